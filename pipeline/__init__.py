@@ -1,0 +1,53 @@
+"""Turn a saved web site into a typed, partitioned Parquet dataset, on Dask."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from pipeline.dataset.read import Dataset as Dataset
+    from pipeline.dataset.read import open_dataset as open_dataset
+    from pipeline.errors import PipelineError as PipelineError
+    from pipeline.errors import RunError as RunError
+    from pipeline.errors import SpecError as SpecError
+    from pipeline.errors import UsageError as UsageError
+    from pipeline.extraction.node import Node as Node
+    from pipeline.job.bag import read_pages as read_pages
+    from pipeline.job.frame import extract as extract
+    from pipeline.job.preview import preview as preview
+    from pipeline.job.run import run as run
+    from pipeline.page import Page as Page
+    from pipeline.report import Report as Report
+    from pipeline.spec.model import Field as Field
+    from pipeline.spec.model import Spec as Spec
+
+# Names load on first use, so that `--help` and worker processes import only what they need.
+_HOMES = {
+    "Dataset": "dataset.read",
+    "Field": "spec.model",
+    "Node": "extraction.node",
+    "Page": "page",
+    "PipelineError": "errors",
+    "Report": "report",
+    "RunError": "errors",
+    "Spec": "spec.model",
+    "SpecError": "errors",
+    "UsageError": "errors",
+    "extract": "job.frame",
+    "open_dataset": "dataset.read",
+    "preview": "job.preview",
+    "read_pages": "job.bag",
+    "run": "job.run",
+}
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

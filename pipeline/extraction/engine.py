@@ -1,0 +1,50 @@
+"""What the row logic needs from an HTML5 parser. `lexbor` and `turbo` are the two modules."""
+
+import codecs
+from collections.abc import Callable, Hashable
+from typing import Any, Protocol
+
+from w3lib.encoding import html_encoding
+
+from pipeline.page import Page
+
+# A parser's own document, element or comment object.
+RawNode = Any
+
+
+class Engine(Protocol):
+    """A parser's tree, behind the few operations that differ between parsers."""
+
+    def parse(self, markup: bytes | str) -> RawNode:
+        """The document. Bytes are UTF-8."""
+
+    def first_finder(self, css: str, scoped: bool) -> Callable[[RawNode], RawNode | None]:
+        """`querySelector`. If `scoped`, it is called on elements, otherwise on the document."""
+
+    def all_finder(self, css: str, scoped: bool) -> Callable[[RawNode], list[RawNode]]:
+        """`querySelectorAll`."""
+
+    def attribute(self, node: RawNode, name: str, /) -> str | None:
+        """`getAttribute`."""
+
+    def children(self, node: RawNode, /) -> list[RawNode | str]:
+        """The child elements, and the child text nodes as `str`."""
+
+    def identity(self, node: RawNode, /) -> Hashable:
+        """Equal for two objects that stand for one node."""
+
+    def text_content(self, node: RawNode, /) -> str:
+        """`textContent`."""
+
+    def text(self, node: RawNode, /) -> str:
+        """The text that a reader sees."""
+
+    def html(self, node: RawNode, /) -> str:
+        """`outerHTML`."""
+
+
+def markup_of(page: Page) -> bytes | str:
+    """The page for a parser. UTF-8 goes in undecoded, which is faster."""
+    if html_encoding(page.content_type, page.body) == "utf-8":
+        return page.body.removeprefix(codecs.BOM_UTF8)
+    return page.text

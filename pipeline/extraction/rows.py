@@ -1,0 +1,130 @@
+"""A spec as a function from a page to its rows."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import msgspec
+
+from pipeline.errors import SpecError
+from pipeline.extraction.engine import RawNode, markup_of
+from pipeline.extraction.fields import CompiledField, Context, has_value
+from pipeline.extraction.query import NODES, Query
+from pipeline.extraction.selector import compile_selector, engine_for
+from pipeline.page import Page
+from pipeline.spec.model import Spec
+
+
+class Flaw(NamedTuple):
+    """A value that did not convert (kind "value"), or a row that was left out (kind "row")."""
+
+    kind: str
+    row: int
+    field: str
+    message: str
+    raw: str | None = None
+
+
+class Extracted(NamedTuple):
+    """What a page gave. Each row is in the order of the spec's schema."""
+
+    rows: list[list[Any]]
+    flaws: list[Flaw]
+    skipped: str | None = None
+
+
+class Extractor:
+    """Compiles a spec once, refusing wrong selectors, and then reads pages with it."""
+
+    def __init__(self, spec: Spec) -> None:
+        self.spec = spec
+        fields = []
+        for name, field in spec.fields.items():
+            with self._checking("fields", name):
+                fields.append(CompiledField(name, field, has_rows=spec.rows is not None))
+        frame: dict[str, Query] = {}
+        for key in ("rows", "require"):
+            if selector := getattr(spec, key):
+                with self._checking(key):
+                    frame[key] = compile_selector(selector)
+        queries = [*frame.values(), *(q for f in fields for _, q in f.alternatives if q)]
+        self.engine = engine_for(queries, for_functions=self._passes_nodes(fields))
+        self.getters = []
+        for compiled in fields:
+            with self._checking("fields", compiled.name):
+                self.getters.append(compiled.getter(self.engine))
+        self.find_rows: Callable[[RawNode], list[RawNode]] | None = None
+        self.find_required: Callable[[RawNode], Any] | None = None
+        if "rows" in frame:
+            with self._checking("rows"):
+                self.find_rows = frame["rows"].reader(self.engine, NODES, False).all
+                if not frame["rows"].gives_elements:
+                    raise SpecError("must select elements, not text or attributes. Shorten it.")
+        if "require" in frame:
+            with self._checking("require"):
+                self.find_required = frame["require"].reader(self.engine, NODES, False).first
+        self.required = [(n, f.name) for n, f in enumerate(fields) if f.field.required]
+        self.needs_tree = not spec.parser or "require" in frame
+
+    def __call__(self, page: Page) -> Extracted:
+        """The page's rows. An exception from the user's functions passes through."""
+        if self.spec.encoding:
+            page = msgspec.structs.replace(page, charset=self.spec.encoding)
+        document = self.engine.parse(markup_of(page)) if self.needs_tree else None
+        if self.find_required and _is_absent(self.find_required(document)):
+            return Extracted([], [], "no match for require")
+        if self.spec.parser:
+            scopes = self._records(page, document)
+        else:
+            scopes = self.find_rows(document) if self.find_rows else [document]
+        if not scopes:
+            return Extracted([], [], "no records" if self.spec.parser else "no match for rows")
+        return self._read(scopes, Context(page, document))
+
+    def _read(self, scopes: list[Any], context: Context) -> Extracted:
+        rows, flaws = [], []
+        getters, unconverted = self.getters, context.unconverted
+        path, url = context.page.path, context.page.url
+        for number, scope in enumerate(scopes):
+            row = [get(scope, context) for get in getters]
+            if unconverted:
+                flaws += [Flaw("value", number, *each) for each in unconverted]
+                unconverted.clear()
+            for column, name in self.required:
+                if not has_value(row[column]):
+                    flaws.append(Flaw("row", number, name, f'required field "{name}" has no value'))
+                    break
+            else:
+                row += (path, url, number)
+                rows.append(row)
+        return Extracted(rows, flaws)
+
+    def _records(self, page: Page, document: RawNode | None) -> list[Any]:
+        from pipeline.extraction.node import Node
+
+        assert self.spec.parser
+        result = self.spec.parser(Node(page, document))
+        records = [result] if isinstance(result, Mapping) else list(result or ())
+        for record in records:
+            if not isinstance(record, Mapping):
+                raise TypeError(f"the parser must give dicts, not {type(record).__name__}")
+            if undeclared := record.keys() - self.spec.fields.keys():
+                names = ", ".join(sorted(map(repr, undeclared)))
+                raise ValueError(f"the parser gave {names}; declare every column under fields")
+        return records
+
+    def _passes_nodes(self, fields: list[CompiledField]) -> bool:
+        return any(query is None for field in fields for _, query in field.alternatives)
+
+    @contextmanager
+    def _checking(self, *at: str) -> Iterator[None]:
+        with self.spec.origin.locating():
+            try:
+                yield
+            except SpecError as error:
+                raise SpecError(str(error), at) from None
+
+
+def _is_absent(match: object) -> bool:
+    """No match, or an XPath expression that came out false."""
+    return match is None or (isinstance(match, float | bool) and not match)

@@ -1,0 +1,62 @@
+"""CSS that turbohtml's own matcher cannot answer, as XPath."""
+
+import re
+
+import cssselect
+from cssselect.parser import PseudoElement
+from cssselect.xpath import XPathExpr
+
+from pipeline.errors import SpecError
+from pipeline.extraction import syntax, turbo
+from pipeline.extraction.xpath_query import XPathQuery
+
+
+class _Translator(cssselect.HTMLTranslator):
+    def __init__(self) -> None:
+        super().__init__(xhtml=True)  # Keeps the case of SVG's names.
+
+    def xpath_pseudo_element(self, xpath: XPathExpr, pseudo_element: PseudoElement) -> XPathExpr:
+        return xpath
+
+
+def differs_in_turbo(css: str) -> bool:
+    """Whether turbohtml's CSS would differ from a browser's.
+
+    It misses attributes such as `viewBox`, and its `:empty` allows white space.
+    """
+    masked = syntax.unquoted(css, css=True)
+    spellings = map(turbo.attribute_spelling, re.findall(r"\[\s*([A-Za-z]+)", masked))
+    return ":empty" in masked or not all(name.islower() for name in spellings)
+
+
+def translate(selector: str, scoped: bool) -> XPathQuery:
+    """The selector as a union of XPath expressions."""
+    try:
+        members = [_member(css, scoped) for css in syntax.split(selector, ",", css=True)]
+    except cssselect.SelectorError as error:
+        raise SpecError(
+            f"has the invalid CSS selector `{selector}`: {error}. "
+            'Put the text of :contains("...") in quotes, or write the selector as XPath.'
+        ) from None
+    return XPathQuery(" | ".join(members), html_names=False)
+
+
+def _member(css: str, scoped: bool) -> str:
+    if css.startswith((">", "+", "~", "::")):
+        css = f":scope {css}"
+    (parsed,) = cssselect.parse(css)
+    at_scope = "self::" if scoped else "child::"
+    prefix = at_scope if css.startswith(":scope") else "descendant::"
+    path = _Translator().selector_to_xpath(parsed, prefix)
+    if parsed.pseudo_element is None:
+        return path
+    if re.search(r"\s\*?::", syntax.top_level(css, css=True)):
+        # As in Scrapy, `div ::text` includes the div's own text.
+        path = re.sub(
+            r"(?<=/)(descendant-or-self::\*/|descendant::)\*$", "descendant-or-self::*", path
+        )
+    if parsed.pseudo_element == "text":
+        return f"{path}/text()"
+    if getattr(parsed.pseudo_element, "name", None) == "attr":
+        return f"{path}/@{parsed.pseudo_element.arguments[0].value}"  # type: ignore[union-attr]
+    raise cssselect.SelectorError("only the pseudo-elements ::text and ::attr() exist here")

@@ -1,0 +1,136 @@
+"""XPath 1.0 with a browser's rules for HTML names, checked before any page is read."""
+
+import re
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import turbohtml
+
+from pipeline.errors import SpecError
+from pipeline.extraction import turbo
+from pipeline.extraction.engine import RawNode
+
+_TOKEN = re.compile(
+    r"""(?P<literal>"[^"]*"|'[^']*')|(?P<number>\d+\.?\d*|\.\d+)"""
+    r"|(?P<name>[^\W\d][\w.-]*(?::[^\W\d][\w.-]*)?)|(?P<symbol>//|::|\.\.|!=|<=|>=|\S)"
+)
+_NODE_TYPES = {"node", "text", "comment", "processing-instruction"}
+_STEP_PREFIXES = {"/", "//", "@", "::"}
+
+
+class _Token(NamedTuple):
+    role: str
+    """One of: value, element, attribute, function, axis, operator."""
+    text: str
+    start: int
+    end: int
+    depth: int
+    """How many predicates enclose it."""
+    after_operand: bool
+    previous: str
+
+
+def _tokens(expression: str) -> Iterator[_Token]:
+    """Tokens, with names told apart by the rules of XPath 1.0, section 3.7."""
+    matches = list(_TOKEN.finditer(expression))
+    texts = ["", "", *(match[0] for match in matches), ""]
+    after_operand, depth = False, 0
+    for index, match in enumerate(matches):
+        axis, previous, text, following = texts[index : index + 4]
+        if match.lastgroup == "name" or text == "*":
+            if after_operand:
+                role = "operator"
+            elif following in ("(", "::"):
+                role = "function" if following == "(" else "axis"
+            elif previous == "@" or (axis, previous) == ("attribute", "::"):
+                role = "attribute"
+            else:
+                role = "value" if previous == "$" else "element"
+        else:
+            closes = match.lastgroup != "symbol" or text in (")", "]", ".", "..")
+            role = "value" if closes else "operator"
+        depth += (text == "[") - (text == "]")
+        yield _Token(role, text, match.start(), match.end(), depth, after_operand, previous)
+        after_operand = role in ("value", "element", "attribute")
+
+
+def compile_xpath(expression: str, html_names: bool = True) -> Callable[[RawNode], Any]:
+    """A function from a node to a list of nodes and texts, or to one text, number or truth value.
+
+    With `html_names`, element names match HTML elements only and in any case, as in a browser.
+    """
+    try:
+        blank = turbohtml.parse("")
+        turbohtml.XPath(expression)(blank)
+        _check_calls(expression, blank)
+        return turbohtml.XPath("".join(_respelt(expression, html_names)))
+    except (ValueError, TypeError) as error:
+        reason = str(error).removeprefix("xpath: ")
+        raise SpecError(
+            f"has the invalid XPath `{expression}`: {reason}. Write XPath 1.0."
+        ) from None
+
+
+def _respelt(expression: str, html_names: bool) -> Iterator[str]:
+    position = 0
+    for token in _tokens(expression):
+        if token.text == "*" or token.role not in ("element", "attribute"):
+            continue
+        yield expression[position : token.start]
+        position = token.end
+        if token.role == "attribute":
+            yield turbo.attribute_spelling(token.text)
+        elif not html_names:
+            yield token.text.lower() if token.text.isupper() else token.text
+        else:
+            name = token.text.lower()
+            yield f'{name}[namespace-uri()=""]' if turbo.can_be_foreign(name) else name
+    yield expression[position:]
+
+
+def _check_calls(expression: str, blank: RawNode) -> None:
+    """turbohtml checks a call inside a predicate only once some page reaches it."""
+    calls: list[tuple[str | None, list[str]]] = []
+    function = None
+    for token in _tokens(expression):
+        if token.text == "$":
+            raise ValueError("variables are not available")
+        if token.text == "(":
+            calls.append((function, ["."]))
+        elif token.text == ",":
+            calls[-1][1].append(".")
+        elif token.text == ")":
+            name, arguments = calls.pop()
+            if name and name not in _NODE_TYPES:
+                blank.xpath(f"{name}({'' if token.previous == '(' else ','.join(arguments)})")
+        function = token.text if token.role == "function" else None
+
+
+def selects_text_nodes(expression: str) -> bool:
+    """Whether the expression's last step is `text()`."""
+    return bool(re.search(r"text\(\s*\)\s*(\[[^]]*\]\s*)*$", expression))
+
+
+def selects_elements(expression: str) -> bool:
+    """Whether the expression gives nodes, and does not end in an attribute."""
+    last = [token for token in _tokens(expression) if token.role != "value" and not token.depth][
+        -1:
+    ]
+    is_node_set = isinstance(turbohtml.parse("").xpath(expression), list)
+    return is_node_set and not any(token.role == "attribute" for token in last)
+
+
+def ignores_context(expression: str) -> bool:
+    """Whether every path in the expression starts at the page's root."""
+    absolute = relative = False
+    for token in _tokens(expression):
+        if token.depth or token.after_operand or token.previous in _STEP_PREFIXES:
+            continue
+        absolute |= token.text in ("/", "//")
+        relative |= token.role in ("element", "axis") or token.text in (
+            ".",
+            "..",
+            "@",
+            *_NODE_TYPES,
+        )
+    return absolute and not relative

@@ -1,0 +1,177 @@
+"""What a run found and did."""
+
+from collections import Counter
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Any, Literal
+
+import msgspec
+
+from pipeline import display
+
+
+class Counts(msgspec.Struct, kw_only=True):
+    """Tallies of one batch, which add up to those of a dataset."""
+
+    extracted: int = 0
+    skipped: int = 0
+    failed: int = 0
+    rows: int = 0
+    dropped_rows: int = 0
+    """Rows left out because a `required` field was empty."""
+    unconverted: int = 0
+    """Values that are null because they did not convert."""
+    filled: dict[str, int] = {}
+    """For each field, the rows in which it has a value."""
+    skip_reasons: dict[str, int] = {}
+
+    @property
+    def pages(self) -> int:
+        """Every page is extracted, skipped or failed."""
+        return self.extracted + self.skipped + self.failed
+
+    def fill_rate(self, field: str) -> float:
+        """The share of rows, from 0 to 1, in which `field` has a value."""
+        return self.filled[field] / self.rows if self.rows else 0.0
+
+    def fill_table(self) -> tuple[list[str], list[list[object]]]:
+        """Header and rows of the table of fill rates."""
+        return ["field", "filled", "rows"], [
+            [name, display.Share(self.fill_rate(name)), f"{count:,}"]
+            for name, count in self.filled.items()
+        ]
+
+    def empty_alerts(self) -> list[str]:
+        """The signs of a wrong selector, which are easy to miss in a table."""
+        if not self.rows:
+            return ["No page gave a row. Check the skip reasons and the problems."]
+        return [
+            f'Field "{name}" has no value on any page. Check its selector and type.'
+            for name, count in self.filled.items()
+            if not count
+        ]
+
+    def outcome(self) -> str:
+        """The page counts in words."""
+        reasons = ", ".join(f"{count:,} {reason}" for reason, count in self.skip_reasons.items())
+        skipped = f"{self.skipped:,} skipped" + (f" ({reasons})" if reasons else "")
+        return f"{self.pages:,}: {self.extracted:,} extracted, {skipped}, {self.failed:,} failed"
+
+
+def add_counts(parts: Iterable[Counts]) -> dict[str, Any]:
+    """The sum of `parts`, as keyword arguments for `Counts` or `Report`."""
+    total: dict[str, Any] = msgspec.structs.asdict(Counts())
+    total.update(filled=Counter(), skip_reasons=Counter())
+    for part in parts:
+        for name, so_far in total.items():
+            if isinstance(so_far, Counter):
+                so_far.update(getattr(part, name))
+            else:
+                total[name] = so_far + getattr(part, name)
+    return {name: dict(n) if isinstance(n, Counter) else n for name, n in total.items()}
+
+
+class Report(Counts, kw_only=True):
+    """The counts of a whole dataset, and the facts of the latest run on it."""
+
+    state: Literal["running", "complete", "stopped"] = "running"
+    source: str = ""
+    out: str = ""
+    started: str = ""
+    """ISO 8601, with the local offset."""
+    seconds: float = 0.0
+    reused: int = 0
+    """Pages, out of `pages`, that were not read again."""
+    bytes_read: int = 0
+    bytes_found: int = 0
+    """What this run has to read, as far as the source is listed."""
+    listing: bool = False
+    workers: int = 0
+    ignored: dict[str, int] = {}
+    """Files that are not pages, by reason. They are never opened."""
+    min_fill: dict[str, float] = {}
+    notes: list[str] = []
+    unit: str = "pages"
+
+    @property
+    def missed_fill(self) -> list[str]:
+        """The fields whose `min_fill` is not met."""
+        return [
+            name
+            for name, wanted in self.min_fill.items()
+            if wanted and (not self.rows or self.fill_rate(name) < wanted)
+        ]
+
+    @property
+    def exit_status(self) -> int:
+        """0 complete, 1 not finished, 3 complete with failed pages or a missed `min_fill`."""
+        if self.state != "complete":
+            return 1
+        return 3 if self.failed or self.missed_fill else 0
+
+    def to_dict(self) -> dict[str, Any]:
+        """The report as plain data, as `--json` prints it."""
+        return {"pages": self.pages, **msgspec.to_builtins(self), "missed_fill": self.missed_fill}
+
+    def progress(self) -> str:
+        """One line: pages done, speed and time left."""
+        rate = self.bytes_read / self.seconds if self.seconds else 0.0
+        line = f"{self.pages:,} {self.unit}, {rate / 1e6:,.1f} MB/s"
+        if self.listing:
+            return f"{line}, listing ({self.bytes_found / 1e6:,.0f} MB to read so far)"
+        if rate:
+            left = max(self.bytes_found - self.bytes_read, 0) / rate
+            return f"{line}, {display.duration(left)} left"
+        return line
+
+    def alerts(self) -> list[str]:
+        """What needs the user's attention."""
+        alerts = list(self.notes)
+        if self.state == "stopped":
+            alerts.append("The run did not finish. Run the same command again to resume.")
+        if self.state == "complete":
+            alerts += self.empty_alerts()
+            alerts += [
+                f'Field "{name}" is filled in {self.filled.get(name, 0):,} of {self.rows:,} rows, '
+                f"below its min_fill of {self.min_fill[name]:g}."
+                for name in self.missed_fill
+            ]
+        troubles = {
+            f"failed {self.unit}": self.failed,
+            "rows without a required field": self.dropped_rows,
+            "values that did not convert": self.unconverted,
+        }
+        if found := ", ".join(f"{name}: {count:,}" for name, count in troubles.items() if count):
+            alerts.append(f"{found.capitalize()}. List them with: pipeline problems {self.out}")
+        return alerts
+
+    def _facts(self) -> list[list[str]]:
+        started = self.started and f"{datetime.fromisoformat(self.started):%Y-%m-%d %H:%M:%S %z}"
+        ignored = ", ".join(f"{count:,} {reason}" for reason, count in self.ignored.items())
+        facts = {
+            "state": self.state + (f": {self.progress()}" if self.state == "running" else ""),
+            "started": started,
+            "duration": display.duration(self.seconds),
+            self.unit: self.outcome(),
+            "reused": self.reused and f"{self.reused:,} {self.unit}",
+            "other files": ignored,
+            "rows": f"{self.rows:,} in {self.out}",
+        }
+        return [[name, str(value)] for name, value in facts.items() if value]
+
+    def __str__(self) -> str:
+        header, *facts = self._facts()
+        blocks = [
+            display.text_table(header, facts, width=500),
+            display.text_table(*self.fill_table()) if self.filled else "",
+            "\n".join(f"! {display.printable(alert)}" for alert in self.alerts()),
+        ]
+        return "\n\n".join(filter(None, blocks))
+
+    def _repr_html_(self) -> str:
+        header, *facts = self._facts()
+        return (
+            display.html_table(header, facts)
+            + display.html_table(*self.fill_table())
+            + display.html_alerts(self.alerts())
+        )

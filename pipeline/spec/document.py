@@ -1,0 +1,177 @@
+"""YAML as people type it: every scalar is text until its key says otherwise, and has a line."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from w3lib.encoding import html_to_unicode
+
+from pipeline.errors import SpecError
+
+if TYPE_CHECKING:
+    import yaml
+
+Keys = tuple[str | int, ...]
+_MAX_BYTES = 16 * 2**20
+_MAX_ENTRIES = 1_000_000
+_QUOTE_ADVICE = "Put a value that holds [ ] { } , : # * @ or a backslash in 'single quotes'."
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where a document came from, so that errors can name a line."""
+
+    name: str | None = None
+    folder: str | None = None
+    lines: dict[Keys, int] = field(default_factory=dict)
+    comments: dict[Keys, str] = field(default_factory=dict)
+    """Selectors such as `#price` that YAML took for a comment."""
+
+    @contextmanager
+    def locating(self) -> Iterator[None]:
+        """Start a SpecError's message with the file, line and entry that it is about."""
+        try:
+            yield
+        except SpecError as error:
+            at = error.at
+            if at[:1] == ("fields",) and len(at) > 1:
+                subject = f'field "{at[1]}"' + (f": {at[-1]}" if len(at) > 2 else "")
+                # A complaint about the field as a whole carries a key only for the line's sake.
+                if str(error).startswith(("has ", "needs ")):
+                    subject = f'field "{at[1]}"'
+            else:
+                subject = str(at[-1]) if at else "the spec"
+            message = f"{subject} {error}"
+            if at in self.comments and at[:1] != ("fields",):
+                message += f" {self._comment_advice(at)}"
+            while at and at not in self.lines:
+                at = at[:-1]
+            place = f"{self.name}:{self.lines.get(at, 1)}: " if self.name else ""
+            raise SpecError(place + message, error.at) from None
+
+    def comment_advice(self, name: str) -> str:
+        """The remedy for the field `name`, which has no selector."""
+        if ("fields", name) in self.comments:
+            return self._comment_advice(("fields", name))
+        return "Give it css, xpath or function."
+
+    def _comment_advice(self, at: Keys) -> str:
+        return f'YAML reads {self.comments[at]} as a comment; write "{self.comments[at]}".'
+
+
+def read_yaml(path: str | os.PathLike[str]) -> tuple[object, Origin]:
+    """A YAML file as dicts, lists and text, with the line of each entry."""
+    import yaml
+
+    name = os.fspath(path)
+    try:
+        with open(path, "rb") as file:
+            content = file.read(_MAX_BYTES + 1)
+    except OSError as error:
+        raise SpecError(f"{name}: cannot read it ({error.strerror}). Check the path.") from None
+    if len(content) > _MAX_BYTES:
+        raise SpecError(f"{name}: is over {_MAX_BYTES >> 20} MB. Check that it is the right file.")
+    try:
+        text = html_to_unicode("text/yaml; charset=utf-8", content)[1]
+        if "\ufffd" in text:
+            line = text.count("\n", 0, text.index("\ufffd")) + 1
+            raise SpecError(f"{name}:{line}: is not UTF-8 text. Save the file as UTF-8.")
+        root = yaml.compose(text, yaml.BaseLoader)
+        origin = Origin(name, str(Path(path).resolve().parent))
+        return root and _plain(root, (), origin, text), origin
+    except yaml.MarkedYAMLError as error:
+        mark = error.problem_mark or error.context_mark
+        advice = "Indent with spaces, not tabs." if "'\\t'" in str(error.problem) else _QUOTE_ADVICE
+        line = mark.line + 1 if mark else 1
+        raise SpecError(f"{name}:{line}: not valid YAML: {error.problem}. {advice}") from None
+    except (yaml.YAMLError, RecursionError) as error:
+        reason = str(error).splitlines()[0]
+        raise SpecError(f"{name}: not valid YAML: {reason}. Check the file.") from None
+
+
+def _plain(node: "yaml.Node", at: Keys, origin: Origin, text: str) -> object:
+    origin.lines.setdefault(at, node.start_mark.line + 1)
+    if len(origin.lines) > _MAX_ENTRIES:
+        raise SpecError(f"{origin.name}: has over {_MAX_ENTRIES:,} entries. Check its aliases.")
+    if node.id == "sequence":  # type: ignore[attr-defined]
+        written = text[node.start_mark.index : node.end_mark.index]
+        if _holds_selector(at) and re.fullmatch(r"\[[\w-]+([~|^$*]?=[^],]*)?\]", written):
+            raise SpecError(
+                f"{origin.name}:{node.start_mark.line + 1}: YAML reads {written} as a list. "
+                f"Put an attribute selector in quotes: '{written}'."
+            )
+        return [_plain(item, (*at, n), origin, text) for n, item in enumerate(node.value)]
+    if node.id == "scalar":  # type: ignore[attr-defined]
+        return _scalar(node, at, origin, text)
+    mapping: dict[str, object] = {}
+    merged: dict[str, object] = {}
+    for key, value in node.value:
+        name, line = str(key.value), key.start_mark.line + 1
+        if name in mapping:
+            raise SpecError(
+                f'{origin.name}:{line}: "{name}" is given twice, first on line '
+                f"{origin.lines[(*at, name)]}. Rename or remove one."
+            )
+        origin.lines[(*at, name)] = line
+        entry = _plain(value, (*at, name), origin, text)
+        if name == "<<" and isinstance(entry, dict):
+            merged |= entry
+        else:
+            mapping[name] = entry
+    return merged | mapping
+
+
+def _scalar(node: "yaml.Node", at: Keys, origin: Origin, text: str) -> object:
+    unquoted = not node.style  # type: ignore[attr-defined]
+    # `div #price` would silently become `div`. A real comment has a space after its #.
+    rest = re.compile(r"( ?|[ \t]+(?=#))(#[A-Za-z_][^\r\n]*)").match(text, node.end_mark.index)
+    if unquoted and rest and not node.value:
+        origin.comments[at] = rest[2].strip()
+    elif unquoted and rest and rest[1] == " " and _holds_selector(at):
+        whole = f"{node.value} {rest[2].strip()}"
+        raise SpecError(
+            f"{origin.name}:{node.end_mark.line + 1}: YAML reads {rest[2].strip()} as a comment. "
+            f'If it is part of the selector, write "{whole}"; if not, put a space after the #.'
+        )
+    return node.value
+
+
+def _holds_selector(at: Keys) -> bool:
+    keys = [key for key in at if isinstance(key, str)]
+    is_field = len(keys) == 2 and keys[0] == "fields"
+    return is_field or (bool(keys) and keys[-1] in ("css", "selector", "rows", "require"))
+
+
+def as_text(value: object) -> str:
+    """The value of a key that takes text."""
+    if isinstance(value, str) and value.strip():
+        return value
+    if not value or isinstance(value, str):
+        raise SpecError("is empty. Give it a value, in quotes if it starts with #.")
+    raise SpecError(f"must be text, not {value!r}. {_QUOTE_ADVICE}")
+
+
+def as_texts(value: object) -> tuple[str, ...]:
+    """The value of a key that takes one text or a list of them."""
+    return tuple(map(as_text, value if isinstance(value, list | tuple) else [value]))
+
+
+def as_bool(value: object) -> bool:
+    """The value of a key that takes true or false."""
+    word = str(value).lower()
+    if word not in ("true", "yes", "on", "false", "no", "off"):
+        raise SpecError(f"must be true or false, not {value!r}.")
+    return word in ("true", "yes", "on")
+
+
+def as_number(value: object) -> float:
+    """The value of a key that takes a number. `95%` is 0.95."""
+    text = str(value).strip()
+    try:
+        return float(text[:-1]) / 100 if text.endswith("%") else float(text)
+    except ValueError:
+        raise SpecError(f"must be a number, not {value!r}.") from None

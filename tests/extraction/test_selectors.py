@@ -1,0 +1,147 @@
+import pytest
+
+from pipeline import Page
+
+from support import extract
+
+PAGE = """<!doctype html><title>Shop</title>
+<h1>Red <b>oak</b><br>table&nbsp;</h1>
+<div id=d>one<p>two</p>three<script>var x</script><style>p{}</style>\
+<template><p>t</p></template></div>
+<table><tr><td><h1>In a cell</h1><tr><td>Weight: 1.5 kg<td>heavy</table>
+<ul><li data-zoom="a.jpg" class="x y">A<li>B <i>b</i> end<li data-zoom="c.jpg" hidden>
+  <i>c</i> C</ul>
+<svg viewBox="0 0 1 1"><title>Icon</title><a href="svg">s</a></svg><a href=" /x ">x</a>
+<span class=blank> </span><!-- note -->
+"""
+FORCE_TURBO = {"other": "//title"}
+
+
+@pytest.fixture(params=[{}, FORCE_TURBO], ids=["css-only", "mixed"])
+def value(request):
+    return lambda field: extract(PAGE, {"fields": {"v": field, **request.param}})[0]["v"]
+
+
+@pytest.mark.parametrize(
+    ("selector", "expected"),
+    [
+        ("h1", "Red oak table"),
+        ("#d", "one two three"),
+        ("script", "var x"),
+        ("template", "t"),
+        ("template p", None),
+        (".blank", None),
+        ("h1::text", "Red"),
+        ("li[hidden]::text", "C"),
+        ("li:nth-child(2)::attr(data-zoom), li:nth-child(3)::attr(data-zoom)", "c.jpg"),
+        ("body > a::attr(href)", "/x"),
+        ("svg[viewBox]::attr(viewBox)", "0 0 1 1"),
+        ('td:contains("Weight") + td', "heavy"),
+        ("li:contains('B') i::text", "b"),
+        ("//title", "Shop"),
+        ("//td/h1", "In a cell"),
+        ("//TD/H1", "In a cell"),
+        ("html/head/title", "Shop"),
+        ('//td[contains(text(),"Weight")]', "Weight: 1.5 kg"),
+        ("//li/@data-zoom", "a.jpg"),
+        ("/html/body/table/tbody/tr[2]/td[2]", "heavy"),
+        ("//li[3]/text()", "C"),
+        ("//comment()", "note"),
+        ("count(//li) * 2", "6"),
+        ("count(//a) div 1", "1"),
+        ("boolean(//h9)", "false"),
+        ("number(//title)", None),
+        ('//title || " # " || //td/h1', "Shop # In a cell"),
+        ('title || " || " || li::attr(data-zoom)', "Shop || a.jpg"),
+        ('//title || " # " || //h9', "Shop #"),
+        ('//h8 || " # " || //h9', None),
+    ],
+)
+def test_first_value(value, selector, expected):
+    assert value(selector) == expected
+
+
+@pytest.mark.parametrize(
+    ("selector", "expected"),
+    [
+        ("li, .x, .y", ["A", "B b end", "c C"]),
+        ("li::text", ["A", "B", "end", "C"]),
+        ("ul ::text", ["A", "B", "b", "end", "c", "C"]),
+        ("#d *::text", ["one", "two", "three"]),
+        ("li::text, i::text", ["A", "B", "b", "end", "c", "C"]),
+        ("li:contains('B') ::text", ["B", "b", "end"]),
+        ("ul ::attr(data-zoom)", ["a.jpg", "c.jpg"]),
+        ("i::text, li::attr(data-zoom)", ["a.jpg", "b", "c.jpg", "c"]),
+        ("//title", ["Shop"]),
+        ("h9", []),
+    ],
+)
+def test_all_values(value, selector, expected):
+    assert value({"selector": selector, "many": True}) == expected
+
+
+@pytest.mark.parametrize(
+    ("selector", "expected"),
+    [
+        ("h1", "Red oaktable\xa0"),
+        ("#d", "onetwothreevar xp{}"),
+        ("li::attr(hidden)", ""),
+        ("body > a::attr(href)", " /x "),
+        ("li[hidden]::text", "\n  "),
+    ],
+)
+def test_raw_is_what_the_dom_holds(value, selector, expected):
+    assert value({"selector": selector, "raw": True}) == expected
+
+
+def test_regex_picks_from_the_first_match_that_it_fits(value):
+    assert value({"css": "td", "regex": r"([\d.]+) kg", "type": "float"}) == 1.5
+    assert value({"css": "td", "regex": r"\d", "many": True, "type": "int"}) == [1, 5]
+    assert value({"css": "td", "regex": "absent"}) is None
+
+
+def test_the_first_fallback_with_a_value_wins(value):
+    assert value([".blank", "h9", "title", "h1"]) == "Shop"
+    assert value([{"css": "title", "type": "int"}, "count(//li)"]) == 3
+
+
+@pytest.mark.parametrize("extra", [{}, {"other": ".//b"}], ids=["css-only", "mixed"])
+def test_fields_are_relative_to_their_row(extra):
+    html = "<h2>Top</h2><div id=a><div class=in>1</div></div><div id=b><p><b>2</b></p></div>"
+    fields = {
+        "inner": "div",
+        "id": "::attr(id)",
+        "all": ":scope",
+        "top": {"css": "h2", "page": True},
+    }
+    rows = extract(html, {"rows": "div[id]", "fields": fields | extra})
+    assert [[row[name] for name in fields] for row in rows] == [
+        ["1", "a", "1", "Top"],
+        [None, "b", "2", "Top"],
+    ]
+
+
+def test_a_row_can_reach_its_children_and_its_neighbour():
+    html = "<dl><dt><b>k</b><dd>v<dt><i><b>deep</b></i><dd>w</dl>"
+    rows = extract(html, {"rows": "dt", "fields": {"k": "> b", "v": "+ dd"}})
+    assert rows == [{"k": "k", "v": "v"}, {"k": None, "v": "w"}]
+
+
+def test_text_survives_deep_nesting():
+    assert extract("<div>" * 400 + "x", {"fields": {"v": "div"}}) == [{"v": "x"}]
+
+
+@pytest.mark.parametrize("extra", [{}, FORCE_TURBO], ids=["css-only", "mixed"])
+@pytest.mark.parametrize(
+    ("body", "encoding"),
+    [
+        ('<meta charset="windows-1251"><h1>Стол</h1>'.encode("cp1251"), None),
+        ("<h1>Стол</h1>".encode("utf-16"), None),
+        ("<h1>Стол</h1>".encode("utf-8-sig"), None),
+        ('<meta charset="utf-8"><h1>Стол</h1>'.encode("koi8-r"), "koi8-r"),
+        ('<meta charset="windows-1251"><h1>Стол</h1>'.encode(), "utf-8"),
+    ],
+)
+def test_bytes_become_the_right_text(body, encoding, extra):
+    spec = {"encoding": encoding, "fields": {"v": "body", **extra}}
+    assert extract(Page(body, "a.html"), spec)[0]["v"] == "Стол"

@@ -1,0 +1,86 @@
+import pytest
+
+from pipeline import Field, Spec, SpecError
+from pipeline.job.run import checked_spec
+
+
+def load(tmp_path, text):
+    path = tmp_path / "shop.yaml"
+    path.write_bytes(text if isinstance(text, bytes) else text.encode())
+    return checked_spec(path)
+
+
+@pytest.mark.parametrize(
+    ("text", "line", "remedy"),
+    [
+        ("fields:\n  title: h1\n  price: #price\n", 3, 'as a comment; write "#price"'),
+        ("fields:\n  price: div #price\n", 2, 'write "div #price"'),
+        ("fields:\n  price:\n    css: #price\n", 3, "in quotes if it starts with #"),
+        ("require: #main\nfields:\n  a: h1\n", 1, 'write "#main"'),
+        ("feilds:\n  a: h1\n", 1, 'Did you mean "fields"'),
+        ("fields:\n  a:\n    css: h1\n    mnay: true\n", 4, 'Did you mean "many"'),
+        ("fields:\n  a: h1\n  a: h2\n", 3, "first on line 2"),
+        ("fields:\n  a: h1\n  A: h2\n", 3, "Rename it"),
+        ("fields:\n  _path: h1\n", 2, "Rename it"),
+        ("fields:\n  a: h1\n  b: 'p >'\n", 3, "invalid CSS"),
+        ("fields:\n  a: h1\n  b: 'p::before'\n", 3, "invalid CSS"),
+        ("fields:\n  a: '//p['\n", 2, "invalid XPath"),
+        ("fields:\n  a: '//p[contain(., \"x\")]'\n", 2, "unknown function"),
+        ("fields:\n  a: '//p[contains(.)]'\n", 2, "invalid XPath"),
+        ("fields:\n  a: {css: p, regex: '('}\n", 2, "regular expression"),
+        ("fields:\n  a: {css: p, type: flaot}\n", 2, 'Did you mean "float"'),
+        ("fields:\n  a: {css: p, many: perhaps}\n", 2, "true or false"),
+        ("fields:\n  a: {css: p, min_fill: 95}\n", 2, "from 0 to 1"),
+        ("fields:\n  a: {css: p, xpath: //p}\n", 2, "Keep one"),
+        ("rows: li\nfields:\n  a: //h2\n", 3, "`.//h2` to search the row, or add `page: true`"),
+        ("rows: li\nfields:\n  a: normalize-space(//h2)\n", 3, "`normalize-space(.//h2)`"),
+        ("rows: li::text\nfields:\n  a: b\n", 1, "must select elements"),
+        ("rows: //li/@id\nfields:\n  a: b\n", 1, "must select elements"),
+        ("partition_by: [categry]\nfields:\n  category: b\n", 1, 'Did you mean "category"'),
+        ("encoding: klingon\nfields:\n  a: b\n", 1, "such as utf-8"),
+        ("fields:\n\ta: h1\n", 2, "spaces, not tabs"),
+        ("fields:\n  a: [itemprop=sku] b\n", 2, "quotes"),
+        ("fields:\n  a: [itemprop=sku]\n", 2, "quotes"),
+        ("fields:\n  a: {function: 'nowhere:f'}\n", 2, "cannot be loaded"),
+        ("", 1, "fields"),
+    ],
+)
+def test_a_wrong_spec_is_refused_with_line_and_remedy(tmp_path, text, line, remedy):
+    with pytest.raises(SpecError) as refusal:
+        load(tmp_path, text)
+    assert f"shop.yaml:{line}: " in str(refusal.value)
+    assert remedy in str(refusal.value)
+
+
+def test_words_that_yaml_takes_for_booleans_or_numbers_stay_text(tmp_path):
+    spec = load(tmp_path, "include: 2024\nfields:\n  on: b\n  no: i\n  010: u  # a comment\n")
+    assert list(spec.fields) == ["on", "no", "010"]
+    assert spec.include == ("2024",)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_spec_saved_on_windows_is_the_same_spec(tmp_path, encoding):
+    text = "fields:\r\n  größe: 'td:contains(\"Größe\")'\r\n"
+    assert load(tmp_path, text.encode(encoding)) == Spec({"größe": 'td:contains("Größe")'})
+
+
+def test_a_spec_in_an_unnamed_encoding_is_not_guessed_at(tmp_path):
+    with pytest.raises(SpecError, match=r"shop.yaml:2: .*Save the file as UTF-8"):
+        load(tmp_path, "fields:\n  größe: b\n".encode("cp1252"))
+
+
+def test_yaml_dict_and_objects_are_one_model(tmp_path):
+    text = "rows: li\nfields:\n  a: h1\n  b: {css: [.x, .y], type: int, many: yes}\n"
+    entry = {"css": [".x", ".y"], "type": "int", "many": True}
+    fallbacks = Field(first_of=[Field(css=".x"), Field(css=".y")], type="int", many=True)
+    assert (
+        load(tmp_path, text)
+        == Spec.from_dict({"rows": "li", "fields": {"a": "h1", "b": entry}})
+        == Spec({"a": Field("h1"), "b": fallbacks}, rows="li")
+    )
+
+
+def test_an_alias_bomb_is_refused(tmp_path):
+    lines = [f"a{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 9)}]" for n in range(1, 12)]
+    with pytest.raises(SpecError, match="aliases"):
+        load(tmp_path, "\n".join(["a0: &a0 [x]", *lines]))
