@@ -1,0 +1,131 @@
+"""A commit's files: Parquet parts for the rows, and a ledger for the rest."""
+
+import uuid
+from collections.abc import Iterator, Sequence
+from typing import IO, NamedTuple
+
+import msgspec
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from pipeline.dataset import layout
+from pipeline.dataset.frames import with_pandas_hints
+from pipeline.dataset.state import Commit, Part, Recipe
+from pipeline.dataset.store import Store, read_bytes
+from pipeline.dataset.tables import OWNER, Tables
+from pipeline.errors import UsageError
+
+
+class Encoded(NamedTuple):
+    """A commit, and the files that must be in the store before it is recorded."""
+
+    commit: Commit
+    files: dict[str, bytes]
+
+
+def encode(tables: Tables, recipe: Recipe, keep_empty: bool = False) -> Encoded:
+    """Files under names that no other attempt shares, so a retried batch overwrites nothing.
+
+    With `keep_empty`, no rows still make a part, which gives readers the schema.
+    """
+    identity = uuid.uuid4().hex[-16:]
+    groups = list(_partitions(tables.rows, recipe.partition_by)) if len(tables.rows) else []
+    if keep_empty and not groups:
+        nulls = [None] * len(recipe.partition_by)
+        groups = [(layout.partition_folder(recipe.partition_by, nulls), tables.rows)]
+    parts, files = [], {}
+    for number, (folder, rows) in enumerate(groups):
+        content = _parquet(with_pandas_hints(rows.drop_columns(OWNER.name)))
+        parts.append(Part(layout.part_path(folder, identity, number), len(rows), len(content)))
+        files[layout.staged_name(parts[-1].path)] = content
+    no_rows = tables.rows.slice(0, 0)
+    owners = pa.concat_tables([no_rows, *(rows for _, rows in groups)]).select([OWNER.name])
+    sections = {
+        "schema": no_rows,
+        "owners": owners,
+        "inputs": tables.inputs,
+        "problems": tables.problems,
+    }
+    ledger = {name: _ipc(table) for name, table in sections.items()}
+    files[layout.ledger_name(identity)] = msgspec.msgpack.encode(ledger)
+    weight = sum(table.nbytes for table in tables)
+    return Encoded(Commit(identity, parts, tables.counts(), weight), files)
+
+
+def read_ledger(store: Store, commit: Commit, *sections: str) -> list[pa.Table]:
+    """Some of a ledger's tables: schema, owners, inputs, problems."""
+    name = layout.ledger_name(commit.id)
+    try:
+        ledger = msgspec.msgpack.decode(read_bytes(store, name))
+        return [pa.ipc.open_stream(ledger[section]).read_all() for section in sections]
+    except (FileNotFoundError, msgspec.DecodeError, pa.ArrowInvalid) as error:
+        raise UsageError(
+            f"{store.location}/{name} is missing or damaged ({error}). If a run is writing, try "
+            "again; otherwise restore the file, or rebuild the dataset with --overwrite."
+        ) from None
+
+
+def open_part(store: Store, part: Part) -> IO[bytes]:
+    """A committed part. It may not have moved into `data` yet, or be moving just now."""
+    published = f"{layout.DATA}/{part.path}"
+    for name in (published, layout.staged_name(part.path), published):
+        try:
+            return store.open(name)
+        except FileNotFoundError:
+            continue
+    raise UsageError(
+        f"{store.location}/{published} is missing. If a run is writing, open the dataset again; "
+        "otherwise run the job again, which restores the part."
+    )
+
+
+def read_part(store: Store, part: Part, columns: Sequence[str] | None = None) -> pa.Table:
+    """A committed part's rows."""
+    with open_part(store, part) as file:
+        return pq.ParquetFile(file).read(columns, use_threads=False).replace_schema_metadata()
+
+
+def read_commit(store: Store, commit: Commit) -> Tables:
+    """Everything that `encode` stored."""
+    empty, owners, inputs, problems = read_ledger(
+        store, commit, "schema", "owners", "inputs", "problems"
+    )
+    if not commit.counts.rows:
+        return Tables(empty, inputs, problems)
+    rows = pa.concat_tables(read_part(store, part) for part in commit.parts)
+    rows = rows.append_column(OWNER, owners[OWNER.name])
+    return Tables(rows.select(empty.column_names).cast(empty.schema), inputs, problems)
+
+
+def _partitions(rows: pa.Table, columns: Sequence[str]) -> Iterator[tuple[str, pa.Table]]:
+    if not columns:
+        yield "", rows
+        return
+    # Arrow's group_by would load its whole query engine, and pandas with it.
+    groups = pa.repeat(0, len(rows))
+    for column in columns:
+        keys = pc.dictionary_encode(rows[column].combine_chunks(), null_encoding="encode")
+        combined = pc.add(pc.multiply(groups, len(keys.dictionary)), keys.indices)
+        groups = pc.dictionary_encode(combined).indices.cast(pa.int64())
+    sizes = pc.value_counts(groups).field("counts").to_pylist()
+    layout.check_partitions(columns, len(sizes), len(rows))
+    rows, start = rows.take(pc.sort_indices(groups)), 0
+    for size in sizes:
+        group, start = rows.slice(start, size), start + size
+        texts = [group[column][0].cast(pa.string()).as_py() for column in columns]
+        yield layout.partition_folder(columns, texts), group
+
+
+def _parquet(table: pa.Table) -> bytes:
+    sink = pa.BufferOutputStream()
+    pq.write_table(table, sink, compression="zstd")
+    return bytes(sink.getvalue())
+
+
+def _ipc(table: pa.Table) -> bytes:
+    sink = pa.BufferOutputStream()
+    options = pa.ipc.IpcWriteOptions(compression="zstd", use_threads=False)
+    with pa.ipc.new_stream(sink, table.schema, options=options) as writer:
+        writer.write_table(table)
+    return bytes(sink.getvalue())

@@ -1,0 +1,81 @@
+"""Names inside a dataset folder."""
+
+import hashlib
+import re
+from collections.abc import Sequence
+from urllib.parse import quote
+
+from pipeline.errors import UsageError
+
+DATA = "data"
+STATE = "_state"
+MANIFEST = f"{STATE}/manifest.json"
+PROGRESS = f"{STATE}/progress.json"
+LOCK = f"{STATE}/lock"
+JOURNAL = f"{STATE}/journal"
+LEDGERS = f"{STATE}/ledgers"
+STAGED = f"{STATE}/staged"
+
+_PART = re.compile(r"part-[0-9a-f]{16}-\d+\.parquet")
+_MAX_PARTITIONS = 2000
+_NEAR_UNIQUE_FROM = 100
+_MAX_KEY_LENGTH = 80
+# Readers take the last two for null, and then pandas and Dask fail.
+_RESERVED_KEYS = {"__null__", "__empty__", "__hive_default_partition__", "null"}
+
+
+def part_path(folder: str, commit: str, number: int) -> str:
+    """A part's path inside `data`. Its file name is unique in the dataset."""
+    return f"{folder}part-{commit}-{number}.parquet"
+
+
+def file_name(path: str) -> str:
+    """What identifies a part, even where the file system folds the case of its folder."""
+    return path.rpartition("/")[2]
+
+
+def is_part(path: str) -> bool:
+    """Whether a file in `data` is one of ours."""
+    return bool(_PART.fullmatch(file_name(path)))
+
+
+def staged_name(path: str) -> str:
+    """Where a part waits. Readers of the whole folder would pick up a `.parquet` here."""
+    return f"{STAGED}/{file_name(path).removesuffix('.parquet')}.staged"
+
+
+def ledger_name(commit: str) -> str:
+    """Where a commit's inputs and problems are."""
+    return f"{LEDGERS}/{commit}.ledger"
+
+
+def partition_folder(columns: Sequence[str], keys: Sequence[str | None]) -> str:
+    """The hive folder, ending in a slash. The true keys stay in the files as columns."""
+    return "".join(
+        f"{column}_part={_safe(key)}/" for column, key in zip(columns, keys, strict=True)
+    )
+
+
+def _safe(key: str | None) -> str:
+    if not key:
+        return "__null__" if key is None else "__empty__"
+    # Windows drops a name's last dot, and a name ending in `.parquet` would pass for a part.
+    safe = re.sub(r"\.(?=$|parquet$)", "%2E", quote(key, safe=""))
+    if len(safe) <= _MAX_KEY_LENGTH and key.lower() not in _RESERVED_KEYS:
+        return safe
+    start = key[:_MAX_KEY_LENGTH]
+    while len(quote(start, safe="")) > _MAX_KEY_LENGTH - 13:
+        start = start[:-1]
+    return f"{quote(start, safe='')}~{hashlib.sha256(key.encode()).hexdigest()[:12]}"
+
+
+def check_partitions(columns: Sequence[str], partitions: int, rows: int) -> None:
+    """Refuse a `partition_by` that would flood the disk with tiny files."""
+    is_near_unique = partitions > _NEAR_UNIQUE_FROM and partitions > 0.97 * rows
+    if is_near_unique or partitions > _MAX_PARTITIONS:
+        cause = "is nearly unique" if is_near_unique else f"has over {_MAX_PARTITIONS:,} values"
+        raise UsageError(
+            f"partition_by [{', '.join(columns)}] {cause}: {partitions:,} different values in "
+            f"{rows:,} rows, each of which would get its own folder. Partition by a column with "
+            "few values, or by none, and run again with --overwrite."
+        )

@@ -1,0 +1,144 @@
+"""Reading a dataset."""
+
+import os
+from collections.abc import Iterator
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+
+from pipeline.dataset.pulse import read_pulse
+from pipeline.dataset.state import Part, Recipe, State, load_state
+from pipeline.dataset.store import Store, open_store
+from pipeline.errors import UsageError
+from pipeline.report import Report, add_counts
+
+if TYPE_CHECKING:
+    import dask.dataframe as dd
+    import pandas as pd
+    import pyarrow as pa
+
+
+def open_dataset(out: str | os.PathLike[str]) -> "Dataset":
+    """The dataset that a run wrote, or is writing, to `out`."""
+    return Dataset(open_store(out))
+
+
+class Dataset:
+    """An output folder. Each call reads what is committed at that moment."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._state()
+
+    @property
+    def report(self) -> Report:
+        """The report of the run in progress, or else of the latest one."""
+        pulse, state = read_pulse(self._store), self._state()
+        if pulse and pulse.is_alive:
+            return pulse.report
+        last = state.manifest.report
+        if last and state.is_settled and (not pulse or pulse.report.started == last.started):
+            return msgspec.structs.replace(last, out=self._store.location)
+        return msgspec.structs.replace(
+            pulse.report if pulse else Report(),
+            state="stopped",
+            out=self._store.location,
+            **add_counts(commit.counts for commit in state.working.values()),
+        )
+
+    @property
+    def recipe(self) -> Recipe:
+        """The row identity, partition columns and fingerprint of the spec behind the rows."""
+        return self._state().manifest.recipe
+
+    @property
+    def schema(self) -> "pa.Schema":
+        """The Arrow schema of the rows."""
+        from pipeline.dataset.files import read_ledger
+        from pipeline.dataset.tables import OWNER
+
+        for commit in self._state().published.values():
+            (empty,) = read_ledger(self._store, commit, "schema")
+            return empty.drop_columns(OWNER.name).schema
+        raise UsageError(
+            f"{self._store.location} has no rows yet. Let its run go on, or resume it."
+        )
+
+    def batches(self, size: int = 32_768) -> Iterator["pa.RecordBatch"]:
+        """The rows, at most `size` at a time, in flat memory."""
+        import pyarrow.parquet as pq
+
+        from pipeline.dataset.files import open_part
+
+        schema = self.schema
+        for part in self._parts():
+            with open_part(self._store, part) as file:
+                for batch in pq.ParquetFile(file).iter_batches(size):
+                    yield batch.cast(schema)
+
+    def to_arrow(self) -> "pa.Table":
+        """All rows, sorted by page and row."""
+        import pyarrow as pa
+
+        table = pa.Table.from_batches(self.batches(2**20), self.schema)
+        order = [(column, "ascending") for column in self.recipe.order]
+        return table.sort_by(order) if order else table
+
+    def to_pandas(self) -> "pd.DataFrame":
+        """All rows, sorted by page and row. Integers and truth values are nullable."""
+        from pipeline.dataset.frames import to_pandas
+
+        return to_pandas(self.to_arrow())
+
+    def to_dask(self) -> "dd.DataFrame":
+        """The rows as a lazy Dask DataFrame, one partition a part."""
+        import dask.dataframe as dd
+
+        from pipeline.dataset.frames import to_pandas
+
+        meta = to_pandas(self.schema.empty_table())
+        parts = self._parts()
+        read = partial(_read_frame, self._store)
+        frame: dd.DataFrame = dd.from_map(read, parts, meta=meta) if parts else dd.from_pandas(meta)
+        return frame
+
+    def problems(self, skipped: bool = False) -> "pd.DataFrame":
+        """Failed pages, dropped rows and unconverted values; with `skipped`, skipped pages too."""
+        from pipeline.dataset.frames import to_pandas
+        from pipeline.dataset.tables import OWNER, PROBLEMS, table_of
+
+        schema = PROBLEMS.remove(PROBLEMS.get_field_index(OWNER.name))
+        records = [list(problem.values()) for problem in self.iter_problems(skipped)]
+        return to_pandas(table_of(records, schema).sort_by("path"))
+
+    def iter_problems(self, skipped: bool = False) -> Iterator[dict[str, Any]]:
+        """The same as `problems`, one dict at a time."""
+        from pipeline.dataset.files import read_ledger
+        from pipeline.dataset.tables import OWNER
+
+        for commit in self._state().working.values():
+            (table,) = read_ledger(self._store, commit, "problems")
+            for batch in table.drop_columns(OWNER.name).to_batches(10_000):
+                yield from (p for p in batch.to_pylist() if skipped or p["kind"] != "skipped")
+
+    def _parts(self) -> list[Part]:
+        return [part for commit in self._state().published.values() for part in commit.parts]
+
+    def _state(self) -> State:
+        if (state := load_state(self._store)) is None:
+            raise UsageError(
+                f"{self._store.location} is not a dataset. Name the folder that a run wrote to, "
+                "the one that holds `data` and `_state`."
+            )
+        return state
+
+    def __repr__(self) -> str:
+        return f"Dataset({self._store.location!r})"
+
+
+def _read_frame(store: Store, part: Part, columns: list[str] | None = None) -> "pd.DataFrame":
+    from pipeline.dataset.files import read_part
+    from pipeline.dataset.frames import to_pandas
+
+    return to_pandas(read_part(store, part, columns))

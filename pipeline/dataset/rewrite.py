@@ -1,0 +1,59 @@
+"""Making one commit out of older ones, to drop stale inputs or to merge small parts."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from pipeline.dataset.state import Commit, Recipe
+from pipeline.dataset.store import Store
+
+# In memory. It bounds what one rewrite needs, and gives parts of some tens of MB.
+_MERGED_WEIGHT = 128 * 2**20
+# A commit is not rewritten for the sake of neighbours this many times smaller.
+_LOPSIDED = 8
+
+
+class Rewrite(NamedTuple):
+    """An order to replace `commits` by one commit without the inputs `drop`."""
+
+    commits: list[Commit]
+    drop: list[int]
+    keep_empty: bool = False
+
+    def stage(self, store: Store, recipe: Recipe) -> Commit | None:
+        """Write the new commit's files. None if nothing is left of the old ones."""
+        from pipeline.dataset.files import encode, read_commit
+        from pipeline.dataset.tables import Tables
+
+        tables = Tables.join([read_commit(store, old).without(self.drop) for old in self.commits])
+        if not len(tables.inputs):
+            return None
+        if recipe.order:
+            tables = tables._replace(
+                rows=tables.rows.sort_by([(c, "ascending") for c in recipe.order])
+            )
+        commit, files = encode(tables, recipe, self.keep_empty)
+        store.create(files)
+        return commit
+
+
+def plan_merges(commits: Iterable[Commit]) -> Iterator[Rewrite]:
+    """Groups of small commits to merge. Batches must be small, and parts should not be."""
+    commits = sorted(commits, key=lambda commit: commit.weight)
+    if commits and not any(commit.parts for commit in commits):
+        yield Rewrite([commits.pop(0)], [], keep_empty=True)
+    groups: list[list[Commit]] = [[]]
+    weight = 0
+    for commit in commits:
+        if weight + commit.weight > _MERGED_WEIGHT:
+            groups.append([])
+            weight = 0
+        groups[-1].append(commit)
+        weight += commit.weight
+    for group in groups:
+        while len(group) > 1 and group[-1].weight > _LOPSIDED * sum(c.weight for c in group[:-1]):
+            group.pop()
+        if len(group) > 1:
+            has_parts = any(commit.parts for commit in group)
+            yield Rewrite(
+                group, [], keep_empty=has_parts and not any(c.counts.rows for c in commits)
+            )

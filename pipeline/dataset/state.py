@@ -1,0 +1,133 @@
+"""What a dataset holds: a manifest, and a journal of the commits made since."""
+
+from dataclasses import dataclass, field
+
+import msgspec
+
+from pipeline.dataset import layout
+from pipeline.dataset.store import Store, read_bytes
+from pipeline.errors import UsageError
+from pipeline.report import Counts, Report
+
+FORMAT = 1
+
+
+class Recipe(msgspec.Struct, frozen=True):
+    """How a dataset's rows are made. Rows of different fingerprints are never mixed."""
+
+    fingerprint: dict[str, str]
+    partition_by: tuple[str, ...] = ()
+    key: tuple[str, ...] = ()
+    order: tuple[str, ...] = ()
+    """The columns that sort the rows in the source's own order."""
+
+
+class Part(msgspec.Struct, frozen=True):
+    """One Parquet file."""
+
+    path: str
+    rows: int
+    size: int
+
+
+class Commit(msgspec.Struct, frozen=True):
+    """Some inputs and all that they gave. It enters or leaves a dataset whole."""
+
+    id: str
+    parts: list[Part]
+    counts: Counts
+    weight: int
+    """Its size in memory, in bytes."""
+
+
+class Entry(msgspec.Struct, frozen=True):
+    """One step of a run."""
+
+    commit: Commit | None
+    replaces: list[str] = []
+    held: bool = False
+    """Kept from readers until the run ends, because the step alone would mislead them."""
+
+
+class Manifest(msgspec.Struct, frozen=True):
+    """The dataset as it was when `journal` began."""
+
+    format: int
+    recipe: Recipe
+    commits: list[Commit]
+    journal: str
+    rebuild: Recipe | None = None
+    """Set while `--overwrite` builds a successor, whose commits the journal holds."""
+    report: Report | None = None
+
+
+class _Versioned(msgspec.Struct):
+    format: int
+
+
+@dataclass
+class State:
+    """A manifest with its journal applied."""
+
+    manifest: Manifest
+    published: dict[str, Commit] = field(init=False)
+    """What readers see."""
+    working: dict[str, Commit] = field(init=False)
+    """What they will see when the run ends."""
+    steps: int = 0
+    holding: bool = False
+
+    def __post_init__(self) -> None:
+        self.published = {commit.id: commit for commit in self.manifest.commits}
+        self.working = {} if self.manifest.rebuild else dict(self.published)
+        self.holding = self.manifest.rebuild is not None
+
+    def apply(self, entry: Entry) -> None:
+        """Take one more step."""
+        self.steps += 1
+        self.holding |= entry.held
+        for commits in (self.working,) if self.holding else (self.working, self.published):
+            for replaced in entry.replaces:
+                del commits[replaced]
+            if entry.commit:
+                commits[entry.commit.id] = entry.commit
+
+    @property
+    def next_entry(self) -> str:
+        """The name of the journal's next file."""
+        return f"{layout.JOURNAL}/{self.manifest.journal}-{self.steps:08}.json"
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether the last run that changed anything also finished."""
+        return not self.steps and not self.manifest.rebuild and self.manifest.report is not None
+
+
+def load_state(store: Store) -> State | None:
+    """The dataset's state, or None if there is no dataset. Safe while a run is writing."""
+    try:
+        while content := _read_if_there(store, layout.MANIFEST):
+            version = msgspec.json.decode(content, type=_Versioned).format
+            if version > FORMAT:
+                raise UsageError(
+                    f"{store.location} has format {version}, and this html-pipeline reads up to "
+                    f"format {FORMAT}. Upgrade html-pipeline to open it."
+                )
+            state = State(msgspec.json.decode(content, type=Manifest))
+            while entry := _read_if_there(store, state.next_entry):
+                state.apply(msgspec.json.decode(entry, type=Entry))
+            if _read_if_there(store, layout.MANIFEST) == content:
+                return state
+    except (msgspec.DecodeError, KeyError) as error:
+        raise UsageError(
+            f"The state in {store.location}/{layout.STATE} is damaged ({error}). The rows in "
+            f"{layout.DATA} are untouched. Restore the folder, or run into a new one."
+        ) from None
+    return None
+
+
+def _read_if_there(store: Store, name: str) -> bytes | None:
+    try:
+        return read_bytes(store, name) or b" "  # An empty file is damaged, not absent.
+    except (FileNotFoundError, NotADirectoryError):
+        return None

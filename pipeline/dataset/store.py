@@ -1,0 +1,159 @@
+"""The few file operations that a dataset needs, on names such as `_state/manifest.json`."""
+
+import contextlib
+import os
+import sys
+import time
+import uuid
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Protocol
+
+from pipeline.dataset import layout
+from pipeline.errors import UsageError
+
+
+class Store(Protocol):
+    """Where a dataset lives. It is pickled to the workers."""
+
+    @property
+    def location(self) -> str:
+        """An absolute path or a URL, without credentials."""
+
+    def children(self, folder: str = "") -> list[str]:
+        """The names directly inside `folder`; none if it does not exist."""
+
+    def sizes(self, folder: str) -> dict[str, int]:
+        """Every file below `folder`, by its name relative to that folder."""
+
+    def open(self, name: str) -> IO[bytes]:
+        """A file to read from."""
+
+    def create(self, files: Mapping[str, bytes]) -> None:
+        """Write new files durably. Nothing refers to them yet, so it need not be atomic."""
+
+    def replace(self, name: str, content: bytes, durable: bool = True) -> None:
+        """Write a file so that readers see all of it or none."""
+
+    def move(self, source: str, target: str) -> None:
+        """Make a file appear whole at `target`."""
+
+    def remove(self, names: Iterable[str]) -> None:
+        """Delete the files that exist."""
+
+    def lock(self) -> AbstractContextManager[None]:
+        """Exclude other runs, or raise UsageError. A killed run's lock blocks nobody."""
+
+
+def open_store(out: str | os.PathLike[str]) -> Store:
+    """The store at `out`, which need not exist yet. A relative path is the client's."""
+    path = os.path.abspath(os.path.expanduser(out))
+    if os.path.lexists(path) and not os.path.isdir(path):
+        raise UsageError(f"{os.fspath(out)} is a file, and a dataset is a folder. Name a folder.")
+    return LocalStore(path)
+
+
+def read_bytes(store: Store, name: str) -> bytes:
+    """The whole content of a file."""
+    with store.open(name) as file:
+        return file.read()
+
+
+@dataclass(frozen=True)
+class LocalStore:
+    """A folder on a local disk or a mounted share."""
+
+    location: str
+
+    def children(self, folder: str = "") -> list[str]:
+        try:
+            return os.listdir(Path(self.location, folder))
+        except (FileNotFoundError, NotADirectoryError):
+            return []
+
+    def sizes(self, folder: str) -> dict[str, int]:
+        # Unlike os.walk this raises on an unreadable folder, whose parts must not count as lost.
+        found: dict[str, int] = {}
+        for name in self.children(folder):
+            path = Path(self.location, folder, name)
+            if path.is_dir():
+                found |= {f"{name}/{k}": n for k, n in self.sizes(f"{folder}/{name}").items()}
+            else:
+                with contextlib.suppress(FileNotFoundError):
+                    found[name] = path.stat().st_size
+        return found
+
+    def open(self, name: str) -> IO[bytes]:
+        return Path(self.location, name).open("rb")
+
+    def create(self, files: Mapping[str, bytes]) -> None:
+        paths = [Path(self.location, name) for name in files]
+        for path, content in zip(paths, files.values(), strict=True):
+            path.write_bytes(content)
+        # Flushing after all the writes lets the file system do it in one go.
+        for path in (*paths, *{path.parent for path in paths}):
+            _flush(path)
+
+    def replace(self, name: str, content: bytes, durable: bool = True) -> None:
+        draft = Path(self.location, layout.STAGED, f"{uuid.uuid4().hex}.tmp")
+        draft.write_bytes(content)
+        if durable:
+            _flush(draft)
+        _rename(draft, target := Path(self.location, name))
+        if durable:
+            _flush(target.parent)
+
+    def move(self, source: str, target: str) -> None:
+        Path(self.location, target).parent.mkdir(parents=True, exist_ok=True)
+        _rename(Path(self.location, source), Path(self.location, target))
+
+    def remove(self, names: Iterable[str]) -> None:
+        for name in names:
+            Path(self.location, name).unlink(missing_ok=True)
+            with contextlib.suppress(OSError):
+                while "=" in (name := name.rpartition("/")[0]):  # An emptied partition folder.
+                    Path(self.location, name).rmdir()
+
+    @contextlib.contextmanager
+    def lock(self) -> Iterator[None]:
+        import filelock
+
+        for folder in (layout.STAGED, layout.LEDGERS, layout.JOURNAL, layout.DATA):
+            Path(self.location, folder).mkdir(parents=True, exist_ok=True)
+        lock = filelock.FileLock(Path(self.location, layout.LOCK))
+        try:
+            lock.acquire(timeout=0)
+        except filelock.Timeout:
+            raise UsageError(
+                f"Another run is writing to {self.location}. Wait for it or stop it; "
+                f"`pipeline status {self.location}` shows how far it is."
+            ) from None
+        try:
+            yield
+        finally:
+            lock.release()
+
+
+def _flush(path: Path) -> None:
+    is_folder = path.is_dir()
+    if is_folder and sys.platform == "win32":
+        return
+    descriptor = os.open(path, os.O_RDONLY if is_folder else os.O_RDWR)
+    try:
+        os.fsync(descriptor)
+    except OSError:
+        if not is_folder:  # Some network file systems cannot flush a folder.
+            raise
+    finally:
+        os.close(descriptor)
+
+
+def _rename(source: Path, target: Path) -> None:
+    # Windows refuses while a reader or a virus scanner has either file open.
+    for pause in (0.05, 0.2, 1, 2) if sys.platform == "win32" else ():
+        with contextlib.suppress(PermissionError):
+            return os.replace(source, target)
+        time.sleep(pause)
+    return os.replace(source, target)

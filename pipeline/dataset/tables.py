@@ -1,0 +1,89 @@
+"""A commit's content in memory: rows, the inputs that gave them, and their problems.
+
+Every table has the column `_owner`, the key of the input that a record came from. Dropping an
+input is therefore one filter, whatever kind of source it belongs to.
+"""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pipeline.report import Counts
+
+OWNER = pa.field("_owner", pa.uint64())
+INPUTS = pa.schema([
+    OWNER,
+    ("path", pa.string()),
+    ("extracted", pa.int64()),
+    # Null once the input is read to its end.
+    ("resume_at", pa.int64()),
+    # Null: never read it again. Otherwise the limits under which it failed, or "always".
+    ("retry", pa.string()),
+])  # fmt: skip
+PROBLEMS = pa.schema([
+    OWNER,
+    ("path", pa.string()),
+    # failed, skipped, row or value.
+    ("kind", pa.string()),
+    ("message", pa.string()),
+    ("field", pa.string()),
+    # The row within its page, or the byte offset of a log line.
+    ("row", pa.int64()),
+    ("raw", pa.string()),
+])  # fmt: skip
+
+
+def table_of(records: Sequence[Sequence[Any]], schema: pa.Schema) -> pa.Table:
+    """Records, each in the schema's order, as a table."""
+    columns = zip(*records, strict=True) if records else [()] * len(schema)
+    arrays = [pa.array(values, field.type) for values, field in zip(columns, schema, strict=True)]
+    return pa.table(arrays, schema=schema)
+
+
+class Tables(NamedTuple):
+    """What a batch gives, and what a commit stores."""
+
+    rows: pa.Table
+    inputs: pa.Table
+    problems: pa.Table
+
+    @classmethod
+    def join(cls, pieces: Sequence["Tables"]) -> "Tables":
+        """All of `pieces` together."""
+        return cls(*(pa.concat_tables(tables) for tables in zip(*pieces, strict=True)))
+
+    def without(self, owners: Collection[int]) -> "Tables":
+        """These tables less everything that came from the inputs `owners`."""
+        if not owners:
+            return self
+        gone = pa.array(owners, OWNER.type)
+        return Tables(*(t.filter(pc.invert(pc.is_in(t[OWNER.name], gone))) for t in self))
+
+    def counts(self) -> Counts:
+        """The tallies that reports add up."""
+        kinds = self.problems["kind"].to_pylist()
+        tally = Counter(kinds)
+        messages = zip(kinds, self.problems["message"].to_pylist(), strict=True)
+        return Counts(
+            extracted=pc.sum(self.inputs["extracted"], min_count=0).as_py(),
+            skipped=tally["skipped"],
+            failed=tally["failed"],
+            rows=len(self.rows),
+            dropped_rows=tally["row"],
+            unconverted=tally["value"],
+            filled={
+                name: _filled(self.rows[name])
+                for name in self.rows.column_names
+                if name not in ("_path", "_url", "_row", "_offset", OWNER.name)
+            },
+            skip_reasons=dict(Counter(message for kind, message in messages if kind == "skipped")),
+        )
+
+
+def _filled(column: pa.ChunkedArray) -> int:
+    if pa.types.is_list(column.type):
+        return int(pc.sum(pc.greater(pc.list_value_length(column), 0), min_count=0).as_py())
+    return int(len(column) - column.null_count)

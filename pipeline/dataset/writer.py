@@ -1,0 +1,163 @@
+"""The one process that changes a dataset.
+
+Workers only stage files under unique names. A batch counts from the moment that this writer's
+journal entry for it exists, so a retried or resurrected worker cannot double a row. Moving parts
+into `data` follows from the journal, and is simply done again after a crash.
+"""
+
+import uuid
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+
+import msgspec
+
+from pipeline.dataset import layout
+from pipeline.dataset.state import FORMAT, Commit, Entry, Manifest, Recipe, State, load_state
+from pipeline.dataset.store import Store
+from pipeline.errors import UsageError
+from pipeline.report import Report
+
+
+@contextmanager
+def open_writer(store: Store, recipe: Recipe, overwrite: bool) -> Iterator["Writer"]:
+    """Lock the dataset, creating it if need be, and finish what a crash left half done."""
+    if load_state(store) is None and not _is_vacant(store):
+        raise UsageError(
+            f"{store.location} is not empty and is not a dataset, so it was left untouched. "
+            "Name a new or empty folder."
+        )
+    with store.lock():
+        yield Writer(store, recipe, overwrite)
+
+
+class Writer:
+    """Records commits. Use `open_writer` to get one."""
+
+    def __init__(self, store: Store, recipe: Recipe, overwrite: bool) -> None:
+        self.store = store
+        self.recipe = recipe
+        self.changed = False
+        state = load_state(store)
+        if state is None:
+            self._begin(Manifest(FORMAT, recipe, [], _new_journal()))
+        else:
+            self.state = state
+            self._choose_course(overwrite)
+        self.incomplete = self._tidy()
+        """Commits that have lost a part, because someone deleted or changed it."""
+
+    def commit(self, commit: Commit | None, replaces: Sequence[str] = ()) -> None:
+        """Add a commit whose files are staged, in place of the commits `replaces`."""
+        entry = Entry(commit, list(replaces), self.state.holding)
+        replaced = [self.state.working[identity] for identity in replaces]
+        self.store.replace(self.state.next_entry, msgspec.json.encode(entry))
+        self.state.apply(entry)
+        self.changed = True
+        if not entry.held:
+            # Old parts go first: for a moment a reader may miss rows, but never sees one twice.
+            self.store.remove(
+                f"{layout.DATA}/{part.path}" for old in replaced for part in old.parts
+            )
+            for part in commit.parts if commit else ():
+                self.store.move(layout.staged_name(part.path), f"{layout.DATA}/{part.path}")
+
+    def hold(self) -> None:
+        """Keep the commits that follow from readers until `finish`."""
+        self.state.holding = True
+
+    def finish(self, report: Report) -> None:
+        """Switch readers to everything committed, in one step."""
+        commits = list(self.state.working.values())
+        self._begin(Manifest(FORMAT, self.recipe, commits, _new_journal(), report=report))
+        self._tidy()
+
+    def withdraw(self) -> None:
+        """The run was refused before its first commit: take back a rebuild that it began."""
+        if self.state.manifest.rebuild and not self.state.steps:
+            self._begin(msgspec.structs.replace(self.state.manifest, rebuild=None))
+
+    def _choose_course(self, overwrite: bool) -> None:
+        """Carry on with the dataset or with its rebuild, start a rebuild, or refuse."""
+        manifest, fingerprint = self.state.manifest, self.recipe.fingerprint
+        if manifest.rebuild and manifest.rebuild.fingerprint == fingerprint:
+            return
+        published = list(self.state.published.values())
+        is_same = manifest.recipe.fingerprint == fingerprint
+        if not published and not self.state.working:
+            self._begin(Manifest(FORMAT, self.recipe, [], _new_journal()))
+        elif not is_same and not overwrite:
+            changes = "\n".join(_changes(manifest.recipe.fingerprint, fingerprint))
+            raise UsageError(
+                f"{self.store.location} was made with another spec:\n{changes}\n"
+                "Run with --overwrite to rebuild it, or name a new folder. "
+                "The old rows stay readable until the new ones are complete."
+            )
+        elif manifest.rebuild or (overwrite and not (is_same and manifest.report is None)):
+            # The exception: a first run with --overwrite, run again, resumes.
+            rebuild = self.recipe if overwrite else None
+            report = None if self.state.steps and not manifest.rebuild else manifest.report
+            self._begin(
+                Manifest(FORMAT, manifest.recipe, published, _new_journal(), rebuild, report)
+            )
+
+    def _begin(self, manifest: Manifest) -> None:
+        self.store.replace(layout.MANIFEST, msgspec.json.encode(manifest))
+        self.state = State(manifest)
+
+    def _tidy(self) -> list[Commit]:
+        """Make the files match the state. Returns the working commits that lack a part."""
+        store, state = self.store, self.state
+        commits = state.published | state.working
+        visible = {layout.file_name(p.path): p for c in state.published.values() for p in c.parts}
+        in_data = {path: n for path, n in store.sizes(layout.DATA).items() if layout.is_part(path)}
+        store.remove(
+            f"{layout.DATA}/{path}" for path in in_data if layout.file_name(path) not in visible
+        )
+        sizes = {layout.file_name(path): size for path, size in in_data.items()}
+        staged = {f"{layout.STAGED}/{name}": n for name, n in store.sizes(layout.STAGED).items()}
+        for part in (part for commit in commits.values() for part in commit.parts):
+            name, waiting = layout.file_name(part.path), layout.staged_name(part.path)
+            if waiting in staged:
+                sizes[name] = staged.pop(waiting)
+                if name in visible:
+                    store.move(waiting, f"{layout.DATA}/{part.path}")
+        ledgers = {f"{layout.LEDGERS}/{name}" for name in store.children(layout.LEDGERS)}
+        journal = [
+            n for n in store.children(layout.JOURNAL) if not n.startswith(state.manifest.journal)
+        ]
+        store.remove(staged)
+        store.remove(ledgers - set(map(layout.ledger_name, commits)))
+        store.remove(f"{layout.JOURNAL}/{name}" for name in journal)
+        return [
+            commit
+            for commit in state.working.values()
+            if any(sizes.get(layout.file_name(part.path)) != part.size for part in commit.parts)
+        ]
+
+
+def _is_vacant(store: Store) -> bool:
+    """Whether the folder holds nothing, or only what a run makes before its first manifest."""
+    names = set(store.children()) - {".DS_Store", "lost+found"}
+    if not names:
+        return True
+    ours = {
+        layout.file_name(n) for n in (layout.LOCK, layout.STAGED, layout.LEDGERS, layout.JOURNAL)
+    }
+    return (
+        layout.STATE in names
+        and names <= {layout.STATE, layout.DATA}
+        and set(store.children(layout.STATE)) <= ours
+        and not any(map(store.children, (layout.DATA, layout.LEDGERS, layout.JOURNAL)))
+    )
+
+
+def _new_journal() -> str:
+    return uuid.uuid4().hex[-12:]
+
+
+def _changes(old: dict[str, str], new: dict[str, str]) -> Iterable[str]:
+    for name in old | new:
+        if name not in old or name not in new:
+            yield f"  {name} was {'added' if name in new else 'removed'}"
+        elif old[name] != new[name]:
+            yield f"  {name} changed\n    from {old[name]:.300}\n    to   {new[name]:.300}"

@@ -1,0 +1,85 @@
+"""What every source has in common."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple, Protocol
+
+import msgspec
+
+from pipeline.page import Page
+
+
+class Input(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    """The unit of listing and of reuse: a file, or a piece of one. It holds any number of pages."""
+
+    path: str
+    size: int
+    """Bytes to read, by which batches are sized."""
+    stamp: int | str
+    """Changes whenever the content does."""
+    where: tuple[Any, ...] = ()
+    """What else the source needs to find it, such as a byte range."""
+    fault: str | None = None
+    """Why it, or the folder at `path`, could not be listed."""
+    identity: str | None = None
+    """Replaces the fields above in `key`, for content that may move between files."""
+    cursor: int = 0
+    """How many of its pages earlier batches have done."""
+
+    @property
+    def key(self) -> int:
+        """Names this version of this input. Datasets store it, so its recipe must not change."""
+        return digest(self.identity or (self.path, self.size, self.stamp, self.where))
+
+
+def digest(value: object) -> int:
+    """A stable 64-bit hash of plain data."""
+    return int.from_bytes(hashlib.blake2b(msgspec.msgpack.encode(value), digest_size=8).digest())
+
+
+class Skipped(NamedTuple):
+    """Something that turned out not to be a page. Reasons are few, since reports count them."""
+
+    path: str
+    reason: str
+
+
+class Unreadable(NamedTuple):
+    """A page that could not be read. If the cause is `passing`, the next run tries again."""
+
+    path: str
+    message: str
+    passing: bool = False
+
+
+Item = Page | Skipped | Unreadable
+
+
+class Listable(Protocol):
+    """What planning needs of a source."""
+
+    @property
+    def location(self) -> str:
+        """An absolute path or a URL, without credentials."""
+
+    def list(self, ignored: Counter[str], spread: bool = False) -> Iterator[list[Input]]:
+        """The inputs, a few at a time, counting in `ignored` the files that are not pages.
+
+        With `spread`, the listing will be cut short, so its start should cover the whole source.
+        """
+
+
+class Readable(Protocol):
+    """What a worker needs of a source. It is pickled to get there."""
+
+    def read(self, inputs: Sequence[Input]) -> Generator[Iterable[Item], None, None]:
+        """For each input, all its items, in the same order every time.
+
+        An input's items may be lazy, and then must stay usable after this generator is closed:
+        a later batch may carry on with them. Raises RunError if the whole source is gone.
+        """
+
+
+class Source(Listable, Readable, Protocol):
+    """Pages, wherever they are kept."""

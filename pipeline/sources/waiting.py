@@ -1,0 +1,70 @@
+"""Coping with storage that is slow or flaky."""
+
+import errno
+import time
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+_THREADS = 32
+_BYTES_AHEAD = 64 * 2**20
+# A local call takes less than this, plus the time to copy its bytes.
+_LOCAL_SECONDS = 200e-6
+_LOCAL_BYTES_PER_SECOND = 1e9
+_SLOW_CALLS_IN_A_ROW = 3
+_PAUSES = (0.1, 0.2, 0.4, 0.8)
+_LASTING = {errno.ENOENT, errno.EACCES, errno.EPERM, errno.EISDIR, errno.ENOTDIR, errno.ELOOP}
+
+
+def map_ahead(
+    call: Callable[[T], R], items: Iterable[T], size: Callable[[T], int] = lambda _: 0
+) -> Generator[R, None, None]:
+    """`map`, with the calls overlapped in threads once they prove to wait on storage.
+
+    On a warm local disk threads would only add their own cost.
+    """
+    remaining, slow = iter(items), 0
+    for item in remaining:
+        start = time.perf_counter()
+        result = call(item)
+        waited = time.perf_counter() - start - _LOCAL_SECONDS
+        slow = slow + 1 if waited > 0 and waited > size(item) / _LOCAL_BYTES_PER_SECOND else 0
+        yield result
+        if slow == _SLOW_CALLS_IN_A_ROW:
+            yield from _map_in_threads(call, remaining, size)
+
+
+def _map_in_threads(
+    call: Callable[[T], R], items: Iterator[T], size: Callable[[T], int]
+) -> Iterator[R]:
+    pool = ThreadPoolExecutor(_THREADS, "pipeline-read")
+    ahead: deque[tuple[Future[R], int]] = deque()
+    held = 0
+    try:
+        for item in items:
+            ahead.append((pool.submit(call, item), size(item)))
+            held += ahead[-1][1]
+            while len(ahead) > 2 * _THREADS or held > _BYTES_AHEAD:
+                future, weight = ahead.popleft()
+                held -= weight
+                yield future.result()
+        while ahead:
+            yield ahead.popleft()[0].result()
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+
+
+def with_retries(call: Callable[[T], R], argument: T) -> R:
+    """`call(argument)`, tried again with exponential backoff on errors that may pass."""
+    for pause in _PAUSES:
+        try:
+            return call(argument)
+        except OSError as error:
+            if error.errno in _LASTING or isinstance(error, FileNotFoundError | PermissionError):
+                raise
+        time.sleep(pause)
+    return call(argument)
