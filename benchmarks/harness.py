@@ -1,0 +1,65 @@
+"""Timing whole processes side by side."""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+PIPELINE = [sys.executable, "-m", "pipeline"]
+REAL_DATA = Path(os.environ.get("PIPELINE_DATA", Path(__file__).parents[2] / "shared" / "data"))
+
+
+@dataclass(frozen=True)
+class Program:
+    """A command, and the folder or file that it writes, which is removed before each round."""
+
+    command: Sequence[object]
+    output: Path | None = None
+    environment: Mapping[str, str] | None = None
+
+
+@contextmanager
+def scratch() -> Iterator[Path]:
+    """A temporary folder."""
+    with tempfile.TemporaryDirectory(prefix="pipeline-benchmark-") as folder:
+        yield Path(folder)
+
+
+def time_once(program: Program) -> float:
+    """Seconds from the start of the process to its end."""
+    if program.output and program.output.is_dir():
+        shutil.rmtree(program.output)
+    elif program.output:
+        program.output.unlink(missing_ok=True)
+    environment = {**os.environ, **(program.environment or {})}
+    environment.pop("PYTHONDONTWRITEBYTECODE", None)
+    command = list(map(str, program.command))
+    start = time.perf_counter()
+    result = subprocess.run(command, capture_output=True, env=environment, check=False)
+    seconds = time.perf_counter() - start
+    if result.returncode not in (0, 3):
+        sys.exit(f"{' '.join(command)} failed:\n{result.stderr.decode(errors='replace')[-2000:]}")
+    return seconds
+
+
+def race(programs: Mapping[str, Program], rounds: int = 3) -> dict[str, float]:
+    """Each program's best time. They take turns, so that noise falls on all alike."""
+    best = dict.fromkeys(programs, float("inf"))
+    for _ in range(rounds):
+        for name, program in programs.items():
+            best[name] = min(best[name], time_once(program))
+    return best
+
+
+def print_race(title: str, seconds: Mapping[str, float]) -> None:
+    """A Markdown table. The first program is the one that the others are compared with."""
+    ours = next(iter(seconds.values()))
+    print(f"\n{title}\n\n| Program | Seconds | Against the first |\n|---|---|---|")
+    for name, taken in seconds.items():
+        print(f"| {name} | {taken:.2f} | {taken / ours:.2f}x |", flush=True)

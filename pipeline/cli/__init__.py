@@ -1,0 +1,70 @@
+"""The `pipeline` command. Each subcommand is a module with `configure` and `main`."""
+
+import argparse
+import io
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from pipeline import __version__
+from pipeline.errors import PipelineError
+
+COMMANDS = {
+    "demo": "run the main job on a bundled sample shop",
+    "run": "extract a saved site into a Parquet dataset, or resume doing so",
+    "preview": "try a spec on a sample of pages",
+    "status": "show the report of a live or finished run",
+    "problems": "list failed pages and unconverted values",
+}
+_EXIT_STATUSES = (
+    "exit status: 0 complete; 1 did not finish (run it again to resume); 2 wrong usage or spec; "
+    "3 complete, but pages failed or a min_fill was missed"
+)
+
+
+def build_parser(loaded: Sequence[str]) -> argparse.ArgumentParser:
+    """The parser, with the options of the commands `loaded`. The others are not imported."""
+    parser = argparse.ArgumentParser(
+        prog="pipeline",
+        description="Turn a saved web site into a typed Parquet dataset.",
+        epilog=_EXIT_STATUSES,
+    )
+    parser.add_argument("--version", action="version", version=f"html-pipeline {__version__}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(
+            name, help=summary, description=f"{summary[0].upper()}{summary[1:]}."
+        )
+        if name in loaded:
+            module = import_module(f"{__name__}.{name}")
+            module.configure(command)
+            command.set_defaults(main=module.main)
+    return parser
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run one command and return its exit status."""
+    arguments = sys.argv[1:] if arguments is None else arguments
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")  # Not every console has every script.
+    try:
+        options = build_parser(arguments[:1]).parse_args(arguments)
+        status: int = options.main(options)
+        sys.stdout.flush()
+        return status
+    except PipelineError as error:
+        print(f"error: {error}", file=sys.stderr)
+        return error.exit_status
+    except KeyboardInterrupt:
+        print(
+            "Stopped. What was done is kept: run the same command again to resume.", file=sys.stderr
+        )
+        return 1
+    except BrokenPipeError:  # As after `| head`.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except OSError as error:
+        print(f"error: {error}. Check the path and its permissions.", file=sys.stderr)
+        return 1

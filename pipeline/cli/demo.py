@@ -1,0 +1,29 @@
+"""`pipeline demo`."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "folder",
+        nargs="?",
+        type=Path,
+        default=Path("pipeline-demo"),
+        metavar="DIR",
+        help="where to put the shop, its spec and the dataset (default: %(default)s)",
+    )
+
+
+def main(options: Namespace) -> int:
+    from pipeline.demo import write_demo
+    from pipeline.job.preview import preview
+    from pipeline.job.run import run
+
+    mirror, spec = write_demo(options.folder)
+    out = options.folder / "out"
+    print(f"$ pipeline preview {mirror} --spec {spec} -n 8\n\n{preview(mirror, spec, 8)}\n")
+    print(f"$ pipeline run {mirror} {out} --spec {spec}\n", flush=True)
+    report = run(mirror, out, spec)
+    print(f"{report}\n\nRead it with: pandas.read_parquet({(out / 'data').as_posix()!r})")
+    return report.exit_status

@@ -1,0 +1,90 @@
+"""Options and output that several commands share."""
+
+import json
+from argparse import ArgumentParser, Namespace
+from typing import TYPE_CHECKING, Any
+
+from pipeline.errors import UsageError
+
+if TYPE_CHECKING:
+    from pipeline.report import Report
+    from pipeline.spec.model import Spec
+
+
+def add_source(parser: ArgumentParser) -> None:
+    parser.add_argument("source", metavar="SOURCE", help="the saved site")
+
+
+def add_dataset(parser: ArgumentParser) -> None:
+    parser.add_argument("out", metavar="OUT", help="the dataset's folder")
+
+
+def add_json(parser: ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print JSON")
+
+
+def add_spec(parser: ArgumentParser) -> None:
+    group = parser.add_mutually_exclusive_group(required=True)
+    group.add_argument("--spec", metavar="FILE", help="a YAML spec")
+    group.add_argument(
+        "-f",
+        "--field",
+        action="append",
+        metavar="NAME=SELECTOR",
+        help="a text column from a CSS or XPath selector; repeat it for more",
+    )
+
+
+def read_spec(options: Namespace) -> "Spec":
+    """The spec that the options of `add_spec` give."""
+    from pipeline.spec.model import Spec
+
+    if options.spec:
+        return Spec.load(options.spec)
+    fields: dict[str, str] = {}
+    for entry in options.field:
+        name, _, selector = (part.strip() for part in entry.partition("="))
+        if not name or not selector or "[" in name:
+            raise UsageError(f"-f {entry} is not NAME=SELECTOR. Write it like -f title=h1.")
+        if name in fields:
+            raise UsageError(f'The field "{name}" is given twice. Rename or remove one.')
+        fields[name] = selector
+    return Spec(fields)
+
+
+def add_page_timeout(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--page-timeout",
+        type=float,
+        default=30.0,
+        metavar="SECONDS",
+        help="fail a page that takes longer (default: %(default)g)",
+    )
+
+
+def add_execution(parser: ArgumentParser) -> None:
+    """The options of every command that writes a dataset."""
+    where = parser.add_mutually_exclusive_group()
+    where.add_argument(
+        "--workers", type=int, metavar="N", help="local processes (default: one a core)"
+    )
+    where.add_argument("--scheduler", metavar="ADDRESS", help="use this Dask scheduler's workers")
+    parser.add_argument("--overwrite", action="store_true", help="rebuild the output from scratch")
+    parser.add_argument(
+        "--allow-shrink", action="store_true", help="accept that most of the source is gone"
+    )
+    add_json(parser)
+
+
+def read_execution(options: Namespace) -> dict[str, Any]:
+    """The options of `add_execution`, as keyword arguments."""
+    return {
+        "workers": options.workers,
+        "client": options.scheduler,
+        "overwrite": options.overwrite,
+        "allow_shrink": options.allow_shrink,
+    }
+
+
+def print_report(report: "Report", as_json: bool) -> None:
+    print(json.dumps(report.to_dict()) if as_json else report)

@@ -1,0 +1,43 @@
+"""`pipeline problems`."""
+
+import json
+import sys
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterable
+from typing import Any
+
+from pipeline.cli import options as shared
+from pipeline.display import printable
+
+
+def configure(parser: ArgumentParser) -> None:
+    shared.add_dataset(parser)
+    shared.add_json(parser)
+    parser.add_argument("--skipped", action="store_true", help="list skipped pages too")
+
+
+def main(options: Namespace) -> int:
+    from pipeline.dataset.read import open_dataset
+
+    problems = open_dataset(options.out).iter_problems(options.skipped)
+    (_print_json if options.json else _print_lines)(problems)
+    return 0
+
+
+def _print_json(problems: Iterable[dict[str, Any]]) -> None:
+    """One array, written as it is read."""
+    print("[", end="")
+    for number, problem in enumerate(problems):
+        print("," * bool(number), json.dumps(problem), sep="\n", end="")
+    print("\n]")
+
+
+def _print_lines(problems: Iterable[dict[str, Any]]) -> None:
+    problem = None
+    for problem in problems:
+        place = "" if problem["row"] is None else f" at {problem['row']}"
+        value = f"{problem['field']} = " if problem["kind"] == "value" else ""
+        raw = f"{value}{problem['raw']!r}: " if problem["raw"] is not None else ""
+        print(printable(f"{problem['path']}{place}: {problem['kind']}: {raw}{problem['message']}"))
+    if problem is None:
+        print("No problems.", file=sys.stderr)

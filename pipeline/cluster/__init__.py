@@ -1,0 +1,1 @@
+"""Dask clusters: starting a local one, and reaching one across the network."""

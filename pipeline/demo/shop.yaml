@@ -1,0 +1,11 @@
+require: div.product
+partition_by: [category]
+key: [sku]
+fields:
+  sku: "[itemprop=sku]"
+  name: h1
+  category: .crumb
+  price: {css: .price, regex: '[\d.]+', type: float, required: true}
+  weight_kg: {xpath: '//td[contains(text(),"Weight")]', regex: '([\d.]+) kg', type: float}
+  in_stock: {css: ".product::attr(data-in-stock)", type: bool}
+  tags: {css: .tags li, many: true}

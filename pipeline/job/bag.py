@@ -1,0 +1,87 @@
+"""A source's pages as a Dask bag."""
+
+import logging
+import os
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from typing import Any
+
+import dask.bag
+import dask.threaded
+import msgspec
+from dask.bag.core import Bag, Item
+
+from pipeline.job.backlog import Backlog
+from pipeline.job.engine import start_listing
+from pipeline.job.options import count_workers
+from pipeline.page import Page
+from pipeline.sources.base import Input, Source, Unreadable
+from pipeline.sources.globs import PathFilter
+from pipeline.sources.opening import open_source
+
+_log = logging.getLogger("pipeline")
+_PARTITION_BYTES = (2**20, 128 * 2**20)
+
+
+class _ThreadedItem(Item):
+    __dask_scheduler__ = staticmethod(dask.threaded.get)
+
+
+class PageBag(Bag):
+    """A bag that computes in threads where there is no client.
+
+    A plain bag uses processes, which copy every page and need a `__main__` guard.
+    """
+
+    __dask_scheduler__ = staticmethod(dask.threaded.get)
+    origin: tuple[Source, Bag] | None = None
+    """The source and its batches. A bag derived from this one has none."""
+
+    def reduction(self, *args: Any, **kwargs: Any) -> Any:
+        result = Bag.reduction(self, *args, **kwargs)
+        if isinstance(result, Item):
+            return _ThreadedItem(result.dask, result.key)  # type: ignore[no-untyped-call]
+        return PageBag(result.dask, result.name, result.npartitions)
+
+
+def read_pages(
+    source: str | os.PathLike[str], *, include: Sequence[str] = (), exclude: Sequence[str] = ()
+) -> Bag:
+    """The pages of `source` as a bag of `Page`, one partition a batch of files.
+
+    The source is listed now and read on compute. A page that cannot be read is logged.
+    """
+    include, exclude = (
+        [globs] if isinstance(globs, str) else globs for globs in (include, exclude)
+    )
+    opened = open_source(source, PathFilter(include, exclude))
+    batches = dask.bag.from_sequence(_encoded_batches(opened), partition_size=1)
+    pages = batches.map_partitions(_read_batch, opened)
+    bag = PageBag(pages.dask, pages.name, pages.npartitions)
+    bag.origin = (opened, batches)
+    return bag
+
+
+def decode_inputs(partition: Sequence[bytes]) -> list[Input]:
+    """The inputs in one partition of a `PageBag.origin`'s batches."""
+    return [file for batch in partition for file in msgspec.msgpack.decode(batch, type=list[Input])]
+
+
+def _encoded_batches(source: Source) -> list[bytes]:
+    """As bytes, millions of inputs are small, and Dask does not search them for tasks."""
+    with closing(Backlog()) as backlog:
+        for inputs in start_listing(source, Counter()):
+            backlog.add(inputs)
+        smallest, largest = _PARTITION_BYTES
+        size = min(max(backlog.weight // (4 * count_workers(None)), smallest), largest)
+        return [msgspec.msgpack.encode(inputs) for inputs in iter(lambda: backlog.take(size), [])]
+
+
+def _read_batch(partition: Sequence[bytes], source: Source) -> Iterator[Page]:
+    for items in source.read(decode_inputs(partition)):
+        for item in items:
+            if isinstance(item, Page):
+                yield item
+            elif isinstance(item, Unreadable):
+                _log.warning("%r was left out: %s", item.path, item.message)

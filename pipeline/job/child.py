@@ -1,0 +1,84 @@
+"""The guarded process: it takes pickled jobs from `guard`, one batch at a time."""
+
+import faulthandler
+import gc
+import mmap
+import os
+import pickle
+import queue
+import sys
+import threading
+import time
+import traceback
+from typing import IO
+
+from pipeline.errors import PipelineError, RunError
+from pipeline.job import guard
+from pipeline.job.batch import Crumb
+
+# An orphan that hangs in C, holding the interpreter's lock, cannot notice that its parent died.
+_ORPHAN_SECONDS = 600
+
+
+def main() -> None:
+    """Serve calls until the parent goes away."""
+    shared, blocked = sys.argv[1:3]
+    del sys.argv[1:]
+    for name in filter(None, blocked.split(",")):
+        sys.modules[name] = None  # type: ignore[assignment]
+    # The pipes are ours alone. What a user's function prints goes to stderr.
+    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    sys.stdout = sys.stderr
+    if sys.platform == "win32":
+        memory = mmap.mmap(-1, guard.CRUMB_BYTES, shared)
+    else:
+        memory = mmap.mmap(int(shared), guard.CRUMB_BYTES)
+    inbox: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+    threading.Thread(target=_listen, args=(requests, inbox), daemon=True).start()
+    threading.Thread(target=_stay_alive, daemon=True).start()
+    _load_libraries()
+    _serve(inbox, replies, Crumb(memory))
+
+
+def _load_libraries() -> None:
+    """Import what every job needs now, while the client is still starting the cluster."""
+    gc.disable()
+    import pipeline.dataset.files  # noqa: F401
+
+    gc.freeze()
+    # Rows are many small lists that live until their batch ends; collecting them is wasted work.
+    gc.set_threshold(50_000)
+    gc.enable()
+
+
+def _serve(inbox: "queue.SimpleQueue[bytes]", replies: IO[bytes], crumb: Crumb) -> None:
+    job, pickled = None, b""
+    while True:
+        if fresh := inbox.get():
+            job, pickled = None, fresh
+        argument = inbox.get()
+        try:
+            job = job or pickle.loads(pickled)
+            result = job(argument, crumb)
+        except PipelineError as error:
+            result = error
+        except OSError as error:
+            result = RunError(f"A worker could not read or write: {error}. Fix that and run again.")
+        except Exception:
+            result = RunError(f"A worker failed outside any page:\n{traceback.format_exc()}")
+        crumb.clear()
+        guard.send(replies, pickle.dumps(result))
+
+
+def _listen(requests: IO[bytes], inbox: "queue.SimpleQueue[bytes]") -> None:
+    while (message := guard.receive(requests)) is not None:
+        inbox.put(message)
+    os._exit(0)
+
+
+def _stay_alive() -> None:
+    while True:
+        faulthandler.dump_traceback_later(_ORPHAN_SECONDS, exit=True)
+        time.sleep(10)

@@ -1,0 +1,212 @@
+"""The course of a run, for any source and any batch-to-table function."""
+
+import itertools
+import pickle
+from collections import Counter
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing, suppress
+from dataclasses import dataclass, field
+from functools import partial
+
+from pipeline.dataset import layout
+from pipeline.dataset.pulse import write_pulse
+from pipeline.dataset.rewrite import Rewrite, plan_merges
+from pipeline.dataset.state import Commit, Recipe
+from pipeline.dataset.store import Store
+from pipeline.dataset.writer import Writer, open_writer
+from pipeline.errors import RunError, UsageError
+from pipeline.job.backlog import Backlog
+from pipeline.job.batch import Work
+from pipeline.job.calls import Call, pack, unpack
+from pipeline.job.dispatch import dispatch
+from pipeline.job.options import Options
+from pipeline.job.progress import progress_view, ticking
+from pipeline.job.staging import Rewriting, Staging
+from pipeline.job.tally import Tally
+from pipeline.report import Report
+from pipeline.sources.base import Input, Listable
+
+_REWRITE_ATTEMPTS = 5
+# A rewrite holds a few hundred MB, and is soon over.
+_MAX_PARALLEL_REWRITES = 4
+
+
+@dataclass(frozen=True)
+class Job:
+    """What to make."""
+
+    source: Listable
+    work: Work
+    """Its result is `Tables`."""
+    recipe: Recipe
+    blank: Report = field(default_factory=Report)
+    """The report's fixed facts: the fields, their `min_fill`, and the unit that it counts."""
+    blocked: tuple[str, ...] = ()
+    """Modules that `work` does without."""
+
+
+def execute(job: Job, store: Store, options: Options) -> Report:
+    """Bring the dataset in `store` to what a clean run of `job` would give."""
+    if job.source.location == store.location:
+        raise UsageError("The source and the output are the same folder. Name another output.")
+    ignored: Counter[str] = Counter()
+    listing = start_listing(job.source, ignored)
+    call = Call.of(Staging(job.work, store, job.recipe), options.limits, job.blocked)
+    try:
+        with ExitStack() as stack:
+            stack.enter_context(closing(call.pool)).warm(options.local_workers)
+            writer = stack.enter_context(open_writer(store, job.recipe, options.overwrite))
+            backlog = stack.enter_context(closing(Backlog()))
+            return _Run(job, options, call, writer, backlog, ignored).complete(listing)
+    except OSError as error:
+        raise RunError(
+            f"Could not write to {store.location}: {error}. Free some space or fix the access, "
+            "then run the same command to resume."
+        ) from error
+
+
+def start_listing(
+    source: Listable, ignored: Counter[str], spread: bool = False
+) -> Iterator[list[Input]]:
+    """The source's listing, which is known to hold something readable."""
+    listing = source.list(ignored, spread)
+    head: list[list[Input]] = []
+    for inputs in listing:
+        head.append(inputs)
+        if any(not file.fault for file in inputs):
+            return itertools.chain(head, listing)
+    found = [f"{count:,} {reason}" for reason, count in ignored.items()]
+    found += [f"{file.path}: {file.fault}" for inputs in head for file in inputs][:3]
+    raise UsageError(
+        f"The source {source.location} has no pages"
+        + (f" ({'; '.join(found)})" if found else "")
+        + ". Nothing was written or deleted. Check the path, that its share is mounted, "
+        "and the spec's include and exclude."
+    )
+
+
+class _Run:
+    def __init__(
+        self,
+        job: Job,
+        options: Options,
+        call: Call,
+        writer: Writer,
+        backlog: Backlog,
+        ignored: Counter[str],
+    ) -> None:
+        self.job, self.options, self.call, self.writer, self.backlog = (
+            job,
+            options,
+            call,
+            writer,
+            backlog,
+        )
+        self.tally = Tally(job.blank, backlog, ignored)
+
+    def complete(self, listing: Iterator[list[Input]]) -> Report:
+        store = self.writer.store
+        try:
+            with (
+                progress_view(self.options.progress) as view,
+                ticking(self.tally.report, [view, _each_second(partial(write_pulse, store))]),
+            ):
+                is_first = not self.writer.state.working and not self.writer.state.published
+                if not is_first:
+                    self._drop_stale(listing)
+                if is_first or self.backlog.weight:
+                    self._read(listing if is_first else None)
+                if not self.writer.state.is_settled:
+                    self._rewrite(list(plan_merges(self.writer.state.working.values())))
+            report = self.tally.report(state="complete")
+            self.writer.finish(report)
+        except BaseException as error:
+            with suppress(OSError):
+                if isinstance(error, UsageError) and not self.writer.changed:
+                    self.writer.withdraw()
+                    store.remove([layout.PROGRESS])
+                else:
+                    write_pulse(store, self.tally.report(state="stopped"))
+            raise
+        store.remove([layout.PROGRESS])
+        return report
+
+    def _drop_stale(self, listing: Iterator[list[Input]]) -> None:
+        """Queue what is new or changed, and take out the rows of what changed or went."""
+        from pipeline.job.plan import Inventory
+
+        writer, state, location = self.writer, self.writer.state, self.job.source.location
+        limits = str(self.options.limits)
+        inventory = Inventory(writer.store, state.working.values(), writer.incomplete, limits)
+        # A rebuild must not replace a whole dataset by what an unmounted share leaves.
+        old = None
+        if state.manifest.rebuild:
+            with suppress(UsageError):  # Rebuilding is the remedy for a damaged ledger.
+                old = Inventory(writer.store, state.published.values(), [], limits)
+        self.tally.is_comparing = True
+        for inputs in listing:
+            if unread := inventory.tick_off(inputs):
+                self.backlog.add(unread)
+            if old:
+                old.tick_off(inputs)
+        self.tally.is_comparing = False
+        if old:
+            old.plan(location, allow_shrink=True)
+        plan = inventory.plan(location, self.options.allow_shrink)
+        if plan.replaces_rows:
+            writer.hold()
+        if plan.discards:
+            writer.commit(None, [commit.id for commit in plan.discards])
+        self._rewrite(plan.rewrites)
+        self.tally.start_from(state.working.values())
+
+    def _read(self, listing: Iterator[list[Input]] | None) -> None:
+        """Run the backlog, while `listing` goes on filling it, and commit each batch."""
+        commits = self.writer.state.working.values()
+        folders = {part.path.rpartition("/")[0] for commit in commits for part in commit.parts}
+        rows = sum(commit.counts.rows for commit in commits)
+        self.tally.is_comparing = listing is not None
+        with self.options.open_runner(self.call) as runner:
+            self.tally.notes = runner.notes
+            if listing:
+                self.backlog.fill_in_background(listing)
+                self.tally.is_comparing = False
+            for commit, size in dispatch(self.backlog, runner, self.options.limits):
+                folders.update(part.path.rpartition("/")[0] for part in commit.parts)
+                rows += commit.counts.rows
+                layout.check_partitions(self.job.recipe.partition_by, len(folders), rows)
+                self.writer.commit(commit)
+                self.tally.add(commit.counts, size)
+                self.tally.workers = runner.slots()
+
+    def _rewrite(self, rewrites: list[Rewrite]) -> None:
+        """Rewrites run in guarded processes on this machine, which is sure to see the output."""
+        job = pack(Rewriting(self.writer.store, self.job.recipe))
+
+        def stage(rewrite: Rewrite) -> Commit | None:
+            for _ in range(_REWRITE_ATTEMPTS):
+                outcome = self.call.pool.call(job, pickle.dumps(rewrite), float("inf"), 0)
+                if outcome[0] == "reply":
+                    commit: Commit | None = unpack(outcome[1])
+                    return commit
+            raise RunError(f"The process that merges parts keeps dying ({outcome[1]}). Run again.")
+
+        pool = ThreadPoolExecutor(min(self.options.local_workers or 1, _MAX_PARALLEL_REWRITES))
+        try:
+            for rewrite, commit in zip(rewrites, pool.map(stage, rewrites), strict=True):
+                self.writer.commit(commit, [old.id for old in rewrite.commits])
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
+
+
+def _each_second(watcher: Callable[[Report], None]) -> Callable[[Report], None]:
+    due = 0.0
+
+    def throttled(report: Report) -> None:
+        nonlocal due
+        if report.seconds >= due:
+            due = report.seconds + 1
+            watcher(report)
+
+    return throttled

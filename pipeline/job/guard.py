@@ -1,0 +1,239 @@
+"""Runs batches in child processes that a page may hang, bloat or crash without harm.
+
+A Dask worker's thread hands its batch to a child and watches it. The worker itself never parses,
+so it stays responsive, and the protection is the same with any number of threads and no nanny.
+The child notes each page in shared memory before it starts on it, so a death names the page.
+
+Only bytes and built-in types cross this module, and it imports nothing from the package.
+"""
+
+import contextlib
+import mmap
+import os
+import queue
+import signal
+import struct
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+import uuid
+from collections.abc import Sequence
+from typing import IO, Any
+
+import psutil
+
+CRUMB_BYTES = 24
+_LENGTH = struct.Struct("<Q")
+_POLL_SECONDS = 0.05
+_IDLE_SECONDS = 20
+_DEFAULT_MEMORY = 4 * 2**30
+_BOOTSTRAP = "import sys; sys.path[:] = sys.argv[3:]; from pipeline.job.child import main; main()"
+# glibc otherwise hands each page's tree back to the system and faults it in again. A nanny's
+# own setting, which would be inherited, makes that worse.
+_ENVIRONMENT = {
+    "MALLOC_TRIM_THRESHOLD_": str(128 * 2**20),
+    "MALLOC_MMAP_THRESHOLD_": str(32 * 2**20),
+    "MALLOC_TOP_PAD_": str(16 * 2**20),
+    "OMP_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+}
+
+# ("reply", bytes), or (cause, detail, input index, page number) where the cause is "timeout",
+# "memory", "killed" or "crash", and the index is -1 if no page was in hand.
+Outcome = tuple[Any, ...]
+
+
+def send(stream: IO[bytes], message: bytes) -> None:
+    """Write one message."""
+    stream.write(_LENGTH.pack(len(message)))
+    stream.write(message)
+    stream.flush()
+
+
+def receive(stream: IO[bytes]) -> bytes | None:
+    """Read one message; None once the other side is gone."""
+    header = stream.read(_LENGTH.size)
+    if len(header) < _LENGTH.size:
+        return None
+    (size,) = _LENGTH.unpack(header)
+    message = stream.read(size)
+    return message if len(message) == size else None
+
+
+def default_memory(processes: int, total: int | None = None) -> int:
+    """The memory limit of each of `processes` children that share `total` bytes."""
+    return min(_DEFAULT_MEMORY, int(0.8 * (total or psutil.virtual_memory().total) / processes))
+
+
+class _Child:
+    def __init__(self, paths: Sequence[str], blocked: Sequence[str]) -> None:
+        options: dict[str, Any]
+        with tempfile.TemporaryFile() as backing:
+            # Its own process group keeps Ctrl-C for the parent to handle.
+            if sys.platform == "win32":
+                shared = uuid.uuid4().hex
+                self._crumb = mmap.mmap(-1, CRUMB_BYTES, shared)
+                options = {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP}
+            else:
+                backing.write(bytes(CRUMB_BYTES))
+                backing.flush()
+                shared = str(backing.fileno())
+                self._crumb = mmap.mmap(backing.fileno(), CRUMB_BYTES)
+                options = {"start_new_session": True, "pass_fds": [backing.fileno()]}
+            self.process = subprocess.Popen(
+                [sys.executable, "-c", _BOOTSTRAP, shared, ",".join(blocked), *paths],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                env=os.environ | _ENVIRONMENT,
+                **options,
+            )
+        self.idle_since = time.monotonic()
+        self._job = b""
+        self._replies: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
+        threading.Thread(target=self._listen, name="pipeline-guard", daemon=True).start()
+
+    def call(self, job: bytes, argument: bytes, timeout: float, memory: int) -> Outcome:
+        assert self.process.stdin
+        with contextlib.suppress(OSError, ValueError):  # A dead child is noticed below.
+            send(self.process.stdin, b"" if job == self._job else job)
+            send(self.process.stdin, argument)
+        self._job = job
+        page, polls = self._position(), 0
+        while True:
+            try:
+                reply = self._replies.get(timeout=_POLL_SECONDS)
+                return self._death() if reply is None else ("reply", reply)
+            except queue.Empty:
+                pass
+            # Counting polls, not reading a clock, leaves out time that the machine was asleep.
+            previous, page = page, self._position()
+            polls = polls + 1 if page == previous and page[0] >= 0 else 0
+            if polls * _POLL_SECONDS >= timeout:
+                return ("timeout", f"{timeout:g} s", *page[:2])
+            if memory and self._memory() > memory:
+                return ("memory", f"{memory / 2**20:,.0f} MB", *page[:2])
+
+    def kill(self) -> None:
+        """End the child, and whatever a user's function started from it."""
+        if self.process.returncode is None:
+            with contextlib.suppress(OSError, psutil.Error):
+                if sys.platform == "win32":
+                    for descendant in psutil.Process(self.process.pid).children(recursive=True):
+                        descendant.kill()
+                else:
+                    os.killpg(self.process.pid, signal.SIGKILL)
+            self.process.kill()
+
+    def close(self) -> None:
+        self.kill()
+        self.process.wait()
+        with contextlib.suppress(OSError):
+            assert self.process.stdin
+            self.process.stdin.close()
+
+    def _listen(self) -> None:
+        assert self.process.stdout
+        with self.process.stdout as stream:
+            while (reply := receive(stream)) is not None:
+                self._replies.put(reply)
+        self._replies.put(None)
+
+    def _position(self) -> tuple[int, int, int]:
+        serial, index, number = struct.unpack("qqq", self._crumb)
+        return (index, number, serial) if serial else (-1, 0, 0)
+
+    def _memory(self) -> int:
+        try:
+            process = psutil.Process(self.process.pid)
+            # In a virtual environment on Windows, python.exe is a launcher for the real one.
+            inner = process.children() if sys.platform == "win32" else []
+            return int(sum(each.memory_info().rss for each in (process, *inner)))
+        except psutil.Error:
+            return 0
+
+    def _death(self) -> Outcome:
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self.process.wait(5)
+        status = self.process.returncode or 0
+        detail = signal.strsignal(-status) if status < 0 else f"exit status {status}"
+        return ("killed" if status in (-9, -15) else "crash", detail, *self._position()[:2])
+
+
+class Pool:
+    """The children of one run in this process. They start on demand and end when long idle.
+
+    `paths` is their `sys.path`. They cannot import the modules `blocked`.
+    """
+
+    def __init__(self, paths: Sequence[str], blocked: Sequence[str]) -> None:
+        self._settings = (paths, blocked)
+        self._lock = threading.Lock()
+        self._idle: list[_Child] = []
+        self._busy: set[_Child] = set()
+        self._closed = False
+        self._reaper: threading.Timer | None = None
+
+    def warm(self, count: int) -> None:
+        """Start children now, so that they load while the caller does something else."""
+        for _ in range(count):
+            self._release(_Child(*self._settings))
+
+    def call(self, job: bytes, argument: bytes, timeout: float, memory: int) -> Outcome:
+        """Have a child call the pickled `job` on `argument`. A `memory` of 0 means no limit."""
+        with self._lock:
+            if self._closed:
+                return ("killed", "the run has ended", -1, 0)
+            # The child that worked last may be in the middle of the archive that comes next.
+            child = self._idle.pop() if self._idle else _Child(*self._settings)
+            self._busy.add(child)
+        outcome: Outcome = ("killed",)
+        try:
+            outcome = child.call(job, argument, timeout, memory)
+            return outcome
+        finally:
+            self._release(child, alive=outcome[0] == "reply")
+
+    def close(self) -> None:
+        """End every child, busy or not, and refuse further calls."""
+        with self._lock:
+            self._closed = True
+            children, self._idle = [*self._idle, *self._busy], []
+            if self._reaper:
+                self._reaper.cancel()
+        for child in children:
+            child.kill()
+        for child in children:
+            child.close()
+
+    def _release(self, child: _Child, alive: bool = True) -> None:
+        with self._lock:
+            self._busy.discard(child)
+            if alive and not self._closed:
+                child.idle_since = time.monotonic()
+                self._idle.append(child)
+                self._schedule_reaping()
+                return
+        child.close()
+
+    def _schedule_reaping(self) -> None:
+        if self._idle and self._reaper is None:
+            self._reaper = threading.Timer(_IDLE_SECONDS, self._reap)
+            self._reaper.daemon = True
+            self._reaper.start()
+
+    def _reap(self) -> None:
+        with self._lock:
+            while self._idle and time.monotonic() - self._idle[0].idle_since >= _IDLE_SECONDS:
+                self._idle.pop(0).close()
+            self._reaper = None
+            self._schedule_reaping()
+
+
+_pools: dict[str, Pool] = {}
+
+
+def pool_for(run: str, paths: Sequence[str], blocked: Sequence[str]) -> Pool:
+    """This process's pool for a run. Each run has fresh children, and so fresh code."""
+    return _pools.setdefault(run, Pool(paths, blocked))

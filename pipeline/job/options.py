@@ -1,0 +1,53 @@
+"""How a job is run, as opposed to what it makes."""
+
+import os
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from pipeline.errors import UsageError
+from pipeline.job.calls import Call, Limits
+from pipeline.job.runners import Runner, thread_runner
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """The arguments of `run` that every kind of job shares."""
+
+    workers: int | None = None
+    client: "Client | str | None" = None
+    overwrite: bool = False
+    allow_shrink: bool = False
+    progress: bool = True
+    limits: Limits = field(default_factory=Limits)
+    local_cluster: bool = True
+    """Without a `client`: whether to start a Dask cluster, or only threads."""
+
+    @property
+    def local_workers(self) -> int:
+        """How many processes will do batches on this machine."""
+        return count_workers(self.workers) if self.client is None else 0
+
+    def open_runner(self, call: Call) -> AbstractContextManager[Runner]:
+        """Where the job's batches run."""
+        if self.client is None and not self.local_cluster:
+            return thread_runner(call, self.local_workers)
+        from pipeline.job.dask_runner import dask_runner  # Loads while the workers do.
+
+        return dask_runner(call, self.local_workers, self.client)
+
+
+def count_workers(workers: int | None) -> int:
+    """The number asked for, or else one for each core that this process may use."""
+    if workers is None:
+        return (
+            len(os.sched_getaffinity(0))
+            if hasattr(os, "sched_getaffinity")
+            else os.cpu_count() or 1
+        )
+    if workers < 1:
+        raise UsageError(f"The number of workers must be at least 1, not {workers}.")
+    return workers

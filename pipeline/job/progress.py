@@ -1,0 +1,124 @@
+"""Showing a run's progress: a bar in a terminal or notebook, plain lines elsewhere."""
+
+import sys
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+
+from pipeline import display
+from pipeline.report import Report
+
+Watcher = Callable[[Report], None]
+_TICK_SECONDS = 0.25
+_LONGEST_GAP_SECONDS = 30
+
+
+@contextmanager
+def ticking(snapshot: Callable[[], Report], watchers: Sequence[Watcher]) -> Iterator[None]:
+    """Hand each watcher a fresh report a few times a second, whatever the run is busy with."""
+    stop = threading.Event()
+
+    def tick() -> None:
+        report = snapshot()
+        for watcher in watchers:
+            with suppress(OSError):  # A closed terminal or a full disk is the run's to notice.
+                watcher(report)
+
+    def keep_ticking() -> None:
+        while not stop.wait(_TICK_SECONDS):
+            tick()
+
+    tick()
+    thread = threading.Thread(target=keep_ticking, name="pipeline-progress", daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        thread.join()
+
+
+@contextmanager
+def progress_view(enabled: bool) -> Iterator[Watcher]:
+    """The watcher that suits where this process runs."""
+    if not enabled:
+        yield lambda report: None
+    elif _in_notebook():
+        yield from _notebook_bar()
+    elif sys.stderr.isatty():
+        yield from _terminal_bar()
+    else:
+        yield _PlainLines()
+
+
+def _share(report: Report) -> float | None:
+    known = report.bytes_found and not report.listing
+    return min(report.bytes_read / report.bytes_found, 1) if known else None
+
+
+def _in_notebook() -> bool:
+    ipython = sys.modules.get("IPython")
+    return hasattr(ipython and ipython.get_ipython(), "kernel")
+
+
+def _notebook_bar() -> Iterator[Watcher]:
+    from IPython import display as notebook
+
+    handle = notebook.display(notebook.HTML(""), display_id=True)
+
+    def show(report: Report) -> None:
+        row = [display.Share(_share(report) or 0), report.progress()]
+        handle.update(
+            notebook.HTML(display.html_table([], [row]) + display.html_alerts(report.notes))
+        )
+
+    try:
+        yield show
+    finally:
+        handle.update(notebook.HTML(""))
+
+
+def _terminal_bar() -> Iterator[Watcher]:
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TextColumn
+
+    text = TextColumn("{task.description}", markup=False)
+    console = Console(stderr=True)
+    told: set[str] = set()
+    with Progress(BarColumn(), text, console=console, transient=True, auto_refresh=False) as bar:
+        task = bar.add_task("", total=None)
+
+        def show(report: Report) -> None:
+            for note in _untold(report, told):
+                console.print(note, markup=False, highlight=False)
+            share = _share(report)
+            bar.update(task, total=None if share is None else 1, completed=share or 0)
+            bar.update(task, description=report.progress(), refresh=True)
+
+        yield show
+
+
+class _PlainLines:
+    """Lines come quickly at first and then thin out, so that a long run's log stays short."""
+
+    def __init__(self) -> None:
+        self._due = 0.0
+        self._told: set[str] = set()
+
+    def __call__(self, report: Report) -> None:
+        for note in _untold(report, self._told):
+            print(note, file=sys.stderr, flush=True)
+        if report.seconds >= self._due:
+            self._due = report.seconds + min(max(report.seconds / 4, 1), _LONGEST_GAP_SECONDS)
+            print(
+                f"[{display.duration(report.seconds)}] {report.progress()}",
+                file=sys.stderr,
+                flush=True,
+            )
+
+
+def _untold(report: Report, told: set[str]) -> list[str]:
+    notes = [display.printable(note) for note in report.notes if note not in told]
+    told.intersection_update(report.notes)
+    told.update(report.notes)
+    return notes

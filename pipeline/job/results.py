@@ -1,0 +1,104 @@
+"""What a batch's pages give, gathered into Arrow tables."""
+
+from typing import Any
+
+import pyarrow as pa
+
+from pipeline.dataset.tables import INPUTS, OWNER, PROBLEMS, Tables, table_of
+from pipeline.extraction.rows import Flaw
+from pipeline.job.batch import RETRY_ALWAYS
+from pipeline.page import Page
+from pipeline.sources.base import Input, Skipped, Unreadable
+from pipeline.spec.model import Spec
+
+# Python objects take several times the room of Arrow's, so rows are packed at intervals.
+_PACK_ROWS = 20_000
+_PACK_PAGE_BYTES = 64 * 2**20
+_MAX_TABLE_BYTES = 128 * 2**20
+_MAX_RAW_CHARACTERS = 2000
+
+
+class Results:
+    """Collects what a batch's pages give, input by input."""
+
+    def __init__(self, spec: Spec) -> None:
+        self._schema = spec.schema
+        self._rows: list[list[Any]] = []
+        self._owners: list[int] = []
+        self._inputs: list[tuple[Any, ...]] = []
+        self._problems: list[tuple[Any, ...]] = []
+        self._packed: list[Tables] = []
+        self._page_bytes = 0
+        self.is_full = False
+
+    def open(self, file: Input) -> None:
+        self._path, self._owner = file.path, file.key
+        self._extracted = 0
+        self._retry: str | None = None
+
+    def close(self, resume_at: int | None = None) -> None:
+        self._inputs.append((self._owner, self._path, self._extracted, resume_at, self._retry))
+
+    def add_page(
+        self, page: Page, rows: list[list[Any]], flaws: list[Flaw], skipped: str | None
+    ) -> None:
+        for kind, row, name, message, raw in flaws:
+            self._add_problem(page.path, kind, message, name, row, raw)
+        if skipped:
+            self._add_problem(page.path, "skipped", skipped)
+        elif not rows:
+            causes = dict.fromkeys(flaw.message for flaw in flaws if flaw.kind == "row")
+            self.add_failure(page.path, f"no row is left: {'; '.join(causes)}", None)
+        else:
+            self._extracted += 1
+            self._rows += rows
+            self._owners += [self._owner] * len(rows)
+        self._page_bytes += len(page.body)
+        if (
+            len(self._rows) + len(self._problems) > _PACK_ROWS
+            or self._page_bytes > _PACK_PAGE_BYTES
+        ):
+            self._pack()
+
+    def add_non_page(self, item: Skipped | Unreadable) -> None:
+        if isinstance(item, Skipped):
+            self._add_problem(item.path, "skipped", item.reason)
+        else:
+            self.add_failure(item.path, item.message, RETRY_ALWAYS if item.passing else None)
+
+    def add_failure(self, path: str, message: str, retry: str | None) -> None:
+        self._add_problem(path, "failed", message)
+        if retry and self._retry != RETRY_ALWAYS:
+            self._retry = retry
+
+    def tables(self) -> Tables:
+        self._pack()
+        return Tables.join(self._packed)
+
+    def _add_problem(
+        self,
+        path: str,
+        kind: str,
+        message: str,
+        name: str | None = None,
+        row: int | None = None,
+        raw: str | None = None,
+    ) -> None:
+        self._problems.append(
+            (self._owner, path, kind, _storable(message), name, row, raw and _storable(raw))
+        )
+
+    def _pack(self) -> None:
+        rows = table_of(self._rows, self._schema).append_column(
+            OWNER, pa.array(self._owners, OWNER.type)
+        )
+        self._packed.append(
+            Tables(rows, table_of(self._inputs, INPUTS), table_of(self._problems, PROBLEMS))
+        )
+        self._rows, self._owners, self._inputs, self._problems = [], [], [], []
+        self._page_bytes = 0
+        self.is_full = sum(t.nbytes for tables in self._packed for t in tables) > _MAX_TABLE_BYTES
+
+
+def _storable(text: str) -> str:
+    return text[:_MAX_RAW_CHARACTERS].encode(errors="backslashreplace").decode()

@@ -1,0 +1,81 @@
+"""The main job: a saved site to a Parquet dataset."""
+
+import os
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from pipeline.dataset.state import Recipe
+from pipeline.dataset.store import open_store
+from pipeline.extraction.rows import Extractor
+from pipeline.job.calls import DEFAULT_PAGE_TIMEOUT, UNUSED_MODULES, Limits
+from pipeline.job.engine import Job, execute
+from pipeline.job.options import Options
+from pipeline.job.pages import PageWork
+from pipeline.report import Report
+from pipeline.sources.globs import PathFilter
+from pipeline.sources.opening import open_source
+from pipeline.spec.model import Spec
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+SpecLike = Spec | Mapping[str, Any] | str | os.PathLike[str]
+
+
+def run(
+    source: str | os.PathLike[str],
+    out: str | os.PathLike[str],
+    spec: SpecLike,
+    *,
+    workers: int | None = None,
+    client: "Client | str | None" = None,
+    overwrite: bool = False,
+    allow_shrink: bool = False,
+    page_timeout: float = DEFAULT_PAGE_TIMEOUT,
+    memory_limit: int | str | None = None,
+    progress: bool = True,
+) -> Report:
+    """Extract the pages of `source` into the dataset `out`.
+
+    Called again, it resumes, and reads only what is new or changed. It starts a local cluster of
+    `workers` unless given a Dask `client` or a scheduler's address. Pages that fail are in the
+    report; only a refusal (`UsageError`) or an unfinished run (`RunError`) raises.
+    """
+    spec = checked_spec(spec)
+    store = open_store(out)
+    pages = open_source(source, PathFilter(spec.include, spec.exclude), avoid=store.location)
+    job = Job(
+        source=pages,
+        work=PageWork(pages, spec),
+        recipe=Recipe(
+            spec.fingerprint(), tuple(spec.partition_by), tuple(spec.key), ("_path", "_row")
+        ),
+        blank=Report(
+            source=pages.location,
+            out=store.location,
+            filled=dict.fromkeys(spec.fields, 0),
+            min_fill={
+                name: f.min_fill for name, f in spec.fields.items() if f.min_fill is not None
+            },
+        ),
+        blocked=unused_modules(spec),
+    )
+    options = Options(
+        workers=workers,
+        client=client,
+        overwrite=overwrite,
+        allow_shrink=allow_shrink,
+        progress=progress,
+        limits=Limits.of(page_timeout, memory_limit),
+    )
+    return execute(job, store, options)
+
+
+def checked_spec(spec: SpecLike) -> Spec:
+    """The spec, with every selector known to compile."""
+    return Extractor(Spec.of(spec)).spec
+
+
+def unused_modules(spec: Spec) -> tuple[str, ...]:
+    """What the processes for `spec` can do without. A user's function may need anything."""
+    return () if spec.functions else UNUSED_MODULES

@@ -1,0 +1,38 @@
+"""The steps of a run that write files, in a guarded process."""
+
+import pickle
+from dataclasses import dataclass
+
+from pipeline.dataset.rewrite import Rewrite
+from pipeline.dataset.state import Commit, Recipe
+from pipeline.dataset.store import Store
+from pipeline.job.batch import Batch, Crumb, Done, Work
+
+
+@dataclass(frozen=True)
+class Staging:
+    """On a worker: do the work, and stage its tables as files. The result is their `Commit`."""
+
+    work: Work
+    store: Store
+    recipe: Recipe
+
+    def __call__(self, batch: Batch, crumb: Crumb) -> Done:
+        from pipeline.dataset.files import encode
+
+        done = self.work(batch, crumb)
+        commit, files = encode(done.result, self.recipe)
+        self.store.create(files)
+        return done._replace(result=commit)
+
+
+@dataclass(frozen=True)
+class Rewriting:
+    """Carry out a pickled `Rewrite`."""
+
+    store: Store
+    recipe: Recipe
+
+    def __call__(self, rewrite: bytes, crumb: Crumb) -> Commit | None:
+        order: Rewrite = pickle.loads(rewrite)
+        return order.stage(self.store, self.recipe)

@@ -1,0 +1,54 @@
+"""A run's report as it grows."""
+
+import time
+from collections import Counter
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Any
+
+import msgspec
+
+from pipeline.dataset.state import Commit
+from pipeline.job.backlog import Backlog
+from pipeline.report import Counts, Report, add_counts
+
+
+class Tally:
+    """The run's thread adds to it, and the progress thread takes snapshots."""
+
+    def __init__(self, blank: Report, backlog: Backlog, ignored: Counter[str]) -> None:
+        self._start = time.monotonic()
+        started = datetime.now().astimezone().isoformat()
+        self._blank = msgspec.structs.replace(blank, started=started)
+        self._backlog = backlog
+        self._ignored = ignored
+        self._counts = add_counts([blank])
+        self._bytes_read = self._reused = 0
+        self.is_comparing = False
+        self.workers = 0
+        self.notes: list[str] = []
+
+    def start_from(self, commits: Iterable[Commit]) -> None:
+        """Count the commits that earlier runs left."""
+        self._counts = add_counts([self._blank, *(commit.counts for commit in commits)])
+        self._reused = Counts(**self._counts).pages
+
+    def add(self, counts: Counts, size: int) -> None:
+        """Count a batch of `size` bytes."""
+        self._counts = add_counts([Counts(**self._counts), counts])
+        self._bytes_read += size
+
+    def report(self, **changes: Any) -> Report:
+        """The report as of now."""
+        return msgspec.structs.replace(
+            self._blank,
+            seconds=round(time.monotonic() - self._start, 3),
+            reused=self._reused,
+            bytes_read=self._bytes_read,
+            bytes_found=self._backlog.total_bytes,
+            listing=self.is_comparing or self._backlog.is_filling,
+            workers=self.workers,
+            ignored=dict(self._ignored.copy()),
+            notes=list(self.notes),
+            **self._counts | changes,
+        )

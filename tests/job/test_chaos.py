@@ -1,0 +1,80 @@
+"""Set CHAOS_ROUNDS for a longer run."""
+
+import contextlib
+import os
+import random
+import subprocess
+import time
+
+import psutil
+import pytest
+
+import pipeline
+
+from support import cli_json, posix_only, product, start, stored_rows, write_files
+
+FILES = {
+    "slow.py": "import time\ndef same(text):\n    time.sleep(0.004)\n    return text",
+    "s.yaml": """
+rows: p
+partition_by: [group]
+fields:
+  text: ":scope"
+  title: {css: h1, page: true, required: true, function: "slow:same"}
+  group: {css: .group, page: true}
+""",
+}
+
+
+def change_files(mirror, chance):
+    existing = sorted(mirror.rglob("*.html"))
+    for path in chance.sample(existing, min(len(existing), chance.choice([0, 5, 15]))):
+        path.unlink()
+    pages = {}
+    for number in chance.sample(range(400), chance.choice([0, 10, 80]) if existing else 250):
+        page = chance.choice(
+            [product(chance.randrange(10**6))] * 8 + ["<p>No title", "<h1>No rows"]
+        )
+        pages[f"d{number % 7}/p{number}.html"] = page
+    write_files(mirror, pages)
+
+
+def disturb(process, chance):
+    """Kill some workers at random moments, and usually the client after them."""
+    for _ in range(chance.randrange(4)):
+        time.sleep(chance.uniform(0.1, 0.6))
+        with contextlib.suppress(psutil.Error, IndexError):
+            chance.choice(psutil.Process(process.pid).children()).kill()
+    with contextlib.suppress(subprocess.TimeoutExpired):
+        process.wait(chance.uniform(0.1, 1.5))
+    process.kill()
+    _, errors = process.communicate()
+    assert process.returncode in (0, 3, -9), errors
+
+
+@posix_only
+@pytest.mark.parametrize("seed", range(int(os.environ.get("CHAOS_ROUNDS", "3"))))
+def test_killed_runs_over_changing_files_converge_on_a_clean_run(tmp_path, out, seed):
+    chance, mirror = random.Random(seed), tmp_path / "m"
+    write_files(tmp_path, FILES)
+    spec = ["--spec", tmp_path / "s.yaml"]
+    for _ in range(3):
+        change_files(mirror, chance)
+        overwrite = ["--overwrite"] * (chance.random() < 0.15)
+        disturb(
+            start("run", mirror, out, *spec, "--workers", chance.randint(1, 3), *overwrite), chance
+        )
+        places = [(row["_path"], row["_row"]) for row in stored_rows(out)]
+        assert len(places) == len(set(places))
+    report = cli_json("run", mirror, out, *spec, status=3)
+    clean = cli_json("run", mirror, tmp_path / "clean", *spec, status=3)
+    assert stored_rows(out) == stored_rows(tmp_path / "clean")
+    assert report["extracted"] + report["skipped"] + report["failed"] == len(
+        list(mirror.rglob("*.html"))
+    )
+    counts = ["pages", "extracted", "skipped", "failed", "rows", "filled"]
+    assert [report[name] for name in counts] == [clean[name] for name in counts]
+    ours, theirs = (
+        pipeline.open_dataset(folder).problems() for folder in (out, tmp_path / "clean")
+    )
+    assert ours.equals(theirs)

@@ -1,0 +1,169 @@
+import json
+import shutil
+
+import pytest
+
+import pipeline
+from pipeline import Field, Spec, UsageError
+
+from support import SHOP_SPEC, cli, posix_only, product, stored_rows, write_files, write_shop
+
+PARTITIONED = SHOP_SPEC | {"partition_by": ["group"]}
+
+
+def run(source, out, spec=PARTITIONED, **options):
+    return pipeline.run(source, out, spec, workers=1, progress=False, **options)
+
+
+def snapshot(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def test_an_unchanged_source_is_not_read_and_its_parts_stay(shop, out):
+    run(shop, out)
+    before = snapshot(out / "data")
+    report = run(shop, out)
+    assert (report.pages, report.reused, report.rows, report.bytes_read) == (24, 24, 24, 0)
+    assert snapshot(out / "data") == before
+
+
+def test_only_new_and_changed_files_are_read(shop, out, tmp_path):
+    run(shop, out)
+    write_files(shop, {"a-first.html": product(100), "d1/p1.html": product(2, "Renamed")})
+    (shop / "d2/p2.html").unlink()
+    report = run(shop, out)
+    clean = run(shop, tmp_path / "clean")
+    assert (report.pages, report.reused, report.filled) == (24, 22, clean.filled)
+    assert stored_rows(out) == stored_rows(tmp_path / "clean")
+
+
+def test_a_mirror_fetched_again_is_changed_not_vanished(shop, out):
+    run(shop, out)
+    write_files(shop, {f"d{n % 4}/p{n}.html": product(n, "A new title") for n in range(24)})
+    assert run(shop, out).reused == 0
+    assert [row["title"] for row in stored_rows(out)] == ["A new title"] * 24
+
+
+@posix_only
+def test_a_page_that_could_not_be_read_is_tried_again(shop, out, tmp_path):
+    (shop / "late.html").symlink_to(tmp_path / "late.html")
+    assert run(shop, out).failed == 1
+    assert run(shop, out).failed == 1
+    write_files(tmp_path, {"late.html": product(99)})
+    report = run(shop, out)
+    assert (report.failed, report.rows, report.reused) == (0, 25, 24)
+    assert pipeline.open_dataset(out).problems().empty
+
+
+def test_a_passing_error_in_a_function_is_tried_again(shop, out, tmp_path):
+    rates = str(tmp_path / "rates")
+    spec = Spec({"rate": lambda _: open(rates).read()})  # noqa: SIM115
+    assert run(shop, out, spec).failed == 24
+    write_files(tmp_path, {"rates": "1.1"})
+    assert run(shop, out, spec).rows == 24
+
+
+@pytest.mark.parametrize(
+    ("gone", "cause", "overwrite"),
+    [(4, "has no pages", False), (4, "has no pages", True), (3, "has vanished", False)],
+)
+def test_a_vanished_source_deletes_no_rows(shop, out, gone, cause, overwrite):
+    run(shop, out)
+    for number in range(gone):
+        shutil.rmtree(shop / f"d{number}")
+    with pytest.raises(UsageError, match=cause):
+        run(shop, out, overwrite=overwrite)
+    assert len(stored_rows(out)) == 24
+    assert pipeline.open_dataset(out).report.state == "complete"
+
+
+def test_a_deliberate_shrink_is_allowed_on_request(shop, out):
+    run(shop, out)
+    for number in range(3):
+        shutil.rmtree(shop / f"d{number}")
+    assert run(shop, out, allow_shrink=True).reused == len(stored_rows(out)) == 6
+
+
+@posix_only
+@pytest.mark.parametrize("overwrite", [False, True])
+def test_a_part_of_the_source_that_cannot_be_listed_deletes_no_rows(shop, out, tmp_path, overwrite):
+    (shop / "share").symlink_to(write_shop(tmp_path / "share", 2))
+    run(shop, out)
+    (tmp_path / "share").rename(tmp_path / "unmounted")
+    with pytest.raises(UsageError, match="could not be listed, at share"):
+        run(shop, out, overwrite=overwrite)
+    assert pipeline.open_dataset(out).report.state == "complete"
+    assert len(stored_rows(out)) == 26
+
+
+def test_a_source_that_goes_away_mid_run_stops_the_run(shop, out, tmp_path):
+    def unmount(page):
+        if not (tmp_path / "once").exists():
+            (tmp_path / "once").touch()
+            shop.rename(tmp_path / "away")
+
+    with pytest.raises(pipeline.RunError, match="is gone"):
+        run(shop, out, Spec({"a": unmount}))
+    (tmp_path / "away").rename(shop)
+    assert run(shop, out, Spec({"a": unmount})).extracted == 24
+
+
+def test_a_changed_spec_is_refused_with_what_changed(shop, out):
+    run(shop, out, {"fields": {"title": "h1", "old": "p"}})
+    changed = {"fields": {"title": ".n", "new": "p"}}
+    with pytest.raises(
+        UsageError, match=r'(?s)"title" changed.*h1.*\.n.*"old" was removed.*--overwrite'
+    ):
+        run(shop, out, changed)
+    assert stored_rows(out)[0]["title"] == "Item 0"
+    assert run(shop, out, changed, overwrite=True).reused == 0
+    assert [sorted(row)[-2:] for row in stored_rows(out)] == [["new", "title"]] * 24
+
+
+def test_min_fill_and_key_may_change_without_a_rebuild(shop, out):
+    run(shop, out, Spec({"a": "h1", "b": "h9"}))
+    report = run(shop, out, Spec({"a": "h1", "b": Field("h9", min_fill=0.5)}, key=["a"]))
+    assert (report.reused, report.exit_status) == (24, 3)
+    assert pipeline.open_dataset(out).recipe.key == ("a",)
+
+
+def test_an_edited_function_is_refused(shop, out, tmp_path):
+    files = {
+        "s.yaml": "fields:\n  t: {css: h1, function: 'rules:clean'}",
+        "rules.py": "clean = lambda t: t",
+    }
+    write_files(tmp_path, files)
+    command = ["run", shop, out, "--spec", tmp_path / "s.yaml"]
+    assert cli(*command).returncode == 0
+    write_files(tmp_path, {"rules.py": "clean = lambda t: t.upper()"})
+    refusal = cli(*command)
+    assert (refusal.returncode, 'field "t" changed' in refusal.stderr) == (2, True)
+    assert cli(*command, "--overwrite").returncode == 0
+    assert stored_rows(out)[0]["t"] == "ITEM 0"
+
+
+def test_a_part_that_someone_deleted_is_restored(shop, out):
+    run(shop, out)
+    before = stored_rows(out)
+    next(out.rglob("*.parquet")).unlink()
+    run(shop, out)
+    assert stored_rows(out) == before
+
+
+@pytest.mark.parametrize("name", ["notes.txt", "data/part-0.parquet", "_state/mine"])
+def test_a_folder_that_is_not_a_dataset_is_never_touched(shop, out, name):
+    before = snapshot(write_files(out, {name: "mine"}))
+    with pytest.raises(UsageError, match="not a dataset"):
+        run(shop, out, overwrite=True)
+    assert snapshot(out) == before
+    assert len(list(out.iterdir())) == 1
+
+
+def test_a_newer_format_is_refused(shop, out):
+    run(shop, out)
+    (out / "_state/manifest.json").write_text(json.dumps({"format": 2, "anything": "else"}))
+    before = snapshot(out)
+    for attempt in (lambda: run(shop, out, overwrite=True), lambda: pipeline.open_dataset(out)):
+        with pytest.raises(UsageError, match=r"format 2.*Upgrade"):
+            attempt()
+    assert snapshot(out) == before
