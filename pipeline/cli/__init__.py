@@ -16,6 +16,15 @@ COMMANDS = {
     "preview": "try a spec on a sample of pages",
     "status": "show the report of a live or finished run",
     "problems": "list failed pages and unconverted values",
+    "export": "write a dataset as CSV, JSON Lines or xlsx",
+    "pack": "store a mirror as a few compressed files that are quick to read again",
+    "suggest": "write a spec from the values that you see on one page",
+    "cluster": "set up, start and inspect a cluster across a LAN",
+    "fetch": "download a paginated listing and its detail pages",
+    "render": "run saved pages' scripts in Chromium and save the result",
+    "load": "upsert a dataset into PostgreSQL or MongoDB",
+    "logs": "convert or count web server access logs",
+    "serve": "start the local web page for specs and jobs",
 }
 _EXIT_STATUSES = (
     "exit status: 0 complete; 1 did not finish (run it again to resume); 2 wrong usage or spec; "

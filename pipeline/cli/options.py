@@ -26,6 +26,7 @@ def add_json(parser: ArgumentParser) -> None:
 def add_spec(parser: ArgumentParser) -> None:
     group = parser.add_mutually_exclusive_group(required=True)
     group.add_argument("--spec", metavar="FILE", help="a YAML spec")
+    group.add_argument("--preset", choices=["product"], help="a built-in spec")
     group.add_argument(
         "-f",
         "--field",
@@ -41,6 +42,8 @@ def read_spec(options: Namespace) -> "Spec":
 
     if options.spec:
         return Spec.load(options.spec)
+    if options.preset:
+        return Spec.from_dict({"preset": options.preset})
     fields: dict[str, str] = {}
     for entry in options.field:
         name, _, selector = (part.strip() for part in entry.partition("="))

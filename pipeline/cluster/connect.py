@@ -21,7 +21,7 @@ _LOCAL_SETTINGS = {
 
 
 @contextmanager
-def connect(client: Client | str | None, workers: int) -> Iterator[Client]:
+def client_for(client: Client | str | None, workers: int) -> Iterator[Client]:
     """`client` itself, a client for a scheduler's address, or one for a new local cluster."""
     if client is None:
         with _local_cluster(workers) as cluster, Client(cluster, set_as_default=False) as local:

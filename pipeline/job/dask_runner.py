@@ -13,7 +13,7 @@ import msgspec
 from dask.delayed import delayed
 from distributed import Client, Future, KilledWorker, get_worker
 
-from pipeline.cluster.connect import connect
+from pipeline.cluster.connect import client_for
 from pipeline.errors import RunError
 from pipeline.job import guard
 from pipeline.job.batch import Batch
@@ -24,7 +24,7 @@ from pipeline.job.runners import Runner
 @contextlib.contextmanager
 def dask_runner(call: Call, workers: int, client: Client | str | None) -> Iterator[Runner]:
     """Run on `client`, at a scheduler's address, or on a new local cluster of `workers`."""
-    with connect(client, workers) as connected:
+    with client_for(client, workers) as connected:
         # A worker may live in this very process. It must not close the client's own pool.
         remote = call if client is None else dataclasses.replace(call, run=f"{call.run}-workers")
         runner = DaskRunner(remote, connected)

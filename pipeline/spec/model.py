@@ -122,6 +122,7 @@ class Spec:
     include: Sequence[str] = ()
     exclude: Sequence[str] = ()
     encoding: str | None = None
+    base_url: str | None = None
     key: Sequence[str] = ()
     partition_by: Sequence[str] = ()
     parser: Callable[[Any], Iterable[Mapping[str, Any]] | Mapping[str, Any] | None] | None = None
@@ -299,6 +300,12 @@ def _as_function(value: object) -> Callable[..., Any]:
     return value if callable(value) else code.import_function(as_text(value), None)
 
 
+def _as_base_url(value: object) -> str:
+    if not re.match(r"https?://[^/\s]+", url := as_text(value)):
+        raise SpecError(f'"{url}" is not a full URL. Write it like https://shop.example/.')
+    return url
+
+
 def _as_encoding(value: object) -> str:
     if resolve_encoding(label := as_text(value)) is None:
         raise SpecError(f'"{label}" is unknown. Use a label such as utf-8 or windows-1251.')
@@ -325,6 +332,7 @@ _SPEC_READERS: dict[str, Callable[[Any], Any]] = {
     "include": as_texts,
     "exclude": as_texts,
     "encoding": _as_encoding,
+    "base_url": _as_base_url,
     "key": as_texts,
     "partition_by": as_texts,
 }
