@@ -1,0 +1,1 @@
+"""A dataset's rows, handed on to a database or a file."""

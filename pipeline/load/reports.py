@@ -1,0 +1,98 @@
+"""What a load or an export did."""
+
+from typing import Any
+
+import msgspec
+
+from pipeline import display
+
+
+class _Delivery(msgspec.Struct, kw_only=True):
+    rows: int = 0
+    """Rows read from the dataset."""
+    unfinished: bool = False
+    """The dataset's run had not finished, so rows may be missing or out of date."""
+    notes: list[str] = []
+    seconds: float = 0.0
+
+    @property
+    def exit_status(self) -> int:
+        """0 complete, 3 complete but with rows missing."""
+        return 3 if self.unfinished else 0
+
+    def alerts(self) -> list[str]:
+        """What needs the user's attention."""
+        unfinished = (
+            "The dataset's run has not finished, so rows may be missing or out of date. "
+            "Let it finish, or resume it, and then do this again."
+        )
+        return [unfinished] * self.unfinished + self.notes
+
+    def summary(self) -> str:
+        """The outcome in one line."""
+        raise NotImplementedError
+
+    def to_dict(self) -> dict[str, Any]:
+        """The report as plain data, as `--json` prints it."""
+        return {**msgspec.to_builtins(self), "alerts": self.alerts()}
+
+    def __str__(self) -> str:
+        lines = [self.summary(), *(f"! {alert}" for alert in self.alerts())]
+        return "\n".join(map(display.printable, lines))
+
+    def _repr_html_(self) -> str:
+        return display.html_table([], [[self.summary()]]) + display.html_alerts(self.alerts())
+
+
+class LoadReport(_Delivery, kw_only=True):
+    """`inserted`, `updated`, `unchanged`, `duplicates` and `null_keys` add up to `rows`."""
+
+    table: str
+    key: tuple[str, ...]
+    inserted: int = 0
+    updated: int = 0
+    unchanged: int = 0
+    duplicates: int = 0
+    """Rows that gave way to a later row with the same key."""
+    null_keys: int = 0
+    """Rows that were not loaded, because their key has a null in it."""
+    null_key_rows: list[dict[str, Any]] = []
+    """Where the first of those are."""
+    cleaned: int = 0
+    """Values that the database cannot store as they are."""
+
+    @property
+    def exit_status(self) -> int:
+        return 3 if self.unfinished or self.null_keys else 0
+
+    def summary(self) -> str:
+        return (
+            f"{self.rows:,} rows into {self.table} in {display.duration(self.seconds)}: "
+            f"{self.inserted:,} inserted, {self.updated:,} updated, {self.unchanged:,} unchanged"
+        )
+
+    def alerts(self) -> list[str]:
+        alerts, key = super().alerts(), ", ".join(self.key)
+        if self.null_keys:
+            places = [" at ".join(map(str, row.values())) for row in self.null_key_rows[:5]]
+            alerts.append(
+                f"Rows not loaded because of a null key ({key}): {self.null_keys:,}, such as "
+                f"{'; '.join(places)}. They stay in the dataset. Fix the field or pass --key."
+            )
+        if self.duplicates:
+            alerts.append(
+                f"Rows with a duplicate key ({key}): {self.duplicates:,}. "
+                "Of each key, the last row in the source's order was loaded."
+            )
+        return alerts
+
+
+class ExportReport(_Delivery, kw_only=True):
+    """Every row of `rows` is in `file`."""
+
+    file: str
+    as_text: int = 0
+    """Values that were marked or stored as text, so that a spreadsheet does not change them."""
+
+    def summary(self) -> str:
+        return f"{self.rows:,} rows to {self.file} in {display.duration(self.seconds)}"

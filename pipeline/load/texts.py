@@ -1,0 +1,124 @@
+"""Whole columns as text. Arrow does the work, so no value becomes a Python object."""
+
+from collections.abc import Callable
+from functools import cache
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+# JSON forbids the first 32. Some readers of JSON Lines take the others for the end of a line.
+_ESCAPED = [*map(chr, range(32)), "\x85", "\u2028", "\u2029"]
+_SHORT_ESCAPES = {"\n": r"\n", "\r": r"\r", "\t": r"\t"}
+
+
+def is_json(field: pa.Field) -> bool:
+    """Whether the column's values, or its lists' items, are JSON text."""
+    return (field.metadata or {}).get(b"type") == b"json"
+
+
+def item_type(kind: pa.DataType) -> pa.DataType:
+    """The type of a list's items, or else the type itself."""
+    return kind.value_type if pa.types.is_list(kind) else kind
+
+
+@cache
+def literal(text: str | None) -> pa.Scalar:
+    """A constant for Arrow's functions. Given a `str`, they would import pandas to convert it."""
+    if text is None:
+        return pa.nulls(1, pa.string())[0]
+    content = text.encode()
+    ends = pa.py_buffer(bytes(4) + len(content).to_bytes(4, "little"))
+    return pa.StringArray.from_buffers(1, ends, pa.py_buffer(content))[0]
+
+
+def count(mask: pa.Array) -> int:
+    """How many are true."""
+    return int(mask.true_count)
+
+
+def may_hold(texts: pa.Array, piece: bytes) -> bool:
+    """False if no value has `piece` in it. Much faster than a search value by value."""
+    content = texts.buffers()[2]
+    return content is not None and piece in content.to_pybytes()
+
+
+def join(*pieces: pa.Array | str) -> pa.Array:
+    """The pieces end to end, row by row; null where one is null."""
+    arguments = [literal(piece) if isinstance(piece, str) else piece for piece in (*pieces, "")]
+    return pc.binary_join_element_wise(*arguments)
+
+
+def quoted(texts: pa.Array) -> pa.Array:
+    """In double quotes, with the backslash escapes that JSON and PostgreSQL's arrays share."""
+    for special in '\\"':
+        if may_hold(texts, special.encode()):
+            texts = pc.replace_substring(texts, special, f"\\{special}")
+    return join('"', texts, '"')
+
+
+def listed(lists: pa.Array, spell: Callable[[pa.Array], pa.Array], brackets: str) -> pa.Array:
+    """Each list between two `brackets`, its items written by `spell` with commas between."""
+    ends = pc.subtract(lists.offsets, lists.offsets[0])
+    items = lists.values[lists.offsets[0].as_py() : lists.offsets[-1].as_py()]
+    spelt = pc.coalesce(spell(items), literal("null"))
+    rebuilt = pa.ListArray.from_arrays(ends, spelt, mask=lists.is_null())
+    return join(brackets[0], pc.binary_join(rebuilt, literal(",")), brackets[1])
+
+
+def in_utc(times: pa.Array) -> pa.Array:
+    """Timestamps without their zone, which then needs no time zone database."""
+    return times.cast(pa.timestamp(times.type.unit))
+
+
+def plain(values: pa.Array) -> pa.Array:
+    """Single values: decimals in full without trailing zeros, and times in ISO 8601."""
+    if pa.types.is_timestamp(values.type):
+        texts = pc.utf8_replace_slice(in_utc(values).cast(pa.string()), 10, 11, "T")
+        if values.type.unit != "s":
+            texts = _without_trailing_zeros(texts)
+        return join(texts, "Z") if values.type.tz else texts
+    texts = values.cast(pa.string())
+    if pa.types.is_decimal(values.type) and values.type.scale > 0:
+        if may_hold(texts, b"E"):  # Arrow gives zero, and what is near it, an exponent.
+            texts = _without_exponents(texts, values.type.scale)
+        return _without_trailing_zeros(texts)
+    return texts
+
+
+def as_json(values: pa.Array, is_json_text: bool = False) -> pa.Array:
+    """Each value as JSON on one line. Null stays null, and so do NaN and infinity."""
+    kind = values.type
+    if pa.types.is_list(kind):
+        return listed(values, lambda items: as_json(items, is_json_text), "[]")
+    if is_json_text:
+        # In valid JSON these three can only be white space between tokens.
+        return _escape_controls(values, dict.fromkeys(_SHORT_ESCAPES, " "))
+    if pa.types.is_string(kind):
+        return _escape_controls(quoted(values), _SHORT_ESCAPES)
+    if pa.types.is_temporal(kind):
+        return join('"', plain(values), '"')
+    if pa.types.is_floating(kind):
+        return pc.if_else(pc.is_finite(values), plain(values), literal(None))
+    return plain(values)
+
+
+def _without_trailing_zeros(texts: pa.Array) -> pa.Array:
+    return pc.ascii_rtrim(pc.ascii_rtrim(texts, "0"), ".")
+
+
+def _without_exponents(texts: pa.Array, scale: int) -> pa.Array:
+    """`1.50E-7` at scale 9 has the digits 150, which are the last of nine."""
+    has_exponent = pc.fill_null(pc.match_substring(texts, "E"), pc.is_valid(literal(None)))
+    small = texts.filter(has_exponent)
+    digits = pc.ascii_lpad(pc.replace_substring_regex(small, r"E.*|\D", ""), scale, "0")
+    start = pc.if_else(pc.starts_with(small, "-"), literal("-0."), literal("0."))
+    return pc.replace_with_mask(texts, has_exponent, join(start, digits))
+
+
+def _escape_controls(texts: pa.Array, spellings: dict[str, str]) -> pa.Array:
+    content = texts.buffers()[2].to_pybytes() if len(texts) else b""
+    for control in _ESCAPED:
+        if control.encode() in content:
+            spelling = spellings.get(control, f"\\u{ord(control):04x}")
+            texts = pc.replace_substring(texts, control, spelling)
+    return texts

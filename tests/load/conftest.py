@@ -1,0 +1,3 @@
+from databases import mongodb_server, mongodb_url, postgres_server, postgres_url
+
+__all__ = ["mongodb_server", "mongodb_url", "postgres_server", "postgres_url"]
