@@ -1,0 +1,101 @@
+"""The main job against hand-written scripts: `python benchmarks/pages.py [WORKLOAD ...]`."""
+
+import argparse
+import shutil
+from pathlib import Path
+
+import corpus
+from contest import Workload
+from harness import PIPELINE, REAL_DATA, Program, print_race, race, scratch
+
+CSS = {
+    "title": "title",
+    "name": "h1",
+    "price": "[class*=price]",
+    "sku": "[itemprop=sku]",
+    "og_title": 'meta[property="og:title"]::attr(content)',
+    "canonical": "link[rel=canonical]::attr(href)",
+}
+XPATH = {
+    "title": "//title",
+    "name": "//h1",
+    "price": '//*[contains(@class,"price")]',
+    "sku": '//*[@itemprop="sku"]',
+}
+SLOW_SHARE = REAL_DATA.parent / "tools" / "slow-share"
+PYTHON_DOCS = Path("/usr/share/doc/python3.11/html")
+
+
+def mixed(folder: Path, count: int, rounds: int) -> None:
+    work = Workload(corpus.link_tree(folder / "m", corpus.real_pages(), count), CSS, XPATH)
+    more = {"html-pipeline, CSS and XPath": work.ours("xpath", CSS | XPATH)}
+    work.contest(f"{count:,} mixed pages", ["selectolax", "frostwork", "parsel", "dask"], rounds, more)
+
+
+def hundred(folder: Path, count: int, rounds: int) -> None:
+    run = Workload(corpus.link_tree(folder / "m", corpus.real_pages(), 100), CSS).ours()
+    preview = Program([*PIPELINE, "preview", folder / "m", *run.command[-2:]])
+    programs = {"run": run, "preview": preview, "--help": Program([*PIPELINE, "--help"])}
+    print_race("100 pages", race(programs, rounds))
+
+
+def share(folder: Path, count: int, rounds: int) -> None:
+    if not SLOW_SHARE.exists():
+        print(f"No slow share: {SLOW_SHARE} is absent.")
+        return
+    work = Workload(corpus.link_tree(folder / "m", corpus.real_pages(), count), CSS, XPATH)
+
+    def slowed(program: Program) -> Program:
+        return Program([SLOW_SHARE, 5, work.source, *program.command], program.output)
+
+    programs = {
+        "html-pipeline, slow share": slowed(work.ours()),
+        "html-pipeline, local disk": work.ours(),
+        "multiprocessing + frostwork, slow share": slowed(work.peer("frostwork")),
+    }
+    print_race(f"{count:,} mixed pages, 5 ms an open", race(programs, rounds))
+
+
+def shops(folder: Path, count: int, rounds: int) -> None:
+    for number, template in enumerate(corpus.shop_templates(CSS, 6)):
+        pages = [corpus.vary(template, CSS, seed) for seed in range(500)]
+        work = Workload(corpus.link_tree(folder / str(number) / "m", pages, count), CSS, XPATH)
+        title = f"Shop {number + 1}: {count:,} pages of {len(template) // 1000} kB"
+        work.contest(title, ["selectolax", "frostwork"], rounds)
+        shutil.rmtree(folder / str(number))
+
+
+def docs(folder: Path, count: int, rounds: int) -> None:
+    pages = [path.read_bytes() for path in sorted(PYTHON_DOCS.rglob("*.html"))]
+    if not pages:
+        print("No Python docs: install python3.11-doc.")
+        return
+    css = {name: CSS[name] for name in ("title", "name", "canonical")}
+    work = Workload(corpus.link_tree(folder / "m", pages, count), css, XPATH)
+    work.contest(f"{count:,} pages of Python's docs", ["selectolax", "frostwork"], rounds)
+
+
+def listings(folder: Path, count: int, rounds: int) -> None:
+    pages = [corpus.listing_page(number, rows=100) for number in range(500)]
+    css = {"name": "h2", "price": ".price", "brand": ".brand", "note": ".note", "link": "a::attr(href)"}
+    work = Workload(corpus.link_tree(folder / "m", pages, count), css, rows="li.offer")
+    work.contest(f"{count:,} listings of 100 rows", ["selectolax"], rounds)
+
+
+def small(folder: Path, count: int, rounds: int) -> None:
+    pages = [corpus.small_page(number) for number in range(5000)]
+    work = Workload(corpus.link_tree(folder / "m", pages, 20 * count), CSS, XPATH)
+    work.contest(f"{20 * count:,} pages of 2 kB", ["selectolax", "frostwork"], rounds)
+
+
+WORKLOADS = {each.__name__: each for each in (mixed, hundred, share, shops, docs, listings, small)}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("workloads", nargs="*", help=f"from: {', '.join(WORKLOADS)} (default: all)")
+    parser.add_argument("--pages", type=int, default=10_000)
+    parser.add_argument("--rounds", type=int, default=3)
+    options = parser.parse_args()
+    for name in options.workloads or WORKLOADS:
+        with scratch() as folder:
+            WORKLOADS[name](folder, options.pages, options.rounds)
