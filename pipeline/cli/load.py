@@ -1,5 +1,6 @@
 """`pipeline load`."""
 
+import json
 from argparse import ArgumentParser, Namespace
 
 from pipeline.cli import options as shared
@@ -32,5 +33,5 @@ def main(options: Namespace) -> int:
     report = load_table(
         options.out, options.url, table=options.table, key=options.key, url_file=options.url_file
     )
-    shared.print_report(report, options.json)
+    print(json.dumps(report.to_dict()) if options.json else report)
     return report.exit_status

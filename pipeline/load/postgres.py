@@ -59,12 +59,11 @@ def _connect(address: Address) -> psycopg.Connection[Any]:
         raise UsageError(
             f"The database URL is malformed, or has an unknown option. {ENCODING_ADVICE}"
         ) from None
-    defaults = {"connect_timeout": _CONNECT_SECONDS, "fallback_application_name": "html-pipeline"}
+    settings.setdefault("connect_timeout", _CONNECT_SECONDS)
+    settings.update(client_encoding="UTF8", fallback_application_name="html-pipeline")
     try:
         # Prepared statements would gain nothing here, and fail behind some connection poolers.
-        connection = psycopg.connect(
-            **defaults | settings | {"client_encoding": "UTF8"}, prepare_threshold=None
-        )
+        connection = psycopg.connect(**settings, prepare_threshold=None)
     except (psycopg.Error, UnicodeError) as error:
         raise RunError(
             f"Cannot connect to PostgreSQL: {address.hide(error)}. "
