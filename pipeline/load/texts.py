@@ -1,7 +1,6 @@
 """Whole columns as text. Arrow does the work, so no value becomes a Python object."""
 
 from collections.abc import Callable
-from functools import cache
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -21,7 +20,6 @@ def item_type(kind: pa.DataType) -> pa.DataType:
     return kind.value_type if pa.types.is_list(kind) else kind
 
 
-@cache
 def literal(text: str | None) -> pa.Scalar:
     """A constant for Arrow's functions. Given a `str`, they would import pandas to convert it."""
     if text is None:
@@ -42,10 +40,11 @@ def may_hold(texts: pa.Array, piece: bytes) -> bool:
     return content is not None and piece in content.to_pybytes()
 
 
-def join(*pieces: pa.Array | str) -> pa.Array:
-    """The pieces end to end, row by row; null where one is null."""
+def join(*pieces: pa.Array | str, null: str | None = None) -> pa.Array:
+    """The pieces end to end, row by row. A null is spelt as `null`, or else makes its row null."""
     arguments = [literal(piece) if isinstance(piece, str) else piece for piece in (*pieces, "")]
-    return pc.binary_join_element_wise(*arguments)
+    options = {} if null is None else {"null_handling": "replace", "null_replacement": null}
+    return pc.binary_join_element_wise(*arguments, **options)
 
 
 def quoted(texts: pa.Array) -> pa.Array:

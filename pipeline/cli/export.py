@@ -1,0 +1,32 @@
+"""`pipeline export`."""
+
+import json
+from argparse import ArgumentParser, Namespace
+
+from pipeline.cli import options as shared
+
+
+def configure(parser: ArgumentParser) -> None:
+    shared.add_dataset(parser)
+    parser.add_argument("file", metavar="FILE", help="a .csv, .jsonl or .xlsx file to write")
+    parser.add_argument(
+        "--column",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="a column to export; repeat it for more (default: all)",
+    )
+    parser.add_argument(
+        "--verbatim",
+        action="store_true",
+        help="CSV for programs: no byte order mark, and no apostrophe before text such as =1+1",
+    )
+    shared.add_json(parser)
+
+
+def main(options: Namespace) -> int:
+    from pipeline.load.export import export
+
+    report = export(options.out, options.file, columns=options.column, verbatim=options.verbatim)
+    print(json.dumps(report.to_dict()) if options.json else report)
+    return report.exit_status
