@@ -2,6 +2,7 @@
 
 import json
 from argparse import ArgumentParser, Namespace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pipeline.errors import UsageError
@@ -72,6 +73,9 @@ def add_execution(parser: ArgumentParser) -> None:
         "--workers", type=int, metavar="N", help="local processes (default: one a core)"
     )
     where.add_argument("--scheduler", metavar="ADDRESS", help="use this Dask scheduler's workers")
+    where.add_argument(
+        "--cluster", type=Path, metavar="DIR", help="use the cluster that this folder describes"
+    )
     parser.add_argument("--overwrite", action="store_true", help="rebuild the output from scratch")
     parser.add_argument(
         "--allow-shrink", action="store_true", help="accept that most of the source is gone"
@@ -83,7 +87,7 @@ def read_execution(options: Namespace) -> dict[str, Any]:
     """The options of `add_execution`, as keyword arguments."""
     return {
         "workers": options.workers,
-        "client": options.scheduler,
+        "client": options.cluster or options.scheduler,
         "overwrite": options.overwrite,
         "allow_shrink": options.allow_shrink,
     }

@@ -1,16 +1,21 @@
 """Getting a Dask client for a run."""
 
 import logging
+import os
+import re
+import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import dask.config
 from distributed import Client, LocalCluster
 from distributed.comm import inproc
+from distributed.versions import VersionMismatchWarning
 
 from pipeline.errors import RunError, UsageError
 
-_LOOPBACK = "127.0.0.1"
+LOOPBACK = "127.0.0.1"
+_ADDRESS = re.compile(r"\w+://.*|[^/\\]+:\d+")
 _LOCAL_SETTINGS = {
     "distributed.scheduler.http.routes": [],
     "distributed.worker.http.routes": [],
@@ -20,28 +25,64 @@ _LOCAL_SETTINGS = {
 }
 
 
+def connect(cluster: str | os.PathLike[str], *, set_as_default: bool = True) -> Client:
+    """A Dask client for a cluster's folder, or for the address of a plain scheduler.
+
+    Pass it to `run` as `client`. Like any client, it becomes the one that `compute` uses.
+    """
+    address, security = os.fspath(cluster), None
+    if not isinstance(cluster, str) or os.path.isdir(cluster) or not _ADDRESS.fullmatch(cluster):
+        from pipeline.cluster import config, tls
+
+        settings = config.load(cluster)
+        address, security = settings.address, tls.security(settings.folder)
+    try:
+        return Client(address, security=security, timeout=10, set_as_default=set_as_default)
+    except ValueError as error:
+        raise UsageError(f"{address} is not an address ({error}). Write tcp://HOST:PORT.") from None
+    except (OSError, TypeError) as error:
+        if security is None and address.startswith("tls:"):
+            raise UsageError(
+                f"{address} needs a certificate. Name the cluster's folder: --cluster DIR."
+            ) from None
+        raise RunError(why_unreachable(address, error)) from None
+
+
+def why_unreachable(address: str, error: BaseException) -> str:
+    """The cause and remedy of a failed connection."""
+    if "certificate" in str(error).lower():
+        return (
+            f"The scheduler at {address} has another key, or a clock is days off. "
+            "Copy the cluster's folder from its machine."
+        )
+    return (
+        f"No scheduler answers at {address}. Check that it runs and that its firewall admits "
+        "the port. One that `pipeline cluster` started answers only to the cluster's folder."
+    )
+
+
 @contextmanager
-def client_for(client: Client | str | None, workers: int) -> Iterator[Client]:
-    """`client` itself, a client for a scheduler's address, or one for a new local cluster."""
-    if client is None:
-        with _local_cluster(workers) as cluster, Client(cluster, set_as_default=False) as local:
-            yield local
-    elif isinstance(client, str):
-        with _reach(client) as remote:
-            yield remote
-    else:
+def local_client(workers: int) -> Iterator[Client]:
+    """A client for a new cluster on this machine."""
+    with _local_cluster(workers) as cluster, Client(cluster, set_as_default=False) as client:
         yield client
 
 
-def _reach(address: str) -> Client:
+@contextmanager
+def remote_client(cluster: Client | str | os.PathLike[str]) -> Iterator[Client]:
+    """The caller's own client, or one that lasts as long as the block."""
+    if isinstance(cluster, Client):
+        yield cluster
+        return
+    with warnings.catch_warnings():
+        # A run names the differences that matter, with their remedy.
+        warnings.simplefilter("ignore", VersionMismatchWarning)
+        client = connect(cluster, set_as_default=False)
     try:
-        return Client(address, timeout=10, set_as_default=False)
-    except ValueError as error:
-        raise UsageError(f"{address} is not an address ({error}). Write tcp://HOST:PORT.") from None
-    except OSError as error:
-        raise RunError(
-            f"No scheduler answers at {address} ({error}). Check the address, and that it runs."
-        ) from None
+        yield client
+    finally:
+        with suppress(OSError):  # A scheduler that is cut off must not hold up the exit.
+            client.close(timeout=2)
 
 
 def _local_cluster(workers: int) -> LocalCluster:
@@ -50,7 +91,7 @@ def _local_cluster(workers: int) -> LocalCluster:
     It starts in milliseconds, needs no `__main__` guard, and takes tasks on no port.
     """
     # Dask would otherwise look up a route to the internet, only to name in-process addresses.
-    inproc.global_manager._ip = inproc.global_manager._ip or _LOOPBACK
+    inproc.global_manager._ip = inproc.global_manager._ip or LOOPBACK
     with dask.config.set(_LOCAL_SETTINGS):
         return LocalCluster(
             processes=False,
@@ -58,7 +99,7 @@ def _local_cluster(workers: int) -> LocalCluster:
             threads_per_worker=workers,
             memory_limit=0,
             dashboard_address=None,
-            scheduler_kwargs={"dashboard": False, "dashboard_address": f"{_LOOPBACK}:0"},
-            worker_dashboard_address=f"{_LOOPBACK}:0",
+            scheduler_kwargs={"dashboard": False, "dashboard_address": f"{LOOPBACK}:0"},
+            worker_dashboard_address=f"{LOOPBACK}:0",
             silence_logs=logging.CRITICAL,
         )

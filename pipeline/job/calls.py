@@ -67,6 +67,11 @@ class Call:
         """Pack `work`, with the user's functions inside it."""
         return cls(pack(_Decoding(work)), limits, blocked)
 
+    def work(self) -> Work:
+        """A copy of the work that was packed."""
+        decoding: _Decoding = pickle.loads(self.job)
+        return decoding.work
+
     @property
     def pool(self) -> guard.Pool:
         """This process's children for the run."""

@@ -11,7 +11,7 @@ from pipeline.job import guard
 from pipeline.job.backlog import Backlog
 from pipeline.job.batch import RETRY_ALWAYS, Batch, Done, Mark
 from pipeline.job.calls import Limits, unpack
-from pipeline.job.runners import Runner
+from pipeline.job.runners import RETURNED, Runner
 from pipeline.sources.base import Input
 
 # About a second of parsing. Larger clusters take larger batches, to spare client and scheduler.
@@ -55,7 +55,8 @@ def dispatch(backlog: Backlog, runner: Runner, limits: Limits) -> Iterator[tuple
         batch, outcome = ended
         flying -= 1
         if outcome[0] != "reply":
-            deaths.record(batch, outcome)
+            if outcome != RETURNED:
+                deaths.record(batch, outcome)
             backlog.put_back(batch.inputs)
             continue
         done: Done = unpack(outcome[1])

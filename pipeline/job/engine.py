@@ -20,7 +20,7 @@ from pipeline.job.backlog import Backlog
 from pipeline.job.batch import Work
 from pipeline.job.calls import Call, pack, unpack
 from pipeline.job.dispatch import dispatch
-from pipeline.job.options import Options
+from pipeline.job.options import Options, count_workers
 from pipeline.job.progress import progress_view, ticking
 from pipeline.job.staging import Rewriting, Staging
 from pipeline.job.tally import Tally
@@ -168,7 +168,7 @@ class _Run:
         rows = sum(commit.counts.rows for commit in commits)
         self.tally.is_comparing = listing is not None
         with self.options.open_runner(self.call) as runner:
-            self.tally.notes = runner.notes
+            self.tally.runner = runner
             if listing:
                 self.backlog.fill_in_background(listing)
                 self.tally.is_comparing = False
@@ -178,7 +178,6 @@ class _Run:
                 layout.check_partitions(self.job.recipe.partition_by, len(folders), rows)
                 self.writer.commit(commit)
                 self.tally.add(commit.counts, size)
-                self.tally.workers = runner.slots()
 
     def _rewrite(self, rewrites: list[Rewrite]) -> None:
         """Rewrites run in guarded processes on this machine, which is sure to see the output."""
@@ -192,7 +191,7 @@ class _Run:
                     return commit
             raise RunError(f"The process that merges parts keeps dying ({outcome[1]}). Run again.")
 
-        pool = ThreadPoolExecutor(min(self.options.local_workers or 1, _MAX_PARALLEL_REWRITES))
+        pool = ThreadPoolExecutor(min(count_workers(self.options.workers), _MAX_PARALLEL_REWRITES))
         try:
             for rewrite, commit in zip(rewrites, pool.map(stage, rewrites), strict=True):
                 self.writer.commit(commit, [old.id for old in rewrite.commits])

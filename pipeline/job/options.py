@@ -18,7 +18,8 @@ class Options:
     """The arguments of `run` that every kind of job shares."""
 
     workers: int | None = None
-    client: "Client | str | None" = None
+    client: "Client | str | os.PathLike[str] | None" = None
+    """A Dask client, a scheduler's address or a cluster's folder."""
     overwrite: bool = False
     allow_shrink: bool = False
     progress: bool = True
@@ -33,11 +34,15 @@ class Options:
 
     def open_runner(self, call: Call) -> AbstractContextManager[Runner]:
         """Where the job's batches run."""
-        if self.client is None and not self.local_cluster:
+        if self.client is not None:
+            from pipeline.job.cluster_runner import cluster_runner
+
+            return cluster_runner(call, self.client)
+        if not self.local_cluster:
             return thread_runner(call, self.local_workers)
         from pipeline.job.dask_runner import dask_runner  # Loads while the workers do.
 
-        return dask_runner(call, self.local_workers, self.client)
+        return dask_runner(call, self.local_workers)
 
 
 def count_workers(workers: int | None) -> int:

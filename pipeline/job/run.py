@@ -28,7 +28,7 @@ def run(
     spec: SpecLike,
     *,
     workers: int | None = None,
-    client: "Client | str | None" = None,
+    client: "Client | str | os.PathLike[str] | None" = None,
     overwrite: bool = False,
     allow_shrink: bool = False,
     page_timeout: float = DEFAULT_PAGE_TIMEOUT,
@@ -38,8 +38,9 @@ def run(
     """Extract the pages of `source` into the dataset `out`.
 
     Called again, it resumes, and reads only what is new or changed. It starts a local cluster of
-    `workers` unless given a Dask `client` or a scheduler's address. Pages that fail are in the
-    report; only a refusal (`UsageError`) or an unfinished run (`RunError`) raises.
+    `workers` unless `client` is a Dask client, a scheduler's address or a cluster's folder. Pages
+    that fail are in the report; only a refusal (`UsageError`) or an unfinished run (`RunError`)
+    raises.
     """
     spec = checked_spec(spec)
     store = open_store(out)

@@ -12,6 +12,9 @@ from pipeline.job import guard
 from pipeline.job.batch import Batch
 from pipeline.job.calls import Call
 
+# The outcome of a batch that goes back in the queue through no fault of its pages.
+RETURNED: guard.Outcome = ("returned",)
+
 
 class Runner(Protocol):
     """Takes batches and, in any order, gives back how each ended."""
@@ -21,7 +24,7 @@ class Runner(Protocol):
         """What the user should know about the workers."""
 
     def slots(self) -> int:
-        """How many batches can run at once just now."""
+        """How many batches can run at once just now. Any thread may ask."""
 
     def submit(self, batches: Sequence[Batch]) -> None:
         """Start batches, without waiting for them."""

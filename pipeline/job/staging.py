@@ -18,12 +18,16 @@ class Staging:
     recipe: Recipe
 
     def __call__(self, batch: Batch, crumb: Crumb) -> Done:
+        done, files = self.encode(self.work(batch, crumb))
+        self.store.create(files)
+        return done
+
+    def encode(self, done: Done) -> tuple[Done, dict[str, bytes]]:
+        """`done` with a `Commit` for its tables, and the files that the store must be given."""
         from pipeline.dataset.files import encode
 
-        done = self.work(batch, crumb)
         commit, files = encode(done.result, self.recipe)
-        self.store.create(files)
-        return done._replace(result=commit)
+        return done._replace(result=commit), files
 
 
 @dataclass(frozen=True)

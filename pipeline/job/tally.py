@@ -10,6 +10,7 @@ import msgspec
 
 from pipeline.dataset.state import Commit
 from pipeline.job.backlog import Backlog
+from pipeline.job.runners import Runner
 from pipeline.report import Counts, Report, add_counts
 
 
@@ -25,8 +26,7 @@ class Tally:
         self._counts = add_counts([blank])
         self._bytes_read = self._reused = 0
         self.is_comparing = False
-        self.workers = 0
-        self.notes: list[str] = []
+        self.runner: Runner | None = None
 
     def start_from(self, commits: Iterable[Commit]) -> None:
         """Count the commits that earlier runs left."""
@@ -47,8 +47,8 @@ class Tally:
             bytes_read=self._bytes_read,
             bytes_found=self._backlog.total_bytes,
             listing=self.is_comparing or self._backlog.is_filling,
-            workers=self.workers,
+            workers=self.runner.slots() if self.runner else 0,
             ignored=dict(self._ignored.copy()),
-            notes=list(self.notes),
+            notes=list(self.runner.notes) if self.runner else [],
             **self._counts | changes,
         )

@@ -1,0 +1,114 @@
+"""`pipeline cluster`."""
+
+import dataclasses
+import json
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+from typing import Any
+
+from pipeline import display
+from pipeline.cli import options as shared
+
+
+def configure(parser: ArgumentParser) -> None:
+    actions = parser.add_subparsers(title="actions", metavar="ACTION", required=True)
+
+    def add(name: str, action: object, summary: str) -> ArgumentParser:
+        command = actions.add_parser(name, help=summary, description=f"{summary.capitalize()}.")
+        command.add_argument("folder", type=Path, metavar="DIR", help="the cluster's folder")
+        command.set_defaults(action=action)
+        return command
+
+    init = add("init", _init, "write the folder to copy to every machine")
+    init.add_argument(
+        "--host", required=True, help="the name or address of the scheduler's machine"
+    )
+    init.add_argument("--port", default="8786", help="the scheduler's port (default: %(default)s)")
+    add("scheduler", _scheduler, "run the scheduler, on the machine named as host")
+    worker = add("worker", _worker, "run this machine's workers")
+    worker.add_argument("--workers", metavar="N", help="processes (default: one a core)")
+    worker.add_argument(
+        "--memory-limit", metavar="SIZE", help="for each process (default: an equal share)"
+    )
+    worker.add_argument(
+        "--mount",
+        action="append",
+        default=[],
+        metavar="THERE=HERE",
+        help="a shared folder's path on the client and on this machine; repeat it for more",
+    )
+    shared.add_json(add("status", _status, "list the nodes"))
+
+
+def main(options: Namespace) -> int:
+    options.action(options)
+    return 0
+
+
+def _init(options: Namespace) -> None:
+    from pipeline.cluster.config import create
+
+    config = create(options.folder, options.host, options.port)
+    print(
+        f"Wrote {config.folder}. Copy it to each machine and to no one else: "
+        "its key lets the holder run code on every node.\n\n"
+        f"On {config.host}:\n  pipeline cluster scheduler {config.folder}\n"
+        f"On each machine:\n  pipeline cluster worker {config.folder}\n"
+        f"Then, on any of them:\n  pipeline run SOURCE OUT --spec FILE --cluster {config.folder}"
+    )
+
+
+def _scheduler(options: Namespace) -> None:
+    from pipeline.cluster import config, nodes
+
+    nodes.run_scheduler(config.load(options.folder))
+
+
+def _worker(options: Namespace) -> None:
+    from pipeline.cluster import config, mounts, nodes
+
+    settings = config.load(options.folder)
+    own = config.option("--mount", mounts.parse, ";".join(options.mount))
+    changes: dict[str, Any] = {"mounts": (*own, *settings.mounts)}
+    if options.workers:
+        changes["workers"] = config.option("--workers", config.as_count, options.workers)
+    if size := options.memory_limit:
+        changes["memory_limit"] = config.option("--memory-limit", config.as_size, size)
+    nodes.run_workers(dataclasses.replace(settings, **changes))
+
+
+def _status(options: Namespace) -> None:
+    from pipeline.cluster.connect import remote_client
+    from pipeline.cluster.status import cluster_status
+
+    with remote_client(options.folder) as client:
+        nodes = cluster_status(client)
+    if options.json:
+        print(json.dumps({"nodes": nodes}))
+    elif not nodes:
+        print(f"No worker has joined. On each machine: pipeline cluster worker {options.folder}")
+    else:
+        header = [
+            "node",
+            "workers",
+            "tasks",
+            "cores",
+            "load",
+            "memory",
+            "python",
+            "dask",
+            "pipeline",
+        ]
+        print(display.text_table(header, map(_row, nodes)))
+        for node in nodes:
+            if node["problem"]:
+                print(display.printable(f"! {node['node']} takes no work: {node['problem']}"))
+
+
+def _row(node: dict[str, Any]) -> list[object]:
+    row = [node["node"], node["workers"], node["tasks"]]
+    if "cores" not in node:
+        return row + ["?"] * 6
+    memory = f"{node['memory_used'] / 1e9:.1f} of {node['memory_total'] / 1e9:.1f} GB"
+    versions = [node["python"], *(node["packages"][n] or "-" for n in ("dask", "html-pipeline"))]
+    return [*row, node["cores"], f"{node['load']:.0%}", memory, *versions]

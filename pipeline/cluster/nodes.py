@@ -1,0 +1,158 @@
+"""The processes of a cluster: stock Dask, with settings that are safe on a LAN."""
+
+import asyncio
+import ipaddress
+import logging
+import os
+import signal
+import socket
+import sys
+import uuid
+from collections.abc import Coroutine
+from contextlib import suppress
+from typing import Any
+
+import dask.config
+from dask.system import CPU_COUNT
+from distributed import Nanny, Scheduler, Security
+from distributed.core import rpc
+from distributed.system import MEMORY_LIMIT
+
+from pipeline.cluster import mounts, tls
+from pipeline.cluster.config import FILE, Config, bracketed
+from pipeline.cluster.connect import LOOPBACK, why_unreachable
+from pipeline.errors import UsageError
+
+_RETRY_SECONDS = 1
+_SETTINGS = {
+    # Without the proxy route, which would forward to the workers.
+    "distributed.scheduler.http.routes": [
+        f"distributed.http.{name}"
+        for name in ("scheduler.prometheus", "scheduler.info", "health", "statics")
+    ],
+    "distributed.worker.http.routes": [],
+    # Workers never parse, so a silent one is gone and not busy.
+    "distributed.scheduler.worker-ttl": "60s",
+    "distributed.worker.profile.enabled": False,
+    "distributed.admin.tick.interval": "500ms",
+    "distributed.admin.system-monitor.disk": False,
+    "distributed.admin.system-monitor.gil.enabled": False,
+}
+
+
+def run_scheduler(config: Config) -> None:
+    """Serve until stopped."""
+    _until_stopped(_schedule(config, tls.security(config.folder)))
+
+
+def run_workers(config: Config) -> None:
+    """Keep this machine's workers in the cluster until stopped."""
+    count = config.workers or CPU_COUNT
+    if config.worker_ports and len(config.worker_ports) < 2 * count:
+        raise UsageError(
+            f"{count} workers need {2 * count} ports. Widen worker_ports in {config.folder / FILE}."
+        )
+    _until_stopped(_work(config, tls.security(config.folder), count))
+
+
+def _until_stopped(main: Coroutine[Any, Any, None]) -> None:
+    async def stoppable() -> None:
+        task = asyncio.ensure_future(main)
+        if sys.platform != "win32":
+            asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, task.cancel)
+        await task
+
+    logging.getLogger("distributed").setLevel(logging.WARNING)
+    with dask.config.set(_SETTINGS), suppress(KeyboardInterrupt, asyncio.CancelledError):
+        asyncio.run(stoppable())
+
+
+async def _schedule(config: Config, security: Security) -> None:
+    dashboard = f"{LOOPBACK}:{config.dashboard_port}"
+    # Any web page that the user opens could otherwise reach the dashboard through the browser.
+    origins = [dashboard, f"localhost:{config.dashboard_port}"]
+    dask.config.set(
+        {"distributed.scheduler.dashboard.bokeh-application.allow_websocket_origin": origins}
+    )
+    try:
+        scheduler = await Scheduler(
+            host=bracketed(_listening_address(config.host)),
+            port=config.port,
+            protocol="tls",
+            security=security,
+            dashboard_address=dashboard,
+        )
+    except (OSError, RuntimeError) as error:
+        raise UsageError(
+            f"Cannot listen at {config.address} ({error.__cause__ or error}). Start one scheduler, "
+            f"on the machine that {config.folder / FILE} names as host."
+        ) from None
+    async with scheduler:
+        port = scheduler.http_server.port
+        _say(f"Scheduler at {config.address}, dashboard at http://{LOOPBACK}:{port}")
+        await scheduler.finished()
+
+
+def _listening_address(host: str) -> str:
+    with suppress(ValueError):
+        return str(ipaddress.ip_address(host))
+    address = socket.gethostbyname(host)
+    # Debian resolves a machine's own name to loopback, where no other machine would find it.
+    return "0.0.0.0" if address.startswith("127.") and host != "localhost" else address
+
+
+async def _work(config: Config, security: Security, count: int) -> None:
+    told = ""
+
+    def tell(news: str) -> None:
+        nonlocal told
+        if news != told:
+            _say(told := news)
+
+    async def keep_one() -> None:
+        # A Dask worker ends for good when it loses its scheduler, and takes its nanny along.
+        while True:
+            try:
+                async with rpc(
+                    config.address,
+                    connection_args=security.get_connection_args("worker"),
+                    timeout=3,
+                ) as scheduler:
+                    await scheduler.identity(n_workers=0)
+            except OSError as error:
+                tell(f"Waiting for the scheduler. {why_unreachable(config.address, error)}")
+            else:
+                try:
+                    async with _nanny(config, security, count) as nanny:
+                        tell(f"Working for {config.address} with {count} of {CPU_COUNT} cores.")
+                        await nanny.finished()
+                except (OSError, RuntimeError) as error:
+                    tell(f"A worker could not start ({error.__cause__ or error}). Trying again.")
+            await asyncio.sleep(_RETRY_SECONDS)
+
+    async with asyncio.TaskGroup() as group:
+        for _ in range(count):
+            group.create_task(keep_one())
+
+
+def _nanny(config: Config, security: Security, count: int) -> Nanny:
+    ports = list(config.worker_ports or ()) or None
+    inherited = mounts.parse(os.environ.get(mounts.VARIABLE, ""))
+    return Nanny(
+        config.address,
+        security=security,
+        # Unique, since the scheduler may still list the worker that this one replaces.
+        name=f"{socket.gethostname()}#{uuid.uuid4().hex[:6]}",
+        nthreads=1,
+        memory_limit=config.memory_limit or MEMORY_LIMIT // count,
+        port=ports,
+        worker_port=ports,
+        dashboard=False,
+        dashboard_address=f"{LOOPBACK}:0",
+        env={mounts.VARIABLE: mounts.unparse([*config.mounts, *inherited])},
+        silence_logs=logging.WARNING,
+    )
+
+
+def _say(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)
