@@ -5,7 +5,8 @@ fields:
   sku: "[itemprop=sku]"
   name: h1
   category: .crumb
-  price: {css: .price, regex: '[\d.]+', type: float, required: true}
+  price: {css: .price, type: price, required: true}
+  currency: {css: .price, type: currency}
   weight_kg: {xpath: '//td[contains(text(),"Weight")]', regex: '([\d.]+) kg', type: float}
   in_stock: {css: ".product::attr(data-in-stock)", type: bool}
   tags: {css: .tags li, many: true}

@@ -1,43 +1,32 @@
 """One field of a spec as a function from a row's node to a typed value."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
+from functools import partial
 from typing import Any
 
 from pipeline import values
 from pipeline.errors import SpecError
-from pipeline.extraction.engine import Engine, RawNode
-from pipeline.extraction.query import Query, Reader, text_reading
+from pipeline.extraction.context import Context, Getter
+from pipeline.extraction.engine import Engine
+from pipeline.extraction.query import Query, Reader, Reading, text_reading
 from pipeline.extraction.selector import compile_selector, ignores_row
-from pipeline.page import Page
-from pipeline.spec.model import Field
+from pipeline.extraction.text import price_text
+from pipeline.spec.model import Field, Spec
+from pipeline.values.mentions import Mentions
 
-
-class Context:
-    """The page being read."""
-
-    __slots__ = ("document", "memo", "page", "unconverted")
-
-    def __init__(self, page: Page, document: RawNode) -> None:
-        self.page = page
-        self.document = document
-        self.memo: dict[object, Any] = {}
-        """What has been worked out once for the whole page."""
-        self.unconverted: list[tuple[str, str, str]] = []
-        """Field, reason and raw text of the values that did not convert, in the current row."""
-
-
-# Takes the row: a parser's node, or a record from the user's parser.
-Getter = Callable[[Any, Context], Any]
+_MACHINE_ATTRIBUTE = re.compile(r"""(::attr\(\s*["']?|@)content\W*$""")
+_UNSURE_PLACE = re.compile(r"""(::attr\(\s*["']?|@)(data-[\w-]+|value)\W*$|(?<![\w.#-])script\b""")
 
 
 class CompiledField:
     """A field whose selectors are checked, ready to be tied to a parser."""
 
-    def __init__(self, name: str, field: Field, has_rows: bool) -> None:
+    def __init__(self, name: str, spec: Spec) -> None:
         self.name = name
-        self.field = field
-        self.has_rows = has_rows
+        self.spec = spec
+        self.field = field = spec.fields[name]
+        self.has_rows = spec.rows is not None
         self.alternatives = [(one, self._query(one)) for one in field.alternatives()]
 
     def getter(self, engine: Engine) -> Getter:
@@ -59,6 +48,10 @@ class CompiledField:
         return first_with_value
 
     def _query(self, field: Field) -> Query | None:
+        if field.meta:
+            name = re.sub(r'["\\]', r"\\\g<0>", field.meta)
+            keys = ", ".join(f'[{key}="{name}" i]' for key in ("property", "name", "itemprop"))
+            return compile_selector(f"meta:is({keys})::attr(content)", "css")
         selector = field.selector or field.css or field.xpath
         if not selector:
             return None
@@ -73,13 +66,15 @@ class CompiledField:
         return query
 
     def _getter(self, field: Field, query: Query | None, engine: Engine) -> Getter:
-        scoped = self.has_rows and not field.page
-        if query is None:
-            get = self._finishing(field, *_python_source(self.name, field))
+        scoped = self.has_rows and not (field.page or field.meta or field.product)
+        if query is not None:
+            get = self._selecting(field, query.reader(engine, _reading(field, engine), scoped))
+        elif field.reads_markup:
+            every = _stated_source(self.name, field, self.spec, scoped)
+            get = self._finishing(field, _first_of(every, field.regex), every)
         else:
-            reader = query.reader(engine, text_reading(engine, field.raw), scoped)
-            get = self._selecting(field, reader)
-        return _once_a_page(get) if self.has_rows and field.page else get
+            get = self._finishing(field, *_python_source(self.name, field))
+        return _once_a_page(get) if self.has_rows and not scoped else get
 
     def _selecting(self, field: Field, reader: Reader) -> Getter:
         first, every = reader
@@ -97,10 +92,10 @@ class CompiledField:
 
     def _finishing(self, field: Field, first: Getter, every: Getter) -> Getter:
         """Apply `regex`, `function` and `type` to what the source gives."""
-        name, raw, convert = self.name, field.raw, values.CONVERTERS[field.type]
+        name, raw, convert = self.name, field.raw, self._converter(field)
         pattern = re.compile(field.regex) if field.regex else None
-        has_selector = bool(field.selector or field.css or field.xpath)
-        function = field.function if has_selector else None
+        function = field.function if field.reads_markup else None
+        mentioned = Mentions(field.mentions, field.match_case) if field.mentions else None
 
         def picked(found: Iterable[Any]) -> list[Any]:
             if pattern:
@@ -110,7 +105,7 @@ class CompiledField:
 
         def converted(value: Any, context: Context) -> Any:
             try:
-                return convert(value)
+                return convert(value, context)
             except ValueError as error:
                 context.unconverted.append((name, str(error), values.to_str(value)))
                 return None
@@ -119,6 +114,8 @@ class CompiledField:
             found = picked(every(row, context))
             if function:
                 found = [result for each in found for result in _as_list(function(each))]
+            if mentioned:
+                return mentioned(values.to_str(each) for each in found if each is not None)
             return [converted(each, context) for each in found if not _is_missing(each, raw)]
 
         def get_one(row: Any, context: Context) -> Any:
@@ -130,6 +127,57 @@ class CompiledField:
             return None if _is_missing(value, raw) else converted(value, context)
 
         return get_list if field.many else get_one
+
+    def _converter(self, field: Field) -> values.Converter:
+        convert = values.converter(
+            self.spec.column_type(self.name),
+            locale=field.locale or self.spec.locale,
+            format=field.format,
+            timezone=field.timezone or self.spec.timezone,
+        )
+        if field.type not in values.NUMBER_TYPES or (mark := _notation(field)) is None:
+            return convert
+        return lambda value, page: convert(mark(value) if isinstance(value, str) else value, page)
+
+
+def _notation(field: Field) -> type[str] | None:
+    """The class that says whom the field's numbers were written for. None leaves them as is."""
+    if field.locale:
+        return str
+    selector = field.selector or field.css or field.xpath or ""
+    is_for_machines = field.meta or _MACHINE_ATTRIBUTE.search(selector)
+    if field.function or not field.reads_markup or _UNSURE_PLACE.search(selector):
+        return values.UnsureText
+    if field.regex and (is_for_machines or not selector):
+        return values.UnsureText  # It may be picked out of a description.
+    return values.MachineText if is_for_machines else None
+
+
+def _reading(field: Field, engine: Engine) -> Reading:
+    if field.type == "html":
+        return Reading(engine.html, field.raw)
+    if field.type == "price" and not field.raw:
+        return Reading(partial(price_text, engine))
+    # Collapsing white space would change the strings inside JSON.
+    return text_reading(engine, field.raw or field.type == "json")
+
+
+def _stated_source(name: str, field: Field, spec: Spec, scoped: bool) -> Getter:
+    """Every value that the page's structured data, or the product rules, have for the field."""
+    if field.product:
+        from pipeline.extraction import product
+
+        return product.source(field.product, field.locale or spec.locale)
+    from pipeline.extraction import structured
+
+    return structured.source(name, field, scoped)
+
+
+def _first_of(every: Getter, regex: str | None) -> Getter:
+    fits = re.compile(regex or "").search
+    return lambda row, context: next(
+        (each for each in every(row, context) if fits(values.to_str(each))), None
+    )
 
 
 def has_value(value: object) -> bool:

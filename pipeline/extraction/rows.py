@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 import msgspec
 
 from pipeline.errors import SpecError
+from pipeline.extraction.context import Context
 from pipeline.extraction.engine import RawNode, markup_of
-from pipeline.extraction.fields import CompiledField, Context, has_value
+from pipeline.extraction.fields import CompiledField, has_value
 from pipeline.extraction.query import NODES, Query
 from pipeline.extraction.selector import compile_selector, engine_for
 from pipeline.page import Page
@@ -39,9 +40,9 @@ class Extractor:
     def __init__(self, spec: Spec) -> None:
         self.spec = spec
         fields = []
-        for name, field in spec.fields.items():
+        for name in spec.fields:
             with self._checking("fields", name):
-                fields.append(CompiledField(name, field, has_rows=spec.rows is not None))
+                fields.append(CompiledField(name, spec))
         frame: dict[str, Query] = {}
         for key in ("rows", "require"):
             if selector := getattr(spec, key):
@@ -65,6 +66,11 @@ class Extractor:
                 self.find_required = frame["require"].reader(self.engine, NODES, False).first
         self.required = [(n, f.name) for n, f in enumerate(fields) if f.field.required]
         self.needs_tree = not spec.parser or "require" in frame
+        self.has_subject: Callable[[Context], bool] | None = None
+        if spec.preset and not spec.require:
+            from pipeline.extraction import product
+
+            self.has_subject = product.detector(spec.locale)
 
     def __call__(self, page: Page) -> Extracted:
         """The page's rows. An exception from the user's functions passes through."""
@@ -73,13 +79,16 @@ class Extractor:
         document = self.engine.parse(markup_of(page)) if self.needs_tree else None
         if self.find_required and _is_absent(self.find_required(document)):
             return Extracted([], [], "no match for require")
+        context = Context(page, document, self.engine)
+        if self.has_subject and not self.has_subject(context):
+            return Extracted([], [], f"no {self.spec.preset}")
         if self.spec.parser:
             scopes = self._records(page, document)
         else:
             scopes = self.find_rows(document) if self.find_rows else [document]
         if not scopes:
             return Extracted([], [], "no records" if self.spec.parser else "no match for rows")
-        return self._read(scopes, Context(page, document))
+        return self._read(scopes, context)
 
     def _read(self, scopes: list[Any], context: Context) -> Extracted:
         rows, flaws = [], []
@@ -114,7 +123,7 @@ class Extractor:
         return records
 
     def _passes_nodes(self, fields: list[CompiledField]) -> bool:
-        return any(query is None for field in fields for _, query in field.alternatives)
+        return any(not one.reads_markup for field in fields for one, _ in field.alternatives)
 
     @contextmanager
     def _checking(self, *at: str) -> Iterator[None]:

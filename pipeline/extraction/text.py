@@ -1,8 +1,9 @@
 """The text that a reader sees, over either parser's tree."""
 
+import re
 from collections.abc import Callable
 
-from pipeline.extraction.engine import RawNode
+from pipeline.extraction.engine import Engine, RawNode
 
 UNSEEN = frozenset({"script", "style", "template"})
 # Elements that the HTML standard's default style sheet sets apart from the text around them.
@@ -14,6 +15,8 @@ _BLOCKS = frozenset({
     "plaintext", "pre", "search", "section", "summary", "table", "tbody", "td", "tfoot", "th",
     "thead", "title", "tr", "ul", "xmp",
 })  # fmt: skip
+_THREE_DIGITS = re.compile(r"\d{3}")
+_RAISED_CENTS = re.compile(r"(\d[\d.,]*)(?<=\d)\0+(?=\d\d(?!\0*[\d.,]))")
 
 
 def collapse(text: str) -> str:
@@ -36,3 +39,20 @@ def visible_text(node: RawNode, children: Callable[[RawNode], list[RawNode | str
                 pending.append(" ")
             pending += children(item)[::-1]
     return collapse("".join(pieces))
+
+
+def price_text(engine: Engine, node: RawNode) -> str:
+    """The text of a price. `19<sup>99</sup>` is 19.99, where the plain text would be 1999."""
+    text = engine.text(node)
+    if not _THREE_DIGITS.search(text):
+        return text
+
+    def marked(parent: RawNode) -> list[RawNode | str]:
+        # A parser leaves no NUL in text, so one can mark where an element starts.
+        return engine.children(parent) if parent is node else ["\0", *engine.children(parent)]
+
+    def with_mark(whole: re.Match[str]) -> str:
+        return whole[1] + ("," if "." in whole[1] else ".")
+
+    joined, count = _RAISED_CENTS.subn(with_mark, visible_text(node, marked))
+    return collapse(joined.replace("\0", "")) if count else text

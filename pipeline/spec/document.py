@@ -18,7 +18,15 @@ if TYPE_CHECKING:
 Keys = tuple[str | int, ...]
 _MAX_BYTES = 16 * 2**20
 _MAX_ENTRIES = 1_000_000
-_QUOTE_ADVICE = "Put a value that holds [ ] { } , : # * @ or a backslash in 'single quotes'."
+# Those of a spec, then those of a fetch job.
+_SELECTOR_KEYS = {"css", "selector", "rows", "require"} | {
+    "next",
+    "follow",
+    "items",
+    "pages",
+    "wait_for",
+}
+_QUOTE_ADVICE = "Put a value that holds [ ] { } , : # * @ % or a backslash in 'single quotes'."
 
 
 @dataclass(frozen=True)
@@ -57,16 +65,14 @@ class Origin:
         """The remedy for the field `name`, which has no selector."""
         if ("fields", name) in self.comments:
             return self._comment_advice(("fields", name))
-        return "Give it css, xpath or function."
+        return "Give it css, xpath, jsonld, microdata, meta or function."
 
     def _comment_advice(self, at: Keys) -> str:
         return f'YAML reads {self.comments[at]} as a comment; write "{self.comments[at]}".'
 
 
-def read_yaml(path: str | os.PathLike[str]) -> tuple[object, Origin]:
-    """A YAML file as dicts, lists and text, with the line of each entry."""
-    import yaml
-
+def read_text(path: str | os.PathLike[str]) -> str:
+    """A file that the user typed: UTF-8, or what its byte order mark says."""
     name = os.fspath(path)
     try:
         with open(path, "rb") as file:
@@ -75,11 +81,19 @@ def read_yaml(path: str | os.PathLike[str]) -> tuple[object, Origin]:
         raise SpecError(f"{name}: cannot read it ({error.strerror}). Check the path.") from None
     if len(content) > _MAX_BYTES:
         raise SpecError(f"{name}: is over {_MAX_BYTES >> 20} MB. Check that it is the right file.")
+    text = html_to_unicode("text/plain; charset=utf-8", content)[1]
+    if "\ufffd" in text:
+        line = text.count("\n", 0, text.index("\ufffd")) + 1
+        raise SpecError(f"{name}:{line}: is not UTF-8 text. Save the file as UTF-8.")
+    return text
+
+
+def read_yaml(path: str | os.PathLike[str]) -> tuple[object, Origin]:
+    """A YAML file as dicts, lists and text, with the line of each entry."""
+    import yaml
+
+    name, text = os.fspath(path), read_text(path)
     try:
-        text = html_to_unicode("text/yaml; charset=utf-8", content)[1]
-        if "\ufffd" in text:
-            line = text.count("\n", 0, text.index("\ufffd")) + 1
-            raise SpecError(f"{name}:{line}: is not UTF-8 text. Save the file as UTF-8.")
         root = yaml.compose(text, yaml.BaseLoader)
         origin = Origin(name, str(Path(path).resolve().parent))
         return root and _plain(root, (), origin, text), origin
@@ -143,7 +157,7 @@ def _scalar(node: "yaml.Node", at: Keys, origin: Origin, text: str) -> object:
 def _holds_selector(at: Keys) -> bool:
     keys = [key for key in at if isinstance(key, str)]
     is_field = len(keys) == 2 and keys[0] == "fields"
-    return is_field or (bool(keys) and keys[-1] in ("css", "selector", "rows", "require"))
+    return is_field or (bool(keys) and keys[-1] in _SELECTOR_KEYS)
 
 
 def as_text(value: object) -> str:

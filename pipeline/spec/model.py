@@ -1,26 +1,26 @@
 """The spec: frozen data that says which rows and columns a site gives."""
 
 import dataclasses
-import difflib
+import hashlib
 import os
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import TYPE_CHECKING, Any, Self
 
-from w3lib.encoding import resolve_encoding
-
 from pipeline import values
 from pipeline.errors import SpecError
-from pipeline.spec import code
-from pipeline.spec.document import Origin, as_bool, as_number, as_text, as_texts, read_yaml
+from pipeline.spec import code, presets
+from pipeline.spec.document import Origin, read_yaml
+from pipeline.spec.keys import FIELD_READERS, SPEC_READERS, as_names
+from pipeline.spec.keys import advise as advise
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
 BUILT_IN_COLUMNS = ("_path", "_url", "_row")
 # A field names at most one of these.
-SOURCE_KEYS = ("selector", "css", "xpath", "first_of")
+SOURCE_KEYS = ("selector", "css", "xpath", "jsonld", "microdata", "meta", "product", "first_of")
 # These describe the column, so the members of a fallback list must agree on them.
 _COLUMN_KEYS = ("type", "many", "required", "min_fill")
 
@@ -34,6 +34,13 @@ class Field:
     _: KW_ONLY
     css: str | None = None
     xpath: str | None = None
+    jsonld: str | None = None
+    """A path such as `Product.offers.price`."""
+    microdata: str | None = None
+    meta: str | None = None
+    """The `name` or `property` of a `<meta>`, such as `og:title`."""
+    product: str | None = None
+    """A field of the product preset."""
     first_of: Sequence["Field | str"] = ()
     """Fallbacks: the first that yields a value wins. They inherit this field's other keys."""
     function: Callable[[Any], Any] | None = None
@@ -45,6 +52,13 @@ class Field:
     page: bool = False
     required: bool = False
     min_fill: float | None = None
+    locale: str | None = None
+    format: str | None = None
+    """How a date is written, in `strptime`'s notation."""
+    timezone: str | None = None
+    mentions: Any = ()
+    """Names, or names with aliases. The column lists those that the selected text mentions."""
+    match_case: bool = False
 
     def __post_init__(self) -> None:
         _normalise(self, _FIELD_READERS)
@@ -53,14 +67,16 @@ class Field:
             raise SpecError(
                 f"has both {sources[0]} and {sources[1]}. Keep one, or write a list of fallbacks."
             )
+        if self.mentions:
+            object.__setattr__(self, "many", True)
         for key in _COLUMN_KEYS:
             stated = {_stated(field).get(key) for field in (self, *self._members())} - {None}
             if len(stated) > 1:
                 raise SpecError(f"has fallbacks that disagree on {key}. State it once.")
             if stated:
                 object.__setattr__(self, key, stated.pop())
-        if self.type not in values.CONVERTERS:
-            advice = advise(self.type, values.CONVERTERS)
+        if self.type not in values.TYPES:
+            advice = advise(self.type, values.TYPES)
             raise SpecError(f'has the unknown type "{self.type}". {advice}', ("type",))
         if self.min_fill is not None and not 0 <= self.min_fill <= 1:
             raise SpecError("needs a min_fill from 0 to 1, such as 0.95.", ("min_fill",))
@@ -88,6 +104,11 @@ class Field:
                 ]
         if isinstance(keys.get("function"), str):
             keys["function"] = code.import_function(keys["function"], folder)
+        if isinstance(keys.get("mentions"), str):
+            try:
+                keys["mentions"] = as_names(keys["mentions"], folder)
+            except SpecError as error:
+                raise SpecError(f"must be a [list] or a file. {error}", ("mentions",)) from None
         return cls(**keys)
 
     def alternatives(self) -> list["Field"]:
@@ -104,7 +125,21 @@ class Field:
     @property
     def has_source(self) -> bool:
         """False for a column that the spec's `parser` fills."""
-        return self.function is not None or any(getattr(self, key) for key in SOURCE_KEYS)
+        return self.function is not None or self.reads_markup
+
+    @property
+    def reads_markup(self) -> bool:
+        """Whether the value starts as something selected, and not as what a function returns."""
+        return any(getattr(self, key) for key in SOURCE_KEYS)
+
+    def _check_keys_apply(self) -> None:
+        for key in ("format", "timezone"):
+            if getattr(self, key) and self.type not in values.TIME_TYPES:
+                raise SpecError(f"has a {key}, which needs type date or datetime.", (key,))
+        if self.mentions and self.type != "str":
+            raise SpecError("has mentions, which gives a list of names. Remove type.", ("type",))
+        if self.match_case and not self.mentions:
+            raise SpecError("has match_case, which needs mentions.", ("match_case",))
 
     def _members(self) -> list["Field"]:
         return [Field.of(member) for member in self.first_of]
@@ -114,15 +149,19 @@ class Field:
 class Spec:
     """Which pages to read, and the rows and columns that they give. See docs/spec.md."""
 
-    fields: Mapping[str, Any]
+    fields: Mapping[str, Any] = dataclasses.field(default_factory=dict)
     """Column name to `Field`. Selectors, lists, mappings and functions become `Field`s."""
     _: KW_ONLY
+    preset: str | None = None
+    """Built-in fields, which `fields` adds to or overrides."""
     rows: str | None = None
     require: str | None = None
     include: Sequence[str] = ()
     exclude: Sequence[str] = ()
     encoding: str | None = None
     base_url: str | None = None
+    locale: str | None = None
+    timezone: str | None = None
     key: Sequence[str] = ()
     partition_by: Sequence[str] = ()
     parser: Callable[[Any], Iterable[Mapping[str, Any]] | Mapping[str, Any] | None] | None = None
@@ -131,10 +170,12 @@ class Spec:
 
     def __post_init__(self) -> None:
         with self.origin.locating():
-            _normalise(self, _SPEC_READERS)
+            _normalise(self, SPEC_READERS)
             if isinstance(self.parser, str):
                 parser = code.import_function(self.parser, self.origin.folder, at=("parser",))
                 object.__setattr__(self, "parser", parser)
+            if self.preset and (self.rows or self.parser):
+                raise SpecError("gives one row a page. Remove rows and parser.", ("preset",))
             object.__setattr__(self, "fields", self._read_fields())
             self._check_columns()
             if self.parser and self.rows:
@@ -152,8 +193,8 @@ class Spec:
         with origin.locating():
             if not isinstance(data, Mapping):
                 raise SpecError("must be a mapping with a `fields:` key. See docs/spec.md.")
-            keys = _known_keys(data, ["fields", "parser", *_SPEC_READERS])
-        return cls(**{"fields": {}, **keys}, origin=origin)
+            keys = _known_keys(data, ["fields", "parser", *SPEC_READERS])
+        return cls(**keys, origin=origin)
 
     @classmethod
     def of(cls, spec: "Spec | Mapping[str, Any] | str | os.PathLike[str]") -> "Spec":
@@ -169,10 +210,21 @@ class Spec:
 
         columns = []
         for name, field in self.fields.items():
-            kind = values.arrow_type(field.type)
-            columns.append((name, pa.list_(kind) if field.many else kind))
+            kind = values.arrow_type(self.column_type(name))
+            # JSON is stored as text. The mark lets a database load keep it as JSON.
+            marks = {"type": "json"} if field.type == "json" else None
+            columns.append(pa.field(name, pa.list_(kind) if field.many else kind, metadata=marks))
         built_in = zip(BUILT_IN_COLUMNS, (pa.string(), pa.string(), pa.int64()), strict=True)
         return pa.schema([*columns, *built_in])
+
+    def column_type(self, name: str) -> str:
+        """The field's type, but `WALL_TIME` for a datetime whose zone nothing can tell."""
+        field: Field = self.fields[name]
+        is_wall_time = field.type == "datetime" and all(
+            "%" in (one.format or "") and "%z" not in str(one.format) and not one.timezone
+            for one in field.alternatives()
+        )
+        return values.WALL_TIME if is_wall_time and not self.timezone else field.type
 
     @property
     def functions(self) -> list[Callable[..., Any]]:
@@ -184,6 +236,8 @@ class Spec:
         """Everything that decides a page's rows, by name. Runs with equal ones can be mixed."""
 
         def describe(value: object) -> str:
+            if isinstance(value, tuple) and len(text := repr(value)) > 1000:
+                return f"{len(value):,} entries ({hashlib.sha256(text.encode()).hexdigest()[:12]})"
             return code.describe(value) if callable(value) else repr(value)
 
         entries = {"field order": ", ".join(self.fields)}
@@ -195,17 +249,28 @@ class Spec:
                 ", ".join(f"{k}: {describe(v)}" for k, v in _stated(one).items() if k != "min_fill")
                 for one in field.alternatives()
             )
+        if self.preset or any(
+            one.product for field in self.fields.values() for one in field.alternatives()
+        ):
+            entries["product rules"] = presets.rules_digest()
         return entries
 
     def _read_fields(self) -> dict[str, Field]:
-        if not isinstance(self.fields, Mapping) or not self.fields:
+        entries = self.fields or {}
+        if not isinstance(entries, Mapping) or not (entries or self.preset):
             raise SpecError("must map names to selectors, such as `title: h1`.", ("fields",))
+        built_in = presets.PRESETS[self.preset] if self.preset else {}
         fields = {}
-        for name, entry in self.fields.items():
+        for name, entry in {**built_in, **entries}.items():
             try:
                 if not isinstance(name, str) or not name:
                     raise SpecError("needs a name that is text. Put it in quotes.")
-                fields[name] = field = self._read_field(entry)
+                field = self._read_field(entry)
+                if name in built_in and entry:
+                    field = _over_preset(field, built_in[name])
+                fields[name] = field
+                for one in field.alternatives():
+                    one._check_keys_apply()
                 if self.parser and field.has_source:
                     raise SpecError("has a selector, but parser fills it. Give only its type.")
                 if not self.parser and not all(one.has_source for one in field.alternatives()):
@@ -252,12 +317,10 @@ class Spec:
                 )
 
 
-def advise(word: str, choices: Iterable[str]) -> str:
-    """The remedy for a misspelt word: the nearest choice, or else all of them."""
-    choices = list(choices)
-    if near := difflib.get_close_matches(word.lower(), choices, n=1):
-        return f'Did you mean "{near[0]}"?'
-    return f"Choose from: {', '.join(choices)}."
+def _over_preset(field: Field, preset: Mapping[str, Any]) -> Field:
+    """A field that stands for one of a preset's keeps its type, and its source if it has none."""
+    kept = {key: value for key, value in preset.items() if key != "product" or not field.has_source}
+    return Field(**kept | _stated(field))
 
 
 def _known_keys(entry: Mapping[Any, Any], known: Iterable[str]) -> dict[str, Any]:
@@ -287,52 +350,4 @@ def _normalise(model: Field | Spec, readers: Mapping[str, Callable[[Any], Any]])
                 raise SpecError(str(error), (field.name, *error.at)) from None
 
 
-def _as_regex(value: object) -> str:
-    try:
-        return re.compile(as_text(value)).pattern
-    except re.error as error:
-        raise SpecError(
-            f"is not a valid regular expression: {error}. Escape a literal ( [ * + ? with \\."
-        ) from None
-
-
-def _as_function(value: object) -> Callable[..., Any]:
-    return value if callable(value) else code.import_function(as_text(value), None)
-
-
-def _as_base_url(value: object) -> str:
-    if not re.match(r"https?://[^/\s]+", url := as_text(value)):
-        raise SpecError(f'"{url}" is not a full URL. Write it like https://shop.example/.')
-    return url
-
-
-def _as_encoding(value: object) -> str:
-    if resolve_encoding(label := as_text(value)) is None:
-        raise SpecError(f'"{label}" is unknown. Use a label such as utf-8 or windows-1251.')
-    return label
-
-
-_FIELD_READERS: dict[str, Callable[[Any], Any]] = {
-    "selector": as_text,
-    "css": as_text,
-    "xpath": as_text,
-    "first_of": lambda members: tuple(map(Field.of, members)),
-    "function": _as_function,
-    "type": lambda kind: kind.__name__ if isinstance(kind, type) else as_text(kind),
-    "many": as_bool,
-    "regex": _as_regex,
-    "raw": as_bool,
-    "page": as_bool,
-    "required": as_bool,
-    "min_fill": as_number,
-}
-_SPEC_READERS: dict[str, Callable[[Any], Any]] = {
-    "rows": as_text,
-    "require": as_text,
-    "include": as_texts,
-    "exclude": as_texts,
-    "encoding": _as_encoding,
-    "base_url": _as_base_url,
-    "key": as_texts,
-    "partition_by": as_texts,
-}
+_FIELD_READERS = {"first_of": lambda members: tuple(map(Field.of, members)), **FIELD_READERS}

@@ -43,6 +43,17 @@ def load(tmp_path, text):
         ("fields:\n  a: [itemprop=sku]\n", 2, "quotes"),
         ("fields:\n  a: {function: 'nowhere:f'}\n", 2, "cannot be loaded"),
         ("", 1, "fields"),
+        ("locale: german\nfields:\n  a: b\n", 1, "de_DE"),
+        ("fields:\n  a: {css: p, type: datetime, timezone: Berlin}\n", 2, "Europe/Berlin"),
+        ("fields:\n  a: {css: p, type: date, format: dd/MM/yyyy}\n", 2, "%d.%m.%Y"),
+        ("fields:\n  a:\n    css: p\n    type: date\n    format: %Y\n", 5, "quotes"),
+        ("fields:\n  a: {css: p, format: '%Y'}\n", 2, "type date"),
+        ("fields:\n  a: {jsonld: price}\n", 2, "Product.price"),
+        ("fields:\n  a: {jsonld: $.offers..price}\n", 2, "Product.offers.price"),
+        ("fields:\n  a: {css: p, mentions: PayPal}\n", 2, "[list] or a file"),
+        ("fields:\n  a: {css: p, mentions: []}\n", 2, "List the names"),
+        ("preset: products\n", 1, 'Did you mean "product"'),
+        ("preset: product\nrows: li\n", 1, "Remove rows"),
     ],
 )
 def test_a_wrong_spec_is_refused_with_line_and_remedy(tmp_path, text, line, remedy):
@@ -56,6 +67,10 @@ def test_words_that_yaml_takes_for_booleans_or_numbers_stay_text(tmp_path):
     spec = load(tmp_path, "include: 2024\nfields:\n  on: b\n  no: i\n  010: u  # a comment\n")
     assert list(spec.fields) == ["on", "no", "010"]
     assert spec.include == ("2024",)
+
+
+def test_the_locale_no_is_norwegian(tmp_path):
+    assert load(tmp_path, "locale: no\nfields:\n  a: b\n").locale == "no"
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

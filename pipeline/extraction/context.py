@@ -1,0 +1,50 @@
+"""The page being read, and what is worked out once for all of its fields."""
+
+from collections.abc import Callable
+from typing import Any
+
+from pipeline.extraction.engine import Engine, RawNode, markup_of
+from pipeline.page import Page
+
+
+class Context:
+    """One page on its way to rows. It is the `Surroundings` of the page's values."""
+
+    __slots__ = ("document", "engine", "memo", "page", "unconverted")
+
+    def __init__(self, page: Page, document: RawNode, engine: Engine) -> None:
+        self.page = page
+        self.document = document
+        self.engine = engine
+        self.memo: dict[object, Any] = {}
+        """What has been worked out once for the whole page."""
+        self.unconverted: list[tuple[str, str, str]] = []
+        """Field, reason and raw text of the values that did not convert, in the current row."""
+
+    @property
+    def lang(self) -> str | None:
+        return self._declared("html", "lang") or self._declared("html", "xml:lang")
+
+    @property
+    def base(self) -> str | None:
+        return self._declared("base[href]", "href")
+
+    @property
+    def canonical(self) -> str | None:
+        return self._declared('link[rel="canonical" i]', "href") or self._declared(
+            'meta[property="og:url"]', "content"
+        )
+
+    def _declared(self, css: str, attribute: str) -> str | None:
+        key = (css, attribute)
+        if key not in self.memo:
+            if self.document is None:  # The user's parser has not needed a tree.
+                self.document = self.engine.parse(markup_of(self.page))
+            node = self.engine.first_finder(css, False)(self.document)
+            found = None if node is None else self.engine.attribute(node, attribute)
+            self.memo[key] = found and found.strip()
+        return self.memo[key]  # type: ignore[no-any-return]
+
+
+# Takes the row: a parser's node, or a record from the user's parser.
+Getter = Callable[[Any, Context], Any]

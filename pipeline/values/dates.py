@@ -1,0 +1,206 @@
+"""Dates and times, in figures or with named months. Nothing that is missing is filled in."""
+
+import functools
+import re
+from contextlib import suppress
+from datetime import UTC, date, datetime, time, timedelta
+from typing import TYPE_CHECKING
+
+from pipeline.values import zones
+from pipeline.values.locales import calendar_names, date_order, fold
+from pipeline.values.notation import ASK_FOR_LOCALE, Surroundings, locale_for, plain
+
+if TYPE_CHECKING:
+    from babel import Locale
+
+EPOCH_FORMATS = {"unix": 1, "unix_ms": 1000}
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MAX_LENGTH = 300
+_ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d.*)?|\d{8}(?:T.*)?", re.A)
+_FIGURES = re.compile(
+    r"(?<!\d)(\d{4}|\d\d?) ?(?:([./-]) ?(\d\d?) ?\2|[年년] ?(\d\d?) ?[月월]) ?(\d{4}|\d\d?)(?!\d)"
+)
+_CLOCK = re.compile(r"(?<![\d+])(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d+))?)?(?!\d)")
+# These could be part of a date, so they are looked for once the date is taken out.
+_OTHER_CLOCK = re.compile(
+    r"(?<![\d+])(\d\d?)(?:(?:\.| ?(?:[h時时点시]|นาฬิกา) ?)(\d\d?)(?:(?:\.| ?(?:min|分|분|นาที) ?)(\d\d?))?(?!\d)"
+    r"|(?= ?(?:[ap]\.? ?m|h|uhr)\b|[時时点시]))()"
+)
+_NOT_A_DATE = "not one date with day, month and year; set `locale` or `format`, or use `regex`"
+
+
+def to_date(
+    value: object,
+    around: Surroundings,
+    locale: str | None = None,
+    format: str | None = None,
+    timezone: str | None = None,
+) -> date:
+    """The day as the page gives it, whatever its time zone."""
+    moment = _read(value, around, locale, format)[0]
+    if format in EPOCH_FORMATS and timezone:
+        moment = moment.astimezone(zones.find_zone(timezone))
+    return moment.date()
+
+
+def to_datetime(
+    value: object,
+    around: Surroundings,
+    locale: str | None = None,
+    format: str | None = None,
+    timezone: str | None = None,
+) -> datetime:
+    """An instant, in UTC."""
+    moment, written_zone = _read(value, around, locale, format)
+    if moment.tzinfo is None:
+        moment = zones.placed(moment, written_zone, timezone)
+    try:
+        return moment.astimezone(UTC)
+    except OverflowError:
+        raise ValueError("outside the years 1 to 9999") from None
+
+
+def to_wall_time(
+    value: object, around: Surroundings, locale: str | None = None, format: str | None = None
+) -> datetime:
+    """The time on the page's clock, for a `format` that has no zone."""
+    return _read(value, around, locale, format)[0].replace(tzinfo=None)
+
+
+def _read(
+    value: object, around: Surroundings, stated: str | None, format: str | None
+) -> tuple[datetime, str | None]:
+    """The moment, and the zone's name if the text has one."""
+    if isinstance(value, date):
+        return value if isinstance(value, datetime) else datetime.combine(value, time()), None
+    text = plain(value)
+    if len(text) > _MAX_LENGTH:
+        raise ValueError("too long for a date; select less, or pick it out with `regex`")
+    if format:
+        with suppress(ValueError, OverflowError):
+            return _by_format(text, format, stated, around), None
+    if _ISO.fullmatch(text) and not (format and text.isdigit()):
+        with suppress(ValueError):
+            return datetime.fromisoformat(text), None
+    if format:
+        raise ValueError(f"does not fit the format {format}")
+    return _by_locale(text, locale_for(stated, around), bool(stated))
+
+
+def _by_format(text: str, format: str, stated: str | None, around: Surroundings) -> datetime:
+    if format in EPOCH_FORMATS:
+        return _EPOCH + timedelta(seconds=float(text) / EPOCH_FORMATS[format])
+    # strptime knows names only in the process's own locale, so they become numbers first.
+    for directives, kind, number in (("%[aA]", "days", "%w"), ("%[bB]", "months", "%m")):
+        if re.search(directives, format):
+            names = calendar_names(locale_for(stated, around), kind)
+            if name := names.regex.search(fold(text)):
+                meaning = int(names.meanings[name[0]])
+                figure = f"{meaning:02}" if kind == "months" else str((meaning + 1) % 7)
+                text = text[: name.start()] + figure + text[name.end() :].removeprefix(".")
+                format = re.sub(rf"{directives}\.?", number, format)
+    return datetime.strptime(text, plain(format))
+
+
+def _by_locale(text: str, locale: "Locale | None", is_stated: bool) -> tuple[datetime, str | None]:
+    rest, zone = fold(text), None
+    if clock := _CLOCK.search(rest):
+        rest = _without(rest, clock)
+        zone = zones.written_after(text, clock.end())
+    found, named = _FIGURES.search(rest), None
+    # Without a long year, the figures may be a time: 10.30.00.
+    if not found or 4 not in (len(found[1]), len(found[5])):
+        named = next(filter(None, (form.search(rest) for form in _named_forms(locale))), None)
+    if named:
+        found, year, day = named, _full_year(named["year"]), int(named["day"])
+        month = int(calendar_names(locale, "months").meanings[named["month"]])
+    elif found:
+        year, month, day = _in_figures(found, locale, is_stated)
+    else:
+        raise ValueError(_NOT_A_DATE)
+    rest = _without(rest, found, filler="|")
+    if not clock and (clock := _OTHER_CLOCK.search(rest)):
+        rest = _without(rest, clock)
+        zone = zones.written_after(text, clock.end())
+    if zone:
+        rest = _without(rest, zone, group=1)
+    if re.search(r"\d", rest):
+        raise ValueError(_NOT_A_DATE)
+    language = locale.language if locale else None
+    if (language == "th" and year > 2400) or (language in ("fa", "ar") and year < 1600):
+        raise ValueError("not in the Gregorian calendar; convert it with a `function`")
+    try:
+        moment = datetime(year, month, day, *(_time_of_day(clock, rest, locale) if clock else ()))
+    except ValueError:
+        raise ValueError("no such day or time") from None
+    return moment, zone[1] if zone else clock and zones.long_name(rest, locale)
+
+
+def _without(text: str, part: re.Match[str], group: int = 0, filler: str = " ") -> str:
+    """Blank out a part. Positions stay the same."""
+    return text[: part.start(group)] + filler * len(part[group]) + text[part.end(group) :]
+
+
+def _in_figures(
+    found: re.Match[str], locale: "Locale | None", is_stated: bool
+) -> tuple[int, int, int]:
+    first, mark, second, last = found[1], found[2], int(found[3] or found[4]), found[5]
+    order = date_order(locale) if locale else None
+    if len(first) == 4 or not mark or (order == "ymd" and len(first) == len(last) == 2):
+        return _full_year(first), second, int(last)
+    if order == "ymd" and len(first) == 2 and len(last) == 1:
+        return _full_year(first), second, int(last)
+    # Nobody who puts the month first writes points, so such a page's language is no guide.
+    if order not in ("dmy", "mdy") or (order == "mdy" and mark == "." and not is_stated):
+        order = None
+    if len(last) == 4 and not (order and is_stated):
+        if int(first) > 12 or int(first) == second:
+            order = "dmy"
+        elif second > 12:
+            order = "mdy"
+    if order is None:
+        raise ValueError(f"ambiguous: the day or the month may be first; {ASK_FOR_LOCALE}")
+    day, month = (int(first), second) if order == "dmy" else (second, int(first))
+    if month > 12:
+        raise ValueError(f"has no month where {locale} puts it; check `locale`, or set `format`")
+    return _full_year(last), month, day
+
+
+def _full_year(digits: str) -> int:
+    """Two digits are a year from 1969 to 2068, as in POSIX."""
+    year = int(digits)
+    if len(digits) not in (2, 4):
+        raise ValueError(_NOT_A_DATE)
+    return year if len(digits) == 4 else year + (1900 if year >= 69 else 2000)
+
+
+@functools.cache
+def _named_forms(locale: "Locale | None") -> list[re.Pattern[str]]:
+    month = f"(?P<month>{calendar_names(locale, 'months').pattern})"
+    day, year = r"(?<!\d)(?P<day>\d\d?)(?!\d)", r"(?<!\d)(?P<year>\d{4})(?!\d)"
+    # Room for `th of`, `de` and the blank that a time leaves, but not for a range's second month.
+    gap = r"(?:[^\d\s]{0,5}\s+){0,2}[^\d\s]{0,5}?"
+    forms = [(day, month, year), (month, day, year), (year, month, day), (year, day, month)]
+    short = rf"{day}[ -]?{month}[ -]?(?P<year>\d\d)(?![\d.:])"
+    return [*(re.compile(gap.join(form)) for form in forms), re.compile(short)]
+
+
+def _time_of_day(
+    clock: re.Match[str], rest: str, locale: "Locale | None"
+) -> tuple[int, int, int, int]:
+    hour, minute, second = (int(part or 0) for part in clock.groups()[:3])
+    periods = calendar_names(locale, "day_periods")
+    # Only a word that touches the time counts: German has `am` before any date.
+    after, before = rest[clock.end() :].lstrip(), rest[: clock.start()]
+    word = periods.regex.match(after)
+    if word and word[0] == "am" and after[2:4] == " |" and locale and locale.language == "de":
+        word = None
+    word = word or next(
+        (w for w in periods.regex.finditer(before) if not before[w.end() :].strip(" .")), None
+    )
+    if word and 1 <= hour <= 12:
+        period = str(periods.meanings[word[0]])
+        is_late_night = period.startswith("night") and 6 <= hour < 12
+        is_pm = is_late_night or period.startswith(("pm", "noon", "afternoon", "evening"))
+        hour = hour % 12 + 12 * is_pm
+    return hour, minute, second, int((clock[4] or "").ljust(6, "0")[:6])

@@ -1,0 +1,51 @@
+"""JSON, read as pages write it and stored as compact text."""
+
+import json
+import re
+from decimal import Decimal
+from typing import Any
+
+import msgspec
+
+from pipeline.values.notation import Surroundings, storable
+
+# The first two are passed over. What is left is half of a pair, which Arrow cannot store.
+_ESCAPES = re.compile(r"\\\\|\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f][0-9a-f]{2})", re.I)
+_ENCODER = msgspec.json.Encoder(decimal_format="number")
+
+
+def _refuse(constant: str) -> None:
+    raise ValueError(f"{constant} is not JSON")
+
+
+# Pages put line breaks inside strings. Decimal keeps the digits of 19.90.
+_DECODER = json.JSONDecoder(strict=False, parse_float=Decimal, parse_constant=_refuse)
+
+
+def parse_json(text: str) -> Any:
+    """The value that `text` holds. Raises ValueError if it is not JSON."""
+    if "\\ud" in text or "\\uD" in text:
+        text = _ESCAPES.sub(lambda escape: "\ufffd" if escape[1] else escape[0], text)
+    try:
+        return _DECODER.decode(text)
+    except (RecursionError, ArithmeticError):
+        raise ValueError("too deeply nested, or a number is out of range") from None
+
+
+def dump_json(value: object) -> str:
+    """Compact JSON."""
+    try:
+        return _ENCODER.encode(value).decode()
+    except (TypeError, RecursionError, UnicodeError) as error:
+        raise ValueError(f"cannot be written as JSON: {error}") from None
+
+
+def to_json(value: object, around: Surroundings) -> str:
+    """Text must be JSON already; any other value is written as JSON."""
+    if isinstance(value, str):
+        try:
+            value = parse_json(storable(value))
+        except ValueError as error:
+            reason = getattr(error, "msg", error)
+            raise ValueError(f"not JSON ({reason}); `regex` can pick it out of a script") from None
+    return dump_json(value)

@@ -1,0 +1,90 @@
+"""How a locale writes numbers and dates, from babel's copy of the CLDR. Loaded on first use."""
+
+import functools
+import re
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from babel import Locale
+
+_TAG = re.compile(r"([a-z]{2,3})(?:[-_]([a-z]{4})\b)?(?:[-_]([a-z]{2}|\d{3})\b)?\b", re.I | re.A)
+
+
+@functools.lru_cache(maxsize=512)
+def find_locale(tag: str | None) -> "Locale | None":
+    """The locale for `de`, `de-AT`, `de_AT.UTF-8` and the like, if there is data for it."""
+    if not tag or not (parts := _TAG.match(tag.strip().replace("_", "-"))):
+        return None
+    from babel import Locale, UnknownLocaleError
+
+    try:
+        locale = Locale.parse("_".join(filter(None, parts.groups())))
+    except (UnknownLocaleError, ValueError):
+        return None
+    # babel stands en_US in for en_BR, whose dates it would misread.
+    if parts[1].lower() in ("und", "mul") or (parts[3] and parts[3].upper() != locale.territory):
+        return None
+    return locale
+
+
+@functools.cache
+def number_marks(locale: "Locale") -> tuple[str, str]:
+    """The decimal mark and the thousands mark."""
+    symbols = locale.number_symbols["latn"]
+    return symbols["decimal"], symbols["group"]
+
+
+@functools.cache
+def date_order(locale: "Locale") -> str:
+    """The order of a date in figures: "dmy", "mdy" or "ymd"."""
+    pattern = re.sub(r"'[^']*'", "", locale.date_formats["short"].pattern).lower()
+    return "".join(dict.fromkeys(re.findall("[dmy]", pattern)))
+
+
+class Names:
+    """Words of a calendar, each with its meaning, and a pattern that finds them in lower case."""
+
+    def __init__(self, meanings: dict[str, int | str]) -> None:
+        self.meanings = meanings
+        longest_first = sorted(meanings, key=len, reverse=True)
+        self.pattern = f"(?:{'|'.join(map(_as_word, longest_first))})"
+        self.regex = re.compile(self.pattern)
+
+
+@functools.cache
+def calendar_names(locale: "Locale | None", kind: str) -> Names:
+    """The `months`, `days` or `day_periods` of the locale and of English, which any page uses."""
+    meanings: dict[str, int | str] = {}
+    for each in filter(None, (find_locale("en"), find_locale("en_GB"), locale)):
+        for widths in getattr(each, kind).values():
+            for width in ("abbreviated", "wide"):
+                for meaning, name in widths.get(width, {}).items():
+                    word = " ".join(fold(name).split()).rstrip(".")
+                    if not word.isdigit():
+                        meanings[word] = meaning
+    if kind == "day_periods":
+        meanings |= {"am": "am", "pm": "pm", "a.m": "am", "p.m": "pm"}
+    return Names(meanings)
+
+
+@functools.cache
+def zone_names(locale: "Locale | None") -> re.Pattern[str]:
+    """A pattern for time zones' long names, such as Pacific Standard Time, in lower case."""
+    names = {"eastern", "central", "mountain", "pacific"}
+    for each in filter(None, (find_locale("en"), locale)):
+        for zone in (*each.meta_zones.values(), *each.time_zones.values()):
+            names.update(map(fold, zone.get("long", {}).values()))
+    return re.compile("|".join(map(re.escape, names)))
+
+
+def fold(text: str) -> str:
+    """Lower case of the same length, in which Turkish's dotted and dotless i are one letter."""
+    return text.replace("İ", "i").lower().replace("ı", "i")
+
+
+def _as_word(name: str) -> str:
+    # Scripts from Thai onwards put no space between words, and Hebrew joins "in" to the month.
+    has_edges = max(name) < "\u0e00"
+    before = r"(?<![^\W\d_\u05d1])" if has_edges else r"(?<!\d)" * name[0].isdigit()
+    after = r"(?!\d)" if name[-1].isdigit() else r"(?![^\W\d_])" * has_edges
+    return before + re.escape(name) + after

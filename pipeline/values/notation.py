@@ -1,0 +1,76 @@
+"""What decides how a text is read: who it was written for, the spec, and the page."""
+
+import re
+from typing import TYPE_CHECKING, Protocol
+
+from pipeline.page import Page
+from pipeline.values.locales import find_locale
+
+if TYPE_CHECKING:
+    from babel import Locale
+
+ASK_FOR_LOCALE = "set `locale`, such as en_US or de_DE"
+_LOOKALIKES = {
+    **dict.fromkeys(map(ord, "\u200b\u200e\u200f\u061c\u202a\u202b\u202c\u2060\ufeff\xad")),
+    **dict.fromkeys(range(0x2066, 0x206A)),
+    **dict.fromkeys(map(ord, "\u2212\u2010\u2011\u2012\u2013\u2014"), "-"),
+    **dict.fromkeys(map(ord, "’ʼ´\u066c"), "'"),
+    **{code: chr(code - 0xFEE0) for code in range(0xFF01, 0xFF5F)},
+    0xFFE5: "¥",
+}
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+class MachineText(str):
+    """Text from a format whose decimal mark is always the point, such as JSON-LD."""
+
+    __slots__ = ()
+
+
+class UnsureText(str):
+    """Text that may be for people or for programs, such as a `data-` attribute."""
+
+    __slots__ = ()
+
+
+class Surroundings(Protocol):
+    """What a value's page says about it. The properties are asked only when a value needs them."""
+
+    page: Page
+
+    @property
+    def lang(self) -> str | None:
+        """The `lang` of `<html>`."""
+
+    @property
+    def base(self) -> str | None:
+        """The `href` of `<base>`."""
+
+    @property
+    def canonical(self) -> str | None:
+        """The address that the page gives for itself."""
+
+
+def locale_for(stated: str | None, around: Surroundings) -> "Locale | None":
+    """The spec's locale, else the page's."""
+    return find_locale(stated or around.lang)
+
+
+def to_str(value: object) -> str:
+    """Text. Numbers and truth values are spelt as XPath spells them."""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+
+def storable(text: str) -> str:
+    """A plain `str` that Arrow takes: half of a surrogate pair becomes U+FFFD, as in a browser."""
+    return str(text) if text.isascii() else _SURROGATE.sub("\ufffd", str(text))
+
+
+def plain(value: object) -> str:
+    """The value's text with ordinary spaces, dashes and apostrophes, and no invisible marks."""
+    text = to_str(value)
+    return " ".join((text if text.isascii() else text.translate(_LOOKALIKES)).split())

@@ -1,0 +1,77 @@
+"""Time zones, as a spec names them and as pages write them."""
+
+import functools
+import re
+from datetime import datetime, timedelta, timezone, tzinfo
+from typing import TYPE_CHECKING
+from zoneinfo import ZoneInfo
+
+from pipeline.values.locales import zone_names
+
+if TYPE_CHECKING:
+    from babel import Locale
+
+_OFFSET = r"(?:UTC|GMT)? ?([-+])(\d\d?)(?::?(\d\d))?"
+_WRITTEN = re.compile(
+    r"(?i: ?(?:[ap]\.? ?m\b\.?|uhr|hrs?\b\.?|h\b))?,? ?[(\[]?(?![AP]M\b)"
+    r"(?!(?<!:\d\d:\d\d)(?<! )-\d\d:)"  # 10:00-11:00 is a span of time.
+    r"((?:UTC|GMT) ?[-+]\d\d?(?::?\d\d)?|[-+]\d\d:?\d\d|[A-Z][a-z]+/[A-Z][\w/]+|Z|[A-Z]{2,5})(?!\w)"
+)
+# Abbreviations with one meaning. CST, IST and BST have several.
+_ABBREVIATIONS = {
+    name: zone
+    for zone, names in {
+        "+0": "Z UT TU UTC GMT WET", "+1": "CET MEZ WEST", "+2": "CEST MESZ EET SAST",
+        "+3": "EEST MSK", "+8": "HKT SGT AWST", "+9": "JST KST", "+10": "AEST", "+11": "AEDT",
+        "+12": "NZST", "+13": "NZDT", "-4": "EDT", "-5": "EST CDT", "-6": "MDT", "-7": "MST PDT",
+        "-8": "PST", "America/New_York": "ET", "America/Chicago": "CT", "America/Denver": "MT",
+        "America/Los_Angeles": "PT",
+    }.items()
+    for name in names.split()
+}  # fmt: skip
+
+
+@functools.lru_cache(maxsize=512)
+def find_zone(name: str) -> tzinfo | None:
+    """The zone for `Europe/Berlin`, `UTC` or `+01:00`."""
+    name = _ABBREVIATIONS.get(name, name)
+    try:
+        if offset := re.fullmatch(_OFFSET, name):
+            size = timedelta(hours=int(offset[2]), minutes=int(offset[3] or 0))
+            return timezone(size if offset[1] == "+" else -size)
+        return ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        return None
+
+
+def written_after(text: str, position: int) -> re.Match[str] | None:
+    """The zone that follows the time that ends at `position`. Its name is group 1."""
+    return _WRITTEN.match(text, position)
+
+
+def long_name(words: str, locale: "Locale | None") -> str | None:
+    """A zone that is spelt out among the words around a date, which are in lower case."""
+    found = zone_names(locale).search(words) if re.search(r"\w{5}", words) else None
+    return found[0] if found else None
+
+
+def placed(moment: datetime, written: str | None, stated: str | None) -> datetime:
+    """A wall-clock time in the zone `written` beside it, else in the one that the spec states."""
+    zone = find_zone(stated) if stated else None
+    if written:
+        if named := find_zone(written):
+            zone = named
+        else:
+            for fold in (0, 1):
+                if zone and (local := moment.replace(tzinfo=zone, fold=fold)).tzname() == written:
+                    return local
+            raise ValueError(
+                f'the time zone "{written}" is unknown or ambiguous; '
+                "set `timezone`, and if need be leave the zone out with `regex`"
+            )
+    if zone is None:
+        raise ValueError("has no time zone; set `timezone`, such as UTC or Europe/Berlin")
+    local = moment.replace(tzinfo=zone)
+    if local.utcoffset() != local.replace(fold=1).utcoffset():
+        raise ValueError(f"ambiguous: the clocks change at that time in {zone}")
+    return local

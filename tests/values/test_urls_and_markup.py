@@ -1,0 +1,67 @@
+import json
+
+import pytest
+
+from typed import is_problem, outcome
+
+LINK = {"css": "a::attr(href)", "type": "url"}
+
+
+@pytest.mark.parametrize(
+    ("head", "href", "url"),
+    [
+        ("", "b.html", "https://shop.example/a/b.html"),
+        ("", "../i/x y.jpg?q=ü#top", "https://shop.example/i/x%20y.jpg?q=%C3%BC#top"),
+        ("", "//CDN.example", "https://cdn.example/"),
+        ("", "?page=2", "https://shop.example/a/p.html?page=2"),
+        ("", "https://o.example/a/../b", "https://o.example/b"),
+        ("", "mailto:a@shop.example", "mailto:a@shop.example"),
+        ("", "logo@2x.png", "https://shop.example/a/logo@2x.png"),
+        ("<base href=/en/>", "b.html", "https://shop.example/en/b.html"),
+        ("<base href=https://o.example/x/>", "/b", "https://o.example/b"),
+        # As wget --convert-links leaves them.
+        (
+            "<base href=''>",
+            "item.php%3Fid=7&amp;l=en.html",
+            "https://shop.example/a/item.php?id=7&l=en",
+        ),
+        ("", "item.php@id=7", "https://shop.example/a/item.php?id=7"),
+        ("", "../../cdn.example/i/x.jpg", "https://cdn.example/i/x.jpg"),
+    ],
+)
+def test_a_link_is_resolved_against_the_page(head, href, url):
+    page = f'<meta charset=utf-8>{head}<a href="{href}">'
+    assert outcome(page, LINK, "https://shop.example/a/p.html", "shop.example/a/p.html") == url
+
+
+def test_a_link_on_a_page_with_no_url():
+    canonical = "<link rel=canonical href=https://shop.example/elsewhere/>"
+    assert outcome(f"{canonical}<a href=/b>", LINK) == "https://shop.example/b"
+    assert is_problem(outcome(f"{canonical}<a href=b>", LINK), "base_url")
+    assert is_problem(outcome("<a href=/b>", LINK), "base_url")
+    assert is_problem(outcome("<a href='javascript:void(0)'>", LINK))
+    assert is_problem(outcome("<a href='http://[x'>", LINK))
+
+
+@pytest.mark.parametrize("selector", ["p", "//p"])
+def test_html_is_the_elements_markup(selector):
+    field = {"selector": selector, "type": "html"}
+    assert outcome("<p class=a>x &amp;  <b>y", field) == '<p class="a">x &amp;  <b>y</b></p>'
+
+
+def test_json_is_checked_and_keeps_its_values():
+    field = {"css": "script", "type": "json"}
+    page = '<script> {"a": "x  y", "n": 19.90, "big": 12345678901234567890123} </script>'
+    assert outcome(page, field) == '{"a":"x  y","n":19.90,"big":12345678901234567890123}'
+    assert outcome("<p>", {"function": lambda _: {"a": [1]}, "type": "json"}) == '{"a":[1]}'
+    for text in ("var a = 1", "NaN", "[" * 100_000):
+        assert is_problem(outcome(f"<script>{text}</script>", field), "not JSON")
+
+
+def test_half_a_surrogate_pair_is_replaced():
+    block = r'{"@type": "A", "b": "\ud83d\ude00 \\ud83d \ud83d"}'
+    page = f"<script type=application/ld+json>{block}</script>"
+    expected = "😀 \\ud83d \ufffd"
+    assert outcome(page, {"jsonld": "A.b"}) == expected
+    assert json.loads(outcome(page, {"css": "script", "type": "json"}))["b"] == expected
+    assert outcome(page, {"css": "script", "function": lambda t: json.loads(t)["b"]}) == expected
