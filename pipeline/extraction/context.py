@@ -22,6 +22,14 @@ class Context:
         """Field, reason and raw text of the values that did not convert, in the current row."""
 
     @property
+    def url(self) -> str | None:
+        return self.page.url
+
+    @property
+    def path(self) -> str:
+        return self.page.path
+
+    @property
     def lang(self) -> str | None:
         return self._declared("html", "lang") or self._declared("html", "xml:lang")
 

@@ -36,7 +36,8 @@ class Graph:
         levels = []
         level, seen = list(_flat(self.roots)), set()
         while level:
-            found, below = [], []
+            found: list[Item] = []
+            below: list[Any] = []
             for item in level:
                 if type(item) is not dict or id(item) in seen:
                     continue

@@ -23,7 +23,8 @@ _FIGURES = re.compile(
 _CLOCK = re.compile(r"(?<![\d+])(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d+))?)?(?!\d)")
 # These could be part of a date, so they are looked for once the date is taken out.
 _OTHER_CLOCK = re.compile(
-    r"(?<![\d+])(\d\d?)(?:(?:\.| ?(?:[h時时点시]|นาฬิกา) ?)(\d\d?)(?:(?:\.| ?(?:min|分|분|นาที) ?)(\d\d?))?(?!\d)"
+    r"(?<![\d+])(\d\d?)(?:(?:\.| ?(?:[h時时点시]|นาฬิกา) ?)(\d\d?)"
+    r"(?:(?:\.| ?(?:min|分|분|นาที) ?)(\d\d?))?(?!\d)"
     r"|(?= ?(?:[ap]\.? ?m|h|uhr)\b|[時时点시]))()"
 )
 _NOT_A_DATE = "not one date with day, month and year; set `locale` or `format`, or use `regex`"

@@ -3,7 +3,6 @@
 import re
 from typing import TYPE_CHECKING, Protocol
 
-from pipeline.page import Page
 from pipeline.values.locales import find_locale
 
 if TYPE_CHECKING:
@@ -36,7 +35,13 @@ class UnsureText(str):
 class Surroundings(Protocol):
     """What a value's page says about it. The properties are asked only when a value needs them."""
 
-    page: Page
+    @property
+    def url(self) -> str | None:
+        """The page's address, where known."""
+
+    @property
+    def path(self) -> str:
+        """The page's path inside the source."""
 
     @property
     def lang(self) -> str | None:

@@ -4,7 +4,6 @@ import posixpath
 import re
 from urllib.parse import quote, unquote, urljoin, urlsplit
 
-from pipeline.page import Page
 from pipeline.values.notation import Surroundings, storable, to_str
 
 _READY = re.compile(r"https?://[a-z0-9.-]+(?::\d+)?/(?!.*/\.|\.)[!#-;=?-\[\]-_a-~]*")
@@ -42,20 +41,20 @@ def to_url(value: object, around: Surroundings) -> str:
 
 
 def _resolved(href: str, around: Surroundings) -> str:
-    own = around.page.url or ""
+    own = around.url or ""
     if base := around.base:
         own = urljoin(own, base)
     elif own and not href.startswith("/"):
         if saved := _SAVED_QUERY.fullmatch(href):
             href = f"{saved[1] or './'}?{unquote(saved[2])}{saved[3] or ''}"
-        if href.startswith("../") and (other := _on_other_host(href, around.page)):
+        if href.startswith("../") and (other := _on_other_host(href, around)):
             return other
     if href.startswith("/") and "://" not in own:
         own = around.canonical or ""  # Its folder may differ from the page's, but not its site.
     return urljoin(own, href)
 
 
-def _on_other_host(href: str, page: Page) -> str | None:
+def _on_other_host(href: str, page: Surroundings) -> str | None:
     """A converted link that leaves the page's host folder for the one beside it."""
     own = urlsplit(page.url or "")
     way_out = "../" * own.path.count("/")

@@ -63,7 +63,7 @@ def test_a_run(site, tmp_path, partition_by):
     data = tmp_path / "data"
     assert pl.read_parquet(data)["price"].max() == 1299
     assert pd.read_parquet(data)["price"].dropna().tolist() == [1299]
-    assert duckdb.sql(f"select max(price) from '{data}/**/*.parquet'").fetchone() == (1299,)
+    assert duckdb.sql(f"select max(price) from '{data}/**/*.parquet'").fetchall() == [(1299,)]
 
 
 def test_a_preview_and_a_lazy_frame(site):
