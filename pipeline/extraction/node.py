@@ -43,6 +43,24 @@ class Node:
         """The element as markup."""
         return turbo.html(self._tree)
 
+    @property
+    def attrs(self) -> dict[str, str]:
+        """All the element's attributes."""
+        names = self._tree.attrs if self.tag else ()
+        return {name: self.attr(name) or "" for name in names}
+
+    @property
+    def parent(self) -> "Node | None":
+        """The enclosing element; the page for `<html>`, and None for the page."""
+        parent = self._tree.parent
+        return None if parent is None else Node(self.page, parent)
+
+    @property
+    def children(self) -> list["Node | str"]:
+        """The child elements, and the child text nodes untouched, in page order."""
+        found = turbo.children(self._tree)
+        return [each if isinstance(each, str) else Node(self.page, each) for each in found]
+
     def attr(self, name: str) -> str | None:
         """The value of one of the element's attributes."""
         return turbo.attribute(self._tree, name)
@@ -70,6 +88,12 @@ class Node:
         if self._element is None:
             self._element = turbo.parse(markup_of(self.page))
         return self._element
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Node) and bool(self._tree == other._tree)
+
+    def __hash__(self) -> int:
+        return hash(self._tree)
 
     def __repr__(self) -> str:
         return f"Node({self.path!r}, tag={self.tag!r})"

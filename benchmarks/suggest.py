@@ -1,0 +1,142 @@
+"""How often a spec suggested from one page reads a site's other pages right, and how fast.
+
+A value is right if it equals the reference, and a null is right where the page has no value.
+The pages that are scored are not all in the sample, and their values are never shown to `suggest`.
+"""
+
+import argparse
+import random
+import re
+import statistics
+from collections import defaultdict
+from pathlib import Path
+
+import turbohtml
+from harness import PIPELINE, REAL_DATA, Program, scratch, time_once
+from shops import real_shops, write_shop
+
+from pipeline import Page, UsageError, suggest_spec
+from pipeline.extraction.rows import Extractor
+
+POSTGRESQL = Path("/usr/share/doc/postgresql-doc-15/html")
+PYTHON = Path("/usr/share/doc/python3.11/html")
+# Site: its pages, and for each field the XPath and pattern that define its value.
+MANUALS = {
+    "PostgreSQL manual, all pages": (POSTGRESQL, "*.html", {
+        "title": ('//div[@class="navheader"]//tr[1]/th', ".+"),
+        "parent": ('//div[@class="navheader"]//tr[2]/th', ".+"),
+        "next": ('//a[@accesskey="n"]/@href', ".+"),
+    }),
+    "PostgreSQL manual, SQL commands": (POSTGRESQL, "sql-[a-r]*.html", {
+        "command": ('//div[@class="refnamediv"]/h2', ".+"),
+        "purpose": ('//div[@class="refnamediv"]/p', "(?<= — ).+"),
+        "synopsis": ('//div[@class="refsynopsisdiv"]//pre', ".+"),
+    }),
+    "Python library reference": (PYTHON, "library/*.html", {
+        "title": ("//h1", ".+(?=¶)"),
+        "source": ('//p[strong[starts-with(., "Source code")]]/a', ".+"),
+        "previous": ('//h4[.="Previous topic"]/following-sibling::p', ".+"),
+        "next": ('//link[@rel="next"]/@href', ".+"),
+    }),
+}  # fmt: skip
+
+
+class Tally:
+    """Right answers by field, and pages whose every field is right."""
+
+    def __init__(self):
+        self.values = defaultdict(list)
+        self.pages = []
+        self.sites = []
+
+    def add(self, source, example, truths, verbose):
+        examples = {name: value for name, value in truths[example].items() if value}
+        try:
+            suggestion = suggest_spec(source, example, examples)
+            extract, names = Extractor(suggestion.spec), list(suggestion.spec.fields)
+        except UsageError as error:
+            suggestion, extract = error, None
+        marks, wrong = [], {}
+        for path, truth in truths.items():
+            if path == example:
+                continue
+            rows = extract(Page((source / path).read_bytes(), path)).rows if extract else []
+            # Several rows for one page are wrong, whatever the first holds.
+            row = dict(zip(names, rows[0], strict=False)) if len(rows) == 1 else {}
+            right = {name: bool(row) and row.get(name) == truth[name] for name in examples}
+            for name, is_right in right.items():
+                self.values[name].append(is_right)
+                if not is_right:
+                    wrong.setdefault(name, []).append((path, row.get(name), truth[name]))
+            marks.append(all(right.values()))
+        self.pages += marks
+        self.sites.append(statistics.mean(marks))
+        if verbose and self.sites[-1] < 0.9:
+            print(f"\n{source.name}/{example}: {self.sites[-1]:.0%} {examples}\n{suggestion}")
+            for name, cases in wrong.items():
+                print(f"  {name} is wrong on {len(cases)}: {str(cases[:2])[:300]}")
+
+    def line(self, title):
+        fields = ", ".join(f"{k} {statistics.mean(v):.1%}" for k, v in sorted(self.values.items()))
+        good = sum(share >= 0.8 for share in self.sites)
+        return (
+            f"| {title} | {len(self.pages):,} | {statistics.mean(self.pages):.1%} "
+            f"| {good} of {len(self.sites)} | {fields} |"
+        )
+
+
+def reference(path, fields):
+    document, values = turbohtml.parse(path.read_text(encoding="utf-8")), {}
+    for name, (xpath, pattern) in fields.items():
+        match = re.search(pattern, " ".join(document.xpath(f"string({xpath})").split()))
+        values[name] = match and match[0]
+    return values
+
+
+def command(source, page, values):
+    examples = [f"{name}={value}" for name, value in values.items() if value]
+    return Program([*PIPELINE, "suggest", source, "--page", page, "--example", *examples])
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--pages", type=int, default=60, help="scored pages of each site")
+    parser.add_argument("--examples", type=int, default=5, help="example pages of each manual")
+    parser.add_argument("--shops", type=int, default=12, help="shops in each half, at most 27")
+    parser.add_argument("--only", choices=["manuals", "tuned", "held-back"])
+    parser.add_argument("--verbose", action="store_true", help="print the specs that miss")
+    options = parser.parse_args()
+    lines, seconds = [], defaultdict(list)
+    for title, (source, glob, fields) in MANUALS.items():
+        if options.only not in (None, "manuals") or not source.is_dir():
+            continue
+        paths = sorted(source.glob(glob))
+        random.Random(0).shuffle(paths)
+        paths = paths[: options.pages]
+        truths = {path.relative_to(source).as_posix(): reference(path, fields) for path in paths}
+        examples = [path for path, truth in truths.items() if all(truth.values())]
+        tally = Tally()
+        for example in examples[: options.examples]:
+            tally.add(source, example, truths, options.verbose)
+        seconds[title].append(time_once(command(source, examples[0], truths[examples[0]])))
+        lines.append(tally.line(title))
+    shops = list(real_shops()) if REAL_DATA.is_dir() and options.only != "manuals" else []
+    for half, some in {"tuned": shops[::2], "held-back": shops[1::2]}.items():
+        if options.only not in (None, half) or not some:
+            continue
+        tally, title = Tally(), f"Derived shops, {half}"
+        for shop in some[: options.shops]:
+            with scratch() as folder:
+                truths = write_shop(shop, source := folder / shop.name, options.pages)
+                tally.add(source, "p000.html", truths, options.verbose)
+                seconds[title].append(time_once(command(source, "p000.html", shop.shown)))
+        lines.append(tally.line(title))
+    print("\n| Site | Pages scored | Every field right | Specs at 80% or more | By field |")
+    print("|---|---|---|---|---|", *lines, sep="\n")
+    print("\n| `pipeline suggest`, 50 pages | Runs | Median seconds | Slowest |\n|---|---|---|---|")
+    for title, taken in seconds.items():
+        print(f"| {title} | {len(taken)} | {statistics.median(taken):.2f} | {max(taken):.2f} |")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,68 @@
+"""`pipeline suggest`."""
+
+import io
+import sys
+from argparse import ArgumentParser, BooleanOptionalAction, Namespace
+
+from pipeline.cli import options as shared
+from pipeline.display import printable
+from pipeline.errors import UsageError
+
+
+def configure(parser: ArgumentParser) -> None:
+    shared.add_source(parser)
+    parser.add_argument(
+        "--page", required=True, metavar="PATH", help="the page that the examples are from"
+    )
+    parser.add_argument(
+        "-e",
+        "--example",
+        required=True,
+        action="extend",
+        nargs="+",
+        metavar="NAME=VALUE",
+        help="a field, and its value on that page; give a name twice for a list",
+    )
+    parser.add_argument(
+        "-n",
+        "--pages",
+        type=int,
+        default=50,
+        metavar="PAGES",
+        help="sample size (default: %(default)s)",
+    )
+    parser.add_argument(
+        "--rows",
+        action=BooleanOptionalAction,
+        help="one row for each repeated item, or one a page (default: as the page suggests)",
+    )
+    parser.add_argument(
+        "--types", action="store_true", help="add each type to which all sampled values convert"
+    )
+
+
+def main(options: Namespace) -> int:
+    from pipeline.suggest.run import suggest_spec
+
+    examples: dict[str, list[str]] = {}
+    for entry in options.example:
+        name, equals, value = entry.partition("=")
+        if not name.strip() or not equals:
+            raise UsageError(
+                f"--example {entry} is not NAME=VALUE. Write it like --example 'title=Oak table'."
+            )
+        examples.setdefault(name.strip(), []).append(value)
+    suggestion = suggest_spec(
+        options.source,
+        options.page,
+        examples,
+        pages=options.pages,
+        rows=options.rows,
+        types=options.types,
+    )
+    if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():
+        sys.stdout.reconfigure(encoding="utf-8")  # A spec is UTF-8, whatever the locale's is.
+    print(suggestion.text, end="")
+    for name, reason in suggestion.missing.items():
+        print(printable(f"warning: {name} is left out: {reason}"), file=sys.stderr)
+    return 3 if suggestion.missing else 0

@@ -1,0 +1,101 @@
+"""Whether what a selector finds on another page looks like the example. Nobody labels those."""
+
+import re
+
+from pipeline.extraction.node import Node
+from pipeline.suggest.hooks import lineage, traits
+from pipeline.suggest.labels import label_of
+from pipeline.suggest.patterns import NUMBER
+
+Context = dict[str, float]
+_STRUCK = re.compile(
+    r"^(del|s|strike)$|(?<![a-z])(old|was|strike|struck|crossed|compare|original|rrp|msrp)"
+    r"(?![a-z])|line-through|strikethrough|(list|old|was).?price"
+)
+_STRUCK_LEVELS = 3
+
+
+class Looks:
+    """Facts about elements, each worked out once."""
+
+    def __init__(self) -> None:
+        self._contexts: dict[Node, Context] = {}
+        self._labels: dict[Node, str | None] = {}
+        self._texts: dict[Node, str] = {}
+        self._struck: dict[Node, bool] = {}
+
+    def text(self, node: Node) -> str:
+        if node not in self._texts:
+            self._texts[node] = node.text
+        return self._texts[node]
+
+    def label(self, node: Node) -> str | None:
+        if node not in self._labels:
+            label = label_of(node)
+            self._labels[node] = label and label.text
+        return self._labels[node]
+
+    def context(self, node: Node) -> Context:
+        """The traits of the element and of those around it, which weigh less the farther out."""
+        unknown = []
+        current: Node | None = node
+        while current is not None and current not in self._contexts:
+            unknown.append(current)
+            current = current.parent
+        outer = {} if current is None else self._contexts[current]
+        for each in reversed(unknown):
+            outer = {trait: max(0.7 * weight, 0.1) for trait, weight in outer.items()}
+            # The classes of <body> describe the page, not the way to the element.
+            if each.tag not in (None, "html", "body"):
+                own = traits(each)
+                outer |= dict.fromkeys(own, min(1.0, 3 / len(own)))
+            self._contexts[each] = outer
+        return self._contexts[node]
+
+    def similarity(self, one: Node, other: Node) -> float:
+        """From 0 to 1: whether two elements stand in the same part of their templates."""
+        first, second = self.context(one), self.context(other)
+        # A wrapper more or less shifts every weight, and changes little.
+        shared = sum(first[trait] + second[trait] for trait in first.keys() & second.keys())
+        return shared / (sum(first.values()) + sum(second.values()) or 1)
+
+    def is_struck(self, node: Node, value: str) -> bool:
+        """Whether the value is marked as one that no longer holds, as an old price is."""
+        if any(map(self._strikes, lineage(node)[:_STRUCK_LEVELS])):
+            return True
+        text = self.text(node)
+        if text == value or text.count(value) != 1:
+            return False
+        return any(
+            self._strikes(each) and value in self.text(each) for each in node.select("*")[:20]
+        )
+
+    def _strikes(self, node: Node) -> bool:
+        if node not in self._struck:
+            names = f"{node.attr('class') or ''} {node.attr('style') or ''}"
+            names = re.sub(r"(?<=[a-z])(?=[A-Z])", "-", names).lower()
+            self._struck[node] = bool(_STRUCK.search(node.tag or "") or _STRUCK.search(names))
+        return self._struck[node]
+
+
+def is_amount(value: str) -> bool:
+    """Whether the value is one number, with at most a sign, currency or unit."""
+    return bool(re.fullmatch(rf"\D{{0,4}}{NUMBER}\D{{0,8}}", value))
+
+
+def has_shape_of(value: str, example: str) -> bool:
+    """Whether `value` is the same sort of thing as `example`: an amount, a code, or words."""
+    if re.fullmatch(rf"\W{{0,3}}{NUMBER}(\W{{0,3}}| \w{{1,4}}\.?)", example):
+        return is_amount(value) or bool(re.fullmatch(r"[\w./-]*\d[\w./-]*", value))
+    if " " not in example and re.search(r"\d", example) and len(example) > 4:
+        return value.count(" ") <= 1 and len(value) < 4 * len(example) + 20
+    if re.search(r"[^\W\d_]", example) and not re.search(r"\w", value):
+        return False
+    return len(example) / 25 < len(value) < 8 * len(example) + 60
+
+
+def page_features(markup: bytes) -> set[bytes]:
+    """The tags, classes and properties of a page, by which its template is told."""
+    names = re.findall(rb"""(?:class|itemprop|id)=["']?([^"'>]*)""", markup)
+    found = set(b" ".join(set(names)).split()) | set(re.findall(rb"<[a-z]\w*", markup))
+    return {name for name in found if not re.search(rb"\d\d", name)}

@@ -1,0 +1,190 @@
+"""Where on a page a value stands."""
+
+import difflib
+import re
+import unicodedata
+from bisect import bisect_right
+from collections.abc import Iterator
+from typing import NamedTuple
+from urllib.parse import unquote
+
+from pipeline.extraction.node import Node
+from pipeline.extraction.text import UNSEEN, collapse
+from pipeline.suggest import patterns
+from pipeline.suggest.hooks import is_name, lineage
+
+OWN_TEXT = "text()"
+NEXT_TEXT = "following-sibling::text()[1]"
+_MAX_OCCURRENCES = 200
+_MAX_CONTEXT = 400
+LINKS = ("href", "data-src", "src")
+_NOT_VALUES = frozenset({"style", "d", "width", "height", "tabindex", "colspan", "rowspan"})
+_ALIKE = str.maketrans("‘’‚“”„–—‑−", "'''\"\"\"----", "\u00ad\u200b\u200e\u200f\ufeff")
+
+
+class Place(NamedTuple):
+    """One occurrence of a value."""
+
+    node: Node
+    part: str | None
+    """XPath from `node` to the text, such as `@content`. None is the element's whole text."""
+    text: str
+    value: str
+    """As the page spells it. It is `text` or a piece of it."""
+
+    @property
+    def is_visible(self) -> bool:
+        return not (self.part or "").startswith("@") and self.node.tag != "title"
+
+    @property
+    def trust(self) -> float:
+        """How likely it is, from 0 to 1, that this is where the user saw the value."""
+        if self.text != self.value and not patterns.is_set_apart(self.text, self.value):
+            return 0.45
+        if self.is_visible:
+            return 1.0
+        is_declared = self.node.tag in ("title", "meta", "link") or self.node.attr("itemprop")
+        return 0.9 if is_declared else 0.75
+
+
+class PageText:
+    """A page's text with no white space or case, so that a value is found however it is typed."""
+
+    def __init__(self, page: Node) -> None:
+        self._page = page
+        self._texts: list[tuple[Node, str]] = []
+        self._starts: list[int] = []
+        self._attributes: list[tuple[Node, str, str, str]] = []
+        pieces, length = [], 0
+        pending: list[tuple[Node, Node | str]] = [(page, page)]
+        while pending:
+            parent, item = pending.pop()
+            if isinstance(item, str):
+                if piece := _squeezed(item):
+                    self._texts.append((parent, collapse(item)))
+                    self._starts.append(length)
+                    pieces.append(piece)
+                    length += len(piece)
+            elif item.tag not in UNSEEN:
+                pending += [(item, child) for child in reversed(item.children)]
+                self._attributes += [
+                    (item, name, text, _squeezed(text))
+                    for name, text in item.attrs.items()
+                    if len(text) < 10 * _MAX_CONTEXT and name not in _NOT_VALUES and is_name(name)
+                ]
+        self._all = "".join(pieces)
+
+    def places(self, value: str) -> list[Place]:
+        """Every occurrence of `value`, the likeliest first."""
+        found = dict.fromkeys([*self._in_text(value), *self._in_attributes(value)])
+        return sorted(found, key=lambda p: (-p.trust, p.value != value, p.text != p.value))
+
+    def converted(self, value: str) -> tuple[str, str] | None:
+        """The page's spelling of a number or link that was typed another way, and its type."""
+        if number := re.fullmatch(r"(\d+)(?:[.,](\d{1,2}))?", value):
+            digits, cents = "[.,'’ ]?".join(number[1]), (number[2] or "").rstrip("0")
+            fraction = rf"[.,]{cents}0?" if cents else r"(?:[.,]00?)?"
+            pattern = re.compile(patterns.whole(digits + fraction, value))
+            for _, text in self._texts:
+                if match := pattern.search(text):
+                    return match[0], "price"
+        if "://" in value:
+            for _, name, text, _ in self._attributes:
+                path = unquote(text).lstrip("./")
+                if name in LINKS and path and unquote(value).endswith(f"/{path}"):
+                    return collapse(text), "url"
+        return None
+
+    def why_absent(self, value: str) -> str:
+        """What to try for a value that has no place."""
+        if any(value in script for script in self._page.getall("script")):
+            return "It is only in a script: `pipeline render` saves pages as scripts leave them."
+        texts = [text for _, text in self._texts if len(text) < _MAX_CONTEXT]
+        if near := difflib.get_close_matches(value[:_MAX_CONTEXT], texts, n=1):
+            return f'The nearest text is "{near[0]}".'
+        return "Copy it from the saved page, not from the live site."
+
+    def _in_text(self, value: str) -> Iterator[Place]:
+        wanted, start, count = _squeezed(value), -1, 0
+        while (
+            wanted
+            and count < _MAX_OCCURRENCES
+            and (start := self._all.find(wanted, start + 1)) >= 0
+        ):
+            first, last = (
+                bisect_right(self._starts, at) - 1 for at in (start, start + len(wanted) - 1)
+            )
+            node, text = self._texts[first]
+            if first != last:
+                around = set(lineage(self._texts[last][0]))
+                node = next(each for each in lineage(node) if each in around)
+                text = node.text
+            if spelt := _spelling(text, value):
+                count += 1
+                yield from _places_in(node, spelt, text if first == last else None)
+
+    def _in_attributes(self, value: str) -> Iterator[Place]:
+        wanted = _squeezed(value)
+        for node, name, raw, squeezed in self._attributes:
+            if wanted in squeezed and (spelt := _spelling(text := collapse(raw), value)):
+                if spelt == text or (len(value) > 3 and len(text) < len(value) + _MAX_CONTEXT):
+                    yield Place(node, f"@{name}", text, spelt)
+
+
+def clicked_places(node: Node, text: str) -> list[Place]:
+    """The ways to read what was clicked: the selected `text`, else the element's text or link."""
+    if text:
+        found = PageText(node).places(text)
+        return [place for place in found if place.is_visible] or found
+    if whole := node.text:
+        return list(_places_in(node, whole))
+    attributes = {name: collapse(value) for name, value in node.attrs.items()}
+    return [
+        Place(node, f"@{name}", value, value)
+        for name in (*LINKS, "value", "content", "title", "aria-label", "alt")
+        if (value := attributes.get(name)) and not value.startswith("data:")
+    ][:1]
+
+
+def _places_in(node: Node, value: str, text_node: str | None = None) -> Iterator[Place]:
+    """The ways to read `value` from the innermost element that holds it."""
+    text = node.text
+    if len(text) < len(value) + _MAX_CONTEXT:
+        yield Place(node, None, text, value)
+        # A wrapper may have the better name, and outlive a change of the markup inside it.
+        for wrapper in lineage(node)[1:3]:
+            if wrapper.tag not in ("body", "head", "html") and wrapper.text == text:
+                yield Place(wrapper, None, text, value)
+    if text_node is None or text_node == text:
+        return
+    yield Place(node, OWN_TEXT, text_node, value)
+    children = node.children
+    for label, following in zip(children, children[1:], strict=False):
+        if (
+            isinstance(label, Node)
+            and isinstance(following, str)
+            and collapse(following) == text_node
+        ):
+            yield Place(label, NEXT_TEXT, text_node, value)
+
+
+def _squeezed(text: str) -> str:
+    if not text.isascii():
+        text = unicodedata.normalize("NFKC", text).translate(_ALIKE)
+    return "".join(text.casefold().split())
+
+
+def _spelling(text: str, value: str) -> str | None:
+    """The piece of `text` that reads as `value`. Style sheets change case and spacing."""
+    if patterns.find(text, value):
+        return value
+    wanted = _squeezed(value)
+    if (squeezed := _squeezed(text)) == wanted:
+        return text
+    if len(text) > len(value) + _MAX_CONTEXT:
+        return None
+    origins = [at for at, character in enumerate(text) for _ in _squeezed(character)]
+    if (start := squeezed.find(wanted)) < 0 or len(origins) != len(squeezed):
+        return None
+    piece = text[origins[start] : origins[start + len(wanted) - 1] + 1]
+    return piece if patterns.find(text, piece) else None

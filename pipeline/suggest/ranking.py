@@ -1,0 +1,260 @@
+"""Trying candidate selectors on other pages, and choosing the one that holds."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+from pipeline.errors import SpecError
+from pipeline.extraction.node import Node
+from pipeline.extraction.syntax import is_xpath
+from pipeline.suggest import patterns
+from pipeline.suggest.hooks import Hook, traits
+from pipeline.suggest.labels import label_of
+from pipeline.suggest.likeness import Looks, has_shape_of, is_amount
+from pipeline.suggest.places import OWN_TEXT, Place
+from pipeline.suggest.selectors import selectors
+
+_PLACES = 10
+_SELECTORS_PER_PLACE = 22
+_MATCHES_READ = 40
+_FIRST_ROUND_SCOPES = 12
+_FINALISTS = 24
+# What a unit of a selector's cost is worth, as a share of the sample read right.
+_COST_WEIGHT = 0.02
+_CONVINCING = 0.7
+
+
+class Scope(NamedTuple):
+    """A page or a row to try candidates on."""
+
+    node: Node
+    weight: float
+    """From 0 to 1: how much its page is like the example's."""
+
+
+class Reading(NamedTuple):
+    """What a candidate gives in one scope."""
+
+    node: Node
+    value: str
+    quality: float
+    """From -1, surely something else, to 1, just like the example. No value counts as 0."""
+    is_ambiguous: bool
+
+
+@dataclass
+class Candidate:
+    """One way to read a field."""
+
+    place: Place
+    selector: str
+    regex: str | None
+    cost: float
+    rivals: list[Node] = field(default_factory=list)
+    """What else it matches beside the example, and so is known to be wrong."""
+    readings: list[Reading | None] = field(default_factory=list)
+    score: float = 0.0
+
+    def entry(self) -> dict[str, Any]:
+        """The candidate as a field of a spec."""
+        part, selector = self.place.part, self.selector
+        if is_xpath(selector):
+            entry = {"xpath": f"{selector}/{part}" if part else selector}
+        else:
+            ending = "::text" if part == OWN_TEXT else f"::attr({part[1:]})" if part else ""
+            entry = {"css": selector + ending}
+        return entry | ({"regex": self.regex} if self.regex else {})
+
+
+class Ranking:
+    """Chooses selectors that read the example in `home`, and its like in the `others`."""
+
+    def __init__(self, home: Node, others: Sequence[Scope], visit: Callable[[Node], None]) -> None:
+        self._home, self._others, self._visit = home, others, visit
+        self._looks = Looks()
+        self._matches: dict[tuple[Node, str], list[Node]] = {}
+        self._labelled: dict[Node, bool] = {}
+
+    def best(
+        self, name: str, places: Sequence[Place], every: Sequence[str] = ()
+    ) -> list[Candidate]:
+        """The best candidate and its fallbacks; none if no selector reaches a place.
+
+        With `every`, the field is a list that must hold all of those values.
+        """
+        self._visit(self._home)
+        places = places[:_PLACES]
+        candidates = [each for place in places for each in self._candidates(name, place, every)]
+        ranked = self._rank(candidates, _FIRST_ROUND_SCOPES)
+        # The best of each place stays in, since the places confirm each other's values.
+        leaders = {each.place: each for each in reversed(ranked)}.values()
+        finalists = {id(each): each for each in (*ranked[:_FINALISTS], *leaders)}
+        ranked = self._rank(list(finalists.values()), len(self._others))
+        if every or not ranked:
+            return ranked[:1]
+        if repairs := [fixed for each in ranked[:6] for fixed in self._repairs(each)]:
+            ranked = self._rank(ranked + repairs, len(self._others))
+        return [ranked[0], *self._fallback(ranked[0], ranked[1:])]
+
+    def _candidates(self, name: str, place: Place, every: Sequence[str]) -> Iterator[Candidate]:
+        cuts: list[tuple[float, str | None]] = [(0.0, None)] if place.text == place.value else []
+        if not cuts or (is_amount(place.value) and not every):
+            cuts += patterns.patterns(place.text, place.value)
+        kept: dict[bool, int] = defaultdict(int)
+        self._visit(self._home)
+        for cost, selector in sorted(_cheapest(selectors(place, self._home, name))):
+            # Positions come last, and must not be crowded out: a page may offer nothing else.
+            is_positional = bool(re.search(r"-of-type| \+ |following::", selector))
+            if kept[is_positional] >= _SELECTORS_PER_PLACE // (1 + is_positional):
+                continue
+            found = [
+                Candidate(place, selector, regex, cost + cut_cost + 0.2 * bool(place.part))
+                for cut_cost, regex in cuts
+            ]
+            found = [each for each in found if self._reads_example(each, every)]
+            kept[is_positional] += bool(found)
+            yield from found if kept[is_positional] <= 6 else found[:2]
+
+    def _reads_example(self, candidate: Candidate, every: Sequence[str] = ()) -> bool:
+        place = candidate.place
+        if place.node not in self._select(self._home, candidate.selector):
+            return False
+        found = self._values(candidate, self._home)
+        if every:
+            others = [node for node, _ in found if self._looks.similarity(node, place.node) < 0.8]
+            candidate.cost += 20 * len(others) / max(len(found), 1)
+            return set(every) <= {value for _, value in found}
+        candidate.rivals = [node for node, value in found if value != place.value][:4]
+        return found[:1] == [(place.node, place.value)]
+
+    def _select(self, scope: Node, selector: str) -> list[Node]:
+        if (scope, selector) not in self._matches:
+            try:
+                self._matches[scope, selector] = scope.select(selector)[:_MATCHES_READ]
+            except SpecError:  # Pages hold names that no selector can spell.
+                self._matches[scope, selector] = []
+        return self._matches[scope, selector]
+
+    def _values(self, candidate: Candidate, scope: Node, limit: int = 0) -> list[tuple[Node, str]]:
+        part, found = candidate.place.part, []
+        for node in self._select(scope, candidate.selector):
+            texts = node.getall(f"./{part}") if part else [self._looks.text(node)]
+            found += [(node, v) for text in texts if (v := patterns.cut(candidate.regex, text))]
+            # Without a regex a spec takes the first match, even an empty one.
+            if (not found and not part and not candidate.regex) or 0 < limit <= len(found):
+                break
+        return found
+
+    def _rank(self, candidates: list[Candidate], count: int) -> list[Candidate]:
+        scopes = self._others[:count]
+        witnesses: list[dict[str, set[Node]]] = [defaultdict(set) for _ in scopes]
+        for number, scope in enumerate(scopes):
+            self._visit(scope.node)
+            for candidate in candidates:
+                if len(candidate.readings) == number:
+                    candidate.readings.append(self._read(candidate, scope.node))
+                if (reading := candidate.readings[number]) and reading.quality > _CONVINCING:
+                    witnesses[number][reading.value].add(reading.node)
+        for candidate in candidates:
+            candidate.score = _score(candidate, scopes, witnesses)
+        return sorted(candidates, key=lambda each: (-each.score, len(each.selector)))
+
+    def _read(self, candidate: Candidate, scope: Node) -> Reading | None:
+        if not (found := self._values(candidate, scope, limit=3)):
+            return None
+        node, value = found[0]
+        is_ambiguous = any(other != value for _, other in found)
+        return Reading(
+            node, value, self._quality(candidate, node, value, is_ambiguous), is_ambiguous
+        )
+
+    def _quality(self, candidate: Candidate, node: Node, value: str, is_ambiguous: bool) -> float:
+        looks, place = self._looks, candidate.place
+        similarity = looks.similarity(node, place.node)
+        if any(looks.similarity(node, rival) > similarity + 0.05 for rival in candidate.rivals):
+            return -1.0
+        if is_amount(place.value) and place.is_visible:
+            if looks.is_struck(node, value) != looks.is_struck(place.node, place.value):
+                return -1.0
+        if self._goes_by_label(place) or (is_ambiguous and self._has_label(place)):
+            if looks.label(node) != looks.label(place.node):
+                return -1.0
+        quality = max(-1.0, min(1.0, (similarity - 0.5) / 0.3))
+        return quality if has_shape_of(value, place.value) else min(quality, -0.3)
+
+    def _has_label(self, place: Place) -> bool:
+        if place.node not in self._labelled:
+            label = label_of(place.node, self._home)
+            self._labelled[place.node] = bool(
+                label and label.is_explicit and self._recurs(label.text)
+            )
+        return self._labelled[place.node] and place.part is None and place.text == place.value
+
+    def _recurs(self, text: str) -> bool:
+        """Whether the text is the template's, as a label is, and not this one page's."""
+        others = self._others[:_FIRST_ROUND_SCOPES]
+        return not others or any(text in (s.node.get("normalize-space()") or "") for s in others)
+
+    def _goes_by_label(self, place: Place) -> bool:
+        """Whether only its label tells the element from others, as in a table of facts."""
+        if not self._has_label(place):
+            return False
+        own = traits(place.node)
+        return len(own) == 1 or len(self._select(self._home, "".join(own))) > 1
+
+    def _repairs(self, candidate: Candidate) -> Iterator[Candidate]:
+        """The candidate with what it wrongly finds first, such as an old price, ruled out."""
+        if is_xpath(candidate.selector):
+            return
+        known = self._looks.context(candidate.place.node)
+        marks: dict[str, float] = defaultdict(float)
+        for reading in candidate.readings:
+            if reading and reading.quality < _CONVINCING:
+                own = traits(reading.node)
+                for trait, weight in self._looks.context(reading.node).items():
+                    if trait not in known:
+                        marks[trait if trait in own else f"{trait} *"] += weight
+        likeliest = sorted(marks, key=lambda mark: (-marks[mark], mark))[:4]
+        for mark in [*likeliest, ", ".join(likeliest[:2])] if marks else ():
+            selector = f"{candidate.selector}:not({mark})"
+            repaired = replace(candidate, selector=selector, cost=candidate.cost + 0.5, readings=[])
+            if self._reads_example(repaired):
+                yield repaired
+
+    def _fallback(self, best: Candidate, others: list[Candidate]) -> list[Candidate]:
+        """A candidate that agrees with the best one, and also reads pages where that has nothing."""
+        for other in others:
+            pairs = [pair for pair in zip(best.readings, other.readings, strict=True) if pair[1]]
+            gained = [new.quality for old, new in pairs if new and not old]
+            agreed = [old.value == new.value for old, new in pairs if old and new]
+            if gained and min(gained) > _CONVINCING and other.place.trust > 0.8 and len(agreed) > 1:
+                values = {new.value for _, new in pairs if new}
+                if all(agreed) and len(values) > 1:
+                    return [other]
+        return []
+
+
+def _score(
+    candidate: Candidate, scopes: Sequence[Scope], witnesses: list[dict[str, set[Node]]]
+) -> float:
+    # The example itself counts as one scope, so that a sample of none still ranks by trust.
+    earned, values = 1.0, []
+    for scope, reading, seen in zip(scopes, candidate.readings, witnesses, strict=False):
+        if reading is None:
+            continue
+        quality = reading.quality
+        if quality > -1 and seen.get(reading.value, set()) - {reading.node}:
+            quality = max(quality, _CONVINCING) + 0.03
+        earned += scope.weight * (quality - 0.03 * reading.is_ambiguous)
+        values.append(reading.value)
+    share = earned / (1 + sum(scope.weight for scope in scopes))
+    # A menu that happens to hold the value holds it on every page.
+    if len(values) > 2 and values.count(candidate.place.value) == len(values):
+        share = min(share, 0.3 * share)
+    return share * candidate.place.trust - _COST_WEIGHT * candidate.cost
+
+
+def _cheapest(found: list[Hook]) -> list[Hook]:
+    return list({hook.selector: hook for hook in sorted(found, reverse=True)}.values())

@@ -1,0 +1,81 @@
+"""Suggesting a spec."""
+
+import html
+import os
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from pipeline.errors import UsageError
+from pipeline.extraction.text import collapse
+from pipeline.spec.model import Spec
+from pipeline.suggest.guarded import Guarded
+from pipeline.suggest.infer import from_examples
+from pipeline.suggest.sample import DEFAULT_PAGES, Sampler
+from pipeline.suggest.writing import spec_text
+
+
+@dataclass(frozen=True, repr=False)
+class Suggestion:
+    """A spec made from examples. It prints as its YAML."""
+
+    spec: Spec
+    text: str
+    """The spec as YAML, with fill rates and sample values as comments."""
+    rows: list[dict[str, Any]]
+    """What the spec gives on the sample."""
+    missing: dict[str, str]
+    """The fields that were left out, each with the reason."""
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the YAML to a file."""
+        Path(path).write_text(self.text, encoding="utf-8")
+
+    def __repr__(self) -> str:
+        return self.text
+
+    def _repr_html_(self) -> str:
+        return f"<pre>{html.escape(self.text)}</pre>"
+
+
+def suggest_spec(
+    source: str | os.PathLike[str],
+    page: str | os.PathLike[str],
+    examples: Mapping[str, object],
+    *,
+    pages: int = DEFAULT_PAGES,
+    rows: bool | None = None,
+    types: bool = False,
+) -> Suggestion:
+    """A spec that gives `examples`, a value or a list of values for each field, on `page`.
+
+    Selectors are chosen by how they do on a sample of `pages` pages of `source`. `rows` asks for
+    one row an item (True) or a page (False); by default the page decides. Fields give text as
+    in the examples, unless `types` adds each type to which all sampled values convert.
+    """
+    if pages < 1:
+        raise UsageError(f"The number of pages must be at least 1, not {pages}.")
+    if not examples:
+        raise UsageError('Give at least one example, such as title="Oak table".')
+    Spec(dict.fromkeys(examples, "p"))  # Refuses names that no column may have.
+    texts = {name: _texts(name, value) for name, value in examples.items()}
+    with closing(Guarded()) as guarded:
+        sampler = Sampler(source)
+        sample = sampler.around(sampler.page(page), pages)
+        draft = guarded.call(partial(from_examples, texts, rows, types), sample)
+    return Suggestion(
+        Spec.from_dict(draft.data()), spec_text(draft), draft.trial.rows, draft.missing
+    )
+
+
+def _texts(name: str, example: object) -> list[str]:
+    several = (
+        example if isinstance(example, Sequence) and not isinstance(example, str) else [example]
+    )
+    texts = [collapse(str(each)) for each in several if each is not None]
+    if not texts or not all(texts):
+        raise UsageError(f'The example for "{name}" is empty. Give the text that the page shows.')
+    return list(dict.fromkeys(texts))

@@ -1,0 +1,172 @@
+"""Selectors that may lead to an element: by name, by label, and last by position."""
+
+import re
+from collections.abc import Iterator
+
+from pipeline.extraction.node import Node
+from pipeline.suggest.hooks import (
+    LABEL_COST,
+    POSITION_COST,
+    TAG_COST,
+    Hook,
+    elements,
+    hooks,
+    lineage,
+    tag_of,
+)
+from pipeline.suggest.labels import label_of
+from pipeline.suggest.places import NEXT_TEXT, Place
+
+_OWN_HOOKS = 6
+_ANCHORS = 10
+_PATH_STEPS = 5
+
+
+def selectors(place: Place, scope: Node, field: str) -> list[Hook]:
+    """Selectors for the place's element, relative to `scope`. Some match other elements first."""
+    node, start = place.node, ".//" if scope.tag else "//"
+    if node == scope:
+        return [] if place.part == NEXT_TEXT else [Hook(1.0, ":scope")]
+    if place.part == NEXT_TEXT:
+        return [Hook(LABEL_COST, f"{start}{tag_of(node)}[{_reads(node)}]")] if node.text else []
+    return [
+        *by_name(node, scope, field, place.value),
+        *_by_label(place, scope, start),
+        *_by_position(node, scope, field, place.value),
+    ]
+
+
+def by_name(node: Node, scope: Node, field: str = "", value: str = "") -> Iterator[Hook]:
+    """The element's own hooks, alone and under those of the elements around it."""
+    own = hooks(node, field, value)
+    own = own[:_OWN_HOOKS] + [hook for hook in own[_OWN_HOOKS:] if hook.selector == tag_of(node)]
+    yield from own
+    anchors = [
+        (anchor.cost + 0.03 * distance, distance, anchor.selector)
+        for distance, around in enumerate(lineage(node, scope)[1:])
+        if around.tag not in ("html", "head")
+        for anchor in _distinct(hooks(around, field, value))
+    ]
+    nearest = [anchor for anchor in anchors if anchor[1] < 2]
+    for anchor_cost, distance, anchor in dict.fromkeys(nearest + sorted(anchors)[:_ANCHORS]):
+        for cost, step in own:
+            cost = 0.3 + 0.5 * (anchor_cost + cost) + 0.3 * max(anchor_cost, cost)
+            yield Hook(cost, f"{anchor} {step}")
+            if distance == 0:
+                yield Hook(cost + 0.15, f"{anchor} > {step}")
+
+
+def _distinct(found: list[Hook]) -> list[Hook]:
+    """The best few, less those that only add the tag to a class."""
+    return [hook for hook in found if not re.match(r"\w+\.", hook.selector)][:3]
+
+
+def _by_label(place: Place, scope: Node, start: str) -> Iterator[Hook]:
+    node = place.node
+    inline = re.match(r"[^\d]{2,40}?(?=\s*\W?$|\s*\d)", place.text.partition(place.value)[0])
+    if inline and place.is_visible:
+        words = _quoted(inline[0].strip())
+        yield Hook(
+            LABEL_COST + 0.3, f"{start}{tag_of(node)}[starts-with(normalize-space(), {words})]"
+        )
+        yield Hook(LABEL_COST + 0.5, f"{start}{tag_of(node)}[text()[contains(., {words})]]")
+    if label := label_of(node, scope):
+        cost = LABEL_COST if label.is_explicit else TAG_COST
+        if isinstance(label.holder, Node):
+            holder = f"{tag_of(label.holder)}[{_reads(label.holder)}]"
+        else:
+            holder = f"text()[normalize-space()={_quoted(_normalised(label.holder))}]"
+        inner = lineage(node, label.beside)[::-1]
+        down = "".join(f"/{tag_of(each)}{_index(each)}" for each in inner)
+        path = f"{start}{holder}/following-sibling::{tag_of(label.beside)}[1]{down}"
+        yield Hook(cost + 0.2 * len(inner), path)
+    yield from _by_column(node, scope, start)
+
+
+def _by_column(node: Node, scope: Node, start: str) -> Iterator[Hook]:
+    """A cell under its heading, wherever that column stands."""
+    around = lineage(node, scope)
+    if node.tag != "td" or len(around) < 4 or not (rows := around[3].select("tr")):
+        return
+    headings, column = elements(rows[0]), elements(around[1]).index(node)
+    if rows[1:2] == [around[1]] and column < len(headings) and headings[column].tag == "th":
+        heading = f"th[{_reads(headings[column])}]"
+        before = f"count(ancestor::table[1]//{heading}/preceding-sibling::*)"
+        yield Hook(
+            LABEL_COST + 0.6,
+            f"{start}table[.//{heading}]//tr/*[{before} + 1 = position()][self::td]",
+        )
+
+
+def _by_position(node: Node, scope: Node, field: str, value: str) -> Iterator[Hook]:
+    """Child steps down from each enclosing element, and steps from the sibling before."""
+    around = lineage(node, scope)
+    own = hooks(node, field, value)[0].selector
+    siblings = elements(node.parent)
+    if position := siblings.index(node):
+        for cost, selector in _distinct(hooks(siblings[position - 1], field, value)):
+            yield Hook(1.8 + 0.6 * cost, f"{selector} + {own}")
+    if not scope.tag and (named := re.fullmatch(r"\w*\.([\w-]+)", own)):
+        has_class = f'contains(concat(" ", @class, " "), " {named[1]} ")'
+        yield Hook(POSITION_COST, f"//h1/following::{tag_of(node)}[{has_class}][1]")
+    paths = [Hook(0.0, "")]
+    for depth, current in enumerate(around):
+        steps = _steps(current, field, value)
+        paths = sorted(
+            Hook(cost + step_cost + 0.2, f" > {step}{path}")
+            for cost, path in paths
+            for step_cost, step in steps
+        )[: 6 if depth < _PATH_STEPS else 1]
+        parent = current.parent
+        assert parent
+        if parent == scope or parent.tag == "html":
+            anchors = [Hook(0.5, ":scope" if scope.tag else "html")]
+        else:
+            anchors = _distinct(hooks(parent, field, value))[:2] if depth < 2 * _PATH_STEPS else []
+        for anchor_cost, anchor in anchors:
+            yield from (Hook(1.5 + 0.6 * anchor_cost + cost, anchor + path) for cost, path in paths)
+
+
+def _steps(node: Node, field: str, value: str) -> list[Hook]:
+    """Ways to tell an element from its siblings."""
+    tag = tag_of(node)
+    alike = [each for each in elements(node.parent) if each.tag == node.tag]
+    if len(alike) == 1:
+        return [Hook(0.0, tag), Hook(0.9, f"{tag}:last-of-type")]
+    number = alike.index(node) + 1
+    from_end = len(alike) + 1 - number
+    steps = [Hook(1.5, f"{tag}:nth-of-type({number})")]
+    if number == 1:
+        steps = [Hook(1.2, f"{tag}:first-of-type")]
+    if from_end == 1:
+        steps.append(Hook(1.2, f"{tag}:last-of-type"))
+    elif from_end <= 3:
+        steps.append(Hook(1.7, f"{tag}:nth-last-of-type({from_end})"))
+    named = [hook for hook in hooks(node, field, value) if hook.selector != tag][:1]
+    for cost, selector in named:
+        if node.parent and node.parent.select(f":scope > {selector}") == [node]:
+            steps.append(Hook(0.4 * cost, selector))
+    return steps
+
+
+def _index(node: Node) -> str:
+    alike = [each for each in elements(node.parent) if each.tag == node.tag]
+    return f"[{alike.index(node) + 1}]" if len(alike) > 1 else ""
+
+
+def _reads(node: Node) -> str:
+    return f"normalize-space()={_quoted(node.get('normalize-space()', raw=True))}"
+
+
+def _normalised(text: str) -> str:
+    """As XPath's normalize-space, which keeps no-break spaces."""
+    return re.sub(r"[ \t\r\n]+", " ", text).strip(" ")
+
+
+def _quoted(text: str) -> str:
+    """An XPath 1.0 string, which has no escapes."""
+    if '"' not in text:
+        return f'"{text}"'
+    if "'" not in text:
+        return f"'{text}'"
+    return "concat(" + ", '\"', ".join(f'"{piece}"' for piece in text.split('"')) + ")"

@@ -1,0 +1,98 @@
+"""A draft as YAML that loads as it is, whatever the pages' text holds."""
+
+import json
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from pipeline.display import Share, printable
+from pipeline.suggest.infer import Draft
+
+_SHOWN_VALUES = 3
+_VALUE_WIDTH = 40
+_PLAIN = re.compile(r"[A-Za-z_.][\w.-]*( (> )?[\w.-]+)*", re.A)
+# Words and numbers that other YAML readers would not take as text.
+_SPECIAL = re.compile(r"y|n|yes|no|on|off|true|false|null|\.(inf|nan|[\d_]+)", re.I)
+
+
+def spec_text(draft: Draft) -> str:
+    """The whole spec, with the evidence as comments."""
+    trial = draft.trial
+    lines = [comment(f"From {draft.page}, tried on {_count(trial.pages, 'page')}.")]
+    if draft.rows:
+        pages = _count(len({row["_path"] for row in trial.rows}), "page")
+        lines += [comment(f"{_count(len(trial.rows), 'row')} on {pages}."), rows_line(draft.rows)]
+    lines.append("fields:")
+    lines += [f"  {line}" for name in draft.fields for line in field_lines(draft, name)]
+    lines += [f"  {comment(f'{name} is left out: {why}')}" for name, why in draft.missing.items()]
+    return "\n".join(lines) + "\n"
+
+
+def rows_line(selector: str) -> str:
+    """The spec's `rows`."""
+    return f"rows: {scalar(selector)}"
+
+
+def field_lines(draft: Draft, name: str) -> list[str]:
+    """One field, under its fill rate and a few of its values."""
+    trial, entry = draft.trial, draft.fields[name]
+    found, total = trial.values(name), len(trial.rows)
+    distinct = list(dict.fromkeys(map(_shown, found)))
+    share = Share(len(found) / total if total else 0).percent()
+    unit = "row" if draft.rows else "page"
+    notes = [
+        f"{share} filled ({len(found):,} of {_count(total, unit)}): "
+        + ", ".join(distinct[:_SHOWN_VALUES])
+    ]
+    if len(found) > 2 and all(value == found[0] for value in found):
+        notes.append(f"The value is the same on every {unit}. Check that it is the one you meant.")
+    if problem := next((each for each in trial.problems if each["field"] == name), None):
+        notes.append(f"{_shown(problem['raw'])} does not convert: {problem['message']}")
+    if kind := draft.fitting_types.get(name):
+        notes.append(f"All of them convert with `type: {kind}`.")
+    lines, key = list(map(comment, notes)), scalar(name)
+    if list(entry) in (["css"], ["xpath"]):
+        return [*lines, f"{key}: {scalar(*entry.values())}"]
+    if "first_of" not in entry:
+        return [*lines, f"{key}: {_flow(entry)}"]
+    lines += [f"{key}:", "  first_of:", *(f"    - {_flow(one)}" for one in entry["first_of"])]
+    return lines + [f"  {k}: {scalar(value)}" for k, value in entry.items() if k != "first_of"]
+
+
+def comment(text: str) -> str:
+    """One line of comment. YAML refuses unprintable characters even there."""
+    safe = (each if _is_printable(each) else ascii(each)[1:-1] for each in text)
+    return f"# {''.join(safe)}".rstrip()
+
+
+def scalar(value: str | bool) -> str:
+    """The value in the most readable form that every YAML reader takes for the same."""
+    if isinstance(value, bool):
+        return json.dumps(value)
+    if _PLAIN.fullmatch(value) and not _SPECIAL.fullmatch(value):
+        return value
+    if _is_printable(value):
+        return "'" + value.replace("'", "''") + "'"
+    import yaml
+
+    return yaml.safe_dump(value, default_style='"', width=2**30).rstrip("\n")
+
+
+def _flow(entry: Mapping[str, Any]) -> str:
+    return "{" + ", ".join(f"{key}: {scalar(value)}" for key, value in entry.items()) + "}"
+
+
+def _shown(value: object) -> str:
+    if isinstance(value, list):
+        return f"[{printable(', '.join(map(str, value)), _VALUE_WIDTH)}]"
+    text = printable(value, _VALUE_WIDTH)
+    return f'"{text}"' if isinstance(value, str) else text
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def _is_printable(text: str) -> bool:
+    # A spec that holds U+FFFD is refused, as the sign of a file saved in another encoding.
+    return text.isprintable() and "\ufffd" not in text
