@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from pipeline import values
 from pipeline.errors import UsageError
 from pipeline.extraction.node import Node
 from pipeline.extraction.text import collapse
@@ -57,7 +56,7 @@ def from_examples(
         found = []
         for value in typed:
             found.append(text.places(value))
-            if not found[-1] and (other := text.converted(value)) and other[1] in values.CONVERTERS:
+            if not found[-1] and (other := text.converted(value)):
                 found[-1], converted[name] = text.places(other[0]), other[1]
             if not found[-1]:
                 reason = f'"{value}" is not on the page {draft.page}. {text.why_absent(value)}'

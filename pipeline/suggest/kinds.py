@@ -2,7 +2,6 @@
 
 import re
 
-from pipeline import values
 from pipeline.suggest.likeness import is_amount
 from pipeline.suggest.places import LINKS, Place
 
@@ -12,12 +11,7 @@ _IDENTIFIER = re.compile(r"sku|gtin|ean|upc|isbn|mpn|id$|code|number|model|ref|p
 
 def likely_type(name: str, place: Place) -> str | None:
     """A type worth trying on the sample."""
-    kind = _guess(name.lower(), place)
-    return kind if kind in values.CONVERTERS else None
-
-
-def _guess(name: str, place: Place) -> str | None:
-    value = place.value
+    name, value = name.lower(), place.value
     if (place.part or "").removeprefix("@") in LINKS and value == place.text:
         return "url"
     if is_amount(value) and (re.search("price|cost", name) or _MONEY.search(place.text)):
