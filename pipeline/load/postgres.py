@@ -151,8 +151,7 @@ class _Load:
         if encode.cleaned:
             self.report.cleaned = encode.cleaned
             self.report.notes.append(
-                f"Values cleaned of NUL or broken characters, which PostgreSQL cannot store: "
-                f"{encode.cleaned:,}."
+                f"Values cleaned of what PostgreSQL cannot store, such as NUL: {encode.cleaned:,}."
             )
         self._execute(f"ANALYZE {_STAGING} ({self.key})")
         return cursor.rowcount

@@ -30,6 +30,8 @@ _FAMILIES = [
 _JSON_ESCAPE = re.compile(
     r"\\ud[89ab]..\\ud[c-f]..|(\\u0000|\\ud[89a-f]..)|\\.", re.IGNORECASE | re.DOTALL
 )
+# A string, or else (in the group) a number whose exponent may be past what jsonb takes.
+_JSON_TOKEN = re.compile(r'"(?:\\.|[^"\\])*+"|(-?[\d.]++[eE][-+]?\d{5,})|[\d.]+')
 
 
 def column_type(field: pa.Field) -> str:
@@ -79,10 +81,10 @@ class Encoder:
         return values
 
     def _json(self, values: pa.Array) -> pa.Array:
-        if not pc.any(pc.match_substring_regex(values, r"\\u(0000|[dD])")).as_py():
+        if not texts.count(pc.match_substring_regex(values, r"\\u(0000|[dD])|\d[eE][-+]?\d{5}")):
             return values
         before = values.to_pylist()
-        after = [text and _JSON_ESCAPE.sub(lambda e: "" if e[1] else e[0], text) for text in before]
+        after = [text and _as_jsonb(text) for text in before]
         self.cleaned += sum(old != new for old, new in zip(before, after, strict=True))
         return pa.array(after, pa.string())
 
@@ -91,3 +93,8 @@ def _column(values: pa.Array, spell: Callable[[pa.Array], pa.Array]) -> pa.Array
     if pa.types.is_list(values.type):
         return texts.listed(values, lambda items: texts.quoted(spell(items)), "{}")
     return spell(values)
+
+
+def _as_jsonb(text: str) -> str:
+    text = _JSON_ESCAPE.sub(lambda escape: "" if escape[1] else escape[0], text)
+    return _JSON_TOKEN.sub(lambda token: f'"{token[1]}"' if token[1] else token[0], text)

@@ -2,6 +2,7 @@ import json
 import os
 import random
 from concurrent.futures import ThreadPoolExecutor
+from datetime import date
 from decimal import Decimal
 
 import pyarrow as pa
@@ -79,6 +80,28 @@ def test_nul_is_cleaned_and_counted(out, postgres_url):
     ]
     assert report.cleaned == 4
     assert "NUL" in str(report)
+
+
+def test_a_json_number_past_numerics_range_becomes_text(out, postgres_url):
+    rows = json_table('[-1.5E+999999, "1e999999", 1e3]', '"1e999999"')
+    assert load_table(write_dataset(out, rows), postgres_url, table="t").cleaned == 1
+    stored = query(postgres_url, "SELECT data FROM t ORDER BY _row")
+    assert stored == [(["-1.5E+999999", "1e999999", 1000],), ("1e999999",)]
+
+
+def test_a_specs_types_become_the_columns_types(tmp_path, out, postgres_url):
+    page = "<html lang=de><b>1.299,50 €</b><i>4. März 2021</i><code>{&quot;a&quot;: 1}</code>"
+    fields = {
+        "price": {"css": "b", "type": "price"},
+        "price_text": "b",
+        "day": {"css": "i", "type": "date"},
+        "data": {"css": "code", "type": "json"},
+    }
+    mirror = write_files(tmp_path / "mirror", {"a.html": page})
+    pipeline.run(mirror, out, {"fields": fields}, workers=1, progress=False)
+    load_table(out, postgres_url, table="t")
+    stored = query(postgres_url, "SELECT price * 2, price_text, day + 1, data -> 'a' FROM t")
+    assert stored == [(2599, "1.299,50 €", date(2021, 3, 5), 1)]
 
 
 def test_of_one_key_the_last_row_wins_however_the_parts_lie(out, postgres_url):
