@@ -6,10 +6,12 @@ import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from typing import Any
 
 import dask.config
 from distributed import Client, LocalCluster
 from distributed.comm import inproc
+from distributed.utils import silence_logging_cmgr
 from distributed.versions import VersionMismatchWarning
 
 from pipeline.errors import RunError, UsageError
@@ -25,6 +27,15 @@ _LOCAL_SETTINGS = {
 }
 
 
+class _Client(Client):
+    def start(self, **options: Any) -> None:
+        try:
+            super().start(**options)
+        except BaseException:
+            self.close()  # Left half started, it would hold up the process's exit for 20 s.
+            raise
+
+
 def connect(cluster: str | os.PathLike[str], *, set_as_default: bool = True) -> Client:
     """A Dask client for a cluster's folder, or for the address of a plain scheduler.
 
@@ -37,7 +48,7 @@ def connect(cluster: str | os.PathLike[str], *, set_as_default: bool = True) -> 
         settings = config.load(cluster)
         address, security = settings.address, tls.security(settings.folder)
     try:
-        return Client(address, security=security, timeout=10, set_as_default=set_as_default)
+        return _Client(address, security=security, timeout=10, set_as_default=set_as_default)
     except ValueError as error:
         raise UsageError(f"{address} is not an address ({error}). Write tcp://HOST:PORT.") from None
     except (OSError, TypeError) as error:
@@ -78,11 +89,13 @@ def remote_client(cluster: Client | str | os.PathLike[str]) -> Iterator[Client]:
         # A run names the differences that matter, with their remedy.
         warnings.simplefilter("ignore", VersionMismatchWarning)
         client = connect(cluster, set_as_default=False)
-    try:
-        yield client
-    finally:
-        with suppress(OSError):  # A scheduler that is cut off must not hold up the exit.
-            client.close(timeout=2)
+    # The run reports a lost scheduler itself, and without a traceback.
+    with silence_logging_cmgr(logging.CRITICAL):
+        try:
+            yield client
+        finally:
+            with suppress(OSError):  # A scheduler that is cut off must not hold up the exit.
+                client.close(timeout=2)
 
 
 def _local_cluster(workers: int) -> LocalCluster:

@@ -39,7 +39,7 @@ def candidates(location: str) -> list[str]:
         for names in parse(os.environ.get(VARIABLE, ""))
         for there in names
         for here in names
-        if (path := moved(location, there, here)) and os.path.isabs(path)
+        if here != there and (path := moved(location, there, here)) and os.path.isabs(path)
     ]
     return list(dict.fromkeys([*found, location]))
 

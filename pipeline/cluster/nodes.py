@@ -17,6 +17,7 @@ from dask.system import CPU_COUNT
 from distributed import Nanny, Scheduler, Security
 from distributed.core import rpc
 from distributed.system import MEMORY_LIMIT
+from distributed.utils import get_ip, get_ipv6
 
 from pipeline.cluster import mounts, tls
 from pipeline.cluster.config import FILE, Config, bracketed
@@ -38,6 +39,12 @@ _SETTINGS = {
     "distributed.admin.system-monitor.disk": False,
     "distributed.admin.system-monitor.gil.enabled": False,
 }
+# Runs in each worker. Losing the scheduler is routine here, and needs no traceback.
+_QUIET = """
+import logging
+logging.getLogger("distributed").setLevel(logging.WARNING)
+logging.getLogger("distributed.worker").addFilter(lambda r: "during heartbeat" not in str(r.msg))
+"""
 
 
 def run_scheduler(config: Config) -> None:
@@ -143,6 +150,8 @@ def _nanny(config: Config, security: Security, count: int) -> Nanny:
         security=security,
         # Unique, since the scheduler may still list the worker that this one replaces.
         name=f"{socket.gethostname()}#{uuid.uuid4().hex[:6]}",
+        # Only the interface that leads to the scheduler.
+        host=bracketed((get_ipv6 if ":" in config.host else get_ip)(config.host)),
         nthreads=1,
         memory_limit=config.memory_limit or MEMORY_LIMIT // count,
         port=ports,
@@ -150,6 +159,7 @@ def _nanny(config: Config, security: Security, count: int) -> Nanny:
         dashboard=False,
         dashboard_address=f"{LOOPBACK}:0",
         env={mounts.VARIABLE: mounts.unparse([*config.mounts, *inherited])},
+        preload=[_QUIET],
         silence_logs=logging.WARNING,
     )
 

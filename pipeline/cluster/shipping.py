@@ -1,12 +1,16 @@
 """The code that a run sends to its workers: this package, and the user's own modules."""
 
 import hashlib
+import inspect
 import io
 import zipfile
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+import cloudpickle
+
+from pipeline.cluster import agent
 from pipeline.spec.code import user_modules
 
 _PACKAGE = Path(__file__).parents[1]
@@ -25,6 +29,36 @@ def user_archive(functions: Iterable[Callable[..., Any]]) -> dict[str, bytes]:
         for name, file in user_modules(functions).items()
     }
     return _archive(files) if files else {}
+
+
+def portable(
+    task: Callable[[Any, tuple[str, ...]], Any], functions: Iterable[Callable[..., Any]]
+) -> Callable[[Any], Any]:
+    """`task` for a Dask graph whose scheduler and workers may lack this package.
+
+    Its second argument holds the folders in which a worker has the modules of `functions`.
+    """
+    packed, source = cloudpickle.dumps(task), inspect.getsource(agent)
+    package, modules = package_archive(), user_archive(functions)
+
+    # A nested function is pickled by value. It must use no global of this module.
+    def run(argument: Any) -> Any:
+        import pickle
+        import sys
+        from importlib.util import find_spec
+
+        try:
+            folder = sys.modules["distributed"].get_worker().local_directory
+        except (KeyError, ValueError):  # No cluster is involved.
+            return pickle.loads(packed)(argument, ())
+        unpacker: dict[str, Any] = {}
+        exec(source, unpacker)
+        # A folder named pipeline in the worker's own folder would pass for the package.
+        if not getattr(find_spec("pipeline"), "origin", None):
+            sys.path += unpacker["unpack"](package, folder)
+        return pickle.loads(packed)(argument, tuple(unpacker["unpack"](modules, folder)))
+
+    return run
 
 
 def _archive(files: Mapping[str, Path]) -> dict[str, bytes]:

@@ -61,6 +61,8 @@ class Call:
     limits: Limits
     blocked: tuple[str, ...] = ()
     run: str = field(default_factory=lambda: uuid.uuid4().hex)
+    paths: tuple[str, ...] = ()
+    """Folders of shipped code, which come before this process's own."""
 
     @classmethod
     def of(cls, work: Work, limits: Limits, blocked: tuple[str, ...] = ()) -> "Call":
@@ -75,7 +77,7 @@ class Call:
     @property
     def pool(self) -> guard.Pool:
         """This process's children for the run."""
-        return guard.pool_for(self.run, list(map(str, sys.path)), self.blocked)
+        return guard.pool_for(self.run, [*self.paths, *map(str, sys.path)], self.blocked)
 
     def guarded(self, batch: bytes, default_memory: int) -> guard.Outcome:
         """Run one encoded batch in a child of this process."""

@@ -2,7 +2,7 @@
 
 import logging
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import dask.dataframe as dd
@@ -10,6 +10,7 @@ import pandas as pd
 from dask.bag.core import Bag
 from dask.delayed import delayed
 
+from pipeline.cluster.shipping import portable
 from pipeline.dataset.frames import to_pandas
 from pipeline.dataset.tables import OWNER, Tables
 from pipeline.job.bag import decode_inputs, read_pages
@@ -17,6 +18,7 @@ from pipeline.job.calls import DEFAULT_PAGE_TIMEOUT, Call, Limits
 from pipeline.job.inline import results_of
 from pipeline.job.pages import PageWork
 from pipeline.job.run import SpecLike, checked_spec, unused_modules
+from pipeline.job.whereabouts import Relocating
 from pipeline.sources.globs import PathFilter
 from pipeline.sources.held import HeldPages, Wanted, as_input
 
@@ -42,12 +44,9 @@ def extract(
     source, partitions = origin or (HeldPages(), pages)
     work = PageWork(Wanted(source, PathFilter(spec.include, spec.exclude)), spec)
     meta = to_pandas(spec.schema.empty_table())
-    convert = _Partition(
-        Call.of(work, Limits(page_timeout), unused_modules(spec)), meta, bool(origin)
-    )
-    frames = [
-        delayed(convert, name=f"extract-{convert.call.run}")(p) for p in partitions.to_delayed()
-    ]
+    call = Call.of(Relocating(work), Limits(page_timeout), unused_modules(spec))
+    convert = portable(_Partition(call, meta, bool(origin)), spec.functions)
+    frames = [delayed(convert, name=f"extract-{call.run}")(p) for p in partitions.to_delayed()]
     frame: dd.DataFrame = dd.from_delayed(frames, meta=meta)
     return frame
 
@@ -58,14 +57,14 @@ class _Partition:
     empty: pd.DataFrame
     holds_batches: bool
 
-    def __call__(self, partition: list[Any]) -> pd.DataFrame:
+    def __call__(self, partition: list[Any], paths: tuple[str, ...]) -> pd.DataFrame:
         if self.holds_batches:
             inputs = decode_inputs(partition)
         else:
             inputs = [as_input(page, number) for number, page in enumerate(partition)]
         if not inputs:
             return self.empty
-        tables = Tables.join(results_of(self.call, inputs))
+        tables = Tables.join(results_of(replace(self.call, paths=paths), inputs))
         problems = [
             problem for problem in tables.problems.to_pylist() if problem["kind"] != "skipped"
         ]

@@ -8,6 +8,7 @@ from contextlib import suppress
 from typing import Any
 
 from pipeline.cluster import mounts
+from pipeline.job.batch import Batch, Crumb, Done, Work
 from pipeline.sources.base import Input
 from pipeline.spec.model import Spec
 
@@ -39,6 +40,21 @@ def relocate(work: object, there: str, here: str) -> None:
         location = vars(part).get("location") if hasattr(part, "__dict__") else None
         if isinstance(location, str) and (moved := mounts.moved(location, there, here)):
             object.__setattr__(part, "location", moved)
+
+
+@dataclasses.dataclass
+class Relocating:
+    """Work that looks for its source under this machine's names for it."""
+
+    work: Work
+    _has_looked: bool = False
+
+    def __call__(self, batch: Batch, crumb: Crumb) -> Done:
+        if not self._has_looked and (source := source_of(self.work)):
+            places = filter(is_present, mounts.candidates(source.location))
+            relocate(self.work, source.location, next(places, source.location))
+        self._has_looked = True
+        return self.work(batch, crumb)
 
 
 def is_present(location: str) -> bool:
