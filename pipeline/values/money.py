@@ -20,8 +20,9 @@ _SIGNS = {
         "AUD": "a$ au$", "NZD": "nz$", "HKD": "hk$", "SGD": "s$ sg$", "MXN": "mx$", "BRL": "r$",
         "TWD": "nt$", "JPY": "円 jp¥", "CNY": "cn¥ rmb", "KRW": "₩ 원", "INR": "₹", "ILS": "₪",
         "VND": "₫ đ vnđ", "THB": "฿ บาท", "PHP": "₱", "NGN": "₦", "UAH": "₴ грн", "KZT": "₸ тг",
-        "RUB": "₽", "TRY": "₺ tl", "PLN": "zł", "CZK": "kč", "HUF": "ft", "BGN": "лв",
+        "RUB": "₽ рублей рубля", "TRY": "₺ tl", "PLN": "zł", "CZK": "kč", "HUF": "ft", "BGN": "лв",
         "IDR": "rp", "MYR": "rm", "GEL": "₾", "AZN": "₼", "BDT": "৳", "EGP": "e£", "CHF": "sfr",
+        "AED": "د.إ", "SAR": "ر.س", "RSD": "дин", "PEN": "s/", "KES": "ksh", "HRK": "kn",
     }.items()
     for sign in signs.split()
 }  # fmt: skip
@@ -111,19 +112,19 @@ def _sign(before: str, after: str, stated: str | None, around: Surroundings) -> 
 
 def _signs(text: str) -> list[re.Match[str]]:
     found = _sign_finder().finditer(text) if text else ()
-    return [
-        sign
-        for sign in found
-        if _key(sign[0]) in _SIGNS or _key(sign[0]) in _SHARED or is_code(sign[0])
-    ]
+    return [sign for sign in found if is_sign(sign[0])]
+
+
+def is_sign(match: str) -> bool:
+    """Whether a match of `sign_pattern` is a currency, and not just three capitals."""
+    return _key(match) in _SIGNS or _key(match) in _SHARED or _is_code(match)
 
 
 def _key(sign: str) -> str:
     return sign.lower().replace(" ", "")
 
 
-def is_code(word: str) -> bool:
-    """Whether `word` is an ISO 4217 code."""
+def _is_code(word: str) -> bool:
     from babel.core import get_global
 
     return word in get_global("all_currencies")
@@ -134,7 +135,7 @@ def to_currency(value: object, around: Surroundings, locale: str | None = None) 
     text = plain(value)
     if len(text) > _MAX_LENGTH:
         raise ValueError("too long for a currency; select less, or pick it out with `regex`")
-    if len(text) == 3 and is_code(text.upper()):
+    if len(text) == 3 and _is_code(text.upper()):
         return text.upper()
     signs = _signs(text)
     # Capitals such as ALL, TOP and TRY are codes only beside an amount or a sign.

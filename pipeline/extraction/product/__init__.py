@@ -1,0 +1,29 @@
+"""The product preset: a page's main product, from its structured data and what it shows."""
+
+from collections.abc import Callable
+from typing import Any
+
+from pipeline.extraction.context import Context, Getter
+from pipeline.extraction.product.page import ProductPage
+
+
+def source(name: str, locale: str | None) -> Getter:
+    """The function that gives the values of the preset's field `name`."""
+
+    def every(row: Any, context: Context) -> list[Any]:
+        page = _page(context, locale)
+        value = getattr(page, name) if page.has_product else None
+        return value if isinstance(value, list) else [] if value is None else [value]
+
+    return every
+
+
+def detector(locale: str | None) -> Callable[[Context], bool]:
+    """The function that tells whether a page is about one product."""
+    return lambda context: _page(context, locale).has_product
+
+
+def _page(context: Context, locale: str | None) -> ProductPage:
+    if (key := (ProductPage, locale)) not in context.memo:
+        context.memo[key] = ProductPage(context, locale)
+    return context.memo[key]  # type: ignore[no-any-return]

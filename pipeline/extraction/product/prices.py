@@ -1,0 +1,202 @@
+"""The amounts that a page shows, each weighed as the price of its main product."""
+
+import functools
+import re
+from collections import Counter
+from collections.abc import Collection, Iterator
+from decimal import Decimal
+from math import log2
+from typing import NamedTuple
+
+from pipeline.extraction.context import Context
+from pipeline.extraction.product import words
+from pipeline.extraction.product.outline import Box, Outline
+from pipeline.values.money import is_sign, sign_pattern, to_price
+from pipeline.values.notation import plain
+
+# A score from which an amount is taken as the price, and one from which it overrules metadata.
+LIKELY, CERTAIN = 2.0, 6.0
+_MAX_PIECE = 200
+_MAX_AMOUNTS = 600
+_NUMBER = re.compile(r"(?<![\d.,])\d+(?:[.,']\d+| \d{3}(?!\d))*(?:[.,]-+|[.,]$)?")
+_DIGIT = re.compile(r"\d")
+_CENTS = re.compile(r"(?:[.,]|(€))? ?(\d\d)(?![\d.,%])(\D{0,6})")
+_RANGE_END = re.compile(r" ?[-~] ?\d[\d.,]*(?![\d.,]* ?%)")
+_IN_SCRIPT = re.compile(rb"""rice\\?["']?\s?[:=]\s?\\?["']?(\d{1,9}(?:\.\d{1,4})?)""")
+_THOUSANDS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
+_THREE_DECIMALS = {"KWD", "BHD", "OMR", "JOD", "TND", "LYD"}
+
+
+class Amount(NamedTuple):
+    """An amount of money on the page."""
+
+    value: Decimal
+    sign: str | None
+    position: int
+    before: str
+    """The words before it, in lower case."""
+    after: str
+    score: float = 0
+
+
+def weigh_amounts(
+    outline: Outline,
+    heading: int,
+    stated: Collection[Decimal],
+    context: Context,
+    locale: str | None,
+) -> list[Amount]:
+    """The page's amounts, the likeliest price first. `stated` are the prices in its metadata."""
+    amounts = sorted(_amounts(outline, context, locale), key=lambda a: abs(a.position - heading))
+    amounts = amounts[:_MAX_AMOUNTS]
+    cards = outline.in_cards([amount.position for amount in amounts], heading)
+    scored = [
+        amount._replace(score=_score(outline, amount, heading) - 7 * (amount.position in cards))
+        for amount in amounts
+    ]
+    # A page repeats its own price, and sets the higher, former one beside it.
+    repeats = Counter(amount.value for amount in scored if amount.score > 0)
+    in_scripts = (
+        set() if stated else {Decimal(n.decode()) for n in _IN_SCRIPT.findall(context.page.body)}
+    )
+    weighed = []
+    for amount in scored:
+        is_undercut = any(
+            amount.value * Decimal("0.2") < other.value < amount.value
+            and other.score >= amount.score - 1.5
+            and outline.are_close(amount.position, other.position)
+            for other in scored[:60]
+            if abs(other.position - amount.position) < 8
+        )
+        bonus = 3 * (amount.value in stated) + 0.5 * (repeats[amount.value] > 1) - 2 * is_undercut
+        bonus += amount.value in in_scripts
+        weighed.append(amount._replace(score=amount.score + bonus))
+    return sorted(weighed, key=lambda amount: -amount.score)
+
+
+def _score(outline: Outline, amount: Amount, heading: int) -> float:
+    apart = outline.apart_from(amount.position, heading)
+    near = [box for box in apart[:4] if box.end - box.start <= 12]
+    # A box that holds two prices is often named after one of them.
+    own = [box for box in near if _holds_one_number(outline, box)] or near[:1]
+    hints, own_hints = (" ".join(box.hints for box in boxes) for boxes in (near, own))
+    distance = amount.position - heading
+    score = 6 - 0.75 * log2(4 + (distance if distance >= 0 else -3 * distance)) + bool(amount.sign)
+    score += 2.5 * bool(words.PRICE_CLASS.search(hints) or words.PRICE_LABEL.search(amount.before))
+    score += 1 * bool(words.CURRENT_CLASS.search(own_hints))
+    score -= 6 * any(map(_is_struck, near))
+    score -= 4 * bool(words.FORMER_CLASS.search(own_hints))
+    score -= 4 * bool(words.FORMER_PRICE.search(amount.before[-25:]))
+    score -= 3 * bool(words.OTHER_AMOUNT_CLASS.search(own_hints))
+    score -= 4 * bool(words.OTHER_AMOUNT.search(amount.before))
+    score -= 4 * bool(words.OTHER_AMOUNT_AFTER.match(amount.after))
+    score -= 4 * bool(
+        words.PER_UNIT.match(amount.after) or re.search(r"^(?:[-+]| ?x(?: de)?) ?$", amount.before)
+    )
+    score -= min(4, max(0, len(outline.text(amount.position)) - 30) / 12) * bool(apart)
+    score -= 5 * any(box.is_aside for box in apart)
+    score -= 3 * any(box.is_hidden for box in apart)
+    return score - 2 * any(box.leads_away for box in apart)
+
+
+def _holds_one_number(outline: Outline, box: Box) -> bool:
+    return len(re.findall(r"\d[\d., ]*(?![\d., ]*%)", outline.text_of(box))) == 1
+
+
+def _is_struck(box: Box) -> bool:
+    return box.tag in ("del", "s", "strike") or "line-through" in box.attribute("style")
+
+
+@functools.cache
+def _sign_patterns() -> tuple[re.Pattern[str], re.Pattern[str]]:
+    """For a currency at the end of a text, and at the start of one."""
+    return re.compile(rf"({sign_pattern()})\.? ?$"), re.compile(rf" ?({sign_pattern()})\.?")
+
+
+def _amounts(outline: Outline, context: Context, locale: str | None) -> Iterator[Amount]:
+    taken = -1
+    for position, (text, box) in enumerate(outline.pieces):
+        if position <= taken or len(text) > _MAX_PIECE or not _DIGIT.search(text):
+            continue
+        text = plain(text)
+        for number in _NUMBER.finditer(text):
+            digits, before, after = number[0], text[: number.start()], text[number.end() :]
+            last = position
+            if not after:
+                digits, after, last = _with_cents(outline, position, digits)
+            if after.lstrip().startswith("%"):
+                continue
+            if upper := _RANGE_END.match(after):
+                after = after[upper.end() :]
+            is_alone = not before and len(after) < 6 and not re.search(r"\d", after)
+            if not after and outline.are_close(position, last + 1):
+                after = _unless_amount(outline.text(last + 1))
+            lead = ""
+            if len(before) < 5 and outline.are_close(position, position - 1):
+                lead = _unless_amount(outline.text(position - 1))
+            sign, before, after = _split_sign(before or lead, after)
+            if not before and lead and lead != sign:
+                before = lead
+            elif not before and lead and outline.are_close(position, position - 2):
+                before = _unless_amount(outline.text(position - 2))
+            is_priced = sign or (is_alone and _is_called_price(box, before))
+            if is_priced and (value := _value(digits, sign, context, locale)):
+                taken = last
+                yield Amount(value, sign, position, _own_words(before), after.lower()[:40])
+
+
+def _own_words(before: str) -> str:
+    """The words since the last number. In `Was $20, 25% off, now $15` they are `now`."""
+    return re.sub(r".*\d(?: ?% ?\w*)?", "", before.lower()[-40:], count=1)
+
+
+def _unless_amount(neighbour: str) -> str:
+    """A neighbouring piece, unless its sign and words belong to a number of its own."""
+    return "" if len(neighbour) > 60 or re.search(r"\d", neighbour) else plain(neighbour)
+
+
+def _with_cents(outline: Outline, position: int, digits: str) -> tuple[str, str, int]:
+    """The number with cents that have their own element, the text after, and the last piece."""
+    following = position + 1
+    between = outline.text(following)
+    if between in (".", ",", "€"):
+        following += 1
+    cents = _CENTS.fullmatch(outline.text(following))
+    if (
+        not cents
+        or re.search(r"[.,](\d\d?|-+)$", digits)
+        or not outline.are_close(position, following, 6)
+    ):
+        return digits, "", position
+    whole = re.sub(r"\D", "", digits)
+    return f"{whole}.{cents[2]}", "€" if between == "€" else cents[1] or cents[3], following
+
+
+def _split_sign(before: str, after: str) -> tuple[str | None, str, str]:
+    """The currency that touches a number, and the texts without it."""
+    at_end, at_start = _sign_patterns()
+    if before and (found := at_end.search(before, max(0, len(before) - 8))) and is_sign(found[1]):
+        return found[1], before[: found.start()], after
+    if after and (found := at_start.match(after)) and is_sign(found[1]):
+        return found[1], before, after[found.end() :]
+    return None, before, after
+
+
+def _is_called_price(box: Box, before: str) -> bool:
+    near = (each for each in box.lineage(3) if each.end - each.start <= 4)
+    is_classed = any(words.PRICE_CLASS.search(each.hints) for each in near)
+    return is_classed or bool(words.PRICE_LABEL.search(before.lower()))
+
+
+def _value(digits: str, sign: str | None, context: Context, locale: str | None) -> Decimal | None:
+    # Shops' `lang` is often their template's. Few prices have three decimals, and those few are
+    # in a dinar, or are small dollar and pound amounts that do not end in 0.
+    is_fine = sign in _THREE_DECIMALS or (
+        sign in ("$", "£") and re.fullmatch(r"\d\.\d\d[1-9]", digits)
+    )
+    if _THOUSANDS.fullmatch(digits) and not locale and not is_fine:
+        digits = digits[:-4] + digits[-3:]
+    try:
+        return to_price(digits, context, locale)
+    except ValueError:
+        return None

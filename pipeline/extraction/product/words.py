@@ -1,0 +1,115 @@
+"""What shops call things, in their class names and in their text. All is in lower case."""
+
+import re
+
+
+def _any(phrases: str, before: str = "", after: str = "") -> re.Pattern[str]:
+    """A pattern for any of the comma-separated regular expressions."""
+    choices = "|".join(phrase.strip() for phrase in re.split(r",\s", phrases))
+    return re.compile(f"{before}(?:{choices}){after}")
+
+
+# The edges of a word, in scripts that put spaces between words.
+_START, _END = r"(?<![a-zà-žа-яё])", r"(?![a-zà-žа-яё])"
+
+# Classes and ids, with camelCase, dashes and underscores turned into spaces.
+PRICE_CLASS = _any(r"price, prix, preis, precio, prezzo, preco, prijs, \bpris, cena, fiyat, \bprc")
+CURRENT_CLASS = _any(
+    r"current, final, special, \bsale, \bnow\b, \bnew ?price, \bour ?price, actual, "
+    r"\bmain ?price, selling, \bdeal, reduced, discounted, promo, \boffer ?price, \bbuy ?box, "
+    r"\bpdp"
+)
+FORMER_CLASS = _any(
+    r"\bold, priceold, \bwas\b, wasprice, strike, strok, line ?through, crossed, \brrp, \buvp, "
+    r"msrp, compare ?(at|price), \blist ?price, original, previous, \bbefore, \bprev\b, barre, "
+    r"\bstreich, market ?price, \bdel\b"
+)
+OTHER_AMOUNT_CLASS = _any(
+    r"\bsav(e|ing), shipping, deliver, \bunit ?price, \bper\b, \bbase ?price, instal, monthly, "
+    r"financ, credit, bonus, coupon, cashback, \bexcl, \bex ?vat, subtotal, warranty, \bfee"
+)
+ASIDE_CLASS = _any(
+    r"related, recommend, \breco\b, similar, \bup ?sell, \bcross ?sell, "
+    r"also ?(bought|like|view), recently, viewed, accessor(y|ies)\b, \bmini ?(cart|basket|bag), "
+    r"suggest, sponsor, \bbest ?sell, breadcrumb, \bfooter\b, \b(mega|main|nav) ?menu, "
+    r"\bnavbar, cookie, newsletter, \bmodal\b"
+)
+HIDDEN_CLASS = re.compile(r"(?<!\S)(?:is-)?(?:hidden|hide|d-none)(?!\S)")
+NAME_CLASS = _any(r"(product|prod|prd|item|goods) ?(name|title)")
+
+FORMER_PRICE = _any(
+    r"was, rrp, msrp, m\.?r\.?p, list price, (regular|original|old|retail) price, compare at, "
+    r"uvp, statt, vorher, antes, avant, au lieu de, prix conseillé, listino, anziché, "
+    r"adviesprijs, старая цена, 原價, 原价, 定價, 定価, 市價, 市场价, 參考價, 정가",
+    _START,
+    _END,
+)
+OTHER_AMOUNT = _any(
+    r"sav(e|ings?), off, shipping, delivery, postage, over, above, spend, coupon, voucher, "
+    r"deposit, instal+ments?, payments?, versand\w*, spar\w+, livraison, économi\w+, env[ií]o, "
+    r"ahorr\w+, cuotas?, frete, portes, spedizion\w, risparmi\w*, verzend\w+, dostaw\w, "
+    r"доставк\w, скидк\w, эконом\w+, выгода, кредит, рассрочк\w, 運費, 运费, 送料, 免運, 滿, "
+    r"满, 折, 배송비",
+    _START,
+    _END,
+)
+# `$5 off` and `$5 shipping`, but not `$5 + shipping`.
+OTHER_AMOUNT_AFTER = re.compile(rf"[ :(]*(?:de |di )?{OTHER_AMOUNT.pattern}")
+PER_UNIT = re.compile(
+    r"\W{0,2}(?:/|per |pro |par |por |al |в |за )\s*\d*\s*"
+    rf"(?:kg|g|l|ml|oz|lb|count|mo|month|monat|mtl|mois|mes|mês|mese|мес|кг|week|wk){_END}"
+)
+PRICE_LABEL = _any(
+    r"price, now, preis, prix, precio, prezzo, preço, prijs, pris, cena, hinta, hind, ár, "
+    r"fiyat\w?, цена, ціна, 價, 价, 価格, 판매가, giá, harga",
+    _START,
+    r"\W*$",
+)
+BUY = _any(
+    r"add to (my |shopping )?(cart|bag|basket|trolley|order), buy( it)?( now)?, order now, "
+    r"pre-?order, in den (warenkorb|einkaufswagen), (jetzt )?kaufen, ajouter au panier, "
+    r"acheter, comprar?, (añadir|agregar|adicionar) a\w? (la )?(carr\w+|cest\w|bolsa|sacola), "
+    r"aggiungi al carrello, acquista, in (de |het |mijn )?winkel\w+, bestel\w*, "
+    r"(dodaj )?do koszyka, kup teraz, (přidat )?do košíku, koupit, kosárba, adaugă în coș, "
+    r"sepete ekle, lägg i \w+, köp, kjøp, køb, læg i kurv, legg i \w+, lisää ostoskoriin, "
+    r"(lisa )?ostukorvi, į krepšelį, (добавить )?в корзину, купить, купити, купи, "
+    r"προσθήκη στο καλάθι, 加入購物車, 加入购物车, 立即購買, 立即购买, 直接購買, "
+    r"カートに入れる, 장바구니 담기, 구매하기, mua ngay, thêm vào giỏ, beli sekarang, "
+    r"أضف إلى السلة, הוספה לסל",
+    r"^\W*",
+    _END,
+)
+OUT_OF_STOCK = _any(
+    r"out of stock, sold( out)?$, sold out, (currently |temporarily )?unavailable$, "
+    r"no longer available, not in stock, ausverkauft, "
+    r"nicht (mehr )?(verfügbar|lieferbar|auf lager|vorrätig), épuisé, rupture de stock, "
+    r"indisponible, agotado, sin stock, no disponible, esgotado, indisponível, esaurito, "
+    r"non disponibile, uitverkocht, niet (op voorraad|leverbaar), niedostępny, vyprodáno, "
+    r"slutsåld, udsolgt, utsolgt, loppuunmyyty, tükendi, stokta yok, нет в наличии, "
+    r"немає в наявності, 售完, 缺貨, 缺货, 售罄, 在庫切れ, 売り切れ, 품절, hết hàng",
+    _START,
+)
+IN_STOCK = _any(
+    r"in stock, auf lager, (sofort )?lieferbar, en stock, em estoque, em stock, op voorraad, "
+    r"disponibile, i lager, på lager, varastossa, skladem, dostępny, stokta, в наличии, "
+    r"в наявності, 有货, 現貨, 在庫あり, còn hàng",
+    _START,
+)
+
+_NUMBER = r"(?:number|no|nr|num|code|id|[#]|ref)"
+SKU_LABELS = rf"""sku(?:\ ?{_NUMBER})?|asin
+|(?:item|product|article|art|stock|catalog(?:ue)?|cat|style|listing|ad|web)\.?[ -]?{_NUMBER}
+|(?:artikel|art|bestell|best|produkt|product|vare|katalog)\.?[ -]?(?:nummer|nr|code|kode)
+|r[ée]f(?:[ée]rence|erencia|erência|erenz)?(?:\ produit)?|code\ (?:article|produit)
+|c[oó]d(?:igo|ice)?\.?(?:\ (?:d[eo]l?\ )?(?:produ[c]?to|prodotto|articolo|art[ií]culo|produs))?
+|(?:kod|kód|numer|nr)\ (?:produktu|towaru|zboží|katalogowy)|indeks|cikkszám|(?:ürün|stok)\ kodu
+|tuote(?:numero|koodi|nro)|tootekood|prekės\ kodas|preces\ kods|šifra|κωδικός(?:\ προϊόντος)?
+|артикул|арт|код(?:\ (?:товар[ау]|продукта))?|商品(?:番号|コード|編號|编号|貨號)|品番|貨號|货号
+|상품\ ?(?:번호|코드)|mã\ (?:sản\ phẩm|sp)|รหัสสินค้า|מק"ט"""
+MODEL_LABELS = rf"""mpn|(?:model|part|mfr|mfg)\.?\ ?{_NUMBER}|model[lo]?|modèle|herstellernummer
+|модель|型號|型号|型番"""
+GTIN_LABELS = r"""(?:ean|gtin|isbn)(?:[ -]?(?:13|code))?|upc|barcode|jan(?:コード)?|штрих-?код
+|código\ de\ barras|code\ ean"""
+BRAND_LABELS = r"""brand(?:\ name)?|manufacturer|marke|hersteller|marque|marca|merk|marka|märke
+|značka|výrobce|producent|fabricante|бренд|производитель|виробник|торговая\ марка|品牌|ブランド
+|メーカー|브랜드|thương\ hiệu|kaubamärk|tuotemerkki"""
