@@ -75,12 +75,14 @@ def tag_of(node: Node) -> str:
     return tag if _NAME.fullmatch(tag) and tag.islower() else "*"
 
 
-def lineage(node: Node, scope: Node | None = None) -> list[Node]:
+def lineage(node: Node, scope: Node | None = None, levels: int = 200) -> list[Node]:
     """The element and those around it, innermost first, up to but without `scope`."""
     found: list[Node] = []
     current: Node | None = node
     while current is not None and current.tag and (scope is None or current != scope):
         found.append(current)
+        if len(found) == levels:
+            break
         current = current.parent
     return found
 

@@ -109,13 +109,18 @@ class Items:
     def _is_listing(
         self, item: Item, peers: list[Node], places: Mapping[str, Sequence[Place]]
     ) -> bool:
-        # A product may recur among the related products of its own page.
-        for name in item.places:
-            if any(
-                _is_headline(place) and item.node not in lineage(place.node)
-                for place in places[name]
-            ):
-                return False
+        # A product's name or price may recur among the related products of its own page.
+        kin = {*peers, item.node}
+        elsewhere = [
+            [p for p in places[name] if p.trust == 1 and kin.isdisjoint(lineage(p.node))]
+            for name in item.places
+        ]
+        if any(_is_headline(place) for found in elsewhere for place in found):
+            return False
+        if all(any(map(self._stands_alone, found[:_PLACES])) for found in elsewhere):
+            return False
+        if all(elsewhere) and len(item.places) < len(places):
+            return False
         labels = [label_of(found[0].node, item.node) for found in item.places.values()]
         explicit = [label.text for label in labels if label and label.is_explicit]
         # In a table of facts each row has another label; on a listing all items have the same.
@@ -123,6 +128,10 @@ class Items:
             sum(text in peer.text for peer in peers[:10]) > 1 for text in explicit
         )
         return not is_facts and len(peers) >= (2 if len(item.places) > 1 else 3)
+
+    def _stands_alone(self, place: Place) -> bool:
+        """Whether nothing near the place repeats, as it would in a list of best sellers."""
+        return all(len(self._peers(node)) < 3 for node in lineage(place.node)[1:4])
 
     def _is_compound(self, item: Item) -> bool:
         """Whether the item is a record, and not one word of a menu or one paragraph of a text."""

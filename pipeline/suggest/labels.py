@@ -28,7 +28,7 @@ class Label(NamedTuple):
 
 def label_of(node: Node, scope: Node | None = None) -> Label | None:
     """The short text right before `node` inside `scope`, if there is any."""
-    for beside in lineage(node, scope)[:_LEVELS]:
+    for beside in lineage(node, scope, _LEVELS):
         assert beside.parent
         siblings = beside.parent.children
         for holder in reversed(siblings[: siblings.index(beside)]):

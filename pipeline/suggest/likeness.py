@@ -13,6 +13,7 @@ _STRUCK = re.compile(
     r"(?![a-z])|line-through|strikethrough|(list|old|was).?price"
 )
 _STRUCK_LEVELS = 3
+_INLINE_LABEL = re.compile(r"(^[^\d:：]{2,30}[:：]|^[^\W\d_]+(?: [^\W\d_]+)?|[^\s:：]+ ?[:：])\W*$")
 
 
 class Looks:
@@ -22,6 +23,7 @@ class Looks:
         self._contexts: dict[Node, Context] = {}
         self._labels: dict[Node, str | None] = {}
         self._texts: dict[Node, str] = {}
+        self._similarities: dict[tuple[Node, Node], float] = {}
         self._struck: dict[Node, bool] = {}
 
     def text(self, node: Node) -> str:
@@ -29,10 +31,15 @@ class Looks:
             self._texts[node] = node.text
         return self._texts[node]
 
-    def label(self, node: Node) -> str | None:
+    def label(self, node: Node, value: str) -> str | None:
+        """The label before `value`, inside the element or else beside it."""
+        before = self.text(node).partition(value)[0]
+        if re.search(r"[^\W\d_]{2}", before):
+            inline = _INLINE_LABEL.search(before[-60:])
+            return inline and inline[1]
         if node not in self._labels:
             label = label_of(node)
-            self._labels[node] = label and label.text
+            self._labels[node] = label.text if label and label.is_explicit else None
         return self._labels[node]
 
     def context(self, node: Node) -> Context:
@@ -54,14 +61,17 @@ class Looks:
 
     def similarity(self, one: Node, other: Node) -> float:
         """From 0 to 1: whether two elements stand in the same part of their templates."""
-        first, second = self.context(one), self.context(other)
-        # A wrapper more or less shifts every weight, and changes little.
-        shared = sum(first[trait] + second[trait] for trait in first.keys() & second.keys())
-        return shared / (sum(first.values()) + sum(second.values()) or 1)
+        if (known := self._similarities.get((one, other))) is None:
+            first, second = self.context(one), self.context(other)
+            # A wrapper more or less shifts every weight, and changes little.
+            shared = sum(first[trait] + second[trait] for trait in first.keys() & second.keys())
+            known = shared / (sum(first.values()) + sum(second.values()) or 1)
+            self._similarities[one, other] = known
+        return known
 
     def is_struck(self, node: Node, value: str) -> bool:
         """Whether the value is marked as one that no longer holds, as an old price is."""
-        if any(map(self._strikes, lineage(node)[:_STRUCK_LEVELS])):
+        if any(map(self._strikes, lineage(node, levels=_STRUCK_LEVELS))):
             return True
         text = self.text(node)
         if text == value or text.count(value) != 1:
@@ -95,7 +105,7 @@ def has_shape_of(value: str, example: str) -> bool:
 
 
 def page_features(markup: bytes) -> set[bytes]:
-    """The tags, classes and properties of a page, by which its template is told."""
-    names = re.findall(rb"""(?:class|itemprop|id)=["']?([^"'>]*)""", markup)
-    found = set(b" ".join(set(names)).split()) | set(re.findall(rb"<[a-z]\w*", markup))
+    """The tags and classes of a page, by which its template is told."""
+    names = re.findall(rb""" class=["']?([^"'>]*)""", markup)
+    found = set(b" ".join(set(names)).split()) | set(re.findall(rb"</\w+", markup))
     return {name for name in found if not re.search(rb"\d\d", name)}

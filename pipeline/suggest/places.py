@@ -76,7 +76,9 @@ class PageText:
 
     def places(self, value: str) -> list[Place]:
         """Every occurrence of `value`, the likeliest first."""
-        found = dict.fromkeys([*self._in_text(value), *self._in_attributes(value)])
+        found = list(dict.fromkeys([*self._in_text(value), *self._in_attributes(value)]))
+        if any(place.value == value and place.trust == 1 for place in found):
+            found = [place for place in found if place.value == value]
         return sorted(found, key=lambda p: (-p.trust, p.value != value, p.text != p.value))
 
     def converted(self, value: str) -> tuple[str, str] | None:
@@ -117,7 +119,7 @@ class PageText:
             node, text = self._texts[first]
             if first != last:
                 around = set(lineage(self._texts[last][0]))
-                node = next(each for each in lineage(node) if each in around)
+                node = next((each for each in lineage(node) if each in around), node)
                 text = node.text
             if spelt := _spelling(text, value):
                 count += 1

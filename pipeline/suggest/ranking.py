@@ -1,7 +1,7 @@
 """Trying candidate selectors on other pages, and choosing the one that holds."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
@@ -11,16 +11,17 @@ from pipeline.extraction.node import Node
 from pipeline.extraction.syntax import is_xpath
 from pipeline.suggest import patterns
 from pipeline.suggest.hooks import Hook, traits
-from pipeline.suggest.labels import label_of
 from pipeline.suggest.likeness import Looks, has_shape_of, is_amount
 from pipeline.suggest.places import OWN_TEXT, Place
 from pipeline.suggest.selectors import selectors
 
 _PLACES = 10
-_SELECTORS_PER_PLACE = 22
+_SELECTORS_PER_PLACE = 16
 _MATCHES_READ = 40
-_FIRST_ROUND_SCOPES = 12
-_FINALISTS = 24
+_TRIES_PER_PLACE = 120
+# How many scopes each round reads, and how many candidates go on from it.
+_ROUNDS = ((4, 70), (14, 16))
+_LABEL_SCOPES = 12
 # What a unit of a selector's cost is worth, as a share of the sample read right.
 _COST_WEIGHT = 0.02
 _CONVINCING = 0.7
@@ -75,7 +76,8 @@ class Ranking:
         self._home, self._others, self._visit = home, others, visit
         self._looks = Looks()
         self._matches: dict[tuple[Node, str], list[Node]] = {}
-        self._labelled: dict[Node, bool] = {}
+        self._cuts: dict[tuple[Node, str | None, str | None], list[tuple[Node, str]]] = {}
+        self._labels: dict[Place, str | None] = {}
 
     def best(
         self, name: str, places: Sequence[Place], every: Sequence[str] = ()
@@ -86,42 +88,54 @@ class Ranking:
         """
         self._visit(self._home)
         places = places[:_PLACES]
-        candidates = [each for place in places for each in self._candidates(name, place, every)]
-        ranked = self._rank(candidates, _FIRST_ROUND_SCOPES)
-        # The best of each place stays in, since the places confirm each other's values.
-        leaders = {each.place: each for each in reversed(ranked)}.values()
-        finalists = {id(each): each for each in (*ranked[:_FINALISTS], *leaders)}
-        ranked = self._rank(list(finalists.values()), len(self._others))
+        candidates: list[Candidate] = []
+        for number, place in enumerate(places):
+            # The less likely places serve mostly to confirm the others.
+            is_likely = place.trust == places[0].trust and number < _PLACES - 3
+            count = _SELECTORS_PER_PLACE if is_likely else _SELECTORS_PER_PLACE // 5
+            candidates += self._candidates(name, place, every, count)
+        for scopes, survivors in _ROUNDS:
+            ranked = self._rank(candidates, scopes)
+            # The best of each place stays in, since the places confirm each other's values.
+            leaders = {each.place: each for each in reversed(ranked)}.values()
+            candidates = list({id(each): each for each in (*ranked[:survivors], *leaders)}.values())
+        ranked = self._rank(candidates, len(self._others))
         if every or not ranked:
             return ranked[:1]
         if repairs := [fixed for each in ranked[:6] for fixed in self._repairs(each)]:
             ranked = self._rank(ranked + repairs, len(self._others))
         return [ranked[0], *self._fallback(ranked[0], ranked[1:])]
 
-    def _candidates(self, name: str, place: Place, every: Sequence[str]) -> Iterator[Candidate]:
+    def _candidates(
+        self, name: str, place: Place, every: Sequence[str], count: int
+    ) -> Iterator[Candidate]:
         cuts: list[tuple[float, str | None]] = [(0.0, None)] if place.text == place.value else []
         if not cuts or (is_amount(place.value) and not every):
             cuts += patterns.patterns(place.text, place.value)
-        kept: dict[bool, int] = defaultdict(int)
+        kept, tries = Counter[bool](), Counter[bool]()
         self._visit(self._home)
         for cost, selector in sorted(_cheapest(selectors(place, self._home, name))):
             # Positions come last, and must not be crowded out: a page may offer nothing else.
             is_positional = bool(re.search(r"-of-type| \+ |following::", selector))
-            if kept[is_positional] >= _SELECTORS_PER_PLACE // (1 + is_positional):
+            if (
+                kept[is_positional] >= count // (1 + is_positional)
+                or tries[is_positional] > _TRIES_PER_PLACE
+            ):
                 continue
+            tries[is_positional] += 1
             found = [
                 Candidate(place, selector, regex, cost + cut_cost + 0.2 * bool(place.part))
                 for cut_cost, regex in cuts
             ]
             found = [each for each in found if self._reads_example(each, every)]
             kept[is_positional] += bool(found)
-            yield from found if kept[is_positional] <= 6 else found[:2]
+            yield from found if kept[is_positional] <= 3 else found[:2]
 
     def _reads_example(self, candidate: Candidate, every: Sequence[str] = ()) -> bool:
         place = candidate.place
         if place.node not in self._select(self._home, candidate.selector):
             return False
-        found = self._values(candidate, self._home)
+        found = self._values(candidate, self._home, limit=0 if every else 8)
         if every:
             others = [node for node, _ in found if self._looks.similarity(node, place.node) < 0.8]
             candidate.cost += 20 * len(others) / max(len(found), 1)
@@ -140,11 +154,17 @@ class Ranking:
     def _values(self, candidate: Candidate, scope: Node, limit: int = 0) -> list[tuple[Node, str]]:
         part, found = candidate.place.part, []
         for node in self._select(scope, candidate.selector):
-            texts = node.getall(f"./{part}") if part else [self._looks.text(node)]
-            found += [(node, v) for text in texts if (v := patterns.cut(candidate.regex, text))]
+            found += self._cut(node, part, candidate.regex)
             # Without a regex a spec takes the first match, even an empty one.
             if (not found and not part and not candidate.regex) or 0 < limit <= len(found):
                 break
+        return found
+
+    def _cut(self, node: Node, part: str | None, regex: str | None) -> list[tuple[Node, str]]:
+        if (found := self._cuts.get(key := (node, part, regex))) is None:
+            texts = node.getall(f"./{part}") if part else [self._looks.text(node)]
+            values = (patterns.cut(regex, text) for text in texts)
+            found = self._cuts[key] = [(node, value) for value in values if value]
         return found
 
     def _rank(self, candidates: list[Candidate], count: int) -> list[Candidate]:
@@ -162,15 +182,13 @@ class Ranking:
         return sorted(candidates, key=lambda each: (-each.score, len(each.selector)))
 
     def _read(self, candidate: Candidate, scope: Node) -> Reading | None:
-        if not (found := self._values(candidate, scope, limit=3)):
+        if not (found := self._values(candidate, scope, limit=2)):
             return None
         node, value = found[0]
         is_ambiguous = any(other != value for _, other in found)
-        return Reading(
-            node, value, self._quality(candidate, node, value, is_ambiguous), is_ambiguous
-        )
+        return Reading(node, value, self._quality(candidate, node, value), is_ambiguous)
 
-    def _quality(self, candidate: Candidate, node: Node, value: str, is_ambiguous: bool) -> float:
+    def _quality(self, candidate: Candidate, node: Node, value: str) -> float:
         looks, place = self._looks, candidate.place
         similarity = looks.similarity(node, place.node)
         if any(looks.similarity(node, rival) > similarity + 0.05 for rival in candidate.rivals):
@@ -178,31 +196,30 @@ class Ranking:
         if is_amount(place.value) and place.is_visible:
             if looks.is_struck(node, value) != looks.is_struck(place.node, place.value):
                 return -1.0
-        if self._goes_by_label(place) or (is_ambiguous and self._has_label(place)):
-            if looks.label(node) != looks.label(place.node):
-                return -1.0
+        label = self._telling_label(place)
+        if label and looks.label(node, value) != label:
+            return -1.0
         quality = max(-1.0, min(1.0, (similarity - 0.5) / 0.3))
         return quality if has_shape_of(value, place.value) else min(quality, -0.3)
 
-    def _has_label(self, place: Place) -> bool:
-        if place.node not in self._labelled:
-            label = label_of(place.node, self._home)
-            self._labelled[place.node] = bool(
-                label and label.is_explicit and self._recurs(label.text)
+    def _telling_label(self, place: Place) -> str | None:
+        """The place's label, if only that tells it from others, as in a table of facts."""
+        if place not in self._labels:
+            label = self._looks.label(place.node, place.value) if place.is_visible else None
+            scopes = [self._home, *(each.node for each in self._others[:_LABEL_SCOPES])]
+            own = traits(place.node)
+            # A label is the template's text. What comes before a value may be this page's own.
+            is_telling = (
+                label
+                and (len(scopes) == 1 or any(label in self._looks.text(s) for s in scopes[1:]))
+                and (len(own) == 1 or any(self._has_twins(s, "".join(own), place) for s in scopes))
             )
-        return self._labelled[place.node] and place.part is None and place.text == place.value
+            self._labels[place] = label if is_telling else None
+        return self._labels[place]
 
-    def _recurs(self, text: str) -> bool:
-        """Whether the text is the template's, as a label is, and not this one page's."""
-        others = self._others[:_FIRST_ROUND_SCOPES]
-        return not others or any(text in (s.node.get("normalize-space()") or "") for s in others)
-
-    def _goes_by_label(self, place: Place) -> bool:
-        """Whether only its label tells the element from others, as in a table of facts."""
-        if not self._has_label(place):
-            return False
-        own = traits(place.node)
-        return len(own) == 1 or len(self._select(self._home, "".join(own))) > 1
+    def _has_twins(self, scope: Node, selector: str, place: Place) -> bool:
+        found = self._select(scope, selector)
+        return sum(self._looks.similarity(each, place.node) > 0.8 for each in found) > 1
 
     def _repairs(self, candidate: Candidate) -> Iterator[Candidate]:
         """The candidate with what it wrongly finds first, such as an old price, ruled out."""
