@@ -130,7 +130,7 @@ class Report(Counts, kw_only=True):
         if self.state == "stopped":
             alerts.append("The run did not finish. Run the same command again to resume.")
         if self.state == "complete":
-            alerts += self.empty_alerts()
+            alerts += self.empty_alerts() if self.unit == "pages" else []
             alerts += [
                 f'Field "{name}" is filled in {self.filled.get(name, 0):,} of {self.rows:,} rows, '
                 f"below its min_fill of {self.min_fill[name]:g}."
