@@ -1,13 +1,19 @@
 """The pages that benchmarks read."""
 
 import gzip
+import json
 import os
 import random
+import re
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from harness import REAL_DATA
 
+# Text between tags, and the attribute values that describe or link to a product.
+_CONTENT = re.compile(rb'(?<=>)\s*[^<>\s][^<>]*(?=<)|(?:href|src|alt|title|content)="[^"<>]+(?=")')
 _WORDS = ["oak", "ash", "table", "chair", "solid", "oiled", "small", "wide", "drawer", "shelf"]
 
 
@@ -77,3 +83,26 @@ def _page(number: int, body: str) -> bytes:
         f'<meta property="og:title" content="Page {number}">'
         f'<link rel="canonical" href="https://shop.example/{number}"></head><body>{body}</body></html>'
     ).encode()
+
+
+def real_shops() -> dict[str, list[bytes]]:
+    """The real product pages of each shop that has several."""
+    truth = REAL_DATA / "product-truth.json"
+    shops = defaultdict(list)
+    for name, facts in json.loads(truth.read_bytes()).items() if truth.exists() else ():
+        page = gzip.decompress((REAL_DATA / "pages" / "product" / f"{name}.html.gz").read_bytes())
+        shops[urlsplit(facts["url"]).netloc].append(page)
+    return {host: pages for host, pages in sorted(shops.items()) if len(pages) > 1}
+
+
+def vary(pages: Sequence[bytes], count: int) -> list[bytes]:
+    """More pages of one shop. What its real pages do not all share differs on every new one."""
+    shared = set.intersection(*(set(_CONTENT.findall(page)) for page in pages))
+    chance = random.Random(0)
+
+    def change(found: re.Match[bytes]) -> bytes:
+        if found[0] in shared:
+            return found[0]
+        return found[0] + b" " + words(chance, chance.randint(1, 3)).encode()
+
+    return [_CONTENT.sub(change, chance.choice(pages)) for _ in range(count)]

@@ -7,6 +7,7 @@ from pathlib import Path
 import corpus
 from contest import Workload
 from harness import PIPELINE, REAL_DATA, Program, print_race, race, scratch
+from selectolax.lexbor import LexborHTMLParser
 
 CSS = {
     "title": "title",
@@ -29,7 +30,9 @@ PYTHON_DOCS = Path("/usr/share/doc/python3.11/html")
 def mixed(folder: Path, count: int, rounds: int) -> None:
     work = Workload(corpus.link_tree(folder / "m", corpus.real_pages(), count), CSS, XPATH)
     more = {"html-pipeline, CSS and XPath": work.ours("xpath", CSS | XPATH)}
-    work.contest(f"{count:,} mixed pages", ["selectolax", "frostwork", "parsel", "dask"], rounds, more)
+    work.contest(
+        f"{count:,} mixed pages", ["selectolax", "frostwork", "parsel", "dask"], rounds, more
+    )
 
 
 def hundred(folder: Path, count: int, rounds: int) -> None:
@@ -57,12 +60,18 @@ def share(folder: Path, count: int, rounds: int) -> None:
 
 
 def shops(folder: Path, count: int, rounds: int) -> None:
-    for number, template in enumerate(corpus.shop_templates(CSS, 6)):
-        pages = [corpus.vary(template, CSS, seed) for seed in range(500)]
-        work = Workload(corpus.link_tree(folder / str(number) / "m", pages, count), CSS, XPATH)
-        title = f"Shop {number + 1}: {count:,} pages of {len(template) // 1000} kB"
-        work.contest(title, ["selectolax", "frostwork"], rounds)
-        shutil.rmtree(folder / str(number))
+    """Every third shop, each with those of the six fields that its pages have."""
+    for host, real in list(corpus.real_shops().items())[::3]:
+        trees = [LexborHTMLParser(page) for page in real]
+        css = {
+            name: selector
+            for name, selector in CSS.items()
+            if all(tree.css_first(selector.partition("::")[0]) for tree in trees)
+        }
+        mirror = corpus.link_tree(folder / host / "m", corpus.vary(real, 200), count)
+        title = f"{host}: {count:,} pages of {len(real[0]) // 1000} kB, {len(css)} fields"
+        Workload(mirror, css, XPATH).contest(title, ["selectolax", "frostwork"], rounds)
+        shutil.rmtree(folder / host)
 
 
 def docs(folder: Path, count: int, rounds: int) -> None:
@@ -77,7 +86,13 @@ def docs(folder: Path, count: int, rounds: int) -> None:
 
 def listings(folder: Path, count: int, rounds: int) -> None:
     pages = [corpus.listing_page(number, rows=100) for number in range(500)]
-    css = {"name": "h2", "price": ".price", "brand": ".brand", "note": ".note", "link": "a::attr(href)"}
+    css = {
+        "name": "h2",
+        "price": ".price",
+        "brand": ".brand",
+        "note": ".note",
+        "link": "a::attr(href)",
+    }
     work = Workload(corpus.link_tree(folder / "m", pages, count), css, rows="li.offer")
     work.contest(f"{count:,} listings of 100 rows", ["selectolax"], rounds)
 

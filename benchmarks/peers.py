@@ -12,7 +12,9 @@ KIND, SOURCE, OUT, SPEC = sys.argv[1:]
 with open(SPEC) as file:
     spec = json.load(file)
 ROWS = spec.get("rows")
-FIELDS = [(name, *css.rstrip(")").partition("::attr(")[::2]) for name, css in spec["fields"].items()]
+FIELDS = [
+    (name, *css.rstrip(")").partition("::attr(")[::2]) for name, css in spec["fields"].items()
+]
 
 
 def read(path):

@@ -75,10 +75,10 @@ KNOWN_DIFFERENCES = re.compile(
 )
 
 
-def messy_html(chance, pieces=60):
+def messy_html(chance, pieces=60, tags=TAGS):
     parts = [chance.choice(["<!doctype html>", ""])]
     for number in range(pieces):
-        roll, tag = chance.random(), chance.choice(TAGS)
+        roll, tag = chance.random(), chance.choice(tags)
         if roll < 0.45:
             attribute = chance.choice(
                 ["", "", " class=a", ' class="a b"', " id=x", f" href='/{number}'"]

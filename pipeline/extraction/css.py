@@ -41,7 +41,7 @@ class CssQuery:
         self.needs_turbo = self.via_xpath or not (self.is_scope or lexbor.supports(self.css))
 
     def reader(self, engine: Engine, reading: Reading, scoped: bool) -> Reader:
-        if engine is not lexbor:
+        if engine.answers_xpath:
             from pipeline.extraction import translation, turbo
 
             if self.via_xpath or translation.differs_in_turbo(self.css):

@@ -15,6 +15,10 @@ RawNode = Any
 class Engine(Protocol):
     """A parser's tree, behind the few operations that differ between parsers."""
 
+    @property
+    def answers_xpath(self) -> bool:
+        """Whether its trees are turbohtml's."""
+
     def parse(self, markup: bytes | str) -> RawNode:
         """The document. Bytes are UTF-8."""
 

@@ -28,6 +28,7 @@ class CompiledField:
         self.field = field = spec.fields[name]
         self.has_rows = spec.rows is not None
         self.alternatives = [(one, self._query(one)) for one in field.alternatives()]
+        self.roams = any(one.product for one, _ in self.alternatives)
 
     def getter(self, engine: Engine) -> Getter:
         """The function that gives this field's value, None or an empty list if it has none."""
@@ -78,6 +79,11 @@ class CompiledField:
 
     def _selecting(self, field: Field, reader: Reader) -> Getter:
         first, every = reader
+        if field.type == "str" and not (field.regex or field.many or field.function or field.raw):
+            # The commonest field. A parser's text needs no conversion.
+            return lambda row, _: (
+                (value or None) if type(value := first(row)) is str else _spelt(value)
+            )
         if not field.regex or field.many:
             return self._finishing(field, lambda row, _: first(row), lambda row, _: every(row))
         search = re.compile(field.regex).search
@@ -138,6 +144,10 @@ class CompiledField:
         if field.type not in values.NUMBER_TYPES or (mark := _notation(field)) is None:
             return convert
         return lambda value, page: convert(mark(value) if isinstance(value, str) else value, page)
+
+
+def _spelt(value: object) -> str | None:
+    return None if value is None else values.to_str(value)
 
 
 def _notation(field: Field) -> type[str] | None:

@@ -12,6 +12,7 @@ from pipeline.extraction.text import visible_text
 _OPTIONS = LexborDocumentOptions.WO_EVENTS
 _BLANK = LexborHTMLParser("")
 
+answers_xpath = False
 identity = attrgetter("mem_id")
 text_content = methodcaller("text")
 html = attrgetter("html")

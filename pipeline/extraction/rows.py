@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, NamedTuple
 
 import msgspec
@@ -12,6 +13,7 @@ from pipeline.extraction.engine import RawNode, markup_of
 from pipeline.extraction.fields import CompiledField, has_value
 from pipeline.extraction.query import NODES, Query
 from pipeline.extraction.selector import compile_selector, engine_for
+from pipeline.extraction.shortcuts import ShortcutEngine
 from pipeline.page import Page
 from pipeline.spec.model import Spec
 
@@ -37,7 +39,7 @@ class Extracted(NamedTuple):
 class Extractor:
     """Compiles a spec once, refusing wrong selectors, and then reads pages with it."""
 
-    def __init__(self, spec: Spec) -> None:
+    def __init__(self, spec: Spec, shortcuts: bool = True) -> None:
         self.spec = spec
         fields = []
         for name in spec.fields:
@@ -50,6 +52,11 @@ class Extractor:
                     frame[key] = compile_selector(selector)
         queries = [*frame.values(), *(q for f in fields for _, q in f.alternatives if q)]
         self.engine = engine_for(queries, for_functions=self._passes_nodes(fields))
+        self.shortcuts: ShortcutEngine | None = None
+        # A function must be called once a page, and the product rules roam the whole tree.
+        is_plain = not spec.functions and not spec.preset and not any(f.roams for f in fields)
+        if shortcuts and is_plain and not self.engine.answers_xpath:
+            self.engine = self.shortcuts = ShortcutEngine()
         self.getters = []
         for compiled in fields:
             with self._checking("fields", compiled.name):
@@ -76,7 +83,11 @@ class Extractor:
         """The page's rows. An exception from the user's functions passes through."""
         if self.spec.encoding:
             page = msgspec.structs.replace(page, charset=self.spec.encoding)
-        document = self.engine.parse(markup_of(page)) if self.needs_tree else None
+        if self.shortcuts:
+            return self.shortcuts.read(markup_of(page), partial(self._extract, page))
+        return self._extract(page, self.engine.parse(markup_of(page)) if self.needs_tree else None)
+
+    def _extract(self, page: Page, document: RawNode | None) -> Extracted:
         if self.find_required and _is_absent(self.find_required(document)):
             return Extracted([], [], "no match for require")
         context = Context(page, document, self.engine)

@@ -14,6 +14,8 @@ from pipeline.extraction.text import collapse, visible_text
 # What was taken out of the <template> elements of the page that this thread parsed last.
 _templates = threading.local()
 
+answers_xpath = True
+
 
 def parse(markup: bytes | str) -> RawNode:
     document = turbohtml.parse(
