@@ -19,15 +19,18 @@ from pipeline.job.mission import Mission
 from pipeline.job.roster import Roster, scheduler_lost
 from pipeline.job.runners import Runner
 from pipeline.job.visit import Answer
+from pipeline.sources.base import Listable
 
 # Waiting this long for the first checks lets even a short run use, or name, every node.
 _SETTLING_SECONDS = 10
 
 
 @contextmanager
-def cluster_runner(call: Call, cluster: Client | str | os.PathLike[str]) -> Iterator[Runner]:
+def cluster_runner(
+    call: Call, source: Listable | None, cluster: Client | str | os.PathLike[str]
+) -> Iterator[Runner]:
     """Run on a Dask client, at a scheduler's address, or on the cluster of a folder."""
-    with remote_client(cluster) as client, closing(Mission(call)) as mission:
+    with remote_client(cluster) as client, closing(Mission(call, source)) as mission:
         if client.status != "running" or client.asynchronous:
             raise UsageError(
                 "The Dask client is closed or asynchronous. Get a new one from pipeline.connect."

@@ -167,7 +167,7 @@ class _Run:
         folders = {part.path.rpartition("/")[0] for commit in commits for part in commit.parts}
         rows = sum(commit.counts.rows for commit in commits)
         self.tally.is_comparing = listing is not None
-        with self.options.open_runner(self.call) as runner:
+        with self.options.open_runner(self.call, self.job.source) as runner:
             self.tally.runner = runner
             if listing:
                 self.backlog.fill_in_background(listing)

@@ -1,7 +1,6 @@
 """The client's dealings with one remote worker: preflight, batches, and whom to believe."""
 
 import asyncio
-import os
 import uuid
 from collections.abc import Callable
 from contextlib import suppress
@@ -16,7 +15,8 @@ from pipeline.job import guard, whereabouts
 from pipeline.job.batch import Batch
 from pipeline.job.calls import Call, pack, unpack
 from pipeline.job.staging import Staging
-from pipeline.job.visit import Answer, Order, Visit, objection_to, reader_of
+from pipeline.job.visit import Answer, Order, Visit, objection_to
+from pipeline.sources.base import Listable
 from pipeline.spec.model import Spec
 
 _PREFLIGHT_SECONDS = 300
@@ -35,19 +35,17 @@ class Unfit(Exception):
 class Mission:
     """One run's code and checks. Its coroutines run on the Dask client's event loop."""
 
-    def __init__(self, call: Call) -> None:
+    def __init__(self, call: Call, source: Listable | None) -> None:
         work = call.work()
-        source = whereabouts.source_of(reader_of(work))
         specs = [part for part in whereabouts.parts(work) if isinstance(part, Spec)]
         self._call = call
-        self._location: str | None = source and source.location
-        self._is_path = bool(self._location and os.path.exists(self._location))
+        self._source, self._root = source, whereabouts.root_of(source)
         self._archives = shipping.package_archive() | shipping.user_archive(
             function for spec in specs for function in spec.functions
         )
         self.store = work.store if isinstance(work, Staging) else None
         self._token = f"{layout.STAGED}/{call.run}.token"
-        self._job = pack(Visit(call, self._location, self._is_path, self._token))
+        self._job = pack(Visit(call, self._root, None if self._root else source, self._token))
         self._one_at_a_time = asyncio.Lock()
         if self.store:
             self.store.create({self._token: b""})
@@ -61,8 +59,8 @@ class Mission:
     def order(self, batch: Batch, is_trial: bool = False) -> Order:
         """Reads a little of the source, so it is not for the event loop."""
         glimpses = {}
-        if self._location and self._is_path:
-            glimpses = whereabouts.take_glimpses(self._location, batch.inputs)
+        if self._source and self._root:
+            glimpses = whereabouts.take_glimpses(self._source, self._root, batch.inputs)
         return Order(batch, glimpses, is_trial)
 
     async def admit(self, worker: Worker, trial: Batch | None) -> bool:
@@ -104,10 +102,8 @@ class Mission:
         if answer.objection:
             ours = await self._second_opinion(order.batch)
             if ours and ours.objection:
-                raise RunError(
-                    f"Neither {worker.node} nor the client can do a batch: {ours.objection} "
-                    "Then run again to resume."
-                )
+                gone = f"The source {self._root} is gone. Mount it again, then run again to resume."
+                raise RunError(ours.error or gone)
             raise Unfit(answer.objection, order.batch)
         if answer.suspects:
             await self._judge(order.batch, answer.suspects)

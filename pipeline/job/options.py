@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from pipeline.errors import UsageError
 from pipeline.job.calls import Call, Limits
 from pipeline.job.runners import Runner, thread_runner
+from pipeline.sources.base import Listable
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -32,12 +33,14 @@ class Options:
         """How many processes will do batches on this machine."""
         return count_workers(self.workers) if self.client is None else 0
 
-    def open_runner(self, call: Call) -> AbstractContextManager[Runner]:
-        """Where the job's batches run."""
+    def open_runner(
+        self, call: Call, source: Listable | None = None
+    ) -> AbstractContextManager[Runner]:
+        """Where the job's batches run. A cluster's nodes must prove that they see `source`."""
         if self.client is not None:
             from pipeline.job.cluster_runner import cluster_runner
 
-            return cluster_runner(call, self.client)
+            return cluster_runner(call, source, self.client)
         if not self.local_cluster:
             return thread_runner(call, self.local_workers)
         from pipeline.job.dask_runner import dask_runner  # Loads while the workers do.

@@ -17,6 +17,7 @@ from pipeline.job import whereabouts
 from pipeline.job.batch import Batch, Crumb, Done, Work
 from pipeline.job.calls import Call
 from pipeline.job.staging import Staging
+from pipeline.sources.base import Listable
 
 # Failures of a page that may be the machine's doing.
 _SUSPICIOUS = re.compile(
@@ -51,6 +52,8 @@ class Answer(NamedTuple):
     """What the client must write to the output in its place."""
     suspects: tuple[tuple[int, str], ...] = ()
     """Inputs, by index in the batch, that failed in a way that may be the node's fault."""
+    error: str | None = None
+    """What gave rise to the objection, in case the client meets it too."""
 
 
 class _Unfit(Exception):
@@ -62,9 +65,10 @@ class Visit:
     """The job that remote guarded processes are given. It takes an encoded `Order`."""
 
     call: Call
-    location: str | None
-    """The source, as the client knows it."""
-    is_path: bool
+    root: str | None
+    """Where the client has the source's files, if they are behind a path."""
+    service: Listable | None
+    """The source, if it is behind a URL."""
     token: str
     """A file that the client has put in the output. A folder without it is another folder."""
     _works: dict[str | None, Work] = field(default_factory=dict)
@@ -78,17 +82,20 @@ class Visit:
             if isinstance(error, UsageError) and not isinstance(error.__cause__, ImportError):
                 raise
             cause = error.__cause__ if isinstance(error, UsageError) else error
-            return Answer(objection_to(f"{type(cause).__name__}: {cause}"))
+            return Answer(objection_to(f"{type(cause).__name__}: {cause}"), error=str(error))
 
     def _carry_out(self, order: Order, crumb: Crumb) -> Answer:
-        work = self._work_for(order.glimpses)
+        place = self._find_source(order.glimpses)
+        work = self._work_at(place)
         if order.echo and self._store:
             with suppress(OSError, RunError, UsageError):
                 self._store.create({order.echo: b""})
-        if order.batch is None:
+        if (batch := order.batch) is None:
             return Answer()
-        done = reader_of(work)(order.batch, crumb)
-        suspects = _suspects(order.batch, done.result)
+        if place and self.root:
+            batch = whereabouts.relocated(batch, self.root, place)
+        done = _reader(work)(batch, crumb)
+        suspects = _suspects(batch, done.result)
         if order.is_trial:
             return Answer(suspects=suspects)
         if not isinstance(work, Staging):
@@ -100,45 +107,32 @@ class Visit:
                 files = {}
         return Answer(None, done, files, suspects)
 
-    def _work_for(self, glimpses: whereabouts.Glimpses) -> Work:
-        """The work, reading from the first place that proves to be the client's source."""
-        if self.location is None:
-            return self._work_at(None)
+    def _find_source(self, glimpses: whereabouts.Glimpses) -> str | None:
+        """The first place that proves to be the client's root."""
+        if self.root is None:
+            if self.service and not self._works:
+                _check_listing(self.service)
+            return None
         faults = []
-        for place in mounts.candidates(self.location):
-            if place not in self._works and not self._is_present(place):
+        for place in mounts.candidates(self.root):
+            if place not in self._works and not whereabouts.is_present(place):
                 continue
             if (different := whereabouts.first_difference(place, glimpses)) is None:
-                return self._work_at(place)
+                return place
             faults.append(f"its {different} is missing, unreadable or not the client's.")
-        fault = faults[0] if faults else f"it cannot see the source {self.location}."
-        raise _Unfit(f"{fault} {_MOUNT_ADVICE if self.is_path else 'Give it access.'}")
-
-    def _is_present(self, place: str) -> bool:
-        if self.is_path:
-            return whereabouts.is_present(place)
-        work = self._load(place)
-        try:
-            listing = whereabouts.source_of(reader_of(work)).list(Counter())
-            return any(not file.fault for inputs in listing for file in inputs)
-        except UsageError as error:
-            if isinstance(error.__cause__, ImportError):
-                raise
-            return False
+        fault = faults[0] if faults else f"it cannot see the source {self.root}."
+        raise _Unfit(f"{fault} {_MOUNT_ADVICE}")
 
     def _work_at(self, place: str | None) -> Work:
         if place not in self._works:
-            self._works[place] = self._load(place)
+            try:
+                work = self.call.work()
+            except Exception as error:  # The user's modules run here.
+                raise _Unfit(objection_to(f"{type(error).__name__}: {error}")) from None
+            if place and self.root:
+                whereabouts.relocate(_reader(work), self.root, place)
+            self._works[place] = work
         return self._works[place]
-
-    def _load(self, place: str | None) -> Work:
-        try:
-            work = self.call.work()
-        except Exception as error:  # The user's modules run here.
-            raise _Unfit(objection_to(f"{type(error).__name__}: {error}")) from None
-        if place and self.location:
-            whereabouts.relocate(reader_of(work), self.location, place)
-        return work
 
     @cached_property
     def _store(self) -> Store | None:
@@ -163,13 +157,27 @@ def objection_to(failure: str) -> str:
     )
 
 
-def reader_of(work: Work) -> Work:
+def _check_listing(source: Listable) -> None:
+    try:
+        if any(not file.fault for inputs in source.list(Counter()) for file in inputs):
+            return
+    except UsageError as error:
+        if isinstance(error.__cause__, ImportError):
+            raise
+    raise _Unfit(
+        f"it cannot see the source {source.location}. Give its workers the client's credentials."
+    )
+
+
+def _reader(work: Work) -> Work:
     """The part of the work that reads the source."""
     return work.work if isinstance(work, Staging) else work
 
 
 def _suspects(batch: Batch, result: Any) -> tuple[tuple[int, str], ...]:
-    if not hasattr(result, "problems") or not len(result.problems):
+    from pipeline.dataset.tables import Tables  # The client never loads Arrow.
+
+    if not isinstance(result, Tables) or not len(result.problems):
         return ()
     columns = (result.problems[name].to_pylist() for name in ("_owner", "kind", "message"))
     failures = {
