@@ -30,9 +30,10 @@ _LOCAL_SETTINGS = {
 class _Client(Client):
     def start(self, **options: Any) -> None:
         try:
-            super().start(**options)
+            super().start(**options)  # type: ignore[no-untyped-call]
         except BaseException:
-            self.close()  # Left half started, it would hold up the process's exit for 20 s.
+            # Left half started, it would hold up the exit of the process for 20 s.
+            self.close()  # type: ignore[no-untyped-call]
             raise
 
 
@@ -48,7 +49,7 @@ def connect(cluster: str | os.PathLike[str], *, set_as_default: bool = True) -> 
         settings = config.load(cluster)
         address, security = settings.address, tls.security(settings.folder)
     try:
-        return _Client(address, security=security, timeout=10, set_as_default=set_as_default)
+        return _Client(address, security=security, timeout=10, set_as_default=set_as_default)  # type: ignore[no-untyped-call]
     except ValueError as error:
         raise UsageError(f"{address} is not an address ({error}). Write tcp://HOST:PORT.") from None
     except (OSError, TypeError) as error:
