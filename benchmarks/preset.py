@@ -46,8 +46,13 @@ def shop_of(labels: dict) -> str:
     return urlsplit(labels["url"]).hostname.removeprefix("www.")
 
 
-def is_held_back(labels: dict) -> bool:
-    return hashlib.sha256(shop_of(labels).encode()).digest()[0] % 3 == 0
+def held_back_shops(truth: dict) -> set[str]:
+    """A third of the shops, drawn by the digests of their names."""
+    digests = {
+        shop: hashlib.sha256(shop.encode()).digest() for shop in map(shop_of, truth.values())
+    }
+    drawn = sorted(digests, key=lambda shop: (digests[shop][0] % 3, digests[shop]))
+    return set(drawn[: len(drawn) // 3])
 
 
 def f1(name: str, truth: dict, rows: dict) -> float:
@@ -70,8 +75,11 @@ def print_accuracy(folder: Path) -> None:
     table = pq.read_table(folder / "scored" / "data")
     rows = {row["_path"].removesuffix(".html"): row for row in table.to_pylist()}
     print(f"\nF1\n\n| Shops | Pages | {' | '.join(SCORED)} |\n{'|---' * (len(SCORED) + 2)}|")
+    held = held_back_shops(truth)
     for title, sides in (("tuning", [False]), ("held back", [True]), ("all", [False, True])):
-        part = {page: labels for page, labels in truth.items() if is_held_back(labels) in sides}
+        part = {
+            page: labels for page, labels in truth.items() if (shop_of(labels) in held) in sides
+        }
         scores = " | ".join(f"{f1(name, part, rows):.3f}" for name in SCORED)
         print(f"| {title} ({len(set(map(shop_of, part.values())))}) | {len(part)} | {scores} |")
     articles = len(list(site.iterdir())) - len(truth)

@@ -11,6 +11,7 @@ _SCHEME = re.compile(r"([a-zA-Z][a-zA-Z0-9+.-]*):")
 _PUNCTUATION = "!#$%&'()*+,/:;=?@[\\]^_{|}~"
 # wget --convert-links points at the saved file: `item.php?id=7` is `item.php%3Fid=7.html`.
 _SAVED_QUERY = re.compile(r"([^?#]*?)(?:%3F|@(?=[\w%\[\]-]+=))([^?#/]*?)(?:\.html|\.css)?(#.*)?")
+_MAX_SAVED_LENGTH = 4096
 _HOST_FOLDER = re.compile(r"[\w-]+(?:\.[\w-]+)+(?:(?::|%3A|\+)\d+)?")
 
 
@@ -45,7 +46,7 @@ def _resolved(href: str, around: Surroundings) -> str:
     if base := around.base:
         own = urljoin(own, base)
     elif own and not href.startswith("/"):
-        if saved := _SAVED_QUERY.fullmatch(href):
+        if len(href) < _MAX_SAVED_LENGTH and (saved := _SAVED_QUERY.fullmatch(href)):
             href = f"{saved[1] or './'}?{unquote(saved[2])}{saved[3] or ''}"
         if href.startswith("../") and (other := _on_other_host(href, around)):
             return other

@@ -110,6 +110,8 @@ def test_three_digits_after_a_mark_are_thousands_whatever_the_template_s_languag
 def test_the_price_shown_overrules_a_stated_one_that_is_struck_out(product):
     stated = json_ld(offers={"price": 200})
     assert product(page("<p class=price><s>$200</s> $150", stated))["price"] == 150
+    assert product(page("<p><s>$200</s> <b>$150</b>", stated))["price"] == 150
+    assert product(page("<p>$2.00", stated))["price"] == 2
     assert product(page("<p>Gift wrap for $3", stated))["price"] == 200
 
 

@@ -1,12 +1,14 @@
 import random
 import re
+import subprocess
+import sys
 
 import pytest
 
 from pipeline import Spec
 from pipeline.values.mentions import Mentions
 
-from support import extract
+from support import ROOT, extract, write_files
 from typed import outcome
 
 NAMES = ["PayPal", {"Amazon Pay": ["Amazon Payments"]}, "AT&T", "C++", "Maß", "支付宝", "भारत"]
@@ -53,3 +55,15 @@ def test_names_from_a_file_beside_the_spec(tmp_path, encoding):
     before = Spec.load(spec).fingerprint()
     names.write_text("Acme")
     assert Spec.load(spec).fingerprint() != before
+
+
+def test_the_example_counts_listings(tmp_path):
+    texts = {"a.html": "PayPal, Pay Pal and Stripe", "b.html": "paypal", "c.html": "striped"}
+    write_files(tmp_path, {name: f"<p class=description>{text}" for name, text in texts.items()})
+    command = [sys.executable, ROOT / "examples" / "payment_partners.py", tmp_path]
+    assert subprocess.check_output(command, text=True).split()[-4:] == [
+        "PayPal",
+        "2",
+        "Stripe",
+        "1",
+    ]

@@ -35,6 +35,7 @@ _DESCRIPTIONS = (
 )
 # How many pieces of text after the heading still speak of the product's purchase.
 _BUY_BOX = 120
+_TO_BUY_BUTTON = 400
 
 
 class ProductPage:
@@ -115,6 +116,9 @@ class ProductPage:
     def sku(self) -> str | None:
         stated, context = self._stated, self._context
         own = _real(stated.first("sku")) or _real(stated.only("offers.sku"))
+        # Some shops state a model's name there, and show the code.
+        if own and " " in own:
+            return self._labelled_sku or own
         return (
             own
             or self._labelled_sku
@@ -132,8 +136,7 @@ class ProductPage:
     def gtin(self) -> str | None:
         keys = ("gtin", "gtin13", "gtin12", "gtin14", "gtin8", "isbn")
         stated = [
-            *map(to_str, self._stated.all(*keys)),
-            *filter(None, (self._stated.only(f"offers.{key}") for key in keys)),
+            *filter(None, (self._stated.only(at + key) for at in ("", "offers.") for key in keys)),
             *self._stated.metas("product:ean", "product:upc", "product:isbn", "og:upc"),
         ]
         if found := next(filter(None, map(codes.as_gtin, stated)), None):
@@ -194,7 +197,8 @@ class ProductPage:
         """The price that the page shows, unless its metadata is the better evidence."""
         if self._heading is None:
             return None
-        stated = set(self._stated_prices)
+        # Metadata is sometimes in cents, or has a point between the thousands.
+        stated = {price * n for price in self._stated_prices for n in (1, Decimal("0.01"), 1000)}
         amounts = weigh_amounts(self._outline, self._anchor, stated, self._context, self._locale)
         if not amounts or amounts[0].score < LIKELY:
             return None
@@ -203,7 +207,14 @@ class ProductPage:
             return best
         # Metadata may leave out tax or a discount. It stands if the page shows it as a price too.
         agreeing = next((a for a in amounts if a.value in stated and a.score >= CERTAIN), None)
-        return agreeing or (best if best.score >= CERTAIN else None)
+        replaces_it = any(
+            a.value in stated
+            and a.value > best.value
+            and a.is_former
+            and abs(a.position - best.position) < 8
+            for a in amounts
+        )
+        return agreeing or (best if best.score >= CERTAIN or replaces_it else None)
 
     @cached_property
     def _labelled_sku(self) -> str | None:
@@ -213,12 +224,12 @@ class ProductPage:
     def _address_code(self) -> str | None:
         return codes.address_code(self._context)
 
-    def _said(self, phrases: re.Pattern[str]) -> list[int]:
+    def _said(self, phrases: re.Pattern[str], reach: int = _BUY_BOX) -> list[int]:
         """Where short texts after the heading, and about its product, have one of `phrases`."""
         outline, start = self._outline, self._anchor
         found = [
             position
-            for position, (text, _) in enumerate(outline.pieces[start : start + _BUY_BOX], start)
+            for position, (text, _) in enumerate(outline.pieces[start : start + reach], start)
             if len(text) < 50 and phrases.search(text.lower()) and outline.is_main(position, start)
         ]
         return sorted(set(found) - outline.in_cards(found, start))
@@ -228,7 +239,9 @@ class ProductPage:
         engine = self._context.engine
         buttons = engine.all_finder("input[type=submit], input[type=button]", False)
         labels = (engine.attribute(b, "value") or "" for b in buttons(self._context.document))
-        return bool(self._said(words.BUY)) or any(words.BUY.search(text.lower()) for text in labels)
+        return bool(self._said(words.BUY, _TO_BUY_BUTTON)) or any(
+            words.BUY.search(text.lower()) for text in labels
+        )
 
     @property
     def _country(self) -> str | None:

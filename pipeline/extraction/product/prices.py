@@ -37,6 +37,8 @@ class Amount(NamedTuple):
     """The words before it, in lower case."""
     after: str
     score: float = 0
+    is_former: bool = False
+    """Whether it is struck out, or called an old price."""
 
 
 def weigh_amounts(
@@ -50,10 +52,7 @@ def weigh_amounts(
     amounts = sorted(_amounts(outline, context, locale), key=lambda a: abs(a.position - heading))
     amounts = amounts[:_MAX_AMOUNTS]
     cards = outline.in_cards([amount.position for amount in amounts], heading)
-    scored = [
-        amount._replace(score=_score(outline, amount, heading) - 7 * (amount.position in cards))
-        for amount in amounts
-    ]
+    scored = [_scored(outline, amount, heading, amount.position in cards) for amount in amounts]
     # A page repeats its own price, and sets the higher, former one beside it.
     repeats = Counter(amount.value for amount in scored if amount.score > 0)
     in_scripts = (
@@ -74,7 +73,7 @@ def weigh_amounts(
     return sorted(weighed, key=lambda amount: -amount.score)
 
 
-def _score(outline: Outline, amount: Amount, heading: int) -> float:
+def _scored(outline: Outline, amount: Amount, heading: int, is_in_card: bool) -> Amount:
     apart = outline.apart_from(amount.position, heading)
     near = [box for box in apart[:4] if box.end - box.start <= 12]
     # A box that holds two prices is often named after one of them.
@@ -83,11 +82,12 @@ def _score(outline: Outline, amount: Amount, heading: int) -> float:
     distance = amount.position - heading
     score = 6 - 0.75 * log2(4 + (distance if distance >= 0 else -3 * distance)) + bool(amount.sign)
     score += 2.5 * bool(words.PRICE_CLASS.search(hints) or words.PRICE_LABEL.search(amount.before))
-    score += 1 * bool(words.CURRENT_CLASS.search(own_hints))
-    score -= 6 * any(map(_is_struck, near))
-    score -= 4 * bool(words.FORMER_CLASS.search(own_hints))
-    score -= 4 * bool(words.FORMER_PRICE.search(amount.before[-25:]))
-    score -= 3 * bool(words.OTHER_AMOUNT_CLASS.search(own_hints))
+    score += bool(
+        words.CURRENT_CLASS.search(own_hints) or words.CURRENT_PRICE.search(amount.before)
+    )
+    former = 6 * any(map(_is_struck, near)) + 4 * bool(words.FORMER_CLASS.search(own_hints))
+    former += 4 * bool(words.FORMER_PRICE.search(amount.before[-25:]))
+    score -= 4.5 * bool(words.OTHER_AMOUNT_CLASS.search(own_hints))
     score -= 4 * bool(words.OTHER_AMOUNT.search(amount.before))
     score -= 4 * bool(words.OTHER_AMOUNT_AFTER.match(amount.after))
     score -= 4 * bool(
@@ -96,7 +96,8 @@ def _score(outline: Outline, amount: Amount, heading: int) -> float:
     score -= min(4, max(0, len(outline.text(amount.position)) - 30) / 12) * bool(apart)
     score -= 5 * any(box.is_aside for box in apart)
     score -= 3 * any(box.is_hidden for box in apart)
-    return score - 2 * any(box.leads_away for box in apart)
+    score -= 2 * any(box.leads_away for box in apart) + 7 * is_in_card
+    return amount._replace(score=score - former, is_former=former > 0)
 
 
 def _holds_one_number(outline: Outline, box: Box) -> bool:

@@ -44,12 +44,19 @@ FORMER_PRICE = _any(
     _START,
     _END,
 )
+CURRENT_PRICE = _any(
+    r"now, only, sale, special, our price, your price, jetzt, nur, ahora, por, 促销, 促銷, 特價, "
+    r"特价, 優惠價, 折扣價, 售價, 販売価格, 할인가",
+    _START,
+    _END,
+)
 OTHER_AMOUNT = _any(
     r"sav(e|ings?), off, shipping, delivery, postage, over, above, spend, coupon, voucher, "
     r"deposit, instal+ments?, payments?, versand\w*, spar\w+, livraison, économi\w+, env[ií]o, "
     r"ahorr\w+, cuotas?, frete, portes, spedizion\w, risparmi\w*, verzend\w+, dostaw\w, "
     r"доставк\w, скидк\w, эконом\w+, выгода, кредит, рассрочк\w, 運費, 运费, 送料, 免運, 滿, "
-    r"满, 折, 배송비",
+    r"满, 배송비, "
+    r"משלוח, شحن, kargo, frakt, doprav\w, szállítás\w*, livrare, toimitus\w*",
     _START,
     _END,
 )
@@ -98,14 +105,20 @@ IN_STOCK = _any(
 
 _NUMBER = r"(?:number|no|nr|num|code|id|[#]|ref)"
 SKU_LABELS = rf"""sku(?:\ ?{_NUMBER})?|asin
-|(?:item|product|article|art|stock|catalog(?:ue)?|cat|style|listing|ad|web)\.?[ -]?{_NUMBER}
+|(?:\w+\ (?=item))?(?:item|product|article|art|stock|catalog(?:ue)?|cat|style|listing|ad|web)
+ \.?[ -]?{_NUMBER}
 |(?:artikel|art|bestell|best|produkt|product|vare|katalog)\.?[ -]?(?:nummer|nr|code|kode)
 |r[ée]f(?:[ée]rence|erencia|erência|erenz)?(?:\ produit)?|code\ (?:article|produit)
 |c[oó]d(?:igo|ice)?\.?(?:\ (?:d[eo]l?\ )?(?:produ[c]?to|prodotto|articolo|art[ií]culo|produs))?
 |(?:kod|kód|numer|nr)\ (?:produktu|towaru|zboží|katalogowy)|indeks|cikkszám|(?:ürün|stok)\ kodu
 |tuote(?:numero|koodi|nro)|tootekood|prekės\ kodas|preces\ kods|šifra|κωδικός(?:\ προϊόντος)?
-|артикул|арт|код(?:\ (?:товар[ау]|продукта))?|商品(?:番号|コード|編號|编号|貨號)|品番|貨號|货号
-|상품\ ?(?:번호|코드)|mã\ (?:sản\ phẩm|sp)|รหัสสินค้า|מק"ט"""
+|артикул|арт|код(?:\ (?:товар[ау]|продукта))?
+|商品(?:番号|編號|编号|貨號)|商品货号|產品編號|品番|貨號|货号
+|상품\ ?(?:번호|코드)|mã\ (?:sản\ phẩm|sp)|รหัสสินค้า|מק["״]ט
+|קוד\ (?:מוצר|פריט)|رمز\ المنتج|کد\ (?:محصول|کالا)
+|(?:nr|n[°º]|numer)\.?\ ?(?:ref(?:erencyjny)?|art(?:ykułu)?|d'article|de\ art[ií]culo)
+|(?:katalogové|objednací)\ číslo|termékkód|kode\ produk|商品コード|管理番号
+|номер\ (?:товара|объявления)"""
 MODEL_LABELS = rf"""mpn|(?:model|part|mfr|mfg)\.?\ ?{_NUMBER}|model[lo]?|modèle|herstellernummer
 |модель|型號|型号|型番"""
 GTIN_LABELS = r"""(?:ean|gtin|isbn)(?:[ -]?(?:13|code))?|upc|barcode|jan(?:コード)?|штрих-?код
