@@ -2,6 +2,7 @@
 
 import functools
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta
 from typing import TYPE_CHECKING
@@ -27,6 +28,8 @@ _OTHER_CLOCK = re.compile(
     r"(?:(?:\.| ?(?:min|分|분|นาที) ?)(\d\d?))?(?!\d)"
     r"|(?= ?(?:[ap]\.? ?m|h|uhr)\b|[時时点시]))()"
 )
+_NOON = re.compile(r"(?<!:\d\d )\b(?:12 )?[Nn]oon\b")
+_Reading = tuple[datetime, Callable[[], str | None] | None]
 _NOT_A_DATE = "not one date with day, month and year; set `locale` or `format`, or use `regex`"
 
 
@@ -54,7 +57,7 @@ def to_datetime(
     """An instant, in UTC."""
     moment, written_zone = _read(value, around, locale, format)
     if moment.tzinfo is None:
-        moment = zones.placed(moment, written_zone, timezone)
+        moment = zones.placed(moment, written_zone and written_zone(), timezone)
     try:
         return moment.astimezone(UTC)
     except OverflowError:
@@ -68,10 +71,8 @@ def to_wall_time(
     return _read(value, around, locale, format)[0].replace(tzinfo=None)
 
 
-def _read(
-    value: object, around: Surroundings, stated: str | None, format: str | None
-) -> tuple[datetime, str | None]:
-    """The moment, and the zone's name if the text has one."""
+def _read(value: object, around: Surroundings, stated: str | None, format: str | None) -> _Reading:
+    """The moment, and a function that looks for its zone's name in the text."""
     if isinstance(value, date):
         return value if isinstance(value, datetime) else datetime.combine(value, time()), None
     text = plain(value)
@@ -103,7 +104,8 @@ def _by_format(text: str, format: str, stated: str | None, around: Surroundings)
     return datetime.strptime(text, plain(format))
 
 
-def _by_locale(text: str, locale: "Locale | None", is_stated: bool) -> tuple[datetime, str | None]:
+def _by_locale(text: str, locale: "Locale | None", is_stated: bool) -> _Reading:
+    text = _NOON.sub("12:00", text)
     rest, zone = fold(text), None
     if clock := _CLOCK.search(rest):
         rest = _without(rest, clock)
@@ -134,7 +136,7 @@ def _by_locale(text: str, locale: "Locale | None", is_stated: bool) -> tuple[dat
         moment = datetime(year, month, day, *(_time_of_day(clock, rest, locale) if clock else ()))
     except ValueError:
         raise ValueError("no such day or time") from None
-    return moment, zone[1] if zone else clock and zones.long_name(rest, locale)
+    return moment, lambda: zone[1] if zone else zones.named_among(rest, locale)
 
 
 def _without(text: str, part: re.Match[str], group: int = 0, filler: str = " ") -> str:

@@ -17,6 +17,7 @@ _WRITTEN = re.compile(
     r"(?!(?<!:\d\d:\d\d)(?<! )-\d\d:)"  # 10:00-11:00 is a span of time.
     r"((?:UTC|GMT) ?[-+]\d\d?(?::?\d\d)?|[-+]\d\d:?\d\d|[A-Z][a-z]+/[A-Z][\w/]+|Z|[A-Z]{2,5})(?!\w)"
 )
+_IN_PROSE = re.compile(r"\b(?:utc|gmt|[ecmp][sd]t|[ce]es?t|[bij]st|msk|[a-z]+ time)\b")
 # Abbreviations with one meaning. CST, IST and BST have several.
 _ABBREVIATIONS = {
     name: zone
@@ -49,8 +50,12 @@ def written_after(text: str, position: int) -> re.Match[str] | None:
     return _WRITTEN.match(text, position)
 
 
-def long_name(words: str, locale: "Locale | None") -> str | None:
-    """A zone that is spelt out among the words around a date, which are in lower case."""
+def named_among(words: str, locale: "Locale | None") -> str | None:
+    """A zone that is spelt out or abbreviated among the lower-case words around a date."""
+    if (short := _IN_PROSE.search(words)) and (
+        short[0] != "est" or not locale or locale.language != "fr"
+    ):
+        return short[0].upper()
     found = zone_names(locale).search(words) if re.search(r"\w{5}", words) else None
     return found[0] if found else None
 

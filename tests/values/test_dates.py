@@ -76,6 +76,8 @@ def test_a_format_overrules_the_locale():
         ("4 mars 2021 à 16h30", {"timezone": "Europe/Paris", "locale": "fr"}),
         ("2021-03-04 23:30 CST", {"timezone": "Asia/Shanghai"}),
         ("am 4. März 2021, 12:30", {"timezone": "-03:00", "locale": "de"}),
+        ("March 4, 2021 7:30am pst", {"timezone": "UTC"}),
+        ("noon on March 4, 2021", {"timezone": "-03:30"}),
         ("1614871800", {"format": "unix"}),
         ("1614871800000", {"format": "unix_ms"}),
         ("04|03|2021 16:30 +0100", {"format": "%d|%m|%Y %H:%M %z"}),
@@ -87,7 +89,7 @@ def test_a_datetime_is_an_instant_in_utc(text, keys):
 
 def test_a_time_zone_is_not_guessed():
     assert is_problem(read("2021-03-04 15:30", "datetime"), "timezone")
-    for zone in ("CST", "Pacific Standard Time"):
+    for zone in ("CST", "Pacific Standard Time", "London time"):
         assert is_problem(read(f"2021-03-04 15:30 {zone}", "datetime", timezone="UTC"), "zone")
     for text in ("2021-03-28 02:30", "2021-10-31 02:30"):
         assert is_problem(read(text, "datetime", timezone="Europe/Berlin"), "clocks change")
