@@ -10,6 +10,8 @@ from pipeline.extraction.text import visible_text
 
 # Mutation events make a long <select> quadratic.
 _OPTIONS = LexborDocumentOptions.WO_EVENTS
+# One call costs as much as searching this many bytes of a page.
+_BYTES_PER_CALL = 2000
 _BLANK = LexborHTMLParser("")
 
 answers_xpath = False
@@ -32,17 +34,42 @@ def parse(markup: bytes | str) -> RawNode:
 
 
 def first_finder(css: str, scoped: bool) -> Callable[[RawNode], RawNode | None]:
-    if not scoped:
-        return methodcaller("css_first", css)
-    find_all = all_finder(css, scoped)
+    return _FirstInRow(css).find if scoped else methodcaller("css_first", css)
 
-    def first(node: RawNode) -> RawNode | None:
-        found = node.css_first(css)
-        if found is not None and found.mem_id == node.mem_id:
-            return next(iter(find_all(node)), None)
+
+class _FirstInRow:
+    """lexbor parses a selector anew on every call, which on a listing outweighs the page's parse.
+
+    So where the last page had many rows, one search of the page answers for all of them.
+    """
+
+    def __init__(self, css: str) -> None:
+        self._css = css
+        self._document: RawNode = None
+        self._calls = 0
+        self._first_below: dict[int, RawNode] | None = None
+
+    def find(self, row: RawNode) -> RawNode | None:
+        if row.parser is not self._document:
+            self._turn_to(row.parser)
+        self._calls += 1
+        if self._first_below is not None:
+            return self._first_below.get(row.mem_id)
+        found = row.css_first(self._css)
+        if found is not None and found.mem_id == row.mem_id:  # lexbor tries the row itself too.
+            return next(iter(all_finder(self._css, True)(row)), None)
         return found
 
-    return first
+    def _turn_to(self, document: RawNode) -> None:
+        is_listing = self._calls * _BYTES_PER_CALL > len(document.raw_html)
+        self._document, self._calls, self._first_below = document, 0, None
+        if is_listing:
+            self._first_below = first_below = {}
+            for match in document.css(self._css):
+                above = match.parent
+                while above is not None and (key := above.mem_id) not in first_below:
+                    first_below[key] = match
+                    above = above.parent
 
 
 def all_finder(css: str, scoped: bool) -> Callable[[RawNode], list[RawNode]]:

@@ -120,6 +120,19 @@ def test_every_cut_of_messy_pages(used):
     assert used["cut"] > ROUNDS / 2
 
 
+@pytest.mark.parametrize(
+    ("taught", "page", "css"),
+    [
+        ("<div>a<td>b</div><h1>t", "<table><div>a<td>b</div><h1>t", "td"),
+        ("<div><nav><i>menu</i></nav>", "<div id=x><nav><i>menu</i></nav>", "#x i"),
+        ("<p>", "<table><div>one<span>two</span>three</div></table>", "div"),
+    ],
+    ids=["block inside a table", "block under a new ancestor", "open element before a table"],
+)
+def test_a_changed_context_is_noticed(used, taught, page, css):
+    assert_exact(Spec({"a": css}), taught.encode(), [page.encode()] * 50, random.Random(0))
+
+
 @needs_real_data
 def test_real_pages_as_they_are_and_mutated(used, monkeypatch):
     monkeypatch.setattr(boilerplate, "_MIN_SAVING", 4000)

@@ -179,7 +179,8 @@ class Boilerplate:
         whole_page = _Span(0, 0, len(markup), len(markup), "html")
         if sum(_saving(markup, span) for span in spans) < _MIN_SHARE * _saving(markup, whole_page):
             return
-        pieces, done = [], 0
+        pieces: list[bytes] = []
+        done = 0
         for span in spans:
             content = b"" if span.tag in _RAW_TEXT else markup[span.start : span.end] + _PROBE
             pieces += (markup[done : span.first], _stand_in(markup, span, content))

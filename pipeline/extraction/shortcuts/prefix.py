@@ -3,11 +3,12 @@
 Why it is exact. After any prefix, the HTML standard's tree construction changes what it has
 already built in only these ways:
 
-1. It appends to open elements. These are the ancestors of the body's last node, or else lie
-   in the subtrees of 2. `settle` returns them, and nothing inside one is read as a whole.
+1. It appends to open elements. A comment put at the cut lands in the innermost one. It must come
+   out as the body's last node, and then the open elements are among its ancestors. `settle`
+   returns those, and none of them is read as a whole.
 2. It moves nodes that are inside an open formatting element (the adoption agency), and it
    inserts into and just before an open table (foster parenting). `settle` removes the outermost
-   such element, and what stands just before a table, so that nothing there can match.
+   such element, so that nothing there can match.
 3. It adds attributes to `html` and `body` on a second such tag, and replaces the body on
    `<frameset>`. A page with any of these after the cut is not cut.
 4. It adds to the head until the body starts. The prefix must reach into the body.
@@ -23,7 +24,7 @@ from collections.abc import Callable
 from pipeline.extraction import syntax
 from pipeline.extraction.engine import RawNode
 
-# A comment shows that the cut was not inside a tag, which the parser would drop unseen.
+# The comment also shows that the cut was not inside a tag, which the parser would drop unseen.
 _END = "end of the prefix"
 _REOPENING = re.compile(rb"<[bBhHfF][oOtTrR][dDmMaA][yYlLmM](?i:eset|[\s/]+[^\s>])")
 _UNSTABLE = frozenset({
@@ -99,7 +100,7 @@ class Cutter:
 
 def head(markup: bytes, cut: int) -> bytes:
     """The prefix to parse."""
-    return b"%b<!--%b-->" % (memoryview(markup)[:cut], _END.encode())
+    return b"".join((memoryview(markup)[:cut], b"<!--", _END.encode(), b"-->"))
 
 
 def settle(document: RawNode) -> set[int] | None:
@@ -124,7 +125,5 @@ def settle(document: RawNode) -> set[int] | None:
     if not is_between_tags:
         return None
     if unstable is not None:
-        if unstable.tag == "table" and unstable.prev is not None:
-            unstable.prev.decompose(recursive=False)
         unstable.decompose(recursive=False)
     return still_open
