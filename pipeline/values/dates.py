@@ -28,6 +28,7 @@ _OTHER_CLOCK = re.compile(
     r"(?:(?:\.| ?(?:min|分|분|นาที) ?)(\d\d?))?(?!\d)"
     r"|(?= ?(?:[ap]\.? ?m|h|uhr)\b|[時时点시]))()"
 )
+_TWO_NUMBERS = re.compile(r"\d\D+\d")
 _NOON = re.compile(r"(?<!:\d\d )\b(?:12 )?[Nn]oon\b")
 _Reading = tuple[datetime, Callable[[], str | None] | None]
 _NOT_A_DATE = "not one date with day, month and year; set `locale` or `format`, or use `regex`"
@@ -86,6 +87,8 @@ def _read(value: object, around: Surroundings, stated: str | None, format: str |
             return datetime.fromisoformat(text), None
     if format:
         raise ValueError(f"does not fit the format {format}")
+    if not _TWO_NUMBERS.search(text):
+        raise ValueError(_NOT_A_DATE)
     return _by_locale(text, locale_for(stated, around), bool(stated))
 
 

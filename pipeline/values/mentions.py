@@ -9,7 +9,8 @@ from typing import Any
 _UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 # Python's \w leaves out accents and the vowel signs of Indic scripts.
 _MARKS = "\u0300-\u036f\u0900-\u0963\u0966-\u0dff"
-_TOKEN = re.compile(rf"(?:[^\W{_UNSPACED}]+|[{_MARKS}]+)+|.")
+# Compiled on first use, since its ranges make that slow.
+_TOKEN = rf"(?:[^\W{_UNSPACED}]+|[{_MARKS}]+)+|."
 _ASCII_TOKEN = re.compile(r"\w+|.", re.A)
 _ENDS_HERE = ""
 
@@ -45,4 +46,4 @@ class Mentions:
         if text.isascii():
             return _ASCII_TOKEN.findall(text)
         text = text.replace("\xad", "").replace("’", "'").replace("\u2011", "-")
-        return _TOKEN.findall(unicodedata.normalize("NFC", text))
+        return re.findall(_TOKEN, unicodedata.normalize("NFC", text))

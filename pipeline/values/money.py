@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from babel import Locale
 
 _MAX_LENGTH = 1000
+_MAX_SIGN = 7
 # Signs and words that mean one currency on any page. The CLDR has each only under its own locale.
 _SIGNS = {
     sign: code
@@ -100,7 +101,8 @@ def _sign(before: str, after: str, stated: str | None, around: Surroundings) -> 
     ]
     lead = before[: before.index(ahead) + signs[0].start()] if signs and ahead else before
     if not signs and (behind or (ahead and not ahead.endswith(":"))):
-        own = _own_signs(locale_for(stated, around))
+        could_be_sign = 0 < len(ahead) <= _MAX_SIGN or 0 < len(behind) <= _MAX_SIGN
+        own = _own_signs(locale_for(stated, around)) if could_be_sign else {}
         if ahead.lower() not in own and behind.lower() not in own:
             raise ValueError("has words but no currency; pick the amount with `regex`")
     if after.rstrip() == "-" or (before.startswith("(") and after.endswith(")")):
@@ -155,7 +157,7 @@ def to_currency(value: object, around: Surroundings, locale: str | None = None) 
     if codes:
         return codes.pop()
     sign = shared.pop() if shared else _AMOUNT.sub("", text).strip(" -+.").lower()
-    if sign and (code := _own_signs(locale_for(locale, around)).get(sign)):
+    if 0 < len(sign) <= _MAX_SIGN and (code := _own_signs(locale_for(locale, around)).get(sign)):
         return code
     if sign in _SHARED:
         raise ValueError(f'ambiguous: several currencies are written "{sign}"; {ASK_FOR_LOCALE}')

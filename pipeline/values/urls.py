@@ -7,6 +7,7 @@ from urllib.parse import quote, unquote, urljoin, urlsplit
 from pipeline.values.notation import Surroundings, storable, to_str
 
 _READY = re.compile(r"https?://[a-z0-9.-]+(?::\d+)?/(?!.*/\.|\.)[!#-;=?-\[\]-_a-~]*")
+_SITE = re.compile(r"(https?:)//[^/?#]+")
 _SCHEME = re.compile(r"([a-zA-Z][a-zA-Z0-9+.-]*):")
 _PUNCTUATION = "!#$%&'()*+,/:;=?@[\\]^_{|}~"
 # wget --convert-links points at the saved file: `item.php?id=7` is `item.php%3Fid=7.html`.
@@ -20,6 +21,10 @@ def to_url(value: object, around: Surroundings) -> str:
     href = storable(to_str(value))
     if _READY.fullmatch(href):
         return href
+    if href[:1] == "/" and (site := _SITE.match(around.url or "")) and not around.base:
+        url = site[1] + href if href[:2] == "//" else site[0] + href
+        if _READY.fullmatch(url):
+            return url
     href = re.sub(r"[\t\r\n]", "", href.strip())
     scheme = _SCHEME.match(href)
     if scheme and scheme[1].lower() == "javascript":

@@ -199,7 +199,7 @@ def test_changed_rules_change_the_fingerprint(tmp_path, monkeypatch):
     specs = [Spec(preset="product"), Spec({"a": {"product": "sku"}}), Spec({"a": "h1"})]
     before = [spec.fingerprint() for spec in specs]
     write_files(tmp_path, {"extraction/product/words.py": "BUY = 'other words'"})
-    monkeypatch.setattr(presets, "files", lambda package: tmp_path)
+    monkeypatch.setattr("importlib.resources.files", lambda package: tmp_path)
     unchanged = [spec.fingerprint() == old for spec, old in zip(specs, before, strict=True)]
     assert unchanged == [False, False, True]
 
