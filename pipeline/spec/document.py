@@ -101,6 +101,10 @@ def read_yaml(path: str | os.PathLike[str]) -> tuple[object, Origin]:
         mark = error.problem_mark or error.context_mark
         advice = "Indent with spaces, not tabs." if "'\\t'" in str(error.problem) else _QUOTE_ADVICE
         line = mark.line + 1 if mark else 1
+        if "\xa0" in "".join(text.split("\n")[max(0, line - 2) : line]):
+            advice = "Replace the no-break spaces, which come with pasted text, by plain ones."
+        elif text.lstrip().startswith("```"):
+            advice = "Remove the ``` lines."
         raise SpecError(f"{name}:{line}: not valid YAML: {error.problem}. {advice}") from None
     except (yaml.YAMLError, RecursionError) as error:
         reason = str(error).splitlines()[0]

@@ -4,7 +4,6 @@ from decimal import Decimal
 import pytest
 
 from pipeline import Spec
-from pipeline.extraction import lexbor
 from pipeline.extraction.rows import Extractor
 
 from support import extract
@@ -117,5 +116,5 @@ def test_under_rows_each_row_has_its_own_items(rows):
 
 def test_a_css_spec_with_structured_sources_keeps_the_css_parser():
     fields = {"a": [{"jsonld": "A.b"}, {"microdata": "A.b"}, {"meta": "b"}, "h1"]}
-    assert Extractor(Spec(fields)).engine is lexbor
+    assert not Extractor(Spec(fields)).engine.answers_xpath
     assert extract("<h1>x", {"fields": fields}) == [{"a": "x"}]

@@ -43,6 +43,8 @@ def load(tmp_path, text):
         ("fields:\n  a: [itemprop=sku]\n", 2, "quotes"),
         ("fields:\n  a: {function: 'nowhere:f'}\n", 2, "cannot be loaded"),
         ("", 1, "fields"),
+        ("locale:\xa0de\nfields:\n  a: b\n", 2, "no-break spaces"),
+        ("```yaml\nfields:\n  a: b\n```\n", 1, "Remove the ```"),
         ("locale: german\nfields:\n  a: b\n", 1, "de_DE"),
         ("fields:\n  a: {css: p, type: datetime, timezone: Berlin}\n", 2, "Europe/Berlin"),
         ("fields:\n  a: {css: p, type: date, format: dd/MM/yyyy}\n", 2, "%d.%m.%Y"),

@@ -2,6 +2,9 @@ import json
 
 import pytest
 
+from pipeline import Page, Spec
+from pipeline.extraction.rows import Extractor
+
 from typed import is_problem, outcome
 
 LINK = {"css": "a::attr(href)", "type": "url"}
@@ -32,6 +35,15 @@ LINK = {"css": "a::attr(href)", "type": "url"}
 def test_a_link_is_resolved_against_the_page(head, href, url):
     page = f'<meta charset=utf-8>{head}<a href="{href}">'
     assert outcome(page, LINK, "https://shop.example/a/p.html", "shop.example/a/p.html") == url
+
+
+def test_a_base_at_the_end_of_a_long_page_counts():
+    extractor = Extractor(Spec({"link": LINK}))
+    for number in range(60):
+        base = "<BASE href=/en/>" * (number % 20 == 19)
+        html = "<a href=b>x</a>" + f"<p>{number} filler</p>" * 5000 + base
+        (row,) = extractor(Page(html.encode(), "p.html", "https://a.example/p")).rows
+        assert row[0] == ("https://a.example/en/b" if base else "https://a.example/b")
 
 
 def test_a_link_on_a_page_with_no_url():
