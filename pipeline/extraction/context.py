@@ -5,8 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from pipeline.extraction.engine import Engine, RawNode, markup_of
-from pipeline.extraction.shortcuts
-pipeline.values.notation import Unsure
+from pipeline.extraction.shortcuts import Unsure
 from pipeline.page import Page
 
 _BASE_TAG = re.compile(rb"<[bB][aA][sS][eE][\s/]")
