@@ -53,9 +53,9 @@ class Items:
             if len(item.places) < min(len(places), 2 if len(places) > 2 else 1):
                 break
             peers = [peer for peer in self._peers(item.node) if self._fills(peer, item)]
-            if len(peers) > 1 and (insist or self._is_listing(item, peers, places)):
-                if self._is_compound(item) or (insist and len(item.places) > 1):
-                    return item
+            is_record = self._is_compound(item) or (insist and len(item.places) > 1)
+            if len(peers) > 1 and is_record and (insist or self._is_listing(item, peers, places)):
+                return item
         if insist:
             return next((item for item in items if len(self._peers(item.node)) > 1), None)
         return None

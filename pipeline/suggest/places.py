@@ -5,6 +5,7 @@ import re
 import unicodedata
 from bisect import bisect_right
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 from urllib.parse import unquote
 
@@ -128,9 +129,10 @@ class PageText:
     def _in_attributes(self, value: str) -> Iterator[Place]:
         wanted = _squeezed(value)
         for node, name, raw, squeezed in self._attributes:
-            if wanted in squeezed and (spelt := _spelling(text := collapse(raw), value)):
-                if spelt == text or (len(value) > 3 and len(text) < len(value) + _MAX_CONTEXT):
-                    yield Place(node, f"@{name}", text, spelt)
+            if wanted not in squeezed or not (spelt := _spelling(text := collapse(raw), value)):
+                continue
+            if spelt == text or (len(value) > 3 and len(text) < len(value) + _MAX_CONTEXT):
+                yield Place(node, f"@{name}", text, spelt)
 
 
 def clicked_places(node: Node, text: str) -> list[Place]:
@@ -160,8 +162,7 @@ def _places_in(node: Node, value: str, text_node: str | None = None) -> Iterator
     if text_node is None or text_node == text:
         return
     yield Place(node, OWN_TEXT, text_node, value)
-    children = node.children
-    for label, following in zip(children, children[1:], strict=False):
+    for label, following in pairwise(node.children):
         if (
             isinstance(label, Node)
             and isinstance(following, str)

@@ -193,9 +193,9 @@ class Ranking:
         similarity = looks.similarity(node, place.node)
         if any(looks.similarity(node, rival) > similarity + 0.05 for rival in candidate.rivals):
             return -1.0
-        if is_amount(place.value) and place.is_visible:
-            if looks.is_struck(node, value) != looks.is_struck(place.node, place.value):
-                return -1.0
+        is_price = is_amount(place.value) and place.is_visible
+        if is_price and looks.is_struck(node, value) != looks.is_struck(place.node, place.value):
+            return -1.0
         label = self._telling_label(place)
         if label and looks.label(node, value) != label:
             return -1.0
@@ -241,7 +241,7 @@ class Ranking:
                 yield repaired
 
     def _fallback(self, best: Candidate, others: list[Candidate]) -> list[Candidate]:
-        """A candidate that agrees with the best one, and also reads pages where that has nothing."""
+        """A candidate that agrees with the best one, and reads pages where that has nothing."""
         for other in others:
             pairs = [pair for pair in zip(best.readings, other.readings, strict=True) if pair[1]]
             gained = [new.quality for old, new in pairs if new and not old]

@@ -1,0 +1,1 @@
+"""The local web page for building specs and running jobs."""

@@ -1,0 +1,140 @@
+"""The folder that the server was started in, which is all that its page can reach."""
+
+import os
+import re
+import sys
+import time
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+from pipeline.dataset import layout
+from pipeline.errors import UsageError
+from pipeline.sources.base import Input
+
+SPEC_SUFFIXES = (".yaml", ".yml")
+_WILDCARD = re.compile(r"[*?[]")
+# A mirror may hold millions of files, so a survey looks only near the top.
+_SURVEY_DEPTH = 3
+_SURVEY_ENTRIES = 2000
+_SURVEY_SECONDS = 1.0
+
+
+class Survey(NamedTuple):
+    """What the page offers to choose from, as paths inside the folder."""
+
+    folders: list[str]
+    specs: list[str]
+    datasets: list[str]
+
+
+class Folder:
+    """Turns what the user typed into paths, and refuses those that lead outside."""
+
+    def __init__(self, root: str | os.PathLike[str]) -> None:
+        self.root = Path(os.path.realpath(root))
+
+    def path(self, typed: str, what: str) -> Path:
+        """The real path of `typed`, which is the job's `what`. It need not exist."""
+        if not (typed := typed.strip().strip('"')) or "\0" in typed:
+            raise UsageError(f"Name the {what}, as a path inside {self.root}.")
+        if "://" in typed or "::" in typed:
+            raise UsageError(
+                f"The {what} {typed} is a URL, and this page reaches only files inside "
+                f"{self.root}. Use `pipeline run` in a terminal."
+            )
+        # Windows signs in to a share's host merely to resolve a path on it.
+        joined = self.root / os.path.expanduser(typed)
+        is_near = joined.drive.lower() == self.root.drive.lower()
+        if not is_near or not self.holds(path := Path(os.path.realpath(joined))):
+            raise self._outside(f"The {what} {typed} is")
+        return path
+
+    def tree(self, typed: str, what: str) -> Path:
+        """Like `path`, for a folder or glob that is read whole: no link in it may lead outside."""
+        path = self.path(typed, what)
+        pending = [top := _top(path)]
+        seen = {top}
+        while pending:
+            for entry in _entries(pending.pop()):
+                target = Path(entry)
+                if _is_link(entry) and not self.holds(target := Path(os.path.realpath(entry))):
+                    raise self._outside(f"The {what} has the link {self.name(Path(entry))}, to")
+                if _is_folder(entry) and target not in seen:
+                    seen.add(target)
+                    pending.append(target)
+        return path
+
+    def input_check(self, source: Path) -> Callable[[Input], bool]:
+        """Whether a listed input of `source` lies inside. A sample need not walk the whole tree."""
+        top = _top(source)
+
+        def allows(file: Input) -> bool:
+            # A name that is not UTF-8 is listed under another spelling, which cannot be checked.
+            if re.search(r"\\x[89a-f][0-9a-f]", file.path):
+                return False
+            return top.is_file() or self.holds(top / file.path)
+
+        return allows
+
+    def holds(self, path: Path) -> bool:
+        """Whether `path` is inside, once every link is followed."""
+        return Path(os.path.realpath(path)).is_relative_to(self.root)
+
+    def name(self, path: Path) -> str:
+        """`path` as the page shows it."""
+        return path.relative_to(self.root).as_posix()
+
+    def survey(self) -> Survey:
+        """The folders, spec files and datasets near the top."""
+        found, deadline = Survey([], [], []), time.monotonic() + _SURVEY_SECONDS
+        pending = deque([(self.root, 0)])
+        while pending and time.monotonic() < deadline:
+            folder, depth = pending.popleft()
+            if os.path.isfile(folder / layout.MANIFEST):
+                found.datasets.append(self.name(folder))
+                continue
+            if depth in (1, 2):
+                found.folders.append(self.name(folder))
+            for entry in islice(_entries(folder), _SURVEY_ENTRIES * (depth < _SURVEY_DEPTH)):
+                if entry.name.startswith(".") or _is_link(entry):
+                    continue
+                if _is_folder(entry):
+                    pending.append((Path(entry), depth + 1))
+                elif entry.name.endswith(SPEC_SUFFIXES):
+                    found.specs.append(self.name(Path(entry)))
+        return Survey(
+            sorted(found.folders[:200]), sorted(found.specs[:200]), sorted(found.datasets)
+        )
+
+    def _outside(self, subject: str) -> UsageError:
+        return UsageError(
+            f"{subject} outside {self.root}, the folder that this page is confined to. "
+            "Start `pipeline serve` in a folder that holds both, or use a terminal."
+        )
+
+
+def _top(path: Path) -> Path:
+    """The path itself, or the folder in which a glob starts."""
+    if os.path.exists(path) or not _WILDCARD.search(str(path)):
+        return path
+    return next(parent for parent in path.parents if os.path.isdir(parent))
+
+
+def _entries(folder: Path) -> Iterator[os.DirEntry[str]]:
+    with suppress(OSError), os.scandir(folder) as entries:
+        yield from entries
+
+
+def _is_link(entry: os.DirEntry[str]) -> bool:
+    # A junction on Windows is a link too, but not a symbolic one.
+    if sys.platform == "win32":
+        return bool(entry.stat(follow_symlinks=False).st_reparse_tag)
+    return entry.is_symlink()
+
+
+def _is_folder(entry: os.DirEntry[str]) -> bool:
+    return os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()

@@ -1,0 +1,213 @@
+"""The HTTP server: on loopback, behind a token, and answering only its own page."""
+
+import asyncio
+import errno
+import html
+import inspect
+import json
+import secrets
+import socket
+from collections.abc import Callable
+from contextlib import closing
+from functools import partial
+from importlib.resources import files
+from typing import Any
+
+import msgspec
+from tornado import httpserver, netutil, web
+
+from pipeline.errors import PipelineError, UsageError
+from pipeline.suggest.guarded import Guarded
+from pipeline.web import snapshot, specs
+from pipeline.web.builder import Builder
+from pipeline.web.folder import Folder
+from pipeline.web.jobs import Jobs
+from pipeline.web.monitor import Monitor
+
+DEFAULT_PORT = 8765
+_LOOPBACK = "127.0.0.1"
+_HOSTS = (_LOOPBACK, "localhost", "[::1]")
+_MAX_REQUEST_BYTES = 4 * 2**20
+_MEDIA = {"html": "text/html", "css": "text/css", "js": "text/javascript"}
+_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; "
+        "frame-src 'self'; img-src data:; form-action 'none'; base-uri 'none'; "
+        "frame-ancestors 'none'"
+    ),
+    "Cache-Control": "no-store",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+    "X-DNS-Prefetch-Control": "off",
+}
+
+
+def serve(root: str, port: int | None, announce: Callable[[str], None]) -> None:
+    """Serve the folder `root` until interrupted. `announce` is given the address to open."""
+    sockets, token = _bind(port), secrets.token_hex(24)
+    port = sockets[0].getsockname()[1]
+
+    async def listen(application: web.Application) -> None:
+        httpserver.HTTPServer(application, max_body_size=_MAX_REQUEST_BYTES).add_sockets(sockets)
+        announce(f"http://{_LOOPBACK}:{port}/?token={token}")
+        await asyncio.Event().wait()
+
+    with closing(Guarded()) as guarded:
+        asyncio.run(listen(_application(Folder(root), guarded, token, f"pipeline-{port}")))
+
+
+def _bind(port: int | None) -> list[socket.socket]:
+    try:
+        return netutil.bind_sockets(DEFAULT_PORT if port is None else port, _LOOPBACK)
+    except OSError as error:
+        if port is None and error.errno == errno.EADDRINUSE:
+            return _bind(0)
+        raise UsageError(
+            f"Port {port} cannot be used ({error.strerror}). Choose another."
+        ) from None
+
+
+def _application(folder: Folder, guarded: Guarded, token: str, cookie: str) -> web.Application:
+    builder, jobs, monitor = Builder(folder, guarded), Jobs(folder), Monitor(folder)
+
+    def load(file: str) -> dict[str, Any]:
+        return {"spec": specs.load_file(folder, file)}
+
+    def save(file: str, spec: str, replace: bool = False) -> dict[str, Any]:
+        return {"saved": specs.save_file(folder, file, spec, replace)}
+
+    calls: list[Callable[..., dict[str, Any]]] = [
+        *(monitor.overview, monitor.job),
+        *(jobs.start, jobs.stop, jobs.resume),
+        *(builder.open, builder.pick, builder.preview),
+        *(load, save),
+    ]
+    return web.Application(
+        [
+            *((f"/api/{call.__name__}", _Call, {"call": call}) for call in calls),
+            ("/page", _SavedPage, {"builder": builder}),
+            (r"/(|\w+\.(?:css|js))", _Static),
+        ],
+        default_handler_class=_Missing,
+        log_function=lambda handler: None,  # An address may hold the token.
+        token=token,
+        cookie=cookie,
+    )
+
+
+class _Refusal(web.HTTPError):
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(status)
+        self.message = message
+
+
+class _Guard(web.RequestHandler):
+    """Every request passes here first."""
+
+    def set_default_headers(self) -> None:
+        for name, value in _HEADERS.items():
+            self.set_header(name, value)
+
+    def prepare(self) -> None:
+        request = self.request
+        # Another site can point its own name at 127.0.0.1, but cannot change this header.
+        if request.host_name not in _HOSTS or "Host" not in request.headers:
+            raise _Refusal(403, "This server answers only as 127.0.0.1 or localhost.")
+        own = f"http://{request.host}"
+        if request.headers.get("Origin", own) != own:
+            raise _Refusal(403, "This server answers only its own page.")
+        given = (
+            self.get_query_argument("token", ""),
+            request.headers.get("Authorization", "").removeprefix("token "),
+            # A browser also sends the cookie on behalf of pages on this machine's other ports.
+            self.get_cookie(self.settings["cookie"], "") if self._is_from_own_page() else "",
+        )
+        token = self.settings["token"].encode()
+        if not any(secrets.compare_digest(each.encode(), token) for each in given):
+            raise _Refusal(403, "Open the address that `pipeline serve` printed, with its token.")
+
+    def write_error(self, status_code: int, **details: Any) -> None:
+        error = details.get("exc_info", (None, None))[1]
+        fallback = f"{self._reason}. The server's terminal may say more."
+        self.refuse(error.message if isinstance(error, _Refusal) else fallback)
+
+    def refuse(self, message: str) -> None:
+        self.finish(f"<!doctype html><meta charset=utf-8><p>{html.escape(message)}")
+
+    async def result_of(self, work: Callable[[], Any]) -> Any:
+        """Work in a thread, so that the server answers meanwhile."""
+        try:
+            return await asyncio.to_thread(work)
+        except PipelineError as error:
+            raise _Refusal(400, str(error)) from None
+        except OSError as error:
+            raise _Refusal(400, f"{error}. Check the path and its permissions.") from None
+
+    def _is_from_own_page(self) -> bool:
+        site = self.request.headers.get("Sec-Fetch-Site", "none")
+        return site in ("same-origin", "none") or self.request.path == "/"
+
+
+class _Missing(_Guard):
+    def prepare(self) -> None:
+        super().prepare()
+        raise _Refusal(404, "There is no such page.")
+
+
+class _Static(_Guard):
+    def get(self, name: str) -> None:
+        name = name or "index.html"
+        file = files(__package__).joinpath("static", name)
+        if not file.is_file():
+            raise _Refusal(404, "There is no such page.")
+        # The script takes the token out of the address bar. A redirect would lose the cookie
+        # when the address was clicked on another site's page.
+        self.set_cookie(
+            self.settings["cookie"], self.settings["token"], httponly=True, samesite="Strict"
+        )
+        self.set_header("Content-Type", f"{_MEDIA[name.rpartition('.')[2]]}; charset=utf-8")
+        self.finish(file.read_bytes())
+
+
+class _SavedPage(_Guard):
+    def initialize(self, builder: Builder) -> None:
+        self._builder = builder
+
+    def set_default_headers(self) -> None:
+        super().set_default_headers()
+        self.set_header("Content-Security-Policy", snapshot.POLICY)
+
+    async def get(self) -> None:
+        source, page, styled = (
+            self.get_query_argument(name, "", strip=False) for name in ("source", "page", "styled")
+        )
+        markup = await self.result_of(partial(self._builder.show, source, page, styled == "true"))
+        self.finish(markup.encode(errors="replace"))
+
+
+class _Call(_Guard):
+    """A function of the page. Its arguments and its result are JSON objects."""
+
+    def initialize(self, call: Callable[..., dict[str, Any]]) -> None:
+        self._call = call
+
+    async def post(self) -> None:
+        # A form on another page cannot send this type.
+        if not self.request.headers.get("Content-Type", "").startswith("application/json"):
+            raise _Refusal(415, "Send the arguments as application/json.")
+        signature = inspect.signature(self._call)
+        try:
+            given = signature.bind(**msgspec.json.decode(self.request.body, type=dict)).arguments
+            for name, value in given.items():
+                msgspec.convert(value, signature.parameters[name].annotation)
+        except (msgspec.DecodeError, TypeError) as error:
+            raise _Refusal(400, f"The request is not understood: {error}.") from None
+        self._answer(await self.result_of(partial(self._call, **given)))
+
+    def refuse(self, message: str) -> None:
+        self._answer({"error": message})
+
+    def _answer(self, result: dict[str, Any]) -> None:
+        self.set_header("Content-Type", "application/json")
+        self.finish(json.dumps(result))

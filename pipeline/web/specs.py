@@ -1,0 +1,133 @@
+"""Specs as the page holds them: text, which may name neither code nor files outside the folder."""
+
+import dataclasses
+import os
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from pipeline.errors import SpecError, UsageError
+from pipeline.job.run import checked_spec
+from pipeline.spec.document import Origin, read_text, read_yaml
+from pipeline.spec.model import Spec
+from pipeline.suggest.infer import Draft
+from pipeline.suggest.writing import field_lines, rows_line
+from pipeline.web.folder import SPEC_SUFFIXES, Folder
+
+_NAME = "spec"
+
+
+class SpecText:
+    """The text in the page's editor. Paths in it are relative to `file`, if it has one."""
+
+    def __init__(self, folder: Folder, text: str, file: str = "") -> None:
+        self.text = text
+        self._folder = folder
+        self._base = folder.path(file, "spec file").parent if file.strip() else folder.root
+
+    def spec(self) -> Spec:
+        """The spec, with its selectors checked."""
+        return checked_spec(Spec.from_dict(*self._confined(self._base)))
+
+    def copy_for(self, place: Path) -> str:
+        """The same spec, for a file in the folder `place`."""
+        return yaml.safe_dump(self._confined(place)[0], sort_keys=False, default_style='"')
+
+    def outline(self) -> tuple[str | None, list[str]]:
+        """The `rows` and the names of the fields, even of a spec that has no field yet."""
+        data, _ = self._read()
+        if isinstance(data, dict) and not data.get("fields") and not data.get("preset"):
+            return data.get("rows") or None, []
+        spec = self.spec() if data else None
+        return (spec.rows, list(spec.fields)) if spec else (None, [])
+
+    def with_field(self, draft: Draft) -> str:
+        """The text with the draft's field added. Comments and layout stay as they are."""
+        (name,) = draft.fields
+        text = self.text.rstrip() + "\n" if self.text.strip() else ""
+        if draft.rows and not self.outline()[0]:
+            text += f"{rows_line(draft.rows)}\n"
+        root = yaml.compose(text, yaml.BaseLoader)
+        entries = {key.value: (key, value) for key, value in root.value} if root else {}
+        key, fields = entries.get("fields", (None, None))
+        if getattr(root, "flow_style", False) or getattr(fields, "flow_style", False):
+            blocks = yaml.safe_dump(self._read()[0], sort_keys=False, allow_unicode=True)
+            blocks = blocks.replace("fields: {}", "fields:")
+            return SpecText(self._folder, blocks).with_field(draft)
+        lines, indent = text.split("\n")[:-1], 2
+        if key is None or fields is None:
+            lines.append("fields:")
+            end = len(lines)
+        else:
+            indent = fields.start_mark.column if fields.value else indent
+            later = (k.start_mark.line for k, _ in entries.values())
+            end = min((line for line in later if line > key.start_mark.line), default=len(lines))
+            while lines[end - 1][:1] in ("#", ""):  # These belong to the key that follows.
+                end -= 1
+        lines[end:end] = [" " * indent + line for line in field_lines(draft, name)]
+        return "\n".join(lines) + "\n"
+
+    def _read(self) -> tuple[Any, Origin]:
+        with tempfile.TemporaryDirectory() as scratch:
+            path = Path(scratch, _NAME)
+            path.write_text(self.text, encoding="utf-8", errors="replace")
+            try:
+                data, origin = read_yaml(path)
+            except SpecError as error:
+                raise SpecError(str(error).replace(str(path), _NAME)) from None
+        return data, dataclasses.replace(origin, name=_NAME, folder=str(self._base))
+
+    def _confined(self, place: Path) -> tuple[Any, Origin]:
+        """The data, checked before a `Spec` imports or opens anything that it names."""
+        data, origin = self._read()
+        if not data:
+            raise UsageError("The spec is empty. Click a value on a page, or load a spec file.")
+        if isinstance(data, dict):
+            _refuse_code(data, "parser")
+            if isinstance(fields := data.get("fields"), dict):
+                self._confine_fields(list(fields.values()), place)
+        return data, origin
+
+    def _confine_fields(self, entry: object, place: Path) -> None:
+        if isinstance(entry, dict):
+            _refuse_code(entry, "function")
+            if isinstance(names := entry.get("mentions"), str):
+                path = self._folder.path(str(self._base / names), "file of mentions")
+                entry["mentions"] = os.path.relpath(path, place)
+            entry = [value for key, value in entry.items() if key != "mentions"]
+        for member in entry if isinstance(entry, list) else ():
+            self._confine_fields(member, place)
+
+
+def load_file(folder: Folder, typed: str) -> str:
+    """The text of a spec file."""
+    return read_text(_spec_path(folder, typed))
+
+
+def save_file(folder: Folder, typed: str, text: str, replace: bool) -> bool:
+    """Write a spec that loads. False if the file holds other text and may not be replaced."""
+    path = _spec_path(folder, typed)
+    SpecText(folder, text, typed).spec()
+    content = text.encode(errors="replace")
+    if path.exists() and not replace and path.read_bytes() != content:
+        return False
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content)
+    return True
+
+
+def _spec_path(folder: Folder, typed: str) -> Path:
+    path = folder.path(typed, "spec file")
+    if path.suffix.lower() not in SPEC_SUFFIXES:
+        raise UsageError(f"The spec file {typed} needs a name that ends in .yaml.")
+    return path
+
+
+def _refuse_code(mapping: dict[str, Any], key: str) -> None:
+    if key in mapping:
+        raise UsageError(
+            f"The spec has a `{key}`, and Python code could reach anything, so this page does not "
+            "run it. Start the job with `pipeline run` in a terminal; it will show here."
+        )

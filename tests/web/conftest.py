@@ -1,0 +1,73 @@
+import http.client
+import json
+import signal
+import sys
+from contextlib import closing, suppress
+from urllib.parse import urlsplit
+
+import psutil
+import pytest
+
+from pipeline.web.jobs import running_process
+from support import start
+
+
+class Server:
+    """`pipeline serve` in a folder, and a client for it."""
+
+    def __init__(self, root):
+        self.root = root
+        self.start()
+
+    def start(self):
+        self.process = start("serve", "--port", "0", cwd=self.root)
+        self.address = self.process.stdout.readline().strip()
+        assert self.address, self.process.stderr.read()
+        self.port, self.token = urlsplit(self.address).port, self.address.partition("token=")[2]
+
+    def stop(self):
+        self.process.send_signal(signal.SIGTERM if sys.platform == "win32" else signal.SIGINT)
+        try:
+            errors = self.process.communicate(timeout=30)[1]
+        finally:
+            self.process.kill()
+        assert "Traceback" not in errors, errors
+
+    def request(self, method, path, body=None, **headers):
+        """Status, headers and text. A header given as None is not sent."""
+        headers = {"Authorization": f"token {self.token}"} | headers
+        sent = {name.replace("_", "-"): text for name, text in headers.items() if text is not None}
+        with closing(http.client.HTTPConnection("127.0.0.1", self.port, timeout=120)) as client:
+            client.request(method, path, body, sent)
+            response = client.getresponse()
+            return response.status, response.headers, response.read().decode()
+
+    def call(self, function, **arguments):
+        status, result = self._post(function, arguments)
+        assert status == 200, result
+        return result
+
+    def refusal(self, function, **arguments):
+        status, result = self._post(function, arguments)
+        assert status == 400, result
+        return result["error"]
+
+    def _post(self, function, arguments):
+        body = json.dumps(arguments)
+        status, _, text = self.request(
+            "POST", f"/api/{function}", body, Content_Type="application/json"
+        )
+        return status, json.loads(text)
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    root = tmp_path_factory.mktemp("web") / "served"
+    root.mkdir()
+    server = Server(root)
+    yield server
+    for state in root.glob("*/_state"):
+        if job := running_process(state.parent):
+            with suppress(psutil.Error):
+                job.kill()
+    server.stop()

@@ -1,0 +1,65 @@
+"""Jobs started from the page."""
+
+from pipeline import open_dataset
+from support import stored_rows, wait_until, write_files, write_shop
+
+SPEC = "fields:\n  title: h1\n  n: {css: .n, type: int}\n"
+
+
+def finished(server, out):
+    return wait_until(lambda: (job := server.call("job", out=out))["state"] != "running" and job)
+
+
+def test_a_job_outlives_the_server_and_is_stopped_and_resumed_after_a_restart(server):
+    mirror = write_shop(server.root / "slow", 12)
+    write_files(mirror, {"deep.html": "<div>" * 1_000_000})  # Holds its parser for minutes.
+    server.call("start", source="slow", out="long", spec=SPEC, workers=1)
+    server.stop()
+    assert open_dataset(server.root / "long").report.state == "running"
+    server.start()
+    assert {"out": "long", "state": "running"}.items() <= server.call("overview")["jobs"][0].items()
+    assert "Another run" in server.refusal("resume", out="long")
+    wait_until(lambda: server.call("job", out="long")["workers"]["rows"])
+    server.call("stop", out="long")
+    job = server.call("job", out="long")
+    assert (job["state"], job["can_stop"], job["can_resume"]) == ("stopped", False, True)
+    (mirror / "deep.html").unlink()
+    server.call("resume", out="long")
+    assert finished(server, "long")["state"] == "complete"
+    assert sorted(row["n"] for row in stored_rows(server.root / "long")) == list(range(12))
+
+
+def test_a_refusal_reaches_the_page_and_leaves_the_earlier_job_resumable(server):
+    mirror = write_shop(server.root / "shop", 4)
+    write_files(server.root, {"specs/names.txt": "Item", "shop/odd.html": "<p class=n>many"})
+    spec = SPEC + "  names: {css: h1, mentions: names.txt}"
+    server.call("start", source="shop", out="rows", spec=spec, spec_file="specs/a.yaml", workers=1)
+    job = finished(server, "rows")
+    assert job["problems"]["rows"][0][:2] == ["odd.html", "n"]
+    assert [(field["name"], field["percent"]) for field in job["fill"]][2] == ("names", "80.0%")
+    assert "made with another spec" in server.refusal("start", source="shop", out="rows", spec=SPEC)
+    write_files(mirror, {"new.html": "<h1>Item 9</h1>"})
+    server.call("resume", out="rows")
+    assert finished(server, "rows")["error"] is None
+    assert len(stored_rows(server.root / "rows")) == 6
+
+
+def test_an_error_after_the_start_reaches_the_page(server):
+    write_shop(server.root / "unique", 300)
+    arguments = {"source": "unique", "out": "parts", "spec": SPEC + "partition_by: [title]"}
+    try:
+        server.call("start", **arguments, workers=1)
+    except AssertionError as refusal:  # The job may end before the server sees it run.
+        message = str(refusal)
+    else:
+        message = wait_until(lambda: server.call("job", out="parts")["error"])
+    assert "nearly unique" in message
+
+
+def test_a_job_that_cannot_start_leaves_nothing(server):
+    write_files(server.root, {"assets/a.css": "", "taken/notes.txt": "mine", "one/a.html": "<p>"})
+    assert "has no pages" in server.refusal("start", source="assets", out="none", spec=SPEC)
+    assert "at least 1" in server.refusal("start", source="one", out="none", spec=SPEC, workers=0)
+    assert "not a dataset" in server.refusal("start", source="one", out="taken", spec=SPEC)
+    assert not (server.root / "none").exists()
+    assert [path.name for path in (server.root / "taken").iterdir()] == ["notes.txt"]
