@@ -30,7 +30,8 @@ _LOCAL_SETTINGS = {
 class _Client(Client):
     def start(self, **options: Any) -> None:
         try:
-            super().start(**options)  # type: ignore[no-untyped-call]
+            # Dask waits for ever at a port that accepts and says nothing, such as the dashboard's.
+            super().start(callback_timeout=15, **options)  # type: ignore[no-untyped-call]
         except BaseException:
             # Left half started, it would hold up the exit of the process for 20 s.
             self.close()  # type: ignore[no-untyped-call]
@@ -43,7 +44,13 @@ def connect(cluster: str | os.PathLike[str], *, set_as_default: bool = True) -> 
     Pass it to `run` as `client`. Like any client, it becomes the one that `compute` uses.
     """
     address, security = os.fspath(cluster), None
-    if not isinstance(cluster, str) or os.path.isdir(cluster) or not _ADDRESS.fullmatch(cluster):
+    if isinstance(cluster, str) and not os.path.exists(cluster):
+        if not _ADDRESS.fullmatch(cluster):
+            raise UsageError(
+                f"{cluster} is neither a cluster's folder nor an address such as tcp://HOST:8786. "
+                "Check the path, or add the port."
+            )
+    else:
         from pipeline.cluster import config, tls
 
         settings = config.load(cluster)

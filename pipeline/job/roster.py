@@ -64,6 +64,7 @@ class Roster:
         self._free: list[_Member] = []
         self._waiting: deque[Order] = deque()
         self._heard: dict[str, tuple[float, float]] = {}
+        """By worker address: its last heartbeat, and the seconds of silence since."""
         self._remarks: dict[str, tuple[str, str]] = {}
         """By worker address: its node, and what the user should know of it."""
         self._shortcomings: list[str] = []
@@ -91,7 +92,7 @@ class Roster:
                 elif time.monotonic() - last_hope > _ALL_UNFIT_SECONDS:
                     reasons = "\n".join(note for note in self.notes if "takes no work" in note)
                     raise RunError(f"No worker can do this job.\n{reasons}\nThen run again.")
-                await asyncio.sleep(max(0.25, len(workers) / 200))
+                await asyncio.sleep(_pause(len(workers)))
         except OSError:
             self.ended.put(scheduler_lost())
         except Exception as error:
@@ -109,17 +110,17 @@ class Roster:
             await asyncio.wait_for(dismissals, 3)
 
     def _responsive(self, workers: dict[str, Worker]) -> dict[str, Worker]:
-        """Those whose heartbeat goes on. The scheduler's clock need not agree with ours."""
-        now, patience = time.monotonic(), _SILENT_SECONDS + 2 * heartbeat_interval(len(workers))
+        """Those whose heartbeat goes on. Adding up pauses leaves out a scheduler's own stalls."""
+        patience = _SILENT_SECONDS + 2 * heartbeat_interval(len(workers))
         heard = {}
         for address, worker in workers.items():
-            beat, before = worker.info["last_seen"], self._heard.get(address)
-            heard[address] = before if before and before[0] == beat else (beat, now)
+            beat, (last, silence) = worker.info["last_seen"], self._heard.get(address, (0, 0))
+            heard[address] = (beat, silence + _pause(len(workers)) if beat == last else 0)
         self._heard = heard
         return {
             address: worker
             for address, worker in workers.items()
-            if worker.info["status"] == "running" and now - heard[address][1] < patience
+            if worker.info["status"] == "running" and heard[address][1] < patience
         }
 
     def _muster(self, workers: dict[str, Worker]) -> None:
@@ -224,6 +225,11 @@ class Roster:
         remarks = dict.fromkeys(text for _, text in self._remarks.values())
         is_waiting = self.is_settled and not self.slots
         self.notes = [*self._shortcomings, *remarks, *([_WAITING] if is_waiting else [])]
+
+
+def _pause(workers: int) -> float:
+    """Seconds between two surveys, which cost the scheduler in proportion to its workers."""
+    return max(0.25, workers / 200)
 
 
 def scheduler_lost() -> RunError:
