@@ -1,6 +1,7 @@
 """What every source has in common."""
 
 import hashlib
+import os
 from collections import Counter
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, Protocol
@@ -31,6 +32,21 @@ class Input(msgspec.Struct, frozen=True, array_like=True, gc=False):
     def key(self) -> int:
         """Names this version of this input. Datasets store it, so its recipe must not change."""
         return digest(self.identity or (self.path, self.size, self.stamp, self.where))
+
+
+def file_input(path: str, size: int, stamp: int | str, fault: str | None = None) -> Input:
+    """The input for a whole file, given the name that the system has for it."""
+    if path.isascii():
+        return Input(path, size, stamp, (), fault)
+    # Bytes that are not UTF-8 show as \xNN, and `where` keeps the true name.
+    name = os.fsencode(path)
+    text = name.decode(errors="backslashreplace")
+    return Input(text, size, stamp, () if text == path else (name,), fault)
+
+
+def true_name(file: Input) -> str:
+    """The name by which to open what `file_input` made."""
+    return os.fsdecode(file.where[0]) if file.where else file.path
 
 
 def digest(value: object) -> int:

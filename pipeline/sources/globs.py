@@ -1,16 +1,35 @@
-"""A spec's `include` and `exclude`."""
+"""A spec's `include` and `exclude`, and a glob given as the source."""
 
 import re
 from collections.abc import Sequence
+from itertools import takewhile
 
 _SYNTAX = re.compile(r"\*\*/|\*\*|\*|\?|\[!?[^]]+\]|.", re.S)
 _REGEX = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
 
+ARCHIVE_ENDINGS = {
+    "zip": (".zip",),
+    "tar": (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tbz2", ".tar.xz", ".txz", ".tar.zst"),
+    "warc": (".warc", ".warc.gz"),
+}
+_ARCHIVE = re.compile(
+    f"(?:{'|'.join(re.escape(e) for endings in ARCHIVE_ENDINGS.values() for e in endings)})/", re.I
+)
+
+
+def inside_archive(path: str) -> str:
+    """A page's path without the name of the archive that holds it, if it has one."""
+    return path[found.end() :] if (found := _ARCHIVE.search(path)) else path
+
 
 class PathFilter:
-    """Decides on POSIX paths inside a source. A glob that matches a folder covers its contents."""
+    """Decides on POSIX paths inside a source. A glob that matches a folder covers its contents.
+
+    In a folder of archives, a glob may leave out the archive's name.
+    """
 
     def __init__(self, include: Sequence[str] = (), exclude: Sequence[str] = ()) -> None:
+        self.exclude = exclude
         self._include = _compile(include)
         self._exclude = _compile(exclude)
         self._starts = [re.split(r"[*?[]", _clean(glob))[0] for glob in include]
@@ -20,9 +39,9 @@ class PathFilter:
 
     def keeps(self, path: str) -> bool:
         """Whether the page at `path` is wanted."""
-        if self._include and not self._include.fullmatch(path):
+        if self._include and not _matches(self._include, path):
             return False
-        return not (self._exclude and self._exclude.fullmatch(path))
+        return not (self._exclude and _matches(self._exclude, path))
 
     def enters(self, folder: str) -> bool:
         """Whether `folder`, which ends in a slash, can hold a wanted page."""
@@ -35,6 +54,37 @@ class PathFilter:
         return any(folder.startswith(start) or start.startswith(folder) for start in starts)
 
 
+class ShellGlob(PathFilter):
+    """Narrows `wanted` to a glob given as the source, in which `*` stays in its own folder."""
+
+    def __init__(self, glob: str, wanted: PathFilter) -> None:
+        self._wanted = wanted
+        self._whole = re.compile(f"{_regex(glob)}(?:/.*)?", re.S)
+        fixed = takewhile(lambda name: "**" not in name, glob.split("/"))
+        self._levels = [re.compile(_regex(name), re.S) for name in fixed]
+
+    def __bool__(self) -> bool:
+        return True
+
+    def keeps(self, path: str) -> bool:
+        return bool(self._whole.fullmatch(path)) and self._wanted.keeps(path)
+
+    def enters(self, folder: str) -> bool:
+        levels = zip(self._levels, folder.split("/")[:-1], strict=False)
+        return all(level.fullmatch(name) for level, name in levels) and self._wanted.enters(folder)
+
+
+def _matches(globs: re.Pattern[str], path: str) -> bool:
+    if globs.fullmatch(path):
+        return True
+    inner = inside_archive(path)
+    return inner is not path and bool(globs.fullmatch(inner))
+
+
+def _regex(glob: str) -> str:
+    return "".join(map(_translate, _SYNTAX.findall(glob)))
+
+
 def _clean(glob: str) -> str:
     glob = glob.replace("\\", "/").removeprefix("./").strip("/")
     # `*.html` is meant for every folder.
@@ -42,7 +92,7 @@ def _clean(glob: str) -> str:
 
 
 def _compile(globs: Sequence[str]) -> re.Pattern[str] | None:
-    patterns = ["".join(map(_translate, _SYNTAX.findall(_clean(glob)))) for glob in globs]
+    patterns = [_regex(_clean(glob)) for glob in globs]
     return re.compile(f"(?:{'|'.join(patterns)})(?:/.*)?", re.S) if patterns else None
 
 

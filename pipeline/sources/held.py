@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from pipeline.errors import UsageError
 from pipeline.page import Page
-from pipeline.sources.base import Input, Item, Readable
+from pipeline.sources.base import Input, Item, Readable, Unreadable
 from pipeline.sources.globs import PathFilter
 
 
@@ -37,4 +37,5 @@ class Wanted:
     def read(self, inputs: Sequence[Input]) -> Generator[Iterable[Item], None, None]:
         with closing(self.source.read(inputs)) as contents:
             for items in contents:
-                yield (item for item in items if self.wanted.keeps(item.path))
+                # A damaged archive goes by its own name, and may hide wanted pages.
+                yield (i for i in items if isinstance(i, Unreadable) or self.wanted.keeps(i.path))

@@ -1,14 +1,17 @@
 """Telling pages from the other files of a mirror, by name and then by content."""
 
-import gzip
-import io
 import re
-import zlib
 
 from pipeline.page import MAX_PAGE_BYTES, Page
 from pipeline.sources.base import Item, Skipped, Unreadable
+from pipeline.sources.globs import ARCHIVE_ENDINGS
+from pipeline.sources.streams import GZIP, DamageError, expand
+from pipeline.sources.urls import httrack_url
 
+ARCHIVES = "archives"
+WARCS = "WARC files"
 HEAD_BYTES = 4096
+TOO_LARGE = f"over the page size limit of {MAX_PAGE_BYTES >> 20} MB; split or exclude it"
 _HTML = frozenset({"html", "htm", "xhtml", "shtml", "xht"})
 _SCRIPTS = frozenset({"php", "asp", "aspx", "jsp", "cfm", "cgi", "pl", "do"})
 _ASSETS = frozenset({
@@ -19,8 +22,15 @@ _ASSETS = frozenset({
     "tiff", "ttf", "txt", "wasm", "wav", "webm", "webmanifest", "webp", "wmv", "woff", "woff2",
     "xls", "xlsx", "xml", "yaml", "yml",
 })  # fmt: skip
-_JUNK_FOLDERS = frozenset({"__MACOSX", "hts-cache", ".git"})
-_GZIP = b"\x1f\x8b"
+_JUNK_FOLDERS = frozenset({"__MACOSX", "hts-cache", ".git", "_pipeline"})
+_ARCHIVE_EXTENSIONS = frozenset(
+    ending.removesuffix(".gz").rpartition(".")[2]
+    for endings in ARCHIVE_ENDINGS.values()
+    for ending in endings
+)
+_HTTRACK_OWN = re.compile(
+    rb"<title>(Local index|List of available projects) - HTTrack|<!-- Created by HTTrack", re.I
+)
 _BINARY = (b"\xff\xd8\xff", b"\x89PNG", b"GIF8", b"%PDF-", b"PK\x03\x04", b"RIFF", b"wOF", b"\0\0")
 _TAG = re.compile(
     r"\s*(<\?xml[^>]*>\s*)?<(!doctype html|!--|(html|head|body|meta|title|link|script|style|div|p"
@@ -43,7 +53,28 @@ def ignore_reason(name: str) -> str | None:
     """Why a file of this name is not opened at all, if it is not."""
     if name.startswith("._") or name.endswith(".orig") or name == ".DS_Store":
         return "leftovers of tools"
-    return "assets" if extension(name) in _ASSETS else None
+    kind = extension(name)
+    if kind in _ARCHIVE_EXTENSIONS and (archive := archive_kind(name)):
+        return WARCS if archive == "warc" else ARCHIVES
+    return "assets" if kind in _ASSETS else None
+
+
+def member_ignore_reason(path: str) -> str | None:
+    """The same for a whole path, where folders cannot be left out as they are met."""
+    *folders, name = path.split("/")
+    return ignore_reason(name) if _JUNK_FOLDERS.isdisjoint(folders) else "leftovers of tools"
+
+
+def archive_kind(name: str) -> str | None:
+    """Which kind of archive a file of this name is, if any."""
+    name = name.lower()
+    return next((kind for kind, ends in ARCHIVE_ENDINGS.items() if name.endswith(ends)), None)
+
+
+def has_page_name(path: str) -> bool:
+    """Whether the name alone says that this is a page."""
+    kind = extension(path.rpartition("/")[2])
+    return kind in _HTML or kind in _SCRIPTS
 
 
 def is_junk_folder(name: str) -> bool:
@@ -51,27 +82,34 @@ def is_junk_folder(name: str) -> bool:
     return name in _JUNK_FOLDERS
 
 
-def judge(body: bytes, path: str, url: str | None = None, charset: str | None = None) -> Item:
-    """The page in `body`, or why there is none."""
-    if body.startswith(_GZIP):
+def judge(body: bytes, path: str, url: str | None = None) -> Item:
+    """The page in a saved file, or why there is none. `url` is what the file's name suggests."""
+    if body.startswith(GZIP):
         try:
-            body = gzip.GzipFile(fileobj=io.BytesIO(body)).read(MAX_PAGE_BYTES + 1)
-        except (OSError, EOFError, zlib.error) as error:
-            return Unreadable(path, f"damaged gzip data ({error}); save the page again")
+            body = expand(body, "gzip", MAX_PAGE_BYTES)
+        except DamageError as error:
+            return Unreadable(path, f"damaged gzip file: {error}; save the page again")
     if len(body) > MAX_PAGE_BYTES:
         return judge_oversized(body[:HEAD_BYTES], path)
     if not body:
         return Skipped(path, "empty")
-    return Page(body, path, url, charset) if _is_html(body, path) else Skipped(path, "not HTML")
+    if not _is_html(body, path):
+        return Skipped(path, "not HTML")
+    if body.find(b"HTTrack", 0, HEAD_BYTES) >= 0:
+        if _HTTRACK_OWN.search(body, 0, HEAD_BYTES):
+            return Skipped(path, "written by HTTrack")
+        url = httrack_url(body[: 2 * HEAD_BYTES]) or url
+    return Page(body, path, url)
 
 
 def judge_oversized(head: bytes, path: str) -> Item:
     """The verdict on a file past the size limit, from its first bytes."""
-    if not _is_html(head, path):
-        return Skipped(path, "not HTML")
-    return Unreadable(
-        path, f"over the page size limit of {MAX_PAGE_BYTES >> 20} MB; split or exclude it"
-    )
+    return Unreadable(path, TOO_LARGE) if _is_html(head, path) else Skipped(path, "not HTML")
+
+
+def is_binary(body: bytes) -> bool:
+    """Whether these bytes are an image or the like, whatever their name or label says."""
+    return body.startswith(_BINARY)
 
 
 def _is_html(body: bytes, path: str) -> bool:

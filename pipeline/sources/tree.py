@@ -1,45 +1,104 @@
-"""A folder of saved pages on a local disk or a mounted share."""
+"""Files as a source: a mirror, a folder of archives, a glob of either, or one file."""
 
-import os
 from collections import Counter
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
+from itertools import groupby, islice
 from operator import attrgetter
+from pathlib import PurePath
 
-from pipeline.errors import RunError
-from pipeline.page import MAX_PAGE_BYTES
+from pipeline.page import MAX_PAGE_BYTES, Page
 from pipeline.sources import kinds
-from pipeline.sources.base import Input, Item, Unreadable
-from pipeline.sources.globs import PathFilter
+from pipeline.sources.archives.reading import kind_by_content, read_archives, split_archive
+from pipeline.sources.base import Input, Item, Unreadable, true_name
+from pipeline.sources.globs import PathFilter, ShellGlob
+from pipeline.sources.place import IgnoreReason, Place, check_present
+from pipeline.sources.urls import url_of
 from pipeline.sources.waiting import map_ahead, with_retries
-from pipeline.sources.walk import Walk
 
-_READ = os.O_RDONLY | getattr(os, "O_BINARY", 0)
+_CHUNK = 1000
+# A folder with more files of no known kind than this is taken for a mirror unopened.
+_MAX_DOUBTFUL = 10_000
+_Chunks = Iterator[list[Input]]
 
 
 @dataclass(frozen=True)
 class Tree:
-    """Each file under `location` is one input, and at most one page."""
+    """The files of `place`, or those that match `glob`. A file that is no archive is one input."""
 
     location: str
+    place: Place
     wanted: PathFilter
-    avoid: str | None = None
-    """The run's output folder, which may lie inside the source."""
+    glob: str | None = None
 
-    def list(self, ignored: Counter[str], spread: bool = False) -> Iterator[list[Input]]:
-        return iter(Walk(self.location, self.wanted, self.avoid, ignored, spread))
+    def list(self, ignored: Counter[str], spread: bool = False) -> _Chunks:
+        """Archives among pages are downloads, or a second copy of the mirror, and are left out."""
+        pages, doubtful = 0, []
+        for inputs in self._walk(self.wanted, ignored, spread, kinds.ignore_reason):
+            if pages or any(kinds.has_page_name(file.path) for file in inputs):
+                pages += len(inputs)
+                yield doubtful + inputs if doubtful else inputs
+                doubtful = []
+            elif len(doubtful := doubtful + inputs) > _MAX_DOUBTFUL:
+                pages = len(doubtful)
+        # An index.html among many WARC files is only the listing that they were downloaded from.
+        may_be_archives = ignored[kinds.WARCS] > pages or (
+            not pages and (ignored[kinds.ARCHIVES] or self.wanted)
+        )
+        is_mirror = not may_be_archives or self._holds_page(doubtful)
+        if not is_mirror and (archives := self._archives(ignored, spread)):
+            doubtful = [file for file in doubtful if file.fault]
+            yield from self._split(archives, ignored, spread)
+        if doubtful:
+            yield doubtful
 
     def read(self, inputs: Sequence[Input]) -> Generator[Iterable[Item], None, None]:
+        for is_archived, files in groupby(inputs, lambda file: len(file.where) > 1):
+            if is_archived:
+                yield from read_archives(self.place, [*files], self.wanted)
+            else:
+                yield from self._read_files([*files])
+
+    def _walk(
+        self, wanted: PathFilter, ignored: Counter[str], spread: bool, ignore_reason: IgnoreReason
+    ) -> _Chunks:
+        wanted = ShellGlob(self.glob, wanted) if self.glob else wanted
+        return self.place.walk(wanted, ignored, spread, ignore_reason)
+
+    def _holds_page(self, files: Sequence[Input]) -> bool:
+        return any(isinstance(item, Page) for (item,) in self._read_files(files))
+
+    def _archives(self, ignored: Counter[str], spread: bool) -> Sequence[Input]:
+        """Every archive that is not excluded. `include` is about the pages inside."""
+        others: Counter[str] = Counter()
+        chunks = self._walk(PathFilter((), self.wanted.exclude), others, spread, _unless_archive)
+        archives = [file for files in chunks for file in files if kinds.archive_kind(file.path)]
+        if archives:
+            ignored.clear()
+            ignored.update(others)
+        return sorted(archives, key=attrgetter("path"))
+
+    def _split(self, archives: Sequence[Input], ignored: Counter[str], spread: bool) -> _Chunks:
+        for file in archives:
+            kind = kinds.archive_kind(file.path)
+            if file.fault or not kind:
+                yield [file]
+                continue
+            inputs = split_archive(self.place, file, kind, f"{file.path}/", self.wanted, ignored)
+            yield from _in_chunks(islice(inputs, _CHUNK) if spread else inputs)
+
+    def _read_files(self, inputs: Sequence[Input]) -> Iterator[tuple[Item]]:
+        root = PurePath(self.place.location).name
         with closing(map_ahead(self._fetch, inputs, attrgetter("size"))) as contents:
             for file, content in zip(inputs, contents, strict=True):
                 if isinstance(content, str):
-                    self._check_present()
+                    check_present(self.place)
                     yield (Unreadable(file.path, content, passing=True),)
                 elif file.size > MAX_PAGE_BYTES:
                     yield (kinds.judge_oversized(content, file.path),)
                 else:
-                    yield (kinds.judge(content, file.path),)
+                    yield (kinds.judge(content, file.path, url_of(file.path, root)),)
 
     def _fetch(self, file: Input) -> bytes | str:
         """The file's bytes, or why they cannot be had."""
@@ -51,26 +110,44 @@ class Tree:
             return f"the file cannot be read ({error.strerror or error})"
 
     def _read_file(self, file: Input) -> bytes:
-        name = os.fsdecode(file.where[0]) if file.where else file.path
-        descriptor = os.open(f"{self.location}/{name}", _READ)
-        try:
-            if file.size > MAX_PAGE_BYTES:
-                return os.read(descriptor, kinds.HEAD_BYTES)
-            content = os.read(descriptor, file.size + 1)
-            if len(content) != file.size:  # A short read, or the file changed since the listing.
-                with open(descriptor, "rb", closefd=False) as rest:
-                    content += rest.read(MAX_PAGE_BYTES + 1 - len(content))
-            return content
-        finally:
-            os.close(descriptor)
+        return self.place.read(true_name(file), file.size)
 
-    def _check_present(self) -> None:
-        """A share that goes away must stop the run, not fail every page."""
+
+@dataclass(frozen=True)
+class OneFile(Tree):
+    """A page or an archive that was named by itself, and so is judged by its content."""
+
+    name: str = ""
+
+    def list(self, ignored: Counter[str], spread: bool = False) -> _Chunks:
         try:
-            with os.scandir(self.location) as entries:
-                next(entries)
-        except (OSError, StopIteration):
-            raise RunError(
-                f"The source {self.location} is gone or empty. "
-                "Mount it again, then run the same command to resume."
-            ) from None
+            file = self.place.stat(self.name)
+            with self.place.open(self.name, file.size) as opened:
+                kind = kind_by_content(opened) or kinds.archive_kind(self.name)
+        except OSError as error:
+            yield [Input("./", 0, 0, fault=f"the file cannot be read ({error.strerror or error})")]
+            return
+        if kind:
+            yield from _in_chunks(split_archive(self.place, file, kind, "", self.wanted, ignored))
+        elif self.wanted.keeps(file.path):
+            yield [file]
+        else:
+            ignored["excluded"] += 1
+
+
+def _unless_archive(name: str) -> str | None:
+    reason = kinds.ignore_reason(name)
+    return None if reason in (kinds.ARCHIVES, kinds.WARCS) else "not archives"
+
+
+def _in_chunks(inputs: Iterator[Input]) -> _Chunks:
+    """A large piece goes at once, since finding the next one may take a while."""
+    chunk, size = [], 0
+    for file in inputs:
+        chunk.append(file)
+        size += file.size
+        if len(chunk) == _CHUNK or size > 2**22:
+            yield chunk
+            chunk, size = [], 0
+    if chunk:
+        yield chunk

@@ -4,12 +4,12 @@ import os
 import random
 import stat
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice
 from pathlib import Path
 
 from pipeline.sources import kinds
-from pipeline.sources.base import Input
+from pipeline.sources.base import Input, file_input
 from pipeline.sources.globs import PathFilter
 from pipeline.sources.waiting import map_ahead, with_retries
 
@@ -20,11 +20,21 @@ _Found = tuple[str, _Entry]
 
 
 class Walk:
-    """One listing of the tree under `root`. Folders are relative paths that end in a slash."""
+    """One listing of the tree under `root`. Folders are relative paths that end in a slash.
+
+    `ignore_reason` says, from a file's name, why it is left out. By default pages are listed.
+    """
 
     def __init__(
-        self, root: str, wanted: PathFilter, avoid: str | None, ignored: Counter[str], spread: bool
+        self,
+        root: str,
+        wanted: PathFilter,
+        avoid: str | None,
+        ignored: Counter[str],
+        spread: bool,
+        ignore_reason: Callable[[str], str | None] = kinds.ignore_reason,
     ) -> None:
+        self._ignore_reason = ignore_reason
         self._root = root
         self._wanted = wanted
         self._ignored = ignored
@@ -64,7 +74,7 @@ class Walk:
                         yield from self._sort_out(folder, rest)
                 except OSError as error:
                     fault = f"the folder cannot be listed ({error.strerror})"
-                    self._faults.append(_input(folder or "./", 0, 0, fault))
+                    self._faults.append(file_input(folder or "./", 0, 0, fault))
 
     def _open(self, folder: str) -> tuple[list[_Entry], Iterator[_Entry] | OSError | None]:
         """A folder's first entries, and the way to the rest."""
@@ -81,7 +91,7 @@ class Walk:
             path = folder + entry.name
             if _is_folder(entry):
                 self._note_folder(f"{path}/", entry)
-            elif reason := kinds.ignore_reason(entry.name):
+            elif reason := self._ignore_reason(entry.name):
                 self._ignored[reason] += 1
             elif wanted and not wanted.keeps(path):
                 if entry.is_symlink() and wanted.enters(f"{path}/") and not os.path.exists(entry):
@@ -132,16 +142,7 @@ def _stat(found: _Found) -> Input | None:
         if isinstance(error, FileNotFoundError) and not entry.is_symlink():
             return None  # Deleted since the folder was read.
         what = "the link leads nowhere" if entry.is_symlink() else "the file cannot be examined"
-        return _input(path, 0, 0, f"{what} ({error.strerror})")
+        return file_input(path, 0, 0, f"{what} ({error.strerror})")
     if not stat.S_ISREG(status.st_mode):
-        return _input(path, 0, 0, "not a regular file")
-    return _input(path, status.st_size, status.st_mtime_ns)
-
-
-def _input(path: str, size: int, stamp: int, fault: str | None = None) -> Input:
-    if path.isascii():
-        return Input(path, size, stamp, (), fault)
-    # Bytes that are not UTF-8 show as \xNN, and `where` keeps the true name.
-    name = os.fsencode(path)
-    text = name.decode(errors="backslashreplace")
-    return Input(text, size, stamp, () if text == path else (name,), fault)
+        return file_input(path, 0, 0, "not a regular file")
+    return file_input(path, status.st_size, status.st_mtime_ns)

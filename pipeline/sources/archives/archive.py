@@ -1,0 +1,62 @@
+"""What the kinds of archive have in common."""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from pipeline.sources import kinds
+from pipeline.sources.base import Input, Item, Unreadable
+from pipeline.sources.globs import PathFilter
+from pipeline.sources.urls import url_of
+
+# Small enough that workers finish together, and large enough that finding its start is cheap.
+PIECE_BYTES = 8 * 2**20
+
+
+class Archive(NamedTuple):
+    """One archive of a source. It travels as the first part of an input's `where`."""
+
+    kind: str
+    path: str
+    name: bytes
+    """What the system calls the file."""
+    size: int
+    prefix: str
+    """What its pages' paths start with: its own path, unless it is the whole source."""
+
+    def piece(self, stamp: int | str, start: int, end: int) -> Input:
+        """The input for the entries that start in a range of bytes."""
+        return Input(self.path, end - start, stamp, (self, start, end))
+
+    def pieces(self, stamp: int | str, boundaries: Iterable[int]) -> Iterator[Input]:
+        """Inputs that cover the file, cut at some of the rising offsets `boundaries`."""
+        start = 0
+        for offset in boundaries if self.size > PIECE_BYTES else ():
+            if offset - start >= PIECE_BYTES and offset < self.size:
+                yield self.piece(stamp, start, offset)
+                start = offset
+        yield self.piece(stamp, start, self.size)
+
+    def damage(self, offset: int | str, cause: object) -> Unreadable:
+        """The record of a part that is lost."""
+        return Unreadable(
+            self.path,
+            f"the archive is damaged at byte {offset}: {cause}. "
+            "Its intact pages were read; copy or download it again for the rest",
+        )
+
+    def page_path(self, member: str) -> str:
+        """The `_path` of a member, whatever system or tool named it."""
+        name = member.replace("\\", "/") if "/" not in member else member
+        name = name.encode(errors="surrogateescape").decode(errors="backslashreplace")
+        return self.prefix + re.sub(r"^(?:\.?/)+", "", name)
+
+    def judge(self, body: bytes, path: str) -> Item:
+        """The page in a member, or why there is none."""
+        return kinds.judge(body, path, url_of(path[len(self.prefix) :], wrapped=True))
+
+
+def ignore_reason(path: str, wanted: PathFilter) -> str | None:
+    """Why a member is not read, if it is not."""
+    reason = kinds.member_ignore_reason(path)
+    return reason or ("excluded" if wanted and not wanted.keeps(path) else None)

@@ -1,0 +1,92 @@
+"""Listing and reading an archive of any kind."""
+
+import io
+import os
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, suppress
+from importlib import import_module
+from itertools import groupby
+from typing import IO, Any
+
+from pipeline.sources.archives.archive import Archive
+from pipeline.sources.base import Input, Item, Unreadable, true_name
+from pipeline.sources.globs import PathFilter
+from pipeline.sources.place import Place, check_present
+from pipeline.sources.streams import DamageError, Joined, chunks_of, compression_of
+
+
+def kind_by_content(file: IO[bytes]) -> str | None:
+    """Which kind of archive a file is, if any."""
+    with suppress(DamageError):
+        if codec := compression_of(file):
+            file = io.BufferedReader(Joined(chunks_of(file, codec)))
+        head = file.read(262)
+        marks = {"zip": head[:4] == b"PK\3\4", "warc": head[:5] == b"WARC/"}
+        return "tar" if head[257:] == b"ustar" else next(filter(marks.get, marks), None)
+    return None
+
+
+def split_archive(
+    place: Place, file: Input, kind: str, prefix: str, wanted: PathFilter, ignored: Counter[str]
+) -> Iterator[Input]:
+    """The inputs in the archive `file`. One that cannot be listed ends with a fault."""
+    archive = Archive(kind, file.path, os.fsencode(true_name(file)), file.size, prefix)
+    try:
+        with _open(place, archive) as opened:
+            details = (wanted, ignored) if kind == "zip" else (file.stamp,)
+            yield from _module(kind).split(archive, opened, *details)
+        return
+    except DamageError as error:
+        fault = f"the archive is damaged: {error}; copy or download it again"
+    except OSError as error:
+        fault = _cannot_read(error)
+    yield Input(file.path if prefix else "./", 0, 0, fault=fault)
+
+
+def read_archives(
+    place: Place, inputs: Sequence[Input], wanted: PathFilter
+) -> Iterator[Iterable[Item]]:
+    """The items of each input that `split_archive` made."""
+    for archive, parts in groupby(inputs, lambda file: Archive(*file.where[0])):
+        if archive.kind == "zip":
+            yield from _members(place, archive, parts)
+        else:
+            yield from (_piece(place, archive, wanted, *file.where[1:]) for file in parts)
+
+
+def _members(place: Place, archive: Archive, members: Iterable[Input]) -> Iterator[Iterable[Item]]:
+    read, file = _module("zip").read, None
+    with ExitStack() as stack:
+        for member in members:
+            try:
+                file = file or stack.enter_context(_open(place, archive))
+                item = read(archive, file, member)
+            except OSError as error:
+                check_present(place)
+                item = Unreadable(member.path, _cannot_read(error), passing=True)
+            yield (item,)
+
+
+def _piece(
+    place: Place, archive: Archive, wanted: PathFilter, start: int, end: int
+) -> Iterator[Item]:
+    try:
+        with _open(place, archive) as file:
+            yield from _module(archive.kind).read(archive, file, wanted, start, end)
+    except OSError as error:
+        check_present(place)
+        yield Unreadable(archive.path, _cannot_read(error), passing=True)
+
+
+def _open(place: Place, archive: Archive) -> IO[bytes]:
+    return place.open(os.fsdecode(archive.name), archive.size)
+
+
+def _module(kind: str) -> Any:
+    """Loaded on use: WARC needs an extra, and a plain tree needs none of them."""
+    return import_module(f"{__package__}.{kind}s")
+
+
+def _cannot_read(error: OSError) -> str:
+    return f"the archive cannot be read ({error.strerror or error})"

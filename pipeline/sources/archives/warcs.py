@@ -1,0 +1,123 @@
+"""WARC files, plain or gzipped.
+
+fastwarc parses the headers. The records are framed here, because its iterator hands over a record
+that is cut off as if it were whole, and cannot go on after a damaged one.
+"""
+
+import io
+import re
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from itertools import islice
+from typing import IO
+
+from pipeline.sources.archives.archive import Archive
+from pipeline.sources.archives.records import Record, item_of, read_record
+from pipeline.sources.base import Input, Item
+from pipeline.sources.globs import PathFilter
+from pipeline.sources.streams import DamageError, Joined, compression_of, gunzip
+
+_RECORD_START = re.compile(rb"WARC/[01]\.\d+\r?\n(?:WARC-|Content-)", re.I)
+_MEMBER_START = re.compile(rb"\x1f\x8b\x08")
+_WINDOW_BYTES = 2**16
+_LONGEST_MARK = 32
+# A downloaded WARC.gz can show through the one that holds it, but never for longer than one
+# stored block of deflate.
+_STORED_BLOCK_BYTES = 2**16 + 16
+
+# A record, or what is wrong at this offset.
+_Found = tuple[int, Record | DamageError]
+
+
+def split(archive: Archive, file: IO[bytes], stamp: int | str) -> Iterator[Input]:
+    """Pieces for workers to share. In a gzipped file, each finds its own first record."""
+    if compression_of(file) is None:
+        found = _plain_records(file, 0, archive.size, with_bodies=False)
+        return archive.pieces(stamp, (at for at, record in found if isinstance(record, Record)))
+    return archive.pieces(stamp, _anywhere(file, archive.size))
+
+
+def read(
+    archive: Archive, file: IO[bytes], wanted: PathFilter, start: int, end: int
+) -> Iterator[Item]:
+    """The items of one piece."""
+    records = _gzip_records if compression_of(file) else _plain_records
+    for offset, record in records(file, start, end):
+        if isinstance(record, DamageError):
+            yield archive.damage(offset, record)
+        elif item := item_of(record, archive.prefix, wanted):
+            yield item
+
+
+def _plain_records(
+    file: IO[bytes], start: int, end: int, with_bodies: bool = True
+) -> Iterator[_Found]:
+    file.seek(start)
+    while (offset := file.tell()) < end and (line := file.readline(_LONGEST_MARK)):
+        if line.isspace():
+            continue
+        try:
+            yield offset, read_record(line, file, with_bodies)
+        except DamageError as error:
+            yield offset, error
+            file.seek(next(_search(file, _RECORD_START, offset + 1, end), end))
+
+
+def _gzip_records(file: IO[bytes], start: int, end: int) -> Iterator[_Found]:
+    size = file.seek(0, io.SEEK_END)
+
+    def is_next_piece(offset: int) -> bool:
+        return offset >= end and _is_cut(file, offset)
+
+    at = _find_member(file, start, end, _is_cut) if start else 0
+    while at is not None:
+        members = Joined(gunzip(file, at, is_next_piece), at)
+        stream, offset = io.BufferedReader(members), None
+        try:
+            while line := stream.readline(_LONGEST_MARK):
+                if not line.isspace():
+                    offset = members.member
+                    yield offset, read_record(line, stream, with_body=True)
+                    offset = None
+            return
+        except DamageError as error:
+            offset = members.member if offset is None else offset
+            yield offset, error
+        at = _find_member(file, offset + 1, size, _starts_record)
+
+
+def _find_member(
+    file: IO[bytes], start: int, end: int, accepts: Callable[[IO[bytes], int], bool]
+) -> int | None:
+    return next((at for at in _search(file, _MEMBER_START, start, end) if accepts(file, at)), None)
+
+
+def _search(file: IO[bytes], mark: re.Pattern[bytes], start: int, end: int) -> Iterator[int]:
+    for window in range(start, end, _WINDOW_BYTES):
+        file.seek(window)
+        for found in mark.finditer(file.read(_WINDOW_BYTES + _LONGEST_MARK)):
+            if found.start() < min(_WINDOW_BYTES, end - window):
+                yield window + found.start()
+
+
+def _starts_record(file: IO[bytes], offset: int) -> bool:
+    return bool(_RECORD_START.match(next(gunzip(file, offset), (0, b""))[1]))
+
+
+def _is_cut(file: IO[bytes], offset: int) -> bool:
+    """Whether a piece may start here. The piece before it asks the same, and so stops here."""
+    if not _starts_record(file, offset):
+        return False
+    try:
+        for _ in gunzip(file, offset, lambda member: member > offset + _STORED_BLOCK_BYTES):
+            pass
+    except DamageError:
+        return False
+    return True
+
+
+def _anywhere(file: IO[bytes], size: int) -> Iterator[int]:
+    """Offsets all over the file, unless it was gzipped as a whole and so has only one start."""
+    with suppress(DamageError):
+        if any(member for member, _ in islice(gunzip(file, 0), 4)):
+            yield from range(0, size, _WINDOW_BYTES)

@@ -1,0 +1,152 @@
+"""Compressed data, read in flat memory. Data that is cut off or corrupt raises `DamageError`."""
+
+import io
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import IO, Any
+
+from zlib_ng import zlib_ng
+
+GZIP = b"\x1f\x8b"
+CUT_OFF = "it is cut off"
+_MAGIC = {GZIP: "gzip", b"BZh": "bz2", b"\xfd7zXZ": "xz", b"\x28\xb5\x2f\xfd": "zstd"}
+_READ_BYTES = 2**16
+_CHUNK_BYTES = 2**20
+
+# Some data, and the file offset of the gzip member that it comes from.
+Chunk = tuple[int, bytes]
+
+
+class DamageError(Exception):
+    """The bytes were read, and are wrong. Unlike an OSError, this will not pass."""
+
+
+def compression_of(file: IO[bytes]) -> str | None:
+    """The codec of a file, by its first bytes. Names often lie about it."""
+    file.seek(0)
+    head = file.read(8)
+    file.seek(0)
+    return next((codec for magic, codec in _MAGIC.items() if head.startswith(magic)), None)
+
+
+def chunks_of(file: IO[bytes], codec: str) -> Iterator[Chunk]:
+    """The content of a compressed file."""
+    return gunzip(file, 0) if codec == "gzip" else _decompress(file, codec)
+
+
+def gunzip(
+    file: IO[bytes], start: int, stops: Callable[[int], bool] | None = None
+) -> Iterator[Chunk]:
+    """The gzip members from `start`, up to the first at whose offset `stops` is true.
+
+    A member of ordinary size comes as one chunk, after its checksum has been verified.
+    """
+    position, pending = start, b""
+
+    def read() -> bytes:
+        nonlocal position
+        file.seek(position)  # `stops` may have moved it.
+        data = file.read(_READ_BYTES)
+        position += len(data)
+        return data
+
+    while pending := pending or read():
+        if not (pending := pending.lstrip(b"\0")):  # Padding, as tape drives leave.
+            continue
+        member = position - len(pending)
+        if stops and stops(member):
+            return
+        inflater, parts, size = zlib_ng.decompressobj(31), [], 0
+        while not inflater.eof:
+            if size >= _CHUNK_BYTES:
+                yield member, b"".join(parts)
+                parts, size = [], 0
+            pending = pending or read()
+            try:
+                parts.append(inflater.decompress(pending, _CHUNK_BYTES))
+            except zlib_ng.error:
+                yield member, b""  # Tells the reader where the damage is.
+                raise DamageError("its gzip data is corrupt") from None
+            if not pending and not parts[-1] and not inflater.eof:
+                yield member, b"".join(parts)
+                raise DamageError(CUT_OFF)
+            size += len(parts[-1])
+            pending = inflater.unused_data if inflater.eof else inflater.unconsumed_tail
+        yield member, b"".join(parts)
+
+
+def _decompress(file: IO[bytes], codec: str) -> Iterator[Chunk]:
+    import bz2
+    import lzma
+
+    if codec in ("bz2", "xz"):
+        read = (bz2.BZ2File if codec == "bz2" else lzma.LZMAFile)(file).read1
+    else:
+        import pyarrow as pa
+
+        read = pa.CompressedInputStream(file, codec).read
+    try:
+        while data := read(_READ_BYTES):
+            yield 0, data
+    except EOFError:
+        raise DamageError(CUT_OFF) from None
+    except (OSError, lzma.LZMAError) as error:
+        if getattr(error, "errno", None):
+            raise
+        raise DamageError(f"its {codec} data is corrupt or cut off") from None
+
+
+def expand(data: bytes, codec: str, limit: int) -> bytes:
+    """Compressed `data` in the clear. It stops soon after `limit` bytes."""
+    parts, size = [], 0
+    for _, part in chunks_of(io.BytesIO(data), codec):
+        parts.append(part)
+        if (size := size + len(part)) > limit:
+            break
+    return b"".join(parts)
+
+
+def in_background(chunks: Iterator[Chunk], ahead: int = 8) -> Iterator[Chunk]:
+    """The same chunks, decompressed on another core while the caller parses."""
+    with ThreadPoolExecutor(1, "pipeline-inflate") as pool:
+        coming = [pool.submit(next, chunks, None) for _ in range(ahead)]
+        while chunk := coming.pop(0).result():
+            coming.append(pool.submit(next, chunks, None))
+            yield chunk
+
+
+class Joined(io.RawIOBase):
+    """Chunks as a file that seeks only forwards. No read spans two chunks."""
+
+    def __init__(self, chunks: Iterator[Chunk], member: int = 0) -> None:
+        self.member = member
+        """The file offset that came with the latest chunk."""
+        self._chunks = chunks
+        self._rest = memoryview(b"")
+        self._position = 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        data = self._take(len(buffer))
+        buffer[: len(data)] = data
+        return len(data)
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        target = offset + (self._position if whence == io.SEEK_CUR else 0)
+        if target < self._position:
+            raise DamageError("an entry points backwards")
+        while self._position < target and self._take(target - self._position):
+            pass
+        return self._position
+
+    def _take(self, size: int) -> memoryview:
+        while not self._rest and (chunk := next(self._chunks, None)):
+            self.member, self._rest = chunk[0], memoryview(chunk[1])
+        data, self._rest = self._rest[:size], self._rest[size:]
+        self._position += len(data)
+        return data
