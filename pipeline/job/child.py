@@ -10,7 +10,8 @@ import sys
 import threading
 import time
 import traceback
-from typing import IO
+from importlib.machinery import ModuleSpec, PathFinder
+from typing import IO, Any
 
 from pipeline.errors import PipelineError, RunError
 from pipeline.job import guard
@@ -24,8 +25,7 @@ def main() -> None:
     """Serve calls until the parent goes away."""
     shared, blocked = sys.argv[1:3]
     del sys.argv[1:]
-    for name in filter(None, blocked.split(",")):
-        sys.modules[name] = None  # type: ignore[assignment]
+    _hide(set(blocked.split(",")))
     # The pipes are ours alone. What a user's function prints goes to stderr.
     requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
@@ -40,6 +40,17 @@ def main() -> None:
     threading.Thread(target=_stay_alive, daemon=True).start()
     _load_libraries()
     _serve(inbox, replies, Crumb(memory))
+
+
+def _hide(modules: set[str]) -> None:
+    """Make `modules` look uninstalled. Compiled code takes None in `sys.modules` for a module."""
+
+    class Finder(PathFinder):
+        @classmethod
+        def find_spec(cls, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+            return None if name in modules else super().find_spec(name, path, target)
+
+    sys.meta_path[:] = [Finder if finder is PathFinder else finder for finder in sys.meta_path]
 
 
 def _load_libraries() -> None:
