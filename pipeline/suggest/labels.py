@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from pipeline.extraction.node import Node
 from pipeline.extraction.text import UNSEEN, collapse
-from pipeline.suggest.hooks import lineage
+from pipeline.suggest.hooks import elements, lineage
 
 _MAX_LENGTH = 40
 _LEVELS = 4
@@ -30,6 +30,8 @@ def label_of(node: Node, scope: Node | None = None) -> Label | None:
     """The short text right before `node` inside `scope`, if there is any."""
     for beside in lineage(node, scope, _LEVELS):
         assert beside.parent
+        if heading_of(beside):
+            return None
         siblings = beside.parent.children
         for holder in reversed(siblings[: siblings.index(beside)]):
             text = _text(holder)
@@ -40,6 +42,16 @@ def label_of(node: Node, scope: Node | None = None) -> Label | None:
             is_pair = sum(isinstance(each, Node) or bool(each.strip()) for each in siblings) == 2
             return Label(text, holder, beside, _is_explicit(text, holder, is_pair))
     return None
+
+
+def heading_of(cell: Node) -> Node | None:
+    """The heading above a cell, in a table of one row of headings and one row of values."""
+    around = lineage(cell, levels=4)
+    if cell.tag != "td" or len(around) < 4 or len(rows := around[3].select("tr")) != 2:
+        return None
+    headings, column = elements(rows[0]), elements(around[1]).index(cell)
+    is_headed = column < len(headings) and all(each.tag == "th" for each in headings)
+    return headings[column] if is_headed else None
 
 
 def _text(holder: Node | str) -> str:
@@ -53,7 +65,7 @@ def _is_explicit(text: str, holder: Node | str, is_pair: bool) -> bool:
         return True
     if isinstance(holder, str):
         return is_pair
-    if holder.tag in ("h1", "h2", "a") or re.search(r"\d", text):
+    if holder.tag in ("h1", "h2", "a", "nav") or re.search(r"\d", text):
         return False
     return (
         is_pair

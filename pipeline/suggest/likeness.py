@@ -5,7 +5,7 @@ import re
 from pipeline.extraction.node import Node
 from pipeline.suggest.hooks import lineage, traits
 from pipeline.suggest.labels import label_of
-from pipeline.suggest.patterns import NUMBER
+from pipeline.suggest.patterns import NUMBER, find
 
 Context = dict[str, float]
 _STRUCK = re.compile(
@@ -33,7 +33,8 @@ class Looks:
 
     def label(self, node: Node, value: str) -> str | None:
         """The label before `value`, inside the element or else beside it."""
-        before = self.text(node).partition(value)[0]
+        text = self.text(node)
+        before = text[: (find(text, value) or (0,))[0]]
         if re.search(r"[^\W\d_]{2}", before):
             inline = _INLINE_LABEL.search(before[-60:])
             return inline and inline[1]
@@ -41,6 +42,14 @@ class Looks:
             label = label_of(node)
             self._labels[node] = label.text if label and label.is_explicit else None
         return self._labels[node]
+
+    def has_label(self, node: Node, value: str, label: str) -> bool:
+        """Whether `label` is what stands before `value`."""
+        own = self.label(node, value)
+        if own and self.text(node).count(":") > 1:
+            # Among several facts in one text, it is not known where a label begins.
+            return own.endswith(label) or label.endswith(own)
+        return own == label
 
     def context(self, node: Node) -> Context:
         """The traits of the element and of those around it, which weigh less the farther out."""

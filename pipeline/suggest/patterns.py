@@ -8,6 +8,7 @@ from pipeline.suggest.hooks import Hook
 NUMBER = r"\d+(?:[.,'’]\d+| \d{3}\b)*"
 _SEPARATORS = r":：|—–·•»›>/()\[\]#¶,;=\"“”-"
 _LABEL_WORDS = 3
+_UP_TO_A_LABEL = r"(.+?)(?: \S+:|$)"
 
 
 def patterns(text: str, value: str) -> list[Hook]:
@@ -18,7 +19,7 @@ def patterns(text: str, value: str) -> list[Hook]:
     before, after = text[: span[0]], text[span[1] :]
     found: dict[str, float] = {}
     for lead_cost, lead in _leads(before):
-        for body_cost, body in _bodies(value, after, is_led=bool(lead)):
+        for body_cost, body in _bodies(before, value, after, is_led=bool(lead)):
             pattern = lead + body
             if cut(pattern, text) == value:
                 found.setdefault(pattern, 0.5 + lead_cost + body_cost)
@@ -89,7 +90,7 @@ def _leads(before: str) -> Iterator[Hook]:
         yield Hook(0.3, r"^(?:(?:\w+ )?[\dA-Z]+(?:\.\d+)*\. )?")  # The number of a heading.
 
 
-def _bodies(value: str, after: str, is_led: bool) -> Iterator[Hook]:
+def _bodies(before: str, value: str, after: str, is_led: bool) -> Iterator[Hook]:
     """Patterns for the value, as a group, and for what ends it."""
     tail = after.lstrip()
     ending = (
@@ -113,11 +114,16 @@ def _bodies(value: str, after: str, is_led: bool) -> Iterator[Hook]:
         return
     if not tail:
         yield Hook(0.15, "(.+)")
+        # The last of several facts here need not be the last on another page.
+        if separator := re.search(r" [|·•/]|;", before):
+            yield Hook(0.1, f"(.+?)(?:{_literal(separator[0])} |$)")
+        elif before.count(":") > 1:
+            yield Hook(0.2, _UP_TO_A_LABEL)
     elif not tail[0].isdigit():
         yield Hook(0.35, f"(.+?)(?:{ending}|$)")
         yield Hook(0.6, f"(.+){ending}")
         if tail[0].isalpha() and re.match(r"\S+:", tail):
-            yield Hook(0.3, r"(.+?)(?: \S+:|$)")  # Up to the next label, whichever it is.
+            yield Hook(0.3, _UP_TO_A_LABEL)
         if len(tail.split()) <= 4 and not tail[0].isalpha():
             yield Hook(0.3, f"(.+?)(?:{_literal(after)})?$")
     if value.endswith("."):

@@ -10,7 +10,7 @@ from pipeline.errors import SpecError
 from pipeline.extraction.node import Node
 from pipeline.extraction.syntax import is_xpath
 from pipeline.suggest import patterns
-from pipeline.suggest.hooks import Hook, traits
+from pipeline.suggest.hooks import Hook, lineage, tag_of, traits
 from pipeline.suggest.likeness import Looks, has_shape_of, is_amount
 from pipeline.suggest.places import OWN_TEXT, Place
 from pipeline.suggest.selectors import selectors
@@ -137,9 +137,14 @@ class Ranking:
             return False
         found = self._values(candidate, self._home, limit=0 if every else 8)
         if every:
-            others = [node for node, _ in found if self._looks.similarity(node, place.node) < 0.8]
-            candidate.cost += 20 * len(others) / max(len(found), 1)
-            return set(every) <= {value for _, value in found}
+            nodes = {value: node for node, value in reversed(found)} | {place.value: place.node}
+            if not set(every) <= nodes.keys():
+                return False
+            # The list is the innermost element around all of its examples.
+            shared = set.intersection(*(set(lineage(nodes[value])) for value in every))
+            whole = next((each for each in lineage(place.node) if each in shared), None)
+            candidate.cost += 20 * any(whole not in lineage(node) for node, _ in found)
+            return True
         candidate.rivals = [node for node, value in found if value != place.value][:4]
         return found[:1] == [(place.node, place.value)]
 
@@ -197,9 +202,13 @@ class Ranking:
         if is_price and looks.is_struck(node, value) != looks.is_struck(place.node, place.value):
             return -1.0
         label = self._telling_label(place)
-        if label and looks.label(node, value) != label:
+        if label and not looks.has_label(node, value, label):
             return -1.0
         quality = max(-1.0, min(1.0, (similarity - 0.5) / 0.3))
+        # A pattern that lets a separator through has run on into the next fact.
+        marks = (mark for mark in "|:" if mark in place.text and mark not in place.value)
+        if candidate.regex and any(f"{mark} " in value for mark in marks):
+            quality = min(quality, 0.5)
         return quality if has_shape_of(value, place.value) else min(quality, -0.3)
 
     def _telling_label(self, place: Place) -> str | None:
@@ -207,19 +216,24 @@ class Ranking:
         if place not in self._labels:
             label = self._looks.label(place.node, place.value) if place.is_visible else None
             scopes = [self._home, *(each.node for each in self._others[:_LABEL_SCOPES])]
-            own = traits(place.node)
             # A label is the template's text. What comes before a value may be this page's own.
             is_telling = (
                 label
                 and (len(scopes) == 1 or any(label in self._looks.text(s) for s in scopes[1:]))
-                and (len(own) == 1 or any(self._has_twins(s, "".join(own), place) for s in scopes))
+                and any(self._has_twins(scope, place, label) for scope in scopes)
             )
             self._labels[place] = label if is_telling else None
         return self._labels[place]
 
-    def _has_twins(self, scope: Node, selector: str, place: Place) -> bool:
-        found = self._select(scope, selector)
-        return sum(self._looks.similarity(each, place.node) > 0.8 for each in found) > 1
+    def _has_twins(self, scope: Node, place: Place, label: str) -> bool:
+        """Whether `scope` has several elements like the place's, with other labels."""
+        looks, found = self._looks, self._select(scope, _like(place.node))
+        twins = [each for each in found if looks.similarity(each, place.node) > 0.8]
+        if looks.text(place.node).count(":") > 1:  # Its twins are the other facts in its text.
+            return True
+        if label.endswith((":", "：")) or place.text != place.value or place.part:
+            return len(twins) > 1
+        return len({looks.label(each, looks.text(each)) for each in twins} - {None}) > 1
 
     def _repairs(self, candidate: Candidate) -> Iterator[Candidate]:
         """The candidate with what it wrongly finds first, such as an old price, ruled out."""
@@ -271,6 +285,12 @@ def _score(
     if len(values) > 2 and values.count(candidate.place.value) == len(values):
         share = min(share, 0.3 * share)
     return share * candidate.place.trust - _COST_WEIGHT * candidate.cost
+
+
+def _like(node: Node) -> str:
+    """A selector for elements of the same kind, under parents of the same kind."""
+    own = "".join(traits(node))
+    return f"{tag_of(node.parent)} > {own}" if node.parent and node.parent.tag else own
 
 
 def _cheapest(found: list[Hook]) -> list[Hook]:

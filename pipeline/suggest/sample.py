@@ -68,7 +68,7 @@ class Sampler:
         folder = page.path.rpartition("/")[0]
         near = self.spread(count, PathFilter([_as_glob(folder)])) if folder else []
         far = self.spread(count)
-        turns = zip_longest(_mixed(near[::2]), _mixed(far), _mixed(near[1::2]))
+        turns = zip_longest(_mixed(near), _mixed(far))
         pages = {page.path: page} | {one.path: one for turn in turns for one in turn if one}
         return list(pages.values())[:count]
 

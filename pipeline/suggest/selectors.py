@@ -14,7 +14,7 @@ from pipeline.suggest.hooks import (
     lineage,
     tag_of,
 )
-from pipeline.suggest.labels import label_of
+from pipeline.suggest.labels import heading_of, label_of
 from pipeline.suggest.places import NEXT_TEXT, Place
 
 _OWN_HOOKS = 6
@@ -85,12 +85,8 @@ def _by_label(place: Place, scope: Node, start: str) -> Iterator[Hook]:
 
 def _by_column(node: Node, scope: Node, start: str) -> Iterator[Hook]:
     """A cell under its heading, wherever that column stands."""
-    around = lineage(node, scope)
-    if node.tag != "td" or len(around) < 4 or not (rows := around[3].select("tr")):
-        return
-    headings, column = elements(rows[0]), elements(around[1]).index(node)
-    if rows[1:2] == [around[1]] and column < len(headings) and headings[column].tag == "th":
-        heading = f"th[{_reads(headings[column])}]"
+    if not scope.tag and (above := heading_of(node)):
+        heading = f"th[{_reads(above)}]"
         before = f"count(ancestor::table[1]//{heading}/preceding-sibling::*)"
         yield Hook(
             LABEL_COST + 0.6,

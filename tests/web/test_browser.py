@@ -78,6 +78,7 @@ def test_fields_are_picked_by_clicking_and_the_job_completes(server, tab):
     expect(tab.locator("#job-view .sample tbody tr")).to_have_count(20)
     rows = {row["sku"]: row for row in stored_rows(server.root / "out")}
     assert (rows["00001"]["name"], rows["00001"]["price"]) == ("Oiled oak table", 257)
+    assert sum(bool(row["name"]) for row in rows.values()) == 240
     tab.click("nav >> text=Jobs")
     expect(tab.locator("#job-list")).to_contain_text("241 rows")
 

@@ -1,0 +1,232 @@
+"""From one page's values to a spec that reads pages it was never shown."""
+
+import html
+import random
+from decimal import Decimal
+
+import pytest
+
+from pipeline import Page, Spec
+from pipeline.suggest.infer import from_examples
+from support import extract
+
+WORDS = ["oak", "ash", "lamp", "desk", "wide", "small", "oiled", "linen", "stool", "tray"]
+BRANDS = ["Norda", "Vell & Co", "KESTO", "Umber Works", "O'Rill"]
+
+
+class Product:
+    """Made-up values. Number 0 is the example."""
+
+    def __init__(self, number):
+        chance = self.chance = random.Random(number)
+        self.number = number
+        self.name = " ".join(chance.sample(WORDS, chance.randrange(2, 5))).capitalize()
+        self.price, self.other_price = (f"{10 ** chance.uniform(1, 3.5):,.2f}" for _ in range(2))
+        self.sku = f"{chance.choice(['AB', 'QX'])}-{chance.randrange(10**5):05}"
+        self.brand = chance.choice(BRANDS)
+        self.weight = f"{chance.uniform(1, 40):.1f}" if not self.sometimes() else None
+
+    def sometimes(self, markup=True):
+        """`markup` on a third of the pages, but not on the example."""
+        return markup if self.number and self.chance.random() < 0.35 else ""
+
+    def facts(self, row):
+        rows = [("Brand", html.escape(self.brand)), ("SKU", self.sku)]
+        rows += [("Weight", f"{self.weight} kg")] * bool(self.weight)
+        rows += [("Load", f"{self.number}.5 kg"), ("Batch", f"ZZ-{self.number:05}")][
+            : self.number % 3
+        ]
+        self.chance.shuffle(rows)
+        return "".join(row.format(*pair) for pair in rows)
+
+    def related(self):
+        others = [Product(self.number * 10 + n + 1000) for n in range(4)]
+        return "".join(
+            f'<div class=card><a href="/{p.sku}">{p.name}</a><span class=price>${p.price}</span></div>'
+            for p in others
+        )
+
+
+def suggest(layout, examples, count=30, rows=None, types=False):
+    pages = [Page(layout(Product(n)).encode(), f"{n}.html") for n in range(count)]
+    examples = {k: v if isinstance(v, list) else [v] for k, v in examples.items()}
+    return from_examples(examples, rows, types, pages, lambda page: None)
+
+
+def check(layout, names, **options):
+    def truth(number):
+        return {name: getattr(Product(number), name) for name in names}
+
+    draft = suggest(layout, truth(0), **options)
+    spec = Spec.from_dict(draft.data())
+    for number in range(100, 140):
+        assert extract(layout(Product(number)), spec) == [truth(number)], draft.data()
+    return draft
+
+
+@pytest.mark.parametrize(
+    ("around", "row"),
+    [
+        ("table", "<tr><th>{}</th><td>{}</td></tr>"),
+        ("table", "<tr><td><b>{}</b></td><td><span>{}</span></td></tr>"),
+        ("dl", "<dt>{}&nbsp;:</dt><dd>{}</dd>"),
+        ("ul", "<li>{}: {}</li>"),
+        ("ul", "<li class=fact>{} {}</li>"),
+        ("ul", "<li><strong>{}</strong> {}</li>"),
+        ("div", "<div class=css-1x9fk2a><div>{}</div><div class=sc-bdVaJa>{}</div></div>"),
+        ("p", "<b>{}:</b> {}<br>"),
+        ("p", "{}: {}<br>"),
+        ("p", "{}: <i>{}</i> "),
+        ("p", "{}: {} | "),
+        ("table", '<tr><td>"{}" it\'s</td><td>{}</td></tr>'),
+    ],
+)
+def test_facts_are_found_by_label_whatever_their_order(around, row):
+    check(
+        lambda p: f"<h1>{p.name}</h1><{around}>{p.facts(row)}</{around}>",
+        ["name", "brand", "sku", "weight"],
+    )
+
+
+def test_a_cell_is_found_under_its_heading():
+    def layout(p):
+        columns = [("SKU", p.sku), ("Batch", f"ZZ-{p.number:05}"), ("Brand", html.escape(p.brand))]
+        p.chance.shuffle(columns)
+        head, body = ("".join(f"<{t}>{c[n]}" for c in columns) for n, t in enumerate(["th", "td"]))
+        return f"<table><tr>{head}<tr>{body}</table>"
+
+    check(layout, ["sku", "brand"])
+
+
+@pytest.mark.parametrize(
+    "sale",
+    [
+        "<del><span class=price>${old}</span></del> <span class=price>${new}</span>",
+        "<span class='price old'>${old}</span> <span class='price sale'>${new}</span>",
+        "<span class=price><s>${old}</s> ${new}</span>",
+        "<span class=price><del>${old}</del> <ins>${new}</ins></span>",
+        "<span class=price-old>${old}</span> <span class=price-new>${new}</span>",
+    ],
+)
+def test_old_prices_and_other_products_are_passed_over(sale):
+    def layout(p):
+        offer = p.sometimes(sale) or "<span class=price>${new}</span>"
+        return (
+            p.sometimes(f"<aside class=deals>{p.related()}</aside>")
+            + f"<div class=product><h1>{p.name}</h1><p class=offer>"
+            + offer.format(old=p.other_price, new=p.price)
+            + f"</p></div><section class=related>{p.related()}</section>"
+        )
+
+    check(layout, ["name", "price"])
+
+
+def test_class_names_that_change_with_each_build_are_not_used():
+    def layout(p):
+        mark = f"{p.chance.getrandbits(24):06x}9a1" if p.number > 50 else "3f9c2e9a1"
+        return (
+            f"<div class=css-{mark}>{p.sometimes('<div><span>Sale</span></div>')}"
+            f"<div><h2 class=Title_text__{mark}>{p.name}</h2></div>"
+            f"<div><span>from</span><span class=css-a{mark} data-testid=amount>{p.price}</span></div>"
+        )
+
+    check(layout, ["name", "price"])
+
+
+def test_a_menu_or_a_name_that_happens_to_hold_the_value_is_not_taken():
+    menu = "".join(f"<li id={b[:2].strip(chr(39))}><a>{html.escape(b)}</a>" for b in BRANDS)
+
+    def layout(p):
+        heading = p.name if p.number else f"{p.brand} {p.name}"
+        return f"<ul>{menu}</ul><h1>{heading}</h1><div><p><a>{html.escape(p.brand)}</a></div>"
+
+    check(layout, ["brand"])
+
+
+def test_the_text_before_a_heading_is_not_its_label():
+    def layout(p):
+        return f"<div>{'Seating' if p.sometimes() else 'Tables'}</div><div><h1>{p.name}</h1></div>"
+
+    assert check(layout, ["name"]).fields == {"name": {"css": "h1"}}
+
+
+def test_with_no_other_page_lasting_hooks_come_first():
+    def layout(p):
+        return (
+            f"<p class='css-1q2w3e mt-2' itemprop=name>{p.name}<p class=x7f3k id=cost>{p.price}</p>"
+            f"<table><tr><th>SKU<td class=sc-bdVaJa>{p.sku}</table>"
+        )
+
+    assert check(layout, ["name", "price", "sku"], count=1).fields == {
+        "name": {"css": "[itemprop=name]"},
+        "price": {"css": "#cost"},
+        "sku": {"xpath": '//th[normalize-space()="SKU"]/following-sibling::td[1]'},
+    }
+
+
+@pytest.mark.parametrize(
+    "card",
+    [
+        "<li class='item n{0.number}'><h3><a>{0.name}</a></h3><b>${0.price}</b></li>",
+        "<div class=col><article><a title='{0.name}'>More</a><p>{0.price} €</p></article></div>",
+        "<tr><td>{0.name}<td>{0.sku}<td>{0.price}",
+    ],
+)
+def test_repeated_items_become_rows(card):
+    def products(number):
+        return [Product(number * 20 + n) for n in range(6)]
+
+    def layout(p):
+        cards = "".join(map(card.format, products(p.number)))
+        cards = f"<table><tr><th>Name<th>No.<th>Price{cards}</table>" if "<tr>" in card else cards
+        return (
+            f"<ul class=menu><li><a>Home</a><li><a>Help</a></ul><h1>Page {p.number}</h1>"
+            f"<div class=results>{cards}</div><footer>{p.related()}</footer>"
+        )
+
+    draft = suggest(layout, {"name": Product(2).name, "price": Product(2).price, "of": "Page 0"})
+    assert extract(layout(Product(77)), draft.data()) == [
+        {"name": p.name, "price": p.price, "of": "Page 77"} for p in products(77)
+    ]
+
+
+def test_rows_can_be_refused_and_one_value_is_enough_for_them():
+    def layout(p):
+        return f"<main>{p.related()}</main>"
+
+    example = {"name": Product(1001).name}
+    assert suggest(layout, example).rows == ".card"
+    assert suggest(layout, example, rows=False).rows is None
+
+
+def test_a_name_given_twice_is_a_list():
+    def layout(p):
+        tags = "".join(f"<li>{word}" for word in p.name.lower().split())
+        return f"<ul><li>Home<li>Help</ul><p class=sku>{p.sku}</p><ul class=tags>{tags}</ul>"
+
+    draft = suggest(layout, {"sku": Product(0).sku, "tags": Product(0).name.lower().split()[:2]})
+    (row,) = extract(layout(Product(77)), draft.data())
+    assert row == {"sku": Product(77).sku, "tags": Product(77).name.lower().split()}
+
+
+def test_a_value_is_found_however_it_is_typed():
+    def layout(p):
+        return (
+            "<html lang=de><h1>Oak <b>desk</b>’s&nbsp;leg</h1><p>1.299,50 €</p><img src=../i/a.jpg>"
+        )
+
+    examples = {"name": "OAK DESK'S LEG", "price": "1299.5"}
+    (row,) = extract(layout(None), suggest(layout, examples).data())
+    assert row == {"name": "Oak desk’s leg", "price": Decimal("1299.50")}
+
+
+def test_types_are_proposed_and_added_on_request():
+    def layout(p):
+        return f"<html lang=en><p class=a>${p.price}<p class=b>{p.number + 7:05}"
+
+    examples = {"price": f"${Product(0).price}", "code": "00007"}
+    assert suggest(layout, examples).fitting_types == {"price": "price"}
+    assert suggest(layout, examples, types=True).fields == {
+        "price": {"css": ".a", "type": "price"},
+        "code": {"css": ".b"},
+    }
