@@ -20,6 +20,8 @@ class Recipe(msgspec.Struct, frozen=True):
     key: tuple[str, ...] = ()
     order: tuple[str, ...] = ()
     """The columns that sort the rows in the source's own order."""
+    bulky: bool = False
+    """Whether rows hold whole pages, and so need small row groups."""
 
 
 class Part(msgspec.Struct, frozen=True):
