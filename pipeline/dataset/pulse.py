@@ -28,12 +28,17 @@ class Pulse(msgspec.Struct, frozen=True):
             return False
         if self.host != socket.gethostname():
             return time.time() - self.written < _SILENT_SECONDS
-        try:
-            process = psutil.Process(self.pid)
-            # A process born after the last sign of life only reuses the number.
-            return process.create_time() < self.written + 2 and process.status() != "zombie"
-        except psutil.Error:
-            return False
+        return is_running(self.pid, self.written)
+
+
+def is_running(pid: int, seen: float) -> bool:
+    """Whether the process of this machine that gave a sign of life at the time `seen` is alive."""
+    try:
+        process = psutil.Process(pid)
+        # A process born after the last sign of life only reuses the number.
+        return process.create_time() < seen + 2 and process.status() != "zombie"
+    except psutil.Error:
+        return False
 
 
 def write_pulse(store: Store, report: Report) -> None:

@@ -13,6 +13,7 @@ from typing import IO, Protocol
 
 from pipeline.dataset import layout
 from pipeline.errors import UsageError
+from pipeline.remote import Remote, as_url, local_path
 
 
 class Store(Protocol):
@@ -49,7 +50,11 @@ class Store(Protocol):
 
 def open_store(out: str | os.PathLike[str]) -> Store:
     """The store at `out`, which need not exist yet. A relative path is the client's."""
-    path = os.path.abspath(os.path.expanduser(out))
+    if url := as_url(out):
+        from pipeline.dataset.remote_store import RemoteStore
+
+        return RemoteStore(Remote(url).shown, Remote(url))
+    path = local_path(out)
     if os.path.lexists(path) and not os.path.isdir(path):
         raise UsageError(f"{os.fspath(out)} is a file, and a dataset is a folder. Name a folder.")
     return LocalStore(path)

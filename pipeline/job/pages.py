@@ -3,45 +3,65 @@
 import itertools
 import time
 import traceback
-from collections.abc import Iterable, Iterator
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from pipeline.extraction.rows import Extractor
+from msgspec.structs import replace
+
+from pipeline.extraction.rows import Extracted, Extractor
 from pipeline.job.batch import RETRY_ALWAYS, Batch, Crumb, Done
 from pipeline.page import Page
-from pipeline.sources.base import Input, Item, Readable
+from pipeline.sources.base import Input, Item, Readable, Unreadable
+from pipeline.sources.urls import rebased
 from pipeline.spec.model import Spec
+
+if TYPE_CHECKING:
+    from pipeline.job.results import Results
+
+Extract = Callable[[Page], Extracted]
+# How many streams a process keeps open between batches.
+_MAX_PAUSED = 8
+# A batch that had to find its place in a stream again runs this many times as long as that took.
+_WORK_PER_SEEK = 4
+# How many redirects, images and the like a sample passes over for each page that it wants.
+_MAX_MISSES_PER_PAGE = 100
 
 
 @dataclass
-class PageWork:
-    """Reads a batch's pages and extracts them. Its result is `Tables`."""
+class SourceWork(ABC):
+    """Reads a batch's pages and turns each into rows. Its result is `Tables`."""
 
     source: Readable
-    spec: Spec
-    pages_per_input: int | None = None
-    _paused: tuple[int, int, Iterator[Item]] | None = field(default=None, repr=False)
-    """An input's key, cursor and remaining items, so that a stream need not be read again."""
+    _: KW_ONLY
+    quotas: Mapping[int, int] | None = None
+    """For a sample: how many pages to take from each input, by its key."""
+    _paused: dict[int, tuple[int, Iterator[Item]]] = field(default_factory=dict, repr=False)
+    """Cursors and remaining items by input key, so that a stream need not be read again."""
 
-    @cached_property
-    def _extractor(self) -> Extractor:
-        return Extractor(self.spec)
+    @abstractmethod
+    def _prepare(self) -> tuple[Extract, "Results"]:
+        """What makes a page's rows, and what collects those of one batch."""
 
     def __call__(self, batch: Batch, crumb: Crumb) -> Done:
-        from pipeline.job.results import Results  # The client never loads Arrow.
-
-        results = Results(self.spec)
-        extract = self._extractor
+        extract, results = self._prepare()
         marks = {(mark.index, mark.number): mark for mark in batch.marks}
         deadline = time.monotonic() + batch.seconds
         has_begun = False
         with closing(self.source.read(batch.inputs)) as contents:
             for index, (file, content) in enumerate(zip(batch.inputs, contents, strict=True)):
                 results.open(file)
-                items = self._remaining(file, content)
+                if file.cursor or self.quotas:
+                    start = time.monotonic()
+                    items = self._remaining(file, content)
+                    now = time.monotonic()
+                    deadline = max(deadline, now + _WORK_PER_SEEK * (now - start))
+                else:
+                    items = iter(content)
                 for number, item in enumerate(items, file.cursor):
                     mark = marks.get((index, number)) if marks else None
                     # Stopping before a marked page commits the work that its crash would lose.
@@ -49,7 +69,7 @@ class PageWork:
                         if number > file.cursor:
                             results.close(resume_at=number)
                         if number:
-                            self._paused = (file.key, number, itertools.chain([item], items))
+                            self._pause(file, number, itertools.chain([item], items))
                         return Done(results.tables(), index, number)
                     has_begun = True
                     if not isinstance(item, Page):
@@ -71,18 +91,47 @@ class PageWork:
                 results.close()
         return Done(results.tables(), len(batch.inputs))
 
+    def _pause(self, file: Input, cursor: int, items: Iterator[Item]) -> None:
+        self._paused[file.key] = (cursor, items)
+        if len(self._paused) > _MAX_PAUSED:
+            del self._paused[next(iter(self._paused))]
+
     def _remaining(self, file: Input, content: Iterable[Item]) -> Iterator[Item]:
-        if self.pages_per_input:
-            content = itertools.islice(content, self.pages_per_input)
-        if not file.cursor:
-            return iter(content)
-        paused, self._paused = self._paused, None
-        if paused and paused[0] == file.key and paused[1] <= file.cursor:
-            items, done = paused[2], paused[1]
-        else:
-            items, done = iter(content), 0
-        next(itertools.islice(items, file.cursor - done, file.cursor - done), None)
+        if self.quotas:
+            content = _first_pages(content, self.quotas[file.key])
+        done, items = self._paused.pop(file.key, (0, iter(content)))
+        if done > file.cursor:
+            done, items = 0, iter(content)
+        for item in itertools.islice(items, file.cursor - done):
+            if isinstance(item, Unreadable) and item.passing:  # The rest must not pass for done.
+                return iter([item])
         return items
+
+
+@dataclass
+class PageWork(SourceWork):
+    """Extracts a spec."""
+
+    spec: Spec
+
+    @cached_property
+    def _extract(self) -> Extract:
+        extract, base = Extractor(self.spec), self.spec.base_url
+        if not base:
+            return extract
+        return lambda page: extract(replace(page, url=rebased(base, page.path, page.url)))
+
+    def _prepare(self) -> tuple[Extract, "Results"]:
+        from pipeline.job.results import Results  # The client never loads Arrow.
+
+        return self._extract, Results(self.spec)
+
+
+def _first_pages(items: Iterable[Item], count: int) -> Iterator[Item]:
+    for item in itertools.islice(items, count * _MAX_MISSES_PER_PAGE):
+        yield item
+        if not (count := count - isinstance(item, Page)):
+            return
 
 
 def _describe(error: BaseException) -> str:

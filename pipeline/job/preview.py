@@ -89,7 +89,9 @@ def preview(
     spec = checked_spec(spec)
     opened = open_source(source, PathFilter(spec.include, spec.exclude))
     inputs = sample_inputs(opened, pages)
-    work = _AsRecords(PageWork(opened, spec, pages_per_input=-(-pages // len(inputs))))
+    each, extra = divmod(pages, len(inputs))
+    quotas = {file.key: each + (number < extra) for number, file in enumerate(inputs)}
+    work = _AsRecords(PageWork(opened, spec, quotas=quotas))
     call = Call.of(work, Limits(page_timeout), unused_modules(spec))
     with closing(call.pool):
         rows, problems, counts = zip(*results_of(call, inputs), strict=True)

@@ -3,30 +3,77 @@
 import os
 import re
 
+from pipeline.dataset import layout
+from pipeline.dataset.store import open_store
 from pipeline.errors import UsageError
+from pipeline.remote import Remote, as_url, local_path
 from pipeline.sources.base import Source
 from pipeline.sources.globs import PathFilter
+from pipeline.sources.packed import Packed, is_pack
 from pipeline.sources.place import LocalPlace
+from pipeline.sources.remote_place import RemotePlace
 from pipeline.sources.tree import OneFile, Tree
+
+_GLOB = re.compile(r"[^/]*[*?[].*", re.S)
 
 
 def open_source(
     location: str | os.PathLike[str], wanted: PathFilter | None = None, avoid: str | None = None
 ) -> Source:
-    """The source at `location`, less the folder `avoid`. A relative path is the client's."""
+    """The source at `location`, less the folder `avoid`. A relative path is the client's.
+
+    A name that exists is taken literally, and otherwise it may be a glob.
+    """
     wanted = wanted or PathFilter()
-    path = os.path.abspath(os.path.expanduser(location))
-    if os.path.isdir(path):
-        return Tree(path, LocalPlace(path, avoid), wanted)
+    if not (url := as_url(location)):
+        return _open_path(location, wanted, avoid)
+    remote = Remote(url)
+    try:
+        return _open_url(remote, wanted, avoid)
+    except OSError as error:
+        raise UsageError(
+            f"The source {remote.shown} cannot be reached: {error.strerror}. "
+            "Check the URL, the endpoint and the credentials."
+        ) from None
+
+
+def _open_path(location: str | os.PathLike[str], wanted: PathFilter, avoid: str | None) -> Source:
+    path = local_path(location)
     folder, name = os.path.split(path)
+    if os.path.isdir(path):
+        if os.path.isfile(f"{path}/{layout.MANIFEST}") and is_pack(store := open_store(path)):
+            return Packed(path, LocalPlace(path), store, wanted)
+        return Tree(path, LocalPlace(path, avoid), wanted, name)
     if os.path.isfile(path):
-        return OneFile(path, LocalPlace(folder), wanted, name=name)
+        return OneFile(path, LocalPlace(folder), wanted, os.path.basename(folder), name=name)
     while not os.path.isdir(folder) and folder != os.path.dirname(folder):
         folder, parent = os.path.split(folder)
         name = f"{parent}/{name}"
-    if re.search(r"[*?[]", name.partition("/")[0]):
-        return Tree(path, LocalPlace(folder, avoid), wanted, glob=name)
+    if _GLOB.fullmatch(name):
+        return Tree(path, LocalPlace(folder, avoid), wanted, os.path.basename(folder), name)
     raise UsageError(
         f"The source {os.fspath(location)} is not a folder or a file. "
         "Check the path, and that its share is mounted."
     )
+
+
+def _open_url(remote: Remote, wanted: PathFilter, avoid: str | None) -> Source:
+    location, path, glob = remote.shown, remote.path, None
+    try:
+        is_file = remote.call("info", path)["type"] == "file"
+    except FileNotFoundError:
+        if not (found := _GLOB.search(path)) or "://" in path:
+            raise
+        is_file, path, glob = False, path[: found.start()].rstrip("/"), found[0]
+    root = location.removesuffix(f"/{glob}") if glob else location
+    if is_file:
+        folder, _, name = root.rpartition("/")
+        place = RemotePlace(location, remote, path, is_file=True)
+        return OneFile(location, place, wanted, folder.rpartition("/")[2], name=name)
+    inner = f"{avoid[len(root) + 1 :]}/" if avoid and avoid.startswith(f"{root}/") else None
+    place = RemotePlace(location, remote, path, inner)
+    if not glob and is_pack(store := open_store(remote.url)):
+        return Packed(location, place, store, wanted)
+    # A bucket or server is often named like a host, and is not the site's.
+    folder_name = root.partition("://")[2].partition("/")[2].rpartition("/")[2]
+    return Tree(location, place, wanted, folder_name, glob)

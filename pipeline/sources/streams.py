@@ -10,6 +10,7 @@ from zlib_ng import zlib_ng
 GZIP = b"\x1f\x8b"
 CUT_OFF = "it is cut off"
 _MAGIC = {GZIP: "gzip", b"BZh": "bz2", b"\xfd7zXZ": "xz", b"\x28\xb5\x2f\xfd": "zstd"}
+ZlibError: Any = zlib_ng.error  # Its stub does not call it an exception.
 _READ_BYTES = 2**16
 _CHUNK_BYTES = 2**20
 
@@ -56,7 +57,8 @@ def gunzip(
         member = position - len(pending)
         if stops and stops(member):
             return
-        inflater, parts, size = zlib_ng.decompressobj(31), [], 0
+        inflater, size = zlib_ng.decompressobj(31), 0
+        parts: list[bytes] = []
         while not inflater.eof:
             if size >= _CHUNK_BYTES:
                 yield member, b"".join(parts)
@@ -64,7 +66,7 @@ def gunzip(
             pending = pending or read()
             try:
                 parts.append(inflater.decompress(pending, _CHUNK_BYTES))
-            except zlib_ng.error:
+            except ZlibError:
                 yield member, b""  # Tells the reader where the damage is.
                 raise DamageError("its gzip data is corrupt") from None
             if not pending and not parts[-1] and not inflater.eof:

@@ -6,7 +6,6 @@ from contextlib import closing
 from dataclasses import dataclass
 from itertools import groupby, islice
 from operator import attrgetter
-from pathlib import PurePath
 
 from pipeline.page import MAX_PAGE_BYTES, Page
 from pipeline.sources import kinds
@@ -30,11 +29,14 @@ class Tree:
     location: str
     place: Place
     wanted: PathFilter
+    folder_name: str
+    """What the client calls `place`. It may be the site's host."""
     glob: str | None = None
 
     def list(self, ignored: Counter[str], spread: bool = False) -> _Chunks:
         """Archives among pages are downloads, or a second copy of the mirror, and are left out."""
-        pages, doubtful = 0, []
+        pages = 0
+        doubtful: list[Input] = []
         for inputs in self._walk(self.wanted, ignored, spread, kinds.ignore_reason):
             if pages or any(kinds.has_page_name(file.path) for file in inputs):
                 pages += len(inputs)
@@ -89,7 +91,6 @@ class Tree:
             yield from _in_chunks(islice(inputs, _CHUNK) if spread else inputs)
 
     def _read_files(self, inputs: Sequence[Input]) -> Iterator[tuple[Item]]:
-        root = PurePath(self.place.location).name
         with closing(map_ahead(self._fetch, inputs, attrgetter("size"))) as contents:
             for file, content in zip(inputs, contents, strict=True):
                 if isinstance(content, str):
@@ -98,7 +99,7 @@ class Tree:
                 elif file.size > MAX_PAGE_BYTES:
                     yield (kinds.judge_oversized(content, file.path),)
                 else:
-                    yield (kinds.judge(content, file.path, url_of(file.path, root)),)
+                    yield (kinds.judge(content, file.path, url_of(file.path, self.folder_name)),)
 
     def _fetch(self, file: Input) -> bytes | str:
         """The file's bytes, or why they cannot be had."""

@@ -143,7 +143,8 @@ def _expanded(body: bytes, coding: str) -> bytes:
 
 
 def _unchunked(body: bytes) -> bytes:
-    chunks, position = [], 0
+    chunks: list[bytes] = []
+    position = 0
     while header := _CHUNK.match(body, position):
         if not (size := int(header[1], 16)):
             return b"".join(chunks)

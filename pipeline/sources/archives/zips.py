@@ -18,7 +18,7 @@ from pipeline.sources import kinds
 from pipeline.sources.archives.archive import Archive, ignore_reason
 from pipeline.sources.base import Input, Item, Skipped, Unreadable
 from pipeline.sources.globs import PathFilter
-from pipeline.sources.streams import DamageError, expand
+from pipeline.sources.streams import DamageError, ZlibError, expand
 
 _END = struct.Struct("<4s8xII2x")
 _END_64 = struct.Struct("<4s36xQQ")
@@ -96,7 +96,7 @@ def _inflated(data: bytes, method: int, limit: int) -> bytes:
         if method == _LZMA:  # As an .lzma file: the properties, an unknown size, the data.
             alone = data[4:9] + b"\xff" * 8 + data[9:]
             return lzma.LZMADecompressor(lzma.FORMAT_ALONE).decompress(alone, limit)
-    except (zlib_ng.error, OSError, lzma.LZMAError):
+    except (ZlibError, OSError, lzma.LZMAError):
         raise DamageError("the member's data is corrupt") from None
     return expand(data, "zstd", limit) if method == _ZSTD else data
 

@@ -1,0 +1,76 @@
+"""A source as a few compressed files that are quick to read again."""
+
+import os
+from dataclasses import dataclass
+from types import SimpleNamespace
+from typing import TYPE_CHECKING, Any, cast
+
+import msgspec
+
+from pipeline.dataset.state import Recipe, load_state
+from pipeline.dataset.store import open_store
+from pipeline.errors import UsageError
+from pipeline.extraction.rows import Extracted
+from pipeline.job.calls import UNUSED_MODULES
+from pipeline.job.engine import Job, execute
+from pipeline.job.options import Options
+from pipeline.job.pages import Extract, SourceWork
+from pipeline.page import Page
+from pipeline.report import Report
+from pipeline.sources.opening import open_source
+from pipeline.sources.packed import COLUMNS, FINGERPRINT
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+    from pipeline.job.results import Results
+
+
+def pack(
+    source: str | os.PathLike[str],
+    dest: str | os.PathLike[str],
+    *,
+    workers: int | None = None,
+    client: "Client | str | os.PathLike[str] | None" = None,
+    overwrite: bool = False,
+    allow_shrink: bool = False,
+    progress: bool = True,
+) -> Report:
+    """Store the pages of `source` in `dest`, which is a source with the same `_path` and `_url`.
+
+    Called again, it resumes, and reads only what is new or changed. The options are those of `run`.
+    """
+    store = open_store(dest)
+    state = load_state(store)
+    if state and state.manifest.recipe.fingerprint != FINGERPRINT and not overwrite:
+        raise UsageError(f"{store.location} holds extracted rows, not a pack. Name a new folder.")
+    pages = open_source(source, avoid=store.location)
+    job = Job(
+        source=pages,
+        work=_Packing(pages),
+        recipe=Recipe(FINGERPRINT, order=("_path",)),
+        blank=Report(source=pages.location, out=store.location),
+        blocked=UNUSED_MODULES,
+    )
+    options = Options(
+        workers=workers,
+        client=client,
+        overwrite=overwrite,
+        allow_shrink=allow_shrink,
+        progress=progress,
+    )
+    return msgspec.structs.replace(execute(job, store, options), filled={})
+
+
+@dataclass
+class _Packing(SourceWork):
+    def _prepare(self) -> tuple[Extract, "Results"]:
+        import pyarrow as pa
+
+        from pipeline.job.results import Results
+
+        return _as_row, Results(cast(Any, SimpleNamespace(schema=pa.schema(COLUMNS.items()))))
+
+
+def _as_row(page: Page) -> Extracted:
+    return Extracted([[page.path, page.url, page.charset or "", page.body]], [])

@@ -1,0 +1,75 @@
+import pytest
+
+import pipeline
+from pipeline.sources.urls import rebased, url_of
+
+from made_archives import Contents, contents_of, zip_of
+from support import write_files
+
+
+@pytest.mark.parametrize(
+    ("path", "url"),
+    [
+        ("shop.example/a/b.html", "https://shop.example/a/b.html"),
+        ("www.shop.co.uk/a/index.html", "https://www.shop.co.uk/a/"),
+        ("shop.de/index.html?p=2", "https://shop.de/?p=2"),
+        ("shop.de/item.php?id=7&l=en", "https://shop.de/item.php?id=7&l=en"),
+        ("shop.de/item.php@id=7", "https://shop.de/item.php?id=7"),
+        ("shop.de/item.php?id=7.html", "https://shop.de/item.php?id=7"),
+        ("shop.de/item.aspx.html", "https://shop.de/item.aspx"),
+        ("shop.de/@anna", "https://shop.de/@anna"),
+        ("shop.de/a.html.gz", "https://shop.de/a.html"),
+        ("shop.de/für dich/#1 100%.html", "https://shop.de/f%C3%BCr%20dich/%231%20100%25.html"),
+        ("shop.de/caf\\xe9", "https://shop.de/caf%E9"),
+        ("127.0.0.1:8000/a", "http://127.0.0.1:8000/a"),
+        ("localhost+8000/a", "http://localhost:8000/a"),
+        ("http/shop.de/a", "http://shop.de/a"),
+        ("a.html", None),
+        ("shop.de", None),
+        ("v1.2/a.html", None),
+        ("site.backup/a.html", None),
+        ("jquery.js/a.html", None),
+        ("listings/shop.de/a.html", None),
+    ],
+)
+def test_wget_names(path, url):
+    assert url_of(path) == url
+
+
+def test_the_host_folder_may_be_the_source_or_wrapped_in_an_archive(tmp_path):
+    write_files(tmp_path, {"shop.de/a/b.html": "<p>"})
+    assert Contents(tmp_path / "shop.de").urls == {"a/b.html": "https://shop.de/a/b.html"}
+    found = contents_of(tmp_path, "m.zip", zip_of({"mirror/shop.de/b.html": "<p>"}))
+    assert found.urls == {"mirror/shop.de/b.html": "https://shop.de/b.html"}
+
+
+def test_httrack_comments_and_its_own_pages(tmp_path):
+    files = {
+        "shop.de/item1f2e.html": "<html>\n<!-- Mirrored from shop.de/item.php?id=7 by HTTrack "
+        "Website Copier/3.x [XR&CO'2014], Sat, 02 Jan 2021 10:00:00 GMT -->\n<h1>Oak",
+        "index.html": "<html><title>Local index - HTTrack Website Copier</title>",
+    }
+    found = Contents(write_files(tmp_path, files))
+    assert found.urls == {"shop.de/item1f2e.html": "https://shop.de/item.php?id=7"}
+    assert found.skipped == {"index.html": "written by HTTrack"}
+
+
+@pytest.mark.parametrize(
+    ("base", "path", "known", "url"),
+    [
+        ("http://b.de", "a/b c.html", None, "http://b.de/a/b%20c.html"),
+        ("http://b.de/shop", "x.zip/i.php@id=1", None, "http://b.de/shop/i.php?id=1"),
+        ("http://b.de/", "a.de/x?q", "https://a.de/x?q", "http://b.de/x?q"),
+        ("http://b.de/shop/", "a.de/x", "https://a.de/x", "http://b.de/shop/x"),
+        ("http://b.de/shop/", "x", "https://a.de/shop/x", "http://b.de/shop/x"),
+    ],
+)
+def test_base_url_overrides(base, path, known, url):
+    assert rebased(base, path, known) == url
+
+
+def test_base_url_reaches_rows_and_links(tmp_path):
+    write_files(tmp_path, {"a/b.html": "<a href=../c>"})
+    fields = {"link": {"css": "a::attr(href)", "type": "url"}}
+    (row,) = pipeline.preview(tmp_path, {"base_url": "https://b.de/x/", "fields": fields}).rows
+    assert (row["_url"], row["link"]) == ("https://b.de/x/a/b.html", "https://b.de/x/c")
