@@ -19,8 +19,10 @@ from turbohtml import Element, Text
 
 _BRANDS = ["Norda", "Vell & Co", "KESTO", "Umber Works", "Halden", "O'Rill", "Tamsa Home Goods"]
 _UNSEEN = "script, style, template, noscript, head, textarea"
-# What a shop's pages have in common stays as it is, even where it names the example's brand.
-_FURNITURE = "header, footer, select, [class*=menu], [id*=menu]"
+# Menus and other products stay as they are, even where they have the example's brand or price.
+_FURNITURE = "header, footer, select, [id*=menu], " + ", ".join(
+    f"[class*={word} i]" for word in ("menu", "related", "recommend", "similar", "tile", "card")
+)
 
 
 @dataclass

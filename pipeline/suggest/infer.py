@@ -2,9 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any
 
 from pipeline.errors import UsageError
+from pipeline.extraction.jsonld_paths import paths_to
 from pipeline.extraction.node import Node
 from pipeline.extraction.text import collapse
 from pipeline.page import Page
@@ -19,6 +21,7 @@ from pipeline.suggest.ranking import Ranking, Scope
 from pipeline.suggest.trial import Trial, try_spec
 
 _MAX_ROWS = 80
+_MAX_PATHS = 5
 # Pages that share this much of the example's tags and classes count in full, and this little, not.
 _SAME_TEMPLATE, _OTHER_TEMPLATE = 0.7, 0.35
 
@@ -51,38 +54,52 @@ def from_examples(
     """The fields that give the `examples` on the first page."""
     inference = _Inference(pages, visit)
     text, draft = PageText(inference.home), inference.draft
-    places, converted = {}, {}
+    places, converted, stated = {}, {}, {}
     for name, typed in examples.items():
         found = []
         for value in typed:
             found.append(text.places(value))
             if not found[-1] and (other := text.converted(value)):
                 found[-1], converted[name] = text.places(other[0]), other[1]
-            if not found[-1]:
-                reason = f'"{value}" is not on the page {draft.page}. {text.why_absent(value)}'
-                draft.missing[name] = reason
-        if name not in draft.missing:
+        if all(found):
             places[name] = found
+        elif len(typed) == 1 and (path := _jsonld_path(typed[0], pages[0], visit)):
+            stated[name] = path
+        else:
+            value = typed[[bool(each) for each in found].index(False)]
+            reason = f'"{value}" is not on the page {draft.page}. {text.why_absent(value)}'
+            draft.missing[name] = reason
     is_listed = sum(len(found) > 1 for found in places.values()) > 1
     if rows is not False and places:
         inference.find_rows({name: found[0] for name, found in places.items()}, rows, is_listed)
-    for name, found in places.items():
-        inference.add(name, found[0], [each[0].value for each in found[1:]])
+    for name in examples:
+        if name in stated:
+            draft.fields[name] = {"jsonld": stated[name]} | ({"page": True} if draft.rows else {})
+        elif name in places:
+            first, *more = places[name]
+            inference.add(name, first, [each[0].value for each in more])
     return inference.finish(types, converted)
 
 
 def from_click(
-    name: str, element: int, text: str, rows: str | bool, pages: list[Page], visit: Visit
+    name: str,
+    element: int,
+    text: str,
+    link: bool,
+    rows: str | bool,
+    pages: list[Page],
+    visit: Visit,
 ) -> Draft:
     """The field for the first page's element number `element`, or for `text` inside it.
 
+    With `link` it is the address of the link around the element.
     `rows` is the selector that the spec has, or whether to look for one.
     """
     inference = _Inference(pages, visit)
     everything = inference.home.select("*")
     if not 0 <= element < len(everything):
         raise UsageError("The page has changed since it was shown. Open it again.")
-    if not (places := clicked_places(everything[element], collapse(text))):
+    if not (places := clicked_places(everything[element], collapse(text), link)):
         raise UsageError("That element holds no text, link or image. Click a value.")
     if rows is True:
         inference.find_rows({name: places}, rows, is_listed=True)
@@ -155,18 +172,16 @@ class _Inference:
             raise UsageError("\n".join(f"{name}: {why}" for name, why in draft.missing.items()))
         # One pass tries each field both as text and as its likely type.
         columns = {str(number): entry for number, entry in enumerate(draft.fields.values())}
-        likely = {
-            name: converted.get(name) or likely_type(name, self._places[name])
-            for name in draft.fields
-        }
+        likely = {name: likely_type(name, place) for name, place in self._places.items()}
+        likely |= converted
         for number, (name, entry) in enumerate(draft.fields.items()):
-            if likely[name]:
+            if likely.get(name):
                 columns[f"{number} typed"] = entry | {"type": likely[name]}
         trial = try_spec(Spec(columns, rows=draft.rows), self._pages, self._visit_page)
         kept = {"_path": "_path"}
         for number, name in enumerate(draft.fields):
             kept[name] = str(number)
-            kind, typed = likely[name], f"{number} typed"
+            kind, typed = likely.get(name), f"{number} typed"
             fits = kind and not any(problem["field"] == typed for problem in trial.problems)
             if name in converted or (fits and types):
                 draft.fields[name]["type"], kept[name] = kind, typed
@@ -182,6 +197,14 @@ class _Inference:
 
     def _visit(self, node: Node) -> None:
         self._visit_page(node.page)
+
+
+def _jsonld_path(value: str, page: Page, visit: Visit) -> str | None:
+    """The path for a value that the page states but does not show."""
+    for path in islice(paths_to(page, value), _MAX_PATHS):
+        if try_spec(Spec({"value": {"jsonld": path}}), [page], visit).values("value") == [value]:
+            return path
+    return None
 
 
 def _by_likeness(pages: list[Page]) -> list[Scope]:

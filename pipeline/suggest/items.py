@@ -119,6 +119,10 @@ class Items:
             return False
         if all(any(map(self._stands_alone, found[:_PLACES])) for found in elsewhere):
             return False
+        if len(item.places) == 1 and any(
+            _is_headline(found[0]) for name, found in places.items() if name not in item.places
+        ):
+            return False
         if all(elsewhere) and len(item.places) < len(places):
             return False
         labels = [label_of(found[0].node, item.node) for found in item.places.values()]

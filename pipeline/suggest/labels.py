@@ -5,10 +5,12 @@ from typing import NamedTuple
 
 from pipeline.extraction.node import Node
 from pipeline.extraction.text import UNSEEN, collapse
-from pipeline.suggest.hooks import elements, lineage
+from pipeline.suggest.hooks import LABEL_COST, TAG_COST, elements, lineage
 
 _MAX_LENGTH = 40
 _LEVELS = 4
+# One of two siblings may be a label, but a class of the value's own says more.
+_PAIR_COST = 1.1
 _LABEL_TAGS = frozenset({"th", "dt", "td", "label"})
 _LABEL_CLASS = re.compile("label|key|term|caption", re.I)
 _WORD = re.compile(r"[^\W_]")
@@ -22,8 +24,12 @@ class Label(NamedTuple):
     """The element or text node that holds it."""
     beside: Node
     """The holder's sibling, which is the element or encloses it."""
-    is_explicit: bool
-    """Whether it is marked up or punctuated as a label, and does not merely come before."""
+    cost: float
+
+    @property
+    def is_explicit(self) -> bool:
+        """Whether it is marked up or punctuated as a label, and does not merely come before."""
+        return self.cost < TAG_COST
 
 
 def label_of(node: Node, scope: Node | None = None) -> Label | None:
@@ -40,7 +46,7 @@ def label_of(node: Node, scope: Node | None = None) -> Label | None:
             if len(text) > _MAX_LENGTH or not re.search(r"[^\W\d_]", text):
                 return None
             is_pair = sum(isinstance(each, Node) or bool(each.strip()) for each in siblings) == 2
-            return Label(text, holder, beside, _is_explicit(text, holder, is_pair))
+            return Label(text, holder, beside, _cost(text, holder, is_pair))
     return None
 
 
@@ -60,15 +66,12 @@ def _text(holder: Node | str) -> str:
     return "" if holder.tag in UNSEEN else holder.text
 
 
-def _is_explicit(text: str, holder: Node | str, is_pair: bool) -> bool:
+def _cost(text: str, holder: Node | str, is_pair: bool) -> float:
     if text.endswith((":", "：")):
-        return True
-    if isinstance(holder, str):
-        return is_pair
-    if holder.tag in ("h1", "h2", "a", "nav") or re.search(r"\d", text):
-        return False
-    return (
-        is_pair
-        or holder.tag in _LABEL_TAGS
-        or bool(_LABEL_CLASS.search(holder.attr("class") or ""))
-    )
+        return LABEL_COST
+    if isinstance(holder, Node):
+        if holder.tag in ("h1", "h2", "a", "nav") or re.search(r"\d", text):
+            return TAG_COST
+        if holder.tag in _LABEL_TAGS or _LABEL_CLASS.search(holder.attr("class") or ""):
+            return LABEL_COST
+    return _PAIR_COST if is_pair else TAG_COST

@@ -91,10 +91,15 @@ class Looks:
 
     def _strikes(self, node: Node) -> bool:
         if node not in self._struck:
-            names = f"{node.attr('class') or ''} {node.attr('style') or ''}"
-            names = re.sub(r"(?<=[a-z])(?=[A-Z])", "-", names).lower()
-            self._struck[node] = bool(_STRUCK.search(node.tag or "") or _STRUCK.search(names))
+            self._struck[node] = strikes(node)
         return self._struck[node]
+
+
+def strikes(node: Node) -> bool:
+    """Whether the element's tag, class or style marks its text as no longer holding."""
+    names = f"{node.attr('class') or ''} {node.attr('style') or ''}"
+    names = re.sub(r"(?<=[a-z])(?=[A-Z])", "-", names).lower()
+    return bool(_STRUCK.search(node.tag or "") or _STRUCK.search(names))
 
 
 def is_amount(value: str) -> bool:

@@ -8,6 +8,7 @@ from pipeline.suggest.hooks import Hook
 NUMBER = r"\d+(?:[.,'’]\d+| \d{3}\b)*"
 _SEPARATORS = r":：|—–·•»›>/()\[\]#¶,;=\"“”-"
 _LABEL_WORDS = 3
+_AT_THE_END = r"\D*$"
 _UP_TO_A_LABEL = r"(.+?)(?: \S+:|$)"
 
 
@@ -23,7 +24,12 @@ def patterns(text: str, value: str) -> list[Hook]:
             pattern = lead + body
             if cut(pattern, text) == value:
                 found.setdefault(pattern, 0.5 + lead_cost + body_cost)
-    return sorted(Hook(cost, pattern) for pattern, cost in found.items())[:6]
+    ranked = sorted(Hook(cost, pattern) for pattern, cost in found.items())
+    # The last number is the one way past an old price, so it stays however many are cheaper.
+    last = [
+        hook for hook in ranked if re.fullmatch(rf"\(.*{re.escape(_AT_THE_END)}", hook.selector)
+    ]
+    return list(dict.fromkeys(ranked[:1] + last + ranked[1:]))[:6]
 
 
 def cut(pattern: str | None, text: str) -> str | None:
@@ -99,7 +105,7 @@ def _bodies(before: str, value: str, after: str, is_led: bool) -> Iterator[Hook]
     if amount := re.fullmatch(rf"(\D{{0,4}}){NUMBER}(\D{{0,8}})", value):
         number = f"({_literal(amount[1])}{NUMBER}{_literal(amount[2])})"
         yield Hook(0.0, number)
-        yield Hook(0.4, rf"{number}\D*$")
+        yield Hook(0.4, number + _AT_THE_END)
         if tail and not tail[0].isdigit():
             yield Hook(0.1 if is_led else -0.3, number + ending)
     elif " " not in value and re.search(r"\d", value):

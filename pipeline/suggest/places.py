@@ -13,6 +13,7 @@ from pipeline.extraction.node import Node
 from pipeline.extraction.text import UNSEEN, collapse
 from pipeline.suggest import patterns
 from pipeline.suggest.hooks import is_name, lineage
+from pipeline.suggest.likeness import is_amount, strikes
 
 OWN_TEXT = "text()"
 NEXT_TEXT = "following-sibling::text()[1]"
@@ -135,8 +136,11 @@ class PageText:
                 yield Place(node, f"@{name}", text, spelt)
 
 
-def clicked_places(node: Node, text: str) -> list[Place]:
+def clicked_places(node: Node, text: str, link: bool) -> list[Place]:
     """The ways to read what was clicked: the selected `text`, else the element's text or link."""
+    if link:
+        links = ((each, collapse(each.attr("href") or "")) for each in lineage(node))
+        return [Place(each, "@href", address, address) for each, address in links if address][:1]
     if text:
         found = PageText(node).places(text)
         return [place for place in found if place.is_visible] or found
@@ -157,8 +161,11 @@ def _places_in(node: Node, value: str, text_node: str | None = None) -> Iterator
         yield Place(node, None, text, value)
         # A wrapper may have the better name, and outlive a change of the markup inside it.
         for wrapper in lineage(node)[1:3]:
-            if wrapper.tag not in ("body", "head", "html") and wrapper.text == text:
-                yield Place(wrapper, None, text, value)
+            around = "" if wrapper.tag in ("body", "head", "html") else wrapper.text
+            # On a page without an old price beside the new one, the wrapper may be all there is.
+            is_offer = is_amount(value) and len(around) < 40 and around.count(value) == 1
+            if around == text or (is_offer and any(map(strikes, wrapper.select("*")))):
+                yield Place(wrapper, None, around, value)
     if text_node is None or text_node == text:
         return
     yield Place(node, OWN_TEXT, text_node, value)

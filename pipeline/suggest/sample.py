@@ -34,7 +34,7 @@ class Sampler:
         spellings = [typed.removeprefix("./"), typed.replace("\\", "/").removeprefix("./")]
         with suppress(ValueError):
             inside = Path(os.path.abspath(typed)).relative_to(os.path.abspath(self._source))
-            spellings.append(inside.as_posix())
+            spellings.append(inside.as_posix() if inside.name else Path(typed).name)
         for spelling in dict.fromkeys(spellings):
             source = open_source(self._source, PathFilter([_as_glob(spelling)]))
             for inputs in source.list(Counter()):

@@ -40,7 +40,8 @@ def by_name(node: Node, scope: Node, field: str = "", value: str = "") -> Iterat
     """The element's own hooks, alone and under those of the elements around it."""
     own = hooks(node, field, value)
     own = own[:_OWN_HOOKS] + [hook for hook in own[_OWN_HOOKS:] if hook.selector == tag_of(node)]
-    yield from own
+    # A tag by itself may be unique by chance, so one inside a named element comes first.
+    yield from (Hook(cost + 0.7 * (cost == TAG_COST), step) for cost, step in own)
     anchors = [
         (anchor.cost + 0.03 * distance, distance, anchor.selector)
         for distance, around in enumerate(lineage(node, scope)[1:])
@@ -71,7 +72,6 @@ def _by_label(place: Place, scope: Node, start: str) -> Iterator[Hook]:
         )
         yield Hook(LABEL_COST + 0.5, f"{start}{tag_of(node)}[text()[contains(., {words})]]")
     if label := label_of(node, scope):
-        cost = LABEL_COST if label.is_explicit else TAG_COST
         if isinstance(label.holder, Node):
             holder = f"{tag_of(label.holder)}[{_reads(label.holder)}]"
         else:
@@ -79,7 +79,7 @@ def _by_label(place: Place, scope: Node, start: str) -> Iterator[Hook]:
         inner = lineage(node, label.beside)[::-1]
         down = "".join(f"/{tag_of(each)}{_index(each)}" for each in inner)
         path = f"{start}{holder}/following-sibling::{tag_of(label.beside)}[1]{down}"
-        yield Hook(cost + 0.2 * len(inner), path)
+        yield Hook(label.cost + 0.2 * len(inner), path)
     yield from _by_column(node, scope, start)
 
 

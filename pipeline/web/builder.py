@@ -46,6 +46,7 @@ class Builder:
         spec: str = "",
         spec_file: str = "",
         text: str = "",
+        link: bool = False,
         repeats: bool = False,
     ) -> dict[str, Any]:
         """Add a field for the clicked element, or for the `text` selected in it."""
@@ -61,7 +62,7 @@ class Builder:
                 "of the repeated item first."
             )
         Spec({name: "p"})  # Refuses names that no column may have.
-        work = partial(from_click, name, element, text, rows or repeats)
+        work = partial(from_click, name, element, text, link, rows or repeats)
         draft = self._guarded.call(work, self._sample(source, page))
         return {"spec": current.with_field(draft)}
 

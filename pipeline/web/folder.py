@@ -13,7 +13,8 @@ from typing import NamedTuple
 
 from pipeline.dataset import layout
 from pipeline.errors import UsageError
-from pipeline.sources.base import Input
+from pipeline.sources.archives.archive import Archive
+from pipeline.sources.base import Input, true_name
 
 SPEC_SUFFIXES = (".yaml", ".yml")
 _WILDCARD = re.compile(r"[*?[]")
@@ -73,10 +74,9 @@ class Folder:
         top = _top(source)
 
         def allows(file: Input) -> bool:
-            # A name that is not UTF-8 is listed under another spelling, which cannot be checked.
-            if re.search(r"\\x[89a-f][0-9a-f]", file.path):
-                return False
-            return top.is_file() or self.holds(top / file.path)
+            is_archived = len(file.where) > 1
+            name = os.fsdecode(Archive(*file.where[0]).name) if is_archived else true_name(file)
+            return top.is_file() or self.holds(top / name)
 
         return allows
 

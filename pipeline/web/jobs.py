@@ -15,6 +15,7 @@ from typing import Any
 import msgspec
 import psutil
 
+from pipeline.cluster import config
 from pipeline.dataset import layout
 from pipeline.dataset.pulse import read_pulse
 from pipeline.dataset.state import Recipe, load_state
@@ -74,6 +75,8 @@ class Jobs:
             raise UsageError("The source and the output are the same folder. Name another output.")
         # What can be refused here leaves no empty dataset behind.
         count_workers(workers)
+        if nodes:
+            config.load(nodes)
         wanted = PathFilter(checked.include, checked.exclude)
         start_listing(open_source(pages, wanted, avoid=str(dataset)), Counter())
         order = Order(

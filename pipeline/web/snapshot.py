@@ -77,6 +77,8 @@ def snapshot(styled: bool, pages: list[Page], visit: Visit) -> str:
 
 def _kept(element: Node, styled: bool) -> Iterator[tuple[str, str]]:
     for name, value in element.attrs.items():
+        if (name, value.lower()) == ("type", "password"):
+            continue  # Or the browser would offer to fill it in.
         if name in _ATTRIBUTES or (name == "hidden" and styled):
             yield name, value
         elif name == "style" and styled:

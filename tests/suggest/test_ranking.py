@@ -1,6 +1,7 @@
 """From one page's values to a spec that reads pages it was never shown."""
 
 import html
+import json
 import random
 from decimal import Decimal
 
@@ -82,10 +83,11 @@ def check(layout, names, **options):
     ],
 )
 def test_facts_are_found_by_label_whatever_their_order(around, row):
-    check(
-        lambda p: f"<h1>{p.name}</h1><{around}>{p.facts(row)}</{around}>",
-        ["name", "brand", "sku", "weight"],
-    )
+    def layout(p):
+        return f"<h1>{p.name}</h1><{around}>{p.facts(row)}</{around}>"
+
+    for names in (["name", "brand", "sku", "weight"], ["name", "sku"], ["sku"], ["brand", "sku"]):
+        check(layout, names)
 
 
 def test_a_cell_is_found_under_its_heading():
@@ -108,9 +110,11 @@ def test_a_cell_is_found_under_its_heading():
         "<span class=price-old>${old}</span> <span class=price-new>${new}</span>",
     ],
 )
-def test_old_prices_and_other_products_are_passed_over(sale):
+@pytest.mark.parametrize("example_is_on_sale", [False, True])
+def test_old_prices_and_other_products_are_passed_over(sale, example_is_on_sale):
     def layout(p):
-        offer = p.sometimes(sale) or "<span class=price>${new}</span>"
+        is_on_sale = p.sometimes() or (example_is_on_sale and not p.number)
+        offer = sale if is_on_sale else "<span class=price>${new}</span>"
         return (
             p.sometimes(f"<aside class=deals>{p.related()}</aside>")
             + f"<div class=product><h1>{p.name}</h1><p class=offer>"
@@ -141,6 +145,14 @@ def test_a_menu_or_a_name_that_happens_to_hold_the_value_is_not_taken():
         return f"<ul>{menu}</ul><h1>{heading}</h1><div><p><a>{html.escape(p.brand)}</a></div>"
 
     check(layout, ["brand"])
+
+
+def test_a_class_that_spells_the_value_is_not_used():
+    def layout(p):
+        stock = "Sold out" if p.sometimes() else "In stock"
+        return f"<p>Free delivery<p class='{stock.replace(' ', '-').lower()} note'>{stock}"
+
+    assert suggest(layout, {"state": "In stock"}).fields == {"state": {"css": ".note"}}
 
 
 def test_the_text_before_a_heading_is_not_its_label():
@@ -218,6 +230,14 @@ def test_a_value_is_found_however_it_is_typed():
     examples = {"name": "OAK DESK'S LEG", "price": "1299.5"}
     (row,) = extract(layout(None), suggest(layout, examples).data())
     assert row == {"name": "Oak desk’s leg", "price": Decimal("1299.50")}
+
+
+def test_a_value_that_is_only_stated_as_json_ld_is_found_there():
+    def layout(p):
+        graph = {"@graph": [{"@type": "Product", "offers": [{"@type": "Offer", "sku": p.sku}]}]}
+        return f"<script type=application/ld+json>{json.dumps(graph)}</script><h1>{p.name}</h1>"
+
+    assert check(layout, ["sku", "name"]).fields["sku"] == {"jsonld": "Product.offers.sku"}
 
 
 def test_types_are_proposed_and_added_on_request():

@@ -1,5 +1,7 @@
 """Who may talk to the server, and which files it reaches."""
 
+import shutil
+
 import psutil
 import pytest
 
@@ -103,6 +105,16 @@ def test_links_that_lead_outside_are_not_followed(server):
     assert sorted(title for title, _ in rows) == ["Item 0", "Item 1", "Item 2"]
     for source in ("linked", "linked/d*/**"):
         assert "the link linked/" in server.refusal("start", source=source, out="out", spec=SPEC)
+
+
+@posix_only
+def test_a_linked_archive_outside_is_not_read(server):
+    (server.root / "zips").mkdir()
+    shutil.make_archive(server.root / "zips" / "near", "zip", server.root / "mirror")
+    far = shutil.make_archive(server.root.parent / "far", "zip", server.root.parent / "site")
+    (server.root / "zips" / "far.zip").symlink_to(far)
+    pages = server.call("open", source="zips")["pages"]
+    assert {page.partition("/")[0] for page in pages} == {"near.zip"}
 
 
 @pytest.mark.parametrize(

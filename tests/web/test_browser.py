@@ -84,7 +84,10 @@ def test_fields_are_picked_by_clicking_and_the_job_completes(server, tab):
 
 
 def test_a_click_in_a_list_makes_rows(server, tab):
-    offers = "".join(f"<li class=offer><h3>Lamp {n}</h3><i>{n} left</i>" for n in range(1, 6))
+    offers = "".join(
+        f"<li class=offer><a href=https://shop.example/{n}><h3>Lamp {n}</h3></a><i>{n} left</i>"
+        for n in range(1, 6)
+    )
     write_files(server.root, {"list/a.html": f"<h1>Lamps</h1><ul>{offers}</ul>"})
     saved = show(tab, "list", "a.html")
     saved.locator("text=Lamp 2").click()
@@ -92,10 +95,13 @@ def test_a_click_in_a_list_makes_rows(server, tab):
     add_field(tab, "lamp")
     saved.locator("text=4 left").click()
     add_field(tab, "stock")
+    saved.locator("text=Lamp 3").click()
+    tab.check("[name=link]")
+    add_field(tab, "address")
     saved.locator("h1").click()
     add_field(tab, "heading")
     last = tab.locator("#previewed tbody tr:nth-child(5) td")
-    expect(last).to_have_text(["Lamp 5", "5 left", "Lamps", "a.html"])
+    expect(last).to_have_text(["Lamp 5", "5 left", "https://shop.example/5", "Lamps", "a.html"])
 
 
 def test_a_saved_page_runs_nothing_loads_nothing_and_its_text_stays_text(server, tab):

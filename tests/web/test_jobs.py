@@ -61,5 +61,6 @@ def test_a_job_that_cannot_start_leaves_nothing(server):
     assert "has no pages" in server.refusal("start", source="assets", out="none", spec=SPEC)
     assert "at least 1" in server.refusal("start", source="one", out="none", spec=SPEC, workers=0)
     assert "not a dataset" in server.refusal("start", source="one", out="taken", spec=SPEC)
+    assert "cluster" in server.refusal("start", source="one", out="none", spec=SPEC, cluster="one")
     assert not (server.root / "none").exists()
     assert [path.name for path in (server.root / "taken").iterdir()] == ["notes.txt"]

@@ -37,6 +37,9 @@ function showPage() {
 
 // No script runs in the frame. This page listens to it from outside.
 function watch(page) {
+  // Without their style sheets, a site's menus fill many screens.
+  const top = $("h1", page)?.getBoundingClientRect().top ?? 0;
+  if (top > frame.clientHeight / 2) frame.contentWindow.scrollTo(0, top - 60);
   page.addEventListener("mouseover", ({ target }) => target.toggleAttribute("data-hover", true));
   page.addEventListener("mouseout", ({ target }) => target.removeAttribute("data-hover"));
   page.addEventListener("click", (event) => {
@@ -58,6 +61,8 @@ function pick(element, text = "") {
     : HINT;
   if (!picked) return;
   element.toggleAttribute("data-picked", true);
+  picker.link.disabled = !element.closest("a");
+  picker.link.checked &&= !picker.link.disabled;
   picker.name.focus({ preventScroll: true });
 }
 
@@ -68,6 +73,7 @@ async function addField() {
     element: Number(picked.element.dataset.n),
     text: picked.text,
     name: picker.name.value,
+    link: picker.link.checked,
     repeats: picker.repeats.checked,
     ...specArguments(),
   });

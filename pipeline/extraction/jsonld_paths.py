@@ -1,0 +1,31 @@
+"""The other way round from a `jsonld` field: from a value to the paths that may give it."""
+
+import re
+from collections import deque
+from collections.abc import Iterator
+from typing import Any
+
+from pipeline.extraction import jsonld, turbo
+from pipeline.extraction.engine import markup_of
+from pipeline.extraction.text import collapse
+from pipeline.page import Page
+
+
+def paths_to(page: Page, value: str) -> Iterator[str]:
+    """Paths such as `Product.offers.price` under which the page states `value`, shortest first."""
+    blocks = jsonld.read_items(turbo, turbo.parse(markup_of(page)), scoped=False)
+    pending: deque[tuple[str, Any]] = deque([("", blocks)])
+    while pending:
+        path, item = pending.popleft()
+        if isinstance(item, list):
+            pending += [(path, each) for each in item]
+        elif isinstance(item, dict):
+            kind = re.search(r"([A-Z]\w*)\W*$", str(item.get("@type", "")))
+            start = path or (kind and kind[1])
+            pending += [
+                (f"{start}.{key}" if start and key != "@graph" else "", each)
+                for key, each in item.items()
+                if re.fullmatch(r"[@\w:-]+", key)
+            ]
+        elif path and collapse(str(item)) == value:
+            yield path
