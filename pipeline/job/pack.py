@@ -2,8 +2,7 @@
 
 import os
 from dataclasses import dataclass
-from types import SimpleNamespace
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING
 
 import msgspec
 
@@ -48,7 +47,7 @@ def pack(
     job = Job(
         source=pages,
         work=_Packing(pages),
-        recipe=Recipe(FINGERPRINT, order=("_path",)),
+        recipe=Recipe(FINGERPRINT, order=("_path",), bulky=True),
         blank=Report(source=pages.location, out=store.location),
         blocked=UNUSED_MODULES,
     )
@@ -69,7 +68,7 @@ class _Packing(SourceWork):
 
         from pipeline.job.results import Results
 
-        return _as_row, Results(cast(Any, SimpleNamespace(schema=pa.schema(COLUMNS.items()))))
+        return _as_row, Results(pa.schema(COLUMNS.items()))
 
 
 def _as_row(page: Page) -> Extracted:

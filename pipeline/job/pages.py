@@ -124,7 +124,7 @@ class PageWork(SourceWork):
     def _prepare(self) -> tuple[Extract, "Results"]:
         from pipeline.job.results import Results  # The client never loads Arrow.
 
-        return self._extract, Results(self.spec)
+        return self._extract, Results(self.spec.schema)
 
 
 def _first_pages(items: Iterable[Item], count: int) -> Iterator[Item]:

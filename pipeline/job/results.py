@@ -9,7 +9,6 @@ from pipeline.extraction.rows import Flaw
 from pipeline.job.batch import RETRY_ALWAYS
 from pipeline.page import Page
 from pipeline.sources.base import Input, Skipped, Unreadable
-from pipeline.spec.model import Spec
 
 # Python objects take several times the room of Arrow's, so rows are packed at intervals.
 _PACK_ROWS = 20_000
@@ -21,8 +20,8 @@ _MAX_RAW_CHARACTERS = 2000
 class Results:
     """Collects what a batch's pages give, input by input."""
 
-    def __init__(self, spec: Spec) -> None:
-        self._schema = spec.schema
+    def __init__(self, schema: pa.Schema) -> None:
+        self._schema = schema
         self._rows: list[list[Any]] = []
         self._owners: list[int] = []
         self._inputs: list[tuple[Any, ...]] = []

@@ -94,7 +94,8 @@ def test_credentials_are_left_out(url, shown):
 
 def test_a_live_run_excludes_another_and_a_killed_one_does_not(bucket, shop, tmp_path):
     gate, out = tmp_path / "gate", f"{bucket.url}/out"
-    wait = f"import os, time\ndef wait(node):\n  while not os.path.exists({str(gate)!r}): time.sleep(.05)"
+    wait = f"def wait(node):\n  while not os.path.exists({str(gate)!r}): time.sleep(.05)"
+    wait = f"import os, time\n{wait}"
     write_files(
         tmp_path, {"gated.py": wait, "s.yaml": "fields: {t: h1, w: {function: 'gated:wait'}}"}
     )
