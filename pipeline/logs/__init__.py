@@ -1,0 +1,1 @@
+"""Web server access logs: typed rows and counts, on the engine that pages use."""

@@ -1,0 +1,165 @@
+"""Typed Arrow columns from the fields that `split` found."""
+
+import re
+from collections.abc import Callable
+from datetime import tzinfo
+from functools import cached_property, lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pipeline.logs.clock import DAY, HOUR, MINUTE, offset_at
+from pipeline.logs.formats import REQUEST_PARTS, Format
+from pipeline.logs.split import Requests
+from pipeline.logs.text import Spans, arrow
+
+_TYPES = {
+    "time": pa.timestamp("us", "UTC"),
+    "utc_offset": pa.int16(),
+    "day": pa.date32(),
+    "status": pa.int16(),
+    "port": pa.int32(),
+    "duration": pa.float64(),
+    **dict.fromkeys(("bytes", "bytes_sent", "bytes_received", "bytes_transferred"), pa.int64()),
+    **dict.fromkeys(("duration_ms", "duration_us"), pa.int64()),
+}
+_MAX_DIGITS = {pa.int16(): 3, pa.int32(): 5, pa.int64(): 18}
+# Other escapes stand for bytes that may not be text, and stay as they were logged.
+_ESCAPES = re.compile(rb'\\(?:(["\\])|x(22|5[cC]))')
+_PROTOCOL_WIDTHS = (len(" HTTP/1.1"), len(" HTTP/2"))
+# Zones change their offset only at these moments.
+_QUARTER = 15 * MINUTE
+_offset_at = lru_cache(100_000)(offset_at)
+
+
+def column_type(name: str) -> pa.DataType:
+    """Whatever is not known to be a number or a time is text."""
+    return _TYPES.get(name, pa.string())
+
+
+class Unconverted(NamedTuple):
+    """Values of one column that are null because they are not numbers."""
+
+    column: str
+    offsets: pa.Array
+    raw: pa.Array
+
+
+class Columns:
+    """Makes only the columns that are asked for. Hours and days are in `zone`, or as logged."""
+
+    def __init__(self, requests: Requests, form: Format, zone: tzinfo | None) -> None:
+        self._requests = requests
+        self._text = requests.text
+        self._has_offset = form.clock.has_offset
+        self._zone = zone
+        self.unconverted: list[Unconverted] = []
+
+    def __getitem__(self, name: str) -> pa.Array:
+        requests, kind = self._requests, column_type(name)
+        if name == "time":
+            return arrow(self._instants, kind)
+        if name == "utc_offset" and self._has_offset:
+            return arrow(requests.utc_offset.astype(np.int16))
+        if name == "day":
+            return arrow((self._local // DAY).astype(np.int32), kind)
+        is_part = name in REQUEST_PARTS and "request" in requests.fields
+        spans = (self._request if is_part else requests.fields).get(name)
+        if spans is None or not len(spans.start):
+            return pa.nulls(len(requests.offsets), kind)
+        raw = self._text.cut(spans)
+        if kind == pa.string():
+            return as_text(_unescape(raw) if self._text.has_backslash else raw)
+        return self._numbers(name, raw.view(pa.string()), kind)
+
+    def hours(self) -> pa.Array:
+        """The hour of the day, from 0 to 23."""
+        return arrow(self._local // HOUR % 24)
+
+    @cached_property
+    def _instants(self) -> np.ndarray[Any, Any]:
+        return self._requests.logged - self._requests.utc_offset * MINUTE
+
+    @property
+    def _local(self) -> np.ndarray[Any, Any]:
+        if self._zone is None:
+            return self._requests.logged
+        quarters = pc.dictionary_encode(arrow(self._instants // _QUARTER))
+        offsets = [_offset_at(self._zone, n * _QUARTER) for n in quarters.dictionary.to_pylist()]
+        minutes = np.array(offsets, np.int64)[np.from_dlpack(quarters.indices)]
+        return self._instants + minutes * MINUTE
+
+    @cached_property
+    def _request(self) -> dict[str, Spans]:
+        """What does not start with a method, such as a TLS greeting, is all target."""
+        text, (start, end) = self._text, self._requests.fields["request"]
+        if not len(start):
+            return {}
+        gap = text.find(b" ", Spans(start, end))
+        words = pc.dictionary_encode(text.cut(Spans(start, gap)), null_encoding="encode")
+        is_word = pc.match_substring_regex(words.dictionary, "^[A-Za-z][A-Za-z_-]*$")
+        is_method = np.from_dlpack(is_word.fill_null(False).cast(pa.uint8())).astype(bool)
+        has_method = is_method[np.from_dlpack(words.indices)] & (gap < end)
+        target, last_gap = np.where(has_method, gap + 1, start), end
+        for width in _PROTOCOL_WIDTHS:
+            tail = Spans(np.maximum(end - width, target), end)
+            last_gap = np.where(has_method & text.has(b" HTTP/", tail), tail.start, last_gap)
+        return {
+            "method": Spans(start, np.where(has_method, gap, start)),
+            "target": Spans(target, last_gap),
+            "protocol": Spans(np.minimum(last_gap + 1, end), end),
+        }
+
+    def _numbers(self, name: str, raw: pa.Array, kind: pa.DataType) -> pa.Array:
+        if kind in _MAX_DIGITS:
+            is_short = pc.less_equal(pc.binary_length(raw), _MAX_DIGITS[kind])
+            is_number = pc.and_(pc.ascii_is_decimal(raw), is_short)
+        else:
+            is_number = pc.match_substring_regex(raw.view(pa.binary()), r"^\d{1,18}(\.\d+)?$")
+        if is_number.false_count:
+            is_odd = pc.invert(is_number)
+            offsets = arrow(self._requests.offsets.astype(np.int64)).filter(is_odd)
+            odd = as_text(raw.filter(is_odd).view(pa.binary()))
+            self.unconverted.append(Unconverted(name, offsets, odd))
+            raw = pc.if_else(is_number, raw, None)
+        return raw.cast(kind)
+
+
+def as_text(raw: pa.Array) -> pa.Array:
+    r"""Bytes that are not UTF-8 become `\xNN`, which is how servers escape them."""
+    try:
+        return raw.cast(pa.string())
+    except pa.ArrowInvalid:
+        is_odd = pc.invert(pc.string_is_ascii(raw.view(pa.string())))
+        mended = _mend(raw, is_odd, lambda odd: odd.decode(errors="backslashreplace").encode())
+        return mended.view(pa.string())
+
+
+def _unescape(raw: pa.Array) -> pa.Array:
+    offsets = np.frombuffer(raw.buffers()[1], np.int32, len(raw) + 1)
+    content = np.frombuffer(raw.buffers()[2], np.uint8, offsets[-1])
+    if not (is_backslash := content == ord("\\")).any():
+        return raw
+    places = np.flatnonzero(is_backslash[:-1])
+    following = content[places + 1]
+    is_hex = (following == ord("x")) & np.isin(content.take(places + 2, mode="clip"), list(b"25"))
+    places = places[is_hex | np.isin(following, list(b'"\\'))]
+    if not len(places):
+        return raw
+    is_odd = np.zeros(len(raw), np.uint8)
+    is_odd[offsets.searchsorted(places, "right") - 1] = 1
+    return _mend(raw, arrow(is_odd).cast(pa.bool_()), lambda odd: _ESCAPES.sub(_unescaped, odd))
+
+
+def _unescaped(escape: re.Match[bytes]) -> bytes:
+    return escape[1] or bytes([int(escape[2], 16)])
+
+
+def _mend(raw: pa.Array, is_odd: pa.Array, mend: Callable[[bytes], bytes]) -> pa.Array:
+    """`raw`, with each distinct odd value passed through Python."""
+    is_odd = is_odd.fill_null(False)
+    odd = pc.dictionary_encode(raw.filter(is_odd))
+    mended = pa.array(map(mend, odd.dictionary.to_pylist()), pa.binary())
+    return pc.replace_with_mask(raw, is_odd, mended.take(odd.indices))

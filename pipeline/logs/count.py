@@ -1,0 +1,137 @@
+"""Counting requests on the workers, without writing a dataset."""
+
+import os
+from collections import Counter
+from contextlib import closing
+from dataclasses import dataclass, field
+from datetime import tzinfo
+from typing import TYPE_CHECKING, Any
+
+from pipeline.display import printable
+from pipeline.errors import UsageError
+from pipeline.job.backlog import Backlog
+from pipeline.job.batch import Batch, Crumb, Done
+from pipeline.job.calls import Call
+from pipeline.job.dispatch import dispatch
+from pipeline.job.options import Options
+from pipeline.job.progress import progress_view, ticking
+from pipeline.job.tally import Tally
+from pipeline.logs.blocks import BLOCK_BYTES, DamagedError
+from pipeline.logs.clock import find_zone
+from pipeline.logs.counts import LogCounts, Value
+from pipeline.logs.formats import Format, find_format
+from pipeline.logs.listing import LogSource
+from pipeline.logs.reading import UNUSED_MODULES, blocks_of, damage_message
+from pipeline.report import Counts, Report
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+_PROBLEMS_SHOWN = 5
+
+
+def count_logs(
+    source: str | os.PathLike[str],
+    by: str = "hour",
+    *,
+    format: str | None = None,
+    tz: str | None = None,
+    workers: int | None = None,
+    client: "Client | str | None" = None,
+    progress: bool = True,
+) -> LogCounts:
+    """The requests in the log or the folder of logs `source`, for each value of `by`.
+
+    `by` is `hour` (of the day), `day`, or a column such as `status`, `target` or `client`. Hours
+    and days are as logged, unless `tz` names a zone. `format` is as for `convert_logs`.
+    """
+    form = find_format(format)
+    choices = ["hour", "day", *(name for name in form.fields if name != "time")]
+    if by not in choices:
+        raise UsageError(f'These logs cannot be counted by "{by}". Use: {", ".join(choices)}.')
+    work = CountWork(form, by, find_zone(tz, form.clock), BLOCK_BYTES)
+    logs = LogSource.at(source, form)
+    options = Options(workers=workers, client=client, local_cluster=False)
+    call = Call.of(work, options.limits, UNUSED_MODULES)
+    total, ignored = Subtotal(), Counter[str]()
+    with closing(call.pool) as pool, closing(Backlog()) as backlog:
+        pool.warm(options.local_workers)
+        tally = Tally(Report(unit="lines"), backlog, ignored)
+        for inputs in logs.list(ignored):
+            backlog.add(inputs)
+        with (
+            progress_view(progress) as view,
+            ticking(tally.report, [view]),
+            options.open_runner(call) as runner,
+        ):
+            tally.notes = runner.notes
+            for part, size in dispatch(backlog, runner, options.limits):
+                total.counts.update(part.counts)
+                total.note(part.failed, part.problems)
+                tally.add(Counts(extracted=part.counts.total(), failed=part.failed), size)
+    problems = [
+        printable(f"{path}{'' if offset < 0 else f' at {offset}'}: {message}")
+        for path, offset, message in total.problems
+    ]
+    return LogCounts(by, _in_order(total.counts, by), total.failed, problems, dict(ignored))
+
+
+def _in_order(counts: dict[Any, int], by: str) -> dict[Value, int]:
+    if by == "hour":
+        return {hour: counts.get(hour, 0) for hour in range(24)}
+    values = sorted(value for value in counts if value is not None) + [None] * (None in counts)
+    if by not in ("day", "status"):
+        values.sort(key=counts.__getitem__, reverse=True)
+    return {value: counts[value] for value in values}
+
+
+@dataclass
+class Subtotal:
+    """The counts of some lines."""
+
+    counts: Counter[Value] = field(default_factory=Counter)
+    failed: int = 0
+    problems: list[tuple[str, int, str]] = field(default_factory=list)
+    """The first few: path, offset (-1 for a whole file) and message."""
+
+    def note(self, failed: int, problems: list[tuple[str, int, str]]) -> None:
+        """Add `failed` failures, which start with `problems`."""
+        self.failed += failed
+        self.problems = sorted(self.problems + problems)[:_PROBLEMS_SHOWN]
+
+
+@dataclass(frozen=True)
+class CountWork:
+    """Counts exactly the lines that conversion makes rows of. Its result is a `Subtotal`."""
+
+    form: Format
+    by: str
+    zone: tzinfo | None
+    block_bytes: int
+
+    def __call__(self, batch: Batch, crumb: Crumb) -> Done:
+        import pyarrow.compute as pc  # The client never loads Arrow.
+
+        from pipeline.logs.columns import Columns
+        from pipeline.logs.split import split
+
+        total = Subtotal()
+        for source in batch.inputs:
+            offset = 0
+            try:
+                for block in blocks_of(source, self.block_bytes):
+                    requests, offset = split(block, self.form), block.next_offset
+                    columns = Columns(requests, self.form, self.zone)
+                    found = pc.value_counts(
+                        columns.hours() if self.by == "hour" else columns[self.by]
+                    )
+                    values, counts = (column.to_pylist() for column in found.flatten())
+                    total.counts.update(dict(zip(values, counts, strict=True)))
+                    for reason, offsets, _ in requests.rejects:
+                        first = offsets[:_PROBLEMS_SHOWN].tolist()
+                        total.note(len(offsets), [(source.path, at, reason) for at in first])
+            except DamagedError as error:
+                total.note(1, [(source.path, offset, damage_message(error))])
+            if source.fault:
+                total.note(1, [(source.path, -1, source.fault)])
+        return Done(total, len(batch.inputs))

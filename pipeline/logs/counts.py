@@ -1,0 +1,92 @@
+"""The result of counting requests."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from datetime import date
+from typing import TYPE_CHECKING, Any
+
+from pipeline import display
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Value = int | str | date | None
+_BAR_WIDTH = 40
+_NOTEBOOK_ROWS = 50
+
+
+@dataclass(frozen=True, eq=False)
+class LogCounts(Mapping[Value, int]):
+    """Requests for each value. Hours, days and statuses are in order; others most frequent first.
+
+    Requests that have no value, such as a status of `-`, are under None.
+    """
+
+    by: str
+    counts: dict[Value, int]
+    failed: int = 0
+    """Lines that are no request, and files that could not be read to their end."""
+    problems: list[str] = field(default_factory=list)
+    """The first few of those, each with its file and offset."""
+    ignored: dict[str, int] = field(default_factory=dict)
+    """Files that were left out, by reason."""
+
+    def __getitem__(self, value: Value) -> int:
+        return self.counts[value]
+
+    def __iter__(self) -> Iterator[Value]:
+        return iter(self.counts)
+
+    def __len__(self) -> int:
+        return len(self.counts)
+
+    @property
+    def total(self) -> int:
+        """All requests."""
+        return sum(self.counts.values())
+
+    def to_pandas(self) -> "pd.Series":
+        """The counts as a Series, ready for `.plot.bar()`."""
+        import pandas as pd
+
+        index = pd.Index(list(self), dtype=object if None in self else None, name=self.by)
+        return pd.Series(list(self.counts.values()), index, "int64", name="requests")
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain data, as `--json` prints it."""
+        counts = {_label(value): count for value, count in self.items()}
+        return {**vars(self), "requests": self.total, "counts": counts}
+
+    def lines(self, bars: bool = False) -> Iterator[str]:
+        """`value<TAB>count` for each value, and then a bar if `bars`."""
+        most = max(self.counts.values(), default=0) or 1
+        for value, count in self.items():
+            label = display.printable(_label(value))
+            if bars:
+                yield f"{label}\t{count:>{len(str(most))}}  " + "#" * -(-count * _BAR_WIDTH // most)
+            else:
+                yield f"{label}\t{count}"
+
+    def alerts(self) -> list[str]:
+        """What the counts leave out."""
+        alerts = [f"Left out: {count:,} {reason}." for reason, count in self.ignored.items()]
+        if self.failed:
+            alerts.append(
+                f"Lines or files that could not be read, and are not counted: {self.failed:,}."
+            )
+        return alerts + self.problems
+
+    def __str__(self) -> str:
+        return "\n".join(self.lines())
+
+    def _repr_html_(self) -> str:
+        total, shown = self.total or 1, list(self.items())[:_NOTEBOOK_ROWS]
+        rows = [[_label(value), f"{n:,}", display.Share(n / total)] for value, n in shown]
+        if len(self) > len(shown):
+            rows.append([f"{len(self) - len(shown):,} more", "", ""])
+        table = display.html_table([self.by, "requests", "share"], rows)
+        return table + display.html_alerts(self.alerts())
+
+
+def _label(value: Value) -> str:
+    return "-" if value is None else str(value)

@@ -1,0 +1,181 @@
+"""A log's format: the fields of a line, and the text between them."""
+
+import re
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+
+from pipeline.errors import UsageError
+from pipeline.logs.clock import Clock
+from pipeline.logs.directives import Variable, read_directives
+
+REQUEST_PARTS = ("method", "target", "protocol")
+COLUMNS = (
+    "client", "user", "time", "utc_offset", *REQUEST_PARTS, "status", "bytes", "referer", "agent"
+)  # fmt: skip
+_PHRASES = re.compile(r"user|request|referer|agent|filename|(sent_)?http_.*|cookie_.*")
+_LISTS = re.compile(r"client|upstream_.*|.*forwarded_for")
+
+
+class Kind(Enum):
+    """Where a field ends."""
+
+    WORD = auto()
+    """At the first character of the text that follows it."""
+    LIST = auto()
+    """Likewise, but it goes on past `, ` and ` : `, which join the hops of a request."""
+    PHRASE = auto()
+    """At the whole text that follows it."""
+    QUOTED = auto()
+    """At a quote that is not escaped."""
+    TIME = auto()
+    """After the clock's width."""
+
+
+@dataclass(frozen=True)
+class Step:
+    """A field and the text after it."""
+
+    name: str
+    kind: Kind
+    then: bytes
+    may_end: bool = False
+    """Whether the line may end in this field."""
+
+
+@dataclass(frozen=True)
+class Shape:
+    """One way to write a line."""
+
+    lead: bytes
+    steps: tuple[Step, ...]
+    allows_more: bool = False
+    """Whether further fields may follow, which are not kept."""
+
+
+@dataclass(frozen=True)
+class Format:
+    """Each line is read by the first of `shapes` that fits it."""
+
+    name: str
+    shapes: tuple[Shape, ...]
+    clock: Clock
+
+    @property
+    def fields(self) -> list[str]:
+        """What the lines can hold, with the request taken apart."""
+        names = [step.name for shape in self.shapes for step in shape.steps if step.name]
+        parts = (REQUEST_PARTS if name == "request" else (name,) for name in names)
+        return list(dict.fromkeys(name for part in parts for name in part))
+
+    @property
+    def columns(self) -> list[str]:
+        """The usual columns, and then the format's own."""
+        return list(dict.fromkeys([*COLUMNS, *self.fields]))
+
+
+_PLAIN = "%h - %u %t"
+_WITH_PORT = "%v:%p %h - %u %t"
+_WITH_HOST = "%v %h - %u %t"
+_WITH_IDENT = "%h %l %u %t"
+# The literal dash keeps a virtual host from passing for a client.
+_HEADS = {
+    "auto": (_PLAIN, _WITH_PORT, _WITH_IDENT, _WITH_HOST),
+    "common": (_PLAIN, _WITH_IDENT),
+    "combined": (_PLAIN, _WITH_IDENT),
+    "vhost_combined": (_WITH_PORT, _WITH_HOST),
+}
+_TAIL = ' "%r" %>s %b "%{Referer}i" "%{User-Agent}i"'
+
+
+def find_format(text: str | None) -> Format:
+    """The format of this name, or the one that a server's format string describes."""
+    name = (text or "auto").strip().lower()
+    if name in _HEADS:
+        shapes = tuple(_known_shape(name, head) for head in _HEADS[name])
+        return Format(name, shapes, _compile(_PLAIN)[1])
+    assert text
+    shape, clock = _compile(text)
+    return Format(text, (shape,), clock)
+
+
+def _known_shape(name: str, head: str) -> Shape:
+    shape, _ = _compile(head + _TAIL)
+    steps = []
+    for step in shape.steps:
+        if step.name == "bytes" and name in ("auto", "common"):
+            step = replace(step, may_end=True)
+        elif step.name == "user" and head == _WITH_IDENT:
+            step = replace(step, kind=Kind.WORD)
+        steps.append(step)
+    return Shape(shape.lead, tuple(steps), allows_more=True)
+
+
+def _compile(text: str) -> tuple[Shape, Clock]:
+    literals, variables = _alternate(read_directives(text))
+    times = [n for n, variable in enumerate(variables) if variable.pattern]
+    if not times:
+        raise UsageError(
+            f"The log format {text!r} has no time. Give common, combined, vhost_combined, an "
+            "Apache LogFormat with %t, or an nginx log_format with $time_local, $time_iso8601 or "
+            "$msec. Put it in single quotes, so that the shell leaves it alone."
+        )
+    clock = Clock(variables[times[0]].pattern)
+    names = _name_columns(variables, times[0])
+    literals[-1] = literals[-1].rstrip(" ")
+    steps = []
+    for number, (name, then) in enumerate(zip(names, literals[1:], strict=True)):
+        if name == "time":
+            kind = Kind.TIME
+        elif then.startswith('"'):
+            kind = Kind.QUOTED
+        elif _LISTS.fullmatch(name) and then[:1] in ("", " "):
+            kind = Kind.LIST
+        else:
+            kind = Kind.PHRASE if _PHRASES.fullmatch(name) or number in times else Kind.WORD
+        is_last = number == len(names) - 1
+        steps.append(Step(name, kind, then.encode(), is_last and kind is not Kind.TIME))
+    return Shape(literals[0].encode(), tuple(steps)), clock
+
+
+def _alternate(tokens: list[str | Variable]) -> tuple[list[str], list[Variable]]:
+    """Variables, and the text around them. Those that cannot be told apart become one."""
+    literals = [""]
+    variables: list[Variable] = []
+    for token in tokens:
+        if isinstance(token, str):
+            literals[-1] += token
+        elif variables and _continues_time(variables[-1], token):
+            variables[-1] = Variable("time", variables[-1].pattern + literals.pop() + token.pattern)
+            literals.append("")
+        elif variables and not literals[-1] and not variables[-1].pattern and not token.pattern:
+            if variables[-1].name != "target":  # A path and its query are the target.
+                variables[-1] = Variable(f"{variables[-1].name}_{token.name}")
+        else:
+            variables.append(token)
+            literals.append("")
+    return literals, variables
+
+
+def _continues_time(time: Variable, more: Variable) -> bool:
+    """Apache writes a precise time in pieces: `%{%F %T}t.%{msec_frac}t %{%z}t`."""
+    had, adds = (set(re.findall("%.", each.pattern)) for each in (time, more))
+    is_second_time = "%s" in adds or ("%s" in had and not adds <= {"%L", "%f"})
+    return bool(had and adds) and not had & adds and not is_second_time
+
+
+def _name_columns(variables: list[Variable], time: int) -> list[str]:
+    """A distinct name for each variable. Later ones of a name get a number."""
+    wanted = [variable.name.lstrip("_") for variable in variables]
+    if "bytes" not in wanted and "bytes_sent" in wanted:
+        wanted[wanted.index("bytes_sent")] = "bytes"
+    taken = {"time", "utc_offset", "day", *(REQUEST_PARTS if "request" in wanted else ())}
+    names = []
+    for name in wanted:
+        unique, copies = name, 1
+        while name and unique in taken:
+            copies += 1
+            unique = f"{name}_{copies}"
+        taken.add(unique)
+        names.append(unique)
+    names[time] = "time"
+    return names

@@ -1,0 +1,214 @@
+"""Finding the logs of a source, and cutting them into ranges that outlast growth and renaming."""
+
+import os
+import re
+import zlib
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import IO, NamedTuple
+
+from pipeline.display import printable
+from pipeline.errors import UsageError
+from pipeline.logs.blocks import DamagedError, Read, decompressor
+from pipeline.logs.formats import Format, Shape
+from pipeline.sources.base import Input
+from pipeline.sources.globs import PathFilter
+from pipeline.sources.waiting import map_ahead, with_retries
+from pipeline.sources.walk import Walk
+
+# The most that is read again when a log has grown.
+RANGE_BYTES = 8 * 2**20
+_HEAD_BYTES = 2**16
+_PROBE_BYTES = 4096
+_COMPRESSED = re.compile(r"\.(gz|zstd?|bz2|xz)$")
+
+
+class Range(NamedTuple):
+    """An input's `where`. A compressed file is one range."""
+
+    file: bytes
+    start: int
+    end: int
+    probe: int
+    """By which a worker knows that the file still is the one that was listed."""
+
+
+def probe(file: IO[bytes], end: int) -> int:
+    """A checksum of the bytes just before `end`."""
+    return zlib.crc32(_before(file, end))
+
+
+def _before(file: IO[bytes], end: int) -> bytes:
+    file.seek(max(end - _PROBE_BYTES, 0))
+    return file.read(min(end, _PROBE_BYTES))
+
+
+@dataclass
+class _Log:
+    path: str
+    inputs: list[Input] = field(default_factory=list)
+    left_out: str = ""
+    """Why it is not read, if it is not."""
+    file: str = ""
+    head: int = 0
+    """A checksum of the start of its text."""
+    misfit: str | None = None
+    """Its first line, if none at its start looks like the format."""
+
+
+@dataclass(frozen=True)
+class LogSource:
+    """One log, or all the logs under a folder. `avoid` is the run's output."""
+
+    location: str
+    form: Format
+    avoid: str | None = None
+
+    @classmethod
+    def at(
+        cls, source: str | os.PathLike[str], form: Format, avoid: str | None = None
+    ) -> "LogSource":
+        """The logs at what the user typed."""
+        path = os.path.abspath(os.path.expanduser(source))
+        if not (os.path.isdir(path) or os.path.isfile(path)):
+            raise UsageError(
+                f"The source {os.fspath(source)} is not a file or a folder. "
+                "Check the path, and that its share is mounted."
+            )
+        return cls(path, form, avoid)
+
+    def list(self, ignored: Counter[str], spread: bool = False) -> Iterator[list[Input]]:
+        """The ranges of each log. Refuses a source that has no log in the format."""
+        logs = sorted(map_ahead(self._examine, self._files(ignored)), key=lambda log: log.path)
+        _leave_out_doubles(logs)
+        names = defaultdict(list)
+        for log in logs:
+            names[log.left_out].append(printable(log.path))
+        for reason, paths in names.items():
+            if reason:
+                ignored[f"{reason} ({', '.join(paths[:3])}{', ...' * (len(paths) > 3)})"] = len(
+                    paths
+                )
+        logs = [log for log in logs if not log.left_out]
+        self._check(logs, ignored)
+        return (log.inputs for log in logs)
+
+    def _files(self, ignored: Counter[str]) -> Iterator[tuple[Input, str]]:
+        if os.path.isfile(self.location):
+            name = os.fsencode(os.path.basename(self.location)).decode(errors="backslashreplace")
+            yield Input(name, 0, 0), self.location
+            return
+        for files in Walk(self.location, PathFilter(), self.avoid, ignored, spread=False):
+            for file in files:
+                name = os.fsdecode(file.where[0]) if file.where else file.path
+                yield file, os.path.join(self.location, name)
+
+    def _examine(self, found: tuple[Input, str]) -> _Log:
+        file = found[0]
+        try:
+            return _Log(file.path, [file]) if file.fault else with_retries(self._open, found)
+        except OSError as error:
+            return _unreadable(file.path, f"the file cannot be read ({error.strerror or error})")
+
+    def _open(self, found: tuple[Input, str]) -> _Log:
+        path, name = found[0].path, found[1]
+        with open(name, "rb") as file:
+            status, read = os.fstat(file.fileno()), decompressor(file)
+            try:
+                head = _read_head(read or file.read)
+            except DamagedError as error:
+                return _unreadable(path, f"the compressed data is damaged ({error})")
+            if head.startswith(b"PK\x03\x04") or head[257:262] == b"ustar":
+                return _unreadable(path, "it is an archive; unpack it, or move it elsewhere")
+            if not head.strip():
+                return _Log(path, left_out="empty")
+            # Truncating a log under a running server leaves a hole of NULs at its start.
+            sample = head.lstrip(b"\0") + b"\n" + (b"" if read else _before(file, status.st_size))
+            stamp = re.compile(self.form.clock.regex.encode())
+            is_named_so = "access" in path.rpartition("/")[2].lower() or name == self.location
+            if not (is_named_so or stamp.search(sample)):
+                return _Log(path, left_out="not access logs")
+            log = _Log(path, file=name, head=zlib.crc32(head.partition(b"\n")[0]))
+            lines = (line for line in sample.split(b"\n") if stamp.search(line))
+            if not any(_resembles(line, shape) for line in lines for shape in self.form.shapes):
+                log.misfit = sample.strip().partition(b"\n")[0].decode(errors="backslashreplace")
+            ends = [status.st_size] if read else _line_ends(file, status.st_size)
+            for start, end in zip([0, *ends], ends, strict=False):
+                where = Range(os.fsencode(name), start, end, probe(file, end))
+                # Growth and renaming change neither the file's number nor its earlier ranges.
+                identity = (
+                    f"{status.st_ino or path} {log.head} {start} {end} {where.probe} "
+                    f"{status.st_mtime_ns if end == status.st_size else ''}"
+                )
+                log.inputs.append(Input(path, end - start, 0, tuple(where), identity=identity))
+            return log
+
+    def _check(self, logs: "list[_Log]", ignored: Counter[str]) -> None:
+        readable = [log for log in logs if log.file]
+        if not readable:
+            found = [f"{count:,} {reason}" for reason, count in ignored.items()]
+            found += [f"{printable(log.path)}: {log.inputs[0].fault}" for log in logs[:3]]
+            raise UsageError(
+                f"The source {self.location} has no access logs"
+                + (f": {'; '.join(found)}" if found else "")
+                + ". Nothing was written or deleted. Check the path and that its share is "
+                "mounted. If the logs have a format of their own, give it with --format."
+            )
+        if all(log.misfit is not None for log in readable):
+            name = self.form.name.replace("auto", "common, combined or vhost_combined")
+            raise UsageError(
+                f"The lines of {printable(readable[0].path)} do not have the format {name}. "
+                f"The first is:\n  {printable(readable[0].misfit, 300)}\n"
+                "Give the server's own LogFormat or log_format with --format, in single quotes."
+            )
+
+
+def _unreadable(path: str, fault: str) -> _Log:
+    return _Log(path, [Input(path, 0, 0, fault=fault)])
+
+
+def _read_head(read: Read) -> bytes:
+    head = read(_HEAD_BYTES)
+    try:
+        while len(head) < _HEAD_BYTES and (piece := read(_HEAD_BYTES - len(head))):
+            head += piece
+    except DamagedError:
+        pass  # The worker keeps the good lines and reports the damage.
+    return head
+
+
+def _resembles(line: bytes, shape: Shape) -> bool:
+    """A rough test, which spares the client from loading the real parser."""
+    position = 0
+    for step in shape.steps:
+        if step.may_end:
+            break
+        if (found := line.find(step.then, position)) < 0:
+            return False
+        position = found + len(step.then)
+    return True
+
+
+def _line_ends(file: IO[bytes], size: int) -> list[int]:
+    """The last line end before each multiple of `RANGE_BYTES`, and the end of the file."""
+    ends = {size}
+    for boundary in range(RANGE_BYTES, size, RANGE_BYTES):
+        _, newline, rest = _before(file, boundary).rpartition(b"\n")
+        if newline:
+            ends.add(boundary - len(rest))
+    return sorted(ends)
+
+
+def _leave_out_doubles(logs: list[_Log]) -> None:
+    """A log is read once, even if a link leads to it or it is being compressed just now."""
+    readable = sorted((log for log in logs if log.file), key=lambda log: os.path.islink(log.file))
+    starts = {(log.path, log.head) for log in readable}
+    identities = set()
+    for log in readable:
+        plain = _COMPRESSED.sub("", log.path)
+        if log.inputs[-1].identity in identities:
+            log.left_out = "links to logs that are read"
+        elif plain != log.path and (plain, log.head) in starts:
+            log.left_out = "compressed copies of logs that are read"
+        identities.add(log.inputs[-1].identity)

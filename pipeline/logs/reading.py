@@ -1,0 +1,51 @@
+"""On a worker: the blocks of a listed range."""
+
+import math
+from collections.abc import Generator
+
+from pipeline.display import printable
+from pipeline.errors import RunError
+from pipeline.logs.blocks import Block, decompressor, read_blocks
+from pipeline.logs.listing import Range, probe
+from pipeline.sources.base import Input
+
+# pyarrow imports pandas wherever it is installed, which doubles a process's start.
+UNUSED_MODULES = ("pandas",)
+_SKIP_BYTES = 2**20
+
+
+def blocks_of(source: Input, block_bytes: int) -> Generator[Block, None, None]:
+    """The input's lines from its cursor on, which is an offset in a compressed file's text.
+
+    May raise `DamagedError`. A file that was rotated since the listing ends the run, because
+    its lines may now be in a file that was read already, or in one that was not listed.
+    """
+    if source.fault:
+        return
+    where = Range(*source.where)
+    rotated = RunError(
+        f"{printable(source.path)} was rotated or removed while it was being read, or the worker "
+        "does not see it under the same path. Run the same command again."
+    )
+    try:
+        file = open(where.file, "rb")  # noqa: SIM115
+    except FileNotFoundError:
+        raise rotated from None
+    with file:
+        if probe(file, where.end) != where.probe:
+            raise rotated
+        if read := decompressor(file):
+            left = source.cursor
+            while left and (piece := read(min(left, _SKIP_BYTES))):
+                left -= len(piece)
+            yield from read_blocks(read, source.cursor, math.inf, block_bytes)
+        else:
+            start = file.seek(source.cursor or where.start)
+            yield from read_blocks(file.read, start, where.end, block_bytes)
+        if probe(file, where.end) != where.probe:
+            raise rotated
+
+
+def damage_message(error: Exception) -> str:
+    """What a problem says about a `DamagedError`."""
+    return f"the compressed data is damaged from here on ({error}); restore the file"

@@ -1,0 +1,89 @@
+"""The tables of one batch of log lines, as they grow."""
+
+from datetime import tzinfo
+
+import numpy as np
+import pyarrow as pa
+
+from pipeline.dataset.tables import INPUTS, OWNER, PROBLEMS, Tables, table_of
+from pipeline.job.batch import RETRY_ALWAYS
+from pipeline.logs.blocks import Block
+from pipeline.logs.columns import Columns, as_text, column_type
+from pipeline.logs.formats import Format
+from pipeline.logs.split import split
+from pipeline.logs.text import Spans, arrow
+from pipeline.sources.base import Input
+
+_MAX_RAW_BYTES = 2000
+
+
+class Rows:
+    """Every line that is added becomes a row, or else a failed or skipped problem."""
+
+    def __init__(self, form: Format, names: list[str], zone: tzinfo | None) -> None:
+        self._form, self._names, self._zone = form, names, zone
+        columns = [(name, column_type(name)) for name in names]
+        self._schema = pa.schema([*columns, ("_path", pa.string()), ("_offset", pa.int64()), OWNER])
+        self._rows: list[pa.RecordBatch] = []
+        self._problems: list[pa.RecordBatch] = []
+        self._inputs: list[tuple[object, ...]] = []
+        self._extracted = 0
+
+    def add(self, source: Input, block: Block) -> None:
+        """Parse a block of `source`."""
+        requests = split(block, self._form)
+        if count := len(requests.offsets):
+            columns = Columns(requests, self._form, self._zone)
+            owner, path = _repeat([source.key, source.path], PROBLEMS.types, count)
+            arrays = [
+                *(columns[name] for name in self._names),
+                path,
+                arrow(requests.offsets),
+                owner,
+            ]
+            self._rows.append(pa.record_batch(arrays, schema=self._schema))
+            self._extracted += count
+            for name, offsets, raw in columns.unconverted:
+                self._note(source, "value", "not a number", offsets, raw, name)
+        for reason, offsets, (start, end) in requests.rejects:
+            raw = requests.text.cut(Spans(start, np.minimum(end, start + _MAX_RAW_BYTES)), True)
+            self._note(source, "failed", reason, arrow(offsets), as_text(raw))
+        if len(requests.blanks):
+            self._note(source, "skipped", "empty", arrow(requests.blanks))
+
+    def fail(self, source: Input, message: str, offset: int | None = None) -> None:
+        """Record that `source` cannot be read, or not past `offset`."""
+        self._note(source, "failed", message, pa.array([offset], pa.int64()))
+
+    def close(self, source: Input, resume_at: int | None = None) -> None:
+        """This batch is done with `source`."""
+        retry = RETRY_ALWAYS if source.fault else None
+        self._inputs.append((source.key, source.path, self._extracted, resume_at, retry))
+        self._extracted = 0
+
+    def tables(self) -> Tables:
+        """All that was added."""
+        return Tables(
+            pa.Table.from_batches(self._rows, self._schema),
+            table_of(self._inputs, INPUTS),
+            pa.Table.from_batches(self._problems, PROBLEMS),
+        )
+
+    def _note(
+        self,
+        source: Input,
+        kind: str,
+        message: str,
+        offsets: pa.Array,
+        raw: pa.Array | None = None,
+        field: str | None = None,
+    ) -> None:
+        same = _repeat(
+            [source.key, source.path, kind, message, field], PROBLEMS.types, len(offsets)
+        )
+        raw = pa.nulls(len(offsets), pa.string()) if raw is None else raw
+        self._problems.append(pa.record_batch([*same, offsets, raw], schema=PROBLEMS))
+
+
+def _repeat(values: list[object], kinds: list[pa.DataType], count: int) -> list[pa.Array]:
+    return [pa.repeat(pa.scalar(v, kind), count) for v, kind in zip(values, kinds, strict=False)]

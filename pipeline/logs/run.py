@@ -1,0 +1,138 @@
+"""Access logs to a typed Parquet dataset."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import tzinfo
+from typing import TYPE_CHECKING
+
+from pipeline.dataset.state import Recipe
+from pipeline.dataset.store import open_store
+from pipeline.errors import UsageError
+from pipeline.job.batch import Batch, Crumb, Done
+from pipeline.job.engine import Job, execute
+from pipeline.job.options import Options
+from pipeline.logs.blocks import BLOCK_BYTES, Block, DamagedError
+from pipeline.logs.clock import find_zone
+from pipeline.logs.formats import Format, find_format
+from pipeline.logs.listing import LogSource
+from pipeline.logs.reading import UNUSED_MODULES, blocks_of, damage_message
+from pipeline.report import Report
+from pipeline.sources.base import Input
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+# The text of one batch. It bounds a worker's memory.
+BATCH_BYTES = 64 * 2**20
+_MAX_PAUSED = 16
+# The next block, and those after it.
+_Stream = tuple[Block | None, Iterator[Block]]
+
+
+def convert_logs(
+    source: str | os.PathLike[str],
+    out: str | os.PathLike[str],
+    *,
+    format: str | None = None,
+    partition_by: str | None = None,
+    tz: str | None = None,
+    workers: int | None = None,
+    client: "Client | str | None" = None,
+    overwrite: bool = False,
+    allow_shrink: bool = False,
+    progress: bool = True,
+) -> Report:
+    """Convert the log or the folder of logs `source` into the dataset `out`.
+
+    `format` is `common`, `combined`, `vhost_combined`, or the server's own format string; the
+    first three are recognised without it. `partition_by="day"` gives each day a folder: the day
+    as logged, or the one in the zone `tz`. Called again, it resumes, and reads only what is new.
+    """
+    if partition_by not in (None, "day"):
+        raise UsageError(f'Logs can be partitioned by "day", not by "{partition_by}".')
+    if tz and not partition_by:
+        raise UsageError(
+            "--tz only decides on days and hours, and times are always stored in UTC beside "
+            "their offset. Add --partition-by day, or leave out --tz."
+        )
+    form, store = find_format(format), open_store(out)
+    logs = LogSource.at(source, form, avoid=store.location)
+    partitions = (partition_by,) if partition_by else ()
+    names = [*form.columns, *partitions]
+    settings = {"log format": form.name, "partition_by": partition_by, "tz": tz}
+    job = Job(
+        source=logs,
+        work=LogWork(form, names, find_zone(tz, form.clock), BLOCK_BYTES, BATCH_BYTES),
+        recipe=Recipe(
+            {name: value for name, value in settings.items() if value},
+            partitions,
+            order=("_path", "_offset"),
+        ),
+        blank=Report(
+            source=logs.location, out=store.location, filled=dict.fromkeys(names, 0), unit="lines"
+        ),
+        blocked=UNUSED_MODULES,
+    )
+    options = Options(
+        workers=workers,
+        client=client,
+        overwrite=overwrite,
+        allow_shrink=allow_shrink,
+        progress=progress,
+        local_cluster=False,
+    )
+    return execute(job, store, options)
+
+
+@dataclass
+class LogWork:
+    """The batch-to-table function for logs. Its result is `Tables`."""
+
+    form: Format
+    names: list[str]
+    zone: tzinfo | None
+    block_bytes: int
+    batch_bytes: int
+    _paused: dict[int, _Stream] = field(default_factory=dict, repr=False)
+    """Compressed files that a batch left open, so that the next need not start them over."""
+
+    def __call__(self, batch: Batch, crumb: Crumb) -> Done:
+        from pipeline.logs.rows import Rows  # The client never loads Arrow.
+
+        rows, room = Rows(self.form, self.names, self.zone), self.batch_bytes
+        for index, source in enumerate(batch.inputs):
+            if room <= 0 or (index and room < min(source.size, self.batch_bytes // 8)):
+                return Done(rows.tables(), index, source.cursor)
+            offset = source.cursor
+            try:
+                block, remaining = self._open(source)
+                while block:
+                    if room <= 0 and offset:
+                        self._pause(source, block, remaining)
+                        rows.close(source, resume_at=block.offset)
+                        return Done(rows.tables(), index, block.offset)
+                    rows.add(source, block)
+                    offset, room = block.next_offset, room - block.size
+                    block = next(remaining, None)
+            except DamagedError as error:
+                rows.fail(source, damage_message(error), offset)
+            if source.fault:
+                rows.fail(source, source.fault)
+            rows.close(source)
+        return Done(rows.tables(), len(batch.inputs))
+
+    def _open(self, source: Input) -> _Stream:
+        block, remaining = self._paused.pop(source.key, (None, iter(())))
+        # Other processes may have done the blocks between the pause and the cursor.
+        while block and block.offset < source.cursor:
+            block = next(remaining, None)
+        if block and block.offset == source.cursor:
+            return block, remaining
+        remaining = blocks_of(source, self.block_bytes)
+        return next(remaining, None), remaining
+
+    def _pause(self, source: Input, block: Block, remaining: Iterator[Block]) -> None:
+        if len(self._paused) == _MAX_PAUSED:
+            del self._paused[next(iter(self._paused))]
+        self._paused[source.key] = (block, remaining)
