@@ -60,7 +60,7 @@ def _count(options: Namespace) -> int:
     execution = shared.read_execution(options)
     if any([execution.pop("overwrite"), execution.pop("allow_shrink"), options.partition_by]):
         raise UsageError(
-            "--count-by writes no dataset. Leave out --partition-by, --overwrite and --allow-shrink."
+            "--count-by writes nothing. Leave out --partition-by, --overwrite and --allow-shrink."
         )
     counts = count_logs(
         options.source, options.count_by, format=options.format, tz=options.tz, **execution

@@ -1,6 +1,6 @@
 """Making one commit out of older ones, to drop stale inputs or to merge small parts."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from pipeline.dataset.state import Commit, Recipe
@@ -10,6 +10,9 @@ from pipeline.dataset.store import Store
 _MERGED_WEIGHT = 128 * 2**20
 # A commit is not rewritten for the sake of neighbours this many times smaller.
 _LOPSIDED = 8
+# Readers gain nothing from larger parts than such a commit has, and merging them doubles the work.
+_ENOUGH_ROWS = 50_000
+_ENOUGH_WEIGHT = 48 * 2**20
 
 
 class Rewrite(NamedTuple):
@@ -18,6 +21,8 @@ class Rewrite(NamedTuple):
     commits: list[Commit]
     drop: list[int]
     keep_empty: bool = False
+    moved: Mapping[int, str] | None = None
+    """The new paths of inputs whose file was renamed."""
 
     def stage(self, store: Store, recipe: Recipe) -> Commit | None:
         """Write the new commit's files. None if nothing is left of the old ones."""
@@ -27,7 +32,9 @@ class Rewrite(NamedTuple):
         tables = Tables.join([read_commit(store, old).without(self.drop) for old in self.commits])
         if not len(tables.inputs):
             return None
-        if recipe.order:
+        if self.moved:
+            tables = tables.with_paths(self.moved)
+        if recipe.order and len(self.commits) > 1:
             tables = tables._replace(
                 rows=tables.rows.sort_by([(c, "ascending") for c in recipe.order])
             )
@@ -43,7 +50,7 @@ def plan_merges(commits: Iterable[Commit]) -> Iterator[Rewrite]:
         yield Rewrite([commits.pop(0)], [], keep_empty=True)
     groups: list[list[Commit]] = [[]]
     weight = 0
-    for commit in commits:
+    for commit in filter(_is_small, commits):
         if weight + commit.weight > _MERGED_WEIGHT:
             groups.append([])
             weight = 0
@@ -57,3 +64,7 @@ def plan_merges(commits: Iterable[Commit]) -> Iterator[Rewrite]:
             yield Rewrite(
                 group, [], keep_empty=has_parts and not any(c.counts.rows for c in commits)
             )
+
+
+def _is_small(commit: Commit) -> bool:
+    return commit.counts.rows < _ENOUGH_ROWS and commit.weight < _ENOUGH_WEIGHT

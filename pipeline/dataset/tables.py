@@ -5,7 +5,7 @@ input is therefore one filter, whatever kind of source it belongs to.
 """
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import pyarrow as pa
@@ -62,11 +62,20 @@ class Tables(NamedTuple):
         gone = pa.array(owners, OWNER.type)
         return Tables(*(t.filter(pc.invert(pc.is_in(t[OWNER.name], gone))) for t in self))
 
+    def with_paths(self, paths: Mapping[int, str]) -> "Tables":
+        """These tables after the inputs that are the keys of `paths` have moved there."""
+        owners, names = pa.array(paths, OWNER.type), pa.array(paths.values(), pa.string())
+
+        def moved(table: pa.Table, column: str) -> pa.Table:
+            new = pc.coalesce(names.take(pc.index_in(table[OWNER.name], owners)), table[column])
+            return table.set_column(table.column_names.index(column), column, new)
+
+        return Tables(*map(moved, self, ("_path", "path", "path")))
+
     def counts(self) -> Counts:
         """The tallies that reports add up."""
-        kinds = self.problems["kind"].to_pylist()
-        tally = Counter(kinds)
-        messages = zip(kinds, self.problems["message"].to_pylist(), strict=True)
+        kinds = self.problems["kind"]
+        tally = _tally(kinds)
         return Counts(
             extracted=pc.sum(self.inputs["extracted"], min_count=0).as_py(),
             skipped=tally["skipped"],
@@ -79,8 +88,12 @@ class Tables(NamedTuple):
                 for name in self.rows.column_names
                 if name not in ("_path", "_url", "_row", "_offset", OWNER.name)
             },
-            skip_reasons=dict(Counter(message for kind, message in messages if kind == "skipped")),
+            skip_reasons=dict(_tally(self.problems["message"].filter(pc.equal(kinds, "skipped")))),
         )
+
+
+def _tally(column: pa.ChunkedArray) -> Counter[str]:
+    return Counter({each["values"]: each["counts"] for each in pc.value_counts(column).to_pylist()})
 
 
 def _filled(column: pa.ChunkedArray) -> int:

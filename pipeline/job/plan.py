@@ -1,5 +1,7 @@
 """Comparing a listing with what a dataset already holds."""
 
+import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import accumulate
@@ -17,6 +19,8 @@ from pipeline.errors import UsageError
 from pipeline.sources.base import Input, digest
 
 _Keys = np.ndarray[Any, np.dtype[np.uint64]]
+# What rotation adds to a name: a number or a date, and the extension of a compressor.
+_ROTATION = re.compile(r"[-_.]\d+(?![A-Za-z\d])|\d{6,}|\.(gz|zstd?|bz2|xz|old)$")
 
 
 @dataclass
@@ -59,6 +63,10 @@ class Inventory:
         self._listed = np.zeros(len(self._keys), bool)
         self._unmatched_paths: list[_Keys] = [_keys([])]
         self._faults: dict[str, str] = {}
+        # Of the inputs that may move between files: where the stored ones are now, and the
+        # series of files that have something new.
+        self._places: dict[int, str] = {}
+        self._live_series: set[str] = set()
 
     def tick_off(self, inputs: list[Input]) -> list[Input]:
         """Note that `inputs` are in the source, and return those that need reading."""
@@ -70,6 +78,11 @@ class Inventory:
         unread = [inputs[n] for n in np.flatnonzero(~known).tolist()]
         self._unmatched_paths.append(_keys(digest(file.path) for file in unread))
         self._faults |= {file.path.rstrip("/"): file.fault for file in unread if file.fault}
+        for n, file in enumerate(inputs):
+            if file.identity and known[n]:
+                self._places[int(keys[n])] = file.path
+            elif file.identity:
+                self._live_series.add(_series(file.path))
         if self._cursors:
             unread += [
                 msgspec.structs.replace(inputs[n], cursor=self._cursors[key])
@@ -82,29 +95,48 @@ class Inventory:
         """Once the listing is complete: what has to go. Refuses what looks like an accident."""
         plan, kept = Plan(), self._keys[self._listed]
         still_there = np.concatenate(self._unmatched_paths)
-        total = vanished = 0
+        total = 0
+        gone: Counter[str] = Counter()
         for commit, inputs in self._ledgers():
             keys, pages = _column(inputs, "_owner"), _column(inputs, "extracted")
             total += int(pages.sum())
             stale = ~np.isin(keys, kept)
-            if not stale.any():
+            moved = self._moved(keys, inputs)
+            self._live_series.update(map(_series, set(moved.values())))
+            if not stale.any() and not moved:
                 continue
             paths = inputs["path"].filter(_mask(stale & (pages > 0))).to_pylist()
             self._refuse_unlisted(paths, source)
             returns = np.isin(_keys(map(digest, paths)), still_there)
             plan.replaces_rows |= bool(returns.any())
-            vanished += int(pages[stale & (pages > 0)][~returns].sum())
+            for path, count, is_back in zip(
+                paths, pages[stale & (pages > 0)], returns, strict=True
+            ):
+                if not is_back:
+                    gone[_series(path) if self._places or self._live_series else ""] += int(count)
             if stale.all():
                 plan.discards.append(commit)
             else:
-                plan.rewrites.append(Rewrite([commit], keys[stale].tolist()))
+                plan.rewrites.append(Rewrite([commit], keys[stale].tolist(), moved=moved))
+        # The oldest log of a series drops out when the series moves on. That is no accident.
+        plan.replaces_rows |= not self._live_series.isdisjoint(gone)
+        vanished = sum(count for series, count in gone.items() if series not in self._live_series)
         if vanished * 2 > total and not allow_shrink:
             raise UsageError(
-                f"Most of the source has vanished: the files behind {vanished:,} of the dataset's "
-                f"{total:,} pages are not in {source}. No rows were deleted. Check the path and "
+                f"Most of the source has vanished: the files behind {vanished / total:.0%} of the "
+                f"dataset are not in {source}. No rows were deleted. Check the path and "
                 "that the share is mounted. If they are meant to go, run with --allow-shrink."
             )
         return plan
+
+    def _moved(self, keys: _Keys, inputs: pa.Table) -> dict[int, str]:
+        """The stored inputs that are now in a file of another name."""
+        if not self._places:
+            return {}
+        stored = zip(keys.tolist(), inputs["path"].to_pylist(), strict=True)
+        return {
+            key: self._places[key] for key, path in stored if self._places.get(key, path) != path
+        }
 
     def _refuse_unlisted(self, paths: list[str], source: str) -> None:
         for path in paths if self._faults else ():
@@ -119,6 +151,12 @@ class Inventory:
     def _ledgers(self) -> Iterator[tuple[Commit, pa.Table]]:
         for commit in self._commits:
             yield commit, read_ledger(self._store, commit, "inputs")[0]
+
+
+def _series(path: str) -> str:
+    """What `access.log`, `access.log.2.gz` and `access-20240131.log` have in common."""
+    folder, _, name = path.rpartition("/")
+    return f"{folder}/{_ROTATION.sub('', name)}"
 
 
 def _keys(values: Iterable[int]) -> _Keys:

@@ -37,7 +37,7 @@ def count_logs(
     format: str | None = None,
     tz: str | None = None,
     workers: int | None = None,
-    client: "Client | str | None" = None,
+    client: "Client | str | os.PathLike[str] | None" = None,
     progress: bool = True,
 ) -> LogCounts:
     """The requests in the log or the folder of logs `source`, for each value of `by`.
@@ -62,9 +62,9 @@ def count_logs(
         with (
             progress_view(progress) as view,
             ticking(tally.report, [view]),
-            options.open_runner(call) as runner,
+            options.open_runner(call, logs) as runner,
         ):
-            tally.notes = runner.notes
+            tally.runner = runner
             for part, size in dispatch(backlog, runner, options.limits):
                 total.counts.update(part.counts)
                 total.note(part.failed, part.problems)

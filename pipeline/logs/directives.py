@@ -14,7 +14,8 @@ _APACHE_NAMES = {
     "f": "filename", "h": "client", "H": "protocol", "I": "bytes_received", "k": "keepalives",
     "l": "", "L": "log_id", "m": "method", "O": "bytes_sent", "p": "port", "P": "pid",
     "q": "query", "r": "request", "R": "handler", "s": "status", "S": "bytes_transferred",
-    "T": "duration", "u": "user", "U": "target", "v": "vhost", "V": "vhost", "X": "connection_status",
+    "T": "duration", "u": "user", "U": "target", "v": "vhost", "V": "vhost",
+    "X": "connection_status",
 }  # fmt: skip
 _APACHE_PREFIXES = {
     "i": "http_", "o": "sent_http_", "C": "cookie_", "e": "", "n": "", "x": "", "c": "ssl_",

@@ -38,7 +38,7 @@ def convert_logs(
     partition_by: str | None = None,
     tz: str | None = None,
     workers: int | None = None,
-    client: "Client | str | None" = None,
+    client: "Client | str | os.PathLike[str] | None" = None,
     overwrite: bool = False,
     allow_shrink: bool = False,
     progress: bool = True,

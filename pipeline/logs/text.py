@@ -4,6 +4,7 @@ A place in every line is one array of positions. Taken as Arrow offsets, it make
 over the block without copying a byte.
 """
 
+from contextlib import suppress
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -19,6 +20,10 @@ Mask = np.ndarray[Any, np.dtype[np.bool_]]
 _NEWLINE, _QUOTE, _BACKSLASH = b'\n"\\'
 _BOM = b"\xef\xbb\xbf"
 _MAX_TRAILING_BLANKS = 8
+
+# pyarrow looks for pandas once, and trips if it finds the None that blocks it.
+with suppress(AttributeError):
+    pa.scalar(0)
 
 
 class Spans(NamedTuple):
