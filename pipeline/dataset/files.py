@@ -16,6 +16,9 @@ from pipeline.dataset.store import Store, read_bytes
 from pipeline.dataset.tables import OWNER, Tables
 from pipeline.errors import UsageError
 
+# Past this a column's further values are written in full.
+_DICTIONARY_BYTES = 4 * 2**20
+
 
 class Encoded(NamedTuple):
     """A commit, and the files that must be in the store before it is recorded."""
@@ -119,8 +122,24 @@ def _partitions(rows: pa.Table, columns: Sequence[str]) -> Iterator[tuple[str, p
 
 def _parquet(table: pa.Table) -> bytes:
     sink = pa.BufferOutputStream()
-    pq.write_table(table, sink, compression="zstd")
+    # Offsets and times rise in small steps, and a dictionary of them is slow and large.
+    rising = [f.name for f in table.schema if f.name == "_offset" or pa.types.is_timestamp(f.type)]
+    others = [_leaf_name(field) for field in table.schema if field.name not in rising]
+    pq.write_table(
+        table,
+        sink,
+        compression="zstd",
+        use_dictionary=others,
+        column_encoding=dict.fromkeys(rising, "DELTA_BINARY_PACKED"),
+        dictionary_pagesize_limit=_DICTIONARY_BYTES,
+        write_batch_size=8192,
+    )
     return bytes(sink.getvalue())
+
+
+def _leaf_name(field: pa.Field) -> str:
+    """What Parquet calls the column."""
+    return f"{field.name}.list.element" if pa.types.is_list(field.type) else str(field.name)
 
 
 def _ipc(table: pa.Table) -> bytes:

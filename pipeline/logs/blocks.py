@@ -6,7 +6,7 @@ from typing import IO, NamedTuple
 
 MAX_LINE_BYTES = 2**20
 # Large enough to spread the cost of each call, small enough to stay in the processor's cache.
-BLOCK_BYTES = 2**21
+BLOCK_BYTES = 2**22
 # A damaged stream loses the piece that was being read, so pieces are small, and always the same.
 _PIECE_BYTES = 2**17
 

@@ -1,4 +1,4 @@
-"""Typed Arrow columns from the fields that `split` found."""
+"""Typed Arrow columns from the fields of a block's requests."""
 
 import re
 from collections.abc import Callable
@@ -65,18 +65,19 @@ class Columns:
             return arrow(requests.utc_offset.astype(np.int16))
         if name == "day":
             return arrow((self._local // DAY).astype(np.int32), kind)
-        is_part = name in REQUEST_PARTS and "request" in requests.fields
-        spans = (self._request if is_part else requests.fields).get(name)
-        if spans is None or not len(spans.start):
+        is_part = name in REQUEST_PARTS and self._request
+        spans = self._request[name] if is_part else requests.field(name)
+        if spans is None:
             return pa.nulls(len(requests.offsets), kind)
         raw = self._text.cut(spans)
         if kind == pa.string():
-            return as_text(_unescape(raw) if self._text.has_backslash else raw)
+            raw = _unescape(raw) if self._text.has_backslash and raw.null_count < len(raw) else raw
+            return raw.view(kind) if self._text.is_ascii else as_text(raw)
         return self._numbers(name, raw.view(pa.string()), kind)
 
     def hours(self) -> pa.Array:
         """The hour of the day, from 0 to 23."""
-        return arrow(self._local // HOUR % 24)
+        return arrow((self._local // HOUR).astype(np.int32) % 24)
 
     @cached_property
     def _instants(self) -> np.ndarray[Any, Any]:
@@ -94,9 +95,9 @@ class Columns:
     @cached_property
     def _request(self) -> dict[str, Spans]:
         """What does not start with a method, such as a TLS greeting, is all target."""
-        text, (start, end) = self._text, self._requests.fields["request"]
-        if not len(start):
+        if (request := self._requests.field("request")) is None:
             return {}
+        text, (start, end) = self._text, request
         gap = text.find(b" ", Spans(start, end))
         words = pc.dictionary_encode(text.cut(Spans(start, gap)), null_encoding="encode")
         is_word = pc.match_substring_regex(words.dictionary, "^[A-Za-z][A-Za-z_-]*$")
@@ -104,6 +105,8 @@ class Columns:
         has_method = is_method[np.from_dlpack(words.indices)] & (gap < end)
         target, last_gap = np.where(has_method, gap + 1, start), end
         for width in _PROTOCOL_WIDTHS:
+            if (last_gap < end).all():
+                break
             tail = Spans(np.maximum(end - width, target), end)
             last_gap = np.where(has_method & text.has(b" HTTP/", tail), tail.start, last_gap)
         return {

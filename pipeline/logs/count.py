@@ -113,14 +113,14 @@ class CountWork:
         import pyarrow.compute as pc  # The client never loads Arrow.
 
         from pipeline.logs.columns import Columns
-        from pipeline.logs.split import split
+        from pipeline.logs.split import Requests
 
         total = Subtotal()
         for source in batch.inputs:
             offset = 0
             try:
                 for block in blocks_of(source, self.block_bytes):
-                    requests, offset = split(block, self.form), block.next_offset
+                    requests, offset = Requests(block, self.form), block.next_offset
                     columns = Columns(requests, self.form, self.zone)
                     found = pc.value_counts(
                         columns.hours() if self.by == "hour" else columns[self.by]

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, replace
 from enum import Enum, auto
+from typing import Any
 
 from pipeline.errors import UsageError
 from pipeline.logs.clock import Clock
@@ -44,27 +45,29 @@ class Step:
 
 @dataclass(frozen=True)
 class Shape:
-    """One way to write a line."""
+    """A stretch of a line."""
 
     lead: bytes
     steps: tuple[Step, ...]
-    allows_more: bool = False
-    """Whether further fields may follow, which are not kept."""
 
 
 @dataclass(frozen=True)
 class Format:
-    """Each line is read by the first of `shapes` that fits it."""
+    """A line is a request if one of `heads` fits its start, up to and with a valid time."""
 
     name: str
-    shapes: tuple[Shape, ...]
+    heads: tuple[Shape, ...]
+    """The first that fits is used."""
+    tail: Shape
     clock: Clock
+    allows_more: bool = False
+    """Whether further fields may follow the tail. They are not kept."""
 
     @property
     def fields(self) -> list[str]:
         """What the lines can hold, with the request taken apart."""
-        names = [step.name for shape in self.shapes for step in shape.steps if step.name]
-        parts = (REQUEST_PARTS if name == "request" else (name,) for name in names)
+        names = [step.name for shape in (*self.heads, self.tail) for step in shape.steps]
+        parts = (REQUEST_PARTS if name == "request" else (name,) for name in names if name)
         return list(dict.fromkeys(name for part in parts for name in part))
 
     @property
@@ -90,27 +93,25 @@ _TAIL = ' "%r" %>s %b "%{Referer}i" "%{User-Agent}i"'
 def find_format(text: str | None) -> Format:
     """The format of this name, or the one that a server's format string describes."""
     name = (text or "auto").strip().lower()
-    if name in _HEADS:
-        shapes = tuple(_known_shape(name, head) for head in _HEADS[name])
-        return Format(name, shapes, _compile(_PLAIN)[1])
-    assert text
-    shape, clock = _compile(text)
-    return Format(text, (shape,), clock)
+    if text and name not in _HEADS:
+        return _compile(text)
+    forms = {head: _compile(head + _TAIL) for head in _HEADS[name]}
+    heads = [
+        # A user name with a space after an ident is more likely a line with a virtual host.
+        _changed(form.heads[0], "user", kind=Kind.WORD) if head == _WITH_IDENT else form.heads[0]
+        for head, form in forms.items()
+    ]
+    form = forms[_HEADS[name][0]]
+    tail = _changed(form.tail, "bytes", may_end=name in ("auto", "common"))
+    return Format(name, tuple(heads), tail, form.clock, allows_more=True)
 
 
-def _known_shape(name: str, head: str) -> Shape:
-    shape, _ = _compile(head + _TAIL)
-    steps = []
-    for step in shape.steps:
-        if step.name == "bytes" and name in ("auto", "common"):
-            step = replace(step, may_end=True)
-        elif step.name == "user" and head == _WITH_IDENT:
-            step = replace(step, kind=Kind.WORD)
-        steps.append(step)
-    return Shape(shape.lead, tuple(steps), allows_more=True)
+def _changed(shape: Shape, name: str, **changes: Any) -> Shape:
+    steps = (replace(step, **changes) if step.name == name else step for step in shape.steps)
+    return Shape(shape.lead, tuple(steps))
 
 
-def _compile(text: str) -> tuple[Shape, Clock]:
+def _compile(text: str) -> Format:
     literals, variables = _alternate(read_directives(text))
     times = [n for n, variable in enumerate(variables) if variable.pattern]
     if not times:
@@ -134,7 +135,10 @@ def _compile(text: str) -> tuple[Shape, Clock]:
             kind = Kind.PHRASE if _PHRASES.fullmatch(name) or number in times else Kind.WORD
         is_last = number == len(names) - 1
         steps.append(Step(name, kind, then.encode(), is_last and kind is not Kind.TIME))
-    return Shape(literals[0].encode(), tuple(steps)), clock
+    *head, time = steps[: times[0] + 1]
+    head.append(replace(time, then=b""))
+    tail = Shape(time.then, tuple(steps[len(head) :]))
+    return Format(text, (Shape(literals[0].encode(), tuple(head)),), tail, clock)
 
 
 def _alternate(tokens: list[str | Variable]) -> tuple[list[str], list[Variable]]:

@@ -6,6 +6,7 @@ import zlib
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import takewhile
 from typing import IO, NamedTuple
 
 from pipeline.display import printable
@@ -99,7 +100,7 @@ class LogSource:
             name = os.fsencode(os.path.basename(self.location)).decode(errors="backslashreplace")
             yield Input(name, 0, 0), self.location
             return
-        for files in Walk(self.location, PathFilter(), self.avoid, ignored, spread=False):
+        for files in Walk(self.location, PathFilter(), self.avoid, ignored, False, _ignore_reason):
             for file in files:
                 name = os.fsdecode(file.where[0]) if file.where else file.path
                 yield file, os.path.join(self.location, name)
@@ -131,7 +132,11 @@ class LogSource:
                 return _Log(path, left_out="not access logs")
             log = _Log(path, file=name, head=zlib.crc32(head.partition(b"\n")[0]))
             lines = (line for line in sample.split(b"\n") if stamp.search(line))
-            if not any(_resembles(line, shape) for line in lines for shape in self.form.shapes):
+            if not any(
+                _resembles(line, shape, self.form.tail)
+                for line in lines
+                for shape in self.form.heads
+            ):
                 log.misfit = sample.strip().partition(b"\n")[0].decode(errors="backslashreplace")
             ends = [status.st_size] if read else _line_ends(file, status.st_size)
             for start, end in zip([0, *ends], ends, strict=False):
@@ -164,6 +169,11 @@ class LogSource:
             )
 
 
+def _ignore_reason(name: str) -> str | None:
+    """Logs have any extension, so files are judged by content. These are copies in the making."""
+    return "hidden files" if name.startswith(".") else None
+
+
 def _unreadable(path: str, fault: str) -> _Log:
     return _Log(path, [Input(path, 0, 0, fault=fault)])
 
@@ -178,15 +188,14 @@ def _read_head(read: Read) -> bytes:
     return head
 
 
-def _resembles(line: bytes, shape: Shape) -> bool:
+def _resembles(line: bytes, head: Shape, tail: Shape) -> bool:
     """A rough test, which spares the client from loading the real parser."""
+    required = takewhile(lambda step: not step.may_end, tail.steps)
     position = 0
-    for step in shape.steps:
-        if step.may_end:
-            break
-        if (found := line.find(step.then, position)) < 0:
+    for literal in (*(s.then for s in head.steps), tail.lead, *(s.then for s in required)):
+        if (found := line.find(literal, position)) < 0:
             return False
-        position = found + len(step.then)
+        position = found + len(literal)
     return True
 
 

@@ -10,8 +10,8 @@ from pipeline.job.batch import RETRY_ALWAYS
 from pipeline.logs.blocks import Block
 from pipeline.logs.columns import Columns, as_text, column_type
 from pipeline.logs.formats import Format
-from pipeline.logs.split import split
-from pipeline.logs.text import Spans, arrow
+from pipeline.logs.split import Misfits, Requests
+from pipeline.logs.text import Spans, Text, arrow
 from pipeline.sources.base import Input
 
 _MAX_RAW_BYTES = 2000
@@ -31,7 +31,7 @@ class Rows:
 
     def add(self, source: Input, block: Block) -> None:
         """Parse a block of `source`."""
-        requests = split(block, self._form)
+        requests = Requests(block, self._form)
         if count := len(requests.offsets):
             columns = Columns(requests, self._form, self._zone)
             owner, path = _repeat([source.key, source.path], PROBLEMS.types, count)
@@ -45,9 +45,10 @@ class Rows:
             self._extracted += count
             for name, offsets, raw in columns.unconverted:
                 self._note(source, "value", "not a number", offsets, raw, name)
-        for reason, offsets, (start, end) in requests.rejects:
-            raw = requests.text.cut(Spans(start, np.minimum(end, start + _MAX_RAW_BYTES)), True)
-            self._note(source, "failed", reason, arrow(offsets), as_text(raw))
+        for name, misfits in requests.incomplete():
+            self._note(source, "value", *_describe(misfits, requests.text), name)
+        for misfits in requests.rejects:
+            self._note(source, "failed", *_describe(misfits, requests.text))
         if len(requests.blanks):
             self._note(source, "skipped", "empty", arrow(requests.blanks))
 
@@ -83,6 +84,12 @@ class Rows:
         )
         raw = pa.nulls(len(offsets), pa.string()) if raw is None else raw
         self._problems.append(pa.record_batch([*same, offsets, raw], schema=PROBLEMS))
+
+
+def _describe(misfits: Misfits, text: Text) -> tuple[str, pa.Array, pa.Array]:
+    start, end = misfits.lines
+    raw = text.cut(Spans(start, np.minimum(end, start + _MAX_RAW_BYTES)), keep_dash=True)
+    return misfits.reason, arrow(misfits.offsets), as_text(raw)
 
 
 def _repeat(values: list[object], kinds: list[pa.DataType], count: int) -> list[pa.Array]:

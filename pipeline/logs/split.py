@@ -3,8 +3,8 @@
 No search looks past its own line, so a damaged line cannot affect the next.
 """
 
-from dataclasses import dataclass
-from functools import lru_cache
+from collections.abc import Iterator
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,99 +22,112 @@ _MAX_HOPS = 64
 _read_hour = lru_cache(100_000)(Clock.read_hour)
 
 
-class Rejects(NamedTuple):
-    """Lines that are no request, for one reason."""
+class Misfits(NamedTuple):
+    """Lines that have the same fault."""
 
     reason: str
     offsets: Positions
     lines: Spans
 
 
-@dataclass
-class Requests:
-    """The lines of a block. `fields` are valid until the next block is read."""
-
-    text: Text
-    offsets: Positions
-    """Where each request's line starts in its file."""
-    fields: dict[str, Spans]
-    logged: _Numbers
-    """The time on the server's clock, in microseconds since 1970."""
-    utc_offset: _Numbers
-    """In minutes."""
-    rejects: list[Rejects]
-    blanks: Positions
-    """Where the empty lines start."""
-
-
 class _Walk(NamedTuple):
     fields: dict[str, Spans]
+    """A field that a line did not reach, or that is not closed as it should be, is empty."""
+    fits: Mask
     passed: np.ndarray[Any, np.dtype[np.int16]]
     """How many of the shape's steps each line got through."""
-    fits: Mask
+    cursor: Positions
 
 
-def split(block: Block, form: Format) -> Requests:
-    """Every line of `block`, as a request, a reject or a blank."""
-    text = Text(block)
-    lines, offsets = text.lines(), text.starts + block.offset
-    is_long = text.newlines - text.starts > MAX_LINE_BYTES
-    is_blank = (lines.start == lines.end) & ~is_long
-    fields, fits, stops = _fit(text, lines, ~(is_long | is_blank), form)
-    logged, utc_offset, is_timed = _times(text, fields["time"].start[fits], form.clock)
-    has_bad_time = np.zeros_like(fits)
-    if not is_timed.all():
-        has_bad_time[fits] = ~is_timed
-        fits, logged, utc_offset = fits & ~has_bad_time, logged[is_timed], utc_offset[is_timed]
-    reasons = {
-        f"longer than {MAX_LINE_BYTES >> 20} MB": is_long,
-        "the time is not a valid date and time": has_bad_time,
-        **{f"does not fit the log format {place}": which for place, which in stops.items()},
-    }
-    rejects = [Rejects(why, offsets[m], lines.select(m)) for why, m in reasons.items() if m.any()]
-    if not fits.all():
-        fields = {name: spans.select(fits) for name, spans in fields.items()}
-    return Requests(text, offsets[fits], fields, logged, utc_offset, rejects, offsets[is_blank])
+class Requests:
+    """The lines of a block: each is a request, a reject or a blank.
 
+    What follows a request's time is looked at only if it is asked for.
+    """
 
-def _fit(
-    text: Text, lines: Spans, wanted: Mask, form: Format
-) -> tuple[dict[str, Spans], Mask, dict[str, Mask]]:
-    """The fields by the first shape that fits, the lines that have one, and where others stop."""
-    first = _walk(text, lines, form.shapes[0], form.clock)
-    fields, fits = first.fields, first.fits & wanted
-    left = np.flatnonzero(wanted & ~fits)
-    if not len(left):
-        return fields, fits, {}
-    places = _places(form.shapes[0])
-    furthest = first.passed[left]
-    stop = furthest.astype(np.intp)
-    for shape in form.shapes[1:]:
-        walk = _walk(text, lines.select(left), shape, form.clock)
-        won = left[walk.fits]
-        for name in fields | walk.fields if len(won) else ():
-            spans = fields.get(name, Spans(lines.end, lines.end))
-            start, end = spans.start.copy(), spans.end.copy()
-            start[won], end[won] = (
-                walk.fields[name].select(walk.fits) if name in walk.fields else [lines.end[won]] * 2
+    def __init__(self, block: Block, form: Format) -> None:
+        self.text = text = Text(block)
+        self._form = form
+        lines, offsets = text.lines(), text.starts + block.offset
+        is_long = text.newlines - text.starts > MAX_LINE_BYTES
+        is_blank = (lines.start == lines.end) & ~is_long
+        wanted = ~(is_long | is_blank)
+        head, has_head = _fit_head(text, lines, wanted, form)
+        logged, utc_offset, is_timed = _times(text, head["time"].start[has_head], form.clock)
+        fits = has_head.copy()
+        fits[has_head] = is_timed
+        reasons = {
+            f"longer than {MAX_LINE_BYTES >> 20} MB": is_long,
+            "does not fit the log format": wanted & ~has_head,
+            "does not fit the log format: it has no valid time": has_head & ~fits,
+        }
+        self.rejects = [
+            Misfits(why, offsets[m], lines.select(m)) for why, m in reasons.items() if m.any()
+        ]
+        self.blanks = offsets[is_blank]
+        if not fits.all():
+            head = {name: spans.select(fits) for name, spans in head.items()}
+            lines, offsets = lines.select(fits), offsets[fits]
+            logged, utc_offset = logged[is_timed], utc_offset[is_timed]
+        self._head, self._lines = head, lines
+        self.offsets = offsets
+        """Where each request's line starts in its file."""
+        self.logged = logged
+        """The time on the server's clock, in microseconds since 1970."""
+        self.utc_offset = utc_offset
+        """In minutes."""
+
+    def field(self, name: str) -> Spans | None:
+        """The field in each request, or None if no line has it."""
+        if not len(self.offsets):
+            return None
+        return self._head[name] if name in self._head else self._tail.fields.get(name)
+
+    def incomplete(self) -> Iterator[tuple[str, Misfits]]:
+        """The requests whose fields stop fitting the format, with the first field that is lost."""
+        if not len(self.offsets):
+            return
+        tail, names = self._tail, [step.name for step in self._form.tail.steps]
+        is_lost = ~tail.fits
+        if len(longer := np.flatnonzero(tail.fits & (tail.cursor < self._lines.end))):
+            rest = Spans(tail.cursor[longer], self._lines.end[longer])
+            # Further fields must not be another request, glued to a line that was cut short.
+            are_fields = self.text.has(b" ", rest) & (self.text.find(b'] "', rest) == rest.end)
+            is_lost[longer] = ~(are_fields & self._form.allows_more)
+        for number in np.unique(tail.passed[is_lost]).tolist():
+            which = is_lost & (tail.passed == number)
+            name = names[number] if number < len(names) else "line"
+            reason = (
+                "the line does not fit the log format from this field on"
+                if number < len(names)
+                else "the line goes on after its last field"
             )
+            yield name, Misfits(reason, self.offsets[which], self._lines.select(which))
+
+    @cached_property
+    def _tail(self) -> _Walk:
+        rest = Spans(self._head["time"].end, self._lines.end)
+        return _walk(self.text, rest, self._form.tail, self._form.clock)
+
+
+def _fit_head(
+    text: Text, lines: Spans, wanted: Mask, form: Format
+) -> tuple[dict[str, Spans], Mask]:
+    """The fields by the first head that fits, and the lines that have one."""
+    fields, fits, *_ = _walk(text, lines, form.heads[0], form.clock)
+    fits &= wanted
+    for shape in form.heads[1:]:
+        if not len(left := np.flatnonzero(wanted & ~fits)):
+            break
+        walk = _walk(text, lines.select(left), shape, form.clock)
+        won, nothing = left[walk.fits], Spans(lines.end, lines.end)
+        for name in fields | walk.fields if len(won) else ():
+            start, end = (positions.copy() for positions in fields.get(name, nothing))
+            found = walk.fields[name].select(walk.fits) if name in walk.fields else None
+            start[won], end[won] = found or nothing.select(won)
             fields[name] = Spans(start, end)
         fits[won] = True
-        # Shapes differ at their start, so progress is measured from their end.
-        passed = walk.passed - (len(shape.steps) - len(form.shapes[0].steps))
-        stop = np.where(passed > furthest, len(places) + walk.passed, stop)
-        places += _places(shape)
-        left, stop, furthest = (a[~walk.fits] for a in (left, stop, np.maximum(furthest, passed)))
-        if not len(left):
-            break
-    stops: dict[str, Mask] = {}
-    for number in set(stop.tolist()):
-        stops.setdefault(places[number], np.zeros_like(fits))[left[stop == number]] = True
-    return fields, fits, stops
-
-
-def _places(shape: Shape) -> list[str]:
-    return [*(f"at its {step.name or 'start'}" for step in shape.steps), "after its last field"]
+    return fields, fits
 
 
 def _walk(text: Text, lines: Spans, shape: Shape, clock: Clock) -> _Walk:
@@ -126,22 +139,17 @@ def _walk(text: Text, lines: Spans, shape: Shape, clock: Clock) -> _Walk:
         if has_ended.all() or not fits.any():
             break
         end = _field_end(text, Spans(cursor, lines.end), step, clock)
-        fields[step.name] = Spans(cursor, end)
         if step.kind is Kind.TIME:
             fits &= end - cursor == clock.width
         if step.may_end:
             has_ended |= end == lines.end
-        fits &= text.has(step.then, Spans(end, lines.end)) | has_ended
+        if step.then:
+            fits &= text.has(step.then, Spans(end, lines.end)) | has_ended
+        fields[step.name] = Spans(cursor, end if fits.all() else np.where(fits, end, cursor))
         passed += fits
         cursor = np.minimum(end + len(step.then), lines.end)
     fields.pop("", None)
-    if len(longer := np.flatnonzero(fits & (cursor < lines.end))):
-        rest = Spans(cursor[longer], lines.end[longer])
-        # What follows must not be a whole other request, glued to a line that was cut short.
-        fits[longer] = shape.allows_more and (
-            text.has(b" ", rest) & (text.find(b'] "', rest) == rest.end)
-        )
-    return _Walk(fields, passed, fits)
+    return _Walk(fields, fits, passed, cursor)
 
 
 def _field_end(text: Text, rest: Spans, step: Step, clock: Clock) -> Positions:
@@ -154,7 +162,7 @@ def _field_end(text: Text, rest: Spans, step: Step, clock: Clock) -> Positions:
         return text.find(step.then, rest) if step.then else rest.end
     end = text.find(step.then[:1] or b" ", rest)
     for _ in range(_MAX_HOPS if step.kind is Kind.LIST else 0):
-        before, after = text.bytes[end - 1], text.bytes.take(end + 1, mode="clip")
+        before, after = text.bytes.take(end - 1), text.bytes.take(end + 1, mode="clip")
         is_joint = (before == ord(",")) | (after == ord(":"))
         if not is_joint.any():
             break
@@ -177,9 +185,17 @@ def _times(text: Text, start: Positions, clock: Clock) -> tuple[_Numbers, _Numbe
         is_valid &= digit <= highest
         logged += digit * np.int64(worth)
         stamps[:, position] = ord("0")
-    kind, buffers = pa.binary(clock.width), [None, pa.py_buffer(stamps)]
-    hours = pc.dictionary_encode(pa.Array.from_buffers(kind, len(start), buffers))
+    # Logs are nearly in order, so a stamp seldom differs from the one before it any more.
+    flat = stamps.reshape(-1)
+    is_new = np.zeros(len(start), bool)
+    is_new[0] = is_new[
+        np.flatnonzero(flat[clock.width :] != flat[: -clock.width]) // clock.width + 1
+    ] = True
+    firsts = np.flatnonzero(is_new)
+    kind, buffers = pa.binary(clock.width), [None, pa.py_buffer(stamps[firsts])]
+    hours = pc.dictionary_encode(pa.Array.from_buffers(kind, len(firsts), buffers))
     read = [_read_hour(clock, stamp) for stamp in hours.dictionary.to_pylist()]
     table = np.array([(*hour, 1) if hour else (0, 0, 0) for hour in read], np.int64).T
-    base, utc_offset, is_real = table.take(np.from_dlpack(hours.indices), axis=1)
+    runs = table.take(np.from_dlpack(hours.indices), axis=1)
+    base, utc_offset, is_real = runs.repeat(np.diff(firsts, append=len(start)), axis=1)
     return logged + base, utc_offset, is_valid & (is_real == 1)

@@ -4,7 +4,6 @@ A place in every line is one array of positions. Taken as Arrow offsets, it make
 over the block without copying a byte.
 """
 
-from contextlib import suppress
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -20,10 +19,6 @@ Mask = np.ndarray[Any, np.dtype[np.bool_]]
 _NEWLINE, _QUOTE, _BACKSLASH = b'\n"\\'
 _BOM = b"\xef\xbb\xbf"
 _MAX_TRAILING_BLANKS = 8
-
-# pyarrow looks for pandas once, and trips if it finds the None that blocks it.
-with suppress(AttributeError):
-    pa.scalar(0)
 
 
 class Spans(NamedTuple):
@@ -43,15 +38,14 @@ class Text:
     def __init__(self, block: Block) -> None:
         self._buffer, self._size = block.buffer, block.size
         self._arrow = pa.py_buffer(block.buffer)
-        self.bytes = np.frombuffer(block.buffer, np.uint8)
-        content = self.bytes[: block.size]
-        is_mark = content == _QUOTE
-        is_mark |= content == _NEWLINE
-        self._marks = np.flatnonzero(is_mark)
-        self.newlines = self._marks[content[self._marks] == _NEWLINE]
+        self.bytes = np.frombuffer(block.buffer, np.uint8, block.size)
+        self.newlines = _sparse_positions(self.bytes, _NEWLINE)
         self.starts = np.concatenate(([0], self.newlines[:-1] + 1))
-        if self.has_backslash:
-            self._drop_escaped_quotes()
+
+    @cached_property
+    def is_ascii(self) -> bool:
+        """Whether every value is sure to be valid text."""
+        return self._buffer.isascii()
 
     @cached_property
     def has_backslash(self) -> bool:
@@ -61,12 +55,12 @@ class Text:
     def lines(self) -> Spans:
         """Each line without its ending, a BOM, or the NULs that a truncated file starts with."""
         start, end = self.starts.copy(), self.newlines.copy()
-        first = self.bytes[start]
+        first = self.bytes.take(start)
         for line in np.flatnonzero((first == 0) | (first == _BOM[0])).tolist():
             content = self._buffer[start[line] : end[line]]
             start[line] = end[line] - len(content.lstrip(b"\0").removeprefix(_BOM))
         for _ in range(_MAX_TRAILING_BLANKS):
-            last = self.bytes[end - 1]
+            last = self.bytes.take(end - 1)
             is_blank = ((last == ord("\r")) | (last == ord(" "))) & (end > start)
             if not is_blank.any():
                 break
@@ -84,14 +78,25 @@ class Text:
 
     def find_quote(self, spans: Spans) -> Positions:
         """Where the first quote that is not escaped is in each span, or else the span's end."""
-        found: Positions = np.minimum(self._marks[self._marks.searchsorted(spans.start)], spans.end)
-        return found
+        quotes, count = self._quotes, len(spans.start)
+        # Usually all lines have equally many quotes, and the same one is next in each.
+        each, first = (len(quotes) - 1) // count, int(quotes.searchsorted(spans.start[0]))
+        found: Positions = quotes[first :: each or 1][:count]
+        before = quotes[first - 1 :: each or 1][:count] if first else found[:0]
+        if not (len(before) == len(found) == count) or (
+            ((found < spans.start) | (before >= spans.start)).any()
+        ):
+            found = quotes[quotes.searchsorted(spans.start)]
+        nearer: Positions = np.minimum(found, spans.end)
+        return nearer
 
     def has(self, literal: bytes, spans: Spans) -> Mask:
         """Whether each span starts with `literal`."""
         matches = spans.end - spans.start >= len(literal)
         for place, byte in enumerate(literal):
-            matches &= self.bytes[place:].take(spans.start, mode="clip") == byte
+            matches &= (
+                self.bytes[min(place, self._size - 1) :].take(spans.start, mode="clip") == byte
+            )
         return matches
 
     def fixed(self, start: Positions, width: int) -> np.ndarray[Any, np.dtype[np.uint8]]:
@@ -103,28 +108,43 @@ class Text:
         """The spans as a binary array of their own. Empty ones and lone dashes are null."""
         lengths = spans.end - spans.start
         is_null = lengths == 0
-        if not keep_dash:
-            is_null |= (lengths == 1) & (self.bytes[spans.start] == ord("-"))
-        offsets = np.zeros(2 * len(lengths) + 1, np.int32)
+        if not keep_dash and (is_single := lengths == 1).any():
+            is_null |= is_single & (self.bytes.take(spans.start) == ord("-"))
+        if is_null.all():
+            return pa.nulls(len(lengths), pa.binary())
+        offsets = np.empty(2 * len(lengths) + 1, np.int32)
         offsets[0:-1:2], offsets[1::2], offsets[-1] = spans.start, spans.end, self._size
-        every_other = arrow(np.arange(0, 2 * len(lengths), 2, np.int32), valid=~is_null)
+        valid = ~is_null if is_null.any() else None
+        every_other = arrow(np.arange(0, 2 * len(lengths), 2, np.int32), valid=valid)
         return pc.take(self._strings(offsets), every_other, boundscheck=False)
 
     def _strings(self, offsets: np.ndarray[Any, np.dtype[np.int32]]) -> pa.Array:
         buffers = [None, pa.py_buffer(offsets), self._arrow]
         return pa.Array.from_buffers(pa.binary(), len(offsets) - 1, buffers)
 
-    def _drop_escaped_quotes(self) -> None:
-        suspects = np.flatnonzero(self.bytes[self._marks - 1] == _BACKSLASH)
-        suspects = suspects[self.bytes[self._marks[suspects]] == _QUOTE]
-        if not len(suspects):
-            return
-        # A quote is escaped if the run of backslashes before it is odd.
-        backslashes = np.flatnonzero(self.bytes[: self._size] == _BACKSLASH)
-        runs = backslashes[np.diff(backslashes, prepend=-2) > 1]
-        quotes = self._marks[suspects]
-        is_escaped = (quotes - runs[runs.searchsorted(quotes) - 1]) % 2 == 1
-        self._marks = np.delete(self._marks, suspects[is_escaped])
+    @cached_property
+    def _quotes(self) -> Positions:
+        """Those that are not escaped, between two that no line reaches."""
+        quotes = np.flatnonzero(self.bytes == _QUOTE)
+        if self.has_backslash and (is_suspect := self.bytes.take(quotes - 1) == _BACKSLASH).any():
+            # A quote is escaped if the run of backslashes before it is odd.
+            backslashes = np.flatnonzero(self.bytes == _BACKSLASH)
+            runs, suspects = backslashes[np.diff(backslashes, prepend=-2) > 1], quotes[is_suspect]
+            is_suspect[is_suspect] = (suspects - runs[runs.searchsorted(suspects) - 1]) % 2 == 1
+            quotes = quotes[~is_suspect]
+        return np.concatenate(([-1], quotes, [self._size]))
+
+
+def _sparse_positions(content: np.ndarray[Any, np.dtype[np.uint8]], byte: int) -> Positions:
+    """`flatnonzero(content == byte)`, which is quicker if it first looks for words with a hit."""
+    is_hit = np.empty(-(-len(content) // 8) * 8, bool)
+    is_hit[len(content) :] = False
+    np.equal(content, byte, out=is_hit[: len(content)])
+    words = is_hit.view(np.uint64)
+    with_hits = np.flatnonzero(words != 0)
+    hits = np.flatnonzero(words.take(with_hits).view(bool))
+    positions: Positions = (with_hits.take(hits >> 3) << 3) | (hits & 7)
+    return positions
 
 
 def arrow(

@@ -1,0 +1,160 @@
+import gzip
+import shutil
+from datetime import date
+
+import duckdb
+import pandas as pd
+import polars as pl
+import pytest
+from distributed import Client, LocalCluster
+
+import pipeline
+from made_logs import COMPRESSORS, LINE, numbered, odd_log, ranges_of
+from pipeline import RunError, UsageError, convert_logs, count_logs
+from pipeline.dataset.writer import Writer
+from pipeline.logs import listing, run
+from pipeline.logs.formats import find_format
+from pipeline.logs.reading import blocks_of
+from support import cli, cli_json, write_files
+
+
+@pytest.fixture
+def logs(tmp_path, monkeypatch):
+    monkeypatch.setattr(listing, "RANGE_BYTES", 4096)
+    return tmp_path / "logs"
+
+
+def convert(logs, out, **options):
+    return convert_logs(logs, out, workers=1, progress=False, **options)
+
+
+def content(out):
+    dataset = pipeline.open_dataset(out)
+    problems = sorted(dataset.iter_problems(skipped=True), key=str)
+    return dataset.to_arrow().to_pylist(), problems
+
+
+def assert_same_as_a_clean_run(logs, out):
+    convert(logs, clean := out.with_name("clean"))
+    assert content(out) == content(clean)
+    shutil.rmtree(clean)
+
+
+def test_the_command_writes_days_that_other_readers_take(logs, out):
+    write_files(logs, {"access.log": numbered(0, 3, day=1) + b"junk\n" + numbered(3, 5, day=2)})
+    report = cli_json("logs", logs, out, "--partition-by", "day", "--tz", "Asia/Tokyo", status=3)
+    assert (report["pages"], report["rows"], report["failed"]) == (6, 5, 1)
+    folders = sorted(path.name for path in (out / "data").iterdir())
+    assert folders == ["day_part=2023-10-02", "day_part=2023-10-03"]
+    query = f"select day, sum(bytes), min(epoch(time)) from '{out}/data/*/*.parquet' group by 1"
+    assert min(duckdb.sql(query).fetchall()) == (date(2023, 10, 2), 15, 1696193736)
+    assert pl.read_parquet(out / "data")["status"].dtype == pl.Int16
+    assert str(pd.read_parquet(out / "data")["time"].dt.tz) == "UTC"
+    assert f"access.log at {len(numbered(0, 3))}: failed: 'junk'" in cli("problems", out).stdout
+
+
+def test_a_grown_log_is_read_from_its_last_range(logs, out):
+    text = numbered(0, 600)
+    cut = len(numbered(0, 500)) + 20
+    write_files(logs, {"access.log": text[:cut]})
+    assert convert(logs, out).failed == 1
+    with (logs / "access.log").open("ab") as file:
+        file.write(text[cut:])
+    report = convert(logs, out)
+    assert (report.rows, report.failed) == (600, 0)
+    assert report.bytes_read <= len(text) - cut + 4096 + len(LINE)
+    assert_same_as_a_clean_run(logs, out)
+    assert convert(logs, out).reused == 600
+
+
+def test_rotation_counts_no_line_twice_and_renamed_logs_are_not_read_again(logs, out):
+    files = {
+        "access.log": numbered(300, 400) + b"junk\n",
+        "access.log.1": numbered(200, 300),
+        "access.log.2.gz": gzip.compress(numbered(0, 200)),
+    }
+    convert(write_files(logs, files), out)
+    (logs / "access.log.2.gz").rename(logs / "access.log.3.gz")
+    (logs / "access.log").replace(logs / "access.log.1")
+    files = {"access.log.2.gz": gzip.compress(numbered(200, 300)), "access.log": numbered(400, 410)}
+    report = convert(write_files(logs, files), out)
+    assert (report.rows, report.reused) == (410, 301)
+    assert_same_as_a_clean_run(logs, out)
+
+
+def test_a_log_that_was_copied_and_truncated_is_read_afresh(logs, out):
+    convert(write_files(logs, {"access.log": numbered(100, 300)}), out)
+    write_files(logs, {"access.log.1": numbered(100, 310), "access.log": numbered(310, 600)})
+    assert convert(logs, out).rows == 500
+    assert_same_as_a_clean_run(logs, out)
+
+
+@pytest.mark.parametrize(
+    "name", ["access.log.1.gz", "access.log-20231009", "access_2023-10-09.log"]
+)
+def test_the_oldest_log_may_drop_out_however_large(logs, out, name):
+    convert(write_files(logs, {name: numbered(0, 500), "access.log": numbered(500, 510)}), out)
+    (logs / name).unlink()
+    (logs / "access.log").rename(logs / name.replace("9", "8").replace(".gz", ""))
+    write_files(logs, {"access.log": b""})
+    assert convert(logs, out).rows == 10
+
+
+@pytest.mark.parametrize("gone", [["web2"], ["web1", "web2"]])
+def test_a_share_that_is_not_mounted_deletes_no_rows(logs, out, gone):
+    files = {"web1/access.log": numbered(0, 10), "web2/access.log": numbered(10, 99)}
+    convert(write_files(logs, files), out)
+    write_files(logs, {"web1/access.log": numbered(0, 11)})
+    for folder in gone:
+        (logs / folder / "access.log").unlink()
+    with pytest.raises(UsageError, match=r"has vanished|has no access logs"):
+        convert(logs, out)
+    assert len(content(out)[0]) == 99
+
+
+@pytest.mark.parametrize("suffix", COMPRESSORS)
+def test_a_log_of_many_batches_resumes_where_it_was_stopped(logs, out, monkeypatch, suffix):
+    text, wanted, failures = odd_log(0, 600)
+    write_files(logs, {f"access.log{suffix}": COMPRESSORS[suffix](text)})
+    monkeypatch.setattr(run, "BLOCK_BYTES", 1500)
+    monkeypatch.setattr(run, "BATCH_BYTES", 5000)
+    commit = Writer.commit
+
+    def stop_after_three(writer, *arguments):
+        if writer.state.steps == 3:
+            raise KeyboardInterrupt
+        commit(writer, *arguments)
+
+    with monkeypatch.context() as stopping, pytest.raises(KeyboardInterrupt):
+        stopping.setattr(Writer, "commit", stop_after_three)
+        convert(logs, out)
+    report = convert_logs(logs, out, workers=2)
+    assert 0 < report.reused < len(wanted)
+    assert report.failed == len(failures)
+    assert [{name: row[name] for name in wanted[0]} for row in content(out)[0]] == wanted
+
+
+def test_a_log_that_is_rotated_after_the_listing_ends_the_run(logs):
+    write_files(logs, {"access.log": numbered(0, 10)})
+    (listed,) = ranges_of(logs, find_format(None))
+    write_files(logs, {"access.log": numbered(10, 30)})
+    with pytest.raises(RunError, match="was rotated"):
+        next(blocks_of(listed, 1000))
+
+
+def test_another_format_is_not_mixed_in(logs, out):
+    convert(write_files(logs, {"access.log": LINE}), out)
+    with pytest.raises(UsageError, match="log format changed"):
+        convert(logs, out, format="combined")
+
+
+def test_a_cluster_gives_the_same_rows_and_counts(logs, out):
+    write_files(logs, {"access.log": odd_log(1, 200)[0], "b.gz": gzip.compress(numbered(0, 9))})
+    settings = {"processes": False, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with (
+        LocalCluster(n_workers=1, threads_per_worker=1, **settings) as cluster,
+        Client(cluster) as client,
+    ):
+        report = convert_logs(logs, out, client=client)
+        assert count_logs(logs, client=client).total == report.rows
+    assert_same_as_a_clean_run(logs, out)
