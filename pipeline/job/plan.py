@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from pipeline.dataset.files import read_ledger
-from pipeline.dataset.rewrite import Rewrite
+from pipeline.dataset.rewrite import ROTATING, Rewrite
 from pipeline.dataset.state import Commit
 from pipeline.dataset.store import Store
 from pipeline.errors import UsageError
@@ -79,9 +79,11 @@ class Inventory:
         self._unmatched_paths.append(_keys(digest(file.path) for file in unread))
         self._faults |= {file.path.rstrip("/"): file.fault for file in unread if file.fault}
         for n, file in enumerate(inputs):
-            if file.identity and known[n]:
+            if not (file.identity and file.identity.startswith(ROTATING)):
+                continue
+            if known[n]:
                 self._places[int(keys[n])] = file.path
-            elif file.identity:
+            else:
                 self._live_series.add(_series(file.path))
         if self._cursors:
             unread += [

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from pipeline.logs.clock import DAY, HOUR, MINUTE, offset_at
 from pipeline.logs.formats import REQUEST_PARTS, Format
 from pipeline.logs.split import Requests
-from pipeline.logs.text import Spans, arrow
+from pipeline.logs.text import Spans, arrow, numbers
 
 _TYPES = {
     "time": pa.timestamp("us", "UTC"),
@@ -84,12 +84,12 @@ class Columns:
         return self._requests.logged - self._requests.utc_offset * MINUTE
 
     @property
-    def _local(self) -> np.ndarray[Any, Any]:
+    def _local(self) -> Any:
         if self._zone is None:
             return self._requests.logged
         quarters = pc.dictionary_encode(arrow(self._instants // _QUARTER))
         offsets = [_offset_at(self._zone, n * _QUARTER) for n in quarters.dictionary.to_pylist()]
-        minutes = np.array(offsets, np.int64)[np.from_dlpack(quarters.indices)]
+        minutes = np.array(offsets, np.int64)[numbers(quarters.indices)]
         return self._instants + minutes * MINUTE
 
     @cached_property
@@ -101,8 +101,8 @@ class Columns:
         gap = text.find(b" ", Spans(start, end))
         words = pc.dictionary_encode(text.cut(Spans(start, gap)), null_encoding="encode")
         is_word = pc.match_substring_regex(words.dictionary, "^[A-Za-z][A-Za-z_-]*$")
-        is_method = np.from_dlpack(is_word.fill_null(False).cast(pa.uint8())).astype(bool)
-        has_method = is_method[np.from_dlpack(words.indices)] & (gap < end)
+        is_method = numbers(is_word.fill_null(False).cast(pa.uint8())).astype(bool)
+        has_method = is_method[numbers(words.indices)] & (gap < end)
         target, last_gap = np.where(has_method, gap + 1, start), end
         for width in _PROTOCOL_WIDTHS:
             if (last_gap < end).all():

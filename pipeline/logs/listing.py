@@ -4,11 +4,12 @@ import os
 import re
 import zlib
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import takewhile
 from typing import IO, NamedTuple
 
+from pipeline.dataset.rewrite import ROTATING
 from pipeline.display import printable
 from pipeline.errors import UsageError
 from pipeline.logs.blocks import DamagedError, Read, decompressor
@@ -143,13 +144,13 @@ class LogSource:
                 where = Range(os.fsencode(name), start, end, probe(file, end))
                 # Growth and renaming change neither the file's number nor its earlier ranges.
                 identity = (
-                    f"{status.st_ino or path} {log.head} {start} {end} {where.probe} "
+                    f"{ROTATING}{status.st_ino or path} {log.head} {start} {end} {where.probe} "
                     f"{status.st_mtime_ns if end == status.st_size else ''}"
                 )
                 log.inputs.append(Input(path, end - start, 0, tuple(where), identity=identity))
             return log
 
-    def _check(self, logs: "list[_Log]", ignored: Counter[str]) -> None:
+    def _check(self, logs: Sequence[_Log], ignored: Counter[str]) -> None:
         readable = [log for log in logs if log.file]
         if not readable:
             found = [f"{count:,} {reason}" for reason, count in ignored.items()]

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from pipeline.logs.blocks import MAX_LINE_BYTES, Block
 from pipeline.logs.clock import Clock
 from pipeline.logs.formats import Format, Kind, Shape, Step
-from pipeline.logs.text import Mask, Positions, Spans, Text
+from pipeline.logs.text import Mask, Positions, Spans, Text, numbers
 
 _Numbers = np.ndarray[Any, np.dtype[np.int64]]
 _MAX_HOPS = 64
@@ -196,6 +196,6 @@ def _times(text: Text, start: Positions, clock: Clock) -> tuple[_Numbers, _Numbe
     hours = pc.dictionary_encode(pa.Array.from_buffers(kind, len(firsts), buffers))
     read = [_read_hour(clock, stamp) for stamp in hours.dictionary.to_pylist()]
     table = np.array([(*hour, 1) if hour else (0, 0, 0) for hour in read], np.int64).T
-    runs = table.take(np.from_dlpack(hours.indices), axis=1)
+    runs = table.take(numbers(hours.indices), axis=1)
     base, utc_offset, is_real = runs.repeat(np.diff(firsts, append=len(start)), axis=1)
     return logged + base, utc_offset, is_valid & (is_real == 1)

@@ -71,7 +71,7 @@ class Text:
         """Where `literal` first starts in each span, or else the span's end."""
         offsets = np.empty(len(spans.start) + 1, np.int32)
         offsets[:-1], offsets[-1] = spans.start, spans.end[-1]
-        distance = np.from_dlpack(pc.find_substring(self._strings(offsets), literal))
+        distance = numbers(pc.find_substring(self._strings(offsets), literal))
         # Read as unsigned, the -1 of a miss lies past every end.
         found: Positions = np.minimum(spans.start + distance.view(np.uint32), spans.end)
         return found
@@ -115,7 +115,7 @@ class Text:
         offsets = np.empty(2 * len(lengths) + 1, np.int32)
         offsets[0:-1:2], offsets[1::2], offsets[-1] = spans.start, spans.end, self._size
         valid = ~is_null if is_null.any() else None
-        every_other = arrow(np.arange(0, 2 * len(lengths), 2, np.int32), valid=valid)
+        every_other = arrow(np.arange(0, 2 * len(lengths), 2, dtype=np.int32), valid=valid)
         return pc.take(self._strings(offsets), every_other, boundscheck=False)
 
     def _strings(self, offsets: np.ndarray[Any, np.dtype[np.int32]]) -> pa.Array:
@@ -145,6 +145,11 @@ def _sparse_positions(content: np.ndarray[Any, np.dtype[np.uint8]], byte: int) -
     hits = np.flatnonzero(words.take(with_hits).view(bool))
     positions: Positions = (with_hits.take(hits >> 3) << 3) | (hits & 7)
     return positions
+
+
+def numbers(array: pa.Array) -> np.ndarray[Any, Any]:
+    """An array without nulls, on the same memory. Its own `to_numpy` would import pandas."""
+    return np.from_dlpack(array)
 
 
 def arrow(

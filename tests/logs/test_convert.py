@@ -7,14 +7,15 @@ import pandas as pd
 import polars as pl
 import pytest
 from distributed import Client, LocalCluster
+from made_logs import COMPRESSORS, LINE, numbered, odd_log, ranges_of
 
 import pipeline
-from made_logs import COMPRESSORS, LINE, numbered, odd_log, ranges_of
 from pipeline import RunError, UsageError, convert_logs, count_logs
 from pipeline.dataset.writer import Writer
 from pipeline.logs import listing, run
 from pipeline.logs.formats import find_format
 from pipeline.logs.reading import blocks_of
+
 from support import cli, cli_json, write_files
 
 
@@ -150,7 +151,12 @@ def test_another_format_is_not_mixed_in(logs, out):
 
 def test_a_cluster_gives_the_same_rows_and_counts(logs, out):
     write_files(logs, {"access.log": odd_log(1, 200)[0], "b.gz": gzip.compress(numbered(0, 9))})
-    settings = {"processes": False, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    settings = {
+        "processes": False,
+        "protocol": "tcp://",
+        "host": "127.0.0.1",
+        "dashboard_address": "127.0.0.1:0",
+    }
     with (
         LocalCluster(n_workers=1, threads_per_worker=1, **settings) as cluster,
         Client(cluster) as client,

@@ -1,8 +1,8 @@
 from datetime import UTC, datetime
 
 import pytest
-
 from made_logs import COMPRESSORS, HEAD, LINE, odd_log, read_log
+
 from pipeline import UsageError
 from pipeline.logs import listing
 from pipeline.logs.blocks import MAX_LINE_BYTES
@@ -39,7 +39,7 @@ def holds(row, wanted):
         (LINE.replace("- -", '- ""'), {"user": '""', "target": "/a"}),
         (f"example.org:80 {LINE}", {"vhost": "example.org", "port": 80, "client": "192.0.2.1"}),
         (f"example.org {LINE}", {"vhost": "example.org", "client": "192.0.2.1", "user": None}),
-        (rf'{HEAD} "\x16\x03\x01 \xfc" 400 - "-" "-"', {"method": None, "target": r"\x16\x03\x01 \xfc"}),
+        (rf'{HEAD} "\x16\x03\x01 \xfc" 400 -', {"method": None, "target": r"\x16\x03\x01 \xfc"}),
         (f'{HEAD} "-" - - "-" "-"', {"target": None, "status": None, "bytes": None}),
         (f'{HEAD} "" 400 0 "" ""', {"method": None, "target": None, "agent": None}),
         (f'{HEAD} "GET /" 200 5', {"method": "GET", "target": "/", "protocol": None}),
