@@ -1,0 +1,1 @@
+"""Making a source: downloading paginated listings, and running pages' scripts."""

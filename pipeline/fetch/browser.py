@@ -1,0 +1,132 @@
+"""A pool of tabs in a Chromium that has no network. Whatever a page loads, our code hands it."""
+
+import asyncio
+import os
+from collections import Counter
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
+
+from playwright import async_api as playwright
+
+from pipeline.errors import RunError, UsageError
+from pipeline.fetch.outcomes import Failure
+from pipeline.fetch.report import FetchReport
+from pipeline.fetch.settings import BrowserSettings
+from pipeline.fetch.tab import Loader, Tab
+from pipeline.page import Page
+
+_FLAGS = (
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    # Routing misses WebSockets, preconnects and WebRTC. These leave them no address to use.
+    "--host-resolver-rules=MAP * ~NOTFOUND",
+    "--no-proxy-server",
+    "--webrtc-ip-handling-policy=disable_non_proxied_udp",
+    "--force-webrtc-ip-handling-policy=disable_non_proxied_udp",
+    "--js-flags=--max-old-space-size=1024",
+)
+_ATTEMPTS = 3
+_CLOSING_SECONDS = 10
+
+
+@asynccontextmanager
+async def open_browser(settings: BrowserSettings, report: FetchReport) -> AsyncIterator["Browser"]:
+    """A browser that starts when the first page needs it."""
+    browser = Browser(settings, report)
+    try:
+        yield browser
+    finally:
+        await browser.close()
+
+
+class Browser:
+    """Renders pages, each in a fresh profile, so that none depends on those before it."""
+
+    def __init__(self, settings: BrowserSettings, report: FetchReport) -> None:
+        self._settings = settings
+        self._report = report
+        self._tabs = asyncio.Semaphore(settings.tabs)
+        self._starting = asyncio.Lock()
+        self._driver: playwright.Playwright | None = None
+        self._process: playwright.Browser | None = None
+        self._refused: Counter[str] = Counter()
+        self._examples: dict[str, str] = {}
+
+    async def render(
+        self,
+        page: Page,
+        url: str,
+        load: Loader,
+        wait_for: str | None,
+        user_agent: str | None = None,
+    ) -> Page | Failure:
+        """`page` after its scripts have run at `url`."""
+        async with self._tabs:
+            for _ in range(_ATTEMPTS):
+                process = await self._running()
+                tab = Tab(page, url, load, wait_for)
+                try:
+                    return await tab.render(process, self._settings.page_timeout, user_agent)
+                except playwright.Error:
+                    continue  # The tab or the whole browser died, perhaps of another page.
+                finally:
+                    for reason, example in tab.refused.items():
+                        self._refused[reason] += 1
+                        self._examples.setdefault(reason, example)
+                    if not await _ends_in_time(tab.close):
+                        await _ends_in_time(process.close)
+        return Failure(f"the tab or the browser crashed {_ATTEMPTS} times on this page")
+
+    async def close(self) -> None:
+        """End the browser, and report what pages asked for in vain."""
+        if self._process:
+            await _ends_in_time(self._process.close)
+        if self._driver:
+            await _ends_in_time(self._driver.stop)
+        self._report.notes += [
+            f"Pages that asked for a script or data in vain: {count:,}. For example "
+            f"{self._examples[reason]}: {reason}."
+            for reason, count in self._refused.most_common(3)
+        ]
+
+    async def _running(self) -> playwright.Browser:
+        async with self._starting:
+            if self._process and self._process.is_connected():
+                return self._process
+            self._driver = self._driver or await playwright.async_playwright().start()
+            # Chromium's sandbox refuses to run as root.
+            sandbox = self._settings.sandbox and not (hasattr(os, "geteuid") and os.geteuid() == 0)
+            try:
+                self._process = await self._driver.chromium.launch(
+                    executable_path=self._settings.browser,
+                    args=_FLAGS,
+                    chromium_sandbox=sandbox,
+                    handle_sigint=False,
+                )
+            except playwright.Error as error:
+                if self._process:
+                    raise RunError(
+                        "The browser died and does not start again. Run the same command again "
+                        "to resume."
+                    ) from None
+                raise UsageError(
+                    "Chromium cannot set up its sandbox here. Allow it user namespaces or, for "
+                    "pages that you trust, give --no-sandbox."
+                    if sandbox and "sandbox" in error.message.partition("<launching>")[0].lower()
+                    else f"{self._settings.browser} does not start as a headless Chromium. "
+                    "Check that it runs, or give another with --browser."
+                ) from None
+            return self._process
+
+
+async def _ends_in_time(close: Callable[[], Awaitable[None]]) -> bool:
+    with suppress(TimeoutError):
+        async with asyncio.timeout(_CLOSING_SECONDS):
+            with suppress(playwright.Error):
+                await close()
+            return True
+    return False

@@ -1,0 +1,131 @@
+"""WARC records, each a gzip member that states its own length, so a scan can leap over it."""
+
+import os
+import struct
+import uuid
+import zlib
+from collections.abc import Iterator, Mapping
+from datetime import UTC, datetime
+from typing import IO, Literal
+from urllib.parse import quote
+
+import msgspec
+from w3lib.encoding import http_content_type_encoding
+
+from pipeline.page import Page
+
+# gzip with one extra field, "sl": the compressed and the plain length, as wget writes it.
+_MAGIC = b"\x1f\x8b\x08\x04\0\0\0\0\0\xff\x0c\0sl\x08\0"
+_HEAD = struct.Struct("<16sII")
+_TAIL = struct.Struct("<II")
+_LEVEL = 2
+_ENTRY = b"\r\nPipeline-Entry: "
+_BLANK_LINE = b"\r\n\r\n"
+# Others, such as Set-Cookie, may hold credentials.
+_KEPT_HEADERS = ("Content-Type", "Content-Language", "Last-Modified", "ETag")
+
+
+class Entry(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
+    """What is known of one URL, or of one page of a rendered source."""
+
+    key: str
+    kind: Literal["page", "redirect", "left out", "end"] = "page"
+    detail: str = ""
+    """Where a redirect leads, or why there is no page."""
+    stamp: str = ""
+    """What the page was made from and how. With another, it has to be made again."""
+    round: int = 0
+    """How many refetches had been asked for when this was saved."""
+
+
+class Damaged(Exception):
+    """There is no whole record at `offset`."""
+
+    def __init__(self, offset: int) -> None:
+        self.offset = offset
+
+
+def encode_page(
+    entry: Entry, page: Page, status: int = 200, headers: Mapping[str, str] | None = None
+) -> bytes:
+    """A response record. A page with a `path` keeps it; others are named after their URL."""
+    kept = {name: headers[name] for name in _KEPT_HEADERS if name in headers} if headers else {}
+    if page.content_type:
+        kept["Content-Type"] = page.content_type
+    lines = [f"{name}: {value}" for name, value in kept.items() if value.isprintable()]
+    head = "\r\n".join([f"HTTP/1.1 {status} OK", *lines, f"Content-Length: {len(page.body)}"])
+    fields = {
+        "WARC-Type": "response",
+        "WARC-Target-URI": _one_line(page.url) if page.url else f"urn:page:{quote(page.path)}",
+        "Content-Type": "application/http;msgtype=response",
+    }
+    if page.path:
+        fields["Pipeline-Path"] = quote(page.path)
+    return _encode(entry, fields, head.encode() + _BLANK_LINE + page.body)
+
+
+def encode_note(entry: Entry) -> bytes:
+    """A metadata record, which readers do not take for a page."""
+    fields = {"WARC-Type": "metadata", "WARC-Target-URI": entry.key, "Content-Type": "text/plain"}
+    return _encode(entry, fields, f"{entry.kind}: {entry.detail}".encode())
+
+
+def decode_page(member: bytes, url: str) -> Page:
+    """The page in a response record."""
+    _, head, body = zlib.decompress(member, 31).split(_BLANK_LINE, 2)
+    content_type = head.decode().partition("\r\nContent-Type: ")[2].partition("\r\n")[0]
+    return Page(body.removesuffix(_BLANK_LINE), "", url, http_content_type_encoding(content_type))
+
+
+def scan(file: IO[bytes], verify: bool) -> Iterator[tuple[Entry, int, int]]:
+    """Each record's entry, offset and size. Only with `verify` are whole records read."""
+    offset, end = 0, os.fstat(file.fileno()).st_size
+    while offset < end:
+        file.seek(offset)
+        try:
+            magic, size, _ = _HEAD.unpack(head := file.read(_HEAD.size))
+            if magic != _MAGIC or not _HEAD.size < size <= end - offset:
+                raise Damaged(offset)
+            if verify:
+                text = zlib.decompress(head + file.read(size - _HEAD.size), 31)
+            else:
+                text, inflater = b"", zlib.decompressobj(-15)
+                while _BLANK_LINE not in text and (piece := file.read(1024)):
+                    text += inflater.decompress(piece)
+            start = text.index(_ENTRY) + len(_ENTRY)
+            entry = msgspec.json.decode(text[start : text.index(b"\r\n", start)], type=Entry)
+        except (struct.error, zlib.error, ValueError, msgspec.DecodeError):
+            raise Damaged(offset) from None
+        yield entry, offset, size
+        offset += size
+
+
+def is_torn_end(file: IO[bytes], offset: int) -> bool:
+    """Whether the rest of the file is one unfinished record, or the zeros that power loss leaves."""
+    file.seek(offset)
+    head = file.read(_HEAD.size)
+    if not _MAGIC.startswith(head[: len(_MAGIC)].rstrip(b"\0")):
+        return False
+    if len(head) == _HEAD.size:
+        file.seek(offset + max(_HEAD.unpack(head)[1], _HEAD.size))
+    return not any(piece.strip(b"\0") for piece in iter(lambda: file.read(2**20), b""))
+
+
+def _one_line(url: str) -> str:
+    return url if url.isprintable() else quote(url, safe="%/:=&?~#+!$,;'@()*[]")
+
+
+def _encode(entry: Entry, fields: Mapping[str, str], block: bytes) -> bytes:
+    lines = [
+        "WARC/1.1",
+        *(f"{name}: {value}" for name, value in fields.items()),
+        f"WARC-Record-ID: <{uuid.uuid4().urn}>",
+        f"WARC-Date: {datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}",
+        f"Content-Length: {len(block)}",
+    ]
+    head = "\r\n".join(lines).encode() + _ENTRY + msgspec.json.encode(entry)
+    record = b"".join([head, _BLANK_LINE, block, _BLANK_LINE])
+    packed = zlib.compress(record, _LEVEL, -15)
+    size = _HEAD.size + len(packed) + _TAIL.size
+    tail = _TAIL.pack(zlib.crc32(record), len(record))
+    return b"".join([_HEAD.pack(_MAGIC, size, len(record)), packed, tail])

@@ -1,0 +1,113 @@
+"""What a fetch or a render did."""
+
+from collections import Counter
+from typing import Any, Literal
+
+import msgspec
+
+from pipeline import display
+
+_SHOWN = 10
+
+
+class Listing(msgspec.Struct):
+    """How far one start URL led, and why no further."""
+
+    start: str
+    pages: int = 0
+    stopped: str = ""
+
+
+class FetchReport(msgspec.Struct, kw_only=True):
+    """The result of `fetch_pages` and of `render_pages`."""
+
+    state: Literal["running", "complete", "stopped"] = "running"
+    dest: str = ""
+    seconds: float = 0.0
+    pages: int = 0
+    """Pages that DEST holds."""
+    saved: int = 0
+    """Of `pages`, those that this run fetched or rendered."""
+    failures: dict[str, str] = {}
+    """The URL or path of each page that failed, and why."""
+    skip_reasons: dict[str, int] = {}
+    requests: int = 0
+    retries: int = 0
+    listings: list[Listing] = []
+    notes: list[str] = []
+    failure_list: str = ""
+    """The file that lists `failures`, if there are any."""
+
+    @property
+    def reused(self) -> int:
+        """Of `pages`, those that an earlier run saved."""
+        return self.pages - self.saved
+
+    @property
+    def failed(self) -> int:
+        """Pages that the next run tries again."""
+        return len(self.failures)
+
+    @property
+    def skipped(self) -> int:
+        """Links or files that were left out on purpose."""
+        return sum(self.skip_reasons.values())
+
+    @property
+    def exit_status(self) -> int:
+        """0 complete, 1 not finished, 3 complete with failed pages."""
+        return 1 if self.state != "complete" else 3 if self.failures else 0
+
+    def count_skip(self, reason: str) -> None:
+        """One more link or file was left out."""
+        self.skip_reasons[reason] = self.skip_reasons.get(reason, 0) + 1
+
+    def to_dict(self) -> dict[str, Any]:
+        """The report as plain data, as `--json` prints it."""
+        counts = {"reused": self.reused, "skipped": self.skipped, "failed": self.failed}
+        return {**msgspec.to_builtins(self), **counts}
+
+    def progress(self) -> str:
+        """One line: pages saved and speed."""
+        rate = self.saved / self.seconds if self.seconds else 0.0
+        line = f"{self.saved:,} pages saved, {rate:,.1f} a second"
+        troubles = {"retries": self.retries, "failed": self.failed}
+        return ", ".join([line, *(f"{n:,} {name}" for name, n in troubles.items() if n)])
+
+    def alerts(self) -> list[str]:
+        """What needs the user's attention."""
+        alerts = list(self.notes)
+        if self.failures:
+            alerts.append(
+                f"Failed pages: {self.failed:,}, listed in {self.failure_list}. "
+                "Run the same command again to retry them."
+            )
+        return alerts
+
+    def _tables(self) -> list[tuple[list[str], list[list[object]]]]:
+        reasons = ", ".join(f"{count:,} {reason}" for reason, count in self.skip_reasons.items())
+        facts = {
+            "duration": display.duration(self.seconds),
+            "pages": f"{self.pages:,} in {self.dest}: {self.saved:,} new, {self.reused:,} reused",
+            "skipped": reasons,
+            "requests": self.requests and f"{self.requests:,}, of which {self.retries:,} retries",
+        }
+        ends: list[list[object]] = [[one.start, one.pages, one.stopped] for one in self.listings]
+        if len(ends) > _SHOWN:
+            counts = Counter(one.stopped for one in self.listings).most_common(_SHOWN)
+            ends = [[f"{count:,} listings", "", stopped] for stopped, count in counts]
+        tables: list[tuple[list[str], list[list[object]]]] = [
+            (["state", self.state], [[name, value] for name, value in facts.items() if value]),
+            (["listing", "pages", "stopped because"], ends),
+            (["failed", "why"], [list(each) for each in self.failures.items()][:_SHOWN]),
+        ]
+        return [table for table in tables if table[1]]
+
+    def __str__(self) -> str:
+        blocks = [display.text_table(*table, width=300) for table in self._tables()]
+        blocks.append("\n".join(f"! {display.printable(alert)}" for alert in self.alerts()))
+        return "\n\n".join(filter(None, blocks))
+
+    def _repr_html_(self) -> str:
+        tables = "".join(display.html_table(*table) for table in self._tables())
+        return tables + display.html_alerts(self.alerts())

@@ -1,0 +1,106 @@
+"""`fetch`: from a job to a folder of pages."""
+
+import os
+from collections.abc import Mapping
+from contextlib import AsyncExitStack, aclosing
+from typing import Any, Literal
+
+from pipeline.errors import UsageError, import_extra
+from pipeline.fetch.job import FetchJob
+from pipeline.fetch.report import FetchReport
+from pipeline.fetch.session import carry_out
+from pipeline.fetch.settings import BrowserSettings
+from pipeline.fetch.store import Store, open_store
+
+# So many links that end on one page suggest a sign-in or an error page.
+_SUSPICIOUS_ARRIVALS = 5
+
+
+def fetch_pages(
+    job: Mapping[str, Any] | str | os.PathLike[str],
+    dest: str | os.PathLike[str],
+    *,
+    refetch: bool | Literal["all", "listings"] = False,
+    rate: float | str | None = None,
+    concurrency: int | None = None,
+    progress: bool = True,
+    **browser: Any,
+) -> FetchReport:
+    """Download what `job`, a mapping or a YAML file, leads to. `dest` is then a source for `run`.
+
+    Pages that `dest` holds are not fetched again, unless `refetch` says so. `rate` and
+    `concurrency` replace the job's. A job with `render: true` takes `browser`, `sandbox`, `tabs`
+    and `page_timeout`, as `render_pages` does.
+    """
+    checked = FetchJob.of(job, rate=rate, concurrency=concurrency)
+    if refetch not in (False, True, None, "all", "listings"):
+        raise UsageError(f'refetch is {refetch!r}. Give "all" or "listings".')
+    settings = BrowserSettings(**browser)
+    for module in ("aiohttp", "protego"):
+        import_extra(module, "fetch")
+    if checked.render:
+        settings = settings.located()
+    report = FetchReport()
+    with open_store(dest, "fetch") as store:
+        if refetch:
+            _begin_round(store, with_details=refetch != "listings")
+        carry_out(lambda: _crawl(checked, settings, store, report), store, report, progress)
+        _end_round(store, report)
+    return report
+
+
+async def _crawl(
+    job: FetchJob, settings: BrowserSettings, store: Store, report: FetchReport
+) -> None:
+    from pipeline.fetch.client import Client
+    from pipeline.fetch.crawl import Crawl
+    from pipeline.fetch.pages import Pages
+
+    async with AsyncExitStack() as stack:
+        client = await stack.enter_async_context(aclosing(Client(job, report)))
+        renderer = None
+        if job.render:
+            from pipeline.fetch.browser import open_browser
+            from pipeline.fetch.live import LiveSite
+
+            browser = await stack.enter_async_context(open_browser(settings, report))
+            renderer = LiveSite(job, client, browser).render
+        pages = Pages(job, client, store, report, renderer)
+        crawl = Crawl(job, client.access, pages, report)
+        await crawl.run()
+    lengths = [listing.pages for listing in report.listings]
+    if job.follow and any(lengths) and not crawl.has_details:
+        report.notes.append("`follow` found no link on any page. Check its selector.")
+    if job.next and max(lengths) == 1 and not crawl.has_next:
+        report.notes.append("`next` found no link on any page. Check its selector.")
+    for url, count in pages.arrivals.most_common(1):
+        if count >= _SUSPICIOUS_ARRIVALS:
+            report.notes.append(
+                f"{count:,} links redirect to {url}. If that is a sign-in or an error page, "
+                "correct `headers` and run with --refetch."
+            )
+
+
+def _begin_round(store: Store, with_details: bool) -> None:
+    """Mark what is saved as due. A refetch that was interrupted goes on instead."""
+    state = store.state
+    if not state.is_refetching:
+        rounds = (entry.round for entry in store.entries())
+        state.listings_due = max(state.listings_due, max(rounds, default=0)) + 1
+    if with_details:
+        state.details_due = state.listings_due
+    state.is_refetching = True
+    store.save_state()
+
+
+def _end_round(store: Store, report: FetchReport) -> None:
+    state = store.state
+    if not state.is_refetching or report.state != "complete":
+        return
+    state.is_refetching = False
+    store.save_state()
+    if old := sum(e.kind == "page" and e.round < state.details_due for e in store.entries()):
+        report.notes.append(
+            f"Pages that failed or are no longer linked keep their earlier copy: {old:,}. "
+            "For only what the site has now, fetch into a new folder."
+        )

@@ -1,0 +1,19 @@
+// The document as markup. Open shadow trees take the place of their hosts' children, as on screen.
+(() => {
+  const inert = document.implementation.createHTMLDocument("");
+  const shown = (node) => {
+    const assigned = node instanceof HTMLSlotElement ? node.assignedNodes() : [];
+    return assigned.length ? assigned : (node.shadowRoot ?? node).childNodes;
+  };
+  const flattened = (node) => {
+    const copy = inert.importNode(node, node instanceof HTMLTemplateElement);
+    if (!(node instanceof HTMLTemplateElement)) {
+      for (const child of shown(node)) copy.appendChild(flattened(child));
+    }
+    return copy;
+  };
+  const hasShadows = [...document.querySelectorAll("*")].some((node) => node.shadowRoot);
+  const root = hasShadows ? flattened(document.documentElement) : document.documentElement;
+  const doctype = document.doctype ? new XMLSerializer().serializeToString(document.doctype) : "";
+  return doctype + root.outerHTML;
+})();
