@@ -27,6 +27,8 @@ _FLAGS = (
     "--no-proxy-server",
     "--webrtc-ip-handling-policy=disable_non_proxied_udp",
     "--force-webrtc-ip-handling-policy=disable_non_proxied_udp",
+    # A mirror does not record whether its site used https.
+    "--allow-running-insecure-content",
     "--js-flags=--max-old-space-size=1024",
 )
 _ATTEMPTS = 3

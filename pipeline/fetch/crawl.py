@@ -15,6 +15,7 @@ from pipeline.sources.base import digest
 
 _GONE = (404, 410)
 _GONE_IN_A_ROW = 5
+_ENDLESS_PAGES = 10_000
 # Pages that wait out a backoff hold a place in the backlog, but no connection.
 _BACKLOG_PER_CONNECTION = 8
 
@@ -132,7 +133,11 @@ class _Walk:
             return reason
         if number == 1 and self._is_numbered and isinstance(self._job.pages, str):
             self._read_count(page, self._job.pages)
-        reason = self._ask_by_number(number) if self._is_numbered else self._ask_next(number, page)
+        reason = (
+            self._ask_by_number(number, found)
+            if self._is_numbered
+            else self._ask_next(number, page)
+        )
         await pages.keep(found)
         self.listing.pages += 1
         await self._crawl.follow(details)
@@ -148,7 +153,7 @@ class _Walk:
         self._gone = self._gone + 1 if is_gone else 0
         if self._gone == _GONE_IN_A_ROW:
             return f"pages {number - self._gone + 1} to {number} do not exist"
-        return self._ask_by_number(number) if self._count else f"page {number} failed"
+        return self._ask_by_number(number, found) if self._count else f"page {number} failed"
 
     def _past_the_end(self, number: int, page: ListingPage, details: list[str]) -> str:
         job = self._job
@@ -171,13 +176,17 @@ class _Walk:
         if not self._count and note not in self._crawl.report.notes:
             self._crawl.report.notes.append(note)
 
-    def _ask_by_number(self, number: int) -> str:
+    def _ask_by_number(self, number: int, found: Found) -> str:
         if number == self._count:
             return "the page count is reached"
-        if number == self._job.max_pages and not isinstance(self._job.pages, int):
-            return self._at_limit()
-        window = self._job.concurrency if self._count else 1
-        while self._asked < min(number + window, self._count or number + 1):
+        if reason := self._limit_reached(number):
+            return reason
+        # While pages come from DEST, the next may prove to be the end without any request.
+        window = (
+            self._job.concurrency if self._count and not isinstance(found.content, Entry) else 1
+        )
+        last = min(filter(None, (number + window, self._count, self._job.max_pages)))
+        while self._asked < last:
             self._ask(self._job.page_url(self._start, self._asked))
         return ""
 
@@ -192,17 +201,21 @@ class _Walk:
         if None not in earlier:
             target = "itself" if earlier[0] == number else f"page {earlier[0]}"
             return f"the next link of page {number} leads to {target}"
-        if number == self._job.max_pages:
-            return self._at_limit()
+        if reason := self._limit_reached(number):
+            return reason
         self._ask(links[earlier.index(None)])
         return ""
 
-    def _at_limit(self) -> str:
-        self._crawl.report.notes.append(
-            f"{self.listing.start} goes on past max_pages ({self._job.max_pages:,}). Raise that "
-            "to get the rest; or, if its last page repeats, give `items`."
-        )
-        return "max_pages is reached"
+    def _limit_reached(self, number: int) -> str:
+        if number == self._job.max_pages:
+            return "max_pages is reached"
+        if number == _ENDLESS_PAGES and not self._job.max_pages and not self._count:
+            self._crawl.report.failures[self.listing.start] = (
+                f"the listing has no end after {number:,} pages. If it is that long, set "
+                "max_pages; if its last page repeats, give `items`"
+            )
+            return "it seems endless"
+        return ""
 
     def _ask(self, url: str) -> None:
         self._asked += 1

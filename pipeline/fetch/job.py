@@ -29,7 +29,7 @@ class FetchJob:
     pages: int | str | None = None
     first: int = 1
     step: int = 1
-    max_pages: int = 10_000
+    max_pages: int | None = None
     follow: tuple[str, ...] = ()
     items: str | None = None
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)

@@ -49,7 +49,7 @@ class ListingPage:
 
     def links(self, selectors: Sequence[str]) -> list[str]:
         """Where the matches lead, each once. A match is a link, or is in or around one."""
-        found = []
+        found: list[str | None] = []
         for selector in selectors:
             if _gives_elements(selector):
                 found += map(_link_of, self._node.select(selector))

@@ -3,9 +3,10 @@
 import asyncio
 from collections import Counter
 from collections.abc import Awaitable, Callable, Mapping
+from itertools import count
 from typing import Literal, NamedTuple
 
-from w3lib.encoding import http_content_type_encoding
+from w3lib.encoding import resolve_encoding
 
 from pipeline.fetch import records
 from pipeline.fetch.job import FetchJob
@@ -15,8 +16,9 @@ from pipeline.fetch.records import Entry
 from pipeline.fetch.report import FetchReport
 from pipeline.fetch.store import Store
 from pipeline.page import Page
-from pipeline.sources.base import digest
+from pipeline.sources.base import Unreadable, digest
 from pipeline.sources.kinds import judge
+from pipeline.sources.urls import path_of
 
 Renderer = Callable[[Page, bool], Awaitable[Page | Failure]]
 """Given a page and whether it is a listing, the page after its scripts have run."""
@@ -37,13 +39,21 @@ class Download(NamedTuple):
     headers: Mapping[str, str]
 
 
+class Redirect(NamedTuple):
+    """Where the site sent us."""
+
+    url: str
+    is_permanent: bool
+
+
 class Found(NamedTuple):
     """Where a link led."""
 
     url: str
     """After redirects."""
     content: Download | Entry | Failure
-    redirects: dict[str, str]
+    redirects: dict[str, bool]
+    """The URLs on the way, and whether each has moved for good."""
 
 
 class Pages:
@@ -67,12 +77,13 @@ class Pages:
         self._stamp = "rendered" if renderer else ""
         # Under other selectors, a listing may end elsewhere.
         self._paging = f"{digest([job.next, job.pages, job.follow, job.items, job.render]):x}"
-        self._answers: dict[str, asyncio.Task[Download | Failure | str]] = {}
+        self._answers: dict[str, asyncio.Task[Download | Failure | Redirect]] = {}
+        self._paths: set[str] | None = None
         self._saving: dict[str, asyncio.Task[None]] = {}
 
     async def find(self, url: str, role: Role) -> Found:
         """Follow `url` to a page, or to the reason why there is none. Nothing is saved."""
-        redirects: dict[str, str] = {}
+        redirects: dict[str, bool] = {}
         for _ in range(MAX_REDIRECTS + 1):
             key = self._access.public(url)
             # A site may send us back where we came from once it has set a cookie.
@@ -81,15 +92,14 @@ class Pages:
             if entry and entry.kind != "redirect":
                 return Found(url, entry, redirects)
             if entry and not is_return and self._leads_to_saved(entry, role):
-                url = entry.detail
-                redirects[key] = url
+                url, redirects[key] = entry.detail, False
                 continue
             if key not in self._answers or (is_return and self._is_redirect(key)):
                 self._answers[key] = asyncio.create_task(self._download(url, role))
             answer = await self._answers[key]
-            if not isinstance(answer, str):
+            if not isinstance(answer, Redirect):
                 return Found(url, answer, redirects)
-            url, redirects[key] = answer, self._access.public(answer)
+            url, redirects[key] = answer
         failure = Failure(f"redirects in a loop, or over {MAX_REDIRECTS} times")
         return Found(url, failure, redirects)
 
@@ -112,16 +122,20 @@ class Pages:
     def keep_end(self, found: Found, reason: str) -> None:
         """Note that a listing ends before this page, so that it is not asked for again."""
         key = self._access.public(found.url)
-        saved = self._store.get(key)
-        if not saved or saved.kind != "page":
+        if not self._holds_page(key):
             self._note(Entry(key, "end", reason, self._paging))
             self._keep_redirects(found)
         self.release(found)
 
     def keep_omission(self, found: Found) -> None:
         """Note what was asked for and proved not to be wanted."""
-        if isinstance(found.content, LeftOut) and found.content.reason == _NOT_HTML:
-            self._note(Entry(self._access.public(found.url), "left out", _NOT_HTML))
+        key, content = self._access.public(found.url), found.content
+        if (
+            isinstance(content, LeftOut)
+            and content.reason == _NOT_HTML
+            and not self._holds_page(key)
+        ):
+            self._note(Entry(key, "left out", _NOT_HTML))
             self._keep_redirects(found)
 
     def release(self, found: Found) -> None:
@@ -146,29 +160,32 @@ class Pages:
 
     def _is_redirect(self, key: str) -> bool:
         answer = self._answers[key]
-        return answer.done() and isinstance(answer.result(), str)
+        return answer.done() and isinstance(answer.result(), Redirect)
 
     def _is_from_this_round(self, key: str) -> bool:
         entry = self._saved(key, "start")
         return entry is not None and entry.kind == "page"
 
-    async def _download(self, url: str, role: Role) -> Download | Failure | str:
-        """The page, or the URL that the site redirects to."""
+    async def _download(self, url: str, role: Role) -> Download | Failure | Redirect:
         reply = await self._client.send(url, _PAGE_REQUEST)
         if isinstance(reply, Failure):
             return reply
         if reply.location:
-            return reply.location
+            return Redirect(reply.location, reply.status in (301, 308))
         if reply.status not in (200, 203):
             return Failure(describe_status(reply.status), reply.status)
         if reply.body == b"":
             return Failure("the answer is empty")
-        content_type = reply.headers.get("Content-Type", "")
-        is_labelled = content_type.lower().startswith(_HTML_TYPES)
-        charset = http_content_type_encoding(content_type) and _charset_label(content_type)
-        page = reply.body and judge(reply.body, "a.html" if is_labelled else "", url, charset)
-        if not isinstance(page, Page):
+        content_type = reply.headers.get("Content-Type", "").lower()
+        name = "page.html" if content_type.startswith(_HTML_TYPES) else ""
+        judged = reply.body and judge(reply.body, name)
+        if isinstance(judged, Unreadable):
+            return Failure(judged.message)
+        if not isinstance(judged, Page):
             return LeftOut(_NOT_HTML)
+        # The label as the server wrote it: Python's names for codecs mean nothing to a browser.
+        charset = content_type.partition("charset=")[2].partition(";")[0].strip("\"' ")
+        page = Page(judged.body, "", url, charset if resolve_encoding(charset) else None)
         if self._renderer:
             rendered = await self._renderer(page, role != "detail")
             if isinstance(rendered, Failure):
@@ -177,8 +194,10 @@ class Pages:
         return Download(page, reply.status, reply.headers)
 
     async def _save(self, key: str, download: Download) -> None:
-        entry = Entry(key, stamp=self._stamp, round=self._store.state.listings_due)
-        page = Page(download.page.body, "", key, download.page.charset)
+        path = path_of(key)
+        suffix = self._claim(path, self._store.get(key))
+        entry = Entry(key, "page", suffix, self._stamp, self._store.state.listings_due)
+        page = Page(download.page.body, path + suffix, key, download.page.charset)
         arguments = (entry, page, download.status, download.headers)
         if len(page.body) < _THREAD_BYTES:
             record = records.encode_page(*arguments)
@@ -189,18 +208,31 @@ class Pages:
         self._answers.pop(key, None)
         del self._saving[key]
 
+    def _claim(self, path: str, saved: Entry | None) -> str:
+        """What tells `/a/` from `/a/index.html`: the path is part of a row's identity."""
+        if saved and saved.kind == "page":
+            return saved.detail
+        if self._paths is None:
+            pages = (entry for entry in self._store.entries() if entry.kind == "page")
+            self._paths = {path_of(entry.key) + entry.detail for entry in pages}
+        suffixes = (f"#{number}" if number > 1 else "" for number in count(1))
+        suffix = next(each for each in suffixes if path + each not in self._paths)
+        self._paths.add(path + suffix)
+        return suffix
+
     def _keep_redirects(self, found: Found) -> None:
         target = self._access.public(found.url)
         for key in found.redirects.keys() - {target}:
-            self._note(Entry(key, "redirect", target))
+            # An expired session sends every page to a sign-in form, which must erase none.
+            if found.redirects[key] or not self._holds_page(key):
+                self._note(Entry(key, "redirect", target))
+
+    def _holds_page(self, key: str) -> bool:
+        saved = self._store.get(key)
+        return saved is not None and saved.kind == "page"
 
     def _note(self, entry: Entry) -> None:
         latest = self._store.state.listings_due
         entry = Entry(entry.key, entry.kind, entry.detail, entry.stamp, latest)
         if self._store.get(entry.key) != entry:
             self._store.put(entry, records.encode_note(entry))
-
-
-def _charset_label(content_type: str) -> str:
-    """As the server wrote it, since Python's names for codecs mean nothing to other readers."""
-    return content_type.lower().partition("charset=")[2].partition(";")[0].strip("\"' ")

@@ -3,14 +3,14 @@
 import os
 import struct
 import uuid
-import zlib
 from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
-from typing import IO, Literal
+from typing import IO, Literal, cast
 from urllib.parse import quote
 
 import msgspec
 from w3lib.encoding import http_content_type_encoding
+from zlib_ng import zlib_ng
 
 from pipeline.page import Page
 
@@ -19,6 +19,7 @@ _MAGIC = b"\x1f\x8b\x08\x04\0\0\0\0\0\xff\x0c\0sl\x08\0"
 _HEAD = struct.Struct("<16sII")
 _TAIL = struct.Struct("<II")
 _LEVEL = 2
+CorruptData = cast(type[Exception], zlib_ng.error)  # Its stub makes it an instance.
 _ENTRY = b"\r\nPipeline-Entry: "
 _BLANK_LINE = b"\r\n\r\n"
 # Others, such as Set-Cookie, may hold credentials.
@@ -31,7 +32,7 @@ class Entry(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     key: str
     kind: Literal["page", "redirect", "left out", "end"] = "page"
     detail: str = ""
-    """Where a redirect leads, or why there is no page."""
+    """Where a redirect leads, why there is no page, or what makes a page's path unique."""
     stamp: str = ""
     """What the page was made from and how. With another, it has to be made again."""
     round: int = 0
@@ -48,7 +49,7 @@ class Damaged(Exception):
 def encode_page(
     entry: Entry, page: Page, status: int = 200, headers: Mapping[str, str] | None = None
 ) -> bytes:
-    """A response record. A page with a `path` keeps it; others are named after their URL."""
+    """A response record, from which a source gives the page under its own path."""
     kept = {name: headers[name] for name in _KEPT_HEADERS if name in headers} if headers else {}
     if page.content_type:
         kept["Content-Type"] = page.content_type
@@ -58,9 +59,8 @@ def encode_page(
         "WARC-Type": "response",
         "WARC-Target-URI": _one_line(page.url) if page.url else f"urn:page:{quote(page.path)}",
         "Content-Type": "application/http;msgtype=response",
+        "Pipeline-Path": quote(page.path),
     }
-    if page.path:
-        fields["Pipeline-Path"] = quote(page.path)
     return _encode(entry, fields, head.encode() + _BLANK_LINE + page.body)
 
 
@@ -72,7 +72,7 @@ def encode_note(entry: Entry) -> bytes:
 
 def decode_page(member: bytes, url: str) -> Page:
     """The page in a response record."""
-    _, head, body = zlib.decompress(member, 31).split(_BLANK_LINE, 2)
+    _, head, body = zlib_ng.decompress(member, 31).split(_BLANK_LINE, 2)
     content_type = head.decode().partition("\r\nContent-Type: ")[2].partition("\r\n")[0]
     return Page(body.removesuffix(_BLANK_LINE), "", url, http_content_type_encoding(content_type))
 
@@ -87,21 +87,21 @@ def scan(file: IO[bytes], verify: bool) -> Iterator[tuple[Entry, int, int]]:
             if magic != _MAGIC or not _HEAD.size < size <= end - offset:
                 raise Damaged(offset)
             if verify:
-                text = zlib.decompress(head + file.read(size - _HEAD.size), 31)
+                text = zlib_ng.decompress(head + file.read(size - _HEAD.size), 31)
             else:
-                text, inflater = b"", zlib.decompressobj(-15)
+                text, inflater = b"", zlib_ng.decompressobj(-15)
                 while _BLANK_LINE not in text and (piece := file.read(1024)):
                     text += inflater.decompress(piece)
             start = text.index(_ENTRY) + len(_ENTRY)
             entry = msgspec.json.decode(text[start : text.index(b"\r\n", start)], type=Entry)
-        except (struct.error, zlib.error, ValueError, msgspec.DecodeError):
+        except (struct.error, CorruptData, ValueError, msgspec.DecodeError):
             raise Damaged(offset) from None
         yield entry, offset, size
         offset += size
 
 
 def is_torn_end(file: IO[bytes], offset: int) -> bool:
-    """Whether the rest of the file is one unfinished record, or the zeros that power loss leaves."""
+    """Whether the rest of the file is one unfinished record, or zeros left by a power cut."""
     file.seek(offset)
     head = file.read(_HEAD.size)
     if not _MAGIC.startswith(head[: len(_MAGIC)].rstrip(b"\0")):
@@ -125,7 +125,7 @@ def _encode(entry: Entry, fields: Mapping[str, str], block: bytes) -> bytes:
     ]
     head = "\r\n".join(lines).encode() + _ENTRY + msgspec.json.encode(entry)
     record = b"".join([head, _BLANK_LINE, block, _BLANK_LINE])
-    packed = zlib.compress(record, _LEVEL, -15)
+    packed = zlib_ng.compress(record, _LEVEL, -15)
     size = _HEAD.size + len(packed) + _TAIL.size
-    tail = _TAIL.pack(zlib.crc32(record), len(record))
+    tail = _TAIL.pack(zlib_ng.crc32(record), len(record))
     return b"".join([_HEAD.pack(_MAGIC, size, len(record)), packed, tail])

@@ -1,6 +1,7 @@
 """What a fetch or a render did."""
 
 from collections import Counter
+from itertools import islice
 from typing import Any, Literal
 
 import msgspec
@@ -99,7 +100,7 @@ class FetchReport(msgspec.Struct, kw_only=True):
         tables: list[tuple[list[str], list[list[object]]]] = [
             (["state", self.state], [[name, value] for name, value in facts.items() if value]),
             (["listing", "pages", "stopped because"], ends),
-            (["failed", "why"], [list(each) for each in self.failures.items()][:_SHOWN]),
+            (["failed", "why"], [[url, why] for url, why in islice(self.failures.items(), _SHOWN)]),
         ]
         return [table for table in tables if table[1]]
 

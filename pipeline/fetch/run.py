@@ -43,9 +43,10 @@ def fetch_pages(
     report = FetchReport()
     with open_store(dest, "fetch") as store:
         if refetch:
-            _begin_round(store, with_details=refetch != "listings")
+            store.begin_round(with_details=refetch != "listings")
         carry_out(lambda: _crawl(checked, settings, store, report), store, report, progress)
-        _end_round(store, report)
+        if store.state.is_refetching and report.state == "complete":
+            _end_round(store, report)
     return report
 
 
@@ -81,24 +82,9 @@ async def _crawl(
             )
 
 
-def _begin_round(store: Store, with_details: bool) -> None:
-    """Mark what is saved as due. A refetch that was interrupted goes on instead."""
-    state = store.state
-    if not state.is_refetching:
-        rounds = (entry.round for entry in store.entries())
-        state.listings_due = max(state.listings_due, max(rounds, default=0)) + 1
-    if with_details:
-        state.details_due = state.listings_due
-    state.is_refetching = True
-    store.save_state()
-
-
 def _end_round(store: Store, report: FetchReport) -> None:
+    store.end_round()
     state = store.state
-    if not state.is_refetching or report.state != "complete":
-        return
-    state.is_refetching = False
-    store.save_state()
     if old := sum(e.kind == "page" and e.round < state.details_due for e in store.entries()):
         report.notes.append(
             f"Pages that failed or are no longer linked keep their earlier copy: {old:,}. "

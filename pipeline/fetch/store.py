@@ -7,7 +7,6 @@ look, until the file with the old record is rewritten and swapped in by one rena
 import contextlib
 import os
 import re
-import zlib
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from pathlib import Path
@@ -87,7 +86,7 @@ class Store:
         if self._staging.exists():
             self._index(self._staging, self._staged, may_be_torn=True)
             self.merge()
-        self.save_state()
+        self._save_state()
 
     def get(self, key: str) -> Entry | None:
         """The latest entry for `key`."""
@@ -104,7 +103,7 @@ class Store:
         try:
             with open(place.file, "rb") as file:
                 return records.decode_page(_bytes_at(file, place), key)
-        except zlib.error:
+        except records.CorruptData:
             raise _damage(place.file, place.offset) from None
 
     def put(self, entry: Entry, record: bytes) -> None:
@@ -149,10 +148,21 @@ class Store:
         """Leave DEST as readers should see it."""
         self.merge()
 
-    def save_state(self) -> None:
-        """Write `state` down."""
-        with self.replacing(self.folder / BOOKKEEPING / "state.json") as file:
-            file.write(msgspec.json.encode(self.state))
+    def begin_round(self, with_details: bool) -> None:
+        """Mark what is saved as due again. A round that was interrupted goes on instead."""
+        state = self.state
+        if not state.is_refetching:
+            rounds = (entry.round for entry in self.entries())
+            state.listings_due = max(state.listings_due, max(rounds, default=0)) + 1
+        if with_details:
+            state.details_due = state.listings_due
+        state.is_refetching = True
+        self._save_state()
+
+    def end_round(self) -> None:
+        """The next `begin_round` starts afresh. What failed in this round stays due."""
+        self.state.is_refetching = False
+        self._save_state()
 
     @contextlib.contextmanager
     def replacing(self, path: Path) -> Iterator[IO[bytes]]:
@@ -163,6 +173,10 @@ class Store:
             file.flush()
             os.fsync(file.fileno())
         os.replace(draft, path)
+
+    def _save_state(self) -> None:
+        with self.replacing(self.folder / BOOKKEEPING / "state.json") as file:
+            file.write(msgspec.json.encode(self.state))
 
     def _read_state(self, command: Command) -> State:
         try:

@@ -1,6 +1,5 @@
 """One spelling for each URL, and the host that it belongs to."""
 
-import codecs
 import re
 from urllib.parse import quote, urljoin, urlsplit
 
@@ -11,11 +10,6 @@ _PARTS = re.compile(r"(https?)://(?:[^/?#]*@)?([^/?#]+)([^?#]*)(\?[^#]+)?", re.I
 _ESCAPE = re.compile(r"%[0-9a-fA-F]{2}")
 _UNRESERVED = re.compile(r"[\w.~-]", re.A)
 _NOT_ASCII = re.compile(r"[^\0-\x7f]+")
-# A browser that cannot encode a query's character sends its percent-encoded HTML reference.
-codecs.register_error(
-    "pipeline-query",
-    lambda error: (f"%26%23{ord(error.object[error.start])}%3B", error.start + 1),  # type: ignore[attr-defined]
-)
 
 
 def resolve(link: str, base: str = "", encoding: str = "utf-8") -> str | None:
@@ -64,7 +58,7 @@ def _plainest(escape: re.Match[str]) -> str:
 def _escape(text: str, encoding: str) -> str:
     if encoding.startswith(("utf", "UTF")):
         return quote(text, errors="surrogateescape")
-    return quote(text, "%", encoding, "pipeline-query")
+    return quote(text, encoding=encoding, errors="xmlcharrefreplace")  # As browsers do.
 
 
 def _escape_stray_bytes(text: str) -> str:

@@ -1,0 +1,163 @@
+import itertools
+
+import pytest
+
+from pipeline.fetch import crawl
+from sites import Answer, job_for, listing, redirect, saved_pages, saved_paths, shop_routes
+
+
+def number_in(asked):
+    return int(asked.path.rpartition("=")[2])
+
+
+def test_listing_and_details_are_fetched_once_and_never_again(serve, fetch, dest):
+    site = serve(routes := shop_routes())
+    first, second = fetch(job_for(site)), fetch(job_for(site))
+    assert saved_paths(dest) == sorted(routes)
+    assert len(site.log) == len(routes) + 1
+    assert (first.saved, first.exit_status, first.notes) == (9, 0, [])
+    assert (second.pages, second.reused, second.requests) == (9, 9, 0)
+    assert (second.listings[0].pages, second.listings[0].stopped) == (3, "there is no next link")
+
+
+@pytest.mark.parametrize(
+    ("link", "why"),
+    [
+        ("?page=3", "the next link of page 3 leads to itself"),
+        ("?page=3#top", "the next link of page 3 leads to itself"),
+        ("?page=1", "the next link of page 3 leads to page 1"),
+        ("/back", "page 4 redirects to page 2"),
+        ("#", "there is no next link"),
+        ("javascript:void(0)", "there is no next link"),
+    ],
+)
+def test_a_loop_stops_and_says_why(serve, fetch, dest, link, why):
+    routes = shop_routes() | {"/list?page=3": listing([4, 5], link)}
+    site = serve(routes | {"/back": redirect("/list?page=2")})
+    for report in (fetch(job_for(site)), fetch(job_for(site))):
+        assert (report.listings[0].stopped, report.exit_status) == (why, 0)
+    assert saved_paths(dest) == sorted(routes)
+    assert set(site.hits.values()) == {1}
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {},
+        {"follow": None},
+        {"next": None, "template": "?page={page}"},
+        {"next": None, "template": "?page={page}", "pages": 500, "follow": None},
+    ],
+)
+def test_pages_past_the_end_that_repeat_the_last_are_not_saved(serve, fetch, dest, keys):
+    tokens = itertools.count()
+
+    def endless(asked):
+        token = f"<input type=hidden value={next(tokens)}>"
+        return listing([min(number_in(asked), 3)], f"?page={number_in(asked) + 1}", token)
+
+    site = serve({f"/p/{n}": "<h1>Item" for n in range(4)} | {"*": endless})
+    assert fetch(job_for(site, **keys)).listings[0].stopped == "page 4 repeats page 3"
+    assert [p for p in saved_paths(dest) if "list" in p] == [f"/list?page={n}" for n in (1, 2, 3)]
+    again = fetch(job_for(site, **keys))
+    assert (again.listings[0].stopped, again.requests) == ("page 4 repeats page 3", 0)
+
+
+def test_items_tell_a_repeat_whose_heading_differs(serve, fetch, monkeypatch):
+    def endless(asked):
+        number = number_in(asked)
+        return listing([min(number, 2)], f"?page={number + 1}", f"Page {number}")
+
+    job = job_for(serve({"*": endless}), follow=None, max_pages=6)
+    assert fetch(job | {"items": "li"}).listings[0].stopped == "page 3 repeats page 2"
+    report = fetch(job)
+    assert (report.pages, report.listings[0].stopped) == (6, "max_pages is reached")
+    monkeypatch.setattr(crawl, "_ENDLESS_PAGES", 8)
+    assert "has no end after 8 pages" in fetch(job | {"max_pages": None}).failures[job["start"]]
+
+
+def test_pages_that_differ_only_in_scripts_are_no_repeats(serve, fetch):
+    site = serve({"*": lambda asked: f"<p>Loading<script>show({number_in(asked)})</script>"})
+    job = job_for(site, "/list?page={page}", next=None, follow=None, pages=4)
+    assert fetch(job).pages == 4
+
+
+@pytest.mark.parametrize(
+    ("pager", "pages"),
+    [
+        ("", 3),
+        ("<p class=n>Page 1 of 3</p>", ".n"),
+        ("<a class=n>1</a><a class=n>2</a><a class=n>3</a><a class=n>next</a>", ".n"),
+        ("<p data-last=3>", "//p/@data-last"),
+        ("<i></i><i></i><i></i>", "count(//i)"),
+    ],
+)
+def test_page_count_is_given_or_read(serve, fetch, dest, pager, pages):
+    site = serve(shop_routes(5) | {"/list?page=1": listing([0, 1], extra=pager)})
+    report = fetch(job_for(site, next=None, template="/list?page={page}", pages=pages))
+    assert (report.pages, report.listings[0].stopped) == (9, "the page count is reached")
+    assert "/list?page=4" not in site.hits
+
+
+@pytest.mark.parametrize(("end", "why"), [(None, "does not exist"), (listing([]), "has no items")])
+def test_without_a_count_the_end_is_found(serve, fetch, end, why):
+    site = serve(shop_routes() | {"*": end})
+    report = fetch(job_for(site, "/list?page={page}", next=None))
+    assert (report.pages, report.exit_status) == (9, 0)
+    assert report.listings[0].stopped == f"page 4 {why}"
+
+
+def test_a_failed_page_does_not_hide_later_numbers(serve, fetch):
+    site = serve(shop_routes() | {"/list?page=2": Answer("", 403)})
+    report = fetch(job_for(site, "/list?page={page}", next=None, pages=3))
+    assert (report.pages, list(report.failures)) == (6, [f"{site.url}/list?page=2"])
+
+
+def test_query_template_keeps_each_start_s_filters_and_counts_offsets(serve, fetch, dest):
+    site = serve({"*": lambda asked: f"<p>{asked.path}"})
+    starts = [f"{site.url}/s?c={category}" for category in "ab"]
+    fetch({"start": starts, "template": "?at={page}", "first": 0, "step": 24, "pages": 2}, rate=0)
+    assert saved_paths(dest) == ["/s?c=a", "/s?c=a&at=24", "/s?c=b", "/s?c=b&at=24"]
+
+
+@pytest.mark.parametrize(
+    "selector", ["li.n", "li.n a", "li.n b", "li.n a::attr(href)", "//li/a/@href", "//a[b]"]
+)
+def test_a_selector_may_name_the_link_its_wrapper_or_its_inside(serve, fetch, dest, selector):
+    site = serve({"/": '<base href="/d/"><li class=n><a href=" 2 "><b>on</b></a>', "/d/2": "<p>2"})
+    fetch(job_for(site, "/", next=selector, follow=None))
+    assert saved_paths(dest) == ["/", "/d/2"]
+
+
+def test_spellings_of_one_url_and_redirects_to_it_are_one_request(serve, fetch, dest):
+    site = serve({"/p/%C3%A9~": "<p>one", "/a": redirect("/b"), "/b": redirect("/p/%c3%a9~#x")})
+    links = ["/p/é~", "/p/%c3%a9%7E", "/x/../p/é~#top", f"HTTP://{site.host}/p/é~", "/a", "/b"]
+    site.routes["/"] = "".join(f'<a class=product href="{link}">x</a>' for link in links)
+    for _ in range(2):
+        fetch(job_for(site, "/"))
+    assert saved_paths(dest) == ["/", "/p/%C3%A9~"]
+    assert set(site.hits.values()) == {1}
+
+
+def test_paths_are_unique_and_survive_a_refetch(serve, fetch, dest):
+    site = serve({"*": "<a class=product href=/index.html>home</a>"})
+    for refetch in (False, True):
+        fetch(job_for(site, "/"), refetch=refetch)
+        assert [(page.path, page.url) for page in saved_pages(dest)] == [
+            (f"{site.host}/index.html", f"{site.url}/"),
+            (f"{site.host}/index.html#2", f"{site.url}/index.html"),
+        ]
+
+
+def test_charset_of_the_header_is_kept_and_encodes_queries(serve, fetch, dest):
+    body = '<a class=product href="/p?q=чай">Чай</a>'.encode("cp1251")
+    site = serve({"*": Answer(body, headers={"Content-Type": "text/html; charset=Windows-1251"})})
+    for _ in range(2):
+        fetch(job_for(site, "/"))
+    assert site.hits == {"/": 1, "/p?q=%F7%E0%E9": 1}
+    assert all("Чай" in page.text for page in saved_pages(dest))
+
+
+def test_selectors_that_match_nothing_are_pointed_out(serve, fetch):
+    report = fetch(job_for(serve(shop_routes()), next="a.more", follow="a.item"))
+    assert [note.split()[0] for note in report.notes] == ["`follow`", "`next`"]
