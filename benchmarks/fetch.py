@@ -45,7 +45,9 @@ def serve(products: int, kilobytes: int) -> None:
     async def listing(request: web.Request) -> web.Response:
         category, page = request.match_info["category"], int(request.query.get("page", 1))
         links = [f'<a class=product href="/p/{category}-{page}-{n}">x</a>' for n in range(PER_PAGE)]
-        return await answer("".join(links) + f'<a rel=next href="?page={page + 1}">' * (page < last))
+        return await answer(
+            "".join(links) + f'<a rel=next href="?page={page + 1}">' * (page < last)
+        )
 
     async def product(request: web.Request) -> web.Response:
         return await answer(f"<h1>{request.match_info['name']}</h1>")
@@ -108,7 +110,10 @@ async def with_aiohttp(job: dict, output: str) -> None:
 
     connector = aiohttp.TCPConnector(limit=job["concurrency"])
     with open(output, "wb") as file:
-        async with aiohttp.ClientSession(connector=connector) as session, asyncio.TaskGroup() as tasks:
+        async with (
+            aiohttp.ClientSession(connector=connector) as session,
+            asyncio.TaskGroup() as tasks,
+        ):
             for start in job["start"]:
                 tasks.create_task(walk(start))
 

@@ -1,6 +1,6 @@
 """A made-up shop on loopback: two categories, each three pages of four products.
 
-    python shop.py [PORT]
+python shop.py [PORT]
 """
 
 import re

@@ -9,8 +9,8 @@ from typing import Literal, NamedTuple
 from w3lib.encoding import resolve_encoding
 
 from pipeline.fetch import records
-from pipeline.fetch.job import FetchJob
 from pipeline.fetch.client import MAX_REDIRECTS, Client, Request, describe_status
+from pipeline.fetch.job import FetchJob
 from pipeline.fetch.outcomes import Failure, LeftOut
 from pipeline.fetch.records import Entry
 from pipeline.fetch.report import FetchReport

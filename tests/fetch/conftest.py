@@ -1,6 +1,7 @@
 import pytest
 
 import pipeline
+
 from sites import serve  # noqa: F401
 
 

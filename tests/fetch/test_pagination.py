@@ -3,6 +3,7 @@ import itertools
 import pytest
 
 from pipeline.fetch import crawl
+
 from sites import Answer, job_for, listing, redirect, saved_pages, saved_paths, shop_routes
 
 

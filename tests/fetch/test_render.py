@@ -6,6 +6,7 @@ import pytest
 
 import pipeline
 from pipeline import Node, UsageError
+
 from sites import Answer, job_for, listing, needs_chromium, redirect, saved_pages
 from support import cli_json, is_gone, posix_only, start, stored_rows, wait_until, write_files
 
@@ -67,7 +68,9 @@ def test_the_ways_in_which_pages_write(render, dest):
     assert render(files).failures == {}
     assert prices(dest) == {
         **{f"{name}.html": name for name in ("late", "busy", "alert", "module")},
-        **{"leaves.html": "stays", "refresh.html": "stays", "shadow.html": "$5"},
+        "leaves.html": "stays",
+        "refresh.html": "stays",
+        "shadow.html": "$5",
         "ru/é.html": "5 руб",
     }
     assert {page.url for page in saved_pages(dest)} == {None}
@@ -166,7 +169,8 @@ def test_fetch_renders_under_the_job_s_rules(serve, fetch, dest):
     product = (
         f'{PRICE}<script src="{cdn.url}/app.js"></script><script src="{stranger.url}"></script>'
     )
-    links = "fetch('/search', {method: 'POST', body: 'q'}).then(r => r.text()).then(t => l.innerHTML = t)"
+    search = "fetch('/search', {method: 'POST', body: 'q'})"
+    links = f"{search}.then(reply => reply.text()).then(text => l.innerHTML = text)"
     routes = {
         "/": f"<div id=l></div><script>{links}</script>",
         "/search": lambda asked: asked.body == b"q" and listing([0, 1]),
