@@ -6,7 +6,9 @@ import subprocess
 
 import pytest
 
-from support import cli_json, product, stored_rows, wait_until, write_files
+import pipeline
+
+from support import SHOP_SPEC, cli_json, product, stored_rows, wait_until, write_files, write_shop
 
 
 @pytest.fixture(autouse=True)
@@ -53,3 +55,40 @@ def test_nodes_with_no_source_or_another_one_fail_no_page(plain, processes, tmp_
     plain.worker("good")
     assert (run.wait(60), run.report()["failed"]) == (0, 0)
     assert {row["t"] for row in stored_rows(out)} == {f"Item {n}" for n in range(24)}
+
+
+@pytest.fixture
+def share(plain, tmp_path):
+    """A folder that the cluster's one worker has under another name, and not under this one."""
+    share, mount, empty = (tmp_path / name for name in ("shop.example.com", "mnt", "empty"))
+    for folder in (share, mount, empty):
+        folder.mkdir()
+    views = seeing((share, mount), (empty, share))
+    plain.worker("far", inside=views, PIPELINE_MOUNTS=f"{share}={mount}")
+    return share
+
+
+def test_archives_and_globs_are_read_through_a_mount(plain, share, shop):
+    for kind in ("zip", "gztar"):
+        shutil.make_archive(share / "saved" / "shop", kind, shop)
+    for number, name in enumerate(("shop.zip", "*.tar.gz")):
+        source, out = share / "saved" / name, share / f"out-{number}"
+        report = pipeline.run(source, out, SHOP_SPEC, client=plain.address)
+        assert sorted(row["n"] for row in stored_rows(out)) == list(range(24))
+        assert not any("through the client" in note for note in report.notes)
+
+
+def test_rows_do_not_depend_on_the_name_of_the_mount(plain, share, tmp_path, out):
+    write_shop(share, 4)
+    pipeline.run(share, tmp_path / "local", SHOP_SPEC, workers=1)
+    pipeline.run(share, out, SHOP_SPEC, client=plain.address)
+    assert stored_rows(out) == stored_rows(tmp_path / "local")
+    with pipeline.connect(plain.address):
+        assert sorted(pipeline.extract(share, SHOP_SPEC).compute()["n"]) == [0, 1, 2, 3]
+
+
+def test_logs_are_read_through_a_mount(plain, share, out):
+    line = '10.0.0.1 - - [02/Jan/2020:10:00:00 +0000] "GET / HTTP/1.1" 200 5\n'
+    write_files(share, {"access.log": line * 7})
+    assert pipeline.convert_logs(share, out, client=plain.address).rows == 7
+    assert pipeline.count_logs(share / "access.log", client=plain.address).counts[10] == 7
