@@ -69,7 +69,7 @@ def _worker(options: Namespace) -> None:
 
     settings = config.load(options.folder)
     own = config.option("--mount", mounts.parse, ";".join(options.mount))
-    changes: dict[str, Any] = {"mounts": (*own, *settings.mounts)}
+    changes: dict[str, Any] = {"mounts": (*own, *mounts.declared(), *settings.mounts)}
     if options.workers:
         changes["workers"] = config.option("--workers", config.as_count, options.workers)
     if size := options.memory_limit:

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterable
 
-from pipeline.errors import SpecError
+from pipeline.errors import SpecError, UsageError
 
 VARIABLE = "PIPELINE_MOUNTS"
 # All the names of one folder.
@@ -27,6 +27,14 @@ def parse(text: str) -> list[Names]:
     return [checked(tuple(name.strip() for name in entry.split("="))) for entry in entries]
 
 
+def declared() -> list[Names]:
+    """The folders that this process's environment names."""
+    try:
+        return parse(os.environ.get(VARIABLE, ""))
+    except SpecError as error:
+        raise UsageError(f"{VARIABLE} {error}") from None
+
+
 def unparse(folders: Iterable[Names]) -> str:
     """The value for `VARIABLE`."""
     return ";".join(map("=".join, folders))
@@ -36,7 +44,7 @@ def candidates(location: str) -> list[str]:
     """Where a client's `location` may be on this node. The caller checks which is right."""
     found = [
         path
-        for names in parse(os.environ.get(VARIABLE, ""))
+        for names in declared()
         for there in names
         for here in names
         if here != there and (path := moved(location, there, here)) and os.path.isabs(path)

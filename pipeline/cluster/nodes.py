@@ -3,7 +3,6 @@
 import asyncio
 import ipaddress
 import logging
-import os
 import signal
 import socket
 import sys
@@ -144,7 +143,6 @@ async def _work(config: Config, security: Security, count: int) -> None:
 
 def _nanny(config: Config, security: Security, count: int) -> Nanny:
     ports = list(config.worker_ports or ()) or None
-    inherited = mounts.parse(os.environ.get(mounts.VARIABLE, ""))
     return Nanny(
         config.address,
         security=security,
@@ -158,7 +156,7 @@ def _nanny(config: Config, security: Security, count: int) -> Nanny:
         worker_port=ports,
         dashboard=False,
         dashboard_address=f"{LOOPBACK}:0",
-        env={mounts.VARIABLE: mounts.unparse([*config.mounts, *inherited])},
+        env={mounts.VARIABLE: mounts.unparse(config.mounts)},
         preload=[_QUIET],
         silence_logs=logging.WARNING,
     )
