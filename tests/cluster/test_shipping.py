@@ -8,7 +8,8 @@ import pytest
 import pipeline
 from pipeline.job import roster
 
-from support import SHOP_SPEC, cli_json, stored_rows, wait_until, write_files
+from buckets import bucket, s3_endpoint  # noqa: F401
+from support import SHOP_SPEC, cli_json, product, stored_rows, wait_until, write_files
 
 LABEL = "from words.marks import MARK\ndef label(page):\n    return MARK + page.get('h1')\n"
 SPEC = "fields:\n  label: {function: 'labels:label'}\n"
@@ -87,3 +88,16 @@ def test_a_run_whose_workers_are_all_unfit_ends_with_the_reasons(plain, shop, ou
     plain.worker("small", "--nthreads", 4, "--memory-limit", "600MB", "--no-nanny")
     with pytest.raises(pipeline.RunError, match=r"small .* Raise its --memory-limit"):
         pipeline.run(shop, out, SHOP_SPEC, client=plain.address)
+
+
+def test_a_bucket_is_packed_by_the_nodes_that_have_its_library(plain, bucket, out):  # noqa: F811
+    bucket.put({f"p{n}.html": product(n) for n in range(6)}, "site/")
+    plain.worker("lacking", without="s3fs")
+    plain.worker("good")
+    packed = f"{bucket.url}/pack"
+    report = cli_json("pack", f"{bucket.url}/site", packed, "--scheduler", plain.address)
+    assert any(
+        "lacking (127.0.0.1) takes no work: it lacks the module s3fs" in n for n in report["notes"]
+    )
+    assert not any("through the client" in note for note in report["notes"])
+    assert pipeline.run(packed, out, SHOP_SPEC, client=plain.address).rows == 6
