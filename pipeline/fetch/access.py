@@ -5,12 +5,11 @@ import re
 from collections import defaultdict
 from urllib.parse import unquote_to_bytes, urlsplit
 
-from pipeline import __version__
 from pipeline.fetch import urls
 from pipeline.fetch.job import FetchJob
 
 _HONEST_HEADERS = {
-    "User-Agent": f"html-pipeline/{__version__}",
+    "User-Agent": "html-pipeline",
     "Accept": "text/html,application/xhtml+xml,*/*;q=0.8",
 }
 # Any other header may be a credential.

@@ -91,7 +91,7 @@ def test_default_rate_and_crawl_delay_space_requests(serve, fetch, keys, robots,
     started = time.monotonic()
     fetch(job_for(site, **keys))
     assert site.log[3].time - started >= 3 * gap
-    assert site.log[0].headers["User-Agent"].startswith("html-pipeline/")
+    assert site.log[0].headers["User-Agent"] == "html-pipeline"
 
 
 def test_robots_txt_is_obeyed_also_after_a_redirect(serve, fetch, dest):

@@ -53,10 +53,9 @@ def test_the_wget_line_makes_a_mirror_and_a_warc_that_can_be_read_and_rendered(s
     quick = ["--wait=0", "--no-proxy", "--no-config", "--no-hsts", "--warc-file=site"]
     subprocess.run([*command, *quick], cwd=tmp_path, check=True, timeout=120)
     assert not {"/private", "/photo.jpg"} & set(site.hits)
-    expected = {"/": "Home", "/list?page=1": "Shop", "/p/0": "Item 0"}
-    for source in ("mirror", "site.warc.gz"):
+    for source, product in (("mirror", "/p/0.html"), ("site.warc.gz", "/p/0")):
         pipeline.render_pages(tmp_path / source, dest := tmp_path / f"{source}-dom", progress=False)
         found = {
             page.url.removeprefix(site.url): Node(page).get("h1") for page in saved_pages(dest)
         }
-        assert found == expected
+        assert found == {"/": "Home", "/list?page=1": "Shop", product: "Item 0"}
