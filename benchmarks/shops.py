@@ -18,6 +18,11 @@ from harness import REAL_DATA
 from turbohtml import Element, Text
 
 _BRANDS = ["Norda", "Vell & Co", "KESTO", "Umber Works", "Halden", "O'Rill", "Tamsa Home Goods"]
+# No page of these pages' sites was used to tune the ranking.
+_HELD_BACK = {
+    "137b2fe5", "2fa16d14", "3f5c52ae", "4595f2ae", "9f0c6ced",
+    "b1247993", "be99f197", "d1329282", "d932425d", "ed4cb68e",
+}  # fmt: skip
 _UNSEEN = "script, style, template, noscript, head, textarea"
 # Menus and other products stay as they are, even where they have the example's brand or price.
 _FURNITURE = "header, footer, select, [id*=menu], " + ", ".join(
@@ -36,6 +41,12 @@ class Shop:
     """As machines write it."""
     is_bare: bool
     """Whether its pages lose their meta tags and microdata, as many shops have none."""
+    truth: dict
+    """The real page's URL and accepted values, as the benchmark's authors labelled them."""
+
+    @property
+    def is_held_back(self) -> bool:
+        return self.name in _HELD_BACK
 
 
 def real_shops() -> Iterator[Shop]:
@@ -67,7 +78,7 @@ def real_shops() -> Iterator[Shop]:
             if match := next(filter(None, matches), None):
                 shown[field] = match[0]
         if len(shown) > 1:
-            yield Shop(name[:8], markup, shown, price, is_bare=number % 4 < 2)
+            yield Shop(name[:8], markup, shown, price, is_bare=number % 4 < 2, truth=truth)
 
 
 def write_shop(shop: Shop, folder: Path, count: int) -> dict[str, dict[str, str | None]]:

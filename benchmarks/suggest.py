@@ -10,6 +10,7 @@ import re
 import statistics
 from collections import defaultdict
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import turbohtml
 from harness import PIPELINE, REAL_DATA, Program, scratch, time_once
@@ -93,6 +94,48 @@ def reference(path, fields):
     return values
 
 
+def real_siblings(shops, verbose):
+    """From each real page to the other real pages of its shop, by their published labels."""
+    tally, hosts = Tally(), defaultdict(list)
+    for shop in shops:
+        hosts[urlsplit(shop.truth["url"]).hostname].append(shop)
+    for host, pages in hosts.items():
+        with scratch() as folder:
+            (source := folder / host).mkdir()
+            for shop in pages:
+                (source / f"{shop.name}.html").write_text(shop.markup, encoding="utf-8-sig")
+            for example in pages if len(pages) > 1 else ():
+                shown = {name: text for name, text in example.shown.items() if name != "name"}
+                truths = {
+                    f"{shop.name}.html": {name: Labelled(name, shop.truth) for name in shown}
+                    for shop in pages
+                }
+                page = f"{example.name}.html"
+                tally.add(source, page, truths | {page: shown}, verbose)
+    return tally
+
+
+class Labelled:
+    """Equal to any of a field's accepted values, whatever its case or a price's notation."""
+
+    def __init__(self, name, truth):
+        self.name, self.accepted = name, truth.get(name, [])
+
+    def __eq__(self, value):
+        if value is None or not self.accepted:
+            return value is None and not self.accepted
+        return self._plain(value) in map(self._plain, self.accepted)
+
+    def __repr__(self):
+        return repr(self.accepted)
+
+    def _plain(self, value):
+        if self.name != "price":
+            return value.casefold()
+        whole, cents = re.fullmatch(r"(.*?)(?:[.,](\d\d?))?", value).groups("")
+        return re.sub(r"[., ]", "", whole), cents.rstrip("0")
+
+
 def command(source, page, values):
     examples = [f"{name}={value}" for name, value in values.items() if value]
     return Program([*PIPELINE, "suggest", source, "--page", page, "--example", *examples])
@@ -102,8 +145,8 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--pages", type=int, default=60, help="scored pages of each site")
     parser.add_argument("--examples", type=int, default=5, help="example pages of each manual")
-    parser.add_argument("--shops", type=int, default=12, help="shops in each half, at most 27")
-    parser.add_argument("--only", choices=["manuals", "tuned", "held-back"])
+    parser.add_argument("--shops", type=int, default=10, help="derived shops in each group")
+    parser.add_argument("--only", choices=["manuals", "real", "tuned", "held-back"])
     parser.add_argument("--verbose", action="store_true", help="print the specs that miss")
     options = parser.parse_args()
     lines, seconds = [], defaultdict(list)
@@ -121,7 +164,10 @@ def main():
         seconds[title].append(time_once(command(source, examples[0], truths[examples[0]])))
         lines.append(tally.line(title))
     shops = list(real_shops()) if REAL_DATA.is_dir() and options.only != "manuals" else []
-    for half, some in {"tuned": shops[::2], "held-back": shops[1::2]}.items():
+    if shops and options.only in (None, "real"):
+        lines.append(real_siblings(shops, options.verbose).line("Real pages of one shop"))
+    for half in ("tuned", "held-back"):
+        some = [shop for shop in shops if shop.is_held_back == (half == "held-back")]
         if options.only not in (None, half) or not some:
             continue
         tally, title = Tally(), f"Derived shops, {half}"

@@ -260,7 +260,17 @@ class Ranking:
             pairs = [pair for pair in zip(best.readings, other.readings, strict=True) if pair[1]]
             gained = [new.quality for old, new in pairs if new and not old]
             agreed = [old.value == new.value for old, new in pairs if old and new]
-            if gained and min(gained) > _CONVINCING and other.place.trust > 0.8 and len(agreed) > 1:
+            # An index page that lacks the field is no reason to look further.
+            is_needed = any(
+                new and not old and scope.weight > 0.5
+                for old, new, scope in zip(best.readings, other.readings, self._others, strict=True)
+            )
+            if (
+                is_needed
+                and min(gained) > _CONVINCING
+                and other.place.trust > 0.8
+                and len(agreed) > 1
+            ):
                 values = {new.value for _, new in pairs if new}
                 if all(agreed) and len(values) > 1:
                     return [other]
