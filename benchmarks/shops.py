@@ -18,7 +18,7 @@ from harness import REAL_DATA
 from turbohtml import Element, Text
 
 _BRANDS = ["Norda", "Vell & Co", "KESTO", "Umber Works", "Halden", "O'Rill", "Tamsa Home Goods"]
-# No page of these pages' sites was used to tune the ranking.
+# The shops derived from these pages, and from others of their sites, are not used for tuning.
 _HELD_BACK = {
     "137b2fe5", "2fa16d14", "3f5c52ae", "4595f2ae", "9f0c6ced",
     "b1247993", "be99f197", "d1329282", "d932425d", "ed4cb68e",

@@ -124,7 +124,11 @@ class Labelled:
     def __eq__(self, value):
         if value is None or not self.accepted:
             return value is None and not self.accepted
-        return self._plain(value) in map(self._plain, self.accepted)
+        # The labels give Chile's 24.990 pesos as 24.99.
+        is_cut = (
+            self.name == "price" and "." in value and value.rstrip("0").rstrip(".") in self.accepted
+        )
+        return is_cut or self._plain(value) in map(self._plain, self.accepted)
 
     def __repr__(self):
         return repr(self.accepted)

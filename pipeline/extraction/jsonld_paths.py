@@ -1,4 +1,4 @@
-"""The other way round from a `jsonld` field: from a value to the paths that may give it."""
+"""The other way round from a `jsonld` field: from a page to the paths that it offers."""
 
 import re
 from collections import deque
@@ -11,8 +11,8 @@ from pipeline.extraction.text import collapse
 from pipeline.page import Page
 
 
-def paths_to(page: Page, value: str) -> Iterator[str]:
-    """Paths such as `Product.offers.price` under which the page states `value`, shortest first."""
+def stated_values(page: Page) -> Iterator[tuple[str, str]]:
+    """Each path, such as `Product.offers.price`, with a value at it. The shortest come first."""
     blocks = jsonld.read_items(turbo, turbo.parse(markup_of(page)), scoped=False)
     pending: deque[tuple[str, Any]] = deque([("", blocks)])
     while pending:
@@ -27,5 +27,5 @@ def paths_to(page: Page, value: str) -> Iterator[str]:
                 for key, each in item.items()
                 if re.fullmatch(r"[@\w:-]+", key)
             ]
-        elif path and collapse(str(item)) == value:
-            yield path
+        elif path and item is not None:
+            yield path, collapse(str(item))

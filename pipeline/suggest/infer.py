@@ -2,11 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import islice
 from typing import Any
 
 from pipeline.errors import UsageError
-from pipeline.extraction.jsonld_paths import paths_to
 from pipeline.extraction.node import Node
 from pipeline.extraction.text import collapse
 from pipeline.page import Page
@@ -18,10 +16,10 @@ from pipeline.suggest.kinds import likely_type
 from pipeline.suggest.likeness import page_features
 from pipeline.suggest.places import PageText, Place, clicked_places
 from pipeline.suggest.ranking import Ranking, Scope
+from pipeline.suggest.stated import Stated
 from pipeline.suggest.trial import Trial, try_spec
 
 _MAX_ROWS = 80
-_MAX_PATHS = 5
 # Pages that share this much of the example's tags and classes count in full, and this little, not.
 _SAME_TEMPLATE, _OTHER_TEMPLATE = 0.7, 0.35
 
@@ -63,7 +61,7 @@ def from_examples(
                 found[-1], converted[name] = text.places(other[0]), other[1]
         if all(found):
             places[name] = found
-        elif len(typed) == 1 and (path := _jsonld_path(typed[0], pages[0], visit)):
+        elif len(typed) == 1 and (path := inference.stated.path(typed[0])):
             stated[name] = path
         else:
             value = typed[[bool(each) for each in found].index(False)]
@@ -113,6 +111,7 @@ class _Inference:
     def __init__(self, pages: list[Page], visit: Visit) -> None:
         self.draft = Draft(pages[0].path)
         self.home = Node(pages[0])
+        self.stated = Stated(pages, visit)
         self._pages, self._visit_page = pages, visit
         self._others = _by_likeness(pages)
         self._on_page = Ranking(self.home, self._others, self._visit)
@@ -153,7 +152,8 @@ class _Inference:
             places, ranking, extras = inside, self._in_row[1], {}
             # Further values are those of further rows, unless this row has them too.
             more = [value for value in more if PageText(self._in_row[0]).places(value)]
-        chosen = ranking.best(name, places, [places[0].value, *more] if more else [])
+        stated = self.stated.elsewhere(places[0].value) if ranking is self._on_page else {}
+        chosen = ranking.best(name, places, [places[0].value, *more] if more else [], stated)
         if not chosen:
             what = "all its values at once" if more else f'"{places[0].value}" by itself'
             self.draft.missing[name] = (
@@ -197,14 +197,6 @@ class _Inference:
 
     def _visit(self, node: Node) -> None:
         self._visit_page(node.page)
-
-
-def _jsonld_path(value: str, page: Page, visit: Visit) -> str | None:
-    """The path for a value that the page states but does not show."""
-    for path in islice(paths_to(page, value), _MAX_PATHS):
-        if try_spec(Spec({"value": {"jsonld": path}}), [page], visit).values("value") == [value]:
-            return path
-    return None
 
 
 def _by_likeness(pages: list[Page]) -> list[Scope]:

@@ -8,6 +8,7 @@ from pipeline.suggest.hooks import Hook
 NUMBER = r"\d+(?:[.,'’]\d+| \d{3}\b)*"
 _SEPARATORS = r":：|—–·•»›>/()\[\]#¶,;=\"“”-"
 _LABEL_WORDS = 3
+_CODE = r"(\w+(?:[-.,/]\w+)*)"
 _AT_THE_END = r"\D*$"
 _UP_TO_A_LABEL = r"(.+?)(?: \S+:|$)"
 
@@ -42,7 +43,7 @@ def cut(pattern: str | None, text: str) -> str | None:
 
 def find(text: str, value: str) -> tuple[int, int] | None:
     """Where `value` stands in `text` as a whole, and not as a piece of a word or number."""
-    match = re.search(whole(re.escape(value), value), text)
+    match = re.search(whole(re.escape(value), value), text) if value else None
     return match.span() if match else None
 
 
@@ -102,15 +103,19 @@ def _bodies(before: str, value: str, after: str, is_led: bool) -> Iterator[Hook]
     ending = (
         _literal(" " * (after != tail) + re.split(r"(?<=\W)|\b(?<=\w)", tail)[0]) if tail else ""
     )
+    if is_led and re.fullmatch(r"\d{5,}", value):
+        # A code that is all digits here may have letters on another page.
+        yield Hook(-0.05, _CODE)
     if amount := re.fullmatch(rf"(\D{{0,4}}){NUMBER}(\D{{0,8}})", value):
         number = f"({_literal(amount[1])}{NUMBER}{_literal(amount[2])})"
         yield Hook(0.0, number)
         yield Hook(0.4, number + _AT_THE_END)
         if tail and not tail[0].isdigit():
-            yield Hook(0.1 if is_led else -0.3, number + ending)
+            is_unit = len(ending) <= 4 and "-" not in ending
+            yield Hook(-0.3 if is_unit and not is_led else 0.1, number + ending)
     elif " " not in value and re.search(r"\d", value):
         if is_led:
-            yield Hook(0.3, r"(\w+(?:[-./]\w+)*)")
+            yield Hook(0.3, _CODE)
         runs = re.findall(r"\d+|[^\W\d_]+|.", value)
         shape = (
             r"\d+" if r.isdigit() else r"[^\W\d_]+" if r.isalpha() else _literal(r) for r in runs

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -14,6 +14,7 @@ from pipeline.suggest.hooks import Hook, lineage, tag_of, traits
 from pipeline.suggest.likeness import Looks, has_shape_of, is_amount
 from pipeline.suggest.places import OWN_TEXT, Place
 from pipeline.suggest.selectors import selectors
+from pipeline.suggest.stated import essence
 
 _PLACES = 10
 _SELECTORS_PER_PLACE = 16
@@ -53,6 +54,8 @@ class Candidate:
     selector: str
     regex: str | None
     cost: float
+    is_named: bool
+    """Whether it goes by a label, by microdata or by the field's own name."""
     rivals: list[Node] = field(default_factory=list)
     """What else it matches beside the example, and so is known to be wrong."""
     readings: list[Reading | None] = field(default_factory=list)
@@ -75,19 +78,21 @@ class Ranking:
     def __init__(self, home: Node, others: Sequence[Scope], visit: Callable[[Node], None]) -> None:
         self._home, self._others, self._visit = home, others, visit
         self._looks = Looks()
+        self._stated: Mapping[str, str] = {}
         self._matches: dict[tuple[Node, str], list[Node]] = {}
         self._cuts: dict[tuple[Node, str | None, str | None], list[tuple[Node, str]]] = {}
         self._labels: dict[Place, str | None] = {}
 
     def best(
-        self, name: str, places: Sequence[Place], every: Sequence[str] = ()
+        self, name: str, places: Sequence[Place], every: Sequence[str], stated: Mapping[str, str]
     ) -> list[Candidate]:
         """The best candidate and its fallbacks; none if no selector reaches a place.
 
-        With `every`, the field is a list that must hold all of those values.
+        With `every`, the field is a list that must hold all of those values. `stated` is what
+        each page's structured data gives for the field.
         """
         self._visit(self._home)
-        places = places[:_PLACES]
+        places, self._stated = places[:_PLACES], stated
         candidates: list[Candidate] = []
         for number, place in enumerate(places):
             # The less likely places serve mostly to confirm the others.
@@ -123,8 +128,13 @@ class Ranking:
             ):
                 continue
             tries[is_positional] += 1
+            is_named = cost < 1 and (
+                is_xpath(selector) or "itemprop" in selector or name.lower() in selector.lower()
+            )
             found = [
-                Candidate(place, selector, regex, cost + cut_cost + 0.2 * bool(place.part))
+                Candidate(
+                    place, selector, regex, cost + cut_cost + 0.2 * bool(place.part), is_named
+                )
                 for cut_cost, regex in cuts
             ]
             found = [each for each in found if self._reads_example(each, every)]
@@ -195,6 +205,9 @@ class Ranking:
 
     def _quality(self, candidate: Candidate, node: Node, value: str) -> float:
         looks, place = self._looks, candidate.place
+        stated = self._stated.get(node.path)
+        if stated == essence(value):
+            return 1.0
         similarity = looks.similarity(node, place.node)
         if any(looks.similarity(node, rival) > similarity + 0.05 for rival in candidate.rivals):
             return -1.0
@@ -205,6 +218,8 @@ class Ranking:
         if label and not looks.has_label(node, value, label):
             return -1.0
         quality = max(-1.0, min(1.0, (similarity - 0.5) / 0.3))
+        if stated:  # It may be the one that is out of date, so it does not rule a value out.
+            quality = min(quality, 0.5)
         # A pattern that lets a separator through has run on into the next fact.
         marks = (mark for mark in "|:" if mark in place.text and mark not in place.value)
         if candidate.regex and any(f"{mark} " in value for mark in marks):
@@ -291,9 +306,10 @@ def _score(
         earned += scope.weight * (quality - 0.03 * reading.is_ambiguous)
         values.append(reading.value)
     share = earned / (1 + sum(scope.weight for scope in scopes))
-    # A menu that happens to hold the value holds it on every page.
-    if len(values) > 2 and values.count(candidate.place.value) == len(values):
-        share = min(share, 0.3 * share)
+    # A menu that happens to hold the value holds it on every page. A value under its own name or
+    # label may well be the same on all.
+    if values and not candidate.is_named and values.count(candidate.place.value) == len(values):
+        share = min(share, share * max(0.3, 0.7 ** len(values)))
     return share * candidate.place.trust - _COST_WEIGHT * candidate.cost
 
 

@@ -240,6 +240,18 @@ def test_a_value_that_is_only_stated_as_json_ld_is_found_there():
     assert check(layout, ["sku", "name"]).fields["sku"] == {"jsonld": "Product.offers.sku"}
 
 
+def test_json_ld_tells_the_current_price_where_only_a_style_sheet_strikes_the_old_one():
+    def layout(p):
+        stated = {"@type": "Product", "offers": {"price": float(p.price.replace(",", ""))}}
+        old = p.sometimes(f"<span class=amount>{p.other_price}</span>")
+        return (
+            f"<script type=application/ld+json>{json.dumps(stated)}</script>"
+            f"<div>{old}<span class=amount>{p.price}</span></div>"
+        )
+
+    check(layout, ["price"])
+
+
 def test_types_are_proposed_and_added_on_request():
     def layout(p):
         return f"<html lang=en><p class=a>${p.price}<p class=b>{p.number + 7:05}"
