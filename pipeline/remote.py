@@ -4,7 +4,7 @@ import errno
 import os
 import re
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cached_property
 from typing import Any
 from urllib.parse import unquote
 
@@ -57,17 +57,23 @@ class Remote:
     @property
     def path(self) -> str:
         """What the file system calls the URL."""
-        return self._connect()[1]
+        return self._connection[1]
 
     def call(self, method: str, *arguments: Any, **options: Any) -> Any:
         """A method of the file system."""
-        filesystem = self._connect()[0]
+        filesystem = self._connection[0]
         try:
             return getattr(filesystem, method)(*arguments, **options)
         except Exception as error:  # Each backend has its own.
+            if not self.is_s3 and not isinstance(error, FileNotFoundError):
+                vars(self).pop("_connection", None)  # SFTP and the like do not connect again.
             raise self._plain(error) from None
 
-    def _connect(self) -> tuple[Any, str]:
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Remote, (self.url,)
+
+    @cached_property
+    def _connection(self) -> tuple[Any, str]:
         try:
             return _filesystem(self.url)
         except UsageError:
@@ -94,7 +100,6 @@ class Remote:
         return OSError(number or errno.EIO, "not found" if number == errno.ENOENT else text)
 
 
-@lru_cache(maxsize=16)
 def _filesystem(url: str) -> tuple[Any, str]:
     import fsspec
 

@@ -15,12 +15,12 @@ TOO_LARGE = f"over the page size limit of {MAX_PAGE_BYTES >> 20} MB; split or ex
 _HTML = frozenset({"html", "htm", "xhtml", "shtml", "xht"})
 _SCRIPTS = frozenset({"php", "asp", "aspx", "jsp", "cfm", "cgi", "pl", "do"})
 _ASSETS = frozenset({
-    "7z", "apk", "atom", "avi", "avif", "bmp", "bz2", "css", "csv", "dmg", "doc", "docx", "eot",
-    "eps", "epub", "exe", "flac", "flv", "gif", "heic", "ico", "iso", "jpeg", "jpg", "js", "json",
-    "m4a", "m4v", "map", "mjs", "mkv", "mov", "mp3", "mp4", "mpeg", "mpg", "odt", "ogg", "otf",
-    "parquet", "pdf", "png", "ppt", "pptx", "psd", "rar", "rss", "svg", "svgz", "swf", "tif",
-    "tiff", "ttf", "txt", "wasm", "wav", "webm", "webmanifest", "webp", "wmv", "woff", "woff2",
-    "xls", "xlsx", "xml", "yaml", "yml",
+    "7z", "apk", "atom", "avi", "avif", "bmp", "bz2", "cdx", "cdxj", "css", "csv", "dmg", "doc",
+    "docx", "eot", "eps", "epub", "exe", "flac", "flv", "gif", "heic", "ico", "iso", "jpeg", "jpg",
+    "js", "json", "m4a", "m4v", "map", "mjs", "mkv", "mov", "mp3", "mp4", "mpeg", "mpg", "odt",
+    "ogg", "otf", "parquet", "pdf", "png", "ppt", "pptx", "psd", "rar", "rss", "svg", "svgz", "swf",
+    "tif", "tiff", "ttf", "txt", "wasm", "wav", "webm", "webmanifest", "webp", "wmv", "woff",
+    "woff2", "xls", "xlsx", "xml", "yaml", "yml",
 })  # fmt: skip
 _JUNK_FOLDERS = frozenset({"__MACOSX", "hts-cache", ".git", "_pipeline"})
 _ARCHIVE_EXTENSIONS = frozenset(

@@ -58,6 +58,8 @@ def _open_path(location: str | os.PathLike[str], wanted: PathFilter, avoid: str 
 
 
 def _open_url(remote: Remote, wanted: PathFilter, avoid: str | None) -> Source:
+    from pipeline.dataset.remote_store import RemoteStore
+
     location, path, glob = remote.shown, remote.path, None
     try:
         is_file = remote.call("info", path)["type"] == "file"
@@ -72,7 +74,7 @@ def _open_url(remote: Remote, wanted: PathFilter, avoid: str | None) -> Source:
         return OneFile(location, place, wanted, folder.rpartition("/")[2], name=name)
     inner = f"{avoid[len(root) + 1 :]}/" if avoid and avoid.startswith(f"{root}/") else None
     place = RemotePlace(location, remote, path, inner)
-    if not glob and is_pack(store := open_store(remote.url)):
+    if not glob and is_pack(store := RemoteStore(location, remote)):
         return Packed(location, place, store, wanted)
     # A bucket or server is often named like a host, and is not the site's.
     folder_name = root.partition("://")[2].partition("/")[2].rpartition("/")[2]

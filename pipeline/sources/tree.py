@@ -17,8 +17,8 @@ from pipeline.sources.urls import url_of
 from pipeline.sources.waiting import map_ahead, with_retries
 
 _CHUNK = 1000
-# A folder with more files of no known kind than this is taken for a mirror unopened.
-_MAX_DOUBTFUL = 10_000
+# A folder with this many files that are or may be pages is a mirror, whatever else it holds.
+_MAX_COUNTED = 10_000
 _Chunks = Iterator[list[Input]]
 
 
@@ -38,14 +38,16 @@ class Tree:
         pages = 0
         doubtful: list[Input] = []
         for inputs in self._walk(self.wanted, ignored, spread, kinds.ignore_reason):
-            if pages or any(kinds.has_page_name(file.path) for file in inputs):
-                pages += len(inputs)
-                yield doubtful + inputs if doubtful else inputs
+            if pages < _MAX_COUNTED:
+                pages += sum(kinds.has_page_name(file.path) for file in inputs)
+            doubtful += inputs
+            if len(doubtful) > _MAX_COUNTED:
+                pages = _MAX_COUNTED
+            if pages:
+                yield doubtful
                 doubtful = []
-            elif len(doubtful := doubtful + inputs) > _MAX_DOUBTFUL:
-                pages = len(doubtful)
         # An index.html among many WARC files is only the listing that they were downloaded from.
-        may_be_archives = ignored[kinds.WARCS] > pages or (
+        may_be_archives = pages < min(ignored[kinds.WARCS], _MAX_COUNTED) or (
             not pages and (ignored[kinds.ARCHIVES] or self.wanted)
         )
         is_mirror = not may_be_archives or self._holds_page(doubtful)

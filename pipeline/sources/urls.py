@@ -66,11 +66,14 @@ def path_of(url: str) -> str:
     host, path, query = _split(url)
     if not path or path.endswith("/"):
         path = f"{path or '/'}index.html"
-    path, query = (
-        unquote(_MEANINGFUL.sub("%25", part), errors="backslashreplace") for part in (path, query)
-    )
-    names = ["%2E%2E" if name == ".." else name for name in path.split("/")]
-    return (host.lower() + "/".join(names)).lstrip("/") + query.replace("/", "%2F")
+    if "%" in url:
+        path, query = (
+            unquote(_MEANINGFUL.sub("%25", part), errors="backslashreplace")
+            for part in (path, query)
+        )
+    if ".." in path:
+        path = "/".join("%2E%2E" if name == ".." else name for name in path.split("/"))
+    return (host.lower() + path).lstrip("/") + query.replace("/", "%2F")
 
 
 def _split(url: str) -> tuple[str, str, str]:

@@ -7,6 +7,7 @@ import zipfile
 
 import pyarrow as pa
 import pytest
+from msgspec.structs import replace
 
 import pipeline
 from pipeline.job.batch import Batch, Crumb
@@ -215,9 +216,7 @@ def test_compressed_tars_that_take_turns_are_each_opened_once(tmp_path, monkeypa
         done = work(Batch([file], seconds=-1), Crumb(mmap.mmap(-1, 24)))
         rows += done.result.rows["_path"].to_pylist()
         if not done.finished:
-            queue.append(
-                type(file)(file.path, file.size, file.stamp, file.where, cursor=done.cursor)
-            )
+            queue.append(replace(file, cursor=done.cursor))
     assert len(rows) == len(set(rows)) == 2 * len(FILES)
     assert len(opened) == 2
 
@@ -228,3 +227,13 @@ def test_a_bag_and_a_frame_read_archives(tmp_path):
     assert pages.count().compute() == 2 * len(FILES)
     frame = pipeline.extract(pages, SHOP_SPEC | {"include": ["shop.example/p1.html"]})
     assert frame.compute()["n"].tolist() == [1, 1]
+
+
+def test_a_read_error_before_the_place_to_resume_is_a_failure_to_retry(tmp_path):
+    write_files(tmp_path, {"a.tgz": tar_of(FILES, "gz"), "README": ""})
+    (file,) = Contents(tmp_path).inputs
+    (tmp_path / "a.tgz").unlink()
+    work = PageWork(open_source(tmp_path), pipeline.Spec.of(SHOP_SPEC))
+    tables = work(Batch([replace(file, cursor=5)], 60), Crumb(mmap.mmap(-1, 24))).result
+    assert tables.counts().failed == 1
+    assert tables.inputs["retry"].to_pylist() == ["always"]

@@ -124,3 +124,17 @@ def test_only_errors_that_may_pass_are_tried_again():
     assert with_retries(read, [errno.EIO, errno.ETIMEDOUT]) == "content"
     with pytest.raises(FileNotFoundError):
         with_retries(read, [errno.ENOENT])
+
+
+def test_an_unreadable_folder_is_reported_and_the_run_goes_on(shop, out, monkeypatch):
+    real_scandir = os.scandir
+
+    def scandir(path):  # Permissions would not hold for root.
+        if str(path).endswith("d1/"):
+            raise PermissionError(errno.EACCES, "Permission denied")
+        return real_scandir(path)
+
+    monkeypatch.setattr(os, "scandir", scandir)
+    report, paths, problems = run(shop, out)
+    assert (len(paths), report.exit_status) == (18, 3)
+    assert problems == {"d1/": "the folder cannot be listed (Permission denied)"}

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import NamedTuple
 
 from pipeline.sources import kinds
@@ -11,6 +12,8 @@ from pipeline.sources.urls import url_of
 
 # Small enough that workers finish together, and large enough that finding its start is cheap.
 PIECE_BYTES = 8 * 2**20
+# Batches are sized by the pages' bytes, which are about this many times those in a gzip file.
+_EXPANSION = 6
 
 
 class Archive(NamedTuple):
@@ -24,18 +27,17 @@ class Archive(NamedTuple):
     prefix: str
     """What its pages' paths start with: its own path, unless it is the whole source."""
 
-    def piece(self, stamp: int | str, start: int, end: int) -> Input:
-        """The input for the entries that start in a range of bytes."""
-        return Input(self.path, end - start, stamp, (self, start, end))
-
-    def pieces(self, stamp: int | str, boundaries: Iterable[int]) -> Iterator[Input]:
+    def pieces(
+        self, stamp: int | str, boundaries: Iterable[int], is_compressed: bool
+    ) -> Iterator[Input]:
         """Inputs that cover the file, cut at some of the rising offsets `boundaries`."""
-        start = 0
-        for offset in boundaries if self.size > PIECE_BYTES else ():
-            if offset - start >= PIECE_BYTES and offset < self.size:
-                yield self.piece(stamp, start, offset)
-                start = offset
-        yield self.piece(stamp, start, self.size)
+        scale, start = _EXPANSION if is_compressed else 1, 0
+        least = PIECE_BYTES // 2 if is_compressed else PIECE_BYTES
+        for end in chain(boundaries if self.size > least else (), [self.size]):
+            if least <= end - start < self.size - start or end == self.size:
+                yield Input(self.path, (end - start) * scale, stamp, (self, start, end))
+                if (start := end) == self.size:
+                    return
 
     def damage(self, offset: int | str, cause: object) -> Unreadable:
         """The record of a part that is lost."""

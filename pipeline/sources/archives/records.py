@@ -3,7 +3,7 @@
 import io
 import re
 import zlib
-from typing import IO, Any, NamedTuple
+from typing import IO, NamedTuple
 from urllib.parse import unquote
 
 from pipeline.errors import import_extra
@@ -19,17 +19,27 @@ _MAX_HEAD_BYTES = 2**18
 _LINE_ENDS = (b"\r\n", b"\n")
 _IS_LENGTH = re.compile(r"[0-9]{1,15}").fullmatch
 _CHUNK = re.compile(rb"(?:\r?\n)?([0-9a-fA-F]{1,8})[ \t]*(?:;[^\r\n]*)?\r?\n")
+_AFTER_TYPE = re.compile(r"[;,\s]")
 _CHARSET = re.compile(r"""charset\s*=\s*["']?([\w.:-]+)""", re.I)
 _HTML_TYPES = ("text/html", "application/xhtml+xml")
-_UNKNOWN_TYPES = ("", "application/octet-stream", "unknown/unknown", "application/unknown", "*/*")
+# The others say nothing, so the content decides.
+_PAGE_TYPES = (*_HTML_TYPES, "", "application/octet-stream", "application/unknown", "*/*")
+_REDIRECTS = ("301", "302", "303", "307", "308")
+_CODING = re.compile(r"gzip|deflate|br\b|zstd")
+
+
+Headers = dict[str, str]
 
 
 class Record(NamedTuple):
-    """`warc` and `http` are fastwarc's header maps. `body` is empty if it cannot be a page."""
+    """Header names are in lower case, and the HTTP status is the header `:status`."""
 
-    warc: Any
-    http: Any
+    warc: Headers
+    http: Headers | None
+    """None unless the record holds an HTTP response."""
+    media_type: str
     body: bytes
+    """Empty if the media type rules out a page."""
 
 
 def read_record(first_line: bytes, stream: IO[bytes], with_body: bool) -> Record:
@@ -37,32 +47,32 @@ def read_record(first_line: bytes, stream: IO[bytes], with_body: bool) -> Record
     if not first_line.startswith(b"WARC/"):
         raise DamageError(CUT_OFF if b"WARC/".startswith(first_line) else "no record starts there")
     warc = _parse(first_line + _read_head(stream, _MAX_HEAD_BYTES))
-    if not _IS_LENGTH(length := warc.get("Content-Length", "")):
+    if not _IS_LENGTH(length := warc.get("content-length", "")):
         raise DamageError("a record's header is incomplete")
-    left, http, body = int(length), None, b""
-    if with_body and (kind := warc.get("WARC-Type")) in ("response", "resource"):
+    left, http, media_type, body = int(length), None, "", b""
+    if with_body and (kind := warc.get("warc-type")) in ("response", "resource"):
         if kind == "response" and _holds_http(warc):
             head = _read_head(stream, min(left, _MAX_HEAD_BYTES))
             left, http = left - len(head), _parse(head)
-        if _media_type(warc if http is None else http) in _HTML_TYPES + _UNKNOWN_TYPES:
+        if (media_type := _media_type(http or warc)) in _PAGE_TYPES:
             body = stream.read(min(left, MAX_PAGE_BYTES + 1))
             left -= len(body)
     if left:
         stream.seek(left, io.SEEK_CUR)
     if (end := stream.readline(2)) not in _LINE_ENDS:
         raise DamageError("a record's length is wrong" if end.strip() else CUT_OFF)
-    return Record(warc, http, body)
+    return Record(warc, http, media_type, body)
 
 
 def item_of(record: Record, prefix: str, wanted: PathFilter) -> Item | None:
     """What a record counts as. Requests, DNS answers and the crawler's notes count as nothing."""
-    warc, http, _ = record
-    kind = warc.get("WARC-Type")
+    warc, http = record.warc, record.http
+    kind = warc.get("warc-type")
     if kind not in ("response", "resource", "revisit", "conversion"):
         return None
     url = _target(warc)
     # `pipeline render` notes the path that the page had in its own source.
-    if path := unquote(warc.get("Pipeline-Path", "")):
+    if path := unquote(warc.get("pipeline-path", "")):
         url = "" if url.startswith("urn:") else url
     elif url.startswith(("metadata:", "dns:", "urn:")):
         return None
@@ -72,12 +82,10 @@ def item_of(record: Record, prefix: str, wanted: PathFilter) -> Item | None:
         return None
     if kind in ("revisit", "conversion"):
         return Skipped(path, kind)
-    if http is not None and (status := http.status_code) not in (200, 203):
-        if status is None:
+    if http and (status := http[":status"]) not in ("200", "203"):
+        if not status:
             return Unreadable(path, "the record holds no HTTP response; fetch the page again")
-        return Skipped(
-            path, "redirect" if status in (301, 302, 303, 307, 308) else f"HTTP {status}"
-        )
+        return Skipped(path, "redirect" if status in _REDIRECTS else f"HTTP {status}")
     try:
         return _page(record, path, url)
     except DamageError as error:
@@ -85,18 +93,17 @@ def item_of(record: Record, prefix: str, wanted: PathFilter) -> Item | None:
 
 
 def _page(record: Record, path: str, url: str) -> Item:
-    warc, http, body = record
-    media_type = _media_type(warc if http is None else http)
-    if media_type not in _HTML_TYPES + _UNKNOWN_TYPES:
+    warc, http, media_type, body = record
+    if media_type not in _PAGE_TYPES:
         return Skipped(path, "not HTML")
     is_labelled = media_type in _HTML_TYPES
-    if warc.get("WARC-Truncated") or warc.get("WARC-Segment-Number"):
+    if warc.get("warc-truncated") or warc.get("warc-segment-number"):
         if not is_labelled:
             return Skipped(path, "not HTML")
         raise DamageError("the crawler kept only a part of it")
-    if http is not None and len(body) <= MAX_PAGE_BYTES:
+    if http and len(body) <= MAX_PAGE_BYTES:
         body = _decoded(body, http)
-    charset = _CHARSET.search((warc if http is None else http).get("Content-Type", ""))
+    charset = _CHARSET.search((http or warc).get("content-type", ""))
     if not is_labelled or body.startswith(GZIP):
         if not isinstance(judged := kinds.judge(body, path), Page):
             return judged
@@ -108,16 +115,16 @@ def _page(record: Record, path: str, url: str) -> Item:
     return Page(body, path, url or None, charset[1] if charset else None)
 
 
-def _decoded(body: bytes, http: Any) -> bytes:
+def _decoded(body: bytes, http: Headers) -> bytes:
     """Some crawlers store the body decoded, yet keep the headers that say how it was sent."""
-    transfer = http.get("Transfer-Encoding", "").lower()
-    length = http.get("Content-Length", "")
+    transfer = http.get("transfer-encoding", "").lower()
+    length = http.get("content-length", "")
     if "chunked" in transfer:
         body = _unchunked(body) if _CHUNK.match(body) else body
     elif _IS_LENGTH(length) and len(body) < int(length):
         raise DamageError(f"it has {len(body):,} of its {int(length):,} bytes")
-    codings = f"{http.get('Content-Encoding', '').lower()},{transfer}"
-    for coding in reversed(re.findall(r"gzip|deflate|br\b|zstd", codings)):
+    codings = f"{http.get('content-encoding', '').lower()},{transfer}"
+    for coding in reversed(_CODING.findall(codings)):
         if len(body) > MAX_PAGE_BYTES:
             break
         try:
@@ -163,22 +170,23 @@ def _read_head(stream: IO[bytes], limit: int) -> bytes:
     return b"".join(lines)
 
 
-def _parse(head: bytes) -> Any:
+def _parse(head: bytes) -> Headers:
     headers = _HeaderMap()
     try:
         headers.parse(io.BytesIO(head))
     except (OSError, ValueError):
         raise DamageError("a header cannot be parsed") from None
-    return headers
+    named = {name.lower(): value for name, value in headers.items()}
+    return named | {":status": str(headers.status_code or "")}
 
 
-def _holds_http(warc: Any) -> bool:
+def _holds_http(warc: Headers) -> bool:
     return _media_type(warc) == "application/http" or _target(warc).lower().startswith("http")
 
 
-def _target(warc: Any) -> str:
-    return str(warc.get("WARC-Target-URI", "")).removeprefix("<").removesuffix(">")
+def _target(warc: Headers) -> str:
+    return warc.get("warc-target-uri", "").removeprefix("<").removesuffix(">")
 
 
-def _media_type(headers: Any) -> str:
-    return re.split(r"[;,\s]", headers.get("Content-Type", ""), maxsplit=1)[0].lower()
+def _media_type(headers: Headers) -> str:
+    return _AFTER_TYPE.split(headers.get("content-type", ""), maxsplit=1)[0].lower()

@@ -1,6 +1,7 @@
 """Tar files. A plain one is shared among workers, and a compressed one is streamed by one."""
 
 import io
+import math
 import tarfile
 from collections.abc import Iterator
 from contextlib import suppress
@@ -28,7 +29,8 @@ _MAX_PREFACE_BYTES = 2**20
 
 def split(archive: Archive, file: IO[bytes], stamp: int | str) -> Iterator[Input]:
     """Pieces for workers to share."""
-    return archive.pieces(stamp, () if compression_of(file) else _boundaries(file))
+    is_compressed = compression_of(file) is not None
+    return archive.pieces(stamp, () if is_compressed else _boundaries(file), is_compressed)
 
 
 def _boundaries(file: IO[bytes]) -> Iterator[int]:
@@ -57,7 +59,7 @@ def read(
     if codec := compression_of(file):
         file = io.BufferedReader(Joined(in_background(chunks_of(file, codec))))
     file.seek(start)
-    stop, offset = None if end == archive.size else end, start
+    stop, offset = math.inf if end == archive.size else end, start
     where = "{} of its uncompressed data" if codec else "{}"
     headers = _Headers()
     try:
@@ -68,12 +70,12 @@ def read(
                 entry = tar.next()
                 tar.members.clear()  # type: ignore[attr-defined]
                 yield from (archive.damage(where.format(at), why) for at, why in headers.take())
-                if entry is None:
+                if entry is None or entry.offset >= stop:
                     return
                 offset = entry.offset
                 if item := _item(archive, file, entry, wanted):
                     yield item
-                if (offset := tar.offset) == stop:
+                if (offset := tar.offset) >= stop:
                     return
     except (DamageError, tarfile.TarError, ValueError, RecursionError) as error:
         is_short = "end of data" in str(error)

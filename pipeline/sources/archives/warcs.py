@@ -33,8 +33,9 @@ def split(archive: Archive, file: IO[bytes], stamp: int | str) -> Iterator[Input
     """Pieces for workers to share. In a gzipped file, each finds its own first record."""
     if compression_of(file) is None:
         found = _plain_records(file, 0, archive.size, with_bodies=False)
-        return archive.pieces(stamp, (at for at, record in found if isinstance(record, Record)))
-    return archive.pieces(stamp, _anywhere(file, archive.size))
+        starts = (at for at, record in found if isinstance(record, Record))
+        return archive.pieces(stamp, starts, is_compressed=False)
+    return archive.pieces(stamp, _anywhere(file, archive.size), is_compressed=True)
 
 
 def read(
