@@ -2,9 +2,11 @@
 
 import argparse
 import io
+import itertools
 import logging
 import multiprocessing
 import os
+import shutil
 import sys
 import tarfile
 import time
@@ -99,13 +101,20 @@ def kinds(folder, options):
 
 
 def warc(folder, options):
-    source, out = folder / "warcs", folder / "out-warcio"
-    programs = {
-        "html-pipeline": ours(source, folder / "out-warcs"),
-        "multiprocessing + warcio + parsel": Program([*ME, "--peer", source, out], out),
-    }
-    # libxml2 nests some real pages differently from a browser.
-    print_race(f"{WARC_FILES} WARC.gz files", agreed_race(programs, options.rounds, 0.98))
+    """At two sizes, since a short run is mostly start-up."""
+    for copies in (1, 4):
+        source, out = folder / f"warcs-{copies}", folder / "out-warcio"
+        shutil.rmtree(source, ignore_errors=True)
+        source.mkdir()
+        for copy, path in itertools.product(range(copies), (folder / "warcs").iterdir()):
+            os.link(path, source / f"{copy}-{path.name}")
+        programs = {
+            "html-pipeline": ours(source, folder / "out-warcs"),
+            "multiprocessing + warcio + parsel": Program([*ME, "--peer", source, out], out),
+        }
+        title = f"{copies * options.pages:,} pages in {copies * WARC_FILES} WARC.gz files"
+        # libxml2 nests some real pages differently from a browser.
+        print_race(title, agreed_race(programs, options.rounds, 0.98))
 
 
 def pack(folder, options):
@@ -196,7 +205,7 @@ def peer_rows(path):
 def main():
     parts = {part.__name__: part for part in (kinds, warc, pack, s3)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--pages", type=int, default=4000)
+    parser.add_argument("--pages", type=int, default=2500)
     parser.add_argument("--rounds", type=int, default=2)
     parser.add_argument("--only", nargs="*", choices=parts, default=list(parts))
     parser.add_argument("--keep", type=Path, help="a folder that keeps the sources between runs")
