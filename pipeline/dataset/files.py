@@ -39,7 +39,7 @@ def encode(tables: Tables, recipe: Recipe, keep_empty: bool = False) -> Encoded:
         groups = [(layout.partition_folder(recipe.partition_by, nulls), tables.rows)]
     parts, files = [], {}
     for number, (folder, rows) in enumerate(groups):
-        content = _parquet(with_pandas_hints(rows.drop_columns(OWNER.name)))
+        content = _parquet(with_pandas_hints(rows.drop_columns(OWNER.name)), recipe)
         parts.append(Part(layout.part_path(folder, identity, number), len(rows), len(content)))
         files[layout.staged_name(parts[-1].path)] = content
     no_rows = tables.rows.slice(0, 0)
@@ -113,23 +113,30 @@ def _partitions(rows: pa.Table, columns: Sequence[str]) -> Iterator[tuple[str, p
         groups = pc.dictionary_encode(combined).indices.cast(pa.int64())
     sizes = pc.value_counts(groups).field("counts").to_pylist()
     layout.check_partitions(columns, len(sizes), len(rows))
-    rows, start = rows.take(pc.sort_indices(groups)), 0
+    # Groups are numbered as they appear. The days of a log come one after the other already.
+    if pc.any(pc.less(groups[1:], groups[:-1])).as_py():
+        rows = rows.take(pc.sort_indices(groups))
+    start = 0
     for size in sizes:
         group, start = rows.slice(start, size), start + size
         texts = [group[column][0].cast(pa.string()).as_py() for column in columns]
         yield layout.partition_folder(columns, texts), group
 
 
-def _parquet(table: pa.Table) -> bytes:
+def _parquet(table: pa.Table, recipe: Recipe) -> bytes:
     sink = pa.BufferOutputStream()
     # Offsets and times rise in small steps, and a dictionary of them is slow and large.
     rising = [f.name for f in table.schema if f.name == "_offset" or pa.types.is_timestamp(f.type)]
     others = [_leaf_name(field) for field in table.schema if field.name not in rising]
+    # The least and greatest of unsorted texts cost time, and rule out no part for any query.
+    telling = {*recipe.order, *recipe.partition_by, *recipe.key}
+    bounded = [_leaf_name(f) for f in table.schema if f.name in telling or f.type != pa.string()]
     pq.write_table(
         table,
         sink,
         compression="zstd",
         use_dictionary=others,
+        write_statistics=bounded,
         column_encoding=dict.fromkeys(rising, "DELTA_BINARY_PACKED"),
         dictionary_pagesize_limit=_DICTIONARY_BYTES,
         write_batch_size=8192,

@@ -72,7 +72,9 @@ def read_blocks(read: Read, offset: int, end: float, block_bytes: int) -> Iterat
     """
     position, rest, at_end = offset, b"", False
     while not at_end:
-        pieces, goal, damage = [rest], min(position + block_bytes, end), None
+        # A small remainder joins the block before it.
+        goal = end if end - position < 1.25 * block_bytes else position + block_bytes
+        pieces, damage = [rest], None
         try:
             while position < goal and (piece := read(int(goal - position))):
                 pieces.append(piece)

@@ -2,9 +2,11 @@
 
 import os
 from collections import Counter
+from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
 from datetime import tzinfo
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 from pipeline.display import printable
@@ -23,11 +25,14 @@ from pipeline.logs.formats import Format, find_format
 from pipeline.logs.listing import LogSource
 from pipeline.logs.reading import UNUSED_MODULES, blocks_of, damage_message
 from pipeline.report import Counts, Report
+from pipeline.sources.base import Input
 
 if TYPE_CHECKING:
+    import pyarrow as pa
     from distributed import Client
 
 _PROBLEMS_SHOWN = 5
+_BLOCKS_AT_ONCE = 16
 
 
 def count_logs(
@@ -110,28 +115,32 @@ class CountWork:
     block_bytes: int
 
     def __call__(self, batch: Batch, crumb: Crumb) -> Done:
-        import pyarrow.compute as pc  # The client never loads Arrow.
+        import pyarrow as pa  # The client never loads Arrow.
 
+        total = Subtotal()
+        columns = (column for source in batch.inputs for column in self._columns(source, total))
+        # Each distinct value passes through Python once for several blocks.
+        while chunks := list(islice(columns, _BLOCKS_AT_ONCE)):
+            found = pa.chunked_array(chunks).value_counts()
+            values, counts = (column.to_pylist() for column in found.flatten())
+            total.counts.update(dict(zip(values, counts, strict=True)))
+        return Done(total, len(batch.inputs))
+
+    def _columns(self, source: Input, total: Subtotal) -> Iterator["pa.Array"]:
+        """The values to count in each block. What fails is noted in `total`."""
         from pipeline.logs.columns import Columns
         from pipeline.logs.split import Requests
 
-        total = Subtotal()
-        for source in batch.inputs:
-            offset = 0
-            try:
-                for block in blocks_of(source, self.block_bytes):
-                    requests, offset = Requests(block, self.form), block.next_offset
-                    columns = Columns(requests, self.form, self.zone)
-                    found = pc.value_counts(
-                        columns.hours() if self.by == "hour" else columns[self.by]
-                    )
-                    values, counts = (column.to_pylist() for column in found.flatten())
-                    total.counts.update(dict(zip(values, counts, strict=True)))
-                    for reason, offsets, _ in requests.rejects:
-                        first = offsets[:_PROBLEMS_SHOWN].tolist()
-                        total.note(len(offsets), [(source.path, at, reason) for at in first])
-            except DamagedError as error:
-                total.note(1, [(source.path, offset, damage_message(error))])
-            if source.fault:
-                total.note(1, [(source.path, -1, source.fault)])
-        return Done(total, len(batch.inputs))
+        offset = 0
+        try:
+            for block in blocks_of(source, self.block_bytes):
+                requests, offset = Requests(block, self.form), block.next_offset
+                for reason, offsets, _ in requests.rejects:
+                    first = offsets[:_PROBLEMS_SHOWN].tolist()
+                    total.note(len(offsets), [(source.path, at, reason) for at in first])
+                columns = Columns(requests, self.form, self.zone)
+                yield columns.hours() if self.by == "hour" else columns[self.by]
+        except DamagedError as error:
+            total.note(1, [(source.path, offset, damage_message(error))])
+        if source.fault:
+            total.note(1, [(source.path, -1, source.fault)])

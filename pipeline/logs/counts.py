@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import date
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 from pipeline import display
@@ -75,6 +76,10 @@ class LogCounts(Mapping[Value, int]):
                 f"Lines or files that could not be read, and are not counted: {self.failed:,}."
             )
         return alerts + self.problems
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        """A notebook stores this beside the HTML, so it must not hold a million targets."""
+        printer.text("\n".join(islice(self.lines(), _NOTEBOOK_ROWS)))
 
     def __str__(self) -> str:
         return "\n".join(self.lines())
