@@ -12,6 +12,7 @@ import random
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -128,6 +129,7 @@ def check_rows(programs: dict[str, Program]) -> None:
     import duckdb
 
     digests = {}
+    duckdb.sql("set enable_progress_bar = false")
     for name, program in programs.items():
         files = program.output / "data" / "*.parquet" if name == "pipeline" else program.output
         digests[name] = duckdb.execute(DIGEST, [str(files)]).fetchone()
@@ -141,11 +143,9 @@ def peak_megabytes(*arguments: object) -> float:
     command, peak = [*PIPELINE, "logs", *map(str, arguments)], 0
     process = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     while process.poll() is None:
-        try:
+        with suppress(psutil.Error):
             family = [process, *process.children(recursive=True)]
             peak = max(peak, sum(each.memory_info().rss for each in family))
-        except psutil.Error:
-            pass
         time.sleep(0.02)
     if process.returncode:
         sys.exit(f"{' '.join(command)} failed.")

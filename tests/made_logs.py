@@ -76,5 +76,6 @@ def read_log(path, format=None, block_bytes=2**20):
     form = find_format(format)
     work = LogWork(form, form.columns, None, block_bytes, 2**30)
     tables = work(Batch(ranges_of(path, form), 5), None).result
-    problems = [problem for problem in tables.problems.to_pylist() if problem["kind"] != "skipped"]
-    return tables.rows.to_pylist(), sorted(problems, key=lambda problem: problem["row"] or 0)
+    rows, _, problems = (table.drop_columns("_owner").to_pylist() for table in tables)
+    problems = [problem for problem in problems if problem["kind"] != "skipped"]
+    return rows, sorted(problems, key=lambda problem: problem["row"] or 0)

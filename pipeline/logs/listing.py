@@ -131,6 +131,8 @@ class LogSource:
             is_named_so = "access" in path.rpartition("/")[2].lower() or name == self.location
             if not (is_named_so or stamp.search(sample)):
                 return _Log(path, left_out="not access logs")
+            if b"\n" not in head and b"\r" in head.rstrip():
+                return _unreadable(path, "its lines end in CR alone; convert them to LF")
             log = _Log(path, file=name, head=zlib.crc32(head.partition(b"\n")[0]))
             lines = (line for line in sample.split(b"\n") if stamp.search(line))
             if not any(

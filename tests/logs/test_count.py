@@ -118,6 +118,7 @@ def test_each_log_of_a_folder_is_read_once(tmp_path):
     ("content", "options", "cause"),
     [
         ("", {}, "has no access logs"),
+        (f"{LINE}\r{LINE}\r", {}, "end in CR alone"),
         ("2023-10-10 13:55:36 GET /a 200", {}, "do not have the format common, combined"),
         (LINE, {"format": "%t|%h"}, "do not have the format"),
         (LINE, {"tz": "Paris"}, "not a time zone"),

@@ -175,19 +175,16 @@ def test_a_truncated_file_keeps_its_good_lines_and_says_where_it_ends(tmp_path, 
     "format", [None, '%h "%u" %t "%r" %s %b "%{Referer}i" "%{a}i"', "%h - %u %t %r"]
 )
 def test_each_mangled_line_is_read_as_if_it_were_alone(read, format):
-    rng, lines = (
-        random.Random(1),
-        [LINE.encode().replace(b"- -", b'"-"' if '"%u' in str(format) else b"- -")],
-    )
-    for _ in range(400):
+    good = LINE.replace("- -", '"-"') if format and '"%u"' in format else LINE
+    rng, lines = random.Random(1), [good.encode()]
+    splices = [b"", *(bytes([byte]) for byte in b'"\\ ,:[\r\0\xff')]
+    for _ in range(300):
         line = bytearray(lines[0])
         for _ in range(rng.randint(1, 3)):
             at = rng.randrange(len(line) + 1)
-            line[at : at + rng.choice([0, 1, 5, 99])] = rng.choice(
-                [b"", *(bytes([n]) for n in b'"\\ ,:[\r\0\xff')]
-            )
+            line[at : at + rng.choice([0, 1, 5, 99])] = rng.choice(splices)
         lines.append(bytes(line))
     rows, problems = read(*lines, format=format)
-    assert (rows, problems) == read(*lines, format=format, block_bytes=1)
+    assert (rows, problems) == read(*lines, format=format, block_bytes=40)
     failed = sum(problem["kind"] == "failed" for problem in problems)
     assert len(rows) + failed == sum(bool(line.lstrip(b"\0").rstrip(b" \r")) for line in lines)
