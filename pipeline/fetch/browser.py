@@ -74,7 +74,8 @@ class Browser:
                 try:
                     return await tab.render(process, self._settings.page_timeout, user_agent)
                 except playwright.Error:
-                    continue  # The tab or the whole browser died, perhaps of another page.
+                    # The tab or the whole browser died, perhaps of another page.
+                    await self._check_driver()
                 finally:
                     for reason, example in tab.refused.items():
                         self._refused[reason] += 1
@@ -94,6 +95,17 @@ class Browser:
             f"{self._examples[reason]}: {reason}."
             for reason, count in self._refused.most_common(3)
         ]
+
+    async def _check_driver(self) -> None:
+        """Playwright's own process reports the browser's death, but nothing reports its own."""
+        assert self._driver
+        try:
+            async with asyncio.timeout(self._settings.page_timeout + _CLOSING_SECONDS):
+                await (await self._driver.request.new_context()).dispose()
+        except (playwright.Error, TimeoutError):
+            raise RunError(
+                "Playwright's process has died. Run the same command again to resume."
+            ) from None
 
     async def _running(self) -> playwright.Browser:
         async with self._starting:

@@ -1,5 +1,9 @@
 import gzip
 import itertools
+import os
+import shutil
+import ssl
+import subprocess
 import threading
 import time
 from email.utils import formatdate
@@ -182,6 +186,25 @@ def test_credentials_reach_only_their_own_host(serve, tmp_path, dest, monkeypatc
     everything = repr([other.log, stored, result.stdout, result.stderr])
     assert "SECRET" not in everything
     assert "bWU6" not in everything
+
+
+@pytest.mark.skipif(not shutil.which("openssl"), reason="openssl is not on PATH")
+def test_https_needs_a_trusted_certificate(serve, tmp_path, dest):
+    request = "req -x509 -newkey rsa:2048 -nodes -keyout key -out cert -subj /CN=shop"
+    names = ["-addext", "subjectAltName=IP:127.0.0.1"]
+    subprocess.run(["openssl", *request.split(), *names], cwd=tmp_path, check=True)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(tmp_path / "cert", tmp_path / "key")
+    site = serve({"/": "<p>secure"})
+    site.get_request = lambda: (
+        context.wrap_socket(site.socket.accept()[0], server_side=True),
+        None,
+    )
+    (job := tmp_path / "job.yaml").write_text(f"start: https://{site.host}/")
+    assert "certificate refused" in cli("fetch", job, dest).stdout
+    trusting = os.environ | {"SSL_CERT_FILE": str(tmp_path / "cert")}
+    assert cli("fetch", job, dest, env=trusting).returncode == 0
+    assert saved_paths(dest) == ["/"]
 
 
 def test_a_proxy_comes_from_the_environment(serve, fetch, monkeypatch):

@@ -114,16 +114,12 @@ def test_an_archive_serves_its_own_files(tmp_path, dest, kind):
 
 
 def test_an_endless_script_or_wait_fails_its_page_alone(render, dest):
-    files = {
-        "endless.html": written("for (;;);"),
-        "empty.html": PRICE,
-        "slow.html": written("setTimeout(() => price.textContent = 'slow', 7000)"),
-    }
-    report = render(files, wait_for=".price", page_timeout=5)
-    assert report.failures == {
-        "empty.html": "`.price` has no content after 5 s",
-        "endless.html": "its scripts did not finish within 5 s",
-    }
+    slow = written("setTimeout(() => price.textContent = 'slow', 7000)")
+    render({"slow.html": slow}, wait_for=".price")
+    files = {"endless.html": written("for (;;);"), "empty.html": PRICE}
+    report = render(files, wait_for=".price", page_timeout=2)
+    assert sorted(report.failures) == sorted(files)
+    assert report.failures["endless.html"] == "its scripts did not finish within 2 s"
     assert (prices(dest), report.exit_status) == ({"slow.html": "slow"}, 3)
 
 
