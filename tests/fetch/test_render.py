@@ -98,7 +98,7 @@ def test_saved_pages_reach_neither_network_nor_disk(render, serve, tmp_path, des
         """)
         page += "".join(f'<script src="{source}"></script>' for source in sources)
         page += f'<link rel=preconnect href="{site.url}"><iframe src="{site.url}"></iframe>'
-        report = render({"page.html": page}, wait_for=":contains(done)")
+        report = render({"page.html": page}, wait_for=".price:contains(done)")
         with pytest.raises(BlockingIOError):
             udp.recv(1)
     assert (prices(dest), site.connections) == ({"page.html": "safe and done"}, 0)
