@@ -32,7 +32,9 @@ class Stated:
         if len(wanted) < 2 or not (path := self._path(lambda text: essence(text) == wanted)):
             return {}
         rows = try_spec(_spec(path), self._pages, self._visit).rows
-        return {row["_path"]: essence(row["value"]) for row in rows if row["value"]}
+        stated = {row["_path"]: essence(row["value"]) for row in rows if row["value"]}
+        # What every page states alike is about the site, and would side with its menus.
+        return stated if len(set(stated.values())) > 1 else {}
 
     def _path(self, is_wanted: Callable[[str], bool]) -> str | None:
         paths = [path for path, text in self._on_example if is_wanted(text)]

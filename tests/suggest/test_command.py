@@ -15,6 +15,7 @@ from pipeline.suggest.guarded import Guarded
 from pipeline.suggest.infer import from_examples
 from pipeline.suggest.trial import try_spec
 from pipeline.suggest.writing import spec_text
+
 from support import cli, extract, product, stored_rows, write_files
 
 
@@ -107,11 +108,9 @@ def test_the_spec_loads_and_gives_the_example_whatever_the_text_holds(tmp_path):
             ["<dt>{0}</dt><dd>{1}</dd>", "<p>{0} {1}</p>", '<p class="{0}" name="{0}">{1}</p>']
         )
         values = [f"v{noise()}w{number}x" for number in range(3)]
+        start = f"<meta charset=utf-8>{row.format('Other', 'text')}"
         pages = [
-            Page(
-                f"<meta charset=utf-8>{row.format('Other', 'text')}{row.format(label, html.escape(value))}".encode(),
-                f"{noise()}{number}",
-            )
+            Page((start + row.format(label, html.escape(value))).encode(), f"{noise()}{number}")
             for number, value in enumerate(values)
         ]
         example = " ".join(values[0].split())

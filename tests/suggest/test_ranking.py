@@ -9,6 +9,7 @@ import pytest
 
 from pipeline import Page, Spec
 from pipeline.suggest.infer import from_examples
+
 from support import extract
 
 WORDS = ["oak", "ash", "lamp", "desk", "wide", "small", "oiled", "linen", "stool", "tray"]
@@ -43,7 +44,7 @@ class Product:
     def related(self):
         others = [Product(self.number * 10 + n + 1000) for n in range(4)]
         return "".join(
-            f'<div class=card><a href="/{p.sku}">{p.name}</a><span class=price>${p.price}</span></div>'
+            f'<div class=card><a href="/">{p.name}</a><span class=price>${p.price}</span></div>'
             for p in others
         )
 
@@ -131,7 +132,7 @@ def test_class_names_that_change_with_each_build_are_not_used():
         return (
             f"<div class=css-{mark}>{p.sometimes('<div><span>Sale</span></div>')}"
             f"<div><h2 class=Title_text__{mark}>{p.name}</h2></div>"
-            f"<div><span>from</span><span class=css-a{mark} data-testid=amount>{p.price}</span></div>"
+            f"<div><i>from</i><span class=css-a{mark} data-testid=amount>{p.price}</span></div>"
         )
 
     check(layout, ["name", "price"])

@@ -9,6 +9,7 @@ import psutil
 import pytest
 
 from pipeline.web.jobs import running_process
+
 from support import start
 
 
