@@ -46,7 +46,9 @@ def main(options: Namespace) -> int:
 
     examples: dict[str, list[str]] = {}
     for entry in options.example:
-        name, equals, value = entry.partition("=")
+        # In an ASCII locale, Python hands over the bytes of other letters undecoded.
+        typed = entry.encode(errors="surrogateescape").decode(errors="replace")
+        name, equals, value = typed.partition("=")
         if not name.strip() or not equals:
             raise UsageError(
                 f"--example {entry} is not NAME=VALUE. Write it like --example 'title=Oak table'."
