@@ -113,6 +113,11 @@ class Report(Counts, kw_only=True):
         """The report as plain data, as `--json` prints it."""
         return {"pages": self.pages, **msgspec.to_builtins(self), "missed_fill": self.missed_fill}
 
+    def share_done(self) -> float | None:
+        """How much of this run's reading is done, from 0 to 1. None while the listing goes on."""
+        is_known = self.bytes_found and not self.listing
+        return min(self.bytes_read / self.bytes_found, 1) if is_known else None
+
     def progress(self) -> str:
         """One line: pages done, speed and time left."""
         rate = self.bytes_read / self.seconds if self.seconds else 0.0

@@ -2,7 +2,8 @@
 
 import uuid
 from collections.abc import Iterator, Sequence
-from typing import IO, NamedTuple
+from contextlib import contextmanager
+from typing import Any, NamedTuple
 
 import msgspec
 import pyarrow as pa
@@ -18,6 +19,7 @@ from pipeline.errors import UsageError
 
 # Past this a column's further values are written in full.
 _DICTIONARY_BYTES = 4 * 2**20
+_ROW_GROUP_BYTES = 8 * 2**20
 
 
 class Encoded(NamedTuple):
@@ -69,24 +71,35 @@ def read_ledger(store: Store, commit: Commit, *sections: str) -> list[pa.Table]:
         ) from None
 
 
-def open_part(store: Store, part: Part) -> IO[bytes]:
+@contextmanager
+def open_part(store: Store, part: Part) -> Iterator[pq.ParquetFile]:
     """A committed part. It may not have moved into `data` yet, or be moving just now."""
     published = f"{layout.DATA}/{part.path}"
     for name in (published, layout.staged_name(part.path), published):
         try:
-            return store.open(name)
+            file = store.open(name)
+            break
         except FileNotFoundError:
             continue
-    raise UsageError(
-        f"{store.location}/{published} is missing. If a run is writing, open the dataset again; "
-        "otherwise run the job again, which restores the part."
-    )
+    else:
+        raise UsageError(
+            f"{store.location}/{published} is missing. If a run is writing, open the dataset "
+            "again; otherwise run the job again, which restores the part."
+        )
+    try:
+        with file:
+            yield pq.ParquetFile(file)
+    except (pa.ArrowInvalid, OSError) as error:
+        raise UsageError(
+            f"{store.location}/{published} is damaged or unreadable ({error}). "
+            "Check the access to it, or delete it and run the job again, which restores it."
+        ) from None
 
 
 def read_part(store: Store, part: Part, columns: Sequence[str] | None = None) -> pa.Table:
     """A committed part's rows."""
     with open_part(store, part) as file:
-        return pq.ParquetFile(file).read(columns, use_threads=False).replace_schema_metadata()
+        return file.read(columns, use_threads=False).replace_schema_metadata()
 
 
 def read_commit(store: Store, commit: Commit) -> Tables:
@@ -125,23 +138,37 @@ def _partitions(rows: pa.Table, columns: Sequence[str]) -> Iterator[tuple[str, p
 
 def _parquet(table: pa.Table, recipe: Recipe) -> bytes:
     sink = pa.BufferOutputStream()
+    options = _for_whole_pages(table) if recipe.bulky else _for_values(table.schema, recipe)
+    pq.write_table(table, sink, compression="zstd", **options)
+    return bytes(sink.getvalue())
+
+
+def _for_values(schema: pa.Schema, recipe: Recipe) -> dict[str, Any]:
     # Offsets and times rise in small steps, and a dictionary of them is slow and large.
-    rising = [f.name for f in table.schema if f.name == "_offset" or pa.types.is_timestamp(f.type)]
-    others = [_leaf_name(field) for field in table.schema if field.name not in rising]
+    rising = [f.name for f in schema if f.name == "_offset" or pa.types.is_timestamp(f.type)]
     # The least and greatest of unsorted texts cost time, and rule out no part for any query.
     telling = {*recipe.order, *recipe.partition_by, *recipe.key}
-    bounded = [_leaf_name(f) for f in table.schema if f.name in telling or f.type != pa.string()]
-    pq.write_table(
-        table,
-        sink,
-        compression="zstd",
-        use_dictionary=others,
-        write_statistics=bounded,
-        column_encoding=dict.fromkeys(rising, "DELTA_BINARY_PACKED"),
-        dictionary_pagesize_limit=_DICTIONARY_BYTES,
-        write_batch_size=8192,
-    )
-    return bytes(sink.getvalue())
+    return {
+        "use_dictionary": [_leaf_name(field) for field in schema if field.name not in rising],
+        "write_statistics": [
+            _leaf_name(f) for f in schema if f.name in telling or f.type != pa.string()
+        ],
+        "column_encoding": dict.fromkeys(rising, "DELTA_BINARY_PACKED"),
+        "dictionary_pagesize_limit": _DICTIONARY_BYTES,
+        "write_batch_size": 8192,
+    }
+
+
+def _for_whole_pages(table: pa.Table) -> dict[str, Any]:
+    """Small row groups let workers share a part. One data page each lets zstd see the template."""
+    return {
+        "compression_level": 3,
+        "use_dictionary": False,
+        "write_statistics": False,
+        "write_page_checksum": True,
+        "data_page_size": 2 * _ROW_GROUP_BYTES,
+        "row_group_size": max(1, len(table) * _ROW_GROUP_BYTES // max(table.nbytes, 1)),
+    }
 
 
 def _leaf_name(field: pa.Field) -> str:

@@ -67,14 +67,12 @@ class Dataset:
 
     def batches(self, size: int = 32_768) -> Iterator["pa.RecordBatch"]:
         """The rows, at most `size` at a time, in flat memory."""
-        import pyarrow.parquet as pq
-
         from pipeline.dataset.files import open_part
 
         schema = self.schema
         for part in self._parts():
             with open_part(self._store, part) as file:
-                for batch in pq.ParquetFile(file).iter_batches(size):
+                for batch in file.iter_batches(size):
                     yield batch.cast(schema)
 
     def to_arrow(self) -> "pa.Table":

@@ -12,7 +12,7 @@ ROTATING = "rotating "
 _MERGED_WEIGHT = 128 * 2**20
 # A commit is not rewritten for the sake of neighbours this many times smaller.
 _LOPSIDED = 8
-# Readers gain nothing from larger parts than such a commit has, and merging them doubles the work.
+# Readers gain nothing from larger parts than these, and merging them doubles the work.
 _ENOUGH_ROWS = 50_000
 _ENOUGH_WEIGHT = 48 * 2**20
 
@@ -69,4 +69,5 @@ def plan_merges(commits: Iterable[Commit]) -> Iterator[Rewrite]:
 
 
 def _is_small(commit: Commit) -> bool:
-    return commit.counts.rows < _ENOUGH_ROWS and commit.weight < _ENOUGH_WEIGHT
+    parts = max(len(commit.parts), 1)
+    return commit.counts.rows < _ENOUGH_ROWS * parts and commit.weight < _ENOUGH_WEIGHT * parts

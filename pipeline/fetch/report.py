@@ -68,6 +68,9 @@ class FetchReport(msgspec.Struct, kw_only=True):
         counts = {"reused": self.reused, "skipped": self.skipped, "failed": self.failed}
         return {**msgspec.to_builtins(self), **counts}
 
+    def share_done(self) -> None:
+        """The total is never known ahead."""
+
     def progress(self) -> str:
         """One line: pages saved and speed."""
         rate = self.saved / self.seconds if self.seconds else 0.0

@@ -5,35 +5,23 @@ import time
 from collections.abc import Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from typing import Any, cast
-
-import msgspec
+from typing import Any
 
 from pipeline import display
 from pipeline.fetch.report import FetchReport
 from pipeline.fetch.store import BOOKKEEPING, Store
 from pipeline.job.progress import progress_view, ticking
-from pipeline.report import Report
 
 Work = Callable[[], Coroutine[Any, Any, None]]
-
-
-class _Progress(msgspec.Struct):
-    """As much of a `Report` as the progress views read. The total is never known ahead."""
-
-    seconds: float
-    notes: list[str]
-    progress: Callable[[], str]
-    bytes_found: int = 0
 
 
 def carry_out(work: Work, store: Store, report: FetchReport, progress: bool) -> None:
     """Run `work` to its end, and complete the report."""
     started = time.monotonic()
 
-    def snapshot() -> Report:
+    def snapshot() -> FetchReport:
         report.seconds = time.monotonic() - started
-        return cast(Report, _Progress(report.seconds, list(report.notes), report.progress))
+        return report
 
     with progress_view(progress) as watcher, ticking(snapshot, [watcher]):
         _run_in_own_loop(work)

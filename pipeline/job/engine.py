@@ -58,7 +58,8 @@ def execute(job: Job, store: Store, options: Options) -> Report:
             stack.enter_context(closing(call.pool)).warm(options.local_workers)
             writer = stack.enter_context(open_writer(store, job.recipe, options.overwrite))
             backlog = stack.enter_context(closing(Backlog()))
-            return _Run(job, options, call, writer, backlog, ignored).complete(listing)
+            tally = Tally(job.blank, backlog, ignored)
+            return _Run(job, options, call, writer, backlog, tally).complete(listing)
     except OSError as error:
         raise RunError(
             f"Could not write to {store.location}: {error}. Free some space or fix the access, "
@@ -86,24 +87,14 @@ def start_listing(
     )
 
 
+@dataclass
 class _Run:
-    def __init__(
-        self,
-        job: Job,
-        options: Options,
-        call: Call,
-        writer: Writer,
-        backlog: Backlog,
-        ignored: Counter[str],
-    ) -> None:
-        self.job, self.options, self.call, self.writer, self.backlog = (
-            job,
-            options,
-            call,
-            writer,
-            backlog,
-        )
-        self.tally = Tally(job.blank, backlog, ignored)
+    job: Job
+    options: Options
+    call: Call
+    writer: Writer
+    backlog: Backlog
+    tally: Tally
 
     def complete(self, listing: Iterator[list[Input]]) -> Report:
         store = self.writer.store

@@ -4,17 +4,32 @@ import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from typing import Protocol, TypeVar
 
 from pipeline import display
-from pipeline.report import Report
 
-Watcher = Callable[[Report], None]
+
+class Progress(Protocol):
+    """As much of a report as a view shows."""
+
+    seconds: float
+    notes: list[str]
+
+    def progress(self) -> str:
+        """One line on how far the work is."""
+
+    def share_done(self) -> float | None:
+        """From 0 to 1, or None while the total is unknown."""
+
+
+P = TypeVar("P", bound=Progress)
+Watcher = Callable[[Progress], None]
 _TICK_SECONDS = 0.25
 _LONGEST_GAP_SECONDS = 30
 
 
 @contextmanager
-def ticking(snapshot: Callable[[], Report], watchers: Sequence[Watcher]) -> Iterator[None]:
+def ticking(snapshot: Callable[[], P], watchers: Sequence[Callable[[P], None]]) -> Iterator[None]:
     """Hand each watcher a fresh report a few times a second, whatever the run is busy with."""
     stop = threading.Event()
 
@@ -51,11 +66,6 @@ def progress_view(enabled: bool) -> Iterator[Watcher]:
         yield _PlainLines()
 
 
-def _share(report: Report) -> float | None:
-    known = report.bytes_found and not report.listing
-    return min(report.bytes_read / report.bytes_found, 1) if known else None
-
-
 def _in_notebook() -> bool:
     ipython = sys.modules.get("IPython")
     return hasattr(ipython and ipython.get_ipython(), "kernel")
@@ -66,8 +76,8 @@ def _notebook_bar() -> Iterator[Watcher]:
 
     handle = notebook.display(notebook.HTML(""), display_id=True)
 
-    def show(report: Report) -> None:
-        row = [display.Share(_share(report) or 0), report.progress()]
+    def show(report: Progress) -> None:
+        row = [display.Share(report.share_done() or 0), report.progress()]
         handle.update(
             notebook.HTML(display.html_table([], [row]) + display.html_alerts(report.notes))
         )
@@ -80,18 +90,19 @@ def _notebook_bar() -> Iterator[Watcher]:
 
 def _terminal_bar() -> Iterator[Watcher]:
     from rich.console import Console
-    from rich.progress import BarColumn, Progress, TextColumn
+    from rich.progress import BarColumn, TextColumn
+    from rich.progress import Progress as Bar
 
     text = TextColumn("{task.description}", markup=False)
     console = Console(stderr=True)
     told: set[str] = set()
-    with Progress(BarColumn(), text, console=console, transient=True, auto_refresh=False) as bar:
+    with Bar(BarColumn(), text, console=console, transient=True, auto_refresh=False) as bar:
         task = bar.add_task("", total=None)
 
-        def show(report: Report) -> None:
+        def show(report: Progress) -> None:
             for note in _untold(report, told):
                 console.print(note, markup=False, highlight=False)
-            share = _share(report)
+            share = report.share_done()
             bar.update(task, total=None if share is None else 1, completed=share or 0)
             bar.update(task, description=report.progress(), refresh=True)
 
@@ -105,7 +116,7 @@ class _PlainLines:
         self._due = 0.0
         self._told: set[str] = set()
 
-    def __call__(self, report: Report) -> None:
+    def __call__(self, report: Progress) -> None:
         for note in _untold(report, self._told):
             print(note, file=sys.stderr, flush=True)
         if report.seconds >= self._due:
@@ -117,8 +128,9 @@ class _PlainLines:
             )
 
 
-def _untold(report: Report, told: set[str]) -> list[str]:
-    notes = [display.printable(note) for note in report.notes if note not in told]
-    told.intersection_update(report.notes)
-    told.update(report.notes)
+def _untold(report: Progress, told: set[str]) -> list[str]:
+    current = list(report.notes)  # Another thread may add to them.
+    notes = [display.printable(note) for note in current if note not in told]
+    told.intersection_update(current)
+    told.update(current)
     return notes

@@ -29,17 +29,11 @@ class Rows(NamedTuple):
 
 def small_batches(dataset: Dataset) -> Iterator[pa.RecordBatch]:
     """The rows in batches of a few MB, even where a column holds whole pages."""
-    try:
-        for batch in dataset.batches():
-            step = max(len(batch) * _BATCH_BYTES // max(batch.nbytes, 1), 1)
-            for start in range(0, len(batch), step):
-                # A copy, because a slice's buffers would still be those of the whole batch.
-                yield pa.concat_batches([batch.slice(start, step)]) if step < len(batch) else batch
-    except (pa.ArrowInvalid, OSError) as error:
-        raise UsageError(
-            f"A part of the dataset is damaged or unreadable ({error}). Nothing was written. "
-            "Check the access to it, or rebuild the dataset with --overwrite."
-        ) from None
+    for batch in dataset.batches():
+        step = max(len(batch) * _BATCH_BYTES // max(batch.nbytes, 1), 1)
+        for start in range(0, len(batch), step):
+            # A copy, because a slice's buffers would still be those of the whole batch.
+            yield pa.concat_batches([batch.slice(start, step)]) if step < len(batch) else batch
 
 
 def check_columns(names: Sequence[str], schema: pa.Schema) -> None:
