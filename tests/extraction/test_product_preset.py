@@ -119,7 +119,7 @@ def test_of_several_offers_the_one_shown_counts(product):
     offers = [{"price": 10, "sku": "A1"}, {"price": 20, "sku": "A2"}]
     found = product(page("<p>$20.00", json_ld(offers=offers)))
     assert found["price"] == 20
-    assert found["sku"] not in ("A1", "A2")
+    assert found["sku"] == "A2"
 
 
 def test_other_products_data_is_not_the_page_s(product):

@@ -2,27 +2,31 @@
 
 import functools
 import re
+from collections import Counter
 from collections.abc import Iterator
 from urllib.parse import unquote
 
 from pipeline.extraction.context import Context
-from pipeline.extraction.product.outline import Outline
+from pipeline.extraction.product.outline import Box, Outline
 
 _CODE = re.compile(
-    r"#? ?((?=[\w./-]*\d|[A-Z_-]{4,}$)[A-Za-z0-9](?:[\w./-]| (?=\d{2,}\b))*[A-Za-z0-9])(?![\w%])"
+    r"#? ?((?=[\w./-]*\d|[A-Z]{1,5} \d\d+\b|[A-Z_-]{4,}$)"
+    r"[A-Za-zА-Я0-9](?:[\w./-]| (?=\d{2,}\b))*[A-Za-z0-9])(?![\w%])"
 )
 _MAX_PIECE = 150
 _IN_SOURCE = [
     re.compile(rb"""%b\\?["']?\s?[:=]\s?\\?["']?((?=[\w-]{0,40}\d)[\w-]{3,40})["'\\,;}]""" % key)
-    for key in (rb"sku", rb"roduct[_-]?[iI][dD]", rb"prodid")
+    for key in (rb"sku", rb"roduct[_-]?id", rb"prodid", rb"item[_-]?id")
 ]
 _FIELDS = (
     "input[name*=sku i], input[name*=product i], input[name*=item i], input[name*=goods i], "
-    "input[name=pid i], input[name=asin i], input[name=add-to-cart], button[name=add-to-cart]"
+    "input[name*=article i], input[name*=listing i], input[name=pid i], "
+    "input[name=asin i], input[name=add-to-cart], button[name=add-to-cart]"
 )
+_ID_ATTRIBUTES = ("data-sku", "data-product-sku", "data-product-id", "data-productid", "data-pid")
 _ID_NAME = (
     r"(?:sku|asin|pid|add-to-cart"
-    r"|(?:id[_-])?(?:products?|item|goods|sku|prod|article)(?:[_-]?(?:id|no|code|sku))?)"
+    r"|(?:id[_-])?(?:products?|item|goods|sku|prod|article|listing)(?:[_-]?(?:id|no|code|sku))?)"
 )
 _ID_PARAMETER = re.compile(rf"[?&/](?:id|{_ID_NAME})=([\w-]*\d[\w-]*)", re.I)
 _PATH_ID = re.compile(
@@ -86,11 +90,25 @@ def form_code(context: Context) -> str | None:
     return next((found[name].pop() for name in sku_first if len(found[name]) == 1), None)
 
 
+def enclosing_code(heading: Box | None) -> str | None:
+    """The product's id on an element that holds its heading."""
+    values = (
+        (box.attribute(name) for box in heading.lineage() for name in _ID_ATTRIBUTES)
+        if heading
+        else ()
+    )
+    return next((value for value in values if len(value) > 2 and _CODE.fullmatch(value)), None)
+
+
 def source_code(context: Context) -> str | None:
-    """A SKU or product id in the page's scripts and attributes, if they name only one."""
+    """A SKU or product id that the page's scripts and attributes name far more than any other."""
+    body = context.page.body
+    folded = body.lower()
     for pattern in _IN_SOURCE:
-        if len(found := set(pattern.findall(context.page.body))) == 1:
-            return str(found.pop().decode())
+        found = Counter(body[slice(*each.span(1))] for each in pattern.finditer(folded))
+        (code, most), (_, next_most) = [*found.most_common(2), (b"", 0), (b"", 0)][:2]
+        if code and most >= 2 * next_most:
+            return code.decode()
     return None
 
 

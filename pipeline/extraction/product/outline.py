@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from functools import cached_property, lru_cache
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import NamedTuple
 
 from pipeline.extraction.engine import Engine, RawNode
@@ -14,10 +14,17 @@ _NOT_SHOWN = UNSEEN | {"head", "noscript", "svg", "iframe", "textarea", "select"
 _HEADINGS = {"h1", "h2", "h3"}
 _WORD_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z])|[-_]+")
 _HIDING_STYLE = re.compile(r"display: *none|visibility: *hidden")
+_UNPRINTED = re.compile("[\u200b\u200e\u200f\u202a-\u202e\ufeff]")
+_TITLE_BREAK = re.compile(r" [-–—:·»/]+ |[|｜]")
 # How far up from a piece its surroundings are looked at, which bounds the work on any page.
 _MAX_CLIMB = 40
 # The most pieces in the box that a list gives one product.
 _MAX_CARD = 40
+# How many pieces from the top a logo can be.
+_MASTHEAD = 30
+# How far into a page an element that is only called the name is looked for.
+_MAX_LEAD = 2000
+_MONEY = re.compile("[$£¥\u20a0-\u20bf円元원]")
 
 
 class Box:
@@ -104,6 +111,8 @@ class Outline:
         while pending:
             item = pending.pop()
             if type(item) is str:
+                if not item.isascii():
+                    item = _UNPRINTED.sub("", item)
                 if item and not item.isspace():
                     pieces.append(Piece(" ".join(item.split()), box))
             elif item is None:
@@ -146,14 +155,17 @@ class Outline:
                     runs.setdefault((box.parent, box.tag), {}).setdefault(box, []).append(position)
         found: set[int] = set()
         for run in runs.values():
-            cards = list(filter(self._has_link, run)) if len(run) > 1 else []
+            cards = [box for box in run if len(run) > 1 and self._has_link(box.start, box.end)]
+            # Two rows of a price table may each end in a link to details, but start with none.
+            if len(cards) == 2:
+                cards = [box for box in cards if self._has_link(box.start, min(run[box]) + 1)]
             kinds = Counter(box.attribute("class").strip().partition(" ")[0] for box in cards)
             if max(kinds.values(), default=0) > 1:
                 found.update(position for box in cards for position in run[box])
         return found
 
-    def _has_link(self, card: Box) -> bool:
-        pieces = self.pieces[card.start : card.end]
+    def _has_link(self, start: int, end: int) -> bool:
+        pieces = self.pieces[start:end]
         return any(box.leads_away for piece in pieces for box in piece.box.lineage(6))
 
     def is_main(self, position: int, heading: int, may_be_folded: bool = False) -> bool:
@@ -187,11 +199,18 @@ def find_heading(outline: Outline, titles: list[str]) -> Box | None:
         if 3 < len(text) < 300 and any(text.lower() in title for title in folded)
     ]
 
+    # A title ends with the site's name, which a logo repeats.
+    endings = {parts[-1].strip() for parts in map(_TITLE_BREAK.split, folded) if len(parts) > 1}
+    endings = {end for end in endings if all(len(end) < len(t) / 2 for t in folded if end in t)}
+
     def merit(box: Box) -> float:
         text, around = outline.text_of(box), box.lineage()
         score = 4 * max((likeness(text, title) for title in titles), default=0)
         score += {"h1": 2.5, "h2": 0.7, "h3": 0.3}.get(box.tag, 0)
-        score += any(words.NAME_CLASS.search(each.hints) for each in around[:2]) * 0.7
+        score += any(words.NAME_CLASS.search(each.hints) for each in around[:2]) * 1.5
+        score += any(map(_looks_priced, outline.pieces[box.end : box.end + 25])) * 1.2
+        may_be_logo = box.start < _MASTHEAD or box.tag not in _HEADINGS
+        score -= (may_be_logo and text.lower() in endings) * 3
         score -= any(each.is_hidden for each in around) * 1.5
         score -= any("logo" in each.hints for each in around[:2]) * 2
         score -= any(each.is_aside for each in around[:4]) * 2
@@ -199,8 +218,16 @@ def find_heading(outline: Outline, titles: list[str]) -> Box | None:
         return score - box.start / len(outline.pieces)
 
     first_rank = [box for box in outline.headings if box.tag == "h1"]
+    named = (box for _, box in outline.pieces[:_MAX_LEAD] if words.NAME_CLASS.search(box.hints))
     boxes = [*first_rank[:20], *outline.headings[:40], *echoes[:40]]
+    if not echoes:
+        boxes += islice(named, 20)
     best = max(
         (box for box in dict.fromkeys(boxes) if box.end > box.start), key=merit, default=None
     )
-    return best if best and (best.tag == "h1" or merit(best) > 2) else None
+    return best if best and (best.tag == "h1" or merit(best) > 0.5) else None
+
+
+def _looks_priced(piece: Piece) -> bool:
+    is_short = len(piece.text) < 30
+    return is_short and bool(_MONEY.search(piece.text) or words.PRICE_CLASS.search(piece.box.hints))

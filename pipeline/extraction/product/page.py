@@ -4,12 +4,19 @@ import re
 from contextlib import suppress
 from decimal import Decimal
 from functools import cached_property
+from typing import Any
 
 from pipeline.extraction import lexbor
 from pipeline.extraction.context import Context
 from pipeline.extraction.product import codes, words
 from pipeline.extraction.product.outline import Box, Outline, find_heading, likeness
-from pipeline.extraction.product.prices import CERTAIN, LIKELY, Amount, weigh_amounts
+from pipeline.extraction.product.prices import (
+    CERTAIN,
+    LIKELY,
+    Amount,
+    scripted_prices,
+    weigh_amounts,
+)
 from pipeline.extraction.product.stated import Stated
 from pipeline.values import to_str
 from pipeline.values.locales import find_locale
@@ -32,6 +39,10 @@ _PLACEHOLDERS = {"0", "-", "null", "none", "n/a", "undefined", "unknown", "false
 _DESCRIPTIONS = (
     "[itemprop=description]:not(meta), #description, #tab-description, "
     "[id*=product i][id*=description i], [class*=product i][class*=description i]"
+)
+_BUY_CONTROLS = (
+    "[class*=add-to-cart i], [class*=addtocart i], [class*=add_to_cart i], [id*=add-to-cart i], "
+    "[id*=addtocart i], [class*=add-to-basket i], [class*=addtobasket i], form[action*='cart/add']"
 )
 # How many pieces of text after the heading still speak of the product's purchase.
 _BUY_BOX = 120
@@ -61,7 +72,8 @@ class ProductPage:
             if stated.items and kind.endswith("product"):
                 return True
             # What is sold out often has no price.
-            return bool(self._heading and self._labelled_sku) and self.availability == "OutOfStock"
+            is_described = self._heading and self._labelled_sku
+            return bool(is_described and (self.availability == "OutOfStock" or self.brand))
         if stated.items or kind.endswith(("product", "product.item")) or self._stated_prices:
             return True
         is_certain = self._shown_price is not None and self._shown_price.score >= CERTAIN
@@ -69,7 +81,11 @@ class ProductPage:
         if stated.lists_products or kind == "article":
             return is_certain and has_support
         is_likely = self._shown_price is not None and self._shown_price.score >= 2 * LIKELY
-        return is_certain or has_support or (is_likely and bool(self._address_code))
+        if is_certain or has_support:
+            return True
+        return is_likely and bool(
+            self._address_code or codes.form_code(self._context) or self._said(words.IN_STOCK)
+        )
 
     @property
     def name(self) -> str | None:
@@ -93,7 +109,11 @@ class ProductPage:
     @cached_property
     def price(self) -> Decimal | None:
         shown = self._shown_price
-        return shown.value if shown else next(iter(self._stated_prices), None)
+        if shown or self._stated_prices:
+            return shown.value if shown else self._stated_prices[0]
+        scripted = scripted_prices(self._context) - {0} if self._can_buy else set()
+        # A whole number in a script may be in cents.
+        return next((p for p in scripted if len(scripted) == 1 and "." in str(p)), None)
 
     @property
     def currency(self) -> str | None:
@@ -124,9 +144,11 @@ class ProductPage:
             or self._labelled_sku
             or _real(re.sub(r"^\w+:", "", stated.first("productID", "productGroupID") or ""))
             or _real(next(iter(stated.loose("sku")), None))
+            or self._variant_sku
             or self._address_code
             or _real(stated.meta("product:retailer_item_id", "product:sku"))
             or codes.form_code(context)
+            or codes.enclosing_code(self._heading)
             or _real(stated.first("mpn"))
             or codes.labelled_code(self._outline, self._anchor, words.MODEL_LABELS)
             or codes.source_code(context)
@@ -163,11 +185,9 @@ class ProductPage:
         # Of several offers or variants, the most available one counts.
         if known := next((name for key, name in _AVAILABILITY.items() if key in states), None):
             return known
-        gone, here = self._said(words.OUT_OF_STOCK), self._said(words.IN_STOCK)
-        # `Not in stock` is in both lists.
-        if gone and gone[0] <= min(here, default=gone[0]):
+        if self._is_sold_out:
             return "OutOfStock"
-        return "InStock" if here or self._can_buy else None
+        return "InStock" if self._said(words.IN_STOCK) or self._can_buy else None
 
     @property
     def images(self) -> list[str]:
@@ -184,10 +204,14 @@ class ProductPage:
 
     @cached_property
     def _stated_prices(self) -> list[Decimal]:
-        stated, found = self._stated, []
+        stated = self._stated
         names = ("product:sale_price:amount", "product:price:amount", "og:price:amount")
         marked = stated.all(*_PRICES, "price", kind="price") or stated.loose("price")
-        for value in [*marked, *stated.metas(*names)]:
+        return self._as_prices([*marked, *stated.metas(*names)])
+
+    def _as_prices(self, values: list[Any]) -> list[Decimal]:
+        found = []
+        for value in values:
             with suppress(ValueError):
                 found.append(to_price(value, self._context, self._locale))
         return [price for price in found if price > 0]
@@ -199,14 +223,20 @@ class ProductPage:
             return None
         # Metadata is sometimes in cents, or has a point between the thousands.
         stated = {price * n for price in self._stated_prices for n in (1, Decimal("0.01"), 1000)}
+        stated |= {Decimal(f"{price:.2f}") for price in self._stated_prices}
         amounts = weigh_amounts(self._outline, self._anchor, stated, self._context, self._locale)
         if not amounts or amounts[0].score < LIKELY:
             return None
         best = amounts[0]
-        if not stated or best.value in stated:
+        if best.value in stated:
             return best
+        if not stated:
+            # What is sold out often has no price, and a distant one is another product's.
+            is_distant = best.position - self._anchor > _BUY_BOX / 2 and best.score < CERTAIN
+            return None if is_distant and self._is_sold_out else best
         # Metadata may leave out tax or a discount. It stands if the page shows it as a price too.
-        agreeing = next((a for a in amounts if a.value in stated and a.score >= CERTAIN), None)
+        standing = (a for a in amounts if a.value in stated and not a.is_former)
+        agreeing = next((a for a in standing if a.score >= 2 * LIKELY), None)
         replaces_it = any(
             a.value in stated
             and a.value > best.value
@@ -215,6 +245,15 @@ class ProductPage:
             for a in amounts
         )
         return agreeing or (best if best.score >= CERTAIN or replaces_it else None)
+
+    @property
+    def _variant_sku(self) -> str | None:
+        """The SKU of the first offer or variant that has the page's price."""
+        for part in self._stated.parts(*_OFFERS, "hasVariant"):
+            prices = self._as_prices(part.all("price", "offers.price", kind="price"))
+            if self.price in prices and (sku := _real(part.first("sku"))):
+                return sku
+        return None
 
     @cached_property
     def _labelled_sku(self) -> str | None:
@@ -235,13 +274,22 @@ class ProductPage:
         return sorted(set(found) - outline.in_cards(found, start))
 
     @cached_property
+    def _is_sold_out(self) -> bool:
+        gone = self._said(words.OUT_OF_STOCK)
+        # `Not in stock` is in both lists.
+        return bool(gone) and gone[0] <= min(self._said(words.IN_STOCK), default=gone[0])
+
+    @cached_property
     def _can_buy(self) -> bool:
         engine = self._context.engine
         buttons = engine.all_finder("input[type=submit], input[type=button]", False)
         labels = (engine.attribute(b, "value") or "" for b in buttons(self._context.document))
-        return bool(self._said(words.BUY, _TO_BUY_BUTTON)) or any(
-            words.BUY.search(text.lower()) for text in labels
-        )
+        if self._said(words.BUY, _TO_BUY_BUTTON) or any(
+            words.BUY.search(t.lower()) for t in labels
+        ):
+            return True
+        # Class names serve in any language. A list has such a control for each product.
+        return 0 < len(engine.all_finder(_BUY_CONTROLS, False)(self._context.document)) <= 3
 
     @property
     def _country(self) -> str | None:

@@ -19,11 +19,15 @@ LIKELY, CERTAIN = 2.0, 6.0
 _MAX_PIECE = 200
 _MAX_AMOUNTS = 600
 _NUMBER = re.compile(r"(?<![\d.,])\d+(?:[.,']\d+| \d{3}(?!\d))*(?:[.,]-+|[.,]$)?")
+_COLON_MARK = re.compile(r"(?<=\d):(?=-|\d\d ?kr\b)")
 _DIGIT = re.compile(r"\d")
 _CENTS = re.compile(r"(?:[.,]|(€))? ?(\d\d)(?![\d.,%])(\D{0,6})")
+# As in `or 4 payments of` and `10x`, which lead up to an instalment.
+_COUNT = re.compile(r"^\D*\d\d? ?(?:[x×]|[^\W\d][\w -]+ (?:of|de|di|da|à|von|по))(?: de)?$")
+_GROUP = re.compile(r"\d{3}(?:[.,]\d\d)?")
 _RANGE_END = re.compile(r" ?[-~] ?\d[\d.,]*(?![\d.,]* ?%)")
 _IN_SCRIPT = re.compile(rb"""rice\\?["']?\s?[:=]\s?\\?["']?(\d{1,9}(?:\.\d{1,4})?)""")
-_THOUSANDS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
+_THOUSANDS = re.compile(r"(?!0)\d{1,3}[.,]\d{3}")
 _THREE_DECIMALS = {"KWD", "BHD", "OMR", "JOD", "TND", "LYD"}
 
 
@@ -55,14 +59,13 @@ def weigh_amounts(
     scored = [_scored(outline, amount, heading, amount.position in cards) for amount in amounts]
     # A page repeats its own price, and sets the higher, former one beside it.
     repeats = Counter(amount.value for amount in scored if amount.score > 0)
-    in_scripts = (
-        set() if stated else {Decimal(n.decode()) for n in _IN_SCRIPT.findall(context.page.body)}
-    )
+    in_scripts = set() if stated else scripted_prices(context)
     weighed = []
     for amount in scored:
         is_undercut = any(
             amount.value * Decimal("0.2") < other.value < amount.value
             and other.score >= amount.score - 1.5
+            and _is_plain(other)
             and outline.are_close(amount.position, other.position)
             for other in scored[:60]
             if abs(other.position - amount.position) < 8
@@ -71,6 +74,11 @@ def weigh_amounts(
         bonus += amount.value in in_scripts
         weighed.append(amount._replace(score=amount.score + bonus))
     return sorted(weighed, key=lambda amount: -amount.score)
+
+
+def scripted_prices(context: Context) -> set[Decimal]:
+    """The numbers that the page's scripts and attributes call a price."""
+    return {Decimal(number.decode()) for number in _IN_SCRIPT.findall(context.page.body)}
 
 
 def _scored(outline: Outline, amount: Amount, heading: int, is_in_card: bool) -> Amount:
@@ -88,16 +96,26 @@ def _scored(outline: Outline, amount: Amount, heading: int, is_in_card: bool) ->
     former = 6 * any(map(_is_struck, near)) + 4 * bool(words.FORMER_CLASS.search(own_hints))
     former += 4 * bool(words.FORMER_PRICE.search(amount.before[-25:]))
     score -= 4.5 * bool(words.OTHER_AMOUNT_CLASS.search(own_hints))
-    score -= 4 * bool(words.OTHER_AMOUNT.search(amount.before))
+    score -= 4 * bool(words.OTHER_AMOUNT.search(words.FREE_BADGE.sub("", amount.before)))
     score -= 4 * bool(words.OTHER_AMOUNT_AFTER.match(amount.after))
     score -= 4 * bool(
-        words.PER_UNIT.match(amount.after) or re.search(r"^(?:[-+]| ?x(?: de)?) ?$", amount.before)
+        words.PER_UNIT.match(amount.after)
+        or re.search(r"^(?:[-+]| ?[x×](?: de)?) ?$", amount.before)
     )
     score -= min(4, max(0, len(outline.text(amount.position)) - 30) / 12) * bool(apart)
     score -= 5 * any(box.is_aside for box in apart)
     score -= 3 * any(box.is_hidden for box in apart)
     score -= 2 * any(box.leads_away for box in apart) + 7 * is_in_card
     return amount._replace(score=score - former, is_former=former > 0)
+
+
+def _is_plain(amount: Amount) -> bool:
+    """Whether it can be a reduced price, unlike `Assembly $30` and `£100 ex VAT`."""
+    before = amount.before
+    if any(map(words.BEFORE_TAX.search, (before, amount.after[:20]))):
+        return False
+    is_called_price = words.CURRENT_PRICE.search(before) or words.PRICE_LABEL.search(before)
+    return bool(is_called_price) or not re.search(r"\w{4}", before)
 
 
 def _holds_one_number(outline: Outline, box: Box) -> bool:
@@ -119,19 +137,22 @@ def _amounts(outline: Outline, context: Context, locale: str | None) -> Iterator
     for position, (text, box) in enumerate(outline.pieces):
         if position <= taken or len(text) > _MAX_PIECE or not _DIGIT.search(text):
             continue
-        text = plain(text)
+        text = _COLON_MARK.sub(",", plain(text)) if ":" in text else plain(text)
         for number in _NUMBER.finditer(text):
             digits, before, after = number[0], text[: number.start()], text[number.end() :]
             last = position
             if not after:
-                digits, after, last = _with_cents(outline, position, digits)
+                digits, after, last = _with_rest(outline, position, digits)
             if after.lstrip().startswith("%"):
                 continue
             if upper := _RANGE_END.match(after):
                 after = after[upper.end() :]
-            is_alone = not before and len(after) < 6 and not re.search(r"\d", after)
+            is_alone = len(before) < 6 and len(after) < 7 and not _DIGIT.search(before + after)
             if not after and outline.are_close(position, last + 1):
                 after = _unless_amount(outline.text(last + 1))
+                # A phrase in an element of its own is not about this amount.
+                if words.OTHER_AMOUNT_AFTER.match(after.lower()) and " " in after:
+                    after = ""
             lead = ""
             if len(before) < 5 and outline.are_close(position, position - 1):
                 lead = _unless_amount(outline.text(position - 1))
@@ -153,13 +174,22 @@ def _own_words(before: str) -> str:
 
 def _unless_amount(neighbour: str) -> str:
     """A neighbouring piece, unless its sign and words belong to a number of its own."""
-    return "" if len(neighbour) > 60 or re.search(r"\d", neighbour) else plain(neighbour)
+    if len(neighbour) > 60:
+        return ""
+    is_count = _COUNT.search(neighbour)
+    return "" if _DIGIT.search(neighbour) and not is_count else plain(neighbour)
 
 
-def _with_cents(outline: Outline, position: int, digits: str) -> tuple[str, str, int]:
-    """The number with cents that have their own element, the text after, and the last piece."""
+def _with_rest(outline: Outline, position: int, digits: str) -> tuple[str, str, int]:
+    """The number with digits that have their own element, the text after, and the last piece."""
     following = position + 1
     between = outline.text(following)
+    if not between or _is_struck(outline.pieces[following].box):
+        return digits, "", position
+    if len(digits) < 3 and _GROUP.fullmatch(between) and outline.are_close(position, following, 3):
+        one, other = outline.pieces[position].box, outline.pieces[following].box
+        if (one.tag, one.hints) == (other.tag, other.hints):
+            return digits + between, "", following
     if between in (".", ",", "€"):
         following += 1
     cents = _CENTS.fullmatch(outline.text(following))
@@ -197,6 +227,8 @@ def _value(digits: str, sign: str | None, context: Context, locale: str | None) 
     )
     if _THOUSANDS.fullmatch(digits) and not locale and not is_fine:
         digits = digits[:-4] + digits[-3:]
+    if not digits.isascii():
+        digits = _DIGIT.sub(lambda digit: str(int(digit[0])), digits)
     try:
         return to_price(digits, context, locale)
     except ValueError:

@@ -1,5 +1,6 @@
 """What a page states about its product for programs: JSON-LD, microdata and `<meta>`."""
 
+import html
 from functools import cached_property
 from typing import Any
 
@@ -47,6 +48,16 @@ class Stated:
                 self.lists_products |= not found
             self.items += [(graph, item) for item in found]
 
+    def parts(self, *paths: str) -> list["Stated"]:
+        """Each item at these paths in the main product, to be asked on its own."""
+        found = []
+        for path in paths:
+            for graph, item in self.items:
+                for offer in graph.follow([item], path.split("."))[:_MAX_ITEMS]:
+                    found.append(part := Stated(self.context))
+                    part.items = [(graph, offer)]
+        return found
+
     def all(self, *paths: str, kind: str = "str") -> list[Any]:
         """The values at these paths in the main product, path by path."""
         return [
@@ -66,9 +77,10 @@ class Stated:
         return found.pop() if len(found) == 1 else None
 
     def loose(self, name: str) -> list[str]:
-        """The page's one `itemprop` of this name, whatever item it is in, if any."""
+        """The page's one microdata or RDFa property of this name, whatever item it is in."""
         engine = self.context.engine
-        nodes = engine.all_finder(f"[itemprop={name}]", False)(self.context.document)
+        css = f"[itemprop={name}], [property={name}], [property$=':{name}']"
+        nodes = engine.all_finder(css, False)(self.context.document)
         found = {Property(engine, node).value(is_price=name == "price") for node in nodes[:20]}
         return list(found - {""}) if len(found) == 1 else []
 
@@ -86,7 +98,7 @@ class Stated:
         engine = self.context.engine
         title = engine.first_finder("title", False)(self.context.document)
         found = [self.meta("og:title", "twitter:title"), title is not None and engine.text(title)]
-        return [text[:500] for text in found if text]
+        return [html.unescape(text[:500]) for text in found if text]
 
     @cached_property
     def _metas(self) -> dict[str, list[str]]:

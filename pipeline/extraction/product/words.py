@@ -13,11 +13,14 @@ def _any(phrases: str, before: str = "", after: str = "") -> re.Pattern[str]:
 _START, _END = r"(?<![a-zà-žа-яё])", r"(?![a-zà-žа-яё])"
 
 # Classes and ids, with camelCase, dashes and underscores turned into spaces.
-PRICE_CLASS = _any(r"price, prix, preis, precio, prezzo, preco, prijs, \bpris, cena, fiyat, \bprc")
+PRICE_CLASS = _any(
+    r"price, prix, preis, precio, prezzo, preco, prijs, \bpris, cena, fiyat, \bprc, "
+    r"\bcost\b, \bmoney\b, hinta, kaina, \bpret\b, harga, cijena"
+)
 CURRENT_CLASS = _any(
     r"current, final, special, \bsale, \bnow\b, \bnew ?price, \bour ?price, actual, "
-    r"\bmain ?price, selling, \bdeal, reduced, discounted, promo, \boffer ?price, \bbuy ?box, "
-    r"\bpdp"
+    r"\bmain ?price, selling, \bdeal, dealprice, reduced, discounted, promo, "
+    r"\boffer ?price, \bbuy ?box, \bpdp"
 )
 FORMER_CLASS = _any(
     r"\bold, priceold, \bwas\b, wasprice, strike, strok, line ?through, crossed, \brrp, \buvp, "
@@ -26,15 +29,17 @@ FORMER_CLASS = _any(
 )
 OTHER_AMOUNT_CLASS = _any(
     r"\bsav(e|ing), shipping, deliver, \bunit ?price, \bper\b, \bbase ?price, instal, monthly, "
-    r"financ, credit, bonus, coupon, cashback, \bexcl, \bex ?vat, subtotal, warranty, \bfee"
+    r"financ, credit, bonus, coupon, cashback, \bexcl(?!usi), \bex ?vat, subtotal, warranty, \bfee"
 )
 ASIDE_CLASS = _any(
     r"related, recommend, \breco\b, similar, \bup ?sell, \bcross ?sell, "
     r"also ?(bought|like|view), recently, viewed, accessor(y|ies)\b, \bmini ?(cart|basket|bag), "
-    r"suggest, sponsor, \bbest ?sell, breadcrumb, \bfooter\b, \b(mega|main|nav) ?menu, "
-    r"\bnavbar, cookie, newsletter, \bmodal\b"
+    r"suggest, sponsor, \bbest ?sell, breadcrumb, (^|site |page |main |global |nav )footer\b, "
+    r"\b(mega|main|nav) ?menu, \bnavbar, cookie, newsletter, \bmodal\b"
 )
-HIDDEN_CLASS = re.compile(r"(?<!\S)(?:is-)?(?:hidden|hide|d-none)(?!\S)")
+HIDDEN_CLASS = re.compile(
+    r"(?<!\S)(?:(?!xs|sm|md|lg|xl|sr)[a-z]{1,3}-)?(?:hidden|hide|d-none)(?!\S)"
+)
 NAME_CLASS = _any(r"(product|prod|prd|item|goods) ?(name|title)")
 
 FORMER_PRICE = _any(
@@ -52,7 +57,9 @@ CURRENT_PRICE = _any(
 )
 OTHER_AMOUNT = _any(
     r"sav(e|ings?), off, shipping, delivery, postage, over, above, spend, coupon, voucher, "
-    r"deposit, instal+ments?, payments?, versand\w*, spar\w+, livraison, économi\w+, env[ií]o, "
+    r"deposit, instal+ments?, payments?, rate di, raten, mensualités, parcelas, "
+    r"monthly, monatlich, grundpreis, cashback, points, бонус\w*, "
+    r"versand\w*, spar\w+, livraison, économi\w+, env[ií]o, "
     r"ahorr\w+, cuotas?, frete, portes, spedizion\w, risparmi\w*, verzend\w+, dostaw\w, "
     r"доставк\w, скидк\w, эконом\w+, выгода, кредит, рассрочк\w, 運費, 运费, 送料, 免運, 滿, "
     r"满, 배송비, "
@@ -60,8 +67,20 @@ OTHER_AMOUNT = _any(
     _START,
     _END,
 )
-# `$5 off` and `$5 shipping`, but not `$5 + shipping`.
-OTHER_AMOUNT_AFTER = re.compile(rf"[ :(]*(?:de |di )?{OTHER_AMOUNT.pattern}")
+# `$5 off` and `$5 shipping`, but not `$5 + shipping` or `$20 save 10%`.
+OTHER_AMOUNT_AFTER = re.compile(rf"[ :(]*(?:de |di )?(?!save){OTHER_AMOUNT.pattern}")
+# A badge such as `Free delivery`, which says nothing of the amount beside it.
+FREE_BADGE = re.compile(
+    r"(?:free|kostenlos\w*|gratis|бесплатная|darmowa) \w+$|\w+ (?:gr[aá]tis|gratuit\w?|offerte)$"
+    r"|\w+frei$|免運費?$|送料無料$"
+)
+BEFORE_TAX = _any(
+    r"ex(cl?)?(uding)?\.? (vat|tax|gst|btw|moms), \+ ?(vat|iva), "
+    r"(zzgl|exkl|ohne)\.? (mwst|ust|moms), "
+    r"netto, ht, hors taxes?, (sin|sem|senza) iva, iva esclusa, bez (dph|vat), без ндс, 税抜, 税別",
+    _START,
+    _END,
+)
 PER_UNIT = re.compile(
     r"\W{0,2}(?:/|per |pro |par |por |al |в |за )\s*\d*\s*"
     rf"(?:kg|g|l|ml|oz|lb|count|mo|month|monat|mtl|mois|mes|mês|mese|мес|кг|week|wk){_END}"
@@ -75,6 +94,7 @@ PRICE_LABEL = _any(
 BUY = _any(
     r"add to (my |shopping )?(cart|bag|basket|trolley|order), buy( it)?( now)?, order now, "
     r"pre-?order, in den (warenkorb|einkaufswagen), (jetzt )?kaufen, ajouter au panier, "
+    r"contact (the )?seller, make (an )?offer, place bid, reply to (this )?ad, "
     r"acheter, comprar?, (añadir|agregar|adicionar) a\w? (la )?(carr\w+|cest\w|bolsa|sacola), "
     r"aggiungi al carrello, acquista, in (de |het |mijn )?winkel\w+, bestel\w*, "
     r"(dodaj )?do koszyka, kup teraz, (přidat )?do košíku, koupit, kosárba, adaugă în coș, "
@@ -87,7 +107,7 @@ BUY = _any(
     _END,
 )
 OUT_OF_STOCK = _any(
-    r"out of stock, sold( out)?$, sold out, (currently |temporarily )?unavailable$, "
+    r"out of stock, ^sold\W*$, sold out, (currently |temporarily )?unavailable\W*$, "
     r"no longer available, not in stock, ausverkauft, "
     r"nicht (mehr )?(verfügbar|lieferbar|auf lager|vorrätig), épuisé, rupture de stock, "
     r"indisponible, agotado, sin stock, no disponible, esgotado, indisponível, esaurito, "
@@ -104,10 +124,11 @@ IN_STOCK = _any(
 )
 
 _NUMBER = r"(?:number|no|nr|num|code|id|[#]|ref)"
-SKU_LABELS = rf"""sku(?:\ ?{_NUMBER})?|asin
-|(?:\w+\ (?=item))?(?:item|product|article|art|stock|catalog(?:ue)?|cat|style|listing|ad|web)
+SKU_LABELS = rf"""(?:\w+\ )?sku(?:\ ?{_NUMBER})?|asin
+|^(?:code(?=\ ?:)|kod|kód|kods|kodas|kood)
+|(?:\w+\ (?=item))?(?:item|product|article|art|stock|catalog(?:ue)?|cat|style|listing|ad|post|web)
  \.?[ -]?{_NUMBER}
-|(?:artikel|art|bestell|best|produkt|product|vare|katalog)\.?[ -]?(?:nummer|nr|code|kode)
+|(?:\w+-)?(?:artikel|art|bestell|best|produkt|product|vare|katalog)\.?[ -]?(?:nummer|nr|code|kode)
 |r[ée]f(?:[ée]rence|erencia|erência|erenz)?(?:\ produit)?|code\ (?:article|produit)
 |c[oó]d(?:igo|ice)?\.?(?:\ (?:d[eo]l?\ )?(?:produ[c]?to|prodotto|articolo|art[ií]culo|produs))?
 |(?:kod|kód|numer|nr)\ (?:produktu|towaru|zboží|katalogowy)|indeks|cikkszám|(?:ürün|stok)\ kodu
@@ -116,13 +137,14 @@ SKU_LABELS = rf"""sku(?:\ ?{_NUMBER})?|asin
 |商品(?:番号|編號|编号|貨號)|商品货号|產品編號|品番|貨號|货号
 |상품\ ?(?:번호|코드)|mã\ (?:sản\ phẩm|sp)|รหัสสินค้า|מק["״]ט
 |קוד\ (?:מוצר|פריט)|رمز\ المنتج|کد\ (?:محصول|کالا)
-|(?:nr|n[°º]|numer)\.?\ ?(?:ref(?:erencyjny)?|art(?:ykułu)?|d'article|de\ art[ií]culo)
+|(?:nr|n\.?[°º]|n[uú]m[eé]ro?)\.?\ ?(?:d['’]|d[eo]\ |de\ l['’])?
+ (?:ref(?:erencyjny)?|art(?:ykułu|icle|[ií]culo|icolo)?|produ(?:it|c?to)|objet|oggetto)
 |(?:katalogové|objednací)\ číslo|termékkód|kode\ produk|商品コード|管理番号
 |номер\ (?:товара|объявления)"""
-MODEL_LABELS = rf"""mpn|(?:model|part|mfr|mfg)\.?\ ?{_NUMBER}|model[lo]?|modèle|herstellernummer
-|модель|型號|型号|型番"""
+MODEL_LABELS = rf"""mpn|(?:\w+\.?\ )?(?:model|part|mfr|mfg)\.?\ ?{_NUMBER}|model[lo]?|modèle
+|^(?:item|article|id)(?=\ ?:)|(?:hersteller|modell)nummer|модель|型號|型号|型番"""
 GTIN_LABELS = r"""(?:ean|gtin|isbn)(?:[ -]?(?:13|code))?|upc|barcode|jan(?:コード)?|штрих-?код
 |código\ de\ barras|code\ ean"""
 BRAND_LABELS = r"""brand(?:\ name)?|manufacturer|marke|hersteller|marque|marca|merk|marka|märke
 |značka|výrobce|producent|fabricante|бренд|производитель|виробник|торговая\ марка|品牌|ブランド
-|メーカー|브랜드|thương\ hiệu|kaubamärk|tuotemerkki"""
+|メーカー|브랜드|thương\ hiệu|מותג|kaubamärk|tuotemerkki"""

@@ -1,0 +1,178 @@
+"""The preset on made-up pages in the shapes that shop platforms and marketplaces use."""
+
+import json
+from decimal import Decimal
+
+import pytest
+
+from support import extract
+
+NAME = "Red oak table"
+H1, BUY, PRICE = f"<h1>{NAME}</h1>", "<button>Add to cart</button>", "<p class=price>$149.99</p>"
+MENU = "<ul>" + "".join(f"<li><a href=/c/{n}>Room {n}</a>" for n in "abcdefghijkl") + "</ul>"
+FACTS = "<ul>" + "<li>Oiled by hand" * 40 + "</ul>"
+OTHERS = "".join(
+    f"<div data-product-id=90{n}><a href=/p/{n}>Stool</a><b class=price>${n}9.00</b></div>"
+    for n in range(1, 5)
+)
+
+
+def read(body, head="", title=f"{NAME} | Wood shop"):
+    html = f"<meta charset=utf-8><title>{title}</title>{head}<body>{body}<div>{OTHERS}</div>"
+    return next(iter(extract(html, {"preset": "product"})), {})
+
+
+def json_ld(kind="Product", **item):
+    item = {"@type": kind, "name": NAME, **item}
+    return f"<script type=application/ld+json>{json.dumps(item)}</script>"
+
+
+@pytest.mark.parametrize(
+    "shown",
+    [
+        "<table><tr><td>List Price:<td><i class=text-strike>$200.00</i> <a href=/h>Details</a>"
+        "<tr><td>Price:<td><b id=block_dealprice>$149.99</b> <a href=/s>FREE Returns</a>"
+        "<tr><td>You Save:<td>$50.01 (25%)</table>",
+        "<p class=price>$149.99<p class=price>or 4 payments of <b>$37.50</b>",
+        "<span class=price><i class=offscreen>$149.99</i><i aria-hidden=true><i>$</i>"
+        "<i>149<i>.</i></i><i>99</i></i></span>",
+        "<div><b>$149.99</b><i>Shipping calculated at checkout</i></div><p>Gift box $8.00",
+        "<div><b>149,99 €</b><i>Envío gratis</i></div><p>Montaje 30,00 €",
+        "<div><i>Free delivery</i><b>£149.99</b></div><p>Assembly £30",
+        "<div class=price><b>£149.99 inc VAT</b><b>£124.99 ex VAT</b></div>",
+        "<p class='price js-hidden'>$99.00<p class=price>$149.99",
+        "<div class=price><b>£149.99 ex VAT</b><b>£179.99 inc VAT</b></div>",
+        json_ld(offers={"price": 149.9917}) + "<p>$149.99",
+        "<p>$149.99 Save 25%<p>Assembly $30",
+        "<p class=exclusive-price>$149.99<p>Assembly $30",
+        "<p>149<!-- -->,<!-- -->99<!-- --> <!-- -->zł",
+        "<p class=price>149.99 ريال",
+        "<p class=price>Dhs. 149.99",
+        "<p class=price>149:99 kr",
+        "<p class=price>\u200f149.99\u00a0\u200f₪",
+        "<p class=price>$149.99 to $189.99",
+        "<p class=price>$149.99 - $189.99",
+        "<p class=price>ab 149,99 €*",
+        "<p>De: R$ 200,00<p>Por: R$ 149,99<p>ou 10x de R$ 15,00 sem juros",
+        "<p class=price>10x R$ 15,00<p class=price>R$ 149,99",
+        "<p class=price>3 x <b>50,00 €</b><p class=price>149,99 €",
+        "<dl class=price><dt>Regular price<dd>$149.99<dt>Unit price<dd>/ per</dl>",
+        "<p class='price regular-price'>$200.00</p><p class='price special-price'>$149.99",
+        "<p>Price:<p>US $149.99<p>Approximately EUR 125.10<p>Shipping:<p>US $9.00",
+        "<p class=price>$149.99<p class=price>Used from <a href=/used>$90.00</a>",
+        "<p class=price>149,99 € TTC<p class=price>dont 1,20 € d'éco-participation",
+        "<div class=buy-footer><p class=price>$149.99</div>",
+        "<span property=schema:price content=149.99></span>",
+        '<script>state = {"product": {"price": "149.99"}}</script>',
+        json_ld(offers={"@type": "AggregateOffer", "lowPrice": 149.99, "highPrice": 200}),
+        json_ld("ProductGroup", hasVariant=[{"@type": "Product", "offers": {"price": 149.99}}]),
+        json_ld(offers={"price": "149,99"}),
+        json_ld(offers={"price": "$149.99"}),
+        json_ld(offers={"price": 149.99}) + f"<p class=price>$19.00 care plan{FACTS}<p>$149.99",
+    ],
+)
+def test_prices(shown):
+    assert read(f"{MENU}<main>{H1}<div>{shown}</div>{BUY}</main>").get("price") == Decimal("149.99")
+
+
+@pytest.mark.parametrize(
+    ("shown", "price"),
+    [
+        ("<p class=price><b>1</b> <b>299</b> <i>₽</i>", 1299),
+        ("<p class=price><b>$99</b><s>149</s>", 99),
+        ("<p class=price><b>$49</b><s>59</s>", 49),
+        ("<p class=price>1 299:-", 1299),
+        ("<p class=price>1.299,- Kč", 1299),
+        ("<p>販売価格 1,299円(税込)<p>送料 500円", 1299),
+        ("<p class=price>۱۲۹,۰۰۰ تومان", 129_000),
+        ("<p>M.R.P.: ₹ 1,50,000.00<p>Price: ₹ 1,29,000.00", 129_000),
+    ],
+)
+def test_whole_prices(shown, price):
+    assert read(f"{H1}{shown}</p>{BUY}").get("price") == price
+
+
+@pytest.mark.parametrize(
+    ("top", "title"),
+    [
+        (f"<div class=product-name>{NAME}</div>", "Wood shop"),
+        (f"<h2>{NAME}</h2>", "Wood shop"),
+        (f"<h2>{NAME}</h2>", ""),
+        (f"<h1>Wood shop</h1><b class=price>$12.00</b>{FACTS}<p>{NAME}</p>", f"{NAME} | Wood shop"),
+        (f"<h1>Welcome</h1>{FACTS}<h2 id=productTitle>{NAME}</h2>", "Wood shop"),
+        (f"<h1><img alt=Logo></h1><b>{NAME}</b>", f"Buy {NAME} online at the best price today"),
+    ],
+)
+def test_pages_whose_name_is_in_no_h1(top, title):
+    found = read(f"{MENU}{top}{PRICE}{BUY}", title=title)
+    assert (found.get("name"), found.get("price")) == (NAME, Decimal("149.99"))
+
+
+@pytest.mark.parametrize(
+    "offer",
+    [
+        "<a class=btn-add-to-cart>Bæta í körfu</a>",
+        "<form action=/cart/add><input type=image src=b.gif></form>",
+        "<input type=hidden name=product_id value=774411>",
+        "<p>In stock",
+        "<a href=/reply>Contact seller</a>",
+    ],
+)
+def test_signs_that_a_plain_amount_is_an_offer(offer):
+    assert read(f"{H1}<p>$149.99</p>{offer}").get("price") == Decimal("149.99")
+
+
+@pytest.mark.parametrize(
+    "evidence",
+    [
+        "<li><b>ASIN \u200f : \u200e</b><span>B07X774411</span>",
+        "<p>Store SKU #B07X774411",
+        "<p>Item: B07X774411",
+        "<p>Use code: SAVE10<p>Code: B07X774411",
+        "<p>Ad ID B07X774411",
+        "<p>Numéro d'article : B07X774411",
+        "<p>N.º de producto: B07X774411",
+        "<p>Shop-Artikelnummer:<p>B07X774411",
+        "<p>Kod: B07X774411",
+        "<table><tr><th>Item model number<td>B07X774411</table>",
+        "<p>Manufacturer Part Number: B07X774411",
+        "<span property=schema:sku>B07X774411</span>",
+        "<input type=hidden name=productCode value=B07X774411>",
+        "<link rel=canonical href=/table/dp/B07X774411><i data-x=B07X774411 ></i>",
+        "<i data-product-id='B07X774411'></i><i data-product-id='B07X774411'></i>"
+        "<i data-product-id='B07X000001'></i>",
+        '<script>state = {"productSKU": "B07X774411"}</script>',
+        '<script>state = {"itemId": "B07X774411"}</script>',
+        json_ld(offers=[{"price": 99, "sku": "A1"}, {"price": 149.99, "sku": "B07X774411"}]),
+    ],
+)
+def test_skus(evidence):
+    assert read(f"{H1}{PRICE}{BUY}{evidence}")["sku"] == "B07X774411"
+
+
+def test_a_product_that_is_no_longer_sold_keeps_its_code():
+    found = read(f"{H1}<p>SKU: 774411<p>Brand: Acme")
+    assert (found["sku"], found["price"]) == ("774411", None)
+
+
+def test_a_sold_out_product_does_not_take_a_distant_price():
+    found = read(f"{H1}<p>Currently unavailable.<p>SKU: AB 1234{FACTS * 2}<p class=price>$20")
+    assert (found["price"], found["sku"], found["availability"]) == (None, "AB 1234", "OutOfStock")
+
+
+def test_the_id_on_an_element_around_the_heading_is_the_product_s():
+    body = f"<main data-product-id='774411'>{H1}{PRICE}{BUY}</main><i data-product-id='774412'>"
+    assert read(body)["sku"] == "774411"
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "<h1>Tables</h1><p>In stock",
+        "<h2>Tables</h2>",
+        "<h1>Delivery</h1><p>Express delivery costs $9.00<p>Free over $50",
+        '<h1>News</h1><script>paywall = {"price": "9.99"}</script>',
+    ],
+)
+def test_other_pages_of_a_shop_are_skipped(body):
+    assert read(f"<a class=cart href=/cart>Cart</a>{MENU}{body}", title="Wood shop") == {}
