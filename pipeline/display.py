@@ -3,6 +3,7 @@
 import html
 import re
 from collections.abc import Iterable, Sequence
+from decimal import Decimal
 
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 _BAR_WIDTH = 20
@@ -20,10 +21,20 @@ class Share(float):
 
 def printable(value: object, width: int | None = None) -> str:
     """One line that cannot drive a terminal, cut to `width` characters."""
-    text = "" if value is None else str(value)
+    text = _as_text(value)
     if width is not None and len(text) > width:
         text = text[: width - 3] + "..."
     return _CONTROLS.sub(lambda found: repr(found[0])[1:-1], text)
+
+
+def _as_text(value: object) -> str:
+    if isinstance(value, list):
+        return ", ".join(map(_as_text, value))
+    if isinstance(value, Decimal) and int(value.as_tuple().exponent) < -2:
+        # A stored price is padded with zeros.
+        whole, _, fraction = f"{value:f}".partition(".")
+        return f"{whole}.{fraction.rstrip('0'):0<2}"
+    return "" if value is None else str(value)
 
 
 def duration(seconds: float) -> str:

@@ -24,6 +24,10 @@ _MAX_KEY_LENGTH = 80
 _RESERVED_KEYS = {"__null__", "__empty__", "__hive_default_partition__", "null"}
 
 
+class TooManyPartitions(UsageError):
+    """The spec's `partition_by` has too many values."""
+
+
 def part_path(folder: str, commit: str, number: int) -> str:
     """A part's path inside `data`. Its file name is unique in the dataset."""
     return f"{folder}part-{commit}-{number}.parquet"
@@ -69,12 +73,22 @@ def _safe(key: str | None) -> str:
     return f"{quote(start, safe='')}~{hashlib.sha256(key.encode()).hexdigest()[:12]}"
 
 
-def check_partitions(columns: Sequence[str], partitions: int, rows: int) -> None:
-    """Refuse a `partition_by` that would flood the disk with tiny files."""
-    is_near_unique = partitions > _NEAR_UNIQUE_FROM and partitions > 0.97 * rows
-    if is_near_unique or partitions > _MAX_PARTITIONS:
-        cause = "is nearly unique" if is_near_unique else f"has over {_MAX_PARTITIONS:,} values"
-        raise UsageError(
+def is_near_unique(partitions: int, rows: int) -> bool:
+    """Whether nearly every row has a partition of its own."""
+    return partitions > _NEAR_UNIQUE_FROM and partitions > 0.97 * rows
+
+
+def check_partitions(
+    columns: Sequence[str], partitions: int, rows: int, is_final: bool = False
+) -> None:
+    """Refuse a `partition_by` that would flood the disk with tiny files.
+
+    A few batches may each bring a new value a row by chance, so only the totals show uniqueness.
+    """
+    is_unique = is_near_unique(partitions, rows)
+    if partitions > _MAX_PARTITIONS or (is_unique and is_final):
+        cause = "is nearly unique" if is_unique else f"has over {_MAX_PARTITIONS:,} values"
+        raise TooManyPartitions(
             f"partition_by [{', '.join(columns)}] {cause}: {partitions:,} different values in "
             f"{rows:,} rows, each of which would get its own folder. Partition by a column with "
             "few values, or by none, and run again with --overwrite."

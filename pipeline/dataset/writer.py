@@ -76,6 +76,14 @@ class Writer:
         if self.state.manifest.rebuild and not self.state.steps:
             self._begin(msgspec.structs.replace(self.state.manifest, rebuild=None))
 
+    def drop_held(self) -> None:
+        """Forget the commits that readers have not seen, and delete their files."""
+        published = list(self.state.published.values())
+        manifest = self.state.manifest
+        report = manifest.report if published == manifest.commits else None
+        self._begin(Manifest(FORMAT, manifest.recipe, published, _new_journal(), report=report))
+        self._tidy()
+
     def _choose_course(self, overwrite: bool) -> None:
         """Carry on with the dataset or with its rebuild, start a rebuild, or refuse."""
         manifest, fingerprint = self.state.manifest, self.recipe.fingerprint

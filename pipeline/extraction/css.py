@@ -1,7 +1,7 @@
 """CSS selectors, with Scrapy's `::text`, `::attr()` and `:contains()`."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 from pipeline.errors import SpecError
@@ -33,29 +33,24 @@ class CssQuery:
         self.is_scope = self.css == ":scope"
         masked = syntax.unquoted(self.css, css=True)
         # What neither parser's CSS has, XPath has.
-        self.via_xpath = (
-            len(endings) > 1
-            or ":contains(" in masked
-            or any(re.match(r":scope\s*[+~]", base) for base in bases)
+        self.is_mixed = len(endings) > 1
+        self.via_xpath = ":contains(" in masked or any(
+            re.match(r":scope(\s*[+~]|[^\s>])", base) for base in bases
         )
-        self.needs_turbo = self.via_xpath or not (self.is_scope or lexbor.supports(self.css))
+        self.needs_turbo = (
+            self.is_mixed or self.via_xpath or not (self.is_scope or lexbor.supports(self.css))
+        )
 
     def reader(self, engine: Engine, reading: Reading, scoped: bool) -> Reader:
-        if engine.answers_xpath:
-            from pipeline.extraction import translation, turbo
+        if self.is_mixed:
+            from pipeline.extraction import translation
 
-            if self.via_xpath or translation.differs_in_turbo(self.css):
-                return translation.translate(self.selector, scoped).reader(engine, reading, scoped)
-            if reason := turbo.css_error(self.css):
-                raise SpecError(
-                    f"has the invalid CSS selector `{self.selector}`: {reason}. "
-                    "Correct it, or start it with / or ./ if it is XPath."
-                )
-        first, find_all = self._finders(engine, scoped)
+            return translation.as_query(self.selector, scoped).reader(engine, reading, scoped)
+        first, find_all = finders = self._finders(engine, scoped)
         if self.text:
-            return self._text_reader(engine, reading, first, find_all)
+            return self._text_reader(engine, reading, finders)
         if self.attribute:
-            return self._attribute_reader(engine, reading, first, find_all)
+            return self._attribute_reader(engine, reading, finders)
         read = reading.element
         return Reader(
             lambda node: None if (found := first(node)) is None else read(found),
@@ -66,15 +61,21 @@ class CssQuery:
         if self.is_scope and scoped:
             return Reader(lambda node: node, lambda node: [node])
         css = ":root" if self.is_scope else self.css
+        if engine.answers_xpath:
+            from pipeline.extraction import translation, turbo
+
+            if self.via_xpath or translation.differs_in_turbo(css):
+                find_all = translation.finder(css, scoped)
+                return Reader(lambda node: next(iter(find_all(node)), None), find_all)
+            if reason := turbo.css_error(css):
+                raise SpecError(
+                    f"has the invalid CSS selector `{self.selector}`: {reason}. "
+                    "Correct it, or start it with / or ./ if it is XPath."
+                )
         return Reader(engine.first_finder(css, scoped), engine.all_finder(css, scoped))
 
-    def _attribute_reader(
-        self,
-        engine: Engine,
-        reading: Reading,
-        first: Callable[[RawNode], RawNode | None],
-        find_all: Callable[[RawNode], list[RawNode]],
-    ) -> Reader:
+    def _attribute_reader(self, engine: Engine, reading: Reading, finders: Reader) -> Reader:
+        first, find_all = finders
         name, attribute, clean = str(self.attribute), engine.attribute, reading.string
         inside = engine.all_finder("*", True)
 
@@ -94,13 +95,9 @@ class CssQuery:
 
         return Reader(first_value, all_values)
 
-    def _text_reader(
-        self,
-        engine: Engine,
-        reading: Reading,
-        first: Callable[[RawNode], RawNode | None],
-        find_all: Callable[[RawNode], list[RawNode]],
-    ) -> Reader:
+    def _text_reader(self, engine: Engine, reading: Reading, finders: Reader) -> Reader:
+        first, find_all = finders
+
         def values(node: RawNode) -> Iterator[str]:
             texts = _text_nodes(engine, find_all(node), self.deep, reading.raw)
             return texts if reading.raw else filter(None, map(reading.string, texts))

@@ -217,9 +217,14 @@ def _python_source(name: str, field: Field) -> tuple[Getter, Getter]:
     function = field.function
 
     def first(row: Any, context: Context) -> Any:
-        return function(Node(context.page, row)) if function else row.get(name)
+        return plain(function(Node(context.page, row)) if function else row.get(name))
 
-    return first, lambda row, context: _as_list(first(row, context))
+    def plain(value: Any) -> Any:
+        if not isinstance(value, Node):
+            return value
+        return value.html if field.type == "html" else value.text
+
+    return first, lambda row, context: list(map(plain, _as_list(first(row, context))))
 
 
 def _once_a_page(get: Getter) -> Getter:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from pipeline.extraction.engine import Engine, RawNode
 
-UNSEEN = frozenset({"script", "style", "template"})
+UNSEEN = frozenset({"script", "style", "template", "iframe", "noembed", "noframes"})
 # Elements that the HTML standard's default style sheet sets apart from the text around them.
 _BLOCKS = frozenset({
     "address", "article", "aside", "blockquote", "body", "br", "caption", "center", "dd",

@@ -1,6 +1,7 @@
 """CSS that turbohtml's own matcher cannot answer, as XPath."""
 
 import re
+from collections.abc import Callable
 
 import cssselect
 from cssselect.parser import PseudoElement
@@ -8,6 +9,7 @@ from cssselect.xpath import XPathExpr
 
 from pipeline.errors import SpecError
 from pipeline.extraction import syntax, turbo
+from pipeline.extraction.engine import RawNode
 from pipeline.extraction.xpath_query import XPathQuery
 
 
@@ -29,7 +31,28 @@ def differs_in_turbo(css: str) -> bool:
     return ":empty" in masked or not all(name.islower() for name in spellings)
 
 
-def translate(selector: str, scoped: bool) -> XPathQuery:
+def finder(css: str, scoped: bool) -> Callable[[RawNode], list[RawNode]]:
+    """`querySelectorAll`. As there, a selector's first parts may lie outside the row."""
+    is_relative = ":scope" in syntax.unquoted(css, css=True)
+    evaluate = as_query(css, scoped and is_relative).evaluate
+    if is_relative or not scoped:
+        return evaluate
+    below: dict[RawNode, list[RawNode]] = {}
+
+    def in_row(row: RawNode) -> list[RawNode]:
+        *_, document = row, *row.ancestors
+        if document not in below:
+            below.clear()
+            below[document] = []
+            for match in evaluate(document):
+                for ancestor in match.ancestors:
+                    below.setdefault(ancestor, []).append(match)
+        return below.get(row, [])
+
+    return in_row
+
+
+def as_query(selector: str, scoped: bool) -> XPathQuery:
     """The selector as a union of XPath expressions."""
     try:
         members = [_member(css, scoped) for css in syntax.split(selector, ",", css=True)]

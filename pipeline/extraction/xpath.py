@@ -7,12 +7,17 @@ from typing import Any, NamedTuple
 import turbohtml
 
 from pipeline.errors import SpecError
-from pipeline.extraction import turbo
+from pipeline.extraction import syntax, turbo
 from pipeline.extraction.engine import RawNode
 
 _TOKEN = re.compile(
     r"""(?P<literal>"[^"]*"|'[^']*')|(?P<number>\d+\.?\d*|\.\d+)"""
     r"|(?P<name>[^\W\d][\w.-]*(?::[^\W\d][\w.-]*)?)|(?P<symbol>//|::|\.\.|!=|<=|>=|\S)"
+)
+_LITERAL = r"""(?:"[\w :./-]+"|'[\w :./-]+')"""
+_BY_ATTRIBUTE = re.compile(
+    rf"(?P<relative>\.)?//\*\[(?:@(?P<name>[a-z][a-z-]*) ?= ?(?P<value>{_LITERAL})"
+    rf"|contains\(@(?P<within>[a-z][a-z-]*), ?(?P<part>{_LITERAL})\))\](?P<rest>(?:/.+)?)"
 )
 _NODE_TYPES = {"node", "text", "comment", "processing-instruction"}
 _STEP_PREFIXES = {"/", "//", "@", "::"}
@@ -63,12 +68,31 @@ def compile_xpath(expression: str, html_names: bool = True) -> Callable[[RawNode
         blank = turbohtml.parse("")
         turbohtml.XPath(expression)(blank)
         _check_calls(expression, blank)
-        return turbohtml.XPath("".join(_respelt(expression, html_names)))
+        return _narrowed("".join(_respelt(expression, html_names)))
     except (ValueError, TypeError) as error:
         reason = str(error).removeprefix("xpath: ")
         raise SpecError(
             f"has the invalid XPath `{expression}`: {reason}. Write XPath 1.0."
         ) from None
+
+
+def _narrowed(expression: str) -> Callable[[RawNode], Any]:
+    """`//*[@id="x"]/...` tests every element slowly. CSS finds the same ones in half the time."""
+    evaluate = turbohtml.XPath(expression)
+    start = _BY_ATTRIBUTE.fullmatch(expression)
+    if not start or not re.fullmatch(r"[/\w@.:*()\[\]-]*", syntax.top_level(start["rest"])):
+        return evaluate
+    name, value = start["name"] or start["within"], start["value"] or start["part"]
+    css = f"[{name}{'=' if start['name'] else '*='}{value} s]"
+    rest = turbohtml.XPath(f"$found{start['rest']}")
+
+    def from_css(node: RawNode) -> Any:
+        if not start["relative"] and type(node) is not turbohtml.Document:
+            return evaluate(node)
+        found = node.select(css)
+        return rest(node, found=found) if found and start["rest"] else found
+
+    return from_css
 
 
 def _respelt(expression: str, html_names: bool) -> Iterator[str]:
@@ -79,9 +103,13 @@ def _respelt(expression: str, html_names: bool) -> Iterator[str]:
         yield expression[position : token.start]
         position = token.end
         if token.role == "attribute":
-            yield turbo.attribute_spelling(token.text)
+            yield (
+                token.text
+                if token.text.islower() and html_names
+                else turbo.attribute_spelling(token.text)
+            )
         elif not html_names:
-            yield token.text.lower() if token.text.isupper() else token.text
+            yield turbo.tag_spelling(token.text)
         else:
             name = token.text.lower()
             yield f'{name}[namespace-uri()=""]' if turbo.can_be_foreign(name) else name
@@ -121,7 +149,9 @@ def selects_elements(expression: str) -> bool:
 
 
 def ignores_context(expression: str) -> bool:
-    """Whether every path in the expression starts at the page's root."""
+    """Whether every path in the expression, or in a member of its union, starts at the root."""
+    if len(members := syntax.split(expression, "|")) > 1:
+        return any(map(ignores_context, members))
     absolute = relative = False
     for token in _tokens(expression):
         if token.depth or token.after_operand or token.previous in _STEP_PREFIXES:

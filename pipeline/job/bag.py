@@ -38,6 +38,11 @@ class PageBag(Bag):
     origin: tuple[Source, Bag] | None = None
     """The source and its batches. A bag derived from this one has none."""
 
+    def take(self, k: int, npartitions: int = 1, compute: bool = True, warn: bool = True) -> Any:
+        taken = Bag.take(self, k, npartitions, compute=False, warn=warn)
+        bag = PageBag(taken.dask, taken.name, taken.npartitions)
+        return tuple(bag.compute()) if compute else bag
+
     def reduction(self, *args: Any, **kwargs: Any) -> Any:
         result = Bag.reduction(self, *args, **kwargs)
         if isinstance(result, Item):

@@ -6,6 +6,7 @@ import mmap
 import os
 import pickle
 import queue
+import signal
 import sys
 import threading
 import time
@@ -17,7 +18,7 @@ from pipeline.errors import PipelineError, RunError
 from pipeline.job import guard
 from pipeline.job.batch import Crumb
 
-# An orphan that hangs in C, holding the interpreter's lock, cannot notice that its parent died.
+# Outside Linux, an orphan that hangs in C cannot notice that its parent died.
 _ORPHAN_SECONDS = 600
 
 
@@ -34,12 +35,24 @@ def main() -> None:
     if sys.platform == "win32":
         memory = mmap.mmap(-1, guard.CRUMB_BYTES, shared)
     else:
-        memory = mmap.mmap(int(shared), guard.CRUMB_BYTES)
+        backing, lifeline = map(int, shared.split(","))
+        memory = mmap.mmap(backing, guard.CRUMB_BYTES)
+        _die_with_parent(lifeline)
     inbox: queue.SimpleQueue[bytes] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=(requests, inbox), daemon=True).start()
     threading.Thread(target=_stay_alive, daemon=True).start()
     _load_libraries()
     _serve(inbox, replies, Crumb(memory))
+
+
+def _die_with_parent(lifeline: int) -> None:
+    """Have Linux itself end this process when the pipe closes, whatever the process is doing."""
+    if sys.platform == "linux":
+        import fcntl
+
+        fcntl.fcntl(lifeline, fcntl.F_SETSIG, signal.SIGKILL)
+        fcntl.fcntl(lifeline, fcntl.F_SETOWN, -os.getpid())
+        fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
 
 
 def _hide(modules: set[str]) -> None:

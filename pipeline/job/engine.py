@@ -28,6 +28,8 @@ from pipeline.report import Report
 from pipeline.sources.base import Input, Listable
 
 _REWRITE_ATTEMPTS = 5
+# Among fewer pages than this, half of them going empty is an ordinary edit.
+_FEW_PAGES = 10
 # A rewrite holds a few hundred MB, and is soon over.
 _MAX_PARALLEL_REWRITES = 4
 
@@ -44,6 +46,8 @@ class Job:
     """The report's fixed facts: the fields, their `min_fill`, and the unit that it counts."""
     blocked: tuple[str, ...] = ()
     """Modules that `work` does without."""
+    rotates: bool = False
+    """Whether the source drops its old content as a matter of course, as logs do."""
 
 
 def execute(job: Job, store: Store, options: Options) -> Report:
@@ -109,11 +113,14 @@ class _Run:
                 if is_first or self.backlog.weight:
                     self._read(listing if is_first else None)
                 if not self.writer.state.is_settled:
+                    self._check_result()
                     self._rewrite(list(plan_merges(self.writer.state.working.values())))
             report = self.tally.report(state="complete")
             self.writer.finish(report)
         except BaseException as error:
             with suppress(OSError):
+                if isinstance(error, layout.TooManyPartitions):
+                    self.writer.drop_held()
                 if isinstance(error, UsageError) and not self.writer.changed:
                     self.writer.withdraw()
                     store.remove([layout.PROGRESS])
@@ -154,9 +161,7 @@ class _Run:
 
     def _read(self, listing: Iterator[list[Input]] | None) -> None:
         """Run the backlog, while `listing` goes on filling it, and commit each batch."""
-        commits = self.writer.state.working.values()
-        folders = {part.path.rpartition("/")[0] for commit in commits for part in commit.parts}
-        rows = sum(commit.counts.rows for commit in commits)
+        folders, rows = self._partitions()
         self.tally.is_comparing = listing is not None
         with self.options.open_runner(self.call, self.job.source) as runner:
             self.tally.runner = runner
@@ -164,11 +169,35 @@ class _Run:
                 self.backlog.fill_in_background(listing)
                 self.tally.is_comparing = False
             for commit, size in dispatch(self.backlog, runner, self.options.limits):
-                folders.update(part.path.rpartition("/")[0] for part in commit.parts)
+                folders |= _folders(commit)
                 rows += commit.counts.rows
                 layout.check_partitions(self.job.recipe.partition_by, len(folders), rows)
+                if layout.is_near_unique(len(folders), rows):
+                    self.writer.hold()  # Until it is known whether these are a flood.
                 self.writer.commit(commit)
                 self.tally.add(commit.counts, size)
+
+    def _partitions(self) -> tuple[set[str], int]:
+        """The folders and the number of rows that are committed."""
+        commits = self.writer.state.working.values()
+        return set().union(*map(_folders, commits)), sum(commit.counts.rows for commit in commits)
+
+    def _check_result(self) -> None:
+        """The last refusals, while what this run replaces is still what readers see."""
+        state = self.writer.state
+        folders, rows = self._partitions()
+        layout.check_partitions(self.job.recipe.partition_by, len(folders), rows, is_final=True)
+        before, after = (
+            sum(commit.counts.extracted for commit in commits.values())
+            for commits in (state.published, state.working)
+        )
+        is_meant = state.manifest.rebuild or self.options.allow_shrink or self.job.rotates
+        if before >= _FEW_PAGES and after * 2 < before and not is_meant:
+            raise UsageError(
+                f"Most of the source's content has vanished: {before:,} pages gave rows, and now "
+                f"only {after:,} do. No rows were deleted. Check that {self.job.source.location} "
+                "is completely copied. If the rows are meant to go, run with --allow-shrink."
+            )
 
     def _rewrite(self, rewrites: list[Rewrite]) -> None:
         """Rewrites run in guarded processes on this machine, which is sure to see the output."""
@@ -188,6 +217,10 @@ class _Run:
                 self.writer.commit(commit, [old.id for old in rewrite.commits])
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
+
+
+def _folders(commit: Commit) -> set[str]:
+    return {part.path.rpartition("/")[0] for part in commit.parts}
 
 
 def _each_second(watcher: Callable[[Report], None]) -> Callable[[Report], None]:

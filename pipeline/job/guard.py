@@ -70,7 +70,7 @@ def default_memory(processes: int, total: int | None = None) -> int:
 class _Child:
     def __init__(self, paths: Sequence[str], blocked: Sequence[str]) -> None:
         options: dict[str, Any]
-        with tempfile.TemporaryFile() as backing:
+        with tempfile.TemporaryFile() as backing, contextlib.ExitStack() as cleanup:
             # Its own process group keeps Ctrl-C for the parent to handle.
             if sys.platform == "win32":
                 shared = uuid.uuid4().hex
@@ -79,9 +79,13 @@ class _Child:
             else:
                 backing.write(bytes(CRUMB_BYTES))
                 backing.flush()
-                shared = str(backing.fileno())
+                # Nothing is ever written to this pipe. It closes when this process dies.
+                lifeline, held = os.pipe()
+                cleanup.callback(os.close, lifeline)
+                self._lifeline = os.fdopen(held, "wb")
+                shared = f"{backing.fileno()},{lifeline}"
                 self._crumb = mmap.mmap(backing.fileno(), CRUMB_BYTES)
-                options = {"start_new_session": True, "pass_fds": [backing.fileno()]}
+                options = {"start_new_session": True, "pass_fds": [backing.fileno(), lifeline]}
             self.process = subprocess.Popen(
                 [sys.executable, "-c", _BOOTSTRAP, shared, ",".join(blocked), *paths],
                 stdin=subprocess.PIPE,
@@ -129,6 +133,8 @@ class _Child:
     def close(self) -> None:
         self.kill()
         self.process.wait()
+        if sys.platform != "win32":
+            self._lifeline.close()
         with contextlib.suppress(OSError):
             assert self.process.stdin
             self.process.stdin.close()

@@ -18,6 +18,7 @@ from pipeline.job.batch import RETRY_ALWAYS, Batch, Crumb, Done
 from pipeline.page import Page
 from pipeline.sources.base import Input, Item, Readable, Unreadable
 from pipeline.sources.urls import rebased
+from pipeline.spec import code
 from pipeline.spec.model import Spec
 
 if TYPE_CHECKING:
@@ -114,8 +115,12 @@ class PageWork(SourceWork):
 
     spec: Spec
 
+    def __post_init__(self) -> None:
+        self._modules = code.module_digests(self.spec.functions)
+
     @cached_property
     def _extract(self) -> Extract:
+        code.check_modules(self._modules)
         extract, base = Extractor(self.spec), self.spec.base_url
         if not base:
             return extract

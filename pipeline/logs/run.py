@@ -63,6 +63,7 @@ def convert_logs(
     settings = {"log format": form.name, "partition_by": partition_by, "tz": tz}
     job = Job(
         source=logs,
+        rotates=True,
         work=LogWork(form, names, find_zone(tz, form.clock), BLOCK_BYTES, BATCH_BYTES),
         recipe=Recipe(
             {name: value for name, value in settings.items() if value},

@@ -1,6 +1,8 @@
 """The user's Python functions: finding them by name, and noticing when they change."""
 
 import ast
+import contextlib
+import dis
 import functools
 import hashlib
 import importlib
@@ -15,8 +17,12 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from pipeline.errors import SpecError
+from pipeline.errors import RunError, SpecError
 from pipeline.spec.document import Keys
+
+# Their `repr` leaves out most of a large value.
+_ARRAY_LIBRARIES = {"numpy", "pandas", "polars", "pyarrow"}
+_spec_folders: set[str] = set()
 
 
 def import_function(
@@ -26,8 +32,7 @@ def import_function(
     module, _, name = reference.rpartition(":")
     if not module:
         raise SpecError(f'is "{reference}". Write module:function, such as shop:parse.', at)
-    if (folder := folder or str(Path.cwd())) not in sys.path:
-        sys.path.append(folder)
+    _prefer(folder := folder or str(Path.cwd()))
     try:
         function = getattr(importlib.import_module(module.removesuffix(".py")), name)
     except Exception as error:
@@ -39,6 +44,40 @@ def import_function(
     if not callable(function):
         raise SpecError(f'"{reference}" is not a function. Name one that takes one argument.', at)
     return function  # type: ignore[no-any-return]
+
+
+def _prefer(folder: str) -> None:
+    """Make the modules in `folder` win over those of the same name beside earlier specs."""
+    others = [other for other in _spec_folders if other != folder and other in sys.path]
+    if folder not in sys.path or folder in _spec_folders:
+        sys.path[:] = [path for path in sys.path if path != folder]
+        sys.path.insert(min(map(sys.path.index, others), default=len(sys.path)), folder)
+        _spec_folders.add(folder)
+    importlib.invalidate_caches()
+    for name, module in list(sys.modules.items()) if others else ():
+        top, file = name.partition(".")[0], str(getattr(module, "__file__", ""))
+        is_from_other = any(file.startswith(str(Path(other, top))) for other in others)
+        if is_from_other and (Path(folder, f"{top}.py").exists() or Path(folder, top).is_dir()):
+            del sys.modules[name]
+
+
+def module_digests(functions: Iterable[Callable[..., Any]]) -> dict[str, bytes]:
+    """The content of the user's modules, for `check_modules` in another process."""
+    return {name: _digest(path) for name, path in user_modules(functions).items()}
+
+
+def check_modules(digests: dict[str, bytes]) -> None:
+    """A process that starts in mid-run must not import other code than the run began with."""
+    for name, digest in digests.items():
+        if (path := _source_file(name)) and _digest(path) != digest:
+            raise RunError(
+                f"{path} was edited during the run. Undo the edit and run again to resume, "
+                "or run with --overwrite."
+            )
+
+
+def _digest(path: Path) -> bytes:
+    return hashlib.sha256(path.read_bytes()).digest()
 
 
 def describe(function: Callable[..., Any]) -> str:
@@ -98,33 +137,51 @@ class _Survey:
             return sorted(value, key=repr)
         if isinstance(value, re.Pattern):
             return [value.pattern, value.flags]
-        if isinstance(value, property):
-            return [value.fget]
+        if isinstance(value, property | functools.cached_property):
+            return [value.fget if isinstance(value, property) else value.func]
+        if isinstance(value, types.BuiltinMethodType):
+            return [value.__qualname__, value.__self__]
         if wrapped := inspect.getattr_static(value, "__wrapped__", None):
             return [value.__wrapped__ if wrapped else None]
-        if not _is_installed(type(value).__module__):
-            return [type(value), getattr(value, "__dict__", None)]
+        return self._instance(value)
+
+    def _instance(self, value: Any) -> Iterable[object]:
+        home = type(value).__module__
+        if not _is_installed(home):
+            return [type(value), object.__getstate__(value)]
+        if home.partition(".")[0] in _ARRAY_LIBRARIES:
+            from dask.tokenize import tokenize
+
+            return [tokenize(value)]
         return [re.sub(r" at 0x\w+", "", repr(value))]
 
     def _definition(self, value: Any) -> Iterator[object]:
         yield value.__qualname__
         if isinstance(value, types.FunctionType):
             yield [value.__defaults__, value.__kwdefaults__]
-            yield [cell.cell_contents for cell in value.__closure__ or ()]
+            for cell in value.__closure__ or ():
+                with contextlib.suppress(ValueError):  # Not assigned yet.
+                    yield cell.cell_contents
         if _is_installed(value.__module__):
             return
-        if self._add_module(value.__module__) and "<" not in value.__qualname__:
+        if _is_importable(value) and self._add_module(value.__module__):
             return
         if isinstance(value, type):
             yield value.__bases__
-            yield {k: v for k, v in vars(value).items() if callable(v) or not k.startswith("_")}
+            yield {
+                name: member
+                for name, member in vars(value).items()
+                if callable(member) or not name.startswith(("__", "_abc_"))
+            }
             return
         yield value.__code__
-        for name in _names(value.__code__):
-            if name in value.__globals__:
-                yield value.__globals__[name]
-            elif name.isidentifier():
-                self._add_module(name)  # An import inside the function.
+        for step in _steps(value.__code__):
+            if step.opname == "IMPORT_NAME":
+                self._add_module(step.argval)
+                for name in value.__code__.co_names:
+                    self._add_module(f"{step.argval}.{name}")
+            elif step.opname in ("LOAD_GLOBAL", "LOAD_NAME") and step.argval in value.__globals__:
+                yield value.__globals__[step.argval]
 
     def _add_module(self, name: str) -> bool:
         """Note a module of the user's, with those it imports. False if `name` is not one."""
@@ -141,11 +198,19 @@ class _Survey:
         return True
 
 
-def _names(code: types.CodeType) -> Iterator[str]:
-    yield from code.co_names
+def _is_importable(value: Any) -> bool:
+    """Whether a worker gets the function or class from its module, and not as a copy."""
+    found = sys.modules.get(value.__module__)
+    for name in value.__qualname__.split("."):
+        found = getattr(found, name, None)
+    return found is value or getattr(found, "__wrapped__", None) is value
+
+
+def _steps(code: types.CodeType) -> Iterator[dis.Instruction]:
+    yield from dis.get_instructions(code)
     for constant in code.co_consts:
         if isinstance(constant, types.CodeType):
-            yield from _names(constant)
+            yield from _steps(constant)
 
 
 def _syntax(path: Path) -> ast.Module:

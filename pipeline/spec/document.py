@@ -90,12 +90,16 @@ def read_text(path: str | os.PathLike[str]) -> str:
 
 def read_yaml(path: str | os.PathLike[str]) -> tuple[object, Origin]:
     """A YAML file as dicts, lists and text, with the line of each entry."""
+    return parse_yaml(read_text(path), os.fspath(path), str(Path(path).resolve().parent))
+
+
+def parse_yaml(text: str, name: str, folder: str) -> tuple[object, Origin]:
+    """The same for text. Errors call it `name`, and the files that it names are in `folder`."""
     import yaml
 
-    name, text = os.fspath(path), read_text(path)
     try:
         root = yaml.compose(text, yaml.BaseLoader)
-        origin = Origin(name, str(Path(path).resolve().parent))
+        origin = Origin(name, folder)
         return root and _plain(root, (), origin, text), origin
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark

@@ -1,16 +1,14 @@
 """Specs as the page holds them: text, which may name neither code nor files outside the folder."""
 
-import dataclasses
 import os
-import tempfile
 from pathlib import Path
 from typing import Any
 
 import yaml
 
-from pipeline.errors import SpecError, UsageError
+from pipeline.errors import UsageError
 from pipeline.job.run import checked_spec
-from pipeline.spec.document import Origin, read_text, read_yaml
+from pipeline.spec.document import Origin, parse_yaml, read_text
 from pipeline.spec.model import Spec
 from pipeline.suggest.infer import Draft
 from pipeline.suggest.writing import field_lines, rows_line
@@ -70,14 +68,7 @@ class SpecText:
         return "\n".join(lines) + "\n"
 
     def _read(self) -> tuple[Any, Origin]:
-        with tempfile.TemporaryDirectory() as scratch:
-            path = Path(scratch, _NAME)
-            path.write_text(self.text, encoding="utf-8", errors="replace")
-            try:
-                data, origin = read_yaml(path)
-            except SpecError as error:
-                raise SpecError(str(error).replace(str(path), _NAME)) from None
-        return data, dataclasses.replace(origin, name=_NAME, folder=str(self._base))
+        return parse_yaml(self.text, _NAME, str(self._base))
 
     def _confined(self, place: Path) -> tuple[Any, Origin]:
         """The data, checked before a `Spec` imports or opens anything that it names."""

@@ -1,7 +1,6 @@
 """Rows, fill rates and problems as the page's script takes them: plain text in lists."""
 
 from collections.abc import Iterable, Mapping
-from decimal import Decimal
 from itertools import islice
 from typing import Any
 
@@ -35,10 +34,4 @@ def problems(found: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
 
 
 def _cell(value: object) -> str | None:
-    if isinstance(value, list):
-        value = ", ".join(map(str, value)) or None
-    if isinstance(value, Decimal) and int(value.as_tuple().exponent) < -2:
-        # A stored price is padded with zeros.
-        whole, _, fraction = f"{value:f}".partition(".")
-        value = f"{whole}.{fraction.rstrip('0'):0<2}"
-    return None if value is None else printable(value, _WIDTH)
+    return None if value is None or value == [] else printable(value, _WIDTH)

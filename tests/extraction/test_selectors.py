@@ -1,7 +1,10 @@
+import random
+
 import pytest
 
 from pipeline import Page
 
+from messy import messy_html
 from support import extract
 
 PAGE = """<!doctype html><title>Shop</title>
@@ -145,3 +148,41 @@ def test_text_survives_deep_nesting():
 def test_bytes_become_the_right_text(body, encoding, extra):
     spec = {"encoding": encoding, "fields": {"v": "body", **extra}}
     assert extract(Page(body, "a.html"), spec)[0]["v"] == "Стол"
+
+
+@pytest.mark.parametrize("tag", ["div", "font"])
+def test_xpath_reads_a_page_whose_tags_are_never_closed(tag):
+    html = "".join(f"<{tag} class=r a><h2>n{n}</h2><svg><title>i</title></svg>" for n in range(600))
+    rows = extract(html, {"rows": ".r", "fields": {"n": "./h2", "title": ".//title"}})
+    assert rows == [{"n": f"n{n}", "title": None} for n in range(600)]
+
+
+@pytest.mark.parametrize("extra", [{}, {"other": ".//b"}], ids=["css-only", "mixed"])
+@pytest.mark.parametrize(
+    ("field", "expected"),
+    [
+        (".p .n:not(:empty)", ["5", "6"]),
+        ('body B:contains("6")', [None, "6"]),
+        (":scope.q", [None, "6"]),
+        ({"css": "i", "type": "html"}, ["<i><template><p>x</p></template></i>", None]),
+        (":scope", ["5", "6"]),
+    ],
+)
+def test_a_row_selector_means_the_same_in_every_spec(field, expected, extra):
+    html = "<div class=p><b class=n>5</b><i><template><p>x</p></template></i></div>"
+    html += "<div class='p q'><b class=n>6</b><iframe><b>no frames</b></iframe></div>"
+    assert [
+        row["v"] for row in extract(html, {"rows": ".p", "fields": {"v": field, **extra}})
+    ] == expected
+
+
+@pytest.mark.parametrize("rest", ["", "/@class", "//b[1]", "/*[2]/text()", "/..", " | //p", "[2]"])
+@pytest.mark.parametrize("test", ['@id="x"', "contains(@class, 'b')", '@class="A"'])
+def test_an_attribute_test_on_any_element_gives_what_plain_xpath_gives(test, rest):
+    fields = {
+        name: {"xpath": f"//*[{predicate}]{rest}", "many": True, "raw": True}
+        for name, predicate in (("quick", test), ("plain", f"({test})"))
+    }
+    for seed in range(40):
+        (row,) = extract(messy_html(random.Random(seed)), {"fields": fields})
+        assert row["quick"] == row["plain"]

@@ -167,3 +167,37 @@ def test_a_newer_format_is_refused(shop, out):
         with pytest.raises(UsageError, match=r"format 2.*Upgrade"):
             attempt()
     assert snapshot(out) == before
+
+
+def test_a_source_whose_files_are_emptied_deletes_no_rows(shop, out):
+    run(shop, out)
+    before = stored_rows(out)
+    for page in sorted(shop.rglob("*.html"))[:20]:
+        page.write_bytes(b"")
+    for _ in range(2):
+        with pytest.raises(UsageError, match=r"24 pages gave rows, and now only 4"):
+            run(shop, out)
+        assert stored_rows(out) == before
+    assert run(shop, out, allow_shrink=True).rows == len(stored_rows(out)) == 4
+
+
+def test_one_new_page_in_each_of_many_partitions_is_no_flood(tmp_path, out):
+    spec = SHOP_SPEC | {"partition_by": ["n"]}
+    for copy in "abc":
+        write_files(tmp_path / "m", {f"{copy}/{n}.html": product(n) for n in range(150)})
+        if copy != "a":
+            run(tmp_path / "m", out, spec)
+    assert len(stored_rows(out)) == 450
+
+
+def test_a_module_edited_in_mid_run_is_not_mixed_in(shop, out, tmp_path):
+    code = """import os
+def f(page):
+    with open(__file__, "w") as file:
+        file.write("def f(page): return 'new'")
+    os.abort()
+"""
+    write_files(tmp_path, {"s.yaml": "fields: {v: {function: 'edited:f'}}", "edited.py": code})
+    result = cli("run", shop, out, "--spec", tmp_path / "s.yaml", "--workers", 1)
+    assert (result.returncode, "edited during the run" in result.stderr) == (1, True)
+    assert stored_rows(out) == []

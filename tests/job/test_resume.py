@@ -153,3 +153,15 @@ def test_a_full_disk_stops_the_run_and_loses_nothing(tmp_path):
         assert [row["_path"] for row in stored_rows(disk / "out")] == sorted(pages)
     finally:
         subprocess.check_call(["umount", "-l", disk])
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere such an orphan takes minutes to end")
+def test_a_process_that_hangs_in_c_dies_with_its_client(tmp_path, out):
+    spec = "fields: {t: {css: h1, regex: '^(a+)+$'}}"
+    write_files(tmp_path, {"m/a.html": f"<h1>{'a' * 99}!", "s.yaml": spec})
+    process = start("run", tmp_path / "m", out, "--spec", tmp_path / "s.yaml", "--workers", 1)
+    (child,) = wait_until(psutil.Process(process.pid).children)
+    wait_until(lambda: child.cpu_times().user > 1.5)
+    process.kill()
+    wait_until(lambda: is_gone(child))
+    process.communicate()

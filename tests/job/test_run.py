@@ -74,6 +74,8 @@ import pipeline
 spec = pipeline.Spec({{"title": lambda page: page.get("h1").upper()}})
 print(pipeline.run({str(shop)!r}, {str(out)!r}, spec).rows)
 bag = pipeline.read_pages({str(shop)!r})
+assert len(bag.take(2)) == 2
+assert len(bag.map(lambda page: {{"path": page.path}}).to_dataframe().compute()) == 24
 print(bag.map(lambda page: 1).sum().compute(), len(pipeline.extract(bag, spec).compute()))
 """
     write_files(tmp_path, {"job.py": script})

@@ -34,6 +34,7 @@ def load(tmp_path, text):
         ("fields:\n  a: {css: p, xpath: //p}\n", 2, "Keep one"),
         ("rows: li\nfields:\n  a: //h2\n", 3, "`.//h2` to search the row, or add `page: true`"),
         ("rows: li\nfields:\n  a: normalize-space(//h2)\n", 3, "`normalize-space(.//h2)`"),
+        ("rows: li\nfields:\n  a: //h2 | .//b\n", 3, "page: true"),
         ("rows: li::text\nfields:\n  a: b\n", 1, "must select elements"),
         ("rows: //li/@id\nfields:\n  a: b\n", 1, "must select elements"),
         ("partition_by: [categry]\nfields:\n  category: b\n", 1, 'Did you mean "category"'),
