@@ -18,12 +18,12 @@ from unittest import mock
 
 import psutil
 import pyarrow.parquet as pq
-from corpus import link_tree, real_pages, small_page
 from distributed import Client
 from distributed.scheduler import heartbeat_interval
-from harness import PIPELINE, Program, race, scratch
 
 import pipeline
+from corpus import link_tree, real_pages, small_page
+from harness import PIPELINE, Program, race, scratch
 from pipeline.cluster import config
 from pipeline.job import dispatch
 

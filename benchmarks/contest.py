@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import pyarrow.parquet as pq
+
 from harness import PIPELINE, Program, print_race, race
 
 PEERS = {

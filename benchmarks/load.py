@@ -16,9 +16,10 @@ import duckdb
 import openpyxl
 import psutil
 import pyarrow as pa
+
 from harness import PIPELINE, Program, print_race, race, scratch, time_once
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "kit"))
 from databases import query, running_postgres
 from made_datasets import write_dataset
 

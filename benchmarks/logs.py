@@ -17,6 +17,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 import psutil
+
 from harness import PIPELINE, Program, print_race, race, scratch
 
 # Both peers skip lines that do not parse; the generated log has none.

@@ -4,10 +4,11 @@ import argparse
 import shutil
 from pathlib import Path
 
+from selectolax.lexbor import LexborHTMLParser
+
 import corpus
 from contest import Workload
 from harness import PIPELINE, REAL_DATA, Program, print_race, race, scratch
-from selectolax.lexbor import LexborHTMLParser
 
 CSS = {
     "title": "title",

@@ -14,6 +14,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 import pyarrow.parquet as pq
+
 from corpus import link_tree, real_pages
 from harness import PIPELINE, REAL_DATA, Program, print_race, race, scratch, time_once
 

@@ -8,8 +8,9 @@ import threading
 import time
 from pathlib import Path
 
-import corpus
 import psutil
+
+import corpus
 from harness import PIPELINE, scratch
 from pages import CSS
 

@@ -13,9 +13,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import turbohtml
+from turbohtml import Element, Text
+
 from corpus import words
 from harness import REAL_DATA
-from turbohtml import Element, Text
 
 _BRANDS = ["Norda", "Vell & Co", "KESTO", "Umber Works", "Halden", "O'Rill", "Tamsa Home Goods"]
 # The shops derived from these pages, and from others of their sites, are not used for tuning.

@@ -26,8 +26,9 @@ ME = [sys.executable, __file__]
 
 def build(folder, count):
     """The same pages as every kind of source."""
-    from corpus import link_tree, real_pages
     from zlib_ng import gzip_ng
+
+    from corpus import link_tree, real_pages
 
     tree = link_tree(folder / "tree", real_pages(), count)
     (folder / "warcs").mkdir()
@@ -131,6 +132,7 @@ def pack(folder, options):
 
 def s3(folder, options):
     import boto3
+
     from corpus import real_pages
 
     ports, pages = multiprocessing.SimpleQueue(), real_pages()

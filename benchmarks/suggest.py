@@ -13,11 +13,11 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 import turbohtml
-from harness import PIPELINE, REAL_DATA, Program, scratch, time_once
-from shops import real_shops, write_shop
 
+from harness import PIPELINE, REAL_DATA, Program, scratch, time_once
 from pipeline import Page, UsageError, suggest_spec
 from pipeline.extraction.rows import Extractor
+from shops import real_shops, write_shop
 
 POSTGRESQL = Path("/usr/share/doc/postgresql-doc-15/html")
 PYTHON = Path("/usr/share/doc/python3.11/html")

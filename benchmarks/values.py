@@ -7,6 +7,7 @@ import string
 from pathlib import Path
 
 import pyarrow.parquet as pq
+
 from corpus import link_tree, real_pages
 from harness import PIPELINE, Program, print_race, race, scratch
 

@@ -13,7 +13,6 @@ import pipeline
 from pipeline.cli import COMMANDS, build_parser
 from pipeline.demo import write_demo
 from pipeline.job.run import checked_spec
-
 from support import ROOT, cli
 
 PAGES = [ROOT / "README.md", ROOT / "cluster" / "README.md", *sorted(ROOT.glob("docs/*.md"))]

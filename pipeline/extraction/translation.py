@@ -40,7 +40,7 @@ def finder(css: str, scoped: bool) -> Callable[[RawNode], list[RawNode]]:
     below: dict[RawNode, list[RawNode]] = {}
 
     def in_row(row: RawNode) -> list[RawNode]:
-        *_, document = row, *row.ancestors
+        document = [row, *row.ancestors][-1]
         if document not in below:
             below.clear()
             below[document] = []

@@ -41,7 +41,7 @@ class PageBag(Bag):
     def take(self, k: int, npartitions: int = 1, compute: bool = True, warn: bool = True) -> Any:
         taken = Bag.take(self, k, npartitions, compute=False, warn=warn)
         bag = PageBag(taken.dask, taken.name, taken.npartitions)
-        return tuple(bag.compute()) if compute else bag
+        return tuple(bag) if compute else bag
 
     def reduction(self, *args: Any, **kwargs: Any) -> Any:
         result = Bag.reduction(self, *args, **kwargs)

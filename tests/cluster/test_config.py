@@ -5,7 +5,6 @@ import pytest
 
 from pipeline import UsageError
 from pipeline.cluster import agent, config, fitness, mounts, tls
-
 from support import cli, posix_only
 
 

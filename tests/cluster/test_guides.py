@@ -3,7 +3,6 @@ import re
 import pytest
 
 from pipeline.cluster import config
-
 from support import ROOT
 
 

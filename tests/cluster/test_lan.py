@@ -9,7 +9,6 @@ import uuid
 import pytest
 
 from pipeline.cluster import config, tls
-
 from support import cli_json, stored_rows, wait_until
 
 ADDRESSES = {"hub": "10.77.0.1", "a": "10.77.0.2", "b": "10.77.0.3"}

@@ -10,7 +10,6 @@ import pipeline
 from pipeline.cluster import agent, config
 from pipeline.cluster.workers import survey
 from pipeline.job import roster
-
 from support import SHOP_SPEC, cli_json, is_gone, stored_rows, wait_until
 
 

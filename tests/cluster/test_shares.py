@@ -7,7 +7,6 @@ import subprocess
 import pytest
 
 import pipeline
-
 from support import SHOP_SPEC, cli_json, product, stored_rows, wait_until, write_files, write_shop
 
 

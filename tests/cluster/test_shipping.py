@@ -6,9 +6,8 @@ import sys
 import pytest
 
 import pipeline
-from pipeline.job import roster
-
 from buckets import bucket, s3_endpoint  # noqa: F401
+from pipeline.job import roster
 from support import SHOP_SPEC, cli_json, product, stored_rows, wait_until, write_files
 
 LABEL = "from words.marks import MARK\ndef label(page):\n    return MARK + page.get('h1')\n"

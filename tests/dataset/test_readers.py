@@ -6,7 +6,6 @@ import pyarrow.parquet as pq
 import pytest
 
 import pipeline
-
 from support import SHOP_SPEC, write_files, write_shop
 
 KEYS = [

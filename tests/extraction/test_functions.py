@@ -1,7 +1,6 @@
 import pytest
 
 from pipeline import Field, Spec
-
 from support import extract
 
 PAGE = "<h1>Shop</h1><ul><li data-id=1><b>a</b> 2 x 3<li data-id=2><b>b</b> 4 x 5</ul>"

@@ -2,11 +2,10 @@ import random
 
 import pytest
 
+from messy import KNOWN_DIFFERENCES, SELECTORS, messy_html
 from pipeline import Page, Spec
 from pipeline.extraction import lexbor, turbo
 from pipeline.extraction.rows import Extractor
-
-from messy import KNOWN_DIFFERENCES, SELECTORS, messy_html
 
 
 @pytest.mark.parametrize("rows", [None, "div, li"])

@@ -6,7 +6,6 @@ import pytest
 import pipeline
 from pipeline import Page, Spec
 from pipeline.spec import presets
-
 from support import cli_json, extract, needs_real_data, real_pages, stored_rows, write_files
 
 CARDS = "".join(

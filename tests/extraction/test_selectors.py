@@ -2,9 +2,8 @@ import random
 
 import pytest
 
-from pipeline import Page
-
 from messy import messy_html
+from pipeline import Page
 from support import extract
 
 PAGE = """<!doctype html><title>Shop</title>

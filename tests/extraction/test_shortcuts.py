@@ -10,12 +10,11 @@ from collections import Counter
 
 import pytest
 
+from messy import SELECTORS, TAGS, messy_html
 from pipeline import Page, Spec
 from pipeline.extraction import shortcuts
 from pipeline.extraction.rows import Extractor
 from pipeline.extraction.shortcuts import ShortcutEngine, boilerplate, prefix
-
-from messy import SELECTORS, TAGS, messy_html
 from support import needs_real_data, real_pages
 
 ROUNDS = int(os.environ.get("SHORTCUT_ROUNDS", "1500"))

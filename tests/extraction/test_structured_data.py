@@ -5,7 +5,6 @@ import pytest
 
 from pipeline import Spec
 from pipeline.extraction.rows import Extractor
-
 from support import extract
 from typed import is_problem, outcome
 

@@ -1,7 +1,7 @@
 import pytest
-from sites import serve  # noqa: F401
 
 import pipeline
+from sites import serve  # noqa: F401
 
 
 @pytest.fixture

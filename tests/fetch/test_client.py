@@ -9,9 +9,9 @@ import time
 from email.utils import formatdate
 
 import pytest
-from sites import HANG_UP, Answer, in_turn, job_for, listing, redirect, saved_paths, shop_routes
 
 from databases import free_port
+from sites import HANG_UP, Answer, in_turn, job_for, listing, redirect, saved_paths, shop_routes
 from support import cli
 
 

@@ -6,13 +6,12 @@ import sys
 from decimal import Decimal
 
 import pytest
-from sites import Answer, needs_chromium, saved_pages, shop_routes
 
 import pipeline
+from databases import free_port, postgres_server, postgres_url, query  # noqa: F401
 from pipeline import Node
 from pipeline.fetch.job import FetchJob
-
-from databases import free_port, postgres_server, postgres_url, query  # noqa: F401
+from sites import Answer, needs_chromium, saved_pages, shop_routes
 from support import ROOT, posix_only
 
 MANUAL = (ROOT / "docs/fetch.md").read_text("utf-8")

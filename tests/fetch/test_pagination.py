@@ -1,9 +1,9 @@
 import itertools
 
 import pytest
-from sites import Answer, job_for, listing, redirect, saved_pages, saved_paths, shop_routes
 
 from pipeline.fetch import crawl
+from sites import Answer, job_for, listing, redirect, saved_pages, saved_paths, shop_routes
 
 
 def number_in(asked):

@@ -3,11 +3,10 @@ import socket
 
 import psutil
 import pytest
-from sites import Answer, job_for, listing, needs_chromium, redirect, saved_pages
 
 import pipeline
 from pipeline import Node, UsageError
-
+from sites import Answer, job_for, listing, needs_chromium, redirect, saved_pages
 from support import cli_json, is_gone, posix_only, start, stored_rows, wait_until, write_files
 
 pytestmark = needs_chromium

@@ -10,7 +10,6 @@ import psutil
 import pytest
 
 import pipeline
-
 from support import cli_json, posix_only, product, start, stored_rows, write_files
 
 FILES = {

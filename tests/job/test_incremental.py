@@ -5,7 +5,6 @@ import pytest
 
 import pipeline
 from pipeline import Field, Spec, UsageError
-
 from support import SHOP_SPEC, cli, posix_only, product, stored_rows, write_files, write_shop
 
 PARTITIONED = SHOP_SPEC | {"partition_by": ["group"]}

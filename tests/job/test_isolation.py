@@ -11,7 +11,6 @@ from pipeline.job.engine import Job, execute
 from pipeline.job.options import Options
 from pipeline.job.pages import PageWork
 from pipeline.sources.base import Input
-
 from support import cli_json, posix_only, product, stored_rows, write_files, write_shop
 
 TROUBLE = """

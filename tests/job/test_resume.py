@@ -9,7 +9,6 @@ import psutil
 import pytest
 
 import pipeline
-
 from support import (
     SHOP_SPEC,
     cli,

@@ -13,7 +13,6 @@ from distributed import Client, LocalCluster
 
 import pipeline
 from pipeline import Field, Spec
-
 from support import ROOT, SHOP_SPEC, cli, cli_json, product, stored_rows, write_files, write_shop
 
 POSTGRES_DOCS = Path("/usr/share/doc/postgresql-doc-15/html")

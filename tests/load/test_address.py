@@ -4,10 +4,9 @@ import traceback
 
 import pytest
 
+from made_datasets import write_dataset
 from pipeline import UsageError, load_table
 from pipeline.load.address import find_address
-
-from made_datasets import write_dataset
 from support import cli
 
 

@@ -15,9 +15,8 @@ import pyarrow as pa
 import pytest
 
 import pipeline
-from pipeline import UsageError, export
-
 from made_datasets import SAMPLES, every_type, write_dataset
+from pipeline import UsageError, export
 from support import SHOP_SPEC, cli, cli_json, posix_only, start, wait_until
 
 openpyxl = pytest.importorskip("openpyxl")

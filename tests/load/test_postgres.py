@@ -9,10 +9,9 @@ import pyarrow as pa
 import pytest
 
 import pipeline
-from pipeline import RunError, UsageError, load_table
-
 from databases import PASSWORD, free_port, query
 from made_datasets import SAMPLES, every_type, json_table, write_dataset
+from pipeline import RunError, UsageError, load_table
 from support import SHOP_SPEC, cli, cli_json, start, wait_until, write_files
 
 psycopg = pytest.importorskip("psycopg")

@@ -7,15 +7,14 @@ import pandas as pd
 import polars as pl
 import pytest
 from distributed import Client, LocalCluster
-from made_logs import COMPRESSORS, LINE, numbered, odd_log, ranges_of
 
 import pipeline
+from made_logs import COMPRESSORS, LINE, numbered, odd_log, ranges_of
 from pipeline import RunError, UsageError, convert_logs, count_logs
 from pipeline.dataset.writer import Writer
 from pipeline.logs import listing, run
 from pipeline.logs.formats import find_format
 from pipeline.logs.reading import blocks_of
-
 from support import cli, cli_json, write_files
 
 

@@ -9,11 +9,10 @@ from datetime import date
 from zoneinfo import ZoneInfo
 
 import pytest
-from made_logs import COMPRESSORS, LINE, numbered, odd_log
 
+from made_logs import COMPRESSORS, LINE, numbered, odd_log
 from pipeline import UsageError, count_logs
 from pipeline.logs import count, listing
-
 from support import COMMAND, REAL_DATA, cli, cli_json, needs_real_data, posix_only, write_files
 
 

@@ -2,8 +2,8 @@ import random
 from datetime import UTC, datetime
 
 import pytest
-from made_logs import COMPRESSORS, HEAD, LINE, odd_log, read_log
 
+from made_logs import COMPRESSORS, HEAD, LINE, odd_log, read_log
 from pipeline import UsageError
 from pipeline.logs import listing
 from pipeline.logs.blocks import MAX_LINE_BYTES

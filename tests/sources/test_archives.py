@@ -10,14 +10,13 @@ import pytest
 from msgspec.structs import replace
 
 import pipeline
+from made_archives import Contents, contents_of, response, tar_of, zip_of
 from pipeline.job.batch import Batch, Crumb
 from pipeline.job.pages import PageWork
 from pipeline.sources.archives import archive
 from pipeline.sources.globs import PathFilter
 from pipeline.sources.opening import open_source
 from pipeline.sources.place import LocalPlace
-
-from made_archives import Contents, contents_of, response, tar_of, zip_of
 from support import SHOP_SPEC, cli, product, stored_rows, write_files
 
 LONG = f"shop.example/{'deep/' * 40}é [1].html"

@@ -1,7 +1,6 @@
 import pytest
 
 import pipeline
-
 from made_archives import response, tar_of, zip_of
 from support import write_files
 

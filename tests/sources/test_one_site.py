@@ -11,7 +11,6 @@ from pathlib import Path
 import pytest
 
 import pipeline
-
 from buckets import bucket, s3_endpoint  # noqa: F401
 from made_archives import Contents
 from support import stored_rows, write_files

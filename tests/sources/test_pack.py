@@ -3,10 +3,9 @@ import shutil
 import pytest
 
 import pipeline
+from made_archives import Contents, response
 from pipeline.dataset.writer import Writer
 from pipeline.sources.globs import PathFilter
-
-from made_archives import Contents, response
 from support import SHOP_SPEC, cli, cli_json, product, stored_rows, write_files
 
 

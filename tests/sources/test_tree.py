@@ -8,7 +8,6 @@ import pytest
 import pipeline
 from pipeline.sources.globs import PathFilter
 from pipeline.sources.waiting import map_ahead, with_retries
-
 from support import SHOP_SPEC, posix_only, product, stored_rows, write_files
 
 

@@ -1,9 +1,8 @@
 import pytest
 
 import pipeline
-from pipeline.sources.urls import rebased, url_of
-
 from made_archives import Contents, contents_of, zip_of
+from pipeline.sources.urls import rebased, url_of
 from support import write_files
 
 

@@ -6,10 +6,9 @@ import pyarrow as pa
 import pytest
 
 import pipeline
+from made_archives import Contents, contents_of, gzipped, record, response
 from pipeline.sources.archives import archive
 from pipeline.sources.globs import PathFilter
-
-from made_archives import Contents, contents_of, gzipped, record, response
 from support import REAL_DATA, SHOP_SPEC, cli, cli_json, needs_real_data, product, stored_rows
 
 pytest.importorskip("fastwarc")

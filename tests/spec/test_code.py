@@ -4,7 +4,6 @@ import sys
 import pytest
 
 import pipeline
-
 from support import write_files
 
 SCRIPT = """

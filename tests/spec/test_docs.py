@@ -6,7 +6,6 @@ import pytest
 from pipeline import Field, Spec
 from pipeline.job.run import checked_spec
 from pipeline.values import TYPES
-
 from support import ROOT
 
 

@@ -15,7 +15,6 @@ from pipeline.suggest.guarded import Guarded
 from pipeline.suggest.infer import from_examples
 from pipeline.suggest.trial import try_spec
 from pipeline.suggest.writing import spec_text
-
 from support import cli, extract, product, stored_rows, write_files
 
 

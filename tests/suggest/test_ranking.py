@@ -9,7 +9,6 @@ import pytest
 
 from pipeline import Page, Spec
 from pipeline.suggest.infer import from_examples
-
 from support import extract
 
 WORDS = ["oak", "ash", "lamp", "desk", "wide", "small", "oiled", "linen", "stool", "tray"]

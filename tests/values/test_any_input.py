@@ -5,12 +5,11 @@ import random
 
 import pytest
 
+from messy import messy_html
 from pipeline import Page, Spec
 from pipeline.dataset.tables import table_of
 from pipeline.extraction.rows import Extractor
 from pipeline.values import TYPES
-
-from messy import messy_html
 
 BITS = [
     *"0123456789.,:-+/ '$€%()TZe²½٣٫年月İß\\[@", "2021", "9999", "0001", "12", "000", "March", "pm",

@@ -7,7 +7,6 @@ import pytest
 
 from pipeline import Spec
 from pipeline.values.mentions import Mentions
-
 from support import ROOT, extract, write_files
 from typed import outcome
 

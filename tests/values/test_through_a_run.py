@@ -9,7 +9,6 @@ import polars as pl
 import pytest
 
 import pipeline
-
 from support import cli, stored_rows, write_files
 
 TYPES = {

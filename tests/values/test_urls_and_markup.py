@@ -4,7 +4,6 @@ import pytest
 
 from pipeline import Page, Spec
 from pipeline.extraction.rows import Extractor
-
 from typed import is_problem, outcome
 
 LINK = {"css": "a::attr(href)", "type": "url"}

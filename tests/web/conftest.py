@@ -9,7 +9,6 @@ import psutil
 import pytest
 
 from pipeline.web.jobs import running_process
-
 from support import start
 
 

@@ -7,7 +7,6 @@ import socket
 import pytest
 
 from pipeline.demo import write_demo
-
 from support import stored_rows, write_files
 
 playwright = pytest.importorskip("playwright.sync_api")

@@ -1,7 +1,6 @@
 """Jobs started from the page."""
 
 from pipeline import open_dataset
-
 from support import stored_rows, wait_until, write_files, write_shop
 
 SPEC = "fields:\n  title: h1\n  n: {css: .n, type: int}\n"

@@ -14,7 +14,7 @@ import pytest
 from pipeline import Page, Spec
 from pipeline.extraction.rows import Extractor
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 REAL_DATA = ROOT.parent / "shared" / "data"
 COMMAND = [sys.executable, "-m", "pipeline"]
 

@@ -1,0 +1,71 @@
+"""What format 1 stored must open, resume and be reused by every later version.
+
+`format-1/out` is a finished run on six pages, followed by a run that was killed after committing
+two more. `format-1/pack` is a pack of all eight. Never regenerate them.
+"""
+
+import os
+import shutil
+from decimal import Decimal
+from pathlib import Path
+
+import pytest
+
+import pipeline
+from support import stored_rows, write_files
+
+SPEC = {
+    "partition_by": ["group"],
+    "key": ["name"],
+    "fields": {"name": "h1", "group": "i", "price": {"css": "b", "type": "price"}},
+}
+
+
+def write_mirror(folder, count):
+    prices = ["Call us", *(f"${n}.50" for n in range(1, count))]
+    pages = {
+        f"shop.example/{n}.html": f"<h1>n{n}</h1><i>g{n % 2}</i><b>{p}</b>"
+        for n, p in enumerate(prices)
+    }
+    for page in write_files(folder, pages).rglob("*.html"):
+        os.utime(page, (1_700_000_000, 1_700_000_000))
+    return folder
+
+
+def values(rows):
+    return [(row["name"], row["group"], row["price"], row["_url"]) for row in rows]
+
+
+def expected(count):
+    return [
+        (f"n{n}", f"g{n % 2}", Decimal(f"{n}.5") if n else None, f"https://shop.example/{n}.html")
+        for n in range(count)
+    ]
+
+
+@pytest.fixture
+def stored(tmp_path):
+    return shutil.copytree(Path(__file__).with_name("format-1"), tmp_path / "stored")
+
+
+def test_it_opens_whole(stored):
+    dataset = pipeline.open_dataset(stored / "out")
+    assert values(dataset.to_arrow().to_pylist()) == expected(8)
+    assert (dataset.report.state, dataset.report.pages, dataset.recipe.key) == (
+        "stopped",
+        8,
+        ("name",),
+    )
+    assert dataset.problems()["raw"].tolist() == ["Call us"]
+
+
+def test_it_resumes_without_reading_a_page_again(stored, tmp_path):
+    report = pipeline.run(write_mirror(tmp_path / "mirror", 9), stored / "out", SPEC)
+    assert (report.state, report.pages, report.reused) == ("complete", 9, 8)
+    assert values(stored_rows(stored / "out")) == expected(9)
+
+
+def test_its_pack_is_a_source_and_can_be_brought_up_to_date(stored, tmp_path, out):
+    assert pipeline.pack(write_mirror(tmp_path / "mirror", 9), stored / "pack").reused == 8
+    pipeline.run(stored / "pack", out, SPEC)
+    assert values(stored_rows(out)) == expected(9)
