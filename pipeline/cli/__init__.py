@@ -1,6 +1,7 @@
 """The `pipeline` command. Each subcommand is a module with `configure` and `main`."""
 
 import argparse
+import gc
 import io
 import os
 import signal
@@ -81,3 +82,5 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except OSError as error:
         print(f"error: {error}. Check the path and its permissions.", file=sys.stderr)
         return 1
+    finally:
+        gc.freeze()  # Or the exit would spend a tenth of a second collecting Dask's modules.

@@ -1,6 +1,8 @@
 """Rows in pandas, with types that do not depend on whether a column has nulls."""
 
 import json
+from datetime import date
+from decimal import Decimal
 from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
@@ -45,3 +47,13 @@ def to_pandas(table: pa.Table) -> "pd.DataFrame":
         return None if is_plain else pd.ArrowDtype(kind)
 
     return table.replace_schema_metadata().to_pandas(types_mapper=dtype)
+
+
+def dask_meta(schema: pa.Schema) -> "pd.DataFrame":
+    """The empty frame from which Dask takes a lazy one's types."""
+    from dask.dataframe.extensions import make_scalar
+
+    # Dask has no stand-in for these, and without one `prices.max()` fails.
+    for example in (Decimal(1), date(1970, 1, 1)):
+        make_scalar.register(type(example), lambda _, example=example: example)
+    return to_pandas(schema.empty_table())

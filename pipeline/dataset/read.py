@@ -93,9 +93,9 @@ class Dataset:
         """The rows as a lazy Dask DataFrame, one partition a part."""
         import dask.dataframe as dd
 
-        from pipeline.dataset.frames import to_pandas
+        from pipeline.dataset.frames import dask_meta
 
-        meta = to_pandas(self.schema.empty_table())
+        meta = dask_meta(self.schema)
         parts = self._parts()
         read = partial(_read_frame, self._store)
         frame: dd.DataFrame = dd.from_map(read, parts, meta=meta) if parts else dd.from_pandas(meta)

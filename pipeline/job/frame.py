@@ -11,7 +11,7 @@ from dask.bag.core import Bag
 from dask.delayed import delayed
 
 from pipeline.cluster.shipping import portable
-from pipeline.dataset.frames import to_pandas
+from pipeline.dataset.frames import dask_meta, to_pandas
 from pipeline.dataset.tables import OWNER, Tables
 from pipeline.job.bag import decode_inputs, read_pages
 from pipeline.job.calls import DEFAULT_PAGE_TIMEOUT, Call, Limits
@@ -43,7 +43,7 @@ def extract(
     origin = getattr(pages, "origin", None)
     source, partitions = origin or (HeldPages(), pages)
     work = PageWork(Wanted(source, PathFilter(spec.include, spec.exclude)), spec)
-    meta = to_pandas(spec.schema.empty_table())
+    meta = dask_meta(spec.schema)
     call = Call.of(Relocating(work), Limits(page_timeout), unused_modules(spec))
     convert = portable(_Partition(call, meta, bool(origin)), spec.functions)
     frames = [delayed(convert, name=f"extract-{call.run}")(p) for p in partitions.to_delayed()]

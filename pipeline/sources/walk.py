@@ -14,6 +14,8 @@ from pipeline.sources.globs import PathFilter
 from pipeline.sources.waiting import map_ahead, with_retries
 
 _CHUNK = 1000
+# Reading a local folder takes about as long as reading this much of a file.
+_FOLDER_BYTES = 2**20
 _Entry = os.DirEntry[str]
 # A path inside the source, and what the system calls it.
 _Found = tuple[str, _Entry]
@@ -64,7 +66,7 @@ class Walk:
             count = 16 if self._shuffler else _CHUNK
             folders, self._folders[-count:] = self._folders[-count:], []
             for folder, (entries, rest) in zip(
-                folders, map_ahead(self._open, folders), strict=True
+                folders, map_ahead(self._open, folders, lambda _: _FOLDER_BYTES), strict=True
             ):
                 try:
                     yield from self._sort_out(folder, iter(entries))

@@ -106,3 +106,11 @@ def test_small_batches_end_as_one_part_a_partition(tmp_path, out):
     pipeline.run(write_shop(tmp_path / "m", 3000), out, spec)
     files = [path for path in (out / "data").rglob("*") if path.is_file()]
     assert sorted(path.parent.name for path in files) == [f"group_part=g{n}" for n in range(3)]
+
+
+def test_dask_reduces_prices_and_dates(tmp_path, out):
+    pages = {f"{n}.html": f"<b>${n}.25</b><i>2024-01-0{n}</i>" for n in (1, 2)}
+    spec = {"fields": {"price": {"css": "b", "type": "price"}, "day": {"css": "i", "type": "date"}}}
+    pipeline.run(write_files(tmp_path / "m", pages), out, spec)
+    frame = pipeline.open_dataset(out).to_dask()
+    assert (frame["price"].sum().compute(), frame["day"].max().compute().day) == (3.5, 2)
