@@ -167,5 +167,5 @@ def _changes(old: dict[str, str], new: dict[str, str]) -> Iterable[str]:
     for name in old | new:
         if name not in old or name not in new:
             yield f"  {name} was {'added' if name in new else 'removed'}"
-        elif old[name] != new[name]:
+        elif old[name] != new[name] and not (name == "field order" and old.keys() != new.keys()):
             yield f"  {name} changed\n    from {old[name]:.300}\n    to   {new[name]:.300}"
