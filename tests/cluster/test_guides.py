@@ -17,4 +17,5 @@ def test_the_notebook_runs(tmp_path):
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
     printed = "".join(output.get("text", "") for output in outputs)
     assert re.search(r"node +workers +tasks +cores +load +memory +python", printed)
-    assert re.search(r"[1-9]\d+ rows from 2 workers", printed)
+    # So short a run can end before a worker that has only just registered is ready.
+    assert re.search(r"241 rows from [12] workers", printed)
