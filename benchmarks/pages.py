@@ -2,6 +2,7 @@
 
 import argparse
 import shutil
+import sys
 from pathlib import Path
 
 from selectolax.lexbor import LexborHTMLParser
@@ -9,6 +10,7 @@ from selectolax.lexbor import LexborHTMLParser
 import corpus
 from contest import Workload
 from harness import PIPELINE, REAL_DATA, Program, print_race, race, scratch
+from pipeline.job.guard import ENVIRONMENT
 
 CSS = {
     "title": "title",
@@ -30,7 +32,13 @@ PYTHON_DOCS = Path("/usr/share/doc/python3.11/html")
 
 def mixed(folder: Path, count: int, rounds: int) -> None:
     work = Workload(corpus.link_tree(folder / "m", corpus.real_pages(), count), CSS, XPATH)
-    more = {"html-pipeline, CSS and XPath": work.ours("xpath", CSS | XPATH)}
+    bare = [sys.executable, Path(__file__).with_name("unguarded.py"), work.source, folder / "bare"]
+    more = {
+        "html-pipeline, CSS and XPath": work.ours("xpath", CSS | XPATH),
+        "html-pipeline less resume and isolation": Program(
+            [*bare, work.ours().command[-1]], folder / "bare", ENVIRONMENT
+        ),
+    }
     work.contest(
         f"{count:,} mixed pages", ["selectolax", "frostwork", "parsel", "dask"], rounds, more
     )

@@ -32,7 +32,7 @@ _DEFAULT_MEMORY = 4 * 2**30
 _BOOTSTRAP = "import sys; sys.path[:] = sys.argv[3:]; from pipeline.job.child import main; main()"
 # glibc otherwise hands each page's tree back to the system and faults it in again. A nanny's
 # own setting, which would be inherited, makes that worse.
-_ENVIRONMENT = {
+ENVIRONMENT = {
     "MALLOC_TRIM_THRESHOLD_": str(128 * 2**20),
     "MALLOC_MMAP_THRESHOLD_": str(32 * 2**20),
     "MALLOC_TOP_PAD_": str(16 * 2**20),
@@ -90,7 +90,7 @@ class _Child:
                 [sys.executable, "-c", _BOOTSTRAP, shared, ",".join(blocked), *paths],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
-                env=os.environ | _ENVIRONMENT,
+                env=os.environ | ENVIRONMENT,
                 **options,
             )
         self.idle_since = time.monotonic()
