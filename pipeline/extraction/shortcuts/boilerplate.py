@@ -24,7 +24,7 @@ node whatever came before. It is emptied, and an attribute on its start tag serv
 import re
 import secrets
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -202,8 +202,15 @@ class Boilerplate:
             return
         if self._pages >= self._learn_at and self._samples:
             self._learn_at = self._pages + min(4 * self._pages, _LEARN_EVERY)
-            self.learn(markup, list(self._samples))
+            if _are_alike(markup, self._samples):
+                self.learn(markup, list(self._samples))
         self._samples.append(markup)
+
+
+def _are_alike(markup: bytes, others: Iterable[bytes]) -> bool:
+    """A cheap sign of one template: some of 24 snippets from across the page are in all others."""
+    snippets = [markup[len(markup) * n // 24 :][: 2 * _LEAD_BYTES] for n in range(24)]
+    return sum(all(snippet in other for other in others) for snippet in snippets) >= 2
 
 
 def _stand_in(markup: bytes, span: _Span, more: bytes = b"") -> bytes:

@@ -43,7 +43,7 @@ _LOOKING_BACK = {
 }
 _LARGEST_SHARE = 0.75
 # Failed tries may waste this share of the bytes, beyond what other tries have saved.
-_ALLOWANCE = 0.01
+_ALLOWANCE = 0.004
 # A preview or a tiny run would only pay for the learning.
 _WARM_UP = 24
 _FIRST_FAILURES = 3
