@@ -57,8 +57,11 @@ class Inventory:
             again.append(
                 keys if commit.id in self._incomplete else keys[_column(retry.is_valid())][is_due]
             )
-        self._keys = np.setdiff1d(np.concatenate(stored), np.concatenate(again))
-        for key in np.intersect1d(np.concatenate(finished), _keys(self._cursors)).tolist():
+        # Sorted. An input that several batches shared is in it several times, and found at one.
+        self._keys = _sorted(stored)
+        self._keys = self._keys[~_find(self._keys, _sorted(again))[1]]
+        paused = _keys(self._cursors)
+        for key in paused[_find(paused, _sorted(finished))[1]].tolist():
             del self._cursors[key]
         self._listed = np.zeros(len(self._keys), bool)
         self._unmatched_paths: list[_Keys] = [_keys([])]
@@ -71,9 +74,7 @@ class Inventory:
     def tick_off(self, inputs: list[Input]) -> list[Input]:
         """Note that `inputs` are in the source, and return those that need reading."""
         keys = _keys(file.key for file in inputs)
-        places = np.searchsorted(self._keys, keys)
-        known = places < len(self._keys)
-        known[known] = self._keys[places[known]] == keys[known]
+        places, known = _find(keys, self._keys)
         self._listed[places[known]] = True
         unread = [inputs[n] for n in np.flatnonzero(~known).tolist()]
         self._unmatched_paths.append(_keys(digest(file.path) for file in unread))
@@ -96,20 +97,20 @@ class Inventory:
     def plan(self, source: str, allow_shrink: bool) -> Plan:
         """Once the listing is complete: what has to go. Refuses what looks like an accident."""
         plan, kept = Plan(), self._keys[self._listed]
-        still_there = np.concatenate(self._unmatched_paths)
+        still_there = _sorted(self._unmatched_paths)
         total = 0
         gone: Counter[str] = Counter()
         for commit, inputs in self._ledgers():
             keys, pages = _column(inputs, "_owner"), _column(inputs, "extracted")
             total += int(pages.sum())
-            stale = ~np.isin(keys, kept)
+            stale = ~_find(keys, kept)[1]
             moved = self._moved(keys, inputs)
             self._live_series.update(map(_series, set(moved.values())))
             if not stale.any() and not moved:
                 continue
             paths = inputs["path"].filter(_mask(stale & (pages > 0))).to_pylist()
             self._refuse_unlisted(paths, source)
-            returns = np.isin(_keys(map(digest, paths)), still_there)
+            returns = _find(_keys(map(digest, paths)), still_there)[1]
             plan.replaces_rows |= bool(returns.any())
             for path, count, is_back in zip(
                 paths, pages[stale & (pages > 0)], returns, strict=True
@@ -163,6 +164,18 @@ def _series(path: str) -> str:
 
 def _keys(values: Iterable[int]) -> _Keys:
     return np.fromiter(values, np.uint64)
+
+
+def _sorted(pieces: list[_Keys]) -> _Keys:
+    return np.sort(np.concatenate(pieces))
+
+
+def _find(keys: _Keys, among: _Keys) -> tuple[Any, Any]:
+    """Where `keys` are in the sorted `among`, and which are there. `np.isin` sorts every time."""
+    places = np.searchsorted(among, keys)
+    found = places < len(among)
+    found[found] = among[places[found]] == keys[found]
+    return places, found
 
 
 def _column(data: Any, name: str | None = None) -> Any:
