@@ -147,7 +147,8 @@ class Report(Counts, kw_only=True):
             "values that did not convert": self.unconverted,
         }
         if found := ", ".join(f"{name}: {count:,}" for name, count in troubles.items() if count):
-            alerts.append(f"{found.capitalize()}. List them with: pipeline problems {self.out}")
+            out = f'"{self.out}"' if " " in self.out else self.out
+            alerts.append(f"{found.capitalize()}. List them with: pipeline problems {out}")
         return alerts
 
     def _facts(self) -> list[list[str]]:

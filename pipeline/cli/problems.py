@@ -19,8 +19,12 @@ def configure(parser: ArgumentParser) -> None:
 def main(options: Namespace) -> int:
     from pipeline.dataset.read import open_dataset
 
-    problems = open_dataset(options.out).iter_problems(options.skipped)
-    (_print_json if options.json else _print_lines)(problems)
+    dataset = open_dataset(options.out)
+    problems = dataset.iter_problems(options.skipped)
+    if options.json:
+        _print_json(problems)
+    else:
+        _print_lines(problems, "byte" if "_offset" in dataset.recipe.order else "row")
     return 0
 
 
@@ -32,10 +36,10 @@ def _print_json(problems: Iterable[dict[str, Any]]) -> None:
     print("\n]")
 
 
-def _print_lines(problems: Iterable[dict[str, Any]]) -> None:
+def _print_lines(problems: Iterable[dict[str, Any]], position: str) -> None:
     problem = None
     for problem in problems:
-        place = "" if problem["row"] is None else f" at {problem['row']}"
+        place = "" if problem["row"] is None else f", {position} {problem['row']}"
         value = f"{problem['field']} = " if problem["kind"] == "value" else ""
         raw = f"{value}{problem['raw']!r}: " if problem["raw"] is not None else ""
         print(printable(f"{problem['path']}{place}: {problem['kind']}: {raw}{problem['message']}"))

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from pipeline.dataset.pulse import read_pulse
-from pipeline.dataset.state import Part, Recipe, State, load_state
+from pipeline.dataset.state import Part, Recipe, State, has_state, load_state
 from pipeline.dataset.store import Store, open_store
 from pipeline.errors import UsageError
 from pipeline.report import Report, add_counts
@@ -29,14 +29,16 @@ class Dataset:
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._state()
+        if not has_state(store):
+            raise self._absent()
 
     @property
     def report(self) -> Report:
         """The report of the run in progress, or else of the latest one."""
-        pulse, state = read_pulse(self._store), self._state()
+        pulse = read_pulse(self._store)
         if pulse and pulse.is_alive:
             return pulse.report
+        state = self._state()
         last = state.manifest.report
         if last and state.is_settled and (not pulse or pulse.report.started == last.started):
             return msgspec.structs.replace(last, out=self._store.location)
@@ -76,12 +78,12 @@ class Dataset:
                     yield batch.cast(schema)
 
     def to_arrow(self) -> "pa.Table":
-        """All rows, sorted by page and row."""
+        """All rows, sorted by page and row. Text in a column of over 2 GB is `large_string`."""
         import pyarrow as pa
 
-        table = pa.Table.from_batches(self.batches(2**20), self.schema)
-        order = [(column, "ascending") for column in self.recipe.order]
-        return table.sort_by(order) if order else table
+        from pipeline.dataset.tables import sorted_by
+
+        return sorted_by(pa.Table.from_batches(self.batches(2**20), self.schema), self.recipe.order)
 
     def to_pandas(self) -> "pd.DataFrame":
         """All rows, sorted by page and row. Integers and truth values are nullable."""
@@ -103,33 +105,48 @@ class Dataset:
 
     def problems(self, skipped: bool = False) -> "pd.DataFrame":
         """Failed pages, dropped rows and unconverted values; with `skipped`, skipped pages too."""
-        from pipeline.dataset.frames import to_pandas
-        from pipeline.dataset.tables import OWNER, PROBLEMS, table_of
+        import pyarrow as pa
 
-        schema = PROBLEMS.remove(PROBLEMS.get_field_index(OWNER.name))
-        records = [list(problem.values()) for problem in self.iter_problems(skipped)]
-        return to_pandas(table_of(records, schema).sort_by("path"))
+        from pipeline.dataset.frames import to_pandas
+        from pipeline.dataset.tables import OWNER, PROBLEMS, sorted_by
+
+        none = PROBLEMS.empty_table().drop_columns(OWNER.name)
+        return to_pandas(sorted_by(pa.concat_tables([none, *self._problems(skipped)]), ["path"]))
 
     def iter_problems(self, skipped: bool = False) -> Iterator[dict[str, Any]]:
         """The same as `problems`, one dict at a time."""
+        for table in self._problems(skipped):
+            for batch in table.to_batches(10_000):
+                yield from batch.to_pylist()
+
+    def _problems(self, skipped: bool) -> Iterator["pa.Table"]:
+        import pyarrow.compute as pc
+
         from pipeline.dataset.files import read_ledger
         from pipeline.dataset.tables import OWNER
 
         for commit in self._state().working.values():
-            (table,) = read_ledger(self._store, commit, "problems")
-            for batch in table.drop_columns(OWNER.name).to_batches(10_000):
-                yield from (p for p in batch.to_pylist() if skipped or p["kind"] != "skipped")
+            counts = commit.counts
+            if skipped or counts.failed or counts.dropped_rows or counts.unconverted:
+                (table,) = read_ledger(self._store, commit, "problems")
+                if counts.skipped and not skipped:
+                    # Comparing with a Python string would import pandas.
+                    table = table.filter(pc.invert(pc.match_like(table["kind"], "skipped")))
+                yield table.drop_columns(OWNER.name)
 
     def _parts(self) -> list[Part]:
         return [part for commit in self._state().published.values() for part in commit.parts]
 
     def _state(self) -> State:
         if (state := load_state(self._store)) is None:
-            raise UsageError(
-                f"{self._store.location} is not a dataset. Name the folder that a run wrote to, "
-                "the one that holds `data` and `_state`."
-            )
+            raise self._absent()
         return state
+
+    def _absent(self) -> UsageError:
+        return UsageError(
+            f"{self._store.location} is not a dataset. Name the folder that a run wrote to, "
+            "the one that holds `data` and `_state`."
+        )
 
     def __repr__(self) -> str:
         return f"Dataset({self._store.location!r})"

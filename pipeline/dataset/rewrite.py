@@ -29,17 +29,15 @@ class Rewrite(NamedTuple):
     def stage(self, store: Store, recipe: Recipe) -> Commit | None:
         """Write the new commit's files. None if nothing is left of the old ones."""
         from pipeline.dataset.files import encode, read_commit
-        from pipeline.dataset.tables import Tables
+        from pipeline.dataset.tables import Tables, sorted_by
 
         tables = Tables.join([read_commit(store, old).without(self.drop) for old in self.commits])
         if not len(tables.inputs):
             return None
         if self.moved:
             tables = tables.with_paths(self.moved)
-        if recipe.order and len(self.commits) > 1:
-            tables = tables._replace(
-                rows=tables.rows.sort_by([(c, "ascending") for c in recipe.order])
-            )
+        if len(self.commits) > 1:
+            tables = tables._replace(rows=sorted_by(tables.rows, recipe.order))
         commit, files = encode(tables, recipe, self.keep_empty)
         store.create(files)
         return commit

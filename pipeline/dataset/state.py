@@ -1,5 +1,7 @@
 """What a dataset holds: a manifest, and a journal of the commits made since."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 import msgspec
@@ -105,27 +107,44 @@ class State:
         return not self.steps and not self.manifest.rebuild and self.manifest.report is not None
 
 
+def has_state(store: Store) -> bool:
+    """Whether there is a dataset. Unlike `load_state`, it does not read a long run's journal."""
+    return _read_manifest(store) is not None
+
+
 def load_state(store: Store) -> State | None:
     """The dataset's state, or None if there is no dataset. Safe while a run is writing."""
-    try:
-        while content := _read_if_there(store, layout.MANIFEST):
-            version = msgspec.json.decode(content, type=_Versioned).format
-            if version > FORMAT:
-                raise UsageError(
-                    f"{store.location} has format {version}, and this html-pipeline reads up to "
-                    f"format {FORMAT}. Upgrade html-pipeline to open it."
-                )
+    while content := _read_manifest(store):
+        with _decoding(store):
             state = State(msgspec.json.decode(content, type=Manifest))
             while entry := _read_if_there(store, state.next_entry):
                 state.apply(msgspec.json.decode(entry, type=Entry))
-            if _read_if_there(store, layout.MANIFEST) == content:
-                return state
+        if _read_manifest(store) == content:
+            return state
+    return None
+
+
+def _read_manifest(store: Store) -> bytes | None:
+    if content := _read_if_there(store, layout.MANIFEST):
+        with _decoding(store):
+            version = msgspec.json.decode(content, type=_Versioned).format
+        if version > FORMAT:
+            raise UsageError(
+                f"{store.location} has format {version}, and this html-pipeline reads up to "
+                f"format {FORMAT}. Upgrade html-pipeline to open it."
+            )
+    return content
+
+
+@contextmanager
+def _decoding(store: Store) -> Iterator[None]:
+    try:
+        yield
     except (msgspec.DecodeError, KeyError) as error:
         raise UsageError(
             f"The state in {store.location}/{layout.STATE} is damaged ({error}). The rows in "
             f"{layout.DATA} are untouched. Restore the folder, or run into a new one."
         ) from None
-    return None
 
 
 def _read_if_there(store: Store, name: str) -> bytes | None:

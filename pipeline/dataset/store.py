@@ -5,15 +5,20 @@ import os
 import sys
 import time
 import uuid
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import IO, Protocol
+from typing import IO, Protocol, TypeVar
 
 from pipeline.dataset import layout
 from pipeline.errors import UsageError
 from pipeline.remote import Remote, as_url, local_path
+
+T = TypeVar("T")
+# Windows refuses a file for as long as a reader, a virus scanner or a rename has it open.
+_PAUSES = (0.05, 0.2, 1, 2) if sys.platform == "win32" else ()
 
 
 class Store(Protocol):
@@ -91,7 +96,7 @@ class LocalStore:
         return found
 
     def open(self, name: str) -> IO[bytes]:
-        return Path(self.location, name).open("rb")
+        return _patiently(lambda: Path(self.location, name).open("rb"))
 
     def create(self, files: Mapping[str, bytes]) -> None:
         paths = [Path(self.location, name) for name in files]
@@ -106,17 +111,18 @@ class LocalStore:
         draft.write_bytes(content)
         if durable:
             _flush(draft)
-        _rename(draft, target := Path(self.location, name))
+        target = Path(self.location, name)
+        _patiently(partial(draft.replace, target))
         if durable:
             _flush(target.parent)
 
     def move(self, source: str, target: str) -> None:
         Path(self.location, target).parent.mkdir(parents=True, exist_ok=True)
-        _rename(Path(self.location, source), Path(self.location, target))
+        _patiently(partial(Path(self.location, source).replace, Path(self.location, target)))
 
     def remove(self, names: Iterable[str]) -> None:
         for name in names:
-            Path(self.location, name).unlink(missing_ok=True)
+            _patiently(partial(Path(self.location, name).unlink, missing_ok=True))
             with contextlib.suppress(OSError):
                 while "=" in (name := name.rpartition("/")[0]):  # An emptied partition folder.
                     Path(self.location, name).rmdir()
@@ -145,7 +151,7 @@ def _flush(path: Path) -> None:
     is_folder = path.is_dir()
     if is_folder and sys.platform == "win32":
         return
-    descriptor = os.open(path, os.O_RDONLY if is_folder else os.O_RDWR)
+    descriptor = _patiently(partial(os.open, path, os.O_RDONLY if is_folder else os.O_RDWR))
     try:
         os.fsync(descriptor)
     except OSError:
@@ -155,10 +161,9 @@ def _flush(path: Path) -> None:
         os.close(descriptor)
 
 
-def _rename(source: Path, target: Path) -> None:
-    # Windows refuses while a reader or a virus scanner has either file open.
-    for pause in (0.05, 0.2, 1, 2) if sys.platform == "win32" else ():
+def _patiently(operation: Callable[[], T]) -> T:
+    for pause in _PAUSES:
         with contextlib.suppress(PermissionError):
-            return os.replace(source, target)
+            return operation()
         time.sleep(pause)
-    return os.replace(source, target)
+    return operation()

@@ -43,6 +43,23 @@ def table_of(records: Sequence[Sequence[Any]], schema: pa.Schema) -> pa.Table:
     return pa.table(arrays, schema=schema)
 
 
+def sorted_by(table: pa.Table, columns: Sequence[str]) -> pa.Table:
+    """The table in ascending order. Sorting joins a column's chunks, which may need wider types."""
+    if not columns:
+        return table
+    fields = [
+        field.with_type(_widened(field.type)) if column.nbytes >= 2**31 else field
+        for field, column in zip(table.schema, table.columns, strict=True)
+    ]
+    return table.cast(pa.schema(fields)).sort_by([(name, "ascending") for name in columns])
+
+
+def _widened(kind: pa.DataType) -> pa.DataType:
+    if pa.types.is_list(kind):
+        return pa.list_(_widened(kind.value_type))
+    return {pa.string(): pa.large_string(), pa.binary(): pa.large_binary()}.get(kind, kind)
+
+
 class Tables(NamedTuple):
     """What a batch gives, and what a commit stores."""
 

@@ -12,16 +12,28 @@ from contextlib import contextmanager
 import msgspec
 
 from pipeline.dataset import layout
-from pipeline.dataset.state import FORMAT, Commit, Entry, Manifest, Recipe, State, load_state
+from pipeline.dataset.state import (
+    FORMAT,
+    Commit,
+    Entry,
+    Manifest,
+    Recipe,
+    State,
+    has_state,
+    load_state,
+)
 from pipeline.dataset.store import Store
 from pipeline.errors import UsageError
 from pipeline.report import Report
+
+# Like hidden files, these appear in a folder that its owner takes for empty.
+_SYSTEM_FILES = {"lost+found", "desktop.ini", "Thumbs.db"}
 
 
 @contextmanager
 def open_writer(store: Store, recipe: Recipe, overwrite: bool) -> Iterator["Writer"]:
     """Lock the dataset, creating it if need be, and finish what a crash left half done."""
-    if load_state(store) is None and not _is_vacant(store):
+    if not has_state(store) and not _is_vacant(store):
         raise UsageError(
             f"{store.location} is not empty and is not a dataset, so it was left untouched. "
             "Name a new or empty folder."
@@ -145,7 +157,7 @@ class Writer:
 
 def _is_vacant(store: Store) -> bool:
     """Whether the folder holds nothing, or only what a run makes before its first manifest."""
-    names = set(store.children()) - {".DS_Store", "lost+found"}
+    names = {name for name in store.children() if not name.startswith(".")} - _SYSTEM_FILES
     if not names:
         return True
     ours = {

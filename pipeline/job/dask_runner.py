@@ -10,6 +10,7 @@ import dask.bag
 import msgspec
 from dask.delayed import delayed
 from distributed import Client, Future, get_worker
+from distributed.system import MEMORY_LIMIT
 
 from pipeline.cluster.connect import local_client
 from pipeline.errors import RunError
@@ -79,5 +80,5 @@ class DaskRunner:
 
 
 def _extract_batch(partition: list[bytes], call: Call) -> list[guard.Outcome]:
-    memory = guard.default_memory(get_worker().state.nthreads)
+    memory = guard.default_memory(get_worker().state.nthreads, MEMORY_LIMIT)
     return [call.guarded(batch, memory) for batch in partition]

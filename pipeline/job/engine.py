@@ -1,10 +1,8 @@
 """The course of a run, for any source and any batch-to-table function."""
 
 import itertools
-import pickle
 from collections import Counter
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -18,20 +16,18 @@ from pipeline.dataset.writer import Writer, open_writer
 from pipeline.errors import RunError, UsageError
 from pipeline.job.backlog import Backlog
 from pipeline.job.batch import Work
-from pipeline.job.calls import Call, pack, unpack
+from pipeline.job.calls import Call
 from pipeline.job.dispatch import dispatch
-from pipeline.job.options import Options, count_workers
-from pipeline.job.progress import progress_view, ticking
-from pipeline.job.staging import Rewriting, Staging
+from pipeline.job.options import Options
+from pipeline.job.progress import each_second, progress_view, ticking
+from pipeline.job.rewriting import stage_rewrites
+from pipeline.job.staging import Staging
 from pipeline.job.tally import Tally
 from pipeline.report import Report
 from pipeline.sources.base import Input, Listable
 
-_REWRITE_ATTEMPTS = 5
 # Among fewer pages than this, half of them going empty is an ordinary edit.
 _FEW_PAGES = 10
-# A rewrite holds a few hundred MB, and is soon over.
-_MAX_PARALLEL_REWRITES = 4
 
 
 @dataclass(frozen=True)
@@ -66,8 +62,8 @@ def execute(job: Job, store: Store, options: Options) -> Report:
             return _Run(job, options, call, writer, backlog, tally).complete(listing)
     except OSError as error:
         raise RunError(
-            f"Could not write to {store.location}: {error}. Free some space or fix the access, "
-            "then run the same command to resume."
+            f"Could not write to {store.location}: {error}. Free some space, fix the access or "
+            "close what has the file open, then run the same command to resume."
         ) from error
 
 
@@ -105,7 +101,7 @@ class _Run:
         try:
             with (
                 progress_view(self.options.progress) as view,
-                ticking(self.tally.report, [view, _each_second(partial(write_pulse, store))]),
+                ticking(self.tally.report, [view, each_second(partial(write_pulse, store))]),
             ):
                 is_first = not self.writer.state.working and not self.writer.state.published
                 if not is_first:
@@ -200,36 +196,10 @@ class _Run:
             )
 
     def _rewrite(self, rewrites: list[Rewrite]) -> None:
-        """Rewrites run in guarded processes on this machine, which is sure to see the output."""
-        job = pack(Rewriting(self.writer.store, self.job.recipe))
-
-        def stage(rewrite: Rewrite) -> Commit | None:
-            for _ in range(_REWRITE_ATTEMPTS):
-                outcome = self.call.pool.call(job, pickle.dumps(rewrite), float("inf"), 0)
-                if outcome[0] == "reply":
-                    commit: Commit | None = unpack(outcome[1])
-                    return commit
-            raise RunError(f"The process that merges parts keeps dying ({outcome[1]}). Run again.")
-
-        pool = ThreadPoolExecutor(min(count_workers(self.options.workers), _MAX_PARALLEL_REWRITES))
-        try:
-            for rewrite, commit in zip(rewrites, pool.map(stage, rewrites), strict=True):
-                self.writer.commit(commit, [old.id for old in rewrite.commits])
-        finally:
-            pool.shutdown(wait=False, cancel_futures=True)
+        workers = self.options.workers
+        for rewrite, commit in stage_rewrites(rewrites, self.writer, self.call.pool, workers):
+            self.writer.commit(commit, [old.id for old in rewrite.commits])
 
 
 def _folders(commit: Commit) -> set[str]:
     return {part.path.rpartition("/")[0] for part in commit.parts}
-
-
-def _each_second(watcher: Callable[[Report], None]) -> Callable[[Report], None]:
-    due = 0.0
-
-    def throttled(report: Report) -> None:
-        nonlocal due
-        if report.seconds >= due:
-            due = report.seconds + 1
-            watcher(report)
-
-    return throttled

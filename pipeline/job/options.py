@@ -51,11 +51,9 @@ class Options:
 def count_workers(workers: int | None) -> int:
     """The number asked for, or else one for each core that this process may use."""
     if workers is None:
-        return (
-            len(os.sched_getaffinity(0))
-            if hasattr(os, "sched_getaffinity")
-            else os.cpu_count() or 1
-        )
+        from dask.system import cpu_count  # It knows a container's quota.
+
+        return int(cpu_count())
     if workers < 1:
         raise UsageError(f"The number of workers must be at least 1, not {workers}.")
     return workers

@@ -53,6 +53,19 @@ def ticking(snapshot: Callable[[], P], watchers: Sequence[Callable[[P], None]]) 
         thread.join()
 
 
+def each_second(watcher: Callable[[P], None]) -> Callable[[P], None]:
+    """`watcher`, passing over all but one report a second."""
+    due = 0.0
+
+    def throttled(report: P) -> None:
+        nonlocal due
+        if report.seconds >= due:
+            due = report.seconds + 1
+            watcher(report)
+
+    return throttled
+
+
 @contextmanager
 def progress_view(enabled: bool) -> Iterator[Watcher]:
     """The watcher that suits where this process runs."""

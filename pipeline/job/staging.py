@@ -1,10 +1,8 @@
-"""The steps of a run that write files, in a guarded process."""
+"""Turning a batch's tables into staged files, in a guarded process."""
 
-import pickle
 from dataclasses import dataclass
 
-from pipeline.dataset.rewrite import Rewrite
-from pipeline.dataset.state import Commit, Recipe
+from pipeline.dataset.state import Recipe
 from pipeline.dataset.store import Store
 from pipeline.job.batch import Batch, Crumb, Done, Work
 
@@ -28,15 +26,3 @@ class Staging:
 
         commit, files = encode(done.result, self.recipe)
         return done._replace(result=commit), files
-
-
-@dataclass(frozen=True)
-class Rewriting:
-    """Carry out a pickled `Rewrite`."""
-
-    store: Store
-    recipe: Recipe
-
-    def __call__(self, rewrite: bytes, crumb: Crumb) -> Commit | None:
-        order: Rewrite = pickle.loads(rewrite)
-        return order.stage(self.store, self.recipe)

@@ -55,7 +55,7 @@ def test_problems_lists_values_and_on_request_skipped_pages(tmp_path, out):
     write_files(tmp_path, files)
     report = cli_json("run", tmp_path / "m", out, "--spec", tmp_path / "s.yaml", status=3)
     assert (report["missed_fill"], report["unconverted"]) == (["n"], 1)
-    assert "a.html at 0: value: n = 'Call us'" in cli("problems", out).stdout
+    assert "a.html, row 0: value: n = 'Call us'" in cli("problems", out).stdout
     assert [p["raw"] for p in cli_json("problems", out)] == ["Call us"]
     assert {p["path"] for p in cli_json("problems", out, "--skipped")} == {"a.html", "b.html"}
 

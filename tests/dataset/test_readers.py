@@ -2,6 +2,7 @@ import dask.dataframe as dd
 import duckdb
 import pandas as pd
 import polars as pl
+import psutil
 import pyarrow.parquet as pq
 import pytest
 
@@ -114,3 +115,19 @@ def test_dask_reduces_prices_and_dates(tmp_path, out):
     pipeline.run(write_files(tmp_path / "m", pages), out, spec)
     frame = pipeline.open_dataset(out).to_dask()
     assert (frame["price"].sum().compute(), frame["day"].max().compute().day) == (3.5, 2)
+
+
+@pytest.mark.skipif(psutil.virtual_memory().available < 12e9, reason="needs 12 GB of free memory")
+def test_a_column_of_over_2_gb_comes_back_sorted(tmp_path, out):
+    body = pipeline.Field(function=lambda page: "x" * 2**20, raw=True)
+    spec = pipeline.Spec({"title": "h1", "body": body})
+    pipeline.run(write_shop(tmp_path / "m", 2100), out, spec)
+    frame = pipeline.open_dataset(out).to_pandas()
+    assert len(frame) == 2100 and frame["_path"].is_monotonic_increasing
+    assert frame["body"].iloc[-1] == "x" * 2**20
+
+
+def test_hidden_and_system_files_leave_an_output_folder_empty(shop, out):
+    write_files(out, {".gitkeep": "", "desktop.ini": "", ".ipynb_checkpoints/x": ""})
+    assert pipeline.run(shop, out, SHOP_SPEC).rows == 24
+    assert (out / ".gitkeep").exists()
