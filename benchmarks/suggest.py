@@ -21,6 +21,10 @@ from shops import real_shops, write_shop
 
 POSTGRESQL = Path("/usr/share/doc/postgresql-doc-15/html")
 PYTHON = Path("/usr/share/doc/python3.11/html")
+SQLITE = Path("/usr/share/doc/sqlite3")
+APACHE = Path("/usr/share/doc/apache2-doc/manual")
+OCTAVE = Path("/usr/share/doc/octave/octave.html")
+GLIB = Path("/usr/share/gtk-doc/html")
 # Site: its pages, and for each field the XPath and pattern that define its value.
 MANUALS = {
     "PostgreSQL manual, all pages": (POSTGRESQL, "*.html", {
@@ -38,6 +42,37 @@ MANUALS = {
         "source": ('//p[strong[starts-with(., "Source code")]]/a', ".+"),
         "previous": ('//h4[.="Previous topic"]/following-sibling::p', ".+"),
         "next": ('//link[@rel="next"]/@href', ".+"),
+    }),
+    "SQLite, C interface": (SQLITE, "c3ref/*.html", {
+        "title": ('//div[@class="nosearch"]/h2', ".+"),
+        "signature": ("//blockquote/pre", ".+"),
+    }),
+    "SQLite, releases": (SQLITE, "releaselog/*.html", {
+        "version": ("//h2", r"(?<=Release )\S+"),
+        "date": ("//h2", r"(?<=On )\S+"),
+        "first_change": ("//ol/li", ".+"),
+    }),
+    "Apache modules": (APACHE, "en/mod/m*.html", {
+        "module": ("//h1", r"\S+$"),
+        "description": ('//table[@class="module"]//tr[th="Description:"]/td', ".+"),
+        "status": ('//table[@class="module"]//tr[th="Status:"]/td', ".+"),
+        "file": ('//table[@class="module"]//tr[contains(th, "File:")]/td', ".+"),
+        "summary": ('//h3[.="Summary"]/following-sibling::p', ".+"),
+        "first_directive": ('//ul[@id="toc"]/li', ".+"),
+    }),
+    "Octave manual": (OCTAVE, "[A-W]*.html", {
+        "title": ("//title", r".+(?= \(GNU Octave)"),
+        "next": ('//a[@accesskey="n"]', ".+"),
+        "up": ('//a[@accesskey="u"]', ".+"),
+        "first_function": ('//dl[@class="def"]/dt//strong', ".+"),
+    }),
+    # No rule is made or changed for what suggest does on this one.
+    "GLib reference, held back": (GLIB, "gio/G*.html", {
+        "name": ('//span[@class="refentrytitle"]', ".+"),
+        "purpose": ('//div[@class="refnamediv"]//p', "(?<= — ).+"),
+        "include": ('//h2[.="Includes"]/following-sibling::pre', ".+"),
+        "first_function": ('//td[@class="function_name"]/a', ".+"),
+        "next": ('//a[@accesskey="n"]/@href', ".+"),
     }),
 }  # fmt: skip
 
@@ -87,7 +122,7 @@ class Tally:
 
 
 def reference(path, fields):
-    document, values = turbohtml.parse(path.read_text(encoding="utf-8")), {}
+    document, values = turbohtml.parse(path.read_text("utf-8", "replace")), {}
     for name, (xpath, pattern) in fields.items():
         match = re.search(pattern, " ".join(document.xpath(f"string({xpath})").split()))
         values[name] = match and match[0]
@@ -151,11 +186,14 @@ def main():
     parser.add_argument("--examples", type=int, default=5, help="example pages of each manual")
     parser.add_argument("--shops", type=int, default=10, help="derived shops in each group")
     parser.add_argument("--only", choices=["manuals", "real", "tuned", "held-back"])
+    parser.add_argument("--manual", default="", help="a pattern for the titles of manuals")
     parser.add_argument("--verbose", action="store_true", help="print the specs that miss")
     options = parser.parse_args()
     lines, seconds = [], defaultdict(list)
     for title, (source, glob, fields) in MANUALS.items():
         if options.only not in (None, "manuals") or not source.is_dir():
+            continue
+        if not re.search(options.manual, title):
             continue
         paths = sorted(source.glob(glob))
         random.Random(0).shuffle(paths)
