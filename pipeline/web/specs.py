@@ -10,8 +10,8 @@ from pipeline.errors import UsageError
 from pipeline.job.run import checked_spec
 from pipeline.spec.document import Origin, parse_yaml, read_text
 from pipeline.spec.model import Spec
-from pipeline.suggest.infer import Draft
-from pipeline.suggest.writing import field_lines, rows_line
+from pipeline.suggest.draft import Draft
+from pipeline.suggest.yaml_text import field_lines, rows_line
 from pipeline.web.folder import SPEC_SUFFIXES, Folder
 
 _NAME = "spec"

@@ -11,10 +11,10 @@ import yaml
 
 from pipeline import Page, Spec, UsageError, suggest_spec
 from pipeline.demo import write_demo
+from pipeline.suggest.draft import from_examples
 from pipeline.suggest.guarded import Guarded
-from pipeline.suggest.infer import from_examples
 from pipeline.suggest.trial import try_spec
-from pipeline.suggest.writing import spec_text
+from pipeline.suggest.yaml_text import spec_text
 from support import cli, extract, product, stored_rows, write_files
 
 

@@ -8,7 +8,7 @@ from decimal import Decimal
 import pytest
 
 from pipeline import Page, Spec
-from pipeline.suggest.infer import from_examples
+from pipeline.suggest.draft import from_examples
 from support import extract
 
 WORDS = ["oak", "ash", "lamp", "desk", "wide", "small", "oiled", "linen", "stool", "tray"]

@@ -1,19 +1,22 @@
 """The words that stand before a value and say what it is."""
 
 import re
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from pipeline.extraction.node import Node
 from pipeline.extraction.text import UNSEEN, collapse
-from pipeline.suggest.hooks import LABEL_COST, TAG_COST, elements, lineage
+from pipeline.suggest.find.elements import child_elements, lineage
+from pipeline.suggest.find.shapes import find
 
 _MAX_LENGTH = 40
 _LEVELS = 4
-# One of two siblings may be a label, but a class of the value's own says more.
-_PAIR_COST = 1.1
 _LABEL_TAGS = frozenset({"th", "dt", "td", "label"})
 _LABEL_CLASS = re.compile("label|key|term|caption", re.I)
 _WORD = re.compile(r"[^\W_]")
+_INLINE = re.compile(r"(^[^\d:：]{2,30}[:：]|^[^\W\d_]+(?: [^\W\d_]+)?|[^\s:：]+ ?[:：])\W*$")
+
+# Marked up or punctuated as a label; the first of two siblings; or only the text before.
+Kind = Literal["marked", "paired", "before"]
 
 
 class Label(NamedTuple):
@@ -24,12 +27,12 @@ class Label(NamedTuple):
     """The element or text node that holds it."""
     beside: Node
     """The holder's sibling, which is the element or encloses it."""
-    cost: float
+    kind: Kind
 
     @property
     def is_explicit(self) -> bool:
-        """Whether it is marked up or punctuated as a label, and does not merely come before."""
-        return self.cost < TAG_COST
+        """Whether it looks like a label, and does not merely come before."""
+        return self.kind != "before"
 
 
 def label_of(node: Node, scope: Node | None = None) -> Label | None:
@@ -46,8 +49,28 @@ def label_of(node: Node, scope: Node | None = None) -> Label | None:
             if len(text) > _MAX_LENGTH or not re.search(r"[^\W\d_]", text):
                 return None
             is_pair = sum(isinstance(each, Node) or bool(each.strip()) for each in siblings) == 2
-            return Label(text, holder, beside, _cost(text, holder, is_pair))
+            return Label(text, holder, beside, _kind(text, holder, is_pair))
     return None
+
+
+def label_before(node: Node, value: str) -> str | None:
+    """The label before `value`, inside the element or else beside it."""
+    text = node.text
+    before = text[: (find(text, value) or (0,))[0]]
+    if re.search(r"[^\W\d_]{2}", before):
+        inline = _INLINE.search(before[-60:])
+        return inline and inline[1]
+    label = label_of(node)
+    return label.text if label and label.is_explicit else None
+
+
+def has_label(node: Node, value: str, label: str) -> bool:
+    """Whether `label` is what stands before `value`."""
+    own = label_before(node, value)
+    if own and node.text.count(":") > 1:
+        # Among several facts in one text, it is not known where a label begins.
+        return own.endswith(label) or label.endswith(own)
+    return own == label
 
 
 def heading_of(cell: Node) -> Node | None:
@@ -55,7 +78,7 @@ def heading_of(cell: Node) -> Node | None:
     around = lineage(cell, levels=4)
     if cell.tag != "td" or len(around) < 4 or len(rows := around[3].select("tr")) != 2:
         return None
-    headings, column = elements(rows[0]), elements(around[1]).index(cell)
+    headings, column = child_elements(rows[0]), child_elements(around[1]).index(cell)
     is_headed = column < len(headings) and all(each.tag == "th" for each in headings)
     return headings[column] if is_headed else None
 
@@ -66,12 +89,12 @@ def _text(holder: Node | str) -> str:
     return "" if holder.tag in UNSEEN else holder.text
 
 
-def _cost(text: str, holder: Node | str, is_pair: bool) -> float:
+def _kind(text: str, holder: Node | str, is_pair: bool) -> Kind:
     if text.endswith((":", "：")):
-        return LABEL_COST
+        return "marked"
     if isinstance(holder, Node):
         if holder.tag in ("h1", "h2", "a", "nav") or re.search(r"\d", text):
-            return TAG_COST
+            return "before"
         if holder.tag in _LABEL_TAGS or _LABEL_CLASS.search(holder.attr("class") or ""):
-            return LABEL_COST
-    return _PAIR_COST if is_pair else TAG_COST
+            return "marked"
+    return "paired" if is_pair else "before"

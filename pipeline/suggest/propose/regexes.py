@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from pipeline.suggest.hooks import Hook
+from pipeline.suggest.find.shapes import NUMBER, find
+from pipeline.suggest.propose.costs import Proposal
 
-NUMBER = r"\d+(?:[.,'’]\d+| \d{3}\b)*"
 _SEPARATORS = r":：|—–·•»›>/()\[\]#¶,;=\"“”-"
 _LABEL_WORDS = 3
 _CODE = r"(\w+(?:[-.,/]\w+)*)"
@@ -13,7 +13,7 @@ _AT_THE_END = r"\D*$"
 _UP_TO_A_LABEL = r"(.+?)(?: \S+:|$)"
 
 
-def patterns(text: str, value: str) -> list[Hook]:
+def regexes(text: str, value: str) -> list[Proposal]:
     """Patterns whose group is `value` in `text`. None spells out the value itself."""
     span = find(text, value)
     if span is None:
@@ -25,10 +25,12 @@ def patterns(text: str, value: str) -> list[Hook]:
             pattern = lead + body
             if cut(pattern, text) == value:
                 found.setdefault(pattern, 0.5 + lead_cost + body_cost)
-    ranked = sorted(Hook(cost, pattern) for pattern, cost in found.items())
+    ranked = sorted(Proposal(cost, pattern) for pattern, cost in found.items())
     # The last number is the one way past an old price, so it stays however many are cheaper.
     last = [
-        hook for hook in ranked if re.fullmatch(rf"\(.*{re.escape(_AT_THE_END)}", hook.selector)
+        proposal
+        for proposal in ranked
+        if re.fullmatch(rf"\(.*{re.escape(_AT_THE_END)}", proposal.text)
     ]
     return list(dict.fromkeys(ranked[:1] + last + ranked[1:]))[:6]
 
@@ -41,63 +43,36 @@ def cut(pattern: str | None, text: str) -> str | None:
     return (match and match[1].strip()) or None
 
 
-def find(text: str, value: str) -> tuple[int, int] | None:
-    """Where `value` stands in `text` as a whole, and not as a piece of a word or number."""
-    match = re.search(whole(re.escape(value), value), text) if value else None
-    return match.span() if match else None
-
-
-def whole(pattern: str, value: str) -> str:
-    """`pattern`, which matches `value`, kept from matching inside a longer word or number."""
-    # Scripts from U+2E80 on are written without spaces.
-    letter = r"[^\W\d_\u2e80-\U0010ffff]"
-    if value[0].isdigit():
-        pattern = rf"(?<!\d)(?<!\d[.,]){pattern}"
-    elif re.match(letter, value):
-        pattern = f"(?<!{letter}){pattern}"
-    if value[-1].isdigit():
-        return rf"{pattern}(?![.,]?\d)"
-    return f"{pattern}(?!{letter})" if re.match(letter, value[-1]) else pattern
-
-
-def is_set_apart(text: str, value: str) -> bool:
-    """Whether punctuation or a short label marks the value off, as opposed to running text."""
-    start, end = find(text, value) or (0, len(text))
-    before, after = text[:start].rstrip(), text[end:].lstrip()
-    is_number = any(map(str.isdigit, value))
-    opens = not before[-1:].isalnum() or (len(before.split()) <= 2 and (is_number or not after))
-    closes = not after[:1].isalnum() or (is_number and len(after.split()) <= 3)
-    return opens and (closes or before.endswith(":"))
-
-
-def _leads(before: str) -> Iterator[Hook]:
+def _leads(before: str) -> Iterator[Proposal]:
     """Patterns for the text up to the value."""
     head = before.rstrip()
     if not head:
-        yield Hook(0.0, "^")
-        yield Hook(0.3, "")
+        yield Proposal(0.0, "^")
+        yield Proposal(0.3, "")
         return
-    yield Hook(0.6, "")
+    yield Proposal(0.6, "")
     words = head.split()
     # A label runs back to the previous value or separator.
     label = re.search(rf"[^\d{_SEPARATORS}]*[\W_]*$", " ".join(words[-_LABEL_WORDS:]))
     if label and re.search(r"[^\W\d_]", label[0]):
-        yield Hook(0.0, _literal(label[0].strip()) + r"\s*")
-        yield Hook(0.2, _literal(" ".join(label[0].split()[-1 - (len(words[-1]) == 1) :])) + r"\s*")
+        yield Proposal(0.0, _literal(label[0].strip()) + r"\s*")
+        yield Proposal(
+            0.2, _literal(" ".join(label[0].split()[-1 - (len(words[-1]) == 1) :])) + r"\s*"
+        )
         if stem := re.fullmatch(r"(.*\w[:.]?)\s*[^\w\s:.]", label[0].strip()):
-            yield Hook(0.1, _literal(stem[1]) + r"\W*")
+            yield Proposal(0.1, _literal(stem[1]) + r"\W*")
     if not head[-1].isalnum():
         gap = " " * (before != head)
         mark = _literal(" " * (len(words[-1]) == 1 and len(words) > 1) + head[-1] + gap)
-        yield Hook(0.7, mark)
-        yield Hook(0.9, f".*{mark}")
+        yield Proposal(0.7, mark)
+        yield Proposal(0.9, f".*{mark}")
     if len(words) <= 2 and before != head:
-        yield Hook(1.2, "^" + r"\S+ " * len(words))
+        yield Proposal(1.2, "^" + r"\S+ " * len(words))
     if re.fullmatch(r"(\w+ )?\w{1,4}(\.\w{1,3})*\. ", before):
-        yield Hook(0.3, r"^(?:(?:\w+ )?[\dA-Z]+(?:\.\d+)*\. )?")  # The number of a heading.
+        yield Proposal(0.3, r"^(?:(?:\w+ )?[\dA-Z]+(?:\.\d+)*\. )?")  # The number of a heading.
 
 
-def _bodies(before: str, value: str, after: str, is_led: bool) -> Iterator[Hook]:
+def _bodies(before: str, value: str, after: str, is_led: bool) -> Iterator[Proposal]:
     """Patterns for the value, as a group, and for what ends it."""
     tail = after.lstrip()
     ending = (
@@ -105,42 +80,42 @@ def _bodies(before: str, value: str, after: str, is_led: bool) -> Iterator[Hook]
     )
     if is_led and re.fullmatch(r"\d{5,}", value):
         # A code that is all digits here may have letters on another page.
-        yield Hook(-0.05, _CODE)
+        yield Proposal(-0.05, _CODE)
     if amount := re.fullmatch(rf"(\D{{0,4}}){NUMBER}(\D{{0,8}})", value):
         number = f"({_literal(amount[1])}{NUMBER}{_literal(amount[2])})"
-        yield Hook(0.0, number)
-        yield Hook(0.4, number + _AT_THE_END)
+        yield Proposal(0.0, number)
+        yield Proposal(0.4, number + _AT_THE_END)
         if tail and not tail[0].isdigit():
             is_unit = len(ending) <= 4 and "-" not in ending
-            yield Hook(-0.3 if is_unit and not is_led else 0.1, number + ending)
+            yield Proposal(-0.3 if is_unit and not is_led else 0.1, number + ending)
     elif " " not in value and re.search(r"\d", value):
         if is_led:
-            yield Hook(0.3, _CODE)
+            yield Proposal(0.3, _CODE)
         runs = re.findall(r"\d+|[^\W\d_]+|.", value)
         shape = (
             r"\d+" if r.isdigit() else r"[^\W\d_]+" if r.isalpha() else _literal(r) for r in runs
         )
-        yield Hook(1.0, f"({''.join(shape)})")
+        yield Proposal(1.0, f"({''.join(shape)})")
     if not is_led:
         return
     if not tail:
-        yield Hook(0.15, "(.+)")
+        yield Proposal(0.15, "(.+)")
         # The last of several facts here need not be the last on another page.
         if separator := re.search(r" [|·•/]|;", before):
-            yield Hook(0.1, f"(.+?)(?:{_literal(separator[0])} |$)")
+            yield Proposal(0.1, f"(.+?)(?:{_literal(separator[0])} |$)")
         elif before.count(":") > 1:
-            yield Hook(0.2, _UP_TO_A_LABEL)
+            yield Proposal(0.2, _UP_TO_A_LABEL)
     elif not tail[0].isdigit():
-        yield Hook(0.35, f"(.+?)(?:{ending}|$)")
-        yield Hook(0.6, f"(.+){ending}")
+        yield Proposal(0.35, f"(.+?)(?:{ending}|$)")
+        yield Proposal(0.6, f"(.+){ending}")
         if tail[0].isalpha() and re.match(r"\S+:", tail):
-            yield Hook(0.3, _UP_TO_A_LABEL)
+            yield Proposal(0.3, _UP_TO_A_LABEL)
         if len(tail.split()) <= 4 and not tail[0].isalpha():
-            yield Hook(0.3, f"(.+?)(?:{_literal(after)})?$")
+            yield Proposal(0.3, f"(.+?)(?:{_literal(after)})?$")
     if value.endswith("."):
-        yield Hook(1.0, r"(.+?\.)(?: |$)")
+        yield Proposal(1.0, r"(.+?\.)(?: |$)")
     if len(words := value.split()) <= 3:
-        yield Hook(2.0, "(" + " ".join([r"\S+"] * len(words)) + ")")
+        yield Proposal(2.0, "(" + " ".join([r"\S+"] * len(words)) + ")")
 
 
 def _literal(text: str) -> str:

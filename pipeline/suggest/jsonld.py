@@ -1,21 +1,19 @@
 """JSON-LD as a second witness of a value, and as the source of one that the page does not show."""
 
-import re
 from collections.abc import Callable, Mapping
 from functools import cached_property
 
 from pipeline.extraction.jsonld_paths import stated_values
 from pipeline.page import Page
 from pipeline.spec.model import Spec
+from pipeline.suggest.find.shapes import comparable
 from pipeline.suggest.guarded import Visit
-from pipeline.suggest.likeness import is_amount
-from pipeline.suggest.patterns import NUMBER
 from pipeline.suggest.trial import try_spec
 
 _MAX_PATHS = 5
 
 
-class Stated:
+class JsonLd:
     """What the sample's pages state. The first page is the example."""
 
     def __init__(self, pages: list[Page], visit: Visit) -> None:
@@ -26,13 +24,13 @@ class Stated:
         return self._path(lambda text: text == value)
 
     def elsewhere(self, value: str) -> Mapping[str, str]:
-        """By page, the `essence` of what is stated where the example states `value`."""
-        wanted = essence(value)
+        """By page, what is stated where the example states `value`, made `comparable`."""
+        wanted = comparable(value)
         # A 1 or a 5 is stated somewhere by chance.
-        if len(wanted) < 2 or not (path := self._path(lambda text: essence(text) == wanted)):
+        if len(wanted) < 2 or not (path := self._path(lambda text: comparable(text) == wanted)):
             return {}
         rows = try_spec(_spec(path), self._pages, self._visit).rows
-        stated = {row["_path"]: essence(row["value"]) for row in rows if row["value"]}
+        stated = {row["_path"]: comparable(row["value"]) for row in rows if row["value"]}
         # What every page states alike is about the site, and would side with its menus.
         return stated if len(set(stated.values())) > 1 else {}
 
@@ -49,14 +47,6 @@ class Stated:
     def _on_example(self) -> list[tuple[str, str]]:
         self._visit(self._pages[0])
         return list(stated_values(self._pages[0]))
-
-
-def essence(value: str) -> str:
-    """Equal for one value as people and as machines write it: `1.299,50 €` and `1299.5`."""
-    if not is_amount(value) or not (number := re.search(NUMBER, value)):
-        return value.casefold()
-    whole, cents = re.split(r"[.,](?=\d\d?$)|$", number[0], maxsplit=1)
-    return re.sub(r"\D", "", whole) + f".{cents}".rstrip("0").rstrip(".")
 
 
 def _spec(path: str) -> Spec:

@@ -1,18 +1,12 @@
-"""What a selector can hold on to in one element, and how likely each hold is to last."""
+"""The CSS steps that match one element, such as `#price` or `td`, and how lasting each is."""
 
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from pipeline.extraction.node import Node
+from pipeline.suggest.find.elements import is_name, tag_of
+from pipeline.suggest.propose.costs import GENERATED_COST, TAG_COST, Proposal
 
-# A cost is the risk that a selector breaks on another page, or after a redesign.
-LABEL_COST = 0.6
-TAG_COST = 2.0
-POSITION_COST = 3.0
-GENERATED_COST = 4.5
-
-_NAME = re.compile(r"[A-Za-z_][\w-]*", re.A)
 _ATTRIBUTE_COSTS = {
     "itemprop": 0.0, "property": 0.2, "data-testid": 0.3, "data-test": 0.3, "data-qa": 0.3,
     "name": 0.8, "rel": 0.8, "itemtype": 0.8, "accesskey": 1.0, "role": 1.4, "data-label": 0.6,
@@ -34,25 +28,18 @@ _STEM = re.compile(r"([A-Za-z][A-Za-z_-]{3,}?(?:__|--|[_-]))(?=[A-Za-z]*[\dA-Z])
 _MAX_CLASSES = 5
 
 
-class Hook(NamedTuple):
-    """A selector, or one step of one."""
-
-    cost: float
-    selector: str
-
-
-def hooks(node: Node, field: str = "", value: str = "") -> list[Hook]:
+def css_steps(node: Node, field: str = "", value: str = "") -> list[Proposal]:
     """CSS steps that match `node`, the most lasting first.
 
     A name that echoes the `field` is likelier meant for it; one that echoes the `value` is not.
     """
     wanted, echo = _letters(field), _letters(value)
-    found = [Hook(_TAG_COSTS.get(node.tag or "", TAG_COST), tag_of(node))]
-    for cost, selector in _named_hooks(node):
+    found = [Proposal(_TAG_COSTS.get(node.tag or "", TAG_COST), tag_of(node))]
+    for cost, selector in _named_steps(node):
         letters = _letters(selector)
         cost += 2.0 * (len(echo) > 2 and echo in letters)
         cost -= 0.4 * (len(wanted) > 2 and wanted in letters)
-        found.append(Hook(cost, selector))
+        found.append(Proposal(cost, selector))
     return sorted(found)
 
 
@@ -69,56 +56,28 @@ def traits(node: Node) -> list[str]:
     return found
 
 
-def tag_of(node: Node) -> str:
-    """The element's name, if both CSS and XPath can spell it."""
-    tag = node.tag or ""
-    return tag if _NAME.fullmatch(tag) and tag.islower() else "*"
-
-
-def lineage(node: Node, scope: Node | None = None, levels: int = 200) -> list[Node]:
-    """The element and those around it, innermost first, up to but without `scope`."""
-    found: list[Node] = []
-    current: Node | None = node
-    while current is not None and current.tag and (scope is None or current != scope):
-        found.append(current)
-        if len(found) == levels:
-            break
-        current = current.parent
-    return found
-
-
-def elements(node: Node | None) -> list[Node]:
-    """The child elements."""
-    return [child for child in node.children if isinstance(child, Node)] if node else []
-
-
-def is_name(text: str) -> bool:
-    """Whether a selector can hold the name without escapes."""
-    return bool(_NAME.fullmatch(text))
-
-
-def _named_hooks(node: Node) -> Iterator[Hook]:
+def _named_steps(node: Node) -> Iterator[Proposal]:
     attributes, tag = node.attrs, tag_of(node).strip("*")
     if is_name(identity := attributes.get("id", "")):
-        yield Hook(0.2 if _is_lasting(identity) else GENERATED_COST, f"#{identity}")
+        yield Proposal(0.2 if _is_lasting(identity) else GENERATED_COST, f"#{identity}")
         if numbered := re.fullmatch(r"(\D{4,})\d+", identity):
-            yield Hook(1.4, f'[id^="{numbered[1]}"]')
+            yield Proposal(1.4, f'[id^="{numbered[1]}"]')
     for name, text in attributes.items():
         is_wordy = bool(re.fullmatch(r"[^\W\d][\w :/.-]{1,60}", text))
         if name in _ATTRIBUTE_COSTS and (is_wordy or text.isalpha()):
-            yield Hook(_ATTRIBUTE_COSTS[name], tag * (name != "itemprop") + _equals(name, text))
+            yield Proposal(_ATTRIBUTE_COSTS[name], tag * (name != "itemprop") + _equals(name, text))
         elif name.startswith("data-") and _is_lasting(name):
-            yield Hook(1.7, f"{tag}[{name}]")
+            yield Proposal(1.7, f"{tag}[{name}]")
             if is_wordy and not _GENERATED.search(text):
-                yield Hook(1.3, _equals(name, text))
+                yield Proposal(1.3, _equals(name, text))
     classes = sorted(_classes(attributes), key=_class_cost)[:_MAX_CLASSES]
     for name in classes:
-        yield Hook(_class_cost(name), f".{name}")
-        yield Hook(_class_cost(name) + 0.1, f"{tag}.{name}")
+        yield Proposal(_class_cost(name), f".{name}")
+        yield Proposal(_class_cost(name) + 0.1, f"{tag}.{name}")
         if (stem := _STEM.fullmatch(name)) and not _GENERATED.search(stem[1]):
-            yield Hook(1.2, f'[class*="{stem[1]}"]')
+            yield Proposal(1.2, f'[class*="{stem[1]}"]')
     if len(classes) > 1:
-        yield Hook(_class_cost(classes[1]) + 0.3, f".{classes[0]}.{classes[1]}")
+        yield Proposal(_class_cost(classes[1]) + 0.3, f".{classes[0]}.{classes[1]}")
 
 
 def _classes(attributes: dict[str, str]) -> list[str]:

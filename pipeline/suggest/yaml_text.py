@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from pipeline.display import Share, printable
-from pipeline.suggest.infer import Draft
+from pipeline.suggest.draft import Draft
 
 _SHOWN_VALUES = 3
 _VALUE_WIDTH = 40

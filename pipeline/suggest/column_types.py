@@ -2,19 +2,19 @@
 
 import re
 
-from pipeline.suggest.likeness import is_amount
-from pipeline.suggest.places import LINKS, Place
+from pipeline.suggest.find.occurrences import LINKS, Occurrence
+from pipeline.suggest.find.shapes import is_amount
 
 _MONEY = re.compile(r"[$€£¥₽₹₩₺₪฿₫₴]|\b(USD|EUR|GBP|CHF|PLN|SEK|kr|zł|Kč|руб)\b")
 _IDENTIFIER = re.compile(r"sku|gtin|ean|upc|isbn|mpn|id$|code|number|model|ref|phone|zip|version")
 
 
-def likely_type(name: str, place: Place) -> str | None:
+def likely_type(name: str, occurrence: Occurrence) -> str | None:
     """A type worth trying on the sample."""
-    name, value = name.lower(), place.value
-    if (place.part or "").removeprefix("@") in LINKS and value == place.text:
+    name, value = name.lower(), occurrence.value
+    if (occurrence.part or "").removeprefix("@") in LINKS and value == occurrence.text:
         return "url"
-    if is_amount(value) and (re.search("price|cost", name) or _MONEY.search(place.text)):
+    if is_amount(value) and (re.search("price|cost", name) or _MONEY.search(occurrence.text)):
         return "price"
     if re.fullmatch(r"\d{4}-\d\d-\d\dT.+", value):
         return "datetime"

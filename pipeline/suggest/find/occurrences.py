@@ -11,9 +11,9 @@ from urllib.parse import unquote
 
 from pipeline.extraction.node import Node
 from pipeline.extraction.text import UNSEEN, collapse
-from pipeline.suggest import patterns
-from pipeline.suggest.hooks import is_name, lineage
-from pipeline.suggest.likeness import is_amount, strikes
+from pipeline.suggest.find.elements import is_name, lineage
+from pipeline.suggest.find.old_prices import strikes
+from pipeline.suggest.find.shapes import find, is_amount, is_set_apart, whole
 
 OWN_TEXT = "text()"
 NEXT_TEXT = "following-sibling::text()[1]"
@@ -24,7 +24,7 @@ _NOT_VALUES = frozenset({"style", "d", "width", "height", "tabindex", "colspan",
 _ALIKE = str.maketrans("‘’‚“”„–—‑−", "'''\"\"\"----", "\u00ad\u200b\u200e\u200f\ufeff")
 
 
-class Place(NamedTuple):
+class Occurrence(NamedTuple):
     """One occurrence of a value."""
 
     node: Node
@@ -41,7 +41,7 @@ class Place(NamedTuple):
     @property
     def trust(self) -> float:
         """How likely it is, from 0 to 1, that this is where the user saw the value."""
-        if self.text != self.value and not patterns.is_set_apart(self.text, self.value):
+        if self.text != self.value and not is_set_apart(self.text, self.value):
             return 0.45
         if self.is_visible:
             return 1.0
@@ -76,11 +76,11 @@ class PageText:
                 ]
         self._all = "".join(pieces)
 
-    def places(self, value: str) -> list[Place]:
+    def occurrences(self, value: str) -> list[Occurrence]:
         """Every occurrence of `value`, the likeliest first."""
         found = list(dict.fromkeys([*self._in_text(value), *self._in_attributes(value)]))
-        if any(place.value == value and place.trust == 1 for place in found):
-            found = [place for place in found if place.value == value]
+        if any(occurrence.value == value and occurrence.trust == 1 for occurrence in found):
+            found = [occurrence for occurrence in found if occurrence.value == value]
         return sorted(found, key=lambda p: (-p.trust, p.value != value, p.text != p.value))
 
     def converted(self, value: str) -> tuple[str, str] | None:
@@ -88,7 +88,7 @@ class PageText:
         if number := re.fullmatch(r"(\d+)(?:[.,](\d{1,2}))?", value):
             digits, cents = "[.,'’ ]?".join(number[1]), (number[2] or "").rstrip("0")
             fraction = rf"[.,]{cents}0?" if cents else r"(?:[.,]00?)?"
-            pattern = re.compile(patterns.whole(digits + fraction, value))
+            pattern = re.compile(whole(digits + fraction, value))
             for _, text in self._texts:
                 if match := pattern.search(text):
                     return match[0], "price"
@@ -100,7 +100,7 @@ class PageText:
         return None
 
     def why_absent(self, value: str) -> str:
-        """What to try for a value that has no place."""
+        """What to try for a value that does not occur."""
         if any(value in script for script in self._page.getall("script")):
             return "It is only in a script: `pipeline render` saves pages as scripts leave them."
         texts = [text for _, text in self._texts if len(text) < _MAX_CONTEXT]
@@ -108,7 +108,7 @@ class PageText:
             return f'The nearest text is "{near[0]}".'
         return "Copy it from the saved page, not from the live site."
 
-    def _in_text(self, value: str) -> Iterator[Place]:
+    def _in_text(self, value: str) -> Iterator[Occurrence]:
         wanted, start, count = _squeezed(value), -1, 0
         while (
             wanted
@@ -125,57 +125,59 @@ class PageText:
                 text = node.text
             if spelt := _spelling(text, value):
                 count += 1
-                yield from _places_in(node, spelt, text if first == last else None)
+                yield from _occurrences_in(node, spelt, text if first == last else None)
 
-    def _in_attributes(self, value: str) -> Iterator[Place]:
+    def _in_attributes(self, value: str) -> Iterator[Occurrence]:
         wanted = _squeezed(value)
         for node, name, raw, squeezed in self._attributes:
             if wanted not in squeezed or not (spelt := _spelling(text := collapse(raw), value)):
                 continue
             if spelt == text or (len(value) > 3 and len(text) < len(value) + _MAX_CONTEXT):
-                yield Place(node, f"@{name}", text, spelt)
+                yield Occurrence(node, f"@{name}", text, spelt)
 
 
-def clicked_places(node: Node, text: str, link: bool) -> list[Place]:
+def clicked_occurrences(node: Node, text: str, link: bool) -> list[Occurrence]:
     """The ways to read what was clicked: the selected `text`, else the element's text or link."""
     if link:
         links = ((each, collapse(each.attr("href") or "")) for each in lineage(node))
-        return [Place(each, "@href", address, address) for each, address in links if address][:1]
+        return [Occurrence(each, "@href", address, address) for each, address in links if address][
+            :1
+        ]
     if text:
-        found = PageText(node).places(text)
-        return [place for place in found if place.is_visible] or found
-    if whole := node.text:
-        return list(_places_in(node, whole))
+        found = PageText(node).occurrences(text)
+        return [occurrence for occurrence in found if occurrence.is_visible] or found
+    if node.text:
+        return list(_occurrences_in(node, node.text))
     attributes = {name: collapse(value) for name, value in node.attrs.items()}
     return [
-        Place(node, f"@{name}", value, value)
+        Occurrence(node, f"@{name}", value, value)
         for name in (*LINKS, "value", "content", "title", "aria-label", "alt")
         if (value := attributes.get(name)) and not value.startswith("data:")
     ][:1]
 
 
-def _places_in(node: Node, value: str, text_node: str | None = None) -> Iterator[Place]:
+def _occurrences_in(node: Node, value: str, text_node: str | None = None) -> Iterator[Occurrence]:
     """The ways to read `value` from the innermost element that holds it."""
     text = node.text
     if len(text) < len(value) + _MAX_CONTEXT:
-        yield Place(node, None, text, value)
+        yield Occurrence(node, None, text, value)
         # A wrapper may have the better name, and outlive a change of the markup inside it.
         for wrapper in lineage(node)[1:3]:
             around = "" if wrapper.tag in ("body", "head", "html") else wrapper.text
             # On a page without an old price beside the new one, the wrapper may be all there is.
             is_offer = is_amount(value) and len(around) < 40 and around.count(value) == 1
             if around == text or (is_offer and any(map(strikes, wrapper.select("*")))):
-                yield Place(wrapper, None, around, value)
+                yield Occurrence(wrapper, None, around, value)
     if text_node is None or text_node == text:
         return
-    yield Place(node, OWN_TEXT, text_node, value)
+    yield Occurrence(node, OWN_TEXT, text_node, value)
     for label, following in pairwise(node.children):
         if (
             isinstance(label, Node)
             and isinstance(following, str)
             and collapse(following) == text_node
         ):
-            yield Place(label, NEXT_TEXT, text_node, value)
+            yield Occurrence(label, NEXT_TEXT, text_node, value)
 
 
 def _squeezed(text: str) -> str:
@@ -186,7 +188,7 @@ def _squeezed(text: str) -> str:
 
 def _spelling(text: str, value: str) -> str | None:
     """The piece of `text` that reads as `value`. Style sheets change case and spacing."""
-    if patterns.find(text, value):
+    if find(text, value):
         return value
     wanted = _squeezed(value)
     if (squeezed := _squeezed(text)) == wanted:
@@ -197,4 +199,4 @@ def _spelling(text: str, value: str) -> str | None:
     if (start := squeezed.find(wanted)) < 0 or len(origins) != len(squeezed):
         return None
     piece = text[origins[start] : origins[start + len(wanted) - 1] + 1]
-    return piece if patterns.find(text, piece) else None
+    return piece if find(text, piece) else None

@@ -1,0 +1,42 @@
+"""Ways around a page's tree."""
+
+import re
+
+from pipeline.errors import SpecError
+from pipeline.extraction.node import Node
+
+_NAME = re.compile(r"[A-Za-z_][\w-]*", re.A)
+
+
+def lineage(node: Node, scope: Node | None = None, levels: int = 200) -> list[Node]:
+    """The element and those around it, innermost first, up to but without `scope`."""
+    found: list[Node] = []
+    current: Node | None = node
+    while current is not None and current.tag and current != scope and len(found) < levels:
+        found.append(current)
+        current = current.parent
+    return found
+
+
+def child_elements(node: Node | None) -> list[Node]:
+    """The children that are not text."""
+    return [child for child in node.children if isinstance(child, Node)] if node else []
+
+
+def matches(scope: Node, selector: str) -> list[Node]:
+    """What a made-up selector matches. Pages hold names that no selector can spell."""
+    try:
+        return scope.select(selector)
+    except SpecError:
+        return []
+
+
+def tag_of(node: Node) -> str:
+    """The element's name if both CSS and XPath can spell it, else `*`."""
+    tag = node.tag or ""
+    return tag if is_name(tag) and tag.islower() else "*"
+
+
+def is_name(text: str) -> bool:
+    """Whether a selector can hold the name without escapes."""
+    return bool(_NAME.fullmatch(text))

@@ -1,0 +1,172 @@
+"""Selectors that may lead to an element: by name, by label, and last by position."""
+
+import re
+from collections.abc import Iterator
+
+from pipeline.extraction.node import Node
+from pipeline.suggest.find.elements import child_elements, lineage, tag_of
+from pipeline.suggest.find.labels import heading_of, label_of
+from pipeline.suggest.find.occurrences import NEXT_TEXT, Occurrence
+from pipeline.suggest.propose.costs import LABEL_COST, POSITION_COST, TAG_COST, Proposal
+from pipeline.suggest.propose.css_steps import css_steps
+
+_OWN_STEPS = 6
+_ANCHORS = 10
+_PATH_STEPS = 5
+# One of two siblings may be a label, but a class of the value's own says more.
+_LABEL_COSTS = {"marked": LABEL_COST, "paired": 1.1, "before": TAG_COST}
+
+
+def selectors(occurrence: Occurrence, scope: Node, field: str) -> list[Proposal]:
+    """Selectors for the element within `scope`, the cheapest first. Some match others before it."""
+    node, start = occurrence.node, ".//" if scope.tag else "//"
+    if node == scope:
+        return [] if occurrence.part == NEXT_TEXT else [Proposal(1.0, ":scope")]
+    if occurrence.part == NEXT_TEXT:
+        return [Proposal(LABEL_COST, f"{start}{tag_of(node)}[{_reads(node)}]")] if node.text else []
+    found = [
+        *by_name(node, scope, field, occurrence.value),
+        *_by_label(occurrence, scope, start),
+        *_by_position(node, scope, field, occurrence.value),
+    ]
+    return sorted({each.text: each for each in sorted(found, reverse=True)}.values())
+
+
+def by_name(node: Node, scope: Node, field: str = "", value: str = "") -> Iterator[Proposal]:
+    """The element's own steps, alone and under those of the elements around it."""
+    own = css_steps(node, field, value)
+    own = own[:_OWN_STEPS] + [
+        proposal for proposal in own[_OWN_STEPS:] if proposal.text == tag_of(node)
+    ]
+    # A tag by itself may be unique by chance, so one inside a named element comes first.
+    yield from (Proposal(cost + 0.7 * (cost == TAG_COST), step) for cost, step in own)
+    anchors = [
+        (anchor.cost + 0.03 * distance, distance, anchor.text)
+        for distance, around in enumerate(lineage(node, scope)[1:])
+        if around.tag not in ("html", "head")
+        for anchor in _distinct(css_steps(around, field, value))
+    ]
+    nearest = [anchor for anchor in anchors if anchor[1] < 2]
+    for anchor_cost, distance, anchor in dict.fromkeys(nearest + sorted(anchors)[:_ANCHORS]):
+        for cost, step in own:
+            cost = 0.3 + 0.5 * (anchor_cost + cost) + 0.3 * max(anchor_cost, cost)
+            yield Proposal(cost, f"{anchor} {step}")
+            if distance == 0:
+                yield Proposal(cost + 0.15, f"{anchor} > {step}")
+
+
+def _distinct(found: list[Proposal]) -> list[Proposal]:
+    """The best few, less those that only add the tag to a class."""
+    return [proposal for proposal in found if not re.match(r"\w+\.", proposal.text)][:3]
+
+
+def _by_label(occurrence: Occurrence, scope: Node, start: str) -> Iterator[Proposal]:
+    node = occurrence.node
+    inline = re.match(
+        r"[^\d]{2,40}?(?=\s*\W?$|\s*\d)", occurrence.text.partition(occurrence.value)[0]
+    )
+    if inline and occurrence.is_visible:
+        words = _quoted(inline[0].strip())
+        yield Proposal(
+            LABEL_COST + 0.3, f"{start}{tag_of(node)}[starts-with(normalize-space(), {words})]"
+        )
+        yield Proposal(LABEL_COST + 0.5, f"{start}{tag_of(node)}[text()[contains(., {words})]]")
+    if label := label_of(node, scope):
+        if isinstance(label.holder, Node):
+            holder = f"{tag_of(label.holder)}[{_reads(label.holder)}]"
+        else:
+            holder = f"text()[normalize-space()={_quoted(_normalised(label.holder))}]"
+        inner = lineage(node, label.beside)[::-1]
+        down = "".join(f"/{tag_of(each)}{_index(each)}" for each in inner)
+        path = f"{start}{holder}/following-sibling::{tag_of(label.beside)}[1]{down}"
+        yield Proposal(_LABEL_COSTS[label.kind] + 0.2 * len(inner), path)
+    yield from _by_column(node, scope, start)
+
+
+def _by_column(node: Node, scope: Node, start: str) -> Iterator[Proposal]:
+    """A cell under its heading, wherever that column stands."""
+    if not scope.tag and (above := heading_of(node)):
+        heading = f"th[{_reads(above)}]"
+        before = f"count(ancestor::table[1]//{heading}/preceding-sibling::*)"
+        yield Proposal(
+            LABEL_COST + 0.6,
+            f"{start}table[.//{heading}]//tr/*[{before} + 1 = position()][self::td]",
+        )
+
+
+def _by_position(node: Node, scope: Node, field: str, value: str) -> Iterator[Proposal]:
+    """Child steps down from each enclosing element, and steps from the sibling before."""
+    around = lineage(node, scope)
+    own = css_steps(node, field, value)[0].text
+    siblings = child_elements(node.parent)
+    if position := siblings.index(node):
+        for cost, selector in _distinct(css_steps(siblings[position - 1], field, value)):
+            yield Proposal(1.8 + 0.6 * cost, f"{selector} + {own}")
+    if not scope.tag and (named := re.fullmatch(r"\w*\.([\w-]+)", own)):
+        has_class = f'contains(concat(" ", @class, " "), " {named[1]} ")'
+        yield Proposal(POSITION_COST, f"//h1/following::{tag_of(node)}[{has_class}][1]")
+    paths = [Proposal(0.0, "")]
+    for depth, current in enumerate(around):
+        steps = _steps(current, field, value)
+        paths = sorted(
+            Proposal(cost + step_cost + 0.2, f" > {step}{path}")
+            for cost, path in paths
+            for step_cost, step in steps
+        )[: 6 if depth < _PATH_STEPS else 1]
+        parent = current.parent
+        assert parent
+        if parent == scope or parent.tag == "html":
+            anchors = [Proposal(0.5, ":scope" if scope.tag else "html")]
+        else:
+            anchors = (
+                _distinct(css_steps(parent, field, value))[:2] if depth < 2 * _PATH_STEPS else []
+            )
+        for anchor_cost, anchor in anchors:
+            yield from (
+                Proposal(1.5 + 0.6 * anchor_cost + cost, anchor + path) for cost, path in paths
+            )
+
+
+def _steps(node: Node, field: str, value: str) -> list[Proposal]:
+    """Ways to tell an element from its siblings."""
+    tag = tag_of(node)
+    alike = [each for each in child_elements(node.parent) if each.tag == node.tag]
+    if len(alike) == 1:
+        return [Proposal(0.0, tag), Proposal(0.9, f"{tag}:last-of-type")]
+    number = alike.index(node) + 1
+    from_end = len(alike) + 1 - number
+    steps = [Proposal(1.5, f"{tag}:nth-of-type({number})")]
+    if number == 1:
+        steps = [Proposal(1.2, f"{tag}:first-of-type")]
+    if from_end == 1:
+        steps.append(Proposal(1.2, f"{tag}:last-of-type"))
+    elif from_end <= 3:
+        steps.append(Proposal(1.7, f"{tag}:nth-last-of-type({from_end})"))
+    named = [proposal for proposal in css_steps(node, field, value) if proposal.text != tag][:1]
+    for cost, selector in named:
+        if node.parent and node.parent.select(f":scope > {selector}") == [node]:
+            steps.append(Proposal(0.4 * cost, selector))
+    return steps
+
+
+def _index(node: Node) -> str:
+    alike = [each for each in child_elements(node.parent) if each.tag == node.tag]
+    return f"[{alike.index(node) + 1}]" if len(alike) > 1 else ""
+
+
+def _reads(node: Node) -> str:
+    return f"normalize-space()={_quoted(node.get('normalize-space()', raw=True))}"
+
+
+def _normalised(text: str) -> str:
+    """As XPath's normalize-space, which keeps no-break spaces."""
+    return re.sub(r"[ \t\r\n]+", " ", text).strip(" ")
+
+
+def _quoted(text: str) -> str:
+    """An XPath 1.0 string, which has no escapes."""
+    if '"' not in text:
+        return f'"{text}"'
+    if "'" not in text:
+        return f"'{text}'"
+    return "concat(" + ", '\"', ".join(f'"{piece}"' for piece in text.split('"')) + ")"

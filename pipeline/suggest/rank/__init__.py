@@ -1,0 +1,1 @@
+"""Step 3: which candidate reads the other pages best."""

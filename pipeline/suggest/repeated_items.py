@@ -1,0 +1,177 @@
+"""Noticing that the examples come from one of many like items, as on a listing."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from pipeline.extraction.node import Node
+from pipeline.suggest.find.elements import child_elements, lineage, matches, tag_of
+from pipeline.suggest.find.labels import label_of
+from pipeline.suggest.find.occurrences import Occurrence
+from pipeline.suggest.find.shapes import has_shape_of
+from pipeline.suggest.guarded import Visit
+from pipeline.suggest.propose.costs import Proposal
+from pipeline.suggest.propose.css_steps import css_steps, traits
+from pipeline.suggest.propose.selectors import by_name
+from pipeline.suggest.rank.similarity import Scope, Similarity, overlap
+
+_LEVELS = 8
+_MAX_OCCURRENCES = 30
+_MAX_INSIDE = 300
+_MAX_PEERS = 200
+_OTHER_PAGES = 4
+_ALIKE = 0.55
+
+
+class Item(NamedTuple):
+    """The repeated element that holds the examples."""
+
+    node: Node
+    fields: dict[str, list[Occurrence]]
+    """The fields that it holds, and where."""
+
+
+class RepeatedItems:
+    """Finds the repeated item on `page`, and a selector for all of its kind."""
+
+    def __init__(self, page: Node, visit: Visit) -> None:
+        self._page, self._visit = page, visit
+        self._similarity = Similarity()
+        self._outlines: dict[Node, set[str]] = {}
+
+    def find(self, fields: Mapping[str, Sequence[Occurrence]], insist: bool) -> Item | None:
+        """The innermost repeated element that holds the most fields.
+
+        Unless told to `insist`, it is None where one row a page is the likelier reading.
+        """
+        held: dict[Node, dict[str, list[Occurrence]]] = {}
+        for name, found in fields.items():
+            for occurrence in found[:_MAX_OCCURRENCES]:
+                if occurrence.trust == found[0].trust:
+                    for node in lineage(occurrence.node)[:_LEVELS]:
+                        held.setdefault(node, {}).setdefault(name, []).append(occurrence)
+        items = sorted((Item(*pair) for pair in held.items()), key=lambda item: -len(item.fields))
+        for item in items:
+            self._visit(self._page.page)
+            if len(item.fields) < min(len(fields), 2 if len(fields) > 2 else 1):
+                break
+            peers = [peer for peer in self._peers(item.node) if self._fills(peer, item)]
+            is_record = self._is_compound(item) or (insist and len(item.fields) > 1)
+            if len(peers) > 1 and is_record and (insist or self._is_listing(item, peers, fields)):
+                return item
+        if insist:
+            return next((item for item in items if len(self._peers(item.node)) > 1), None)
+        return None
+
+    def selector(self, item: Item, others: Sequence[Scope]) -> str:
+        """The selector that finds the most of the item's kind, and the least else."""
+        pages = [self._page, *(scope.node for scope in others[:_OTHER_PAGES] if scope.weight > 0.5)]
+        found = sorted(set(by_name(item.node, self._page)))[:60]
+        inner = next(iter(item.fields.values()))[0].node
+        if inner != item.node:
+            has = css_steps(inner)[0].text
+            found += [Proposal(each.cost + 1, f"{each.text}:has({has})") for each in found[:20]]
+        kinds: dict[Node, bool] = {}
+        gains = dict.fromkeys(found, 0.0)
+        for page in pages:
+            self._visit(page.page)
+            for each in found:
+                for node in matches(page, each.text)[:_MAX_PEERS]:
+                    if node not in kinds:
+                        kinds[node] = self._is_kin(node, item.node)
+                    gains[each] += 1 if kinds[node] else -1
+        reaching = [each for each in found if item.node in matches(self._page, each.text)]
+        most = max(1.0, *gains.values())
+        return max(reaching, key=lambda each: gains[each] / most - 0.005 * each.cost).text
+
+    def _peers(self, node: Node) -> list[Node]:
+        """The node's like among its siblings, and among its cousins for a grid cut into rows."""
+        if node.parent is None or node.tag in ("html", "head", "body") or not self._outline(node):
+            return []
+        near = child_elements(node.parent)
+        if len(near) <= 6:
+            kind = traits(node.parent)
+            uncles = [each for each in child_elements(node.parent.parent) if traits(each) == kind]
+            near = [
+                cousin for uncle in uncles[:_MAX_PEERS] for cousin in child_elements(uncle)
+            ] or near
+        alike = [each for each in near if each.tag == node.tag][:_MAX_PEERS]
+        return [each for each in alike if self._overlap(each, node) >= _ALIKE]
+
+    def _fills(self, peer: Node, item: Item) -> bool:
+        """Whether the peer has other values of the same sort, for most of the item's fields."""
+        filled, is_copy = 0, True
+        for occurrence, *_ in item.fields.values():
+            path = "".join(f"/{tag_of(each)}" for each in lineage(occurrence.node, item.node)[::-1])
+            texts = peer.getall(f".{path}/{occurrence.part}" if occurrence.part else f".{path}")
+            filled += any(has_shape_of(text, occurrence.text) for text in texts)
+            is_copy &= occurrence.text in texts or not texts
+        # A bar of links that stands above and below the text is a copy, not a second item.
+        return peer == item.node or (filled > 0.6 * len(item.fields) and not is_copy)
+
+    def _is_listing(
+        self, item: Item, peers: list[Node], fields: Mapping[str, Sequence[Occurrence]]
+    ) -> bool:
+        # A product's name or price may recur among the related products of its own page.
+        kin = {*peers, item.node}
+        elsewhere = [
+            [p for p in fields[name] if p.trust == 1 and kin.isdisjoint(lineage(p.node))]
+            for name in item.fields
+        ]
+        if any(_is_headline(occurrence) for found in elsewhere for occurrence in found):
+            return False
+        if all(any(map(self._stands_alone, found[:_MAX_OCCURRENCES])) for found in elsewhere):
+            return False
+        if len(item.fields) == 1 and any(
+            _is_headline(found[0]) for name, found in fields.items() if name not in item.fields
+        ):
+            return False
+        if all(elsewhere) and len(item.fields) < len(fields):
+            return False
+        labels = [label_of(found[0].node, item.node) for found in item.fields.values()]
+        explicit = [label.text for label in labels if label and label.is_explicit]
+        # In a table of facts each row has another label; on a listing all items have the same.
+        is_facts = len(explicit) == len(labels) and not all(
+            sum(text in peer.text for peer in peers[:10]) > 1 for text in explicit
+        )
+        return not is_facts and len(peers) >= (2 if len(item.fields) > 1 else 3)
+
+    def _stands_alone(self, occurrence: Occurrence) -> bool:
+        """Whether nothing near the occurrence repeats, as it would in a list of best sellers."""
+        return all(len(self._peers(node)) < 3 for node in lineage(occurrence.node)[1:4])
+
+    def _is_compound(self, item: Item) -> bool:
+        """Whether the item is a record, and not one word of a menu or one paragraph of a text."""
+        if len({found[0][:2] for found in item.fields.values()}) > 1:
+            return True
+        occurrence = next(iter(item.fields.values()))[0]
+        is_prose = any(
+            isinstance(child, str) and len(child.split()) > 3 for child in item.node.children
+        )
+        rest = item.node.text.replace(occurrence.text, "", 1)
+        return occurrence.node != item.node and not is_prose and 1 < len(rest.strip()) < 600
+
+    def _is_kin(self, node: Node, item: Node) -> bool:
+        if node.tag != item.tag or not node.parent or not item.parent:
+            return False
+        is_beside = (
+            self._similarity.of(node.parent, item.parent) > 0.75 or node.parent.tag == "body"
+        )
+        return is_beside and self._overlap(node, item) >= _ALIKE - 0.1
+
+    def _overlap(self, one: Node, other: Node) -> float:
+        return overlap(self._outline(one), self._outline(other))
+
+    def _outline(self, node: Node) -> set[str]:
+        """The traits found in an element. One too large to be an item has none."""
+        if node not in self._outlines:
+            is_small = node.get("count(.//*)") < _MAX_INSIDE
+            inside = node.select("*") if is_small else []
+            # Two rows of a table differ in their cells, whatever their own traits are.
+            self._outlines[node] = {t for each in inside or [node] * is_small for t in traits(each)}
+        return self._outlines[node]
+
+
+def _is_headline(occurrence: Occurrence) -> bool:
+    return occurrence.text == occurrence.value and any(
+        each.tag == "h1" for each in lineage(occurrence.node)
+    )
