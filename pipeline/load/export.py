@@ -12,10 +12,11 @@ from pathlib import Path
 import pyarrow as pa
 
 from pipeline.dataset.read import Dataset, open_dataset
-from pipeline.errors import RunError, UsageError, import_extra
+from pipeline.errors import RunError, UsageError
 from pipeline.load.lines import write_csv, write_json_lines
 from pipeline.load.reports import ExportReport
 from pipeline.load.rows import check_columns, small_batches
+from pipeline.load.xlsx import check_size, write_xlsx
 
 _SUFFIXES = (".csv", ".jsonl", ".ndjson", ".xlsx")
 _SORTED_UP_TO_BYTES = 32 << 20
@@ -47,9 +48,6 @@ def export(
         if suffix == ".csv":
             write_csv(draft, fields, batches, report, verbatim)
         elif suffix == ".xlsx":
-            import_extra("xlsxwriter", "xlsx")
-            from pipeline.load.xlsx import check_size, write_xlsx
-
             check_size(0 if report.unfinished else state.rows, len(fields))
             write_xlsx(draft, fields, batches, report)
         else:
@@ -76,7 +74,7 @@ def _check_target(file: str | os.PathLike[str], dataset: Path) -> tuple[Path, st
 
 def _batches(dataset: Dataset, report: ExportReport) -> Iterator[pa.RecordBatch]:
     """A dataset that is small enough to hold comes in the source's order; others as they lie."""
-    batches, head, size = small_batches(dataset), [], 0
+    batches, head, size = dataset.batches(), [], 0
     for batch in batches:
         head.append(batch)
         if (size := size + batch.nbytes) > _SORTED_UP_TO_BYTES:
@@ -84,10 +82,9 @@ def _batches(dataset: Dataset, report: ExportReport) -> Iterator[pa.RecordBatch]
     else:
         if head and (order := dataset.recipe.order):
             head = [pa.concat_batches(head).sort_by([(name, "ascending") for name in order])]
-    for batch in itertools.chain(head, batches):
+    for batch in small_batches(itertools.chain(head, batches)):
         report.rows += len(batch)
-        if len(batch):
-            yield batch
+        yield batch
 
 
 @contextmanager

@@ -4,7 +4,6 @@ import codecs
 import json
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import BinaryIO
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -32,23 +31,22 @@ def write_csv(
             return texts.plain(values)
         elif not verbatim:
             is_risky = pc.match_substring_regex(values, _LIKE_A_FORMULA)
-            if risky := texts.count(is_risky):
+            if risky := is_risky.true_count:
                 report.as_text += risky
                 values = pc.if_else(is_risky, texts.join("'", values), values)
-        if texts.may_hold(values, b'"'):
-            values = pc.replace_substring(values, '"', '""')
-        return texts.join('"', values, '"')
+        return texts.join('"', texts.replaced(values, {'"': '""'}), '"')
 
     def write(columns: list[pa.Array]) -> None:
         # Readers skip an empty line.
         null = '""' if len(columns) == 1 else ""
         ends = [*[","] * (len(columns) - 1), "\r\n"]
-        _write(file, [piece for pair in zip(columns, ends, strict=True) for piece in pair], null)
+        pieces = (piece for pair in zip(columns, ends, strict=True) for piece in pair)
+        file.write(texts.end_to_end(texts.join(*pieces, null=null)))
 
     with path.open("wb") as file:
         # Without the mark, Excel reads the file in the system's legacy encoding.
         file.write(b"" if verbatim else codecs.BOM_UTF8)
-        write([cells(pa.repeat(texts.literal(field.name), 1)) for field in fields])
+        write([cells(pa.repeat(texts.constant(field.name), 1)) for field in fields])
         for batch in batches:
             write([cells(batch[field.name], texts.is_json(field)) for field in fields])
     if report.as_text:
@@ -70,10 +68,4 @@ def write_json_lines(
                     f"{',' if pieces else '{'}{json.dumps(field.name, ensure_ascii=False)}:"
                 )
                 pieces.append(texts.as_json(batch[field.name], texts.is_json(field)))
-            _write(file, [*pieces, "}\n"], "null")
-
-
-def _write(file: BinaryIO, pieces: Sequence[pa.Array | str], null: str) -> None:
-    """Lines of `pieces`. They lie end to end in Arrow's buffer, just as the file wants them."""
-    lines = texts.join(*pieces, null=null)
-    file.write(lines.buffers()[2][: pc.sum(pc.binary_length(lines)).as_py()])
+            file.write(texts.end_to_end(texts.join(*pieces, "}\n", null="null")))

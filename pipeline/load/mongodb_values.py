@@ -44,7 +44,7 @@ class Converter:
         if pa.types.is_timestamp(kind):  # BSON's dates are UTC, and count milliseconds.
             exact = texts.in_utc(values)
             values = pc.floor_temporal(exact, unit="millisecond")
-            self.cleaned += texts.count(pc.not_equal(values, exact))
+            self.cleaned += pc.not_equal(values, exact).true_count
         if pa.types.is_temporal(kind):
             return list(values.cast(pa.timestamp("ms")).to_pylist())
         if pa.types.is_decimal(kind):

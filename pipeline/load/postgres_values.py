@@ -75,18 +75,17 @@ class Encoder:
     def _single(self, values: pa.Array) -> pa.Array:
         if not pa.types.is_string(values.type):
             return texts.plain(values)
-        if texts.may_hold(values, b"\0"):
-            self.cleaned += texts.count(pc.match_substring(values, "\0"))
+        if texts.may_hold(values, "\0"):
+            self.cleaned += pc.match_substring(values, "\0").true_count
             return pc.replace_substring(values, "\0", "")
         return values
 
     def _json(self, values: pa.Array) -> pa.Array:
-        if not texts.count(pc.match_substring_regex(values, r"\\u(0000|[dD])|\d[eE][-+]?\d{5}")):
+        if not pc.match_substring_regex(values, r"\\u(0000|[dD])|\d[eE][-+]?\d{5}").true_count:
             return values
-        before = values.to_pylist()
-        after = [text and _as_jsonb(text) for text in before]
-        self.cleaned += sum(old != new for old, new in zip(before, after, strict=True))
-        return pa.array(after, pa.string())
+        mended = texts.mended(values, _as_jsonb)
+        self.cleaned += pc.not_equal(mended, values).true_count
+        return mended
 
 
 def _column(values: pa.Array, spell: Callable[[pa.Array], pa.Array]) -> pa.Array:

@@ -10,10 +10,11 @@ import pyarrow.compute as pc
 from pipeline.dataset.read import Dataset
 from pipeline.errors import UsageError
 from pipeline.load.reports import LoadReport
-from pipeline.load.texts import count
 from pipeline.spec.model import advise
 
 _BATCH_BYTES = 8 << 20
+# A null takes a bit in a batch, and dozens of bytes once it is written out.
+_BATCH_CELLS = 500_000
 _NULL_KEYS_LISTED = 100
 
 
@@ -27,10 +28,11 @@ class Rows(NamedTuple):
     batches: Iterable[pa.RecordBatch]
 
 
-def small_batches(dataset: Dataset) -> Iterator[pa.RecordBatch]:
-    """The rows in batches of a few MB, even where a column holds whole pages."""
-    for batch in dataset.batches():
-        step = max(len(batch) * _BATCH_BYTES // max(batch.nbytes, 1), 1)
+def small_batches(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    """The rows in batches of a few MB, even where a column holds whole pages. None is empty."""
+    for batch in batches:
+        fitting = len(batch) * _BATCH_BYTES // max(batch.nbytes, 1)
+        step = max(min(fitting, _BATCH_CELLS // batch.num_columns), 1)
         for start in range(0, len(batch), step):
             # A copy, because a slice's buffers would still be those of the whole batch.
             yield pa.concat_batches([batch.slice(start, step)]) if step < len(batch) else batch
@@ -48,10 +50,10 @@ def check_columns(names: Sequence[str], schema: pa.Schema) -> None:
 def keyed_batches(dataset: Dataset, report: LoadReport) -> Iterator[pa.RecordBatch]:
     """The rows that have a whole key. The report gets the count of all, and the others' places."""
     order = list(dataset.recipe.order)
-    for batch in small_batches(dataset):
+    for batch in small_batches(dataset.batches()):
         report.rows += len(batch)
         lacks_key = reduce(pc.or_, (batch[name].is_null() for name in report.key))
-        if lacking := count(lacks_key):
+        if lacking := lacks_key.true_count:
             report.null_keys += lacking
             room = _NULL_KEYS_LISTED - len(report.null_key_rows)
             report.null_key_rows += batch.select(order).filter(lacks_key)[:room].to_pylist()

@@ -1,13 +1,13 @@
 """Whole columns as text. Arrow does the work, so no value becomes a Python object."""
 
-from collections.abc import Callable
+import json
+from collections.abc import Callable, Mapping
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 # JSON forbids the first 32. Some readers of JSON Lines take the others for the end of a line.
-_ESCAPED = [*map(chr, range(32)), "\x85", "\u2028", "\u2029"]
-_SHORT_ESCAPES = {"\n": r"\n", "\r": r"\r", "\t": r"\t"}
+_ESCAPES = {chr(code): json.dumps(chr(code))[1:-1] for code in (*range(32), 0x85, 0x2028, 0x2029)}
 
 
 def is_json(field: pa.Field) -> bool:
@@ -20,48 +20,60 @@ def item_type(kind: pa.DataType) -> pa.DataType:
     return kind.value_type if pa.types.is_list(kind) else kind
 
 
-def literal(text: str | None) -> pa.Scalar:
-    """A constant for Arrow's functions. Given a `str`, they would import pandas to convert it."""
-    if text is None:
+def constant(value: str | int | None) -> pa.Scalar:
+    """For Arrow's functions. Given a Python value, they would import pandas to convert it."""
+    if value is None:
         return pa.nulls(1, pa.string())[0]
-    content = text.encode()
+    if isinstance(value, int):
+        return constant(str(value)).cast(pa.int64())
+    content = value.encode()
     ends = pa.py_buffer(bytes(4) + len(content).to_bytes(4, "little"))
     return pa.StringArray.from_buffers(1, ends, pa.py_buffer(content))[0]
 
 
-def count(mask: pa.Array) -> int:
-    """How many are true."""
-    return int(mask.true_count)
-
-
-def may_hold(texts: pa.Array, piece: bytes) -> bool:
+def may_hold(texts: pa.Array, piece: str) -> bool:
     """False if no value has `piece` in it. Much faster than a search value by value."""
-    content = texts.buffers()[2]
-    return content is not None and piece in content.to_pybytes()
+    return piece.encode() in _content(texts)
+
+
+def replaced(texts: pa.Array, spellings: Mapping[str, str]) -> pa.Array:
+    """With each of `spellings` applied in turn. None may bring in a later one's key."""
+    content = _content(texts)
+    for old, new in spellings.items():
+        if old.encode() in content:
+            texts = pc.replace_substring(texts, old, new)
+    return texts
+
+
+def mended(texts: pa.Array, mend: Callable[[str], str]) -> pa.Array:
+    """Each value passed through Python. This is slow, and meant for rare faults."""
+    return pa.array([text and mend(text) for text in texts.to_pylist()], pa.string())
+
+
+def end_to_end(lines: pa.Array) -> pa.Buffer:
+    """The bytes of what `join` made, which lie in Arrow's buffer just as a file wants them."""
+    return lines.buffers()[2][: pc.sum(pc.binary_length(lines)).as_py()]
 
 
 def join(*pieces: pa.Array | str, null: str | None = None) -> pa.Array:
     """The pieces end to end, row by row. A null is spelt as `null`, or else makes its row null."""
-    arguments = [literal(piece) if isinstance(piece, str) else piece for piece in (*pieces, "")]
+    arguments = [constant(piece) if isinstance(piece, str) else piece for piece in (*pieces, "")]
     options = {} if null is None else {"null_handling": "replace", "null_replacement": null}
     return pc.binary_join_element_wise(*arguments, **options)
 
 
 def quoted(texts: pa.Array) -> pa.Array:
     """In double quotes, with the backslash escapes that JSON and PostgreSQL's arrays share."""
-    for special in '\\"':
-        if may_hold(texts, special.encode()):
-            texts = pc.replace_substring(texts, special, f"\\{special}")
-    return join('"', texts, '"')
+    return join('"', replaced(texts, {"\\": "\\\\", '"': '\\"'}), '"')
 
 
 def listed(lists: pa.Array, spell: Callable[[pa.Array], pa.Array], brackets: str) -> pa.Array:
     """Each list between two `brackets`, its items written by `spell` with commas between."""
     ends = pc.subtract(lists.offsets, lists.offsets[0])
     items = lists.values[lists.offsets[0].as_py() : lists.offsets[-1].as_py()]
-    spelt = pc.coalesce(spell(items), literal("null"))
+    spelt = pc.coalesce(spell(items), constant("null"))
     rebuilt = pa.ListArray.from_arrays(ends, spelt, mask=lists.is_null())
-    return join(brackets[0], pc.binary_join(rebuilt, literal(",")), brackets[1])
+    return join(brackets[0], pc.binary_join(rebuilt, constant(",")), brackets[1])
 
 
 def in_utc(times: pa.Array) -> pa.Array:
@@ -78,7 +90,7 @@ def plain(values: pa.Array) -> pa.Array:
         return join(texts, "Z") if values.type.tz else texts
     texts = values.cast(pa.string())
     if pa.types.is_decimal(values.type) and values.type.scale > 0:
-        if may_hold(texts, b"E"):  # Arrow gives zero, and what is near it, an exponent.
+        if may_hold(texts, "E"):  # Arrow gives zero, and what is near it, an exponent.
             texts = _without_exponents(texts, values.type.scale)
         return _without_trailing_zeros(texts)
     return texts
@@ -91,13 +103,13 @@ def as_json(values: pa.Array, is_json_text: bool = False) -> pa.Array:
         return listed(values, lambda items: as_json(items, is_json_text), "[]")
     if is_json_text:
         # In valid JSON these three can only be white space between tokens.
-        return _escape_controls(values, dict.fromkeys(_SHORT_ESCAPES, " "))
+        return replaced(values, _ESCAPES | dict.fromkeys("\n\r\t", " "))
     if pa.types.is_string(kind):
-        return _escape_controls(quoted(values), _SHORT_ESCAPES)
+        return replaced(quoted(values), _ESCAPES)
     if pa.types.is_temporal(kind):
         return join('"', plain(values), '"')
     if pa.types.is_floating(kind):
-        return pc.if_else(pc.is_finite(values), plain(values), literal(None))
+        return pc.if_else(pc.is_finite(values), plain(values), constant(None))
     return plain(values)
 
 
@@ -107,17 +119,13 @@ def _without_trailing_zeros(texts: pa.Array) -> pa.Array:
 
 def _without_exponents(texts: pa.Array, scale: int) -> pa.Array:
     """`1.50E-7` at scale 9 has the digits 150, which are the last of nine."""
-    has_exponent = pc.fill_null(pc.match_substring(texts, "E"), pc.is_valid(literal(None)))
+    has_exponent = pc.fill_null(pc.match_substring(texts, "E"), pc.is_valid(constant(None)))
     small = texts.filter(has_exponent)
     digits = pc.ascii_lpad(pc.replace_substring_regex(small, r"E.*|\D", ""), scale, "0")
-    start = pc.if_else(pc.starts_with(small, "-"), literal("-0."), literal("0."))
+    start = pc.if_else(pc.starts_with(small, "-"), constant("-0."), constant("0."))
     return pc.replace_with_mask(texts, has_exponent, join(start, digits))
 
 
-def _escape_controls(texts: pa.Array, spellings: dict[str, str]) -> pa.Array:
-    content = texts.buffers()[2].to_pybytes() if len(texts) else b""
-    for control in _ESCAPED:
-        if control.encode() in content:
-            spelling = spellings.get(control, f"\\u{ord(control):04x}")
-            texts = pc.replace_substring(texts, control, spelling)
-    return texts
+def _content(texts: pa.Array) -> bytes:
+    content = texts.buffers()[2]
+    return b"" if content is None else bytes(content)

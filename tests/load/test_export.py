@@ -2,6 +2,7 @@ import csv
 import json
 import os
 import random
+import re
 import shutil
 import subprocess
 import sys
@@ -21,7 +22,6 @@ from support import SHOP_SPEC, cli, cli_json, posix_only, start, wait_until
 
 openpyxl = pytest.importorskip("openpyxl")
 FORMULAS = ["=1+1", "+1+1", "-1+1", "@SUM(1)", " =1+1", "\t=1+1", "＝1+1"]
-TEXT = SAMPLES["text"][1]
 
 
 def csv_rows(file, encoding="utf-8-sig"):
@@ -78,9 +78,7 @@ def test_every_type_in_a_workbook(out, tmp_path):
     report = export(write_dataset(out, every_type()), tmp_path / "a.XLSX")
     full, empty = sheet_rows(tmp_path / "a.XLSX")
     assert {name: full[name] for name in SAMPLES} == {n: v for n, (_, v) in SAMPLES.items()} | {
-        "text": TEXT.replace("\r", "_x000D_"),  # The format's own escape, which openpyxl leaves.
         "large": "9007199254740993",
-        "float": pytest.approx(0.3, rel=1e-15),
         "date": datetime(2021, 3, 4),
         "instant": datetime(2021, 3, 4, 23, 0, 10),
     }
@@ -115,6 +113,29 @@ def test_any_text_comes_back_as_it_went_in(out, tmp_path):
     assert [tuple(row.values()) for row in json_rows(tmp_path / "a.jsonl")] == expected
     rows = csv_rows(tmp_path / "a.csv", "utf-8")
     assert [(json.loads(row["b"]), row[name]) for row in rows] == expected
+
+
+def test_any_text_comes_back_from_a_workbook(out, tmp_path):
+    chance = random.Random(3)
+    pieces = [*"<>&\"' _\n\r\t\0\x1f\x85\uffffé😀", "_x0041", "_x0041_", "&amp;", "]]>", "</t>"]
+    texts = ["".join(chance.choices(pieces, k=chance.randrange(1, 6))) for _ in range(2000)]
+    write_dataset(out, {"<a&b>": texts}, part_rows=300)
+    export(out, tmp_path / "a.xlsx")
+    escape = re.compile("_x([0-9a-fA-F]{4})_")  # The format's own, which openpyxl leaves.
+    cells = (row["<a&b>"] for row in sheet_rows(tmp_path / "a.xlsx"))
+    assert [escape.sub(lambda code: chr(int(code[1], 16)), cell) for cell in cells] == texts
+
+
+def test_a_wide_sheet_with_gaps_keeps_each_cell_in_its_place(out, tmp_path, monkeypatch):
+    monkeypatch.setattr("pipeline.load.rows._BATCH_CELLS", 2000)
+    rows = [{f"c{c}": r * c if (r + c) % 3 else None for c in range(710)} for r in range(5)]
+    write_dataset(out, pa.Table.from_pylist(rows))
+    export(out, tmp_path / "a.xlsx", columns=list(rows[0]))
+    assert sheet_rows(tmp_path / "a.xlsx") == rows
+    assert openpyxl.load_workbook(tmp_path / "a.xlsx").active.auto_filter.ref == "A1:AAH6"
+    stated = openpyxl.load_workbook(tmp_path / "a.xlsx", read_only=True)
+    assert stated.active.calculate_dimension() == "A1:AAH6"
+    stated.close()
 
 
 @pytest.mark.parametrize("scale", [0, 2, 9, 18])
