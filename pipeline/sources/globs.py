@@ -93,7 +93,8 @@ def _clean(glob: str) -> str:
 
 def _compile(globs: Sequence[str]) -> re.Pattern[str] | None:
     patterns = [_regex(_clean(glob)) for glob in globs]
-    return re.compile(f"(?:{'|'.join(patterns)})(?:/.*)?", re.S) if patterns else None
+    # A match covers what is inside a folder, and the numbered copies of a page.
+    return re.compile(rf"(?:{'|'.join(patterns)})(?:/.*|#\d+)?", re.S) if patterns else None
 
 
 def _translate(token: str) -> str:

@@ -10,6 +10,7 @@ from itertools import groupby
 from typing import IO, Any
 
 from pipeline.sources.archives.archive import Archive
+from pipeline.sources.archives.copies import numbered
 from pipeline.sources.base import Input, Item, Unreadable, true_name
 from pipeline.sources.globs import PathFilter
 from pipeline.sources.place import Place, check_present
@@ -73,7 +74,7 @@ def _piece(
 ) -> Iterator[Item]:
     try:
         with _open(place, archive) as file:
-            yield from _module(archive.kind).read(archive, file, wanted, start, end)
+            yield from numbered(_module(archive.kind).read(archive, file, wanted, start, end))
     except OSError as error:
         check_present(place)
         yield Unreadable(archive.path, _cannot_read(error), passing=True)

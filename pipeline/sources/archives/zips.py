@@ -11,11 +11,13 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import IO
 
+from msgspec.structs import replace
 from zlib_ng import zlib_ng
 
-from pipeline.page import MAX_PAGE_BYTES
+from pipeline.page import MAX_PAGE_BYTES, Page
 from pipeline.sources import kinds
 from pipeline.sources.archives.archive import Archive, ignore_reason
+from pipeline.sources.archives.copies import Copies
 from pipeline.sources.base import Input, Item, Skipped, Unreadable
 from pipeline.sources.globs import PathFilter
 from pipeline.sources.streams import DamageError, ZlibError, expand
@@ -38,7 +40,7 @@ def split(
     """The members that may be pages."""
     position, end, shift = _find_directory(file, archive.size)
     file.seek(position)
-    room = position
+    room, copies = position, Copies()
     while position < end:
         header = file.read(_ENTRY.size)
         if len(header) < _ENTRY.size or not header.startswith(b"PK\1\2"):
@@ -57,14 +59,15 @@ def split(
             ignored[reason] += 1
             continue
         method = _ENCRYPTED if flags & 1 else _LINK if mode >> 28 == 0o12 else method
-        where = (archive, at + shift, packed, size, method, crc)
+        path, plain = copies.unique(path), path
+        where = (archive, at + shift, packed, size, method, crc, path[len(plain) :])
         identity = f"{path} {size} {crc} {method < 0}"
         yield Input(path, min(size, MAX_PAGE_BYTES), crc, where, identity=identity)
 
 
 def read(archive: Archive, file: IO[bytes], member: Input) -> Item:
     """One member. Damage is not final, as a sound copy of the zip has the same checksums."""
-    _, offset, packed, size, method, crc = member.where
+    _, offset, packed, size, method, crc, copy_number = member.where
     if method == _LINK:
         return Skipped(member.path, "link")
     if method not in (_STORED, _DEFLATE, _BZIP2, _LZMA, _ZSTD):
@@ -84,7 +87,8 @@ def read(archive: Archive, file: IO[bytes], member: Input) -> Item:
             raise DamageError("the member's checksum is wrong")
     except (DamageError, struct.error) as error:
         return Unreadable(member.path, archive.damage(offset, error).message, passing=True)
-    return archive.judge(body, member.path)
+    item = archive.judge(body, member.path.removesuffix(copy_number))
+    return replace(item, path=member.path) if copy_number and isinstance(item, Page) else item
 
 
 def _inflated(data: bytes, method: int, limit: int) -> bytes:
