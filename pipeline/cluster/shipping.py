@@ -10,7 +10,7 @@ from typing import Any
 
 import cloudpickle
 
-from pipeline.cluster import agent
+from pipeline.cluster import in_worker
 from pipeline.spec.code import user_modules
 
 _PACKAGE = Path(__file__).parents[1]
@@ -38,7 +38,7 @@ def portable(
 
     Its second argument holds the folders in which a worker has the modules of `functions`.
     """
-    packed, source = cloudpickle.dumps(task), inspect.getsource(agent)
+    packed, source = cloudpickle.dumps(task), inspect.getsource(in_worker)
     package, modules = package_archive(), user_archive(functions)
 
     # A nested function is pickled by value. It must use no global of this module.

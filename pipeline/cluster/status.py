@@ -6,8 +6,8 @@ from typing import Any
 
 from distributed import Client
 
-from pipeline.cluster import agent, fitness
-from pipeline.cluster.workers import Worker, survey
+from pipeline.cluster import checks, in_worker
+from pipeline.cluster.workers import Worker, list_workers
 
 _PATIENCE_SECONDS = 5
 
@@ -19,7 +19,7 @@ def cluster_status(client: Client) -> list[dict[str, Any]]:
 
 async def _nodes(client: Client) -> list[dict[str, Any]]:
     nodes = defaultdict(list)
-    for worker in (await survey(client))[1].values():
+    for worker in (await list_workers(client))[1]:
         nodes[worker.node].append(worker)
     return await asyncio.gather(*(_node(name, nodes[name]) for name in sorted(nodes)))
 
@@ -30,11 +30,11 @@ async def _node(name: str, workers: list[Worker]) -> dict[str, Any]:
         "workers": len(workers),
         "tasks": sum(w.info["metrics"]["task_counts"].get("executing", 0) for w in workers),
     }
-    packages = list(dict.fromkeys(["html-pipeline", "dask", *fitness.requirements()]))
+    packages = list(dict.fromkeys(["html-pipeline", "dask", *checks.requirements()]))
     try:
         async with asyncio.timeout(_PATIENCE_SECONDS):
-            await workers[0].install_agent()
-            measured: dict[str, Any] = await workers[0].ask(agent.measure, packages)
+            await workers[0].install()
+            measured: dict[str, Any] = await workers[0].ask(in_worker.measure, packages)
     except (OSError, KeyError):  # KeyError: it has just left.
-        return record | {"problem": fitness.UNREACHABLE}
-    return record | measured | {"problem": fitness.objection(measured)}
+        return record | {"problem": checks.UNREACHABLE}
+    return record | measured | {"problem": checks.version_problem(measured)}

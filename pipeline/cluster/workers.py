@@ -1,4 +1,4 @@
-"""A cluster's workers as a client sees them, and calls to the agent inside each.
+"""A cluster's workers as a client sees them, and calls to `in_worker` inside each.
 
 A function pickled by name needs this package on worker and scheduler, and one pickled by value
 can crash another version of Python. So every call is the built-in `eval` on a constant
@@ -15,10 +15,10 @@ from typing import Any
 
 from distributed import Client
 
-from pipeline.cluster import agent
+from pipeline.cluster import in_worker
 
-_SOURCE = inspect.getsource(agent)
-_MODULE = f"pipeline_agent_{hashlib.sha256(_SOURCE.encode()).hexdigest()[:16]}"
+_SOURCE = inspect.getsource(in_worker)
+_MODULE = f"pipeline_in_worker_{hashlib.sha256(_SOURCE.encode()).hexdigest()[:16]}"
 _INSTALL = """
 import sys, types
 module = types.ModuleType(name)
@@ -38,6 +38,11 @@ class Worker:
     """The scheduler's record of it."""
 
     @property
+    def key(self) -> str:
+        """Tells it from a later worker, which may take its port but not its folder."""
+        return f"{self.address} {self.info['local_directory']}"
+
+    @property
     def node(self) -> str:
         """Its machine, as the user knows it."""
         name, host = str(self.info["name"]).partition("#")[0], str(self.info["host"])
@@ -48,12 +53,12 @@ class Worker:
         """How many tasks it runs at once."""
         return int(self.info["nthreads"])
 
-    async def install_agent(self) -> None:
-        """This comes before any other call."""
+    async def install(self) -> None:
+        """Send it `in_worker`. This comes before any other call."""
         await self._beside_tasks(exec, _INSTALL, {"name": _MODULE, "source": _SOURCE})
 
     async def ask(self, function: Callable[..., Any], *arguments: object) -> Any:
-        """Call one of the agent's functions now, however busy the worker is."""
+        """Call a function of `in_worker` now, however busy the worker is."""
         return await self._beside_tasks(eval, _CALL, _scope(function, arguments))
 
     async def compute(
@@ -85,13 +90,13 @@ class Worker:
         return answers[self.address]
 
 
-async def survey(client: Client) -> tuple[dict[str, Any], dict[str, Worker]]:
-    """The scheduler's record of itself, and its workers by address."""
+def _scope(function: Callable[..., Any], arguments: tuple[object, ...]) -> dict[str, object]:
+    return {"module": _MODULE, "function": function.__name__, "arguments": arguments}
+
+
+async def list_workers(client: Client) -> tuple[dict[str, Any], list[Worker]]:
+    """The scheduler's record of itself, and its workers."""
     if client.status != "running" or client.scheduler is None:
         raise ConnectionError("the client is not connected")
     record = await client.scheduler.identity(n_workers=-1)
-    return record, {at: Worker(client, at, info) for at, info in record["workers"].items()}
-
-
-def _scope(function: Callable[..., Any], arguments: tuple[object, ...]) -> dict[str, object]:
-    return {"module": _MODULE, "function": function.__name__, "arguments": arguments}
+    return record, [Worker(client, address, info) for address, info in record["workers"].items()]

@@ -15,14 +15,14 @@ from pipeline.errors import UsageError
 from pipeline.job import guard
 from pipeline.job.batch import Batch
 from pipeline.job.calls import Call
-from pipeline.job.mission import Mission
-from pipeline.job.roster import Roster, scheduler_lost
+from pipeline.job.cluster.client_side import ClientSide
+from pipeline.job.cluster.messages import Reply
+from pipeline.job.cluster.placement import Placement, scheduler_lost
 from pipeline.job.runners import Runner
-from pipeline.job.visit import Answer
 from pipeline.sources.base import Listable
 
 # Waiting this long for the first checks lets even a short run use, or name, every node.
-_SETTLING_SECONDS = 10
+_FIRST_CHECKS_SECONDS = 10
 
 
 @contextmanager
@@ -30,61 +30,63 @@ def cluster_runner(
     call: Call, source: Listable | None, cluster: Client | str | os.PathLike[str]
 ) -> Iterator[Runner]:
     """Run on a Dask client, at a scheduler's address, or on the cluster of a folder."""
-    with remote_client(cluster) as client, closing(Mission(call, source)) as mission:
+    with remote_client(cluster) as client, closing(ClientSide(call, source)) as job:
         if client.status != "running" or client.asynchronous:
             raise UsageError(
                 "The Dask client is closed or asynchronous. Get a new one from pipeline.connect."
             )
-        with closing(ClusterRunner(client, mission)) as runner:
-            runner.settle()
+        with closing(ClusterRunner(client, job)) as runner:
+            runner.wait_for_checks()
             yield runner
 
 
 class ClusterRunner:
-    """The run's side of the `Roster`. It never waits on the network."""
+    """The run's side of the `Placement`. It never waits on the network."""
 
-    def __init__(self, client: Client, mission: Mission) -> None:
+    def __init__(self, client: Client, job: ClientSide) -> None:
         assert client.loop
-        self._client, self._mission = client, mission
+        self._client, self._job = client, job
         self._loop: asyncio.AbstractEventLoop = client.loop.asyncio_loop  # type: ignore[attr-defined]
-        self._roster = Roster(client, mission)
-        self._keeping = asyncio.run_coroutine_threadsafe(self._roster.keep(), self._loop)
+        self._placement = Placement(client, job)
+        self._following = asyncio.run_coroutine_threadsafe(self._placement.follow(), self._loop)
 
     @property
     def notes(self) -> list[str]:
-        return self._roster.notes
+        return self._placement.notes
 
     def slots(self) -> int:
-        return self._roster.slots
+        return self._placement.slots
 
-    def settle(self) -> None:
+    def wait_for_checks(self) -> None:
         """Wait a little for the workers that are already there."""
-        deadline = time.monotonic() + _SETTLING_SECONDS
-        while not (self._roster.is_settled or self._keeping.done() or time.monotonic() > deadline):
+        deadline = time.monotonic() + _FIRST_CHECKS_SECONDS
+        while not self._placement.all_checked:
+            if self._following.done() or time.monotonic() > deadline:
+                return
             time.sleep(0.01)
 
     def submit(self, batches: Sequence[Batch]) -> None:
         for batch in batches:
-            self._loop.call_soon_threadsafe(self._roster.add, self._mission.order(batch))
+            self._loop.call_soon_threadsafe(self._placement.add, self._job.request(batch))
 
     def collect(self, timeout: float) -> tuple[Batch, guard.Outcome] | None:
         try:
-            ended = self._roster.ended.get(timeout=timeout)
+            ended = self._placement.ended.get(timeout=timeout)
         except queue.Empty:
             if self._client.status != "running":
                 raise scheduler_lost() from None
             return None
-        if isinstance(ended, Exception):
+        if isinstance(ended, BaseException):
             raise ended
-        batch, answer = ended
-        if not isinstance(answer, Answer):
-            return batch, answer
-        if answer.files and self._mission.store:
-            self._mission.store.create(answer.files)
-        return batch, ("reply", pickle.dumps(answer.done))
+        batch, reply = ended
+        if not isinstance(reply, Reply):
+            return batch, reply
+        if reply.files and self._job.store:
+            self._job.store.create(reply.files)
+        return batch, ("reply", pickle.dumps(reply.done))
 
     def close(self) -> None:
         """End the run's processes on every worker."""
         with suppress(RuntimeError, TimeoutError):  # The client may have closed its loop.
-            self._keeping.cancel()
-            asyncio.run_coroutine_threadsafe(self._roster.close(), self._loop).result(5)
+            self._following.cancel()
+            asyncio.run_coroutine_threadsafe(self._placement.close(), self._loop).result(5)

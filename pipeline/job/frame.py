@@ -15,10 +15,10 @@ from pipeline.dataset.frames import dask_meta, to_pandas
 from pipeline.dataset.tables import OWNER, Tables
 from pipeline.job.bag import decode_inputs, read_pages
 from pipeline.job.calls import DEFAULT_PAGE_TIMEOUT, Call, Limits
+from pipeline.job.cluster.relocation import Relocating
 from pipeline.job.inline import results_of
 from pipeline.job.pages import PageWork
 from pipeline.job.run import SpecLike, checked_spec, unused_modules
-from pipeline.job.whereabouts import Relocating
 from pipeline.sources.globs import PathFilter
 from pipeline.sources.held import HeldPages, Wanted, as_input
 

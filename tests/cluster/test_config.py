@@ -4,7 +4,7 @@ import stat
 import pytest
 
 from pipeline import UsageError
-from pipeline.cluster import agent, config, fitness, mounts, tls
+from pipeline.cluster import checks, config, in_worker, mounts, tls
 from support import cli, posix_only
 
 
@@ -95,8 +95,8 @@ def test_a_share_is_looked_for_under_its_other_names(monkeypatch, location, mapp
 
 
 def test_a_wrong_python_or_an_old_library_is_named_with_the_remedy():
-    here = agent.describe(list(fitness.requirements()))
-    assert fitness.objection(here) is None
-    assert "it runs Python 3.1.4" in fitness.objection(here | {"python": "3.1.4"})
-    old = fitness.objection(here | {"packages": here["packages"] | {"selectolax": "0.3.1"}})
+    here = in_worker.versions(list(checks.requirements()))
+    assert checks.version_problem(here) is None
+    assert "it runs Python 3.1.4" in checks.version_problem(here | {"python": "3.1.4"})
+    old = checks.version_problem(here | {"packages": here["packages"] | {"selectolax": "0.3.1"}})
     assert 'has selectolax 0.3.1. There, run: pip install "selectolax>=' in old

@@ -7,9 +7,8 @@ import psutil
 import pytest
 
 import pipeline
-from pipeline.cluster import agent, config
-from pipeline.cluster.workers import survey
-from pipeline.job import roster
+from pipeline.cluster import config, in_worker, watch
+from pipeline.cluster.workers import list_workers
 from support import SHOP_SPEC, cli_json, is_gone, stored_rows, wait_until
 
 
@@ -34,7 +33,7 @@ def test_the_run_waits_for_workers_and_outlives_one_that_is_killed(
 
 
 def test_a_silent_worker_loses_its_batches_to_another(plain, shop, out, monkeypatch):
-    monkeypatch.setattr(roster, "_SILENT_SECONDS", 2)
+    monkeypatch.setattr(watch, "_SILENT_SECONDS", 2)
     frozen = plain.worker("frozen").pid
     plain.worker("awake")
 
@@ -52,9 +51,9 @@ def test_a_result_that_is_lost_with_its_worker_is_not_waited_for(plain):
     process = plain.worker("only")
 
     async def compute(client):
-        (worker,) = (await survey(client))[1].values()
-        await worker.install_agent()
-        await asyncio.wait_for(worker.compute(process.kill, agent.describe, []), 60)
+        (worker,) = (await list_workers(client))[1]
+        await worker.install()
+        await asyncio.wait_for(worker.compute(process.kill, in_worker.versions, []), 60)
 
     with pipeline.connect(plain.address) as client, pytest.raises(ConnectionError):
         client.sync(compute, client)

@@ -7,7 +7,7 @@ import pytest
 
 import pipeline
 from buckets import bucket, s3_endpoint  # noqa: F401
-from pipeline.job import roster
+from pipeline.job.cluster import placement
 from support import SHOP_SPEC, cli_json, product, stored_rows, wait_until, write_files
 
 LABEL = "from words.marks import MARK\ndef label(page):\n    return MARK + page.get('h1')\n"
@@ -83,7 +83,7 @@ def test_a_page_that_fails_everywhere_blames_no_node(plain, shop, out):
 
 
 def test_a_run_whose_workers_are_all_unfit_ends_with_the_reasons(plain, shop, out, monkeypatch):
-    monkeypatch.setattr(roster, "_ALL_UNFIT_SECONDS", 0)
+    monkeypatch.setattr(placement, "_ALL_REFUSED_SECONDS", 0)
     plain.worker("small", "--nthreads", 4, "--memory-limit", "600MB", "--no-nanny")
     with pytest.raises(pipeline.RunError, match=r"small .* Raise its --memory-limit"):
         pipeline.run(shop, out, SHOP_SPEC, client=plain.address)

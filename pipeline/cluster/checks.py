@@ -1,4 +1,4 @@
-"""Judging a cluster and its nodes from what they say of themselves."""
+"""Whether a node has the right Python and libraries, and what a plain Dask cluster lacks."""
 
 import functools
 import importlib.metadata
@@ -28,12 +28,12 @@ def requirements() -> dict[str, Requirement]:
     return {r.name: r for r in declared if not r.marker or r.marker.evaluate({"extra": ""})}
 
 
-def objection(description: dict[str, Any]) -> str | None:
-    """Why a node that `agent.describe`s itself so cannot work for this client, with the remedy."""
-    theirs, ours = description["python"], platform.python_version().rpartition(".")[0]
+def version_problem(versions: dict[str, Any]) -> str | None:
+    """Why a node with these `in_worker.versions` cannot work for this client, with the remedy."""
+    theirs, ours = versions["python"], platform.python_version().rpartition(".")[0]
     if not theirs.startswith(f"{ours}."):
         return f"it runs Python {theirs} and the client {ours}. Start its workers under {ours}."
-    found = description["packages"]
+    found = versions["packages"]
     wanting = {
         name: needed
         for name, needed in requirements().items()
@@ -46,7 +46,7 @@ def objection(description: dict[str, Any]) -> str | None:
     return f"it {', '.join(faults)}. There, run: pip install {wanted}"
 
 
-def shortcomings(scheduler: str, workers: Iterable[Worker]) -> list[str]:
+def cluster_notes(scheduler: str, workers: Iterable[Worker]) -> list[str]:
     """What a cluster that someone else started lacks beside one of ours."""
     notes = []
     if not _PRIVATE.match(scheduler):

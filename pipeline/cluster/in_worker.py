@@ -28,21 +28,21 @@ class _Run:
         self.used = time.monotonic()
 
 
-def describe(packages: list[str]) -> dict[str, Any]:
+def versions(packages: list[str]) -> dict[str, Any]:
     """This node's Python and the versions of `packages`, with None for those that it lacks."""
-    versions: dict[str, Any] = dict.fromkeys(packages)
-    for name in packages:
-        for found in importlib.metadata.distributions(name=name):
-            versions[name] = versions[name] or found.version
-    return {"python": platform.python_version(), "packages": versions}
+    found = {
+        name: next((each.version for each in importlib.metadata.distributions(name=name)), None)
+        for name in packages
+    }
+    return {"python": platform.python_version(), "packages": found}
 
 
 def measure(packages: list[str]) -> dict[str, Any]:
-    """`describe`, with the state of the whole machine."""
+    """`versions`, with the state of the whole machine."""
     import psutil
 
     memory = psutil.virtual_memory()
-    return describe(packages) | {
+    return versions(packages) | {
         "cores": psutil.cpu_count(),
         "load": psutil.cpu_percent(0.2) / 100,
         "memory_used": memory.total - memory.available,
@@ -89,9 +89,8 @@ def open_run(
 
 
 def call(name: str, argument: bytes) -> Any:
-    """The outcome of the run's job in a guarded process. None if the run is not open here."""
-    if (run := _runs.get(name)) is None:
-        return None
+    """The outcome of the run's job in a guarded process."""
+    run = _runs[name]
     run.used = time.monotonic()
     return run.pool.call(run.job, argument, run.timeout, run.memory)
 
