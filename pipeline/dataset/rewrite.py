@@ -6,8 +6,6 @@ from typing import NamedTuple
 from pipeline.dataset.state import Commit, Recipe
 from pipeline.dataset.store import Store
 
-# Starts the `identity` of an input whose file is renamed by rotation. Its rows follow the name.
-ROTATING = "rotating "
 # In memory. It bounds what one rewrite needs, and gives parts of some tens of MB.
 _MERGED_WEIGHT = 128 * 2**20
 # A commit is not rewritten for the sake of neighbours this many times smaller.

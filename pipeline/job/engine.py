@@ -42,8 +42,8 @@ class Job:
     """The report's fixed facts: the fields, their `min_fill`, and the unit that it counts."""
     blocked: tuple[str, ...] = ()
     """Modules that `work` does without."""
-    rotates: bool = False
-    """Whether the source drops its old content as a matter of course, as logs do."""
+    follows_renames: bool = False
+    """Whether an input keeps its key when its file is renamed. Its rows then get the new path."""
 
 
 def execute(job: Job, store: Store, options: Options) -> Report:
@@ -132,12 +132,15 @@ class _Run:
 
         writer, state, location = self.writer, self.writer.state, self.job.source.location
         limits = str(self.options.limits)
-        inventory = Inventory(writer.store, state.working.values(), writer.incomplete, limits)
+        take_stock = partial(
+            Inventory, writer.store, limits=limits, follows_renames=self.job.follows_renames
+        )
+        inventory = take_stock(state.working.values(), writer.incomplete)
         # A rebuild must not replace a whole dataset by what an unmounted share leaves.
         old = None
         if state.manifest.rebuild:
             with suppress(UsageError):  # Rebuilding is the remedy for a damaged ledger.
-                old = Inventory(writer.store, state.published.values(), [], limits)
+                old = take_stock(state.published.values(), [])
         self.tally.is_comparing = True
         for inputs in listing:
             if unread := inventory.tick_off(inputs):
@@ -187,12 +190,13 @@ class _Run:
             sum(commit.counts.extracted for commit in commits.values())
             for commits in (state.published, state.working)
         )
-        is_meant = state.manifest.rebuild or self.options.allow_shrink or self.job.rotates
+        is_meant = state.manifest.rebuild or self.options.allow_shrink
         if before >= _FEW_PAGES and after * 2 < before and not is_meant:
             raise UsageError(
-                f"Most of the source's content has vanished: {before:,} pages gave rows, and now "
-                f"only {after:,} do. No rows were deleted. Check that {self.job.source.location} "
-                "is completely copied. If the rows are meant to go, run with --allow-shrink."
+                f"Most of the source's content has vanished: {before:,} {self.job.blank.unit} "
+                f"gave rows, and now only {after:,} do. No rows were deleted. Check that "
+                f"{self.job.source.location} is completely copied. If the rows are meant to go, "
+                "run with --allow-shrink."
             )
 
     def _rewrite(self, rewrites: list[Rewrite]) -> None:

@@ -1,6 +1,5 @@
 """Comparing a listing with what a dataset already holds."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -12,15 +11,13 @@ import numpy as np
 import pyarrow as pa
 
 from pipeline.dataset.files import read_ledger
-from pipeline.dataset.rewrite import ROTATING, Rewrite
+from pipeline.dataset.rewrite import Rewrite
 from pipeline.dataset.state import Commit
 from pipeline.dataset.store import Store
 from pipeline.errors import UsageError
 from pipeline.sources.base import Input, digest
 
 _Keys = np.ndarray[Any, np.dtype[np.uint64]]
-# What rotation adds to a name: a number or a date, and the extension of a compressor.
-_ROTATION = re.compile(r"[-_.]\d+(?![A-Za-z\d])|\d{6,}|\.(gz|zstd?|bz2|xz|old)$")
 
 
 @dataclass
@@ -37,7 +34,12 @@ class Inventory:
     """The inputs of some commits, at nine bytes each, to be ticked off against a listing."""
 
     def __init__(
-        self, store: Store, commits: Iterable[Commit], incomplete: list[Commit], limits: str
+        self,
+        store: Store,
+        commits: Iterable[Commit],
+        incomplete: list[Commit],
+        limits: str,
+        follows_renames: bool,
     ) -> None:
         self._store = store
         self._commits = list(commits)
@@ -66,10 +68,9 @@ class Inventory:
         self._listed = np.zeros(len(self._keys), bool)
         self._unmatched_paths: list[_Keys] = [_keys([])]
         self._faults: dict[str, str] = {}
-        # Of the inputs that may move between files: where the stored ones are now, and the
-        # series of files that have something new.
+        self._follows_renames = follows_renames
         self._places: dict[int, str] = {}
-        self._live_series: set[str] = set()
+        """The paths that stored inputs have now, if renames are followed."""
 
     def tick_off(self, inputs: list[Input]) -> list[Input]:
         """Note that `inputs` are in the source, and return those that need reading."""
@@ -79,13 +80,8 @@ class Inventory:
         unread = [inputs[n] for n in np.flatnonzero(~known).tolist()]
         self._unmatched_paths.append(_keys(digest(file.path) for file in unread))
         self._faults |= {file.path.rstrip("/"): file.fault for file in unread if file.fault}
-        for n, file in enumerate(inputs):
-            if not (file.identity and file.identity.startswith(ROTATING)):
-                continue
-            if known[n]:
-                self._places[int(keys[n])] = file.path
-            else:
-                self._live_series.add(_series(file.path))
+        if self._follows_renames:
+            self._places |= {int(keys[n]): inputs[n].path for n in np.flatnonzero(known).tolist()}
         if self._cursors:
             unread += [
                 msgspec.structs.replace(inputs[n], cursor=self._cursors[key])
@@ -100,12 +96,15 @@ class Inventory:
         still_there = _sorted(self._unmatched_paths)
         total = 0
         gone: Counter[str] = Counter()
+        # Old and new names. Rows come back from a renamed file, or give way to one.
+        renamed: set[str] = set()
         for commit, inputs in self._ledgers():
             keys, pages = _column(inputs, "_owner"), _column(inputs, "extracted")
             total += int(pages.sum())
             stale = ~_find(keys, kept)[1]
-            moved = self._moved(keys, inputs)
-            self._live_series.update(map(_series, set(moved.values())))
+            moves = self._moves(keys, inputs)
+            renamed.update(*moves.values())
+            moved = {key: new for key, (_, new) in moves.items()}
             if not stale.any() and not moved:
                 continue
             paths = inputs["path"].filter(_mask(stale & (pages > 0))).to_pylist()
@@ -116,14 +115,14 @@ class Inventory:
                 paths, pages[stale & (pages > 0)], returns, strict=True
             ):
                 if not is_back:
-                    gone[_series(path) if self._places or self._live_series else ""] += int(count)
+                    # Only a rename needs the paths, of which there may be millions.
+                    gone[path if self._places else ""] += int(count)
             if stale.all():
                 plan.discards.append(commit)
             else:
                 plan.rewrites.append(Rewrite([commit], keys[stale].tolist(), moved=moved))
-        # The oldest log of a series drops out when the series moves on. That is no accident.
-        plan.replaces_rows |= not self._live_series.isdisjoint(gone)
-        vanished = sum(count for series, count in gone.items() if series not in self._live_series)
+        plan.replaces_rows |= not renamed.isdisjoint(gone)
+        vanished = sum(count for path, count in gone.items() if path not in renamed)
         if vanished * 2 > total and not allow_shrink:
             raise UsageError(
                 f"Most of the source has vanished: the files behind {vanished / total:.0%} of the "
@@ -132,13 +131,13 @@ class Inventory:
             )
         return plan
 
-    def _moved(self, keys: _Keys, inputs: pa.Table) -> dict[int, str]:
-        """The stored inputs that are now in a file of another name."""
+    def _moves(self, keys: _Keys, inputs: pa.Table) -> dict[int, tuple[str, str]]:
+        """The old and the new path of each stored input whose file has another name now."""
         if not self._places:
             return {}
         stored = zip(keys.tolist(), inputs["path"].to_pylist(), strict=True)
         return {
-            key: self._places[key] for key, path in stored if self._places.get(key, path) != path
+            key: (old, new) for key, old in stored if (new := self._places.get(key, old)) != old
         }
 
     def _refuse_unlisted(self, paths: list[str], source: str) -> None:
@@ -154,12 +153,6 @@ class Inventory:
     def _ledgers(self) -> Iterator[tuple[Commit, pa.Table]]:
         for commit in self._commits:
             yield commit, read_ledger(self._store, commit, "inputs")[0]
-
-
-def _series(path: str) -> str:
-    """What `access.log`, `access.log.2.gz` and `access-20240131.log` have in common."""
-    folder, _, name = path.rpartition("/")
-    return f"{folder}/{_ROTATION.sub('', name)}"
 
 
 def _keys(values: Iterable[int]) -> _Keys:

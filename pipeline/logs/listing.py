@@ -6,15 +6,14 @@ import zlib
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import takewhile
+from itertools import pairwise, takewhile
 from typing import IO, NamedTuple
 
-from pipeline.dataset.rewrite import ROTATING
 from pipeline.display import printable
 from pipeline.errors import UsageError
 from pipeline.logs.blocks import DamagedError, Read, decompressor
-from pipeline.logs.formats import Format, Shape
-from pipeline.sources.base import Input
+from pipeline.logs.formats import Format
+from pipeline.sources.base import Input, digest
 from pipeline.sources.globs import PathFilter
 from pipeline.sources.waiting import map_ahead, with_retries
 from pipeline.sources.walk import Walk
@@ -49,14 +48,34 @@ def _before(file: IO[bytes], end: int) -> bytes:
 @dataclass
 class _Log:
     path: str
-    inputs: list[Input] = field(default_factory=list)
+    fault: str | None = None
+    """Why it cannot be read, if it cannot."""
     left_out: str = ""
-    """Why it is not read, if it is not."""
+    """Why it is not to be read, if it is not."""
     file: str = ""
-    head: int = 0
-    """A checksum of the start of its text."""
+    ranges: list[Range] = field(default_factory=list)
+    device: int = 0
+    inode: int = 0
+    modified: int = 0
+    first_line: bytes = b""
+    """The first with a time in it."""
     misfit: str | None = None
     """Its first line, if none at its start looks like the format."""
+
+    def inputs(self, number: int) -> list[Input]:
+        """Their keys outlast growth and renaming. Each has the log's `number` as its stamp."""
+        if self.fault:
+            return [Input(self.path, 0, 0, fault=self.fault)]
+        # This one holds no lines. It tells the plan where a log went that is now a new file.
+        inputs = [Input(self.path, 0, number, identity=f"log {number}")]
+        for where in self.ranges:
+            modified = self.modified if where is self.ranges[-1] else ""
+            identity = (
+                f"log {number} {self.inode} {where.start} {where.end} {where.probe} {modified}"
+            )
+            size = where.end - where.start
+            inputs.append(Input(self.path, size, number, tuple(where), identity=identity))
+        return inputs
 
 
 @dataclass(frozen=True)
@@ -84,17 +103,16 @@ class LogSource:
         """The ranges of each log. Refuses a source that has no log in the format."""
         logs = sorted(map_ahead(self._examine, self._files(ignored)), key=lambda log: log.path)
         _leave_out_doubles(logs)
-        names = defaultdict(list)
+        left_out = defaultdict(list)
         for log in logs:
-            names[log.left_out].append(printable(log.path))
-        for reason, paths in names.items():
-            if reason:
-                ignored[f"{reason} ({', '.join(paths[:3])}{', ...' * (len(paths) > 3)})"] = len(
-                    paths
-                )
+            if log.left_out:
+                left_out[log.left_out].append(printable(log.path))
+        for reason, paths in left_out.items():
+            examples = ", ".join(paths[:3] + ["..."] * (len(paths) > 3))
+            ignored[f"{reason} ({examples})"] = len(paths)
         logs = [log for log in logs if not log.left_out]
         self._check(logs, ignored)
-        return (log.inputs for log in logs)
+        return map(_Log.inputs, logs, _numbers(logs))
 
     def _files(self, ignored: Counter[str]) -> Iterator[tuple[Input, str]]:
         if os.path.isfile(self.location):
@@ -109,9 +127,9 @@ class LogSource:
     def _examine(self, found: tuple[Input, str]) -> _Log:
         file = found[0]
         try:
-            return _Log(file.path, [file]) if file.fault else with_retries(self._open, found)
+            return _Log(file.path, file.fault) if file.fault else with_retries(self._open, found)
         except OSError as error:
-            return _unreadable(file.path, f"the file cannot be read ({error.strerror or error})")
+            return _Log(file.path, f"the file cannot be read ({error.strerror or error})")
 
     def _open(self, found: tuple[Input, str]) -> _Log:
         path, name = found[0].path, found[1]
@@ -120,43 +138,37 @@ class LogSource:
             try:
                 head = _read_head(read or file.read)
             except DamagedError as error:
-                return _unreadable(path, f"the compressed data is damaged ({error})")
+                return _Log(path, f"the compressed data is damaged ({error})")
             if head.startswith(b"PK\x03\x04") or head[257:262] == b"ustar":
-                return _unreadable(path, "it is an archive; unpack it, or move it elsewhere")
+                return _Log(path, "it is an archive; unpack it, or move it elsewhere")
             if not head.strip():
                 return _Log(path, left_out="empty")
             # Truncating a log under a running server leaves a hole of NULs at its start.
             sample = head.lstrip(b"\0") + b"\n" + (b"" if read else _before(file, status.st_size))
-            stamp = re.compile(self.form.clock.regex.encode())
+            has_time = re.compile(self.form.clock.regex.encode()).search
             is_named_so = "access" in path.rpartition("/")[2].lower() or name == self.location
-            if not (is_named_so or stamp.search(sample)):
+            if not (is_named_so or has_time(sample)):
                 return _Log(path, left_out="not access logs")
             if b"\n" not in head and b"\r" in head.rstrip():
-                return _unreadable(path, "its lines end in CR alone; convert them to LF")
-            log = _Log(path, file=name, head=zlib.crc32(head.partition(b"\n")[0]))
-            lines = (line for line in sample.split(b"\n") if stamp.search(line))
-            if not any(
-                _resembles(line, shape, self.form.tail)
-                for line in lines
-                for shape in self.form.heads
-            ):
+                return _Log(path, "its lines end in CR alone; convert them to LF")
+            log = _Log(path, file=name, device=status.st_dev, inode=status.st_ino)
+            log.modified = status.st_mtime_ns
+            lines = sample.split(b"\n")
+            log.first_line = next(filter(has_time, lines), lines[0])
+            if not any(_resembles(line, self.form) for line in filter(has_time, lines)):
                 log.misfit = sample.strip().partition(b"\n")[0].decode(errors="backslashreplace")
             ends = [status.st_size] if read else _line_ends(file, status.st_size)
-            for start, end in zip([0, *ends], ends, strict=False):
-                where = Range(os.fsencode(name), start, end, probe(file, end))
-                # Growth and renaming change neither the file's number nor its earlier ranges.
-                identity = (
-                    f"{ROTATING}{status.st_ino or path} {log.head} {start} {end} {where.probe} "
-                    f"{status.st_mtime_ns if end == status.st_size else ''}"
-                )
-                log.inputs.append(Input(path, end - start, 0, tuple(where), identity=identity))
+            log.ranges = [
+                Range(os.fsencode(name), start, end, probe(file, end))
+                for start, end in pairwise([0, *ends])
+            ]
             return log
 
     def _check(self, logs: Sequence[_Log], ignored: Counter[str]) -> None:
         readable = [log for log in logs if log.file]
         if not readable:
             found = [f"{count:,} {reason}" for reason, count in ignored.items()]
-            found += [f"{printable(log.path)}: {log.inputs[0].fault}" for log in logs[:3]]
+            found += [f"{printable(log.path)}: {log.fault}" for log in logs[:3]]
             raise UsageError(
                 f"The source {self.location} has no access logs"
                 + (f": {'; '.join(found)}" if found else "")
@@ -177,10 +189,6 @@ def _ignore_reason(name: str) -> str | None:
     return "hidden files" if name.startswith(".") else None
 
 
-def _unreadable(path: str, fault: str) -> _Log:
-    return _Log(path, [Input(path, 0, 0, fault=fault)])
-
-
 def _read_head(read: Read) -> bytes:
     head = read(_HEAD_BYTES)
     try:
@@ -191,11 +199,16 @@ def _read_head(read: Read) -> bytes:
     return head
 
 
-def _resembles(line: bytes, head: Shape, tail: Shape) -> bool:
+def _resembles(line: bytes, form: Format) -> bool:
     """A rough test, which spares the client from loading the real parser."""
-    required = takewhile(lambda step: not step.may_end, tail.steps)
+    required = takewhile(lambda step: not step.may_end, form.tail.steps)
+    tail = [form.tail.lead, *(step.then for step in required)]
+    return any(_holds(line, [step.then for step in head.steps] + tail) for head in form.heads)
+
+
+def _holds(line: bytes, literals: list[bytes]) -> bool:
     position = 0
-    for literal in (*(s.then for s in head.steps), tail.lead, *(s.then for s in required)):
+    for literal in literals:
         if (found := line.find(literal, position)) < 0:
             return False
         position = found + len(literal)
@@ -215,12 +228,23 @@ def _line_ends(file: IO[bytes], size: int) -> list[int]:
 def _leave_out_doubles(logs: list[_Log]) -> None:
     """A log is read once, even if a link leads to it or it is being compressed just now."""
     readable = sorted((log for log in logs if log.file), key=lambda log: os.path.islink(log.file))
-    starts = {(log.path, log.head) for log in readable}
-    identities = set()
+    starts = {(log.path, log.first_line) for log in readable}
+    seen = set()
     for log in readable:
         plain = _COMPRESSED.sub("", log.path)
-        if log.inputs[-1].identity in identities:
+        # Some shares number no files.
+        same_file = (log.device, log.inode or os.path.realpath(log.file), log.first_line)
+        if same_file in seen:
             log.left_out = "links to logs that are read"
-        elif plain != log.path and (plain, log.head) in starts:
+        elif plain != log.path and (plain, log.first_line) in starts:
             log.left_out = "compressed copies of logs that are read"
-        identities.add(log.inputs[-1].identity)
+        seen.add(same_file)
+
+
+def _numbers(logs: list[_Log]) -> Iterator[int]:
+    """A number for each log that outlasts rotation. Those that start alike differ by order."""
+    starts: Counter[bytes] = Counter()
+    for log in logs:
+        starts[log.first_line] += 1
+        # Spreadsheets and JavaScript keep 48 bits exact.
+        yield digest((log.first_line, starts[log.first_line])) >> 16

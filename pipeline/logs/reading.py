@@ -20,7 +20,7 @@ def blocks_of(source: Input, block_bytes: int) -> Generator[Block, None, None]:
     May raise `DamagedError`. A file that was rotated since the listing ends the run, because
     its lines may now be in a file that was read already, or in one that was not listed.
     """
-    if source.fault:
+    if not source.where:
         return
     where = Range(*source.where)
     rotated = RunError(

@@ -1,6 +1,7 @@
 """The tables of one batch of log lines, as they grow."""
 
 from datetime import tzinfo
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -15,6 +16,7 @@ from pipeline.logs.text import Spans, Text, arrow
 from pipeline.sources.base import Input
 
 _MAX_RAW_BYTES = 2000
+_PLACE = [("_path", pa.string()), ("_log", pa.int64()), ("_offset", pa.int64())]
 
 
 class Rows:
@@ -23,7 +25,7 @@ class Rows:
     def __init__(self, form: Format, names: list[str], zone: tzinfo | None) -> None:
         self._form, self._names, self._zone = form, names, zone
         columns = [(name, column_type(name)) for name in names]
-        self._schema = pa.schema([*columns, ("_path", pa.string()), ("_offset", pa.int64()), OWNER])
+        self._schema = pa.schema([*columns, *_PLACE, OWNER])
         self._rows: list[pa.RecordBatch] = []
         self._problems: list[pa.RecordBatch] = []
         self._inputs: list[tuple[object, ...]] = []
@@ -34,12 +36,12 @@ class Rows:
         requests = Requests(block, self._form)
         if count := len(requests.offsets):
             columns = Columns(requests, self._form, self._zone)
-            owner, path = _repeat([source.key, source.path], PROBLEMS.types, count)
             arrays = [
                 *(columns[name] for name in self._names),
-                path,
+                _repeat(source.path, pa.string(), count),
+                _repeat(source.stamp, pa.int64(), count),
                 arrow(requests.offsets),
-                owner,
+                _repeat(source.key, OWNER.type, count),
             ]
             self._rows.append(pa.record_batch(arrays, schema=self._schema))
             self._extracted += count
@@ -79,9 +81,8 @@ class Rows:
         raw: pa.Array | None = None,
         field: str | None = None,
     ) -> None:
-        same = _repeat(
-            [source.key, source.path, kind, message, field], PROBLEMS.types, len(offsets)
-        )
+        values = [source.key, source.path, kind, message, field]
+        same = map(partial(_repeat, count=len(offsets)), values, PROBLEMS.types)
         raw = pa.nulls(len(offsets), pa.string()) if raw is None else raw
         self._problems.append(pa.record_batch([*same, offsets, raw], schema=PROBLEMS))
 
@@ -92,5 +93,5 @@ def _describe(misfits: Misfits, text: Text) -> tuple[str, pa.Array, pa.Array]:
     return misfits.reason, arrow(misfits.offsets), as_text(raw)
 
 
-def _repeat(values: list[object], kinds: list[pa.DataType], count: int) -> list[pa.Array]:
-    return [pa.repeat(pa.scalar(v, kind), count) for v, kind in zip(values, kinds, strict=False)]
+def _repeat(value: object, kind: pa.DataType, count: int) -> pa.Array:
+    return pa.repeat(pa.scalar(value, kind), count)

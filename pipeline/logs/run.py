@@ -63,11 +63,12 @@ def convert_logs(
     settings = {"log format": form.name, "partition_by": partition_by, "tz": tz}
     job = Job(
         source=logs,
-        rotates=True,
+        follows_renames=True,
         work=LogWork(form, names, find_zone(tz, form.clock), BLOCK_BYTES, BATCH_BYTES),
         recipe=Recipe(
             {name: value for name, value in settings.items() if value},
             partitions,
+            key=("_log", "_offset"),
             order=("_path", "_offset"),
         ),
         blank=Report(

@@ -9,6 +9,7 @@ import pytest
 from distributed import Client, LocalCluster
 
 import pipeline
+from databases import query
 from made_logs import COMPRESSORS, LINE, numbered, odd_log, ranges_of
 from pipeline import RunError, UsageError, convert_logs, count_logs
 from pipeline.dataset.writer import Writer
@@ -50,7 +51,7 @@ def test_the_command_writes_days_that_other_readers_take(logs, out):
     assert min(duckdb.sql(query).fetchall()) == (date(2023, 10, 2), 15, 1696193736)
     assert pl.read_parquet(out / "data")["status"].dtype == pl.Int16
     assert str(pd.read_parquet(out / "data")["time"].dt.tz) == "UTC"
-    assert f"access.log at {len(numbered(0, 3))}: failed: 'junk'" in cli("problems", out).stdout
+    assert f"access.log, byte {len(numbered(0, 3))}: failed: 'junk'" in cli("problems", out).stdout
 
 
 def test_a_grown_log_is_read_from_its_last_range(logs, out):
@@ -89,15 +90,58 @@ def test_a_log_that_was_copied_and_truncated_is_read_afresh(logs, out):
     assert_same_as_a_clean_run(logs, out)
 
 
+@pytest.mark.parametrize("name", ["access.log.1.gz", "access.log-20231009.gz", "old/yesterday"])
+def test_a_log_that_is_compressed_under_any_name_has_not_vanished(logs, out, name):
+    convert(write_files(logs, {"access.log": numbered(0, 500)}), out)
+    write_files(logs, {name: gzip.compress(numbered(0, 510)), "access.log": b""})
+    assert convert(logs, out).rows == 510
+    assert_same_as_a_clean_run(logs, out)
+
+
+def test_the_oldest_log_drops_out_as_the_others_move_up(logs, out):
+    files = {"access.log.1": numbered(0, 300), "access.log": numbered(300, 500)}
+    convert(write_files(logs, files), out)
+    (logs / "access.log").replace(logs / "access.log.1")
+    assert convert(write_files(logs, {"access.log": numbered(500, 700)}), out).rows == 400
+    assert_same_as_a_clean_run(logs, out)
+
+
 @pytest.mark.parametrize(
-    "name", ["access.log.1.gz", "access.log-20231009", "access_2023-10-09.log"]
+    ("deleted", "written"),
+    [
+        (["access.log.1", "access.log.2.gz"], {"access.log": numbered(400, 900)}),
+        (["access.log.1", "access.log.2.gz"], {"access.log.3": numbered(500, 900)}),
+        ([], {"access.log.1": b"", "access.log.2.gz": gzip.compress(numbered(0, 1))}),
+    ],
 )
-def test_the_oldest_log_may_drop_out_however_large(logs, out, name):
-    convert(write_files(logs, {name: numbered(0, 500), "access.log": numbered(500, 510)}), out)
-    (logs / name).unlink()
-    (logs / "access.log").rename(logs / name.replace("9", "8").replace(".gz", ""))
-    write_files(logs, {"access.log": b""})
-    assert convert(logs, out).rows == 10
+def test_clearing_out_old_logs_deletes_no_rows_unasked(logs, out, deleted, written):
+    files = {
+        "access.log": numbered(400, 450),
+        "access.log.1": numbered(200, 400),
+        "access.log.2.gz": gzip.compress(numbered(0, 200)),
+    }
+    convert(write_files(logs, files), out)
+    before = content(out)[0]
+    for name in deleted:
+        (logs / name).unlink()
+    with pytest.raises(UsageError, match="has vanished"):
+        convert(write_files(logs, written), out)
+    assert content(out)[0] == before
+    convert(logs, out, allow_shrink=True)
+    assert_same_as_a_clean_run(logs, out)
+
+
+def test_a_table_that_is_loaded_after_each_rotation_holds_each_request_once(
+    logs, out, postgres_url
+):
+    days = [numbered(0, 20), numbered(995, 1010), numbered(20, 50)]
+    for day, text in enumerate(days):
+        for server in ("web1", "web2"):  # Their logs even start alike.
+            rotated = gzip.compress(days[day - 1]) if day else b""
+            write_files(logs / server, {"access.log": text, "access.log.1.gz": rotated})
+        convert(logs, out)
+        assert pipeline.load_table(out, postgres_url, table="t").inserted == 2 * text.count(b"\n")
+    assert query(postgres_url, "SELECT count(*), count(DISTINCT target) FROM t") == [(130, 65)]
 
 
 @pytest.mark.parametrize("gone", [["web2"], ["web1", "web2"]])
@@ -136,7 +180,7 @@ def test_a_log_of_many_batches_resumes_where_it_was_stopped(logs, out, monkeypat
 
 def test_a_log_that_is_rotated_after_the_listing_ends_the_run(logs):
     write_files(logs, {"access.log": numbered(0, 10)})
-    (listed,) = ranges_of(logs, find_format(None))
+    listed = ranges_of(logs, find_format(None))[-1]
     write_files(logs, {"access.log": numbered(10, 30)})
     with pytest.raises(RunError, match="was rotated"):
         next(blocks_of(listed, 1000))
