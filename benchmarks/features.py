@@ -1,137 +1,220 @@
 """Every feature through every interface, on a small and a ten times larger input.
 
-A ratio over 10 means that something grows faster than its input. Clusters, fetching and database
-loads have their own scripts, as they need servers.
+    python benchmarks/features.py [--pages 1000] [--only TEXT]
+
+It starts its own cluster, web servers and PostgreSQL on loopback, and leaves out what needs a
+program that is absent. It fails if anything grows faster than its input.
 """
 
 import argparse
 import json
 import shutil
+import socket
 import subprocess
 import sys
-import tarfile
 import time
 import urllib.request
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, chdir, contextmanager
+from functools import partial
 from pathlib import Path
 
 import corpus
+import library
+from cluster import cluster
 from harness import PIPELINE, Program, scratch, time_once
 
-SPEC = {
-    "rows": "li.offer",
-    "partition_by": ["brand"],
-    "fields": {
-        "name": "h2",
-        "brand": ".brand",
-        "price": {"css": ".price", "type": "price"},
-        "link": {"css": "a::attr(href)", "type": "url"},
-        "woods": {"css": ".note", "mentions": ["oak", "ash"]},
-        "heading": {"css": "h1", "page": True},
-    },
-}
-LOG_LINE = (
-    '192.0.2.{0} - - [19/May/2024:{1:02}:05:37 +0000] "GET /p/{2} HTTP/1.1" 200 {0} "-" "Browser"\n'
-)
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "kit"))
+from databases import free_port, postgres_programs, query, running_postgres
+
+COMMAND, PYTHON, NOTEBOOK, WEB = INTERFACES = ("Command", "Python", "Notebook", "Web page")
+GROWTH = 10
+# Rendering is slow by nature, so it takes a share of the pages.
+RENDERED_SHARE = 100
 IN_NOTEBOOK = """
 import nbclient, nbformat
-cell = nbformat.v4.new_code_cell({code!r})
-nbclient.execute(nbformat.v4.new_notebook(cells=[cell]))
+nbclient.execute(nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell({code!r})]))
 """
+# A feature's name, and for each of its interfaces a function that gives the seconds taken.
+Feature = tuple[str, dict[str, Callable[[], float]]]
 
 
-def write_inputs(folder: Path, count: int) -> None:
-    pages = [corpus.listing_page(number, rows=20) for number in range(count)]
-    corpus.link_tree(folder / "m", pages, count)
-    corpus.link_tree(folder / "shop", corpus.real_pages("product"), count // 10)
-    (folder / "spec.yaml").write_text(json.dumps(SPEC))
-    shutil.make_archive(str(folder / "m"), "zip", folder / "m")
-    with tarfile.open(folder / "m.tar.gz", "w:gz", compresslevel=1) as archive:
-        archive.add(folder / "m", "m")
-    lines = (LOG_LINE.format(n % 250, n % 24, n % 5000) for n in range(count * 100))
-    (folder / "access.log").write_text("".join(lines))
-
-
-def programs(folder: Path) -> dict[str, Program]:
-    mirror, spec, out, other = (folder / name for name in ("m", "spec.yaml", "out", "other"))
-
-    def command(*arguments: object, output: Path | None = other) -> Program:
-        return Program([*PIPELINE, *arguments], output)
-
-    def python(code: str, template: str = "{code}") -> Program:
-        names = (
-            f"import pipeline; m, spec, out, other = {list(map(str, (mirror, spec, out, other)))}"
-        )
-        return Program([sys.executable, "-c", template.format(code=f"{names}\n{code}")], other)
-
-    suggestion = ["--page", "d0000/p0000000.html", "-e", "title=Page 0"]
-    return {
-        "`run`": command("run", mirror, out, "--spec", spec, output=out),
-        "`run`, unchanged": command("run", mirror, out, "--spec", spec),
-        "`run`, zip": command("run", folder / "m.zip", other, "--spec", spec),
-        "`run`, tar.gz": command("run", folder / "m.tar.gz", other, "--spec", spec),
-        "`pack`": command("pack", mirror, folder / "pack", output=folder / "pack"),
-        "`run`, pack": command("run", folder / "pack", other, "--spec", spec),
-        "`run --preset product`": command("run", folder / "shop", other, "--preset", "product"),
-        "`preview`": command("preview", mirror, "--spec", spec),
-        "`suggest`": command("suggest", mirror, *suggestion),
-        "`status`": command("status", out),
-        "`problems`": command("problems", out),
-        "`export`, CSV": command("export", out, folder / "rows.csv"),
-        "`export`, xlsx": command("export", out, folder / "rows.xlsx"),
-        "`logs`": command("logs", folder / "access.log", other),
-        "`logs --count-by hour`": command("logs", folder / "access.log", "--count-by", "hour"),
-        "Python: `run`": python("pipeline.run(m, other, spec)"),
-        "Python: `read_pages`": python("pipeline.read_pages(m).count().compute()"),
-        "Python: `extract`": python("pipeline.extract(pipeline.read_pages(m), spec).compute()"),
-        "Python: `extract`, filtered bag": python(
-            "pipeline.extract(pipeline.read_pages(m).filter(bool), spec).compute()"
-        ),
-        "Python: `to_pandas`": python("pipeline.open_dataset(out).to_pandas()"),
-        "Python: `to_dask`": python("pipeline.open_dataset(out).to_dask().price.max().compute()"),
-        "Notebook: `run`, with the kernel's start": python(
-            "pipeline.run(m, other, spec)", IN_NOTEBOOK
-        ),
+def feature(name: str, command: str = "", python: str = "", notebook: bool = False) -> Feature:
+    """Every timing starts without the folder `new`."""
+    code = f"import pipeline; pipeline.{python}"
+    programs = {
+        COMMAND: command and [*PIPELINE, *command.split()],
+        PYTHON: python and [sys.executable, "-c", code],
+        NOTEBOOK: notebook and [sys.executable, "-c", IN_NOTEBOOK.format(code=code)],
+    }
+    return name, {
+        interface: partial(time_once, Program(program, Path("new")))
+        for interface, program in programs.items()
+        if program
     }
 
 
-def time_web_job(folder: Path) -> float:
-    """From the page's request to start a job until its status says complete."""
-    command = [*PIPELINE, "serve", "--port", "0"]
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
-    with subprocess.Popen(command, cwd=folder, text=True, **pipes) as server:
+def extraction(source: str, name: str, notebook: bool = False) -> Feature:
+    python = f"run('{source}', 'new', 'spec.yaml')"
+    return feature(name, f"run {source} new --spec spec.yaml", python, notebook)
+
+
+def local_features() -> Iterator[Feature]:
+    yield feature("Help", "--help")
+    yield feature(
+        "Preview", "preview mirror --spec spec.yaml", "preview('mirror', 'spec.yaml')", True
+    )
+    page = library.record_path(7)
+    yield feature(
+        "Suggest",
+        f"suggest mirror --page {page} -e barcode=00000070",
+        f"suggest_spec('mirror', '{page}', dict(barcode='00000070'))",
+    )
+    yield extraction("mirror", "Run", notebook=True)
+    yield feature(
+        "Run, unchanged", "run mirror out --spec spec.yaml", "run('mirror', 'out', 'spec.yaml')"
+    )
+    yield extraction("mirror.zip", "Run, zip")
+    yield extraction("mirror.tar.gz", "Run, tar.gz")
+    yield extraction("packed", "Run, pack")
+    yield feature(
+        "Run, preset", "run shop new --preset product", "run('shop', 'new', dict(preset='product'))"
+    )
+    yield feature("Pack", "pack mirror new", "pack('mirror', 'new')")
+    yield feature("Bag", python="read_pages('mirror').count().compute()")
+    yield feature(
+        "DataFrame", python="extract(pipeline.read_pages('mirror'), 'spec.yaml').compute()"
+    )
+    yield feature(
+        "DataFrame, filtered bag",
+        python="extract(pipeline.read_pages('mirror').filter(bool), 'spec.yaml').compute()",
+    )
+    yield feature("Status", "status out", "open_dataset('out').report")
+    yield feature("Problems", "problems out --skipped", "open_dataset('out').problems(True)")
+    yield feature("Dataset in pandas", python="open_dataset('out').to_pandas()", notebook=True)
+    yield feature("Dataset in Dask", python="open_dataset('out').to_dask().fee.max().compute()")
+    for kind in ("csv", "jsonl", "xlsx"):
+        yield feature(
+            f"Export, {kind}", f"export out new/rows.{kind}", f"export('out', 'new/rows.{kind}')"
+        )
+    yield feature("Logs", "logs access.log new", "convert_logs('access.log', 'new')")
+    yield feature(
+        "Logs by hour", "logs access.log --count-by hour", "count_logs('access.log')", True
+    )
+    if shutil.which("chromium"):
+        yield feature("Render", "render few new", "render_pages('few', 'new')")
+
+
+def cluster_features() -> Iterator[Feature]:
+    with cluster(Path("office").absolute(), 2):
+        yield feature(
+            "Run, cluster",
+            "run mirror new --spec spec.yaml --cluster office",
+            "run('mirror', 'new', 'spec.yaml', client='office')",
+        )
+
+
+def fetch_features() -> Iterator[Feature]:
+    port = free_port()
+    job = {"start": f"http://127.0.0.1:{port}/liste/0.html", "next": "a[rel=next]"}
+    Path("job.yaml").write_text(json.dumps(job | {"follow": "ol a", "rate": "unlimited"}))
+    server = f"-m http.server {port} --bind 127.0.0.1 --directory mirror"
+    with started(sys.executable, *server.split()):
+        while socket.socket().connect_ex(("127.0.0.1", port)):
+            time.sleep(0.05)
+        yield feature("Fetch", "fetch job.yaml new", "fetch_pages('job.yaml', 'new')")
+        time_once(Program([*PIPELINE, "fetch", "job.yaml", "fetched"]))
+    yield extraction("fetched", "Run, WARC")
+
+
+def database_features() -> Iterator[Feature]:
+    if postgres_programs():
+        with running_postgres(durable=True) as url:
+            python = f"load_table('out', '{url}', table='two')"
+            yield feature("Load, PostgreSQL", f"load out {url} --table one", python)
+            if query(url, "SELECT 1 FROM pg_tables WHERE tablename = 'one'"):
+                yield feature("Load, unchanged", f"load out {url} --table one", python)
+
+
+def web_features() -> Iterator[Feature]:
+    with started(*PIPELINE, "serve", "--port", "0") as server:
         address, _, token = server.stdout.readline().strip().partition("?token=")
         headers = {"Authorization": f"token {token}", "Content-Type": "application/json"}
         direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
         def call(name: str, **arguments: str) -> dict:
             body = json.dumps(arguments).encode()
-            return json.load(
-                direct.open(urllib.request.Request(f"{address}api/{name}", body, headers))
-            )
+            request = urllib.request.Request(f"{address}api/{name}", body, headers)
+            return json.load(direct.open(request))
 
-        try:
-            start = time.perf_counter()
-            call("start", source="m", out="from-page", spec=json.dumps(SPEC))
+        def run() -> None:
+            call("start", source="mirror", out="from-page", spec=json.dumps(library.SPEC))
             while (state := call("job", out="from-page")["state"]) == "running":
                 time.sleep(0.25)
             assert state == "complete"
-            return time.perf_counter() - start
+
+        preview = partial(call, "preview", source="mirror", spec=json.dumps(library.SPEC))
+        yield "Preview", {WEB: partial(time_call, preview)}
+        yield "Run", {WEB: partial(time_call, run)}
+        yield "Status", {WEB: partial(time_call, partial(call, "job", out="out"))}
+
+
+@contextmanager
+def started(*command: str) -> Iterator[subprocess.Popen]:
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen(command, text=True, **pipes) as process:
+        try:
+            yield process
         finally:
-            server.terminate()
+            process.terminate()
 
 
-def measure(count: int) -> dict[str, float]:
-    with scratch() as folder:
-        write_inputs(folder, count)
-        seconds = {name: time_once(program) for name, program in programs(folder).items()}
-        return seconds | {"Web page: a job": time_web_job(folder)}
+def time_call(action: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    action()
+    return time.perf_counter() - start
+
+
+def measure(count: int, only: str) -> dict[str, dict[str, float]]:
+    """The seconds of each feature through each of its interfaces."""
+    seconds: dict[str, dict[str, float]] = {}
+    with ExitStack() as stack:
+        stack.enter_context(chdir(folder := stack.enter_context(scratch())))
+        library.write_library(folder, count)
+        corpus.link_tree(Path("shop"), corpus.real_pages("product"), count // 10)
+        first = [Path("mirror", library.record_path(n)) for n in range(count // RENDERED_SHARE)]
+        corpus.link_tree(Path("few"), [page.read_bytes() for page in first], len(first))
+        time_once(Program([*PIPELINE, "pack", "mirror", "packed"]))
+        run = [*PIPELINE, "run", "mirror", "out", "--spec", "spec.yaml", "--json"]
+        report = json.loads(subprocess.run(run, capture_output=True, check=True).stdout)
+        assert set(report["filled"].values()) == {count * library.COPIES}, report
+        groups = (local_features, cluster_features, fetch_features, database_features, web_features)
+        for name, timers in (each for group in groups for each in group()):
+            if only.lower() in name.lower():
+                seconds.setdefault(name, {}).update({way: timer() for way, timer in timers.items()})
+    return seconds
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--pages", type=int, default=1000, help="at least 100")
+    parser.add_argument("--only", default="", metavar="TEXT", help="features with this in the name")
+    options = parser.parse_args()
+    small, large = (measure(n * options.pages, options.only) for n in (1, GROWTH))
+    print(f"Seconds for {options.pages:,} pages / for {GROWTH * options.pages:,} pages\n")
+    print(f"| Feature | {' | '.join(INTERFACES)} | Growth |\n{'|---' * (len(INTERFACES) + 2)}|")
+    growths = {
+        name: max(large[name][way] / few for way, few in small[name].items()) for name in small
+    }
+    for name, growth in growths.items():
+        cells = [
+            f"{small[name][way]:.2f} / {large[name][way]:.2f}" if way in small[name] else ""
+            for way in INTERFACES
+        ]
+        print(f"| {name} | {' | '.join(cells)} | {growth:.1f} |")
+    if steep := [name for name, growth in growths.items() if growth > GROWTH]:
+        sys.exit(f"These grow faster than their input: {'; '.join(steep)}")
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--pages", type=int, default=2000)
-    pages = parser.parse_args().pages
-    small, large = measure(pages), measure(10 * pages)
-    print(f"| Feature | {pages:,} pages | {10 * pages:,} pages | Ratio |\n|---|---|---|---|")
-    for name, seconds in small.items():
-        print(f"| {name} | {seconds:.2f} s | {large[name]:.2f} s | {large[name] / seconds:.1f} |")
+    main()
