@@ -8,14 +8,14 @@ from contextlib import closing
 from pathlib import Path
 
 from pipeline.errors import SpecError, UsageError
-from pipeline.fetch import records
-from pipeline.fetch.job import as_selector
+from pipeline.fetch.browser.settings import BrowserSettings
+from pipeline.fetch.dest import records
+from pipeline.fetch.dest.records import Entry
+from pipeline.fetch.dest.store import Store, open_store
 from pipeline.fetch.outcomes import Failure
-from pipeline.fetch.records import Entry
 from pipeline.fetch.report import FetchReport
+from pipeline.fetch.selectors import as_selector
 from pipeline.fetch.session import carry_out
-from pipeline.fetch.settings import BrowserSettings
-from pipeline.fetch.store import Store, open_store
 from pipeline.page import Page
 from pipeline.sources.base import Input, Item, Skipped, Source, Unreadable, digest
 from pipeline.sources.globs import PathFilter
@@ -89,8 +89,8 @@ class _Rendering:
         self._is_whole = True
 
     async def run(self, settings: BrowserSettings) -> None:
-        from pipeline.fetch.browser import open_browser
-        from pipeline.fetch.mirror import Mirror, address_of
+        from pipeline.fetch.browser.mirror import Mirror, address_of
+        from pipeline.fetch.browser.pool import open_browser
 
         items, reading = self._items(), asyncio.Lock()
 

@@ -6,11 +6,11 @@ from contextlib import AsyncExitStack, aclosing
 from typing import Any, Literal
 
 from pipeline.errors import UsageError, import_extra
-from pipeline.fetch.job import FetchJob
+from pipeline.fetch.browser.settings import BrowserSettings
+from pipeline.fetch.crawling.job import FetchJob
+from pipeline.fetch.dest.store import Store, open_store
 from pipeline.fetch.report import FetchReport
 from pipeline.fetch.session import carry_out
-from pipeline.fetch.settings import BrowserSettings
-from pipeline.fetch.store import Store, open_store
 
 # So many links that end on one page suggest a sign-in or an error page.
 _SUSPICIOUS_ARRIVALS = 5
@@ -53,16 +53,16 @@ def fetch_pages(
 async def _crawl(
     job: FetchJob, settings: BrowserSettings, store: Store, report: FetchReport
 ) -> None:
-    from pipeline.fetch.client import Client
-    from pipeline.fetch.crawl import Crawl
-    from pipeline.fetch.pages import Pages
+    from pipeline.fetch.crawling.client import Client
+    from pipeline.fetch.crawling.listings import Crawl
+    from pipeline.fetch.crawling.pages import Pages
 
     async with AsyncExitStack() as stack:
         client = await stack.enter_async_context(aclosing(Client(job, report)))
         renderer = None
         if job.render:
-            from pipeline.fetch.browser import open_browser
-            from pipeline.fetch.live import LiveSite
+            from pipeline.fetch.browser.pool import open_browser
+            from pipeline.fetch.crawling.live import LiveSite
 
             browser = await stack.enter_async_context(open_browser(settings, report))
             renderer = LiveSite(job, client, browser).render

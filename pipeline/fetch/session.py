@@ -8,8 +8,8 @@ from contextlib import suppress
 from typing import Any
 
 from pipeline import display
+from pipeline.fetch.dest.store import BOOKKEEPING, Store
 from pipeline.fetch.report import FetchReport
-from pipeline.fetch.store import BOOKKEEPING, Store
 from pipeline.job.progress import progress_view, ticking
 
 Work = Callable[[], Coroutine[Any, Any, None]]

@@ -10,7 +10,7 @@ import pytest
 import pipeline
 from databases import free_port, postgres_server, postgres_url, query  # noqa: F401
 from pipeline import Node
-from pipeline.fetch.job import FetchJob
+from pipeline.fetch.crawling.job import FetchJob
 from sites import Answer, needs_chromium, saved_pages, shop_routes
 from support import ROOT, posix_only
 

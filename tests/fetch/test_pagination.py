@@ -2,7 +2,7 @@ import itertools
 
 import pytest
 
-from pipeline.fetch import crawl
+from pipeline.fetch.crawling import listings
 from sites import Answer, job_for, listing, redirect, saved_pages, saved_paths, shop_routes
 
 
@@ -72,7 +72,7 @@ def test_items_tell_a_repeat_whose_heading_differs(serve, fetch, monkeypatch):
     assert fetch(job | {"items": "li"}).listings[0].stopped == "page 3 repeats page 2"
     report = fetch(job)
     assert (report.pages, report.listings[0].stopped) == (6, "max_pages is reached")
-    monkeypatch.setattr(crawl, "_ENDLESS_PAGES", 8)
+    monkeypatch.setattr(listings, "_ENDLESS_PAGES", 8)
     assert "has no end after 8 pages" in fetch(job | {"max_pages": None}).failures[job["start"]]
 
 

@@ -6,11 +6,11 @@ from functools import partial
 from playwright import async_api as playwright
 
 from pipeline.fetch import urls
-from pipeline.fetch.browser import Browser
-from pipeline.fetch.client import MAX_REDIRECTS, Client, Request
-from pipeline.fetch.job import FetchJob
+from pipeline.fetch.browser.pool import Browser
+from pipeline.fetch.browser.tab import Resource
+from pipeline.fetch.crawling.client import MAX_REDIRECTS, Client, Request
+from pipeline.fetch.crawling.job import FetchJob
 from pipeline.fetch.outcomes import Failure, LeftOut
-from pipeline.fetch.tab import Resource
 from pipeline.page import Page
 
 _SHARED_TYPES = ("script", "stylesheet")

@@ -19,10 +19,10 @@ from yarl import URL
 
 from pipeline import display
 from pipeline.fetch import urls
-from pipeline.fetch.access import Access
-from pipeline.fetch.job import FetchJob
+from pipeline.fetch.crawling.access import Access
+from pipeline.fetch.crawling.job import FetchJob
+from pipeline.fetch.crawling.pacing import Pace
 from pipeline.fetch.outcomes import Failure, LeftOut
-from pipeline.fetch.pacing import Pace
 from pipeline.fetch.report import FetchReport
 
 MAX_REDIRECTS = 10

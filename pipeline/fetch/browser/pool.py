@@ -9,10 +9,10 @@ from contextlib import asynccontextmanager, suppress
 from playwright import async_api as playwright
 
 from pipeline.errors import RunError, UsageError
+from pipeline.fetch.browser.settings import BrowserSettings
+from pipeline.fetch.browser.tab import Loader, Tab
 from pipeline.fetch.outcomes import Failure
 from pipeline.fetch.report import FetchReport
-from pipeline.fetch.settings import BrowserSettings
-from pipeline.fetch.tab import Loader, Tab
 from pipeline.page import Page
 
 _FLAGS = (

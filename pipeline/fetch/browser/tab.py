@@ -9,8 +9,8 @@ from typing import NamedTuple
 from playwright import async_api as playwright
 from w3lib.encoding import html_encoding
 
-from pipeline.fetch.links import has_content
 from pipeline.fetch.outcomes import Failure, LeftOut
+from pipeline.fetch.selectors import has_content
 from pipeline.page import MAX_PAGE_BYTES, Page
 
 # These change no DOM.

@@ -2,40 +2,19 @@
 
 import re
 from collections.abc import Sequence
-from functools import cached_property, lru_cache
+from functools import cached_property
 
 from w3lib.encoding import html_encoding
 
-from pipeline.errors import SpecError
 from pipeline.extraction.node import Node
-from pipeline.extraction.selector import compile_selector
 from pipeline.fetch import urls
+from pipeline.fetch.selectors import gives_elements
 from pipeline.page import Page
 from pipeline.sources.base import digest
 
 # "of 1,204" is one number, and the pager "1 2 3 100" is four.
 _NUMBER = re.compile(r"(?<!\d )\d{1,3}(?:[,.' ]\d{3}){1,2}(?!\d)|\d{1,9}")
 _DIGITS = re.compile(r"\d+")
-
-
-def check_selector(selector: str) -> None:
-    """Raise SpecError if the selector is wrong."""
-    try:
-        Node(Page(b"", "")).getall(selector)
-    except SpecError as error:
-        raise SpecError(str(error).removeprefix("the call ")) from None
-
-
-def has_content(page: Page, selector: str) -> bool:
-    """Whether something matches, and is more than an empty placeholder."""
-    node = Node(page)
-    if any(value is not False for value in node.getall(selector)):
-        return True
-    # An element such as <img> or <meta> says something without text.
-    return _gives_elements(selector) and any(
-        each.select("img[src]") or each.attr("src") or each.attr("content") or each.attr("value")
-        for each in node.select(selector)
-    )
 
 
 class ListingPage:
@@ -51,7 +30,7 @@ class ListingPage:
         """Where the matches lead, each once. A match is a link, or is in or around one."""
         found: list[str | None] = []
         for selector in selectors:
-            if _gives_elements(selector):
+            if gives_elements(selector):
                 found += map(_link_of, self._node.select(selector))
             else:
                 found += map(str, self._node.getall(selector, raw=True))
@@ -62,7 +41,7 @@ class ListingPage:
 
     def texts(self, selector: str) -> list[str]:
         """What each match shows: its text, links and images."""
-        if not _gives_elements(selector):
+        if not gives_elements(selector):
             return list(map(str, self._node.getall(selector)))
         return [
             " ".join([each.text, *each.getall("descendant-or-self::*/@href | .//img/@src")])
@@ -93,8 +72,3 @@ class ListingPage:
 def _link_of(element: Node) -> str | None:
     link: str | None = element.attr("href") or element.get("a[href]::attr(href)", raw=True)
     return link or element.get("ancestor::a/@href", raw=True)
-
-
-@lru_cache(maxsize=64)
-def _gives_elements(selector: str) -> bool:
-    return compile_selector(selector).gives_elements

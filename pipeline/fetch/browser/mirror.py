@@ -19,8 +19,8 @@ from playwright import async_api as playwright
 
 from pipeline.errors import import_extra
 from pipeline.fetch import urls
+from pipeline.fetch.browser.tab import Loader, Resource
 from pipeline.fetch.outcomes import Failure, LeftOut
-from pipeline.fetch.tab import Loader, Resource
 from pipeline.page import MAX_PAGE_BYTES, Page
 from pipeline.sources.archives.archive import Archive
 from pipeline.sources.base import Input

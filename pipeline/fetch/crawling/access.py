@@ -6,7 +6,7 @@ from collections import defaultdict
 from urllib.parse import unquote_to_bytes, urlsplit
 
 from pipeline.fetch import urls
-from pipeline.fetch.job import FetchJob
+from pipeline.fetch.crawling.job import FetchJob
 
 _HONEST_HEADERS = {
     "User-Agent": "html-pipeline",

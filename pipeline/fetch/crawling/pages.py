@@ -8,13 +8,13 @@ from typing import Literal, NamedTuple
 
 from w3lib.encoding import resolve_encoding
 
-from pipeline.fetch import records
-from pipeline.fetch.client import MAX_REDIRECTS, Client, Request, describe_status
-from pipeline.fetch.job import FetchJob
+from pipeline.fetch.crawling.client import MAX_REDIRECTS, Client, Request, describe_status
+from pipeline.fetch.crawling.job import FetchJob
+from pipeline.fetch.dest import records
+from pipeline.fetch.dest.records import Entry
+from pipeline.fetch.dest.store import Store
 from pipeline.fetch.outcomes import Failure, LeftOut
-from pipeline.fetch.records import Entry
 from pipeline.fetch.report import FetchReport
-from pipeline.fetch.store import Store
 from pipeline.page import Page
 from pipeline.sources.base import Unreadable, digest
 from pipeline.sources.kinds import judge

@@ -4,12 +4,12 @@ import asyncio
 from collections import defaultdict, deque
 
 from pipeline.fetch import urls
-from pipeline.fetch.access import Access
-from pipeline.fetch.job import FetchJob
-from pipeline.fetch.links import ListingPage
+from pipeline.fetch.crawling.access import Access
+from pipeline.fetch.crawling.job import FetchJob
+from pipeline.fetch.crawling.links import ListingPage
+from pipeline.fetch.crawling.pages import Found, Pages, Role
+from pipeline.fetch.dest.records import Entry
 from pipeline.fetch.outcomes import Failure, LeftOut
-from pipeline.fetch.pages import Found, Pages, Role
-from pipeline.fetch.records import Entry
 from pipeline.fetch.report import FetchReport, Listing
 from pipeline.sources.base import digest
 

@@ -9,7 +9,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from pipeline.errors import SpecError
-from pipeline.fetch import links, urls
+from pipeline.fetch import urls
+from pipeline.fetch.selectors import as_selector
 from pipeline.page import MAX_PAGE_BYTES
 from pipeline.spec.document import Origin, as_bool, as_number, as_text, as_texts, read_yaml
 from pipeline.spec.model import advise
@@ -162,25 +163,19 @@ def _as_link_selector(value: object) -> str:
     return as_selector(value)
 
 
-def as_selector(value: object) -> str:
-    """The value of a key that takes CSS or XPath."""
-    links.check_selector(selector := as_text(value))
-    return selector
-
-
 def _as_pages(value: object) -> int | str:
     is_number = re.fullmatch(r"-?\d[\d.,]*", str(value))
-    return as_count(value) if is_number else as_selector(value)
+    return _as_count(value) if is_number else as_selector(value)
 
 
-def as_count(value: object, least: int = 1) -> int:
+def _as_count(value: object, least: int = 1) -> int:
     """The value of a key that takes a whole number."""
     if not re.fullmatch(r"[0-9]{1,12}", str(value).strip()) or int(str(value)) < least:
         raise SpecError(f"must be a whole number in plain digits, {least} or more, not {value!r}.")
     return int(str(value))
 
 
-def as_seconds(value: object) -> float:
+def _as_seconds(value: object) -> float:
     """The value of a key that takes a time."""
     if not 0 < (seconds := as_number(str(value).removesuffix("s"))) < math.inf:
         raise SpecError(f"must be a number of seconds above 0, not {value!r}.")
@@ -237,19 +232,19 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "next": _as_link_selector,
     "template": _as_template,
     "pages": _as_pages,
-    "first": lambda value: as_count(value, 0),
-    "step": as_count,
-    "max_pages": as_count,
+    "first": lambda value: _as_count(value, 0),
+    "step": _as_count,
+    "max_pages": _as_count,
     "follow": lambda value: tuple(map(as_selector, as_texts(value))),
     "items": as_selector,
     "headers": _as_headers,
     "allow_hosts": _as_hosts,
     "robots": as_bool,
     "rate": _as_rate,
-    "concurrency": as_count,
-    "timeout": as_seconds,
-    "retries": lambda value: as_count(value, 0),
-    "backoff": as_seconds,
+    "concurrency": _as_count,
+    "timeout": _as_seconds,
+    "retries": lambda value: _as_count(value, 0),
+    "backoff": _as_seconds,
     "max_size": _as_size,
     "render": as_bool,
     "wait_for": as_selector,

@@ -16,8 +16,8 @@ import filelock
 import msgspec
 
 from pipeline.errors import RunError, UsageError
-from pipeline.fetch import records
-from pipeline.fetch.records import Entry
+from pipeline.fetch.dest import records
+from pipeline.fetch.dest.records import Entry
 from pipeline.page import Page
 
 BOOKKEEPING = "_pipeline"

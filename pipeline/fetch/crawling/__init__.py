@@ -1,0 +1,1 @@
+"""From a job to pages: which URLs to ask for, and how to ask politely."""

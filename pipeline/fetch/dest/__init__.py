@@ -1,0 +1,1 @@
+"""DEST, the folder of WARC files that `fetch` and `render` write."""
