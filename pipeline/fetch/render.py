@@ -11,7 +11,7 @@ from pipeline.errors import SpecError, UsageError
 from pipeline.fetch.browser.settings import BrowserSettings
 from pipeline.fetch.dest import records
 from pipeline.fetch.dest.records import Entry
-from pipeline.fetch.dest.store import Store, open_store
+from pipeline.fetch.dest.store import Store, folder_of, open_store
 from pipeline.fetch.outcomes import Failure
 from pipeline.fetch.report import FetchReport
 from pipeline.fetch.selectors import as_selector
@@ -49,7 +49,7 @@ def render_pages(
         wait_for = wait_for and as_selector(wait_for)
     except SpecError as error:
         raise SpecError(f"--wait-for {error}") from None
-    folder = Path(dest).expanduser().resolve()
+    folder = folder_of(dest).resolve()
     wanted = PathFilter(*([g] if isinstance(g, str) else g for g in (include, exclude)))
     opened = open_source(source, wanted, avoid=str(folder))
     if Path(opened.location).resolve().is_relative_to(folder):

@@ -63,6 +63,11 @@ class FetchReport(msgspec.Struct, kw_only=True):
         """One more link or file was left out."""
         self.skip_reasons[reason] = self.skip_reasons.get(reason, 0) + 1
 
+    def note(self, text: str) -> None:
+        """Tell the user something, once."""
+        if text not in self.notes:
+            self.notes.append(text)
+
     def to_dict(self) -> dict[str, Any]:
         """The report as plain data, as `--json` prints it."""
         counts = {"reused": self.reused, "skipped": self.skipped, "failed": self.failed}

@@ -12,9 +12,6 @@ from pipeline.fetch.dest.store import Store, open_store
 from pipeline.fetch.report import FetchReport
 from pipeline.fetch.session import carry_out
 
-# So many links that end on one page suggest a sign-in or an error page.
-_SUSPICIOUS_ARRIVALS = 5
-
 
 def fetch_pages(
     job: Mapping[str, Any] | str | os.PathLike[str],
@@ -55,7 +52,7 @@ async def _crawl(
 ) -> None:
     from pipeline.fetch.crawling.client import Client
     from pipeline.fetch.crawling.listings import Crawl
-    from pipeline.fetch.crawling.pages import Pages
+    from pipeline.fetch.crawling.pages import SUSPICIOUS_ARRIVALS, Pages
 
     async with AsyncExitStack() as stack:
         client = await stack.enter_async_context(aclosing(Client(job, report)))
@@ -75,10 +72,10 @@ async def _crawl(
     if job.next and max(lengths) == 1 and not crawl.has_next:
         report.notes.append("`next` found no link on any page. Check its selector.")
     for url, count in pages.arrivals.most_common(1):
-        if count >= _SUSPICIOUS_ARRIVALS:
+        if count >= SUSPICIOUS_ARRIVALS:
             report.notes.append(
-                f"{count:,} links redirect to {url}. If that is a sign-in or an error page, "
-                "correct `headers` and run with --refetch."
+                f"{count:,} links redirect to {url}. If that is an error page, run again once the "
+                "site is well: their temporary redirects are then asked for again."
             )
 
 

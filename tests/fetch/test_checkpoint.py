@@ -127,12 +127,13 @@ def test_refetch_replaces_pages_and_keeps_those_that_fail(serve, fetch, dest, mo
     assert ["v2" in page.text for page in saved_pages(dest)] == [True] * 9
 
 
-def test_refetch_drops_a_page_that_moved_but_not_one_behind_a_sign_in(serve, fetch, dest):
-    site = serve(shop_routes(1))
+def test_refetch_drops_a_page_that_moved_but_not_one_behind_a_notice(serve, fetch, dest):
+    site = serve(shop_routes(1, 3))
     fetch(job_for(site))
-    site.routes |= {"/p/0": redirect("/new", 301), "/p/1": redirect("/login"), "*": "<p>page"}
+    site.routes |= {"/p/0": redirect("/new", 301), "/p/1": redirect("/sorry"), "*": "<p>page"}
+    site.routes |= {"/p/2": redirect("/p/2/", 301), "/p/2/": redirect("/sorry")}
     fetch(job_for(site), refetch=True)
-    assert saved_paths(dest) == ["/list?page=1", "/login", "/new", "/p/1"]
+    assert saved_paths(dest) == ["/list?page=1", "/new", "/p/1", "/p/2", "/sorry"]
 
 
 def test_refetching_listings_finds_only_what_is_new(serve, fetch, dest):
@@ -171,6 +172,12 @@ def test_a_folder_with_other_files_is_refused(serve, fetch, dest):
     with pytest.raises(UsageError, match="holds other files"):
         fetch(job_for(serve({})))
     assert [path.name for path in dest.iterdir()] == ["index.html"]
+
+
+def test_a_url_as_dest_is_refused(serve, tmp_path):
+    result = cli("fetch", write_job(tmp_path, job_for(serve({}))), "s3://pages/a", cwd=tmp_path)
+    assert (result.returncode, "DEST is a URL" in result.stderr) == (2, True)
+    assert [path.name for path in tmp_path.iterdir()] == ["job.yaml"]
 
 
 def test_it_works_inside_a_running_loop_as_in_a_notebook(serve, fetch):

@@ -11,6 +11,7 @@ from email.utils import formatdate
 import pytest
 
 from databases import free_port
+from pipeline.fetch.crawling import robots
 from sites import HANG_UP, Answer, in_turn, job_for, listing, redirect, saved_paths, shop_routes
 from support import cli
 
@@ -69,6 +70,18 @@ def test_a_host_that_asks_for_hours_or_is_down_ends_the_run(serve, fetch):
     assert "cannot connect" in report.notes[0]
 
 
+def test_a_host_that_keeps_throttling_ends_the_run(serve, fetch):
+    site = serve({"/": listing(range(40)), "*": Answer("", 429)})
+    report = fetch(job_for(site, "/", concurrency=1, retries=0))
+    assert (report.exit_status, report.failed, site.hits.total()) == (1, 40, 4)
+
+
+def test_the_pages_of_a_host_that_was_given_up_wait_for_no_turn(serve, fetch):
+    # At this rate, their turns would take an hour.
+    site = serve({"/": listing(range(18_000)), "*": Answer("", 503, {"Retry-After": "7200"})})
+    assert fetch(job_for(site, "/", rate=5)).failed == 18_000
+
+
 def test_start_urls_run_in_parallel_within_one_limit(serve, fetch):
     barrier, active, seen = threading.Barrier(3, timeout=30), [], []
 
@@ -109,6 +122,13 @@ def test_robots_txt_is_obeyed_also_after_a_redirect(serve, fetch, dest):
     assert "/p/0" in saved_paths(dest)
 
 
+def test_robots_txt_is_read_again_when_it_is_old(serve, fetch, dest, monkeypatch):
+    monkeypatch.setattr(robots, "_FRESH_SECONDS", 0)
+    versions = in_turn("", Answer("", 500), "User-agent: *\nDisallow: /")
+    fetch(job_for(serve(shop_routes() | {"/robots.txt": versions}), follow=None, retries=0))
+    assert saved_paths(dest) == ["/list?page=1", "/list?page=2"]
+
+
 def test_unreadable_robots_txt_allows_nothing(serve, fetch):
     site = serve(shop_routes() | {"/robots.txt": Answer("", 500)})
     assert (fetch(job_for(site, retries=1)).exit_status, site.hits) == (3, {})
@@ -142,11 +162,6 @@ def test_a_redirect_that_sets_a_cookie_may_lead_back(serve, fetch, dest):
     fetch(job_for(site, "/"))
     assert saved_paths(dest) == ["/"]
     assert fetch(job_for(site, "/")).requests == 0
-
-
-def test_many_links_to_one_sign_in_page_are_pointed_out(serve, fetch):
-    site = serve({"/": listing(range(6)), "/login": "<form>", "*": redirect("/login")})
-    assert "6 links redirect to" in fetch(job_for(site, "/", next=None)).notes[0]
 
 
 def test_links_and_redirects_stay_on_the_start_hosts(serve, fetch):
@@ -205,10 +220,3 @@ def test_https_needs_a_trusted_certificate(serve, tmp_path, dest):
     trusting = os.environ | {"SSL_CERT_FILE": str(tmp_path / "cert")}
     assert cli("fetch", job, dest, env=trusting).returncode == 0
     assert saved_paths(dest) == ["/"]
-
-
-def test_a_proxy_comes_from_the_environment(serve, fetch, monkeypatch):
-    proxy = serve({"http://shop.invalid/": "<p>by proxy"})
-    monkeypatch.setenv("http_proxy", proxy.url)
-    monkeypatch.setenv("no_proxy", "")
-    assert fetch({"start": "http://shop.invalid/"}, rate=0).pages == 1

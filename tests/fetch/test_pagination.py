@@ -107,6 +107,21 @@ def test_without_a_count_the_end_is_found(serve, fetch, end, why):
     assert report.listings[0].stopped == f"page 4 {why}"
 
 
+def test_an_empty_listing_ends_although_its_pages_differ(serve, fetch):
+    site = serve({"*": lambda asked: f"<p>Nothing on page {number_in(asked)}"})
+    report = fetch(job_for(site, "/list?page={page}", next=None))
+    assert report.listings[0].stopped == "page 2 has no items"
+
+
+def test_a_pager_that_shows_only_the_next_numbers_leads_to_the_end(serve, fetch):
+    def page(asked):
+        number = number_in(asked)
+        return f"<h1>{number}</h1><p>1 ... {number} {min(number + 2, 9)}"
+
+    job = job_for(serve({"*": page}), "/list?page={page}", next=None, follow=None, pages="p")
+    assert fetch(job).pages == 9
+
+
 def test_a_failed_page_does_not_hide_later_numbers(serve, fetch):
     site = serve(shop_routes() | {"/list?page=2": Answer("", 403)})
     report = fetch(job_for(site, "/list?page={page}", next=None, pages=3))

@@ -1,270 +1,106 @@
-"""One polite request: in scope, allowed by robots.txt, paced, bounded and retried."""
+"""One polite request: in scope, allowed by robots.txt, paced and retried."""
 
 import asyncio
-import ipaddress
 import random
-import re
-import time
-import urllib.request
-from collections import Counter
-from collections.abc import Callable, Mapping
-from email.utils import mktime_tz, parsedate_tz
-from http.client import responses
-from typing import NamedTuple
-from urllib.parse import urlsplit
-
-import aiohttp
-from protego import Protego
-from yarl import URL
+from collections import defaultdict
 
 from pipeline import display
 from pipeline.fetch import urls
 from pipeline.fetch.crawling.access import Access
+from pipeline.fetch.crawling.connections import Connections, Reply, Request, Setback
 from pipeline.fetch.crawling.job import FetchJob
 from pipeline.fetch.crawling.pacing import Pace
+from pipeline.fetch.crawling.robots import Robots
 from pipeline.fetch.outcomes import Failure, LeftOut
 from pipeline.fetch.report import FetchReport
 
-MAX_REDIRECTS = 10
-_REDIRECTS = frozenset({301, 302, 303, 307, 308})
 _LONGEST_BACKOFF_SECONDS = 60
 _LONGEST_PAUSE_SECONDS = 900
 _FREE_THROTTLINGS = 20
-_UNREACHABLE_AFTER = 3
-_ROBOTS_BYTES = 512 * 2**10
-_HEADER_BYTES = 2**16
-
-
-class Reply(NamedTuple):
-    """A server's final word on one URL. Redirects are the caller's to follow."""
-
-    status: int
-    headers: Mapping[str, str]
-    body: bytes | None
-    """None if the status or the type made it not worth reading."""
-    location: str | None = None
-
-
-class Request(NamedTuple):
-    """What a request has besides its URL."""
-
-    method: str = "GET"
-    headers: Mapping[str, str] | None = None
-    body: bytes | None = None
-    wants: Callable[[str], bool] = lambda content_type: True
-
-
-class _Passing(Exception):
-    """A fault that another try may get past."""
-
-
-def describe_status(status: int) -> str:
-    """`HTTP 404 Not Found`, in our words: the server's own may hold anything."""
-    return f"HTTP {status} {responses.get(status, '')}".strip()
+_REFUSALS_TO_GIVE_UP = 3
 
 
 class Client:
-    """The requests of one job. Each host has its own pace, and each origin its own cookies."""
+    """The requests of one job. Each host has its own pace."""
 
     def __init__(self, job: FetchJob, report: FetchReport) -> None:
-        self._job = job
         self.access = Access(job)
+        self._job = job
         self._report = report
-        self._paces: dict[str, Pace] = {}
-        self._sessions: dict[str, aiohttp.ClientSession] = {}
-        self._robots: dict[str, asyncio.Task[Protego | Failure]] = {}
-        self._unreached: Counter[str] = Counter()
-        self._abandoned: dict[str, str] = {}
+        self._connections = Connections(job, self.access)
+        self._robots = Robots(self.access, self._send_with_retries)
+        self._paces: defaultdict[str, Pace] = defaultdict(lambda: Pace(job.rate, job.concurrency))
 
     async def aclose(self) -> None:
         """End every connection."""
-        for task in self._robots.values():
-            task.cancel()
-        for session in self._sessions.values():
-            await session.close()
+        self._robots.close()
+        await self._connections.close()
 
     async def send(self, url: str, request: Request) -> Reply | Failure:
         """Ask for `url`, if the job and robots.txt allow it."""
+        host, agent = urls.host_of(url), self.access.user_agent
         if not self.access.allows(url):
-            return LeftOut("on another host", f"add {urls.host_of(url)} to allow_hosts to go there")
+            return LeftOut("on another host", f"add {host} to allow_hosts to go there")
         if self._job.robots:
-            origin = urls.origin_of(url)
-            if origin not in self._robots:
-                self._robots[origin] = asyncio.create_task(self._read_robots(origin))
-            rules = await asyncio.shield(self._robots[origin])
+            rules = await self._robots.rules_for(urls.origin_of(url))
             if isinstance(rules, Failure):
                 return rules
-            if not rules.can_fetch(url, self.access.user_agent):
+            if not rules.can_fetch(url, agent):
                 return LeftOut("disallowed by robots.txt", "ask the site's owner")
-        return await self._persist(url, request)
+            if (delay := rules.crawl_delay(agent) or 0) > 1 / self._job.rate:
+                self._paces[host].keep_gap(min(delay, _LONGEST_PAUSE_SECONDS))
+                self._report.note(f"robots.txt of {host} asks for {delay:g} s between pages.")
+        return await self._send_with_retries(url, request)
 
-    async def _read_robots(self, origin: str) -> Protego | Failure:
-        """As RFC 9309 has it: a missing file allows all, and one that cannot be had, nothing."""
-        url = f"{origin}/robots.txt"
-        for _ in range(MAX_REDIRECTS):
-            if not self.access.allows(url):
-                return Failure(
-                    f"robots.txt is on another host; add {urls.host_of(url)} to allow_hosts"
-                )
-            reply = await self._persist(url, Request(), cut_at=_ROBOTS_BYTES)
-            if isinstance(reply, Failure):
-                return Failure(f"robots.txt cannot be read: {reply.message}")
-            if not reply.location:
-                break
-            url = reply.location
-        assert isinstance(reply, Reply)
-        text = (reply.body or b"").decode("utf-8-sig", "replace") if reply.status < 300 else ""
-        rules = Protego.parse(text)
-        if (delay := rules.crawl_delay(self.access.user_agent) or 0) > 1 / self._job.rate:
-            host = urls.host_of(url)
-            self._pace(f"{origin}/").keep_gap(min(delay, _LONGEST_PAUSE_SECONDS))
-            self._report.notes.append(f"robots.txt of {host} asks for {delay:g} s between pages.")
-        return rules
-
-    async def _persist(self, url: str, request: Request, cut_at: int = 0) -> Reply | Failure:
-        host, pace = urls.host_of(url), self._pace(url)
+    async def _send_with_retries(self, url: str, request: Request) -> Reply | Failure:
+        host = urls.host_of(url)
+        pace = self._paces[host]
         retries = self._job.retries if request.method == "GET" else 0
         faults = excused = 0
         while True:
-            answered = pace.answered
+            answered_before = pace.answered
             async with pace.turn() as started:
-                if host in self._abandoned:
-                    return Failure(self._abandoned[host])
+                if pace.given_up:
+                    return Failure(pace.given_up)
                 self._report.requests += 1
-                try:
-                    reply = await self._exchange(url, request, cut_at)
-                except _Passing as fault:
-                    cause, status, pause = str(fault), 0, None
-                    is_unreached = isinstance(fault.__cause__, _CANNOT_CONNECT)
-                else:
-                    self._unreached[host] = 0
-                    if isinstance(reply, Failure) or not _is_passing(reply.status):
-                        pace.note_answer()
-                        return reply
-                    cause, status = describe_status(reply.status), reply.status
-                    pause, is_unreached = _retry_after(reply.headers), False
-            if pause and pause > _LONGEST_PAUSE_SECONDS:
-                return self._abandon(host, f"{cause}, and asks to wait {display.duration(pause)}")
-            backoff = min(self._job.backoff * 2 ** min(faults, 30), _LONGEST_BACKOFF_SECONDS)
-            backoff *= random.uniform(0.5, 1)
-            if status == 429 or pause is not None:
-                pace.pause(pause or backoff)
-            if status == 429:
+                outcome = await self._connections.exchange(url, request)
+            if not isinstance(outcome, Setback):
+                pace.note_answer()
+                return outcome
+            asked = outcome.retry_after
+            if asked and asked > _LONGEST_PAUSE_SECONDS:
+                cause = f"{outcome.cause}, and asks to wait {display.duration(asked)}"
+                return self._give_up(host, cause)
+            backoff = self._backoff(faults)
+            if outcome.is_throttled or asked is not None:
+                pace.pause(asked or backoff)
+            if outcome.is_throttled:
                 pace.slow_down(started)
             # Throttling is no fault of this URL while others get through.
-            is_ours = status == 429 and pace.answered > answered and excused < _FREE_THROTTLINGS
-            if is_ours and retries:
+            is_excused = outcome.is_throttled and pace.answered > answered_before
+            if is_excused and retries and excused < _FREE_THROTTLINGS:
                 excused += 1
             elif (faults := faults + 1) > retries:
-                self._unreached[host] += is_unreached or status == 429
-                if self._unreached[host] >= _UNREACHABLE_AFTER or (is_unreached and not answered):
-                    return self._abandon(host, cause)
-                return Failure(cause + (f", {faults} times" if faults > 1 else ""))
+                return self._fail(host, outcome, faults)
             self._report.retries += 1
-            await asyncio.sleep(0 if pause else backoff)
+            await asyncio.sleep(0 if asked else backoff)
 
-    async def _exchange(self, url: str, request: Request, cut_at: int) -> Reply | Failure:
-        try:
-            async with self._session(url).request(
-                request.method,
-                URL(self.access.sendable(url), encoded=True),
-                headers=request.headers,
-                data=request.body,
-                allow_redirects=False,
-            ) as response:
-                return await self._read(url, response, request, cut_at)
-        # The library's own messages can hold the URL and the headers, so none is passed on whole.
-        except TimeoutError as error:
-            raise _Passing(f"no whole answer within {self._job.timeout:g} s") from error
-        except aiohttp.ClientConnectorCertificateError as error:
-            reason = getattr(error.certificate_error, "verify_message", "it is not valid")
-            return Failure(f"certificate refused ({reason}); SSL_CERT_FILE can name its authority")
-        except aiohttp.ClientConnectorError as error:
-            raise _Passing(f"cannot connect ({error.os_error.strerror or 'no answer'})") from error
-        except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError) as error:
-            raise _Passing(f"broken connection or answer ({type(error).__name__})") from error
-        except ValueError:
-            return Failure("not a URL that can be requested")
+    def _backoff(self, faults: int) -> float:
+        longest = min(self._job.backoff * 2.0 ** min(faults, 30), _LONGEST_BACKOFF_SECONDS)
+        return longest * random.uniform(0.5, 1)
 
-    async def _read(
-        self, url: str, response: aiohttp.ClientResponse, request: Request, cut_at: int
-    ) -> Reply | Failure:
-        status, headers = response.status, response.headers
-        if status in _REDIRECTS:
-            location = headers.get("Location") and urls.resolve(headers["Location"], url)
-            if not location:
-                return Failure(f"{describe_status(status)} without an http or https Location")
-            return Reply(status, headers, None, location)
-        if _is_passing(status) or not request.wants(response.content_type):
-            return Reply(status, headers, None)
-        limit = cut_at or self._job.max_size
-        chunks, size = [], 0 if cut_at else response.content_length or 0
-        if size <= limit:
-            size = 0
-            async for chunk in response.content.iter_any():
-                chunks.append(chunk)
-                if (size := size + len(chunk)) > limit:
-                    break
-        if size > limit and not cut_at:
-            return Failure(f"over the max_size of {limit:,} bytes")
-        return Reply(status, headers, b"".join(chunks))
+    def _fail(self, host: str, setback: Setback, tries: int) -> Failure:
+        pace = self._paces[host]
+        pace.refusals += setback.is_unreachable or setback.is_throttled
+        was_never_reached = setback.is_unreachable and not pace.answered
+        if was_never_reached or pace.refusals >= _REFUSALS_TO_GIVE_UP:
+            return self._give_up(host, setback.cause)
+        return Failure(setback.cause + (f", {tries} times" if tries > 1 else ""))
 
-    def _abandon(self, host: str, cause: str) -> Failure:
+    def _give_up(self, host: str, cause: str) -> Failure:
         """Fail the host's other URLs at once, not each after its own retries."""
-        if host not in self._abandoned:
-            self._abandoned[host] = cause
+        if not self._paces[host].given_up:
+            self._paces[host].given_up = cause
             self._report.state = "stopped"
-            self._report.notes.append(f"Gave up on {host}: {cause}.")
+            self._report.note(f"Gave up on {host}: {cause}.")
         return Failure(cause)
-
-    def _pace(self, url: str) -> Pace:
-        if (host := urls.host_of(url)) not in self._paces:
-            self._paces[host] = Pace(self._job.rate, self._job.concurrency)
-        return self._paces[host]
-
-    def _session(self, url: str) -> aiohttp.ClientSession:
-        if (origin := urls.origin_of(url)) not in self._sessions:
-            self._sessions[origin] = aiohttp.ClientSession(
-                connector=aiohttp.TCPConnector(limit=0),
-                headers=self.access.headers_for(origin),
-                # A shared jar would hand one port's cookies to another.
-                cookie_jar=aiohttp.CookieJar(unsafe=True, quote_cookie=False),
-                proxy=_proxy_for(origin),
-                timeout=aiohttp.ClientTimeout(
-                    self._job.timeout, sock_connect=self._job.timeout / 2
-                ),
-                max_field_size=_HEADER_BYTES,
-            )
-        return self._sessions[origin]
-
-
-_CANNOT_CONNECT = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError)
-
-
-def _is_passing(status: int) -> bool:
-    return status in (408, 429) or status >= 500
-
-
-def _retry_after(headers: Mapping[str, str]) -> float | None:
-    value = headers.get("Retry-After", "").strip()
-    if re.fullmatch(r"[0-9]{1,12}(\.[0-9]+)?", value):
-        return float(value)
-    try:
-        until, now = (parsedate_tz(text) for text in (value, headers.get("Date", "")))
-        # By the server's clock, which may differ from ours.
-        return until and max(mktime_tz(until) - (mktime_tz(now) if now else time.time()), 0)
-    except (ValueError, OverflowError):
-        return None
-
-
-def _proxy_for(origin: str) -> str | None:
-    """The usual variables, read once. aiohttp would read them, and ~/.netrc, for each request."""
-    parts = urlsplit(origin)
-    try:
-        is_local = ipaddress.ip_address(parts.hostname or "").is_loopback
-    except ValueError:
-        is_local = parts.hostname == "localhost"
-    proxy = None if is_local else urllib.request.getproxies().get(parts.scheme)
-    if not proxy or urllib.request.proxy_bypass(parts.netloc):
-        return None
-    return proxy if "://" in proxy else f"http://{proxy}"

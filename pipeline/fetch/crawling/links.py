@@ -48,14 +48,14 @@ class ListingPage:
             for each in self._node.select(selector)
         ]
 
-    def page_count(self, selector: str) -> int | None:
+    def page_count(self, selector: str) -> int:
         """The largest number in the matches, which reads "Page 1 of 12" and "1 2 3 ... 12"."""
         numbers = [
             int(value) if isinstance(value, float) else int(re.sub(r"\D", "", number))
             for value in self._node.getall(selector)
             for number in _NUMBER.findall(str(value))
         ]
-        return max(numbers, default=None)
+        return max([0, *numbers])
 
     def fingerprint(self) -> int:
         """Equal for pages that differ at most in hidden fields and in the pager's numbers."""

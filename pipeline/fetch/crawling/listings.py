@@ -94,11 +94,10 @@ class _Walk:
         self._start = start
         self._is_numbered = job.is_numbered(start)
         self.listing = Listing(crawl.access.public(job.page_url(start, 0)))
-        self._count = job.pages if isinstance(job.pages, int) and self._is_numbered else None
+        self._count = job.pages if isinstance(job.pages, int) and self._is_numbered else 0
         self._ahead: deque[tuple[str, asyncio.Task[Found]]] = deque()
         self._asked = 0
         self._gone = 0
-        self._had_items = False
         self._seen_urls: dict[str, int] = {}
         self._seen_content: dict[int, int] = {}
 
@@ -131,7 +130,7 @@ class _Walk:
         if reason := self._past_the_end(number, page, details):
             pages.keep_end(found, reason)
             return reason
-        if number == 1 and self._is_numbered and isinstance(self._job.pages, str):
+        if self._is_numbered and isinstance(self._job.pages, str) and (number == 1 or self._count):
             self._read_count(page, self._job.pages)
         reason = (
             self._ask_by_number(number, found)
@@ -161,20 +160,21 @@ class _Walk:
             return ""
         items = page.texts(job.items) if job.items else sorted(details)
         is_open_ended = self._is_numbered and not self._count
-        if not items and self._had_items and is_open_ended:
+        if is_open_ended and (job.items or job.follow) and not items and number > 1:
             return f"page {number} has no items"
-        self._had_items |= bool(items)
         earlier = self._seen_content.setdefault(
             digest(items) if items else page.fingerprint(), number
         )
         return f"page {number} repeats page {earlier}" if earlier != number else ""
 
     def _read_count(self, page: ListingPage, selector: str) -> None:
+        # A pager may show only the next few numbers, so the count can grow from page to page.
+        self._count = max(self._count, page.page_count(selector))
         # A listing of one page often has no pager; then the pages tell where they end.
-        self._count = page.page_count(selector)
-        note = f"`pages: {selector}` gave no number on a first page, so its end was searched for."
-        if not self._count and note not in self._crawl.report.notes:
-            self._crawl.report.notes.append(note)
+        if not self._count:
+            self._crawl.report.note(
+                f"`pages: {selector}` gave no number on a first page, so its end was searched for."
+            )
 
     def _ask_by_number(self, number: int, found: Found) -> str:
         if number == self._count:

@@ -8,7 +8,8 @@ from playwright import async_api as playwright
 from pipeline.fetch import urls
 from pipeline.fetch.browser.pool import Browser
 from pipeline.fetch.browser.tab import Resource
-from pipeline.fetch.crawling.client import MAX_REDIRECTS, Client, Request
+from pipeline.fetch.crawling.client import Client
+from pipeline.fetch.crawling.connections import MAX_REDIRECTS, Request
 from pipeline.fetch.crawling.job import FetchJob
 from pipeline.fetch.outcomes import Failure, LeftOut
 from pipeline.page import Page

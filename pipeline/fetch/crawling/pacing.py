@@ -16,6 +16,10 @@ class Pace:
     def __init__(self, rate: float, concurrency: int) -> None:
         self.answered = 0
         """Requests that got a final answer, by which a retry can tell that the host is alive."""
+        self.refusals = 0
+        """URLs since the last final answer that the host throttled or refused to the end."""
+        self.given_up = ""
+        """Why the host is asked no more. Nobody then waits for a turn."""
         self._slots = asyncio.Semaphore(concurrency)
         self._queue = asyncio.Lock()
         self._least_gap = self._gap = 1 / rate
@@ -26,8 +30,8 @@ class Pace:
         """Wait until a request may start, and give that time."""
         async with self._slots:
             async with self._queue:
-                while (wait := self._next_start() - time.monotonic()) > 0:
-                    await asyncio.sleep(wait)
+                while not self.given_up and (wait := self._next_start() - time.monotonic()) > 0:
+                    await asyncio.sleep(min(wait, 1))  # To notice `given_up`.
                 self._last_start = started = time.monotonic()
             yield started
 
@@ -50,6 +54,7 @@ class Pace:
     def note_answer(self) -> None:
         """A request went through, so creep back towards the full rate."""
         self.answered += 1
+        self.refusals = 0
         self._gap = max(self._gap * _RECOVERY, self._least_gap)
 
     def _next_start(self) -> float:

@@ -1,14 +1,18 @@
 """Getting the page at a URL: from DEST if it is saved, and otherwise from the site, once."""
 
 import asyncio
+import re
 from collections import Counter
 from collections.abc import Awaitable, Callable, Mapping
 from itertools import count
 from typing import Literal, NamedTuple
 
+from msgspec.structs import replace
 from w3lib.encoding import resolve_encoding
 
-from pipeline.fetch.crawling.client import MAX_REDIRECTS, Client, Request, describe_status
+from pipeline.fetch import urls
+from pipeline.fetch.crawling.client import Client
+from pipeline.fetch.crawling.connections import MAX_REDIRECTS, Reply, Request, describe_status
 from pipeline.fetch.crawling.job import FetchJob
 from pipeline.fetch.dest import records
 from pipeline.fetch.dest.records import Entry
@@ -25,7 +29,12 @@ Renderer = Callable[[Page, bool], Awaitable[Page | Failure]]
 Role = Literal["start", "listing", "detail"]
 _HTML_TYPES = ("text/html", "application/xhtml+xml")
 _VAGUE_TYPES = ("application/octet-stream", "text/plain")
-_PAGE_REQUEST = Request(wants=(_HTML_TYPES + _VAGUE_TYPES).__contains__)
+_PAGE_STATUSES = (200, 203)
+_CHARSET = re.compile(r"""charset\s*=\s*["']?([\w.:-]+)""", re.A)
+_SIGN_IN = re.compile(r"/(wp-)?(log[_-]?[io]n|sign[_-]?in|captcha)(\.\w+)?(/|$)", re.I)
+# So many links that end on one page suggest an error page.
+SUSPICIOUS_ARRIVALS = 5
+_TEMPORARY = "temporary"
 _NOT_HTML = "not HTML"
 # Below this, handing a page to a thread costs more than compressing it.
 _THREAD_BYTES = 16 * 2**10
@@ -44,6 +53,8 @@ class Redirect(NamedTuple):
 
     url: str
     is_permanent: bool
+    sets_cookie: bool
+    """Then it may be a gate, which sends each visitor back to where they came from."""
 
 
 class Found(NamedTuple):
@@ -80,28 +91,17 @@ class Pages:
         self._answers: dict[str, asyncio.Task[Download | Failure | Redirect]] = {}
         self._paths: set[str] | None = None
         self._saving: dict[str, asyncio.Task[None]] = {}
+        self._temporary_targets = Counter(
+            entry.detail for entry in store.entries() if entry.stamp == _TEMPORARY
+        )
 
     async def find(self, url: str, role: Role) -> Found:
         """Follow `url` to a page, or to the reason why there is none. Nothing is saved."""
-        redirects: dict[str, bool] = {}
-        for _ in range(MAX_REDIRECTS + 1):
-            key = self._access.public(url)
-            # A site may send us back where we came from once it has set a cookie.
-            is_return = key in redirects
-            entry = self._saved(key, role)
-            if entry and entry.kind != "redirect":
-                return Found(url, entry, redirects)
-            if entry and not is_return and self._leads_to_saved(entry, role):
-                url, redirects[key] = entry.detail, False
-                continue
-            if key not in self._answers or (is_return and self._is_redirect(key)):
-                self._answers[key] = asyncio.create_task(self._download(url, role))
-            answer = await self._answers[key]
-            if not isinstance(answer, Redirect):
-                return Found(url, answer, redirects)
-            url, redirects[key] = answer
-        failure = Failure(f"redirects in a loop, or over {MAX_REDIRECTS} times")
-        return Found(url, failure, redirects)
+        found = await self._follow(url, role)
+        if found.redirects and _is_sign_in(found.url) and not _is_sign_in(url):
+            failure = Failure("a sign-in or captcha page; check the job's `headers` and `rate`")
+            return found._replace(content=failure)
+        return found
 
     def read(self, found: Found) -> Page:
         """The page that was found, under the URL that its links are relative to."""
@@ -143,6 +143,26 @@ class Pages:
         if isinstance(found.content, Download):
             self._answers.pop(self._access.public(found.url), None)
 
+    async def _follow(self, url: str, role: Role) -> Found:
+        redirects: dict[str, bool] = {}
+        if saved := self._saved_redirect(self._access.public(url), role):
+            url, redirects[saved.key] = saved.detail, saved.stamp != _TEMPORARY
+        for _ in range(MAX_REDIRECTS + 1):
+            key = self._access.public(url)
+            if (entry := self._saved(key, role)) and entry.kind != "redirect":
+                return Found(url, entry, redirects)
+            answer = await self._answers[key] if key in self._answers else None
+            # A site may send us back where we came from once it has set a cookie.
+            is_stale = isinstance(answer, Redirect) and (answer.sets_cookie or key in redirects)
+            if answer is None or is_stale:
+                self._answers[key] = asyncio.create_task(self._download(url, role))
+                answer = await self._answers[key]
+            if not isinstance(answer, Redirect):
+                return Found(url, answer, redirects)
+            url, redirects[key] = answer.url, answer.is_permanent
+        failure = Failure(f"redirects in a loop, or over {MAX_REDIRECTS} times")
+        return Found(url, failure, redirects)
+
     def _saved(self, key: str, role: Role) -> Entry | None:
         entry, state = self._store.get(key), self._store.state
         due = state.details_due if role == "detail" else state.listings_due
@@ -154,44 +174,32 @@ class Pages:
             return entry if role == "detail" else None
         return entry if entry.kind == "redirect" or entry.stamp == self._stamp else None
 
-    def _leads_to_saved(self, entry: Entry, role: Role) -> bool:
-        """Otherwise the site is asked again: a stored target lacks its credentials."""
-        return self._saved(entry.detail, role) is not None
-
-    def _is_redirect(self, key: str) -> bool:
-        answer = self._answers[key]
-        return answer.done() and isinstance(answer.result(), Redirect)
+    def _saved_redirect(self, key: str, role: Role) -> Entry | None:
+        entry = self._saved(key, role)
+        if not entry or entry.kind != "redirect":
+            return None
+        is_suspect = self._temporary_targets[entry.detail] >= SUSPICIOUS_ARRIVALS
+        if is_suspect and entry.stamp == _TEMPORARY:
+            return None
+        # A stored target lacks its credentials, so it is no URL to request.
+        target = self._saved(entry.detail, role)
+        return entry if target and target.kind != "redirect" else None
 
     def _is_from_this_round(self, key: str) -> bool:
         entry = self._saved(key, "start")
         return entry is not None and entry.kind == "page"
 
     async def _download(self, url: str, role: Role) -> Download | Failure | Redirect:
-        reply = await self._client.send(url, _PAGE_REQUEST)
+        reply = await self._client.send(url, Request(wants=_may_be_page))
         if isinstance(reply, Failure):
             return reply
         if reply.location:
-            return Redirect(reply.location, reply.status in (301, 308))
-        if reply.status not in (200, 203):
-            return Failure(describe_status(reply.status), reply.status)
-        if reply.body == b"":
-            return Failure("the answer is empty")
-        content_type = reply.headers.get("Content-Type", "").lower()
-        name = "page.html" if content_type.startswith(_HTML_TYPES) else ""
-        judged = reply.body and judge(reply.body, name)
-        if isinstance(judged, Unreadable):
-            return Failure(judged.message)
-        if not isinstance(judged, Page):
-            return LeftOut(_NOT_HTML)
-        # The label as the server wrote it: Python's names for codecs mean nothing to a browser.
-        charset = content_type.partition("charset=")[2].partition(";")[0].strip("\"' ")
-        page = Page(judged.body, "", url, charset if resolve_encoding(charset) else None)
-        if self._renderer:
-            rendered = await self._renderer(page, role != "detail")
-            if isinstance(rendered, Failure):
-                return rendered
-            page = rendered
-        return Download(page, reply.status, reply.headers)
+            is_permanent = reply.status in (301, 308)
+            return Redirect(reply.location, is_permanent, "Set-Cookie" in reply.headers)
+        page = _page_in(reply, url)
+        if isinstance(page, Page) and self._renderer:
+            page = await self._renderer(page, role != "detail")
+        return page if isinstance(page, Failure) else Download(page, reply.status, reply.headers)
 
     async def _save(self, key: str, download: Download) -> None:
         path = path_of(key)
@@ -222,17 +230,44 @@ class Pages:
 
     def _keep_redirects(self, found: Found) -> None:
         target = self._access.public(found.url)
-        for key in found.redirects.keys() - {target}:
-            # An expired session sends every page to a sign-in form, which must erase none.
-            if found.redirects[key] or not self._holds_page(key):
-                self._note(Entry(key, "redirect", target))
+        hops = list(found.redirects)
+        for number, key in enumerate(hops):
+            has_moved = all(found.redirects[hop] for hop in hops[number:])
+            # A site that sends every page to a notice for an hour must erase none.
+            if key != target and (has_moved or (number == 0 and not self._holds_page(key))):
+                self._note(Entry(key, "redirect", target, "" if has_moved else _TEMPORARY))
 
     def _holds_page(self, key: str) -> bool:
         saved = self._store.get(key)
         return saved is not None and saved.kind == "page"
 
     def _note(self, entry: Entry) -> None:
-        latest = self._store.state.listings_due
-        entry = Entry(entry.key, entry.kind, entry.detail, entry.stamp, latest)
+        entry = replace(entry, round=self._store.state.listings_due)
         if self._store.get(entry.key) != entry:
             self._store.put(entry, records.encode_note(entry))
+
+
+def _may_be_page(status: int, content_type: str) -> bool:
+    is_other_type = content_type and not content_type.startswith(_HTML_TYPES + _VAGUE_TYPES)
+    return status in _PAGE_STATUSES and not is_other_type
+
+
+def _page_in(reply: Reply, url: str) -> Page | Failure:
+    if reply.status not in _PAGE_STATUSES:
+        return Failure(describe_status(reply.status), reply.status)
+    if reply.body == b"":
+        return Failure("the answer is empty")
+    content_type = reply.headers.get("Content-Type", "").lower()
+    name = "page.html" if content_type.startswith(_HTML_TYPES) else ""
+    judged = reply.body and judge(reply.body, name)
+    if isinstance(judged, Unreadable):
+        return Failure(judged.message)
+    if not isinstance(judged, Page):
+        return LeftOut(_NOT_HTML)
+    # The label as the server wrote it: Python's names for codecs mean nothing to a browser.
+    label = _CHARSET.search(content_type)
+    return Page(judged.body, "", url, label[1] if label and resolve_encoding(label[1]) else None)
+
+
+def _is_sign_in(url: str) -> bool:
+    return bool(_SIGN_IN.search(url.partition("?")[0], len(urls.origin_of(url))))

@@ -9,7 +9,6 @@ from typing import IO, Literal, cast
 from urllib.parse import quote
 
 import msgspec
-from w3lib.encoding import http_content_type_encoding
 from zlib_ng import zlib_ng
 
 from pipeline.page import Page
@@ -23,7 +22,7 @@ CorruptData = cast(type[Exception], zlib_ng.error)  # Its stub makes it an insta
 _ENTRY = b"\r\nPipeline-Entry: "
 _BLANK_LINE = b"\r\n\r\n"
 # Others, such as Set-Cookie, may hold credentials.
-_KEPT_HEADERS = ("Content-Type", "Content-Language", "Last-Modified", "ETag")
+_KEPT_HEADERS = ("Content-Language", "Last-Modified", "ETag")
 
 
 class Entry(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
@@ -51,8 +50,8 @@ def encode_page(
 ) -> bytes:
     """A response record, from which a source gives the page under its own path."""
     kept = {name: headers[name] for name in _KEPT_HEADERS if name in headers} if headers else {}
-    if page.content_type:
-        kept["Content-Type"] = page.content_type
+    # Whatever the server called it, since readers pass over a page that is labelled as plain text.
+    kept["Content-Type"] = page.content_type or "text/html"
     lines = [f"{name}: {value}" for name, value in kept.items() if value.isprintable()]
     head = "\r\n".join([f"HTTP/1.1 {status} OK", *lines, f"Content-Length: {len(page.body)}"])
     fields = {
@@ -73,8 +72,8 @@ def encode_note(entry: Entry) -> bytes:
 def decode_page(member: bytes, url: str) -> Page:
     """The page in a response record."""
     _, head, body = zlib_ng.decompress(member, 31).split(_BLANK_LINE, 2)
-    content_type = head.decode().partition("\r\nContent-Type: ")[2].partition("\r\n")[0]
-    return Page(body.removesuffix(_BLANK_LINE), "", url, http_content_type_encoding(content_type))
+    charset = head.decode().partition("\r\nContent-Type: text/html; charset=")[2].partition("\r")[0]
+    return Page(body.removesuffix(_BLANK_LINE), "", url, charset or None)
 
 
 def scan(file: IO[bytes], verify: bool) -> Iterator[tuple[Entry, int, int]]:

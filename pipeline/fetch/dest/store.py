@@ -19,6 +19,7 @@ from pipeline.errors import RunError, UsageError
 from pipeline.fetch.dest import records
 from pipeline.fetch.dest.records import Entry
 from pipeline.page import Page
+from pipeline.remote import as_url, local_path
 
 BOOKKEEPING = "_pipeline"
 _FILE_BYTES = 32 * 2**20
@@ -44,10 +45,17 @@ class _Place(NamedTuple):
     size: int
 
 
+def folder_of(dest: str | os.PathLike[str]) -> Path:
+    """The absolute path of DEST as the user gave it."""
+    if as_url(dest):
+        raise UsageError("DEST is a URL. Give a local or mounted folder, and copy it afterwards.")
+    return Path(local_path(dest))
+
+
 @contextlib.contextmanager
 def open_store(dest: str | os.PathLike[str], command: Command) -> Iterator["Store"]:
     """Lock DEST, and repair what a killed run left."""
-    folder = Path(dest).expanduser().absolute()
+    folder = folder_of(dest)
     if folder.exists() and not (folder / BOOKKEEPING).is_dir() and not _is_ours_or_empty(folder):
         raise UsageError(f"{dest} holds other files. Give a new or empty folder as DEST.")
     (folder / BOOKKEEPING).mkdir(parents=True, exist_ok=True)

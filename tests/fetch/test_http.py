@@ -1,0 +1,114 @@
+"""HTTP as real servers and proxies speak it."""
+
+import gzip
+import random
+import zlib
+
+import pyarrow as pa
+import pytest
+
+from pipeline import UsageError
+from sites import Answer, in_turn, job_for, listing, redirect, saved_pages, saved_paths
+
+PAGE = b"<!doctype html><p>" + random.Random(0).randbytes(9000).hex().encode()
+COMPRESSED = {
+    "gzip": gzip.compress(PAGE),
+    "deflate": zlib.compress(PAGE),
+    "br": pa.compress(PAGE, "brotli", asbytes=True),
+    "zstd": pa.compress(PAGE, "zstd", asbytes=True),
+    "gzip, br": pa.compress(gzip.compress(PAGE), "brotli", asbytes=True),
+}
+
+
+@pytest.mark.parametrize("coding", COMPRESSED)
+def test_a_compressed_page_that_is_cut_off_is_asked_for_again(serve, fetch, dest, coding):
+    headers = {"Content-Encoding": coding, "Content-Length": None}
+    whole, cut = (Answer(COMPRESSED[coding][:end], headers=headers) for end in (None, 5000))
+    assert fetch(job_for(serve({"/": in_turn(cut, whole)}), "/")).retries == 1
+    assert [page.body for page in saved_pages(dest)] == [PAGE]
+
+
+@pytest.mark.parametrize(
+    ("label", "charset"),
+    [
+        (None, None),
+        ("text/plain", None),
+        ("text/html; charset=\xe9\xff", None),
+        ("text/html; charset=unheard-of", None),
+        ("text/html charset='KOI8-R'", "koi8-r"),
+        ("text/html; charset=koi8-r, text/html", "koi8-r"),
+    ],
+)
+def test_a_badly_labelled_page_is_saved_and_read(serve, fetch, dest, label, charset):
+    fetch(job_for(serve({"/": Answer(PAGE, headers={"Content-Type": label})}), "/"))
+    assert [(page.body, page.charset) for page in saved_pages(dest)] == [(PAGE, charset)]
+
+
+def test_a_large_error_page_counts_by_its_status(serve, fetch):
+    site = serve({"/1": "<p>one", "*": Answer(PAGE, 404)})
+    report = fetch(job_for(site, "/{page}", next=None, max_size="1kB"))
+    assert (report.listings[0].stopped, report.failures) == ("page 2 does not exist", {})
+
+
+def test_a_gate_that_sets_a_cookie_sends_each_page_back_to_itself(serve, fetch, dest):
+    visitor = {}
+
+    def page(asked):
+        if visitor.pop("admitted", False):
+            return listing([], "/b") if asked.path == "/a" else "<p>b"
+        visitor["from"] = asked.path
+        return redirect("/gate")
+
+    def gate(asked):
+        visitor["admitted"] = True
+        return redirect(visitor["from"], **{"Set-Cookie": "pass=1"})
+
+    fetch(job_for(serve({"*": page, "/gate": gate}), "/a"))
+    assert saved_paths(dest) == ["/a", "/b"]
+
+
+def test_a_redirect_to_a_sign_in_page_fails_and_is_tried_next_time(serve, fetch, dest):
+    sign_in = redirect("/users/sign_in?to=here")
+    site = serve({"/": listing([0], "/2"), "/2": sign_in, "/p/0": sign_in, "*": "<form>"})
+    report = fetch(job_for(site, "/"))
+    assert ["sign-in" in why for why in report.failures.values()] == [True, True]
+    assert saved_paths(dest) == ["/"]
+    site.routes |= {"/2": listing([]), "/p/0": "<p>0"}
+    assert fetch(job_for(site, "/")).exit_status == 0
+    assert saved_paths(dest) == ["/", "/2", "/p/0"]
+
+
+def test_many_links_to_one_notice_are_pointed_out_and_asked_for_again(serve, fetch):
+    site = serve({"/": listing(range(6)), "/sorry": "<p>Back soon", "*": redirect("/sorry")})
+    assert "6 links redirect to" in fetch(job_for(site, "/", next=None)).notes[0]
+    site.routes["*"] = "<p>Item"
+    assert fetch(job_for(site, "/", next=None)).saved == 6
+
+
+@pytest.fixture
+def proxy(serve, monkeypatch):
+    site = serve({"http://shop.invalid/": "<p>by proxy", "shop.invalid:443": Answer("", 407)})
+    for scheme in ("http", "https"):
+        monkeypatch.setenv(f"{scheme}_proxy", f"http://me:pw@{site.host}")
+    monkeypatch.setenv("no_proxy", "")
+    return site
+
+
+def test_a_proxy_comes_from_the_environment(proxy, fetch):
+    assert fetch({"start": "http://shop.invalid/"}, rate=0).pages == 1
+    assert proxy.log[-1].headers["Proxy-Authorization"] == "Basic bWU6cHc="
+
+
+def test_a_proxy_sees_no_header_of_an_https_site(proxy, fetch):
+    headers = {"X-Key": "SECRET", "Cookie": "id=SECRET"}
+    report = fetch({"start": "https://shop.invalid/", "headers": headers, "retries": 0})
+    assert [asked.path for asked in proxy.log] == ["shop.invalid:443"]
+    assert "SECRET" not in repr(proxy.log)
+    assert (report.exit_status, "the proxy says HTTP 407" in report.notes[0]) == (1, True)
+
+
+def test_a_socks_proxy_is_refused(proxy, fetch, monkeypatch):
+    monkeypatch.setenv("https_proxy", f"socks5://{proxy.host}")
+    with pytest.raises(UsageError, match="https_proxy does not name an HTTP proxy"):
+        fetch({"start": "https://shop.invalid/"})
+    assert proxy.connections == 0
