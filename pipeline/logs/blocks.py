@@ -28,7 +28,7 @@ class DamagedError(Exception):
 
 
 _CODECS = {
-    b"\x1f\x8b": "gzip",
+    b"\x1f\x8b": "zlib_ng.gzip_ng",
     b"\x28\xb5\x2f\xfd": "zstd",
     b"\x50\x2a\x4d\x18": "zstd",  # pzstd starts with a skippable frame.
     b"BZh": "bz2",

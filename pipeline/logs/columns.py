@@ -19,11 +19,11 @@ _TYPES = {
     "time": pa.timestamp("us", "UTC"),
     "utc_offset": pa.int16(),
     "day": pa.date32(),
-    "status": pa.int16(),
-    "port": pa.int32(),
+    **dict.fromkeys(("status", "original_status"), pa.int16()),
+    **dict.fromkeys(("port", "remote_port"), pa.int32()),
     "duration": pa.float64(),
     **dict.fromkeys(("bytes", "bytes_sent", "bytes_received", "bytes_transferred"), pa.int64()),
-    **dict.fromkeys(("duration_ms", "duration_us"), pa.int64()),
+    **dict.fromkeys(("duration_ms", "duration_us", "first_byte_us"), pa.int64()),
 }
 _MAX_DIGITS = {pa.int16(): 3, pa.int32(): 5, pa.int64(): 18}
 # Other escapes stand for bytes that may not be text, and stay as they were logged.

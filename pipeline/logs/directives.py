@@ -7,7 +7,12 @@ from typing import NamedTuple
 
 from pipeline.errors import UsageError
 
-_APACHE = re.compile(r"%[<>]?!?[\d,]*(?:\{(?P<argument>[^}]*)\})?[<>]?(?P<code>\^t[io]|[A-Za-z%])")
+_APACHE = re.compile(r"%[<>!\d,]*(?:\{(?P<argument>[^}]*)\})?[<>]?(?P<code>\^\w\w|[A-Za-z%])")
+_APACHE_STATEMENT = re.compile(
+    r"""(?:LogFormat\s+|(?:Custom|Global)Log\s+(?:"[^"]*"|\S+)\s+)?
+    (["'])(?P<format>(?:\\.|(?!\1)[^\\])*)\1 (?:\s+[\w=!-]+)?""",
+    re.I | re.X,
+)
 _NGINX = re.compile(r"\$(?:\{(\w+)\}|(\w+))", re.A)
 _APACHE_NAMES = {
     "a": "client", "A": "server_addr", "b": "bytes", "B": "bytes", "D": "duration_us",
@@ -15,7 +20,13 @@ _APACHE_NAMES = {
     "l": "", "L": "log_id", "m": "method", "O": "bytes_sent", "p": "port", "P": "pid",
     "q": "query", "r": "request", "R": "handler", "s": "status", "S": "bytes_transferred",
     "T": "duration", "u": "user", "U": "target", "v": "vhost", "V": "vhost",
-    "X": "connection_status",
+    "X": "connection_status", "^FB": "first_byte_us",
+}  # fmt: skip
+# Where an argument or a modifier changes the meaning.
+_APACHE_VARIANTS = {
+    "%{ms}T": "duration_ms", "%{us}T": "duration_us", "%{remote}p": "remote_port",
+    "%{tid}P": "tid", "%{hextid}P": "tid", "%{c}a": "peer", "%{c}h": "peer",
+    "%s": "original_status", "%<s": "original_status",
 }  # fmt: skip
 _APACHE_PREFIXES = {
     "i": "http_", "o": "sent_http_", "C": "cookie_", "e": "", "n": "", "x": "", "c": "ssl_",
@@ -48,17 +59,15 @@ def read_directives(text: str) -> list[str | Variable]:
 
 
 def _unwrap(text: str) -> str:
+    if not re.match(r"log_format\s|'", text):
+        text = re.sub(r"\\\r?\n", "", text)
+        return statement["format"] if (statement := _APACHE_STATEMENT.fullmatch(text)) else text
     try:
-        if re.match(r"log_format\s", text):
-            words = shlex.split(text.removesuffix(";"))[2:]
-            return "".join(word for word in words if not word.startswith("escape="))
-        if text.startswith("'"):
-            return "".join(shlex.split(text.removesuffix(";")))
+        words = shlex.split(text, comments=True)
     except ValueError:
         raise UsageError("The log format has an unclosed quote. Copy all of it.") from None
-    text = re.sub(r"\\\r?\n", "", text)
-    quoted = re.fullmatch(r'(?:LogFormat\s+)?"((?:\\.|[^"\\])*)"(?:\s+[\w-]+)?', text, re.I)
-    return quoted[1] if quoted else text
+    pieces = words if text.startswith("'") else words[2:]
+    return "".join(piece for piece in pieces if not piece.startswith("escape=")).removesuffix(";")
 
 
 def _nginx(text: str) -> Iterator[str | Variable]:
@@ -79,8 +88,8 @@ def _apache(text: str) -> Iterator[str | Variable]:
             yield "%"
         elif code == "t":
             yield from _apache_time(re.sub("^(begin|end):?", "", argument))
-        elif code == "T" and argument in ("ms", "us"):
-            yield Variable(f"duration_{argument}")
+        elif found[0] in _APACHE_VARIANTS:
+            yield Variable(_APACHE_VARIANTS[found[0]])
         elif code in _APACHE_NAMES:
             yield Variable(_APACHE_NAMES[code])
         elif code in _APACHE_PREFIXES and argument:

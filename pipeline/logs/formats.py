@@ -14,14 +14,16 @@ COLUMNS = (
     "client", "user", "time", "utc_offset", *REQUEST_PARTS, "status", "bytes", "referer", "agent"
 )  # fmt: skip
 _PHRASES = re.compile(r"user|request|referer|agent|filename|(sent_)?http_.*|cookie_.*")
-_LISTS = re.compile(r"client|upstream_.*|.*forwarded_for")
+# A usual column, and what fills it in a format that lacks it.
+_STAND_INS = {"bytes": "bytes_sent", "status": "original_status", "client": "peer"}
+_LISTS = re.compile(r"client|peer|upstream_.*|.*forwarded_for")
 
 
 class Kind(Enum):
     """Where a field ends."""
 
     WORD = auto()
-    """At the first character of the text that follows it."""
+    """At the first space."""
     LIST = auto()
     """Likewise, but it goes on past `, ` and ` : `, which join the hops of a request."""
     PHRASE = auto()
@@ -113,6 +115,7 @@ def _changed(shape: Shape, name: str, **changes: Any) -> Shape:
 
 def _compile(text: str) -> Format:
     literals, variables = _alternate(read_directives(text))
+    _regroup_request(literals, variables)
     times = [n for n, variable in enumerate(variables) if variable.pattern]
     if not times:
         raise UsageError(
@@ -129,7 +132,9 @@ def _compile(text: str) -> Format:
             kind = Kind.TIME
         elif then.startswith('"'):
             kind = Kind.QUOTED
-        elif _LISTS.fullmatch(name) and then[:1] in ("", " "):
+        elif then[:1] not in ("", " "):
+            kind = Kind.PHRASE
+        elif _LISTS.fullmatch(name):
             kind = Kind.LIST
         else:
             kind = Kind.PHRASE if _PHRASES.fullmatch(name) or number in times else Kind.WORD
@@ -160,6 +165,21 @@ def _alternate(tokens: list[str | Variable]) -> tuple[list[str], list[Variable]]
     return literals, variables
 
 
+def _regroup_request(literals: list[str], variables: list[Variable]) -> None:
+    """A target may hold spaces, so a request is read whole wherever something marks its end."""
+    names = [variable.name for variable in variables]
+    for at, name in enumerate(names):
+        if name == "request" and literals[at + 1] == " " and at + 1 < len(names):
+            variables[at : at + 1] = map(Variable, REQUEST_PARTS)
+            literals[at + 1 : at + 1] = " ", " "
+            return
+        is_spelt_out = tuple(names[at : at + 3]) == REQUEST_PARTS and "request" not in names
+        if is_spelt_out and literals[at + 1 : at + 3] == [" ", " "] and literals[at + 3] != " ":
+            variables[at : at + 3] = [Variable("request")]
+            del literals[at + 1 : at + 3]
+            return
+
+
 def _continues_time(time: Variable, more: Variable) -> bool:
     """Apache writes a precise time in pieces: `%{%F %T}t.%{msec_frac}t %{%z}t`."""
     had, adds = (set(re.findall("%.", each.pattern)) for each in (time, more))
@@ -170,8 +190,10 @@ def _continues_time(time: Variable, more: Variable) -> bool:
 def _name_columns(variables: list[Variable], time: int) -> list[str]:
     """A distinct name for each variable. Later ones of a name get a number."""
     wanted = [variable.name.lstrip("_") for variable in variables]
-    if "bytes" not in wanted and "bytes_sent" in wanted:
-        wanted[wanted.index("bytes_sent")] = "bytes"
+    for usual, stand_in in _STAND_INS.items():
+        if usual not in wanted and stand_in in wanted:
+            wanted[wanted.index(stand_in)] = usual
+    wanted[time] = ""
     taken = {"time", "utc_offset", "day", *(REQUEST_PARTS if "request" in wanted else ())}
     names = []
     for name in wanted:

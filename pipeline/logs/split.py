@@ -160,7 +160,7 @@ def _field_end(text: Text, rest: Spans, step: Step, clock: Clock) -> Positions:
         return text.find_quote(rest)
     if step.kind is Kind.PHRASE:
         return text.find(step.then, rest) if step.then else rest.end
-    end = text.find(step.then[:1] or b" ", rest)
+    end = text.find(b" ", rest)
     for _ in range(_MAX_HOPS if step.kind is Kind.LIST else 0):
         before, after = text.bytes.take(end - 1), text.bytes.take(end + 1, mode="clip")
         is_joint = (before == ord(",")) | (after == ord(":"))

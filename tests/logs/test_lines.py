@@ -135,6 +135,33 @@ def test_rows_depend_on_neither_blocks_nor_ranges_nor_compression(
             r'{"ua":"a \"b\"","t":"2023-10-11T02:25:36+05:30","s":201}',
             {"agent": 'a "b"', "utc_offset": 330, "status": 201},
         ),
+        (
+            """log_format json escape=json '{' # it's short
+                '"t":"$time_iso8601","s":$status}'; # the end""",
+            '{"t":"2023-10-10T20:55:36+00:00","s":201}',
+            {"status": 201},
+        ),
+        (
+            "$remote_addr $time_local $request $status",
+            "::1 10/Oct/2023:13:55:36 -0700 GET /a?b HTTP/1.1 200",
+            {"method": "GET", "target": "/a?b", "protocol": "HTTP/1.1", "status": 200},
+        ),
+        (
+            "[$time_local] to: $upstream_addr: $request took $request_time",
+            "[10/Oct/2023:13:55:36 -0700] to: 10.0.0.1:80: GET /a HTTP/1.1 took 0.5",
+            {"upstream_addr": "10.0.0.1:80", "target": "/a", "duration": 0.5},
+        ),
+        (
+            r'CustomLog "logs/my log" "%t \"%m %U%q %H\" %s %>s %O %^FB" env=!quiet',
+            '[10/Oct/2023:13:55:36 -0700] "GET /a b?c HTTP/1.1" 404 200 222 631',
+            {"target": "/a b?c", "status": 200, "original_status": 404, "first_byte_us": 631},
+        ),
+        (
+            """LogFormat '%{c}a %{remote}p %p %t "%r" %s' short""",
+            '::1 54560 443 [10/Oct/2023:13:55:36 -0700] "GET / HTTP/1.1" 200',
+            {"client": "::1", "remote_port": 54560, "port": 443, "status": 200},
+        ),
+        ("%{begin:sec}t %{end:sec}t", "1696971336 1696971337", {"time_2": "1696971337"}),
         ("$msec|$host|$status", "1696971336.000|a.example|200", {"vhost": "a.example"}),
     ],
 )
