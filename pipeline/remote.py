@@ -3,6 +3,8 @@
 import errno
 import os
 import re
+import threading
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -43,6 +45,7 @@ class Remote:
     """A URL. Each process connects for itself, with its own environment and fsspec settings."""
 
     url: str = field(repr=False)
+    _turn: threading.Lock = field(default_factory=threading.Lock, repr=False, compare=False)
 
     @property
     def shown(self) -> str:
@@ -60,10 +63,14 @@ class Remote:
         return self._connection[1]
 
     def call(self, method: str, *arguments: Any, **options: Any) -> Any:
-        """A method of the file system."""
-        filesystem = self._connection[0]
+        """A method of the file system. Any thread may call it."""
+        with self._turn:
+            filesystem = self._connection[0]
+        # Requests that overlap on one connection of FTP or SFTP get each other's answers.
+        may_overlap = filesystem.async_impl or self.url.startswith("smb://")
         try:
-            return getattr(filesystem, method)(*arguments, **options)
+            with nullcontext() if may_overlap else self._turn:
+                return getattr(filesystem, method)(*arguments, **options)
         except Exception as error:  # Each backend has its own.
             if not self.is_s3 and not isinstance(error, FileNotFoundError):
                 vars(self).pop("_connection", None)  # SFTP and the like do not connect again.

@@ -10,7 +10,7 @@ _REGEX = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
 ARCHIVE_ENDINGS = {
     "zip": (".zip",),
     "tar": (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tbz2", ".tar.xz", ".txz", ".tar.zst"),
-    "warc": (".warc", ".warc.gz"),
+    "warc": (".warc", ".warc.gz", ".warc.bz2", ".warc.xz", ".warc.zst"),
 }
 _ARCHIVE = re.compile(
     f"(?:{'|'.join(re.escape(e) for endings in ARCHIVE_ENDINGS.values() for e in endings)})/", re.I

@@ -1,12 +1,16 @@
 """Telling pages from the other files of a mirror, by name and then by content."""
 
 import re
+from collections.abc import Callable
 
 from pipeline.page import MAX_PAGE_BYTES, Page
 from pipeline.sources.base import Item, Skipped, Unreadable
 from pipeline.sources.globs import ARCHIVE_ENDINGS
 from pipeline.sources.streams import GZIP, DamageError, expand
 from pipeline.sources.urls import httrack_url
+
+# Says from a file's name why it is not opened at all, if it is not.
+IgnoreReason = Callable[[str], str | None]
 
 ARCHIVES = "archives"
 WARCS = "WARC files"
@@ -22,7 +26,15 @@ _ASSETS = frozenset({
     "tif", "tiff", "ttf", "txt", "wasm", "wav", "webm", "webmanifest", "webp", "wmv", "woff",
     "woff2", "xls", "xlsx", "xml", "yaml", "yml",
 })  # fmt: skip
-_JUNK_FOLDERS = frozenset({"__MACOSX", "hts-cache", ".git", "_pipeline"})
+# The folders of tools, and the snapshots and waste baskets of shares, which hold old pages.
+_JUNK_FOLDERS = frozenset({
+    "__MACOSX", "hts-cache", ".git", ".ipynb_checkpoints", "_pipeline", "_state",
+    ".snapshot", ".snapshots", "~snapshot", "#snapshot", "@Recently-Snapshot", ".zfs", "@eaDir",
+    "#recycle", "@Recycle", ".recycle", "$RECYCLE.BIN", ".Trashes", ".Trash-1000",
+    "System Volume Information", "lost+found",
+})  # fmt: skip
+_LEFTOVER_ENDINGS = (".orig", ".DS_Store", ".html~", ".htm~", ".html.bak", ".htm.bak")
+_LEFTOVERS = "leftovers of tools"
 _ARCHIVE_EXTENSIONS = frozenset(
     ending.removesuffix(".gz").rpartition(".")[2]
     for endings in ARCHIVE_ENDINGS.values()
@@ -32,6 +44,8 @@ _HTTRACK_OWN = re.compile(
     rb"<title>(Local index|List of available projects) - HTTrack|<!-- Created by HTTrack", re.I
 )
 _BINARY = (b"\xff\xd8\xff", b"\x89PNG", b"GIF8", b"%PDF-", b"PK\x03\x04", b"RIFF", b"wOF", b"\0\0")
+# These have HTML somewhere inside: WARC, ARC, MHTML and Safari's web archives.
+_WRAPPERS = (b"WARC/", b"filedesc:", b"From: ", b"MIME-Version:", b"bplist")
 _TAG = re.compile(
     r"\s*(<\?xml[^>]*>\s*)?<(!doctype html|!--|(html|head|body|meta|title|link|script|style|div|p"
     r"|a|b|br|h[1-6]|table|span|ul|section|article|main|form|font|center|iframe)[\s/>])"
@@ -51,8 +65,11 @@ def extension(name: str) -> str:
 
 def ignore_reason(name: str) -> str | None:
     """Why a file of this name is not opened at all, if it is not."""
-    if name.startswith("._") or name.endswith(".orig") or name == ".DS_Store":
-        return "leftovers of tools"
+    if name.endswith(".html") and name[0] != ".":  # Nearly every file of a large mirror.
+        return None
+    # NFS renames a file that is deleted while open to `.nfs0001`.
+    if name.startswith(("._", ".nfs")) or name.endswith(_LEFTOVER_ENDINGS):
+        return _LEFTOVERS
     kind = extension(name)
     if kind in _ARCHIVE_EXTENSIONS and (archive := archive_kind(name)):
         return WARCS if archive == "warc" else ARCHIVES
@@ -61,8 +78,7 @@ def ignore_reason(name: str) -> str | None:
 
 def member_ignore_reason(path: str) -> str | None:
     """The same for a whole path, where folders cannot be left out as they are met."""
-    *folders, name = path.split("/")
-    return ignore_reason(name) if _JUNK_FOLDERS.isdisjoint(folders) else "leftovers of tools"
+    return _LEFTOVERS if is_in_junk_folder(path) else ignore_reason(path.rpartition("/")[2])
 
 
 def archive_kind(name: str) -> str | None:
@@ -80,6 +96,11 @@ def has_page_name(path: str) -> bool:
 def is_junk_folder(name: str) -> bool:
     """Whether a folder of this name holds only what a tool left behind."""
     return name in _JUNK_FOLDERS
+
+
+def is_in_junk_folder(path: str) -> bool:
+    """Whether any folder on this path is one."""
+    return not _JUNK_FOLDERS.isdisjoint(path.split("/")[:-1])
 
 
 def judge(body: bytes, path: str, url: str | None = None) -> Item:
@@ -117,5 +138,7 @@ def _is_html(body: bytes, path: str) -> bool:
         return False
     if path.endswith(".html") or (kind := extension(path.rpartition("/")[2])) in _HTML:
         return True
+    if body.startswith(_WRAPPERS):
+        return False
     head = Page(body[:HEAD_BYTES], path, charset="latin1").text
     return bool(_TAG.match(head)) or (kind in _SCRIPTS and head.lstrip()[:1] in ("<", ""))

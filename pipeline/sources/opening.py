@@ -62,7 +62,9 @@ def _open_url(remote: Remote, wanted: PathFilter, avoid: str | None) -> Source:
 
     location, path, glob = remote.shown, remote.path, None
     try:
-        is_file = remote.call("info", path)["type"] == "file"
+        info = remote.call("info", path)
+        # Some tools mark a folder in a bucket with an empty object of its name.
+        is_file = info["type"] == "file" and not (remote.is_s3 and not info["size"])
     except FileNotFoundError:
         if not (found := _GLOB.search(path)) or "://" in path:
             raise

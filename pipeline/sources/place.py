@@ -1,24 +1,29 @@
 """Where a source's files are kept."""
 
+import io
 import os
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import IO, Protocol
+from typing import IO, Any, Protocol
 
 from pipeline.errors import RunError
 from pipeline.page import MAX_PAGE_BYTES
 from pipeline.sources.base import Input, file_input
 from pipeline.sources.globs import PathFilter
-from pipeline.sources.kinds import HEAD_BYTES
-from pipeline.sources.walk import Walk
+from pipeline.sources.kinds import HEAD_BYTES, IgnoreReason
+from pipeline.sources.waiting import with_retries
+from pipeline.sources.walk import Walk, stamp_of, system_path
 
 _READ = os.O_RDONLY | getattr(os, "O_BINARY", 0)
-IgnoreReason = Callable[[str], str | None]
 
 
 class Place(Protocol):
-    """A folder, here or behind a URL. It fails with OSError, and is pickled to the workers."""
+    """A folder, here or behind a URL, that is pickled to the workers.
+
+    It tries again after an error that may pass, and then fails with OSError.
+    """
 
     @property
     def location(self) -> str:
@@ -36,7 +41,7 @@ class Place(Protocol):
         """A file that was listed with `size`. Of one that is too large for a page, its head."""
 
     def open(self, name: str, size: int) -> IO[bytes]:
-        """A buffered file that can seek."""
+        """A buffered file that can seek, and ends at its listed `size`. Only reading it fails."""
 
     def is_present(self) -> bool:
         """Whether the folder can be reached and holds anything."""
@@ -65,24 +70,14 @@ class LocalPlace:
         return iter(Walk(self.location, wanted, self.avoid, ignored, spread, ignore_reason))
 
     def stat(self, name: str) -> Input:
-        status = os.stat(f"{self.location}/{name}")
-        return file_input(name, status.st_size, status.st_mtime_ns)
+        status = with_retries(os.stat, system_path(self.location, name))
+        return file_input(name, status.st_size, stamp_of(status))
 
     def read(self, name: str, size: int) -> bytes:
-        descriptor = os.open(f"{self.location}/{name}", _READ)
-        try:
-            if size > MAX_PAGE_BYTES:
-                return os.read(descriptor, HEAD_BYTES)
-            content = os.read(descriptor, size + 1)
-            if len(content) != size:  # A short read, or the file changed since the listing.
-                with open(descriptor, "rb", closefd=False) as rest:
-                    content += rest.read(MAX_PAGE_BYTES + 1 - len(content))
-            return content
-        finally:
-            os.close(descriptor)
+        return with_retries(_read_file, system_path(self.location, name), size)
 
     def open(self, name: str, size: int) -> IO[bytes]:
-        return open(f"{self.location}/{name}", "rb", buffering=2**14)
+        return io.BufferedReader(_ReopeningFile(system_path(self.location, name), size), 2**14)
 
     def is_present(self) -> bool:
         try:
@@ -90,3 +85,69 @@ class LocalPlace:
                 return any(entries)
         except OSError:
             return False
+
+
+class SeekableFile(io.RawIOBase):
+    """The position in a file of known size. A subclass reads."""
+
+    def __init__(self, size: int) -> None:
+        self._size, self._position = size, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        self._position = offset + (0, self._position, self._size)[whence]
+        return self._position
+
+
+class _ReopeningFile(SeekableFile):
+    """A share that reconnects leaves stale handles, and an archive may be open for hours."""
+
+    def __init__(self, path: str, size: int) -> None:
+        super().__init__(size)
+        self._path = path
+        self._file: io.FileIO | None = None
+
+    def readinto(self, buffer: Any) -> int:
+        if (left := self._size - self._position) <= 0:
+            return 0
+        count = with_retries(self._read, memoryview(buffer)[:left])
+        self._position += count
+        return count
+
+    def close(self) -> None:
+        self._drop_handle()
+        super().close()
+
+    def _read(self, buffer: memoryview) -> int:
+        try:
+            self._file = self._file or io.FileIO(self._path)
+            self._file.seek(self._position)
+            return self._file.readinto(buffer)
+        except OSError:
+            self._drop_handle()
+            raise
+
+    def _drop_handle(self) -> None:
+        file, self._file = self._file, None
+        if file:
+            with suppress(OSError):
+                file.close()
+
+
+def _read_file(path: str, size: int) -> bytes:
+    descriptor = os.open(path, _READ)
+    try:
+        if size > MAX_PAGE_BYTES:
+            return os.read(descriptor, HEAD_BYTES)
+        content = os.read(descriptor, size + 1)
+        if len(content) != size:  # A short read, or the file changed since the listing.
+            with open(descriptor, "rb", closefd=False) as rest:
+                content += rest.read(MAX_PAGE_BYTES + 1 - len(content))
+        return content
+    finally:
+        os.close(descriptor)

@@ -9,12 +9,18 @@ from zlib_ng import zlib_ng
 
 GZIP = b"\x1f\x8b"
 CUT_OFF = "it is cut off"
-_MAGIC = {GZIP: "gzip", b"BZh": "bz2", b"\xfd7zXZ": "xz", b"\x28\xb5\x2f\xfd": "zstd"}
+_MAGIC = {
+    GZIP: "gzip",
+    b"BZh": "bz2",
+    b"\xfd7zXZ": "xz",
+    b"\x28\xb5\x2f\xfd": "zstd",
+    b"\x50\x2a\x4d\x18": "zstd",  # As pzstd writes it.
+}
 ZlibError: Any = zlib_ng.error  # Its stub does not call it an exception.
 _READ_BYTES = 2**16
 _CHUNK_BYTES = 2**20
 
-# Some data, and the file offset of the gzip member that it comes from.
+# Some data, and its offset in the file: that of its gzip member, or how far another codec has read.
 Chunk = tuple[int, bytes]
 
 
@@ -89,7 +95,7 @@ def _decompress(file: IO[bytes], codec: str) -> Iterator[Chunk]:
         read = pa.CompressedInputStream(file, codec).read
     try:
         while data := read(_READ_BYTES):
-            yield 0, data
+            yield file.tell(), data
     except EOFError:
         raise DamageError(CUT_OFF) from None
     except (OSError, lzma.LZMAError) as error:
@@ -100,8 +106,12 @@ def _decompress(file: IO[bytes], codec: str) -> Iterator[Chunk]:
 
 def expand(data: bytes, codec: str, limit: int) -> bytes:
     """Compressed `data` in the clear. It stops soon after `limit` bytes."""
-    parts, size = [], 0
-    for _, part in chunks_of(io.BytesIO(data), codec):
+    file, parts, size = io.BytesIO(data), [], 0
+
+    def is_trailing(offset: int) -> bool:  # Such as a script's last line end. Browsers ignore it.
+        return data.startswith(GZIP) and not data.startswith(GZIP, offset)
+
+    for _, part in gunzip(file, 0, is_trailing) if codec == "gzip" else _decompress(file, codec):
         parts.append(part)
         if (size := size + len(part)) > limit:
             break

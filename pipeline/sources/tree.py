@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from itertools import groupby, islice
+from itertools import chain, groupby, islice
 from operator import attrgetter
 
 from pipeline.page import MAX_PAGE_BYTES, Page
@@ -12,13 +12,13 @@ from pipeline.sources import kinds
 from pipeline.sources.archives.reading import kind_by_content, read_archives, split_archive
 from pipeline.sources.base import Input, Item, Unreadable, true_name
 from pipeline.sources.globs import PathFilter, ShellGlob
-from pipeline.sources.place import IgnoreReason, Place, check_present
+from pipeline.sources.place import Place, check_present
 from pipeline.sources.urls import url_of
-from pipeline.sources.waiting import map_ahead, with_retries
+from pipeline.sources.waiting import map_ahead
 
 _CHUNK = 1000
 # A folder with this many files that are or may be pages is a mirror, whatever else it holds.
-_MAX_COUNTED = 10_000
+_SURELY_A_MIRROR = 10_000
 _Chunks = Iterator[list[Input]]
 
 
@@ -36,25 +36,21 @@ class Tree:
     def list(self, ignored: Counter[str], spread: bool = False) -> _Chunks:
         """Archives among pages are downloads, or a second copy of the mirror, and are left out."""
         pages = 0
+        # Files such as `README` or `about`, which wait until the folder proves to be a mirror.
         doubtful: list[Input] = []
         for inputs in self._walk(self.wanted, ignored, spread, kinds.ignore_reason):
-            if pages < _MAX_COUNTED:
-                pages += sum(kinds.has_page_name(file.path) for file in inputs)
             doubtful += inputs
-            if len(doubtful) > _MAX_COUNTED:
-                pages = _MAX_COUNTED
+            if len(doubtful) > _SURELY_A_MIRROR:
+                pages = _SURELY_A_MIRROR
+            elif pages < _SURELY_A_MIRROR:
+                pages += sum(kinds.has_page_name(file.path) for file in inputs)
             if pages:
                 yield doubtful
                 doubtful = []
-        # An index.html among many WARC files is only the listing that they were downloaded from.
-        may_be_archives = pages < min(ignored[kinds.WARCS], _MAX_COUNTED) or (
-            not pages and (ignored[kinds.ARCHIVES] or self.wanted)
-        )
-        is_mirror = not may_be_archives or self._holds_page(doubtful)
+        is_mirror = not self._may_be_archives(pages, ignored) or self._holds_page(doubtful)
         if not is_mirror and (archives := self._archives(ignored, spread)):
-            doubtful = [file for file in doubtful if file.fault]
             yield from self._split(archives, ignored, spread)
-        if doubtful:
+        elif doubtful:
             yield doubtful
 
     def read(self, inputs: Sequence[Input]) -> Generator[Iterable[Item], None, None]:
@@ -65,23 +61,38 @@ class Tree:
                 yield from self._read_files([*files])
 
     def _walk(
-        self, wanted: PathFilter, ignored: Counter[str], spread: bool, ignore_reason: IgnoreReason
+        self,
+        wanted: PathFilter,
+        ignored: Counter[str],
+        spread: bool,
+        ignore_reason: kinds.IgnoreReason,
     ) -> _Chunks:
         wanted = ShellGlob(self.glob, wanted) if self.glob else wanted
         return self.place.walk(wanted, ignored, spread, ignore_reason)
+
+    def _may_be_archives(self, pages: int, ignored: Counter[str]) -> bool:
+        # An index.html among many WARC files is only the listing that they were downloaded from.
+        if pages < min(ignored[kinds.WARCS], _SURELY_A_MIRROR):
+            return True
+        # With `include`, the walk may have kept out of the folders that hold the archives.
+        return not pages and bool(ignored[kinds.ARCHIVES] or self.wanted)
 
     def _holds_page(self, files: Sequence[Input]) -> bool:
         return any(isinstance(item, Page) for (item,) in self._read_files(files))
 
     def _archives(self, ignored: Counter[str], spread: bool) -> Sequence[Input]:
-        """Every archive that is not excluded. `include` is about the pages inside."""
+        """Every archive that is not excluded, and what cannot be listed, if there is an archive.
+
+        `include` is about the pages inside.
+        """
         others: Counter[str] = Counter()
         chunks = self._walk(PathFilter((), self.wanted.exclude), others, spread, _unless_archive)
-        archives = [file for files in chunks for file in files if kinds.archive_kind(file.path)]
-        if archives:
-            ignored.clear()
-            ignored.update(others)
-        return sorted(archives, key=attrgetter("path"))
+        found = sorted(chain.from_iterable(chunks), key=attrgetter("path"))
+        if not any(kinds.archive_kind(file.path) for file in found):
+            return []
+        ignored.clear()
+        ignored.update(others)
+        return found
 
     def _split(self, archives: Sequence[Input], ignored: Counter[str], spread: bool) -> _Chunks:
         for file in archives:
@@ -95,25 +106,21 @@ class Tree:
     def _read_files(self, inputs: Sequence[Input]) -> Iterator[tuple[Item]]:
         with closing(map_ahead(self._fetch, inputs, attrgetter("size"))) as contents:
             for file, content in zip(inputs, contents, strict=True):
-                if isinstance(content, str):
-                    check_present(self.place)
-                    yield (Unreadable(file.path, content, passing=True),)
+                if isinstance(content, Unreadable):
+                    yield (content,)
                 elif file.size > MAX_PAGE_BYTES:
                     yield (kinds.judge_oversized(content, file.path),)
                 else:
                     yield (kinds.judge(content, file.path, url_of(file.path, self.folder_name)),)
 
-    def _fetch(self, file: Input) -> bytes | str:
-        """The file's bytes, or why they cannot be had."""
-        if file.fault:
-            return file.fault
-        try:
-            return with_retries(self._read_file, file)
-        except OSError as error:
-            return f"the file cannot be read ({error.strerror or error})"
-
-    def _read_file(self, file: Input) -> bytes:
-        return self.place.read(true_name(file), file.size)
+    def _fetch(self, file: Input) -> bytes | Unreadable:
+        if not (fault := file.fault):
+            try:
+                return self.place.read(true_name(file), file.size)
+            except OSError as error:
+                fault = _cannot_read(error)
+        check_present(self.place)
+        return Unreadable(file.path, fault, passing=True)
 
 
 @dataclass(frozen=True)
@@ -128,14 +135,20 @@ class OneFile(Tree):
             with self.place.open(self.name, file.size) as opened:
                 kind = kind_by_content(opened) or kinds.archive_kind(self.name)
         except OSError as error:
-            yield [Input("./", 0, 0, fault=f"the file cannot be read ({error.strerror or error})")]
+            yield [Input("./", 0, 0, fault=_cannot_read(error))]
             return
         if kind:
             yield from _in_chunks(split_archive(self.place, file, kind, "", self.wanted, ignored))
+        elif self.name.lower().endswith((".7z", ".rar")):
+            yield [Input("./", 0, 0, fault="7z and RAR files are not read; unpack it first")]
         elif self.wanted.keeps(file.path):
             yield [file]
         else:
             ignored["excluded"] += 1
+
+
+def _cannot_read(error: OSError) -> str:
+    return f"the file cannot be read ({error.strerror or error})"
 
 
 def _unless_archive(name: str) -> str | None:

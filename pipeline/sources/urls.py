@@ -28,6 +28,7 @@ _ADDED_ENDING = re.compile(rf"(\?.*|{_SCRIPT})\.html$", re.S)
 _HTTRACK = re.compile(rb"<!-- Mirrored from (?:(https?)://)?([^/\s]+)(/.*?)? by HTTrack")
 # Escapes without which two different URLs would get one path.
 _MEANINGFUL = re.compile(r"%(?=2[56BF]|3[DF])", re.I)
+_RAW_BYTE = re.compile(r"\\x([89a-f][0-9a-f])")
 _PARTS = re.compile(r"(?:[a-zA-Z][\w+.-]*:)?(?://(?:[^/?#]*@)?([^/?#]*))?([^?#]*)(\?[^#]*)?", re.S)
 
 
@@ -76,6 +77,11 @@ def path_of(url: str) -> str:
     return (host.lower() + path).lstrip("/") + query.replace("/", "%2F")
 
 
+def with_bytes_quoted(text: str) -> str:
+    r"""`%E9` for `\xe9`, which is how a byte that is not UTF-8 shows in a path."""
+    return _RAW_BYTE.sub(lambda byte: f"%{byte[1].upper()}", text)
+
+
 def _split(url: str) -> tuple[str, str, str]:
     """Host, path and query. Unlike `urlsplit`, this accepts anything that a crawler wrote."""
     parts = _PARTS.match(url)
@@ -103,14 +109,13 @@ def _origin(name: str, scheme: str | None = None) -> str | None:
 
 
 def _unmangled(name: str) -> str:
-    """Undo wget's `@` for `?` and its added `.html`, and a later gzip's `.gz`."""
+    """Undo wget's `@` for `?`, its added `.html`, a second download's `.1`, and gzip's `.gz`."""
     if "?" not in name:
         name = _WINDOWS_QUERY.sub(r"\1?", name, count=1)
-    name = _ADDED_ENDING.sub(r"\1", re.sub(r"(\.html?)\.gz$", r"\1", name))
+    name = _ADDED_ENDING.sub(r"\1", re.sub(r"(\.html?)\.(?:gz|\d+)$", r"\1", name))
     return _quoted(re.sub(r"^index\.html(?=\?|$)", "", name))
 
 
 def _quoted(text: str) -> str:
-    text = re.sub(r"%(?![0-9A-Fa-f]{2})", "%25", text)
-    text = re.sub(r"\\x([89a-f][0-9a-f])", lambda byte: f"%{byte[1].upper()}", text)
+    text = with_bytes_quoted(re.sub(r"%(?![0-9A-Fa-f]{2})", "%25", text))
     return quote(text, safe="/%?&=:@!$'()*+,;~[]")

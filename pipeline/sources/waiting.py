@@ -5,10 +5,11 @@ import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
+from typing import TypeVar, TypeVarTuple
 
 T = TypeVar("T")
 R = TypeVar("R")
+Arguments = TypeVarTuple("Arguments")
 
 _THREADS = 32
 _BYTES_AHEAD = 64 * 2**20
@@ -58,13 +59,13 @@ def _map_in_threads(
         pool.shutdown(wait=False, cancel_futures=True)
 
 
-def with_retries(call: Callable[[T], R], argument: T) -> R:
-    """`call(argument)`, tried again with exponential backoff on errors that may pass."""
+def with_retries(call: Callable[[*Arguments], R], *arguments: *Arguments) -> R:
+    """`call(*arguments)`, tried again with exponential backoff on errors that may pass."""
     for pause in _PAUSES:
         try:
-            return call(argument)
+            return call(*arguments)
         except OSError as error:
             if error.errno in _LASTING or isinstance(error, FileNotFoundError | PermissionError):
                 raise
         time.sleep(pause)
-    return call(argument)
+    return call(*arguments)

@@ -1,11 +1,14 @@
 """Listing a local folder: streamed, links followed, each folder once."""
 
+import heapq
 import os
 import random
 import stat
+import sys
+import time
 from collections import Counter
-from collections.abc import Callable, Iterator
-from itertools import islice
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
 from pathlib import Path
 
 from pipeline.sources import kinds
@@ -16,6 +19,7 @@ from pipeline.sources.waiting import map_ahead, with_retries
 _CHUNK = 1000
 # Reading a local folder takes about as long as reading this much of a file.
 _FOLDER_BYTES = 2**20
+_SECOND = 10**9
 _Entry = os.DirEntry[str]
 # A path inside the source, and what the system calls it.
 _Found = tuple[str, _Entry]
@@ -34,7 +38,7 @@ class Walk:
         avoid: str | None,
         ignored: Counter[str],
         spread: bool,
-        ignore_reason: Callable[[str], str | None] = kinds.ignore_reason,
+        ignore_reason: kinds.IgnoreReason = kinds.ignore_reason,
     ) -> None:
         self._ignore_reason = ignore_reason
         self._root = root
@@ -44,15 +48,18 @@ class Walk:
         self._folders = [""]
         self._links: list[str] = []
         self._faults: list[Input] = []
-        self._walked = {Path(root).resolve()}
-        self._closed = {Path(avoid).resolve()} if avoid else set()
-        self._closed_names = {path.name for path in self._closed}
+        self._real_root = _real(root)
+        self._avoid = _real(avoid) if avoid else None
+        # Where the root and each followed link lead, with their paths in the source.
+        self._starts = {self._real_root: ""}
+        # Only a folder with one of these names can be the output, or a link's target.
+        self._notable_names = {self._avoid.name} if self._avoid else set()
 
     def __iter__(self) -> Iterator[list[Input]]:
         files = self._files()
         size = 1  # The first inputs come at once, and small jobs start at once.
         while chunk := list(islice(files, size)):
-            if inputs := [found for found in map_ahead(_stat, chunk) if found]:
+            if inputs := [found for found in map_ahead(_examine, chunk) if found]:
                 yield inputs
             size = min(size * 8, _CHUNK)
         if self._faults:
@@ -65,78 +72,124 @@ class Walk:
             # The newest folders first, so that the ones waiting stay few.
             count = 16 if self._shuffler else _CHUNK
             folders, self._folders[-count:] = self._folders[-count:], []
-            for folder, (entries, rest) in zip(
-                folders, map_ahead(self._open, folders, lambda _: _FOLDER_BYTES), strict=True
-            ):
+            listings = map_ahead(self._open, folders, lambda _: _FOLDER_BYTES)
+            for folder, entries in zip(folders, listings, strict=True):
                 try:
-                    yield from self._sort_out(folder, iter(entries))
-                    if isinstance(rest, OSError):
-                        raise rest
-                    if rest and not self._shuffler:
-                        yield from self._sort_out(folder, rest)
+                    if isinstance(entries, OSError):
+                        raise entries
+                    yield from self._sort_out(folder, entries)
                 except OSError as error:
                     fault = f"the folder cannot be listed ({error.strerror})"
                     self._faults.append(file_input(folder or "./", 0, 0, fault))
 
-    def _open(self, folder: str) -> tuple[list[_Entry], Iterator[_Entry] | OSError | None]:
-        """A folder's first entries, and the way to the rest."""
-        try:
-            entries = with_retries(os.scandir, os.path.join(self._root, folder))
-            first = list(islice(entries, _CHUNK))
-        except OSError as error:
-            return [], error
-        return first, entries if len(first) == _CHUNK else None
+    def _open(self, folder: str) -> Iterable[_Entry] | OSError:
+        """A folder's entries. The first are read now, in a thread if the share is slow."""
 
-    def _sort_out(self, folder: str, entries: Iterator[_Entry]) -> Iterator[_Found]:
-        wanted = self._wanted or None
+        def start(path: str) -> Iterable[_Entry]:
+            if self._shuffler:  # A sample needs no more than these.
+                with os.scandir(path) as entries:
+                    return list(islice(entries, _CHUNK))
+            entries = os.scandir(path)
+            return chain(list(islice(entries, _CHUNK)), entries)
+
+        try:
+            return with_retries(start, system_path(self._root, folder))
+        except OSError as error:
+            return error
+
+    def _sort_out(self, folder: str, entries: Iterable[_Entry]) -> Iterator[_Found]:
+        wanted, ignore_reason = self._wanted or None, self._ignore_reason
         for entry in entries:
             path = folder + entry.name
-            if _is_folder(entry):
+            try:
+                is_folder = entry.is_dir()
+            except OSError:
+                is_folder = False  # `_examine` reports it.
+            if is_folder:
                 self._note_folder(f"{path}/", entry)
-            elif reason := self._ignore_reason(entry.name):
+            elif reason := ignore_reason(entry.name):
                 self._ignored[reason] += 1
-            elif wanted and not wanted.keeps(path):
-                if entry.is_symlink() and wanted.enters(f"{path}/") and not os.path.exists(entry):
-                    yield path, entry  # It may be a share that is not mounted.
-                else:
-                    self._ignored["excluded"] += 1
-            else:
+            elif not wanted or wanted.keeps(path):
                 yield path, entry
+            elif entry.is_symlink() and wanted.enters(f"{path}/") and not os.path.exists(entry):
+                yield path, entry  # It may lead to a share that is not mounted.
+            else:
+                self._ignored["excluded"] += 1
 
     def _note_folder(self, folder: str, entry: _Entry) -> None:
         if kinds.is_junk_folder(entry.name) or not self._wanted.enters(folder):
             self._ignored["folders left out"] += 1
-        elif entry.is_symlink():
-            self._links.append(folder)
-        elif entry.name not in self._closed_names or Path(entry).resolve() not in self._closed:
+        elif _is_link(entry):
+            heapq.heappush(self._links, folder)
+        elif entry.name not in self._notable_names or self._is_new(_real(entry.path)):
             self._folders.append(folder)
+
+    def _is_new(self, real: Path) -> bool:
+        return real != self._avoid and real not in self._starts
 
     def _follow_link(self) -> bool:
         """Links wait for the real folders and go in order, so that a page's path never varies."""
-        self._links.sort(reverse=True)
         while self._links:
-            folder = self._links.pop()
-            target = Path(self._root, folder).resolve()
-            is_loop = Path(self._root).resolve().is_relative_to(target)
-            if is_loop or {target, *target.parents} & (self._walked | self._closed):
+            folder = heapq.heappop(self._links)
+            target = _real(self._root, folder)
+            if self._real_root.is_relative_to(target) or self._was_listed(target):
                 self._ignored["links to folders already listed"] += 1
                 continue
-            self._walked.add(target)
-            self._closed.add(target)
-            self._closed_names.add(target.name)
+            self._starts[target] = folder
+            self._notable_names.add(target.name)
             self._folders.append(folder)
             return True
         return False
 
+    def _was_listed(self, target: Path) -> bool:
+        """Whether the walk has reached this folder by another path, or must keep out of it."""
+        below = ""
+        for above in (target, *target.parents):
+            if above == self._avoid:
+                return True
+            if above in self._starts:
+                path = self._starts[above] + below
+                return self._wanted.enters(path) and not kinds.is_in_junk_folder(path)
+            below = f"{above.name}/{below}"
+        return False
 
-def _is_folder(entry: _Entry) -> bool:
-    try:
-        return entry.is_dir()
-    except OSError:
-        return False  # `_stat` reports it.
+
+def system_path(root: str, name: str) -> str:
+    """What to open for the POSIX path `name` below the absolute path `root`."""
+    path = f"{root.rstrip(os.sep)}/{name}"
+    return verbatim_windows_path(path) if sys.platform == "win32" else path
 
 
-def _stat(found: _Found) -> Input | None:
+def verbatim_windows_path(path: str) -> str:
+    """A form in which a path may be long, end in a dot, or have a name such as `aux.html`."""
+    path = path.replace("/", "\\")
+    if path.startswith("\\\\?\\"):
+        return path
+    return rf"\\?\UNC{path[1:]}" if path.startswith("\\\\") else rf"\\?\{path}"
+
+
+def stamp_of(status: os.stat_result) -> int:
+    """A number that changes whenever the file does."""
+    modified = status.st_mtime_ns
+    # FAT and some shares count whole seconds, so a new file may change again within its tick.
+    is_coarse = not modified % _SECOND and not status.st_ctime_ns % _SECOND
+    if is_coarse and abs((now := time.time_ns()) - modified) < 3 * _SECOND:
+        return now
+    return modified
+
+
+def _real(root: str, folder: str = "") -> Path:
+    return Path(os.path.realpath(system_path(root, folder)))
+
+
+def _is_link(entry: _Entry) -> bool:
+    if sys.platform == "win32":  # A junction is a link too, but not a symbolic one.
+        tag = entry.stat(follow_symlinks=False).st_reparse_tag
+        return tag in (stat.IO_REPARSE_TAG_SYMLINK, stat.IO_REPARSE_TAG_MOUNT_POINT)
+    return entry.is_symlink()
+
+
+def _examine(found: _Found) -> Input | None:
     path, entry = found
     try:
         status = with_retries(os.DirEntry.stat, entry)
@@ -147,4 +200,4 @@ def _stat(found: _Found) -> Input | None:
         return file_input(path, 0, 0, f"{what} ({error.strerror})")
     if not stat.S_ISREG(status.st_mode):
         return file_input(path, 0, 0, "not a regular file")
-    return file_input(path, status.st_size, status.st_mtime_ns)
+    return file_input(path, status.st_size, stamp_of(status))

@@ -1,9 +1,14 @@
+import errno
 import gzip
 import io
 import mmap
 import random
+import shutil
+import struct
+import subprocess
 import tarfile
 import zipfile
+import zlib
 
 import pyarrow as pa
 import pytest
@@ -17,7 +22,7 @@ from pipeline.sources.archives import archive
 from pipeline.sources.globs import PathFilter
 from pipeline.sources.opening import open_source
 from pipeline.sources.place import LocalPlace
-from support import SHOP_SPEC, cli, product, stored_rows, write_files
+from support import SHOP_SPEC, cli, posix_only, product, stored_rows, write_files
 
 LONG = f"shop.example/{'deep/' * 40}é [1].html"
 FILES = {f"shop.example/p{n}.html": product(n).encode() for n in range(30)} | {LONG: b"<p>x"}
@@ -37,6 +42,7 @@ MAKERS = {
     "a.tar.bz2": lambda files: tar_of(files, "bz2"),
     "a.tar.xz": lambda files: tar_of(files, "xz"),
     "a.tar.zst": lambda files: pa.compress(tar_of(files), "zstd", asbytes=True),
+    "pzstd.tar.zst": lambda files: b"P*M\x18\4\0\0\0size" + MAKERS["a.tar.zst"](files),
     "not-compressed.tgz": tar_of,
     "unnamed-zip": zip_of,
     "unnamed-tar": lambda files: tar_of(files, "gz"),
@@ -236,3 +242,61 @@ def test_a_read_error_before_the_place_to_resume_is_a_failure_to_retry(tmp_path)
     tables = work(Batch([replace(file, cursor=5)], 60), Crumb(mmap.mmap(-1, 24))).result
     assert tables.counts().failed == 1
     assert tables.inputs["retry"].to_pylist() == ["always"]
+
+
+@pytest.mark.parametrize("name", ["stored.ZIP", "pax.tar", "a.tar.gz"])
+def test_an_archive_is_opened_again_when_its_handle_goes_stale(tmp_path, monkeypatch, name):
+    chance, failures = random.Random(0), []
+    files = {f"{n}.html": chance.randbytes(20_000).hex().encode() for n in range(8)}
+
+    class GoesStale(io.FileIO):
+        reads = 0
+
+        def readinto(self, buffer):
+            self.reads += 1
+            if self.reads > 3:
+                failures.append(self)
+                raise OSError(errno.ESTALE, "Stale file handle")
+            return super().readinto(buffer)
+
+    monkeypatch.setattr(io, "FileIO", GoesStale)
+    monkeypatch.setattr("pipeline.sources.waiting._PAUSES", [0])
+    found = contents_of(tmp_path, name, MAKERS[name](files))
+    assert (found.bodies, found.failed) == (files, {})
+    assert failures
+
+
+def test_a_zip_name_in_a_code_page_is_read_from_its_unicode_field(tmp_path):
+    name, entry = "стол.html", zipfile.ZipInfo("XXXX.html")
+    field = struct.pack("<BI", 1, zlib.crc32(name.encode("cp866"))) + name.encode()
+    entry.extra = struct.pack("<HH", 0x7075, len(field)) + field
+    data = zip_of({entry: "<p>"}).replace(b"XXXX.html", name.encode("cp866"))
+    assert contents_of(tmp_path, "a.zip", data).paths == [name]
+
+
+def run_tool(*command, folder):
+    if not shutil.which(command[0]):
+        pytest.skip(f"needs {command[0]}")
+    subprocess.run(command, cwd=folder, check=True)
+
+
+def test_archives_that_are_not_read_say_what_to_do(tmp_path):
+    assert "unpack it" in contents_of(tmp_path, "a.7z", b"7z\xbc\xaf\x27\x1c").failed["./"]
+    write_files(tmp_path, {"a.html": random.Random(0).randbytes(100_000).hex()})
+    run_tool("zip", "-q", "-s", "64k", "split.zip", "a.html", folder=tmp_path)
+    assert "split zip; join or unpack" in Contents(tmp_path / "split.zip").failed["./"]
+
+
+@posix_only
+@pytest.mark.parametrize("options", [["-cf"], ["--format=pax", "-czf"]])
+def test_a_sparse_member_is_read(tmp_path, options):
+    write_files(tmp_path, {"a.html": "<p>", "b.html": "<p>"})
+    with open(tmp_path / "a.html", "r+b") as file:
+        file.seek(2**20)
+        file.write(b"</p>")
+    run_tool("tar", "-S", *options, "made", "a.html", "b.html", folder=tmp_path)
+    with tarfile.open(tmp_path / "made") as made:
+        if not made.getmember("a.html").issparse():
+            pytest.skip("this file system has no sparse files")
+    sparse = (tmp_path / "a.html").read_bytes()
+    assert Contents(tmp_path / "made").bodies == {"a.html": sparse, "b.html": b"<p>"}

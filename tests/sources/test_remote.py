@@ -1,5 +1,8 @@
 # ruff: noqa: F811
 import json
+import re
+import subprocess
+import sys
 import threading
 import time
 
@@ -13,6 +16,7 @@ from pipeline.dataset.store import open_store
 from pipeline.remote import Remote
 from pipeline.sources.archives import archive
 from pipeline.sources.globs import PathFilter
+from pipeline.sources.opening import open_source
 from support import SHOP_SPEC, cli, cli_json, product, start, stored_rows, wait_until, write_files
 
 FILES = {f"shop.de/d{n % 3}/e/p{n}.html": product(n).encode() for n in range(9)}
@@ -33,6 +37,22 @@ def test_a_tree_archives_and_globs_on_s3(bucket, monkeypatch):
     assert len(Contents(f"{bucket.url}/all").pages) == 4 * len(FILES)
     for name in archives:
         assert Contents(f"{bucket.url}/all/{name}").bodies == FILES
+
+
+def test_an_empty_object_that_marks_a_folder_does_not_hide_it(bucket):
+    bucket.put({"m": b"", "m/d": b"", "m/d/a.html": b"<p>"})
+    assert Contents(f"{bucket.url}/m").paths == ["d/a.html"]
+
+
+def test_an_object_that_goes_fails_and_a_source_that_goes_stops_the_run(bucket):
+    bucket.put({"m/a.html": b"<p>", "m/b.html": b"<p>"})
+    source, inputs = open_source(f"{bucket.url}/m"), Contents(f"{bucket.url}/m").inputs
+    bucket.client.delete_object(Bucket=bucket.name, Key="m/a.html")
+    (missing,), (page,) = source.read(inputs)
+    assert ("not found" in missing.message, missing.passing, page.path) == (True, True, "b.html")
+    bucket.client.delete_object(Bucket=bucket.name, Key="m/b.html")
+    with pytest.raises(pipeline.RunError, match="gone or empty"):
+        list(source.read(inputs))
 
 
 def test_a_listing_goes_on_past_one_answer(bucket, monkeypatch):
@@ -153,3 +173,27 @@ def test_other_protocols_as_source_and_output(shop, tmp_path):
     assert report.rows == len(stored_rows(tmp_path / "out")) == 24
     assert pipeline.run(f"local://{shop}", f"local://{tmp_path}/out", SHOP_SPEC).reused == 24
     assert len(Contents(shop.as_uri()).pages) == 24
+
+
+@pytest.fixture
+def ftp_url(tmp_path):
+    """An FTP server on loopback that serves `tmp_path`."""
+    pytest.importorskip("pyftpdlib")
+    command = [sys.executable, "-m", "pyftpdlib", "-i", "127.0.0.1", "-p", "0", "-d", tmp_path]
+    command += ["--write", "--username", "me", "--password", "hunter2"]
+    log = tmp_path / "ftp.log"
+    with open(log, "wb") as sink, subprocess.Popen(command, stderr=sink) as server:
+        try:
+            found = wait_until(lambda: re.search(r"127\.0\.0\.1:\d+", log.read_text("utf-8")))
+            yield f"ftp://me:hunter2@{found[0]}"
+        finally:
+            server.kill()
+
+
+def test_ftp_whose_connection_takes_one_request_at_a_time(ftp_url, shop, tmp_path):
+    source, out = f"{ftp_url}/{shop.name}", f"{ftp_url}/out"
+    assert pipeline.run(source, out, SHOP_SPEC, workers=1).rows == 24
+    assert all(row["_path"].endswith(f"p{row['n']}.html") for row in stored_rows(tmp_path / "out"))
+    assert pipeline.run(source, out, SHOP_SPEC, workers=1).reused == 24
+    write_files(tmp_path, {"a.zip": zip_of(FILES)})
+    assert Contents(f"{ftp_url}/a.zip").bodies == FILES

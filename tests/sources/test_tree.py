@@ -2,12 +2,15 @@ import errno
 import gzip
 import os
 import time
+from types import SimpleNamespace
 
 import pytest
 
 import pipeline
+from made_archives import Contents, zip_of
 from pipeline.sources.globs import PathFilter
 from pipeline.sources.waiting import map_ahead, with_retries
+from pipeline.sources.walk import stamp_of, verbatim_windows_path
 from support import SHOP_SPEC, posix_only, product, stored_rows, write_files
 
 
@@ -125,15 +128,72 @@ def test_only_errors_that_may_pass_are_tried_again():
         with_retries(read, [errno.ENOENT])
 
 
-def test_an_unreadable_folder_is_reported_and_the_run_goes_on(shop, out, monkeypatch):
+@pytest.fixture
+def closed_d1(monkeypatch):
+    """No folder named `d1` can be listed. Permissions would not hold for root."""
     real_scandir = os.scandir
 
-    def scandir(path):  # Permissions would not hold for root.
-        if str(path).endswith("d1/"):
+    def scandir(path):
+        if os.path.basename(os.path.normpath(str(path))) == "d1":
             raise PermissionError(errno.EACCES, "Permission denied")
         return real_scandir(path)
 
     monkeypatch.setattr(os, "scandir", scandir)
+
+
+def test_an_unreadable_folder_is_reported_and_the_run_goes_on(shop, out, closed_d1):
     report, paths, problems = run(shop, out)
     assert (len(paths), report.exit_status) == (18, 3)
     assert problems == {"d1/": "the folder cannot be listed (Permission denied)"}
+
+
+def test_an_unreadable_folder_of_archives_is_reported_whatever_is_included(tmp_path, closed_d1):
+    write_files(tmp_path, dict.fromkeys(["d0/a.zip", "d1/a.zip"], zip_of({"en/a.html": "<p>"})))
+    found = Contents(tmp_path, PathFilter(["en/**"]))
+    assert (found.paths, list(found.failed)) == (["d0/a.zip/en/a.html"], ["d1/"])
+
+
+def test_old_copies_on_a_share_give_no_rows(tmp_path):
+    old = [".snapshot/hourly.0/a.html", "#recycle/a.html", "$RECYCLE.BIN/S-1/$R1.html"]
+    old += [".ipynb_checkpoints/a-checkpoint.html", "a.html.bak", "a.html~", ".nfs000000000123"]
+    assert Contents(write_files(tmp_path, dict.fromkeys(["a.html", *old], "<p>"))).paths == [
+        "a.html"
+    ]
+
+
+def test_a_file_that_only_wraps_html_is_no_page(tmp_path):
+    saved = "From: <Saved by Blink>\r\nMIME-Version: 1.0\r\n\r\n<html><p class=3D'price'>1"
+    found = Contents(write_files(tmp_path, {"a.mhtml": saved, "mail.html": "From: Ann <p>Hello"}))
+    assert (found.paths, found.skipped) == (["mail.html"], {"a.mhtml": "not HTML"})
+
+
+@posix_only
+def test_a_link_to_a_folder_that_is_left_out_is_followed(tmp_path):
+    write_files(tmp_path, {"2024/a.html": "<p>", ".snapshot/old/b.html": "<p>"})
+    (tmp_path / "current").symlink_to("2024")
+    (tmp_path / "previous").symlink_to(".snapshot/old")
+    assert Contents(tmp_path).paths == ["2024/a.html", "previous/b.html"]
+    assert Contents(tmp_path, PathFilter(["current/**"])).paths == ["current/a.html"]
+
+
+def test_a_file_that_may_change_within_a_coarse_tick_is_read_again():
+    def is_stable(modified, changed):
+        status = SimpleNamespace(st_mtime_ns=modified, st_ctime_ns=changed)
+        return stamp_of(status) == modified
+
+    now = int(time.time()) * 10**9
+    assert not is_stable(now, now)
+    assert is_stable(now - 60 * 10**9, now)
+    assert is_stable(now, now + 1)  # wget sets whole seconds on any file system.
+
+
+@pytest.mark.parametrize(
+    ("path", "verbatim"),
+    [
+        (r"C:\mirror/shop/aux.html", r"\\?\C:\mirror\shop\aux.html"),
+        (r"\\nas\share/shop/etc.", r"\\?\UNC\nas\share\shop\etc."),
+        (r"\\?\C:\mirror/a.html", r"\\?\C:\mirror\a.html"),
+    ],
+)
+def test_windows_paths_are_opened_verbatim(path, verbatim):
+    assert verbatim_windows_path(path) == verbatim

@@ -18,6 +18,7 @@ from support import write_files
         ("shop.de/item.aspx.html", "https://shop.de/item.aspx"),
         ("shop.de/@anna", "https://shop.de/@anna"),
         ("shop.de/a.html.gz", "https://shop.de/a.html"),
+        ("shop.de/a/index.html.1", "https://shop.de/a/"),
         ("shop.de/für dich/#1 100%.html", "https://shop.de/f%C3%BCr%20dich/%231%20100%25.html"),
         ("shop.de/caf\\xe9", "https://shop.de/caf%E9"),
         ("127.0.0.1:8000/a", "http://127.0.0.1:8000/a"),

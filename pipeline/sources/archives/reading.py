@@ -4,7 +4,7 @@ import io
 import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from importlib import import_module
 from itertools import groupby
 from typing import IO, Any
@@ -23,8 +23,9 @@ def kind_by_content(file: IO[bytes]) -> str | None:
         if codec := compression_of(file):
             file = io.BufferedReader(Joined(chunks_of(file, codec)))
         head = file.read(262)
-        marks = {"zip": head[:4] == b"PK\3\4", "warc": head[:5] == b"WARC/"}
-        return "tar" if head[257:] == b"ustar" else next(filter(marks.get, marks), None)
+        if head[257:] == b"ustar":
+            return "tar"
+        return {b"PK\3\4": "zip", b"WARC": "warc"}.get(head[:4])
     return None
 
 
@@ -57,11 +58,10 @@ def read_archives(
 
 
 def _members(place: Place, archive: Archive, members: Iterable[Input]) -> Iterator[Iterable[Item]]:
-    read, file = _module("zip").read, None
-    with ExitStack() as stack:
+    read = _module("zip").read
+    with _open(place, archive) as file:
         for member in members:
             try:
-                file = file or stack.enter_context(_open(place, archive))
                 item = read(archive, file, member)
             except OSError as error:
                 check_present(place)

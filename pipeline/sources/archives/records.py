@@ -12,7 +12,7 @@ from pipeline.sources import kinds
 from pipeline.sources.base import Item, Skipped, Unreadable
 from pipeline.sources.globs import PathFilter
 from pipeline.sources.streams import CUT_OFF, GZIP, DamageError, expand
-from pipeline.sources.urls import path_of
+from pipeline.sources.urls import path_of, with_bytes_quoted
 
 _HeaderMap = import_extra("fastwarc", "warc").warc.HeaderMap
 _MAX_HEAD_BYTES = 2**18
@@ -52,8 +52,10 @@ def read_record(first_line: bytes, stream: IO[bytes], with_body: bool) -> Record
     left, http, media_type, body = int(length), None, "", b""
     if with_body and (kind := warc.get("warc-type")) in ("response", "resource"):
         if kind == "response" and _holds_http(warc):
-            head = _read_head(stream, min(left, _MAX_HEAD_BYTES))
-            left, http = left - len(head), _parse(head)
+            # Interim answers, such as 103 Early Hints, come before the real one.
+            while not http or (left and http[":status"] in ("100", "102", "103")):
+                head = _read_head(stream, min(left, _MAX_HEAD_BYTES))
+                left, http = left - len(head), _parse(head)
         if (media_type := _media_type(http or warc)) in _PAGE_TYPES:
             body = stream.read(min(left, MAX_PAGE_BYTES + 1))
             left -= len(body)
@@ -70,7 +72,7 @@ def item_of(record: Record, prefix: str, wanted: PathFilter) -> Item | None:
     kind = warc.get("warc-type")
     if kind not in ("response", "resource", "revisit", "conversion"):
         return None
-    url = _target(warc)
+    url = with_bytes_quoted(_target(warc))
     # `pipeline render` notes the path that the page had in its own source.
     if path := unquote(warc.get("pipeline-path", "")):
         url = "" if url.startswith("urn:") else url
@@ -176,7 +178,10 @@ def _parse(head: bytes) -> Headers:
         headers.parse(io.BytesIO(head))
     except (OSError, ValueError):
         raise DamageError("a header cannot be parsed") from None
-    named = {name.lower(): value for name, value in headers.items()}
+    named = {
+        name.decode("latin-1").lower(): value.decode(errors="backslashreplace")
+        for name, value in headers.items_bytes()
+    }
     return named | {":status": str(headers.status_code or "")}
 
 

@@ -10,7 +10,7 @@ from typing import IO, Any
 from pipeline.page import MAX_PAGE_BYTES
 from pipeline.sources import kinds
 from pipeline.sources.archives.archive import Archive, ignore_reason
-from pipeline.sources.base import Input, Item, Skipped, Unreadable
+from pipeline.sources.base import Input, Item, Skipped
 from pipeline.sources.globs import PathFilter
 from pipeline.sources.streams import (
     CUT_OFF,
@@ -73,7 +73,7 @@ def read(
                 if entry is None or entry.offset >= stop:
                     return
                 offset = entry.offset
-                if item := _item(archive, file, entry, wanted):
+                if item := _item(archive, tar, entry, wanted):
                     yield item
                 if (offset := tar.offset) >= stop:
                     return
@@ -83,15 +83,14 @@ def read(
 
 
 def _item(
-    archive: Archive, file: IO[bytes], entry: tarfile.TarInfo, wanted: PathFilter
+    archive: Archive, tar: tarfile.TarFile, entry: tarfile.TarInfo, wanted: PathFilter
 ) -> Item | None:
     path = archive.page_path(entry.name)
     if entry.isdir() or ignore_reason(path, wanted):
         return None
     if not entry.isreg():
         return Skipped(path, "link" if entry.issym() or entry.islnk() else "not a regular file")
-    if entry.issparse():
-        return Unreadable(path, "stored as a sparse file; make the archive without --sparse")
+    file: Any = tar.extractfile(entry) if entry.issparse() else tar.fileobj
     if entry.size > MAX_PAGE_BYTES:
         return kinds.judge_oversized(file.read(kinds.HEAD_BYTES), path)
     if len(body := file.read(entry.size)) < entry.size:

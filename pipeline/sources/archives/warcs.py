@@ -1,4 +1,4 @@
-"""WARC files, plain or gzipped.
+"""WARC files, plain or compressed.
 
 fastwarc parses the headers. The records are framed here, because its iterator hands over a record
 that is cut off as if it were whole, and cannot go on after a damaged one.
@@ -6,7 +6,7 @@ that is cut off as if it were whole, and cannot go on after a damaged one.
 
 import io
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import suppress
 from itertools import islice
 from typing import IO
@@ -15,7 +15,7 @@ from pipeline.sources.archives.archive import Archive
 from pipeline.sources.archives.records import Record, item_of, read_record
 from pipeline.sources.base import Input, Item
 from pipeline.sources.globs import PathFilter
-from pipeline.sources.streams import DamageError, Joined, compression_of, gunzip
+from pipeline.sources.streams import DamageError, Joined, chunks_of, compression_of, gunzip
 
 _RECORD_START = re.compile(rb"WARC/[01]\.\d+\r?\n(?:WARC-|Content-)", re.I)
 _MEMBER_START = re.compile(rb"\x1f\x8b\x08")
@@ -31,19 +31,25 @@ _Found = tuple[int, Record | DamageError]
 
 def split(archive: Archive, file: IO[bytes], stamp: int | str) -> Iterator[Input]:
     """Pieces for workers to share. In a gzipped file, each finds its own first record."""
-    if compression_of(file) is None:
-        found = _plain_records(file, 0, archive.size, with_bodies=False)
-        starts = (at for at, record in found if isinstance(record, Record))
-        return archive.pieces(stamp, starts, is_compressed=False)
-    return archive.pieces(stamp, _anywhere(file, archive.size), is_compressed=True)
+    if codec := compression_of(file):
+        offsets = _anywhere(file, archive.size) if codec == "gzip" else ()
+        return archive.pieces(stamp, offsets, is_compressed=True)
+    found = _plain_records(file, 0, archive.size, with_bodies=False)
+    starts = (at for at, record in found if isinstance(record, Record))
+    return archive.pieces(stamp, starts, is_compressed=False)
 
 
 def read(
     archive: Archive, file: IO[bytes], wanted: PathFilter, start: int, end: int
 ) -> Iterator[Item]:
     """The items of one piece."""
-    records = _gzip_records if compression_of(file) else _plain_records
-    for offset, record in records(file, start, end):
+    if (codec := compression_of(file)) is None:
+        records = _plain_records(file, start, end)
+    elif codec == "gzip":
+        records = _gzip_records(file, start, end)
+    else:
+        records = _streamed_records(Joined(chunks_of(file, codec)))
+    for offset, record in records:
         if isinstance(record, DamageError):
             yield archive.damage(offset, record)
         elif item := item_of(record, archive.prefix, wanted):
@@ -72,19 +78,23 @@ def _gzip_records(file: IO[bytes], start: int, end: int) -> Iterator[_Found]:
 
     at = _find_member(file, start, end, _is_cut) if start else 0
     while at is not None:
-        members = Joined(gunzip(file, at, is_next_piece), at)
-        stream, offset = io.BufferedReader(members), None
-        try:
-            while line := stream.readline(_LONGEST_MARK):
-                if not line.isspace():
-                    offset = members.member
-                    yield offset, read_record(line, stream, with_body=True)
-                    offset = None
-            return
-        except DamageError as error:
-            offset = members.member if offset is None else offset
-            yield offset, error
-        at = _find_member(file, offset + 1, size, _starts_record)
+        damaged = yield from _streamed_records(Joined(gunzip(file, at, is_next_piece), at))
+        at = None if damaged is None else _find_member(file, damaged + 1, size, _starts_record)
+
+
+def _streamed_records(members: Joined) -> Generator[_Found, None, int | None]:
+    """Records up to the first damage, whose offset is returned."""
+    stream, offset = io.BufferedReader(members), None
+    try:
+        while line := stream.readline(_LONGEST_MARK):
+            if not line.isspace():
+                offset = members.member
+                yield offset, read_record(line, stream, with_body=True)
+                offset = None
+    except DamageError as error:
+        offset = members.member if offset is None else offset
+        yield offset, error
+    return offset
 
 
 def _find_member(

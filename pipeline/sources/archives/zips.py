@@ -5,6 +5,7 @@ millions of members takes a gigabyte in every process, and because it inflates w
 """
 
 import bz2
+import errno
 import lzma
 import struct
 from collections import Counter
@@ -22,16 +23,18 @@ from pipeline.sources.base import Input, Item, Skipped, Unreadable
 from pipeline.sources.globs import PathFilter
 from pipeline.sources.streams import DamageError, ZlibError, expand
 
-_END = struct.Struct("<4s8xII2x")
-_END_64 = struct.Struct("<4s36xQQ")
+# The fixed parts of the format's records. Fields that are not needed are padding here.
+_END = struct.Struct("<4xH6xII2x")
+_END_64 = struct.Struct("<16xI20xQQ")
 _LOCATOR_BYTES = 20
 _ENTRY = struct.Struct("<4sxB2xHH4xIIIHHH4xII")
 _LOCAL = struct.Struct("<4s22xHH")
 _IN_EXTRA = 0xFFFFFFFF
-_STORED, _DEFLATE, _BZIP2, _LZMA, _ZSTD = 0, 8, 12, 14, 93
+_METHODS = _STORED, _DEFLATE, _BZIP2, _LZMA, _ZSTD = 0, 8, 12, 14, 93
 # These two stand in for a method.
 _ENCRYPTED, _LINK = -1, -2
 _DOS = 0
+_ZIP64_FIELD, _UNICODE_NAME_FIELD = 0x0001, 0x7075
 
 
 def split(
@@ -52,7 +55,7 @@ def split(
             size, packed, at = _widened(extra, size, packed, at)
         if (room := room - packed) < 0:
             raise DamageError("its members overlap, as those of a zip bomb do")
-        path = archive.page_path(_decoded(name, system))
+        path = archive.page_path(_decoded(name, system, extra))
         if path.endswith("/") or not path:
             continue
         if reason := ignore_reason(path, wanted):
@@ -70,7 +73,7 @@ def read(archive: Archive, file: IO[bytes], member: Input) -> Item:
     _, offset, packed, size, method, crc, copy_number = member.where
     if method == _LINK:
         return Skipped(member.path, "link")
-    if method not in (_STORED, _DEFLATE, _BZIP2, _LZMA, _ZSTD):
+    if method not in _METHODS:
         how = "encrypted" if method == _ENCRYPTED else f"compressed with zip method {method}"
         return Unreadable(member.path, f"{how}; unpack {archive.path} and read the folder", True)
     try:
@@ -111,28 +114,43 @@ def _find_directory(file: IO[bytes], size: int) -> tuple[int, int, int]:
     tail = file.read(size - start)
     if (at := tail.rfind(b"PK\5\6", 0, max(len(tail) - _END.size + 4, 0))) < 0:
         raise DamageError(f"it ends at byte {size} without a directory, so it is cut off or no zip")
-    _, length, offset = _END.unpack_from(tail, at)
+    disk, length, offset = _END.unpack_from(tail, at)
     if (wide := at - _LOCATOR_BYTES - _END_64.size) >= 0 and tail.startswith(b"PK\6\6", wide):
         at = wide
-        _, length, offset = _END_64.unpack_from(tail, at)
+        disk, length, offset = _END_64.unpack_from(tail, at)
+    if disk:
+        raise OSError(errno.ENOTSUP, "it is the last part of a split zip; join or unpack the parts")
     if (end := start + at) < length:
         raise DamageError("its directory is corrupt")
     return end - length, end, end - length - offset
 
 
+def _extra_field(extra: bytes, wanted: int) -> bytes:
+    """One of an entry's optional fields, or nothing."""
+    while len(extra) >= 4:
+        kind, length = struct.unpack_from("<HH", extra)
+        if kind == wanted:
+            return extra[4 : 4 + length]
+        extra = extra[4 + length :]
+    return b""
+
+
 def _widened(extra: bytes, *values: int) -> list[int]:
     """`values`, with those that did not fit in 32 bits taken from the zip64 field."""
+    field = _extra_field(extra, _ZIP64_FIELD)
     try:
-        while (field := struct.unpack_from("<HH", extra))[0] != 1:
-            extra = extra[4 + field[1] :]
-        wide = iter(struct.unpack_from(f"<{values.count(_IN_EXTRA)}Q", extra, 4))
+        wide = iter(struct.unpack_from(f"<{values.count(_IN_EXTRA)}Q", field))
     except struct.error:
         raise DamageError("its directory is corrupt") from None
     return [next(wide) if value == _IN_EXTRA else value for value in values]
 
 
-def _decoded(name: bytes, system: int) -> str:
+def _decoded(name: bytes, system: int, extra: bytes) -> str:
     """Many tools write UTF-8 without setting the flag for it."""
+    # WinRAR and WinZip write a name in the machine's code page, and again as UTF-8.
+    field = _extra_field(extra, _UNICODE_NAME_FIELD)
+    if field and field[1:5] == struct.pack("<I", zlib_ng.crc32(name)):
+        name = field[5:] or name
     try:
         return name.decode()
     except UnicodeDecodeError:
