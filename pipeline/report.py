@@ -82,6 +82,8 @@ class Report(Counts, kw_only=True):
     seconds: float = 0.0
     reused: int = 0
     """Pages, out of `pages`, that were not read again."""
+    removed: int = 0
+    """Pages whose rows this run deleted, because their files are gone."""
     bytes_read: int = 0
     bytes_found: int = 0
     """What this run has to read, as far as the source is listed."""
@@ -153,13 +155,14 @@ class Report(Counts, kw_only=True):
 
     def _facts(self) -> list[list[str]]:
         started = self.started and f"{datetime.fromisoformat(self.started):%Y-%m-%d %H:%M:%S %z}"
-        ignored = ", ".join(f"{count:,} {reason}" for reason, count in self.ignored.items())
+        ignored = ", ".join(f"{reason}: {count:,}" for reason, count in self.ignored.items())
         facts = {
             "state": self.state + (f": {self.progress()}" if self.state == "running" else ""),
             "started": started,
             "duration": display.duration(self.seconds),
             self.unit: self.outcome(),
             "reused": self.reused and f"{self.reused:,} {self.unit}",
+            "removed": self.removed and f"{self.removed:,} {self.unit}, whose files are gone",
             "other files": ignored,
             "rows": f"{self.rows:,} in {self.out}",
         }

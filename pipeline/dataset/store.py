@@ -96,7 +96,7 @@ class LocalStore:
         return found
 
     def open(self, name: str) -> IO[bytes]:
-        return _patiently(lambda: Path(self.location, name).open("rb"))
+        return patiently(lambda: Path(self.location, name).open("rb"))
 
     def create(self, files: Mapping[str, bytes]) -> None:
         paths = [Path(self.location, name) for name in files]
@@ -112,46 +112,52 @@ class LocalStore:
         if durable:
             _flush(draft)
         target = Path(self.location, name)
-        _patiently(partial(draft.replace, target))
+        patiently(partial(draft.replace, target))
         if durable:
             _flush(target.parent)
 
     def move(self, source: str, target: str) -> None:
         Path(self.location, target).parent.mkdir(parents=True, exist_ok=True)
-        _patiently(partial(Path(self.location, source).replace, Path(self.location, target)))
+        patiently(partial(Path(self.location, source).replace, Path(self.location, target)))
 
     def remove(self, names: Iterable[str]) -> None:
         for name in names:
-            _patiently(partial(Path(self.location, name).unlink, missing_ok=True))
+            patiently(partial(Path(self.location, name).unlink, missing_ok=True))
             with contextlib.suppress(OSError):
                 while "=" in (name := name.rpartition("/")[0]):  # An emptied partition folder.
                     Path(self.location, name).rmdir()
 
-    @contextlib.contextmanager
-    def lock(self) -> Iterator[None]:
-        import filelock
-
+    def lock(self) -> AbstractContextManager[None]:
         for folder in (layout.STAGED, layout.LEDGERS, layout.JOURNAL, layout.DATA):
             Path(self.location, folder).mkdir(parents=True, exist_ok=True)
-        lock = filelock.FileLock(Path(self.location, layout.LOCK))
-        try:
-            lock.acquire(timeout=0)
-        except filelock.Timeout:
-            raise UsageError(
-                f"Another run is writing to {self.location}. Wait for it or stop it; "
-                f"`pipeline status {self.location}` shows how far it is."
-            ) from None
-        try:
-            yield
-        finally:
-            lock.release()
+        return locked(
+            Path(self.location, layout.LOCK),
+            f"Another run is writing to {self.location}. Wait for it or stop it; "
+            f"`pipeline status {self.location}` shows how far it is.",
+        )
+
+
+@contextlib.contextmanager
+def locked(path: Path, refusal: str) -> Iterator[None]:
+    """Hold a lock that ends with this process, or raise UsageError if another holds it."""
+    import filelock
+
+    lock = filelock.FileLock(path)
+    try:
+        lock.acquire(timeout=0)
+    except filelock.Timeout:
+        raise UsageError(refusal) from None
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 def _flush(path: Path) -> None:
     is_folder = path.is_dir()
     if is_folder and sys.platform == "win32":
         return
-    descriptor = _patiently(partial(os.open, path, os.O_RDONLY if is_folder else os.O_RDWR))
+    descriptor = patiently(partial(os.open, path, os.O_RDONLY if is_folder else os.O_RDWR))
     try:
         os.fsync(descriptor)
     except OSError:
@@ -161,7 +167,8 @@ def _flush(path: Path) -> None:
         os.close(descriptor)
 
 
-def _patiently(operation: Callable[[], T]) -> T:
+def patiently(operation: Callable[[], T]) -> T:
+    """Do a file operation, waiting a little if Windows refuses it."""
     for pause in _PAUSES:
         with contextlib.suppress(PermissionError):
             return operation()

@@ -156,7 +156,7 @@ class _Run:
         if plan.discards:
             writer.commit(None, [commit.id for commit in plan.discards])
         self._rewrite(plan.rewrites)
-        self.tally.start_from(state.working.values())
+        self.tally.start_from(state.working.values(), plan.removed)
 
     def _read(self, listing: Iterator[list[Input]] | None) -> None:
         """Run the backlog, while `listing` goes on filling it, and commit each batch."""

@@ -1,5 +1,6 @@
 """How a job is run, as opposed to what it makes."""
 
+import multiprocessing
 import os
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
@@ -41,7 +42,8 @@ class Options:
             from pipeline.job.cluster_runner import cluster_runner
 
             return cluster_runner(call, source, self.client)
-        if not self.local_cluster:
+        # Dask hangs in a process that was forked from one that had used it.
+        if not self.local_cluster or multiprocessing.parent_process():
             return thread_runner(call, self.local_workers)
         from pipeline.job.dask_runner import dask_runner  # Loads while the workers do.
 

@@ -28,6 +28,8 @@ class Plan:
     discards: list[Commit] = field(default_factory=list)
     replaces_rows: bool = False
     """Whether some rows that go will come back, from a changed file."""
+    removed: int = 0
+    """The pages whose rows go because their files are gone."""
 
 
 class Inventory:
@@ -122,11 +124,11 @@ class Inventory:
             else:
                 plan.rewrites.append(Rewrite([commit], keys[stale].tolist(), moved=moved))
         plan.replaces_rows |= not renamed.isdisjoint(gone)
-        vanished = sum(count for path, count in gone.items() if path not in renamed)
-        if vanished * 2 > total and not allow_shrink:
+        plan.removed = sum(count for path, count in gone.items() if path not in renamed)
+        if plan.removed * 2 > total and not allow_shrink:
             raise UsageError(
-                f"Most of the source has vanished: the files behind {vanished / total:.0%} of the "
-                f"dataset are not in {source}. No rows were deleted. Check the path and "
+                f"Most of the source has vanished: the files behind {plan.removed / total:.0%} of "
+                f"the dataset are not in {source}. No rows were deleted. Check the path and "
                 "that the share is mounted. If they are meant to go, run with --allow-shrink."
             )
         return plan

@@ -58,7 +58,7 @@ class Preview:
 
     def _summary(self) -> str:
         return (
-            f"Sampled pages {self.counts.outcome()}. "
+            f"Pages in the sample, {self.counts.outcome()}. "
             f"Rows: {len(self.rows):,}. Problems: {len(self.problems):,}."
         )
 

@@ -69,7 +69,7 @@ def each_second(watcher: Callable[[P], None]) -> Callable[[P], None]:
 @contextmanager
 def progress_view(enabled: bool) -> Iterator[Watcher]:
     """The watcher that suits where this process runs."""
-    if not enabled:
+    if not enabled or sys.stderr is None:  # A Windows program may have no console.
         yield lambda report: None
     elif _in_notebook():
         yield from _notebook_bar()

@@ -33,6 +33,7 @@ def test_only_new_and_changed_files_are_read(shop, out, tmp_path):
     report = run(shop, out)
     clean = run(shop, tmp_path / "clean")
     assert (report.pages, report.reused, report.filled) == (24, 22, clean.filled)
+    assert (report.removed, run(shop, out).removed) == (1, 0)
     assert stored_rows(out) == stored_rows(tmp_path / "clean")
 
 

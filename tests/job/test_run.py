@@ -13,7 +13,17 @@ from distributed import Client, LocalCluster
 
 import pipeline
 from pipeline import Field, Spec
-from support import ROOT, SHOP_SPEC, cli, cli_json, product, stored_rows, write_files, write_shop
+from support import (
+    ROOT,
+    SHOP_SPEC,
+    cli,
+    cli_json,
+    posix_only,
+    product,
+    stored_rows,
+    write_files,
+    write_shop,
+)
 
 POSTGRES_DOCS = Path("/usr/share/doc/postgresql-doc-15/html")
 
@@ -80,6 +90,20 @@ print(bag.map(lambda page: 1).sum().compute(), len(pipeline.extract(bag, spec).c
     write_files(tmp_path, {"job.py": script})
     assert subprocess.check_output([sys.executable, tmp_path / "job.py"]).split() == [b"24"] * 3
     assert stored_rows(out)[0]["title"] == "ITEM 0"
+
+
+@posix_only
+def test_a_process_forked_after_a_run_can_run(shop, tmp_path):
+    script = f"""
+import multiprocessing, pipeline
+def run(out):
+    return pipeline.run({str(shop)!r}, out, {SHOP_SPEC!r}).rows
+print(run("first"))
+with multiprocessing.get_context("fork").Pool(2) as pool:
+    print(*pool.map_async(run, "ab").get(120))
+"""
+    printed = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path)
+    assert printed.split() == [b"24"] * 3
 
 
 def test_a_given_client_or_scheduler_does_the_work(shop, tmp_path):
