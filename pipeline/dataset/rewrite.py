@@ -23,6 +23,8 @@ class Rewrite(NamedTuple):
     keep_empty: bool = False
     moved: Mapping[int, str] | None = None
     """The new paths of inputs whose file was renamed."""
+    renamed: Mapping[tuple[int, str], str] | None = None
+    """The new paths of single pages, by their input's key and their present path."""
 
     def stage(self, store: Store, recipe: Recipe) -> Commit | None:
         """Write the new commit's files. None if nothing is left of the old ones."""
@@ -34,6 +36,8 @@ class Rewrite(NamedTuple):
             return None
         if self.moved:
             tables = tables.with_paths(self.moved)
+        if self.renamed:
+            tables = tables.with_page_paths(self.renamed)
         if len(self.commits) > 1:
             tables = tables._replace(rows=sorted_by(tables.rows, recipe.order))
         commit, files = encode(tables, recipe, self.keep_empty)

@@ -89,6 +89,17 @@ class Tables(NamedTuple):
 
         return Tables(*map(moved, self, ("_path", "path", "path")))
 
+    def with_page_paths(self, paths: Mapping[tuple[int, str], str]) -> "Tables":
+        """These tables with new paths for the pages that `paths` names by owner and path."""
+
+        def renamed(table: pa.Table, column: str) -> pa.Table:
+            pages = zip(table[OWNER.name].to_pylist(), table[column].to_pylist(), strict=True)
+            new = pa.array([paths.get(page, page[1]) for page in pages], pa.string())
+            index = table.column_names.index(column)
+            return table.set_column(index, table.field(index), new)
+
+        return Tables(renamed(self.rows, "_path"), self.inputs, renamed(self.problems, "path"))
+
     def counts(self) -> Counts:
         """The tallies that reports add up."""
         kinds = self.problems["kind"]

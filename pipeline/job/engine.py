@@ -24,6 +24,7 @@ from pipeline.job.rewriting import stage_rewrites
 from pipeline.job.staging import Staging
 from pipeline.job.tally import Tally
 from pipeline.report import Report
+from pipeline.sources.archives.renumbering import Renumbering
 from pipeline.sources.base import Input, Listable
 
 # Among fewer pages than this, half of them going empty is an ordinary edit.
@@ -97,7 +98,8 @@ class _Run:
     tally: Tally
 
     def complete(self, listing: Iterator[list[Input]]) -> Report:
-        store = self.writer.store
+        store, renumbering = self.writer.store, Renumbering()
+        listing = renumbering.watch(listing)
         try:
             with (
                 progress_view(self.options.progress) as view,
@@ -110,6 +112,8 @@ class _Run:
                     self._read(listing if is_first else None)
                 if not self.writer.state.is_settled:
                     self._check_result()
+                    changes = renumbering.plan(store, self.writer.state)
+                    self._rewrite([Rewrite([old], [], renamed=paths) for old, paths in changes])
                     self._rewrite(list(plan_merges(self.writer.state.working.values())))
             report = self.tally.report(state="complete")
             self.writer.finish(report)
