@@ -11,6 +11,7 @@ from typing import Any
 import dask.config
 from distributed import Client, LocalCluster
 from distributed.comm import inproc
+from distributed.deploy import Cluster
 from distributed.utils import silence_logging_cmgr
 from distributed.versions import VersionMismatchWarning
 
@@ -43,8 +44,12 @@ def connect(cluster: str | os.PathLike[str], *, set_as_default: bool = True) -> 
 
     Pass it to `run` as `client`. Like any client, it becomes the one that `compute` uses.
     """
+    if not isinstance(cluster, str | os.PathLike):
+        raise UsageError(
+            f"{cluster!r} is no cluster. Pass a Dask client, an address or a cluster's folder."
+        )
     address, security = os.fspath(cluster), None
-    if isinstance(cluster, str) and not os.path.exists(cluster):
+    if isinstance(cluster, str) and not os.path.exists(os.path.expanduser(cluster)):
         if not _ADDRESS.fullmatch(cluster):
             raise UsageError(
                 f"{cluster} is neither a cluster's folder nor an address such as tcp://HOST:8786. "
@@ -88,7 +93,7 @@ def local_client(workers: int) -> Iterator[Client]:
 
 
 @contextmanager
-def remote_client(cluster: Client | str | os.PathLike[str]) -> Iterator[Client]:
+def remote_client(cluster: Client | Cluster | str | os.PathLike[str]) -> Iterator[Client]:
     """The caller's own client, or one that lasts as long as the block."""
     if isinstance(cluster, Client):
         yield cluster
@@ -96,7 +101,10 @@ def remote_client(cluster: Client | str | os.PathLike[str]) -> Iterator[Client]:
     with warnings.catch_warnings():
         # A run names the differences that matter, with their remedy.
         warnings.simplefilter("ignore", VersionMismatchWarning)
-        client = connect(cluster, set_as_default=False)
+        if isinstance(cluster, Cluster):
+            client = Client(cluster, set_as_default=False)
+        else:
+            client = connect(cluster, set_as_default=False)
     # The run reports a lost scheduler itself, and without a traceback.
     with silence_logging_cmgr(logging.CRITICAL):
         try:

@@ -14,9 +14,10 @@ from typing import Any
 import dask.config
 from dask.system import CPU_COUNT
 from distributed import Nanny, Scheduler, Security
-from distributed.core import rpc
+from distributed.comm import connect, get_address_host
+from distributed.config import get_loop_factory
+from distributed.core import Status
 from distributed.system import MEMORY_LIMIT
-from distributed.utils import get_ip, get_ipv6
 
 from pipeline.cluster import mounts, tls
 from pipeline.cluster.config import FILE, Config, bracketed
@@ -38,11 +39,17 @@ _SETTINGS = {
     "distributed.admin.system-monitor.disk": False,
     "distributed.admin.system-monitor.gil.enabled": False,
 }
-# Runs in each worker. Losing the scheduler is routine here, and needs no traceback.
-_QUIET = """
-import logging
+# Runs in each worker's process.
+_PRELOAD = """
+import logging, signal
+
+# Ctrl-C reaches every process in the terminal. The nanny stops its worker in good order.
+signal.signal(signal.SIGINT, lambda *_: None)
+
+# Losing the scheduler is routine here, and needs no traceback.
 logging.getLogger("distributed").setLevel(logging.WARNING)
-logging.getLogger("distributed.worker").addFilter(lambda r: "during heartbeat" not in str(r.msg))
+for name, words in (("worker", "during heartbeat"), ("nanny", "died unexpectedly")):
+    logging.getLogger(f"distributed.{name}").addFilter(lambda r, w=words: w not in str(r.msg))
 """
 
 
@@ -69,8 +76,12 @@ def _until_stopped(main: Coroutine[Any, Any, None]) -> None:
         await task
 
     logging.getLogger("distributed").setLevel(logging.WARNING)
-    with dask.config.set(_SETTINGS), suppress(KeyboardInterrupt, asyncio.CancelledError):
-        asyncio.run(stoppable())
+    with (
+        dask.config.set(_SETTINGS),
+        suppress(KeyboardInterrupt, asyncio.CancelledError),
+        asyncio.Runner(loop_factory=get_loop_factory()) as runner,  # Not Windows' default loop.
+    ):
+        runner.run(stoppable())
 
 
 async def _schedule(config: Config, security: Security) -> None:
@@ -119,19 +130,14 @@ async def _work(config: Config, security: Security, count: int) -> None:
         # A Dask worker ends for good when it loses its scheduler, and takes its nanny along.
         while True:
             try:
-                async with rpc(
-                    config.address,
-                    connection_args=security.get_connection_args("worker"),
-                    timeout=3,
-                ) as scheduler:
-                    await scheduler.identity(n_workers=0)
+                host = await _own_address(config, security)
             except OSError as error:
                 tell(f"Waiting for the scheduler. {why_unreachable(config.address, error)}")
             else:
                 try:
-                    async with _nanny(config, security, count) as nanny:
+                    async with _nanny(config, security, host, count) as nanny:
                         tell(f"Working for {config.address} with {count} of {CPU_COUNT} cores.")
-                        await nanny.finished()
+                        await _serve(nanny)
                 except (OSError, RuntimeError) as error:
                     tell(f"A worker could not start ({error.__cause__ or error}). Trying again.")
             await asyncio.sleep(_RETRY_SECONDS)
@@ -141,15 +147,34 @@ async def _work(config: Config, security: Security, count: int) -> None:
             group.create_task(keep_one())
 
 
-def _nanny(config: Config, security: Security, count: int) -> Nanny:
+async def _own_address(config: Config, security: Security) -> str:
+    """That of the interface which leads to the scheduler. DHCP may change it at any time."""
+    connection = await connect(config.address, timeout=3, **security.get_connection_args("worker"))
+    try:
+        return get_address_host(connection.local_address)
+    finally:
+        await connection.close()
+
+
+async def _serve(nanny: Nanny) -> None:
+    try:
+        await nanny.finished()
+    except asyncio.CancelledError:
+        # A closing nanny stops listening first, and a worker that is also closing waits for it.
+        if nanny.status in (Status.running, Status.closing_gracefully) and nanny.process:
+            nanny.close_gracefully()
+            await nanny.process.kill(executor_wait=False)
+        raise
+
+
+def _nanny(config: Config, security: Security, host: str, count: int) -> Nanny:
     ports = list(config.worker_ports or ()) or None
     return Nanny(
         config.address,
         security=security,
         # Unique, since the scheduler may still list the worker that this one replaces.
         name=f"{socket.gethostname()}#{uuid.uuid4().hex[:6]}",
-        # Only the interface that leads to the scheduler.
-        host=bracketed((get_ipv6 if ":" in config.host else get_ip)(config.host)),
+        host=bracketed(host),
         nthreads=1,
         memory_limit=config.memory_limit or MEMORY_LIMIT // count,
         port=ports,
@@ -157,7 +182,7 @@ def _nanny(config: Config, security: Security, count: int) -> Nanny:
         dashboard=False,
         dashboard_address=f"{LOOPBACK}:0",
         env={mounts.VARIABLE: mounts.unparse(config.mounts)},
-        preload=[_QUIET],
+        preload=[_PRELOAD],
         silence_logs=logging.WARNING,
     )
 

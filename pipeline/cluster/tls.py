@@ -51,7 +51,7 @@ def create(folder: Path) -> None:
         key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
     )
     (folder / CERTIFICATE).write_bytes(certificate.public_bytes(pem))
-    with (folder / ".gitignore").open("a") as ignored:
+    with (folder / ".gitignore").open("a", encoding="utf-8") as ignored:
         ignored.write(f"\n{KEY}\n")
 
 
