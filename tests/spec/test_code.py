@@ -1,9 +1,11 @@
+import importlib
 import subprocess
 import sys
 
 import pytest
 
 import pipeline
+from pipeline.spec import code
 from support import write_files
 
 SCRIPT = """
@@ -47,7 +49,7 @@ def test_only_code_that_a_function_reaches_changes_the_fingerprint(
 
 
 @pytest.mark.parametrize(
-    ("code", "matters"),
+    ("lines", "matters"),
     [
         (
             "import pandas\nT = pandas.Series([*range(99), VALUE, *range(99)])\nf = lambda p: T[5]",
@@ -56,11 +58,13 @@ def test_only_code_that_a_function_reaches_changes_the_fingerprint(
         ("f = {'a': VALUE}.get", True),
         ("class F:\n _rate = VALUE\n def __call__(self, p): return self._rate\nf = F()", True),
         ("class F:\n __slots__ = ['a']\n def __call__(self, p): pass\nf = F()\nf.a = VALUE", True),
+        ("W = list('abc')\nT = [W[:VALUE], W[VALUE:]]\nf = lambda p: T", True),
+        ("A = [[], ['x'], ['y']]\nT = [*A, A[VALUE]]\nf = lambda p: T", True),
         ("path = VALUE\nf = lambda page: page.path", False),
     ],
 )
-def test_the_values_that_a_script_s_function_uses_are_part_of_it(tmp_path, code, matters):
-    script = f"{code}\nimport pipeline\nprint(pipeline.Spec({{'a': f}}).fingerprint())"
+def test_the_values_that_a_script_s_function_uses_are_part_of_it(tmp_path, lines, matters):
+    script = f"{lines}\nimport pipeline\nprint(pipeline.Spec({{'a': f}}).fingerprint())"
     first, same, other = (
         fingerprint(tmp_path, {"job.py": script.replace("VALUE", n)}) for n in "112"
     )
@@ -76,3 +80,93 @@ def test_each_spec_gets_the_module_beside_it(shop, tmp_path):
         }
         spec = write_files(tmp_path / name, files) / "s.yaml"
         assert pipeline.preview(shop, spec, 1).rows[0]["v"] == name
+
+
+RATES = """
+import sqlite3, time
+from decimal import Decimal
+
+RATE = Decimal("1.0")
+NAMES = {}
+STARTED = time.time()
+_unit = "kg"
+_db = None
+HISTORY = []
+
+def set_unit(unit):
+    global _unit
+    _unit = unit
+
+def unit():
+    return _unit
+
+def label(page):
+    global _db
+    _db = _db or sqlite3.connect(":memory:")
+    return f"{RATE} {NAMES} {unit()} {globals().get('EXTRA')}"
+"""
+
+
+@pytest.fixture
+def load(tmp_path, monkeypatch):
+    """Writes a module and imports it, as a notebook would."""
+    names = []
+    monkeypatch.syspath_prepend(tmp_path)
+
+    def load(name, text):
+        write_files(tmp_path, {f"{name}.py": text})
+        names.append(name)
+        importlib.invalidate_caches()
+        return importlib.import_module(name)
+
+    yield load
+    for name in names:
+        del sys.modules[name]
+
+
+def value_of(function, shop):
+    return pipeline.preview(shop, pipeline.Spec({"v": function}), 1).rows[0]["v"]
+
+
+def test_values_assigned_to_a_module_reach_the_workers(load, shop, out):
+    rates = load("rates", RATES)
+    alias = load("alias", "from rates import NAMES\ndef names(page): return str(NAMES)")
+    rates.RATE, rates.EXTRA = rates.Decimal("2.5"), 7
+    rates.NAMES["a"] = 1
+    rates.set_unit("lb")
+    assert rates.label(None) == value_of(rates.label, shop) == "2.5 {'a': 1} lb 7"
+    assert value_of(alias.names, shop) == "{'a': 1}"
+
+    pipeline.run(shop, out, pipeline.Spec({"v": rates.label}), workers=1, progress=False)
+    rates.RATE = rates.Decimal(3)
+    with pytest.raises(pipeline.UsageError, match="--overwrite"):
+        pipeline.run(shop, out, pipeline.Spec({"v": rates.label}), workers=1, progress=False)
+
+
+def test_what_a_module_computes_for_itself_is_no_change(load, tmp_path):
+    rates = load("rates", RATES)
+    before = code.describe(rates.label)
+    importlib.reload(rates).label(None)
+    rates.HISTORY.append("of no use to label")
+    assert code.describe(rates.label) == before
+
+    timed = "import time\nSEEN = []\nSEEN.append(time.time())\ndef f(page): return 1"
+    script = "import pipeline; print(pipeline.Spec.load(__file__[:-2] + 'yaml').fingerprint())"
+    files = {"timed.py": timed, "job.yaml": "fields: {v: {function: 'timed:f'}}", "job.py": script}
+    assert fingerprint(tmp_path, files) == fingerprint(tmp_path, files)
+
+
+def test_an_edit_needs_no_reload_unless_values_were_also_assigned(load, tmp_path, shop):
+    rates = load("rates", RATES)
+    code.describe(rates.label)
+    write_files(tmp_path, {"rates.py": RATES.replace('"kg"', '"tons"')})
+    assert value_of(rates.label, shop) == "1.0 {} tons None"
+    rates.RATE = 2
+    with pytest.raises(pipeline.SpecError, match=r"rates\.RATE .* importlib\.reload\(rates\)"):
+        value_of(rates.label, shop)
+
+
+def test_a_function_added_to_an_imported_module_is_found(load, tmp_path):
+    load("growing", "def old(page): return 1")
+    write_files(tmp_path, {"growing.py": "def old(page): return 1\ndef new(page): return 2"})
+    assert code.import_function("growing:new", str(tmp_path))(None) == 2

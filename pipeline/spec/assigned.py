@@ -1,0 +1,120 @@
+"""Values that a program has put in the user's modules after importing them.
+
+Workers import a module from its file, so after `rules.RATE = 2` they would still use the file's
+rate. Only a name that the file sets to a constant, or not at all, can be judged: a computed value,
+such as the time or the module's folder, rightly differs from one import to the next.
+"""
+
+import ast
+import dis
+import re
+import sys
+import types
+from collections import Counter
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from decimal import Decimal
+from pathlib import Path
+
+from pipeline.errors import SpecError
+from pipeline.spec import modules
+
+# All that a constant may be made with.
+_CONSTRUCTORS = {"re": re} | {
+    kind.__name__: kind for kind in (Decimal, Path, dict, frozenset, list, set, tuple)
+}
+
+
+@dataclass
+class _Source:
+    """What a module's file said when this process first met the module."""
+
+    spec: object
+    """A reload replaces it."""
+    digest: bytes
+    constants: dict[str, object]
+    computed: set[str]
+    has_star_import: bool
+    lazy: set[str]
+    """Names that the module's own functions set."""
+
+
+_sources: dict[str, _Source] = {}
+
+
+def values(name: str, path: Path, keys: Iterable[str]) -> dict[str, object]:
+    """Those of the module's values under `keys` that a fresh import would not give it."""
+    if (module := sys.modules.get(name)) is None:
+        return {}
+    source = _sources.get(name)
+    if source is None or source.spec is not module.__spec__:
+        source = _sources[name] = _read(path, module.__spec__)
+    live = vars(module)
+    found = {k: live[k] for k in sorted(live.keys() & keys) if _is_assigned(k, live[k], source)}
+    if found and modules.file_digest(path) != source.digest:
+        raise SpecError(
+            f"{path} was edited after its import, and {name}.{min(found)} has also changed in "
+            f"this process. Call importlib.reload({name}), and set the values that you need again."
+        )
+    return found
+
+
+def note_fresh_import(name: str, path: Path) -> None:
+    """What a module has done to itself so far, it also does on a worker."""
+    for key in values(name, path, dir(sys.modules[name])):
+        _sources[name].computed.add(key)
+
+
+def _is_assigned(key: str, value: object, source: _Source) -> bool:
+    if key in source.computed or key.startswith("__") or isinstance(value, types.ModuleType):
+        return False
+    if key in source.constants:
+        with suppress(TypeError, ValueError):  # Arrays have no single truth value.
+            if type(value) is type(source.constants[key]) and value == source.constants[key]:
+                return False
+    elif source.has_star_import:
+        return False
+    # A connection that the module opens on first use is opened again on each worker.
+    return key not in source.lazy or _can_be_sent(value)
+
+
+def _can_be_sent(value: object) -> bool:
+    import cloudpickle
+
+    try:
+        cloudpickle.dumps(value)
+    except Exception:
+        return False
+    return True
+
+
+def _read(path: Path, spec: object) -> _Source:
+    tree = modules.syntax(path)
+    stores = {
+        (step.argval, step.positions)
+        for step in dis.get_instructions(compile(tree, path, "exec"))
+        if step.opname in ("STORE_NAME", "STORE_GLOBAL")
+    }
+    times_set = Counter(name for name, _ in stores)
+    constants = {}
+    for statement in tree.body:
+        match statement:
+            case (
+                ast.Assign(targets=[ast.Name(name)], value=value)
+                | ast.AnnAssign(target=ast.Name(name), value=ast.expr() as value)
+            ) if times_set[name] == 1 and not any(
+                isinstance(node, ast.Lambda | ast.GeneratorExp) for node in ast.walk(value)
+            ):
+                with suppress(Exception):  # It uses some other name.
+                    code = compile(ast.Expression(value), path, "eval")
+                    constants[name] = eval(code, {"__builtins__": _CONSTRUCTORS})
+    nodes = list(ast.walk(tree))
+    return _Source(
+        spec,
+        modules.file_digest(path),
+        constants,
+        computed=times_set.keys() - constants.keys(),
+        has_star_import=any(isinstance(node, ast.alias) and node.name == "*" for node in nodes),
+        lazy={name for node in nodes if isinstance(node, ast.Global) for name in node.names},
+    )

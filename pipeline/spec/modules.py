@@ -1,0 +1,114 @@
+"""The user's own modules, as opposed to installed ones: their files and what they import."""
+
+import ast
+import functools
+import hashlib
+import importlib.util
+import site
+import sys
+import sysconfig
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from pipeline.errors import SpecError
+
+
+def own_file(name: str) -> Path | None:
+    """The source file of a module of the user's. None for any other module."""
+    path = None if name == "__main__" else source_file(name)
+    return None if path is None or is_installed(name) else path
+
+
+def file_digest(path: Path) -> bytes:
+    """Changes with any edit."""
+    return hashlib.sha256(path.read_bytes()).digest()
+
+
+def syntax(path: Path) -> ast.Module:
+    """The parsed file."""
+    try:
+        return ast.parse(path.read_bytes(), str(path))
+    except SyntaxError as error:
+        raise SpecError(f"{path}:{error.lineno}: {error.msg}. Fix the module.") from None
+
+
+def imports(name: str, path: Path) -> Iterator[str]:
+    """The names of all that a module may import, starting with its parent."""
+    yield (parent := name.rpartition(".")[0])
+    package = name if path.name == "__init__.py" else parent
+    for node in ast.walk(syntax(path)):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and (package or not node.level):
+            base = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
+            yield base
+            yield from (f"{base}.{alias.name}" for alias in node.names)
+
+
+def names_reached(start: set[str], files: Iterable[Path]) -> set[str]:
+    """`start`, with every name that the definitions of those names mention, and so on."""
+    mentions: defaultdict[str, set[str]] = defaultdict(set)
+    waiting = list(start)
+    for statement in (statement for path in files for statement in syntax(path).body):
+        match statement:
+            case ast.FunctionDef(name, decorator_list=[]) | ast.ClassDef(name, decorator_list=[]):
+                mentions[name].update(_names_in(statement))
+            case ast.Assign(targets=[ast.Name(name)]):
+                mentions[name].update(_names_in(statement))
+            case ast.If(test=ast.Compare(left=ast.Name("__name__"))):
+                pass
+            case _:  # It may register a function anywhere.
+                waiting += _names_in(statement)
+    reached = set()
+    while waiting:
+        reached.add(name := waiting.pop())
+        waiting += mentions.pop(name, ())
+    return reached
+
+
+def _names_in(statement: ast.stmt) -> Iterator[str]:
+    for node in ast.walk(statement):
+        match node:
+            case ast.Name(name) | ast.Attribute(attr=name) | ast.Constant(str(name)):
+                yield name
+            case ast.alias(name, str()):  # Imported under another name.
+                yield name
+
+
+def source_file(name: str) -> Path | None:
+    """The .py file of any module that has one."""
+    file = getattr(sys.modules.get(name), "__file__", None)
+    # Looking for a submodule imports its parent, which for a library can be slow.
+    if file is None and name and ("." not in name or not is_installed(name.partition(".")[0])):
+        try:
+            found = importlib.util.find_spec(name)
+        except (ImportError, ValueError):
+            return None
+        file = found and found.origin
+    return Path(file) if file and file.endswith(".py") else None
+
+
+def is_installed(name: str | None) -> bool:
+    """Whether a module is part of Python, of a library or of this package."""
+    top = (name or "__main__").partition(".")[0]
+    if top == "__main__":
+        return False
+    path = source_file(top)
+    if path is not None:
+        return top == "pipeline" or any(map(path.resolve().is_relative_to, _library_folders()))
+    # Without a source file it is built in, compiled, or a folder with no __init__.py.
+    try:
+        found = importlib.util.find_spec(top)
+    except (ImportError, ValueError):
+        return False
+    folders = list(found.submodule_search_locations or ()) if found else []
+    if not folders:
+        return found is not None
+    return any(map(Path(folders[0]).resolve().is_relative_to, _library_folders()))
+
+
+@functools.cache
+def _library_folders() -> list[Path]:
+    folders = [sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()]
+    return [Path(folder).resolve() for folder in folders]
