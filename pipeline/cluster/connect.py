@@ -11,7 +11,7 @@ from typing import Any
 import dask.config
 from distributed import Client, LocalCluster
 from distributed.comm import inproc
-from distributed.deploy import Cluster
+from distributed.deploy.cluster import Cluster
 from distributed.utils import silence_logging_cmgr
 from distributed.versions import VersionMismatchWarning
 

@@ -14,7 +14,8 @@ from typing import Any
 import dask.config
 from dask.system import CPU_COUNT
 from distributed import Nanny, Scheduler, Security
-from distributed.comm import connect, get_address_host
+from distributed.comm.addressing import get_address_host
+from distributed.comm.core import connect
 from distributed.config import get_loop_factory
 from distributed.core import Status
 from distributed.system import MEMORY_LIMIT

@@ -73,6 +73,8 @@ class Worker:
         try:
             if error := await future.exception():
                 raise error
+            if future.status != "finished":
+                raise ConnectionError("the task was cancelled")
             when_free()
             # Client.gather waits until a lost result is made again, and holds up others with it.
             assert self.client.scheduler

@@ -1,8 +1,6 @@
 """Rows in pandas, with types that do not depend on whether a column has nulls."""
 
 import json
-from datetime import date
-from decimal import Decimal
 from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
@@ -41,7 +39,7 @@ def to_pandas(table: pa.Table) -> "pd.DataFrame":
     def dtype(kind: pa.DataType) -> Any:
         if name := _nullable_dtype(kind):
             return pd.api.types.pandas_dtype(name)
-        if pa.types.is_string(kind):
+        if pa.types.is_string(kind) or pa.types.is_large_string(kind):
             return pd.StringDtype("pyarrow")
         is_plain = pa.types.is_floating(kind) or pa.types.is_timestamp(kind)
         return None if is_plain else pd.ArrowDtype(kind)
@@ -51,9 +49,6 @@ def to_pandas(table: pa.Table) -> "pd.DataFrame":
 
 def dask_meta(schema: pa.Schema) -> "pd.DataFrame":
     """The empty frame from which Dask takes a lazy one's types."""
-    from dask.dataframe.extensions import make_scalar
+    import pipeline.dataset.dask_types  # noqa: F401
 
-    # Dask has no stand-in for these, and without one `prices.max()` fails.
-    for example in (Decimal(1), date(1970, 1, 1)):
-        make_scalar.register(type(example), lambda _, example=example: example)
     return to_pandas(schema.empty_table())

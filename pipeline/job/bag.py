@@ -62,15 +62,16 @@ def read_pages(
     )
     opened = open_source(source, PathFilter(include, exclude))
     batches = dask.bag.from_sequence(_encoded_batches(opened), partition_size=1)
-    pages = batches.map_partitions(_read_batch, opened)
+    # Dask streams a flattened bag into one consumer, and makes a list where there are several.
+    pages = batches.map(_read_batch, opened).flatten()
     bag = PageBag(pages.dask, pages.name, pages.npartitions)
     bag.origin = (opened, batches)
     return bag
 
 
-def decode_inputs(partition: Sequence[bytes]) -> list[Input]:
-    """The inputs in one partition of a `PageBag.origin`'s batches."""
-    return [file for batch in partition for file in msgspec.msgpack.decode(batch, type=list[Input])]
+def decode_inputs(batch: bytes) -> list[Input]:
+    """The inputs in one of a `PageBag.origin`'s batches."""
+    return msgspec.msgpack.decode(batch, type=list[Input])
 
 
 def _encoded_batches(source: Source) -> list[bytes]:
@@ -83,8 +84,8 @@ def _encoded_batches(source: Source) -> list[bytes]:
         return [msgspec.msgpack.encode(inputs) for inputs in iter(lambda: backlog.take(size), [])]
 
 
-def _read_batch(partition: Sequence[bytes], source: Source) -> Iterator[Page]:
-    for items in source.read(decode_inputs(partition)):
+def _read_batch(batch: bytes, source: Source) -> Iterator[Page]:
+    for items in source.read(decode_inputs(batch)):
         for item in items:
             if isinstance(item, Page):
                 yield item
