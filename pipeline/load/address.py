@@ -14,7 +14,9 @@ VARIABLE = "PIPELINE_DATABASE_URL"
 _URL = re.compile(r"(postgres(?:ql)?(?:\+\w+)?|mongodb(?:\+srv)?)://(.*)", re.IGNORECASE)
 _SECRET_OPTION = re.compile(r"[?&][^=&]*(?:password|secret|properties)=([^&]+)", re.IGNORECASE)
 _MESSAGE_LENGTH = 600
-ENCODING_ADVICE = "In a user name or password, write @ as %40, / as %2F, ? as %3F and % as %25."
+ENCODING_ADVICE = (
+    "In a user name, password or option, write @ as %40, / as %2F, ? as %3F and % as %25."
+)
 
 
 @dataclass(frozen=True)

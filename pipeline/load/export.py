@@ -3,8 +3,9 @@
 import itertools
 import os
 import shutil
-import tempfile
+import sys
 import time
+import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -61,8 +62,8 @@ def _check_target(file: str | os.PathLike[str], dataset: Path) -> tuple[Path, st
         raise UsageError("An export goes to a file, not to a URL. Name a path on this machine.")
     if (suffix := Path(file).suffix.lower()) not in _SUFFIXES:
         raise UsageError(f"{file} names no format. End the name in .csv, .jsonl or .xlsx.")
-    target = Path(file).expanduser().resolve()
-    if target.exists() and not target.is_file():
+    target = Path(os.path.realpath(os.path.expanduser(file)))
+    if os.path.exists(target) and not os.path.isfile(target):
         raise UsageError(f"{file} exists and is not a regular file. Choose another name.")
     if target.is_relative_to(dataset.resolve()):
         raise UsageError(
@@ -90,19 +91,21 @@ def _batches(dataset: Dataset, report: ExportReport) -> Iterator[pa.RecordBatch]
 @contextmanager
 def _draft_of(target: Path) -> Iterator[Path]:
     """A path to write to, in a folder of its own. It takes the target's place once it is whole."""
+    folder = target.with_name(f".pipeline-export-{uuid.uuid4().hex[:8]}")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(
-            prefix=".pipeline-export-", dir=target.parent, ignore_cleanup_errors=True
-        ) as folder:
-            yield (draft := Path(folder, "draft"))
-            with draft.open("r+b") as written:
-                os.fsync(written.fileno())
-            with suppress(OSError):  # There is no old file, or its share has no permissions.
-                shutil.copymode(target, draft)
-            os.replace(draft, target)
+        # On Windows, a file from a private folder stays private wherever it is moved.
+        folder.mkdir(0o777 if sys.platform == "win32" else 0o700)
+        yield (draft := folder / "draft")
+        with draft.open("r+b") as written:
+            os.fsync(written.fileno())
+        with suppress(OSError):  # There is no old file, or its share has no permissions.
+            shutil.copymode(target, draft)
+        os.replace(draft, target)
     except OSError as error:
         raise RunError(
             f"Could not export to {target}: {error.strerror or error}. Check the path, the free "
             "space, and that no program has the file open."
         ) from error
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)

@@ -9,7 +9,7 @@ import itertools
 import json
 import re
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing
 from operator import itemgetter
 from typing import Any
@@ -28,6 +28,7 @@ from pipeline.load.rows import Rows, fit_names
 # The limit is 16 MiB, and the server adds an `_id`.
 _MAX_DOCUMENT_BYTES = (16 << 20) - 32
 _BULK_BYTES = 2 << 20
+_INDEX_OPTIONS = '{name: "unique_key", unique: true, collation: {locale: "simple"}}'
 
 
 def upsert(address: Address, rows: Rows, report: LoadReport) -> None:
@@ -38,11 +39,17 @@ def upsert(address: Address, rows: Rows, report: LoadReport) -> None:
         # An unnamed SQLite database is a temporary file, which not even a kill leaves behind.
         with _client(address) as client, closing(sqlite3.connect("")) as staging:
             collection = client.get_default_database()[report.table]
-            is_indexed = _check_collection(collection, key)
+            indexes = list(collection.list_indexes())
+            is_indexed = any(_is_key_index(index, key) for index in indexes)
+            _check_documents(collection, key, is_indexed)
             winners = _stage(staging, rows, names, report)
+            # Under a collection's own collation, "a" may match "A". Its `_id` index shows it.
+            exact = {"locale": "simple"} if any("collation" in each for each in indexes) else None
             if not is_indexed:
-                collection.create_index([(name, 1) for name in key], unique=True)
-            for bulk in _bulks(winners):
+                collection.create_index(
+                    list(key), name="_".join(["unique", *key]), unique=True, collation=exact
+                )
+            for bulk in _bulks(winners, exact):
                 result = collection.bulk_write(bulk, ordered=False)
                 report.inserted += result.upserted_count
                 report.updated += result.modified_count
@@ -64,32 +71,38 @@ def _client(address: Address) -> MongoClient[Any]:
     try:
         # Left to itself, the client warns about a wrong option, with its value, and goes on.
         parsed = uri_parser.parse_uri(address.url, warn=False)
+        client: MongoClient[Any] = MongoClient(address.url, connect=False)
+    except OSError as error:
+        raise UsageError(
+            f"A TLS file in the database URL cannot be used: {address.hide(error)}. Check its path."
+        ) from None
     except (errors.PyMongoError, ValueError):
         raise UsageError(
-            "The database URL is malformed, has an unknown option, or names a mongodb+srv host "
+            "The database URL is malformed, has a wrong option, or names a mongodb+srv host "
             f"that cannot be found. {ENCODING_ADVICE}"
         ) from None
     if not parsed["database"]:
         raise UsageError("The URL names no database. Write it like mongodb://host/shop.")
     if parsed["options"].get("w") == 0:
         raise UsageError("With w=0 a failed write would go unnoticed. Take it out of the URL.")
-    return MongoClient(address.url)
+    return client
 
 
-def _check_collection(collection: Collection[Any], key: dict[str, str]) -> bool:
-    """Refuse a collection whose documents are keyed otherwise. Returns whether it is indexed."""
-    is_indexed = any(
-        index.get("unique") and set(index["key"]) == set(key)
-        for index in collection.list_indexes()
-        if "partialFilterExpression" not in index
-    )
+def _is_key_index(index: Mapping[str, Any], key: Iterable[str]) -> bool:
+    """An index with a filter or a collation would serve no upsert, so each would scan."""
+    is_plain = "partialFilterExpression" not in index and "collation" not in index
+    return is_plain and bool(index.get("unique")) and set(index["key"]) == set(key)
+
+
+def _check_documents(collection: Collection[Any], key: dict[str, str], is_indexed: bool) -> None:
+    """Refuse a collection whose documents are keyed otherwise."""
     if collection.find_one({}, {"_id": 1}) is None:
-        return is_indexed
+        return
     start = f"The collection {collection.name} does not match the dataset, and was left as it is"
     if not is_indexed:
         raise UsageError(
-            f"{start}: it has documents, but no unique index on the key. Add one with "
-            f"createIndex({json.dumps(dict.fromkeys(key, 1))}, {{unique: true}}), "
+            f"{start}: it has documents, but no unique index that compares the key exactly. Add "
+            f"one with createIndex({json.dumps(dict.fromkeys(key, 1))}, {_INDEX_OPTIONS}), "
             "or load into a new collection."
         )
     for name, kind in key.items():
@@ -98,7 +111,6 @@ def _check_collection(collection: Collection[Any], key: dict[str, str]) -> bool:
             raise UsageError(
                 f'{start}: its "{name}" is not always a {kind}. Convert it, or load into a new one.'
             )
-    return True
 
 
 def _stage(
@@ -140,13 +152,14 @@ def _stage(
     return winners()
 
 
-def _bulks(documents: Iterable[tuple[bytes, bytes]]) -> Iterator[list[UpdateOne]]:
+def _bulks(
+    documents: Iterable[tuple[bytes, bytes]], collation: dict[str, str] | None
+) -> Iterator[list[UpdateOne]]:
     bulk, size = [], 0
     for key, document in documents:
         # Unlike a replacement, `$set` keeps the fields that an application has added.
-        bulk.append(
-            UpdateOne(RawBSONDocument(key), {"$set": RawBSONDocument(document)}, upsert=True)
-        )
+        update = {"$set": RawBSONDocument(document)}
+        bulk.append(UpdateOne(RawBSONDocument(key), update, upsert=True, collation=collation))
         if (size := size + len(document)) > _BULK_BYTES:
             yield bulk
             bulk, size = [], 0
@@ -162,7 +175,7 @@ def _fit_name(name: str) -> str:
 def _cause(error: errors.PyMongoError) -> str:
     """The driver's own message goes on to list every failed document, or every server."""
     if isinstance(error, errors.BulkWriteError):
-        return str(
-            [*error.details["writeErrors"], *error.details["writeConcernErrors"]][0]["errmsg"]
-        )
+        first = [*error.details["writeErrors"], *error.details["writeConcernErrors"]][0]
+        row = f" for the key {dict(first['op']['q'])}" if "op" in first else ""
+        return f"{first['errmsg']}{row}"
     return re.split(", full error: |, Timeout: | \\(configured timeouts", str(error))[0]

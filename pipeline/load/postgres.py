@@ -15,7 +15,10 @@ from pipeline.load.reports import LoadReport
 from pipeline.load.rows import Rows, fit_names
 
 _MAX_NAME_BYTES = 63
-_CONNECT_SECONDS = 15
+# Without these, a server that drops off the network is awaited for hours. The URL may change them.
+_PATIENCE = {
+    "connect_timeout": 15, "keepalives_idle": 30, "keepalives_interval": 10, "keepalives_count": 9
+}  # fmt: skip
 _STAGING = "pg_temp.pipeline_staging"
 # SQLSTATE classes for which trying again may help: connection, deadlock, resources, shutdown, I/O.
 _PASSING = ("08", "40", "53", "55", "57", "58")
@@ -54,12 +57,11 @@ def upsert(address: Address, rows: Rows, report: LoadReport) -> None:
 
 def _connect(address: Address) -> psycopg.Connection[Any]:
     try:
-        settings: dict[str, Any] = conninfo_to_dict(address.url)
+        settings: dict[str, Any] = {**_PATIENCE, **conninfo_to_dict(address.url)}
     except (psycopg.Error, UnicodeError):  # Its message quotes the part that is wrong.
         raise UsageError(
-            f"The database URL is malformed, or has an unknown option. {ENCODING_ADVICE}"
+            f"The database URL is malformed, or has a wrong option. {ENCODING_ADVICE}"
         ) from None
-    settings.setdefault("connect_timeout", _CONNECT_SECONDS)
     settings.update(client_encoding="UTF8", fallback_application_name="html-pipeline")
     try:
         # Prepared statements would gain nothing here, and fail behind some connection poolers.
@@ -91,17 +93,21 @@ class _Load:
         self.connection.execute("SELECT pg_advisory_xact_lock(%s)", [lock])
         oid = self._one("SELECT to_regclass(%s)::oid", table)
         narrower = self._check_table(oid) if oid else {}
-        staged = self._stage()
+        self._stage()
         self._drop_duplicates()
         self._check_values(narrower)
-        if oid:
-            self._merge(table)
-        else:
-            self._execute(f"CREATE TABLE {table} (LIKE {_STAGING})")
-            self._execute(f"INSERT INTO {table} SELECT * FROM {_STAGING}")
-            # Building the index in one go is faster than keeping it up row by row.
-            self._execute(f"ALTER TABLE {table} ADD PRIMARY KEY ({self.key})")
-            self.report.inserted = staged - self.report.duplicates
+        try:
+            with self.connection.transaction():
+                if oid:
+                    self._merge(table)
+                else:
+                    self._create(table)
+        except psycopg.errors.ProgramLimitExceeded as error:
+            raise UsageError(
+                f"PostgreSQL refused the load into {self.report.table}, and nothing was changed: "
+                f"{error.diag.message_primary}. The longest key has {self._longest_key()}. "
+                "Narrow the field's selector, or load with another --key."
+            ) from None
 
     def _locate(self) -> str:
         """The table's full, quoted name. `a.b` is in the schema `a`, if there is such a schema."""
@@ -140,12 +146,12 @@ class _Load:
             raise self._mismatch(faults)
         return narrower
 
-    def _stage(self) -> int:
+    def _stage(self) -> None:
         columns = ", ".join(f"{self.quoted[name]} {kind}" for name, kind in self.types.items())
         self._execute(f"CREATE TEMPORARY TABLE {_STAGING} ({columns}) ON COMMIT DROP")
         encode = Encoder(self.rows.schema)
-        cursor = self.connection.cursor()
-        with cursor.copy(f"COPY {_STAGING} FROM STDIN (FORMAT csv)".encode()) as copy:
+        statement = f"COPY {_STAGING} FROM STDIN (FORMAT csv)"
+        with self.connection.cursor().copy(statement.encode()) as copy:
             for batch in self.rows.batches:
                 copy.write(encode(batch))
         if encode.cleaned:
@@ -154,7 +160,6 @@ class _Load:
                 f"Values cleaned of what PostgreSQL cannot store, such as NUL: {encode.cleaned:,}."
             )
         self._execute(f"ANALYZE {_STAGING} ({self.key})")
-        return cursor.rowcount
 
     def _drop_duplicates(self) -> None:
         # "C" compares bytes, so the winner does not depend on the server's language.
@@ -190,6 +195,12 @@ class _Load:
         if faults:
             raise self._mismatch(faults)
 
+    def _create(self, table: str) -> None:
+        self._execute(f"CREATE TABLE {table} (LIKE {_STAGING})")
+        self.report.inserted = self._execute(f"INSERT INTO {table} SELECT * FROM {_STAGING}")
+        # Building the index in one go is faster than keeping it up row by row.
+        self._execute(f"ALTER TABLE {table} ADD PRIMARY KEY ({self.key})")
+
     def _merge(self, table: str) -> None:
         """Unlike ON CONFLICT, this neither locks unchanged rows nor uses up serial numbers."""
         matches = f"({self._list(self.rows.key, 'held.')}) = ({self._list(self.rows.key, 's.')})"
@@ -203,6 +214,13 @@ class _Load:
             f"INSERT INTO {table} ({self.columns}) SELECT * FROM {_STAGING} AS s "
             f"WHERE NOT EXISTS (SELECT FROM {table} AS held WHERE {matches})"
         )
+
+    def _longest_key(self) -> str:
+        """Its size and place, for a message."""
+        size = f"octet_length(concat({self.key}))"
+        query = f"SELECT {size}, {self._list(self.rows.order)} FROM {_STAGING} ORDER BY 1 DESC"
+        ((length, *place),) = self.connection.execute(f"{query} LIMIT 1".encode())
+        return f"{length:,} bytes, in {' at '.join(map(str, place))}"
 
     def _mismatch(self, faults: list[str]) -> UsageError:
         return UsageError(

@@ -4,7 +4,7 @@ import os
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import tzinfo
 from itertools import islice
 from typing import TYPE_CHECKING, Any
@@ -58,12 +58,18 @@ def count_logs(
     logs = LogSource.at(source, form)
     options = Options(workers=workers, client=client, local_cluster=False)
     call = Call.of(work, options.limits, UNUSED_MODULES)
-    total, ignored = Subtotal(), Counter[str]()
+    total, ignored, ranges = Subtotal(), Counter[str](), 0
     with closing(call.pool) as pool, closing(Backlog()) as backlog:
-        pool.warm(options.local_workers)
+        pool.warm(1 if client is None else 0)
         tally = Tally(Report(unit="lines"), backlog, ignored)
         for inputs in logs.list(ignored):
             backlog.add(inputs)
+            ranges += sum(bool(each.where) for each in inputs)
+        # More processes than ranges would only cost their start.
+        if client is None:
+            is_tiny = ranges == 1 and workers is None
+            options = replace(options, workers=1 if is_tiny else min(options.local_workers, ranges))
+            pool.warm(options.local_workers)
         with (
             progress_view(progress) as view,
             ticking(tally.report, [view]),
@@ -75,7 +81,7 @@ def count_logs(
                 total.note(part.failed, part.problems)
                 tally.add(Counts(extracted=part.counts.total(), failed=part.failed), size)
     problems = [
-        printable(f"{path}{'' if offset < 0 else f' at {offset}'}: {message}")
+        printable(f"{path}{'' if offset < 0 else f', byte {offset}'}: {message}")
         for path, offset, message in total.problems
     ]
     return LogCounts(by, _in_order(total.counts, by), total.failed, problems, dict(ignored))

@@ -268,6 +268,12 @@ def test_a_full_disk_leaves_the_old_file(out, tmp_path, suffix):
     assert sorted(os.listdir(tmp_path)) == [file.name, "out"]
 
 
+def test_a_name_that_the_disk_cannot_hold_is_an_error(out, tmp_path):
+    result = cli("export", write_dataset(out, {"a": [1]}), tmp_path / f"{'n' * 300}.csv")
+    assert (result.returncode, "Check the path" in result.stderr) == (1, True)
+    assert os.listdir(tmp_path) == ["out"]
+
+
 def test_a_damaged_part_is_named(out, tmp_path):
     write_dataset(out, {"a": [1]})
     next(out.glob("data/*.parquet")).write_bytes(b"PAR1 and no more")

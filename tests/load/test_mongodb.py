@@ -119,6 +119,32 @@ def test_a_rejected_write_is_an_error(out, url, items):
     result = cli("load", write_dataset(out, {"title": ["a", "a"]}), url, "--table", "items")
     assert result.returncode == 1
     assert "E11000" in result.stderr
+    assert "for the key {'_path': 'page.html', '_row': 1}" in result.stderr
+
+
+@pytest.mark.parametrize("blind", ["collection", "index", "nothing"])
+def test_keys_that_differ_in_case_stay_apart_whatever_the_collation(out, mongodb_url, blind):
+    write_dataset(out, {"sku": ["a", "A"]}, ["sku"])
+    collation = {"locale": "en", "strength": 2}
+    with MongoClient(mongodb_url) as client:
+        options = {"collation": collation} if blind == "collection" else {}
+        items = client.get_default_database().create_collection("items", **options)
+        items.create_index("sku", collation=collation if blind == "index" else None)
+        assert counts(load_table(out, mongodb_url, table="items")) == (2, 0, 0)
+        assert counts(load_table(out, mongodb_url, table="items")) == (0, 0, 2)
+        assert stored(items, "sku") == [("a",), ("A",)]
+
+
+def test_a_unique_index_that_no_upsert_can_use_is_refused_with_one_that_works(out, mongodb_url):
+    write_dataset(out, {"sku": ["a"]}, ["sku"])
+    with MongoClient(mongodb_url) as client:
+        items = client.get_default_database()["items"]
+        items.insert_one({"sku": "a"})
+        items.create_index("sku", unique=True, collation={"locale": "en"})
+        with pytest.raises(UsageError, match=r'name: "unique_key", unique: true.*"simple"'):
+            load_table(out, mongodb_url, table="items")
+        items.create_index("sku", name="unique_key", unique=True, collation={"locale": "simple"})
+        assert counts(load_table(out, mongodb_url, table="items")) == (0, 1, 0)
 
 
 def test_a_row_past_the_size_limit_is_refused_before_any_write(out, url, items):
@@ -144,6 +170,8 @@ def test_a_broken_off_load_is_completed_by_the_next(out):
         ("/shop?serverSelectionTimeoutMS=50", "items", RunError, "did not finish: 127.0.0.1"),
         ("", "items", UsageError, "names no database"),
         ("/shop?w=0", "items", UsageError, "w=0"),
+        ("/shop?tlsCAFile=absent.pem", "items", UsageError, "TLS file"),
+        ("/shop?minPoolSize=5&maxPoolSize=1", "items", UsageError, "wrong option"),
         ("/shop", "a$b", UsageError, "must not contain"),
     ],
 )

@@ -15,6 +15,7 @@ from pipeline import RunError, UsageError, load_table
 from support import SHOP_SPEC, cli, cli_json, start, wait_until, write_files
 
 psycopg = pytest.importorskip("psycopg")
+LONG_KEY = random.Random(0).randbytes(4000).hex()
 PLACE = "_path text, _row bigint"
 
 
@@ -197,7 +198,9 @@ def test_names_stay_names(out, postgres_url, table):
         ({"n" * 63 + "a": [1], "n" * 63 + "b": [1]}, {}, "would both be"),
         ({"sku": [1]}, {"key": "skew"}, 'no column "skew"'),
         ({"a": [[1]]}, {"key": "a"}, "holds lists"),
-        ({"a": [random.Random(0).randbytes(4000).hex()]}, {"key": "a"}, "another --key"),
+        ({"a": ["", LONG_KEY]}, {"key": "a"}, "8,000 bytes, in page.html at 1"),
+        ({"a": ["", LONG_KEY, LONG_KEY[::-1] + LONG_KEY]}, {"key": "a"}, "page.html at 2"),
+        ({f"c{n}": [1] for n in range(1601)}, {}, "at most 1600 columns"),
     ],
 )
 def test_what_cannot_be_loaded_is_refused(out, postgres_url, rows, options, complaint):

@@ -72,7 +72,7 @@ def test_the_command_prints_all_hours_and_names_what_it_left_out(tmp_path):
     result = cli("logs", write_files(tmp_path, files), "--count-by", "hour")
     assert result.stdout.splitlines() == [f"{hour}\t{2 * (hour == 13)}" for hour in range(24)]
     assert result.returncode == 3
-    assert f"access.log at {len(LINE) + 1}: does not fit" in result.stderr
+    assert f"access.log, byte {len(LINE) + 1}: does not fit" in result.stderr
     assert "not access logs (error.log)" in result.stderr
     assert sorted(os.listdir(tmp_path)) == sorted(files)
 
