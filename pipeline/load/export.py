@@ -13,11 +13,10 @@ from pathlib import Path
 import pyarrow as pa
 
 from pipeline.dataset.read import Dataset, open_dataset
-from pipeline.errors import RunError, UsageError
+from pipeline.errors import RunError, UsageError, import_extra
 from pipeline.load.lines import write_csv, write_json_lines
 from pipeline.load.reports import ExportReport
 from pipeline.load.rows import check_columns, small_batches
-from pipeline.load.xlsx import check_size, write_xlsx
 
 _SUFFIXES = (".csv", ".jsonl", ".ndjson", ".xlsx")
 _SORTED_UP_TO_BYTES = 32 << 20
@@ -49,6 +48,9 @@ def export(
         if suffix == ".csv":
             write_csv(draft, fields, batches, report, verbatim)
         elif suffix == ".xlsx":
+            import_extra("xlsxwriter", "xlsx")
+            from pipeline.load.xlsx import check_size, write_xlsx
+
             check_size(0 if report.unfinished else state.rows, len(fields))
             write_xlsx(draft, fields, batches, report)
         else:

@@ -4,6 +4,7 @@ import codecs
 import json
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import BinaryIO
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -41,7 +42,7 @@ def write_csv(
         null = '""' if len(columns) == 1 else ""
         ends = [*[","] * (len(columns) - 1), "\r\n"]
         pieces = (piece for pair in zip(columns, ends, strict=True) for piece in pair)
-        file.write(texts.end_to_end(texts.join(*pieces, null=null)))
+        _write(file, pieces, null)
 
     with path.open("wb") as file:
         # Without the mark, Excel reads the file in the system's legacy encoding.
@@ -68,4 +69,10 @@ def write_json_lines(
                     f"{',' if pieces else '{'}{json.dumps(field.name, ensure_ascii=False)}:"
                 )
                 pieces.append(texts.as_json(batch[field.name], texts.is_json(field)))
-            file.write(texts.end_to_end(texts.join(*pieces, "}\n", null="null")))
+            _write(file, [*pieces, "}\n"], "null")
+
+
+def _write(file: BinaryIO, pieces: Iterable[pa.Array | str], null: str) -> None:
+    """Lines of `pieces`. They lie end to end in Arrow's buffer, just as the file wants them."""
+    lines = texts.join(*pieces, null=null)
+    file.write(lines.buffers()[2][: pc.sum(pc.binary_length(lines)).as_py()])

@@ -83,7 +83,7 @@ class Encoder:
     def _json(self, values: pa.Array) -> pa.Array:
         if not pc.match_substring_regex(values, r"\\u(0000|[dD])|\d[eE][-+]?\d{5}").true_count:
             return values
-        mended = texts.mended(values, _as_jsonb)
+        mended = pa.array([text and _as_jsonb(text) for text in values.to_pylist()], pa.string())
         self.cleaned += pc.not_equal(mended, values).true_count
         return mended
 

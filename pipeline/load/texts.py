@@ -20,13 +20,11 @@ def item_type(kind: pa.DataType) -> pa.DataType:
     return kind.value_type if pa.types.is_list(kind) else kind
 
 
-def constant(value: str | int | None) -> pa.Scalar:
-    """For Arrow's functions. Given a Python value, they would import pandas to convert it."""
-    if value is None:
+def constant(text: str | None) -> pa.Scalar:
+    """For Arrow's functions. Given a `str`, they would import pandas to convert it."""
+    if text is None:
         return pa.nulls(1, pa.string())[0]
-    if isinstance(value, int):
-        return constant(str(value)).cast(pa.int64())
-    content = value.encode()
+    content = text.encode()
     ends = pa.py_buffer(bytes(4) + len(content).to_bytes(4, "little"))
     return pa.StringArray.from_buffers(1, ends, pa.py_buffer(content))[0]
 
@@ -43,16 +41,6 @@ def replaced(texts: pa.Array, spellings: Mapping[str, str]) -> pa.Array:
         if old.encode() in content:
             texts = pc.replace_substring(texts, old, new)
     return texts
-
-
-def mended(texts: pa.Array, mend: Callable[[str], str]) -> pa.Array:
-    """Each value passed through Python. This is slow, and meant for rare faults."""
-    return pa.array([text and mend(text) for text in texts.to_pylist()], pa.string())
-
-
-def end_to_end(lines: pa.Array) -> pa.Buffer:
-    """The bytes of what `join` made, which lie in Arrow's buffer just as a file wants them."""
-    return lines.buffers()[2][: pc.sum(pc.binary_length(lines)).as_py()]
 
 
 def join(*pieces: pa.Array | str, null: str | None = None) -> pa.Array:

@@ -1,14 +1,14 @@
 """Reading a log, plain or compressed, as blocks of whole lines."""
 
 from collections.abc import Callable, Iterator
-from importlib import import_module
 from typing import IO, NamedTuple
+
+from pipeline.sources.streams import DamageError, Joined, chunks_of, compression_of
 
 MAX_LINE_BYTES = 2**20
 # Large enough to spread the cost of each call, small enough to stay in the processor's cache.
 BLOCK_BYTES = 2**22
-# A damaged stream loses the piece that was being read, so pieces are small, and always the same.
-_PIECE_BYTES = 2**17
+_SKIP_BYTES = 2**17
 
 Read = Callable[[int], bytes]
 
@@ -23,45 +23,10 @@ class Block(NamedTuple):
     next_offset: int
 
 
-class DamagedError(Exception):
-    """A compressed stream cannot be read any further."""
-
-
-_CODECS = {
-    b"\x1f\x8b": "zlib_ng.gzip_ng",
-    b"\x28\xb5\x2f\xfd": "zstd",
-    b"\x50\x2a\x4d\x18": "zstd",  # pzstd starts with a skippable frame.
-    b"BZh": "bz2",
-    b"\xfd7zXZ\0": "lzma",
-}
-
-
 def decompressor(file: IO[bytes]) -> Read | None:
     """Reads on in the text of `file`, a piece at a time. None if its content is not compressed."""
-    file.seek(0)
-    head = file.read(8)
-    file.seek(0)
-    codec = next((name for magic, name in _CODECS.items() if head.startswith(magic)), None)
-    if codec is None:
-        return None
-    if codec == "zstd":
-        stream = import_module("pyarrow").CompressedInputStream(file, codec)
-    else:
-        stream = import_module(codec).open(file)
-    spare = b""
-
-    def read(size: int) -> bytes:
-        nonlocal spare
-        try:
-            spare = spare or stream.read1(_PIECE_BYTES)
-        except Exception as error:  # Each codec has errors of its own.
-            if getattr(error, "errno", None):
-                raise  # The storage failed, not the data.
-            raise DamagedError(str(error)) from None
-        piece, spare = spare[:size], spare[size:]
-        return piece
-
-    return read
+    codec = compression_of(file)
+    return Joined(chunks_of(file, codec)).read if codec else None
 
 
 def read_blocks(read: Read, offset: int, end: float, block_bytes: int) -> Iterator[Block]:
@@ -79,7 +44,7 @@ def read_blocks(read: Read, offset: int, end: float, block_bytes: int) -> Iterat
             while position < goal and (piece := read(int(goal - position))):
                 pieces.append(piece)
                 position += len(piece)
-        except DamagedError as error:
+        except DamageError as error:
             damage = error
         at_end = position < goal or position == end
         buffer = b"".join(pieces)
@@ -94,7 +59,7 @@ def read_blocks(read: Read, offset: int, end: float, block_bytes: int) -> Iterat
         rest = buffer[size:]
         if len(rest) > MAX_LINE_BYTES:
             head, rest = rest[: MAX_LINE_BYTES + 1] + b"\n", b""
-            while position < end and (piece := read(int(min(_PIECE_BYTES, end - position)))):
+            while position < end and (piece := read(int(min(_SKIP_BYTES, end - position)))):
                 position += len(piece)
                 _, newline, rest = piece.partition(b"\n")
                 if newline:

@@ -18,7 +18,7 @@ from pipeline.job.dispatch import dispatch
 from pipeline.job.options import Options
 from pipeline.job.progress import progress_view, ticking
 from pipeline.job.tally import Tally
-from pipeline.logs.blocks import BLOCK_BYTES, DamagedError
+from pipeline.logs.blocks import BLOCK_BYTES
 from pipeline.logs.clock import find_zone
 from pipeline.logs.counts import LogCounts, Value
 from pipeline.logs.formats import Format, find_format
@@ -26,6 +26,7 @@ from pipeline.logs.listing import LogSource
 from pipeline.logs.reading import UNUSED_MODULES, blocks_of, damage_message
 from pipeline.report import Counts, Report
 from pipeline.sources.base import Input
+from pipeline.sources.streams import DamageError
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -146,7 +147,7 @@ class CountWork:
                     total.note(len(offsets), [(source.path, at, reason) for at in first])
                 columns = Columns(requests, self.form, self.zone)
                 yield columns.hours() if self.by == "hour" else columns[self.by]
-        except DamagedError as error:
+        except DamageError as error:
             total.note(1, [(source.path, offset, damage_message(error))])
         if source.fault:
             total.note(1, [(source.path, -1, source.fault)])

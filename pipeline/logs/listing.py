@@ -11,10 +11,11 @@ from typing import IO, NamedTuple
 
 from pipeline.display import printable
 from pipeline.errors import UsageError
-from pipeline.logs.blocks import DamagedError, Read, decompressor
+from pipeline.logs.blocks import Read, decompressor
 from pipeline.logs.formats import Format
 from pipeline.sources.base import Input, digest
 from pipeline.sources.globs import PathFilter
+from pipeline.sources.streams import DamageError
 from pipeline.sources.waiting import map_ahead, with_retries
 from pipeline.sources.walk import Walk
 
@@ -134,17 +135,20 @@ class LogSource:
     def _open(self, found: tuple[Input, str]) -> _Log:
         path, name = found[0].path, found[1]
         with open(name, "rb") as file:
-            status, read = os.fstat(file.fileno()), decompressor(file)
+            status = os.fstat(file.fileno())
+            # Taken first, since a decompressor may close the file.
+            tail = _before(file, status.st_size)
+            read = decompressor(file)
             try:
                 head = _read_head(read or file.read)
-            except DamagedError as error:
-                return _Log(path, f"the compressed data is damaged ({error})")
+            except DamageError as error:
+                return _Log(path, f"the file is damaged: {error}")
             if head.startswith(b"PK\x03\x04") or head[257:262] == b"ustar":
                 return _Log(path, "it is an archive; unpack it, or move it elsewhere")
             if not head.strip():
                 return _Log(path, left_out="empty")
             # Truncating a log under a running server leaves a hole of NULs at its start.
-            sample = head.lstrip(b"\0") + b"\n" + (b"" if read else _before(file, status.st_size))
+            sample = head.lstrip(b"\0") + b"\n" + (b"" if read else tail)
             has_time = re.compile(self.form.clock.regex.encode()).search
             is_named_so = "access" in path.rpartition("/")[2].lower() or name == self.location
             if not (is_named_so or has_time(sample)):
@@ -157,11 +161,13 @@ class LogSource:
             log.first_line = next(filter(has_time, lines), lines[0])
             if not any(_resembles(line, self.form) for line in filter(has_time, lines)):
                 log.misfit = sample.strip().partition(b"\n")[0].decode(errors="backslashreplace")
-            ends = [status.st_size] if read else _line_ends(file, status.st_size)
-            log.ranges = [
-                Range(os.fsencode(name), start, end, probe(file, end))
-                for start, end in pairwise([0, *ends])
-            ]
+            if read:
+                log.ranges = [Range(os.fsencode(name), 0, status.st_size, zlib.crc32(tail))]
+            else:
+                log.ranges = [
+                    Range(os.fsencode(name), start, end, probe(file, end))
+                    for start, end in pairwise([0, *_line_ends(file, status.st_size)])
+                ]
             return log
 
     def _check(self, logs: Sequence[_Log], ignored: Counter[str]) -> None:
@@ -194,7 +200,7 @@ def _read_head(read: Read) -> bytes:
     try:
         while len(head) < _HEAD_BYTES and (piece := read(_HEAD_BYTES - len(head))):
             head += piece
-    except DamagedError:
+    except DamageError:
         pass  # The worker keeps the good lines and reports the damage.
     return head
 

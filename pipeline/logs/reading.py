@@ -17,7 +17,7 @@ _SKIP_BYTES = 2**20
 def blocks_of(source: Input, block_bytes: int) -> Generator[Block, None, None]:
     """The input's lines from its cursor on, which is an offset in a compressed file's text.
 
-    May raise `DamagedError`. A file that was rotated since the listing ends the run, because
+    May raise `DamageError`. A file that was rotated since the listing ends the run, because
     its lines may now be in a file that was read already, or in one that was not listed.
     """
     if not source.where:
@@ -42,10 +42,10 @@ def blocks_of(source: Input, block_bytes: int) -> Generator[Block, None, None]:
         else:
             start = file.seek(source.cursor or where.start)
             yield from read_blocks(file.read, start, where.end, block_bytes)
-        if probe(file, where.end) != where.probe:
-            raise rotated
+            if probe(file, where.end) != where.probe:  # Copied and truncated meanwhile.
+                raise rotated
 
 
 def damage_message(error: Exception) -> str:
-    """What a problem says about a `DamagedError`."""
-    return f"the compressed data is damaged from here on ({error}); restore the file"
+    """What a problem says about a `DamageError`."""
+    return f"the file is damaged from here on: {error}; restore it"

@@ -12,13 +12,14 @@ from pipeline.errors import UsageError
 from pipeline.job.batch import Batch, Crumb, Done
 from pipeline.job.engine import Job, execute
 from pipeline.job.options import Options
-from pipeline.logs.blocks import BLOCK_BYTES, Block, DamagedError
+from pipeline.logs.blocks import BLOCK_BYTES, Block
 from pipeline.logs.clock import find_zone
 from pipeline.logs.formats import Format, find_format
 from pipeline.logs.listing import LogSource
 from pipeline.logs.reading import UNUSED_MODULES, blocks_of, damage_message
 from pipeline.report import Report
 from pipeline.sources.base import Input
+from pipeline.sources.streams import DamageError
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -117,7 +118,7 @@ class LogWork:
                     rows.add(source, block)
                     offset, room = block.next_offset, room - block.size
                     block = next(remaining, None)
-            except DamagedError as error:
+            except DamageError as error:
                 rows.fail(source, damage_message(error), offset)
             if source.fault:
                 rows.fail(source, source.fault)
