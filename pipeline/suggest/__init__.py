@@ -1,11 +1,11 @@
 """A spec from the values on one page.
 
-`run` reads a `sample` of the source and has a `guarded` process make a `draft`. For each field:
+`run` reads a `sample` of the source and has a `guarded` process do the `drafting`. For each field:
 
 1. `find`: where the value stands on the example page, and what is written around it;
 2. `propose`: selectors and regexes that read it there;
 3. `rank`: which of those reads the other pages best, though nobody knows their answers.
 
 `repeated_items` decides on `rows`, and `jsonld` supplies values that a page does not show. The
-draft gets a `trial` run and its `column_types`, and is printed by `yaml_text`.
+`draft` gets a `trial` run and its `column_types`, and is printed by `yaml_text`.
 """

@@ -111,6 +111,9 @@ class RepeatedItems:
     def _is_listing(
         self, item: Item, peers: list[Node], fields: Mapping[str, Sequence[Occurrence]]
     ) -> bool:
+        # Sections of a text may look alike, but only one of them has the page's heading.
+        if sum(bool(peer.select("h1")) for peer in peers) == 1:
+            return False
         # A product's name or price may recur among the related products of its own page.
         kin = {*peers, item.node}
         elsewhere = [
@@ -141,7 +144,7 @@ class RepeatedItems:
 
     def _is_compound(self, item: Item) -> bool:
         """Whether the item is a record, and not one word of a menu or one paragraph of a text."""
-        if len({found[0][:2] for found in item.fields.values()}) > 1:
+        if len({(found[0].node, found[0].part) for found in item.fields.values()}) > 1:
             return True
         occurrence = next(iter(item.fields.values()))[0]
         is_prose = any(

@@ -12,7 +12,7 @@ from typing import Any
 from pipeline.errors import UsageError
 from pipeline.extraction.text import collapse
 from pipeline.spec.model import Spec
-from pipeline.suggest.draft import from_examples
+from pipeline.suggest.drafting import from_examples
 from pipeline.suggest.guarded import Guarded
 from pipeline.suggest.sample import DEFAULT_PAGES, Sampler
 from pipeline.suggest.yaml_text import spec_text

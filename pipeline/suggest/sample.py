@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
 from itertools import islice, zip_longest
 from pathlib import Path
+from urllib.parse import unquote
 
 from pipeline.errors import UsageError
 from pipeline.job.sample import sample_inputs
@@ -29,9 +30,12 @@ class Sampler:
         self._source, self._allows = source, allows
 
     def page(self, path: str | os.PathLike[str]) -> Page:
-        """The page at `path` inside the source. The path of its file will do as well."""
+        """The page at `path` inside the source. Its file or its address will do as well."""
         typed = os.fspath(path)
         spellings = [typed.removeprefix("./"), typed.replace("\\", "/").removeprefix("./")]
+        if address := re.fullmatch(r"https?://([^#]*)(#.*)?", typed):
+            saved = re.sub(r"/$", "/index.html", unquote(address[1]))
+            spellings += [saved, saved.partition("/")[2]]
         with suppress(ValueError):
             inside = Path(os.path.abspath(typed)).relative_to(os.path.abspath(self._source))
             spellings.append(inside.as_posix() if inside.name else Path(typed).name)

@@ -22,6 +22,10 @@ class Trial:
         """The field's values, in the rows that have one."""
         return [row[name] for row in self.rows if has_value(row[name])]
 
+    def fill_rate(self, name: str) -> float:
+        """The share of rows, from 0 to 1, in which the field has a value."""
+        return len(self.values(name)) / len(self.rows) if self.rows else 0.0
+
 
 def try_spec(spec: Spec, pages: list[Page], visit: Visit) -> Trial:
     """Extract `pages`."""

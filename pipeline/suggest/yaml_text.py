@@ -7,6 +7,7 @@ from typing import Any
 
 from pipeline.display import Share, printable
 from pipeline.suggest.draft import Draft
+from pipeline.suggest.trial import Trial
 
 _SHOWN_VALUES = 3
 _VALUE_WIDTH = 40
@@ -38,12 +39,16 @@ def field_lines(draft: Draft, name: str) -> list[str]:
     trial, entry = draft.trial, draft.fields[name]
     found, total = trial.values(name), len(trial.rows)
     distinct = list(dict.fromkeys(map(_shown, found)))
-    share = Share(len(found) / total if total else 0).percent()
     unit = "row" if draft.rows else "page"
     notes = [
-        f"{share} filled ({len(found):,} of {_count(total, unit)}): "
+        f"{_percent(trial, name)} filled ({len(found):,} of {_count(total, unit)}): "
         + ", ".join(distinct[:_SHOWN_VALUES])
     ]
+    # Other folders often hold other kinds of page, and would make a right selector look wrong.
+    folder = draft.page[: draft.page.rfind("/") + 1]
+    near = Trial(rows=[row for row in trial.rows if row["_path"].startswith(folder)])
+    if len(near.rows) > 2 and near.fill_rate(name) > trial.fill_rate(name) + 0.1:
+        notes.append(f"{_percent(near, name)} filled within {folder}.")
     if len(found) > 2 and all(value == found[0] for value in found):
         notes.append(f"The value is the same on every {unit}. Check that it is the one you meant.")
     if problem := next((each for each in trial.problems if each["field"] == name), None):
@@ -61,8 +66,7 @@ def field_lines(draft: Draft, name: str) -> list[str]:
 
 def comment(text: str) -> str:
     """One line of comment. YAML refuses unprintable characters even there."""
-    safe = (each if _is_printable(each) else ascii(each)[1:-1] for each in text)
-    return f"# {''.join(safe)}".rstrip()
+    return f"# {_escaped(text)}".rstrip()
 
 
 def scalar(value: str | bool) -> str:
@@ -73,9 +77,11 @@ def scalar(value: str | bool) -> str:
         return value
     if _is_printable(value):
         return "'" + value.replace("'", "''") + "'"
-    import yaml
+    return '"' + _escaped(re.sub(r'["\\]', r"\\\g<0>", value)) + '"'
 
-    return yaml.safe_dump(value, default_style='"', width=2**30).rstrip("\n")
+
+def _percent(trial: Trial, name: str) -> str:
+    return Share(trial.fill_rate(name)).percent()
 
 
 def _flow(entry: Mapping[str, Any]) -> str:
@@ -91,6 +97,11 @@ def _shown(value: object) -> str:
 
 def _count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def _escaped(text: str) -> str:
+    """With escapes such as `\\xa0` for what cannot be seen. YAML has the same ones as Python."""
+    return "".join(each if _is_printable(each) else ascii(each)[1:-1] for each in text)
 
 
 def _is_printable(text: str) -> bool:

@@ -8,7 +8,7 @@ from pipeline.page import Page
 from pipeline.report import Counts
 from pipeline.sources.globs import PathFilter
 from pipeline.spec.model import Spec
-from pipeline.suggest.draft import from_click
+from pipeline.suggest.drafting import from_click
 from pipeline.suggest.guarded import Guarded
 from pipeline.suggest.sample import DEFAULT_PAGES, Sampler
 from pipeline.suggest.trial import try_spec

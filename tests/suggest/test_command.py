@@ -1,6 +1,7 @@
 """`pipeline suggest`, and the text that it prints."""
 
 import html
+import os
 import random
 import zipfile
 from contextlib import closing
@@ -11,7 +12,7 @@ import yaml
 
 from pipeline import Page, Spec, UsageError, suggest_spec
 from pipeline.demo import write_demo
-from pipeline.suggest.draft import from_examples
+from pipeline.suggest.drafting import from_examples
 from pipeline.suggest.guarded import Guarded
 from pipeline.suggest.trial import try_spec
 from pipeline.suggest.yaml_text import spec_text
@@ -120,3 +121,23 @@ def test_the_spec_loads_and_gives_the_example_whatever_the_text_holds(tmp_path):
         (tmp_path / "spec.yaml").write_text(text, encoding="utf-8")
         assert extract(pages[0], Spec.load(tmp_path / "spec.yaml")) == [{name: example}], text
         assert list(yaml.safe_load(text)["fields"]) == [name]
+
+
+@pytest.mark.parametrize("address", ["https://shop.example/d1/p1.html#top", "http://d1/p1.html"])
+def test_the_page_may_be_named_by_its_address(shop, address):
+    assert suggest_spec(shop, address, {"title": "Item 1"}).rows[0]["_path"] == "d1/p1.html"
+
+
+def test_a_redirected_spec_is_utf_8_whatever_the_locale(shop):
+    write_files(shop, {"ru.html": "<meta charset=utf-8><p>Вес\xa0стола: 4</p><p>Рост: 5</p>"})
+    arguments = ["suggest", shop, "--page", "ru.html", "-e", "вес=4"]
+    text = cli(*arguments, env=os.environ | {"PYTHONIOENCODING": "cp1252"}).stdout
+    assert extract("<meta charset=utf-8><p>Вес\xa0стола: 7", yaml.safe_load(text)) == [{"вес": "7"}]
+
+
+def test_the_fill_rate_in_the_folder_of_the_example_is_given_apart(tmp_path):
+    write_files(tmp_path, {f"parts/{n}.html": f"<p class=sku>A{n}" for n in range(4)})
+    write_files(tmp_path, {f"news/{n}.html": "<h1>News</h1>" for n in range(4)})
+    text = suggest_spec(tmp_path, "parts/0.html", {"sku": "A0"}).text
+    assert "50.0% filled (4 of 8 pages)" in text
+    assert "100% filled within parts/." in text

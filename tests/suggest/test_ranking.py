@@ -8,7 +8,7 @@ from decimal import Decimal
 import pytest
 
 from pipeline import Page, Spec
-from pipeline.suggest.draft import from_examples
+from pipeline.suggest.drafting import from_examples
 from support import extract
 
 WORDS = ["oak", "ash", "lamp", "desk", "wide", "small", "oiled", "linen", "stool", "tray"]
@@ -262,3 +262,82 @@ def test_types_are_proposed_and_added_on_request():
         "price": {"css": ".a", "type": "price"},
         "code": {"css": ".b"},
     }
+
+
+def test_the_only_one_of_its_kind_stands_for_the_first_of_several():
+    def layout(p):
+        more = f"<pre>Also {p.brand}</pre>" * bool(p.number)
+        first = p.name * (30 if p.number == 7 else 1)  # One odd value must not tip the balance.
+        return f"<div><pre>Menu</pre></div><pre>{first}</pre>{more}"
+
+    check(layout, ["name"])
+
+
+def test_a_heading_counts_for_more_than_mentions_in_the_text():
+    def layout(p):
+        word = Product(p.number + 500).sku if p.number else p.sku
+        text = f"<p>This is one of the many things that <code>{word}</code> does for you." * 15
+        return f"<div>{text}</div><div><h1>Part number {p.sku}</h1></div>"
+
+    check(layout, ["sku"])
+
+
+def test_a_value_at_the_end_of_a_long_heading_beats_one_that_some_pages_lack():
+    def layout(p):
+        note = "" if p.sometimes() else f"<ul><li>Stamp: {p.sku}</ul>"
+        return f"<h2>Notes on our part number {p.sku}</h2>{note}"
+
+    check(layout, ["sku"])
+
+
+def test_what_takes_the_place_of_a_missing_list_is_not_the_field():
+    def layout(p):
+        parts = f"<ul id=parts><li><a>{p.weight}</a></ul>" if p.weight else "<p>None."
+        return f"<aside><h3>Parts</h3>{parts}<h3>Help</h3><ul class=help><li><a>7</a></ul></aside>"
+
+    check(layout, ["weight"])
+
+
+def test_sections_of_a_text_are_not_rows():
+    def layout(p):
+        section = "<div><{0}>Part {1.name}</{0}><p class=a>{1.sku}<p class=b>{1.price}</div>"
+        return section.format("h1", p) + section.format("h2", Product(p.number + 500))
+
+    assert check(layout, ["name", "sku", "price"]).rows is None
+
+
+def test_menus_do_not_crowd_out_the_value_beside_the_heading():
+    menu = "".join(f"<li><a>{html.escape(brand)}</a>" for brand in BRANDS)
+    menus = "".join(f"<ul class=menu-{word}>{menu}</ul>" for word in WORDS)
+
+    def layout(p):
+        return f"{menus}<main><h1>{p.name}</h1><p><b>{html.escape(p.brand)}</b></main>"
+
+    check(layout, ["brand"])
+
+
+def test_json_ld_is_read_where_only_a_menu_shows_the_value():
+    menu = "".join(f"<li>{html.escape(brand)}" for brand in BRANDS)
+
+    def layout(p):
+        stated = json.dumps({"@type": "Product", "brand": p.brand})
+        return f"<script type=application/ld+json>{stated}</script><ul>{menu}</ul>"
+
+    assert check(layout, ["brand"]).fields == {"brand": {"jsonld": "Product.brand"}}
+
+
+def test_a_label_counts_even_if_the_first_pages_do_not_need_it():
+    def layout(p):
+        batch = f"<p class=code>Batch: {p.other_price}" * (p.number > 15)
+        return batch + f"<p class=code>Cost: {p.price}" * (p.number not in range(20, 25))
+
+    check(layout, ["price"])
+
+
+def test_a_list_like_the_one_that_has_the_id_is_not_taken_for_it():
+    def layout(p):
+        topics = p.sometimes(f"<ul id=topics><li><img><a>{p.other_price}</a></ul>")
+        parts = f"<ul id=parts><li><img><a>{p.price}</a></ul>" * (p.number not in range(1, 10))
+        return f"<main id=page><div class='side box'><nav class='quick view'>{topics}{parts}</nav>"
+
+    check(layout, ["price"])

@@ -90,6 +90,8 @@ def _text(holder: Node | str) -> str:
 
 
 def _kind(text: str, holder: Node | str, is_pair: bool) -> Kind:
+    if len(re.findall(r"\d+", text)) > 2:  # A date or a version is this page's own text.
+        return "before"
     if text.endswith((":", "：")):
         return "marked"
     if isinstance(holder, Node):

@@ -4,9 +4,11 @@ import difflib
 import re
 import unicodedata
 from bisect import bisect_right
+from collections import Counter
 from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
-from typing import NamedTuple
 from urllib.parse import unquote
 
 from pipeline.extraction.node import Node
@@ -19,13 +21,16 @@ OWN_TEXT = "text()"
 NEXT_TEXT = "following-sibling::text()[1]"
 _MAX_OCCURRENCES = 200
 _MAX_CONTEXT = 400
+_SENTENCE_WORDS = 8
 LINKS = ("href", "data-src", "src")
+_ADDRESS = re.compile(r"\S*/\S*")
 _NOT_VALUES = frozenset({"style", "d", "width", "height", "tabindex", "colspan", "rowspan"})
 _ALIKE = str.maketrans("‘’‚“”„–—‑−", "'''\"\"\"----", "\u00ad\u200b\u200e\u200f\ufeff")
 
 
-class Occurrence(NamedTuple):
-    """One occurrence of a value."""
+@dataclass(frozen=True)
+class Occurrence:
+    """One place where a value stands."""
 
     node: Node
     part: str | None
@@ -38,15 +43,24 @@ class Occurrence(NamedTuple):
     def is_visible(self) -> bool:
         return not (self.part or "").startswith("@") and self.node.tag != "title"
 
-    @property
+    @cached_property
     def trust(self) -> float:
         """How likely it is, from 0 to 1, that this is where the user saw the value."""
         if self.text != self.value and not is_set_apart(self.text, self.value):
             return 0.45
         if self.is_visible:
-            return 1.0
+            return 0.6 if self._is_in_prose() else 1.0
         is_declared = self.node.tag in ("title", "meta", "link") or self.node.attr("itemprop")
         return 0.9 if is_declared else 0.75
+
+    def _is_in_prose(self) -> bool:
+        """Whether the value is a few words of a sentence, as a link in a paragraph is."""
+        before, _, after = self.text.partition(self.value)
+        if not self.part:
+            left, right = _text_beside(self.node)
+            before, after = left + before, after + right
+        is_labelled = before.rstrip().endswith((":", "："))
+        return len(f"{before} {after}".split()) >= _SENTENCE_WORDS and not is_labelled
 
 
 class PageText:
@@ -81,7 +95,22 @@ class PageText:
         found = list(dict.fromkeys([*self._in_text(value), *self._in_attributes(value)]))
         if any(occurrence.value == value and occurrence.trust == 1 for occurrence in found):
             found = [occurrence for occurrence in found if occurrence.value == value]
-        return sorted(found, key=lambda p: (-p.trust, p.value != value, p.text != p.value))
+        found.sort(key=lambda each: (each.value != value, each.text != each.value))
+        # Menus hold many values too, but farther from the page's heading.
+        headings = self._page.select("h1")[:1]
+        main = set(lineage(headings[0]) if headings else ())
+        found.sort(key=lambda each: -len(main.intersection(lineage(each.node))))
+        # A name that the text repeats thirty times must not crowd out the heading.
+        seen, repeats = Counter[object](), {}
+        for each in found:
+            around = [(one.tag, one.attr("class")) for one in lineage(each.node, levels=3)]
+            repeats[each] = seen[kind := (each.part, *around)] // 2
+            seen[kind] += 1
+        return sorted(found, key=lambda each: (-each.trust, repeats[each]))
+
+    def holders(self, text: str) -> list[Node]:
+        """A few of the elements that have exactly this text node."""
+        return [node for node, own in self._texts if own == text][:4]
 
     def converted(self, value: str) -> tuple[str, str] | None:
         """The page's spelling of a number or link that was typed another way, and its type."""
@@ -132,7 +161,9 @@ class PageText:
         for node, name, raw, squeezed in self._attributes:
             if wanted not in squeezed or not (spelt := _spelling(text := collapse(raw), value)):
                 continue
-            if spelt == text or (len(value) > 3 and len(text) < len(value) + _MAX_CONTEXT):
+            # An address may hold a code or a number, but its words are not the page's text.
+            is_piece = len(value) > 3 and (not _ADDRESS.fullmatch(text) or re.search(r"\d", value))
+            if spelt == text or (is_piece and len(text) < len(value) + _MAX_CONTEXT):
                 yield Occurrence(node, f"@{name}", text, spelt)
 
 
@@ -178,6 +209,18 @@ def _occurrences_in(node: Node, value: str, text_node: str | None = None) -> Ite
             and collapse(following) == text_node
         ):
             yield Occurrence(label, NEXT_TEXT, text_node, value)
+
+
+def _text_beside(node: Node) -> tuple[str, str]:
+    """The text nodes right before and after the element, or else those beside its parent."""
+    for each in lineage(node, levels=2):
+        assert each.parent
+        siblings = ["", *each.parent.children, ""]
+        at = siblings.index(each)
+        before, after = (s if isinstance(s, str) else "" for s in siblings[at - 1 : at + 2 : 2])
+        if before.strip() or after.strip():
+            return before, after
+    return "", ""
 
 
 def _squeezed(text: str) -> str:

@@ -29,7 +29,9 @@ def is_set_apart(text: str, value: str) -> bool:
     start, end = find(text, value) or (0, len(text))
     before, after = text[:start].rstrip(), text[end:].lstrip()
     is_number = any(map(str.isdigit, value))
-    opens = not before[-1:].isalnum() or (len(before.split()) <= 2 and (is_number or not after))
+    # A heading may end on its date or number, after more words than a label has.
+    label_words = 6 if is_number and not after else 2 if is_number or not after else 0
+    opens = not before[-1:].isalnum() or len(before.split()) <= label_words
     closes = not after[:1].isalnum() or (is_number and len(after.split()) <= 3)
     return opens and (closes or before.endswith(":"))
 

@@ -132,7 +132,8 @@ def _steps(node: Node, field: str, value: str) -> list[Proposal]:
     tag = tag_of(node)
     alike = [each for each in child_elements(node.parent) if each.tag == node.tag]
     if len(alike) == 1:
-        return [Proposal(0.0, tag), Proposal(0.9, f"{tag}:last-of-type")]
+        # Where other pages have several, the first is meant unless the sample shows otherwise.
+        return [Proposal(0.0, tag), Proposal(2.0, f"{tag}:last-of-type")]
     number = alike.index(node) + 1
     from_end = len(alike) + 1 - number
     steps = [Proposal(1.5, f"{tag}:nth-of-type({number})")]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from pipeline.extraction.node import Node
 from pipeline.extraction.syntax import is_xpath
-from pipeline.suggest.find.occurrences import Occurrence
+from pipeline.suggest.find.occurrences import Occurrence, PageText
 from pipeline.suggest.guarded import Visit
 from pipeline.suggest.propose.candidates import Candidate, Candidates
 from pipeline.suggest.propose.css_steps import traits
@@ -20,7 +20,6 @@ _MAX_LIKELY = 7
 _MANY, _FEW = 16, 3
 # How many scopes each round reads, and how many candidates go on from it.
 _ROUNDS = ((4, 70), (14, 16))
-_LABEL_SCOPES = 12
 # What a unit of a selector's cost is worth, as a share of the sample read right.
 _COST_WEIGHT = 0.02
 # Tips the balance between candidates that read alike.
@@ -42,6 +41,7 @@ class Chooser:
     def __init__(self, example: Node, others: Sequence[Scope], visit: Visit) -> None:
         self._example, self._others, self._visit = example, others, visit
         self._candidates, self._similarity = Candidates(example), Similarity()
+        self.text = PageText(example)
         self._readings: dict[Candidate, list[_Reading | None]] = defaultdict(list)
 
     def choose(
@@ -56,8 +56,8 @@ class Chooser:
         With `listed`, the field is a list that must hold all of those values. `stated` is what
         each page's JSON-LD gives for the field.
         """
-        scopes = [self._example, *(each.node for each in self._others[:_LABEL_SCOPES])]
-        judge = Plausibility(scopes, stated, self._similarity)
+        scopes = [self._example, *(each.node for each in self._others)]
+        judge = Plausibility(name, self.text, scopes, stated, self._similarity)
         candidates: list[Candidate] = []
         for number, occurrence in enumerate(occurrences[:_MAX_OCCURRENCES]):
             self._visit(self._example.page)
@@ -76,6 +76,11 @@ class Chooser:
             ranked = self._rank(ranked + repaired, self._others, judge)
         fallbacks = [each for each in ranked[1:] if self._fills_gaps(each, ranked[0])]
         return [ranked[0], *fallbacks[:1]]
+
+    def values(self, candidate: Candidate) -> dict[str, str | None]:
+        """What a chosen candidate gives on each of the other pages."""
+        both = zip(self._others, self._readings[candidate], strict=True)
+        return {scope.node.path: reading and reading.value for scope, reading in both}
 
     def _rank(
         self, candidates: list[Candidate], scopes: Sequence[Scope], judge: Plausibility
@@ -98,7 +103,7 @@ class Chooser:
             return None
         node, value = found[0]
         is_ambiguous = any(other != value for _, other in found)
-        return _Reading(node, value, judge.of(candidate, node, value), is_ambiguous)
+        return _Reading(node, value, judge.of(candidate, scope, node, value), is_ambiguous)
 
     def _with_exclusions(self, candidate: Candidate) -> Iterator[Candidate]:
         """The candidate with `:not()` for what it wrongly finds first, such as an old price."""
