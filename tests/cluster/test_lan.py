@@ -118,6 +118,16 @@ def test_one_host_joins_late_and_one_is_cut_off_and_returns(
     assert stored_rows(out) == stored_rows(tmp_path / "local")
 
 
+def test_a_worker_rejoins_from_a_new_address(lan, processes, office):
+    scheduler, worker = processes.started
+    scheduler.terminate()
+    wait_until(lambda: "Waiting for the scheduler" in worker.said().splitlines()[-1])
+    lan.ip("a", f"address delete {ADDRESSES['a']}/24 dev lan")
+    lan.ip("a", "address add 10.77.0.9/24 dev lan")
+    processes.pipeline("cluster", "scheduler", office, inside=lan.inside("hub"))
+    wait_until(lambda: worker.said().count("Working for") == 2)
+
+
 def test_only_a_holder_of_the_key_gets_an_answer(lan, processes, office, tmp_path, shop, out):
     foreign = config.create(tmp_path / "foreign", ADDRESSES["hub"]).folder
     # The certificate is no secret, but it is of no use without the key.

@@ -97,3 +97,18 @@ def test_workers_outlast_their_scheduler_and_the_run_resumes(
     worker.terminate()
     worker.wait(60)
     wait_until(lambda: all(map(is_gone, family)))
+
+
+def test_ctrl_c_stops_a_busy_worker_in_silence(processes, paced, tmp_path, free_port, shop, out):
+    folder = config.create(tmp_path / "office", "127.0.0.1", free_port).folder
+    scheduler = processes.pipeline("cluster", "scheduler", folder)
+    wait_until(lambda: "Scheduler at" in scheduler.said())
+    worker = processes.pipeline("cluster", "worker", folder, "--workers", 1, NODE="pc")
+    paced.hold("pc")
+    processes.pipeline(*paced.arguments(shop, out), "--cluster", folder)
+    busy = psutil.Process(*wait_until(lambda: paced.pids("pc")))
+    for process in (busy.parent(), worker):  # A terminal signals both.
+        process.send_signal(signal.SIGINT)
+    assert worker.wait(60) == 0
+    assert worker.said().splitlines()[1:] == []
+    wait_until(lambda: is_gone(busy))

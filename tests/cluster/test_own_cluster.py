@@ -1,0 +1,69 @@
+"""A `LocalCluster` that the user has made, and goes on using."""
+
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from distributed import Client, LocalCluster
+
+import pipeline
+from pipeline.job.cluster import placement
+from support import SHOP_SPEC, stored_rows, wait_until
+
+
+@pytest.fixture
+def cluster():
+    local = dict.fromkeys(["dashboard_address", "worker_dashboard_address"], "127.0.0.1:0")
+    with LocalCluster(
+        n_workers=0,
+        threads_per_worker=1,
+        processes=False,
+        protocol="tcp",
+        host="127.0.0.1",
+        **local,
+    ) as cluster:
+        yield cluster
+
+
+def test_two_runs_share_a_cluster_that_is_given_without_a_client(cluster, shop, tmp_path):
+    def run(selector):
+        pipeline.run(shop, tmp_path / selector, {"fields": {"v": selector}}, client=cluster)
+        return stored_rows(tmp_path / selector)[0]["v"]
+
+    cluster.scale(1)
+    with ThreadPoolExecutor() as threads:
+        assert list(threads.map(run, ["h1", "p"])) == ["Item 0", "0"]
+
+
+def test_an_adaptive_cluster_grows_for_a_run_and_shrinks_after_it(cluster, shop, out, tmp_path):
+    (present := tmp_path / "present").mkdir()
+
+    def wait_for_a_second_worker(_):
+        import os
+
+        (present / str(os.getpid())).touch()
+        while len(os.listdir(present)) < 2:
+            time.sleep(0.02)
+        return "done"
+
+    cluster.adapt(minimum=0, maximum=2, interval="100ms")
+    with Client(cluster) as client:
+        spec = pipeline.Spec({"v": wait_for_a_second_worker})
+        assert pipeline.run(shop, out, spec, client=client).rows == 24
+        wait_until(lambda: not cluster.workers)
+
+
+def test_tasks_that_keep_failing_end_the_run(cluster, shop, out, monkeypatch):
+    monkeypatch.setattr(placement, "_RECHECK_SECONDS", 0.01)
+    monkeypatch.setattr("pipeline.job.dispatch._MAX_DEATHS_OUTSIDE_PAGES", 2)
+    cluster.scale(1)
+    with Client(cluster) as client:
+        client.wait_for_workers(1)
+        client.run(lambda dask_worker: dask_worker.executors["default"].shutdown())
+        with pytest.raises(pipeline.RunError, match="its Dask task failed with RuntimeError"):
+            pipeline.run(shop, out, SHOP_SPEC, client=client)
+
+
+def test_what_is_no_cluster_is_refused(shop, out):
+    with pytest.raises(pipeline.UsageError, match="Pass a Dask client"):
+        pipeline.run(shop, out, SHOP_SPEC, client=4)
