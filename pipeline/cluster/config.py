@@ -120,7 +120,7 @@ def as_host(value: object) -> str:
     try:
         is_good = not ipaddress.ip_address(host).is_unspecified
     except ValueError:
-        is_good = bool(re.fullmatch(r"[\w-]+(\.[\w-]+)*\.?", host))
+        is_good = bool(re.fullmatch(r"(?![\d.]+$)[\w-]+(\.[\w-]+)*\.?", host))
     if not is_good:
         raise SpecError(
             f'is "{host}". Give the name or address by which other machines reach the '

@@ -3,13 +3,14 @@
 import logging
 import os
 import re
+import threading
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 import dask.config
-from distributed import Client, LocalCluster
+from distributed import Client, Scheduler, SpecCluster, Worker
 from distributed.comm import inproc
 from distributed.deploy.cluster import Cluster
 from distributed.utils import silence_logging_cmgr
@@ -25,7 +26,10 @@ _LOCAL_SETTINGS = {
     "distributed.worker.profile.enabled": False,
     # A laptop that wakes up must not find its only worker declared dead.
     "distributed.scheduler.worker-ttl": None,
+    "temporary-directory": None,
 }
+# Dask's settings belong to the whole process, and runs may start in several threads.
+_changing_settings = threading.Lock()
 
 
 class _Client(Client):
@@ -87,8 +91,26 @@ def why_unreachable(address: str, error: BaseException) -> str:
 
 @contextmanager
 def local_client(workers: int) -> Iterator[Client]:
-    """A client for a new cluster on this machine."""
-    with _local_cluster(workers) as cluster, Client(cluster, set_as_default=False) as client:
+    """A client for a new cluster inside this process, whose threads each drive one guarded process.
+
+    It starts in milliseconds, needs no `__main__` guard, and takes tasks on no port.
+    """
+    # Dask would otherwise look up a route to the internet, only to name in-process addresses.
+    inproc.global_manager._ip = inproc.global_manager._ip or LOOPBACK
+    node = {"protocol": "inproc://", "dashboard": False, "dashboard_address": f"{LOOPBACK}:0"}
+    # The user's own Dask settings are meant for real clusters, and can stop or hang this one.
+    defaults = {"distributed": dask.config.merge(*dask.config.defaults)["distributed"]}
+    with ExitStack() as stack:
+        with _changing_settings, dask.config.set(defaults | _LOCAL_SETTINGS):
+            cluster = SpecCluster(
+                scheduler={"cls": Scheduler, "options": node},
+                workers={
+                    0: {"cls": Worker, "options": node | {"nthreads": workers, "memory_limit": 0}}
+                },
+                silence_logs=logging.CRITICAL,
+            )
+            stack.enter_context(cluster)
+            client = stack.enter_context(Client(cluster, set_as_default=False))
         yield client
 
 
@@ -112,23 +134,3 @@ def remote_client(cluster: Client | Cluster | str | os.PathLike[str]) -> Iterato
         finally:
             with suppress(OSError):  # A scheduler that is cut off must not hold up the exit.
                 client.close(timeout=2)
-
-
-def _local_cluster(workers: int) -> LocalCluster:
-    """A cluster inside this process, whose threads each drive one guarded process.
-
-    It starts in milliseconds, needs no `__main__` guard, and takes tasks on no port.
-    """
-    # Dask would otherwise look up a route to the internet, only to name in-process addresses.
-    inproc.global_manager._ip = inproc.global_manager._ip or LOOPBACK
-    with dask.config.set(_LOCAL_SETTINGS):
-        return LocalCluster(
-            processes=False,
-            n_workers=1,
-            threads_per_worker=workers,
-            memory_limit=0,
-            dashboard_address=None,
-            scheduler_kwargs={"dashboard": False, "dashboard_address": f"{LOOPBACK}:0"},
-            worker_dashboard_address=f"{LOOPBACK}:0",
-            silence_logs=logging.CRITICAL,
-        )

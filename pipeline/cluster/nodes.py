@@ -47,9 +47,13 @@ import logging, signal
 # Ctrl-C reaches every process in the terminal. The nanny stops its worker in good order.
 signal.signal(signal.SIGINT, lambda *_: None)
 
-# Losing the scheduler is routine here, and needs no traceback.
+# Stopping in mid-batch and losing the scheduler are routine here, and need no traceback.
 logging.getLogger("distributed").setLevel(logging.WARNING)
-for name, words in (("worker", "during heartbeat"), ("nanny", "died unexpectedly")):
+for name, words in (
+    ("worker", "during heartbeat"),
+    ("worker.state_machine", "ended with CancelledError"),
+    ("nanny", "died unexpectedly"),
+):
     logging.getLogger(f"distributed.{name}").addFilter(lambda r, w=words: w not in str(r.msg))
 """
 

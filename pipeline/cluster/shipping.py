@@ -1,5 +1,6 @@
 """The code that a run sends to its workers: this package, and the user's own modules."""
 
+import functools
 import hashlib
 import inspect
 import io
@@ -16,6 +17,7 @@ from pipeline.spec.code import user_modules
 _PACKAGE = Path(__file__).parents[1]
 
 
+@functools.cache
 def package_archive() -> dict[str, bytes]:
     """This package as a zip, by its digest."""
     files = (f for f in _PACKAGE.rglob("*") if f.is_file() and f.parent.name != "__pycache__")

@@ -30,7 +30,9 @@ def test_init_never_replaces_a_key(folder):
     assert "already holds a cluster" in result.stderr
 
 
-@pytest.mark.parametrize("host", ["0.0.0.0", "tls://pc:8786", "pc:8786", "a'\nport: 1", " "])
+@pytest.mark.parametrize(
+    "host", ["0.0.0.0", "10.1.1.300", "tls://pc:8786", "pc:8786", "a'\nport: 1", " "]
+)
 def test_a_host_that_no_one_could_reach_is_refused(tmp_path, host):
     with pytest.raises(UsageError, match="--host"):
         config.create(tmp_path / "c", host)

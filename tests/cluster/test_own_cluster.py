@@ -1,8 +1,11 @@
 """A `LocalCluster` that the user has made, and goes on using."""
 
+import copy
+import os
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import dask.config
 import pytest
 from distributed import Client, LocalCluster
 
@@ -39,8 +42,6 @@ def test_an_adaptive_cluster_grows_for_a_run_and_shrinks_after_it(cluster, shop,
     (present := tmp_path / "present").mkdir()
 
     def wait_for_a_second_worker(_):
-        import os
-
         (present / str(os.getpid())).touch()
         while len(os.listdir(present)) < 2:
             time.sleep(0.02)
@@ -67,3 +68,20 @@ def test_tasks_that_keep_failing_end_the_run(cluster, shop, out, monkeypatch):
 def test_what_is_no_cluster_is_refused(shop, out):
     with pytest.raises(pipeline.UsageError, match="Pass a Dask client"):
         pipeline.run(shop, out, SHOP_SPEC, client=4)
+
+
+def test_settings_for_real_clusters_do_not_touch_a_local_run(shop, tmp_path):
+    def run(name):
+        return pipeline.run(shop, tmp_path / name, SHOP_SPEC, workers=1).rows
+
+    settings = {
+        "distributed.comm.require-encryption": True,
+        "distributed.worker.preload": ["absent"],
+        "distributed.client.preload": ["absent"],
+        "distributed.worker.lifetime.duration": "1ms",
+        "temporary-directory": str(shop / "d0" / "p0.html"),
+    }
+    with dask.config.set(settings), ThreadPoolExecutor() as threads:
+        before = copy.deepcopy(dask.config.config)
+        assert list(threads.map(run, "abc")) == [24] * 3
+        assert dask.config.config == before
