@@ -32,7 +32,8 @@ class _Source:
 
     spec: object
     """A reload replaces it."""
-    digest: bytes
+    digest: bytes | None
+    """None if the file had already been edited since the import."""
     constants: dict[str, object]
     computed: set[str]
     has_star_import: bool
@@ -49,13 +50,13 @@ def values(name: str, path: Path, keys: Iterable[str]) -> dict[str, object]:
         return {}
     source = _sources.get(name)
     if source is None or source.spec is not module.__spec__:
-        source = _sources[name] = _read(path, module.__spec__)
+        source = _sources[name] = _read(module, path)
     live = vars(module)
     found = {k: live[k] for k in sorted(live.keys() & keys) if _is_assigned(k, live[k], source)}
     if found and modules.file_digest(path) != source.digest:
         raise SpecError(
-            f"{path} was edited after its import, and {name}.{min(found)} has also changed in "
-            f"this process. Call importlib.reload({name}), and set the values that you need again."
+            f"{path} was edited after its import, and {name}.{min(found)} now has two values. "
+            f"Call importlib.reload({name}), and assign the values that you need again."
         )
     return found
 
@@ -89,7 +90,15 @@ def _can_be_sent(value: object) -> bool:
     return True
 
 
-def _read(path: Path, spec: object) -> _Source:
+def _was_edited_since_import(module: types.ModuleType, path: Path) -> bool:
+    """An import leaves a compiled file that is no older than the source."""
+    compiled = module.__spec__ and module.__spec__.cached
+    if sys.dont_write_bytecode or not compiled or not Path(compiled).exists():
+        return False
+    return Path(compiled).stat().st_mtime < path.stat().st_mtime
+
+
+def _read(module: types.ModuleType, path: Path) -> _Source:
     tree = modules.syntax(path)
     stores = {
         (step.argval, step.positions)
@@ -111,8 +120,8 @@ def _read(path: Path, spec: object) -> _Source:
                     constants[name] = eval(code, {"__builtins__": _CONSTRUCTORS})
     nodes = list(ast.walk(tree))
     return _Source(
-        spec,
-        modules.file_digest(path),
+        module.__spec__,
+        None if _was_edited_since_import(module, path) else modules.file_digest(path),
         constants,
         computed=times_set.keys() - constants.keys(),
         has_star_import=any(isinstance(node, ast.alias) and node.name == "*" for node in nodes),

@@ -1,4 +1,5 @@
 import importlib
+import os
 import subprocess
 import sys
 
@@ -164,6 +165,18 @@ def test_an_edit_needs_no_reload_unless_values_were_also_assigned(load, tmp_path
     rates.RATE = 2
     with pytest.raises(pipeline.SpecError, match=r"rates\.RATE .* importlib\.reload\(rates\)"):
         value_of(rates.label, shop)
+
+
+def test_a_constant_edited_before_the_first_use_is_not_taken_for_assigned(
+    load, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(sys, "dont_write_bytecode", False)
+    rates = load("rates", RATES)
+    os.utime(rates.__spec__.cached, (0, 0))
+    write_files(tmp_path, {"rates.py": RATES.replace('"kg"', '"tons"')})
+    with pytest.raises(pipeline.SpecError, match=r"rates\._unit now has two values"):
+        code.describe(rates.label)
+    assert code.describe(importlib.reload(rates).label)
 
 
 def test_a_function_added_to_an_imported_module_is_found(load, tmp_path):
