@@ -1,14 +1,10 @@
 """The page being read, and what is worked out once for all of its fields."""
 
-import re
 from collections.abc import Callable
 from typing import Any
 
 from pipeline.extraction.engine import Engine, RawNode, markup_of
-from pipeline.extraction.shortcuts import Unsure
 from pipeline.page import Page
-
-_BASE_TAG = re.compile(rb"<[bB][aA][sS][eE][\s/]")
 
 
 class Context:
@@ -39,16 +35,7 @@ class Context:
 
     @property
     def base(self) -> str | None:
-        if self.memo.get(_BASE_TAG) is False:
-            return None
-        try:
-            return self._declared("base[href]", "href")
-        except Unsure:
-            # Only part of the page is parsed. Its bytes can rule a <base> out, unless in UTF-16.
-            if _BASE_TAG.search(self.page.body) or b"\0" in self.page.body[:1000]:
-                raise
-            self.memo[_BASE_TAG] = False
-            return None
+        return self._declared("base[href]", "href")
 
     @property
     def canonical(self) -> str | None:

@@ -11,7 +11,7 @@ from pipeline.extraction.query import Reader, Reading
 from pipeline.extraction.text import UNSEEN
 
 _PSEUDO = re.compile(
-    r"""(?P<css>.*?)(?:(?P<text>::text)|::attr\(\s*["']?(?P<name>.+?)["']?\s*\))?""", re.S
+    r"""(?P<css>.*?)(?:(?P<text>::text)|::attr\(\s*["']?(?P<name>.+?)["']?\s*\))?""", re.S | re.I
 )
 _COMBINATORS = (">", "+", "~")
 
@@ -27,14 +27,14 @@ class CssQuery:
         endings = {(text, name, _is_deep(css, text or bool(name))) for css, text, name in parts}
         self.text, name, self.deep = min(endings, key=str)
         self.attribute = name and name.replace("\\", "")
-        bases = [_base(css, self.deep) for css, _, _ in parts]
+        bases = [_base(css, self.deep, text or bool(name)) for css, text, name in parts]
         self.css = ", ".join(bases)
         self.gives_elements = not any(text or name for _, text, name in parts)
         self.is_scope = self.css == ":scope"
         masked = syntax.unquoted(self.css, css=True)
         # What neither parser's CSS has, XPath has.
         self.is_mixed = len(endings) > 1
-        self.via_xpath = ":contains(" in masked or any(
+        self.via_xpath = bool(re.search(r":contains\(|!=", masked, re.I)) or any(
             re.match(r":scope(\s*[+~]|[^\s>])", base) for base in bases
         )
         self.needs_turbo = (
@@ -119,8 +119,10 @@ def _is_deep(css: str, has_pseudo: bool) -> bool:
     return has_pseudo and is_open
 
 
-def _base(css: str, deep: bool) -> str:
+def _base(css: str, deep: bool, has_pseudo: bool) -> str:
     css = (css.removesuffix("*").strip() or ":scope") if deep else css.strip()
+    if css.endswith(_COMBINATORS) and has_pseudo:  # `p > ::text` is `p > *::text`.
+        css += " *"
     return f":scope {css}" if css.startswith(_COMBINATORS) else css
 
 

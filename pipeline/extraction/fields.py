@@ -11,7 +11,7 @@ from pipeline.extraction.context import Context, Getter
 from pipeline.extraction.engine import Engine
 from pipeline.extraction.query import Query, Reader, Reading, text_reading
 from pipeline.extraction.selector import compile_selector, ignores_row
-from pipeline.extraction.text import price_text
+from pipeline.extraction.text import number_text
 from pipeline.spec.model import Field, Spec
 from pipeline.values.mentions import Mentions
 
@@ -166,8 +166,8 @@ def _notation(field: Field) -> type[str] | None:
 def _reading(field: Field, engine: Engine) -> Reading:
     if field.type == "html":
         return Reading(engine.html, field.raw)
-    if field.type == "price" and not field.raw:
-        return Reading(partial(price_text, engine))
+    if field.type in values.NUMBER_TYPES and not field.raw:
+        return Reading(partial(number_text, engine, field.type == "price"))
     # Collapsing white space would change the strings inside JSON.
     return text_reading(engine, field.raw or field.type == "json")
 

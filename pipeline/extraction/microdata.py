@@ -4,8 +4,8 @@ from collections.abc import Hashable
 from typing import Any
 
 from pipeline.extraction.engine import Engine, RawNode
-from pipeline.extraction.text import collapse, price_text
-from pipeline.values import MachineText
+from pipeline.extraction.text import collapse, number_text
+from pipeline.values import NUMBER_TYPES, MachineText
 
 _VALUE_ATTRIBUTES = {
     **dict.fromkeys(("a", "area", "link"), "href"),
@@ -25,7 +25,7 @@ class Property:
         self.engine = engine
         self.node = node
 
-    def value(self, raw: bool = False, is_price: bool = False) -> str:
+    def value(self, raw: bool = False, kind: str = "str") -> str:
         """An attribute's value, which is for programs, or else the text, which is for people."""
         engine, node = self.engine, self.node
         found = engine.attribute(node, "content")
@@ -35,7 +35,9 @@ class Property:
             return MachineText(found if raw else collapse(found))
         if raw:
             return engine.text_content(node)
-        return price_text(engine, node) if is_price else engine.text(node)
+        if kind in NUMBER_TYPES:
+            return number_text(engine, kind == "price", node)
+        return engine.text(node)
 
 
 def read_items(engine: Engine, scope: RawNode, scoped: bool) -> list[Any]:

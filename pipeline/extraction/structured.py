@@ -71,7 +71,7 @@ class Graph:
                 keys = _AS_URL if kind == "url" else _AS_TEXT
                 value = next((v for key in keys for v in self.follow([value], [key])), value)
         if type(value) is Property:
-            return value.value(raw, kind == "price")
+            return value.value(raw, kind)
         if type(value) is not str:
             return value
         if "&" in value and not raw:

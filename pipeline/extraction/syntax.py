@@ -3,7 +3,7 @@
 import re
 
 _QUOTED = re.compile(r""""[^"]*"|'[^']*'|\\.""")
-_CSS_QUOTED = re.compile(r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|\\.""")
+_CSS_QUOTED = re.compile(r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|\\[0-9a-fA-F]{1,6} ?|\\.""")
 _AXES = re.compile(
     r"\b(ancestor|descendant|following|preceding|parent|child|self|attribute)[\w-]*::"
 )
@@ -37,7 +37,7 @@ def is_xpath(selector: str) -> bool:
     """Whether the selector has syntax that only XPath has."""
     selector = selector.strip()
     return bool(
-        re.match(r"""[/(@"']|\.(\.|/|\[|$)|[\w-]+\s*\(""", selector)
+        re.match(r"""[/(@"']|\.(\.|/|\[|$)|(re:)?[\w-]+\s*\(""", selector)
         or "/" in top_level(selector)
         or _AXES.search(top_level(selector))
         or re.search(r"\[\s*(@|\d|\.|[\w-]+\()", unquoted(selector))

@@ -15,8 +15,16 @@ _BLOCKS = frozenset({
     "plaintext", "pre", "search", "section", "summary", "table", "tbody", "td", "tfoot", "th",
     "thead", "title", "tr", "ul", "xmp",
 })  # fmt: skip
-_THREE_DIGITS = re.compile(r"\d{3}")
-_RAISED_CENTS = re.compile(r"(\d[\d.,]*)(?<=\d)\0+(?=\d\d(?!\0*[\d.,]))")
+# Noncharacters, which mark the edges of elements in a text.
+_EDGE, _RAISED, _STRUCK = "\ufdd0", "\ufdd1", "\ufdd2"
+_MARKS = {"sup": _RAISED, "sub": _STRUCK, "del": _STRUCK, "s": _STRUCK, "strike": _STRUCK}
+_ANY_MARK = "[\ufdd0-\ufdd2]"
+_TOUCHING_DIGITS = re.compile(r"\d ?\d")
+# Digits on both sides of an edge. Only raised ones may stand off by a space.
+_SEAM = re.compile(
+    rf"(?<![\d.,])(?P<left>\d[\d.,]*+)(?<=\d)"
+    rf"(?P<edges>{_ANY_MARK}++|{_EDGE}*+ {_EDGE}*+{_RAISED}{_EDGE}*+)(?=(?P<right>\d[\d.,]*))"
+)
 
 
 def collapse(text: str) -> str:
@@ -41,18 +49,29 @@ def visible_text(node: RawNode, children: Callable[[RawNode], list[RawNode | str
     return collapse("".join(pieces))
 
 
-def price_text(engine: Engine, node: RawNode) -> str:
-    """The text of a price. `19<sup>99</sup>` is 19.99, where the plain text would be 1999."""
+def number_text(engine: Engine, is_price: bool, node: RawNode) -> str:
+    """The text of a number, in which `10<sup>3</sup>` and `<s>20</s>15` are not run together.
+
+    In a price, `19<sup>99</sup>` is 19.99.
+    """
     text = engine.text(node)
-    if not _THREE_DIGITS.search(text):
+    if not _TOUCHING_DIGITS.search(text) or len(inside := engine.children(node)) == 0:
+        return text
+    if len(inside) == 1 and type(inside[0]) is str:
         return text
 
     def marked(parent: RawNode) -> list[RawNode | str]:
-        # A parser leaves no NUL in text, so one can mark where an element starts.
-        return engine.children(parent) if parent is node else ["\0", *engine.children(parent)]
+        if parent is node:
+            return inside
+        mark = _MARKS.get(parent.tag, _EDGE)
+        return [mark, *engine.children(parent), mark]
 
-    def with_mark(whole: re.Match[str]) -> str:
-        return whole[1] + ("," if "." in whole[1] else ".")
+    def joined(seam: re.Match[str]) -> str:
+        left, edges, right = seam["left"], seam["edges"], seam["right"].rstrip(".,")
+        if is_price and len(right) == 2 and _STRUCK not in edges:
+            return left + ("," if "." in left else ".")
+        # Some shops give each digit, or each group of three, an element of its own.
+        is_part = len(left) == len(right) == 1 or (len(left) < 3 and re.match(r"\d{3}\b", right))
+        return left if not edges.strip(_EDGE) and (is_part or not is_price) else f"{left} | "
 
-    joined, count = _RAISED_CENTS.subn(with_mark, visible_text(node, marked))
-    return collapse(joined.replace("\0", "")) if count else text
+    return collapse(re.sub(_ANY_MARK, "", _SEAM.sub(joined, visible_text(node, marked))))

@@ -1,5 +1,6 @@
 """CSS that turbohtml's own matcher cannot answer, as XPath."""
 
+import functools
 import re
 from collections.abc import Callable
 
@@ -37,17 +38,11 @@ def finder(css: str, scoped: bool) -> Callable[[RawNode], list[RawNode]]:
     evaluate = as_query(css, scoped and is_relative).evaluate
     if is_relative or not scoped:
         return evaluate
-    below: dict[RawNode, list[RawNode]] = {}
+    in_page = functools.lru_cache(maxsize=1)(lambda document: set(evaluate(document)))
 
     def in_row(row: RawNode) -> list[RawNode]:
-        document = [row, *row.ancestors][-1]
-        if document not in below:
-            below.clear()
-            below[document] = []
-            for match in evaluate(document):
-                for ancestor in match.ancestors:
-                    below.setdefault(ancestor, []).append(match)
-        return below.get(row, [])
+        matches = in_page([row, *row.ancestors][-1])
+        return [element for element in row.select("*") if element in matches]
 
     return in_row
 

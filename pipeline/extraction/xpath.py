@@ -19,6 +19,8 @@ _BY_ATTRIBUTE = re.compile(
     rf"(?P<relative>\.)?//\*\[(?:@(?P<name>[a-z][a-z-]*) ?= ?(?P<value>{_LITERAL})"
     rf"|contains\(@(?P<within>[a-z][a-z-]*), ?(?P<part>{_LITERAL})\))\](?P<rest>(?:/.+)?)"
 )
+# A literal is matched whole, so that nothing inside one is taken for a call.
+_HAS_CLASS = re.compile(rf""""[^"]*"|'[^']*'|has-class\((?P<names>(?:\s*{_LITERAL}\s*,?)+)\)""")
 _NODE_TYPES = {"node", "text", "comment", "processing-instruction"}
 _STEP_PREFIXES = {"/", "//", "@", "::"}
 
@@ -65,15 +67,27 @@ def compile_xpath(expression: str, html_names: bool = True) -> Callable[[RawNode
     With `html_names`, element names match HTML elements only and in any case, as in a browser.
     """
     try:
-        blank = turbohtml.parse("")
-        turbohtml.XPath(expression)(blank)
-        _check_calls(expression, blank)
-        return _narrowed("".join(_respelt(expression, html_names)))
-    except (ValueError, TypeError) as error:
+        blank, standard = turbohtml.parse(""), _without_has_class(expression)
+        turbohtml.XPath(standard)(blank)
+        _check_calls(standard, blank)
+        return _narrowed("".join(_respelt(standard, html_names)))
+    except (ValueError, TypeError, re.error) as error:
         reason = str(error).removeprefix("xpath: ")
         raise SpecError(
             f"has the invalid XPath `{expression}`: {reason}. Write XPath 1.0."
         ) from None
+
+
+def _without_has_class(expression: str) -> str:
+    """Scrapy's `has-class("a", "b")` in XPath 1.0."""
+
+    def spelt_out(call: re.Match[str]) -> str:
+        classes = 'concat(" ", normalize-space(@class), " ")'
+        names = re.findall(_LITERAL, call["names"] or "")
+        tests = " and ".join(f'contains({classes}, " {name[1:-1]} ")' for name in names)
+        return f"({tests})" if names else call[0]
+
+    return _HAS_CLASS.sub(spelt_out, expression)
 
 
 def _narrowed(expression: str) -> Callable[[RawNode], Any]:
@@ -127,6 +141,8 @@ def _check_calls(expression: str, blank: RawNode) -> None:
             calls.append((function, ["."]))
         elif token.text == ",":
             calls[-1][1].append(".")
+        elif token.previous == "," and token.text[0] in "\"'":
+            calls[-1][1][-1] = token.text  # It may be a regular expression.
         elif token.text == ")":
             name, arguments = calls.pop()
             if name and name not in _NODE_TYPES:
@@ -141,11 +157,9 @@ def selects_text_nodes(expression: str) -> bool:
 
 def selects_elements(expression: str) -> bool:
     """Whether the expression gives nodes, and does not end in an attribute."""
-    last = [token for token in _tokens(expression) if token.role != "value" and not token.depth][
-        -1:
-    ]
-    is_node_set = isinstance(turbohtml.parse("").xpath(expression), list)
-    return is_node_set and not any(token.role == "attribute" for token in last)
+    steps = [token for token in _tokens(expression) if token.role != "value" and not token.depth]
+    is_node_set = isinstance(turbohtml.parse("").xpath(_without_has_class(expression)), list)
+    return is_node_set and not (steps and steps[-1].role == "attribute")
 
 
 def ignores_context(expression: str) -> bool:
@@ -157,10 +171,6 @@ def ignores_context(expression: str) -> bool:
         if token.depth or token.after_operand or token.previous in _STEP_PREFIXES:
             continue
         absolute |= token.text in ("/", "//")
-        relative |= token.role in ("element", "axis") or token.text in (
-            ".",
-            "..",
-            "@",
-            *_NODE_TYPES,
-        )
+        is_step = token.text in (".", "..", "@") or token.text in _NODE_TYPES
+        relative |= is_step or token.role in ("element", "axis")
     return absolute and not relative

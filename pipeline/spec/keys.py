@@ -85,6 +85,7 @@ def _as_format(value: object) -> str:
 
     if (format := as_text(value)) in EPOCH_FORMATS:
         return format
+    format = format.replace("%-", "%")  # As in %-d. strptime reads unpadded numbers anyway.
     directives = re.findall("%(.?)", format.replace("%%", ""))
     has_year = not {"Y", "y", "G"}.isdisjoint(directives)
     is_known = set(directives) <= set("aAbBdfGHIjmMpSuUVwWyYz")
@@ -93,6 +94,13 @@ def _as_format(value: object) -> str:
             f'"{format}" is not a date format with a year. Write it like "%d.%m.%Y %H:%M", '
             "with %z for a UTC offset, or write unix or unix_ms."
         )
+    # strptime would pass over these without a word.
+    if "p" in directives and "I" not in directives:
+        raise SpecError(f'"{format}" has %p, which needs a 12-hour clock. Write %I for the hour.')
+    if "I" in directives and "p" not in directives:
+        raise SpecError(f'"{format}" has %I without AM or PM. Add %p, or write %H for the hour.')
+    if set(directives) & set("UVW") and not set(directives) & set("aAuwdj"):
+        raise SpecError(f'"{format}" has a week but no day. Add the weekday, as %a or %u.')
     return format
 
 

@@ -8,7 +8,7 @@ from datetime import UTC, date, datetime, time, timedelta
 from typing import TYPE_CHECKING
 
 from pipeline.values import zones
-from pipeline.values.locales import calendar_names, date_order, fold
+from pipeline.values.locales import calendar_names, date_marks, date_order, date_words, fold
 from pipeline.values.notation import ASK_FOR_LOCALE, Surroundings, locale_for, plain
 
 if TYPE_CHECKING:
@@ -17,19 +17,27 @@ if TYPE_CHECKING:
 EPOCH_FORMATS = {"unix": 1, "unix_ms": 1000}
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MAX_LENGTH = 300
-_ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d.*)?|\d{8}(?:T.*)?", re.A)
+_ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d.*)?|(?:19|20)\d{6}(?:T.*)?", re.A)
+# ISO 8601 would read the end of `10:00-11:00` as a zone.
+_SPAN = re.compile(r" (\d\d:\d\d)-(\d\d:\d\d)$")
 _FIGURES = re.compile(
     r"(?<!\d)(\d{4}|\d\d?) ?(?:([./-]) ?(\d\d?) ?\2|[年년] ?(\d\d?) ?[月월]) ?(\d{4}|\d\d?)(?!\d)"
 )
 _CLOCK = re.compile(r"(?<![\d+])(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d+))?)?(?!\d)")
 # These could be part of a date, so they are looked for once the date is taken out.
 _OTHER_CLOCK = re.compile(
-    r"(?<![\d+])(\d\d?)(?:(?:\.| ?(?:[h時时点시]|นาฬิกา) ?)(\d\d?)"
+    r"(?<![\d+$€£])(\d\d?)(?:(?:\.(?=\d\d)| ?(?:[h時时点시]|นาฬิกา) ?)(\d\d?)"
     r"(?:(?:\.| ?(?:min|分|분|นาที) ?)(\d\d?))?(?!\d)"
     r"|(?= ?(?:[ap]\.? ?m|h|uhr)\b|[時时点시]))()"
 )
 _TWO_NUMBERS = re.compile(r"\d\D+\d")
-_NOON = re.compile(r"(?<!:\d\d )\b(?:12 )?[Nn]oon\b")
+_IN_WORDS = [
+    (re.compile(r"(?<!:\d\d )\b(?:12 )?[Nn]oon\b"), "12:00"),
+    (re.compile(r"(?<=\d[時时点])半"), "30"),
+    (re.compile(r"(?<=:\d\d)([ap])\b(?!\.)"), r"\1m"),
+]
+_ERA = re.compile("令和|平成|昭和|民國|民国")
+_OTHER_CALENDAR = "not in the Gregorian calendar; convert it with a `function`"
 _Reading = tuple[datetime, Callable[[], str | None] | None]
 _NOT_A_DATE = "not one date with day, month and year; set `locale` or `format`, or use `regex`"
 
@@ -83,6 +91,8 @@ def _read(value: object, around: Surroundings, stated: str | None, format: str |
         with suppress(ValueError, OverflowError):
             return _by_format(text, format, stated, around), None
     if _ISO.fullmatch(text) and not (format and text.isdigit()):
+        if (span := _SPAN.search(text)) and span[1] < span[2]:
+            raise ValueError("ambiguous: may be a span of time; pick one with `regex`")
         with suppress(ValueError):
             return datetime.fromisoformat(text), None
     if format:
@@ -102,44 +112,69 @@ def _by_format(text: str, format: str, stated: str | None, around: Surroundings)
             if name := names.regex.search(fold(text)):
                 meaning = int(names.meanings[name[0]])
                 figure = f"{meaning:02}" if kind == "months" else str((meaning + 1) % 7)
-                text = text[: name.start()] + figure + text[name.end() :].removeprefix(".")
-                format = re.sub(rf"{directives}\.?", number, format)
-    return datetime.strptime(text, plain(format))
+                rest = text[name.end() :].removeprefix(".")
+                text = f"{text[: name.start()]}<{figure}>{rest}"
+                format = re.sub(rf"{directives}\.?", f"<{number}>", format)
+    moment = datetime.strptime(text, plain(format))
+    says_utc = moment.tzinfo is None and re.search(r"(?<![A-Y])(Z|UTC|GMT)\b", format)
+    return moment.replace(tzinfo=UTC) if says_utc else moment
 
 
 def _by_locale(text: str, locale: "Locale | None", is_stated: bool) -> _Reading:
-    text = _NOON.sub("12:00", text)
+    for words, figures in _IN_WORDS:
+        text = words.sub(figures, text)
+    # Each part that is read is blanked out of `rest`, and no figure may be left over.
     rest, zone = fold(text), None
     if clock := _CLOCK.search(rest):
-        rest = _without(rest, clock)
-        zone = zones.written_after(text, clock.end())
-    found, named = _FIGURES.search(rest), None
-    # Without a long year, the figures may be a time: 10.30.00.
-    if not found or 4 not in (len(found[1]), len(found[5])):
-        named = next(filter(None, (form.search(rest) for form in _named_forms(locale))), None)
-    if named:
-        found, year, day = named, _full_year(named["year"]), int(named["day"])
-        month = int(calendar_names(locale, "months").meanings[named["month"]])
-    elif found:
-        year, month, day = _in_figures(found, locale, is_stated)
-    else:
-        raise ValueError(_NOT_A_DATE)
+        rest, zone = _without_time(text, rest, clock, locale)
+    found, (year, month, day) = _find_date(rest, locale, is_stated)
     rest = _without(rest, found, filler="|")
     if not clock and (clock := _OTHER_CLOCK.search(rest)):
-        rest = _without(rest, clock)
-        zone = zones.written_after(text, clock.end())
-    if zone:
-        rest = _without(rest, zone, group=1)
+        rest, zone = _without_time(text, rest, clock, locale)
     if re.search(r"\d", rest):
         raise ValueError(_NOT_A_DATE)
     language = locale.language if locale else None
-    if (language == "th" and year > 2400) or (language in ("fa", "ar") and year < 1600):
-        raise ValueError("not in the Gregorian calendar; convert it with a `function`")
+    has_short_year = str(year) not in found[0] and found[0].isascii()
+    if (
+        _ERA.search(text)
+        or (language == "th" and year > 2400)
+        or (language in ("fa", "ar") and year < 1600)
+        or (language in ("th", "fa") and has_short_year)
+    ):
+        raise ValueError(_OTHER_CALENDAR)
     try:
         moment = datetime(year, month, day, *(_time_of_day(clock, rest, locale) if clock else ()))
     except ValueError:
         raise ValueError("no such day or time") from None
-    return moment, lambda: zone[1] if zone else zones.named_among(rest, locale)
+    return moment, lambda: zone or zones.named_among(rest, text, locale)
+
+
+def _without_time(
+    text: str, rest: str, clock: re.Match[str], locale: "Locale | None"
+) -> tuple[str, str | None]:
+    """`rest` less the time and the zone that follows it, and that zone."""
+    rest, zone = _without(rest, clock), zones.written_after(text, clock.end())
+    if not zone or fold(zone[1]) in calendar_names(locale, "months").meanings:
+        return rest, None
+    return _without(rest, zone, group=1), zone[1]
+
+
+def _find_date(
+    text: str, locale: "Locale | None", is_stated: bool
+) -> tuple[re.Match[str], tuple[int, int, int]]:
+    """Where the date is, and its year, month and day."""
+    figures = _FIGURES.search(text)
+    # Without a long year, the figures may be a time: 10.30.00.
+    if not figures or 4 not in (len(figures[1]), len(figures[5])):
+        months = calendar_names(locale, "months")
+        masked, count = months.regex.subn(lambda name: "M" * len(name[0]), text)
+        for form in _named_forms(locale) if count else ():
+            named = form.search(masked)
+            if named and (month := months.meanings.get(text[slice(*named.span("month"))])):
+                return named, (_full_year(named["year"]), int(month), int(named["day"]))
+    if not figures:
+        raise ValueError(_NOT_A_DATE)
+    return figures, _in_figures(figures, locale, is_stated)
 
 
 def _without(text: str, part: re.Match[str], group: int = 0, filler: str = " ") -> str:
@@ -152,9 +187,13 @@ def _in_figures(
 ) -> tuple[int, int, int]:
     first, mark, second, last = found[1], found[2], int(found[3] or found[4]), found[5]
     order = date_order(locale) if locale else None
-    if len(first) == 4 or not mark or (order == "ymd" and len(first) == len(last) == 2):
-        return _full_year(first), second, int(last)
-    if order == "ymd" and len(first) == 2 and len(last) == 1:
+    # Canadians and Swedes put the year first between dashes, but not between other marks.
+    is_year_first = (
+        locale
+        and order == "ymd"
+        and (locale.language in ("ja", "ko", "zh") or str(mark) in date_marks(locale))
+    )
+    if len(first) == 4 or not mark or (is_year_first and len(first) == 2 and len(last) <= 2):
         return _full_year(first), second, int(last)
     # Nobody who puts the month first writes points, so such a page's language is no guide.
     if order not in ("dmy", "mdy") or (order == "mdy" and mark == "." and not is_stated):
@@ -182,12 +221,14 @@ def _full_year(digits: str) -> int:
 
 @functools.cache
 def _named_forms(locale: "Locale | None") -> list[re.Pattern[str]]:
-    month = f"(?P<month>{calendar_names(locale, 'months').pattern})"
+    """Patterns for a date in lower case, in which each letter of a month's name is an M."""
+    month = "(?<!M)(?P<month>M++)"
     day, year = r"(?<!\d)(?P<day>\d\d?)(?!\d)", r"(?<!\d)(?P<year>\d{4})(?!\d)"
-    # Room for `th of`, `de` and the blank that a time leaves, but not for a range's second month.
-    gap = r"(?:[^\d\s]{0,5}\s+){0,2}[^\d\s]{0,5}?"
+    word = "|".join(map(re.escape, date_words(locale)))
+    # Room for `th of`, `de` and the blank that a time leaves, but not for `5 views May 2021`.
+    gap = rf"[^\d\sM]{{0,5}}?[^\w|]*+(?:(?:{word}|[ap]m)[^\w|]*+){{0,2}}"
     forms = [(day, month, year), (month, day, year), (year, month, day), (year, day, month)]
-    short = rf"{day}[ -]?{month}[ -]?(?P<year>\d\d)(?![\d.:])"
+    short = rf"{day}[ -]?{month}[ -]?(?P<year>\d\d)(?![\d.:]| (?!{word})[^\W\d])"
     return [*(re.compile(gap.join(form)) for form in forms), re.compile(short)]
 
 
@@ -197,16 +238,19 @@ def _time_of_day(
     hour, minute, second = (int(part or 0) for part in clock.groups()[:3])
     periods = calendar_names(locale, "day_periods")
     # Only a word that touches the time counts: German has `am` before any date.
-    after, before = rest[clock.end() :].lstrip(), rest[: clock.start()]
+    after, before = re.sub(r"^[ ,)]*(?:uhr )?", "", rest[clock.end() :]), rest[: clock.start()]
     word = periods.regex.match(after)
     if word and word[0] == "am" and after[2:4] == " |" and locale and locale.language == "de":
         word = None
     word = word or next(
         (w for w in periods.regex.finditer(before) if not before[w.end() :].strip(" .")), None
     )
-    if word and 1 <= hour <= 12:
+    if word and hour <= 12:
         period = str(periods.meanings[word[0]])
-        is_late_night = period.startswith("night") and 6 <= hour < 12
-        is_pm = is_late_night or period.startswith(("pm", "noon", "afternoon", "evening"))
+        is_pm = (
+            period.startswith(("pm", "evening"))
+            or (period.startswith(("noon", "afternoon")) and hour not in (10, 11))
+            or (period.startswith("night") and 6 <= hour < 12)
+        )
         hour = hour % 12 + 12 * is_pm
     return hour, minute, second, int((clock[4] or "").ljust(6, "0")[:6])

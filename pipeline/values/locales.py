@@ -8,6 +8,10 @@ if TYPE_CHECKING:
     from babel import Locale
 
 _TAG = re.compile(r"([a-z]{2,3})(?:[-_]([a-z]{4})\b)?(?:[-_]([a-z]{2}|\d{3})\b)?\b", re.I | re.A)
+_ANY_PAGES_PERIODS = {
+    **dict.fromkeys(("am", "a.m", "午前", "上午", "오전"), "am"),
+    **dict.fromkeys(("pm", "p.m", "tonight", "午後", "下午", "오후"), "pm"),
+}
 
 
 @functools.lru_cache(maxsize=512)
@@ -41,29 +45,47 @@ def date_order(locale: "Locale") -> str:
     return "".join(dict.fromkeys(re.findall("[dmy]", pattern)))
 
 
+@functools.cache
+def date_marks(locale: "Locale") -> str:
+    """The marks between the figures of a date."""
+    return re.sub(r"[^./-]", "", locale.date_formats["short"].pattern)
+
+
+@functools.cache
+def date_words(locale: "Locale | None") -> list[str]:
+    """The words that may stand between a date's day, month and year, such as `of` and `de`."""
+    patterns = [form.pattern for form in locale.date_formats.values()] if locale else []
+    literals = " ".join(re.sub(r"'([^']*)'|[A-Za-z]", r" \1", pattern) for pattern in patterns)
+    own = re.findall(r"[^\W\d]+", fold(literals))
+    return sorted({"of", "the", "at", "d", "de", "del", "năm", "ค.ศ", *own})
+
+
 class Names:
     """Words of a calendar, each with its meaning, and a pattern that finds them in lower case."""
 
     def __init__(self, meanings: dict[str, int | str]) -> None:
         self.meanings = meanings
-        longest_first = sorted(meanings, key=len, reverse=True)
-        self.pattern = f"(?:{'|'.join(map(_as_word, longest_first))})"
-        self.regex = re.compile(self.pattern)
+        # Words with the same edges share them, which keeps the pattern quick to compile.
+        groups: dict[tuple[str, str], list[str]] = {}
+        for word in sorted(meanings, key=len, reverse=True):
+            groups.setdefault(_edges(word), []).append(re.escape(word))
+        choices = (f"{start}(?:{'|'.join(words)}){end}" for (start, end), words in groups.items())
+        self.regex = re.compile("|".join(choices))
 
 
 @functools.cache
 def calendar_names(locale: "Locale | None", kind: str) -> Names:
     """The `months`, `days` or `day_periods` of the locale and of English, which any page uses."""
-    meanings: dict[str, int | str] = {}
-    for each in filter(None, (find_locale("en"), find_locale("en_GB"), locale)):
+    meanings: dict[str, int | str] = {"sept": 9} if kind == "months" else {}
+    for each in filter(None, (find_locale("en"), locale)):
         for widths in getattr(each, kind).values():
             for width in ("abbreviated", "wide"):
                 for meaning, name in widths.get(width, {}).items():
-                    word = " ".join(fold(name).split()).rstrip(".")
+                    word = " ".join(fold(name).replace("’", "'").split()).rstrip(".")
                     if not word.isdigit():
                         meanings[word] = meaning
     if kind == "day_periods":
-        meanings |= {"am": "am", "pm": "pm", "a.m": "am", "p.m": "pm"}
+        meanings |= _ANY_PAGES_PERIODS
     return Names(meanings)
 
 
@@ -82,9 +104,9 @@ def fold(text: str) -> str:
     return text.replace("İ", "i").lower().replace("ı", "i")
 
 
-def _as_word(name: str) -> str:
+def _edges(name: str) -> tuple[str, str]:
     # Scripts from Thai onwards put no space between words, and Hebrew joins "in" to the month.
     has_edges = max(name) < "\u0e00"
     before = r"(?<![^\W\d_\u05d1])" if has_edges else r"(?<!\d)" * name[0].isdigit()
     after = r"(?!\d)" if name[-1].isdigit() else r"(?![^\W\d_])" * has_edges
-    return before + re.escape(name) + after
+    return before, after

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
+from itertools import compress, count
 from typing import Any
 
 # Thai, Chinese and Japanese have no spaces, so each of their characters counts as a word.
@@ -33,7 +34,7 @@ class Mentions:
         trie, found = self._trie, []
         for text in texts:
             tokens = self._tokens(text)
-            for start in [n for n, token in enumerate(tokens) if token in trie]:
+            for start in compress(count(), map(trie.__contains__, tokens)):
                 node, position = trie, start
                 while position < len(tokens) and tokens[position] in node:
                     node = node[tokens[position]]

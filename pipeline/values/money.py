@@ -2,10 +2,11 @@
 
 import functools
 import re
+from collections.abc import Container
 from decimal import Decimal
 from typing import TYPE_CHECKING
 
-from pipeline.values.notation import ASK_FOR_LOCALE, Surroundings, locale_for, plain
+from pipeline.values.notation import ASK_FOR_LOCALE, MachineText, Surroundings, locale_for, plain
 from pipeline.values.numbers import PRICE_DIGITS, exact, read_digits, read_number, unblurred
 
 if TYPE_CHECKING:
@@ -17,8 +18,9 @@ _MAX_SIGN = 7
 _SIGNS = {
     sign: code
     for code, signs in {
-        "EUR": "€ euro euros", "GBP": "£", "USD": "us$ u$s", "CAD": "ca$ c$ can$ cdn$",
-        "AUD": "a$ au$", "NZD": "nz$", "HKD": "hk$", "SGD": "s$ sg$", "MXN": "mx$", "BRL": "r$",
+        "EUR": "€ euro euros", "GBP": "£", "USD": "us$ u$s $us", "CAD": "ca$ c$ can$ cdn$ $ca",
+        "AUD": "a$ au$ $au", "NZD": "nz$", "HKD": "hk$", "SGD": "s$ sg$", "MXN": "mx$ mex$",
+        "BRL": "r$", "DOP": "rd$", "ARS": "ar$", "COP": "col$", "TTD": "tt$", "JMD": "j$",
         "TWD": "nt$", "JPY": "円 jp¥", "CNY": "cn¥ rmb", "KRW": "₩ 원", "INR": "₹", "ILS": "₪",
         "VND": "₫ đ vnđ", "THB": "฿ บาท", "PHP": "₱", "NGN": "₦", "UAH": "₴ грн", "KZT": "₸ тг",
         "RUB": "₽ рублей рубля", "TRY": "₺ tl", "PLN": "zł", "CZK": "kč", "HUF": "ft", "BGN": "лв",
@@ -33,20 +35,24 @@ _SHARED = {
     "rs": "INR PKR LKR NPR MUR", "₨": "INR PKR LKR NPR MUR", "руб": "RUB BYN", "р": "RUB BYN",
     "fr": "CHF", "r": "ZAR",
 }  # fmt: skip
+# Nobody writes these with three decimals.
+_WITHOUT_CENTS = {"IDR", "VND", "KRW", "JPY", "HUF", "CLP", "COP", "ISK", "PYG", "IRR", "KZT"}
 _LETTER = r"[^\W\d_]"
-
-
-def _spelt(sign: str) -> str:
-    is_word = [character.isalpha() and character < "\u0e00" for character in (sign[0], sign[-1])]
-    body = re.sub(r"(?<=\w\w)\\\$", r" ?\\$", re.escape(sign))
-    return f"(?<!{_LETTER})" * is_word[0] + body + f"(?!{_LETTER})" * is_word[1]
+# Signs in these scripts count only as whole words.
+_WORD = r"[A-Za-zÀ-ÖØ-öø-žА-я]{1,6}"
 
 
 @functools.cache
 def sign_pattern() -> str:
-    """A regular expression for a currency's sign, or for three capitals that may be its code."""
-    signs = "|".join(map(_spelt, sorted([*_SIGNS, *_SHARED], key=len, reverse=True)))
-    return rf"(?:(?i:{signs})|(?<!{_LETTER})[A-Z]{{3}}(?!{_LETTER}))"
+    """A regular expression for a currency's sign, or for a short word. `is_sign` tells which."""
+    signs = sorted([*_SIGNS, *_SHARED], key=len, reverse=True)
+    signs = [sign for sign in signs if not re.fullmatch(_WORD, sign)]
+    lettered = "|".join(re.escape(sign) for sign in signs if re.match(_WORD, sign))
+    others = "|".join(re.escape(sign) for sign in signs if not re.match(_WORD, sign))
+    return (
+        rf"(?:(?<!{_LETTER})(?:(?:US|CA|AU|NZ|HK|SG|MX|NT|CDN|^C) \$|(?i:{lettered})"
+        rf"|{_WORD}(?!{_LETTER}))|\$ ?(?:US|CA|AU)\b|{others})"
+    )
 
 
 @functools.cache
@@ -56,14 +62,18 @@ def _sign_finder() -> re.Pattern[str]:
 
 _COMMON = re.compile(r"[$€£]? ?(\d{1,9})(?:[.,](\d\d))? ?€?")
 # A mark starts an amount only where it does not end an abbreviation, as in `Rs.500`.
-_AMOUNT = re.compile(r"(?:(?<![^\W\d])[.,])?\d+(?:[.,'٫]\d+| \d{3}(?!\d))*(?P<no_cents>[.,]-+)?")
-_SIGN_AS_MARK = re.compile(r"(?<=\d) ?([€$£]) ?(\d\d)$")
+_AMOUNT = re.compile(r"(?:(?<![^\W\d])[.,])?\d+(?:[.,'٫]\d+| \d{3}(?!\d))*(?P<no_cents>[.,:]-+)?")
+# `19€99`, but not two prices run together, as in `$20$15`.
+_SIGN_AS_MARK = re.compile(r"([^€$£,]*\d) ?([€$£]) ?(\d\d)((?: [^\d€$£]*)?)")
+# As in `N$` and `£E`, which are not the dollar and the pound.
+_MARKED_SIGN = re.compile(r"\b[A-Z]{1,2}[$£]|[$£][A-Z]{1,2}(?![A-Za-z])")
 _SPACED_CENTS = re.compile(r"(?<=\d)(?: ([.,]) ?|([.,]) )(?=\d\d(?![\d.,]))")
-_PERCENTAGE = re.compile(r"(?<![\d.,])\d[\d.,]* ?%")
+THOUSANDS = re.compile(r"(?!0)\d{1,3}[.,]\d{3}")
+_PERCENTAGE = re.compile(r"(?:(?<!\d)[-+] ?)?(?<![\d.,])\d[\d.,]* ?%")
 _SCALED = re.compile(
-    r" ?(?:[万萬億亿千百만억천¢]|(?:k|m|b|bn|mn|mio|mrd|mln|mld|mil|[mb]illi\w+|mill[oó]\w+|milh\w+"
-    rf"|thousand|lakhs?|lacs?|cr|crores?|тыс|млн|млрд|tys|juta|jt|rb|ribu|triệu|tr|cents?|ct|c|p)"
-    rf"(?!{_LETTER}))",
+    r" ?(?:[万萬億亿千百만억천¢¼½¾]|(?:[kmbtlwcp]|mm|bn|mn|mio|mrd|mln|mld|mil\w*|(?:b|tr)il\w+"
+    r"|thousand|tsd|tis|tys|bin|lakhs?|lacs?|cr|crores?|тыс|тис|млн|млрд|juta|jt|rb|ribu|triệu|tr"
+    rf"|tỷ|cents?|ct)(?!{_LETTER}))",
     re.I,
 )
 
@@ -78,38 +88,61 @@ def to_price(value: object, around: Surroundings, locale: str | None = None) -> 
         raise ValueError("too long for a price; select less, or pick it out with `regex`")
     text = _SPACED_CENTS.sub(r"\1\2", _PERCENTAGE.sub("", plain(value)))
     amounts = list(_AMOUNT.finditer(text))
-    if len(amounts) == 2 and (cents := _SIGN_AS_MARK.search(text)) and "," not in text:
-        text = f"{text[: cents.start()]},{cents[2]} {cents[1]}"
+    if len(amounts) == 2 and (parts := _SIGN_AS_MARK.fullmatch(text)):
+        text = parts.expand(r"\1,\3 \2\4")
         amounts = list(_AMOUNT.finditer(text))
     if len(amounts) != 1:
         raise ValueError("has several numbers; pick one with `regex`" if amounts else "no amount")
     amount = amounts[0]
     before, after = text[: amount.start()], text[amount.end() :]
-    digits = amount[0].rstrip("-") + "00" * bool(amount["no_cents"])
-    number = read_digits(digits, type(value), locale, around)
-    return exact(_sign(before, after, locale, around) + number, PRICE_DIGITS, "decimal")
-
-
-def _sign(before: str, after: str, stated: str | None, around: Surroundings) -> str:
-    """The amount's minus, if any. Raises unless the text around it leaves it a plain price."""
     if _SCALED.match(after):
         raise ValueError("is in thousands, millions or cents; convert it with a `function`")
+    sign = _sign_beside(before, after)
+    if not sign:
+        _check_words(before, after, locale, around)
+    digits = amount[0].replace(":", ",").rstrip("-") + "00" * bool(amount["no_cents"])
+    number = read_digits(digits, type(value), locale, around)
+    # Shops' `lang` is often their template's, so `Rp 150.000` stands on pages that say `en`.
+    is_by_page = not locale and type(value) is not MachineText and THOUSANDS.fullmatch(digits)
+    if is_by_page and "." in number and _SIGNS.get(_key(sign), sign) in _WITHOUT_CENTS:
+        raise ValueError(f"ambiguous: {sign} has no thousandths; {ASK_FOR_LOCALE}")
+    minus = "-" if _is_negative(before, digits, after, sign) else ""
+    return exact(minus + number, PRICE_DIGITS, "decimal")
+
+
+def _sign_beside(before: str, after: str) -> str:
+    """The currency that touches an amount, if any."""
     ahead, behind = before.strip(" -+."), after.strip(" *.")
-    signs = [
-        *(s for s in _signs(ahead) if s.end() == len(ahead)),
-        *(s for s in _signs(behind) if s.start() == 0),
+    touching = [
+        *(sign[0] for sign in _signs(ahead) if sign.end() == len(ahead)),
+        *(sign[0] for sign in _signs(behind) if sign.start() == 0),
     ]
-    lead = before[: before.index(ahead) + signs[0].start()] if signs and ahead else before
-    if not signs and (behind or (ahead and not ahead.endswith(":"))):
+    return touching[0] if touching else ""
+
+
+def _check_words(before: str, after: str, stated: str | None, around: Surroundings) -> None:
+    """Beside an amount with no known sign, allow only a label or a sign of the locale's own."""
+    ahead, behind = before.strip(" -+."), after.strip(" *.")
+    if behind or (ahead and not ahead.endswith(":")):
         could_be_sign = 0 < len(ahead) <= _MAX_SIGN or 0 < len(behind) <= _MAX_SIGN
         own = _own_signs(locale_for(stated, around)) if could_be_sign else {}
         if ahead.lower() not in own and behind.lower() not in own:
             raise ValueError("has words but no currency; pick the amount with `regex`")
-    if after.rstrip() == "-" or (before.startswith("(") and after.endswith(")")):
+
+
+def _is_negative(before: str, digits: str, after: str, sign: str) -> bool:
+    lead = before.rstrip(" -+.").removesuffix(sign) if sign else before
+    if (
+        after.rstrip() == "-"
+        or (before.startswith("(") and after.endswith(")"))
+        or lead.endswith(":-")  # `Price:-500` is common in India,
+        or (before.endswith("-") and digits[0] == ",")  # and `-,99` for 0,99 in Germany.
+    ):
         raise ValueError("may or may not be negative; pick the amount with `regex`")
     # In `Shirt - $5` the dash only separates.
-    is_negative = before.lstrip().startswith("-") and not lead.strip(" -")
-    return "-" if is_negative or re.search(r"(?<![\w-])-$", lead) or before.endswith("-") else ""
+    words = lead.strip(" -")
+    starts_with_dash = before.lstrip().startswith("-") and (not words or is_sign(words))
+    return starts_with_dash or before.endswith("-") or bool(re.search(r"(?<![\w-])-$", lead))
 
 
 def _signs(text: str) -> list[re.Match[str]]:
@@ -118,8 +151,9 @@ def _signs(text: str) -> list[re.Match[str]]:
 
 
 def is_sign(match: str) -> bool:
-    """Whether a match of `sign_pattern` is a currency, and not just three capitals."""
-    return _key(match) in _SIGNS or _key(match) in _SHARED or _is_code(match)
+    """Whether a match of `sign_pattern` is a currency, and not just a word."""
+    key = _key(match)
+    return key in _SIGNS or key in _SHARED or (len(match) == 3 and _is_code(match))
 
 
 def _key(sign: str) -> str:
@@ -127,9 +161,14 @@ def _key(sign: str) -> str:
 
 
 def _is_code(word: str) -> bool:
+    return word.isupper() and word in _codes()
+
+
+@functools.cache
+def _codes() -> Container[str]:
     from babel.core import get_global
 
-    return word in get_global("all_currencies")
+    return set(get_global("all_currencies"))
 
 
 def to_currency(value: object, around: Surroundings, locale: str | None = None) -> str:
@@ -139,6 +178,10 @@ def to_currency(value: object, around: Surroundings, locale: str | None = None) 
         raise ValueError("too long for a currency; select less, or pick it out with `regex`")
     if len(text) == 3 and _is_code(text.upper()):
         return text.upper()
+    if (marked := _MARKED_SIGN.search(text)) and not is_sign(marked[0]):
+        if code := _own_signs(locale_for(locale, around)).get(marked[0].lower()):
+            return code
+        raise ValueError(f'ambiguous: "{marked[0]}" is a local sign; {ASK_FOR_LOCALE}')
     signs = _signs(text)
     # Capitals such as ALL, TOP and TRY are codes only beside an amount or a sign.
     beside = [
@@ -172,7 +215,8 @@ def _own_signs(locale: "Locale | None") -> dict[str, str]:
     from babel.core import get_global, parse_locale
     from babel.numbers import get_territory_currencies
 
-    signs = {plain(sign).strip(".").lower(): code for code, sign in locale.currency_symbols.items()}
+    symbols = locale.currency_symbols.items()
+    signs = {plain(sign).strip(".").lower(): code for code, sign in symbols if sign != code}
     likely = get_global("likely_subtags").get(locale.language, locale.language)
     for code in get_territory_currencies(locale.territory or parse_locale(likely)[1] or "ZZ"):
         signs |= {sign: code for sign, codes in _SHARED.items() if code in codes}

@@ -2,14 +2,14 @@
 
 import posixpath
 import re
-from urllib.parse import quote, unquote, urljoin, urlsplit
+from contextlib import suppress
+from urllib.parse import unquote, urlsplit
+
+from ada_url import join_url
 
 from pipeline.values.notation import Surroundings, storable, to_str
 
-_READY = re.compile(r"https?://[a-z0-9.-]+(?::\d+)?/(?!.*/\.|\.)[!#-;=?-\[\]-_a-~]*")
-_SITE = re.compile(r"(https?:)//[^/?#]+")
-_SCHEME = re.compile(r"([a-zA-Z][a-zA-Z0-9+.-]*):")
-_PUNCTUATION = "!#$%&'()*+,/:;=?@[\\]^_{|}~"
+_SCHEME = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]*:")
 # wget --convert-links points at the saved file: `item.php?id=7` is `item.php%3Fid=7.html`.
 _SAVED_QUERY = re.compile(r"([^?#]*?)(?:%3F|@(?=[\w%\[\]-]+=))([^?#/]*?)(?:\.html|\.css)?(#.*)?")
 _MAX_SAVED_LENGTH = 4096
@@ -18,46 +18,42 @@ _HOST_FOLDER = re.compile(r"[\w-]+(?:\.[\w-]+)+(?:(?::|%3A|\+)\d+)?")
 
 def to_url(value: object, around: Surroundings) -> str:
     """The address that a browser would go to from the page."""
-    href = storable(to_str(value))
-    if _READY.fullmatch(href):
-        return href
-    if href[:1] == "/" and (site := _SITE.match(around.url or "")) and not around.base:
-        url = site[1] + href if href[:2] == "//" else site[0] + href
-        if _READY.fullmatch(url):
-            return url
-    href = re.sub(r"[\t\r\n]", "", href.strip())
-    scheme = _SCHEME.match(href)
-    if scheme and scheme[1].lower() == "javascript":
-        raise ValueError("a script, not an address")
-    if scheme and scheme[1].lower() not in ("http", "https"):
-        return href
-    path = re.split(r"[?#]", href, maxsplit=1)[0]
-    href = path.replace("\\", "/") + href[len(path) :]
+    href = storable(to_str(value)).strip()
+    is_absolute = href.startswith(("https://", "http://"))
+    base = href if is_absolute else _base(href, around)
+    if not base and not _SCHEME.match(href):
+        raise ValueError("relative, and the page's URL is unknown; set `base_url`")
+    if base and not (is_absolute or href.startswith("/") or around.base):
+        href = _as_published(href, around)
     try:
-        parts = urlsplit(href if scheme else _resolved(href, around))
+        url = join_url(base or href, href)
     except ValueError:
         raise ValueError("not a valid URL") from None
-    if not parts.scheme or not parts.netloc:
-        raise ValueError("relative, and the page's URL is unknown; set `base_url`")
-    # Joining removes `..` from a link that was absolute already.
-    path = urljoin("http://h", "/." + parts.path)[8:] if "/." in parts.path else parts.path
-    user, at, host = parts.netloc.rpartition("@")
-    rest = parts._replace(scheme="", netloc="", path="").geturl()
-    return f"{parts.scheme}://{user}{at}{host.lower()}" + quote((path or "/") + rest, _PUNCTUATION)
+    if url.startswith("javascript:"):
+        raise ValueError("a script, not an address")
+    return url
 
 
-def _resolved(href: str, around: Surroundings) -> str:
-    own = around.url or ""
+def _base(href: str, around: Surroundings) -> str | None:
+    """The address that the link is relative to."""
     if base := around.base:
-        own = urljoin(own, base)
-    elif own and not href.startswith("/"):
-        if len(href) < _MAX_SAVED_LENGTH and (saved := _SAVED_QUERY.fullmatch(href)):
+        with suppress(ValueError):
+            return join_url(around.url or base, base)
+    if around.url or not href.startswith("/"):
+        return around.url
+    # Its folder may differ from the page's, but not its site.
+    canonical = around.canonical
+    return canonical if canonical and "://" in canonical else None
+
+
+def _as_published(href: str, around: Surroundings) -> str:
+    """A relative link as it was before wget converted it."""
+    if len(href) < _MAX_SAVED_LENGTH and not _SCHEME.match(href):
+        if saved := _SAVED_QUERY.fullmatch(href):
             href = f"{saved[1] or './'}?{unquote(saved[2])}{saved[3] or ''}"
-        if href.startswith("../") and (other := _on_other_host(href, around)):
-            return other
-    if href.startswith("/") and "://" not in own:
-        own = around.canonical or ""  # Its folder may differ from the page's, but not its site.
-    return urljoin(own, href)
+        if href.startswith("../"):
+            return _on_other_host(href, around) or href
+    return href
 
 
 def _on_other_host(href: str, page: Surroundings) -> str | None:

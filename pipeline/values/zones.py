@@ -17,19 +17,24 @@ _WRITTEN = re.compile(
     r"(?!(?<!:\d\d:\d\d)(?<! )-\d\d:)"  # 10:00-11:00 is a span of time.
     r"((?:UTC|GMT) ?[-+]\d\d?(?::?\d\d)?|[-+]\d\d:?\d\d|[A-Z][a-z]+/[A-Z][\w/]+|Z|[A-Z]{2,5})(?!\w)"
 )
-_IN_PROSE = re.compile(r"\b(?:utc|gmt|[ecmp][sd]t|[ce]es?t|[bij]st|msk|[a-z]+ time)\b")
 # Abbreviations with one meaning. CST, IST and BST have several.
 _ABBREVIATIONS = {
     name: zone
     for zone, names in {
         "+0": "Z UT TU UTC GMT WET", "+1": "CET MEZ WEST", "+2": "CEST MESZ EET SAST",
-        "+3": "EEST MSK", "+8": "HKT SGT AWST", "+9": "JST KST", "+10": "AEST", "+11": "AEDT",
-        "+12": "NZST", "+13": "NZDT", "-4": "EDT", "-5": "EST CDT", "-6": "MDT", "-7": "MST PDT",
-        "-8": "PST", "America/New_York": "ET", "America/Chicago": "CT", "America/Denver": "MT",
-        "America/Los_Angeles": "PT",
+        "+3": "EEST MSK МСК", "+8": "HKT SGT AWST 北京时间", "+9": "JST KST 日本時間",
+        "+10": "AEST", "+11": "AEDT", "+12": "NZST", "+13": "NZDT", "-4": "EDT", "-5": "EST CDT",
+        "-6": "MDT", "-7": "MST PDT", "-8": "PST", "America/New_York": "ET",
+        "America/Chicago": "CT", "America/Denver": "MT", "America/Los_Angeles": "PT",
     }.items()
     for name in names.split()
 }  # fmt: skip
+# Away from the time, one that is also a word counts only in capitals.
+_ALSO_WORDS = {"ET", "CT", "MT", "PT", "WET", "WEST", "EST", "CET"}
+_IN_PROSE = re.compile(
+    r"\b(?:utc|gmt|(?:[ecmp]|a[ecwk]|nz)[sd]t|[cew]es?t|[bijkh]st|mes?z|msk|мск|hkt|sgt|sast|wib"
+    r"|[ecmp]\.?t|[a-z]+ time)\b|北京时间|日本時間"
+)
 
 
 @functools.lru_cache(maxsize=512)
@@ -50,12 +55,13 @@ def written_after(text: str, position: int) -> re.Match[str] | None:
     return _WRITTEN.match(text, position)
 
 
-def named_among(words: str, locale: "Locale | None") -> str | None:
-    """A zone that is spelt out or abbreviated among the lower-case words around a date."""
-    if (short := _IN_PROSE.search(words)) and (
-        short[0] != "est" or not locale or locale.language != "fr"
-    ):
-        return short[0].upper()
+def named_among(words: str, text: str, locale: "Locale | None") -> str | None:
+    """A zone among the `words` around a date: its `text` in lower case, with the date blanked."""
+    for short in _IN_PROSE.finditer(words):
+        name = short[0].upper().replace(".", "")
+        is_english = name in ("EST", "CET") and not (locale and locale.language == "fr")
+        if name not in _ALSO_WORDS or is_english or text[short.start() : short.end()].isupper():
+            return name
     found = zone_names(locale).search(words) if re.search(r"\w{5}", words) else None
     return found[0] if found else None
 

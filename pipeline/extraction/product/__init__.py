@@ -3,7 +3,9 @@
 from collections.abc import Callable
 from typing import Any
 
+from pipeline.extraction import lexbor
 from pipeline.extraction.context import Context, Getter
+from pipeline.extraction.engine import markup_of
 from pipeline.extraction.product.page import ProductPage
 
 
@@ -25,5 +27,8 @@ def detector(locale: str | None) -> Callable[[Context], bool]:
 
 def _page(context: Context, locale: str | None) -> ProductPage:
     if (key := (ProductPage, locale)) not in context.memo:
-        context.memo[key] = ProductPage(context, locale)
+        own = context
+        if context.engine is not lexbor:  # A second parse is cheaper than a walk of this tree.
+            own = Context(context.page, lexbor.parse(markup_of(context.page)), lexbor)
+        context.memo[key] = ProductPage(own, locale)
     return context.memo[key]  # type: ignore[no-any-return]

@@ -13,7 +13,6 @@ _CODE = re.compile(
     r"#? ?((?=[\w./-]*\d|[A-Z]{1,5} \d\d+\b|[A-Z_-]{4,}$)"
     r"[A-Za-zА-Я0-9](?:[\w./-]| (?=\d{2,}\b))*[A-Za-z0-9])(?![\w%])"
 )
-_MAX_PIECE = 150
 _IN_SOURCE = [
     re.compile(rb"""%b\\?["']?\s?[:=]\s?\\?["']?((?=[\w-]{0,40}\d)[\w-]{3,40})["'\\,;}]""" % key)
     for key in (rb"sku", rb"roduct[_-]?id", rb"prodid", rb"item[_-]?id")
@@ -38,15 +37,16 @@ _PATH_ID = re.compile(
 def _label_pattern(labels: str) -> re.Pattern[str]:
     return re.compile(
         rf"(?:^\W?|[|(,;•·]\ ?|\ (?=[^ :]+:\ ?\w*\d))(?:{labels})(?![^\W\d])\.?\ ?([:：\#№]*)\ ?",
-        re.I | re.X,
+        re.X,
     )
 
 
 def labelled(outline: Outline, heading: int, labels: str) -> Iterator[str]:
     """The texts that follow one of `labels` in the page's main part, nearest the heading first."""
-    search, found = _label_pattern(labels).search, []
-    for position, (text, _) in enumerate(outline.pieces):
-        if len(text) <= _MAX_PIECE and (label := search(text)):
+    pattern, found = _label_pattern(labels), []
+    for position, folded, has_clauses in outline.short_pieces:
+        if label := pattern.search(folded) if has_clauses else pattern.match(folded):
+            text = outline.pieces[position]
             rest = text[label.end() :]
             # Without a colon, `Brand new` and `Ref 5 times` are prose.
             if rest and not label[1] and not _CODE.fullmatch(rest.strip("()")):

@@ -1,15 +1,18 @@
 """Each field of the product preset, from the best evidence that a page has for it."""
 
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from decimal import Decimal
 from functools import cached_property
+from itertools import repeat
 from typing import Any
 
 from pipeline.extraction import lexbor
 from pipeline.extraction.context import Context
 from pipeline.extraction.product import codes, words
-from pipeline.extraction.product.outline import Box, Outline, find_heading, likeness
+from pipeline.extraction.product.heading import find_heading, likeness
+from pipeline.extraction.product.outline import Box, Outline
 from pipeline.extraction.product.prices import (
     CERTAIN,
     LIKELY,
@@ -28,6 +31,8 @@ _PRICES = [
     for offers in _OFFERS
     for key in ("price", "lowPrice", "priceSpecification.price")
 ]
+_CURRENCIES = [f"{o}.{key}priceCurrency" for o in _OFFERS for key in ("", "priceSpecification.")]
+_NO_LOCALE = "und"
 _AVAILABILITY = {
     name.lower(): name
     for name in (
@@ -55,7 +60,7 @@ class ProductPage:
     def __init__(self, context: Context, locale: str | None) -> None:
         self._context = context
         self._locale = locale
-        self._outline = Outline(context.engine, context.document)
+        self._outline = Outline(context.document)
         self._stated = stated = Stated(context)
         self._heading: Box | None = find_heading(self._outline, stated.titles)
         self._anchor = self._heading.start if self._heading else 0
@@ -117,20 +122,24 @@ class ProductPage:
 
     @property
     def currency(self) -> str | None:
-        stated, shown = self._stated, self._shown_price
-        paths = [f"{o}.{key}priceCurrency" for o in _OFFERS for key in ("", "priceSpecification.")]
-        named = [
-            *stated.all(*paths),
-            *stated.loose("priceCurrency"),
-            *stated.metas("product:price:currency", "og:price:currency"),
-        ]
-        sign = shown and shown.sign
-        # A sign that needs no locale is surer than metadata, which may be in the shop's own money.
-        for text, locale in [(sign, "und"), *((n, "und") for n in named), (sign, self._country)]:
-            if text and self.price is not None:
+        if self.price is None:
+            return None
+        for text, locale in self._currency_clues():
+            if text:
                 with suppress(ValueError):
                     return to_currency(text, self._context, locale)
         return None
+
+    def _currency_clues(self) -> Iterator[tuple[Any, str | None]]:
+        """Texts that may name the currency, the surest first, each with a locale to read it by."""
+        stated, sign = self._stated, self._shown_price and self._shown_price.sign
+        # A sign that needs no locale is surer than metadata, which may be in the shop's own money.
+        yield sign, _NO_LOCALE
+        yield from zip(stated.all(*_CURRENCIES), repeat(_NO_LOCALE))
+        yield from zip(stated.loose("priceCurrency"), repeat(_NO_LOCALE))
+        for name in stated.metas("product:price:currency", "og:price:currency"):
+            yield name, _NO_LOCALE
+        yield sign, self._country
 
     @property
     def sku(self) -> str | None:
@@ -206,7 +215,7 @@ class ProductPage:
     def _stated_prices(self) -> list[Decimal]:
         stated = self._stated
         names = ("product:sale_price:amount", "product:price:amount", "og:price:amount")
-        marked = stated.all(*_PRICES, "price", kind="price") or stated.loose("price")
+        marked = stated.all(*_PRICES, "price", kind="price") or stated.loose("price", "price")
         return self._as_prices([*marked, *stated.metas(*names)])
 
     def _as_prices(self, values: list[Any]) -> list[Decimal]:
@@ -268,7 +277,7 @@ class ProductPage:
         outline, start = self._outline, self._anchor
         found = [
             position
-            for position, (text, _) in enumerate(outline.pieces[start : start + reach], start)
+            for position, text in enumerate(outline.pieces[start : start + reach], start)
             if len(text) < 50 and phrases.search(text.lower()) and outline.is_main(position, start)
         ]
         return sorted(set(found) - outline.in_cards(found, start))

@@ -11,13 +11,14 @@ from typing import NamedTuple
 from pipeline.extraction.context import Context
 from pipeline.extraction.product import words
 from pipeline.extraction.product.outline import Box, Outline
-from pipeline.values.money import is_sign, sign_pattern, to_price
+from pipeline.values.money import THOUSANDS, is_sign, sign_pattern, to_price
 from pipeline.values.notation import plain
 
 # A score from which an amount is taken as the price, and one from which it overrules metadata.
 LIKELY, CERTAIN = 2.0, 6.0
 _MAX_PIECE = 200
 _MAX_AMOUNTS = 600
+_NEAR = 70
 _NUMBER = re.compile(r"(?<![\d.,])\d+(?:[.,']\d+| \d{3}(?!\d))*(?:[.,]-+|[.,]$)?")
 _COLON_MARK = re.compile(r"(?<=\d):(?=-|\d\d ?kr\b)")
 _DIGIT = re.compile(r"\d")
@@ -25,9 +26,9 @@ _CENTS = re.compile(r"(?:[.,]|(€))? ?(\d\d)(?![\d.,%])(\D{0,6})")
 # As in `or 4 payments of` and `10x`, which lead up to an instalment.
 _COUNT = re.compile(r"^\D*\d\d? ?(?:[x×]|[^\W\d][\w -]+ (?:of|de|di|da|à|von|по))(?: de)?$")
 _GROUP = re.compile(r"\d{3}(?:[.,]\d\d)?")
+_GOES_ON = re.compile(r"[.,€]|\d\d")
 _RANGE_END = re.compile(r" ?[-~] ?\d[\d.,]*(?![\d.,]* ?%)")
 _IN_SCRIPT = re.compile(rb"""rice\\?["']?\s?[:=]\s?\\?["']?(\d{1,9}(?:\.\d{1,4})?)""")
-_THOUSANDS = re.compile(r"(?!0)\d{1,3}[.,]\d{3}")
 _THREE_DECIMALS = {"KWD", "BHD", "OMR", "JOD", "TND", "LYD"}
 
 
@@ -53,13 +54,31 @@ def weigh_amounts(
     locale: str | None,
 ) -> list[Amount]:
     """The page's amounts, the likeliest price first. `stated` are the prices in its metadata."""
-    amounts = sorted(_amounts(outline, context, locale), key=lambda a: abs(a.position - heading))
-    amounts = amounts[:_MAX_AMOUNTS]
+    in_scripts = set() if stated else scripted_prices(context)
+
+    def weighed(start: int, end: int) -> list[Amount]:
+        found = _amounts(outline, range(max(0, start), end), context, locale)
+        return _weighed(outline, heading, found, stated, in_scripts)
+
+    # Most pages show a clear price beside the heading, and no distant amount could outweigh it.
+    near = weighed(heading - _NEAR, heading + 2 * _NEAR)
+    if near and near[0].score >= CERTAIN + 0.5 and 0 <= near[0].position - heading < _NEAR:
+        return near
+    return weighed(0, len(outline.pieces))
+
+
+def _weighed(
+    outline: Outline,
+    heading: int,
+    found: Iterator[Amount],
+    stated: Collection[Decimal],
+    in_scripts: Collection[Decimal],
+) -> list[Amount]:
+    amounts = sorted(found, key=lambda amount: abs(amount.position - heading))[:_MAX_AMOUNTS]
     cards = outline.in_cards([amount.position for amount in amounts], heading)
     scored = [_scored(outline, amount, heading, amount.position in cards) for amount in amounts]
     # A page repeats its own price, and sets the higher, former one beside it.
     repeats = Counter(amount.value for amount in scored if amount.score > 0)
-    in_scripts = set() if stated else scripted_prices(context)
     weighed = []
     for amount in scored:
         is_undercut = any(
@@ -86,10 +105,11 @@ def _scored(outline: Outline, amount: Amount, heading: int, is_in_card: bool) ->
     near = [box for box in apart[:4] if box.end - box.start <= 12]
     # A box that holds two prices is often named after one of them.
     own = [box for box in near if _holds_one_number(outline, box)] or near[:1]
-    hints, own_hints = (" ".join(box.hints for box in boxes) for boxes in (near, own))
+    own_hints = " ".join(box.hints.text for box in own)
     distance = amount.position - heading
     score = 6 - 0.75 * log2(4 + (distance if distance >= 0 else -3 * distance)) + bool(amount.sign)
-    score += 2.5 * bool(words.PRICE_CLASS.search(hints) or words.PRICE_LABEL.search(amount.before))
+    is_classed = any(box.hints.say_price for box in near)
+    score += 2.5 * bool(is_classed or words.PRICE_LABEL.search(amount.before))
     score += bool(
         words.CURRENT_CLASS.search(own_hints) or words.CURRENT_PRICE.search(amount.before)
     )
@@ -132,9 +152,11 @@ def _sign_patterns() -> tuple[re.Pattern[str], re.Pattern[str]]:
     return re.compile(rf"({sign_pattern()})\.? ?$"), re.compile(rf" ?({sign_pattern()})\.?")
 
 
-def _amounts(outline: Outline, context: Context, locale: str | None) -> Iterator[Amount]:
+def _amounts(
+    outline: Outline, span: range, context: Context, locale: str | None
+) -> Iterator[Amount]:
     taken = -1
-    for position, (text, box) in enumerate(outline.pieces):
+    for position, text in enumerate(outline.pieces[span.start : span.stop], span.start):
         if position <= taken or len(text) > _MAX_PIECE or not _DIGIT.search(text):
             continue
         text = _COLON_MARK.sub(",", plain(text)) if ":" in text else plain(text)
@@ -148,20 +170,18 @@ def _amounts(outline: Outline, context: Context, locale: str | None) -> Iterator
             if upper := _RANGE_END.match(after):
                 after = after[upper.end() :]
             is_alone = len(before) < 6 and len(after) < 7 and not _DIGIT.search(before + after)
-            if not after and outline.are_close(position, last + 1):
-                after = _unless_amount(outline.text(last + 1))
+            if not after:
+                after = _beside(outline, position, last + 1)
                 # A phrase in an element of its own is not about this amount.
                 if words.OTHER_AMOUNT_AFTER.match(after.lower()) and " " in after:
                     after = ""
-            lead = ""
-            if len(before) < 5 and outline.are_close(position, position - 1):
-                lead = _unless_amount(outline.text(position - 1))
+            lead = _beside(outline, position, position - 1) if len(before) < 5 else ""
             sign, before, after = _split_sign(before or lead, after)
             if not before and lead and lead != sign:
                 before = lead
-            elif not before and lead and outline.are_close(position, position - 2):
-                before = _unless_amount(outline.text(position - 2))
-            is_priced = sign or (is_alone and _is_called_price(box, before))
+            elif not before and lead:
+                before = _beside(outline, position, position - 2)
+            is_priced = sign or (is_alone and _is_called_price(outline.box_at(position), before))
             if is_priced and (value := _value(digits, sign, context, locale)):
                 taken = last
                 yield Amount(value, sign, position, _own_words(before), after.lower()[:40])
@@ -172,23 +192,23 @@ def _own_words(before: str) -> str:
     return re.sub(r".*\d(?: ?% ?\w*)?", "", before.lower()[-40:], count=1)
 
 
-def _unless_amount(neighbour: str) -> str:
-    """A neighbouring piece, unless its sign and words belong to a number of its own."""
-    if len(neighbour) > 60:
+def _beside(outline: Outline, position: int, other: int) -> str:
+    """A piece close by, unless its sign and words belong to a number of its own."""
+    text = outline.text(other)
+    if not 0 < len(text) <= 60 or (_DIGIT.search(text) and not _COUNT.search(text)):
         return ""
-    is_count = _COUNT.search(neighbour)
-    return "" if _DIGIT.search(neighbour) and not is_count else plain(neighbour)
+    return plain(text) if outline.are_close(position, other) else ""
 
 
 def _with_rest(outline: Outline, position: int, digits: str) -> tuple[str, str, int]:
     """The number with digits that have their own element, the text after, and the last piece."""
     following = position + 1
     between = outline.text(following)
-    if not between or _is_struck(outline.pieces[following].box):
+    if not _GOES_ON.match(between) or _is_struck(outline.box_at(following)):
         return digits, "", position
     if len(digits) < 3 and _GROUP.fullmatch(between) and outline.are_close(position, following, 3):
-        one, other = outline.pieces[position].box, outline.pieces[following].box
-        if (one.tag, one.hints) == (other.tag, other.hints):
+        one, other = outline.box_at(position), outline.box_at(following)
+        if (one.tag, one.hints.text) == (other.tag, other.hints.text):
             return digits + between, "", following
     if between in (".", ",", "€"):
         following += 1
@@ -215,7 +235,7 @@ def _split_sign(before: str, after: str) -> tuple[str | None, str, str]:
 
 def _is_called_price(box: Box, before: str) -> bool:
     near = (each for each in box.lineage(3) if each.end - each.start <= 4)
-    is_classed = any(words.PRICE_CLASS.search(each.hints) for each in near)
+    is_classed = any(each.hints.say_price for each in near)
     return is_classed or bool(words.PRICE_LABEL.search(before.lower()))
 
 
@@ -225,7 +245,7 @@ def _value(digits: str, sign: str | None, context: Context, locale: str | None) 
     is_fine = sign in _THREE_DECIMALS or (
         sign in ("$", "£") and re.fullmatch(r"\d\.\d\d[1-9]", digits)
     )
-    if _THOUSANDS.fullmatch(digits) and not locale and not is_fine:
+    if THOUSANDS.fullmatch(digits) and not locale and not is_fine:
         digits = digits[:-4] + digits[-3:]
     if not digits.isascii():
         digits = _DIGIT.sub(lambda digit: str(int(digit[0])), digits)

@@ -6,7 +6,7 @@ from typing import Any
 
 from pipeline.extraction.context import Context
 from pipeline.extraction.microdata import Property
-from pipeline.extraction.product.outline import likeness
+from pipeline.extraction.product.heading import likeness
 from pipeline.extraction.structured import Graph, Item, graph_of
 from pipeline.extraction.text import collapse
 from pipeline.values import MachineText, to_str
@@ -76,12 +76,12 @@ class Stated:
         found = set(map(to_str, self.all(path)))
         return found.pop() if len(found) == 1 else None
 
-    def loose(self, name: str) -> list[str]:
+    def loose(self, name: str, kind: str = "str") -> list[str]:
         """The page's one microdata or RDFa property of this name, whatever item it is in."""
         engine = self.context.engine
         css = f"[itemprop={name}], [property={name}], [property$=':{name}']"
         nodes = engine.all_finder(css, False)(self.context.document)
-        found = {Property(engine, node).value(is_price=name == "price") for node in nodes[:20]}
+        found = {Property(engine, node).value(kind=kind) for node in nodes[:20]}
         return list(found - {""}) if len(found) == 1 else []
 
     def metas(self, *names: str) -> list[str]:

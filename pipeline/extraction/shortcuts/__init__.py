@@ -33,6 +33,7 @@ class ShortcutEngine:
         self.cutter = prefix.Cutter()
         self._selectors: set[str] = set()
         self._is_cut = self._is_hollow = False
+        self._markup = b""
         self._incomplete: set[int] = set()
         self._unanswered: Callable[[RawNode], RawNode | None] | None = None
         self.parse = lexbor.parse
@@ -78,10 +79,11 @@ class ShortcutEngine:
         self._note(css, scoped)
         if scoped:
             return self._on_complete(find)
+        start_tag = prefix.needed_tag(css)
 
         def first(document: RawNode) -> RawNode | None:
             found = find(document)
-            if found is None and self._is_cut:
+            if found is None and self._is_cut and (not start_tag or start_tag.search(self._markup)):
                 self._unanswered = find
                 raise Unsure
             return found
@@ -111,7 +113,7 @@ class ShortcutEngine:
         if still_open is None:
             raise Unsure
         self._is_cut, self._is_hollow = bool(cut), bool(holders)
-        self._incomplete = holders | still_open
+        self._markup, self._incomplete = page.markup, holders | still_open
         try:
             return use(document)
         finally:

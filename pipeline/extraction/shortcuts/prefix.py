@@ -18,6 +18,7 @@ every later node follows it in page order. A selector that looks only at those t
 allowed here do, has the same first match in the prefix as in the page, if it has one there.
 """
 
+import functools
 import re
 from collections.abc import Callable
 
@@ -32,15 +33,10 @@ _UNSTABLE = frozenset({
     "tt", "u",
 })  # fmt: skip
 _LOOKING_BACK = {
-    "not",
-    "is",
-    "where",
-    "root",
-    "first-child",
-    "first-of-type",
-    "nth-child",
-    "nth-of-type",
-}
+    "not", "is", "where", "root", "first-child", "first-of-type", "nth-child", "nth-of-type",
+}  # fmt: skip
+# Elements that the parser can make without a start tag of their name.
+_IMPLIED = {"html", "head", "body", "colgroup", "tbody", "tr", "p", "br", "img"}
 _LARGEST_SHARE = 0.75
 # Failed tries may waste this share of the bytes, beyond what other tries have saved.
 _ALLOWANCE = 0.004
@@ -96,6 +92,15 @@ class Cutter:
             # The first failure ends a quick descent. After it, about one try in forty fails.
             self.length *= 1.1 if self._shrink > 0.99 else 1.25
             self._shrink = 0.9975
+
+
+@functools.lru_cache(maxsize=256)
+def needed_tag(css: str) -> re.Pattern[bytes] | None:
+    """For a selector such as `base[href]`, a start tag without which a page has no match."""
+    simple = re.fullmatch(r"([a-z][a-z0-9]*)(\[[\w-]+\])?", css)
+    if not simple or simple[1] in _IMPLIED:
+        return None
+    return re.compile(rb"<(?i:%b)[\s/>]" % simple[1].encode())
 
 
 def head(markup: bytes, cut: int) -> bytes:
