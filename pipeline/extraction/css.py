@@ -34,8 +34,9 @@ class CssQuery:
         masked = syntax.unquoted(self.css, css=True)
         # What neither parser's CSS has, XPath has.
         self.is_mixed = len(endings) > 1
-        self.via_xpath = bool(re.search(r":contains\(|!=", masked, re.I)) or any(
-            re.match(r":scope(\s*[+~]|[^\s>])", base) for base in bases
+        is_not_below = any(re.match(r":scope(\s*[+~]|[^\s>]|$)", base) for base in bases)
+        self.via_xpath = (is_not_below and not self.is_scope) or bool(
+            re.search(r":contains\(|!=", masked, re.I)
         )
         self.needs_turbo = (
             self.is_mixed or self.via_xpath or not (self.is_scope or lexbor.supports(self.css))

@@ -1,7 +1,7 @@
 """One field of a spec as a function from a row's node to a typed value."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
@@ -11,12 +11,17 @@ from pipeline.extraction.context import Context, Getter
 from pipeline.extraction.engine import Engine
 from pipeline.extraction.query import Query, Reader, Reading, text_reading
 from pipeline.extraction.selector import compile_selector, ignores_row
-from pipeline.extraction.text import number_text
-from pipeline.spec.model import Field, Spec
+from pipeline.extraction.text import link_text, number_text
+from pipeline.spec.field import Field
+from pipeline.spec.model import Spec
 from pipeline.values.mentions import Mentions
 
 _MACHINE_ATTRIBUTE = re.compile(r"""(::attr\(\s*["']?|@)content\W*$""")
-_UNSURE_PLACE = re.compile(r"""(::attr\(\s*["']?|@)(data-[\w-]+|value)\W*$|(?<![\w.#-])script\b""")
+# A script, or any attribute but those that hold text for people.
+_UNSURE_PLACE = re.compile(
+    r"""(::attr\(\s*["']?|@)(?!(content|title|alt|aria-label)\W*$)[\w-]+["'\s)]*$"""
+    r"|(?<![\w.#-])script\b"
+)
 
 
 class CompiledField:
@@ -28,7 +33,6 @@ class CompiledField:
         self.field = field = spec.fields[name]
         self.has_rows = spec.rows is not None
         self.alternatives = [(one, self._query(one)) for one in field.alternatives()]
-        self.roams = any(one.product for one, _ in self.alternatives)
 
     def getter(self, engine: Engine) -> Getter:
         """The function that gives this field's value, None or an empty list if it has none."""
@@ -52,7 +56,8 @@ class CompiledField:
         if field.meta:
             name = re.sub(r'["\\]', r"\\\g<0>", field.meta)
             keys = ", ".join(f'[{key}="{name}" i]' for key in ("property", "name", "itemprop"))
-            return compile_selector(f"meta:is({keys})::attr(content)", "css")
+            filled = "" if field.raw else ':not([content=""])'
+            return compile_selector(f"meta:is({keys}){filled}::attr(content)", "css")
         selector = field.selector or field.css or field.xpath
         if not selector:
             return None
@@ -79,11 +84,8 @@ class CompiledField:
 
     def _selecting(self, field: Field, reader: Reader) -> Getter:
         first, every = reader
-        if field.type == "str" and not (field.regex or field.many or field.function or field.raw):
-            # The commonest field. A parser's text needs no conversion.
-            return lambda row, _: (
-                (value or None) if type(value := first(row)) is str else _spelt(value)
-            )
+        if not (field.regex or field.many or field.function or field.raw):
+            return self._plain(field, first)
         if not field.regex or field.many:
             return self._finishing(field, lambda row, _: first(row), lambda row, _: every(row))
         search = re.compile(field.regex).search
@@ -96,9 +98,20 @@ class CompiledField:
 
         return self._finishing(field, first_that_fits, first_that_fits)
 
+    def _plain(self, field: Field, first: Callable[[Any], Any]) -> Getter:
+        """What `_finishing` does for the commonest fields, in fewer calls."""
+        if field.type == "str":
+            return lambda row, _: (
+                (value or None) if type(value := first(row)) is str else _spelt(value)
+            )
+        convert = self._converter(field)
+        return lambda row, context: (
+            None if (value := first(row)) is None or value == "" else convert(value, context)
+        )
+
     def _finishing(self, field: Field, first: Getter, every: Getter) -> Getter:
         """Apply `regex`, `function` and `type` to what the source gives."""
-        name, raw, convert = self.name, field.raw, self._converter(field)
+        raw, converted = field.raw, self._converter(field)
         pattern = re.compile(field.regex) if field.regex else None
         function = field.function if field.reads_markup else None
         mentioned = Mentions(field.mentions, field.match_case) if field.mentions else None
@@ -109,19 +122,14 @@ class CompiledField:
                 found = [_group(m, raw) for text in texts for m in pattern.finditer(text)]
             return [each for each in found if not _is_missing(each, raw)]
 
-        def converted(value: Any, context: Context) -> Any:
-            try:
-                return convert(value, context)
-            except ValueError as error:
-                context.unconverted.append((name, str(error), values.to_str(value)))
-                return None
-
         def get_list(row: Any, context: Context) -> list[Any]:
-            found = picked(every(row, context))
+            found = every(row, context)
+            if pattern or function:
+                found = picked(found)
             if function:
                 found = [result for each in found for result in _as_list(function(each))]
             if mentioned:
-                return mentioned(values.to_str(each) for each in found if each is not None)
+                return mentioned([values.to_str(each) for each in found if each is not None])
             return [converted(each, context) for each in found if not _is_missing(each, raw)]
 
         def get_one(row: Any, context: Context) -> Any:
@@ -134,16 +142,24 @@ class CompiledField:
 
         return get_list if field.many else get_one
 
-    def _converter(self, field: Field) -> values.Converter:
+    def _converter(self, field: Field) -> Callable[[Any, Context], Any]:
+        """Text to the field's type. What does not convert is recorded, and gives None."""
         convert = values.converter(
             self.spec.column_type(self.name),
             locale=field.locale or self.spec.locale,
             format=field.format,
             timezone=field.timezone or self.spec.timezone,
         )
-        if field.type not in values.NUMBER_TYPES or (mark := _notation(field)) is None:
-            return convert
-        return lambda value, page: convert(mark(value) if isinstance(value, str) else value, page)
+        name, mark = self.name, _notation(field) if field.type in values.NUMBER_TYPES else None
+
+        def converted(value: Any, context: Context) -> Any:
+            try:
+                return convert(mark(value) if mark and isinstance(value, str) else value, context)
+            except ValueError as error:
+                context.unconverted.append((name, str(error), values.to_str(value)))
+                return None
+
+        return converted
 
 
 def _spelt(value: object) -> str | None:
@@ -168,6 +184,8 @@ def _reading(field: Field, engine: Engine) -> Reading:
         return Reading(engine.html, field.raw)
     if field.type in values.NUMBER_TYPES and not field.raw:
         return Reading(partial(number_text, engine, field.type == "price"))
+    if field.type == "url" and not (field.raw or field.regex or field.function):
+        return Reading(partial(link_text, engine))
     # Collapsing white space would change the strings inside JSON.
     return text_reading(engine, field.raw or field.type == "json")
 

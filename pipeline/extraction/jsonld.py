@@ -10,7 +10,11 @@ _SCRIPTS = 'script[type*="ld+json" i]'
 _WRAPPING = r"\s|;|//|/\*|\*/|<!--|-->|<!\[CDATA\[|\]\]>|\ufeff"
 _OPENING = re.compile(f"(?:{_WRAPPING})*")
 # A string is matched whole, so that nothing inside one is taken for a comment or a comma.
-_NOT_JSON = re.compile(r'("(?:[^"\\]|\\.)*+"?)|//[^\n]*|/\*.*?(?:\*/|\Z)|,(?=\s*[]}])', re.S)
+_STRING = r'(?P<string>"(?:[^"\\]|\\.)*+"?)'
+_NOT_JSON = re.compile(rf"{_STRING}|//[^\n]*|/\*.*?(?:\*/|\Z)|\]\]>|,(?=\s*+[]}}])", re.S)
+_BETWEEN_OBJECTS = re.compile(rf"{_STRING}|(?<=\}})[\s;]*+(?=\{{)", re.S)
+# JavaScript allows \' and \&, and JSON does not.
+_ESCAPE = re.compile(r'(\\["\\/bfnrtu])|\\')
 
 
 def read_items(engine: Engine, scope: RawNode, scoped: bool) -> list[Any]:
@@ -28,8 +32,9 @@ def read_items(engine: Engine, scope: RawNode, scoped: bool) -> list[Any]:
 def _repaired(text: str) -> list[Any]:
     """Blocks as templates write them: in CDATA, with comments and last commas, or side by side."""
     opening = _OPENING.match(text)
-    text = text[opening.end() if opening else 0 :].replace("]]>", "")
-    text = _NOT_JSON.sub(lambda found: found[1] or "", text)
+    text = text[opening.end() if opening else 0 :]
+    text = _NOT_JSON.sub(lambda found: _ESCAPE.sub(r"\1", found["string"] or ""), text)
+    text = _BETWEEN_OBJECTS.sub(lambda found: found["string"] or ",", text)
     try:
         return [parse_json(f"[{text[: max(text.rfind('}'), text.rfind(']')) + 1]}]")]
     except ValueError:

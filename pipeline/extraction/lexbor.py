@@ -34,7 +34,7 @@ class _Matcher(threading.local):
     """Left alone, every document makes its own, which costs as much as parsing a small page."""
 
     def __init__(self) -> None:
-        matcher: Any = LexborCSSSelector()
+        matcher: Any = LexborCSSSelector()  # type: ignore[no-untyped-call]
         self.first: Callable[[str, RawNode], list[RawNode]] = matcher.find_first
         self.all: Callable[[str, RawNode], list[RawNode]] = matcher.find
 

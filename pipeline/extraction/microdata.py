@@ -4,14 +4,12 @@ from collections.abc import Hashable
 from typing import Any
 
 from pipeline.extraction.engine import Engine, RawNode
-from pipeline.extraction.text import collapse, number_text
+from pipeline.extraction.text import LINK_ATTRIBUTES, collapse, number_text
 from pipeline.values import NUMBER_TYPES, MachineText
 
 _VALUE_ATTRIBUTES = {
-    **dict.fromkeys(("a", "area", "link"), "href"),
-    **dict.fromkeys(("audio", "embed", "iframe", "img", "source", "track", "video"), "src"),
+    **LINK_ATTRIBUTES,
     **dict.fromkeys(("data", "meter", "input"), "value"),
-    "object": "data",
     "time": "datetime",
 }
 

@@ -51,10 +51,11 @@ class Extractor:
                 with self._checking(key):
                     frame[key] = compile_selector(selector)
         queries = [*frame.values(), *(q for f in fields for _, q in f.alternatives if q)]
-        self.engine = engine_for(queries, for_functions=self._passes_nodes(fields))
+        passes_nodes = any(not one.reads_markup for f in fields for one, _ in f.alternatives)
+        self.engine = engine_for(queries, for_functions=passes_nodes)
         self.shortcuts: ShortcutEngine | None = None
         # A function must be called once a page, and the product rules roam the whole tree.
-        is_plain = not spec.functions and not spec.preset and not any(f.roams for f in fields)
+        is_plain = not spec.functions and not spec.uses_product_rules
         if shortcuts and is_plain and not self.engine.answers_xpath:
             self.engine = self.shortcuts = ShortcutEngine()
         self.getters = []
@@ -132,9 +133,6 @@ class Extractor:
                 names = ", ".join(sorted(map(repr, undeclared)))
                 raise ValueError(f"the parser gave {names}; declare every column under fields")
         return records
-
-    def _passes_nodes(self, fields: list[CompiledField]) -> bool:
-        return any(not one.reads_markup for field in fields for one, _ in field.alternatives)
 
     @contextmanager
     def _checking(self, *at: str) -> Iterator[None]:

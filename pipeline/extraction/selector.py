@@ -1,5 +1,6 @@
 """From a selector's text to a checked query, and from queries to the parser that they need."""
 
+import re
 from collections.abc import Iterable
 
 from pipeline.errors import SpecError
@@ -12,6 +13,9 @@ from pipeline.values import to_str
 
 def compile_selector(selector: str, language: str | None = None) -> Query:
     """`language` is "css", "xpath", or None to tell by syntax."""
+    if pasted := re.search("[“”‘’\xa0]", syntax.unquoted(selector)):
+        kind = "a no-break space" if pasted[0].isspace() else f"the curly quote {pasted[0]}"
+        raise SpecError(f"has {kind} in `{selector}`, as pasted text does. Type a plain one.")
     operands = syntax.split(selector, "||")
     if not all(operands):
         raise SpecError(f"has nothing on one side of || in `{selector}`. Remove it or add a value.")

@@ -4,6 +4,7 @@ import html
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
+from html.entities import html5
 from typing import Any
 
 from pipeline.extraction import jsonld, microdata
@@ -11,7 +12,7 @@ from pipeline.extraction.context import Context, Getter
 from pipeline.extraction.engine import RawNode
 from pipeline.extraction.microdata import Property
 from pipeline.extraction.text import collapse
-from pipeline.spec.model import Field
+from pipeline.spec.field import Field
 from pipeline.values import MachineText
 from pipeline.values.json_text import dump_json
 
@@ -32,8 +33,12 @@ class Graph:
         self.roots = roots
 
     def of_type(self, *names: str) -> list[list[Item]]:
-        """Items of these lower-case types that are not inside another such, outermost first."""
+        """Items of these lower-case types that are not inside another such, outermost first.
+
+        Those that the page only lists come last.
+        """
         levels = []
+        listed: list[Any] = []
         level, seen = list(_flat(self.roots)), set()
         while level:
             found: list[Item] = []
@@ -46,11 +51,13 @@ class Graph:
                     level += _flat([item["@graph"]])
                 if any(kind in names or "*" in names for kind in types_of(item)):
                     found.append(item)
+                elif "itemListElement" in item:
+                    listed += _flat(item.values())
                 else:
                     below += _flat(item.values())
             if found:
                 levels.append(found)
-            level = below
+            level, listed = (below, listed) if below else (listed, [])
         return levels
 
     def follow(self, items: Iterable[Any], steps: Sequence[str]) -> list[Any]:
@@ -64,6 +71,15 @@ class Graph:
                 found = [self._resolved(value) for value in _flat(values) if value is not None]
         return found
 
+    def same_as_first(self, items: list[Item]) -> list[Item]:
+        """The items less those of another name. Pages describe one thing in several items."""
+        if len(items) < 2:
+            return items
+        values = (self.scalar(next(iter(self.follow([item], ["name"])), "")) for item in items)
+        names = [str(value).casefold() for value in values]
+        first = next(filter(None, names), "")
+        return [i for i, name in zip(items, names, strict=True) if name in first or first in name]
+
     def scalar(self, value: Any, kind: str = "str", raw: bool = False) -> Any:
         """A value for a field of the type `kind`. An object with no name stays an object."""
         for _ in range(2):
@@ -75,7 +91,7 @@ class Graph:
         if type(value) is not str:
             return value
         if "&" in value and not raw:
-            value = _ENTITY.sub(lambda entity: html.unescape(entity[0]), value)
+            value = _ENTITY.sub(_decoded, value)
         return MachineText(value if raw else collapse(value))
 
     def _resolved(self, value: Any) -> Any:
@@ -119,8 +135,10 @@ def source(name: str, field: Field, scoped: bool) -> Getter:
     def every(row: Any, context: Context) -> list[Any]:
         graph = graph_of(syntax, context, row if scoped else None)
         levels = graph.of_type(*kinds)
-        # What the page's own product lacks must not come from one that it only lists.
-        items = [item for level in (levels if field.many else levels[:1]) for item in level]
+        if field.many or "*" in kinds:
+            items = [item for level in (levels if field.many else levels[:1]) for item in level]
+        else:  # What the page's own product lacks must not come from one that it only lists.
+            items = graph.same_as_first(levels[0]) if levels else []
         found = graph.follow(items, steps)
         if field.type == "json":
             found = [_as_data(each, _MAX_NESTING, set()) for each in found]
@@ -152,6 +170,12 @@ def _as_data(value: Any, depth: int, seen: set[int]) -> Any:
     if type(value) is list:
         return [_as_data(each, depth - 1, seen) for each in value]
     return {key: _as_data(each, depth - 1, seen) for key, each in value.items()}
+
+
+def _decoded(entity: re.Match[str]) -> str:
+    """`html.unescape` alone would also find `&copy` in `&copyright;`."""
+    is_entity = entity[0][1] == "#" or entity[0][1:] in html5
+    return html.unescape(entity[0]) if is_entity else entity[0]
 
 
 def _get(item: Item, name: str) -> Any:

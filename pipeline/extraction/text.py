@@ -15,6 +15,11 @@ _BLOCKS = frozenset({
     "plaintext", "pre", "search", "section", "summary", "table", "tbody", "td", "tfoot", "th",
     "thead", "title", "tr", "ul", "xmp",
 })  # fmt: skip
+LINK_ATTRIBUTES = {
+    **dict.fromkeys(("a", "area", "link"), "href"),
+    **dict.fromkeys(("audio", "embed", "iframe", "img", "source", "track", "video"), "src"),
+    "object": "data",
+}
 # Noncharacters, which mark the edges of elements in a text.
 _EDGE, _RAISED, _STRUCK = "\ufdd0", "\ufdd1", "\ufdd2"
 _MARKS = {"sup": _RAISED, "sub": _STRUCK, "del": _STRUCK, "s": _STRUCK, "strike": _STRUCK}
@@ -47,6 +52,13 @@ def visible_text(node: RawNode, children: Callable[[RawNode], list[RawNode | str
                 pending.append(" ")
             pending += children(item)[::-1]
     return collapse("".join(pieces))
+
+
+def link_text(engine: Engine, node: RawNode) -> str:
+    """The address that a link, an image or the like points to. Of other elements, their text."""
+    if name := LINK_ATTRIBUTES.get(getattr(node, "tag", "")):
+        return collapse(engine.attribute(node, name) or "")
+    return engine.text(node)
 
 
 def number_text(engine: Engine, is_price: bool, node: RawNode) -> str:

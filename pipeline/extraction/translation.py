@@ -21,6 +21,10 @@ class _Translator(cssselect.HTMLTranslator):
     def xpath_pseudo_element(self, xpath: XPathExpr, pseudo_element: PseudoElement) -> XPathExpr:
         return xpath
 
+    def xpath_direct_adjacent_combinator(self, left: XPathExpr, right: XPathExpr) -> XPathExpr:
+        # cssselect's own form tests every later sibling, which is quadratic on a long list.
+        return left.join("/following-sibling::*[1]/self::", right)
+
 
 def differs_in_turbo(css: str) -> bool:
     """Whether turbohtml's CSS would differ from a browser's.
@@ -54,7 +58,7 @@ def as_query(selector: str, scoped: bool) -> XPathQuery:
     except cssselect.SelectorError as error:
         raise SpecError(
             f"has the invalid CSS selector `{selector}`: {error}. "
-            'Put the text of :contains("...") in quotes, or write the selector as XPath.'
+            'Correct it, with quotes around the text of a :contains("..."), or write it as XPath.'
         ) from None
     return XPathQuery(" | ".join(members), html_names=False)
 

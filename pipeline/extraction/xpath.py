@@ -22,6 +22,7 @@ _BY_ATTRIBUTE = re.compile(
 # A literal is matched whole, so that nothing inside one is taken for a call.
 _HAS_CLASS = re.compile(rf""""[^"]*"|'[^']*'|has-class\((?P<names>(?:\s*{_LITERAL}\s*,?)+)\)""")
 _NODE_TYPES = {"node", "text", "comment", "processing-instruction"}
+_TEXT_STEPS = {("function", name) for name in _NODE_TYPES}
 _STEP_PREFIXES = {"/", "//", "@", "::"}
 
 
@@ -156,10 +157,14 @@ def selects_text_nodes(expression: str) -> bool:
 
 
 def selects_elements(expression: str) -> bool:
-    """Whether the expression gives nodes, and does not end in an attribute."""
-    steps = [token for token in _tokens(expression) if token.role != "value" and not token.depth]
-    is_node_set = isinstance(turbohtml.parse("").xpath(_without_has_class(expression)), list)
-    return is_node_set and not (steps and steps[-1].role == "attribute")
+    """Whether the expression gives nodes, and no member of it ends in an attribute or a text."""
+    expression = _without_has_class(expression)
+    for member in syntax.split(expression, "|"):
+        steps = [token for token in _tokens(member) if not token.depth]
+        last = next((token for token in reversed(steps) if token.text not in "()]"), None)
+        if last and (last.role == "attribute" or (last.role, last.text) in _TEXT_STEPS):
+            return False
+    return isinstance(turbohtml.parse("").xpath(expression), list)
 
 
 def ignores_context(expression: str) -> bool:

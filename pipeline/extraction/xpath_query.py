@@ -16,7 +16,7 @@ class XPathQuery:
     def __init__(self, expression: str, html_names: bool = True) -> None:
         self.evaluate = xpath.compile_xpath(expression, html_names)
         self.selects_text = xpath.selects_text_nodes(expression)
-        self.gives_elements = not self.selects_text and xpath.selects_elements(expression)
+        self.gives_elements = xpath.selects_elements(expression)
 
     def reader(self, engine: Engine, reading: Reading, scoped: bool) -> Reader:
         evaluate, read, clean = self.evaluate, reading.element, reading.string
@@ -26,7 +26,8 @@ class XPathQuery:
         def matches(node: RawNode) -> list[Any]:
             found = evaluate(node)
             if type(found) is not list:
-                return [] if type(found) is float and math.isnan(found) else [found]
+                is_nan = type(found) is float and math.isnan(found)
+                return [] if is_nan or (found == "" and not reading.raw) else [found]
             if skips_blank:
                 return [each for each in found if type(each) is not str or not each.isspace()]
             return found

@@ -1,9 +1,11 @@
 """YAML as people type it: every scalar is text until its key says otherwise, and has a line."""
 
+import json
 import os
 import re
+from collections import ChainMap
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -19,13 +21,9 @@ Keys = tuple[str | int, ...]
 _MAX_BYTES = 16 * 2**20
 _MAX_ENTRIES = 1_000_000
 # Those of a spec, then those of a fetch job.
-_SELECTOR_KEYS = {"css", "selector", "rows", "require"} | {
-    "next",
-    "follow",
-    "items",
-    "pages",
-    "wait_for",
-}
+_SELECTOR_KEYS = {
+    "css", "selector", "rows", "require", "next", "follow", "items", "pages", "wait_for",
+}  # fmt: skip
 _QUOTE_ADVICE = "Put a value that holds [ ] { } , : # * @ % or a backslash in 'single quotes'."
 
 
@@ -97,6 +95,9 @@ def parse_yaml(text: str, name: str, folder: str) -> tuple[object, Origin]:
     """The same for text. Errors call it `name`, and the files that it names are in `folder`."""
     import yaml
 
+    with suppress(ValueError, RecursionError):
+        json.loads(text)
+        text = text.replace("\t", " ")  # JSON may be indented with tabs, and YAML may not.
     try:
         root = yaml.compose(text, yaml.BaseLoader)
         origin = Origin(name, folder)
@@ -132,7 +133,9 @@ def _plain(node: "yaml.Node", at: Keys, origin: Origin, text: str) -> object:
     mapping: dict[str, object] = {}
     merged: dict[str, object] = {}
     for key, value in node.value:
-        name, line = str(key.value), key.start_mark.line + 1
+        name, line = key.value, key.start_mark.line + 1
+        if not isinstance(name, str):
+            raise SpecError(f"{origin.name}:{line}: has a key that is not text. {_QUOTE_ADVICE}")
         if name in mapping:
             raise SpecError(
                 f'{origin.name}:{line}: "{name}" is given twice, first on line '
@@ -140,9 +143,10 @@ def _plain(node: "yaml.Node", at: Keys, origin: Origin, text: str) -> object:
             )
         origin.lines[(*at, name)] = line
         entry = _plain(value, (*at, name), origin, text)
-        if name == "<<" and isinstance(entry, dict):
-            merged |= entry
-        else:
+        sources = entry if isinstance(entry, list) else [entry]
+        if name == "<<" and all(isinstance(source, dict) for source in sources):
+            merged = dict(ChainMap(merged, *sources))
+        elif not (entry == "null" and not value.style and _may_be_null(at)):
             mapping[name] = entry
     return merged | mapping
 
@@ -159,7 +163,13 @@ def _scalar(node: "yaml.Node", at: Keys, origin: Origin, text: str) -> object:
             f"{origin.name}:{node.end_mark.line + 1}: YAML reads {rest[2].strip()} as a comment. "
             f'If it is part of the selector, write "{whole}"; if not, put a space after the #.'
         )
-    return node.value
+    # JSON escapes an emoji as two halves, which YAML leaves apart.
+    return node.value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def _may_be_null(at: Keys) -> bool:
+    """Whether `null` in this mapping leaves a key unset, as programs that write specs mean it."""
+    return not at or (at[0] == "fields" and len(at) > 1)
 
 
 def _holds_selector(at: Keys) -> bool:

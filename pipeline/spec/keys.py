@@ -1,5 +1,6 @@
 """The value that each key of a spec takes, checked and brought to its one stored form."""
 
+import dataclasses
 import difflib
 import os
 import re
@@ -24,10 +25,38 @@ def advise(word: str, choices: Iterable[str]) -> str:
     return f"Choose from: {', '.join(choices)}."
 
 
+def known_keys(entry: Mapping[Any, Any], known: Iterable[str]) -> dict[str, Any]:
+    """The entry as a dict. A misspelt key is refused."""
+    for key in entry:
+        if key not in known:
+            raise SpecError(f"is not a known key. {advise(str(key), known)}", (key,))
+    return dict(entry)
+
+
+def stated_keys(model: Any) -> dict[str, Any]:
+    """The keys that differ from their defaults. A key added later so changes no fingerprint."""
+    return {
+        field.name: value
+        for field in dataclasses.fields(model)
+        if (value := getattr(model, field.name)) != field.default
+    }
+
+
+def normalise(model: Any, readers: Mapping[str, Callable[[Any], Any]]) -> None:
+    """Check each key's value, and bring it to its one stored form."""
+    for field in dataclasses.fields(model):
+        value = getattr(model, field.name)
+        if field.name in readers and value is not field.default:
+            try:
+                object.__setattr__(model, field.name, readers[field.name](value))
+            except SpecError as error:
+                raise SpecError(str(error), (field.name, *error.at)) from None
+
+
 def _as_regex(value: object) -> str:
     try:
         return re.compile(as_text(value)).pattern
-    except re.error as error:
+    except (re.error, OverflowError) as error:
         raise SpecError(
             f"is not a valid regular expression: {error}. Escape a literal ( [ * + ? with \\."
         ) from None

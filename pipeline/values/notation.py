@@ -1,6 +1,7 @@
 """What decides how a text is read: who it was written for, the spec, and the page."""
 
 import re
+from decimal import Decimal
 from typing import TYPE_CHECKING, Protocol
 
 from pipeline.values.locales import find_locale
@@ -67,6 +68,8 @@ def to_str(value: object) -> str:
         return value
     if isinstance(value, bool):
         return "true" if value else "false"
+    if isinstance(value, Decimal) and value.is_finite() and abs(value.adjusted()) < 50:
+        return f"{value:f}"
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 

@@ -12,7 +12,9 @@ from pipeline.extraction.rows import Extractor
 def test_both_parsers_give_the_same_rows_for_a_css_spec(rows):
     fields = {
         f"{number} {raw} {many}": {"css": selector, "raw": raw, "many": many}
-        for number, selector in enumerate(SELECTORS)
+        for number, selector in enumerate(
+            [*SELECTORS, ":is(div, li) b", ":not(.a) ~ p", ":has(> p) i"]
+        )
         for raw in (False, True)
         for many in (False, True)
     }

@@ -40,6 +40,13 @@ def value(request):
         ("svg[viewBox]::attr(viewBox)", "0 0 1 1"),
         ('td:contains("Weight") + td', "heavy"),
         ("li:contains('B') i::text", "b"),
+        (":is(ul) i", "b"),
+        (":has(> li) :not(li)", "b"),
+        (":not(p, h1, title) ~ span::attr(class)", "blank"),
+        ("li > ::text", "b"),
+        ("li[class!='x y']::TEXT", "B"),
+        ("//li[has-class('y', 'x')]", "A"),
+        ("//li[has-class('x', 'z')]", None),
         ("//title", "Shop"),
         ("//td/h1", "In a cell"),
         ("//TD/H1", "In a cell"),
@@ -129,6 +136,18 @@ def test_a_row_can_reach_its_children_and_its_neighbour():
     assert rows == [{"k": "k", "v": "v"}, {"k": None, "v": "w"}]
 
 
+def test_a_neighbour_is_found_in_a_long_list():
+    html = "<dl>" + "<dt>key<dd>value" * 5000
+    (row,) = extract(html, {"fields": {"v": {"css": "dt:contains(key) + dd", "many": True}}})
+    assert row["v"] == ["value"] * 5000
+
+
+@pytest.mark.parametrize("test", ["h9", "count(//h9)", "boolean(//h9)", "string(//h9)"])
+def test_a_page_that_fails_require_is_skipped(test):
+    assert extract(PAGE, {"require": test, "fields": {"v": "h1"}}) == []
+    assert extract(PAGE, {"require": test.replace("h9", "h1"), "fields": {"v": "h1"}})
+
+
 def test_text_survives_deep_nesting():
     assert extract("<div>" * 400 + "x", {"fields": {"v": "div"}}) == [{"v": "x"}]
 
@@ -165,6 +184,8 @@ def test_xpath_reads_a_page_whose_tags_are_never_closed(tag):
         (":scope.q", [None, "6"]),
         ({"css": "i", "type": "html"}, ["<i><template><p>x</p></template></i>", None]),
         (":scope", ["5", "6"]),
+        (":scope, u", ["5", "6"]),
+        (":is(body) b", ["5", "6"]),
     ],
 )
 def test_a_row_selector_means_the_same_in_every_spec(field, expected, extra):

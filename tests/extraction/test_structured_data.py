@@ -34,8 +34,19 @@ def blocks(*texts):
         blocks('{"@type": "Product", // ours\n "name": "a\nb", "sku": "00123",}'),
         blocks(f'{{"@type": "WebPage", "mainEntity": {PRODUCT}}}'),
         blocks({"@type": ["Thing", "http://schema.org/Product"], "SKU": ["", "00123"]}),
+        blocks(f'{{"@type": "WebSite"}}\n{PRODUCT}'),
+        blocks('{"@type": "Product", "name": "Kid\\\'s \\\\", "sku": "00123"}'),
+        blocks(
+            {"@type": "ItemList", "itemListElement": [{"@type": "Product", "sku": "listed"}]},
+            f'{{"@type": "WebPage", "mainEntity": {PRODUCT}}}',
+        ),
+        blocks(
+            {"@type": "Product", "name": "Table"},
+            {"@type": "Product", "name": "Chair", "sku": "related"},
+            {"@type": "Product", "name": "Oak table", "sku": "00123"},
+        ),
     ],
-    ids=range(10),
+    ids=range(14),
 )
 def test_the_good_json_ld_is_found(value, page):
     assert value(page, jsonld="Product.sku") == "00123"
@@ -117,3 +128,15 @@ def test_a_css_spec_with_structured_sources_keeps_the_css_parser():
     fields = {"a": [{"jsonld": "A.b"}, {"microdata": "A.b"}, {"meta": "b"}, "h1"]}
     assert not Extractor(Spec(fields)).engine.answers_xpath
     assert extract("<h1>x", {"fields": fields}) == [{"a": "x"}]
+
+
+@pytest.mark.parametrize(
+    ("written", "expected"),
+    [("0.0000001", "0.0000001"), ('"?a&copyright;&amp;b"', "?a&copyright;&b"), ('"]]>",', "]]>")],
+)
+def test_a_value_stays_as_it_is_written(value, written, expected):
+    assert value(blocks(f'{{"@type": "A", "b": {written}}}'), jsonld="A.b") == expected
+
+
+def test_an_empty_meta_does_not_hide_a_filled_one(value):
+    assert value("<meta name=a content=''><meta property=a content=b>", meta="a") == "b"

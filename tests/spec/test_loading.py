@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from pipeline import Field, Spec, SpecError
@@ -55,6 +57,16 @@ def load(tmp_path, text):
         ("fields:\n  a: {jsonld: $.offers..price}\n", 2, "Product.offers.price"),
         ("fields:\n  a: {css: p, mentions: PayPal}\n", 2, "[list] or a file"),
         ("fields:\n  a: {css: p, mentions: []}\n", 2, "List the names"),
+        ("fields:\n  a: {css: p, type: date, format: '%Y %H %p'}\n", 2, "Write %I"),
+        ("fields:\n  a: {css: p, type: date, format: '%Y %I'}\n", 2, "Add %p"),
+        ("fields:\n  a: {css: p, type: date, format: '%Y %W'}\n", 2, "weekday"),
+        ("fields:\n  a: {css: p, regex: 'a{99999999999}'}\n", 2, "regular expression"),
+        ("fields:\n  a: '//p[matches(., \"(\")]'\n", 2, "invalid XPath"),
+        ("fields:\n  a: a[rel=“next”]\n", 2, "curly quote"),
+        ("fields:\n  a: ul\xa0li\n", 2, "no-break space"),
+        ("fields:\n  [a]: b\n", 2, "not text"),
+        ("rows: //li/node()\nfields:\n  a: b\n", 1, "must select elements"),
+        ("rows: //li/@id | //li\nfields:\n  a: b\n", 1, "must select elements"),
         ("preset: products\n", 1, 'Did you mean "product"'),
         ("preset: product\nrows: li\n", 1, "Remove rows"),
     ],
@@ -96,6 +108,24 @@ def test_yaml_dict_and_objects_are_one_model(tmp_path):
         == Spec.from_dict({"rows": "li", "fields": {"a": "h1", "b": entry}})
         == Spec({"a": Field("h1"), "b": fallbacks}, rows="li")
     )
+
+
+def test_json_as_programs_write_it(tmp_path):
+    fields = {
+        "a": {"css": "p", "regex": None, "mentions": ["😀"]},
+        "b": {"css": "p", "regex": "null"},
+    }
+    text = json.dumps({"rows": None, "fields": fields}, indent="\t")
+    assert load(tmp_path, text) == Spec(fields)
+
+
+def test_one_fallback_needs_no_list(tmp_path):
+    assert load(tmp_path, "fields:\n  a: {first_of: h1}\n") == Spec({"a": ["h1"]})
+
+
+def test_fields_can_share_keys_through_anchors(tmp_path):
+    text = "fields:\n  a: &a {css: p}\n  b: &b {css: i, type: int}\n  c: {<<: [*a, *b]}\n"
+    assert load(tmp_path, text).fields["c"] == Field(css="p", type="int")
 
 
 def test_an_alias_bomb_is_refused(tmp_path):

@@ -15,7 +15,8 @@ DAY = date(2021, 3, 4)
         ("Do., 4. März 2021", "de"), ("4 марта 2021 г.", "ru"), ("2021年3月4日", None),
         ("mar, 4 de marzo de 2021", "es"), ("2021-03-04T23:30:00-08:00", None),
         ("Thu Mar  4 10:30:00 2021", None), ("the 4th of March, 2021", None), ("20210304", None),
-        ("4 MART 2021", "tr"), ("٤ مارس ٢٠٢١", "ar"),
+        ("4 MART 2021", "tr"), ("٤ مارس ٢٠٢١", "ar"), ("ngày 4 tháng 3 năm 2021", "vi"),
+        ("Thu Mar 04 10:30:00 +0000 2021", None), ("10:30 MAR 4 2021", None), ("21.03.04", "ja"),
     ],
 )  # fmt: skip
 def test_dates(text, lang):
@@ -30,6 +31,7 @@ def test_an_iso_date_is_the_same_in_any_locale_and_after_any_other(locale):
 
 
 def test_the_order_of_day_and_month_is_not_guessed():
+    assert is_problem(read("03/04/21", "date", "en-CA"), "locale")
     for lang in (None, "ja", "en-BR"):
         assert is_problem(read("03/04/2021", "date", lang), "locale")
     assert is_problem(read("03.04.2021", "date", "en"), "locale")
@@ -43,21 +45,26 @@ def test_the_order_of_day_and_month_is_not_guessed():
     [
         "March 2021", "4 March", "yesterday", "3 days ago", "4-6 March 2021", "2021-02-30",
         "1 May 2021 to 2 May 2021", "4. März 2021", "1614853800", "x" * 5000, "1.2.3",
-        "4 March – April 2021", "4 March 2021 10:00-11:00",
+        "4 March – April 2021", "4 March 2021 10:00-11:00", "5 views May 2021", "15 March 10 am",
+        "15 Mar 11 comments", "10111213", "4 Mar-Apr 2021",
     ],
 )  # fmt: skip
 def test_what_is_not_one_whole_date_is_a_problem(text):
     assert is_problem(read(text, "date", "en"))
 
 
-def test_another_calendar_is_not_taken_for_the_gregorian():
-    assert is_problem(read("4 มีนาคม 2564", "date", "th"), "calendar")
+@pytest.mark.parametrize(
+    ("text", "lang"), [("4 มีนาคม 2564", "th"), ("4/3/64", "th"), ("平成31年3月4日", "ja")]
+)
+def test_another_calendar_is_not_taken_for_the_gregorian(text, lang):
+    assert is_problem(read(text, "date", lang), "calendar")
 
 
 def test_a_format_overrules_the_locale():
     assert read("04/03/21", "date", "en-US", format="%d/%m/%y") == DAY
     assert read("mar. 2 mars 2021", "date", "fr", format="%a %d %B %Y") == date(2021, 3, 2)
     assert read("März 2021", "date", "de", format="%B %Y") == date(2021, 3, 1)
+    assert read("1Nov2021", "date", format="%-d%b%Y") == date(2021, 11, 1)
     assert read("2021-03-04", "date", format="%d/%m/%Y") == DAY
     assert is_problem(read("4 March 2021", "date", format="%d/%m/%Y"), "%d/%m/%Y")
 
@@ -78,6 +85,15 @@ def test_a_format_overrules_the_locale():
         ("am 4. März 2021, 12:30", {"timezone": "-03:00", "locale": "de"}),
         ("March 4, 2021 7:30am pst", {"timezone": "UTC"}),
         ("noon on March 4, 2021", {"timezone": "-03:30"}),
+        ("March 5, 2021 AEDT 2:30", {"timezone": "UTC"}),
+        ("March 4, 2021 10:30 a.m. E.T.", {"timezone": "UTC"}),
+        ("March 4, 2021 (3:30) PM", {"timezone": "UTC"}),
+        ("2021-03-04 3:30p", {"timezone": "UTC"}),
+        ("2021年3月4日 午後3時半", {"timezone": "UTC"}),
+        ("2021年3月4日 午後0:30", {"timezone": "-03:00"}),
+        ("4 марта 2021, 18:30 мск", {"timezone": "UTC", "locale": "ru"}),
+        ("4 mars 2021, cet après-midi, et à 15:30", {"timezone": "UTC", "locale": "fr"}),
+        ("4/3/2021 15:30 GMT", {"timezone": "Asia/Tokyo", "format": "%d/%m/%Y %H:%M GMT"}),
         ("1614871800", {"format": "unix"}),
         ("1614871800000", {"format": "unix_ms"}),
         ("04|03|2021 16:30 +0100", {"format": "%d|%m|%Y %H:%M %z"}),
@@ -93,6 +109,11 @@ def test_a_time_zone_is_not_guessed():
         assert is_problem(read(f"2021-03-04 15:30 {zone}", "datetime", timezone="UTC"), "zone")
     for text in ("2021-03-28 02:30", "2021-10-31 02:30"):
         assert is_problem(read(text, "datetime", timezone="Europe/Berlin"), "clocks change")
+
+
+def test_a_span_of_time_is_not_taken_for_a_zone():
+    assert is_problem(read("2021-03-04 10:30-11:00", "datetime"), "span")
+    assert read("2021-03-04 10:30-05:00", "datetime") == datetime(2021, 3, 4, 15, 30, tzinfo=UTC)
 
 
 def test_a_format_without_a_zone_keeps_the_time_on_the_page():

@@ -12,6 +12,7 @@ PRICES = {
     "19€99": "19.99", "$ 19 .99": "19.99", "19,99 € inkl. 19% MwSt.": "19.99", "$.50": "0.5",
     "USD 12": "12", "12 руб.": "12", "１２８０円": "1280", "١٢٫٥٠": "12.5", "0.350": "0.35",
     "Now only $15.": "15", "19,99 €*": "19.99", "R$ 1.234.567": "1234567", "US $7": "7",
+    "-20% $15": "15", "199:-": "199", "12€50 TTC": "12.5", "-CAD $5": "-5", "Price:- Rs. 5": "5",
 }  # fmt: skip
 
 
@@ -27,7 +28,8 @@ def test_a_price_with_one_reading_is_the_same_in_any_language(lang):
     [
         "Was $20 Now $15", "10-20 €", "Call us", "20% off", "Only 3 left", "$1.2M", "1,5 Mio. €",
         "99¢", "12万円", "($5.00)", "5,00-", "$19 99", "1,23,4", "1.2.3", "2 for $5", "$0.00001",
-        "9" * 15, "1 " * 2000, "ALL",
+        "9" * 15, "1 " * 2000, "ALL", "$20$15", "MRP:-₹500", "-,99 €", "$5 trillion", "₹1.5 L",
+        "€ 1,5 miljoen", "$5MM", "$5½", "Top 10", "Rp 150.000",
     ],
 )  # fmt: skip
 def test_what_is_not_one_price_is_a_problem(text):
@@ -46,11 +48,33 @@ def test_regex_picks_one_of_two_prices():
         ("<b>1.299</b><span><i>50</i></span> €", "1299.5"),
         ("<i>$</i><b>1999</b>", "1999"),
         ("<b>119</b><b>.</b><b>99</b>", "119.99"),
+        ("<b>19</b>99 €", "19.99"),
+        ("$19 <sup>99</sup>", "19.99"),
+        ("$<i>1</i><i>299</i>", "1299"),
+        ("$<i>1</i><i>2</i><i>9</i>", "129"),
     ],
 )
 def test_cents_in_an_element_of_their_own_are_cents(selector, markup, amount):
     field = {"selector": selector, "type": "price"}
     assert outcome(f"<meta charset=utf-8><p>{markup}", field) == Decimal(amount)
+
+
+@pytest.mark.parametrize("selector", ["p", "//p"])
+@pytest.mark.parametrize(
+    ("markup", "kind"),
+    [
+        ("<del>$20</del><ins>$15</ins>", "price"),
+        ("<s>120</s>99 €", "price"),
+        ("<b>499</b><b>399</b>", "price"),
+        ("$199<sup>1</sup>", "price"),
+        ("$19.99<b>15</b>", "price"),
+        ("10<sup>3</sup>", "int"),
+        ("19<sup>99</sup>", "decimal"),
+    ],
+)
+def test_numbers_that_only_touch_are_not_run_together(selector, markup, kind):
+    field = {"selector": selector, "type": kind}
+    assert is_problem(outcome(f"<html lang=en><meta charset=utf-8><p>{markup}", field))
 
 
 @pytest.mark.parametrize("kind", ["float", "decimal", "price"])
@@ -83,7 +107,8 @@ def test_a_decimal_is_never_rounded():
 GERMAN = """<html lang=de><meta property=weight content=1.250>
 <script type="application/ld+json">{"@type": "Product", "text": "1.250", "number": 1.250}</script>
 <div itemscope itemtype=https://schema.org/Product data-weight=1.250>
-<b itemprop=stated content=1.250>x</b><i itemprop=shown>1.250</i></div>"""
+<b itemprop=stated content=1.250 title=1.250 aria-valuenow=1.250>x</b>
+<i itemprop=shown>1.250</i></div>"""
 
 
 @pytest.mark.parametrize(
@@ -99,6 +124,8 @@ GERMAN = """<html lang=de><meta property=weight content=1.250>
         ({"function": lambda page: 1.125}, 1.125),
         ({"function": lambda page: Decimal("1.250")}, 1.25),
         ({"microdata": "Product.shown"}, 1250),
+        ({"css": "b::attr(title)"}, 1250),
+        ({"xpath": "//i[@itemprop]"}, 1250),
         ({"jsonld": "Product.text", "locale": "de"}, 1250),
     ],
 )
@@ -112,6 +139,7 @@ def test_numbers_for_programs_are_not_read_by_the_locale(source, expected, kind,
     "source",
     [
         {"css": "div::attr(data-weight)"},
+        {"xpath": "//b/@aria-valuenow"},
         {"css": "script", "regex": r'number": ([\d.]+)'},
         {"function": lambda page: "1.250"},
     ],
@@ -139,6 +167,8 @@ def test_float_noise_is_no_problem_for_a_price():
         ("$5", "en-AU", "AUD"), ("$5", "es-MX", "MXN"), ("5 kr.", "da", "DKK"),
         ("5 kr", "sv", "SEK"), ("¥5", "ja", "JPY"), ("¥5", "zh-CN", "CNY"),
         ("5 руб.", "ru", "RUB"), ("ALL items €5", None, "EUR"), ("₹1,29,999", None, "INR"),
+        ("C $5", "en", "CAD"), ("5 $ CA", "en", "CAD"), ("RD$5", "en", "DOP"),
+        ("Call us $5", "en-CA", "CAD"), ("Vitamin C $5", "en", "USD"),
     ],
 )  # fmt: skip
 def test_currencies(text, lang, code):
@@ -147,6 +177,7 @@ def test_currencies(text, lang, code):
 
 def test_a_currency_is_not_guessed():
     assert is_problem(read("$5", "currency"), "locale")
-    assert is_problem(read("5 kr", "currency", "en"), "locale")
+    for text in ("5 kr", "N$5", "£E5"):
+        assert is_problem(read(text, "currency", "en"), "locale")
     assert is_problem(read("$20 (€18)", "currency", "en"), "several")
     assert is_problem(read("20", "currency", "en"))

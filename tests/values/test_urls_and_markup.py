@@ -17,6 +17,10 @@ LINK = {"css": "a::attr(href)", "type": "url"}
         ("", "//CDN.example", "https://cdn.example/"),
         ("", "?page=2", "https://shop.example/a/p.html?page=2"),
         ("", "https://o.example/a/../b", "https://o.example/b"),
+        ("", "x//y/../z", "https://shop.example/a/x//z"),
+        ("", "https:b", "https://shop.example/a/b"),
+        ("", "HTTP://Bücher.example:80", "http://xn--bcher-kva.example/"),
+        ("<base href='http://[x'>", "b", "https://shop.example/a/b"),
         ("", "mailto:a@shop.example", "mailto:a@shop.example"),
         ("", "logo@2x.png", "https://shop.example/a/logo@2x.png"),
         ("<base href=/en/>", "b.html", "https://shop.example/en/b.html"),
@@ -34,6 +38,14 @@ LINK = {"css": "a::attr(href)", "type": "url"}
 def test_a_link_is_resolved_against_the_page(head, href, url):
     page = f'<meta charset=utf-8>{head}<a href="{href}">'
     assert outcome(page, LINK, "https://shop.example/a/p.html", "shop.example/a/p.html") == url
+
+
+@pytest.mark.parametrize("require", [None, "//a"], ids=["lexbor", "turbohtml"])
+def test_an_element_as_a_url_gives_its_link_and_not_its_text(require):
+    page = "<a href=/x>More</a><img src=i.png><p>https://o.example/"
+    field = {"css": "a, img, p", "type": "url", "many": True}
+    links = outcome(page, field, "https://a.example/", require=require)
+    assert links == ["https://a.example/x", "https://a.example/i.png", "https://o.example/"]
 
 
 def test_a_base_at_the_end_of_a_long_page_counts():
