@@ -16,6 +16,8 @@ from pipeline.logs.text import Spans, Text, arrow
 from pipeline.sources.base import Input
 
 _MAX_RAW_BYTES = 2000
+# What even the shortest line takes, as a row or a problem.
+_LINE_BYTES = 80
 _PLACE = [("_path", pa.string()), ("_log", pa.int64()), ("_offset", pa.int64())]
 
 
@@ -31,8 +33,8 @@ class Rows:
         self._inputs: list[tuple[object, ...]] = []
         self._extracted = 0
 
-    def add(self, source: Input, block: Block) -> None:
-        """Parse a block of `source`."""
+    def add(self, source: Input, block: Block) -> int:
+        """Parse a block of `source`. Returns about how many bytes its tables take."""
         requests = Requests(block, self._form)
         if count := len(requests.offsets):
             columns = Columns(requests, self._form, self._zone)
@@ -53,6 +55,7 @@ class Rows:
             self._note(source, "failed", *_describe(misfits, requests.text))
         if len(requests.blanks):
             self._note(source, "skipped", "empty", arrow(requests.blanks))
+        return max(block.size, len(requests.text.starts) * (_LINE_BYTES + len(source.path)))
 
     def fail(self, source: Input, message: str, offset: int | None = None) -> None:
         """Record that `source` cannot be read, or not past `offset`."""

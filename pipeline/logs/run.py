@@ -24,7 +24,7 @@ from pipeline.sources.streams import DamageError
 if TYPE_CHECKING:
     from distributed import Client
 
-# The text of one batch. It bounds a worker's memory.
+# The tables of one batch. It bounds a worker's memory.
 BATCH_BYTES = 64 * 2**20
 _MAX_PAUSED = 16
 # The next block, and those after it.
@@ -115,8 +115,8 @@ class LogWork:
                         self._pause(source, block, remaining)
                         rows.close(source, resume_at=block.offset)
                         return Done(rows.tables(), index, block.offset)
-                    rows.add(source, block)
-                    offset, room = block.next_offset, room - block.size
+                    room -= rows.add(source, block)
+                    offset = block.next_offset
                     block = next(remaining, None)
             except DamageError as error:
                 rows.fail(source, damage_message(error), offset)

@@ -13,6 +13,7 @@ from databases import query
 from made_logs import COMPRESSORS, LINE, numbered, odd_log, ranges_of
 from pipeline import RunError, UsageError, convert_logs, count_logs
 from pipeline.dataset.writer import Writer
+from pipeline.job.batch import Batch
 from pipeline.logs import listing, run
 from pipeline.logs.formats import find_format
 from pipeline.logs.reading import blocks_of
@@ -176,6 +177,14 @@ def test_a_log_of_many_batches_resumes_where_it_was_stopped(logs, out, monkeypat
     assert 0 < report.reused < len(wanted)
     assert report.failed == len(failures)
     assert [{name: row[name] for name in wanted[0]} for row in content(out)[0]] == wanted
+
+
+def test_a_flood_of_tiny_lines_does_not_swell_a_batch(tmp_path):
+    form = find_format(None)
+    inputs = ranges_of(write_files(tmp_path, {"access.log": LINE + "\nx\n" * 100_000}), form)
+    done = run.LogWork(form, form.columns, None, 2**12, 2**20)(Batch(inputs, 5), None)
+    assert done.cursor > 0
+    assert sum(table.nbytes for table in done.result) < 2 * 2**20
 
 
 def test_a_log_that_is_rotated_after_the_listing_ends_the_run(logs):

@@ -104,12 +104,13 @@ def test_each_log_of_a_folder_is_read_once(tmp_path):
         "localhost_access_log.2023-10-02.txt": numbered(0, 1, day=2),
         "a.bz2": bz2.compress(numbered(0, 1, day=3)),
         "a.xz": lzma.compress(numbered(0, 1, day=4)),
+        "pzstd": b"\x50\x2a\x4d\x18\x04\0\0\0size" + COMPRESSORS[".zst"](numbered(0, 1, day=6)),
         "joined": gzip.compress(numbered(0, 1, day=5)) * 2,
         "access.log": b"",
     }
     (write_files(tmp_path, files) / "current").symlink_to("access.log.1")
     counts = count_logs(tmp_path, "day", workers=1)
-    assert counts == {date(2023, 10, day): n for day, n in enumerate([2, 1, 1, 1, 2], 1)}
+    assert counts == {date(2023, 10, day): n for day, n in enumerate([2, 1, 1, 1, 2, 1], 1)}
     assert not counts.failed
 
 
