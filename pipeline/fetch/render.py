@@ -4,7 +4,7 @@ import asyncio
 import os
 from collections import Counter
 from collections.abc import Generator, Sequence
-from contextlib import closing
+from contextlib import aclosing, closing
 from pathlib import Path
 
 from pipeline.errors import SpecError, UsageError
@@ -90,7 +90,8 @@ class _Rendering:
 
     async def run(self, settings: BrowserSettings) -> None:
         from pipeline.fetch.browser.mirror import Mirror, address_of
-        from pipeline.fetch.browser.pool import open_browser
+        from pipeline.fetch.browser.pool import Browser
+        from pipeline.fetch.browser.tab import Order
 
         items, reading = self._items(), asyncio.Lock()
 
@@ -102,15 +103,16 @@ class _Rendering:
                     return
                 file, page, entry = due
                 load = mirror.loader(file, page)
-                result = await browser.render(page, address_of(page), load, self._wait_for)
+                result = await browser.render(Order(page, address_of(page), load, self._wait_for))
                 if isinstance(result, Failure):
                     self._report.failures[page.path] = result.message
                 else:
                     self._store.put(entry, records.encode_page(entry, result))
                     self._report.saved += 1
 
+        browser = Browser(settings, self._report)
         with closing(Mirror(getattr(self._source, "place", None), self._inputs)) as mirror:
-            async with open_browser(settings, self._report) as browser, asyncio.TaskGroup() as tabs:
+            async with aclosing(browser), asyncio.TaskGroup() as tabs:
                 for _ in range(settings.tabs):
                     tabs.create_task(work())
         self._drop_vanished()

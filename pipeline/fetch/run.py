@@ -58,10 +58,11 @@ async def _crawl(
         client = await stack.enter_async_context(aclosing(Client(job, report)))
         renderer = None
         if job.render:
-            from pipeline.fetch.browser.pool import open_browser
+            from pipeline.fetch.browser.pool import Browser
             from pipeline.fetch.crawling.live import LiveSite
 
-            browser = await stack.enter_async_context(open_browser(settings, report))
+            browser = Browser(settings, report, client.access.user_agent)
+            stack.push_async_callback(browser.aclose)
             renderer = LiveSite(job, client, browser).render
         pages = Pages(job, client, store, report, renderer)
         crawl = Crawl(job, client.access, pages, report)

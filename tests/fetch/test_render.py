@@ -27,7 +27,10 @@ def written(script):
 
 
 def prices(dest):
-    return {page.path: Node(page).get(".price") for page in saved_pages(dest)}
+    return {
+        page.path: Node(page).get("//*[@class='price'] | //input/@value")
+        for page in saved_pages(dest)
+    }
 
 
 @pytest.fixture
@@ -58,6 +61,15 @@ def test_the_ways_in_which_pages_write(render, dest):
         "alert.html": written("alert(1); price.textContent = 'alert'; throw Error()"),
         "leaves.html": "<script>location = '/late.html'</script><p class=price>stays",
         "refresh.html": "<meta http-equiv=refresh content='0;late.html'><p class=price>stays",
+        "back.html": written("history.back(); price.append('stays')"),
+        "form.html": "<form id=f></form><script>f.submit()</script><p class=price>stays",
+        "stop.html": written("price.append('stop'); stop()"),
+        "seen.html": written("new IntersectionObserver(() => price.append('seen')).observe(price)"),
+        "counts.html": written(
+            "let n = 0; (function up() { price.textContent = ++n; n < 60 && "
+            "requestAnimationFrame(up) })()"
+        ),
+        "input.html": "<input id=i><script>i.value = 'input'</script>",
         "shadow.html": "<div id=h>5</div><script>h.attachShadow({mode: 'open'}).innerHTML"
         " = '<b class=price>$<slot></slot></b>'</script>",
         "ru/é.html": cyrillic.encode("cp1251"),
@@ -66,13 +78,28 @@ def test_the_ways_in_which_pages_write(render, dest):
     }
     assert render(files).failures == {}
     assert prices(dest) == {
-        **{f"{name}.html": name for name in ("late", "busy", "alert", "module")},
-        "leaves.html": "stays",
-        "refresh.html": "stays",
+        **{f"{name}.html": name for name in ("late", "busy", "alert", "module", "stop", "seen")},
+        **{f"{name}.html": "stays" for name in ("leaves", "refresh", "back", "form")},
+        "counts.html": "60",
+        "input.html": "input",
         "shadow.html": "$5",
         "ru/é.html": "5 руб",
     }
     assert {page.url for page in saved_pages(dest)} == {None}
+
+
+def test_no_page_sees_what_another_has_stored(render, dest):
+    page = written("""
+        const seen = [localStorage.a, sessionStorage.a, document.cookie, name];
+        const store = () => localStorage.a = sessionStorage.a = name = document.cookie = 'a=1';
+        store(); onpagehide = store;
+        const opening = indexedDB.open('db');
+        let database = 'old';
+        opening.onupgradeneeded = () => database = 'new';
+        opening.onsuccess = () => price.append(seen.join('') + database);
+    """)
+    render({f"shop.example/{n}.html": page for n in range(3)}, tabs=1, wait_for=".price")
+    assert list(prices(dest).values()) == ["new"] * 3
 
 
 @posix_only
@@ -120,6 +147,11 @@ def test_an_endless_script_or_wait_fails_its_page_alone(render, dest):
     assert sorted(report.failures) == sorted(files)
     assert report.failures["endless.html"] == "its scripts did not finish within 2 s"
     assert (prices(dest), report.exit_status) == ({"slow.html": "slow"}, 3)
+
+
+def test_a_page_that_never_shows_the_value_fails_and_says_so(render):
+    report = render({"empty.html": PRICE}, wait_for=".price", page_timeout=30)
+    assert "`.price` has no content" in report.failures["empty.html"]
 
 
 def test_a_second_render_does_only_what_changed(render, tmp_path, dest):

@@ -19,7 +19,7 @@ from playwright import async_api as playwright
 
 from pipeline.errors import import_extra
 from pipeline.fetch import urls
-from pipeline.fetch.browser.tab import Loader, Resource
+from pipeline.fetch.browser.traffic import Loader, Resource
 from pipeline.fetch.outcomes import Failure, LeftOut
 from pipeline.page import MAX_PAGE_BYTES, Page
 from pipeline.sources.archives.archive import Archive
@@ -62,9 +62,8 @@ class Mirror:
     def loader(self, file: Input, page: Page) -> Loader:
         """What answers the requests of `page`, which came from `file`."""
 
-        async def load(request: playwright.Request) -> Resource | Failure:
-            url = urls.resolve(request.url)
-            if not url or request.method != "GET":
+        async def load(url: str, request: playwright.Request) -> Resource | Failure:
+            if request.method != "GET":
                 return _MISSING
             found = await asyncio.to_thread(self._find, file, page, url)
             if found is None:
@@ -164,6 +163,9 @@ def _names_for(url: str, page_path: str, page_url: str) -> Iterator[str]:
 
 def _read_inside(root: Path, page_path: str, name: str) -> bytes | None:
     """A linked folder is part of the mirror for the pages in it. Other links lead out of it."""
+    # Judged by name first: on Windows, merely looking at `\\host\share` connects to that host.
+    if not Path(os.path.normpath(root / name)).is_relative_to(root):
+        return None
     with suppress(*_DAMAGE):
         path = (root / name).resolve()
         if path.is_file() and path.stat().st_size <= MAX_PAGE_BYTES:

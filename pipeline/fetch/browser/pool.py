@@ -3,19 +3,29 @@
 import asyncio
 import os
 from collections import Counter
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager, suppress
+from collections.abc import Awaitable
 
 from playwright import async_api as playwright
 
 from pipeline.errors import RunError, UsageError
 from pipeline.fetch.browser.settings import BrowserSettings
-from pipeline.fetch.browser.tab import Loader, Tab
+from pipeline.fetch.browser.tab import Order, Tab
+from pipeline.fetch.browser.traffic import Traffic
 from pipeline.fetch.outcomes import Failure
 from pipeline.fetch.report import FetchReport
 from pipeline.page import Page
 
+# This replaces Playwright's own list, so it repeats those that bear on loading or on the network.
+_UNWANTED_FEATURES = (
+    "AvoidUnnecessaryBeforeUnloadCheckSync,DestroyProfileOnBrowserClose,HttpsUpgrades,"
+    "HttpsFirstBalancedModeAutoEnable,LensOverlay,MediaRouter,PaintHolding,OptimizationHints,"
+    "AvoidCorsURLLoaderRestartOnRedirect,NetworkTimeServiceQuerying,AimEnabled,PreconnectToSearch,"
+    "msForceBrowserSignIn,"
+    # Each window would render two pages for its address bar, and each page get a new frame.
+    "WebUIOmniboxPopup,WebUIOmniboxAimPopup,RenderDocument"
+)
 _FLAGS = (
+    f"--disable-features={_UNWANTED_FEATURES}",
     "--disable-gpu",
     "--disable-quic",
     "--no-first-run",
@@ -33,22 +43,18 @@ _FLAGS = (
 )
 _ATTEMPTS = 3
 _CLOSING_SECONDS = 10
-
-
-@asynccontextmanager
-async def open_browser(settings: BrowserSettings, report: FetchReport) -> AsyncIterator["Browser"]:
-    """A browser that starts when the first page needs it."""
-    browser = Browser(settings, report)
-    try:
-        yield browser
-    finally:
-        await browser.close()
+# A new tab costs more than a page. But a tab's clock gains on the real one with every page.
+_PAGES_PER_TAB = 25
 
 
 class Browser:
-    """Renders pages, each in a fresh profile, so that none depends on those before it."""
+    """Starts when the first page needs it. No page sees what those before it have stored."""
 
-    def __init__(self, settings: BrowserSettings, report: FetchReport) -> None:
+    def __init__(
+        self, settings: BrowserSettings, report: FetchReport, user_agent: str | None = None
+    ) -> None:
+        self._user_agent = user_agent
+        self._idle: list[Tab] = []
         self._settings = settings
         self._report = report
         self._tabs = asyncio.Semaphore(settings.tabs)
@@ -58,43 +64,47 @@ class Browser:
         self._refused: Counter[str] = Counter()
         self._examples: dict[str, str] = {}
 
-    async def render(
-        self,
-        page: Page,
-        url: str,
-        load: Loader,
-        wait_for: str | None,
-        user_agent: str | None = None,
-    ) -> Page | Failure:
-        """`page` after its scripts have run at `url`."""
+    async def render(self, order: Order) -> Page | Failure:
+        """The page after its scripts have run."""
         async with self._tabs:
             for _ in range(_ATTEMPTS):
-                process = await self._running()
-                tab = Tab(page, url, load, wait_for)
+                tab, traffic = await self._free_tab(), Traffic(order.page, order.load)
                 try:
-                    return await tab.render(process, self._settings.page_timeout, user_agent)
+                    result = await tab.render(order, traffic)
                 except playwright.Error:
                     # The tab or the whole browser died, perhaps of another page.
                     await self._check_driver()
-                finally:
-                    for reason, example in tab.refused.items():
-                        self._refused[reason] += 1
-                        self._examples.setdefault(reason, example)
-                    if not await _ends_in_time(tab.close):
-                        await _ends_in_time(process.close)
+                    await _discard(tab)
+                    continue
+                for reason, example in traffic.refused.items():
+                    self._refused[reason] += 1
+                    self._examples.setdefault(reason, example)
+                is_reusable = isinstance(result, Page) and tab.uses < _PAGES_PER_TAB
+                if is_reusable and await _succeeds_in_time(tab.forget(order.url)):
+                    self._idle.append(tab)
+                else:
+                    await _discard(tab)
+                return result
         return Failure(f"the tab or the browser crashed {_ATTEMPTS} times on this page")
 
-    async def close(self) -> None:
+    async def aclose(self) -> None:
         """End the browser, and report what pages asked for in vain."""
         if self._process:
-            await _ends_in_time(self._process.close)
+            await _succeeds_in_time(self._process.close())
         if self._driver:
-            await _ends_in_time(self._driver.stop)
+            await _succeeds_in_time(self._driver.stop())
         self._report.notes += [
             f"Pages that asked for a script or data in vain: {count:,}. For example "
             f"{self._examples[reason]}: {reason}."
             for reason, count in self._refused.most_common(3)
         ]
+
+    async def _free_tab(self) -> Tab:
+        process = await self._running()
+        self._idle = [tab for tab in self._idle if tab.browser is process]
+        if self._idle:
+            return self._idle.pop()
+        return Tab(process, self._user_agent, self._settings.page_timeout)
 
     async def _check_driver(self) -> None:
         """Playwright's own process reports the browser's death, but nothing reports its own."""
@@ -137,10 +147,14 @@ class Browser:
             return self._process
 
 
-async def _ends_in_time(close: Callable[[], Awaitable[None]]) -> bool:
-    with suppress(TimeoutError):
-        async with asyncio.timeout(_CLOSING_SECONDS):
-            with suppress(playwright.Error):
-                await close()
-            return True
-    return False
+async def _discard(tab: Tab) -> None:
+    if not await _succeeds_in_time(tab.close()):
+        await _succeeds_in_time(tab.browser.close())
+
+
+async def _succeeds_in_time(step: Awaitable[None]) -> bool:
+    try:
+        await asyncio.wait_for(step, _CLOSING_SECONDS)
+    except (playwright.Error, TimeoutError):
+        return False
+    return True

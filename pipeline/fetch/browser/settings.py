@@ -10,6 +10,8 @@ from pipeline.errors import UsageError, import_extra
 
 _VARIABLE = "PIPELINE_BROWSER"
 _PROGRAMS = (
+    "chromium-headless-shell",  # The quickest, as it draws no window.
+    "chrome-headless-shell",
     "chromium",
     "chromium-browser",
     "google-chrome",

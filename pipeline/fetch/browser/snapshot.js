@@ -12,6 +12,11 @@
     }
     return copy;
   };
+  // What a script puts into a form control is on screen, but in no attribute.
+  for (const input of document.querySelectorAll("input, textarea")) {
+    if (["checkbox", "radio"].includes(input.type)) input.defaultChecked = input.checked;
+    else if (input.value && input.value !== input.defaultValue) input.defaultValue = input.value;
+  }
   const hasShadows = [...document.querySelectorAll("*")].some((node) => node.shadowRoot);
   const root = hasShadows ? flattened(document.documentElement) : document.documentElement;
   const doctype = document.doctype ? new XMLSerializer().serializeToString(document.doctype) : "";

@@ -7,7 +7,8 @@ from playwright import async_api as playwright
 
 from pipeline.fetch import urls
 from pipeline.fetch.browser.pool import Browser
-from pipeline.fetch.browser.tab import Resource
+from pipeline.fetch.browser.tab import Order
+from pipeline.fetch.browser.traffic import Resource
 from pipeline.fetch.crawling.client import Client
 from pipeline.fetch.crawling.connections import MAX_REDIRECTS, Request
 from pipeline.fetch.crawling.job import FetchJob
@@ -40,11 +41,9 @@ class LiveSite:
         load = partial(self._load, page.url)
         # Other hosts' scripts can read the address bar.
         shown = access.public(page.url)
-        return await self._browser.render(page, shown, load, wait_for, access.user_agent)
+        return await self._browser.render(Order(page, shown, load, wait_for))
 
-    async def _load(self, page_url: str, asked: playwright.Request) -> Resource | Failure:
-        if not (url := urls.resolve(asked.url)):
-            return LeftOut("not an http or https URL")
+    async def _load(self, page_url: str, url: str, asked: playwright.Request) -> Resource | Failure:
         if not self._client.access.lets_script_read(page_url, url):
             return LeftOut("behind the job's credentials, and the page is on another host")
         headers = {name: v for name, v in asked.headers.items() if name not in _DROPPED_HEADERS}
