@@ -114,6 +114,12 @@ def test_files_are_warc_to_other_readers(serve, fetch, dest):
     assert note[0] == f"{site.url}/"
 
 
+def test_the_longest_urls_are_saved_and_found_again(serve, fetch, dest):
+    first, second = (f"/{letter}?" + "%2F" * 2650 for letter in "ab")
+    job = job_for(serve({first: redirect(second), second: "<p>long"}), first)
+    assert (fetch(job).saved, fetch(job).requests, saved_paths(dest)) == (1, 0, [second])
+
+
 def test_refetch_replaces_pages_and_keeps_those_that_fail(serve, fetch, dest, monkeypatch):
     monkeypatch.setattr(store, "_FILE_BYTES", 1000)
     site = serve(routes := shop_routes())

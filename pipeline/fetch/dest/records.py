@@ -1,25 +1,30 @@
-"""WARC records, each a gzip member that states its own length, so a scan can leap over it."""
+"""WARC records, each in a gzip member that states its own length.
 
+The length tells a record that a kill cut short from damage, and lets a scan leap over the pages.
+"""
+
+import io
 import os
 import struct
-import uuid
 from collections.abc import Iterator, Mapping
-from datetime import UTC, datetime
-from typing import IO, Literal, cast
+from typing import IO, Any, Literal
 from urllib.parse import quote
 
 import msgspec
 from zlib_ng import zlib_ng
 
+from pipeline.errors import import_extra
 from pipeline.page import Page
+from pipeline.sources.streams import ZlibError
+
+_warc = import_extra("fastwarc", "warc").warc
 
 # gzip with one extra field, "sl": the compressed and the plain length, as wget writes it.
 _MAGIC = b"\x1f\x8b\x08\x04\0\0\0\0\0\xff\x0c\0sl\x08\0"
 _HEAD = struct.Struct("<16sII")
 _TAIL = struct.Struct("<II")
 _LEVEL = 2
-CorruptData = cast(type[Exception], zlib_ng.error)  # Its stub makes it an instance.
-_ENTRY = b"\r\nPipeline-Entry: "
+_ENTRY = "Pipeline-Entry"
 _BLANK_LINE = b"\r\n\r\n"
 # Others, such as Set-Cookie, may hold credentials.
 _KEPT_HEADERS = ("Content-Language", "Last-Modified", "ETag")
@@ -49,30 +54,34 @@ def encode_page(
     entry: Entry, page: Page, status: int = 200, headers: Mapping[str, str] | None = None
 ) -> bytes:
     """A response record, from which a source gives the page under its own path."""
-    kept = {name: headers[name] for name in _KEPT_HEADERS if name in headers} if headers else {}
+    http = _warc.HeaderMap()
+    http.status_line = f"HTTP/1.1 {status} OK"
     # Whatever the server called it, since readers pass over a page that is labelled as plain text.
-    kept["Content-Type"] = page.content_type or "text/html"
-    lines = [f"{name}: {value}" for name, value in kept.items() if value.isprintable()]
-    head = "\r\n".join([f"HTTP/1.1 {status} OK", *lines, f"Content-Length: {len(page.body)}"])
+    http["Content-Type"] = page.content_type or "text/html"
+    http["Content-Length"] = str(len(page.body))
+    for name in _KEPT_HEADERS:
+        if headers and (value := headers.get(name)) and value.isprintable():
+            http[name] = value
+    block = io.BytesIO()
+    http.write(block)
     fields = {
-        "WARC-Type": "response",
         "WARC-Target-URI": _one_line(page.url) if page.url else f"urn:page:{quote(page.path)}",
         "Content-Type": "application/http;msgtype=response",
         "Pipeline-Path": quote(page.path),
     }
-    return _encode(entry, fields, head.encode() + _BLANK_LINE + page.body)
+    return _encode(_warc.response, entry, fields, block.getvalue() + page.body)
 
 
 def encode_note(entry: Entry) -> bytes:
     """A metadata record, which readers do not take for a page."""
-    fields = {"WARC-Type": "metadata", "WARC-Target-URI": entry.key, "Content-Type": "text/plain"}
-    return _encode(entry, fields, f"{entry.kind}: {entry.detail}".encode())
+    fields = {"WARC-Target-URI": entry.key, "Content-Type": "text/plain"}
+    return _encode(_warc.metadata, entry, fields, f"{entry.kind}: {entry.detail}".encode())
 
 
 def decode_page(member: bytes, url: str) -> Page:
     """The page in a response record."""
     _, head, body = zlib_ng.decompress(member, 31).split(_BLANK_LINE, 2)
-    charset = head.decode().partition("\r\nContent-Type: text/html; charset=")[2].partition("\r")[0]
+    charset = _parse(head + _BLANK_LINE)["Content-Type"].partition("charset=")[2]
     return Page(body.removesuffix(_BLANK_LINE), "", url, charset or None)
 
 
@@ -91,9 +100,8 @@ def scan(file: IO[bytes], verify: bool) -> Iterator[tuple[Entry, int, int]]:
                 text, inflater = b"", zlib_ng.decompressobj(-15)
                 while _BLANK_LINE not in text and (piece := file.read(1024)):
                     text += inflater.decompress(piece)
-            start = text.index(_ENTRY) + len(_ENTRY)
-            entry = msgspec.json.decode(text[start : text.index(b"\r\n", start)], type=Entry)
-        except (struct.error, CorruptData, ValueError, msgspec.DecodeError):
+            entry = msgspec.json.decode(_parse(text).get(_ENTRY, ""), type=Entry)
+        except (struct.error, ZlibError, ValueError, msgspec.DecodeError):
             raise Damaged(offset) from None
         yield entry, offset, size
         offset += size
@@ -114,16 +122,24 @@ def _one_line(url: str) -> str:
     return url if url.isprintable() else quote(url, safe="%/:=&?~#+!$,;'@()*[]")
 
 
-def _encode(entry: Entry, fields: Mapping[str, str], block: bytes) -> bytes:
-    lines = [
-        "WARC/1.1",
-        *(f"{name}: {value}" for name, value in fields.items()),
-        f"WARC-Record-ID: <{uuid.uuid4().urn}>",
-        f"WARC-Date: {datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}",
-        f"Content-Length: {len(block)}",
-    ]
-    head = "\r\n".join(lines).encode() + _ENTRY + msgspec.json.encode(entry)
-    record = b"".join([head, _BLANK_LINE, block, _BLANK_LINE])
+def _parse(head: bytes) -> Any:
+    headers = _warc.HeaderMap()
+    headers.parse(io.BytesIO(head))
+    return headers
+
+
+def _encode(kind: Any, entry: Entry, fields: Mapping[str, str], block: bytes) -> bytes:
+    record, stream = _warc.WarcRecord(), io.BytesIO()
+    record.init_headers(kind)
+    for name, value in {**fields, _ENTRY: msgspec.json.encode(entry).decode()}.items():
+        record.headers[name] = value
+    record.set_bytes_content(block)
+    record.write(stream)
+    return _gzip_member(stream.getvalue())
+
+
+def _gzip_member(record: bytes) -> bytes:
+    """Python's gzip module cannot write an extra field."""
     packed = zlib_ng.compress(record, _LEVEL, -15)
     size = _HEAD.size + len(packed) + _TAIL.size
     tail = _TAIL.pack(zlib_ng.crc32(record), len(record))

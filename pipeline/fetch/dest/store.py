@@ -20,6 +20,7 @@ from pipeline.fetch.dest import records
 from pipeline.fetch.dest.records import Entry
 from pipeline.page import Page
 from pipeline.remote import as_url, local_path
+from pipeline.sources.streams import ZlibError
 
 BOOKKEEPING = "_pipeline"
 _FILE_BYTES = 32 * 2**20
@@ -111,7 +112,7 @@ class Store:
         try:
             with open(place.file, "rb") as file:
                 return records.decode_page(_bytes_at(file, place), key)
-        except records.CorruptData:
+        except ZlibError:
             raise _damage(place.file, place.offset) from None
 
     def put(self, entry: Entry, record: bytes) -> None:
