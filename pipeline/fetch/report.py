@@ -38,6 +38,8 @@ class FetchReport(msgspec.Struct, kw_only=True):
     notes: list[str] = []
     failure_list: str = ""
     """The file that lists `failures`, if there are any."""
+    share: float | None = None
+    """How much of a render's source has been read. A fetch never knows its total."""
 
     @property
     def reused(self) -> int:
@@ -71,15 +73,20 @@ class FetchReport(msgspec.Struct, kw_only=True):
     def to_dict(self) -> dict[str, Any]:
         """The report as plain data, as `--json` prints it."""
         counts = {"reused": self.reused, "skipped": self.skipped, "failed": self.failed}
-        return {**msgspec.to_builtins(self), **counts}
+        fields = msgspec.to_builtins(self)
+        del fields["share"]
+        return {**fields, **counts}
 
-    def share_done(self) -> None:
-        """The total is never known ahead."""
+    def share_done(self) -> float | None:
+        """From 0 to 1, if the total is known."""
+        return self.share
 
     def progress(self) -> str:
         """One line: pages saved and speed."""
         rate = self.saved / self.seconds if self.seconds else 0.0
         line = f"{self.saved:,} pages saved, {rate:,.1f} a second"
+        if self.share is not None:
+            line += f", {display.Share(self.share).percent()} of the source"
         troubles = {"retries": self.retries, "failed": self.failed}
         return ", ".join([line, *(f"{n:,} {name}" for name, n in troubles.items() if n)])
 

@@ -1,7 +1,9 @@
 import shutil
 import socket
+from pathlib import Path
 
 import psutil
+import pyarrow as pa
 import pytest
 
 import pipeline
@@ -132,9 +134,17 @@ def test_saved_pages_reach_neither_network_nor_disk(render, serve, tmp_path, des
 
 
 @posix_only
-@pytest.mark.parametrize("kind", ["zip", "gztar"])
+@pytest.mark.parametrize("kind", ["zip", "tar"])
 def test_an_archive_serves_its_own_files(tmp_path, dest, kind):
     archive = shutil.make_archive(tmp_path / "site", kind, write_files(tmp_path / "mirror", SHOP))
+    pipeline.render_pages(archive, dest, progress=False)
+    assert prices(dest) == {"shop.example/p/lamp.html": "$5.00"}
+
+
+@posix_only
+def test_a_zstd_tar_serves_its_own_files(tmp_path, dest):
+    tar = shutil.make_archive(tmp_path / "site", "tar", write_files(tmp_path / "mirror", SHOP))
+    (archive := tmp_path / "site.tar.zst").write_bytes(pa.compress(Path(tar).read_bytes(), "zstd"))
     pipeline.render_pages(archive, dest, progress=False)
     assert prices(dest) == {"shop.example/p/lamp.html": "$5.00"}
 

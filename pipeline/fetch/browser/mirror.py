@@ -4,21 +4,18 @@ import asyncio
 import mimetypes
 import os
 import re
-import tarfile
 import threading
-import zipfile
-import zlib
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, suppress
-from functools import lru_cache, partial
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import partial
 from pathlib import Path, PurePosixPath
-from typing import IO, Any
+from typing import IO
 from urllib.parse import quote, unquote, urlsplit
 
 from playwright import async_api as playwright
 
-from pipeline.errors import import_extra
 from pipeline.fetch import urls
+from pipeline.fetch.browser.archives import Captures, Members
 from pipeline.fetch.browser.traffic import Loader, Resource
 from pipeline.fetch.outcomes import Failure, LeftOut
 from pipeline.page import MAX_PAGE_BYTES, Page
@@ -31,9 +28,6 @@ _MISSING = LeftOut("not in the mirror", "save it too, or fetch with `render: tru
 # The query of such a file only defeats caches. Elsewhere, another query means other data.
 _STATIC = (".js", ".mjs", ".css", ".json", ".wasm")
 _TYPES = {"script": "text/javascript", "stylesheet": "text/css"}
-_DAMAGE = (OSError, ValueError, EOFError, RuntimeError, zlib.error)
-_MAX_REDIRECTS = 5
-Reader = Callable[[str], bytes | None]
 
 
 def address_of(page: Page) -> str:
@@ -48,16 +42,14 @@ class Mirror:
     def __init__(self, place: Place | None, inputs: Sequence[Input]) -> None:
         self._place = place
         self._warcs = sorted({a for a in map(_archive_of, inputs) if a and a.kind == "warc"})
-        self._captures: dict[str, tuple[Archive, int] | str] | None = None
         self._lock = threading.Lock()
-        self._open = ExitStack()
-        self._members: tuple[Archive, Reader] | None = None
-        # Reading a compressed tar out of order is slow, and pages share most of their scripts.
-        self._member = lru_cache(maxsize=64)(self._read_member)
+        self._captures: Captures | None = None
+        self._members: Members | None = None
 
     def close(self) -> None:
         """Close the archive that was read last."""
-        self._open.close()
+        if self._members:
+            self._members.close()
 
     def loader(self, file: Input, page: Page) -> Loader:
         """What answers the requests of `page`, which came from `file`."""
@@ -77,12 +69,10 @@ class Mirror:
     def _find(self, file: Input, page: Page, url: str) -> tuple[bytes, str | None] | None:
         """The content, and its type if that was saved."""
         archive, path = _archive_of(file), page.path
-        read: Reader
         if archive and archive.kind == "warc":
-            with self._lock:
-                return self._read_capture(url)
+            return self._read_capture(url)
         if archive:
-            read, path = partial(self._member, archive), path.removeprefix(archive.prefix)
+            read, path = partial(self._read_member, archive), path.removeprefix(archive.prefix)
         elif isinstance(self._place, LocalPlace):
             read = partial(_read_inside, Path(self._place.location), path)
         else:
@@ -91,43 +81,17 @@ class Mirror:
         return next(((body, None) for body in bodies if body is not None), None)
 
     def _read_member(self, archive: Archive, name: str) -> bytes | None:
-        with self._lock, suppress(*_DAMAGE, zipfile.BadZipFile, tarfile.TarError):
-            if not self._members or self._members[0] != archive:
-                self._members = None
-                self._open.close()
-                file = self._open.enter_context(self._opened(archive))
-                self._members = archive, _member_reader(archive, file)
-            return self._members[1](archive.prefix + name)
-        return None
+        with self._lock:
+            if not self._members or self._members.archive != archive:
+                self.close()
+                self._members = Members(archive, self._opened)
+            return self._members.read(archive.prefix + name)
 
     def _read_capture(self, url: str) -> tuple[bytes, str | None] | None:
-        if self._captures is None:
-            self._captures = dict(self._list_captures())
-        for _ in range(_MAX_REDIRECTS):
-            found = self._captures.get(url)
-            if not found and (plain := url.partition("?")[0]).endswith(_STATIC):
-                found = self._captures.get(plain)
-            if not isinstance(found, str):
-                break
-            url = found
-        if isinstance(found, tuple):
-            with suppress(*_DAMAGE, StopIteration), self._opened(found[0]) as file:
-                file.seek(found[1])
-                record = next(_responses(file, auto_decode="all"))
-                return record.reader.read(MAX_PAGE_BYTES), record.http_headers.get("Content-Type")
-        return None
-
-    def _list_captures(self) -> Iterator[tuple[str, tuple[Archive, int] | str]]:
-        """Each URL's record, or where it redirects. Damage is for the source to report."""
-        for archive in self._warcs:
-            with suppress(*_DAMAGE), self._opened(archive) as file:
-                for record in _responses(file):
-                    url = urls.resolve(record.headers.get("WARC-Target-URI", "").strip("<>"))
-                    http = record.http_headers
-                    if url and http and http.status_code == 200:
-                        yield url, (archive, record.stream_pos)
-                    elif url and http and (location := http.get("Location")):
-                        yield url, urls.resolve(location, url) or ""
+        with self._lock:
+            captures = self._captures = self._captures or Captures(self._warcs, self._opened)
+        plain = url.partition("?")[0]
+        return captures.read(url) or (captures.read(plain) if plain.endswith(_STATIC) else None)
 
     def _opened(self, archive: Archive) -> IO[bytes]:
         assert self._place
@@ -136,11 +100,6 @@ class Mirror:
 
 def _archive_of(file: Input) -> Archive | None:
     return file.where[0] if file.where and isinstance(file.where[0], Archive) else None
-
-
-def _responses(file: IO[bytes], **options: Any) -> Iterator[Any]:
-    warc = import_extra("fastwarc", "render").warc
-    yield from warc.ArchiveIterator(file, record_types=warc.WarcRecordType.response, **options)
 
 
 def _names_for(url: str, page_path: str, page_url: str) -> Iterator[str]:
@@ -166,26 +125,9 @@ def _read_inside(root: Path, page_path: str, name: str) -> bytes | None:
     # Judged by name first: on Windows, merely looking at `\\host\share` connects to that host.
     if not Path(os.path.normpath(root / name)).is_relative_to(root):
         return None
-    with suppress(*_DAMAGE):
+    with suppress(OSError, ValueError, RuntimeError):
         path = (root / name).resolve()
         if path.is_file() and path.stat().st_size <= MAX_PAGE_BYTES:
             homes = ((root / folder).resolve() for folder in PurePosixPath(page_path).parents)
             return path.read_bytes() if any(map(path.is_relative_to, homes)) else None
     return None
-
-
-def _member_reader(archive: Archive, file: IO[bytes]) -> Reader:
-    openers: dict[str, Callable[[], IO[bytes] | None]]
-    if archive.kind == "zip":
-        zipped = zipfile.ZipFile(file)
-        openers = {name: partial(zipped.open, name) for name in zipped.namelist()}
-    else:
-        tar = tarfile.open(fileobj=file)  # noqa: SIM115
-        openers = {entry.name: partial(tar.extractfile, entry) for entry in tar if entry.isreg()}
-    by_path = {archive.page_path(name): opener for name, opener in openers.items()}
-
-    def read(path: str) -> bytes | None:
-        member = by_path[path]() if path in by_path else None
-        return member.read(MAX_PAGE_BYTES) if member else None
-
-    return read

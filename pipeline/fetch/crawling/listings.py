@@ -20,7 +20,7 @@ _ENDLESS_PAGES = 10_000
 _BACKLOG_PER_CONNECTION = 8
 
 
-class Crawl:
+class Listings:
     """All of a job's listings. The backlog is bounded, so memory holds URLs but few pages."""
 
     def __init__(self, job: FetchJob, access: Access, pages: Pages, report: FetchReport) -> None:
@@ -88,12 +88,12 @@ async def _take_turns(waiting: "deque[_Walk]") -> None:
 class _Walk:
     """One listing. Its pages are asked for ahead, but judged and saved in order."""
 
-    def __init__(self, crawl: Crawl, start: str) -> None:
-        self._crawl = crawl
-        self._job = job = crawl.job
+    def __init__(self, listings: Listings, start: str) -> None:
+        self._all = listings
+        self._job = job = listings.job
         self._start = start
         self._is_numbered = job.is_numbered(start)
-        self.listing = Listing(crawl.access.public(job.page_url(start, 0)))
+        self.listing = Listing(listings.access.public(job.page_url(start, 0)))
         self._count = job.pages if isinstance(job.pages, int) and self._is_numbered else 0
         self._ahead: deque[tuple[str, asyncio.Task[Found]]] = deque()
         self._asked = 0
@@ -110,21 +110,21 @@ class _Walk:
             self.listing.stopped = await self._take(number, url, await answer)
             await asyncio.sleep(0)  # Saved pages come without a wait that would let others run.
         for _, answer in self._ahead:
-            self._crawl.pages.release(await answer)
+            self._all.pages.release(await answer)
 
     async def _take(self, number: int, url: str, found: Found) -> str:
         """Deal with one page. The result says why the listing stops here, if it does."""
-        pages = self._crawl.pages
+        pages = self._all.pages
         if isinstance(found.content, Entry) and found.content.kind == "end":
             return found.content.detail
         if isinstance(found.content, Failure):
             return self._take_failure(number, url, found)
         self._gone = 0
-        key = self._crawl.access.public(found.url)
+        key = self._all.access.public(found.url)
         if (earlier := self._seen_urls.setdefault(key, number)) != number:
             await pages.keep(found)
             return f"page {number} redirects to page {earlier}"
-        self._seen_urls[self._crawl.access.public(url)] = number
+        self._seen_urls[self._all.access.public(url)] = number
         page = ListingPage(pages.read(found))
         details = page.links(self._job.follow)
         if reason := self._past_the_end(number, page, details):
@@ -139,16 +139,16 @@ class _Walk:
         )
         await pages.keep(found)
         self.listing.pages += 1
-        await self._crawl.follow(details)
+        await self._all.follow(details)
         return reason
 
     def _take_failure(self, number: int, url: str, found: Found) -> str:
         assert isinstance(found.content, Failure)
         is_gone = found.content.status in _GONE
         if is_gone and self._is_numbered and not self._count and number > 1:
-            self._crawl.pages.keep_end(found, reason := f"page {number} does not exist")
+            self._all.pages.keep_end(found, reason := f"page {number} does not exist")
             return reason
-        self._crawl.fail(url, found)
+        self._all.fail(url, found)
         self._gone = self._gone + 1 if is_gone else 0
         if self._gone == _GONE_IN_A_ROW:
             return f"pages {number - self._gone + 1} to {number} do not exist"
@@ -172,7 +172,7 @@ class _Walk:
         self._count = max(self._count, page.page_count(selector))
         # A listing of one page often has no pager; then the pages tell where they end.
         if not self._count:
-            self._crawl.report.note(
+            self._all.report.note(
                 f"`pages: {selector}` gave no number on a first page, so its end was searched for."
             )
 
@@ -194,10 +194,10 @@ class _Walk:
         if not self._job.next:
             return "the job has no pagination"
         links = page.links([self._job.next])
-        earlier = [self._seen_urls.get(self._crawl.access.public(link)) for link in links]
+        earlier = [self._seen_urls.get(self._all.access.public(link)) for link in links]
         if not links:
             return "there is no next link"
-        self._crawl.has_next = True
+        self._all.has_next = True
         if None not in earlier:
             target = "itself" if earlier[0] == number else f"page {earlier[0]}"
             return f"the next link of page {number} leads to {target}"
@@ -210,7 +210,7 @@ class _Walk:
         if number == self._job.max_pages:
             return "max_pages is reached"
         if number == _ENDLESS_PAGES and not self._job.max_pages and not self._count:
-            self._crawl.report.failures[self.listing.start] = (
+            self._all.report.failures[self.listing.start] = (
                 f"the listing has no end after {number:,} pages. If it is that long, set "
                 "max_pages; if its last page repeats, give `items`"
             )
@@ -220,5 +220,5 @@ class _Walk:
     def _ask(self, url: str) -> None:
         self._asked += 1
         role: Role = "start" if self._asked == 1 else "listing"
-        answer = self._crawl.tasks.create_task(self._crawl.pages.find(url, role))
+        answer = self._all.tasks.create_task(self._all.pages.find(url, role))
         self._ahead.append((url, answer))

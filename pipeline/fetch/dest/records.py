@@ -7,17 +7,15 @@ import io
 import os
 import struct
 from collections.abc import Iterator, Mapping
-from typing import IO, Any, Literal
+from typing import IO, Literal
 from urllib.parse import quote
 
 import msgspec
+from fastwarc.warc import HeaderMap, WarcRecord, WarcRecordType
 from zlib_ng import zlib_ng
 
-from pipeline.errors import import_extra
 from pipeline.page import Page
 from pipeline.sources.streams import ZlibError
-
-_warc = import_extra("fastwarc", "warc").warc
 
 # gzip with one extra field, "sl": the compressed and the plain length, as wget writes it.
 _MAGIC = b"\x1f\x8b\x08\x04\0\0\0\0\0\xff\x0c\0sl\x08\0"
@@ -54,7 +52,7 @@ def encode_page(
     entry: Entry, page: Page, status: int = 200, headers: Mapping[str, str] | None = None
 ) -> bytes:
     """A response record, from which a source gives the page under its own path."""
-    http = _warc.HeaderMap()
+    http = HeaderMap()
     http.status_line = f"HTTP/1.1 {status} OK"
     # Whatever the server called it, since readers pass over a page that is labelled as plain text.
     http["Content-Type"] = page.content_type or "text/html"
@@ -69,13 +67,13 @@ def encode_page(
         "Content-Type": "application/http;msgtype=response",
         "Pipeline-Path": quote(page.path),
     }
-    return _encode(_warc.response, entry, fields, block.getvalue() + page.body)
+    return _encode(WarcRecordType.response, entry, fields, block.getvalue() + page.body)
 
 
 def encode_note(entry: Entry) -> bytes:
     """A metadata record, which readers do not take for a page."""
     fields = {"WARC-Target-URI": entry.key, "Content-Type": "text/plain"}
-    return _encode(_warc.metadata, entry, fields, f"{entry.kind}: {entry.detail}".encode())
+    return _encode(WarcRecordType.metadata, entry, fields, f"{entry.kind}: {entry.detail}".encode())
 
 
 def decode_page(member: bytes, url: str) -> Page:
@@ -100,7 +98,7 @@ def scan(file: IO[bytes], verify: bool) -> Iterator[tuple[Entry, int, int]]:
                 text, inflater = b"", zlib_ng.decompressobj(-15)
                 while _BLANK_LINE not in text and (piece := file.read(1024)):
                     text += inflater.decompress(piece)
-            entry = msgspec.json.decode(_parse(text).get(_ENTRY, ""), type=Entry)
+            entry = msgspec.json.decode(_parse(text).get(_ENTRY) or "", type=Entry)
         except (struct.error, ZlibError, ValueError, msgspec.DecodeError):
             raise Damaged(offset) from None
         yield entry, offset, size
@@ -122,14 +120,14 @@ def _one_line(url: str) -> str:
     return url if url.isprintable() else quote(url, safe="%/:=&?~#+!$,;'@()*[]")
 
 
-def _parse(head: bytes) -> Any:
-    headers = _warc.HeaderMap()
+def _parse(head: bytes) -> HeaderMap:
+    headers = HeaderMap()
     headers.parse(io.BytesIO(head))
     return headers
 
 
-def _encode(kind: Any, entry: Entry, fields: Mapping[str, str], block: bytes) -> bytes:
-    record, stream = _warc.WarcRecord(), io.BytesIO()
+def _encode(kind: WarcRecordType, entry: Entry, fields: Mapping[str, str], block: bytes) -> bytes:
+    record, stream = WarcRecord(), io.BytesIO()
     record.init_headers(kind)
     for name, value in {**fields, _ENTRY: msgspec.json.encode(entry).decode()}.items():
         record.headers[name] = value

@@ -12,9 +12,9 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import IO, Literal, NamedTuple
 
-import filelock
 import msgspec
 
+from pipeline.dataset.store import locked, patiently
 from pipeline.errors import RunError, UsageError
 from pipeline.fetch.dest import records
 from pipeline.fetch.dest.records import Entry
@@ -60,16 +60,12 @@ def open_store(dest: str | os.PathLike[str], command: Command) -> Iterator["Stor
     if folder.exists() and not (folder / BOOKKEEPING).is_dir() and not _is_ours_or_empty(folder):
         raise UsageError(f"{dest} holds other files. Give a new or empty folder as DEST.")
     (folder / BOOKKEEPING).mkdir(parents=True, exist_ok=True)
-    lock = filelock.FileLock(folder / BOOKKEEPING / "lock")
-    try:
-        lock.acquire(timeout=0)
-    except filelock.Timeout:
-        raise UsageError(f"Another run is writing to {dest}. Wait for it or stop it.") from None
-    try:
-        with contextlib.closing(Store(folder, command)) as store:
-            yield store
-    finally:
-        lock.release()
+    refusal = f"Another run is writing to {dest}. Wait for it or stop it."
+    with (
+        locked(folder / BOOKKEEPING / "lock", refusal),
+        contextlib.closing(Store(folder, command)) as store,
+    ):
+        yield store
 
 
 def _is_ours_or_empty(folder: Path) -> bool:
@@ -181,7 +177,7 @@ class Store:
             yield file
             file.flush()
             os.fsync(file.fileno())
-        os.replace(draft, path)
+        patiently(lambda: draft.replace(path))
 
     def _save_state(self) -> None:
         with self.replacing(self.folder / BOOKKEEPING / "state.json") as file:
@@ -214,7 +210,7 @@ class Store:
 
     def _rewrite(self, path: Path, places: list[_Place]) -> None:
         if not places:
-            path.unlink()
+            patiently(path.unlink)
             return
         moved = {}
         # Windows replaces no file that is open, so the old ones close first.
