@@ -7,6 +7,7 @@ import threading
 from contextlib import nullcontext
 from dataclasses import dataclass, field
 from functools import cached_property
+from importlib import import_module
 from typing import Any
 from urllib.parse import unquote
 
@@ -19,9 +20,13 @@ _USER = re.compile(
     r"(?:(?:(?<=s3://)[^/@:]*:|[^/@:]*:(?!\d+/))(?:(?!://)[^@])*[^/]*|[^/]*)@"
 )
 _SIGNATURE = re.compile(r"(https?://[^?]*)\?(.*)")
-_S3 = ("s3://", "s3a://")
-_CONNECTIONS = 64
-_ERROR_NUMBERS = {FileNotFoundError: errno.ENOENT, PermissionError: errno.EACCES}
+_LOGIN_OPTIONS = {
+    **dict.fromkeys(["s3", "s3a"], ("key", "secret")),
+    **dict.fromkeys(["ftp", "sftp", "smb", "ssh"], ("username", "password")),
+}
+_S3_CONNECTIONS = 64
+# The default of three is over in a fraction of a second, and a store that restarts needs longer.
+_S3_ATTEMPTS = 8
 
 
 def as_url(location: str | os.PathLike[str]) -> str | None:
@@ -55,7 +60,7 @@ class Remote:
     @property
     def is_s3(self) -> bool:
         """Whether it is S3, or a store that speaks its protocol."""
-        return self.url.startswith(_S3)
+        return self.url.startswith(("s3://", "s3a://"))
 
     @property
     def path(self) -> str:
@@ -72,7 +77,7 @@ class Remote:
             with nullcontext() if may_overlap else self._turn:
                 return getattr(filesystem, method)(*arguments, **options)
         except Exception as error:  # Each backend has its own.
-            if not self.is_s3 and not isinstance(error, FileNotFoundError):
+            if not self.is_s3 and _error_number(error) == errno.EIO:
                 vars(self).pop("_connection", None)  # SFTP and the like do not connect again.
             raise self._plain(error) from None
 
@@ -101,26 +106,67 @@ class Remote:
             text = text.replace(secret, "***").replace(unquote(secret), "***")
         # A client may have spelled the URL its own way.
         text = re.sub(r"(https?://[^?\s]*)\?[^\s'\"]*", r"\1", _USER.sub("", text))
-        number = next((n for kind, n in _ERROR_NUMBERS.items() if isinstance(error, kind)), None)
-        if type(error).__name__ == "NoCredentialsError":
-            number = errno.EACCES
-        return OSError(number or errno.EIO, "not found" if number == errno.ENOENT else text)
+        number = _error_number(error)
+        return OSError(number, "not found" if number == errno.ENOENT else text)
+
+
+def _error_number(error: Exception) -> int:
+    """Whether the file is missing or forbidden. Anything else may pass."""
+    number = error.errno if isinstance(error, OSError) else None
+    if isinstance(error, FileNotFoundError) or number == errno.ENOENT:
+        return errno.ENOENT
+    is_refused = isinstance(error, PermissionError) or type(error).__name__ == "NoCredentialsError"
+    return errno.EACCES if is_refused or number == errno.EACCES else errno.EIO
 
 
 def _filesystem(url: str) -> tuple[Any, str]:
+    """The file system of `url`, and the path in it."""
     import fsspec
 
-    if url.startswith("memory://"):
+    protocol = url.partition("://")[0]
+    if protocol == "memory":
         raise UsageError(f"{url} exists in one process only, and workers are others. Use a folder.")
-    # Another process changes what is listed, so a listing must never be remembered.
-    options: dict[str, Any] = {"use_listings_cache": False, "skip_instance_cache": True}
-    if url.startswith(_S3):
-        import_extra("s3fs", "s3")
-        configured = fsspec.config.conf.get("s3", {}).get("config_kwargs", {})
-        options["config_kwargs"] = {"max_pool_connections": _CONNECTIONS} | configured
-        options["max_concurrency"] = 1  # Or each read first asks for the size.
-        if user := _USER.search(url):
-            options["key"], _, options["secret"] = map(unquote, user[0][:-1].partition(":"))
-            url = _USER.sub("", url, count=1)
-    filesystem, path = fsspec.url_to_fs(url, **options)
+    options: dict[str, Any] = {"skip_instance_cache": True}
+    # fsspec would not undo a password's percent-escapes, and fails on one with a slash.
+    if protocol in _LOGIN_OPTIONS and (user := _USER.search(url)):
+        login = map(unquote, user[0][:-1].split(":", 1))
+        options |= zip(_LOGIN_OPTIONS[protocol], login, strict=False)
+        url = _USER.sub("", url, count=1)
+    connect = {"s3": _s3, "s3a": _s3, "smb": _smb}.get(protocol, fsspec.url_to_fs)
+    filesystem, path = connect(url, **options)
+    # Other processes change what is listed. SFTP refuses this as an option.
+    filesystem.dircache.use_listings_cache = False
     return filesystem, path.rstrip("/")
+
+
+def _s3(url: str, **options: Any) -> tuple[Any, str]:
+    import fsspec
+
+    base: Any = import_extra("s3fs", "s3").S3FileSystem
+
+    class LiteralKeys(base):  # type: ignore[misc]
+        def split_path(self, path: str) -> tuple[str, str, None]:
+            """s3fs would answer for the saved page `view?versionId=3` with the page `view`."""
+            bucket, key, _ = super().split_path(path.replace("?", "\0"))
+            return bucket, key.replace("\0", "?"), None
+
+    client: dict[str, Any] = {"max_pool_connections": _S3_CONNECTIONS}
+    if "AWS_MAX_ATTEMPTS" not in os.environ:
+        client["retries"] = {"total_max_attempts": _S3_ATTEMPTS}
+    options["config_kwargs"] = client | fsspec.config.conf.get("s3", {}).get("config_kwargs", {})
+    options["max_concurrency"] = 1  # Or each read first asks for the size.
+    return LiteralKeys(**options), url.partition("://")[2]
+
+
+def _smb(url: str, **options: Any) -> tuple[Any, str]:
+    import fsspec
+
+    # By default a file that one worker reads is locked against the others.
+    filesystem, path = fsspec.url_to_fs(url, share_access="rwd", **options)
+
+    def replace(source: str, target: str) -> None:
+        names = (f"//{filesystem.host}{name}".replace("/", "\\") for name in (source, target))
+        import_module("smbclient").replace(*names, port=filesystem.port or 445)
+
+    filesystem.mv = replace  # Its own refuses a target that exists.
+    return filesystem, path

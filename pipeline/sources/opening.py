@@ -65,8 +65,8 @@ def _open_url(remote: Remote, wanted: PathFilter, avoid: str | None) -> Source:
         info = remote.call("info", path)
         # Some tools mark a folder in a bucket with an empty object of its name.
         is_file = info["type"] == "file" and not (remote.is_s3 and not info["size"])
-    except FileNotFoundError:
-        if not (found := _GLOB.search(path)) or "://" in path:
+    except OSError:  # SMB calls a name with `*` invalid, not missing.
+        if not (found := _GLOB.search(path)) or "://" in path:  # In HTTP, `?` starts a query.
             raise
         is_file, path, glob = False, path[: found.start()].rstrip("/"), found[0]
     root = location.removesuffix(f"/{glob}") if glob else location

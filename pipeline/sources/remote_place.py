@@ -6,6 +6,7 @@ import random
 import uuid
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import IO, Any, NamedTuple
@@ -131,8 +132,11 @@ class RemotePlace:
                 continue  # Some servers list the folder itself.
             if info["type"] == "directory":
                 more.append(_Request(f"{folder}{name}/"))
-            else:
-                files[folder + name] = info
+                continue
+            files[folder + name] = info
+            if info["type"] == "link":  # Its own size and time say nothing about the page.
+                with suppress(OSError):
+                    files[folder + name] = self._call("info", info["name"])
         return files, more
 
     def _ask_s3(self, request: _Request) -> tuple[dict[str, _Info], list[_Request]]:

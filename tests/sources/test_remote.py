@@ -1,10 +1,9 @@
 # ruff: noqa: F811
 import json
-import re
-import subprocess
-import sys
+import socket
 import threading
 import time
+from socketserver import StreamRequestHandler, ThreadingTCPServer
 
 import pytest
 
@@ -20,7 +19,7 @@ from pipeline.sources.opening import open_source
 from support import SHOP_SPEC, cli, cli_json, product, start, stored_rows, wait_until, write_files
 
 FILES = {f"shop.de/d{n % 3}/e/p{n}.html": product(n).encode() for n in range(9)}
-ODD = dict.fromkeys(["a [1]*%20+é.html", "item.php?id=7&l=en"], b"<p>")
+ODD = dict.fromkeys(["a [1]*%20+é.html", "item.php?id=7&l=en", "view?versionId=3"], b"<p>")
 
 
 def test_a_tree_archives_and_globs_on_s3(bucket, monkeypatch):
@@ -53,6 +52,30 @@ def test_an_object_that_goes_fails_and_a_source_that_goes_stops_the_run(bucket):
     bucket.client.delete_object(Bucket=bucket.name, Key="m/b.html")
     with pytest.raises(pipeline.RunError, match="gone or empty"):
         list(source.read(inputs))
+
+
+def test_s3_is_asked_again_while_it_restarts(bucket, monkeypatch):
+    bucket.put({"a.html": b"<p>"})
+    port, outage = int(bucket.client.meta.endpoint_url.rpartition(":")[2]), [500] * 5
+
+    class Relay(StreamRequestHandler):
+        def handle(self):
+            request = b"".join(iter(self.rfile.readline, b"\r\n"))
+            if outage:
+                self.wfile.write(b"HTTP/1.0 %d Busy\r\nContent-Length: 0\r\n\r\n" % outage.pop())
+                return
+            with socket.create_connection(("127.0.0.1", port)) as real:
+                real.sendall(request + b"Connection: close\r\n\r\n")
+                self.wfile.writelines(iter(lambda: real.recv(2**16), b""))
+
+    with ThreadingTCPServer(("127.0.0.1", 0), Relay) as relay:
+        threading.Thread(target=relay.serve_forever, daemon=True).start()
+        monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{relay.server_address[1]}")
+        try:
+            assert Contents(f"{bucket.url}/a.html").paths == ["a.html"]
+        finally:
+            relay.shutdown()
+    assert not outage
 
 
 def test_a_listing_goes_on_past_one_answer(bucket, monkeypatch):
@@ -173,27 +196,3 @@ def test_other_protocols_as_source_and_output(shop, tmp_path):
     assert report.rows == len(stored_rows(tmp_path / "out")) == 24
     assert pipeline.run(f"local://{shop}", f"local://{tmp_path}/out", SHOP_SPEC).reused == 24
     assert len(Contents(shop.as_uri()).pages) == 24
-
-
-@pytest.fixture
-def ftp_url(tmp_path):
-    """An FTP server on loopback that serves `tmp_path`."""
-    pytest.importorskip("pyftpdlib")
-    command = [sys.executable, "-m", "pyftpdlib", "-i", "127.0.0.1", "-p", "0", "-d", tmp_path]
-    command += ["--write", "--username", "me", "--password", "hunter2"]
-    log = tmp_path / "ftp.log"
-    with open(log, "wb") as sink, subprocess.Popen(command, stderr=sink) as server:
-        try:
-            found = wait_until(lambda: re.search(r"127\.0\.0\.1:\d+", log.read_text("utf-8")))
-            yield f"ftp://me:hunter2@{found[0]}"
-        finally:
-            server.kill()
-
-
-def test_ftp_whose_connection_takes_one_request_at_a_time(ftp_url, shop, tmp_path):
-    source, out = f"{ftp_url}/{shop.name}", f"{ftp_url}/out"
-    assert pipeline.run(source, out, SHOP_SPEC, workers=1).rows == 24
-    assert all(row["_path"].endswith(f"p{row['n']}.html") for row in stored_rows(tmp_path / "out"))
-    assert pipeline.run(source, out, SHOP_SPEC, workers=1).reused == 24
-    write_files(tmp_path, {"a.zip": zip_of(FILES)})
-    assert Contents(f"{ftp_url}/a.zip").bodies == FILES

@@ -1,0 +1,151 @@
+"""Sources and outputs on real FTP, SFTP and SMB servers, all on loopback."""
+
+import getpass
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+from contextlib import contextmanager
+from urllib.parse import quote
+
+import fsspec
+import pytest
+
+import pipeline
+from made_archives import Contents, zip_of
+from pipeline.remote import Remote
+from support import SHOP_SPEC, posix_only, product, stored_rows, wait_until, write_files, write_shop
+
+pytestmark = posix_only
+USER, PASSWORD = getpass.getuser(), "p@ss/w"
+SFTP_SERVER = """
+import asyncio, sys, asyncssh
+port, folder, password = sys.argv[1:]
+
+class Server(asyncssh.SSHServer):
+    def password_auth_supported(self): return True
+    def validate_password(self, user, given): return given == password
+
+async def main():
+    await asyncssh.listen(
+        "127.0.0.1", int(port), server_factory=Server,
+        server_host_keys=[asyncssh.generate_private_key("ssh-ed25519")],
+        sftp_factory=lambda channel: asyncssh.SFTPServer(channel, chroot=folder),
+    )
+    await asyncio.Event().wait()
+
+asyncio.run(main())
+"""
+SAMBA_SETTINGS = """
+[global]
+interfaces = 127.0.0.1
+bind interfaces only = yes
+smb ports = {port}
+disable netbios = yes
+load printers = no
+multicast dns register = no
+private dir = {state}
+lock directory = {state}
+state directory = {state}
+cache directory = {state}
+pid directory = {state}
+ncalrpc dir = {state}/rpc
+log file = {state}/log
+[share]
+path = {share}
+read only = no
+"""
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+@contextmanager
+def serving(protocol, port, *command):
+    def is_up():
+        with socket.socket() as probe:
+            return not probe.connect_ex(("127.0.0.1", port))
+
+    options = {"stdin": subprocess.PIPE, "start_new_session": True}
+    with subprocess.Popen(list(map(str, command)), **options) as server:
+        try:
+            wait_until(is_up)
+            yield f"{protocol}://{USER}:{quote(PASSWORD, safe='')}@127.0.0.1:{port}"
+        finally:
+            os.killpg(server.pid, signal.SIGKILL)
+
+
+@pytest.fixture
+def ftp(tmp_path):
+    pytest.importorskip("pyftpdlib")
+    port = free_port()
+    command = [sys.executable, "-m", "pyftpdlib", "-i", "127.0.0.1", "-p", port, "-d", tmp_path]
+    with serving("ftp", port, *command, "--write", "-u", USER, "-P", PASSWORD) as url:
+        yield url
+
+
+@pytest.fixture
+def sftp(tmp_path, monkeypatch):
+    pytest.importorskip("asyncssh")
+    pytest.importorskip("paramiko")
+    # The user's own keys stay out of it, here and in the workers.
+    monkeypatch.setenv("FSSPEC_SFTP", '{"allow_agent": false, "look_for_keys": false}')
+    monkeypatch.setitem(fsspec.config.conf, "sftp", {"allow_agent": False, "look_for_keys": False})
+    port = free_port()
+    with serving("sftp", port, sys.executable, "-c", SFTP_SERVER, port, tmp_path, PASSWORD) as url:
+        yield url
+
+
+@pytest.fixture
+def smb(tmp_path, tmp_path_factory):
+    smbclient = pytest.importorskip("smbclient")
+    if not shutil.which("smbd") or os.geteuid():
+        pytest.skip("needs Samba, and root to run it")
+    port, state = free_port(), tmp_path_factory.mktemp("smb")
+    settings = state / "smb.conf"
+    settings.write_text(SAMBA_SETTINGS.format(port=port, state=state, share=tmp_path), "utf-8")
+    typed = f"{PASSWORD}\n".encode() * 2
+    subprocess.run(["smbpasswd", "-c", settings, "-s", "-a", USER], input=typed, check=True)
+    with serving("smb", port, "smbd", "--foreground", "--no-process-group", "-s", settings) as url:
+        yield f"{url}/share"
+        smbclient.reset_connection_cache()
+
+
+@pytest.mark.parametrize("protocol", ["ftp", "sftp", "smb"])
+def test_a_server_as_source_and_output(request, tmp_path, protocol):
+    url, mirror = request.getfixturevalue(protocol), write_shop(tmp_path / "m", 24)
+    assert pipeline.run(f"{url}/m", f"{url}/out", SHOP_SPEC, workers=1).rows == 24
+    write_files(mirror, {"d0/p0.html": product(100)})
+    assert pipeline.run(f"{url}/m", f"{url}/out", SHOP_SPEC, workers=1).reused == 23
+    expected = {f"d{n % 4}/p{n}.html": n or 100 for n in range(24)}
+    assert {row["_path"]: row["n"] for row in stored_rows(tmp_path / "out")} == expected
+    assert Contents(f"{url}/m/*/p1.html").paths == ["d1/p1.html"]
+    write_files(tmp_path, {"a.zip": zip_of({"a.html": "<p>"})})
+    assert Contents(f"{url}/a.zip").paths == ["a.html"]
+
+
+def test_a_wrong_password_with_a_slash_is_not_shown(ftp, shop):
+    typed = ftp.replace(quote(PASSWORD, safe=""), "hunter2/w")
+    with pytest.raises(pipeline.UsageError, match="Authentication failed") as refusal:
+        Contents(f"{typed}/{shop.name}")
+    assert "hunter2" not in str(refusal.value)
+
+
+def test_a_link_on_an_sftp_server_changes_with_its_page(sftp, tmp_path):
+    write_files(tmp_path, {"m/a.txt": "<p>1"})
+    (tmp_path / "m" / "a.html").symlink_to("a.txt")
+    (before,) = Contents(f"{sftp}/m").inputs
+    write_files(tmp_path, {"m/a.txt": "<p>12"})
+    (after,) = Contents(f"{sftp}/m").inputs
+    assert before.key != after.key
+
+
+def test_workers_can_read_one_archive_on_a_share_together(smb, tmp_path):
+    write_files(tmp_path, {"a.zip": zip_of({"a.html": "<p>"})})
+    other = Remote(f"{smb}/a.zip")
+    with other.call("open", other.path):
+        assert Contents(f"{smb}/a.zip").paths == ["a.html"]
