@@ -14,6 +14,10 @@ def as_input(page: object, number: int) -> Input:
     """An input for `HeldPages` that carries the page itself."""
     if not isinstance(page, Page):
         raise UsageError(f"extract needs a bag of pipeline.Page, not of {type(page).__name__}.")
+    if isinstance(page.body, str):
+        raise UsageError(
+            'The body of a Page is bytes. Write Page(text.encode(), path, charset="utf-8").'
+        )
     where = (page.body, page.url, page.charset)
     return Input(page.path, len(page.body), 0, where, identity=f"page {number}")
 

@@ -1,5 +1,6 @@
 """Where a source's files are kept."""
 
+import errno
 import io
 import os
 from collections import Counter
@@ -100,8 +101,10 @@ class SeekableFile(io.RawIOBase):
         return True
 
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        self._position = offset + (0, self._position, self._size)[whence]
-        return self._position
+        if (position := offset + (0, self._position, self._size)[whence]) < 0:
+            raise OSError(errno.EINVAL, "an offset lies before the start of the file")
+        self._position = position
+        return position
 
 
 class _ReopeningFile(SeekableFile):

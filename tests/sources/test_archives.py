@@ -20,6 +20,7 @@ from pipeline.job.batch import Batch, Crumb
 from pipeline.job.pages import PageWork
 from pipeline.sources.archives import archive
 from pipeline.sources.globs import PathFilter
+from pipeline.sources.held import as_input
 from pipeline.sources.opening import open_source
 from pipeline.sources.place import LocalPlace
 from support import SHOP_SPEC, cli, posix_only, product, stored_rows, write_files
@@ -142,7 +143,7 @@ def test_a_zip_that_lies_about_its_members_is_not_believed(tmp_path):
         data[:start] + data[start:end] * 50 + data[end : end + 12] + length + data[end + 16 :]
     )
     found = contents_of(tmp_path, "a.zip", repeated)
-    assert len(found.pages) == 1
+    assert not found.pages
     assert "overlap" in found.failed["./"]
 
 
@@ -234,6 +235,11 @@ def test_a_bag_and_a_frame_read_archives(tmp_path):
     assert frame.compute()["n"].tolist() == [1, 1]
 
 
+def test_a_page_made_of_text_is_refused_with_the_remedy():
+    with pytest.raises(pipeline.UsageError, match=r"text\.encode"):
+        as_input(pipeline.Page("<p>", "a.html"), 0)
+
+
 def test_a_read_error_before_the_place_to_resume_is_a_failure_to_retry(tmp_path):
     write_files(tmp_path, {"a.tgz": tar_of(FILES, "gz"), "README": ""})
     (file,) = Contents(tmp_path).inputs
@@ -282,8 +288,8 @@ def run_tool(*command, folder):
 
 def test_archives_that_are_not_read_say_what_to_do(tmp_path):
     assert "unpack it" in contents_of(tmp_path, "a.7z", b"7z\xbc\xaf\x27\x1c").failed["./"]
-    write_files(tmp_path, {"a.html": random.Random(0).randbytes(100_000).hex()})
-    run_tool("zip", "-q", "-s", "64k", "split.zip", "a.html", folder=tmp_path)
+    write_files(tmp_path, {"a.html": random.Random(0).randbytes(100_000).hex(), "b.html": "<p>"})
+    run_tool("zip", "-q", "-s", "64k", "split.zip", "a.html", "b.html", folder=tmp_path)
     assert "split zip; join or unpack" in Contents(tmp_path / "split.zip").failed["./"]
 
 

@@ -1,13 +1,15 @@
 """Zip files. Each member is an input, known by its checksum, so a new zip reuses unchanged pages.
 
-`zipfile` is not used because it loads the whole directory before it reads anything, which for
-millions of members takes a gigabyte in every process, and because it inflates without a limit.
+`zipfile` lists the members on the client. Workers read them by offset: `zipfile` would load the
+whole directory again in each process, and sets no limit on what bzip2 or LZMA data expands to.
 """
 
 import bz2
 import errno
 import lzma
+import stat
 import struct
+import zipfile
 from collections import Counter
 from collections.abc import Iterator
 from typing import IO
@@ -23,47 +25,33 @@ from pipeline.sources.base import Input, Item, Skipped, Unreadable
 from pipeline.sources.globs import PathFilter
 from pipeline.sources.streams import DamageError, ZlibError, expand
 
-# The fixed parts of the format's records. Fields that are not needed are padding here.
-_END = struct.Struct("<4xH6xII2x")
-_END_64 = struct.Struct("<16xI20xQQ")
-_LOCATOR_BYTES = 20
-_ENTRY = struct.Struct("<4sxB2xHH4xIIIHHH4xII")
+# Of the header before a member's data: its mark, and the lengths of two fields that follow.
 _LOCAL = struct.Struct("<4s22xHH")
-_IN_EXTRA = 0xFFFFFFFF
 _METHODS = _STORED, _DEFLATE, _BZIP2, _LZMA, _ZSTD = 0, 8, 12, 14, 93
 # These two stand in for a method.
 _ENCRYPTED, _LINK = -1, -2
-_DOS = 0
-_ZIP64_FIELD, _UNICODE_NAME_FIELD = 0x0001, 0x7075
+_IS_ENCRYPTED, _IS_UTF8 = 0x001, 0x800
+_MADE_ON_DOS = 0
+_UNICODE_NAME_FIELD = 0x7075
 
 
 def split(
     archive: Archive, file: IO[bytes], wanted: PathFilter, ignored: Counter[str]
 ) -> Iterator[Input]:
     """The members that may be pages."""
-    position, end, shift = _find_directory(file, archive.size)
-    file.seek(position)
-    room, copies = position, Copies()
-    while position < end:
-        header = file.read(_ENTRY.size)
-        if len(header) < _ENTRY.size or not header.startswith(b"PK\1\2"):
-            raise DamageError(f"its directory is corrupt at byte {position}")
-        _, system, flags, method, crc, packed, size, *lengths, mode, at = _ENTRY.unpack(header)
-        name, extra, _ = map(file.read, lengths)
-        position += _ENTRY.size + sum(lengths)
-        if _IN_EXTRA in (size, packed, at):
-            size, packed, at = _widened(extra, size, packed, at)
-        if (room := room - packed) < 0:
-            raise DamageError("its members overlap, as those of a zip bomb do")
-        path = archive.page_path(_decoded(name, system, extra))
-        if path.endswith("/") or not path:
+    copies = Copies()
+    for entry in _directory(file, archive.size):
+        plain_path = archive.page_path(_name_of(entry))
+        if plain_path.endswith("/") or not plain_path:
             continue
-        if reason := ignore_reason(path, wanted):
+        if reason := ignore_reason(plain_path, wanted):
             ignored[reason] += 1
             continue
-        method = _ENCRYPTED if flags & 1 else _LINK if mode >> 28 == 0o12 else method
-        path, plain = copies.unique(path), path
-        where = (archive, at + shift, packed, size, method, crc, path[len(plain) :])
+        method = _LINK if stat.S_ISLNK(entry.external_attr >> 16) else entry.compress_type
+        method = _ENCRYPTED if entry.flag_bits & _IS_ENCRYPTED else method
+        path, size, crc = copies.unique(plain_path), entry.file_size, entry.CRC
+        number = path.removeprefix(plain_path)
+        where = (archive, entry.header_offset, entry.compress_size, size, method, crc, number)
         identity = f"{path} {size} {crc} {method < 0}"
         yield Input(path, min(size, MAX_PAGE_BYTES), crc, where, identity=identity)
 
@@ -108,50 +96,33 @@ def _inflated(data: bytes, method: int, limit: int) -> bytes:
     return expand(data, "zstd", limit) if method == _ZSTD else data
 
 
-def _find_directory(file: IO[bytes], size: int) -> tuple[int, int, int]:
-    """Its start and end, and how many bytes, such as a self-extractor, precede the zip."""
-    start = file.seek(max(size - 2**16 - 2**10, 0))
-    tail = file.read(size - start)
-    if (at := tail.rfind(b"PK\5\6", 0, max(len(tail) - _END.size + 4, 0))) < 0:
-        raise DamageError(f"it ends at byte {size} without a directory, so it is cut off or no zip")
-    disk, length, offset = _END.unpack_from(tail, at)
-    if (wide := at - _LOCATOR_BYTES - _END_64.size) >= 0 and tail.startswith(b"PK\6\6", wide):
-        at = wide
-        disk, length, offset = _END_64.unpack_from(tail, at)
-    if disk:
-        raise OSError(errno.ENOTSUP, "it is the last part of a split zip; join or unpack the parts")
-    if (end := start + at) < length:
-        raise DamageError("its directory is corrupt")
-    return end - length, end, end - length - offset
-
-
-def _extra_field(extra: bytes, wanted: int) -> bytes:
-    """One of an entry's optional fields, or nothing."""
-    while len(extra) >= 4:
-        kind, length = struct.unpack_from("<HH", extra)
-        if kind == wanted:
-            return extra[4 : 4 + length]
-        extra = extra[4 + length :]
-    return b""
-
-
-def _widened(extra: bytes, *values: int) -> list[int]:
-    """`values`, with those that did not fit in 32 bits taken from the zip64 field."""
-    field = _extra_field(extra, _ZIP64_FIELD)
+def _directory(file: IO[bytes], size: int) -> list[zipfile.ZipInfo]:
+    file.seek(max(size - 1, 0))
+    file.read(1)  # zipfile would report a file that cannot be read as damaged.
     try:
-        wide = iter(struct.unpack_from(f"<{values.count(_IN_EXTRA)}Q", field))
-    except struct.error:
-        raise DamageError("its directory is corrupt") from None
-    return [next(wide) if value == _IN_EXTRA else value for value in values]
+        with zipfile.ZipFile(file) as opened:
+            entries = opened.infolist()
+    except (zipfile.BadZipFile, NotImplementedError, ValueError) as error:
+        cause = f"its directory, which should end at byte {size}, is cut off or corrupt ({error})"
+        raise DamageError(cause) from None
+    if any(entry.volume for entry in entries):
+        raise OSError(errno.ENOTSUP, "it is the last part of a split zip; join or unpack the parts")
+    if sum(entry.compress_size for entry in entries) > size:
+        raise DamageError("its members overlap, as those of a zip bomb do")
+    return entries
 
 
-def _decoded(name: bytes, system: int, extra: bytes) -> str:
-    """Many tools write UTF-8 without setting the flag for it."""
-    # WinRAR and WinZip write a name in the machine's code page, and again as UTF-8.
-    field = _extra_field(extra, _UNICODE_NAME_FIELD)
-    if field and field[1:5] == struct.pack("<I", zlib_ng.crc32(name)):
-        name = field[5:] or name
+def _name_of(entry: zipfile.ZipInfo) -> str:
+    """`zipfile` takes a name for code page 437 unless a flag says UTF-8, which many tools omit."""
+    if entry.flag_bits & _IS_UTF8 or entry.orig_filename.isascii():
+        return entry.filename
+    name = entry.orig_filename.encode("cp437")
+    # WinRAR and WinZip write it in the machine's code page, and again as UTF-8 in an extra field.
+    _, mark, rest = entry.extra.partition(struct.pack("<H", _UNICODE_NAME_FIELD))
+    if mark and rest[3:7] == struct.pack("<I", zlib_ng.crc32(name)):
+        name = rest[2 : 2 + int.from_bytes(rest[:2], "little")][5:] or name
     try:
         return name.decode()
     except UnicodeDecodeError:
-        return name.decode("cp437") if system == _DOS else name.decode(errors="surrogateescape")
+        is_dos = entry.create_system == _MADE_ON_DOS
+        return entry.filename if is_dos else name.decode(errors="surrogateescape")
