@@ -92,7 +92,7 @@ def _decompress(file: IO[bytes], codec: str) -> Iterator[Chunk]:
     else:
         import pyarrow as pa
 
-        read = pa.CompressedInputStream(file, codec).read
+        read = pa.CompressedInputStream(file, "brotli" if codec == "br" else codec).read
     try:
         while data := read(_READ_BYTES):
             yield file.tell(), data
@@ -105,7 +105,14 @@ def _decompress(file: IO[bytes], codec: str) -> Iterator[Chunk]:
 
 
 def expand(data: bytes, codec: str, limit: int) -> bytes:
-    """Compressed `data` in the clear. It stops soon after `limit` bytes."""
+    """Compressed `data` in the clear. It stops soon after `limit` bytes.
+
+    `codec` may also be HTTP's `br` or `deflate`.
+    """
+    if not data:
+        return data
+    if codec == "deflate":
+        return _inflate(data, limit)
     file, parts, size = io.BytesIO(data), [], 0
 
     def is_trailing(offset: int) -> bool:  # Such as a script's last line end. Browsers ignore it.
@@ -116,6 +123,18 @@ def expand(data: bytes, codec: str, limit: int) -> bytes:
         if (size := size + len(part)) > limit:
             break
     return b"".join(parts)
+
+
+def _inflate(data: bytes, limit: int) -> bytes:
+    # Servers send deflate both with and without zlib's header.
+    inflater = zlib_ng.decompressobj(15 if data[0] & 15 == 8 else -15)
+    try:
+        content = inflater.decompress(data, limit + 1)
+    except ZlibError:
+        raise DamageError("its deflate data is corrupt") from None
+    if not inflater.eof and len(content) <= limit:
+        raise DamageError(CUT_OFF)
+    return content
 
 
 def in_background(chunks: Iterator[Chunk], ahead: int = 8) -> Iterator[Chunk]:

@@ -18,8 +18,7 @@ from pipeline.fetch import urls
 from pipeline.fetch.crawling.access import Access
 from pipeline.fetch.crawling.job import FetchJob
 from pipeline.fetch.outcomes import Failure
-from pipeline.sources.archives.records import _expanded
-from pipeline.sources.streams import DamageError
+from pipeline.sources.streams import DamageError, expand
 
 MAX_REDIRECTS = 10
 _REDIRECTS = frozenset({301, 302, 303, 307, 308})
@@ -160,7 +159,7 @@ async def _read_body(response: aiohttp.ClientResponse, limit: int) -> bytes | No
             return None
     body = b"".join(chunks)
     for coding in reversed(_CODINGS.findall(response.headers.get("Content-Encoding", "").lower())):
-        if len(body := _expanded(body, coding)) > limit:
+        if len(body := expand(body, coding, limit)) > limit:
             return None
     return body
 

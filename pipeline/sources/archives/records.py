@@ -2,7 +2,6 @@
 
 import io
 import re
-import zlib
 from typing import IO, NamedTuple
 from urllib.parse import unquote
 
@@ -130,24 +129,10 @@ def _decoded(body: bytes, http: Headers) -> bytes:
         if len(body) > MAX_PAGE_BYTES:
             break
         try:
-            body = _expanded(body, coding)
+            body = expand(body, coding, MAX_PAGE_BYTES)
         except DamageError:
             if not body.removeprefix(b"\xef\xbb\xbf").lstrip().startswith(b"<"):
                 raise
-    return body
-
-
-def _expanded(body: bytes, coding: str) -> bytes:
-    if coding != "deflate" or not body:
-        return body and expand(body, "brotli" if coding == "br" else coding, MAX_PAGE_BYTES)
-    # Servers send deflate both with and without zlib's header.
-    inflater = zlib.decompressobj(15 if body[0] & 15 == 8 else -15)
-    try:
-        body = inflater.decompress(body, MAX_PAGE_BYTES + 1)
-    except zlib.error:
-        raise DamageError("its deflate data is corrupt") from None
-    if not inflater.eof and len(body) <= MAX_PAGE_BYTES:
-        raise DamageError(CUT_OFF)
     return body
 
 
