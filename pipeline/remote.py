@@ -107,7 +107,9 @@ class Remote:
         # A client may have spelled the URL its own way.
         text = re.sub(r"(https?://[^?\s]*)\?[^\s'\"]*", r"\1", _USER.sub("", text))
         number = _error_number(error)
-        return OSError(number, "not found" if number == errno.ENOENT else text)
+        # Most file systems give only the path. S3 says whether the bucket or the key is missing.
+        is_bare = number == errno.ENOENT and "does not exist" not in text
+        return OSError(number, "not found" if is_bare else text.rstrip("."))
 
 
 def _error_number(error: Exception) -> int:

@@ -4,6 +4,7 @@ import re
 from functools import lru_cache
 from urllib.parse import quote, unquote
 
+from pipeline.sources.archives.copies import unnumbered
 from pipeline.sources.globs import inside_archive
 
 # Country codes are recognised by their length. A folder under any other ending, such as
@@ -58,7 +59,7 @@ def rebased(base: str, path: str, url: str | None) -> str:
     if url:
         rest = "".join(_split(url)[1:]) or "/"
         return origin + (rest if rest.startswith(start) else start + rest.lstrip("/"))
-    folder, slash, name = inside_archive(path).rpartition("/")
+    folder, slash, name = inside_archive(unnumbered(path)).rpartition("/")
     return origin + start + _quoted(folder) + slash + _unmangled(name)
 
 

@@ -8,24 +8,24 @@ import uuid
 
 import pytest
 
+from databases import free_port
 from support import wait_until
+
+
+def is_listening(port):
+    with socket.socket() as probe:
+        return not probe.connect_ex(("127.0.0.1", port))
 
 
 @pytest.fixture(scope="session")
 def s3_endpoint():
     pytest.importorskip("s3fs")
     pytest.importorskip("moto.server")
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-
-    def is_up():
-        with socket.socket() as probe:
-            return not probe.connect_ex(("127.0.0.1", port))
-
+    port = free_port()
     command = [sys.executable, "-m", "moto.server", "-H", "127.0.0.1", "-p", str(port)]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as server:
         try:
-            wait_until(is_up)
+            wait_until(lambda: is_listening(port))
             yield f"http://127.0.0.1:{port}"
         finally:
             server.kill()

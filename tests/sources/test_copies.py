@@ -8,6 +8,7 @@ import pytest
 import pipeline
 from made_archives import Contents, gzipped, response, tar_of
 from pipeline.sources.globs import PathFilter
+from pipeline.sources.urls import rebased
 from support import product
 
 VERSIONS = [("a.html", 1), ("a.html#2", 2), ("b.html", 3), ("a.html", 4), ("b.html", 5)]
@@ -25,6 +26,10 @@ def test_copies_in_a_zip_or_tar_are_numbered(tmp_path):
         assert [page.path for page in found.pages] == [f"shop.example/{path}" for path in paths]
         assert [page.text for page in found.pages] == [body for _, body in members]
         assert found.urls["shop.example/b.html#2"] == "https://shop.example/b.html"
+
+
+def test_a_copy_has_the_first_ones_url_under_a_base_url():
+    assert rebased("https://h/", "a.html#2", None) == "https://h/a.html"
 
 
 def test_only_pages_count_as_captures_and_a_glob_covers_them_all(tmp_path):

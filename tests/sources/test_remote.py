@@ -48,7 +48,7 @@ def test_an_object_that_goes_fails_and_a_source_that_goes_stops_the_run(bucket):
     source, inputs = open_source(f"{bucket.url}/m"), Contents(f"{bucket.url}/m").inputs
     bucket.client.delete_object(Bucket=bucket.name, Key="m/a.html")
     (missing,), (page,) = source.read(inputs)
-    assert ("not found" in missing.message, missing.passing, page.path) == (True, True, "b.html")
+    assert ("not exist" in missing.message, missing.passing, page.path) == (True, True, "b.html")
     bucket.client.delete_object(Bucket=bucket.name, Key="m/b.html")
     with pytest.raises(pipeline.RunError, match="gone or empty"):
         list(source.read(inputs))

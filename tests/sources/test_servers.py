@@ -4,7 +4,6 @@ import getpass
 import os
 import shutil
 import signal
-import socket
 import subprocess
 import sys
 from contextlib import contextmanager
@@ -14,6 +13,8 @@ import fsspec
 import pytest
 
 import pipeline
+from buckets import is_listening
+from databases import free_port
 from made_archives import Contents, zip_of
 from pipeline.remote import Remote
 from support import SHOP_SPEC, posix_only, product, stored_rows, wait_until, write_files, write_shop
@@ -59,21 +60,12 @@ read only = no
 """
 
 
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
-
-
 @contextmanager
 def serving(protocol, port, *command):
-    def is_up():
-        with socket.socket() as probe:
-            return not probe.connect_ex(("127.0.0.1", port))
-
     options = {"stdin": subprocess.PIPE, "start_new_session": True}
     with subprocess.Popen(list(map(str, command)), **options) as server:
         try:
-            wait_until(is_up)
+            wait_until(lambda: is_listening(port))
             yield f"{protocol}://{USER}:{quote(PASSWORD, safe='')}@127.0.0.1:{port}"
         finally:
             os.killpg(server.pid, signal.SIGKILL)

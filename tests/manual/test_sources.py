@@ -1,0 +1,24 @@
+# ruff: noqa: F811
+import os
+
+import pipeline
+from buckets import bucket, s3_endpoint  # noqa: F401
+from manual import run_examples
+from support import product, stored_rows, write_files, write_shop
+
+
+def test_the_examples_read_a_pack_and_a_bucket(bucket, tmp_path):
+    write_files(tmp_path, {"shop.yaml": "fields: {title: h1}"})
+    bucket.put({"crawls/a.html": product(1)})
+    stand_ins = {
+        "/mnt/share/mirror": write_shop(tmp_path / "mirror", 5).as_posix(),
+        "https://minio.lan:9000": os.environ["AWS_ENDPOINT_URL"],
+        "s3://crawls/shop": f"{bucket.url}/crawls",
+        "s3://tables/shop": f"{bucket.url}/tables",
+    }
+    run_examples("docs/sources.md", tmp_path, stand_ins)
+    assert [row["_path"] for row in stored_rows(tmp_path / "out")][:1] == ["d0/p0.html"]
+    pack = pipeline.open_dataset(tmp_path / "site.pack")
+    assert list(pack.to_pandas()) == ["_path", "_url", "charset", "body"]
+    assert pack.report.reused == 5
+    assert list(pipeline.open_dataset(f"{bucket.url}/tables").to_pandas()["title"]) == ["Item 1"]
