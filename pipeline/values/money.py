@@ -26,6 +26,7 @@ _SIGNS = {
         "RUB": "₽ рублей рубля", "TRY": "₺ tl", "PLN": "zł", "CZK": "kč", "HUF": "ft", "BGN": "лв",
         "IDR": "rp", "MYR": "rm", "GEL": "₾", "AZN": "₼", "BDT": "৳", "EGP": "e£", "CHF": "sfr",
         "AED": "د.إ", "SAR": "ر.س", "RSD": "дин", "PEN": "s/", "KES": "ksh", "HRK": "kn",
+        "KWD": "kd د.ك",
     }.items()
     for sign in signs.split()
 }  # fmt: skip
@@ -70,10 +71,11 @@ _MARKED_SIGN = re.compile(r"\b[A-Z]{1,2}[$£]|[$£][A-Z]{1,2}(?![A-Za-z])")
 _SPACED_CENTS = re.compile(r"(?<=\d)(?: ([.,]) ?|([.,]) )(?=\d\d(?![\d.,]))")
 THOUSANDS = re.compile(r"(?!0)\d{1,3}[.,]\d{3}")
 _PERCENTAGE = re.compile(r"(?:(?<!\d)[-+] ?)?(?<![\d.,])\d[\d.,]* ?%")
-_SCALED = re.compile(
-    r" ?(?:[万萬億亿千百만억천¢¼½¾]|(?:[kmbtlwcp]|mm|bn|mn|mio|mrd|mln|mld|mil\w*|(?:b|tr)il\w+"
-    r"|thousand|tsd|tis|tys|bin|lakhs?|lacs?|cr|crores?|тыс|тис|млн|млрд|juta|jt|rb|ribu|triệu|tr"
-    rf"|tỷ|cents?|ct)(?!{_LETTER}))",
+# What makes the number before it thousands, millions or cents. `c/u` and `w/` are other words.
+SCALED = re.compile(
+    r" ?(?:[万萬億亿千百만억천¢¼½¾]|(?:[kmbtl]|[cpw](?!/)|mm|bn|mn|mio|mrd|mln|mld|mil\w*"
+    r"|(?:b|tr)il+[ij]\w+|thousand|tsd|tis|tys|bin|lakhs?|lacs?|cr|crores?|тыс|тис|млн|млрд|juta|jt"
+    rf"|rb|ribu|triệu|tr|tỷ|cents?|ct)(?!{_LETTER}))",
     re.I,
 )
 
@@ -95,7 +97,7 @@ def to_price(value: object, around: Surroundings, locale: str | None = None) -> 
         raise ValueError("has several numbers; pick one with `regex`" if amounts else "no amount")
     amount = amounts[0]
     before, after = text[: amount.start()], text[amount.end() :]
-    if _SCALED.match(after):
+    if SCALED.match(after):
         raise ValueError("is in thousands, millions or cents; convert it with a `function`")
     sign = _sign_beside(before, after)
     if not sign:

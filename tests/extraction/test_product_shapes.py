@@ -176,3 +176,32 @@ def test_the_id_on_an_element_around_the_heading_is_the_product_s():
 )
 def test_other_pages_of_a_shop_are_skipped(body):
     assert read(f"<a class=cart href=/cart>Cart</a>{MENU}{body}", title="Wood shop") == {}
+
+
+def bare_product(body):
+    html = f"<meta charset=utf-8><title>Oak table</title><h1>Oak table</h1>{body}"
+    (row,) = extract(f"{html}<p>SKU: T-100<p><button>Add to cart</button>", {"preset": "product"})
+    return row
+
+
+@pytest.mark.parametrize(
+    ("text", "price"), [("1 299€99", "1299.99"), ("12.500 KD", "12.5"), ("$4 c/u", "4")]
+)
+def test_local_ways_to_write_a_price(text, price):
+    assert bare_product(f"<p class=price>{text}")["price"] == Decimal(price)
+
+
+@pytest.mark.parametrize("text", ["$1.2M", "₹5.5 Lakh", "1.5万円"])
+def test_an_amount_in_millions_is_not_taken_at_its_face(text):
+    assert bare_product(f"<p class=price>{text}<p>Brand: Holz")["price"] is None
+
+
+def test_a_stated_list_price_yields_to_the_selling_price():
+    prices = '[{"price": 120, "priceType": "https://schema.org/ListPrice"}, {"price": 99}]'
+    item = f'{{"@type": "Product", "offers": {{"priceSpecification": {prices}}}}}'
+    assert bare_product(f"<script type=application/ld+json>{item}</script>")["price"] == 99
+
+
+@pytest.mark.parametrize("text", ["Out-of-stock", "Není skladem", "Ej i lager", "Pas en stock"])
+def test_a_denial_of_stock_is_not_stock(text):
+    assert bare_product(f"<p class=price>9 €<p>{text}")["availability"] == "OutOfStock"

@@ -32,6 +32,7 @@ _PRICES = [
     for key in ("price", "lowPrice", "priceSpecification.price")
 ]
 _CURRENCIES = [f"{o}.{key}priceCurrency" for o in _OFFERS for key in ("", "priceSpecification.")]
+_FORMER_PRICE_TYPES = ("ListPrice", "StrikethroughPrice", "MSRP", "SRP")
 _NO_LOCALE = "und"
 _AVAILABILITY = {
     name.lower(): name
@@ -216,7 +217,14 @@ class ProductPage:
         stated = self._stated
         names = ("product:sale_price:amount", "product:price:amount", "og:price:amount")
         marked = stated.all(*_PRICES, "price", kind="price") or stated.loose("price", "price")
-        return self._as_prices([*marked, *stated.metas(*names)])
+        found = self._as_prices([*marked, *stated.metas(*names)])
+        former = [
+            price
+            for part in stated.parts(*(f"{offers}.priceSpecification" for offers in _OFFERS))
+            if (part.first("priceType") or "").endswith(_FORMER_PRICE_TYPES)
+            for price in self._as_prices(part.all("price", kind="price"))
+        ]
+        return sorted(found, key=former.__contains__)
 
     def _as_prices(self, values: list[Any]) -> list[Decimal]:
         found = []

@@ -11,8 +11,8 @@ from typing import NamedTuple
 from pipeline.extraction.context import Context
 from pipeline.extraction.product import words
 from pipeline.extraction.product.outline import Box, Outline
-from pipeline.values.money import THOUSANDS, is_sign, sign_pattern, to_price
-from pipeline.values.notation import plain
+from pipeline.values.money import SCALED, THOUSANDS, is_sign, sign_pattern, to_price
+from pipeline.values.notation import MachineText, plain
 
 # A score from which an amount is taken as the price, and one from which it overrules metadata.
 LIKELY, CERTAIN = 2.0, 6.0
@@ -21,6 +21,7 @@ _MAX_AMOUNTS = 600
 _NEAR = 70
 _NUMBER = re.compile(r"(?<![\d.,])\d+(?:[.,']\d+| \d{3}(?!\d))*(?:[.,]-+|[.,]$)?")
 _COLON_MARK = re.compile(r"(?<=\d):(?=-|\d\d ?kr\b)")
+_EURO_MARK = re.compile(r"(?<![\d.,€])(\d+)€(\d\d)(?![\d.,€])")
 _DIGIT = re.compile(r"\d")
 _CENTS = re.compile(r"(?:[.,]|(€))? ?(\d\d)(?![\d.,%])(\D{0,6})")
 # As in `or 4 payments of` and `10x`, which lead up to an instalment.
@@ -29,7 +30,7 @@ _GROUP = re.compile(r"\d{3}(?:[.,]\d\d)?")
 _GOES_ON = re.compile(r"[.,€]|\d\d")
 _RANGE_END = re.compile(r" ?[-~] ?\d[\d.,]*(?![\d.,]* ?%)")
 _IN_SCRIPT = re.compile(rb"""rice\\?["']?\s?[:=]\s?\\?["']?(\d{1,9}(?:\.\d{1,4})?)""")
-_THREE_DECIMALS = {"KWD", "BHD", "OMR", "JOD", "TND", "LYD"}
+_THREE_DECIMALS = {"KWD", "BHD", "OMR", "JOD", "TND", "LYD", "KD", "د.ك"}
 
 
 class Amount(NamedTuple):
@@ -159,13 +160,13 @@ def _amounts(
     for position, text in enumerate(outline.pieces[span.start : span.stop], span.start):
         if position <= taken or len(text) > _MAX_PIECE or not _DIGIT.search(text):
             continue
-        text = _COLON_MARK.sub(",", plain(text)) if ":" in text else plain(text)
+        text = _with_usual_marks(plain(text))
         for number in _NUMBER.finditer(text):
             digits, before, after = number[0], text[: number.start()], text[number.end() :]
             last = position
             if not after:
                 digits, after, last = _with_rest(outline, position, digits)
-            if after.lstrip().startswith("%"):
+            if after.lstrip().startswith("%") or SCALED.match(after):
                 continue
             if upper := _RANGE_END.match(after):
                 after = after[upper.end() :]
@@ -185,6 +186,13 @@ def _amounts(
             if is_priced and (value := _value(digits, sign, context, locale)):
                 taken = last
                 yield Amount(value, sign, position, _own_words(before), after.lower()[:40])
+
+
+def _with_usual_marks(text: str) -> str:
+    """`199:-` and `19€99` with a comma for their decimal mark."""
+    if ":" in text:
+        text = _COLON_MARK.sub(",", text)
+    return _EURO_MARK.sub(r"\1,\2 €", text) if "€" in text else text
 
 
 def _own_words(before: str) -> str:
@@ -250,6 +258,6 @@ def _value(digits: str, sign: str | None, context: Context, locale: str | None) 
     if not digits.isascii():
         digits = _DIGIT.sub(lambda digit: str(int(digit[0])), digits)
     try:
-        return to_price(digits, context, locale)
+        return to_price(MachineText(digits) if is_fine and not locale else digits, context, locale)
     except ValueError:
         return None

@@ -107,19 +107,21 @@ BUY = _any(
     _END,
 )
 OUT_OF_STOCK = _any(
-    r"out of stock, ^sold\W*$, sold out, (currently |temporarily )?unavailable\W*$, "
+    r"out.of.stock, ^sold\W*$, sold out, (currently |temporarily )?unavailable\W*$, "
     r"no longer available, not in stock, ausverkauft, "
     r"nicht (mehr )?(verfügbar|lieferbar|auf lager|vorrätig), épuisé, rupture de stock, "
     r"indisponible, agotado, sin stock, no disponible, esgotado, indisponível, esaurito, "
     r"non disponibile, uitverkocht, niet (op voorraad|leverbaar), niedostępny, vyprodáno, "
     r"slutsåld, udsolgt, utsolgt, loppuunmyyty, tükendi, stokta yok, нет в наличии, "
+    r"(pas|plus) en stock, fora de estoque, sem (estoque|stock), n[ei]\w* (je )?skladem, "
+    r"(ej|inte) i lager, slut i lager, ikke på lager, ei varastossa, 没有货, 无货, 無貨, "
     r"немає в наявності, 售完, 缺貨, 缺货, 售罄, 在庫切れ, 売り切れ, 품절, hết hàng",
     _START,
 )
 IN_STOCK = _any(
-    r"in stock, auf lager, (sofort )?lieferbar, en stock, em estoque, em stock, op voorraad, "
-    r"disponibile, i lager, på lager, varastossa, skladem, dostępny, stokta, в наличии, "
-    r"в наявності, 有货, 現貨, 在庫あり, còn hàng",
+    r"(?<!back )in stock, auf lager, (sofort )?lieferbar, en stock, em estoque, em stock, "
+    r"op voorraad, disponibile, i lager, på lager, varastossa, skladem, dostępny, stokta, "
+    r"в наличии, в наявності, 有货, 現貨, 在庫あり, còn hàng",
     _START,
 )
 
