@@ -41,7 +41,7 @@ class Guarded:
             if index == 0:
                 raise UsageError(
                     f"The page {remaining[0].path} cannot be read ({cause}: {detail}). "
-                    "Choose another page."
+                    "Choose another page, or if the spec has a `regex`, simplify that."
                 )
             del remaining[index]
 

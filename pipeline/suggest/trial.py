@@ -1,5 +1,6 @@
 """A spec run on the sample, by the same extractor as in a job."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -17,6 +18,7 @@ class Trial:
     pages: int = 0
     rows: list[dict[str, Any]] = field(default_factory=list)
     problems: list[dict[str, Any]] = field(default_factory=list)
+    skip_reasons: Counter[str] = field(default_factory=Counter)
 
     def values(self, name: str) -> list[Any]:
         """The field's values, in the rows that have one."""
@@ -32,7 +34,9 @@ def try_spec(spec: Spec, pages: list[Page], visit: Visit) -> Trial:
     extract, trial = Extractor(spec), Trial(len(pages))
     for page in pages:
         visit(page)
-        rows, flaws, _ = extract(page)
+        rows, flaws, skip_reason = extract(page)
+        if skip_reason:
+            trial.skip_reasons[skip_reason] += 1
         trial.rows += [dict(zip([*spec.fields, "_path"], row, strict=False)) for row in rows]
         trial.problems += [{"path": page.path, **flaw._asdict()} for flaw in flaws]
     return trial

@@ -77,9 +77,9 @@ class Builder:
         trial = self._guarded.call(partial(try_spec, checked), pages)
         filled = {name: len(trial.values(name)) for name in checked.fields}
         counts = Counts(rows=len(trial.rows), filled=filled)
+        skipped = "".join(f"; {n} skipped ({why})" for why, n in trial.skip_reasons.items())
         return {
-            "pages": trial.pages,
-            "rows": counts.rows,
+            "size": f"{counts.rows:,} rows from {trial.pages} sampled pages{skipped}",
             "fill": tables.fill(counts),
             "alerts": counts.empty_alerts(),
             "sample": tables.table(trial.rows[:: counts.rows // _SHOWN_ROWS + 1]),

@@ -49,8 +49,9 @@ class Folder:
             )
         # Windows signs in to a share's host merely to resolve a path on it.
         joined = self.root / os.path.expanduser(typed)
-        is_near = joined.drive.lower() == self.root.drive.lower()
-        if not is_near or not self.holds(path := Path(os.path.realpath(joined))):
+        drive = joined.drive.lower()
+        is_other_share = drive.startswith("\\") and drive != self.root.drive.lower()
+        if is_other_share or not self.holds(path := Path(os.path.realpath(joined))):
             raise self._outside(f"The {what} {typed} is")
         return path
 

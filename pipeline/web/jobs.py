@@ -113,7 +113,10 @@ class Jobs:
                 "Stop the job where it was started."
             )
         with suppress(psutil.NoSuchProcess):
-            process.terminate()
+            try:
+                process.terminate()
+            except psutil.AccessDenied:
+                raise UsageError(f"Another user is writing to {out}. Ask them to stop.") from None
             deadline = time.monotonic() + _STOP_SECONDS
             while process.status() != psutil.STATUS_ZOMBIE and time.monotonic() < deadline:
                 time.sleep(0.05)

@@ -5,15 +5,14 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-import psutil
-
 from pipeline import display
 from pipeline.dataset.read import Dataset, open_dataset
-from pipeline.errors import UsageError
+from pipeline.errors import PipelineError, UsageError
 from pipeline.report import Report
 from pipeline.web import tables
 from pipeline.web.folder import Folder
 from pipeline.web.jobs import last_error, read_order, running_process
+from pipeline.web.workers import workers_of
 
 _SAMPLE_ROWS = 20
 
@@ -30,13 +29,13 @@ class Monitor:
         for out in survey.datasets:
             try:
                 jobs.append(_summary(out, open_dataset(self._folder.tree(out, "output")).report))
-            except UsageError as error:
+            except (PipelineError, OSError) as error:
                 jobs.append({"out": out, "state": "unreadable", "status": str(error)})
         root = str(self._folder.root)
         return {"root": root, "folders": survey.folders, "specs": survey.specs, "jobs": jobs}
 
     def job(self, out: str) -> dict[str, Any]:
-        """One dataset's progress, workers, fill rates, rows and problems."""
+        """One dataset's progress, fill rates, rows and problems."""
         path = self._folder.tree(out, "output")
         dataset = open_dataset(path)
         report, process = dataset.report, running_process(path)
@@ -66,14 +65,17 @@ class Monitor:
             "can_stop": process is not None,
             "can_resume": report.state != "running" and read_order(path) is not None,
             "fill": tables.fill(report),
-            "workers": tables.table(_workers(process)),
             **_contents(dataset),
         }
 
+    def workers(self, out: str) -> dict[str, Any]:
+        """A running job's processes or nodes. A cluster may take seconds to answer."""
+        job = running_process(self._folder.tree(out, "output"))
+        return tables.table(workers_of(job, self._folder) if job else [])
+
 
 def _summary(out: str, report: Report) -> dict[str, Any]:
-    is_sized = report.bytes_found and not report.listing
-    share = min(report.bytes_read / report.bytes_found, 1) if is_sized else None
+    share = report.share_done()
     done = f"{report.pages:,} {report.unit}, {report.rows:,} rows"
     return {
         "out": out,
@@ -92,18 +94,3 @@ def _contents(dataset: Dataset) -> dict[str, Any]:
         batch = next(dataset.batches(_SAMPLE_ROWS), None)
         contents["sample"] = tables.table(batch.to_pylist() if batch else [])
     return contents
-
-
-def _workers(job: psutil.Process | None) -> list[dict[str, Any]]:
-    """The job's processes on this machine."""
-    found = []
-    with suppress(psutil.Error):
-        for child in job.children() if job else ():
-            found.append(
-                {
-                    "process": child.pid,
-                    "CPU time": display.duration(sum(child.cpu_times()[:2])),
-                    "memory": f"{child.memory_info().rss / 1e6:,.0f} MB",
-                }
-            )
-    return found

@@ -1,13 +1,14 @@
 """The HTTP server: on loopback, behind a token, and answering only its own page."""
 
 import asyncio
-import errno
 import html
 import inspect
 import json
 import secrets
 import socket
+import threading
 from collections.abc import Callable
+from concurrent.futures import Future
 from contextlib import closing
 from functools import partial
 from importlib.resources import files
@@ -61,7 +62,7 @@ def _bind(port: int | None) -> list[socket.socket]:
     try:
         return netutil.bind_sockets(DEFAULT_PORT if port is None else port, _LOOPBACK)
     except OSError as error:
-        if port is None and error.errno == errno.EADDRINUSE:
+        if port is None:  # It is taken, or Windows has reserved it.
             return _bind(0)
         raise UsageError(
             f"Port {port} cannot be used ({error.strerror}). Choose another."
@@ -78,7 +79,7 @@ def _application(folder: Folder, guarded: Guarded, token: str, cookie: str) -> w
         return {"saved": specs.save_file(folder, file, spec, replace)}
 
     calls: list[Callable[..., dict[str, Any]]] = [
-        *(monitor.overview, monitor.job),
+        *(monitor.overview, monitor.job, monitor.workers),
         *(jobs.start, jobs.stop, jobs.resume),
         *(builder.open, builder.pick, builder.preview),
         *(load, save),
@@ -94,6 +95,21 @@ def _application(folder: Folder, guarded: Guarded, token: str, cookie: str) -> w
         token=token,
         cookie=cookie,
     )
+
+
+def _in_thread(work: Callable[[], Any]) -> Future[Any]:
+    """Unlike a pool's threads, this one does not make Ctrl-C wait for a long walk of a share."""
+    outcome: Future[Any] = Future()
+    outcome.set_running_or_notify_cancel()
+
+    def run() -> None:
+        try:
+            outcome.set_result(work())
+        except Exception as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return outcome
 
 
 class _Refusal(web.HTTPError):
@@ -138,7 +154,7 @@ class _Guard(web.RequestHandler):
     async def result_of(self, work: Callable[[], Any]) -> Any:
         """Work in a thread, so that the server answers meanwhile."""
         try:
-            return await asyncio.to_thread(work)
+            return await asyncio.wrap_future(_in_thread(work))
         except PipelineError as error:
             raise _Refusal(400, str(error)) from None
         except OSError as error:

@@ -1,12 +1,13 @@
 """Specs as the page holds them: text, which may name neither code nor files outside the folder."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import yaml
 
-from pipeline.errors import UsageError
+from pipeline.errors import SpecError, UsageError
 from pipeline.job.run import checked_spec
 from pipeline.spec.document import Origin, parse_yaml, read_text
 from pipeline.spec.model import Spec
@@ -15,6 +16,7 @@ from pipeline.suggest.yaml_text import field_lines, rows_line
 from pipeline.web.folder import SPEC_SUFFIXES, Folder
 
 _NAME = "spec"
+_ANY_FIELD = {"fields": {"any": "p"}}
 
 
 class SpecText:
@@ -35,40 +37,33 @@ class SpecText:
 
     def outline(self) -> tuple[str | None, list[str]]:
         """The `rows` and the names of the fields, even of a spec that has no field yet."""
-        data, _ = self._read()
+        data, origin = self._read()
+        data = data or {}
         if isinstance(data, dict) and not data.get("fields") and not data.get("preset"):
-            return data.get("rows") or None, []
-        spec = self.spec() if data else None
-        return (spec.rows, list(spec.fields)) if spec else (None, [])
+            rows_only = {key: value for key, value in data.items() if key == "rows"}
+            return checked_spec(Spec.from_dict(rows_only | _ANY_FIELD, origin)).rows, []
+        spec = self.spec()
+        return spec.rows, list(spec.fields)
 
     def with_field(self, draft: Draft) -> str:
-        """The text with the draft's field added. Comments and layout stay as they are."""
+        """The text with the draft's field added. Comments and layout stay, if they can."""
         (name,) = draft.fields
-        text = self.text.rstrip() + "\n" if self.text.strip() else ""
-        if draft.rows and not self.outline()[0]:
-            text += f"{rows_line(draft.rows)}\n"
-        root = yaml.compose(text, yaml.BaseLoader)
-        entries = {key.value: (key, value) for key, value in root.value} if root else {}
-        key, fields = entries.get("fields", (None, None))
-        if getattr(root, "flow_style", False) or getattr(fields, "flow_style", False):
-            blocks = yaml.safe_dump(self._read()[0], sort_keys=False, allow_unicode=True)
-            blocks = blocks.replace("fields: {}", "fields:")
-            return SpecText(self._folder, blocks).with_field(draft)
-        lines, indent = text.split("\n")[:-1], 2
-        if key is None or fields is None:
-            lines.append("fields:")
-            end = len(lines)
-        else:
-            indent = fields.start_mark.column if fields.value else indent
-            later = (k.start_mark.line for k, _ in entries.values())
-            end = min((line for line in later if line > key.start_mark.line), default=len(lines))
-            while lines[end - 1][:1] in ("#", ""):  # These belong to the key that follows.
-                end -= 1
-        lines[end:end] = [" " * indent + line for line in field_lines(draft, name)]
-        return "\n".join(lines) + "\n"
+        data = self._read()[0] or {}
+        rows = [rows_line(draft.rows)] if draft.rows and "rows" not in data else []
+        lines = field_lines(draft, name)
+        addition = self._parse(_with_lines("", rows, lines))[0]
+        wanted = data | addition | {"fields": (data.get("fields") or {}) | addition["fields"]}
+        with suppress(SpecError, yaml.YAMLError):
+            if self._parse(text := _with_lines(self.text, rows, lines))[0] == wanted:
+                return text
+        # No line can be added to a spec that is written as JSON, for one.
+        return yaml.safe_dump(wanted, sort_keys=False, allow_unicode=True)
 
     def _read(self) -> tuple[Any, Origin]:
-        return parse_yaml(self.text, _NAME, str(self._base))
+        return self._parse(self.text)
+
+    def _parse(self, text: str) -> tuple[Any, Origin]:
+        return parse_yaml(text, _NAME, str(self._base))
 
     def _confined(self, place: Path) -> tuple[Any, Origin]:
         """The data, checked before a `Spec` imports or opens anything that it names."""
@@ -107,6 +102,25 @@ def save_file(folder: Folder, typed: str, text: str, replace: bool) -> bool:
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(content)
     return True
+
+
+def _with_lines(text: str, top_level: list[str], field: list[str]) -> str:
+    """`text` with the lines `top_level` at its end, and those of a `field` after its last field."""
+    lines = [*text.rstrip().splitlines(), *top_level]
+    root = yaml.compose("\n".join(lines), yaml.BaseLoader)
+    entries = {key.value: (key, value) for key, value in root.value} if root else {}
+    if "fields" not in entries:
+        lines.append("fields:")
+        end, indent = len(lines), 2
+    else:
+        key, fields = entries["fields"]
+        indent = fields.start_mark.column if fields.value else 2
+        starts = (other.start_mark.line for other, _ in entries.values())
+        end = min((line for line in starts if line > key.start_mark.line), default=len(lines))
+        while lines[end - 1][:1] in ("#", ""):  # These belong to the key that follows.
+            end -= 1
+    lines[end:end] = [" " * indent + line for line in field]
+    return "\n".join(lines) + "\n"
 
 
 def _spec_path(folder: Folder, typed: str) -> Path:

@@ -83,6 +83,23 @@ def test_fields_are_picked_by_clicking_and_the_job_completes(server, tab):
     expect(tab.locator("#job-list")).to_contain_text("241 rows")
 
 
+def test_a_field_is_made_by_keyboard_in_a_narrow_window_and_survives_a_reload(server, tab):
+    pages = {f"{n}.html": f"<p>Oak or ash<p class=wood>Wood: Oak {n}" for n in range(3)}
+    write_files(server.root / "keys", pages)
+    tab.set_viewport_size({"width": 360, "height": 640})
+    show(tab, "keys", "1.html")
+    tab.press("#find input", "o")
+    tab.keyboard.type("ak 1\n")
+    expect(tab.locator("#pick [name=name]")).to_be_focused()
+    tab.keyboard.type("wood\n")
+    expect(tab.locator("#previewed td:first-child")).to_have_text(["Oak 1", "Oak 0", "Oak 2"])
+    expect(tab.locator("#find input")).to_be_focused()
+    assert tab.evaluate("document.documentElement.scrollWidth") == 360
+    tab.reload()
+    expect(tab.frame_locator("#saved").locator(".wood")).to_have_text("Wood: Oak 1")
+    assert "wood:" in tab.input_value("#spec")
+
+
 def test_a_click_in_a_list_makes_rows(server, tab):
     offers = "".join(
         f"<li class=offer><a href=https://shop.example/{n}><h3>Lamp {n}</h3></a><i>{n} left</i>"

@@ -28,6 +28,8 @@ def click(server):
         "fields: {title: h1}\nlocale: no",
         '{"fields": {"title": "h1"}}',
         "fields: {}",
+        "---\nfields:\n  title: h1\n...\n",
+        "  locale: de",
     ],
 )
 def test_a_field_is_added_and_the_rest_is_kept(server, click, spec):
@@ -41,3 +43,13 @@ def test_a_field_is_added_and_the_rest_is_kept(server, click, spec):
 def test_a_name_that_is_taken_is_refused(server, click):
     assert "already" in server.refusal("pick", **click, spec="fields: {Group: h1}")
     assert "another column" in server.refusal("pick", **click | {"name": "_path"})
+
+
+@pytest.mark.parametrize("rows", ["{a: b}", "'li::text'", "count(//a)", "'!!'"])
+def test_bad_rows_are_named_before_the_spec_has_a_field(server, click, rows):
+    assert server.refusal("pick", **click, spec=f"rows: {rows}").startswith("spec:1: rows ")
+
+
+def test_a_preview_says_why_pages_gave_no_row(server, click):
+    result = server.call("preview", source="mirror", spec="require: .none\nfields: {title: h1}")
+    assert result["size"].startswith("0 rows from 8 sampled pages; 8 skipped (")

@@ -1,7 +1,9 @@
 """Jobs started from the page."""
 
+import socket
+
 from pipeline import open_dataset
-from support import stored_rows, wait_until, write_files, write_shop
+from support import cli, start, stored_rows, wait_until, write_files, write_shop
 
 SPEC = "fields:\n  title: h1\n  n: {css: .n, type: int}\n"
 
@@ -19,7 +21,7 @@ def test_a_job_outlives_the_server_and_is_stopped_and_resumed_after_a_restart(se
     server.start()
     assert {"out": "long", "state": "running"}.items() <= server.call("overview")["jobs"][0].items()
     assert "Another run" in server.refusal("resume", out="long")
-    wait_until(lambda: server.call("job", out="long")["workers"]["rows"])
+    wait_until(lambda: server.call("workers", out="long")["rows"])
     server.call("stop", out="long")
     job = server.call("job", out="long")
     assert (job["state"], job["can_stop"], job["can_resume"]) == ("stopped", False, True)
@@ -64,3 +66,29 @@ def test_a_job_that_cannot_start_leaves_nothing(server):
     assert "cluster" in server.refusal("start", source="one", out="none", spec=SPEC, cluster="one")
     assert not (server.root / "none").exists()
     assert [path.name for path in (server.root / "taken").iterdir()] == ["notes.txt"]
+
+
+def test_a_cluster_job_shows_its_nodes(server):
+    mirror = write_shop(server.root / "far", 2)
+    write_files(mirror, {"deep.html": "<div>" * 1_000_000})
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    nodes = server.root / "nodes"
+    assert cli("cluster", "init", nodes, "--host", "127.0.0.1", "--port", port).returncode == 0
+    processes = [
+        start("cluster", "scheduler", nodes),
+        start("cluster", "worker", nodes, "--workers", 1),
+    ]
+    try:
+        wait_until(lambda: cli("cluster", "status", nodes).returncode == 0)
+        server.call("start", source="far", out="spread", spec=SPEC, cluster="nodes")
+        table = wait_until(
+            lambda: (found := server.call("workers", out="spread"))["rows"] and found
+        )
+        assert table["header"] == ["node", "workers", "tasks", "load", "memory"]
+        assert [row[1] for row in table["rows"]] == ["1"]
+        server.call("stop", out="spread")
+    finally:
+        for process in reversed(processes):
+            process.terminate()
+            process.communicate(timeout=60)

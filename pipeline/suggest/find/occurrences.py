@@ -167,6 +167,11 @@ class PageText:
                 yield Occurrence(node, f"@{name}", text, spelt)
 
 
+def texts_of(node: Node, part: str | None) -> list[str]:
+    """What an occurrence's `part` reads in any element."""
+    return node.getall(f"./{part}") if part else [node.text]
+
+
 def clicked_occurrences(node: Node, text: str, link: bool) -> list[Occurrence]:
     """The ways to read what was clicked: the selected `text`, else the element's text or link."""
     if link:

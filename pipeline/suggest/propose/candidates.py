@@ -10,7 +10,7 @@ from typing import Any
 from pipeline.extraction.node import Node
 from pipeline.extraction.syntax import is_xpath
 from pipeline.suggest.find.elements import lineage, matches
-from pipeline.suggest.find.occurrences import OWN_TEXT, Occurrence
+from pipeline.suggest.find.occurrences import OWN_TEXT, Occurrence, texts_of
 from pipeline.suggest.find.shapes import is_amount
 from pipeline.suggest.propose.costs import Proposal
 from pipeline.suggest.propose.regexes import cut, regexes
@@ -54,7 +54,7 @@ class Candidates:
         self._example = example
         # Many candidates share a selector, or arrive at the same element.
         self._matches = cache(lambda scope, selector: matches(scope, selector)[:_MAX_MATCHES])
-        self._texts = cache(lambda node, part: node.getall(f"./{part}") if part else [node.text])
+        self._texts = cache(texts_of)
         self._cut = cache(cut)
 
     def for_occurrence(

@@ -6,7 +6,7 @@ from functools import cache, partial
 from pipeline.extraction.node import Node
 from pipeline.suggest.find.elements import lineage, matches, tag_of
 from pipeline.suggest.find.labels import has_label, label_before
-from pipeline.suggest.find.occurrences import Occurrence, PageText
+from pipeline.suggest.find.occurrences import Occurrence, PageText, texts_of
 from pipeline.suggest.find.old_prices import is_struck
 from pipeline.suggest.find.shapes import comparable, has_shape_of, is_amount
 from pipeline.suggest.propose.candidates import Candidate
@@ -38,7 +38,7 @@ class Plausibility:
         self._is_named = cache(partial(_is_named, name))
         self._id_around, self._matches = cache(_id_around), cache(matches)
         self._holders = cache(example_text.holders)
-        self._text = cache(lambda node: node.text)
+        self._texts = cache(texts_of)
         self._required_label = cache(self._telling_label)
 
     def of(self, candidate: Candidate, scope: Node, node: Node, value: str) -> float:
@@ -80,7 +80,8 @@ class Plausibility:
 
     def _is_cut_badly(self, example: Occurrence, node: Node, value: str) -> bool:
         """Whether a regex has cut off nothing, or has run on into the next fact."""
-        if example.text != example.value and not is_amount(value) and value == self._text(node):
+        needs_cut = example.text != example.value and not is_amount(value)
+        if needs_cut and value in self._texts(node, example.part):
             return True
         separators = (mark for mark in "|:" if mark in example.text and mark not in example.value)
         return any(f"{mark} " in value for mark in separators)
@@ -89,7 +90,9 @@ class Plausibility:
         """The example's label, if only that tells it from others, as in a table of facts."""
         label, others = label_before(example.node, example.value), self._scopes[1:]
         # A label is the template's text. What comes before a value may be this page's own.
-        if not label or (others and not any(label in self._text(scope) for scope in others)):
+        if not label or (
+            others and not any(label in self._texts(scope, None)[0] for scope in others)
+        ):
             return None
         return label if any(self._has_twins(s, example, label) for s in self._scopes) else None
 

@@ -4,6 +4,7 @@ import { $, call, offer, on, showAlerts, showFill, showTable } from "./common.js
 
 const opener = $("#open").elements;
 const picker = $("#pick").elements;
+const finder = $("#find").elements.text;
 const file = $("#file").elements.file;
 const editor = $("#spec");
 const frame = $("#saved");
@@ -32,6 +33,7 @@ function showPage() {
   // Unlike setting src, this adds no step to the browser's history.
   frame.contentWindow.location.replace(`page?${new URLSearchParams(query)}`);
   frame.hidden = false;
+  finder.disabled = false;
   $("#no-page").hidden = true;
 }
 
@@ -51,6 +53,21 @@ function watch(page) {
   });
 }
 
+// Picks the next element that holds the typed text, so that no mouse is needed.
+function find() {
+  const plain = (text) => text.replace(/\s+/g, " ").trim().toLowerCase();
+  const wanted = plain(finder.value);
+  const holds = (element) => plain(`${element.alt ?? ""} ${element.textContent}`).includes(wanted);
+  const found = [...frame.contentDocument.querySelectorAll("body [data-n]")].filter(
+    (element) => element.checkVisibility() && holds(element) && ![...element.children].some(holds),
+  );
+  if (!found.length) throw new Error(`The page does not show "${finder.value}". Try without Styles.`);
+  const element = found[(found.indexOf(picked?.element) + 1) % found.length];
+  element.scrollIntoView({ block: "nearest" });
+  const isPart = element.localName !== "img" && plain(element.textContent) !== wanted;
+  pick(element, isPart ? finder.value.trim() : "");
+}
+
 function pick(element, text = "") {
   picked?.element.removeAttribute("data-picked");
   picked = element && { element, text };
@@ -67,6 +84,7 @@ function pick(element, text = "") {
 }
 
 async function addField() {
+  editor.readOnly = true; // The answer replaces whatever is typed meanwhile.
   const { spec } = await call("pick", {
     source: shown.source,
     page: shown.page,
@@ -76,11 +94,13 @@ async function addField() {
     link: picker.link.checked,
     repeats: picker.repeats.checked,
     ...specArguments(),
-  });
+  }).finally(() => (editor.readOnly = false));
   editor.value = spec;
   editor.scrollTop = editor.scrollHeight;
   $("#pick").reset();
+  $("#find").reset();
   pick(null);
+  finder.focus({ preventScroll: true });
   await preview();
 }
 
@@ -90,7 +110,7 @@ async function preview() {
   const result = await call("preview", { source, page, ...specArguments() });
   const panel = $("#previewed");
   panel.hidden = false;
-  $("#preview-size").textContent = `${result.rows} rows from ${result.pages} sampled pages`;
+  $("#preview-size").textContent = result.size;
   showAlerts($(".alerts", panel), result.alerts);
   showFill($(".fill", panel), result.fill);
   showTable($(".sample", panel), result.sample);
@@ -109,7 +129,9 @@ async function save() {
 }
 
 async function load() {
-  editor.value = (await call("load", { file: file.value })).spec;
+  const { spec } = await call("load", { file: file.value });
+  const isLost = editor.value.trim() && editor.value !== spec;
+  if (!isLost || confirm(`Replace the spec with ${file.value}?`)) editor.value = spec;
 }
 
 frame.addEventListener("load", () => watch(frame.contentDocument));
@@ -119,6 +141,7 @@ on($("#next-page"), "click", () => {
   opener.page.value = shown.pages[(shown.pages.indexOf(shown.page) + 1) % shown.pages.length];
   return openPage();
 });
+on($("#find"), "submit", find);
 on($("#pick"), "submit", addField);
 on($("#widen"), "click", () => {
   const { element, text } = picked;
@@ -130,8 +153,9 @@ on($("#save"), "click", save);
 on($("#load"), "click", load);
 
 // A spec in the making survives a reload of this tab.
-const kept = { source: opener.source, file, spec: editor };
+const kept = { source: opener.source, page: opener.page, file, spec: editor };
 for (const [name, control] of Object.entries(kept)) {
   control.value = sessionStorage.getItem(name) ?? "";
   addEventListener("pagehide", () => sessionStorage.setItem(name, control.value));
 }
+if (opener.page.value) openPage().catch(() => (opener.page.value = ""));

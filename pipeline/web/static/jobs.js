@@ -3,6 +3,7 @@
 import { $, call, make, on, show, showAlerts, showFill, showTable } from "./common.js";
 
 const form = $("#start").elements;
+const WORKERS_PAUSE = 3000;
 const view = $("#job-view");
 
 const address = (out) => `#job/${encodeURIComponent(out)}`;
@@ -39,11 +40,23 @@ export function showJob(job) {
     job.facts.flatMap(([name, text]) => [make("dt", {}, name), make("dd", {}, text)]),
   );
   showAlerts($(".alerts", view), [job.error, ...job.alerts].filter(Boolean));
-  showTable($("#job-workers"), job.workers);
+  if (!isSame || !job.can_stop) showTable($("#job-workers"), null);
+  if (job.can_stop) showWorkers(job.out);
   showFill($(".fill", view), job.fill);
   // A running job's files are unreadable for a moment while it merges them.
   if (job.sample || !isSame) showTable($(".sample", view), job.sample, "No rows yet.");
   if (job.problems || !isSame) showTable($(".problems", view), job.problems, "None.");
+}
+
+// Asked apart and less often, since a cluster may be slow to answer.
+let isAsking = false;
+async function showWorkers(out) {
+  if (isAsking) return;
+  isAsking = true;
+  // The job's own view says so if the server or the scheduler is lost.
+  const table = await call("workers", { out }).catch(() => null);
+  if ($("#job-name").textContent === out && !$("#stop").hidden) showTable($("#job-workers"), table);
+  setTimeout(() => (isAsking = false), WORKERS_PAUSE);
 }
 
 on(form.spec_file, "change", async () => {
