@@ -191,6 +191,11 @@ def test_local_ways_to_write_a_price(text, price):
     assert bare_product(f"<p class=price>{text}")["price"] == Decimal(price)
 
 
+def test_the_language_decides_whether_a_small_dollar_amount_has_three_decimals():
+    assert bare_product("<html lang=es-AR><p class=price>$2.449")["price"] == 2449
+    assert bare_product("<html lang=en-US><p class=price>$2.449")["price"] == Decimal("2.449")
+
+
 @pytest.mark.parametrize("text", ["$1.2M", "₹5.5 Lakh", "1.5万円"])
 def test_an_amount_in_millions_is_not_taken_at_its_face(text):
     assert bare_product(f"<p class=price>{text}<p>Brand: Holz")["price"] is None

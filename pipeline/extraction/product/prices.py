@@ -250,14 +250,15 @@ def _is_called_price(box: Box, before: str) -> bool:
 def _value(digits: str, sign: str | None, context: Context, locale: str | None) -> Decimal | None:
     # Shops' `lang` is often their template's. Few prices have three decimals, and those few are
     # in a dinar, or are small dollar and pound amounts that do not end in 0.
-    is_fine = sign in _THREE_DECIMALS or (
-        sign in ("$", "£") and re.fullmatch(r"\d\.\d\d[1-9]", digits)
-    )
+    is_dinar = sign in _THREE_DECIMALS
+    is_fine = is_dinar or (sign in ("$", "£") and re.fullmatch(r"\d\.\d\d[1-9]", digits))
     if THOUSANDS.fullmatch(digits) and not locale and not is_fine:
         digits = digits[:-4] + digits[-3:]
     if not digits.isascii():
         digits = _DIGIT.sub(lambda digit: str(int(digit[0])), digits)
+    if is_dinar and not locale:
+        digits = MachineText(digits)
     try:
-        return to_price(MachineText(digits) if is_fine and not locale else digits, context, locale)
+        return to_price(digits, context, locale)
     except ValueError:
         return None
