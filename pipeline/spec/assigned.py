@@ -10,7 +10,7 @@ import dis
 import re
 import sys
 import types
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -20,10 +20,9 @@ from pathlib import Path
 from pipeline.errors import SpecError
 from pipeline.spec import modules
 
-# All that a constant may be made with.
-_CONSTRUCTORS = {"re": re} | {
-    kind.__name__: kind for kind in (Decimal, Path, dict, frozenset, list, set, tuple)
-}
+# All that a constant may be made with, beside earlier constants.
+_TYPES = (Decimal, Path, defaultdict, dict, float, frozenset, int, list, set, str, tuple)
+_BUILTINS = {"re": re} | {kind.__name__: kind for kind in _TYPES}
 
 
 @dataclass
@@ -98,6 +97,13 @@ def _was_edited_since_import(module: types.ModuleType, path: Path) -> bool:
     return Path(compiled).stat().st_mtime < path.stat().st_mtime
 
 
+def _is_harmless(node: ast.AST) -> bool:
+    """Whether to evaluate it again. A method may do anything, as in `Path("log").open("w")`."""
+    if isinstance(node, ast.Attribute):
+        return isinstance(node.value, ast.Name) and node.value.id == "re"
+    return not isinstance(node, ast.Lambda | ast.GeneratorExp)
+
+
 def _read(module: types.ModuleType, path: Path) -> _Source:
     tree = modules.syntax(path)
     stores = {
@@ -106,18 +112,16 @@ def _read(module: types.ModuleType, path: Path) -> _Source:
         if step.opname in ("STORE_NAME", "STORE_GLOBAL")
     }
     times_set = Counter(name for name, _ in stores)
-    constants = {}
+    constants: dict[str, object] = {}
     for statement in tree.body:
         match statement:
             case (
                 ast.Assign(targets=[ast.Name(name)], value=value)
                 | ast.AnnAssign(target=ast.Name(name), value=ast.expr() as value)
-            ) if times_set[name] == 1 and not any(
-                isinstance(node, ast.Lambda | ast.GeneratorExp) for node in ast.walk(value)
-            ):
+            ) if times_set[name] == 1 and all(map(_is_harmless, ast.walk(value))):
                 with suppress(Exception):  # It uses some other name.
                     code = compile(ast.Expression(value), path, "eval")
-                    constants[name] = eval(code, {"__builtins__": _CONSTRUCTORS})
+                    constants[name] = eval(code, {"__builtins__": _BUILTINS, **constants})
     nodes = list(ast.walk(tree))
     return _Source(
         module.__spec__,

@@ -87,7 +87,8 @@ RATES = """
 import sqlite3, time
 from decimal import Decimal
 
-RATE = Decimal("1.0")
+BASE = 1.0
+RATE = Decimal(str(BASE))
 NAMES = {}
 STARTED = time.time()
 _unit = "kg"
@@ -155,6 +156,15 @@ def test_what_a_module_computes_for_itself_is_no_change(load, tmp_path):
     script = "import pipeline; print(pipeline.Spec.load(__file__[:-2] + 'yaml').fingerprint())"
     files = {"timed.py": timed, "job.yaml": "fields: {v: {function: 'timed:f'}}", "job.py": script}
     assert fingerprint(tmp_path, files) == fingerprint(tmp_path, files)
+
+
+def test_a_module_s_side_effects_are_not_repeated_in_this_process(load, tmp_path):
+    log = tmp_path / "log"
+    text = f"from pathlib import Path\nN = Path({str(log)!r}).write_text('')\ndef f(p): return N"
+    module = load("logging_rules", text)
+    log.write_text("kept")
+    code.describe(module.f)
+    assert log.read_text() == "kept"
 
 
 def test_an_edit_needs_no_reload_unless_values_were_also_assigned(load, tmp_path, shop):
