@@ -27,6 +27,7 @@ _LOGIN_OPTIONS = {
 _S3_CONNECTIONS = 64
 # The default of three is over in a fraction of a second, and a store that restarts needs longer.
 _S3_ATTEMPTS = 8
+SFTP_SECONDS = 60
 
 
 def as_url(location: str | os.PathLike[str]) -> str | None:
@@ -134,8 +135,8 @@ def _filesystem(url: str) -> tuple[Any, str]:
         login = map(unquote, user[0][:-1].split(":", 1))
         options |= zip(_LOGIN_OPTIONS[protocol], login, strict=False)
         url = _USER.sub("", url, count=1)
-    connect = {"s3": _s3, "s3a": _s3, "smb": _smb}.get(protocol, fsspec.url_to_fs)
-    filesystem, path = connect(url, **options)
+    connectors = {"s3": _s3, "s3a": _s3, "sftp": _sftp, "ssh": _sftp, "smb": _smb}
+    filesystem, path = connectors.get(protocol, fsspec.url_to_fs)(url, **options)
     # Other processes change what is listed. SFTP refuses this as an option.
     filesystem.dircache.use_listings_cache = False
     return filesystem, path.rstrip("/")
@@ -158,6 +159,14 @@ def _s3(url: str, **options: Any) -> tuple[Any, str]:
     options["config_kwargs"] = client | fsspec.config.conf.get("s3", {}).get("config_kwargs", {})
     options["max_concurrency"] = 1  # Or each read first asks for the size.
     return LiteralKeys(**options), url.partition("://")[2]
+
+
+def _sftp(url: str, **options: Any) -> tuple[Any, str]:
+    import fsspec
+
+    filesystem, path = fsspec.url_to_fs(url, timeout=SFTP_SECONDS, **options)
+    filesystem.ftp.get_channel().settimeout(SFTP_SECONDS)  # Or a silent server is awaited forever.
+    return filesystem, path
 
 
 def _smb(url: str, **options: Any) -> tuple[Any, str]:

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from urllib.parse import quote
 
 import fsspec
+import psutil
 import pytest
 
 import pipeline
@@ -134,6 +135,16 @@ def test_a_link_on_an_sftp_server_changes_with_its_page(sftp, tmp_path):
     write_files(tmp_path, {"m/a.txt": "<p>12"})
     (after,) = Contents(f"{sftp}/m").inputs
     assert before.key != after.key
+
+
+def test_an_sftp_server_that_falls_silent_is_given_up(sftp, monkeypatch):
+    monkeypatch.setattr("pipeline.remote.SFTP_SECONDS", 2)
+    remote = Remote(sftp)
+    remote.call("ls", "/")
+    (server,) = [child for child in psutil.Process().children() if SFTP_SERVER in child.cmdline()]
+    server.suspend()
+    with pytest.raises(OSError, match=r"(?i)time"):
+        remote.call("ls", "/")
 
 
 def test_workers_can_read_one_archive_on_a_share_together(smb, tmp_path):
