@@ -74,7 +74,8 @@ class CompiledField:
     def _getter(self, field: Field, query: Query | None, engine: Engine) -> Getter:
         scoped = self.has_rows and not (field.page or field.meta or field.product)
         if query is not None:
-            get = self._selecting(field, query.reader(engine, _reading(field, engine), scoped))
+            reading = _reading(field, query, engine)
+            get = self._selecting(field, query.reader(engine, reading, scoped))
         elif field.reads_markup:
             every = _stated_source(self.name, field, self.spec, scoped)
             get = self._finishing(field, _first_of(every, field.regex), every)
@@ -179,12 +180,13 @@ def _notation(field: Field) -> type[str] | None:
     return values.MachineText if is_for_machines else None
 
 
-def _reading(field: Field, engine: Engine) -> Reading:
+def _reading(field: Field, query: Query, engine: Engine) -> Reading:
     if field.type == "html":
         return Reading(engine.html, field.raw)
     if field.type in values.NUMBER_TYPES and not field.raw:
         return Reading(partial(number_text, engine, field.type == "price"))
-    if field.type == "url" and not (field.raw or field.regex or field.function):
+    is_untouched = not (field.raw or field.regex or field.function)
+    if field.type == "url" and query.gives_elements and is_untouched:
         return Reading(partial(link_text, engine))
     # Collapsing white space would change the strings inside JSON.
     return text_reading(engine, field.raw or field.type == "json")

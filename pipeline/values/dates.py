@@ -120,6 +120,7 @@ def _by_format(text: str, format: str, stated: str | None, around: Surroundings)
     return moment.replace(tzinfo=UTC) if says_utc else moment
 
 
+@functools.lru_cache(maxsize=4096)  # A site has few different days.
 def _by_locale(text: str, locale: "Locale | None", is_stated: bool) -> _Reading:
     for words, figures in _IN_WORDS:
         text = words.sub(figures, text)

@@ -61,7 +61,13 @@ def _sign_finder() -> re.Pattern[str]:
     return re.compile(sign_pattern())
 
 
-_COMMON = re.compile(r"[$€£]? ?(\d{1,9})(?:[.,](\d\d))? ?€?")
+# Most prices: digits that have one reading, and maybe a sign, on one side or the other.
+_COMMON = re.compile(
+    r"(?P<before>[^\d .,]{0,3}) ?"
+    r"(?P<whole>\d{1,9}|[1-9]\d{0,2}(?:,\d{3}(?=\.\d)|\.\d{3}(?=,\d)))(?:[.,](?P<cents>\d\d))?"
+    r" ?(?P<after>[^\d .,]{0,3})"
+)
+_KNOWN_OR_NONE = {"", *_SIGNS, *_SHARED}
 # A mark starts an amount only where it does not end an abbreviation, as in `Rs.500`.
 _AMOUNT = re.compile(r"(?:(?<![^\W\d])[.,])?\d+(?:[.,'٫]\d+| \d{3}(?!\d))*(?P<no_cents>[.,:]-+)?")
 # `19€99`, but not two prices run together, as in `$20$15`.
@@ -85,7 +91,10 @@ def to_price(value: object, around: Surroundings, locale: str | None = None) -> 
     if not isinstance(value, str):
         return exact(read_number(unblurred(value), locale, around), PRICE_DIGITS, "decimal")
     if common := _COMMON.fullmatch(value):
-        return Decimal(f"{common[1]}.{common[2]}" if common[2] else common[1])
+        before, whole, cents, after = common.groups()
+        if not (before and after) and (before or after).lower() in _KNOWN_OR_NONE:
+            whole = whole.replace(",", "").replace(".", "")
+            return Decimal(f"{whole}.{cents}" if cents else whole)
     if len(value) > _MAX_LENGTH:
         raise ValueError("too long for a price; select less, or pick it out with `regex`")
     text = _SPACED_CENTS.sub(r"\1\2", _PERCENTAGE.sub("", plain(value)))
@@ -178,6 +187,8 @@ def to_currency(value: object, around: Surroundings, locale: str | None = None) 
     text = plain(value)
     if len(text) > _MAX_LENGTH:
         raise ValueError("too long for a currency; select less, or pick it out with `regex`")
+    if code := _SIGNS.get(text.strip("0123456789., ").lower()):
+        return code
     if len(text) == 3 and _is_code(text.upper()):
         return text.upper()
     if (marked := _MARKED_SIGN.search(text)) and not is_sign(marked[0]):

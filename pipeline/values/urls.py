@@ -38,10 +38,15 @@ def _base(href: str, around: Surroundings) -> str | None:
     """The address that the link is relative to."""
     if base := around.base:
         with suppress(ValueError):
-            return join_url(around.url or base, base)
+            return join_url(_own_address(base, around) or base, base)
+    return _own_address(href, around)
+
+
+def _own_address(href: str, around: Surroundings) -> str | None:
+    """The page's URL, or else one that does as well for this link."""
     if around.url or not href.startswith("/"):
         return around.url
-    # Its folder may differ from the page's, but not its site.
+    # The canonical URL's folder may differ from the page's, but not its site.
     canonical = around.canonical
     return canonical if canonical and "://" in canonical else None
 

@@ -1,7 +1,10 @@
+import random
+from contextlib import suppress
 from decimal import Decimal
 
 import pytest
 
+from pipeline.values.money import to_price
 from typed import is_problem, outcome, read
 
 PRICES = {
@@ -34,6 +37,22 @@ def test_a_price_with_one_reading_is_the_same_in_any_language(lang):
 )  # fmt: skip
 def test_what_is_not_one_price_is_a_problem(text):
     assert is_problem(read(text, "price", "en"))
+
+
+def test_a_label_before_a_price_changes_nothing():
+    chance = random.Random(0)
+    signs = ["", "", "$", "€", " €", " zł", "kr ", "k", " m", "-", "R$", "US$"]
+    digits = ["1", "12", "123", "000", "50", ",", ".", ",299", ".299"]
+    for _ in range(3000):
+        number = "".join(chance.choices(digits, k=chance.randint(1, 4))).strip(".,")
+        text = (chance.choice(signs) + number + chance.choice(signs)).strip()
+        if number and not text.startswith("-"):
+            assert price_or_none(text) == price_or_none(f"Price: {text}"), text
+
+
+def price_or_none(text):
+    with suppress(ValueError):
+        return to_price(text, None, "en_US")
 
 
 def test_regex_picks_one_of_two_prices():

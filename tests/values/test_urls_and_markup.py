@@ -46,6 +46,8 @@ def test_an_element_as_a_url_gives_its_link_and_not_its_text(require):
     field = {"css": "a, img, p", "type": "url", "many": True}
     links = outcome(page, field, "https://a.example/", require=require)
     assert links == ["https://a.example/x", "https://a.example/i.png", "https://o.example/"]
+    joined = {"css": "'/find/' || a", "type": "url"}
+    assert outcome(page, joined, "https://a.example/") == "https://a.example/find/More"
 
 
 def test_a_base_at_the_end_of_a_long_page_counts():
@@ -60,6 +62,7 @@ def test_a_base_at_the_end_of_a_long_page_counts():
 def test_a_link_on_a_page_with_no_url():
     canonical = "<link rel=canonical href=https://shop.example/elsewhere/>"
     assert outcome(f"{canonical}<a href=/b>", LINK) == "https://shop.example/b"
+    assert outcome(f"{canonical}<base href=//o.example><a href=/b>", LINK) == "https://o.example/b"
     assert is_problem(outcome(f"{canonical}<a href=b>", LINK), "base_url")
     assert is_problem(outcome("<a href=/b>", LINK), "base_url")
     assert is_problem(outcome("<a href='javascript:void(0)'>", LINK))
