@@ -114,7 +114,7 @@ class Tables(NamedTuple):
             filled={
                 name: _filled(self.rows[name])
                 for name in self.rows.column_names
-                if name not in ("_path", "_url", "_row", "_offset", OWNER.name)
+                if name not in ("_path", "_url", "_row", "_log", "_offset", OWNER.name)
             },
             skip_reasons=dict(_tally(self.problems["message"].filter(pc.equal(kinds, "skipped")))),
         )

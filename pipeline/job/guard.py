@@ -201,6 +201,12 @@ class Pool:
         finally:
             self._release(child, alive=outcome[0] == "reply")
 
+    def end_idle(self, seconds: float = 0) -> None:
+        """End the children that have had no work for `seconds`."""
+        with self._lock:
+            while self._idle and time.monotonic() - self._idle[0].idle_since >= seconds:
+                self._idle.pop(0).close()
+
     def close(self) -> None:
         """End every child, busy or not, and refuse further calls."""
         with self._lock:
@@ -230,9 +236,8 @@ class Pool:
             self._reaper.start()
 
     def _reap(self) -> None:
+        self.end_idle(_IDLE_SECONDS)
         with self._lock:
-            while self._idle and time.monotonic() - self._idle[0].idle_since >= _IDLE_SECONDS:
-                self._idle.pop(0).close()
             self._reaper = None
             self._schedule_reaping()
 
@@ -242,4 +247,8 @@ _pools: dict[str, Pool] = {}
 
 def pool_for(run: str, paths: Sequence[str], blocked: Sequence[str]) -> Pool:
     """This process's pool for a run. Each run has fresh children, and so fresh code."""
+    if run not in _pools:
+        # Nothing tells a lazy frame's pool that it is done, and a notebook makes one after another.
+        for earlier in list(_pools.values()):
+            earlier.end_idle()
     return _pools.setdefault(run, Pool(paths, blocked))

@@ -116,11 +116,11 @@ class PageWork(SourceWork):
     spec: Spec
 
     def __post_init__(self) -> None:
-        self._modules = code.module_digests(self.spec.functions)
+        self._modules = code.module_state(self.spec.functions)
 
     @cached_property
     def _extract(self) -> Extract:
-        code.check_modules(self._modules)
+        code.restore_modules(self._modules)
         extract, base = Extractor(self.spec), self.spec.base_url
         if not base:
             return extract

@@ -1,6 +1,5 @@
 """Comparing a listing with what a dataset already holds."""
 
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import accumulate
@@ -30,6 +29,37 @@ class Plan:
     """Whether some rows that go will come back, from a changed file."""
     removed: int = 0
     """The pages whose rows go because their files are gone."""
+
+
+class _Renames:
+    """What became of the stored files, in a source whose inputs keep their key when renamed."""
+
+    def __init__(self) -> None:
+        self.places: dict[int, str] = {}
+        """The paths that stored inputs have now."""
+        self.losses: list[tuple[str, int, bool]] = []
+        """For each input that goes: its path, its pages, and whether that path has new content."""
+        self._surviving: set[str] = set()
+        self._old_and_new: set[str] = set()
+
+    def moved(self, keys: _Keys, paths: pa.ChunkedArray) -> dict[int, str]:
+        """Take note of some stored inputs, and return the new paths of those that have one."""
+        moved = {}
+        for key, old in zip(keys.tolist(), paths.to_pylist(), strict=True):
+            if new := self.places.get(key):
+                self._surviving.add(old)
+                if new != old:
+                    self._old_and_new |= {old, new}
+                    moved[key] = new
+        return moved
+
+    def removed(self) -> int:
+        """The pages of files of which nothing is left, under any name."""
+        return sum(pages for path, pages, _ in self.losses if path not in self._surviving)
+
+    def explained(self) -> int:
+        """The pages that only seem to vanish: their file has a new name, or gave way to another."""
+        return sum(n for path, n, is_new in self.losses if not is_new and path in self._old_and_new)
 
 
 class Inventory:
@@ -70,9 +100,7 @@ class Inventory:
         self._listed = np.zeros(len(self._keys), bool)
         self._unmatched_paths: list[_Keys] = [_keys([])]
         self._faults: dict[str, str] = {}
-        self._follows_renames = follows_renames
-        self._places: dict[int, str] = {}
-        """The paths that stored inputs have now, if renames are followed."""
+        self._renames = _Renames() if follows_renames else None
 
     def tick_off(self, inputs: list[Input]) -> list[Input]:
         """Note that `inputs` are in the source, and return those that need reading."""
@@ -82,8 +110,9 @@ class Inventory:
         unread = [inputs[n] for n in np.flatnonzero(~known).tolist()]
         self._unmatched_paths.append(_keys(digest(file.path) for file in unread))
         self._faults |= {file.path.rstrip("/"): file.fault for file in unread if file.fault}
-        if self._follows_renames:
-            self._places |= {int(keys[n]): inputs[n].path for n in np.flatnonzero(known).tolist()}
+        if self._renames:
+            for n in np.flatnonzero(known).tolist():
+                self._renames.places[int(keys[n])] = inputs[n].path
         if self._cursors:
             unread += [
                 msgspec.structs.replace(inputs[n], cursor=self._cursors[key])
@@ -96,51 +125,38 @@ class Inventory:
         """Once the listing is complete: what has to go. Refuses what looks like an accident."""
         plan, kept = Plan(), self._keys[self._listed]
         still_there = _sorted(self._unmatched_paths)
-        total = 0
-        gone: Counter[str] = Counter()
-        # Old and new names. Rows come back from a renamed file, or give way to one.
-        renamed: set[str] = set()
+        total = vanished = 0
         for commit, inputs in self._ledgers():
             keys, pages = _column(inputs, "_owner"), _column(inputs, "extracted")
             total += int(pages.sum())
             stale = ~_find(keys, kept)[1]
-            moves = self._moves(keys, inputs)
-            renamed.update(*moves.values())
-            moved = {key: new for key, (_, new) in moves.items()}
+            moved = self._renames.moved(keys, inputs["path"]) if self._renames else {}
             if not stale.any() and not moved:
                 continue
-            paths = inputs["path"].filter(_mask(stale & (pages > 0))).to_pylist()
+            lost = stale & (pages > 0)
+            paths = inputs["path"].filter(_mask(lost)).to_pylist()
             self._refuse_unlisted(paths, source)
             returns = _find(_keys(map(digest, paths)), still_there)[1]
             plan.replaces_rows |= bool(returns.any())
-            for path, count, is_back in zip(
-                paths, pages[stale & (pages > 0)], returns, strict=True
-            ):
-                if not is_back:
-                    # Only a rename needs the paths, of which there may be millions.
-                    gone[path if self._places else ""] += int(count)
+            vanished += int(pages[lost][~returns].sum())
+            if self._renames:
+                self._renames.losses += zip(paths, pages[lost].tolist(), returns, strict=True)
             if stale.all():
                 plan.discards.append(commit)
             else:
                 plan.rewrites.append(Rewrite([commit], keys[stale].tolist(), moved=moved))
-        plan.replaces_rows |= not renamed.isdisjoint(gone)
-        plan.removed = sum(count for path, count in gone.items() if path not in renamed)
-        if plan.removed * 2 > total and not allow_shrink:
+        plan.removed = vanished
+        if self._renames:
+            plan.removed, explained = self._renames.removed(), self._renames.explained()
+            plan.replaces_rows |= bool(explained)
+            vanished -= explained
+        if vanished * 2 > total and not allow_shrink:
             raise UsageError(
-                f"Most of the source has vanished: the files behind {plan.removed / total:.0%} of "
-                f"the dataset are not in {source}. No rows were deleted. Check the path and "
+                f"Most of the source has vanished: the files behind {vanished / total:.0%} of the "
+                f"dataset are not in {source}. No rows were deleted. Check the path and "
                 "that the share is mounted. If they are meant to go, run with --allow-shrink."
             )
         return plan
-
-    def _moves(self, keys: _Keys, inputs: pa.Table) -> dict[int, tuple[str, str]]:
-        """The old and the new path of each stored input whose file has another name now."""
-        if not self._places:
-            return {}
-        stored = zip(keys.tolist(), inputs["path"].to_pylist(), strict=True)
-        return {
-            key: (old, new) for key, old in stored if (new := self._places.get(key, old)) != old
-        }
 
     def _refuse_unlisted(self, paths: list[str], source: str) -> None:
         for path in paths if self._faults else ():

@@ -70,8 +70,8 @@ class ModuleState(NamedTuple):
     assigned: dict[str, dict[str, object]]
 
 
-def module_digests(functions: Iterable[Callable[..., Any]]) -> ModuleState:
-    """The state of the modules that `functions` need, for `check_modules` in another process."""
+def module_state(functions: Iterable[Callable[..., Any]]) -> ModuleState:
+    """The state of the modules that `functions` need, for `restore_modules` in another process."""
     reach = Reach(functions)
     digests = {name: modules.file_digest(path) for name, path in reach.modules.items()}
     values = {name: dict(found) for name, found in reach.assigned.items()}
@@ -84,7 +84,7 @@ def module_digests(functions: Iterable[Callable[..., Any]]) -> ModuleState:
     return ModuleState(digests, values)
 
 
-def check_modules(state: ModuleState) -> None:
+def restore_modules(state: ModuleState) -> None:
     """Make this process's modules like the client's, or refuse if their files have changed."""
     for name, digest in state.digests.items():
         if (path := modules.source_file(name)) and modules.file_digest(path) != digest:

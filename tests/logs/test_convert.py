@@ -103,7 +103,8 @@ def test_the_oldest_log_drops_out_as_the_others_move_up(logs, out):
     files = {"access.log.1": numbered(0, 300), "access.log": numbered(300, 500)}
     convert(write_files(logs, files), out)
     (logs / "access.log").replace(logs / "access.log.1")
-    assert convert(write_files(logs, {"access.log": numbered(500, 700)}), out).rows == 400
+    report = convert(write_files(logs, {"access.log": numbered(500, 700)}), out)
+    assert (report.rows, report.removed) == (400, 300)
     assert_same_as_a_clean_run(logs, out)
 
 
