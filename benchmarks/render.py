@@ -1,6 +1,6 @@
 """`pipeline render` against a plain Playwright script, on a mirror whose prices are written by JS.
 
-    python benchmarks/render.py [--pages 20 200] [--tabs 4]
+    python benchmarks/render.py [--pages 10 100] [--tabs 4]
 
 Each page loads a style sheet, a script of 100 kB and its own price. Neither browser has a network.
 """
@@ -76,7 +76,7 @@ def main() -> None:
     from harness import PIPELINE, Program, print_race, race, scratch
 
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--pages", type=int, nargs="+", default=[20, 200])
+    parser.add_argument("--pages", type=int, nargs="+", default=[10, 100])
     parser.add_argument("--tabs", type=int, default=4)
     parser.add_argument("--rounds", type=int, default=3)
     options = parser.parse_args()
