@@ -26,6 +26,7 @@ async def crawl(
             stack.push_async_callback(browser.aclose)
             renderer = LiveSite(job, client, browser).render
         pages = Pages(job, client, store, report, renderer)
+        stack.callback(pages.close)
         listings = Listings(job, client.access, pages, report)
         await listings.run()
     longest = max(listing.pages for listing in report.listings)

@@ -1,9 +1,11 @@
 """Getting the page at a URL: from DEST if it is saved, and otherwise from the site, once."""
 
 import asyncio
+import os
 import re
 from collections import Counter
 from collections.abc import Awaitable, Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from itertools import count
 from typing import Literal, NamedTuple
 
@@ -94,6 +96,12 @@ class Pages:
         self._temporary_targets = Counter(
             entry.detail for entry in store.entries() if entry.stamp == _TEMPORARY
         )
+        # More threads than cores only take the interpreter's lock from the event loop.
+        self._compressors = ThreadPoolExecutor(min(os.cpu_count() or 1, 4), "pipeline-compress")
+
+    def close(self) -> None:
+        """End the threads."""
+        self._compressors.shutdown(cancel_futures=True)
 
     async def find(self, url: str, role: Role) -> Found:
         """Follow `url` to a page, or to the reason why there is none. Nothing is saved."""
@@ -210,7 +218,8 @@ class Pages:
         if len(page.body) < _THREAD_BYTES:
             record = records.encode_page(*arguments)
         else:
-            record = await asyncio.to_thread(records.encode_page, *arguments)
+            loop = asyncio.get_running_loop()
+            record = await loop.run_in_executor(self._compressors, records.encode_page, *arguments)
         self._store.put(entry, record)
         self._report.saved += 1
         self._answers.pop(key, None)

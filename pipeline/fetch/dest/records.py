@@ -60,14 +60,12 @@ def encode_page(
     for name in _KEPT_HEADERS:
         if headers and (value := headers.get(name)) and value.isprintable():
             http[name] = value
-    block = io.BytesIO()
-    http.write(block)
     fields = {
         "WARC-Target-URI": _one_line(page.url) if page.url else f"urn:page:{quote(page.path)}",
         "Content-Type": "application/http;msgtype=response",
         "Pipeline-Path": quote(page.path),
     }
-    return _encode(WarcRecordType.response, entry, fields, block.getvalue() + page.body)
+    return _encode(WarcRecordType.response, entry, fields, _serialized(http), page.body)
 
 
 def encode_note(entry: Entry) -> bytes:
@@ -126,14 +124,18 @@ def _parse(head: bytes) -> HeaderMap:
     return headers
 
 
-def _encode(kind: WarcRecordType, entry: Entry, fields: Mapping[str, str], block: bytes) -> bytes:
-    record, stream = WarcRecord(), io.BytesIO()
+def _serialized(headers: HeaderMap) -> bytes:
+    headers.write(stream := io.BytesIO())
+    return stream.getvalue()
+
+
+def _encode(kind: WarcRecordType, entry: Entry, fields: Mapping[str, str], *block: bytes) -> bytes:
+    record = WarcRecord()
     record.init_headers(kind)
+    record.headers["Content-Length"] = str(sum(map(len, block)))
     for name, value in {**fields, _ENTRY: msgspec.json.encode(entry).decode()}.items():
         record.headers[name] = value
-    record.set_bytes_content(block)
-    record.write(stream)
-    return _gzip_member(stream.getvalue())
+    return _gzip_member(b"".join([_serialized(record.headers), *block, _BLANK_LINE]))
 
 
 def _gzip_member(record: bytes) -> bytes:
