@@ -22,7 +22,7 @@ LINK_ATTRIBUTES = {
 }
 # Noncharacters, which mark the edges of elements in a text.
 _EDGE, _RAISED, _STRUCK = "\ufdd0", "\ufdd1", "\ufdd2"
-_MARKS = {"sup": _RAISED, "sub": _STRUCK, "del": _STRUCK, "s": _STRUCK, "strike": _STRUCK}
+_MARKS = {"sup": _RAISED, "sub": _RAISED, "del": _STRUCK, "s": _STRUCK, "strike": _STRUCK}
 _ANY_MARK = "[\ufdd0-\ufdd2]"
 _TOUCHING_DIGITS = re.compile(r"\d ?\d")
 # Digits on both sides of an edge. Only raised ones may stand off by a space.

@@ -50,10 +50,10 @@ def sign_pattern() -> str:
     signs = [sign for sign in signs if not re.fullmatch(_WORD, sign)]
     lettered = "|".join(re.escape(sign) for sign in signs if re.match(_WORD, sign))
     others = "|".join(re.escape(sign) for sign in signs if not re.match(_WORD, sign))
-    return (
-        rf"(?:(?<!{_LETTER})(?:(?:US|CA|AU|NZ|HK|SG|MX|NT|CDN|^C) \$|(?i:{lettered})"
-        rf"|{_WORD}(?!{_LETTER}))|\$ ?(?:US|CA|AU)\b|{others})"
-    )
+    # With a space, only capitals name a country: `Call us $5` and `Vitamin C $5` do not.
+    country_first, country_last = r"(?:US|CA|AU|NZ|HK|SG|MX|NT|CDN|^C) \$", r"\$ ?(?:US|CA|AU)\b"
+    from_a_letter = f"{country_first}|(?i:{lettered})|{_WORD}(?!{_LETTER})"
+    return f"(?:(?<!{_LETTER})(?:{from_a_letter})|{country_last}|{others})"
 
 
 @functools.cache
@@ -61,7 +61,7 @@ def _sign_finder() -> re.Pattern[str]:
     return re.compile(sign_pattern())
 
 
-# Most prices: digits that have one reading, and maybe a sign, on one side or the other.
+# Most prices: digits that have one reading, with at most one sign.
 _COMMON = re.compile(
     r"(?P<before>[^\d .,]{0,3}) ?"
     r"(?P<whole>\d{1,9}|[1-9]\d{0,2}(?:,\d{3}(?=\.\d)|\.\d{3}(?=,\d)))(?:[.,](?P<cents>\d\d))?"
