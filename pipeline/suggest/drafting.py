@@ -8,7 +8,7 @@ from pipeline.extraction.text import collapse
 from pipeline.page import Page
 from pipeline.suggest.column_types import likely_type, try_with_types
 from pipeline.suggest.draft import Draft
-from pipeline.suggest.find.elements import lineage
+from pipeline.suggest.find.elements import enclosing_items
 from pipeline.suggest.find.occurrences import Occurrence, clicked_occurrences
 from pipeline.suggest.find.shapes import comparable
 from pipeline.suggest.guarded import Visit
@@ -118,7 +118,7 @@ class _Drafter:
         """Rank fields within the rows that `selector` gives, one of which may hold `inside`."""
         self.draft.rows = selector
         own = set(self.page.select(selector))
-        if (row := next((each for each in lineage(inside) if each in own), None)) is None:
+        if (row := next((each for each in enclosing_items(inside) if each in own), None)) is None:
             return
         scopes: list[tuple[float, Scope]] = []
         for number, page in enumerate([Scope(self.page, 1.0), *self._others]):
@@ -134,7 +134,7 @@ class _Drafter:
         """Choose the field's selectors. `more` are further values of it on the same page."""
         chooser, extras = self._on_page, {"page": True} if self.draft.rows else {}
         if self._in_row and (
-            inside := [p for p in occurrences if self._in_row[0] in lineage(p.node)]
+            inside := [p for p in occurrences if self._in_row[0] in enclosing_items(p.node)]
         ):
             occurrences, chooser, extras = inside, self._in_row[1], {}
             # Further values are those of further rows, unless this row has them too.

@@ -1,10 +1,18 @@
 """Noticing that the examples come from one of many like items, as on a listing."""
 
 from collections.abc import Mapping, Sequence
+from functools import cache
 from typing import NamedTuple
 
 from pipeline.extraction.node import Node
-from pipeline.suggest.find.elements import child_elements, lineage, matches, tag_of
+from pipeline.suggest.find.elements import (
+    child_elements,
+    enclosing_items,
+    lineage,
+    matches,
+    path_from,
+    tag_of,
+)
 from pipeline.suggest.find.labels import label_of
 from pipeline.suggest.find.occurrences import Occurrence
 from pipeline.suggest.find.shapes import has_shape_of
@@ -36,7 +44,7 @@ class RepeatedItems:
     def __init__(self, page: Node, visit: Visit) -> None:
         self._page, self._visit = page, visit
         self._similarity = Similarity()
-        self._outlines: dict[Node, set[str]] = {}
+        self._outline, self._children = cache(_outline), cache(child_elements)
 
     def find(self, fields: Mapping[str, Sequence[Occurrence]], insist: bool) -> Item | None:
         """The innermost repeated element that holds the most fields.
@@ -47,9 +55,10 @@ class RepeatedItems:
         for name, found in fields.items():
             for occurrence in found[:_MAX_OCCURRENCES]:
                 if occurrence.trust == found[0].trust:
-                    for node in lineage(occurrence.node)[:_LEVELS]:
+                    for node in enclosing_items(occurrence.node)[:_LEVELS]:
                         held.setdefault(node, {}).setdefault(name, []).append(occurrence)
-        items = sorted((Item(*pair) for pair in held.items()), key=lambda item: -len(item.fields))
+        items = [item for item in map(Item._make, held.items()) if not _is_mere_label(item)]
+        items.sort(key=lambda item: -len(item.fields))
         for item in items:
             self._visit(self._page.page)
             if len(item.fields) < min(len(fields), 2 if len(fields) > 2 else 1):
@@ -67,9 +76,16 @@ class RepeatedItems:
         pages = [self._page, *(scope.node for scope in others[:_OTHER_PAGES] if scope.weight > 0.5)]
         found = sorted(set(by_name(item.node, self._page)))[:60]
         inner = next(iter(item.fields.values()))[0].node
-        if inner != item.node:
-            has = css_steps(inner)[0].text
-            found += [Proposal(each.cost + 1, f"{each.text}:has({has})") for each in found[:20]]
+        # Headings and spacers among the items lack the field, or have fewer children.
+        children = child_elements(item.node)
+        marks = [f"> {tag_of(last)}:nth-child({len(children)})" for last in children[-1:]]
+        if item.node in lineage(inner)[1:]:
+            marks[:0] = [step for _, step in css_steps(inner) if not step.startswith("#")][:1]
+        found += [
+            Proposal(cost + 1 + number, f"{selector}:has({mark})")
+            for cost, selector in found[:20]
+            for number, mark in enumerate(marks)
+        ]
         kinds: dict[Node, bool] = {}
         gains = dict.fromkeys(found, 0.0)
         for page in pages:
@@ -87,13 +103,12 @@ class RepeatedItems:
         """The node's like among its siblings, and among its cousins for a grid cut into rows."""
         if node.parent is None or node.tag in ("html", "head", "body") or not self._outline(node):
             return []
-        near = child_elements(node.parent)
+        near = self._children(node.parent)
         if len(near) <= 6:
             kind = traits(node.parent)
-            uncles = [each for each in child_elements(node.parent.parent) if traits(each) == kind]
-            near = [
-                cousin for uncle in uncles[:_MAX_PEERS] for cousin in child_elements(uncle)
-            ] or near
+            uncles = [each for each in self._children(node.parent.parent) if traits(each) == kind]
+            cousins = [each for uncle in uncles[:_MAX_PEERS] for each in child_elements(uncle)]
+            near = cousins or near
         alike = [each for each in near if each.tag == node.tag][:_MAX_PEERS]
         return [each for each in alike if self._overlap(each, node) >= _ALIKE]
 
@@ -101,8 +116,8 @@ class RepeatedItems:
         """Whether the peer has other values of the same sort, for most of the item's fields."""
         filled, is_copy = 0, True
         for occurrence, *_ in item.fields.values():
-            path = "".join(f"/{tag_of(each)}" for each in lineage(occurrence.node, item.node)[::-1])
-            texts = peer.getall(f".{path}/{occurrence.part}" if occurrence.part else f".{path}")
+            path = path_from(item.node, occurrence.node)
+            texts = peer.getall(f"{path}/{occurrence.part}" if occurrence.part else path)
             filled += any(has_shape_of(text, occurrence.text) for text in texts)
             is_copy &= occurrence.text in texts or not texts
         # A bar of links that stands above and below the text is a copy, not a second item.
@@ -117,7 +132,7 @@ class RepeatedItems:
         # A product's name or price may recur among the related products of its own page.
         kin = {*peers, item.node}
         elsewhere = [
-            [p for p in fields[name] if p.trust == 1 and kin.isdisjoint(lineage(p.node))]
+            [p for p in fields[name] if p.trust == 1 and kin.isdisjoint(enclosing_items(p.node))]
             for name in item.fields
         ]
         if any(_is_headline(occurrence) for found in elsewhere for occurrence in found):
@@ -156,6 +171,11 @@ class RepeatedItems:
     def _is_kin(self, node: Node, item: Node) -> bool:
         if node.tag != item.tag or not node.parent or not item.parent:
             return False
+        if node.select("h1") and not item.select("h1"):
+            return False
+        # A row that spans the table is a heading or a note.
+        if node.tag == "tr" and 2 * len(child_elements(node)) <= len(child_elements(item)):
+            return False
         is_beside = (
             self._similarity.of(node.parent, item.parent) > 0.75 or node.parent.tag == "body"
         )
@@ -164,14 +184,20 @@ class RepeatedItems:
     def _overlap(self, one: Node, other: Node) -> float:
         return overlap(self._outline(one), self._outline(other))
 
-    def _outline(self, node: Node) -> set[str]:
-        """The traits found in an element. One too large to be an item has none."""
-        if node not in self._outlines:
-            is_small = node.get("count(.//*)") < _MAX_INSIDE
-            inside = node.select("*") if is_small else []
-            # Two rows of a table differ in their cells, whatever their own traits are.
-            self._outlines[node] = {t for each in inside or [node] * is_small for t in traits(each)}
-        return self._outlines[node]
+
+def _outline(node: Node) -> set[str]:
+    """The traits found in an element. One too large to be an item has none."""
+    if node.get("count(.//*)") >= _MAX_INSIDE:
+        return set()
+    # Two rows of a table differ in their cells, whatever their own traits are.
+    return {trait for each in node.select("*") or [node] for trait in traits(each)}
+
+
+def _is_mere_label(item: Item) -> bool:
+    """Whether it is a `<dt>` all of whose fields are in its `<dd>`, as in a list of facts."""
+    return not any(
+        item.node in lineage(one.node) for found in item.fields.values() for one in found
+    )
 
 
 def _is_headline(occurrence: Occurrence) -> bool:

@@ -92,4 +92,6 @@ def _kept(element: Node, styled: bool) -> Iterator[tuple[str, str]]:
 def _inert(css: str) -> str:
     """CSS that cannot end its element, with unknown words in place of those that fetch."""
     css = _FETCHING_CSS.sub(lambda found: "@none" if found[0][0] == "@" else "none(", css)
+    # No script will ever close a cookie banner, so it must not cover the page.
+    css = re.sub(r"(?i)position\s*:\s*fixed", "position: static", css)
     return css.replace("<", "\\3c ")

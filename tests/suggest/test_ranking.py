@@ -182,6 +182,8 @@ def test_with_no_other_page_lasting_hooks_come_first():
         "<li class='item n{0.number}'><h3><a>{0.name}</a></h3><b>${0.price}</b></li>",
         "<div class=col><article><a title='{0.name}'>More</a><p>{0.price} €</p></article></div>",
         "<tr><td>{0.name}<td>{0.sku}<td>{0.price}",
+        "<tr><td id={0.sku}>{0.name}<td>{0.price}<tr><td colspan=2>Made by {0.brand}",
+        "<dt><a>{0.name}</a><dd><b>{0.price}</b> each",
     ],
 )
 def test_repeated_items_become_rows(card):
@@ -341,3 +343,22 @@ def test_a_list_like_the_one_that_has_the_id_is_not_taken_for_it():
         return f"<main id=page><div class='side box'><nav class='quick view'>{topics}{parts}</nav>"
 
     check(layout, ["price"])
+
+
+def test_a_column_of_prices_is_not_found_as_the_first_cell_with_a_number():
+    def table(names):
+        return "<table>" + "".join(f"<tr><td>{n}<td>{len(n)}.50<td>Yes" for n in names)
+
+    draft = suggest(lambda p: table(WORDS), {"name": "small", "price": "5.50"}, count=1)
+    rows = extract(table(["2 lamps"]), draft.data())
+    assert rows == [{"name": "2 lamps", "price": "7.50"}]
+
+
+def test_the_anchor_of_a_heading_does_not_make_it_unlike_the_others():
+    def layout(p):
+        word = p.name.split()[0]
+        usage = p.sometimes("Not ") + word
+        return f"<h2 id={word}><span id={word.upper()}>{word}</span></h2><code>{usage}</code>"
+
+    word = Product(0).name.split()[0]
+    assert "code" not in str(suggest(layout, {"word": word}).fields)

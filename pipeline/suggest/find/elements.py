@@ -6,6 +6,7 @@ from pipeline.errors import SpecError
 from pipeline.extraction.node import Node
 
 _NAME = re.compile(r"[A-Za-z_][\w-]*", re.A)
+_DEFINITION = "./following-sibling::*[1][self::dd]"
 
 
 def lineage(node: Node, scope: Node | None = None, levels: int = 200) -> list[Node]:
@@ -16,6 +17,25 @@ def lineage(node: Node, scope: Node | None = None, levels: int = 200) -> list[No
         found.append(current)
         current = current.parent
     return found
+
+
+def enclosing_items(node: Node) -> list[Node]:
+    """The lineage, in which a `<dd>` is followed by its `<dt>`: the two make one item of a list."""
+    found = []
+    for each in lineage(node):
+        found.append(each)
+        if each.tag == "dd":
+            found += each.select("./preceding-sibling::*[1][self::dt]")
+    return found
+
+
+def path_from(item: Node, node: Node) -> str:
+    """XPath by tags from one of the node's `enclosing_items` to it."""
+    steps = lineage(node, item)
+    if item in lineage(node):
+        return "." + "".join(f"/{tag_of(each)}" for each in reversed(steps))
+    definition = next(each for each in steps if each.parent == item.parent)
+    return _DEFINITION + path_from(definition, node)[1:]
 
 
 def child_elements(node: Node | None) -> list[Node]:

@@ -5,9 +5,9 @@ import re
 import unicodedata
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property, partial
 from itertools import pairwise
 from urllib.parse import unquote
 
@@ -92,6 +92,8 @@ class PageText:
 
     def occurrences(self, value: str) -> list[Occurrence]:
         """Every occurrence of `value`, the likeliest first."""
+        if not _squeezed(value):
+            return []
         found = list(dict.fromkeys([*self._in_text(value), *self._in_attributes(value)]))
         if any(occurrence.value == value and occurrence.trust == 1 for occurrence in found):
             found = [occurrence for occurrence in found if occurrence.value == value]
@@ -138,23 +140,25 @@ class PageText:
         return "Copy it from the saved page, not from the live site."
 
     def _in_text(self, value: str) -> Iterator[Occurrence]:
-        wanted, start, count = _squeezed(value), -1, 0
-        while (
-            wanted
-            and count < _MAX_OCCURRENCES
-            and (start := self._all.find(wanted, start + 1)) >= 0
-        ):
+        # Many hits may share one large element, whose text is worked out once.
+        text_of = cache(lambda node: node.text)
+        spelling = cache(partial(_spelling, value=value))
+        found: dict[tuple[Node, str | None], str] = {}
+        for hit in re.finditer(re.escape(_squeezed(value)), self._all):
             first, last = (
-                bisect_right(self._starts, at) - 1 for at in (start, start + len(wanted) - 1)
+                bisect_right(self._starts, at) - 1 for at in (hit.start(), hit.end() - 1)
             )
             node, text = self._texts[first]
             if first != last:
                 around = set(lineage(self._texts[last][0]))
                 node = next((each for each in lineage(node) if each in around), node)
-                text = node.text
-            if spelt := _spelling(text, value):
-                count += 1
-                yield from _occurrences_in(node, spelt, text if first == last else None)
+                text = text_of(node)
+            if spelt := spelling(text):
+                found[node, text if first == last else None] = spelt
+            if len(found) == _MAX_OCCURRENCES:
+                break
+        for (node, text_node), spelt in found.items():
+            yield from _occurrences_in(node, spelt, text_node, text_of)
 
     def _in_attributes(self, value: str) -> Iterator[Occurrence]:
         wanted = _squeezed(value)
@@ -183,7 +187,7 @@ def clicked_occurrences(node: Node, text: str, link: bool) -> list[Occurrence]:
         found = PageText(node).occurrences(text)
         return [occurrence for occurrence in found if occurrence.is_visible] or found
     if node.text:
-        return list(_occurrences_in(node, node.text))
+        return list(_occurrences_in(node, node.text, None, lambda each: each.text))
     attributes = {name: collapse(value) for name, value in node.attrs.items()}
     return [
         Occurrence(node, f"@{name}", value, value)
@@ -192,14 +196,16 @@ def clicked_occurrences(node: Node, text: str, link: bool) -> list[Occurrence]:
     ][:1]
 
 
-def _occurrences_in(node: Node, value: str, text_node: str | None = None) -> Iterator[Occurrence]:
+def _occurrences_in(
+    node: Node, value: str, text_node: str | None, text_of: Callable[[Node], str]
+) -> Iterator[Occurrence]:
     """The ways to read `value` from the innermost element that holds it."""
-    text = node.text
+    text = text_of(node)
     if len(text) < len(value) + _MAX_CONTEXT:
         yield Occurrence(node, None, text, value)
         # A wrapper may have the better name, and outlive a change of the markup inside it.
         for wrapper in lineage(node)[1:3]:
-            around = "" if wrapper.tag in ("body", "head", "html") else wrapper.text
+            around = "" if wrapper.tag in ("body", "head", "html") else text_of(wrapper)
             # On a page without an old price beside the new one, the wrapper may be all there is.
             is_offer = is_amount(value) and len(around) < 40 and around.count(value) == 1
             if around == text or (is_offer and any(map(strikes, wrapper.select("*")))):
@@ -219,10 +225,10 @@ def _occurrences_in(node: Node, value: str, text_node: str | None = None) -> Ite
 def _text_beside(node: Node) -> tuple[str, str]:
     """The text nodes right before and after the element, or else those beside its parent."""
     for each in lineage(node, levels=2):
-        assert each.parent
-        siblings = ["", *each.parent.children, ""]
-        at = siblings.index(each)
-        before, after = (s if isinstance(s, str) else "" for s in siblings[at - 1 : at + 2 : 2])
+        before, after = (
+            each.get(f"./{side}-sibling::node()[1][self::text()]", raw=True) or ""
+            for side in ("preceding", "following")
+        )
         if before.strip() or after.strip():
             return before, after
     return "", ""

@@ -64,9 +64,7 @@ class Candidates:
 
         With `listed`, the field is a list that must hold all of those values.
         """
-        cuts = [Proposal(0.0, "")] if occurrence.text == occurrence.value else []
-        if not cuts or (is_amount(occurrence.value) and not listed):
-            cuts += regexes(occurrence.text, occurrence.value)
+        cuts = _cuts(occurrence, is_list=bool(listed))
         kept, tried = Counter[bool](), Counter[bool]()
         for cost, selector in selectors(occurrence, self._example, name):
             # Positions come last, and must not be crowded out: a page may offer nothing else.
@@ -78,7 +76,7 @@ class Candidates:
             is_named = cost < 1 and (
                 is_xpath(selector) or "itemprop" in selector or name.lower() in selector.lower()
             )
-            cost += 0.2 if occurrence.part else 0
+            cost += _part_cost(occurrence.part)
             found = [
                 Candidate(occurrence, selector, regex or None, cost + cut_cost, is_named)
                 for cut_cost, regex in cuts
@@ -118,3 +116,18 @@ class Candidates:
             if (not found and not part and not regex) or (limit and len(found) >= limit):
                 break
         return found
+
+
+def _cuts(occurrence: Occurrence, is_list: bool) -> list[Proposal]:
+    """The regexes to try. The empty one stands for none."""
+    text, value = occurrence.text, occurrence.value
+    if text != value:
+        return regexes(text, value)
+    # An amount is alone here, but may stand beside an old price on another page.
+    spare = regexes(text, value) if is_amount(value) and not is_list else []
+    return [Proposal(0.0, ""), *(Proposal(cost + 1, regex) for cost, regex in spare)]
+
+
+def _part_cost(part: str | None) -> float:
+    """Where a text node ends depends on the markup inside the element, which varies."""
+    return 1.2 if part == OWN_TEXT else 0.2 if part else 0.0

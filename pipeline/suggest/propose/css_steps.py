@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from pipeline.extraction.node import Node
-from pipeline.suggest.find.elements import is_name, tag_of
+from pipeline.suggest.find.elements import is_name, lineage, tag_of
 from pipeline.suggest.propose.costs import GENERATED_COST, TAG_COST, Proposal
 
 _ATTRIBUTE_COSTS = {
@@ -48,7 +48,7 @@ def traits(node: Node) -> list[str]:
     attributes = node.attrs
     found = [tag_of(node)]
     found += [f".{name}" for name in _classes(attributes) if not _GENERATED.search(name)]
-    if _is_lasting(identity := attributes.get("id", "")):
+    if _is_lasting(identity := attributes.get("id", "")) and not _is_anchor(node, identity):
         found.append(f"#{identity}")
     found += [
         _equals(name, attributes[name]) for name in attributes.keys() & _ATTRIBUTE_COSTS.keys()
@@ -90,6 +90,12 @@ def _class_cost(name: str) -> float:
 
 def _is_lasting(name: str) -> bool:
     return is_name(name) and not _GENERATED.search(name) and not name[-1].isdigit()
+
+
+def _is_anchor(node: Node, identity: str) -> bool:
+    """Whether the id only repeats a heading's text, for links to point at."""
+    is_heading = any(re.fullmatch(r"h\d|dt", tag_of(each)) for each in lineage(node, levels=2))
+    return is_heading and _letters(identity) in _letters(node.text)
 
 
 def _equals(name: str, text: str) -> str:

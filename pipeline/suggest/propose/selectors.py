@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from pipeline.extraction.node import Node
-from pipeline.suggest.find.elements import child_elements, lineage, tag_of
+from pipeline.suggest.find.elements import child_elements, lineage, path_from, tag_of
 from pipeline.suggest.find.labels import heading_of, label_of
 from pipeline.suggest.find.occurrences import NEXT_TEXT, Occurrence
 from pipeline.suggest.propose.costs import LABEL_COST, POSITION_COST, TAG_COST, Proposal
@@ -22,6 +22,8 @@ def selectors(occurrence: Occurrence, scope: Node, field: str) -> list[Proposal]
     node, start = occurrence.node, ".//" if scope.tag else "//"
     if node == scope:
         return [] if occurrence.part == NEXT_TEXT else [Proposal(1.0, ":scope")]
+    if scope.tag and scope not in lineage(node):
+        return [Proposal(LABEL_COST, path_from(scope, node))]
     if occurrence.part == NEXT_TEXT:
         return [Proposal(LABEL_COST, f"{start}{tag_of(node)}[{_reads(node)}]")] if node.text else []
     found = [
