@@ -9,13 +9,12 @@ from pipeline.cli import render
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument("job", metavar="JOB.yaml", help="where to start and which links to take")
     parser.add_argument("dest", metavar="DEST", help="the folder for the pages")
-    parser.add_argument(
-        "--refetch",
-        nargs="?",
-        const="all",
-        default=False,
-        choices=["all", "listings"],
-        help="fetch saved pages again: all, or only the listings, to find what is new",
+    again = parser.add_mutually_exclusive_group()
+    again.add_argument("--refetch", action="store_true", help="fetch every saved page again")
+    again.add_argument(
+        "--refetch-listings",
+        action="store_true",
+        help="fetch the listings again, and from them only the new pages",
     )
     parser.add_argument(
         "--rate", metavar="N", help="requests a second to each host, or unlimited (default: 2)"
@@ -33,7 +32,7 @@ def main(options: Namespace) -> int:
     report = fetch_pages(
         options.job,
         options.dest,
-        refetch=options.refetch,
+        refetch="listings" if options.refetch_listings else options.refetch,
         rate=options.rate,
         concurrency=options.concurrency,
         **render.read_browser(options),

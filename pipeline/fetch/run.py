@@ -14,7 +14,7 @@ def fetch_pages(
     job: Mapping[str, Any] | str | os.PathLike[str],
     dest: str | os.PathLike[str],
     *,
-    refetch: bool | Literal["all", "listings"] = False,
+    refetch: bool | Literal["listings"] = False,
     rate: float | str | None = None,
     concurrency: int | None = None,
     progress: bool = True,
@@ -27,8 +27,8 @@ def fetch_pages(
     and `page_timeout`, as `render_pages` does.
     """
     checked = FetchJob.of(job, rate=rate, concurrency=concurrency)
-    if refetch not in (False, True, None, "all", "listings"):
-        raise UsageError(f'refetch is {refetch!r}. Give "all" or "listings".')
+    if refetch not in (False, True, "listings"):
+        raise UsageError(f'refetch is {refetch!r}. Give True or "listings".')
     settings = BrowserSettings(**browser)
     for module in ("aiohttp", "protego", "fastwarc"):
         import_extra(module, "fetch")

@@ -142,11 +142,11 @@ def test_refetch_drops_a_page_that_moved_but_not_one_behind_a_notice(serve, fetc
     assert saved_paths(dest) == ["/list?page=1", "/new", "/p/1", "/p/2", "/sorry"]
 
 
-def test_refetching_listings_finds_only_what_is_new(serve, fetch, dest):
+def test_refetching_listings_finds_only_what_is_new(serve, fetch, tmp_path, dest):
     site = serve(shop_routes(2))
     fetch(job_for(site))
     site.routes, site.log = shop_routes(3), []
-    fetch(job_for(site), refetch="listings")
+    cli_json("fetch", "--refetch-listings", write_job(tmp_path, job_for(site)), dest)
     assert sorted(site.hits) == ["/list?page=1", "/list?page=2", "/list?page=3", "/p/4", "/p/5"]
     assert saved_paths(dest) == sorted(site.routes)
 
@@ -160,7 +160,7 @@ def test_an_interrupted_refetch_gives_each_page_once_and_resumes(serve, fetch, t
     released = threading.Event()
     renewed = {path: f"{page}v2" for path, page in routes.items()}
     site.routes = renewed | {"/p/3": lambda asked: released.wait(120) and HANG_UP}
-    with start("fetch", job, dest, "--refetch") as process:
+    with start("fetch", "--refetch", job, dest) as process:
         wait_until(lambda: site.hits["/p/3"] == 2)
         assert "Another run" in cli("fetch", job, dest).stderr
         process.send_signal(getattr(signal, how))

@@ -171,6 +171,7 @@ def test_links_and_redirects_stay_on_the_start_hosts(serve, fetch):
     report = fetch(job_for(site, "/"))
     assert (other.connections, report.skip_reasons) == (0, {"on another host": 2})
     assert f"add {other.host} to allow_hosts" in report.failures[f"{other.url}/"]
+    assert f"add {other.host} to allow_hosts" in report.notes[0]
     assert fetch(job_for(site, "/", allow_hosts=other.host)).pages == 4
 
 

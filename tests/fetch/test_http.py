@@ -68,11 +68,11 @@ def test_a_gate_that_sets_a_cookie_sends_each_page_back_to_itself(serve, fetch, 
 
 
 def test_a_redirect_to_a_sign_in_page_fails_and_is_tried_next_time(serve, fetch, dest):
-    sign_in = redirect("/users/sign_in?to=here")
+    sign_in = redirect("/users/sign_in?from=%2F%3Fapi_key%3DSECRET")
     site = serve({"/": listing([0], "/2"), "/2": sign_in, "/p/0": sign_in, "*": "<form>"})
     report = fetch(job_for(site, "/"))
     assert ["sign-in" in why for why in report.failures.values()] == [True, True]
-    assert saved_paths(dest) == ["/"]
+    assert ("SECRET" in str(report), saved_paths(dest)) == (False, ["/"])
     site.routes |= {"/2": listing([]), "/p/0": "<p>0"}
     assert fetch(job_for(site, "/")).exit_status == 0
     assert saved_paths(dest) == ["/", "/2", "/p/0"]

@@ -47,6 +47,11 @@ def test_a_wrong_job_is_refused_with_line_and_remedy(tmp_path, text, message):
     assert "SECRET" not in str(refusal.value)
 
 
+def test_a_url_in_place_of_the_job_is_refused_and_not_shown():
+    with pytest.raises(SpecError, match=r"^The job is a URL\. [^@]*$"):
+        FetchJob.of("http://me:SECRET@127.0.0.1/")
+
+
 def test_credentials_follow_an_upgrade_to_https_but_no_downgrade():
     starts = ["http://a.example/", "https://me:pw@b.example/"]
     job = FetchJob.of({"start": starts, "headers": {"X-Key": "k"}, "allow_hosts": "*.c.example"})

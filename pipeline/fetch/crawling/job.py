@@ -48,6 +48,8 @@ class FetchJob:
     @classmethod
     def of(cls, job: Mapping[str, Any] | str | os.PathLike[str], **overrides: Any) -> "FetchJob":
         """A job from a mapping or a YAML file. `overrides` that are not None replace its keys."""
+        if isinstance(job, str) and urls.resolve(job):
+            raise SpecError("The job is a URL. Give a YAML file that has the URL as its `start:`.")
         data, origin = (job, Origin()) if isinstance(job, Mapping) else read_yaml(job)
         if not isinstance(data, Mapping):
             raise SpecError(f"{origin.name}: needs a `start:` key with a URL. See docs/fetch.md.")

@@ -60,15 +60,16 @@ class Listings:
     def fail(self, url: str, found: Found) -> None:
         """List `url` among the failures."""
         assert isinstance(found.content, Failure)
-        via = f"redirects to {self.access.public(found.url)}: " if found.url != url else ""
-        if not self.access.allows(found.url):  # Its query may be a sign-in token.
-            via = "redirects: " if found.url != url else ""
+        # The target's query may hold a sign-in token, or the URL that we sent with its credentials.
+        via = f"redirects to {found.url.partition('?')[0]}: " if found.url != url else ""
         self.report.failures[self.access.public(url)] = via + found.content.message
 
     async def _fetch_detail(self, url: str, backlog: asyncio.Semaphore) -> None:
         found = await self.pages.find(url, "detail")
         content = found.content
         if isinstance(content, LeftOut):
+            if content.message != content.reason and content.reason not in self.report.skip_reasons:
+                self.report.note(f"Some links are {content.message}.")
             self.report.count_skip(content.reason)
             self.pages.keep_omission(found)
         elif isinstance(content, Failure):
@@ -89,7 +90,7 @@ class _Walk:
     """One listing. Its pages are asked for ahead, but judged and saved in order."""
 
     def __init__(self, listings: Listings, start: str) -> None:
-        self._all = listings
+        self._listings = listings
         self._job = job = listings.job
         self._start = start
         self._is_numbered = job.is_numbered(start)
@@ -110,21 +111,21 @@ class _Walk:
             self.listing.stopped = await self._take(number, url, await answer)
             await asyncio.sleep(0)  # Saved pages come without a wait that would let others run.
         for _, answer in self._ahead:
-            self._all.pages.release(await answer)
+            self._listings.pages.release(await answer)
 
     async def _take(self, number: int, url: str, found: Found) -> str:
         """Deal with one page. The result says why the listing stops here, if it does."""
-        pages = self._all.pages
+        pages = self._listings.pages
         if isinstance(found.content, Entry) and found.content.kind == "end":
             return found.content.detail
         if isinstance(found.content, Failure):
             return self._take_failure(number, url, found)
         self._gone = 0
-        key = self._all.access.public(found.url)
+        key = self._listings.access.public(found.url)
         if (earlier := self._seen_urls.setdefault(key, number)) != number:
             await pages.keep(found)
             return f"page {number} redirects to page {earlier}"
-        self._seen_urls[self._all.access.public(url)] = number
+        self._seen_urls[self._listings.access.public(url)] = number
         page = ListingPage(pages.read(found))
         details = page.links(self._job.follow)
         if reason := self._past_the_end(number, page, details):
@@ -139,16 +140,16 @@ class _Walk:
         )
         await pages.keep(found)
         self.listing.pages += 1
-        await self._all.follow(details)
+        await self._listings.follow(details)
         return reason
 
     def _take_failure(self, number: int, url: str, found: Found) -> str:
         assert isinstance(found.content, Failure)
         is_gone = found.content.status in _GONE
         if is_gone and self._is_numbered and not self._count and number > 1:
-            self._all.pages.keep_end(found, reason := f"page {number} does not exist")
+            self._listings.pages.keep_end(found, reason := f"page {number} does not exist")
             return reason
-        self._all.fail(url, found)
+        self._listings.fail(url, found)
         self._gone = self._gone + 1 if is_gone else 0
         if self._gone == _GONE_IN_A_ROW:
             return f"pages {number - self._gone + 1} to {number} do not exist"
@@ -172,7 +173,7 @@ class _Walk:
         self._count = max(self._count, page.page_count(selector))
         # A listing of one page often has no pager; then the pages tell where they end.
         if not self._count:
-            self._all.report.note(
+            self._listings.report.note(
                 f"`pages: {selector}` gave no number on a first page, so its end was searched for."
             )
 
@@ -194,10 +195,10 @@ class _Walk:
         if not self._job.next:
             return "the job has no pagination"
         links = page.links([self._job.next])
-        earlier = [self._seen_urls.get(self._all.access.public(link)) for link in links]
+        earlier = [self._seen_urls.get(self._listings.access.public(link)) for link in links]
         if not links:
             return "there is no next link"
-        self._all.has_next = True
+        self._listings.has_next = True
         if None not in earlier:
             target = "itself" if earlier[0] == number else f"page {earlier[0]}"
             return f"the next link of page {number} leads to {target}"
@@ -210,7 +211,7 @@ class _Walk:
         if number == self._job.max_pages:
             return "max_pages is reached"
         if number == _ENDLESS_PAGES and not self._job.max_pages and not self._count:
-            self._all.report.failures[self.listing.start] = (
+            self._listings.report.failures[self.listing.start] = (
                 f"the listing has no end after {number:,} pages. If it is that long, set "
                 "max_pages; if its last page repeats, give `items`"
             )
@@ -220,5 +221,5 @@ class _Walk:
     def _ask(self, url: str) -> None:
         self._asked += 1
         role: Role = "start" if self._asked == 1 else "listing"
-        answer = self._all.tasks.create_task(self._all.pages.find(url, role))
+        answer = self._listings.tasks.create_task(self._listings.pages.find(url, role))
         self._ahead.append((url, answer))

@@ -57,6 +57,8 @@ def folder_of(dest: str | os.PathLike[str]) -> Path:
 def open_store(dest: str | os.PathLike[str], command: Command) -> Iterator["Store"]:
     """Lock DEST, and repair what a killed run left."""
     folder = folder_of(dest)
+    if folder.is_file():
+        raise UsageError(f"{dest} is a file. Give a new or empty folder as DEST.")
     if folder.exists() and not (folder / BOOKKEEPING).is_dir() and not _is_ours_or_empty(folder):
         raise UsageError(f"{dest} holds other files. Give a new or empty folder as DEST.")
     (folder / BOOKKEEPING).mkdir(parents=True, exist_ok=True)
@@ -69,9 +71,7 @@ def open_store(dest: str | os.PathLike[str], command: Command) -> Iterator["Stor
 
 
 def _is_ours_or_empty(folder: Path) -> bool:
-    return folder.is_dir() and all(
-        path.name in _DESKTOP_LITTER or _number(path) for path in folder.iterdir()
-    )
+    return all(path.name in _DESKTOP_LITTER or _number(path) for path in folder.iterdir())
 
 
 class Store:
