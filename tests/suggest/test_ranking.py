@@ -183,7 +183,7 @@ def test_with_no_other_page_lasting_hooks_come_first():
         "<div class=col><article><a title='{0.name}'>More</a><p>{0.price} €</p></article></div>",
         "<tr><td>{0.name}<td>{0.sku}<td>{0.price}",
         "<tr><td id={0.sku}>{0.name}<td>{0.price}<tr><td colspan=2>Made by {0.brand}",
-        "<dt><a>{0.name}</a><dd><b>{0.price}</b> each",
+        "<dt><a>{0.name}</a><dd><b>Only</b> <b>{0.price}</b> each",
     ],
 )
 def test_repeated_items_become_rows(card):

@@ -105,7 +105,8 @@ def test_a_click_in_a_list_makes_rows(server, tab):
         f"<li class=offer><a href=https://shop.example/{n}><h3>Lamp {n}</h3></a><i>{n} left</i>"
         for n in range(1, 6)
     )
-    write_files(server.root, {"list/a.html": f"<h1>Lamps</h1><ul>{offers}</ul>"})
+    banner = '<div style="position:fixed; inset:0">Accept cookies?</div>'
+    write_files(server.root, {"list/a.html": f"<h1>Lamps</h1><ul>{offers}</ul>{banner}"})
     saved = show(tab, "list", "a.html")
     saved.locator("text=Lamp 2").click()
     tab.check("[name=repeats]")

@@ -1,9 +1,11 @@
 """Jobs started from the page."""
 
+import os
 import socket
+from concurrent.futures import ThreadPoolExecutor
 
 from pipeline import open_dataset
-from support import cli, start, stored_rows, wait_until, write_files, write_shop
+from support import cli, posix_only, start, stored_rows, wait_until, write_files, write_shop
 
 SPEC = "fields:\n  title: h1\n  n: {css: .n, type: int}\n"
 
@@ -92,3 +94,14 @@ def test_a_cluster_job_shows_its_nodes(server):
         for process in reversed(processes):
             process.terminate()
             process.communicate(timeout=60)
+
+
+@posix_only
+def test_ctrl_c_does_not_wait_for_a_request_that_is_stuck(server):
+    os.mkfifo(stuck := server.root / "stuck.yaml")
+    with ThreadPoolExecutor() as pool:
+        pool.submit(server.call, "load", file=stuck.name)
+        with stuck.open("wb"):  # Opens once the server reads, and then sends nothing.
+            server.stop()
+    assert server.process.returncode == 0
+    server.start()

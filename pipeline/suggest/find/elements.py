@@ -29,13 +29,19 @@ def enclosing_items(node: Node) -> list[Node]:
     return found
 
 
-def path_from(item: Node, node: Node) -> str:
-    """XPath by tags from one of the node's `enclosing_items` to it."""
+def path_from(item: Node, node: Node, numbered: bool = False) -> str:
+    """XPath by tags from one of the node's `enclosing_items` to it, if `numbered` to it alone."""
     steps = lineage(node, item)
-    if item in lineage(node):
-        return "." + "".join(f"/{tag_of(each)}" for each in reversed(steps))
-    definition = next(each for each in steps if each.parent == item.parent)
-    return _DEFINITION + path_from(definition, node)[1:]
+    if item not in lineage(node):
+        definition = next(each for each in steps if each.parent == item.parent)
+        return _DEFINITION + path_from(definition, node, numbered)[1:]
+    names = (tag_of(each) + (_number(each) if numbered else "") for each in reversed(steps))
+    return "/".join([".", *names])
+
+
+def same_tag_siblings(node: Node) -> list[Node]:
+    """The element and its siblings of the same name, in order."""
+    return [each for each in child_elements(node.parent) if each.tag == node.tag]
 
 
 def child_elements(node: Node | None) -> list[Node]:
@@ -60,3 +66,8 @@ def tag_of(node: Node) -> str:
 def is_name(text: str) -> bool:
     """Whether a selector can hold the name without escapes."""
     return bool(_NAME.fullmatch(text))
+
+
+def _number(node: Node) -> str:
+    alike = same_tag_siblings(node)
+    return f"[{alike.index(node) + 1}]" if len(alike) > 1 else ""

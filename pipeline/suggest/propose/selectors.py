@@ -4,7 +4,13 @@ import re
 from collections.abc import Iterator
 
 from pipeline.extraction.node import Node
-from pipeline.suggest.find.elements import child_elements, lineage, path_from, tag_of
+from pipeline.suggest.find.elements import (
+    child_elements,
+    lineage,
+    path_from,
+    same_tag_siblings,
+    tag_of,
+)
 from pipeline.suggest.find.labels import heading_of, label_of
 from pipeline.suggest.find.occurrences import NEXT_TEXT, Occurrence
 from pipeline.suggest.propose.costs import LABEL_COST, POSITION_COST, TAG_COST, Proposal
@@ -23,7 +29,7 @@ def selectors(occurrence: Occurrence, scope: Node, field: str) -> list[Proposal]
     if node == scope:
         return [] if occurrence.part == NEXT_TEXT else [Proposal(1.0, ":scope")]
     if scope.tag and scope not in lineage(node):
-        return [Proposal(LABEL_COST, path_from(scope, node))]
+        return [Proposal(LABEL_COST, path_from(scope, node, numbered=True))]
     if occurrence.part == NEXT_TEXT:
         return [Proposal(LABEL_COST, f"{start}{tag_of(node)}[{_reads(node)}]")] if node.text else []
     found = [
@@ -78,10 +84,9 @@ def _by_label(occurrence: Occurrence, scope: Node, start: str) -> Iterator[Propo
             holder = f"{tag_of(label.holder)}[{_reads(label.holder)}]"
         else:
             holder = f"text()[normalize-space()={_quoted(_normalised(label.holder))}]"
-        inner = lineage(node, label.beside)[::-1]
-        down = "".join(f"/{tag_of(each)}{_index(each)}" for each in inner)
+        down = path_from(label.beside, node, numbered=True)[1:]
         path = f"{start}{holder}/following-sibling::{tag_of(label.beside)}[1]{down}"
-        yield Proposal(_LABEL_COSTS[label.kind] + 0.2 * len(inner), path)
+        yield Proposal(_LABEL_COSTS[label.kind] + 0.2 * down.count("/"), path)
     yield from _by_column(node, scope, start)
 
 
@@ -132,7 +137,7 @@ def _by_position(node: Node, scope: Node, field: str, value: str) -> Iterator[Pr
 def _steps(node: Node, field: str, value: str) -> list[Proposal]:
     """Ways to tell an element from its siblings."""
     tag = tag_of(node)
-    alike = [each for each in child_elements(node.parent) if each.tag == node.tag]
+    alike = same_tag_siblings(node)
     if len(alike) == 1:
         # Where other pages have several, the first is meant unless the sample shows otherwise.
         return [Proposal(0.0, tag), Proposal(2.0, f"{tag}:last-of-type")]
@@ -150,11 +155,6 @@ def _steps(node: Node, field: str, value: str) -> list[Proposal]:
         if node.parent and node.parent.select(f":scope > {selector}") == [node]:
             steps.append(Proposal(0.4 * cost, selector))
     return steps
-
-
-def _index(node: Node) -> str:
-    alike = [each for each in child_elements(node.parent) if each.tag == node.tag]
-    return f"[{alike.index(node) + 1}]" if len(alike) > 1 else ""
 
 
 def _reads(node: Node) -> str:

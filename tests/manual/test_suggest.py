@@ -1,0 +1,13 @@
+from manual import examples, run_example
+from support import stored_rows
+
+PAGE = "docs/suggest.md"
+
+
+def test_the_command_prints_the_spec_shown_and_python_runs_one(tmp_path):
+    command, shown, python = examples(PAGE)
+    run_example(command, tmp_path)
+    assert (tmp_path / "shop.yaml").read_text(encoding="utf-8") == shown.text
+    run_example(python, tmp_path)
+    rows = {row["name"]: row["tags"] for row in stored_rows(tmp_path / "out")}
+    assert rows["Limed ash desk"] == ["ash", "Limed"]
