@@ -2,6 +2,8 @@
 
 A value is right if it equals the reference, and a null is right where the page has no value.
 The pages that are scored are not all in the sample, and their values are never shown to `suggest`.
+The manuals come from Debian's postgresql-doc-15, python3.11-doc, sqlite3-doc, apache2-doc,
+octave-doc, libglib2.0-doc and erlang-doc. One that is not installed is left out.
 """
 
 import argparse
@@ -25,6 +27,7 @@ SQLITE = Path("/usr/share/doc/sqlite3")
 APACHE = Path("/usr/share/doc/apache2-doc/manual")
 OCTAVE = Path("/usr/share/doc/octave/octave.html")
 GLIB = Path("/usr/share/gtk-doc/html")
+ERLANG = Path("/usr/share/doc/erlang-doc")
 # Site: its pages, and for each field the XPath and pattern that define its value.
 MANUALS = {
     "PostgreSQL manual, all pages": (POSTGRESQL, "*.html", {
@@ -66,13 +69,19 @@ MANUALS = {
         "up": ('//a[@accesskey="u"]', ".+"),
         "first_function": ('//dl[@class="def"]/dt//strong', ".+"),
     }),
-    # No rule is made or changed for what suggest does on this one.
-    "GLib reference, held back": (GLIB, "gio/G*.html", {
+    "GLib reference": (GLIB, "gio/G*.html", {
         "name": ('//span[@class="refentrytitle"]', ".+"),
         "purpose": ('//div[@class="refnamediv"]//p', "(?<= — ).+"),
         "include": ('//h2[.="Includes"]/following-sibling::pre', ".+"),
         "first_function": ('//td[@class="function_name"]/a', ".+"),
         "next": ('//a[@accesskey="n"]/@href', ".+"),
+    }),
+    # No rule is made or changed for what suggest does on this one.
+    "Erlang modules, held back": (ERLANG, "lib/stdlib-*/doc/html/*.html", {
+        "module": ("//h1", ".+"),
+        "summary": ('//div[contains(@class, "module-summary-body")]', ".+"),
+        "description": ('//div[contains(@class, "description-body")]/p[normalize-space()]', ".+"),
+        "first_function": ('//article[@class="func"]//span[@class="title-name"]', ".+"),
     }),
 }  # fmt: skip
 

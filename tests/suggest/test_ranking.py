@@ -362,3 +362,11 @@ def test_the_anchor_of_a_heading_does_not_make_it_unlike_the_others():
 
     word = Product(0).name.split()[0]
     assert "code" not in str(suggest(layout, {"word": word}).fields)
+
+
+def test_the_name_of_the_page_is_not_a_label_though_other_pages_mention_it():
+    def layout(p):
+        own = "Part" + "".join(WORDS[int(digit)] for digit in str(p.number))
+        return f"<main><p>{own} — {p.name}<p>Text</main><footer>See Partoak</footer>"
+
+    check(layout, ["name"])

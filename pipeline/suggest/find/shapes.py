@@ -7,7 +7,12 @@ NUMBER = r"\d+(?:[.,'’]\d+| \d{3}\b)*"
 
 def find(text: str, value: str) -> tuple[int, int] | None:
     """Where `value` stands in `text` as a whole, and not as a piece of a word or number."""
-    match = re.search(whole(re.escape(value), value), text) if value else None
+    # Compiling a pattern is slow, and most calls need none.
+    if not value or value not in text:
+        return None
+    if value == text:
+        return 0, len(text)
+    match = re.search(whole(re.escape(value), value), text)
     return match.span() if match else None
 
 

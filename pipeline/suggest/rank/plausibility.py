@@ -46,17 +46,13 @@ class Plausibility:
         example, stated = candidate.occurrence, self._stated.get(node.path)
         if stated == comparable(value):
             return RIGHT
+        if (
+            self._is_like_a_rival(candidate, node, value)
+            or self._is_another_fact(example, node, value)
+            or self._is_outside_the_id(example, scope, node)
+        ):
+            return WRONG
         alike = self._similarity.of(node, example.node)
-        # What also stands on the example page, elsewhere, is known not to be the field.
-        rivals = [*candidate.rivals, *self._holders(value) * (value != example.value)]
-        is_rival = any(self._similarity.of(node, one) > alike + 0.05 for one in rivals)
-        if is_rival or self._is_another_fact(example, node, value):
-            return WRONG
-        # The example stands inside an id that this page has too, elsewhere.
-        identity = self._id_around(example.node)
-        named = self._matches(scope, identity) if identity else []
-        if named and set(named).isdisjoint(lineage(node)):
-            return WRONG
         # Elements half alike count as nothing found, and those 80% alike as right.
         limits = [RIGHT, max(WRONG, (alike - 0.5) / 0.3)]
         # What is stated may be the one that is out of date, so it does not rule a value out.
@@ -66,6 +62,20 @@ class Plausibility:
         if lost_name or not has_shape_of(value, example.value):
             limits.append(UNLIKELY)
         return min(limits)
+
+    def _is_like_a_rival(self, candidate: Candidate, node: Node, value: str) -> bool:
+        """Whether it looks more like something else on the example page than like the example."""
+        example, rivals = candidate.occurrence, candidate.rivals
+        if value != example.value:
+            rivals = rivals + self._holders(value)
+        bar = self._similarity.of(node, example.node) + 0.05
+        return any(self._similarity.of(node, rival) > bar for rival in rivals)
+
+    def _is_outside_the_id(self, example: Occurrence, scope: Node, node: Node) -> bool:
+        """Whether the example stands inside an id that `scope` has too, but elsewhere."""
+        identity = self._id_around(example.node)
+        named = self._matches(scope, identity) if identity else []
+        return bool(named) and set(named).isdisjoint(lineage(node))
 
     def _is_another_fact(self, example: Occurrence, node: Node, value: str) -> bool:
         """Whether it is an old price for a current one, or stands after another label."""
@@ -88,27 +98,34 @@ class Plausibility:
 
     def _telling_label(self, example: Occurrence) -> str | None:
         """The example's label, if only that tells it from others, as in a table of facts."""
-        label, others = label_before(example.node, example.value), self._scopes[1:]
-        # A label is the template's text. What comes before a value may be this page's own.
-        if not label or (
-            others and not any(label in self._texts(scope, None)[0] for scope in others)
-        ):
+        if not (label := label_before(example.node, example.value)):
             return None
-        return label if any(self._has_twins(s, example, label) for s in self._scopes) else None
+        twins = [self._twins(scope, example.node) for scope in self._scopes]
+        # A label is the template's text. What comes before a value may be this page's own name.
+        elsewhere = (twin for found in twins[1:] for twin in found)
+        if twins[1:] and not any(_shows_label(twin, label) for twin in elsewhere):
+            return None
+        if example.node.text.count(":") > 1:  # The other facts are in its own text.
+            return label
+        if label.endswith((":", "：")) or example.text != example.value or example.part:
+            return label if any(len(found) > 1 for found in twins) else None
+        labels = ({label_before(each, each.text) for each in found} - {None} for found in twins)
+        return label if any(len(found) > 1 for found in labels) else None
 
-    def _has_twins(self, scope: Node, example: Occurrence, label: str) -> bool:
-        """Whether `scope` has several elements like the example's, with other labels."""
-        node = example.node
-        if node.text.count(":") > 1:  # Its twins are the other facts in its text.
-            return True
+    def _twins(self, scope: Node, node: Node) -> list[Node]:
+        """The elements of `scope` that nothing but their text tells from `node`."""
         selector = "".join(traits(node))
         if node.parent and node.parent.tag:
             selector = f"{tag_of(node.parent)} > {selector}"
         found = self._matches(scope, selector)[:_MAX_TWINS]
-        twins = [each for each in found if self._similarity.of(each, node) > 0.8]
-        if label.endswith((":", "：")) or example.text != example.value or example.part:
-            return len(twins) > 1
-        return len({label_before(each, each.text) for each in twins} - {None}) > 1
+        return [each for each in found if self._similarity.of(each, node) > 0.8]
+
+
+def _shows_label(node: Node, label: str) -> bool:
+    """Whether `label` stands as one inside the element, or right before it."""
+    text = node.text
+    is_inside = text.startswith(label) or (label.endswith((":", "：")) and label in text)
+    return is_inside or label_before(node, text) == label
 
 
 def _is_named(name: str, node: Node) -> bool:
