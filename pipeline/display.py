@@ -1,7 +1,10 @@
 """Tables and bars, as terminal text and as notebook HTML. Text from pages stays text in both."""
 
 import html
+import os
 import re
+import shlex
+import subprocess
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
 
@@ -35,6 +38,11 @@ def _as_text(value: object) -> str:
         whole, _, fraction = f"{value:f}".partition(".")
         return f"{whole}.{fraction.rstrip('0'):0<2}"
     return "" if value is None else str(value)
+
+
+def argument(path: object) -> str:
+    """A path as it is typed in a command, in this system's shell."""
+    return subprocess.list2cmdline([str(path)]) if os.name == "nt" else shlex.quote(str(path))
 
 
 def duration(seconds: float) -> str:

@@ -126,7 +126,8 @@ class Report(Counts, kw_only=True):
         line = f"{self.pages:,} {self.unit}, {rate / 1e6:,.1f} MB/s"
         if self.listing:
             return f"{line}, listing ({self.bytes_found / 1e6:,.0f} MB to read so far)"
-        if rate:
+        # The first batches are small and include the start-up, so they predict nothing.
+        if rate and (self.seconds > 60 or self.bytes_read > self.bytes_found / 50):
             left = max(self.bytes_found - self.bytes_read, 0) / rate
             return f"{line}, {display.duration(left)} left"
         return line
@@ -149,7 +150,7 @@ class Report(Counts, kw_only=True):
             "values that did not convert": self.unconverted,
         }
         if found := ", ".join(f"{name}: {count:,}" for name, count in troubles.items() if count):
-            out = f'"{self.out}"' if " " in self.out else self.out
+            out = display.argument(self.out)
             alerts.append(f"{found.capitalize()}. List them with: pipeline problems {out}")
         return alerts
 
@@ -161,8 +162,8 @@ class Report(Counts, kw_only=True):
             "started": started,
             "duration": display.duration(self.seconds),
             self.unit: self.outcome(),
-            "reused": self.reused and f"{self.reused:,} {self.unit}",
-            "removed": self.removed and f"{self.removed:,} {self.unit}, whose files are gone",
+            "reused": self.reused and f"{self.reused:,}",
+            "removed": self.removed and f"{self.removed:,} (gone from the source)",
             "other files": ignored,
             "rows": f"{self.rows:,} in {self.out}",
         }

@@ -8,6 +8,7 @@ from typing import Any
 
 from pipeline import display
 from pipeline.cli import options as shared
+from pipeline.display import argument
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -49,12 +50,13 @@ def _init(options: Namespace) -> None:
     from pipeline.cluster.config import create
 
     config = create(options.folder, options.host, options.port)
+    folder = argument(config.folder)
     print(
         f"Wrote {config.folder}. Copy it to each machine and to no one else: "
         "its key lets the holder run code on every node.\n\n"
-        f"On {config.host}:\n  pipeline cluster scheduler {config.folder}\n"
-        f"On each machine:\n  pipeline cluster worker {config.folder}\n"
-        f"Then, on any of them:\n  pipeline run SOURCE OUT --spec FILE --cluster {config.folder}"
+        f"On {config.host}:\n  pipeline cluster scheduler {folder}\n"
+        f"On each machine:\n  pipeline cluster worker {folder}\n"
+        f"Then, on any of them:\n  pipeline run SOURCE OUT --spec FILE --cluster {folder}"
     )
 
 
@@ -86,7 +88,8 @@ def _status(options: Namespace) -> None:
     if options.json:
         print(json.dumps({"nodes": nodes}))
     elif not nodes:
-        print(f"No worker has joined. On each machine: pipeline cluster worker {options.folder}")
+        folder = argument(options.folder)
+        print(f"No worker has joined. On each machine: pipeline cluster worker {folder}")
     else:
         header = [
             "node",

@@ -1,6 +1,5 @@
 """`pipeline export`."""
 
-import json
 from argparse import ArgumentParser, Namespace
 
 from pipeline.cli import options as shared
@@ -28,5 +27,4 @@ def main(options: Namespace) -> int:
     from pipeline.load.export import export
 
     report = export(options.out, options.file, columns=options.column, verbatim=options.verbatim)
-    print(json.dumps(report.to_dict()) if options.json else report)
-    return report.exit_status
+    return shared.print_report(report, options.json)

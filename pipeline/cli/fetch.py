@@ -37,4 +37,4 @@ def main(options: Namespace) -> int:
         concurrency=options.concurrency,
         **render.read_browser(options),
     )
-    return render.print_report(report, options.json)
+    return shared.print_report(report, options.json)

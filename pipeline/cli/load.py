@@ -1,6 +1,5 @@
 """`pipeline load`."""
 
-import json
 from argparse import ArgumentParser, Namespace
 
 from pipeline.cli import options as shared
@@ -33,5 +32,4 @@ def main(options: Namespace) -> int:
     report = load_table(
         options.out, options.url, table=options.table, key=options.key, url_file=options.url_file
     )
-    print(json.dumps(report.to_dict()) if options.json else report)
-    return report.exit_status
+    return shared.print_report(report, options.json)

@@ -50,8 +50,7 @@ def _convert(options: Namespace) -> int:
         tz=options.tz,
         **shared.read_execution(options),
     )
-    shared.print_report(report, options.json)
-    return report.exit_status
+    return shared.print_report(report, options.json)
 
 
 def _count(options: Namespace) -> int:

@@ -3,12 +3,11 @@
 import json
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 from pipeline.errors import UsageError
 
 if TYPE_CHECKING:
-    from pipeline.report import Report
     from pipeline.spec.model import Spec
 
 
@@ -93,5 +92,16 @@ def read_execution(options: Namespace) -> dict[str, Any]:
     }
 
 
-def print_report(report: "Report", as_json: bool) -> None:
+class Outcome(Protocol):
+    """The report of any command."""
+
+    @property
+    def exit_status(self) -> int: ...
+
+    def to_dict(self) -> dict[str, Any]: ...
+
+
+def print_report(report: Outcome, as_json: bool) -> int:
+    """Print the report, and return its exit status."""
     print(json.dumps(report.to_dict()) if as_json else report)
+    return report.exit_status

@@ -15,5 +15,4 @@ def main(options: Namespace) -> int:
     from pipeline.job.pack import pack
 
     report = pack(options.source, options.dest, **shared.read_execution(options))
-    shared.print_report(report, options.json)
-    return report.exit_status
+    return shared.print_report(report, options.json)

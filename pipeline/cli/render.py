@@ -1,13 +1,9 @@
 """`pipeline render`."""
 
-import json
 from argparse import ArgumentParser, Namespace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pipeline.cli import options as shared
-
-if TYPE_CHECKING:
-    from pipeline.fetch.report import FetchReport
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -49,12 +45,6 @@ def read_browser(options: Namespace) -> dict[str, Any]:
     }
 
 
-def print_report(report: "FetchReport", as_json: bool) -> int:
-    """Print the report, and return the exit status."""
-    print(json.dumps(report.to_dict()) if as_json else report)
-    return report.exit_status
-
-
 def main(options: Namespace) -> int:
     from pipeline.fetch.render import render_pages
 
@@ -67,4 +57,4 @@ def main(options: Namespace) -> int:
         overwrite=options.overwrite,
         **read_browser(options),
     )
-    return print_report(report, options.json)
+    return shared.print_report(report, options.json)

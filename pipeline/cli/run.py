@@ -29,5 +29,4 @@ def main(options: Namespace) -> int:
         memory_limit=options.memory_limit,
         **shared.read_execution(options),
     )
-    shared.print_report(report, options.json)
-    return report.exit_status
+    return shared.print_report(report, options.json)

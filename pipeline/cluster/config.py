@@ -11,6 +11,7 @@ from typing import Any
 
 from pipeline.cluster import tls
 from pipeline.cluster.mounts import Names, checked
+from pipeline.display import argument
 from pipeline.errors import SpecError, UsageError
 from pipeline.spec.document import as_text, as_texts, read_yaml
 
@@ -87,7 +88,7 @@ def load(folder: str | os.PathLike[str]) -> Config:
     if not (path / FILE).is_file():
         raise UsageError(
             f"{path} has no {FILE}. Copy the cluster's folder here, or make one with: "
-            f"pipeline cluster init {os.fspath(folder)} --host HOST"
+            f"pipeline cluster init {argument(folder)} --host HOST"
         )
     document, origin = read_yaml(path / FILE)
     settings: dict[str, Any] = {}

@@ -16,6 +16,8 @@ from pipeline.spec.field import Field
 from pipeline.spec.model import Spec
 from pipeline.values.mentions import Mentions
 
+# No element can have these names, so as selectors they stand for the built-in columns.
+_PAGE_FACTS = {"_path": "path", "_url": "url"}
 _MACHINE_ATTRIBUTE = re.compile(r"""(::attr\(\s*["']?|@)content\W*$""")
 # A script, or any attribute but those that hold text for people.
 _UNSURE_PLACE = re.compile(
@@ -59,7 +61,7 @@ class CompiledField:
             filled = "" if field.raw else ':not([content=""])'
             return compile_selector(f"meta:is({keys}){filled}::attr(content)", "css")
         selector = field.selector or field.css or field.xpath
-        if not selector:
+        if not selector or field.selector in _PAGE_FACTS:
             return None
         language = None if field.selector else "css" if field.css else "xpath"
         query = compile_selector(selector, language)
@@ -193,7 +195,9 @@ def _reading(field: Field, query: Query, engine: Engine) -> Reading:
 
 
 def _stated_source(name: str, field: Field, spec: Spec, scoped: bool) -> Getter:
-    """Every value that the page's structured data, or the product rules, have for the field."""
+    """Every value that the page's structured data, the product rules, or its name give."""
+    if fact := _PAGE_FACTS.get(field.selector or ""):
+        return lambda _, context: [value] if (value := getattr(context.page, fact)) else []
     if field.product:
         from pipeline.extraction import product
 

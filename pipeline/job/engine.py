@@ -78,13 +78,18 @@ def start_listing(
         head.append(inputs)
         if any(not file.fault for file in inputs):
             return itertools.chain(head, listing)
-    found = [f"{count:,} {reason}" for reason, count in ignored.items()]
+    found = [f"{reason}: {count:,}" for reason, count in ignored.items()]
     found += [f"{file.path}: {file.fault}" for inputs in head for file in inputs][:3]
+    remedy = "Check the path, and that its share is mounted."
+    if ignored["excluded"] or ignored["folders left out"]:
+        remedy = (
+            "Check the spec's include and exclude. They match from the top of the source, which "
+            "is often a host's folder: start one with **/ to match in any folder."
+        )
     raise UsageError(
         f"The source {source.location} has no pages"
         + (f" ({'; '.join(found)})" if found else "")
-        + ". Nothing was written or deleted. Check the path, that its share is mounted, "
-        "and the spec's include and exclude."
+        + f". Nothing was written or deleted. {remedy}"
     )
 
 

@@ -17,6 +17,7 @@ from pipeline.extraction.rows import Extracted, Extractor
 from pipeline.job.batch import RETRY_ALWAYS, Batch, Crumb, Done
 from pipeline.page import Page
 from pipeline.sources.base import Input, Item, Readable, Unreadable
+from pipeline.sources.sampling import SAMPLE_BYTES, sample_items
 from pipeline.sources.urls import rebased
 from pipeline.spec import code
 from pipeline.spec.model import Spec
@@ -29,8 +30,6 @@ Extract = Callable[[Page], Extracted]
 _MAX_PAUSED = 8
 # A batch that had to find its place in a stream again runs this many times as long as that took.
 _WORK_PER_SEEK = 4
-# How many redirects, images and the like a sample passes over for each page that it wants.
-_MAX_MISSES_PER_PAGE = 100
 
 
 @dataclass
@@ -99,7 +98,7 @@ class SourceWork(ABC):
 
     def _remaining(self, file: Input, content: Iterable[Item]) -> Iterator[Item]:
         if self.quotas:
-            content = _first_pages(content, self.quotas[file.key])
+            content = sample_items(content, self.quotas[file.key], SAMPLE_BYTES // len(self.quotas))
         done, items = self._paused.pop(file.key, (0, iter(content)))
         if done > file.cursor:
             done, items = 0, iter(content)
@@ -132,17 +131,11 @@ class PageWork(SourceWork):
         return self._extract, Results(self.spec.schema)
 
 
-def _first_pages(items: Iterable[Item], count: int) -> Iterator[Item]:
-    for item in itertools.islice(items, count * _MAX_MISSES_PER_PAGE):
-        yield item
-        if not (count := count - isinstance(item, Page)):
-            return
-
-
 def _describe(error: BaseException) -> str:
     """The exception, and where the user's code raised it."""
     package = str(Path(__file__).parents[1])
     frames = traceback.extract_tb(error.__traceback__)
     outside = [frame for frame in frames if not Path(frame.filename).is_relative_to(package)]
-    place = f" (in {outside[0].name}, {outside[0].filename}:{outside[0].lineno})" if outside else ""
-    return f"{type(error).__name__}: {error}{place}"
+    # On a cluster the file is a copy, whose folder would mean nothing to its author.
+    places = [f" (in {at.name}, {Path(at.filename).name}:{at.lineno})" for at in outside[:1]]
+    return f"{type(error).__name__}: {error}{''.join(places)}"

@@ -31,8 +31,8 @@ _BULK_BYTES = 2 << 20
 _INDEX_OPTIONS = '{name: "unique_key", unique: true, collation: {locale: "simple"}}'
 
 
-def upsert(address: Address, rows: Rows, report: LoadReport) -> None:
-    """Bring the collection `report.table` up to date with `rows`."""
+def upsert(address: Address, rows: Rows, report: LoadReport) -> int:
+    """Bring the collection `report.table` up to date. Returns its count of documents."""
     names = fit_names(rows.schema, _fit_name, report)
     key = {names[name]: type_name(rows.schema.field(name).type) for name in rows.key}
     try:
@@ -53,6 +53,7 @@ def upsert(address: Address, rows: Rows, report: LoadReport) -> None:
                 result = collection.bulk_write(bulk, ordered=False)
                 report.inserted += result.upserted_count
                 report.updated += result.modified_count
+            return collection.count_documents({})
     except errors.InvalidName as error:
         raise UsageError(f"MongoDB has no such names: {error}. Choose another.") from None
     except errors.PyMongoError as error:

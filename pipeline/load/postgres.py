@@ -36,12 +36,12 @@ _UNIQUE_INDEXES = """
 """
 
 
-def upsert(address: Address, rows: Rows, report: LoadReport) -> None:
-    """Bring the table `report.table` up to date with `rows`, or leave it as it was."""
+def upsert(address: Address, rows: Rows, report: LoadReport) -> int:
+    """Bring the table `report.table` up to date, or leave it as it was. Returns its row count."""
     connection = _connect(address)
     try:
         with connection:
-            _Load(connection, rows, report).run()
+            return _Load(connection, rows, report).run()
     except psycopg.Error as error:
         said = [error.diag.message_primary or str(error), error.diag.message_detail]
         cause = address.hide(": ".join(filter(None, said)))
@@ -87,7 +87,7 @@ class _Load:
         self.columns = self._list(self.names)
         self.key = self._list(rows.key)
 
-    def run(self) -> None:
+    def run(self) -> int:
         table = self._locate()
         lock = zlib.crc32(f"html-pipeline {table}".encode())
         self.connection.execute("SELECT pg_advisory_xact_lock(%s)", [lock])
@@ -108,6 +108,10 @@ class _Load:
                 f"{error.diag.message_primary}. The longest key has {self._longest_key()}. "
                 "Narrow the field's selector, or load with another --key."
             ) from None
+        if not oid:
+            return self.report.inserted
+        ((count,),) = self.connection.execute(f"SELECT count(*) FROM {table}".encode())
+        return int(count)
 
     def _locate(self) -> str:
         """The table's full, quoted name. `a.b` is in the schema `a`, if there is such a schema."""

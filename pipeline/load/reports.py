@@ -58,6 +58,8 @@ class LoadReport(_Delivery, kw_only=True):
     """Rows that were not loaded, because their key has a null in it."""
     null_key_rows: list[dict[str, Any]] = []
     """Where the first of those are."""
+    left_over: int = 0
+    """Rows of the table whose key is not in the dataset. They stay."""
     cleaned: int = 0
     """Values that the database cannot store as they are."""
 
@@ -78,6 +80,11 @@ class LoadReport(_Delivery, kw_only=True):
             alerts.append(
                 f"Rows not loaded because of a null key ({key}): {self.null_keys:,}, such as "
                 f"{'; '.join(places)}. They stay in the dataset. Fix the field or pass --key."
+            )
+        if self.left_over:
+            alerts.append(
+                f"Rows in {self.table} that are not in this dataset: {self.left_over:,}. "
+                "A load never deletes; for only today's rows, load into a new table."
             )
         if self.duplicates:
             alerts.append(

@@ -48,9 +48,10 @@ def load_table(
     else:
         import_extra("psycopg", "postgres")
         from pipeline.load.postgres import upsert
-    upsert(address, rows, report)
+    held = upsert(address, rows, report)
     distinct = report.rows - report.null_keys - report.duplicates
     report.unchanged = distinct - report.inserted - report.updated
+    report.left_over = max(held - distinct, 0)
     report.seconds = time.monotonic() - started
     return report
 

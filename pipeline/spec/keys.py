@@ -28,6 +28,8 @@ def advise(word: str, choices: Iterable[str]) -> str:
 def known_keys(entry: Mapping[Any, Any], known: Iterable[str]) -> dict[str, Any]:
     """The entry as a dict. A misspelt key is refused."""
     for key in entry:
+        if key in ("attr", "attribute") and "css" in known:
+            raise SpecError("is not a known key. Write the selector like a::attr(href).", (key,))
         if key not in known:
             raise SpecError(f"is not a known key. {advise(str(key), known)}", (key,))
     return dict(entry)

@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
+from difflib import get_close_matches
 from typing import TYPE_CHECKING, Any, Self
 
 from pipeline import values
@@ -70,7 +71,10 @@ class Spec:
         with origin.locating():
             if not isinstance(data, Mapping):
                 raise SpecError("must be a mapping with a `fields:` key. See docs/spec.md.")
-            keys = known_keys(data, ["fields", "parser", *SPEC_READERS])
+            known = ["fields", "parser", *SPEC_READERS]
+            if data and not any(key in known or get_close_matches(str(key), known) for key in data):
+                raise SpecError("has no `fields:` key. Put the columns under one.")
+            keys = known_keys(data, known)
         return cls(**keys, origin=origin)
 
     @classmethod

@@ -144,6 +144,32 @@ def test_preview_samples_every_part_of_the_tree(tmp_path):
     assert 'Field "typo" has no value' in str(sample)
 
 
+def test_preview_samples_all_through_a_pack(tmp_path):
+    pages = {f"{n:03}.html": product(n, "late" if n >= 100 else "early") for n in range(400)}
+    pipeline.pack(write_files(tmp_path / "m", pages), tmp_path / "pack")
+    sample = pipeline.preview(tmp_path / "pack", SHOP_SPEC, 60).to_pandas()
+    assert sample["_path"].nunique() == 60
+    assert 35 <= (sample["title"] == "late").sum() <= 55
+
+
+def test_a_glob_that_misses_the_host_folder_is_explained(shop):
+    with pytest.raises(pipeline.UsageError, match=r"start one with \*\*/"):
+        pipeline.preview(shop, SHOP_SPEC | {"include": ["p1*.html"]})
+
+
+@pytest.mark.parametrize("title", ["h1", "//h1"])
+def test_the_path_and_url_can_give_columns(tmp_path, out, title):
+    mirror = write_files(tmp_path / "m", {"shop.example/de/p7.html": product(1) + " " * 20_000})
+    fields = {
+        "title": Field(title, page=True),
+        "language": {"selector": "_path", "regex": "/(..)/"},
+        "id": {"selector": "_url", "regex": r"https://shop.example/de/p(\d+)", "type": "int"},
+    }
+    pipeline.run(mirror, out, {"rows": "p", "fields": fields})
+    rows = [(row["title"], row["language"], row["id"]) for row in stored_rows(out)]
+    assert rows == [("Item 1", "de", 7)] * 2
+
+
 def test_page_text_stays_text_in_terminal_and_notebook(tmp_path):
     mirror = write_files(tmp_path / "m", {"a.html": "<h1>&lt;script>\x1b[2J</h1>"})
     sample = pipeline.preview(mirror, {"fields": {"title": "h1"}})

@@ -40,6 +40,8 @@ class StandIn(socketserver.ThreadingTCPServer):
                 return _cursor(indexes)
             case "find":
                 return _cursor([one for one in documents if _matches(one, command["filter"])])
+            case "aggregate":  # Only ever a count.
+                return _cursor([{"n": len(documents)}])
             case "insert":
                 documents += command["documents"]
                 return {"n": len(command["documents"])}

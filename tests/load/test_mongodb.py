@@ -54,6 +54,8 @@ def test_a_load_is_an_upsert_by_a_unique_key(out, url, items):
     )
     assert counts(load_table(out, url, table="items")) == (1, 1, 1)
     assert stored(items, "v", "note") == [("x", None), (None, "kept"), ("z", None)]
+    write_dataset(out, {"sku": ["a"], "size": [3], "v": ["z"]}, ["sku", "size"])
+    assert load_table(out, url, table="items").left_over == 2
 
 
 def test_every_type_carries_over(out, url, items):

@@ -47,6 +47,13 @@ def test_a_run_is_loaded_and_then_kept_up_to_date(shop, out, postgres_url):
     assert after[1:24] == before[1:]
 
 
+def test_rows_that_have_left_the_dataset_stay_and_are_counted(out, postgres_url):
+    for skus, left_over in (("abc", 0), ("cd", 2)):
+        write_dataset(out, {"sku": list(skus)}, ["sku"])
+        assert load_table(out, postgres_url, table="items").left_over == left_over
+    assert query(postgres_url, "SELECT count(*) FROM items") == [(4,)]
+
+
 def test_every_type_carries_over_whatever_the_servers_settings(out, postgres_url):
     write_dataset(out, every_type())
     foreign = f"{postgres_url}?options=-cTimeZone%3DAsia/Tokyo%20-cDateStyle%3DISO,DMY"

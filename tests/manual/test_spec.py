@@ -14,7 +14,7 @@ PAGE = """<div class=product><p class=crumb>Tables<h1>Oak table</h1><span class=
 
 
 def test_each_spec_gives_what_the_page_says():
-    page = Page(PAGE.encode(), "t.html", "https://shop.example/t.html")
+    page = Page(PAGE.encode(), "shop.example/tables/t.html", "https://shop.example/t.html")
     specs = [yaml.safe_load(example.text) for example in examples("docs/spec.md", "yaml")]
     assert [extract(page, spec)[0] for spec in specs] == [
         {
@@ -29,6 +29,7 @@ def test_each_spec_gives_what_the_page_says():
         },
         {"name": "Stool", "id": "7", "category": "Oak table"},
         {"label": "Oak table # T1"},
+        {"section": "tables"},
         {"name": "Oak table", "brand": "Holz", "price": Decimal(1299)},
         {"partners": ["PayPal", "Stripe"]},
     ]

@@ -21,6 +21,7 @@ def load(tmp_path, text):
         ("require: #main\nfields:\n  a: h1\n", 1, 'write "#main"'),
         ("feilds:\n  a: h1\n", 1, 'Did you mean "fields"'),
         ("fields:\n  a:\n    css: h1\n    mnay: true\n", 4, 'Did you mean "many"'),
+        ("fields:\n  a: {css: a, attr: href}\n", 2, "a::attr(href)"),
         ("fields:\n  a: h1\n  a: h2\n", 3, "first on line 2"),
         ("fields:\n  a: h1\n  A: h2\n", 3, "Rename it"),
         ("fields:\n  _path: h1\n", 2, "Rename it"),
@@ -82,6 +83,11 @@ def test_words_that_yaml_takes_for_booleans_or_numbers_stay_text(tmp_path):
     spec = load(tmp_path, "include: 2024\nfields:\n  on: b\n  no: i\n  010: u  # a comment\n")
     assert list(spec.fields) == ["on", "no", "010"]
     assert spec.include == ("2024",)
+
+
+def test_columns_without_fields_are_told_where_to_go():
+    with pytest.raises(SpecError, match="Put the columns under"):
+        Spec.of({"title": "h1", "price": ".price"})
 
 
 def test_the_locale_no_is_norwegian(tmp_path):
