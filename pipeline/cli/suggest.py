@@ -4,13 +4,13 @@ import io
 import sys
 from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 
-from pipeline.cli import options as shared
 from pipeline.display import printable
 from pipeline.errors import UsageError
 
 
 def configure(parser: ArgumentParser) -> None:
-    shared.add_source(parser)
+    # After --example, argparse takes it for one more example.
+    parser.add_argument("source", nargs="?", metavar="SOURCE", help="the saved site")
     parser.add_argument(
         "--page", required=True, metavar="PATH", help="the page that the examples are from"
     )
@@ -44,6 +44,10 @@ def configure(parser: ArgumentParser) -> None:
 def main(options: Namespace) -> int:
     from pipeline.suggest.run import suggest_spec
 
+    if options.source is None:
+        if len(options.example) < 2 or "=" in options.example[-1]:
+            raise UsageError("Name the saved site: pipeline suggest SOURCE --page PATH -e ...")
+        options.source = options.example.pop()
     examples: dict[str, list[str]] = {}
     for entry in options.example:
         # In an ASCII locale, Python hands over the bytes of other letters undecoded.
@@ -67,4 +71,6 @@ def main(options: Namespace) -> int:
     print(suggestion.text, end="")
     for name, reason in suggestion.missing.items():
         print(printable(f"warning: {name} is left out: {reason}"), file=sys.stderr)
+    for name, advice in suggestion.doubts.items():
+        print(printable(f"warning: {name}: {advice}"), file=sys.stderr)
     return 3 if suggestion.missing else 0

@@ -5,6 +5,8 @@ from typing import Any
 
 from pipeline.suggest.trial import Trial
 
+_LOW_FILL = 0.15
+
 
 @dataclass
 class Draft:
@@ -18,6 +20,23 @@ class Draft:
     missing: dict[str, str] = field(default_factory=dict)
     """Why a field was left out."""
     trial: Trial = field(default_factory=Trial)
+
+    def trial_nearby(self) -> tuple[str, Trial]:
+        """The example's folder, and the trial there. Others often hold other kinds of page."""
+        folder = self.page[: self.page.rfind("/") + 1]
+        return folder, Trial(
+            rows=[row for row in self.trial.rows if row["_path"].startswith(folder)]
+        )
+
+    def doubts(self) -> dict[str, str]:
+        """For each field that finds so little that it is likely wrong, what to do."""
+        trials = [one for one in (self.trial, self.trial_nearby()[1]) if len(one.rows) > 4]
+        return {
+            name: "It finds little beyond the example, so its selector may be wrong. "
+            "If most pages have the value, try another example page."
+            for name in self.fields
+            if trials and all(one.fill_rate(name) < _LOW_FILL for one in trials)
+        }
 
     def data(self) -> dict[str, Any]:
         """The spec as a mapping."""

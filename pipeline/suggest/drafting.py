@@ -147,10 +147,7 @@ class _Drafter:
             self.draft.fields[name] = {"jsonld": path} | extras
             return
         if not chosen:
-            what = "all its values at once" if more else f'"{value}" by itself'
-            self.draft.missing[name] = (
-                f"No selector gives {what}. Give the whole text of one element as the example."
-            )
+            self.draft.missing[name] = _why_unreadable(occurrences[0], is_list=bool(more))
             return
         entries = [candidate.entry() for candidate in chosen]
         entry = entries[0] if len(entries) == 1 else {"first_of": entries}
@@ -165,6 +162,17 @@ class _Drafter:
         likely = {name: likely_type(name, each) for name, each in self._occurrences.items()}
         try_with_types(draft, likely, types, self._pages, self._visit)
         return draft
+
+
+def _why_unreadable(occurrence: Occurrence, is_list: bool) -> str:
+    if is_list:
+        return "No selector gives all its values at once. Take them from one list."
+    if occurrence.text == occurrence.value:
+        return f'No selector reaches "{occurrence.value}". Try another page.'
+    return (
+        f'No rule cuts "{occurrence.value}" out of "{occurrence.text}". '
+        "Give that whole text as the example, and add a `regex` to the field."
+    )
 
 
 def _is_stuck(example: str, read: Mapping[str, str | None], stated: Mapping[str, str]) -> bool:

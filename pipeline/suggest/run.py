@@ -29,6 +29,8 @@ class Suggestion:
     """What the spec gives on the sample."""
     missing: dict[str, str]
     """The fields that were left out, each with the reason."""
+    doubts: dict[str, str]
+    """The fields that find so little that they may be wrong, each with advice."""
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the YAML to a file."""
@@ -66,9 +68,8 @@ def suggest_spec(
         sampler = Sampler(source)
         sample = sampler.around(sampler.page(page), pages)
         draft = guarded.call(partial(from_examples, texts, rows, types), sample)
-    return Suggestion(
-        Spec.from_dict(draft.data()), spec_text(draft), draft.trial.rows, draft.missing
-    )
+    spec = Spec.from_dict(draft.data())
+    return Suggestion(spec, spec_text(draft), draft.trial.rows, draft.missing, draft.doubts())
 
 
 def _texts(name: str, example: object) -> list[str]:

@@ -44,11 +44,11 @@ def field_lines(draft: Draft, name: str) -> list[str]:
         f"{_percent(trial, name)} filled ({len(found):,} of {_count(total, unit)}): "
         + ", ".join(distinct[:_SHOWN_VALUES])
     ]
-    # Other folders often hold other kinds of page, and would make a right selector look wrong.
-    folder = draft.page[: draft.page.rfind("/") + 1]
-    near = Trial(rows=[row for row in trial.rows if row["_path"].startswith(folder)])
+    folder, near = draft.trial_nearby()
     if len(near.rows) > 2 and near.fill_rate(name) > trial.fill_rate(name) + 0.1:
         notes.append(f"{_percent(near, name)} filled within {folder}.")
+    if doubt := draft.doubts().get(name):
+        notes.append(doubt)
     if len(found) > 2 and all(value == found[0] for value in found):
         notes.append(f"The value is the same on every {unit}. Check that it is the one you meant.")
     if problem := next((each for each in trial.problems if each["field"] == name), None):

@@ -141,3 +141,24 @@ def test_the_fill_rate_in_the_folder_of_the_example_is_given_apart(tmp_path):
     text = suggest_spec(tmp_path, "parts/0.html", {"sku": "A0"}).text
     assert "50.0% filled (4 of 8 pages)" in text
     assert "100% filled within parts/." in text
+
+
+def test_the_source_may_come_after_the_examples(shop):
+    assert "title: h1" in cli("suggest", "--page", "d1/p1.html", "-e", "title=Item 1", shop).stdout
+    result = cli("suggest", "--page", "d1/p1.html", "-e", "title=Item 1")
+    assert (result.returncode, "Name the saved site" in result.stderr) == (2, True)
+
+
+def test_a_field_that_finds_next_to_nothing_is_warned_of(tmp_path):
+    write_files(
+        tmp_path, {f"{n}.html": f"<h1>A{n}</h1>" + "<i>Rare</i>" * (n == 0) for n in range(9)}
+    )
+    result = cli("suggest", tmp_path, "--page", "0.html", "-e", "title=A0", "note=Rare")
+    assert result.stderr.startswith("warning: note: It finds little")
+    assert result.stdout.count("It finds little") == 1
+
+
+def test_a_piece_of_a_number_is_not_said_to_be_absent(tmp_path):
+    write_files(tmp_path, {"a.html": "<h1>6.3. Caches</h1>"})
+    with pytest.raises(UsageError, match=r'piece of a word or number, as in "6\.3\. Caches"'):
+        suggest_spec(tmp_path, "a.html", {"chapter": "6"})

@@ -370,3 +370,28 @@ def test_the_name_of_the_page_is_not_a_label_though_other_pages_mention_it():
         return f"<main><p>{own} — {p.name}<p>Text</main><footer>See Partoak</footer>"
 
     check(layout, ["name"])
+
+
+def test_codes_are_cut_whole_from_headings_labels_and_addresses():
+    def values(number):
+        chapter = "B" if number % 5 == 4 else str(number + 6)
+        return {"section": f"{chapter}.3", "chapter": chapter, "lang": WORDS[number % 10]}
+
+    def layout(p):
+        return (
+            '<link rel=up title="Chapter {chapter}. Tools"><h2>{section}. Caches</h2>'
+            "<link rel=canonical href=https://book.example/read/{lang}/now/{number}.html>"
+        ).format(number=p.number, **values(p.number))
+
+    draft = suggest(layout, values(0))
+    assert extract(layout(Product(101)), draft.data()) == [values(101)]
+    assert extract(layout(Product(104)), draft.data())[0]["section"] == "B.3"
+
+
+def test_terms_may_share_a_definition():
+    def layout(p):
+        return "<dl>" + "".join(f"<dt>-{w[:3]}<dt>--{w}<dd>Takes the {w}." for w in WORDS)
+
+    draft = suggest(layout, {"option": "-lam", "text": "Takes the lamp."}, count=3)
+    texts = [row["text"] for row in extract(layout(None), draft.data())]
+    assert texts == [f"Takes the {word}." for word in WORDS for _ in range(2)]

@@ -1,12 +1,14 @@
 """Ways around a page's tree."""
 
 import re
+from itertools import takewhile
 
 from pipeline.errors import SpecError
 from pipeline.extraction.node import Node
 
 _NAME = re.compile(r"[A-Za-z_][\w-]*", re.A)
-_DEFINITION = "./following-sibling::*[1][self::dd]"
+_MAX_TERMS = 8
+_DEFINITION = "./following-sibling::dd[1]"
 
 
 def lineage(node: Node, scope: Node | None = None, levels: int = 200) -> list[Node]:
@@ -20,12 +22,13 @@ def lineage(node: Node, scope: Node | None = None, levels: int = 200) -> list[No
 
 
 def enclosing_items(node: Node) -> list[Node]:
-    """The lineage, in which a `<dd>` is followed by its `<dt>`: the two make one item of a list."""
+    """The lineage, in which a `<dd>` is followed by each `<dt>` that makes an item with it."""
     found = []
     for each in lineage(node):
         found.append(each)
         if each.tag == "dd":
-            found += each.select("./preceding-sibling::*[1][self::dt]")
+            before = each.select(f"./preceding-sibling::*[position() <= {_MAX_TERMS}]")
+            found += takewhile(lambda sibling: sibling.tag == "dt", reversed(before))
     return found
 
 

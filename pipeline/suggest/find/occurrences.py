@@ -135,6 +135,8 @@ class PageText:
         if any(value in script for script in self._page.getall("script")):
             return "It is only in a script: `pipeline render` saves pages as scripts leave them."
         texts = [text for _, text in self._texts if len(text) < _MAX_CONTEXT]
+        if around := next((text for text in texts if value in text), None):
+            return f'It is only a piece of a word or number, as in "{around}". Give all of that.'
         if near := difflib.get_close_matches(value[:_MAX_CONTEXT], texts, n=1):
             return f'The nearest text is "{near[0]}".'
         return "Copy it from the saved page, not from the live site."
@@ -165,9 +167,7 @@ class PageText:
         for node, name, raw, squeezed in self._attributes:
             if wanted not in squeezed or not (spelt := _spelling(text := collapse(raw), value)):
                 continue
-            # An address may hold a code or a number, but its words are not the page's text.
-            is_piece = len(value) > 3 and (not _ADDRESS.fullmatch(text) or re.search(r"\d", value))
-            if spelt == text or (is_piece and len(text) < len(value) + _MAX_CONTEXT):
+            if spelt == text or _is_telling_piece(spelt, text):
                 yield Occurrence(node, f"@{name}", text, spelt)
 
 
@@ -220,6 +220,17 @@ def _occurrences_in(
             and collapse(following) == text_node
         ):
             yield Occurrence(label, NEXT_TEXT, text_node, value)
+
+
+def _is_telling_piece(value: str, attribute: str) -> bool:
+    """Whether the value is in the attribute by more than chance."""
+    if len(attribute) >= len(value) + _MAX_CONTEXT:
+        return False
+    # An address may hold a code or a folder's name, but its words are not the page's text.
+    if _ADDRESS.fullmatch(attribute):
+        return f"/{value}/" in attribute or (len(value) > 3 and bool(re.search(r"\d", value)))
+    # A short one must follow a label, as in "Chapter 6".
+    return len(value) > 3 or bool(re.match(rf"[^\W\d]+:? {re.escape(value)}(?![\w-])", attribute))
 
 
 def _text_beside(node: Node) -> tuple[str, str]:

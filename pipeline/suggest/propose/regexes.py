@@ -84,9 +84,11 @@ def _bodies(before: str, value: str, after: str, is_led: bool) -> Iterator[Propo
     if amount := re.fullmatch(rf"(\D{{0,4}}){NUMBER}(\D{{0,8}})", value):
         number = f"({_literal(amount[1])}{NUMBER}{_literal(amount[2])})"
         yield Proposal(0.0, number)
+        if is_led and re.fullmatch(r"\d+(\.\d+)+", value):
+            yield Proposal(0.3, _CODE)  # After section 6.3 may come section B.3.
         yield Proposal(0.4, number + _AT_THE_END)
         if tail and not tail[0].isdigit():
-            is_unit = len(ending) <= 4 and "-" not in ending
+            is_unit = len(ending) <= 4 and "-" not in ending and tail[0] != "."
             yield Proposal(-0.3 if is_unit and not is_led else 0.1, number + ending)
     elif " " not in value and re.search(r"\d", value):
         if is_led:

@@ -89,12 +89,20 @@ class Plausibility:
         return label is not None and not self._has_label(node, value, label)
 
     def _is_cut_badly(self, example: Occurrence, node: Node, value: str) -> bool:
-        """Whether a regex has cut off nothing, or has run on into the next fact."""
-        needs_cut = example.text != example.value and not is_amount(value)
-        if needs_cut and value in self._texts(node, example.part):
+        """Whether a regex has cut nothing, has cut a code in two, or has run into the next fact."""
+        texts = self._texts(node, example.part)
+        if any(_is_tail(value, text) for text in texts) and not _is_tail(
+            example.value, example.text
+        ):
             return True
-        separators = (mark for mark in "|:" if mark in example.text and mark not in example.value)
-        return any(f"{mark} " in value for mark in separators)
+        needs_cut = example.text != example.value and not is_amount(value)
+        if needs_cut and value in texts:
+            return True
+        separators = ("| ", ": ") if " " in example.text else ("/",)
+        return any(
+            mark in value and mark[0] in example.text and mark[0] not in example.value
+            for mark in separators
+        )
 
     def _telling_label(self, example: Occurrence) -> str | None:
         """The example's label, if only that tells it from others, as in a table of facts."""
@@ -119,6 +127,12 @@ class Plausibility:
             selector = f"{tag_of(node.parent)} > {selector}"
         found = self._matches(scope, selector)[:_MAX_TWINS]
         return [each for each in found if self._similarity.of(each, node) > 0.8]
+
+
+def _is_tail(value: str, text: str) -> bool:
+    """Whether the value is the end of a longer code, as 3 is of B.3."""
+    before = text.partition(value)[0]
+    return before[-1:] in (".", "-") and before[-2:-1].isalnum()
 
 
 def _shows_label(node: Node, label: str) -> bool:
