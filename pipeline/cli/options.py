@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
 from pipeline.errors import UsageError
+from pipeline.job.limits import DEFAULT_PAGE_TIMEOUT
 
 if TYPE_CHECKING:
     from pipeline.spec.model import Spec
@@ -59,7 +60,7 @@ def add_page_timeout(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--page-timeout",
         type=float,
-        default=30.0,
+        default=DEFAULT_PAGE_TIMEOUT,
         metavar="SECONDS",
         help="fail a page that takes longer (default: %(default)g)",
     )

@@ -1,4 +1,4 @@
-"""A job packed for guarded processes, and the answer unpacked."""
+"""A job pickled for guarded processes, and their replies unpickled."""
 
 import pickle
 import sys
@@ -13,44 +13,10 @@ import msgspec
 from pipeline.errors import PipelineError, UsageError
 from pipeline.job import guard
 from pipeline.job.batch import Batch, Crumb, Done, Work
+from pipeline.job.limits import Limits
 
-DEFAULT_PAGE_TIMEOUT = 30.0
 # pyarrow imports these wherever they are installed, which doubles a process's start.
 UNUSED_MODULES = ("numpy", "pandas")
-
-
-@dataclass(frozen=True)
-class Limits:
-    """What one page may take."""
-
-    page_timeout: float = DEFAULT_PAGE_TIMEOUT
-    memory: int | None = None
-    """Bytes for each process. None takes a share of the worker's or the machine's memory."""
-
-    @classmethod
-    def of(cls, page_timeout: float, memory: int | str | None) -> "Limits":
-        """Limits from what users write, such as `2GB`."""
-        if not isinstance(memory, str):
-            return cls(page_timeout, memory)
-        from dask.utils import parse_bytes
-
-        try:
-            size = parse_bytes(memory)
-        except ValueError:
-            raise UsageError(
-                f'The memory limit "{memory}" is not a size. Write it like 2GB.'
-            ) from None
-        return cls(page_timeout, size)
-
-    def __post_init__(self) -> None:
-        if not self.page_timeout > 0:
-            raise UsageError("The page timeout must be a number of seconds above 0, such as 30.")
-        if self.memory is not None and self.memory < 128 * 2**20:
-            raise UsageError("The memory limit must be at least 128 MiB. Write it like 2GB.")
-
-    def __str__(self) -> str:
-        """Stored with a page that passed a limit, which is tried again under other limits."""
-        return f"{self.page_timeout:g} s, {self.memory or 'default'} bytes"
 
 
 @dataclass(frozen=True)
@@ -66,11 +32,11 @@ class Call:
 
     @classmethod
     def of(cls, work: Work, limits: Limits, blocked: tuple[str, ...] = ()) -> "Call":
-        """Pack `work`, with the user's functions inside it."""
-        return cls(pack(_Decoding(work)), limits, blocked)
+        """Pickle `work`, with the user's functions inside it."""
+        return cls(pickle_job(_Decoding(work)), limits, blocked)
 
     def work(self) -> Work:
-        """A copy of the work that was packed."""
+        """A copy of the work that was pickled."""
         decoding: _Decoding = pickle.loads(self.job)
         return decoding.work
 
@@ -85,7 +51,7 @@ class Call:
         return self.pool.call(self.job, batch, self.limits.page_timeout, memory)
 
 
-def pack(job: Callable[[bytes, Crumb], Any]) -> bytes:
+def pickle_job(job: Callable[[bytes, Crumb], Any]) -> bytes:
     """A function for `guard.Pool.call`."""
     try:
         return bytes(cloudpickle.dumps(job))
@@ -96,7 +62,7 @@ def pack(job: Callable[[bytes, Crumb], Any]) -> bytes:
         ) from None
 
 
-def unpack(reply: bytes) -> Any:
+def unpickle_reply(reply: bytes) -> Any:
     """A child's result. An error that ends the run is raised here."""
     result = pickle.loads(reply)
     if isinstance(result, PipelineError):

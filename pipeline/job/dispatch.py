@@ -10,7 +10,8 @@ from pipeline.errors import RunError
 from pipeline.job import guard
 from pipeline.job.backlog import Backlog
 from pipeline.job.batch import RETRY_ALWAYS, Batch, Done, Mark
-from pipeline.job.calls import Limits, unpack
+from pipeline.job.calls import unpickle_reply
+from pipeline.job.limits import Limits
 from pipeline.job.runners import RETURNED, Runner
 from pipeline.sources.base import Input
 
@@ -59,7 +60,7 @@ def dispatch(backlog: Backlog, runner: Runner, limits: Limits) -> Iterator[tuple
                 deaths.record(batch, outcome)
             backlog.put_back(batch.inputs)
             continue
-        done: Done = unpack(outcome[1])
+        done: Done = unpickle_reply(outcome[1])
         if rest := batch.inputs[done.finished :]:
             backlog.put_back([msgspec.structs.replace(rest[0], cursor=done.cursor), *rest[1:]])
         yield done.result, sum(file.size for file in batch.inputs[: done.finished])

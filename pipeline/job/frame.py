@@ -15,9 +15,10 @@ from pipeline.dataset.frames import dask_meta, to_pandas
 from pipeline.dataset.tables import OWNER, Tables
 from pipeline.errors import UsageError
 from pipeline.job.bag import decode_inputs, read_pages
-from pipeline.job.calls import DEFAULT_PAGE_TIMEOUT, Call, Limits
+from pipeline.job.calls import Call
 from pipeline.job.cluster.relocation import Relocating
 from pipeline.job.inline import results_of
+from pipeline.job.limits import DEFAULT_PAGE_TIMEOUT, Limits
 from pipeline.job.pages import PageWork
 from pipeline.job.run import SpecLike, checked_spec, unused_modules
 from pipeline.sources.base import Input

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from pipeline.errors import UsageError
-from pipeline.job.calls import Call, Limits
+from pipeline.job.calls import Call
+from pipeline.job.limits import Limits
 from pipeline.job.runners import Runner, thread_runner
 from pipeline.sources.base import Listable
 
@@ -39,7 +40,7 @@ class Options:
     ) -> AbstractContextManager[Runner]:
         """Where the job's batches run. A cluster's nodes must prove that they see `source`."""
         if self.client is not None:
-            from pipeline.job.cluster_runner import cluster_runner
+            from pipeline.job.cluster.runner import cluster_runner
 
             return cluster_runner(call, source, self.client)
         # Dask hangs in a process that was forked from one that had used it.

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any
 from pipeline import display
 from pipeline.errors import UsageError
 from pipeline.job.batch import Batch, Crumb, Done
-from pipeline.job.calls import DEFAULT_PAGE_TIMEOUT, Call, Limits
+from pipeline.job.calls import Call
 from pipeline.job.inline import results_of
+from pipeline.job.limits import DEFAULT_PAGE_TIMEOUT, Limits
 from pipeline.job.pages import PageWork
 from pipeline.job.run import SpecLike, checked_spec, unused_modules
 from pipeline.job.sample import sample_inputs

@@ -11,7 +11,7 @@ from pipeline.dataset.store import Store
 from pipeline.dataset.writer import Writer
 from pipeline.errors import RunError
 from pipeline.job.batch import Crumb
-from pipeline.job.calls import pack, unpack
+from pipeline.job.calls import pickle_job, unpickle_reply
 from pipeline.job.guard import Pool
 from pipeline.job.options import count_workers
 
@@ -24,13 +24,13 @@ def stage_rewrites(
     rewrites: list[Rewrite], writer: Writer, pool: Pool, workers: int | None
 ) -> Iterator[tuple[Rewrite, Commit | None]]:
     """Each rewrite with its staged commit, or with None if nothing is left of the old ones."""
-    job = pack(partial(_stage, writer.store, writer.recipe))
+    job = pickle_job(partial(_stage, writer.store, writer.recipe))
 
     def stage(rewrite: Rewrite) -> tuple[Rewrite, Commit | None]:
         for _ in range(_ATTEMPTS):
             outcome = pool.call(job, pickle.dumps(rewrite), float("inf"), 0)
             if outcome[0] == "reply":
-                return rewrite, unpack(outcome[1])
+                return rewrite, unpickle_reply(outcome[1])
         raise RunError(f"The process that merges parts keeps dying ({outcome[1]}). Run again.")
 
     threads = ThreadPoolExecutor(min(count_workers(workers), _MAX_AT_ONCE))

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any
 from pipeline.dataset.state import Recipe
 from pipeline.dataset.store import open_store
 from pipeline.extraction.rows import Extractor
-from pipeline.job.calls import DEFAULT_PAGE_TIMEOUT, UNUSED_MODULES, Limits
+from pipeline.job.calls import UNUSED_MODULES
 from pipeline.job.engine import Job, execute
+from pipeline.job.limits import DEFAULT_PAGE_TIMEOUT, Limits
 from pipeline.job.options import Options
 from pipeline.job.pages import PageWork
 from pipeline.report import Report

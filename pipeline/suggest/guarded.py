@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from pipeline.errors import RunError, UsageError
 from pipeline.job import guard
 from pipeline.job.batch import Crumb
-from pipeline.job.calls import UNUSED_MODULES, pack, unpack
+from pipeline.job.calls import UNUSED_MODULES, pickle_job, unpickle_reply
 from pipeline.page import Page
 
 Result = TypeVar("Result")
@@ -28,12 +28,12 @@ class Guarded:
 
     def call(self, work: Callable[[list[Page], Visit], Result], pages: Sequence[Page]) -> Result:
         """`work` on `pages`, less those that sink the process. The first page has to stay."""
-        job, remaining = pack(partial(_visiting, work)), list(pages)
+        job, remaining = pickle_job(partial(_visiting, work)), list(pages)
         while True:
             argument, memory = pickle.dumps(remaining), guard.default_memory(1)
             cause, *rest = self._pool.call(job, argument, self._page_seconds, memory)
             if cause == "reply":
-                result: Result = unpack(rest[0])
+                result: Result = unpickle_reply(rest[0])
                 return result
             detail, index, _ = rest
             if index < 0:

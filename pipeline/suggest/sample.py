@@ -15,6 +15,7 @@ from pipeline.page import Page
 from pipeline.sources.base import Input, Source
 from pipeline.sources.globs import PathFilter
 from pipeline.sources.opening import open_source
+from pipeline.sources.sampling import SAMPLE_BYTES, sample_items
 
 DEFAULT_PAGES = 50
 # The trees of all sampled pages are in memory at once.
@@ -79,7 +80,8 @@ class Sampler:
     def _read(self, source: Source, inputs: list[Input], each: int | None) -> Iterator[Page]:
         with closing(source.read(list(filter(self._allows, inputs)))) as contents:
             for items in contents:
-                yield from islice((item for item in items if isinstance(item, Page)), each)
+                taken = sample_items(items, each, SAMPLE_BYTES // len(inputs)) if each else items
+                yield from (item for item in taken if isinstance(item, Page))
 
 
 def _mixed(pages: list[Page]) -> list[Page]:

@@ -13,7 +13,7 @@ from pipeline.dataset import layout
 from pipeline.errors import RunError
 from pipeline.job import guard
 from pipeline.job.batch import Batch
-from pipeline.job.calls import Call, pack, unpack
+from pipeline.job.calls import Call, pickle_job, unpickle_reply
 from pipeline.job.cluster import relocation, spot_check
 from pipeline.job.cluster.messages import NodeProblem, Reply, Request, explain
 from pipeline.job.cluster.node_side import NodeSide
@@ -39,7 +39,9 @@ class ClientSide:
         )
         self.store = work.store if isinstance(work, Staging) else None
         self._marker = f"{layout.STAGED}/{call.run}.token"
-        self._job = pack(NodeSide(call, self._root, None if self._root else source, self._marker))
+        self._job = pickle_job(
+            NodeSide(call, self._root, None if self._root else source, self._marker)
+        )
         self._one_at_a_time = asyncio.Lock()
         if self.store:
             self.store.create({self._marker: b""})
@@ -91,7 +93,7 @@ class ClientSide:
             raise ConnectionError(f"its Dask task failed with {error!r}") from None
         if outcome[0] != "reply":
             return tuple(outcome)
-        reply: Reply = unpack(outcome[1])
+        reply: Reply = unpickle_reply(outcome[1])
         if reply.problem:
             ours = await self._try_here(request.batch)
             if ours and ours.problem:
@@ -127,7 +129,7 @@ class ClientSide:
         outcome = await worker.ask(in_worker.call, self._name(worker), encoded)
         if outcome[0] != "reply":
             raise NodeProblem(f"its processes die ({outcome[1]}). Its error output says why.")
-        reply: Reply = unpack(outcome[1])
+        reply: Reply = unpickle_reply(outcome[1])
         if reply.problem:
             raise NodeProblem(reply.problem)
         return reply
@@ -163,4 +165,4 @@ class ClientSide:
 
         async with self._one_at_a_time:
             outcome = await asyncio.to_thread(attempt)
-        return unpack(outcome[1]) if outcome[0] == "reply" else None
+        return unpickle_reply(outcome[1]) if outcome[0] == "reply" else None
