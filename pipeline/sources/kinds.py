@@ -28,10 +28,10 @@ _ASSETS = frozenset({
 })  # fmt: skip
 # The folders of tools, and the snapshots and waste baskets of shares, which hold old pages.
 _JUNK_FOLDERS = frozenset({
-    "__MACOSX", "hts-cache", ".git", ".ipynb_checkpoints", "_pipeline", "_state",
+    "__MACOSX", "hts-cache", ".git", ".ipynb_checkpoints", "_pipeline",
     ".snapshot", ".snapshots", "~snapshot", "#snapshot", "@Recently-Snapshot", ".zfs", "@eaDir",
-    "#recycle", "@Recycle", ".recycle", "$RECYCLE.BIN", ".Trashes", ".Trash-1000",
-    "System Volume Information", "lost+found",
+    "#recycle", ".recycle", "$RECYCLE.BIN", ".Trashes", ".Trash-1000",
+    "System Volume Information",
 })  # fmt: skip
 _LEFTOVER_ENDINGS = (".orig", ".DS_Store", ".html~", ".htm~", ".html.bak", ".htm.bak")
 _LEFTOVERS = "leftovers of tools"

@@ -117,7 +117,7 @@ class Walk:
                 self._ignored["excluded"] += 1
 
     def _note_folder(self, folder: str, entry: _Entry) -> None:
-        if kinds.is_junk_folder(entry.name) or not self._wanted.enters(folder):
+        if _is_junk(entry) or not self._wanted.enters(folder):
             self._ignored["folders left out"] += 1
         elif _is_link(entry):
             heapq.heappush(self._links, folder)
@@ -180,6 +180,15 @@ def stamp_of(status: os.stat_result) -> int:
 
 def _real(root: str, folder: str = "") -> Path:
     return Path(os.path.realpath(system_path(root, folder)))
+
+
+def _is_junk(folder: _Entry) -> bool:
+    """A site may have a section of one of these names, so the name alone is not enough."""
+    if folder.name == "_state":
+        return os.path.exists(os.path.join(folder, "lock"))
+    if folder.name in ("lost+found", "@Recycle"):
+        return os.path.ismount(os.path.dirname(folder))
+    return kinds.is_junk_folder(folder.name)
 
 
 def _is_link(entry: _Entry) -> bool:

@@ -161,6 +161,17 @@ def test_old_copies_on_a_share_give_no_rows(tmp_path):
     ]
 
 
+def test_a_site_s_section_is_not_taken_for_a_tool_s_folder(tmp_path, monkeypatch):
+    pages = ["@Recycle/a.html", "by/_state/ohio.html", "lost+found/dog.html"]
+    (tmp_path / "m.zip").write_bytes(zip_of(files := dict.fromkeys(pages, product(1))))
+    mirror = write_files(tmp_path / "m", files)
+    assert run(tmp_path / "m.zip", mirror / "table")[1] == pages
+    found = Contents(mirror)
+    assert (found.paths, found.skipped) == (pages, {})
+    monkeypatch.setattr(os.path, "ismount", lambda path: os.path.samefile(path, mirror))
+    assert Contents(mirror).paths == ["by/_state/ohio.html"]
+
+
 def test_a_file_that_only_wraps_html_is_no_page(tmp_path):
     saved = "From: <Saved by Blink>\r\nMIME-Version: 1.0\r\n\r\n<html><p class=3D'price'>1"
     found = Contents(write_files(tmp_path, {"a.mhtml": saved, "mail.html": "From: Ann <p>Hello"}))
