@@ -93,6 +93,7 @@ def test_the_ways_in_which_pages_write(render, dest):
 def test_no_page_sees_what_another_has_stored(render, dest):
     page = written("""
         const seen = [localStorage.a, sessionStorage.a, document.cookie, name];
+        if (history.length > 2) seen.push('history');
         const store = () => localStorage.a = sessionStorage.a = name = document.cookie = 'a=1';
         store(); onpagehide = store;
         const opening = indexedDB.open('db');

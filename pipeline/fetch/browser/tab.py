@@ -80,6 +80,7 @@ class Tab:
         await self._window.goto("about:blank")
         origin = {"origin": urls.origin_of(url), "storageTypes": "all"}
         await self._devtools.send("Storage.clearDataForOrigin", origin)
+        await self._devtools.send("Page.resetNavigationHistory")
         await self._devtools.detach()
         await self._context.clear_cookies()
 
