@@ -78,6 +78,25 @@ def test_a_redirect_to_a_sign_in_page_fails_and_is_tried_next_time(serve, fetch,
     assert saved_paths(dest) == ["/", "/2", "/p/0"]
 
 
+@pytest.mark.parametrize(
+    ("status", "target", "is_saved"),
+    [
+        (301, "/tags/login/", True),
+        (302, "/docs/captcha/setup", True),
+        (301, "/login/index.php", False),
+        (302, "/account/login/", False),
+        (302, "/u/login/identifier?state=1", False),
+    ],
+)
+def test_a_page_about_signing_in_is_no_sign_in_page(serve, fetch, dest, status, target, is_saved):
+    moved = Answer("", status, {"Location": target})
+    site = serve({"/": listing([0]), "/p/0": moved, target: "<h1>Login"})
+    for _ in range(2):
+        assert bool(fetch(job_for(site, "/")).failures) != is_saved
+        assert (target in saved_paths(dest)) == is_saved
+    assert site.hits["/p/0"] == (1 if is_saved else 2)
+
+
 def test_many_links_to_one_notice_are_pointed_out_and_asked_for_again(serve, fetch):
     site = serve({"/": listing(range(6)), "/sorry": "<p>Back soon", "*": redirect("/sorry")})
     assert "6 links redirect to" in fetch(job_for(site, "/", next=None)).notes[0]

@@ -109,8 +109,38 @@ def test_without_a_count_the_end_is_found(serve, fetch, end, why):
 
 def test_an_empty_listing_ends_although_its_pages_differ(serve, fetch):
     site = serve({"*": lambda asked: f"<p>Nothing on page {number_in(asked)}"})
+    job = job_for(site, "/list?page={page}", next=None)
+    assert fetch(job | {"items": "li"}).listings[0].stopped == "page 2 has no items"
+    assert fetch(job).listings[0].stopped == "page 10 has no items"
+
+
+def test_the_first_link_to_follow_may_be_on_a_later_page(serve, fetch, dest):
+    sold_out = {f"/list?page={n}": f"<li>Sold out: lot {n}" for n in (1, 2, 3)}
+    site = serve(sold_out | {"/list?page=4": listing([0]), "/p/0": "<p>0", "*": listing([])})
     report = fetch(job_for(site, "/list?page={page}", next=None))
-    assert report.listings[0].stopped == "page 2 has no items"
+    assert (report.pages, report.listings[0].stopped) == (5, "page 5 has no items")
+
+
+def test_a_pager_that_always_offers_more_does_not_go_on_forever(serve, fetch, monkeypatch):
+    def page(asked):
+        number = number_in(asked)
+        shown = listing([number] if number < 5 else [], extra=f"<p class=n>{number + 2}")
+        return shown if number < 40 else Answer("", 404)
+
+    site = serve({f"/p/{n}": "<h1>Item" for n in range(5)} | {"*": page})
+    job = job_for(site, "/list?page={page}", next=None, pages=".n")
+    assert fetch(job | {"items": "li"}).listings[0].stopped == "page 5 has no items"
+    assert fetch(job).listings[0].stopped == "page 14 has no items"
+    monkeypatch.setattr(listings, "_ENDLESS_PAGES", 8)
+    assert fetch(job | {"follow": None}).listings[0].stopped == "it seems endless"
+
+
+def test_a_listing_that_is_nested_too_deeply_to_parse_fails_at_once(serve, fetch, dest):
+    deep, long = "<div><b>1</b>" * 30_000, "<ul>" + "<li><div>1</li>" * 30_000
+    site = serve({"/list?page=1": deep, "/list?page=2": long})
+    report = fetch(job_for(site, "/list?page={page}", next=None, pages=2))
+    assert "nested over 20,000 deep" in report.failures[f"{site.url}/list?page=1"]
+    assert saved_paths(dest) == ["/list?page=2"]
 
 
 def test_a_pager_that_shows_only_the_next_numbers_leads_to_the_end(serve, fetch):

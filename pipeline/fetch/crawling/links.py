@@ -15,6 +15,25 @@ from pipeline.sources.base import digest
 # "of 1,204" is one number, and the pager "1 2 3 100" is four.
 _NUMBER = re.compile(r"(?<!\d )\d{1,3}(?:[,.' ]\d{3}){1,2}(?!\d)|\d{1,9}")
 _DIGITS = re.compile(r"\d+")
+# The parser's time grows with the square of the depth, and nothing can interrupt it.
+MAX_DEPTH = 20_000
+_BLOCK_TAG = re.compile(
+    rb"<(?:div|ul|ol|dl|section|article|blockquote|center)[\s>]"
+    # An entry's end also ends what was left open inside it. JSON writes a slash as `\/`.
+    rb"|<\\?(/)(?:div|ul|ol|dl|section|article|blockquote|center|li|dd|td|tr)\b",
+    re.I,
+)
+
+
+def is_too_deep(page: Page) -> bool:
+    """Whether its blocks are nested over `MAX_DEPTH` deep, as far as the tags alone tell."""
+    if page.body.count(b"<") <= MAX_DEPTH:
+        return False
+    depth = 0
+    for tag in _BLOCK_TAG.finditer(page.body):
+        if (depth := max(depth - 1, 0) if tag[1] else depth + 1) > MAX_DEPTH:
+            return True
+    return False
 
 
 class ListingPage:

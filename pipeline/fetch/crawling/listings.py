@@ -15,6 +15,7 @@ from pipeline.sources.base import digest
 
 _GONE = (404, 410)
 _GONE_IN_A_ROW = 5
+_LINKLESS_IN_A_ROW = 10
 _ENDLESS_PAGES = 10_000
 # Pages that wait out a backoff hold a place in the backlog, but no connection.
 _BACKLOG_PER_CONNECTION = 8
@@ -96,6 +97,9 @@ class _Walk:
         self._is_numbered = job.is_numbered(start)
         self.listing = Listing(listings.access.public(job.page_url(start, 0)))
         self._count = job.pages if isinstance(job.pages, int) and self._is_numbered else 0
+        # What a pager adds to its first count may be a guess.
+        self._first_count = self._count
+        self._last_with_items = 0
         self._ahead: deque[tuple[str, asyncio.Task[Found]]] = deque()
         self._asked = 0
         self._gone = 0
@@ -133,6 +137,7 @@ class _Walk:
             return reason
         if self._is_numbered and isinstance(self._job.pages, str) and (number == 1 or self._count):
             self._read_count(page, self._job.pages)
+            self._first_count = self._first_count or self._count
         reason = (
             self._ask_by_number(number, found)
             if self._is_numbered
@@ -160,13 +165,22 @@ class _Walk:
         if not job.next and not self._is_numbered:
             return ""
         items = page.texts(job.items) if job.items else sorted(details)
-        is_open_ended = self._is_numbered and not self._count
-        if is_open_ended and (job.items or job.follow) and not items and number > 1:
+        if items:
+            self._last_with_items = number
+        elif self._ends_without_items(number):
             return f"page {number} has no items"
         earlier = self._seen_content.setdefault(
             digest(items) if items else page.fingerprint(), number
         )
         return f"page {number} repeats page {earlier}" if earlier != number else ""
+
+    def _ends_without_items(self, number: int) -> bool:
+        if not self._is_numbered or number <= max(self._first_count, 1):
+            return False
+        if self._job.items or (self._last_with_items and not self._count):
+            return True
+        # `follow` may pick only some of the entries, so a page without its links can be a real one.
+        return bool(self._job.follow) and number - self._last_with_items >= _LINKLESS_IN_A_ROW
 
     def _read_count(self, page: ListingPage, selector: str) -> None:
         # A pager may show only the next few numbers, so the count can grow from page to page.
@@ -210,7 +224,7 @@ class _Walk:
     def _limit_reached(self, number: int) -> str:
         if number == self._job.max_pages:
             return "max_pages is reached"
-        if number == _ENDLESS_PAGES and not self._job.max_pages and not self._count:
+        if number >= max(_ENDLESS_PAGES, self._first_count + 1) and not self._job.max_pages:
             self._listings.report.failures[self.listing.start] = (
                 f"the listing has no end after {number:,} pages. If it is that long, set "
                 "max_pages; if its last page repeats, give `items`"

@@ -8,14 +8,15 @@ from collections.abc import Awaitable, Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from itertools import count
 from typing import Literal, NamedTuple
+from urllib.parse import urlsplit
 
 from msgspec.structs import replace
 from w3lib.encoding import resolve_encoding
 
-from pipeline.fetch import urls
 from pipeline.fetch.crawling.client import Client
 from pipeline.fetch.crawling.connections import MAX_REDIRECTS, Reply, Request, describe_status
 from pipeline.fetch.crawling.job import FetchJob
+from pipeline.fetch.crawling.links import MAX_DEPTH, is_too_deep
 from pipeline.fetch.dest import records
 from pipeline.fetch.dest.records import Entry
 from pipeline.fetch.dest.store import Store
@@ -106,7 +107,7 @@ class Pages:
     async def find(self, url: str, role: Role) -> Found:
         """Follow `url` to a page, or to the reason why there is none. Nothing is saved."""
         found = await self._follow(url, role)
-        if found.redirects and _is_sign_in(found.url) and not _is_sign_in(url):
+        if _leads_to_sign_in(url, found.url, not all(found.redirects.values())):
             failure = Failure("a sign-in or captcha page; check the job's `headers` and `rate`")
             return found._replace(content=failure)
         return found
@@ -187,7 +188,8 @@ class Pages:
         if not entry or entry.kind != "redirect":
             return None
         is_suspect = self._temporary_targets[entry.detail] >= SUSPICIOUS_ARRIVALS
-        if is_suspect and entry.stamp == _TEMPORARY:
+        is_temporary = entry.stamp == _TEMPORARY
+        if (is_suspect and is_temporary) or _leads_to_sign_in(key, entry.detail, is_temporary):
             return None
         # A stored target lacks its credentials, so it is no URL to request.
         target = self._saved(entry.detail, role)
@@ -205,6 +207,8 @@ class Pages:
             is_permanent = reply.status in (301, 308)
             return Redirect(reply.location, is_permanent, "Set-Cookie" in reply.headers)
         page = _page_in(reply, url)
+        if isinstance(page, Page) and role != "detail" and is_too_deep(page):
+            return Failure(f"its elements are nested over {MAX_DEPTH:,} deep")
         if isinstance(page, Page) and self._renderer:
             page = await self._renderer(page, role != "detail")
         return page if isinstance(page, Failure) else Download(page, reply.status, reply.headers)
@@ -278,5 +282,10 @@ def _page_in(reply: Reply, url: str) -> Page | Failure:
     return Page(judged.body, "", url, label[1] if label and resolve_encoding(label[1]) else None)
 
 
-def _is_sign_in(url: str) -> bool:
-    return bool(_SIGN_IN.search(url.partition("?")[0], len(urls.origin_of(url))))
+def _leads_to_sign_in(url: str, target: str, is_temporary: bool) -> bool:
+    """Pages such as `/tags/login` and `/docs/captcha/setup` have the word too, and are real."""
+    asked, path = (urlsplit(each).path for each in (url, target))
+    if _SIGN_IN.search(asked) or not (word := _SIGN_IN.search(path)):
+        return False
+    # A gate's query tells it where to send the visitor back to.
+    return word.start() == 0 or (is_temporary and (word.end() == len(path) or "?" in target))
