@@ -147,8 +147,7 @@ class LogSource:
                 return _Log(path, "it is an archive; unpack it, or move it elsewhere")
             if not head.strip():
                 return _Log(path, left_out="empty")
-            # Truncating a log under a running server leaves a hole of NULs at its start.
-            sample = head.lstrip(b"\0") + b"\n" + (b"" if read else tail)
+            sample = head + b"\n" + (b"" if read else tail)
             has_time = re.compile(self.form.clock.regex.encode()).search
             is_named_so = "access" in path.rpartition("/")[2].lower() or name == self.location
             if not (is_named_so or has_time(sample)):
@@ -197,6 +196,10 @@ def _ignore_reason(name: str) -> str | None:
 
 def _read_head(read: Read) -> bytes:
     head = read(_HEAD_BYTES)
+    # Truncating a log under a running server leaves a hole of NULs at its start.
+    while head and head == bytes(len(head)):
+        head = read(_HEAD_BYTES)
+    head = head.lstrip(b"\0")
     try:
         while len(head) < _HEAD_BYTES and (piece := read(_HEAD_BYTES - len(head))):
             head += piece

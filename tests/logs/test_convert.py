@@ -91,6 +91,15 @@ def test_a_log_that_was_copied_and_truncated_is_read_afresh(logs, out):
     assert_same_as_a_clean_run(logs, out)
 
 
+def test_a_log_that_starts_with_a_hole_keeps_its_number(logs, out):
+    numbers = set()
+    for count, compress in ((200, bytes), (400, bytes), (400, gzip.compress)):
+        text = b"\0" * 200_000 + numbered(0, count)
+        assert convert(write_files(logs, {"shop.log": compress(text)}), out).rows == count
+        numbers |= {row["_log"] for row in content(out)[0]}
+    assert len(numbers) == 1
+
+
 @pytest.mark.parametrize("name", ["access.log.1.gz", "access.log-20231009.gz", "old/yesterday"])
 def test_a_log_that_is_compressed_under_any_name_has_not_vanished(logs, out, name):
     convert(write_files(logs, {"access.log": numbered(0, 500)}), out)
