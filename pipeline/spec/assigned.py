@@ -36,23 +36,17 @@ class _Source:
     constants: dict[str, object]
     computed: set[str]
     has_star_import: bool
-    lazy: set[str]
-    """Names that the module's own functions set."""
 
 
 _sources: dict[str, _Source] = {}
 
 
 def values(name: str, path: Path, keys: Iterable[str]) -> dict[str, object]:
-    """Those of the module's values under `keys` that a fresh import would not give it."""
-    if (module := sys.modules.get(name)) is None:
-        return {}
-    source = _sources.get(name)
-    if source is None or source.spec is not module.__spec__:
-        source = _sources[name] = _read(module, path)
-    live = vars(module)
-    found = {k: live[k] for k in sorted(live.keys() & keys) if _is_assigned(k, live[k], source)}
-    if found and modules.file_digest(path) != source.digest:
+    """Those of the module's values under `keys` that the program has set."""
+    changed = _changed(name, path, keys)
+    # Merely reading a defaultdict changes it.
+    found = {key: value for key, value in changed.items() if not isinstance(value, defaultdict)}
+    if found and _is_edited(name, path):
         raise SpecError(
             f"{path} was edited after its import, and {name}.{min(found)} now has two values. "
             f"Call importlib.reload({name}), and assign the values that you need again."
@@ -60,23 +54,47 @@ def values(name: str, path: Path, keys: Iterable[str]) -> dict[str, object]:
     return found
 
 
+def working_values(name: str, path: Path, keys: Iterable[str]) -> dict[str, object]:
+    """Caches, counters and the like, where workers can use them.
+
+    They are sent because the program may have filled them, as with a model that is otherwise loaded
+    on first use. A worker opens its own connections, and has no use for what older code made.
+    """
+    found = _changed(name, path, keys)
+    if found and _is_edited(name, path):
+        return {}
+    return {key: value for key, value in found.items() if _can_be_sent(value)}
+
+
 def note_fresh_import(name: str, path: Path) -> None:
     """What a module has done to itself so far, it also does on a worker."""
-    for key in values(name, path, dir(sys.modules[name])):
+    for key in _changed(name, path, dir(sys.modules[name])):
         _sources[name].computed.add(key)
+
+
+def _changed(name: str, path: Path, keys: Iterable[str]) -> dict[str, object]:
+    """The values under `keys` that differ from the file's."""
+    if (module := sys.modules.get(name)) is None:
+        return {}
+    source = _sources.get(name)
+    if source is None or source.spec is not module.__spec__:
+        source = _sources[name] = _read(module, path)
+    live = vars(module)
+    return {k: live[k] for k in sorted(live.keys() & keys) if _is_assigned(k, live[k], source)}
+
+
+def _is_edited(name: str, path: Path) -> bool:
+    return modules.file_digest(path) != _sources[name].digest
 
 
 def _is_assigned(key: str, value: object, source: _Source) -> bool:
     if key in source.computed or key.startswith("__") or isinstance(value, types.ModuleType):
         return False
-    if key in source.constants:
-        with suppress(TypeError, ValueError):  # Arrays have no single truth value.
-            if type(value) is type(source.constants[key]) and value == source.constants[key]:
-                return False
-    elif source.has_star_import:
-        return False
-    # A connection that the module opens on first use is opened again on each worker.
-    return key not in source.lazy or _can_be_sent(value)
+    if key not in source.constants:
+        return not source.has_star_import
+    with suppress(TypeError, ValueError):  # Arrays have no single truth value.
+        return type(value) is not type(source.constants[key]) or value != source.constants[key]
+    return True
 
 
 def _can_be_sent(value: object) -> bool:
@@ -122,12 +140,10 @@ def _read(module: types.ModuleType, path: Path) -> _Source:
                 with suppress(Exception):  # It uses some other name.
                     code = compile(ast.Expression(value), path, "eval")
                     constants[name] = eval(code, {"__builtins__": _BUILTINS, **constants})
-    nodes = list(ast.walk(tree))
     return _Source(
         module.__spec__,
         None if _was_edited_since_import(module, path) else modules.file_digest(path),
         constants,
         computed=times_set.keys() - constants.keys(),
-        has_star_import=any(isinstance(node, ast.alias) and node.name == "*" for node in nodes),
-        lazy={name for node in nodes if isinstance(node, ast.Global) for name in node.names},
+        has_star_import=any(isinstance(n, ast.alias) and n.name == "*" for n in ast.walk(tree)),
     )

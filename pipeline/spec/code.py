@@ -74,7 +74,7 @@ def module_state(functions: Iterable[Callable[..., Any]]) -> ModuleState:
     """The state of the modules that `functions` need, for `restore_modules` in another process."""
     reach = Reach(functions)
     digests = {name: modules.file_digest(path) for name, path in reach.modules.items()}
-    values = {name: dict(found) for name, found in reach.assigned.items()}
+    values = reach.values_to_send()
     changed = {id(value) for found in values.values() for value in found.values()}
     # `from rules import TABLE` gives a changed table a second name.
     for name in reach.modules.keys() & sys.modules.keys() if changed else ():

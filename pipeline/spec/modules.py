@@ -13,6 +13,12 @@ from pathlib import Path
 
 from pipeline.errors import SpecError
 
+# Those of dicts, lists and sets.
+_CHANGING_METHODS = {
+    "add", "append", "clear", "discard", "extend", "insert", "pop", "popitem", "remove", "reverse",
+    "setdefault", "sort", "update",
+}  # fmt: skip
+
 
 def own_file(name: str) -> Path | None:
     """The source file of a module of the user's. None for any other module."""
@@ -46,25 +52,51 @@ def imports(name: str, path: Path) -> Iterator[str]:
             yield from (f"{base}.{alias.name}" for alias in node.names)
 
 
-def names_reached(start: set[str], files: Iterable[Path]) -> set[str]:
-    """`start`, with every name that the definitions of those names mention, and so on."""
-    mentions: defaultdict[str, set[str]] = defaultdict(set)
-    waiting = list(start)
+def names_reached(start: set[str], files: Iterable[Path]) -> tuple[set[str], set[str]]:
+    """`start`, with every name that the definitions of those names mention, and so on.
+
+    Second come the names whose values that code changes.
+    """
+    definitions: defaultdict[str, list[ast.stmt]] = defaultdict(list)
+    waiting: list[ast.stmt] = []
     for statement in (statement for path in files for statement in syntax(path).body):
         match statement:
             case ast.FunctionDef(name, decorator_list=[]) | ast.ClassDef(name, decorator_list=[]):
-                mentions[name].update(_names_in(statement))
-            case ast.Assign(targets=[ast.Name(name)]):
-                mentions[name].update(_names_in(statement))
+                definitions[name].append(statement)
+            case ast.Assign([ast.Name(name)], value) if not isinstance(value, ast.Call):
+                definitions[name].append(statement)
             case ast.If(test=ast.Compare(left=ast.Name("__name__"))):
                 pass
-            case _:  # It may register a function anywhere.
-                waiting += _names_in(statement)
-    reached = set()
+            case _:  # It may register a function or fill a table anywhere.
+                waiting.append(statement)
+    reached, changed = set(start), set[str]()
+    waiting += (statement for name in start for statement in definitions.pop(name, ()))
     while waiting:
-        reached.add(name := waiting.pop())
-        waiting += mentions.pop(name, ())
-    return reached
+        changed.update(_names_changed(statement := waiting.pop()))
+        for name in _names_in(statement):
+            reached.add(name)
+            waiting += definitions.pop(name, ())
+    return reached, changed
+
+
+def _names_changed(statement: ast.stmt) -> Iterator[str]:
+    for node in ast.walk(statement):
+        match node:
+            case ast.Global(names):
+                yield from names
+            case ast.Subscript(ctx=ast.Store() | ast.Del()) | ast.Attribute(ctx=ast.Store()):
+                yield from _owner(node)
+            case ast.Attribute(value, method) if method in _CHANGING_METHODS:
+                yield from _owner(value)
+
+
+def _owner(node: ast.expr) -> Iterator[str]:
+    """`CACHE` for `CACHE[a][b]` and for `rules.CACHE[a]`."""
+    match node:
+        case ast.Subscript(value):
+            yield from _owner(value)
+        case ast.Name(name) | ast.Attribute(ast.Name(), name):
+            yield name
 
 
 def _names_in(statement: ast.stmt) -> Iterator[str]:

@@ -29,7 +29,7 @@ class Reach:
         self.modules: dict[str, Path] = {}
         """The user's own, by name."""
         self.assigned: dict[str, dict[str, object]] = {}
-        """By module: the values that this process has given it since its import."""
+        """By module: the values that the program, and not the functions, has given it."""
         self._names: set[str] = set()
         self._seen: dict[int, tuple[object, str]] = {}  # Holding a value keeps its id in use.
         self.digest = self._digest(list(functions))
@@ -38,12 +38,22 @@ class Reach:
             self.assigned = found
             self.digest += self._digest(found)  # Which may lead to further names and modules.
 
+    def values_to_send(self) -> dict[str, dict[str, object]]:
+        """By module: the assigned values, and those that the functions keep up themselves."""
+        used, _ = modules.names_reached(self._names, self.modules.values())
+        found = {}
+        for name, path in self.modules.items():
+            given = self.assigned.get(name, {})
+            if values := given | assigned.working_values(name, path, used - given.keys()):
+                found[name] = values
+        return found
+
     def _find_assigned(self) -> dict[str, dict[str, object]]:
-        used = modules.names_reached(self._names, self.modules.values())
+        used, changed = modules.names_reached(self._names, self.modules.values())
         return {
             name: values
             for name, path in sorted(self.modules.items())
-            if (values := assigned.values(name, path, used))
+            if (values := assigned.values(name, path, used - changed))
         }
 
     def _digest(self, value: object) -> str:
@@ -97,14 +107,14 @@ class Reach:
     def _definition(self, value: Any) -> Iterator[object]:
         yield value.__qualname__
         self._names.add(value.__qualname__.partition(".")[0])
+        if _is_importable(value) and self._add_module(value.__module__):
+            return
         if isinstance(value, types.FunctionType):
             yield [value.__defaults__, value.__kwdefaults__]
             for cell in value.__closure__ or ():
                 with contextlib.suppress(ValueError):  # Not assigned yet.
                     yield cell.cell_contents
         if modules.is_installed(value.__module__):
-            return
-        if _is_importable(value) and self._add_module(value.__module__):
             return
         if isinstance(value, type):
             yield value.__bases__

@@ -3,6 +3,7 @@ import os
 import subprocess
 import sys
 
+import cloudpickle
 import pytest
 
 import pipeline
@@ -156,6 +157,51 @@ def test_what_a_module_computes_for_itself_is_no_change(load, tmp_path):
     script = "import pipeline; print(pipeline.Spec.load(__file__[:-2] + 'yaml').fingerprint())"
     files = {"timed.py": timed, "job.yaml": "fields: {v: {function: 'timed:f'}}", "job.py": script}
     assert fingerprint(tmp_path, files) == fingerprint(tmp_path, files)
+
+
+KEEPERS = {
+    "cache": "C = {}\ndef f(p):\n C[p is None] = 1\n return ANSWER",
+    "nested": "C = {'seen': []}\ndef f(p):\n C['seen'].append(1)\n return ANSWER",
+    "counter": "N = 0\ndef count():\n global N\n N += 1\ndef f(p): return count() or ANSWER",
+    "model": "M = None\ndef f(p):\n global M\n M = M or {'w': ANSWER}\n return M['w']",
+    "lock": "import threading\nC = {}\ndef f(p): C.setdefault(1, threading.Lock())",
+    "lookup": "from collections import *\nC = defaultdict(int)\ndef f(p): return C[1] + ANSWER",
+    "default": "def f(p, cache={}): return cache.setdefault(1, ANSWER)",
+    "closure": (
+        "import functools\ndef memo(g):\n c = {}\n"
+        " return functools.wraps(g)(lambda p: c.setdefault(1, g(p)))\n"
+        "@memo\ndef f(p): return ANSWER"
+    ),
+    "logger": "import logging\nL = logging.getLogger('x')\ndef f(p): return L.info('') or ANSWER",
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("text", KEEPERS.values(), ids=KEEPERS)
+def test_trying_a_function_out_is_no_change(load, text):
+    keeper = load("keeper", text.replace("ANSWER", "1"))
+    before = code.describe(keeper.f)
+    keeper.f(None)
+    assert code.describe(keeper.f) == before
+    assert cloudpickle.dumps(code.module_state([keeper.f]))
+
+
+def test_a_lazy_value_reaches_the_workers_until_its_module_is_edited(load, tmp_path, shop):
+    keeper = load("keeper", KEEPERS["model"].replace("ANSWER", "1"))
+    keeper.M = {"w": 5}
+    assert value_of(keeper.f, shop) == "5"
+    write_files(tmp_path, {"keeper.py": KEEPERS["model"].replace("ANSWER", "22")})
+    assert value_of(keeper.f, shop) == "22"
+
+
+@pytest.mark.parametrize("fill", ["T['a'] = 1", "def fill(): T.update(a=1)\ndone = fill()"])
+def test_a_script_resumes_what_the_command_began(tmp_path, fill):
+    script = "import pipeline; print(pipeline.Spec.load(__file__[:-2] + 'yaml').fingerprint())"
+    files = {
+        "table.py": f"T = {{}}\n{fill}\ndef f(page): return T",
+        "job.yaml": "fields: {v: {function: 'table:f'}}",
+    }
+    by_name = fingerprint(tmp_path, files | {"job.py": script})
+    assert fingerprint(tmp_path, {"job.py": f"import table; {script}"}) == by_name
 
 
 def test_a_module_s_side_effects_are_not_repeated_in_this_process(load, tmp_path):
