@@ -27,7 +27,7 @@ _ANY_MARK = "[\ufdd0-\ufdd2]"
 _TOUCHING_DIGITS = re.compile(r"\d ?\d")
 # Digits on both sides of an edge. Only raised ones may stand off by a space.
 _SEAM = re.compile(
-    rf"(?<![\d.,])(?P<left>\d[\d.,]*+)(?<=\d)"
+    rf"(?<![\d.,])(?P<left>[\d.,]++)(?<=\d)"
     rf"(?P<edges>{_ANY_MARK}++|{_EDGE}*+ {_EDGE}*+{_RAISED}{_EDGE}*+)(?=(?P<right>\d[\d.,]*))"
 )
 
@@ -83,7 +83,8 @@ def number_text(engine: Engine, is_price: bool, node: RawNode) -> str:
         if is_price and len(right) == 2 and _STRUCK not in edges:
             return left + ("," if "." in left else ".")
         # Some shops give each digit, or each group of three, an element of its own.
-        is_part = len(left) == len(right) == 1 or (len(left) < 3 and re.match(r"\d{3}\b", right))
+        width = len(left.lstrip(".,"))
+        is_part = width == len(right) == 1 or (width < 3 and re.match(r"\d{3}\b", right))
         return left if not edges.strip(_EDGE) and (is_part or not is_price) else f"{left} | "
 
     return collapse(re.sub(_ANY_MARK, "", _SEAM.sub(joined, visible_text(node, marked))))

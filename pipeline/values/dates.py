@@ -116,7 +116,7 @@ def _by_format(text: str, format: str, stated: str | None, around: Surroundings)
                 text = f"{text[: name.start()]}<{figure}>{rest}"
                 format = re.sub(rf"{directives}\.?", f"<{number}>", format)
     moment = datetime.strptime(text, plain(format))
-    says_utc = moment.tzinfo is None and re.search(r"(?<![A-Y])(Z|UTC|GMT)\b", format)
+    says_utc = moment.tzinfo is None and re.search(r"(?<![A-Y])(Z|UTC|GMT)\b(?! ?[-+])", format)
     return moment.replace(tzinfo=UTC) if says_utc else moment
 
 

@@ -18,7 +18,8 @@ _MAX_SIGN = 7
 _SIGNS = {
     sign: code
     for code, signs in {
-        "EUR": "€ euro euros", "GBP": "£", "USD": "us$ u$s $us", "CAD": "ca$ c$ can$ cdn$ $ca",
+        "EUR": "€ euro euros", "GBP": "£ gb£ uk£",
+        "USD": "us$ u$s $us", "CAD": "ca$ c$ can$ cdn$ $ca",
         "AUD": "a$ au$ $au", "NZD": "nz$", "HKD": "hk$", "SGD": "s$ sg$", "MXN": "mx$ mex$",
         "BRL": "r$", "DOP": "rd$", "ARS": "ar$", "COP": "col$", "TTD": "tt$", "JMD": "j$",
         "TWD": "nt$", "JPY": "円 jp¥", "CNY": "cn¥ rmb", "KRW": "₩ 원", "INR": "₹", "ILS": "₪",
@@ -79,7 +80,8 @@ THOUSANDS = re.compile(r"(?!0)\d{1,3}[.,]\d{3}")
 _PERCENTAGE = re.compile(r"(?:(?<!\d)[-+] ?)?(?<![\d.,])\d[\d.,]* ?%")
 # What makes the number before it thousands, millions or cents. `c/u` and `w/` are other words.
 SCALED = re.compile(
-    r" ?(?:[万萬億亿千百만억천¢¼½¾]|(?:[kmbtl]|[cpw](?!/)|mm|bn|mn|mio|mrd|mln|mld|mil\w*"
+    r" ?(?:[万萬億亿千百만억천¢¼½¾]|(?:[kmbl]|t(?!-)|[cpw](?!/)|mm|bn|mn|mio|mrd|mln|mld"
+    r"|mil+[aeij]?|mil+(?:[hijy]+[aáãoóõu]|[oó]n)\w*"
     r"|(?:b|tr)il+[ij]\w+|thousand|tsd|tis|tys|bin|lakhs?|lacs?|cr|crores?|тыс|тис|млн|млрд|juta|jt"
     rf"|rb|ribu|triệu|tr|tỷ|cents?|ct)(?!{_LETTER}))",
     re.I,

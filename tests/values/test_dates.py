@@ -94,6 +94,7 @@ def test_a_format_overrules_the_locale():
         ("4 марта 2021, 18:30 мск", {"timezone": "UTC", "locale": "ru"}),
         ("4 mars 2021, cet après-midi, et à 15:30", {"timezone": "UTC", "locale": "fr"}),
         ("4/3/2021 15:30 GMT", {"timezone": "Asia/Tokyo", "format": "%d/%m/%Y %H:%M GMT"}),
+        ("5/3/2021 0:30 GMT+9", {"timezone": "Asia/Tokyo", "format": "%d/%m/%Y %H:%M GMT+9"}),
         ("1614871800", {"format": "unix"}),
         ("1614871800000", {"format": "unix_ms"}),
         ("04|03|2021 16:30 +0100", {"format": "%d|%m|%Y %H:%M %z"}),

@@ -32,11 +32,22 @@ def test_a_price_with_one_reading_is_the_same_in_any_language(lang):
         "Was $20 Now $15", "10-20 €", "Call us", "20% off", "Only 3 left", "$1.2M", "1,5 Mio. €",
         "99¢", "12万円", "($5.00)", "5,00-", "$19 99", "1,23,4", "1.2.3", "2 for $5", "$0.00001",
         "9" * 15, "1 " * 2000, "ALL", "$20$15", "MRP:-₹500", "-,99 €", "$5 trillion", "₹1.5 L",
-        "€ 1,5 miljoen", "$5MM", "$5½", "Top 10", "Rp 150.000",
+        "€ 1,5 miljoen", "$5MM", "$5½", "Top 10", "Rp 150.000", "€2 milioni", "R$ 2 milhões",
+        "$2 millones", "€2 Milliarden", "€20 mila", "₺2 milyon", "€2 milj.",
     ],
 )  # fmt: skip
 def test_what_is_not_one_price_is_a_problem(text):
     assert is_problem(read(text, "price", "en"))
+
+
+@pytest.mark.parametrize("word", ["Milk", "mild", "Military", "Milano", "T-shirt"])
+def test_a_word_that_only_starts_like_a_multiple_is_none(word):
+    assert read(f"$5 {word}", "price") == 5
+
+
+@pytest.mark.parametrize("text", ["£12", "UK£12", "GB£12"])
+def test_the_pound_may_name_its_country(text):
+    assert read(text, "currency") == "GBP"
 
 
 def test_a_label_before_a_price_changes_nothing():
@@ -70,6 +81,8 @@ def test_regex_picks_one_of_two_prices():
         ("<b>19</b>99 €", "19.99"),
         ("$19 <sup>99</sup>", "19.99"),
         ("$<i>1</i><i>299</i>", "1299"),
+        ("$<i>1</i><i>,299</i><sup>00</sup>", "1299"),
+        ("Rs.500<sup>50</sup>", "500.5"),
         ("$<i>1</i><i>2</i><i>9</i>", "129"),
     ],
 )
@@ -86,6 +99,8 @@ def test_cents_in_an_element_of_their_own_are_cents(selector, markup, amount):
         ("<s>120</s>99 €", "price"),
         ("<b>499</b><b>399</b>", "price"),
         ("$199<sup>1</sup>", "price"),
+        ("$19<b>.99</b><sup>1</sup>", "price"),
+        ("<s>Rs.500</s>400", "price"),
         ("$19.99<b>15</b>", "price"),
         ("10<sup>3</sup>", "int"),
         ("19<sup>99</sup>", "decimal"),
