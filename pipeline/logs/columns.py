@@ -28,6 +28,8 @@ _TYPES = {
 _MAX_DIGITS = {pa.int16(): 3, pa.int32(): 5, pa.int64(): 18}
 # Other escapes stand for bytes that may not be text, and stay as they were logged.
 _ESCAPES = re.compile(rb'\\(?:(["\\])|x(22|5[cC]))')
+# In a format that logs method, target and protocol one by one.
+_NO_REQUEST = b"- - -"
 _PROTOCOL_WIDTHS = (len(" HTTP/1.1"), len(" HTTP/2"))
 # Zones change their offset only at these moments.
 _QUARTER = 15 * MINUTE
@@ -98,6 +100,8 @@ class Columns:
         if (request := self._requests.field("request")) is None:
             return {}
         text, (start, end) = self._text, request
+        is_absent = (end - start == len(_NO_REQUEST)) & text.has(_NO_REQUEST, request)
+        end = np.where(is_absent, start, end)
         gap = text.find(b" ", Spans(start, end))
         words = pc.dictionary_encode(text.cut(Spans(start, gap)), null_encoding="encode")
         is_word = pc.match_substring_regex(words.dictionary, "^[A-Za-z][A-Za-z_-]*$")

@@ -161,6 +161,11 @@ def test_rows_depend_on_neither_blocks_nor_ranges_nor_compression(
             '::1 54560 443 [10/Oct/2023:13:55:36 -0700] "GET / HTTP/1.1" 200',
             {"client": "::1", "remote_port": 54560, "port": 443, "status": 200},
         ),
+        (
+            '[$time_local] "$request_method $request_uri $server_protocol" $status',
+            '[10/Oct/2023:13:55:36 -0700] "- - -" 400',
+            {"method": None, "target": None, "protocol": None, "status": 400},
+        ),
         ("%{begin:sec}t %{end:sec}t", "1696971336 1696971337", {"time_2": "1696971337"}),
         ("$msec|$host|$status", "1696971336.000|a.example|200", {"vhost": "a.example"}),
     ],
