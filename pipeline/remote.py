@@ -164,6 +164,20 @@ def _s3(url: str, **options: Any) -> tuple[Any, str]:
 def _sftp(url: str, **options: Any) -> tuple[Any, str]:
     import fsspec
 
+    paramiko = import_module("paramiko")
+
+    class KnownHostsOnly(paramiko.MissingHostKeyPolicy):  # type: ignore[misc,name-defined]
+        def missing_host_key(self, client: Any, host: str, key: Any) -> None:
+            """fsspec never loads the known hosts, and would send the password to any server."""
+            file = os.path.expanduser("~/.ssh/known_hosts")
+            if not (os.path.exists(file) and paramiko.HostKeys(file).check(host, key)):
+                raise UsageError(
+                    f"{host} has the key {key.fingerprint}, which {file} does not list for it. "
+                    "Connect once with ssh from each machine, and confirm the key."
+                )
+
+    if "host_key_policy" not in fsspec.config.conf.get("sftp", {}):
+        options["host_key_policy"] = KnownHostsOnly()
     filesystem, path = fsspec.url_to_fs(url, timeout=SFTP_SECONDS, **options)
     filesystem.ftp.get_channel().settimeout(SFTP_SECONDS)  # Or a silent server is awaited forever.
     return filesystem, path

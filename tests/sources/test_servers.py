@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 from contextlib import contextmanager
+from pathlib import Path
 from urllib.parse import quote
 
 import fsspec
@@ -24,17 +25,21 @@ pytestmark = posix_only
 USER, PASSWORD = getpass.getuser(), "p@ss/w"
 SFTP_SERVER = """
 import asyncio, sys, asyncssh
-port, folder, password = sys.argv[1:]
+port, folder, password, key = sys.argv[1:]
 
 class Server(asyncssh.SSHServer):
     def password_auth_supported(self): return True
     def validate_password(self, user, given): return given == password
 
+class Files(asyncssh.SFTPServer):
+    # fsspec sends //out, by which some versions of asyncssh leave their root.
+    def map_path(self, path): return super().map_path(b"/" + path.lstrip(b"/"))
+
 async def main():
     await asyncssh.listen(
         "127.0.0.1", int(port), server_factory=Server,
-        server_host_keys=[asyncssh.generate_private_key("ssh-ed25519")],
-        sftp_factory=lambda channel: asyncssh.SFTPServer(channel, chroot=folder),
+        server_host_keys=[key],
+        sftp_factory=lambda channel: Files(channel, chroot=folder),
     )
     await asyncio.Event().wait()
 
@@ -82,14 +87,18 @@ def ftp(tmp_path):
 
 
 @pytest.fixture
-def sftp(tmp_path, monkeypatch):
-    pytest.importorskip("asyncssh")
+def sftp(tmp_path, tmp_path_factory, monkeypatch):
+    key = pytest.importorskip("asyncssh").generate_private_key("ssh-ed25519")
     pytest.importorskip("paramiko")
     # The user's own keys stay out of it, here and in the workers.
     monkeypatch.setenv("FSSPEC_SFTP", '{"allow_agent": false, "look_for_keys": false}')
     monkeypatch.setitem(fsspec.config.conf, "sftp", {"allow_agent": False, "look_for_keys": False})
-    port = free_port()
-    with serving("sftp", port, sys.executable, "-c", SFTP_SERVER, port, tmp_path, PASSWORD) as url:
+    port, home = free_port(), tmp_path_factory.mktemp("home")
+    monkeypatch.setenv("HOME", str(home))
+    known = f"[127.0.0.1]:{port} {key.export_public_key().decode()}"
+    write_files(home, {".ssh/known_hosts": known, "key": key.export_private_key()})
+    server = [sys.executable, "-c", SFTP_SERVER, port, tmp_path, PASSWORD, home / "key"]
+    with serving("sftp", port, *server) as url:
         yield url
 
 
@@ -126,6 +135,16 @@ def test_a_wrong_password_with_a_slash_is_not_shown(ftp, shop):
     with pytest.raises(pipeline.UsageError, match="Authentication failed") as refusal:
         Contents(f"{typed}/{shop.name}")
     assert "hunter2" not in str(refusal.value)
+
+
+@pytest.mark.parametrize("is_listed", [False, True], ids=["unknown", "another key"])
+def test_an_sftp_server_must_have_its_known_key(sftp, shop, is_listed):
+    known = Path.home() / ".ssh" / "known_hosts"
+    other = pytest.importorskip("asyncssh").generate_private_key("ssh-ed25519")
+    line = f"{known.read_text().split()[0]} {other.export_public_key().decode()}"
+    known.write_text(line if is_listed else "")
+    with pytest.raises(pipeline.UsageError, match="known_hosts"):
+        Contents(f"{sftp}/{shop.name}")
 
 
 def test_a_link_on_an_sftp_server_changes_with_its_page(sftp, tmp_path):
