@@ -41,11 +41,12 @@ def dispatch(backlog: Backlog, runner: Runner, limits: Limits) -> Iterator[tuple
     deaths, flying = _Deaths(limits), 0
     while not backlog.is_exhausted or flying:
         slots = runner.slots()
+        largest, seconds = _batch_limits(slots)
         batches: list[Batch] = []
         while backlog.weight and flying < _BATCHES_PER_SLOT * slots:
-            size, seconds = _next_size(backlog, slots)
-            if backlog.is_filling and backlog.weight < size and flying >= slots:
-                break
+            size = min(_fair_share(backlog, slots), largest)
+            if backlog.is_filling and size < largest and flying >= slots:
+                break  # No slot is idle, so a full batch can be waited for.
             inputs = backlog.take(size)
             batches.append(Batch(inputs, seconds, deaths.marks(inputs)))
             flying += 1
@@ -66,15 +67,17 @@ def dispatch(backlog: Backlog, runner: Runner, limits: Limits) -> Iterator[tuple
         yield done.result, sum(file.size for file in batch.inputs[: done.finished])
 
 
-def _next_size(backlog: Backlog, slots: int) -> tuple[int, float]:
-    """Batches shrink towards the end, so that all workers finish together."""
+def _batch_limits(slots: int) -> tuple[int, float]:
+    """The most bytes and seconds that a batch may take."""
     scale = max(1, slots // _SLOTS_PER_BATCH_SIZE)
     seconds = min(_BATCH_SECONDS[0] * scale, _BATCH_SECONDS[1])
-    largest = _BATCH_BYTES * min(scale, _BATCH_SECONDS[1])
-    if backlog.is_filling:
-        return largest, seconds
+    return _BATCH_BYTES * min(scale, _BATCH_SECONDS[1]), seconds
+
+
+def _fair_share(backlog: Backlog, slots: int) -> int:
+    """Batches shrink with the backlog, so that all workers finish together."""
     smallest = min(_SMALLEST_BATCH_BYTES, backlog.total_weight // (2 * slots) + 1)
-    return min(max(backlog.weight // (2 * slots), smallest), largest), seconds
+    return max(backlog.weight // (2 * slots), smallest)
 
 
 class _Deaths:

@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import sys
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
@@ -14,6 +15,8 @@ from pipeline.sources.base import Listable
 
 if TYPE_CHECKING:
     from distributed import Client
+
+_FEW_CORES = 4
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,6 +57,9 @@ class Options:
 def count_workers(workers: int | None) -> int:
     """The number asked for, or else one for each core that this process may use."""
     if workers is None:
+        # Among few cores a process too many does no harm, and is not worth loading Dask for.
+        if sys.platform == "linux" and (cores := len(os.sched_getaffinity(0))) <= _FEW_CORES:
+            return cores
         from dask.system import cpu_count  # It knows a container's quota.
 
         return int(cpu_count())
