@@ -182,8 +182,8 @@ class Pool:
         self._reaper: threading.Timer | None = None
 
     def warm(self, count: int) -> None:
-        """Start children now, so that they load while the caller does something else."""
-        for _ in range(count):
+        """Have `count` children ready, which load while the caller does something else."""
+        for _ in range(count - len(self._idle)):
             self._release(_Child(*self._settings))
 
     def call(self, job: bytes, argument: bytes, timeout: float, memory: int) -> Outcome:

@@ -68,8 +68,10 @@ def count_logs(
             ranges += sum(bool(each.where) for each in inputs)
         # More processes than ranges would only cost their start.
         if client is None:
-            is_tiny = ranges == 1 and workers is None
-            options = replace(options, workers=1 if is_tiny else min(options.local_workers, ranges))
+            is_tiny = ranges <= 1 and workers is None
+            options = replace(
+                options, workers=1 if is_tiny else min(options.local_workers, ranges or 1)
+            )
             pool.warm(options.local_workers)
         with (
             progress_view(progress) as view,
