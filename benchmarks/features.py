@@ -22,7 +22,7 @@ from pathlib import Path
 import corpus
 import library
 from cluster import cluster
-from harness import PIPELINE, Program, scratch, time_once
+from harness import PIPELINE, Program, scratch, settle, time_once
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "kit"))
 from databases import free_port, postgres_programs, query, running_postgres
@@ -188,6 +188,7 @@ def measure(count: int, only: str) -> dict[str, dict[str, float]]:
         run = [*PIPELINE, "run", "mirror", "out", "--spec", "spec.yaml", "--json"]
         report = json.loads(subprocess.run(run, capture_output=True, check=True).stdout)
         assert set(report["filled"].values()) == {count * library.COPIES}, report
+        settle()
         groups = (local_features, cluster_features, fetch_features, database_features, web_features)
         for name, timers in (each for group in groups for each in group()):
             if only.lower() in name.lower():

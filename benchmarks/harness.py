@@ -48,10 +48,15 @@ def time_once(program: Program) -> float:
     return seconds
 
 
+def settle() -> None:
+    """Write back the inputs now, or that would slow whichever program comes first."""
+    if hasattr(os, "sync"):
+        os.sync()
+
+
 def race(programs: Mapping[str, Program], rounds: int = 3) -> dict[str, float]:
     """Each program's best time. They take turns, so that noise falls on all alike."""
-    if hasattr(os, "sync"):
-        os.sync()  # Or writing back the input would slow whichever program comes first.
+    settle()
     best = dict.fromkeys(programs, float("inf"))
     for _ in range(rounds):
         for name, program in programs.items():
