@@ -25,7 +25,8 @@ from cluster import cluster
 from harness import PIPELINE, Program, scratch, settle, time_once
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "kit"))
-from databases import free_port, postgres_programs, query, running_postgres
+from databases import postgres_programs, query, running_postgres
+from support import free_port
 
 COMMAND, PYTHON, NOTEBOOK, WEB = INTERFACES = ("Command", "Python", "Notebook", "Web page")
 GROWTH = 10

@@ -2,7 +2,6 @@
 
 import json
 import os
-import socket
 import subprocess
 import sys
 import sysconfig
@@ -13,7 +12,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from support import COMMAND, wait_until, write_files
+from support import COMMAND, free_port, wait_until, write_files
 
 # The function notes which process of which node it runs in, and waits while that node is held.
 PACED = """
@@ -90,7 +89,7 @@ class PlainCluster:
 
     def __init__(self, processes, environments):
         self._processes, self._environments = processes, environments
-        port = unused_port()
+        port = free_port()
         self.address = f"tcp://127.0.0.1:{port}"
         self.scheduler = self._dask("scheduler", "--port", port)
         wait_until(lambda: "Scheduler at" in self.scheduler.said())
@@ -105,16 +104,6 @@ class PlainCluster:
         command = [self._environments(without), "-m", "dask", *arguments]
         command += ["--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0"]
         return self._processes.start(*inside, *command, PYTHONPATH=PYTHONPATH, **variables)
-
-
-def unused_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]
-
-
-@pytest.fixture
-def free_port():
-    return unused_port()
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ import pytest
 import pipeline
 from pipeline.cluster import config, in_worker, watch
 from pipeline.cluster.workers import list_workers
-from support import SHOP_SPEC, cli_json, is_gone, stored_rows, wait_until
+from support import SHOP_SPEC, cli_json, free_port, is_gone, stored_rows, wait_until
 
 
 def numbers(out):
@@ -70,10 +70,8 @@ def test_ctrl_c_ends_the_processes_on_the_workers(plain, processes, paced, shop,
     assert worker.poll() is None
 
 
-def test_workers_outlast_their_scheduler_and_the_run_resumes(
-    processes, paced, tmp_path, free_port, shop, out
-):
-    folder = config.create(tmp_path / "office", "127.0.0.1", free_port).folder
+def test_workers_outlast_their_scheduler_and_the_run_resumes(processes, paced, tmp_path, shop, out):
+    folder = config.create(tmp_path / "office", "127.0.0.1", free_port()).folder
     worker = processes.pipeline("cluster", "worker", folder, "--workers", 1, NODE="pc")
     wait_until(lambda: "Waiting for the scheduler" in worker.said())
     scheduler = processes.pipeline("cluster", "scheduler", folder)
@@ -99,8 +97,8 @@ def test_workers_outlast_their_scheduler_and_the_run_resumes(
     wait_until(lambda: all(map(is_gone, family)))
 
 
-def test_ctrl_c_stops_a_busy_worker_in_silence(processes, paced, tmp_path, free_port, shop, out):
-    folder = config.create(tmp_path / "office", "127.0.0.1", free_port).folder
+def test_ctrl_c_stops_a_busy_worker_in_silence(processes, paced, tmp_path, shop, out):
+    folder = config.create(tmp_path / "office", "127.0.0.1", free_port()).folder
     scheduler = processes.pipeline("cluster", "scheduler", folder)
     wait_until(lambda: "Scheduler at" in scheduler.said())
     worker = processes.pipeline("cluster", "worker", folder, "--workers", 1, NODE="pc")

@@ -10,10 +10,9 @@ from email.utils import formatdate
 
 import pytest
 
-from databases import free_port
 from pipeline.fetch.crawling import robots
 from sites import HANG_UP, Answer, in_turn, job_for, listing, redirect, saved_paths, shop_routes
-from support import cli
+from support import cli, free_port
 
 
 def times_of(site, path):

@@ -2,8 +2,8 @@ import subprocess
 import sys
 from decimal import Decimal
 
-from databases import free_port, postgres_server, postgres_url, query  # noqa: F401
-from support import ROOT
+from databases import postgres_server, postgres_url, query  # noqa: F401
+from support import ROOT, free_port
 
 
 def test_the_example_goes_from_a_shop_to_a_database(postgres_url, tmp_path):  # noqa: F811

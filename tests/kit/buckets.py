@@ -8,8 +8,7 @@ import uuid
 
 import pytest
 
-from databases import free_port
-from support import wait_until
+from support import free_port, wait_until
 
 
 def is_listening(port):

@@ -7,7 +7,6 @@ conftest.py. Each test then gets the URL of an empty database of its own.
 import os
 import shutil
 import signal
-import socket
 import subprocess
 import sys
 import tempfile
@@ -18,13 +17,9 @@ from pathlib import Path
 
 import pytest
 
+from support import free_port
+
 PASSWORD = "s3cret-of-the-tests"
-
-
-def free_port():
-    with socket.socket() as listener:
-        listener.bind(("127.0.0.1", 0))
-        return listener.getsockname()[1]
 
 
 def postgres_programs():

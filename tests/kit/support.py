@@ -1,10 +1,14 @@
 """What many tests need: pages on disk, the installed command, and a dataset's rows."""
 
 import gzip
+import itertools
 import json
+import os
+import socket
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -17,6 +21,9 @@ from pipeline.extraction.rows import Extractor
 ROOT = Path(__file__).parents[2]
 REAL_DATA = ROOT.parent / "shared" / "data"
 COMMAND = [sys.executable, "-m", "pipeline"]
+# Each of pytest's workers has ports of its own.
+_FIRST_PORT = 20_000 + 200 * int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:])
+_PORTS = itertools.cycle(range(_FIRST_PORT, _FIRST_PORT + 200))
 
 needs_real_data = pytest.mark.skipif(
     not REAL_DATA.is_dir(), reason="the real pages in ../shared/data are absent"
@@ -80,6 +87,15 @@ def stored_rows(out):
     parts = Path(out, "data").rglob("*.parquet")
     rows = [row for part in parts for row in pq.ParquetFile(part).read().to_pylist()]
     return sorted(rows, key=lambda row: (row["_path"], row["_row"]))
+
+
+def free_port():
+    """One that stays free until a server takes it: the system hands out only higher ones."""
+    for port in itertools.islice(_PORTS, 200):
+        with suppress(OSError), socket.socket() as probe:
+            probe.bind(("127.0.0.1", port))
+            return port
+    raise AssertionError("no port is free")
 
 
 def wait_until(condition, seconds=60):

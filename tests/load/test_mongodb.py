@@ -8,11 +8,10 @@ import pytest
 from bson import Decimal128, Int64
 from pymongo import MongoClient
 
-from databases import free_port
 from made_datasets import SAMPLES, every_type, json_table, write_dataset
 from mongodb_stand_in import running_stand_in
 from pipeline import RunError, UsageError, load_table
-from support import cli, cli_json
+from support import cli, cli_json, free_port
 
 
 @pytest.fixture(params=["mongod", "stand-in"])

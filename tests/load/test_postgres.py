@@ -9,10 +9,10 @@ import pyarrow as pa
 import pytest
 
 import pipeline
-from databases import PASSWORD, free_port, query
+from databases import PASSWORD, query
 from made_datasets import SAMPLES, every_type, json_table, write_dataset
 from pipeline import RunError, UsageError, load_table
-from support import SHOP_SPEC, cli, cli_json, start, wait_until, write_files
+from support import SHOP_SPEC, cli, cli_json, free_port, start, wait_until, write_files
 
 psycopg = pytest.importorskip("psycopg")
 LONG_KEY = random.Random(0).randbytes(4000).hex()

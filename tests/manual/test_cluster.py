@@ -1,7 +1,6 @@
 import re
 import shlex
 import shutil
-import socket
 import subprocess
 import sys
 from contextlib import ExitStack
@@ -11,13 +10,12 @@ import pytest
 import pipeline
 from manual import Example, examples, run_example
 from pipeline.demo import write_demo
-from support import COMMAND, ROOT, stored_rows
+from support import COMMAND, ROOT, free_port, stored_rows
 
 
 def test_the_examples_run_on_this_machine(tmp_path):
     write_demo(tmp_path)
-    with socket.create_server(("127.0.0.1", 0)) as unused:
-        port = unused.getsockname()[1]
+    port = free_port()
     here = {"--host 192.168.1.10": f"--host 127.0.0.1 --port {port}", "/mnt/temp/shop": "mirror"}
     commands, script = examples("docs/cluster.md", "sh", "python", replace=here)
     init, *nodes, _, status, run = commands.text.splitlines()

@@ -16,10 +16,18 @@ import pytest
 
 import pipeline
 from buckets import is_listening
-from databases import free_port
 from made_archives import Contents, zip_of
 from pipeline.remote import Remote
-from support import SHOP_SPEC, posix_only, product, stored_rows, wait_until, write_files, write_shop
+from support import (
+    SHOP_SPEC,
+    free_port,
+    posix_only,
+    product,
+    stored_rows,
+    wait_until,
+    write_files,
+    write_shop,
+)
 
 pytestmark = posix_only
 USER, PASSWORD = getpass.getuser(), "p@ss/w"

@@ -1,11 +1,19 @@
 """Jobs started from the page."""
 
 import os
-import socket
 from concurrent.futures import ThreadPoolExecutor
 
 from pipeline import open_dataset
-from support import cli, posix_only, start, stored_rows, wait_until, write_files, write_shop
+from support import (
+    cli,
+    free_port,
+    posix_only,
+    start,
+    stored_rows,
+    wait_until,
+    write_files,
+    write_shop,
+)
 
 SPEC = "fields:\n  title: h1\n  n: {css: .n, type: int}\n"
 
@@ -73,8 +81,7 @@ def test_a_job_that_cannot_start_leaves_nothing(server):
 def test_a_cluster_job_shows_its_nodes(server):
     mirror = write_shop(server.root / "far", 2)
     write_files(mirror, {"deep.html": "<div>" * 1_000_000})
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+    port = free_port()
     nodes = server.root / "nodes"
     assert cli("cluster", "init", nodes, "--host", "127.0.0.1", "--port", port).returncode == 0
     processes = [
