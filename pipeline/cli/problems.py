@@ -24,7 +24,7 @@ def main(options: Namespace) -> int:
     if options.json:
         _print_json(problems)
     else:
-        _print_lines(problems, "byte" if "_offset" in dataset.recipe.order else "row")
+        _print_lines(problems, "byte" if "_offset" in dataset.definition.order else "row")
     return 0
 
 

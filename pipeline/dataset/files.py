@@ -12,10 +12,10 @@ import pyarrow.parquet as pq
 
 from pipeline.dataset import layout
 from pipeline.dataset.frames import with_pandas_hints
-from pipeline.dataset.state import Commit, Part, Recipe
-from pipeline.dataset.store import Store, read_bytes
+from pipeline.dataset.state import Commit, Definition, Part
 from pipeline.dataset.tables import OWNER, Tables
 from pipeline.errors import UsageError
+from pipeline.storage.store import Store, read_bytes
 
 # Past this a column's further values are written in full.
 _DICTIONARY_BYTES = 4 * 2**20
@@ -29,19 +29,19 @@ class Encoded(NamedTuple):
     files: dict[str, bytes]
 
 
-def encode(tables: Tables, recipe: Recipe, keep_empty: bool = False) -> Encoded:
+def encode(tables: Tables, definition: Definition, keep_empty: bool = False) -> Encoded:
     """Files under names that no other attempt shares, so a retried batch overwrites nothing.
 
     With `keep_empty`, no rows still make a part, which gives readers the schema.
     """
     identity = uuid.uuid4().hex[-16:]
-    groups = list(_partitions(tables.rows, recipe.partition_by)) if len(tables.rows) else []
+    groups = list(_partitions(tables.rows, definition.partition_by)) if len(tables.rows) else []
     if keep_empty and not groups:
-        nulls = [None] * len(recipe.partition_by)
-        groups = [(layout.partition_folder(recipe.partition_by, nulls), tables.rows)]
+        nulls = [None] * len(definition.partition_by)
+        groups = [(layout.partition_folder(definition.partition_by, nulls), tables.rows)]
     parts, files = [], {}
     for number, (folder, rows) in enumerate(groups):
-        content = _parquet(with_pandas_hints(rows.drop_columns(OWNER.name)), recipe)
+        content = _parquet(with_pandas_hints(rows.drop_columns(OWNER.name)), definition)
         parts.append(Part(layout.part_path(folder, identity, number), len(rows), len(content)))
         files[layout.staged_name(parts[-1].path)] = content
     no_rows = tables.rows.slice(0, 0)
@@ -136,18 +136,18 @@ def _partitions(rows: pa.Table, columns: Sequence[str]) -> Iterator[tuple[str, p
         yield layout.partition_folder(columns, texts), group
 
 
-def _parquet(table: pa.Table, recipe: Recipe) -> bytes:
+def _parquet(table: pa.Table, definition: Definition) -> bytes:
     sink = pa.BufferOutputStream()
-    options = _for_whole_pages(table) if recipe.bulky else _for_values(table.schema, recipe)
+    options = _for_whole_pages(table) if definition.bulky else _for_values(table.schema, definition)
     pq.write_table(table, sink, compression="zstd", **options)
     return bytes(sink.getvalue())
 
 
-def _for_values(schema: pa.Schema, recipe: Recipe) -> dict[str, Any]:
+def _for_values(schema: pa.Schema, definition: Definition) -> dict[str, Any]:
     # Offsets and times rise in small steps, and a dictionary of them is slow and large.
     rising = [f.name for f in schema if f.name == "_offset" or pa.types.is_timestamp(f.type)]
     # The least and greatest of unsorted texts cost time, and rule out no part for any query.
-    telling = {*recipe.order, *recipe.partition_by, *recipe.key}
+    telling = {*definition.order, *definition.partition_by, *definition.key}
     return {
         "use_dictionary": [_leaf_name(field) for field in schema if field.name not in rising],
         "write_statistics": [

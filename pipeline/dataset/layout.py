@@ -6,15 +6,16 @@ from collections.abc import Sequence
 from urllib.parse import quote
 
 from pipeline.errors import UsageError
+from pipeline.storage import store
 
 DATA = "data"
 STATE = "_state"
 MANIFEST = f"{STATE}/manifest.json"
 PROGRESS = f"{STATE}/progress.json"
-LOCK = f"{STATE}/lock"
+LOCK = store.LOCK
 JOURNAL = f"{STATE}/journal"
 LEDGERS = f"{STATE}/ledgers"
-STAGED = f"{STATE}/staged"
+STAGED = store.DRAFTS
 
 _PART = re.compile(r"part-[0-9a-f]{16}-\d+\.parquet")
 _MAX_PARTITIONS = 2000

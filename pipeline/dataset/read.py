@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from pipeline.dataset.pulse import read_pulse
-from pipeline.dataset.state import Part, Recipe, State, has_state, load_state
-from pipeline.dataset.store import Store, open_store
+from pipeline.dataset.heartbeat import read_heartbeat
+from pipeline.dataset.state import Definition, Part, State, has_state, load_state
 from pipeline.errors import UsageError
 from pipeline.report import Report, add_counts
+from pipeline.storage.store import Store, open_store
 
 if TYPE_CHECKING:
     import dask.dataframe as dd
@@ -35,24 +35,28 @@ class Dataset:
     @property
     def report(self) -> Report:
         """The report of the run in progress, or else of the latest one."""
-        pulse = read_pulse(self._store)
-        if pulse and pulse.is_alive:
-            return pulse.report
+        heartbeat = read_heartbeat(self._store)
+        if heartbeat and heartbeat.is_alive:
+            return heartbeat.report
         state = self._state()
         last = state.manifest.report
-        if last and state.is_settled and (not pulse or pulse.report.started == last.started):
+        if (
+            last
+            and state.is_settled
+            and (not heartbeat or heartbeat.report.started == last.started)
+        ):
             return msgspec.structs.replace(last, out=self._store.location)
         return msgspec.structs.replace(
-            pulse.report if pulse else Report(),
+            heartbeat.report if heartbeat else Report(),
             state="stopped",
             out=self._store.location,
             **add_counts(commit.counts for commit in state.working.values()),
         )
 
     @property
-    def recipe(self) -> Recipe:
+    def definition(self) -> Definition:
         """The row identity, partition columns and fingerprint of the spec behind the rows."""
-        return self._state().manifest.recipe
+        return self._state().manifest.definition
 
     @property
     def schema(self) -> "pa.Schema":
@@ -83,7 +87,9 @@ class Dataset:
 
         from pipeline.dataset.tables import sorted_by
 
-        return sorted_by(pa.Table.from_batches(self.batches(2**20), self.schema), self.recipe.order)
+        return sorted_by(
+            pa.Table.from_batches(self.batches(2**20), self.schema), self.definition.order
+        )
 
     def to_pandas(self) -> "pd.DataFrame":
         """All rows, sorted by page and row. Integers and truth values are nullable."""

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
-from pipeline.dataset.state import Commit, Recipe
-from pipeline.dataset.store import Store
+from pipeline.dataset.state import Commit, Definition
+from pipeline.storage.store import Store
 
 # In memory. It bounds what one rewrite needs, and gives parts of some tens of MB.
 _MERGED_WEIGHT = 128 * 2**20
@@ -26,7 +26,7 @@ class Rewrite(NamedTuple):
     renamed: Mapping[tuple[int, str], str] | None = None
     """The new paths of single pages, by their input's key and their present path."""
 
-    def stage(self, store: Store, recipe: Recipe) -> Commit | None:
+    def stage(self, store: Store, definition: Definition) -> Commit | None:
         """Write the new commit's files. None if nothing is left of the old ones."""
         from pipeline.dataset.files import encode, read_commit
         from pipeline.dataset.tables import Tables, sorted_by
@@ -39,8 +39,8 @@ class Rewrite(NamedTuple):
         if self.renamed:
             tables = tables.with_page_paths(self.renamed)
         if len(self.commits) > 1:
-            tables = tables._replace(rows=sorted_by(tables.rows, recipe.order))
-        commit, files = encode(tables, recipe, self.keep_empty)
+            tables = tables._replace(rows=sorted_by(tables.rows, definition.order))
+        commit, files = encode(tables, definition, self.keep_empty)
         store.create(files)
         return commit
 

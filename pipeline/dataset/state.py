@@ -7,14 +7,14 @@ from dataclasses import dataclass, field
 import msgspec
 
 from pipeline.dataset import layout
-from pipeline.dataset.store import Store, read_bytes
 from pipeline.errors import UsageError
 from pipeline.report import Counts, Report
+from pipeline.storage.store import Store, read_bytes
 
 FORMAT = 1
 
 
-class Recipe(msgspec.Struct, frozen=True):
+class Definition(msgspec.Struct, frozen=True):
     """How a dataset's rows are made. Rows of different fingerprints are never mixed."""
 
     fingerprint: dict[str, str]
@@ -53,14 +53,14 @@ class Entry(msgspec.Struct, frozen=True):
     """Kept from readers until the run ends, because the step alone would mislead them."""
 
 
-class Manifest(msgspec.Struct, frozen=True):
+class Manifest(msgspec.Struct, frozen=True, rename={"definition": "recipe"}):
     """The dataset as it was when `journal` began."""
 
     format: int
-    recipe: Recipe
+    definition: Definition
     commits: list[Commit]
     journal: str
-    rebuild: Recipe | None = None
+    rebuild: Definition | None = None
     """Set while `--overwrite` builds a successor, whose commits the journal holds."""
     report: Report | None = None
 

@@ -15,43 +15,43 @@ from pipeline.dataset import layout
 from pipeline.dataset.state import (
     FORMAT,
     Commit,
+    Definition,
     Entry,
     Manifest,
-    Recipe,
     State,
     has_state,
     load_state,
 )
-from pipeline.dataset.store import Store
 from pipeline.errors import UsageError
 from pipeline.report import Report
+from pipeline.storage.store import Store
 
 # Like hidden files, these appear in a folder that its owner takes for empty.
 _SYSTEM_FILES = {"lost+found", "desktop.ini", "Thumbs.db"}
 
 
 @contextmanager
-def open_writer(store: Store, recipe: Recipe, overwrite: bool) -> Iterator["Writer"]:
+def open_writer(store: Store, definition: Definition, overwrite: bool) -> Iterator["Writer"]:
     """Lock the dataset, creating it if need be, and finish what a crash left half done."""
     if not has_state(store) and not _is_vacant(store):
         raise UsageError(
             f"{store.location} is not empty and is not a dataset, so it was left untouched. "
             "Name a new or empty folder."
         )
-    with store.lock():
-        yield Writer(store, recipe, overwrite)
+    with store.lock([layout.LEDGERS, layout.JOURNAL, layout.DATA]):
+        yield Writer(store, definition, overwrite)
 
 
 class Writer:
     """Records commits. Use `open_writer` to get one."""
 
-    def __init__(self, store: Store, recipe: Recipe, overwrite: bool) -> None:
+    def __init__(self, store: Store, definition: Definition, overwrite: bool) -> None:
         self.store = store
-        self.recipe = recipe
+        self.definition = definition
         self.changed = False
         state = load_state(store)
         if state is None:
-            self._begin(Manifest(FORMAT, recipe, [], _new_journal()))
+            self._begin(Manifest(FORMAT, definition, [], _new_journal()))
         else:
             self.state = state
             self._choose_course(overwrite)
@@ -80,7 +80,7 @@ class Writer:
     def finish(self, report: Report) -> None:
         """Switch readers to everything committed, in one step."""
         commits = list(self.state.working.values())
-        self._begin(Manifest(FORMAT, self.recipe, commits, _new_journal(), report=report))
+        self._begin(Manifest(FORMAT, self.definition, commits, _new_journal(), report=report))
         self._tidy()
 
     def withdraw(self) -> None:
@@ -93,20 +93,20 @@ class Writer:
         published = list(self.state.published.values())
         manifest = self.state.manifest
         report = manifest.report if published == manifest.commits else None
-        self._begin(Manifest(FORMAT, manifest.recipe, published, _new_journal(), report=report))
+        self._begin(Manifest(FORMAT, manifest.definition, published, _new_journal(), report=report))
         self._tidy()
 
     def _choose_course(self, overwrite: bool) -> None:
         """Carry on with the dataset or with its rebuild, start a rebuild, or refuse."""
-        manifest, fingerprint = self.state.manifest, self.recipe.fingerprint
+        manifest, fingerprint = self.state.manifest, self.definition.fingerprint
         if manifest.rebuild and manifest.rebuild.fingerprint == fingerprint:
             return
         published = list(self.state.published.values())
-        is_same = manifest.recipe.fingerprint == fingerprint
+        is_same = manifest.definition.fingerprint == fingerprint
         if not published and not self.state.working:
-            self._begin(Manifest(FORMAT, self.recipe, [], _new_journal()))
+            self._begin(Manifest(FORMAT, self.definition, [], _new_journal()))
         elif not is_same and not overwrite:
-            changes = "\n".join(_changes(manifest.recipe.fingerprint, fingerprint))
+            changes = "\n".join(_changes(manifest.definition.fingerprint, fingerprint))
             raise UsageError(
                 f"{self.store.location} was made with another spec:\n{changes}\n"
                 "Run with --overwrite to rebuild it, or name a new folder. "
@@ -114,10 +114,10 @@ class Writer:
             )
         elif manifest.rebuild or (overwrite and not (is_same and manifest.report is None)):
             # The exception: a first run with --overwrite, run again, resumes.
-            rebuild = self.recipe if overwrite else None
+            rebuild = self.definition if overwrite else None
             report = None if self.state.steps and not manifest.rebuild else manifest.report
             self._begin(
-                Manifest(FORMAT, manifest.recipe, published, _new_journal(), rebuild, report)
+                Manifest(FORMAT, manifest.definition, published, _new_journal(), rebuild, report)
             )
 
     def _begin(self, manifest: Manifest) -> None:

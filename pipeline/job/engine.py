@@ -8,10 +8,9 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from pipeline.dataset import layout
-from pipeline.dataset.pulse import write_pulse
+from pipeline.dataset.heartbeat import write_heartbeat
 from pipeline.dataset.rewrite import Rewrite, plan_merges
-from pipeline.dataset.state import Commit, Recipe
-from pipeline.dataset.store import Store
+from pipeline.dataset.state import Commit, Definition
 from pipeline.dataset.writer import Writer, open_writer
 from pipeline.errors import RunError, UsageError
 from pipeline.job.backlog import Backlog
@@ -26,6 +25,7 @@ from pipeline.job.tally import Tally
 from pipeline.report import Report
 from pipeline.sources.archives.renumbering import Renumbering
 from pipeline.sources.base import Input, Listable
+from pipeline.storage.store import Store
 
 # Among fewer pages than this, half of them going empty is an ordinary edit.
 _FEW_PAGES = 10
@@ -38,7 +38,7 @@ class Job:
     source: Listable
     work: Work
     """Its result is `Tables`."""
-    recipe: Recipe
+    definition: Definition
     blank: Report = field(default_factory=Report)
     """The report's fixed facts: the fields, their `min_fill`, and the unit that it counts."""
     blocked: tuple[str, ...] = ()
@@ -53,11 +53,11 @@ def execute(job: Job, store: Store, options: Options) -> Report:
         raise UsageError("The source and the output are the same folder. Name another output.")
     ignored: Counter[str] = Counter()
     listing = start_listing(job.source, ignored)
-    call = Call.of(Staging(job.work, store, job.recipe), options.limits, job.blocked)
+    call = Call.of(Staging(job.work, store, job.definition), options.limits, job.blocked)
     try:
         with ExitStack() as stack:
             stack.enter_context(closing(call.pool)).warm(options.local_workers)
-            writer = stack.enter_context(open_writer(store, job.recipe, options.overwrite))
+            writer = stack.enter_context(open_writer(store, job.definition, options.overwrite))
             backlog = stack.enter_context(closing(Backlog()))
             tally = Tally(job.blank, backlog, ignored)
             return _Run(job, options, call, writer, backlog, tally).complete(listing)
@@ -108,7 +108,7 @@ class _Run:
         try:
             with (
                 progress_view(self.options.progress) as view,
-                ticking(self.tally.report, [view, each_second(partial(write_pulse, store))]),
+                ticking(self.tally.report, [view, each_second(partial(write_heartbeat, store))]),
             ):
                 is_first = not self.writer.state.working and not self.writer.state.published
                 if not is_first:
@@ -130,7 +130,7 @@ class _Run:
                     self.writer.withdraw()
                     store.remove([layout.PROGRESS])
                 else:
-                    write_pulse(store, self.tally.report(state="stopped"))
+                    write_heartbeat(store, self.tally.report(state="stopped"))
             raise
         store.remove([layout.PROGRESS])
         return report
@@ -179,7 +179,7 @@ class _Run:
             for commit, size in dispatch(self.backlog, runner, self.options.limits):
                 folders |= _folders(commit)
                 rows += commit.counts.rows
-                layout.check_partitions(self.job.recipe.partition_by, len(folders), rows)
+                layout.check_partitions(self.job.definition.partition_by, len(folders), rows)
                 if layout.is_near_unique(len(folders), rows):
                     self.writer.hold()  # Until it is known whether these are a flood.
                 self.writer.commit(commit)
@@ -194,7 +194,7 @@ class _Run:
         """The last refusals, while what this run replaces is still what readers see."""
         state = self.writer.state
         folders, rows = self._partitions()
-        layout.check_partitions(self.job.recipe.partition_by, len(folders), rows, is_final=True)
+        layout.check_partitions(self.job.definition.partition_by, len(folders), rows, is_final=True)
         before, after = (
             sum(commit.counts.extracted for commit in commits.values())
             for commits in (state.published, state.working)

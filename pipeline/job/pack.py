@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from pipeline.dataset.state import Recipe, load_state
-from pipeline.dataset.store import open_store
+from pipeline.dataset.state import Definition, load_state
 from pipeline.errors import UsageError
 from pipeline.extraction.rows import Extracted
 from pipeline.job.calls import UNUSED_MODULES
@@ -18,6 +17,7 @@ from pipeline.page import Page
 from pipeline.report import Report
 from pipeline.sources.opening import open_source
 from pipeline.sources.packed import COLUMNS, FINGERPRINT
+from pipeline.storage.store import open_store
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -41,13 +41,13 @@ def pack(
     """
     store = open_store(dest)
     state = load_state(store)
-    if state and state.manifest.recipe.fingerprint != FINGERPRINT and not overwrite:
+    if state and state.manifest.definition.fingerprint != FINGERPRINT and not overwrite:
         raise UsageError(f"{store.location} holds extracted rows, not a pack. Name a new folder.")
     pages = open_source(source, avoid=store.location)
     job = Job(
         source=pages,
         work=_Packing(pages),
-        recipe=Recipe(FINGERPRINT, order=("_path",), bulky=True),
+        definition=Definition(FINGERPRINT, order=("_path",), bulky=True),
         blank=Report(source=pages.location, out=store.location),
         blocked=UNUSED_MODULES,
     )

@@ -12,9 +12,9 @@ import pyarrow as pa
 from pipeline.dataset.files import read_ledger
 from pipeline.dataset.rewrite import Rewrite
 from pipeline.dataset.state import Commit
-from pipeline.dataset.store import Store
 from pipeline.errors import UsageError
 from pipeline.sources.base import Input, digest
+from pipeline.storage.store import Store
 
 _Keys = np.ndarray[Any, np.dtype[np.uint64]]
 

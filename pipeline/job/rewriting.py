@@ -6,14 +6,14 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 from pipeline.dataset.rewrite import Rewrite
-from pipeline.dataset.state import Commit, Recipe
-from pipeline.dataset.store import Store
+from pipeline.dataset.state import Commit, Definition
 from pipeline.dataset.writer import Writer
 from pipeline.errors import RunError
 from pipeline.job.batch import Crumb
 from pipeline.job.calls import pickle_job, unpickle_reply
 from pipeline.job.guard import Pool
 from pipeline.job.options import count_workers
+from pipeline.storage.store import Store
 
 _ATTEMPTS = 5
 # A rewrite holds a few hundred MB, and is soon over.
@@ -24,7 +24,7 @@ def stage_rewrites(
     rewrites: list[Rewrite], writer: Writer, pool: Pool, workers: int | None
 ) -> Iterator[tuple[Rewrite, Commit | None]]:
     """Each rewrite with its staged commit, or with None if nothing is left of the old ones."""
-    job = pickle_job(partial(_stage, writer.store, writer.recipe))
+    job = pickle_job(partial(_stage, writer.store, writer.definition))
 
     def stage(rewrite: Rewrite) -> tuple[Rewrite, Commit | None]:
         for _ in range(_ATTEMPTS):
@@ -40,6 +40,6 @@ def stage_rewrites(
         threads.shutdown(wait=False, cancel_futures=True)
 
 
-def _stage(store: Store, recipe: Recipe, pickled: bytes, crumb: Crumb) -> Commit | None:
+def _stage(store: Store, definition: Definition, pickled: bytes, crumb: Crumb) -> Commit | None:
     rewrite: Rewrite = pickle.loads(pickled)
-    return rewrite.stage(store, recipe)
+    return rewrite.stage(store, definition)

@@ -4,8 +4,7 @@ import os
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from pipeline.dataset.state import Recipe
-from pipeline.dataset.store import open_store
+from pipeline.dataset.state import Definition
 from pipeline.extraction.rows import Extractor
 from pipeline.job.calls import UNUSED_MODULES
 from pipeline.job.engine import Job, execute
@@ -16,6 +15,7 @@ from pipeline.report import Report
 from pipeline.sources.globs import PathFilter
 from pipeline.sources.opening import open_source
 from pipeline.spec.model import Spec
+from pipeline.storage.store import open_store
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -49,7 +49,7 @@ def run(
     job = Job(
         source=pages,
         work=PageWork(pages, spec),
-        recipe=Recipe(
+        definition=Definition(
             spec.fingerprint(), tuple(spec.partition_by), tuple(spec.key), ("_path", "_row")
         ),
         blank=Report(

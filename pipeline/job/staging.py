@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from pipeline.dataset.state import Recipe
-from pipeline.dataset.store import Store
+from pipeline.dataset.state import Definition
 from pipeline.job.batch import Batch, Crumb, Done, Work
+from pipeline.storage.store import Store
 
 
 @dataclass(frozen=True)
@@ -13,7 +13,7 @@ class Staging:
 
     work: Work
     store: Store
-    recipe: Recipe
+    definition: Definition
 
     def __call__(self, batch: Batch, crumb: Crumb) -> Done:
         done, files = self.encode(self.work(batch, crumb))
@@ -24,5 +24,5 @@ class Staging:
         """`done` with a `Commit` for its tables, and the files that the store must be given."""
         from pipeline.dataset.files import encode
 
-        commit, files = encode(done.result, self.recipe)
+        commit, files = encode(done.result, self.definition)
         return done._replace(result=commit), files

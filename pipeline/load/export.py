@@ -83,7 +83,7 @@ def _batches(dataset: Dataset, report: ExportReport) -> Iterator[pa.RecordBatch]
         if (size := size + batch.nbytes) > _SORTED_UP_TO_BYTES:
             break
     else:
-        if head and (order := dataset.recipe.order):
+        if head and (order := dataset.definition.order):
             head = [pa.concat_batches(head).sort_by([(name, "ascending") for name in order])]
     for batch in small_batches(itertools.chain(head, batches)):
         report.rows += len(batch)

@@ -49,7 +49,7 @@ def check_columns(names: Sequence[str], schema: pa.Schema) -> None:
 
 def keyed_batches(dataset: Dataset, report: LoadReport) -> Iterator[pa.RecordBatch]:
     """The rows that have a whole key. The report gets the count of all, and the others' places."""
-    order = list(dataset.recipe.order)
+    order = list(dataset.definition.order)
     for batch in small_batches(dataset.batches()):
         report.rows += len(batch)
         lacks_key = reduce(pc.or_, (batch[name].is_null() for name in report.key))

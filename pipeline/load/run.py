@@ -37,11 +37,11 @@ def load_table(
         raise UsageError("The table's name is empty or has a control character. Choose another.")
     dataset = open_dataset(out)
     unfinished = dataset.report.state != "complete"
-    schema, recipe = dataset.schema, dataset.recipe
-    key = (key,) if isinstance(key, str) else tuple(key or recipe.key or recipe.order)
+    schema, definition = dataset.schema, dataset.definition
+    key = (key,) if isinstance(key, str) else tuple(key or definition.key or definition.order)
     _check_key(key, schema)
     report = LoadReport(table=table, key=key, unfinished=unfinished)
-    rows = Rows(schema, key, recipe.order, keyed_batches(dataset, report))
+    rows = Rows(schema, key, definition.order, keyed_batches(dataset, report))
     if address.is_mongodb:
         import_extra("pymongo", "mongodb")
         from pipeline.load.mongodb import upsert

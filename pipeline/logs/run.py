@@ -6,8 +6,7 @@ from dataclasses import dataclass, field
 from datetime import tzinfo
 from typing import TYPE_CHECKING
 
-from pipeline.dataset.state import Recipe
-from pipeline.dataset.store import open_store
+from pipeline.dataset.state import Definition
 from pipeline.errors import UsageError
 from pipeline.job.batch import Batch, Crumb, Done
 from pipeline.job.engine import Job, execute
@@ -20,6 +19,7 @@ from pipeline.logs.reading import UNUSED_MODULES, blocks_of, damage_message
 from pipeline.report import Report
 from pipeline.sources.base import Input
 from pipeline.sources.streams import DamageError
+from pipeline.storage.store import open_store
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -66,7 +66,7 @@ def convert_logs(
         source=logs,
         follows_renames=True,
         work=LogWork(form, names, find_zone(tz, form.clock), BLOCK_BYTES, BATCH_BYTES),
-        recipe=Recipe(
+        definition=Definition(
             {name: value for name, value in settings.items() if value},
             partitions,
             key=("_log", "_offset"),

@@ -4,15 +4,15 @@ import os
 import re
 
 from pipeline.dataset import layout
-from pipeline.dataset.store import open_store
 from pipeline.errors import UsageError
-from pipeline.remote import Remote, as_url, local_path
 from pipeline.sources.base import Source
 from pipeline.sources.globs import PathFilter
 from pipeline.sources.packed import Packed, is_pack
 from pipeline.sources.place import LocalPlace
 from pipeline.sources.remote_place import RemotePlace
 from pipeline.sources.tree import OneFile, Tree
+from pipeline.storage.remote import Remote, as_url, local_path
+from pipeline.storage.store import RemoteStore, open_store
 
 _GLOB = re.compile(r"[^/]*[*?[].*", re.S)
 
@@ -58,8 +58,6 @@ def _open_path(location: str | os.PathLike[str], wanted: PathFilter, avoid: str 
 
 
 def _open_url(remote: Remote, wanted: PathFilter, avoid: str | None) -> Source:
-    from pipeline.dataset.remote_store import RemoteStore
-
     location, path, glob = remote.shown, remote.path, None
     try:
         info = remote.call("info", path)

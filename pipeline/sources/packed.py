@@ -8,12 +8,12 @@ from typing import Any
 
 from pipeline.dataset import layout
 from pipeline.dataset.state import load_state
-from pipeline.dataset.store import Store
 from pipeline.errors import UsageError
 from pipeline.page import Page
 from pipeline.sources.base import Input, Item, Unreadable
 from pipeline.sources.globs import PathFilter
 from pipeline.sources.place import Place, check_present
+from pipeline.storage.store import Store
 
 FINGERPRINT = {"pack": "1"}
 COLUMNS = {"_path": "string", "_url": "string", "charset": "string", "body": "binary"}
@@ -27,7 +27,7 @@ def is_pack(store: Store) -> bool:
     state = None
     with suppress(OSError):
         state = load_state(store)
-    if state is None or state.manifest.recipe.fingerprint != FINGERPRINT:
+    if state is None or state.manifest.definition.fingerprint != FINGERPRINT:
         return False
     if not state.is_settled:
         raise UsageError(

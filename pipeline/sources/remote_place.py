@@ -12,12 +12,12 @@ from functools import partial
 from typing import IO, Any, NamedTuple
 
 from pipeline.page import MAX_PAGE_BYTES
-from pipeline.remote import Remote
 from pipeline.sources import kinds
 from pipeline.sources.base import Input, file_input
 from pipeline.sources.globs import PathFilter
 from pipeline.sources.place import SeekableFile
 from pipeline.sources.waiting import map_ahead, with_retries
+from pipeline.storage.remote import Remote
 
 # What the file systems call a version or a modification time.
 _STAMPS = (

@@ -17,9 +17,8 @@ import psutil
 
 from pipeline.cluster import config
 from pipeline.dataset import layout
-from pipeline.dataset.pulse import read_pulse
-from pipeline.dataset.state import Recipe, load_state
-from pipeline.dataset.store import open_store
+from pipeline.dataset.heartbeat import read_heartbeat
+from pipeline.dataset.state import Definition, load_state
 from pipeline.dataset.writer import open_writer
 from pipeline.errors import RunError, UsageError
 from pipeline.job.engine import start_listing
@@ -27,6 +26,7 @@ from pipeline.job.options import count_workers
 from pipeline.sources.globs import PathFilter
 from pipeline.sources.opening import open_source
 from pipeline.spec.document import read_text
+from pipeline.storage.store import open_store
 from pipeline.web.folder import Folder
 from pipeline.web.specs import SpecText
 
@@ -133,10 +133,10 @@ def read_order(dataset: Path) -> Order | None:
 
 def running_process(dataset: Path) -> psutil.Process | None:
     """The command that is writing the dataset. A notebook's kernel is not one, and is spared."""
-    pulse = read_pulse(open_store(dataset))
-    if pulse and pulse.is_alive and pulse.host == socket.gethostname():
+    heartbeat = read_heartbeat(open_store(dataset))
+    if heartbeat and heartbeat.is_alive and heartbeat.host == socket.gethostname():
         with suppress(psutil.Error):
-            process = psutil.Process(pulse.pid)
+            process = psutil.Process(heartbeat.pid)
             words = [Path(word).stem for word in process.cmdline()[:6] if Path(word).name]
             if {("pipeline", "run"), ("pipeline", "logs")} & set(pairwise(words)):
                 return process
@@ -158,7 +158,7 @@ def _launch(dataset: Path, files: dict[str, bytes], arguments: list[str]) -> Non
     store = open_store(dataset)
     if load_state(store) is None:
         # An empty dataset, which the run takes over, gives the job's files a place at once.
-        with open_writer(store, Recipe({}), overwrite=False):
+        with open_writer(store, Definition({}), overwrite=False):
             pass
     with store.lock():  # Refuses while another run is writing.
         kept = [name for name in files if (dataset / name).exists()]
@@ -168,7 +168,11 @@ def _launch(dataset: Path, files: dict[str, bytes], arguments: list[str]) -> Non
     began = time.time()
     process = _detached(["run", f"--spec={dataset / SPEC}", *arguments], dataset / LOG)
     while (status := process.poll()) is None and time.time() - began < _START_SECONDS:
-        if (pulse := read_pulse(store)) and pulse.written > began and pulse.is_alive:
+        if (
+            (heartbeat := read_heartbeat(store))
+            and heartbeat.written > began
+            and heartbeat.is_alive
+        ):
             break
         time.sleep(0.05)
     threading.Thread(target=process.wait, daemon=True).start()

@@ -51,7 +51,7 @@ def stored(tmp_path):
 def test_it_opens_whole(stored):
     dataset = pipeline.open_dataset(stored / "out")
     assert values(dataset.to_arrow().to_pylist()) == expected(8)
-    assert (dataset.report.state, dataset.report.pages, dataset.recipe.key) == (
+    assert (dataset.report.state, dataset.report.pages, dataset.definition.key) == (
         "stopped",
         8,
         ("name",),

@@ -124,7 +124,7 @@ def test_min_fill_and_key_may_change_without_a_rebuild(shop, out):
     run(shop, out, Spec({"a": "h1", "b": "h9"}))
     report = run(shop, out, Spec({"a": "h1", "b": Field("h9", min_fill=0.5)}, key=["a"]))
     assert (report.reused, report.exit_status) == (24, 3)
-    assert pipeline.open_dataset(out).recipe.key == ("a",)
+    assert pipeline.open_dataset(out).definition.key == ("a",)
 
 
 def test_an_edited_function_is_refused(shop, out, tmp_path):

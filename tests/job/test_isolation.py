@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import pipeline
 from pipeline import Page, Spec
-from pipeline.dataset.state import Recipe
-from pipeline.dataset.store import open_store
+from pipeline.dataset.state import Definition
 from pipeline.job.engine import Job, execute
 from pipeline.job.options import Options
 from pipeline.job.pages import PageWork
 from pipeline.sources.base import Input
+from pipeline.storage.store import open_store
 from support import cli_json, posix_only, product, stored_rows, write_files, write_shop
 
 TROUBLE = """
@@ -94,7 +94,7 @@ def test_an_input_of_many_pages_is_committed_in_pieces_and_resumed(tmp_path, out
             yield pages()
 
     spec = Spec({"t": lambda page: os.abort() if page.path in ("10.html", "20.html") else "x"})
-    job = Job(Stream(), PageWork(Stream(), spec), Recipe({}))
+    job = Job(Stream(), PageWork(Stream(), spec), Definition({}))
     options = Options(workers=2, progress=False)
     try:
         execute(job, open_store(out), options)

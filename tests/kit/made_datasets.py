@@ -6,11 +6,11 @@ from decimal import Decimal
 import pyarrow as pa
 
 from pipeline.dataset.files import encode
-from pipeline.dataset.state import Recipe
-from pipeline.dataset.store import open_store
+from pipeline.dataset.state import Definition
 from pipeline.dataset.tables import INPUTS, OWNER, PROBLEMS, Tables
 from pipeline.dataset.writer import open_writer
 from pipeline.report import Report
+from pipeline.storage.store import open_store
 
 JSON = {"type": "json"}
 SAMPLES = {
@@ -51,12 +51,12 @@ def write_dataset(out, rows, key=(), finished=True, part_rows=250_000, order=("_
         if name not in rows.column_names:
             rows = rows.append_column(name, places[name])
     rows = rows.append_column(OWNER, pa.repeat(pa.scalar(0, OWNER.type), len(rows)))
-    recipe, store = Recipe({}, (), tuple(key), order), open_store(out)
-    with open_writer(store, recipe, overwrite=True) as writer:
+    definition, store = Definition({}, (), tuple(key), order), open_store(out)
+    with open_writer(store, definition, overwrite=True) as writer:
         for start in range(0, len(rows) or 1, part_rows):
             part = rows.slice(start, part_rows)
             tables = Tables(part, INPUTS.empty_table(), PROBLEMS.empty_table())
-            commit, files = encode(tables, recipe, keep_empty=True)
+            commit, files = encode(tables, definition, keep_empty=True)
             store.create(files)
             writer.commit(commit)
         if finished:

@@ -10,12 +10,12 @@ import pytest
 import pipeline
 from buckets import bucket, s3_endpoint  # noqa: F401
 from made_archives import Contents, gzipped, response, tar_of, zip_of
-from pipeline.dataset import lease
-from pipeline.dataset.store import open_store
-from pipeline.remote import Remote
 from pipeline.sources.archives import archive
 from pipeline.sources.globs import PathFilter
 from pipeline.sources.opening import open_source
+from pipeline.storage import lease
+from pipeline.storage.remote import Remote
+from pipeline.storage.store import open_store
 from support import SHOP_SPEC, cli, cli_json, product, start, stored_rows, wait_until, write_files
 
 FILES = {f"shop.de/d{n % 3}/e/p{n}.html": product(n).encode() for n in range(9)}

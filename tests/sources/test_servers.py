@@ -17,7 +17,7 @@ import pytest
 import pipeline
 from buckets import is_listening
 from made_archives import Contents, zip_of
-from pipeline.remote import Remote
+from pipeline.storage.remote import Remote
 from support import (
     SHOP_SPEC,
     free_port,
@@ -165,7 +165,7 @@ def test_a_link_on_an_sftp_server_changes_with_its_page(sftp, tmp_path):
 
 
 def test_an_sftp_server_that_falls_silent_is_given_up(sftp, monkeypatch):
-    monkeypatch.setattr("pipeline.remote.SFTP_SECONDS", 2)
+    monkeypatch.setattr("pipeline.storage.remote.SFTP_SECONDS", 2)
     remote = Remote(sftp)
     remote.call("ls", "/")
     (server,) = [child for child in psutil.Process().children() if SFTP_SERVER in child.cmdline()]

@@ -14,13 +14,13 @@ from typing import IO, Literal, NamedTuple
 
 import msgspec
 
-from pipeline.dataset.store import locked, patiently
 from pipeline.errors import RunError, UsageError
 from pipeline.fetch.dest import records
 from pipeline.fetch.dest.records import Entry
 from pipeline.page import Page
-from pipeline.remote import as_url, local_path
 from pipeline.sources.streams import ZlibError
+from pipeline.storage.local import locked, patiently
+from pipeline.storage.remote import as_url, local_path
 
 BOOKKEEPING = "_pipeline"
 _FILE_BYTES = 32 * 2**20

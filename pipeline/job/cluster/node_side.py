@@ -11,7 +11,6 @@ from typing import Any
 import msgspec
 
 from pipeline.cluster import mounts
-from pipeline.dataset.store import Store, read_bytes
 from pipeline.errors import RunError, UsageError
 from pipeline.job.batch import Batch, Crumb, Work
 from pipeline.job.calls import Call
@@ -19,6 +18,7 @@ from pipeline.job.cluster import relocation, spot_check
 from pipeline.job.cluster.messages import NodeProblem, Reply, Request, explain
 from pipeline.job.staging import Staging
 from pipeline.sources.base import Listable
+from pipeline.storage.store import Store, read_bytes
 
 # Failures of a page that may be the machine's doing.
 _DOUBTFUL = re.compile(r"(ModuleNotFound|Import|FileNotFound|Permission)Error: |.* cannot be read")

@@ -8,10 +8,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from pipeline.dataset.state import Commit, State
-from pipeline.dataset.store import Store
 from pipeline.sources.archives.archive import Archive
 from pipeline.sources.archives.copies import Copies, unnumbered
 from pipeline.sources.base import Input
+from pipeline.storage.store import Store
 
 # New paths, by the key of a page's input and its present path.
 NewPaths = dict[tuple[int, str], str]

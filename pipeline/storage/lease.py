@@ -15,10 +15,10 @@ from contextlib import suppress
 from typing import Self
 
 import msgspec
+import psutil
 
-from pipeline.dataset.pulse import is_running
 from pipeline.errors import RunError, UsageError
-from pipeline.remote import Remote
+from pipeline.storage.remote import Remote
 
 RENEW_SECONDS = 2.0
 VOID_SECONDS = 20.0
@@ -29,6 +29,16 @@ class _Claim(msgspec.Struct, frozen=True):
     host: str
     pid: int
     written: float
+
+
+def is_running(pid: int, seen: float) -> bool:
+    """Whether the process of this machine that gave a sign of life at the time `seen` is alive."""
+    try:
+        process = psutil.Process(pid)
+        # A process born after the last sign of life only reuses the number.
+        return process.create_time() < seen + 2 and process.status() != "zombie"
+    except psutil.Error:
+        return False
 
 
 class Lease:

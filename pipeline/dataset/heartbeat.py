@@ -1,0 +1,46 @@
+"""A run's sign of life, from which `status` tells a live run from a killed one."""
+
+import socket
+import time
+
+import msgspec
+import psutil
+
+from pipeline.dataset import layout
+from pipeline.report import Report
+from pipeline.storage.lease import is_running
+from pipeline.storage.store import Store, read_bytes
+
+_SILENT_SECONDS = 30
+
+
+class Heartbeat(msgspec.Struct, frozen=True):
+    """The latest report of a run that has not finished, and the process behind it."""
+
+    report: Report
+    host: str
+    pid: int
+    written: float
+
+    @property
+    def is_alive(self) -> bool:
+        """Whether the run is still going."""
+        if self.report.state != "running":
+            return False
+        if self.host != socket.gethostname():
+            return time.time() - self.written < _SILENT_SECONDS
+        return is_running(self.pid, self.written)
+
+
+def write_heartbeat(store: Store, report: Report) -> None:
+    """Record that this process is running, and how far it is."""
+    heartbeat = Heartbeat(report, socket.gethostname(), psutil.Process().pid, time.time())
+    store.replace(layout.PROGRESS, msgspec.json.encode(heartbeat), durable=False)
+
+
+def read_heartbeat(store: Store) -> Heartbeat | None:
+    """The latest heartbeat. It is not flushed, so a power cut may leave none that can be read."""
+    try:
+        return msgspec.json.decode(read_bytes(store, layout.PROGRESS), type=Heartbeat)
+    except (FileNotFoundError, msgspec.DecodeError):
+        return None

@@ -1,0 +1,217 @@
+"""The few file operations that a dataset needs, on names such as `_state/manifest.json`."""
+
+import io
+import os
+import uuid
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import IO, Protocol
+
+from pipeline.errors import UsageError
+from pipeline.storage.lease import Lease
+from pipeline.storage.local import flush, locked, patiently
+from pipeline.storage.remote import Remote, as_url, local_path
+
+DRAFTS = "_state/staged"
+LOCK = "_state/lock"
+_OBJECT_STORES = ("s3", "s3a", "gs", "gcs", "az", "abfs", "abfss", "oss")
+# The leases that this process holds, by location.
+_leases: dict[str, Lease] = {}
+
+
+class Store(Protocol):
+    """Where a dataset lives. It is pickled to the workers."""
+
+    @property
+    def location(self) -> str:
+        """An absolute path or a URL, without credentials."""
+
+    def children(self, folder: str = "") -> list[str]:
+        """The names directly inside `folder`; none if it does not exist."""
+
+    def sizes(self, folder: str) -> dict[str, int]:
+        """Every file below `folder`, by its name relative to that folder."""
+
+    def open(self, name: str) -> IO[bytes]:
+        """A file to read from."""
+
+    def create(self, files: Mapping[str, bytes]) -> None:
+        """Write new files durably. Nothing refers to them yet, so it need not be atomic."""
+
+    def replace(self, name: str, content: bytes, durable: bool = True) -> None:
+        """Write a file so that readers see all of it or none."""
+
+    def move(self, source: str, target: str) -> None:
+        """Make a file appear whole at `target`."""
+
+    def remove(self, names: Iterable[str]) -> None:
+        """Delete the files that exist."""
+
+    def lock(self, folders: Iterable[str] = ()) -> AbstractContextManager[None]:
+        """Create `folders` and exclude other runs, or raise UsageError. A kill ends the lock."""
+
+
+def open_store(out: str | os.PathLike[str]) -> Store:
+    """The store at `out`, which need not exist yet. A relative path is the client's."""
+    if url := as_url(out):
+        return RemoteStore(Remote(url).shown, Remote(url))
+    path = local_path(out)
+    if os.path.lexists(path) and not os.path.isdir(path):
+        raise UsageError(f"{os.fspath(out)} is a file, and a dataset is a folder. Name a folder.")
+    return LocalStore(path)
+
+
+def read_bytes(store: Store, name: str) -> bytes:
+    """The whole content of a file."""
+    with store.open(name) as file:
+        return file.read()
+
+
+@dataclass(frozen=True)
+class LocalStore:
+    """A folder on a local disk or a mounted share."""
+
+    location: str
+
+    def children(self, folder: str = "") -> list[str]:
+        try:
+            return os.listdir(Path(self.location, folder))
+        except (FileNotFoundError, NotADirectoryError):
+            return []
+
+    def sizes(self, folder: str) -> dict[str, int]:
+        # Unlike os.walk this raises on an unreadable folder, whose parts must not count as lost.
+        found: dict[str, int] = {}
+        for name in self.children(folder):
+            path = Path(self.location, folder, name)
+            if path.is_dir():
+                found |= {f"{name}/{k}": n for k, n in self.sizes(f"{folder}/{name}").items()}
+            else:
+                with suppress(FileNotFoundError):
+                    found[name] = path.stat().st_size
+        return found
+
+    def open(self, name: str) -> IO[bytes]:
+        return patiently(lambda: Path(self.location, name).open("rb"))
+
+    def create(self, files: Mapping[str, bytes]) -> None:
+        paths = [Path(self.location, name) for name in files]
+        for path, content in zip(paths, files.values(), strict=True):
+            path.write_bytes(content)
+        # Flushing after all the writes lets the file system do it in one go.
+        for path in (*paths, *{path.parent for path in paths}):
+            flush(path)
+
+    def replace(self, name: str, content: bytes, durable: bool = True) -> None:
+        draft = Path(self.location, DRAFTS, f"{uuid.uuid4().hex}.tmp")
+        draft.write_bytes(content)
+        if durable:
+            flush(draft)
+        target = Path(self.location, name)
+        patiently(partial(draft.replace, target))
+        if durable:
+            flush(target.parent)
+
+    def move(self, source: str, target: str) -> None:
+        Path(self.location, target).parent.mkdir(parents=True, exist_ok=True)
+        patiently(partial(Path(self.location, source).replace, Path(self.location, target)))
+
+    def remove(self, names: Iterable[str]) -> None:
+        for name in names:
+            patiently(partial(Path(self.location, name).unlink, missing_ok=True))
+            with suppress(OSError):
+                while "=" in (name := name.rpartition("/")[0]):  # An emptied partition folder.
+                    Path(self.location, name).rmdir()
+
+    def lock(self, folders: Iterable[str] = ()) -> AbstractContextManager[None]:
+        for folder in (DRAFTS, *folders):
+            Path(self.location, folder).mkdir(parents=True, exist_ok=True)
+        return locked(
+            Path(self.location, LOCK),
+            f"Another run is writing to {self.location}. Wait for it or stop it; "
+            f"`pipeline status {self.location}` shows how far it is.",
+        )
+
+
+@dataclass(frozen=True)
+class RemoteStore:
+    """A `Store` on S3 or any other file system that fsspec can write.
+
+    An object store has no rename, but an object appears whole or not at all. A move is a copy and
+    a delete, and the dataset's writer finishes one that a crash interrupted.
+    """
+
+    location: str
+    remote: Remote
+
+    def children(self, folder: str = "") -> list[str]:
+        try:
+            paths = self.remote.call("ls", self._path(folder), detail=False)
+        except FileNotFoundError:
+            return []
+        # Consoles mark an empty folder with an object of its own name.
+        inside = {path.strip("/") for path in paths} - {self._path(folder).strip("/")}
+        return [path.rpartition("/")[2] for path in inside]
+
+    def sizes(self, folder: str) -> dict[str, int]:
+        start = f"{self._path(folder).lstrip('/')}/"
+        try:
+            found = self.remote.call("find", self._path(folder), detail=True)
+        except FileNotFoundError:
+            return {}
+        sizes = {path.lstrip("/"): info["size"] for path, info in found.items()}
+        return {path[len(start) :]: n for path, n in sizes.items() if path.startswith(start)}
+
+    def open(self, name: str) -> IO[bytes]:
+        return io.BytesIO(self.remote.call("cat_file", self._path(name)))
+
+    def create(self, files: Mapping[str, bytes]) -> None:
+        for name, content in files.items():
+            self.remote.call("pipe_file", self._path(name), content)
+
+    def replace(self, name: str, content: bytes, durable: bool = True) -> None:
+        self._check_lease()
+        draft = name if self._has_objects else f"{DRAFTS}/{uuid.uuid4().hex}.tmp"
+        self.create({draft: content})
+        if draft != name:
+            self.move(draft, name)
+
+    def move(self, source: str, target: str) -> None:
+        self._check_lease()
+        if self._has_objects:
+            self.remote.call("cp_file", self._path(source), self._path(target))
+            self.remove([source])
+        else:
+            self.remote.call("makedirs", self._path(target).rpartition("/")[0], exist_ok=True)
+            self.remote.call("mv", self._path(source), self._path(target))
+
+    def remove(self, names: Iterable[str]) -> None:
+        for name in names:
+            self._check_lease()
+            with suppress(FileNotFoundError):
+                self.remote.call("rm_file", self._path(name))
+
+    @contextmanager
+    def lock(self, folders: Iterable[str] = ()) -> Iterator[None]:
+        for folder in () if self._has_objects else (DRAFTS, LOCK, *folders):
+            self.remote.call("makedirs", self._path(folder), exist_ok=True)
+        with Lease(self.remote, self._path(LOCK)) as lease:
+            _leases[self.location] = lease
+            try:
+                yield
+            finally:
+                del _leases[self.location]
+
+    @property
+    def _has_objects(self) -> bool:
+        return self.location.partition("://")[0] in _OBJECT_STORES
+
+    def _check_lease(self) -> None:
+        if lease := _leases.get(self.location):
+            lease.check()
+
+    def _path(self, name: str) -> str:
+        return f"{self.remote.path}/{name}".rstrip("/")
