@@ -9,23 +9,23 @@ if TYPE_CHECKING:
     from pipeline.cluster.connect import connect as connect
     from pipeline.dataset.read import Dataset as Dataset
     from pipeline.dataset.read import open_dataset as open_dataset
+    from pipeline.deliver.export import export as export
+    from pipeline.deliver.run import load_table as load_table
     from pipeline.errors import PipelineError as PipelineError
     from pipeline.errors import RunError as RunError
     from pipeline.errors import SpecError as SpecError
     from pipeline.errors import UsageError as UsageError
     from pipeline.extraction.node import Node as Node
-    from pipeline.fetch.render import render_pages as render_pages
     from pipeline.fetch.run import fetch_pages as fetch_pages
     from pipeline.job.bag import read_pages as read_pages
     from pipeline.job.frame import extract as extract
     from pipeline.job.pack import pack as pack
     from pipeline.job.preview import preview as preview
     from pipeline.job.run import run as run
-    from pipeline.load.export import export as export
-    from pipeline.load.run import load_table as load_table
     from pipeline.logs.count import count_logs as count_logs
     from pipeline.logs.run import convert_logs as convert_logs
     from pipeline.page import Page as Page
+    from pipeline.render.run import render_pages as render_pages
     from pipeline.report import Report as Report
     from pipeline.spec.model import Field as Field
     from pipeline.spec.model import Spec as Spec
@@ -46,15 +46,15 @@ _HOMES = {
     "connect": "cluster.connect",
     "convert_logs": "logs.run",
     "count_logs": "logs.count",
-    "export": "load.export",
+    "export": "deliver.export",
     "extract": "job.frame",
     "fetch_pages": "fetch.run",
-    "load_table": "load.run",
+    "load_table": "deliver.run",
     "open_dataset": "dataset.read",
     "pack": "job.pack",
     "preview": "job.preview",
     "read_pages": "job.bag",
-    "render_pages": "fetch.render",
+    "render_pages": "render.run",
     "run": "job.run",
     "suggest_spec": "suggest.run",
 }

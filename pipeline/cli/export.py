@@ -24,7 +24,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def main(options: Namespace) -> int:
-    from pipeline.load.export import export
+    from pipeline.deliver.export import export
 
     report = export(options.out, options.file, columns=options.column, verbatim=options.verbatim)
     return shared.print_report(report, options.json)

@@ -27,7 +27,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def main(options: Namespace) -> int:
-    from pipeline.load.run import load_table
+    from pipeline.deliver.run import load_table
 
     report = load_table(
         options.out, options.url, table=options.table, key=options.key, url_file=options.url_file

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from pipeline.extraction.engine import Engine, RawNode, markup_of
+from pipeline.extraction.parsers.engine import Engine, RawNode, markup_of
 from pipeline.page import Page
 
 

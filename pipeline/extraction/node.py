@@ -4,10 +4,10 @@ import functools
 from typing import Any
 
 from pipeline.errors import SpecError
-from pipeline.extraction import turbo
-from pipeline.extraction.engine import RawNode, markup_of
-from pipeline.extraction.query import NODES, Reader, text_reading
-from pipeline.extraction.selector import compile_selector
+from pipeline.extraction.parsers import turbo
+from pipeline.extraction.parsers.engine import RawNode, markup_of
+from pipeline.extraction.selectors.compiling import compile_selector
+from pipeline.extraction.selectors.query import NODES, Reader, text_reading
 from pipeline.page import Page
 
 

@@ -9,10 +9,10 @@ import msgspec
 
 from pipeline.errors import SpecError
 from pipeline.extraction.context import Context
-from pipeline.extraction.engine import RawNode, markup_of
-from pipeline.extraction.fields import CompiledField, has_value
-from pipeline.extraction.query import NODES, Query
-from pipeline.extraction.selector import compile_selector, engine_for
+from pipeline.extraction.fields.compiled import CompiledField, has_value
+from pipeline.extraction.parsers.engine import RawNode, markup_of
+from pipeline.extraction.selectors.compiling import compile_selector, engine_for
+from pipeline.extraction.selectors.query import NODES, Query
 from pipeline.extraction.shortcuts import ShortcutEngine
 from pipeline.page import Page
 from pipeline.spec.model import Spec
@@ -76,7 +76,7 @@ class Extractor:
         self.needs_tree = not spec.parser or "require" in frame
         self.has_subject: Callable[[Context], bool] | None = None
         if spec.preset and not spec.require:
-            from pipeline.extraction import product
+            from pipeline.extraction.presets import product
 
             self.has_subject = product.detector(spec.locale)
 

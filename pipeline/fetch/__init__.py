@@ -1,1 +1,1 @@
-"""Making a source: downloading paginated listings, and running pages' scripts."""
+"""Downloading paginated listings: which URLs to ask for, and how to ask politely."""

@@ -4,10 +4,10 @@ import os
 from collections.abc import Mapping
 from typing import Any, Literal
 
+from pipeline.capture.report import FetchReport
 from pipeline.errors import UsageError, import_extra
-from pipeline.fetch.browser.settings import BrowserSettings
-from pipeline.fetch.crawling.job import FetchJob
-from pipeline.fetch.report import FetchReport
+from pipeline.fetch.job import FetchJob
+from pipeline.render.settings import BrowserSettings
 
 
 def fetch_pages(
@@ -32,9 +32,9 @@ def fetch_pages(
     settings = BrowserSettings(**browser)
     for module in ("aiohttp", "protego", "fastwarc"):
         import_extra(module, "fetch")
-    from pipeline.fetch.crawling.crawl import crawl
-    from pipeline.fetch.dest.store import open_store
-    from pipeline.fetch.session import carry_out
+    from pipeline.capture.session import carry_out
+    from pipeline.capture.store import open_store
+    from pipeline.fetch.crawl import crawl
 
     if checked.render:
         settings = settings.located()

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from pipeline.errors import UsageError
 from pipeline.extraction.node import Node
-from pipeline.extraction.text import collapse
+from pipeline.extraction.parsers.text import collapse
 from pipeline.page import Page
 from pipeline.suggest.column_types import likely_type, try_with_types
 from pipeline.suggest.draft import Draft

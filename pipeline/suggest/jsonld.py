@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from functools import cached_property
 
-from pipeline.extraction.jsonld_paths import stated_values
+from pipeline.extraction.structured.jsonld_paths import stated_values
 from pipeline.page import Page
 from pipeline.spec.model import Spec
 from pipeline.suggest.find.shapes import comparable

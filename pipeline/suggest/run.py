@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from pipeline.errors import UsageError
-from pipeline.extraction.text import collapse
+from pipeline.extraction.parsers.text import collapse
 from pipeline.spec.model import Spec
 from pipeline.suggest.drafting import from_examples
 from pipeline.suggest.guarded import Guarded

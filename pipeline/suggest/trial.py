@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
-from pipeline.extraction.fields import has_value
+from pipeline.extraction.fields.compiled import has_value
 from pipeline.extraction.rows import Extractor
 from pipeline.page import Page
 from pipeline.spec.model import Spec

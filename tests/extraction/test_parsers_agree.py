@@ -4,7 +4,7 @@ import pytest
 
 from messy import KNOWN_DIFFERENCES, SELECTORS, messy_html
 from pipeline import Page, Spec
-from pipeline.extraction import lexbor, turbo
+from pipeline.extraction.parsers import lexbor, turbo
 from pipeline.extraction.rows import Extractor
 
 

@@ -9,7 +9,7 @@ import pytest
 from fastwarc.warc import ArchiveIterator
 
 from pipeline import UsageError
-from pipeline.fetch.dest import store
+from pipeline.capture import store
 from sites import HANG_UP, Answer, job_for, listing, redirect, saved_pages, saved_paths, shop_routes
 from support import cli, cli_json, posix_only, start, stored_rows, wait_until, write_files
 

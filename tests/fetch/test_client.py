@@ -10,7 +10,7 @@ from email.utils import formatdate
 
 import pytest
 
-from pipeline.fetch.crawling import robots
+from pipeline.fetch import robots
 from sites import HANG_UP, Answer, in_turn, job_for, listing, redirect, saved_paths, shop_routes
 from support import cli, free_port
 

@@ -1,9 +1,9 @@
 import pytest
 
 from pipeline import SpecError
-from pipeline.fetch.crawling.access import Access
-from pipeline.fetch.crawling.job import FetchJob
-from pipeline.fetch.crawling.links import ListingPage
+from pipeline.fetch.access import Access
+from pipeline.fetch.job import FetchJob
+from pipeline.fetch.links import ListingPage
 from pipeline.page import Page
 
 START = "start: http://127.0.0.1/\n"

@@ -2,7 +2,7 @@ import itertools
 
 import pytest
 
-from pipeline.fetch.crawling import listings
+from pipeline.fetch import listings
 from sites import Answer, job_for, listing, redirect, saved_pages, saved_paths, shop_routes
 
 

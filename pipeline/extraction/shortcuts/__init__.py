@@ -9,8 +9,8 @@ more of the page. So the row logic above it needs to know nothing of either.
 from collections.abc import Callable
 from typing import TypeVar
 
-from pipeline.extraction import lexbor
-from pipeline.extraction.engine import RawNode
+from pipeline.extraction.parsers import lexbor
+from pipeline.extraction.parsers.engine import RawNode
 from pipeline.extraction.shortcuts import prefix
 from pipeline.extraction.shortcuts.boilerplate import Boilerplate, Hollowed
 

@@ -28,8 +28,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from pipeline.extraction import lexbor, syntax
-from pipeline.extraction.engine import RawNode
+from pipeline.extraction.parsers import lexbor, syntax
+from pipeline.extraction.parsers.engine import RawNode
 
 _OUTER, _INNER = (f"x-{secrets.token_hex(6)}" for _ in range(2))
 _PROBE = f"<{_OUTER}><td><{_INNER}></{_INNER}></{_OUTER}>".encode()

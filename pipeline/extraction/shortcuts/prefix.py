@@ -22,8 +22,8 @@ import functools
 import re
 from collections.abc import Callable
 
-from pipeline.extraction import syntax
-from pipeline.extraction.engine import RawNode
+from pipeline.extraction.parsers import syntax
+from pipeline.extraction.parsers.engine import RawNode
 
 # The comment also shows that the cut was not inside a tag, which the parser would drop unseen.
 _END = "end of the prefix"

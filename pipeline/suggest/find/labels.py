@@ -4,7 +4,7 @@ import re
 from typing import Literal, NamedTuple
 
 from pipeline.extraction.node import Node
-from pipeline.extraction.text import UNSEEN, collapse
+from pipeline.extraction.parsers.text import UNSEEN, collapse
 from pipeline.suggest.find.elements import child_elements, lineage
 from pipeline.suggest.find.shapes import find
 

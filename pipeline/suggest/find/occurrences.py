@@ -12,7 +12,7 @@ from itertools import pairwise
 from urllib.parse import unquote
 
 from pipeline.extraction.node import Node
-from pipeline.extraction.text import UNSEEN, collapse
+from pipeline.extraction.parsers.text import UNSEEN, collapse
 from pipeline.suggest.find.elements import is_name, lineage
 from pipeline.suggest.find.old_prices import strikes
 from pipeline.suggest.find.shapes import find, is_amount, is_set_apart, whole

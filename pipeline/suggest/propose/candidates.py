@@ -8,7 +8,7 @@ from functools import cache
 from typing import Any
 
 from pipeline.extraction.node import Node
-from pipeline.extraction.syntax import is_xpath
+from pipeline.extraction.parsers.syntax import is_xpath
 from pipeline.suggest.find.elements import lineage, matches
 from pipeline.suggest.find.occurrences import OWN_TEXT, Occurrence, texts_of
 from pipeline.suggest.find.shapes import is_amount

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from pipeline.extraction.node import Node
-from pipeline.extraction.syntax import is_xpath
+from pipeline.extraction.parsers.syntax import is_xpath
 from pipeline.suggest.find.occurrences import Occurrence, PageText
 from pipeline.suggest.guarded import Visit
 from pipeline.suggest.propose.candidates import Candidate, Candidates

@@ -1,0 +1,250 @@
+"""DEST: a folder of WARC files that holds each key once, at every moment. It is the checkpoint.
+
+A new key is appended to the newest file. A replacement waits in `_pipeline`, where readers do not
+look, until the file with the old record is rewritten and swapped in by one rename.
+"""
+
+import contextlib
+import os
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from pathlib import Path
+from typing import IO, Literal, NamedTuple
+
+import msgspec
+
+from pipeline.capture import records
+from pipeline.capture.records import Entry
+from pipeline.errors import RunError, UsageError
+from pipeline.page import Page
+from pipeline.sources.streams import ZlibError
+from pipeline.storage.local import locked, patiently
+from pipeline.storage.remote import as_url, local_path
+
+BOOKKEEPING = "_pipeline"
+_FILE_BYTES = 32 * 2**20
+_FILE_NAME = re.compile(r"pages-(\d+)\.warc\.gz")
+_DESKTOP_LITTER = frozenset({".DS_Store", "Thumbs.db", "desktop.ini", "lost+found"})
+Command = Literal["fetch", "render"]
+
+
+class State(msgspec.Struct):
+    """What the records cannot say."""
+
+    command: str
+    listings_due: int = 0
+    """Listing pages from a round before this one are to be fetched again."""
+    details_due: int = 0
+    is_refetching: bool = False
+
+
+class _Place(NamedTuple):
+    entry: Entry
+    file: Path
+    offset: int
+    size: int
+
+
+def folder_of(dest: str | os.PathLike[str]) -> Path:
+    """The absolute path of DEST as the user gave it."""
+    if as_url(dest):
+        raise UsageError("DEST is a URL. Give a local or mounted folder, and copy it afterwards.")
+    return Path(local_path(dest))
+
+
+@contextlib.contextmanager
+def open_store(dest: str | os.PathLike[str], command: Command) -> Iterator["Store"]:
+    """Lock DEST, and repair what a killed run left."""
+    folder = folder_of(dest)
+    if folder.is_file():
+        raise UsageError(f"{dest} is a file. Give a new or empty folder as DEST.")
+    if folder.exists() and not (folder / BOOKKEEPING).is_dir() and not _is_ours_or_empty(folder):
+        raise UsageError(f"{dest} holds other files. Give a new or empty folder as DEST.")
+    (folder / BOOKKEEPING).mkdir(parents=True, exist_ok=True)
+    refusal = f"Another run is writing to {dest}. Wait for it or stop it."
+    with (
+        locked(folder / BOOKKEEPING / "lock", refusal),
+        contextlib.closing(Store(folder, command)) as store,
+    ):
+        yield store
+
+
+def _is_ours_or_empty(folder: Path) -> bool:
+    return all(path.name in _DESKTOP_LITTER or _number(path) for path in folder.iterdir())
+
+
+class Store:
+    """The records in one DEST, by key."""
+
+    def __init__(self, folder: Path, command: Command) -> None:
+        self.folder = folder
+        self._staging = folder / BOOKKEEPING / "replacements"
+        self._places: dict[str, _Place] = {}
+        self._staged: dict[str, _Place] = {}
+        self._writers: dict[Path, IO[bytes]] = {}
+        self.state = self._read_state(command)
+        files = sorted(filter(_number, folder.iterdir()), key=_number)
+        for file in files:
+            self._index(file, self._places, may_be_torn=file == files[-1])
+        self._newest = self._after(files[-1] if files else None)
+        if self._staging.exists():
+            self._index(self._staging, self._staged, may_be_torn=True)
+            self.merge()
+        self._save_state()
+
+    def get(self, key: str) -> Entry | None:
+        """The latest entry for `key`."""
+        place = self._staged.get(key) or self._places.get(key)
+        return place.entry if place else None
+
+    def entries(self) -> Iterator[Entry]:
+        """The latest entry of every key."""
+        return (self._staged.get(key, place).entry for key, place in self._places.items())
+
+    def read(self, key: str) -> Page:
+        """The page saved under the URL `key`."""
+        place = self._staged.get(key) or self._places[key]
+        try:
+            with open(place.file, "rb") as file:
+                return records.decode_page(_bytes_at(file, place), key)
+        except ZlibError:
+            raise _damage(place.file, place.offset) from None
+
+    def put(self, entry: Entry, record: bytes) -> None:
+        """Save a record. Once this returns, it outlives the process."""
+        is_replacement = entry.key in self._places
+        path = self._staging if is_replacement else self._newest
+        if path not in self._writers:
+            self._writers[path] = open(path, "ab", buffering=0)  # noqa: SIM115
+        file = self._writers[path]
+        offset, rest = file.seek(0, os.SEEK_END), memoryview(record)
+        try:
+            while rest:
+                rest = rest[file.write(rest) :]
+        except OSError as error:
+            file.truncate(offset)
+            raise RunError(
+                f"{path} cannot be written ({error.strerror}). Make room, and run the same "
+                "command again to resume."
+            ) from None
+        places = self._staged if is_replacement else self._places
+        places[entry.key] = _Place(entry, path, offset, len(record))
+        if not is_replacement and offset + len(record) >= _FILE_BYTES:
+            self._seal(path)
+
+    def merge(self, drop: Collection[str] = ()) -> None:
+        """Put the replacements where readers find them, and remove the keys `drop`."""
+        for path in list(self._writers):
+            self._seal(path)
+        changed = {self._places[key].file for key in (*self._staged, *drop) if key in self._places}
+        contents = defaultdict(list)
+        for key, place in self._places.items():
+            if place.file in changed and key not in drop:
+                contents[place.file].append(self._staged.get(key, place))
+        for path in changed:
+            self._rewrite(path, contents[path])
+        for key in drop:
+            del self._places[key]
+        self._staged.clear()
+        self._staging.unlink(missing_ok=True)
+
+    def close(self) -> None:
+        """Leave DEST as readers should see it."""
+        self.merge()
+
+    def begin_round(self, with_details: bool) -> None:
+        """Mark what is saved as due again. A round that was interrupted goes on instead."""
+        state = self.state
+        if not state.is_refetching:
+            rounds = (entry.round for entry in self.entries())
+            state.listings_due = max(state.listings_due, max(rounds, default=0)) + 1
+        if with_details:
+            state.details_due = state.listings_due
+        state.is_refetching = True
+        self._save_state()
+
+    def end_round(self) -> None:
+        """The next `begin_round` starts afresh. What failed in this round stays due."""
+        self.state.is_refetching = False
+        self._save_state()
+
+    @contextlib.contextmanager
+    def replacing(self, path: Path) -> Iterator[IO[bytes]]:
+        """A file that takes the place of `path` once it is whole and on the disk."""
+        draft = self.folder / BOOKKEEPING / "draft"
+        with open(draft, "wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        patiently(lambda: draft.replace(path))
+
+    def _save_state(self) -> None:
+        with self.replacing(self.folder / BOOKKEEPING / "state.json") as file:
+            file.write(msgspec.json.encode(self.state))
+
+    def _read_state(self, command: Command) -> State:
+        try:
+            content = (self.folder / BOOKKEEPING / "state.json").read_bytes()
+            state = msgspec.json.decode(content, type=State)
+        except (FileNotFoundError, msgspec.DecodeError):
+            state = State(command)
+        if state.command != command:
+            raise UsageError(
+                f"{self.folder} was written by `pipeline {state.command}`. Give another DEST."
+            )
+        return state
+
+    def _index(self, path: Path, places: dict[str, _Place], may_be_torn: bool) -> None:
+        try:
+            with open(path, "rb") as file:
+                for entry, offset, size in records.scan(file, verify=may_be_torn):
+                    places[entry.key] = _Place(entry, path, offset, size)
+        except records.Damaged as damage:
+            with open(path, "r+b") as file:
+                if not may_be_torn or not records.is_torn_end(file, damage.offset):
+                    raise _damage(path, damage.offset) from None
+                file.truncate(damage.offset)
+        if not path.stat().st_size:
+            path.unlink()
+
+    def _rewrite(self, path: Path, places: list[_Place]) -> None:
+        if not places:
+            patiently(path.unlink)
+            return
+        moved = {}
+        # Windows replaces no file that is open, so the old ones close first.
+        with self.replacing(path) as new, contextlib.ExitStack() as stack:
+            old = {each: stack.enter_context(open(each, "rb")) for each in {p.file for p in places}}
+            for place in places:
+                moved[place.entry.key] = _Place(place.entry, path, new.tell(), place.size)
+                new.write(_bytes_at(old[place.file], place))
+        self._places |= moved
+
+    def _seal(self, path: Path) -> None:
+        with self._writers.pop(path) as file:
+            os.fsync(file.fileno())
+        if path == self._newest:
+            self._newest = self._after(path)
+
+    def _after(self, file: Path | None) -> Path:
+        """A finished file is never appended to, so that `run` need not read it again."""
+        return self.folder / f"pages-{_number(file) + 1 if file else 1:05}.warc.gz"
+
+
+def _number(path: Path) -> int:
+    """A WARC file's place in the order of writing; 0 for any other file."""
+    name = _FILE_NAME.fullmatch(path.name)
+    return int(name[1]) if name else 0
+
+
+def _bytes_at(file: IO[bytes], place: _Place) -> bytes:
+    file.seek(place.offset)
+    return file.read(place.size)
+
+
+def _damage(path: Path, offset: int) -> UsageError:
+    return UsageError(
+        f"{path} is damaged at byte {offset:,}, or was written by another program. Move it out "
+        "of the folder and run again, which makes its pages anew."
+    )

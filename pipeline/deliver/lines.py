@@ -1,0 +1,78 @@
+"""CSV and JSON Lines."""
+
+import codecs
+import json
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import BinaryIO
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pipeline.deliver import texts
+from pipeline.deliver.reports import ExportReport
+
+# Spreadsheets skip white space before a formula, and East Asian ones take the wide signs too.
+_LIKE_A_FORMULA = r"^([\t\r]|[\x00-\x20\p{Z}\x{feff}]*[-=+@－＝＋＠])"
+
+
+def write_csv(
+    path: Path,
+    fields: Sequence[pa.Field],
+    batches: Iterable[pa.RecordBatch],
+    report: ExportReport,
+    verbatim: bool,
+) -> None:
+    """RFC 4180 in UTF-8. Text is always quoted, which tells an empty one from null."""
+
+    def cells(values: pa.Array, is_json: bool = False) -> pa.Array:
+        if pa.types.is_list(values.type):
+            values = texts.as_json(values, is_json)
+        elif not pa.types.is_string(values.type):
+            return texts.plain(values)
+        elif not verbatim:
+            is_risky = pc.match_substring_regex(values, _LIKE_A_FORMULA)
+            if risky := is_risky.true_count:
+                report.as_text += risky
+                values = pc.if_else(is_risky, texts.join("'", values), values)
+        return texts.join('"', texts.replaced(values, {'"': '""'}), '"')
+
+    def write(columns: list[pa.Array]) -> None:
+        # Readers skip an empty line.
+        null = '""' if len(columns) == 1 else ""
+        ends = [*[","] * (len(columns) - 1), "\r\n"]
+        pieces = (piece for pair in zip(columns, ends, strict=True) for piece in pair)
+        _write(file, pieces, null)
+
+    with path.open("wb") as file:
+        # Without the mark, Excel reads the file in the system's legacy encoding.
+        file.write(b"" if verbatim else codecs.BOM_UTF8)
+        write([cells(pa.repeat(texts.constant(field.name), 1)) for field in fields])
+        for batch in batches:
+            write([cells(batch[field.name], texts.is_json(field)) for field in fields])
+    if report.as_text:
+        report.notes.append(
+            f"Texts that a spreadsheet would take for a formula, and that now start with an "
+            f"apostrophe: {report.as_text:,}. For other programs, pass --verbatim."
+        )
+
+
+def write_json_lines(
+    path: Path, fields: Sequence[pa.Field], batches: Iterable[pa.RecordBatch]
+) -> None:
+    """One object a line, in UTF-8."""
+    with path.open("wb") as file:
+        for batch in batches:
+            pieces: list[pa.Array | str] = []
+            for field in fields:
+                pieces.append(
+                    f"{',' if pieces else '{'}{json.dumps(field.name, ensure_ascii=False)}:"
+                )
+                pieces.append(texts.as_json(batch[field.name], texts.is_json(field)))
+            _write(file, [*pieces, "}\n"], "null")
+
+
+def _write(file: BinaryIO, pieces: Iterable[pa.Array | str], null: str) -> None:
+    """Lines of `pieces`. They lie end to end in Arrow's buffer, just as the file wants them."""
+    lines = texts.join(*pieces, null=null)
+    file.write(lines.buffers()[2][: pc.sum(pc.binary_length(lines)).as_py()])

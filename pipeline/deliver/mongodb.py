@@ -1,0 +1,182 @@
+"""MongoDB: bulk upserts against a unique index.
+
+There is no transaction. Rows are first staged on the local disk, which settles duplicate keys
+and finds what cannot be stored before anything is written. Each key is then written once, so a
+load that breaks off leaves whole documents, and the next one completes it.
+"""
+
+import itertools
+import json
+import re
+import sqlite3
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import closing
+from operator import itemgetter
+from typing import Any
+
+import bson
+from bson.raw_bson import RawBSONDocument
+from pymongo import MongoClient, UpdateOne, errors, uri_parser
+from pymongo.collection import Collection
+
+from pipeline.deliver.address import ENCODING_ADVICE, Address
+from pipeline.deliver.mongodb_values import Converter, type_name
+from pipeline.deliver.reports import LoadReport
+from pipeline.deliver.rows import Rows, fit_names
+from pipeline.errors import RunError, UsageError
+
+# The limit is 16 MiB, and the server adds an `_id`.
+_MAX_DOCUMENT_BYTES = (16 << 20) - 32
+_BULK_BYTES = 2 << 20
+_INDEX_OPTIONS = '{name: "unique_key", unique: true, collation: {locale: "simple"}}'
+
+
+def upsert(address: Address, rows: Rows, report: LoadReport) -> int:
+    """Bring the collection `report.table` up to date. Returns its count of documents."""
+    names = fit_names(rows.schema, _fit_name, report)
+    key = {names[name]: type_name(rows.schema.field(name).type) for name in rows.key}
+    try:
+        # An unnamed SQLite database is a temporary file, which not even a kill leaves behind.
+        with _client(address) as client, closing(sqlite3.connect("")) as staging:
+            collection = client.get_default_database()[report.table]
+            indexes = list(collection.list_indexes())
+            is_indexed = any(_is_key_index(index, key) for index in indexes)
+            _check_documents(collection, key, is_indexed)
+            winners = _stage(staging, rows, names, report)
+            # Under a collection's own collation, "a" may match "A". Its `_id` index shows it.
+            exact = {"locale": "simple"} if any("collation" in each for each in indexes) else None
+            if not is_indexed:
+                collection.create_index(
+                    list(key), name="_".join(["unique", *key]), unique=True, collation=exact
+                )
+            for bulk in _bulks(winners, exact):
+                result = collection.bulk_write(bulk, ordered=False)
+                report.inserted += result.upserted_count
+                report.updated += result.modified_count
+            return collection.count_documents({})
+    except errors.InvalidName as error:
+        raise UsageError(f"MongoDB has no such names: {error}. Choose another.") from None
+    except errors.PyMongoError as error:
+        raise RunError(
+            f"The load into {report.table} did not finish: {address.hide(_cause(error))}. "
+            "Put that right and run it again, which is safe."
+        ) from None
+    except sqlite3.OperationalError as error:
+        raise RunError(
+            f"Could not stage the rows in the temporary folder: {error}. "
+            "Free some space or set TMPDIR, and run the load again."
+        ) from None
+
+
+def _client(address: Address) -> MongoClient[Any]:
+    try:
+        # Left to itself, the client warns about a wrong option, with its value, and goes on.
+        parsed = uri_parser.parse_uri(address.url, warn=False)
+        client: MongoClient[Any] = MongoClient(address.url, connect=False)
+    except OSError as error:
+        raise UsageError(
+            f"A TLS file in the database URL cannot be used: {address.hide(error)}. Check its path."
+        ) from None
+    except (errors.PyMongoError, ValueError):
+        raise UsageError(
+            "The database URL is malformed, has a wrong option, or names a mongodb+srv host "
+            f"that cannot be found. {ENCODING_ADVICE}"
+        ) from None
+    if not parsed["database"]:
+        raise UsageError("The URL names no database. Write it like mongodb://host/shop.")
+    if parsed["options"].get("w") == 0:
+        raise UsageError("With w=0 a failed write would go unnoticed. Take it out of the URL.")
+    return client
+
+
+def _is_key_index(index: Mapping[str, Any], key: Iterable[str]) -> bool:
+    """An index with a filter or a collation would serve no upsert, so each would scan."""
+    is_plain = "partialFilterExpression" not in index and "collation" not in index
+    return is_plain and bool(index.get("unique")) and set(index["key"]) == set(key)
+
+
+def _check_documents(collection: Collection[Any], key: dict[str, str], is_indexed: bool) -> None:
+    """Refuse a collection whose documents are keyed otherwise."""
+    if collection.find_one({}, {"_id": 1}) is None:
+        return
+    start = f"The collection {collection.name} does not match the dataset, and was left as it is"
+    if not is_indexed:
+        raise UsageError(
+            f"{start}: it has documents, but no unique index that compares the key exactly. Add "
+            f"one with createIndex({json.dumps(dict.fromkeys(key, 1))}, {_INDEX_OPTIONS}), "
+            "or load into a new collection."
+        )
+    for name, kind in key.items():
+        # "7" does not match 7, so every such document would get a twin.
+        if collection.find_one({name: {"$ne": None, "$not": {"$type": kind}}}, {"_id": 1}):
+            raise UsageError(
+                f'{start}: its "{name}" is not always a {kind}. Convert it, or load into a new one.'
+            )
+
+
+def _stage(
+    staging: sqlite3.Connection, rows: Rows, names: dict[str, str], report: LoadReport
+) -> Iterator[tuple[bytes, bytes]]:
+    """Read all rows. Returns, lazily, each key and its last document, both as BSON."""
+    convert = Converter(rows.schema, list(names.values()))
+    key = [names[name] for name in rows.key]
+
+    def record(document: dict[str, Any]) -> tuple[Any, ...]:
+        place = [document[names[name]] for name in rows.order]
+        if len(content := bson.encode(document)) > _MAX_DOCUMENT_BYTES:
+            raise UsageError(
+                f"The row of {' at '.join(map(str, place))} is over MongoDB's limit of 16 MB. "
+                "Nothing was loaded. Narrow the selector of its longest field."
+            )
+        return bson.encode({name: document[name] for name in key}), *place, content
+
+    columns = ["key", *(f"order{n}" for n in range(len(rows.order))), "document"]
+    staging.execute(f"CREATE TABLE staged ({', '.join(columns)})")
+    insert = f"INSERT INTO staged VALUES ({', '.join('?' * len(columns))})"
+    for batch in rows.batches:
+        staging.executemany(insert, map(record, convert(batch)))
+    if convert.cleaned:
+        report.cleaned = convert.cleaned
+        report.notes.append(
+            f"Values that BSON cannot hold exactly: {convert.cleaned:,}. Times are cut to "
+            "milliseconds, decimals rounded to 34 digits, and such JSON is stored as text."
+        )
+    ranked = staging.execute(
+        f"SELECT key, document FROM staged ORDER BY key, {' DESC, '.join(columns[1:])} DESC"
+    )
+
+    def winners() -> Iterator[tuple[bytes, bytes]]:
+        for _, rivals in itertools.groupby(ranked, itemgetter(0)):
+            yield next(rivals)
+            report.duplicates += sum(1 for _ in rivals)  # noqa: B031
+
+    return winners()
+
+
+def _bulks(
+    documents: Iterable[tuple[bytes, bytes]], collation: dict[str, str] | None
+) -> Iterator[list[UpdateOne]]:
+    bulk, size = [], 0
+    for key, document in documents:
+        # Unlike a replacement, `$set` keeps the fields that an application has added.
+        update = {"$set": RawBSONDocument(document)}
+        bulk.append(UpdateOne(RawBSONDocument(key), update, upsert=True, collation=collation))
+        if (size := size + len(document)) > _BULK_BYTES:
+            yield bulk
+            bulk, size = [], 0
+    if bulk:
+        yield bulk
+
+
+def _fit_name(name: str) -> str:
+    """MongoDB reads a dot as a path and a first `$` as an operator, and has its own `_id`."""
+    return "_id_" if name == "_id" else re.sub(r"^\$|[.\0]", "_", name)
+
+
+def _cause(error: errors.PyMongoError) -> str:
+    """The driver's own message goes on to list every failed document, or every server."""
+    if isinstance(error, errors.BulkWriteError):
+        first = [*error.details["writeErrors"], *error.details["writeConcernErrors"]][0]
+        row = f" for the key {dict(first['op']['q'])}" if "op" in first else ""
+        return f"{first['errmsg']}{row}"
+    return re.split(", full error: |, Timeout: | \\(configured timeouts", str(error))[0]

@@ -1,0 +1,1 @@
+"""A field's source gives text, which its other keys turn into a typed value."""

@@ -1,0 +1,1 @@
+"""The two HTML5 parsers behind one interface, and the text of their trees."""

@@ -1,0 +1,145 @@
+"""The CSS engine: selectolax's lexbor parser."""
+
+import functools
+import re
+import threading
+from collections.abc import Callable
+from operator import attrgetter, methodcaller
+from typing import Any
+
+from selectolax.lexbor import (
+    LexborCSSSelector,
+    LexborDocumentOptions,
+    LexborHTMLParser,
+    SelectolaxError,
+)
+
+from pipeline.extraction.parsers import syntax
+from pipeline.extraction.parsers.engine import RawNode
+from pipeline.extraction.parsers.text import visible_text
+
+# Mutation events make a long <select> quadratic.
+_OPTIONS = int(LexborDocumentOptions.WO_EVENTS)
+# One call costs as much as searching this many bytes of a page.
+_BYTES_PER_CALL = 2000
+_LEADING_PSEUDO_CLASS = re.compile(r"(?<![^\s(,>+~]):")
+
+answers_xpath = False
+identity = attrgetter("mem_id")
+text_content = methodcaller("text")
+html = attrgetter("html")
+
+
+class _Matcher(threading.local):
+    """Left alone, every document makes its own, which costs as much as parsing a small page."""
+
+    def __init__(self) -> None:
+        matcher: Any = LexborCSSSelector()  # type: ignore[no-untyped-call]
+        self.first: Callable[[str, RawNode], list[RawNode]] = matcher.find_first
+        self.all: Callable[[str, RawNode], list[RawNode]] = matcher.find
+
+
+_matcher = _Matcher()
+
+
+def supports(css: str) -> bool:
+    """Whether lexbor can parse the selector."""
+    try:
+        parse("").css_first(css)
+    except SelectolaxError:
+        return False
+    return True
+
+
+def parse(markup: bytes | str) -> RawNode:
+    return LexborHTMLParser(markup, options=_OPTIONS)
+
+
+@functools.lru_cache(maxsize=1024)
+def _starred(css: str) -> str:
+    """`:is(.a) b` as `*:is(.a) b`. Without the star, lexbor tries only the nearest ancestor."""
+    for found in reversed(list(_LEADING_PSEUDO_CLASS.finditer(syntax.unquoted(css, css=True)))):
+        css = f"{css[: found.start()]}*{css[found.start() :]}"
+    return css
+
+
+def first_finder(css: str, scoped: bool) -> Callable[[RawNode], RawNode | None]:
+    css = _starred(css)
+    if scoped:
+        return _FirstInRow(css).find
+    return lambda document: found[0] if (found := _matcher.first(css, document.root)) else None
+
+
+class _FirstInRow:
+    """lexbor parses a selector anew on every call, which on a listing outweighs the page's parse.
+
+    So where the last page had many rows, one search of the page answers for all of them.
+    """
+
+    def __init__(self, css: str) -> None:
+        self._css = css
+        self._document: RawNode = None
+        self._calls = 0
+        self._first_below: dict[int, RawNode] | None = None
+
+    def find(self, row: RawNode) -> RawNode | None:
+        if row.parser is not self._document:
+            self._turn_to(row.parser)
+        self._calls += 1
+        if self._first_below is not None:
+            return self._first_below.get(row.mem_id)
+        found = _matcher.first(self._css, row)
+        if found and found[0].mem_id == row.mem_id:  # lexbor tries the row itself too.
+            found = all_finder(self._css, True)(row)
+        return found[0] if found else None
+
+    def _turn_to(self, document: RawNode) -> None:
+        is_listing = self._calls * _BYTES_PER_CALL > len(document.raw_html)
+        self._document, self._calls, self._first_below = document, 0, None
+        if is_listing:
+            self._first_below = first_below = {}
+            for match in _matcher.all(self._css, document.root):
+                above = match.parent
+                while above is not None and (key := above.mem_id) not in first_below:
+                    first_below[key] = match
+                    above = above.parent
+
+
+def all_finder(css: str, scoped: bool) -> Callable[[RawNode], list[RawNode]]:
+    css = _starred(css)
+    if not scoped and "," not in css:
+        return lambda document: _matcher.all(css, document.root)
+
+    def find_all(node: RawNode) -> list[RawNode]:
+        # lexbor reports a node once per member of a comma list, and tries the scope itself.
+        found = {match.mem_id: match for match in _matcher.all(css, node if scoped else node.root)}
+        if scoped:
+            found.pop(node.mem_id, None)
+        return list(found.values())
+
+    return find_all
+
+
+def attribute(node: RawNode, name: str) -> str | None:
+    return node.attrs.sget(name, None)  # type: ignore[no-any-return]
+
+
+def children(node: RawNode) -> list[RawNode | str]:
+    if type(node) is LexborHTMLParser:
+        return [node.root]
+    return [
+        child.text_content if child.is_text_node else child
+        for child in node.iter(True)
+        if child.is_text_node or child.is_element_node
+    ]
+
+
+def text(node: RawNode) -> str:
+    child = node.first_child
+    if child is None:
+        if node.tag != "template":
+            return ""
+        return " ".join(visible_text(inner, children) for inner in node.template_fragments()[:1])
+    if child.next is None and (alone := child.text_content) is not None:
+        return " ".join(alone.split())
+    return visible_text(node, children)

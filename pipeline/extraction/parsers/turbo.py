@@ -1,0 +1,137 @@
+"""The engine for specs with XPath: turbohtml, which builds the same HTML5 tree as lexbor."""
+
+import functools
+import threading
+from collections.abc import Callable
+from operator import methodcaller
+
+import turbohtml
+from turbohtml import Comment, DocumentFragment, Element, Namespace, Text
+
+from pipeline.extraction.parsers import lexbor
+from pipeline.extraction.parsers.engine import RawNode
+from pipeline.extraction.parsers.text import collapse, visible_text
+
+# The text and markup taken out of the <template> elements of the page that this thread parsed last.
+_templates = threading.local()
+
+_AT_DEPTH_LIMIT = turbohtml.XPath("/*" * 512)
+
+answers_xpath = True
+
+
+def parse(markup: bytes | str) -> RawNode:
+    document = turbohtml.parse(
+        markup,
+        encoding="utf-8" if isinstance(markup, bytes) else None,
+        positions=False,
+        allow_declarative_shadow_roots=False,
+    )
+    if _AT_DEPTH_LIMIT(document):
+        _rebuild(document, markup)
+    # A browser's selectors do not look inside a template; turbohtml's do.
+    found = [t for t in document.select("template") if len(t) and type(t[0]) is DocumentFragment]
+    _templates.contents = {t: (visible_text(t[0], children), t.inner_html) for t in found}
+    for template in reversed(found):
+        template.clear()
+    return document
+
+
+def _rebuild(document: RawNode, markup: bytes | str) -> None:
+    """Give the body lexbor's tree. Past its depth limit turbohtml leaves every element empty."""
+    body = document.select_one("body")
+    body.clear()
+    pending = [(lexbor.parse(markup).body, body)]
+    while pending:
+        source, target = pending.pop()
+        for child in lexbor.children(source):
+            if isinstance(child, str):
+                target.append(Text(child))
+            elif child.tag in ("svg", "math", "template"):  # Only the parser can make these.
+                target.extend(list(turbohtml.parse_fragment(child.html)))
+            else:
+                target.append(copy := Element(child.tag, child.attributes))
+                pending.append((child, copy))
+
+
+def css_error(css: str) -> str | None:
+    """Why turbohtml cannot parse the selector, if it cannot."""
+    try:
+        turbohtml.parse("").select_one(css)
+    except ValueError as error:
+        return str(error).rpartition('": ')[2]
+    return None
+
+
+def first_finder(css: str, scoped: bool) -> Callable[[RawNode], RawNode | None]:
+    return methodcaller("select_one", css)
+
+
+def all_finder(css: str, scoped: bool) -> Callable[[RawNode], list[RawNode]]:
+    return methodcaller("select", css)
+
+
+def attribute(node: RawNode, name: str) -> str | None:
+    return node.attr(name) if type(node) is Element else None
+
+
+def children(node: RawNode) -> list[RawNode | str]:
+    return [
+        child.data if kind is Text else child
+        for child in node
+        if (kind := type(child)) is Text or kind is Element
+    ]
+
+
+def identity(node: RawNode) -> RawNode:
+    return node
+
+
+def text_content(node: RawNode) -> str:
+    return node.data if type(node) is Comment else node.text
+
+
+def text(node: RawNode) -> str:
+    size = len(node)
+    if size == 0:
+        return collapse(node.data if type(node) is Comment else _taken().get(node, ("",))[0])
+    if size == 1 and type(child := node[0]) is Text:
+        return " ".join(child.data.split())
+    return visible_text(node, children)
+
+
+def html(node: RawNode) -> str:
+    taken = _taken()
+    emptied = [t for t in (node, *node.select("template")) if t in taken] if taken else []
+    for template in emptied:
+        template.set_inner_html(taken[template][1])
+    markup: str = node.html
+    for template in emptied:
+        template.clear()
+    return markup
+
+
+def _taken() -> dict[RawNode, tuple[str, str]]:
+    return getattr(_templates, "contents", {})
+
+
+@functools.cache
+def attribute_spelling(name: str) -> str:
+    """The attribute's name as the tree holds it: lower case, but for SVG's such as `viewBox`."""
+    if not name.isalpha():
+        return name.lower()
+    return next(iter(turbohtml.parse(f"<svg {name}>").select("svg")[0].attrs))
+
+
+@functools.cache
+def tag_spelling(name: str) -> str:
+    """Likewise for an element, such as SVG's `linearGradient`."""
+    found = turbohtml.parse(f"<svg><{name} id=probe>").select_one("#probe")
+    return name.lower() if found is None else found.tag
+
+
+@functools.cache
+def can_be_foreign(tag: str) -> bool:
+    """Whether an element of this name can stand inside SVG or MathML without being HTML."""
+    inside = turbohtml.parse(f"<svg><{tag} id=probe>").select_one("#probe")
+    return inside is not None and inside.namespace is not Namespace.HTML

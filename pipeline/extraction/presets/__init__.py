@@ -1,0 +1,1 @@
+"""The rules behind the built-in sets of fields."""

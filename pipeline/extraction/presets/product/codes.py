@@ -1,0 +1,124 @@
+"""A product's codes and brand: after a label, in a form field, or in the page's address."""
+
+import functools
+import re
+from collections import Counter
+from collections.abc import Iterator
+from urllib.parse import unquote
+
+from pipeline.extraction.context import Context
+from pipeline.extraction.presets.product.outline import Box, Outline
+
+_CODE = re.compile(
+    r"#? ?((?=[\w./-]*\d|[A-Z]{1,5} \d\d+\b|[A-Z_-]{4,}$)"
+    r"[A-Za-zА-Я0-9](?:[\w./-]| (?=\d{2,}\b))*[A-Za-z0-9])(?![\w%])"
+)
+_IN_SOURCE = [
+    re.compile(rb"""%b\\?["']?\s?[:=]\s?\\?["']?((?=[\w-]{0,40}\d)[\w-]{3,40})["'\\,;}]""" % key)
+    for key in (rb"sku", rb"roduct[_-]?id", rb"prodid", rb"item[_-]?id")
+]
+_FIELDS = (
+    "input[name*=sku i], input[name*=product i], input[name*=item i], input[name*=goods i], "
+    "input[name*=article i], input[name*=listing i], input[name=pid i], "
+    "input[name=asin i], input[name=add-to-cart], button[name=add-to-cart]"
+)
+_ID_ATTRIBUTES = ("data-sku", "data-product-sku", "data-product-id", "data-productid", "data-pid")
+_ID_NAME = (
+    r"(?:sku|asin|pid|add-to-cart"
+    r"|(?:id[_-])?(?:products?|item|goods|sku|prod|article|listing)(?:[_-]?(?:id|no|code|sku))?)"
+)
+_ID_PARAMETER = re.compile(rf"[?&/](?:id|{_ID_NAME})=([\w-]*\d[\w-]*)", re.I)
+_PATH_ID = re.compile(
+    r"(?<![A-Za-z0-9])(?:[a-z]{0,2}(\d{5,})|((?=[A-Z]*\d)[A-Z0-9]{7,}))(?![A-Za-z0-9])"
+)
+
+
+@functools.cache
+def _label_pattern(labels: str) -> re.Pattern[str]:
+    return re.compile(
+        rf"(?:^\W?|[|(,;•·]\ ?|\ (?=[^ :]+:\ ?\w*\d))(?:{labels})(?![^\W\d])\.?\ ?([:：\#№]*)\ ?",
+        re.X,
+    )
+
+
+def labelled(outline: Outline, heading: int, labels: str) -> Iterator[str]:
+    """The texts that follow one of `labels` in the page's main part, nearest the heading first."""
+    pattern, found = _label_pattern(labels), []
+    for position, folded, has_clauses in outline.short_pieces:
+        if label := pattern.search(folded) if has_clauses else pattern.match(folded):
+            text = outline.pieces[position]
+            rest = text[label.end() :]
+            # Without a colon, `Brand new` and `Ref 5 times` are prose.
+            if rest and not label[1] and not _CODE.fullmatch(rest.strip("()")):
+                continue
+            following = position + 1 + (outline.text(position + 1) in (":", "：", "#"))
+            if not rest and not outline.are_close(position, following, 80):
+                continue
+            distance = position - heading
+            value = rest or outline.text(following).lstrip(":： ")
+            found.append((distance if distance >= 0 else -5 * distance, position, value))
+    nearest = sorted(found)[:20]
+    cards = outline.in_cards([position for _, position, _ in nearest], heading)
+    for _, position, value in nearest:
+        if position not in cards and outline.is_main(position, heading, may_be_folded=True):
+            yield value
+
+
+def labelled_code(outline: Outline, heading: int, labels: str) -> str | None:
+    """The first value of `labelled` that starts with a code."""
+    codes = map(_CODE.match, labelled(outline, heading, labels))
+    return next((code[1] for code in codes if code and 3 <= len(code[1]) <= 40), None)
+
+
+def as_gtin(text: str) -> str | None:
+    """The digits of an EAN, UPC or ISBN-13, if its check digit is right."""
+    digits = re.sub(r"[ -]", "", text)
+    if not re.fullmatch(r"\d{8}|\d{12,14}", digits, re.A) or not int(digits):
+        return None
+    total = sum(int(digit) * (3 if n % 2 else 1) for n, digit in enumerate(reversed(digits)))
+    return None if total % 10 else digits
+
+
+def form_code(context: Context) -> str | None:
+    """The product's id in the page's forms, if they name only one."""
+    engine, found = context.engine, dict[str, set[str]]()
+    for node in engine.all_finder(_FIELDS, False)(context.document):
+        name, value = (engine.attribute(node, key) or "" for key in ("name", "value"))
+        if re.fullmatch(_ID_NAME, name, re.I) and len(value) > 2 and _CODE.fullmatch(value):
+            found.setdefault(name.lower(), set()).add(value)
+    sku_first = sorted(found, key=lambda name: "sku" not in name)
+    return next((found[name].pop() for name in sku_first if len(found[name]) == 1), None)
+
+
+def enclosing_code(heading: Box | None) -> str | None:
+    """The product's id on an element that holds its heading."""
+    values = (
+        (box.attribute(name) for box in heading.lineage() for name in _ID_ATTRIBUTES)
+        if heading
+        else ()
+    )
+    return next((value for value in values if len(value) > 2 and _CODE.fullmatch(value)), None)
+
+
+def source_code(context: Context) -> str | None:
+    """A SKU or product id that the page's scripts and attributes name far more than any other."""
+    body = context.page.body
+    folded = body.lower()
+    for pattern in _IN_SOURCE:
+        found = Counter(body[slice(*each.span(1))] for each in pattern.finditer(folded))
+        (code, most), (_, next_most) = [*found.most_common(2), (b"", 0), (b"", 0)][:2]
+        if code and most >= 2 * next_most:
+            return code.decode()
+    return None
+
+
+def address_code(context: Context) -> str | None:
+    """An id in the page's address that the page also uses on its own, outside of links."""
+    for address in filter(None, (context.canonical, context.url)):
+        address = unquote(re.sub(r"^\w*:?//[^/]*|#.*", "", address[:2000]))
+        in_path = [digits or code for digits, code in _PATH_ID.findall(address.partition("?")[0])]
+        for code in [*_ID_PARAMETER.findall(address), *reversed(in_path)][:5]:
+            alone = rb"%b(?<=[\"'>:=\s\[(]%b)[\"'<,;\s\])}&]" % ((re.escape(code.encode()),) * 2)
+            if len(code) > 2 and re.search(alone, context.page.body):
+                return str(code)
+    return None

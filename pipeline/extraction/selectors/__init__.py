@@ -1,0 +1,1 @@
+"""CSS and XPath, compiled once into queries that either parser can answer."""

@@ -1,0 +1,90 @@
+"""From a selector's text to a checked query, and from queries to the parser that they need."""
+
+import re
+from collections.abc import Iterable
+
+from pipeline.errors import SpecError
+from pipeline.extraction.parsers import lexbor, syntax
+from pipeline.extraction.parsers.engine import Engine, RawNode
+from pipeline.extraction.selectors.css import CssQuery
+from pipeline.extraction.selectors.query import Query, Reader, Reading
+from pipeline.values import to_str
+
+
+def compile_selector(selector: str, language: str | None = None) -> Query:
+    """`language` is "css", "xpath", or None to tell by syntax."""
+    if pasted := re.search("[“”‘’\xa0]", syntax.unquoted(selector)):
+        kind = "a no-break space" if pasted[0].isspace() else f"the curly quote {pasted[0]}"
+        raise SpecError(f"has {kind} in `{selector}`, as pasted text does. Type a plain one.")
+    operands = syntax.split(selector, "||")
+    if not all(operands):
+        raise SpecError(f"has nothing on one side of || in `{selector}`. Remove it or add a value.")
+    if len(operands) > 1:
+        return _Joined(operands, language)
+    if _is_xpath(operands[0], language):
+        from pipeline.extraction.selectors.xpath_query import XPathQuery
+
+        return XPathQuery(operands[0])
+    return CssQuery(operands[0])
+
+
+def ignores_row(selector: str, language: str | None = None) -> bool:
+    """Whether the selector gives the same value whichever row it is asked of."""
+    operands = [part for part in syntax.split(selector, "||") if _literal(part) is None]
+    if not operands or not all(_is_xpath(part, language) for part in operands):
+        return False
+    from pipeline.extraction.selectors.xpath import ignores_context
+
+    return all(map(ignores_context, operands))
+
+
+def engine_for(queries: Iterable[Query], for_functions: bool = False) -> Engine:
+    """The one parser that answers all of `queries`, so that a page is parsed once.
+
+    The user's functions may ask anything of a node, XPath included.
+    """
+    if for_functions or any(query.needs_turbo for query in queries):
+        from pipeline.extraction.parsers import turbo
+
+        return turbo
+    return lexbor
+
+
+def _is_xpath(selector: str, language: str | None) -> bool:
+    return language == "xpath" if language else syntax.is_xpath(selector)
+
+
+def _literal(operand: str) -> str | None:
+    quote = operand[0]
+    is_literal = quote in "\"'" and operand.find(quote, 1) == len(operand) - 1
+    return operand[1:-1] if is_literal else None
+
+
+class _Joined:
+    """`a || " # " || b`. A missing operand is empty; with all of them missing there is no value."""
+
+    gives_elements = False
+
+    def __init__(self, operands: list[str], language: str | None) -> None:
+        self.parts = [
+            compile_selector(operand, language) if (text := _literal(operand)) is None else text
+            for operand in operands
+        ]
+        self.needs_turbo = any(
+            not isinstance(part, str) and part.needs_turbo for part in self.parts
+        )
+
+    def reader(self, engine: Engine, reading: Reading, scoped: bool) -> Reader:
+        parts = [
+            part if isinstance(part, str) else part.reader(engine, reading, scoped).first
+            for part in self.parts
+        ]
+        selectors = sum(not isinstance(part, str) for part in parts)
+
+        def first(node: RawNode) -> str | None:
+            found = [part if isinstance(part, str) else part(node) for part in parts]
+            if selectors and found.count(None) == selectors:
+                return None
+            return reading.string("".join(to_str(each) for each in found if each is not None))
+
+        return Reader(first, lambda node: [] if (value := first(node)) is None else [value])

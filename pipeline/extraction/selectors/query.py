@@ -1,0 +1,50 @@
+"""A compiled selector, whatever its language."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, Protocol
+
+from pipeline.extraction.parsers.engine import Engine, RawNode
+from pipeline.extraction.parsers.text import collapse
+
+
+class Reading(NamedTuple):
+    """How a match becomes a value."""
+
+    element: Callable[[RawNode], Any]
+    raw: bool = False
+    """Whether text nodes and attribute values stay untouched."""
+
+    def string(self, text: str) -> str:
+        """The value of a text node or attribute."""
+        return text if self.raw else collapse(text)
+
+
+class Reader(NamedTuple):
+    """A selector's values below one node."""
+
+    first: Callable[[RawNode], Any]
+    """The first value, or None."""
+    all: Callable[[RawNode], list[Any]]
+
+
+class Query(Protocol):
+    """A checked selector that is not yet tied to a parser."""
+
+    @property
+    def needs_turbo(self) -> bool:
+        """Whether lexbor cannot answer it."""
+
+    @property
+    def gives_elements(self) -> bool:
+        """Whether its matches are elements, not texts or numbers."""
+
+    def reader(self, engine: Engine, reading: Reading, scoped: bool) -> Reader:
+        """Its functions for `engine`'s trees. `scoped` ones take a row, others the document."""
+
+
+def text_reading(engine: Engine, raw: bool) -> Reading:
+    """Read matches as the text that a reader sees, or if `raw` as the DOM holds it."""
+    return Reading(engine.text_content if raw else engine.text, raw)
+
+
+NODES = Reading(lambda node: node)

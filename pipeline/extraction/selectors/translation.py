@@ -1,0 +1,84 @@
+"""CSS that turbohtml's own matcher cannot answer, as XPath."""
+
+import functools
+import re
+from collections.abc import Callable
+
+import cssselect
+from cssselect.parser import PseudoElement
+from cssselect.xpath import XPathExpr
+
+from pipeline.errors import SpecError
+from pipeline.extraction.parsers import syntax, turbo
+from pipeline.extraction.parsers.engine import RawNode
+from pipeline.extraction.selectors.xpath_query import XPathQuery
+
+
+class _Translator(cssselect.HTMLTranslator):
+    def __init__(self) -> None:
+        super().__init__(xhtml=True)  # Keeps the case of SVG's names.
+
+    def xpath_pseudo_element(self, xpath: XPathExpr, pseudo_element: PseudoElement) -> XPathExpr:
+        return xpath
+
+    def xpath_direct_adjacent_combinator(self, left: XPathExpr, right: XPathExpr) -> XPathExpr:
+        # cssselect's own form tests every later sibling, which is quadratic on a long list.
+        return left.join("/following-sibling::*[1]/self::", right)
+
+
+def differs_in_turbo(css: str) -> bool:
+    """Whether turbohtml's CSS would differ from a browser's.
+
+    It misses attributes such as `viewBox`, and its `:empty` allows white space.
+    """
+    masked = syntax.unquoted(css, css=True)
+    spellings = map(turbo.attribute_spelling, re.findall(r"\[\s*([A-Za-z]+)", masked))
+    return ":empty" in masked or not all(name.islower() for name in spellings)
+
+
+def finder(css: str, scoped: bool) -> Callable[[RawNode], list[RawNode]]:
+    """`querySelectorAll`. As there, a selector's first parts may lie outside the row."""
+    is_relative = ":scope" in syntax.unquoted(css, css=True)
+    evaluate = as_query(css, scoped and is_relative).evaluate
+    if is_relative or not scoped:
+        return evaluate
+    in_page = functools.lru_cache(maxsize=1)(lambda document: set(evaluate(document)))
+
+    def in_row(row: RawNode) -> list[RawNode]:
+        matches = in_page([row, *row.ancestors][-1])
+        return [element for element in row.select("*") if element in matches]
+
+    return in_row
+
+
+def as_query(selector: str, scoped: bool) -> XPathQuery:
+    """The selector as a union of XPath expressions."""
+    try:
+        members = [_member(css, scoped) for css in syntax.split(selector, ",", css=True)]
+    except cssselect.SelectorError as error:
+        raise SpecError(
+            f"has the invalid CSS selector `{selector}`: {error}. "
+            'Correct it, with quotes around the text of a :contains("..."), or write it as XPath.'
+        ) from None
+    return XPathQuery(" | ".join(members), html_names=False)
+
+
+def _member(css: str, scoped: bool) -> str:
+    if css.startswith((">", "+", "~", "::")):
+        css = f":scope {css}"
+    (parsed,) = cssselect.parse(css)
+    at_scope = "self::" if scoped else "child::"
+    prefix = at_scope if css.startswith(":scope") else "descendant::"
+    path = _Translator().selector_to_xpath(parsed, prefix)
+    if parsed.pseudo_element is None:
+        return path
+    if re.search(r"\s\*?::", syntax.top_level(css, css=True)):
+        # As in Scrapy, `div ::text` includes the div's own text.
+        path = re.sub(
+            r"(?<=/)(descendant-or-self::\*/|descendant::)\*$", "descendant-or-self::*", path
+        )
+    if parsed.pseudo_element == "text":
+        return f"{path}/text()"
+    if getattr(parsed.pseudo_element, "name", None) == "attr":
+        return f"{path}/@{parsed.pseudo_element.arguments[0].value}"  # type: ignore[union-attr]
+    raise cssselect.SelectorError("only the pseudo-elements ::text and ::attr() exist here")

@@ -1,0 +1,1 @@
+"""A page's JSON-LD and microdata, and paths into them."""

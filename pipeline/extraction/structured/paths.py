@@ -1,0 +1,198 @@
+"""Paths such as `Product.offers.price` into JSON-LD and microdata."""
+
+import html
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from html.entities import html5
+from typing import Any
+
+from pipeline.extraction.context import Context, Getter
+from pipeline.extraction.parsers.engine import RawNode
+from pipeline.extraction.parsers.text import collapse
+from pipeline.extraction.structured import jsonld, microdata
+from pipeline.extraction.structured.microdata import Property
+from pipeline.spec.field import Field
+from pipeline.values import MachineText
+from pipeline.values.json_text import dump_json
+
+Item = dict[str, Any]
+_READERS = {"jsonld": jsonld.read_items, "microdata": microdata.read_items}
+_ENTITY = re.compile(r"&#?\w{1,32};")
+# What stands for an object where a single value is wanted.
+_AS_URL = ("contentUrl", "url", "@id", "@value")
+_AS_TEXT = ("@value", "name", "value", "url", "@id")
+_MAX_NESTING = 100
+_IS_OBJECT = "an object; add one of its properties to the path, or use type json"
+
+
+class Graph:
+    """The items that a page states in one syntax."""
+
+    def __init__(self, roots: list[Any]) -> None:
+        self.roots = roots
+
+    def of_type(self, *names: str) -> list[list[Item]]:
+        """Items of these lower-case types that are not inside another such, outermost first.
+
+        Those that the page only lists come last.
+        """
+        levels = []
+        listed: list[Any] = []
+        level, seen = list(_flat(self.roots)), set()
+        while level:
+            found: list[Item] = []
+            below: list[Any] = []
+            for item in level:
+                if type(item) is not dict or id(item) in seen:
+                    continue
+                seen.add(id(item))
+                if "@graph" in item:
+                    level += _flat([item["@graph"]])
+                if any(kind in names or "*" in names for kind in types_of(item)):
+                    found.append(item)
+                elif "itemListElement" in item:
+                    listed += _flat(item.values())
+                else:
+                    below += _flat(item.values())
+            if found:
+                levels.append(found)
+            level, listed = (below, listed) if below else (listed, [])
+        return levels
+
+    def follow(self, items: Iterable[Any], steps: Sequence[str]) -> list[Any]:
+        """The values that property names and list positions lead to."""
+        found = list(items)
+        for step in steps:
+            if step.isdecimal():
+                found = found[int(step) : int(step) + 1]
+            else:
+                values = (_get(item, step) for item in found if type(item) is dict)
+                found = [self._resolved(value) for value in _flat(values) if value is not None]
+        return found
+
+    def same_as_first(self, items: list[Item]) -> list[Item]:
+        """The items less those of another name. Pages describe one thing in several items."""
+        if len(items) < 2:
+            return items
+        values = (self.scalar(next(iter(self.follow([item], ["name"])), "")) for item in items)
+        names = [str(value).casefold() for value in values]
+        first = next(filter(None, names), "")
+        return [i for i, name in zip(items, names, strict=True) if name in first or first in name]
+
+    def scalar(self, value: Any, kind: str = "str", raw: bool = False) -> Any:
+        """A value for a field of the type `kind`. An object with no name stays an object."""
+        for _ in range(2):
+            if type(value) is dict:
+                keys = _AS_URL if kind == "url" else _AS_TEXT
+                value = next((v for key in keys for v in self.follow([value], [key])), value)
+        if type(value) is Property:
+            return value.value(raw, kind)
+        if type(value) is not str:
+            return value
+        if "&" in value and not raw:
+            value = _ENTITY.sub(_decoded, value)
+        return MachineText(value if raw else collapse(value))
+
+    def _resolved(self, value: Any) -> Any:
+        is_reference = type(value) is dict and "@id" in value and value.keys() <= {"@id", "@type"}
+        return self._by_id.get(str(value["@id"]), value) if is_reference else value
+
+    @cached_property
+    def _by_id(self) -> dict[str, Item]:
+        found: dict[str, Item] = {}
+        pending, seen = list(_flat(self.roots)), set()
+        for item in pending:
+            if type(item) is dict and id(item) not in seen:
+                seen.add(id(item))
+                pending += _flat(item.values())
+                if "@id" in item and len(item) > len(found.get(str(item["@id"]), ())):
+                    found[str(item["@id"])] = item
+        return found
+
+
+def graph_of(syntax: str, context: Context, row: RawNode | None = None) -> Graph:
+    """The "jsonld" or "microdata" of the page, or of one row. It is read once."""
+    key = (syntax, None if row is None else context.engine.identity(row))
+    if key not in context.memo:
+        scope = context.document if row is None else row
+        context.memo[key] = Graph(_READERS[syntax](context.engine, scope, row is not None))
+    return context.memo[key]  # type: ignore[no-any-return]
+
+
+def types_of(item: Item) -> list[str]:
+    """The item's types in lower case, without their vocabulary."""
+    stated = _flat([item.get("@type")])
+    return [_local(name) for name in stated if type(name) is str]
+
+
+def source(name: str, field: Field, scoped: bool) -> Getter:
+    """The function that gives every value at the field's `jsonld` or `microdata` path."""
+    syntax = "jsonld" if field.jsonld else "microdata"
+    kind, *steps = re.findall(r"[^.\[\]\s]+", str(field.jsonld or field.microdata))
+    kinds = kind.lower().split("|")
+
+    def every(row: Any, context: Context) -> list[Any]:
+        graph = graph_of(syntax, context, row if scoped else None)
+        levels = graph.of_type(*kinds)
+        if field.many or "*" in kinds:
+            items = [item for level in (levels if field.many else levels[:1]) for item in level]
+        else:  # What the page's own product lacks must not come from one that it only lists.
+            items = graph.same_as_first(levels[0]) if levels else []
+        found = graph.follow(items, steps)
+        if field.type == "json":
+            found = [_as_data(each, _MAX_NESTING, set()) for each in found]
+            return list(map(dump_json, found if field.many or len(found) < 2 else [found]))
+        values = []
+        for each in found:
+            value = graph.scalar(each, field.type, field.raw)
+            if type(value) is dict:
+                raw = dump_json(_as_data(value, 3, set()))
+                context.unconverted.append((name, _IS_OBJECT, raw))
+            elif value != "" or field.raw:
+                values.append(value)
+                if not (field.many or field.regex):
+                    break
+        return values
+
+    return every
+
+
+def _as_data(value: Any, depth: int, seen: set[int]) -> Any:
+    """Plain data. Through `itemref`, microdata can hold itself, which is cut short."""
+    if type(value) is Property:
+        return str(value.value())
+    if type(value) not in (dict, list):
+        return value
+    if not depth or id(value) in seen:
+        return None
+    seen.add(id(value))
+    if type(value) is list:
+        return [_as_data(each, depth - 1, seen) for each in value]
+    return {key: _as_data(each, depth - 1, seen) for key, each in value.items()}
+
+
+def _decoded(entity: re.Match[str]) -> str:
+    """`html.unescape` alone would also find `&copy` in `&copyright;`."""
+    is_entity = entity[0][1] == "#" or entity[0][1:] in html5
+    return html.unescape(entity[0]) if is_entity else entity[0]
+
+
+def _get(item: Item, name: str) -> Any:
+    if name in item:
+        return item[name]
+    name = name.lower()
+    return next((value for key, value in item.items() if _local(key) == name), None)
+
+
+def _local(name: str) -> str:
+    return name.rstrip("/ ").rpartition("/")[2].rpartition(":")[2].rpartition("#")[2].lower()
+
+
+def _flat(values: Iterable[Any]) -> Iterator[Any]:
+    pending = list(values)[::-1]
+    while pending:
+        if type(value := pending.pop()) is list:
+            pending += value[::-1]
+        else:
+            yield value

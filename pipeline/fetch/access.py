@@ -1,0 +1,95 @@
+"""Which hosts a job may ask, and which of them get its credentials."""
+
+import base64
+import re
+from collections import defaultdict
+from urllib.parse import unquote_to_bytes, urlsplit
+
+from pipeline.capture import urls
+from pipeline.fetch.job import FetchJob
+
+_HONEST_HEADERS = {
+    "User-Agent": "html-pipeline",
+    "Accept": "text/html,application/xhtml+xml,*/*;q=0.8",
+}
+# Any other header may be a credential.
+_PUBLIC_HEADERS = frozenset({"User-Agent", "Accept", "Accept-Language"})
+_SECRET_NAME = re.compile(
+    r".*(api.?key|access.?key|token|secret|passw(or)?d|signature|session.?id)|auth|pwd|sig", re.I
+)
+
+
+class Access:
+    """The hosts of the start URLs are the job's own; those in `allow_hosts` are strangers."""
+
+    def __init__(self, job: FetchJob) -> None:
+        self._headers = _HONEST_HEADERS | dict(job.headers)
+        self._allowed = job.allow_hosts
+        self._own: dict[str, dict[str, str]] = {}
+        self._secrets: dict[str, str] = {}
+        """A query's `name=value` that is a credential, and the host that it is for."""
+        given: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
+        for start in job.start:
+            first, second = job.page_url(start, 0), job.page_url(start, 1)
+            host = urls.host_of(first)
+            # The same host by https is as trusted as by http, but not the reverse.
+            for origin in (urls.origin_of(first), f"https://{host}"):
+                self._own.setdefault(origin, {}).update(_login(start))
+            for pair in f"{urlsplit(first).query}&{urlsplit(second).query}".split("&"):
+                given[host, pair.partition("=")[0]].add(pair)
+        for (host, name), pairs in given.items():
+            # A parameter that varies between start URLs tells pages apart.
+            if len(pairs) == 1 and _SECRET_NAME.fullmatch(name):
+                self._secrets[pairs.pop()] = host
+        self._has_credentials = bool(
+            self._secrets or any(self._own.values()) or self._headers.keys() - _PUBLIC_HEADERS
+        )
+
+    @property
+    def user_agent(self) -> str:
+        """What the client calls itself, to servers and to robots.txt."""
+        return self._headers["User-Agent"]
+
+    def allows(self, url: str) -> bool:
+        """Whether the URL's host may be asked at all."""
+        host = urls.host_of(url)
+        if f"https://{host}" in self._own:
+            return True
+        names = (host, re.sub(r":\d+$", "", host))
+        return any(
+            name.endswith(entry[1:]) if entry.startswith("*.") else name == entry
+            for entry in self._allowed
+            for name in names
+        )
+
+    def lets_script_read(self, page_url: str, url: str) -> bool:
+        """A stranger's script must not be handed what the job's credentials unlock."""
+        is_private = self._has_credentials and urls.origin_of(url) in self._own
+        return not is_private or urls.origin_of(page_url) in self._own
+
+    def headers_for(self, origin: str) -> dict[str, str]:
+        """The headers of every request to `origin`."""
+        if origin in self._own:
+            return self._headers | self._own[origin]
+        return {name: text for name, text in self._headers.items() if name in _PUBLIC_HEADERS}
+
+    def public(self, url: str) -> str:
+        """The URL as it is stored and shown: without the credentials in its query."""
+        if not self._secrets:
+            return url
+        path, _, query = url.partition("?")
+        kept = "&".join(pair for pair in query.split("&") if pair not in self._secrets)
+        return f"{path}?{kept}" if kept else path
+
+    def sendable(self, url: str) -> str:
+        """The URL as it is requested."""
+        return url if urls.origin_of(url) in self._own else self.public(url)
+
+
+def _login(start: str) -> dict[str, str]:
+    user_and_password, has_any, _ = start.split("/")[2].partition("?")[0].rpartition("@")
+    if not has_any:
+        return {}
+    user, _, password = user_and_password.partition(":")
+    token = base64.b64encode(unquote_to_bytes(f"{user}:{password}")).decode()
+    return {"Authorization": f"Basic {token}"}

@@ -1,0 +1,198 @@
+"""One request and its answer over HTTP: cookies, proxies, limits and compression."""
+
+import ipaddress
+import re
+import time
+import urllib.request
+from collections.abc import Callable, Mapping
+from email.utils import mktime_tz, parsedate_tz
+from http.client import responses
+from typing import NamedTuple
+from urllib.parse import urlsplit
+
+import aiohttp
+from yarl import URL
+
+from pipeline.capture import urls
+from pipeline.capture.outcomes import Failure
+from pipeline.errors import UsageError
+from pipeline.fetch.access import Access
+from pipeline.fetch.job import FetchJob
+from pipeline.sources.streams import DamageError, expand
+
+MAX_REDIRECTS = 10
+_REDIRECTS = frozenset({301, 302, 303, 307, 308})
+_HEADER_BYTES = 2**16
+_CODINGS = re.compile(r"gzip|deflate|br\b|zstd")
+
+
+class Request(NamedTuple):
+    """What a request has besides its URL."""
+
+    method: str = "GET"
+    headers: Mapping[str, str] = {}
+    body: bytes | None = None
+    wants: Callable[[int, str], bool] = lambda status, content_type: True
+    """Whether the body of such an answer is worth reading."""
+    max_size: int | None = None
+    """Replaces the job's."""
+
+
+class Reply(NamedTuple):
+    """A server's final word on one URL. Redirects are the caller's to follow."""
+
+    status: int
+    headers: Mapping[str, str]
+    body: bytes | None = None
+    """None if it was not read."""
+    location: str | None = None
+
+
+class Setback(NamedTuple):
+    """A fault that another try may get past."""
+
+    cause: str
+    is_unreachable: bool = False
+    is_throttled: bool = False
+    retry_after: float | None = None
+
+
+def describe_status(status: int) -> str:
+    """`HTTP 404 Not Found`, in our words: the server's own may hold anything."""
+    return f"HTTP {status} {responses.get(status, '')}".strip()
+
+
+class Connections:
+    """A session for each origin, since a shared one would hand one port's cookies to another."""
+
+    def __init__(self, job: FetchJob, access: Access) -> None:
+        self._job = job
+        self._access = access
+        self._sessions: dict[str, aiohttp.ClientSession] = {}
+
+    async def close(self) -> None:
+        """End every connection."""
+        for session in self._sessions.values():
+            await session.close()
+
+    async def exchange(self, url: str, request: Request) -> Reply | Setback | Failure:
+        """Send `request` once."""
+        origin = urls.origin_of(url)
+        session = self._session(origin)
+        # Not set on the session: aiohttp would show those to the proxy of an https connection.
+        headers = self._access.headers_for(origin) | {
+            name.title(): value for name, value in request.headers.items()
+        }
+        try:
+            async with session.request(
+                request.method,
+                URL(self._access.sendable(url), encoded=True),
+                headers=headers,
+                data=request.body,
+                allow_redirects=False,
+            ) as response:
+                return await self._read(url, response, request)
+        # The library's own messages can hold the URL and the headers, so none is passed on whole.
+        except aiohttp.ConnectionTimeoutError:
+            return Setback("cannot connect (no answer)", is_unreachable=True)
+        except TimeoutError:
+            return Setback(f"no whole answer within {self._job.timeout:g} s")
+        except aiohttp.ClientConnectorCertificateError as error:
+            reason = getattr(error.certificate_error, "verify_message", "it is not valid")
+            return Failure(f"certificate refused ({reason}); SSL_CERT_FILE can name its authority")
+        except aiohttp.ClientHttpProxyError as error:
+            return Setback(f"the proxy says {describe_status(error.status)}", is_unreachable=True)
+        except aiohttp.ClientConnectorError as error:
+            target = " to the proxy" * isinstance(error, aiohttp.ClientProxyConnectionError)
+            reason = error.os_error.strerror or "no answer"
+            return Setback(f"cannot connect{target} ({reason})", is_unreachable=True)
+        except DamageError as error:
+            return Setback(f"the compressed answer is damaged: {error}")
+        except ValueError:
+            return Failure("not a URL that can be requested")
+        except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError) as error:
+            return Setback(f"broken connection or answer ({type(error).__name__})")
+
+    async def _read(
+        self, url: str, response: aiohttp.ClientResponse, request: Request
+    ) -> Reply | Setback | Failure:
+        status, headers = response.status, response.headers
+        if status in _REDIRECTS:
+            location = headers.get("Location") and urls.resolve(headers["Location"], url)
+            if not location:
+                return Failure(f"{describe_status(status)} without an http or https Location")
+            return Reply(status, headers, location=location)
+        if status in (408, 429) or status >= 500:
+            wait = _retry_after(headers)
+            return Setback(describe_status(status), is_throttled=status == 429, retry_after=wait)
+        if not request.wants(status, headers.get("Content-Type", "").lower()):
+            return Reply(status, headers)
+        limit = request.max_size or self._job.max_size
+        if (body := await _read_body(response, limit)) is None:
+            return Failure(f"over the max_size of {limit:,} bytes")
+        return Reply(status, headers, body)
+
+    def _session(self, origin: str) -> aiohttp.ClientSession:
+        if origin not in self._sessions:
+            timeout = self._job.timeout
+            self._sessions[origin] = aiohttp.ClientSession(
+                proxy=_proxy_for(origin),
+                connector=aiohttp.TCPConnector(limit=0),
+                headers={"Accept-Encoding": "gzip", "User-Agent": self._access.user_agent},
+                cookie_jar=aiohttp.CookieJar(unsafe=True, quote_cookie=False),
+                timeout=aiohttp.ClientTimeout(timeout, sock_connect=timeout / 2),
+                max_field_size=_HEADER_BYTES,
+                # aiohttp takes compressed data that is cut off for a whole page.
+                auto_decompress=False,
+            )
+        return self._sessions[origin]
+
+
+async def _read_body(response: aiohttp.ClientResponse, limit: int) -> bytes | None:
+    """The decoded body, or None as soon as it proves to be over `limit`."""
+    if (response.content_length or 0) > limit:
+        return None
+    chunks, size = [], 0
+    async for chunk in response.content.iter_any():
+        chunks.append(chunk)
+        if (size := size + len(chunk)) > limit:
+            return None
+    body = b"".join(chunks)
+    for coding in reversed(_CODINGS.findall(response.headers.get("Content-Encoding", "").lower())):
+        if len(body := expand(body, coding, limit)) > limit:
+            return None
+    return body
+
+
+def _retry_after(headers: Mapping[str, str]) -> float | None:
+    value = headers.get("Retry-After", "").strip()
+    if re.fullmatch(r"[0-9]{1,12}(\.[0-9]+)?", value):
+        return float(value)
+    try:
+        until, now = (parsedate_tz(text) for text in (value, headers.get("Date", "")))
+        # By the server's clock, which may differ from ours.
+        return until and max(mktime_tz(until) - (mktime_tz(now) if now else time.time()), 0)
+    except (ValueError, OverflowError):
+        return None
+
+
+def _proxy_for(origin: str) -> URL | None:
+    """The usual variables, read once. aiohttp would read them, and ~/.netrc, for each request."""
+    parts = urlsplit(origin)
+    try:
+        is_local = ipaddress.ip_address(parts.hostname or "").is_loopback
+    except ValueError:
+        is_local = parts.hostname == "localhost"
+    setting = None if is_local else urllib.request.getproxies().get(parts.scheme)
+    if not setting or urllib.request.proxy_bypass(parts.netloc):
+        return None
+    try:
+        proxy = URL(setting if "://" in setting else f"http://{setting}")
+        if proxy.scheme in ("http", "https") and proxy.host:
+            return proxy
+    except ValueError:
+        pass
+    raise UsageError(
+        f"{parts.scheme}_proxy does not name an HTTP proxy. Write it like "
+        "http://proxy.example:3128, or unset it. SOCKS proxies do not work."
+    )

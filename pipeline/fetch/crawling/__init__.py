@@ -1,1 +1,0 @@
-"""From a job to pages: which URLs to ask for, and how to ask politely."""

@@ -1,1 +1,0 @@
-"""DEST, the folder of WARC files that `fetch` and `render` write."""
