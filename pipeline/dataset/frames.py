@@ -1,9 +1,14 @@
 """Rows in pandas, with types that do not depend on whether a column has nulls."""
 
 import json
+from collections.abc import Callable
+from datetime import date
+from decimal import Decimal
 from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
+
+from pipeline import values
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -32,23 +37,56 @@ def with_pandas_hints(table: pa.Table) -> pa.Table:
     return table.replace_schema_metadata({"pandas": json.dumps(hints)})
 
 
-def to_pandas(table: pa.Table) -> "pd.DataFrame":
-    """The table as a DataFrame. Lists, decimals and dates stay Arrow's, so nothing is rounded."""
-    import pandas as pd
+def to_pandas(table: pa.Table, *, exact: bool = False) -> "pd.DataFrame":
+    """The table as a DataFrame. Prices are floats, unless `exact`."""
+    return _convert(table, exact, _pandas_dtype)
 
-    def dtype(kind: pa.DataType) -> Any:
-        if name := _nullable_dtype(kind):
-            return pd.api.types.pandas_dtype(name)
-        if pa.types.is_string(kind) or pa.types.is_large_string(kind):
-            return pd.StringDtype("pyarrow")
-        is_plain = pa.types.is_floating(kind) or pa.types.is_timestamp(kind)
-        return None if is_plain else pd.ArrowDtype(kind)
 
+def dask_partition(table: pa.Table, *, exact: bool = False) -> "pd.DataFrame":
+    """The same as a partition of a Dask DataFrame."""
+    return _convert(table, exact, _dask_dtype)
+
+
+def dask_meta(schema: pa.Schema, *, exact: bool = False) -> "pd.DataFrame":
+    """The empty frame from which Dask takes a lazy one's types."""
+    from dask.dataframe.extensions import make_scalar
+
+    # Dask's documented hook for a type that it does not know. Without it, `max()` fails.
+    make_scalar.register(Decimal, lambda _: Decimal(1))
+    make_scalar.register(date, lambda _: date(1970, 1, 1))
+    return dask_partition(schema.empty_table(), exact=exact)
+
+
+def _convert(table: pa.Table, exact: bool, dtype: Callable[[pa.DataType], Any]) -> "pd.DataFrame":
+    if not exact:
+        # Arrow's direct cast makes 19.990000000000002 of 19.99. Text gives the nearest float.
+        steps = [
+            pa.schema(_with_prices_as(field, kind) for field in table.schema)
+            for kind in (pa.large_string(), pa.float64())
+        ]
+        table = table.cast(steps[0]).cast(steps[1])
     return table.replace_schema_metadata().to_pandas(types_mapper=dtype)
 
 
-def dask_meta(schema: pa.Schema) -> "pd.DataFrame":
-    """The empty frame from which Dask takes a lazy one's types."""
-    import pipeline.dataset.dask_types  # noqa: F401
+def _with_prices_as(field: pa.Field, kind: pa.DataType) -> pa.Field:
+    if pa.types.is_list(field.type):
+        return field.with_type(pa.list_(_with_prices_as(field.type.value_field, kind)))
+    return field.with_type(kind) if field.type == values.arrow_type("price") else field
 
-    return to_pandas(schema.empty_table())
+
+def _pandas_dtype(kind: pa.DataType) -> Any:
+    import pandas as pd
+
+    if name := _nullable_dtype(kind):
+        return pd.api.types.pandas_dtype(name)
+    if pa.types.is_string(kind) or pa.types.is_large_string(kind):
+        return pd.StringDtype("pyarrow")
+    is_plain = pa.types.is_floating(kind) or pa.types.is_timestamp(kind)
+    return None if is_plain else pd.ArrowDtype(kind)
+
+
+def _dask_dtype(kind: pa.DataType) -> Any:
+    """Dask's `describe` and `quantile` fail on pandas' nullable integers, but not on Arrow's."""
+    import pandas as pd
+
+    return pd.ArrowDtype(kind) if pa.types.is_integer(kind) else _pandas_dtype(kind)

@@ -91,21 +91,21 @@ class Dataset:
             pa.Table.from_batches(self.batches(2**20), self.schema), self.definition.order
         )
 
-    def to_pandas(self) -> "pd.DataFrame":
-        """All rows, sorted by page and row. Integers and truth values are nullable."""
+    def to_pandas(self, *, exact: bool = False) -> "pd.DataFrame":
+        """All rows, sorted by page and row. Prices are floats, or with `exact` decimals."""
         from pipeline.dataset.frames import to_pandas
 
-        return to_pandas(self.to_arrow())
+        return to_pandas(self.to_arrow(), exact=exact)
 
-    def to_dask(self) -> "dd.DataFrame":
-        """The rows as a lazy Dask DataFrame, one partition a part."""
+    def to_dask(self, *, exact: bool = False) -> "dd.DataFrame":
+        """The rows as a lazy Dask DataFrame, one partition a part. `exact` keeps decimals."""
         import dask.dataframe as dd
 
         from pipeline.dataset.frames import dask_meta
 
-        meta = dask_meta(self.schema)
+        meta = dask_meta(self.schema, exact=exact)
         parts = self._parts()
-        read = partial(_read_frame, self._store)
+        read = partial(_read_frame, self._store, exact)
         frame: dd.DataFrame = dd.from_map(read, parts, meta=meta) if parts else dd.from_pandas(meta)
         return frame
 
@@ -158,8 +158,10 @@ class Dataset:
         return f"Dataset({self._store.location!r})"
 
 
-def _read_frame(store: Store, part: Part, columns: list[str] | None = None) -> "pd.DataFrame":
+def _read_frame(
+    store: Store, exact: bool, part: Part, columns: list[str] | None = None
+) -> "pd.DataFrame":
     from pipeline.dataset.files import read_part
-    from pipeline.dataset.frames import to_pandas
+    from pipeline.dataset.frames import dask_partition
 
-    return to_pandas(read_part(store, part, columns))
+    return dask_partition(read_part(store, part, columns), exact=exact)

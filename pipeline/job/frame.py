@@ -11,7 +11,7 @@ import pandas as pd
 from dask.bag.core import Bag
 
 from pipeline.cluster.shipping import portable
-from pipeline.dataset.frames import dask_meta, to_pandas
+from pipeline.dataset.frames import dask_meta, dask_partition
 from pipeline.dataset.tables import OWNER, Tables
 from pipeline.errors import UsageError
 from pipeline.job.bag import decode_inputs, read_pages
@@ -35,11 +35,12 @@ def extract(
     pages: Bag | str | os.PathLike[str],
     spec: SpecLike,
     *,
+    exact: bool = False,
     page_timeout: float = DEFAULT_PAGE_TIMEOUT,
 ) -> dd.DataFrame:
     """The rows that `run` would write, as a lazy DataFrame. Problems are logged.
 
-    `pages` is a bag of `Page`, or a source to make one from.
+    `pages` is a bag of `Page`, or a source to make one from. Prices are floats, unless `exact`.
     """
     spec = checked_spec(spec)
     if isinstance(pages, str | os.PathLike):
@@ -53,9 +54,9 @@ def extract(
     origin = getattr(pages, "origin", None)
     source, partitions = origin or (HeldPages(), pages)
     work = PageWork(Wanted(source, PathFilter(spec.include, spec.exclude)), spec)
-    meta = dask_meta(spec.schema)
+    meta = dask_meta(spec.schema, exact=exact)
     call = Call.of(Relocating(work), Limits(page_timeout), unused_modules(spec))
-    convert = portable(_Partition(call, meta, bool(origin)), spec.functions)
+    convert = portable(_Partition(call, meta, bool(origin), exact), spec.functions)
     # As a step of the bag, it is fused with the user's steps, and pages stay where they are read.
     frames = partitions.map_partitions(convert).to_delayed()
     frame: dd.DataFrame = dd.from_delayed(frames, meta=meta)
@@ -67,6 +68,7 @@ class _Partition:
     call: Call
     empty: pd.DataFrame
     holds_batches: bool
+    exact: bool
 
     def __call__(self, partition: Iterable[Any], paths: tuple[str, ...]) -> pd.DataFrame:
         call = replace(self.call, paths=paths)
@@ -82,7 +84,7 @@ class _Partition:
             _log.warning("%r:%s %s", problem["path"], field, problem["message"])
         if (more := len(problems) - _LOGGED_PER_PARTITION) > 0:
             _log.warning("%d more problems in this partition; pipeline.run records them all", more)
-        return to_pandas(tables.rows.drop_columns(OWNER.name))
+        return dask_partition(tables.rows.drop_columns(OWNER.name), exact=self.exact)
 
 
 def _held_inputs(pages: Iterable[Any]) -> Iterator[list[Input]]:

@@ -36,13 +36,13 @@ class Preview:
     problems: list[dict[str, Any]]
     counts: Counts
 
-    def to_pandas(self) -> "pd.DataFrame":
-        """The sample's rows, typed as a run would type them."""
+    def to_pandas(self, *, exact: bool = False) -> "pd.DataFrame":
+        """The sample's rows, typed as `Dataset.to_pandas` types them."""
         import pyarrow as pa
 
         from pipeline.dataset.frames import to_pandas
 
-        return to_pandas(pa.Table.from_pylist(self.rows, self.spec.schema))
+        return to_pandas(pa.Table.from_pylist(self.rows, self.spec.schema), exact=exact)
 
     def _tables(self) -> list[tuple[list[str], list[list[Any]]]]:
         columns = [*self.spec.fields, "_path"]

@@ -56,7 +56,7 @@ def test_a_bag_is_filtered_changed_split_and_kept(site):
     pages = pages.map(lambda page: pipeline.Page(page.body.replace(b"g1", b"odd"), page.path))
     for bag in (pages, pages.repartition(npartitions=2).persist()):
         sums = pipeline.extract(bag, SPEC).groupby("group")["price"].sum()
-        assert sums.compute().to_dict() == {"odd": Decimal("9.75")}
+        assert sums.compute().to_dict() == {"odd": 9.75}
 
 
 def test_a_large_partition_is_extracted_as_it_is_read(site, monkeypatch):
@@ -79,7 +79,12 @@ def test_prices_are_averaged_by_group(products):
     assert groups[["price", "n"]].mean().compute()["price"].to_dict() == means
     assert groups.agg(usual=("price", "mean")).compute()["usual"].to_dict() == means
     assert products["price"].groupby(products["group"]).mean().compute().to_dict() == means
-    assert groups.agg({"price": "sum"}).dtypes["price"].type is Decimal
+
+
+def test_exact_prices_are_summed_as_decimals(site):
+    sums = pipeline.extract(site, SPEC, exact=True).groupby("group").agg({"price": "sum"})
+    assert sums.dtypes["price"].type is Decimal
+    assert sums.compute()["price"]["g1"] == Decimal("9.75")
 
 
 def test_prices_and_integers_are_described(products):
@@ -90,7 +95,7 @@ def test_prices_and_integers_are_described(products):
 def test_a_frame_goes_to_parquet_and_back(products, out):
     products.to_parquet(out)
     back = dd.read_parquet(out, dtype_backend="pyarrow").compute().set_index("_path")
-    assert back.loc["5.html", ["price", "tags"]].tolist() == [Decimal("5.25"), ["x"]]
+    assert back.loc["5.html", ["price", "tags"]].tolist() == [5.25, ["x"]]
 
 
 def test_what_is_no_bag_of_pages_is_refused(site):
