@@ -25,9 +25,11 @@ def add_json(parser: ArgumentParser) -> None:
 
 
 def add_spec(parser: ArgumentParser) -> None:
+    from pipeline.spec.field import PRESETS
+
     group = parser.add_mutually_exclusive_group(required=True)
     group.add_argument("--spec", metavar="FILE", help="a YAML spec")
-    group.add_argument("--preset", choices=["product"], help="a built-in spec")
+    group.add_argument("--preset", choices=list(PRESETS), help="a built-in spec")
     group.add_argument(
         "-f",
         "--field",

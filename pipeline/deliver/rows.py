@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from pipeline.dataset.read import Dataset
 from pipeline.deliver.reports import LoadReport
 from pipeline.errors import UsageError
-from pipeline.spec.model import advise
+from pipeline.spec.keys import advise
 
 _BATCH_BYTES = 8 << 20
 # A null takes a bit in a batch, and dozens of bytes once it is written out.

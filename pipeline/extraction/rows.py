@@ -15,6 +15,7 @@ from pipeline.extraction.selectors.compiling import compile_selector, engine_for
 from pipeline.extraction.selectors.query import NODES, Query
 from pipeline.extraction.shortcuts import ShortcutEngine
 from pipeline.page import Page
+from pipeline.spec.field import find_preset
 from pipeline.spec.model import Spec
 
 
@@ -50,12 +51,14 @@ class Extractor:
             if selector := getattr(spec, key):
                 with self._checking(key):
                     frame[key] = compile_selector(selector)
-        queries = [*frame.values(), *(q for f in fields for _, q in f.alternatives if q)]
-        passes_nodes = any(not one.reads_markup for f in fields for one, _ in f.alternatives)
+        sources = [source for compiled in fields for source in compiled.sources]
+        seen = [source.sees() for source in sources]
+        queries = [*frame.values(), *(query for some in seen for query in some or ())]
+        passes_nodes = any(not source.field.source for source in sources)
         self.engine = engine_for(queries, for_functions=passes_nodes)
         self.shortcuts: ShortcutEngine | None = None
-        # A function must be called once a page, and the product rules roam the whole tree.
-        is_plain = not spec.functions and not spec.uses_product_rules
+        # A shortcut may read a page twice, and a function must be called only once.
+        is_plain = None not in seen and not spec.functions and not spec.preset
         if shortcuts and is_plain and not self.engine.answers_xpath:
             self.engine = self.shortcuts = ShortcutEngine()
         self.getters = []
@@ -76,9 +79,7 @@ class Extractor:
         self.needs_tree = not spec.parser or "require" in frame
         self.has_subject: Callable[[Context], bool] | None = None
         if spec.preset and not spec.require:
-            from pipeline.extraction.presets import product
-
-            self.has_subject = product.detector(spec.locale)
+            self.has_subject = partial(find_preset(spec.preset).applies, spec.locale)
 
     def __call__(self, page: Page) -> Extracted:
         """The page's rows. An exception from the user's functions passes through."""

@@ -4,7 +4,7 @@ import json
 import os
 import re
 from collections import ChainMap
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -20,10 +20,6 @@ if TYPE_CHECKING:
 Keys = tuple[str | int, ...]
 _MAX_BYTES = 16 * 2**20
 _MAX_ENTRIES = 1_000_000
-# Those of a spec, then those of a fetch job.
-_SELECTOR_KEYS = {
-    "css", "selector", "rows", "require", "next", "follow", "items", "pages", "wait_for",
-}  # fmt: skip
 _QUOTE_ADVICE = "Put a value that holds [ ] { } , : # * @ % or a backslash in 'single quotes'."
 
 
@@ -33,6 +29,7 @@ class Origin:
 
     name: str | None = None
     folder: str | None = None
+    selector_keys: Collection[str] = ()
     lines: dict[Keys, int] = field(default_factory=dict)
     comments: dict[Keys, str] = field(default_factory=dict)
     """Selectors such as `#price` that YAML took for a comment."""
@@ -53,20 +50,22 @@ class Origin:
                 subject = str(at[-1]) if at else "the spec"
             message = f"{subject} {error}"
             if at in self.comments and at[:1] != ("fields",):
-                message += f" {self._comment_advice(at)}"
+                message += f" {self.comment_advice(*at)}"
             while at and at not in self.lines:
                 at = at[:-1]
             place = f"{self.name}:{self.lines.get(at, 1)}: " if self.name else ""
             raise SpecError(place + message, error.at) from None
 
-    def comment_advice(self, name: str) -> str:
-        """The remedy for the field `name`, which has no selector."""
-        if ("fields", name) in self.comments:
-            return self._comment_advice(("fields", name))
-        return "Give it css, xpath, jsonld, microdata, meta or function."
+    def comment_advice(self, *at: str | int) -> str | None:
+        """The remedy, if the entry `at` is empty because YAML took its selector for a comment."""
+        comment = self.comments.get(at)
+        return comment and f'YAML reads {comment} as a comment; write "{comment}".'
 
-    def _comment_advice(self, at: Keys) -> str:
-        return f'YAML reads {self.comments[at]} as a comment; write "{self.comments[at]}".'
+    def holds_selector(self, at: Keys) -> bool:
+        """Whether the entry `at` is a selector."""
+        keys = [key for key in at if isinstance(key, str)]
+        is_field = len(keys) == 2 and keys[0] == "fields"
+        return is_field or (bool(keys) and keys[-1] in self.selector_keys)
 
 
 def read_text(path: str | os.PathLike[str]) -> str:
@@ -86,12 +85,18 @@ def read_text(path: str | os.PathLike[str]) -> str:
     return text
 
 
-def read_yaml(path: str | os.PathLike[str]) -> tuple[object, Origin]:
+def read_yaml(
+    path: str | os.PathLike[str], selector_keys: Collection[str] = ()
+) -> tuple[object, Origin]:
     """A YAML file as dicts, lists and text, with the line of each entry."""
-    return parse_yaml(read_text(path), os.fspath(path), str(Path(path).resolve().parent))
+    return parse_yaml(
+        read_text(path), os.fspath(path), str(Path(path).resolve().parent), selector_keys
+    )
 
 
-def parse_yaml(text: str, name: str, folder: str) -> tuple[object, Origin]:
+def parse_yaml(
+    text: str, name: str, folder: str, selector_keys: Collection[str]
+) -> tuple[object, Origin]:
     """The same for text. Errors call it `name`, and the files that it names are in `folder`."""
     import yaml
 
@@ -100,7 +105,7 @@ def parse_yaml(text: str, name: str, folder: str) -> tuple[object, Origin]:
         text = text.replace("\t", " ")  # JSON may be indented with tabs, and YAML may not.
     try:
         root = yaml.compose(text, yaml.BaseLoader)
-        origin = Origin(name, folder)
+        origin = Origin(name, folder, selector_keys)
         return root and _plain(root, (), origin, text), origin
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
@@ -122,7 +127,7 @@ def _plain(node: "yaml.Node", at: Keys, origin: Origin, text: str) -> object:
         raise SpecError(f"{origin.name}: has over {_MAX_ENTRIES:,} entries. Check its aliases.")
     if node.id == "sequence":  # type: ignore[attr-defined]
         written = text[node.start_mark.index : node.end_mark.index]
-        if _holds_selector(at) and re.fullmatch(r"\[[\w-]+([~|^$*]?=[^],]*)?\]", written):
+        if origin.holds_selector(at) and re.fullmatch(r"\[[\w-]+([~|^$*]?=[^],]*)?\]", written):
             raise SpecError(
                 f"{origin.name}:{node.start_mark.line + 1}: YAML reads {written} as a list. "
                 f"Put an attribute selector in quotes: '{written}'."
@@ -157,7 +162,7 @@ def _scalar(node: "yaml.Node", at: Keys, origin: Origin, text: str) -> object:
     rest = re.compile(r"( ?|[ \t]+(?=#))(#[A-Za-z_][^\r\n]*)").match(text, node.end_mark.index)
     if unquoted and rest and not node.value:
         origin.comments[at] = rest[2].strip()
-    elif unquoted and rest and rest[1] == " " and _holds_selector(at):
+    elif unquoted and rest and rest[1] == " " and origin.holds_selector(at):
         whole = f"{node.value} {rest[2].strip()}"
         raise SpecError(
             f"{origin.name}:{node.end_mark.line + 1}: YAML reads {rest[2].strip()} as a comment. "
@@ -170,12 +175,6 @@ def _scalar(node: "yaml.Node", at: Keys, origin: Origin, text: str) -> object:
 def _may_be_null(at: Keys) -> bool:
     """Whether `null` in this mapping leaves a key unset, as programs that write specs mean it."""
     return not at or (at[0] == "fields" and len(at) > 1)
-
-
-def _holds_selector(at: Keys) -> bool:
-    keys = [key for key in at if isinstance(key, str)]
-    is_field = len(keys) == 2 and keys[0] == "fields"
-    return is_field or (bool(keys) and keys[-1] in _SELECTOR_KEYS)
 
 
 def as_text(value: object) -> str:

@@ -1,70 +1,87 @@
-"""One column of a spec."""
+"""One column of a spec. Each key, field source and preset is registered by one line of `Field`."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
+from pkgutil import resolve_name
 from typing import Any
 
 from pipeline import values
 from pipeline.errors import SpecError
-from pipeline.spec import code
-from pipeline.spec.keys import FIELD_READERS, advise, as_names, known_keys, normalise, stated_keys
+from pipeline.spec import code, keys
+from pipeline.spec.document import as_bool, as_number, as_text
+from pipeline.spec.keys import advise, key, keys_with, known_keys, normalise, one_of, stated_keys
 
-# A field names at most one of these.
-SOURCE_KEYS = ("selector", "css", "xpath", "jsonld", "microdata", "meta", "product", "first_of")
 # These describe the column, so the members of a fallback list must agree on them.
 _COLUMN_KEYS = ("type", "many", "required", "min_fill")
+
+
+def source(reader: str, read: Callable[[Any], Any] = as_text, **traits: Any) -> Any:
+    """A key that says where values come from. `reader` is its `Source` in extraction/fields.
+
+    A field has one such key, except that the trait `over` names those that it takes as input.
+    """
+    return key(read, source=f"pipeline.extraction.fields.{reader}", **traits)
+
+
+def preset(rules: str) -> Any:
+    """A key that picks one field of a preset. `rules` is its `Preset` in extraction/presets."""
+    name = f"pipeline.extraction.presets.{rules}"
+    return key(lambda value: one_of(resolve_name(name).fields, value), source=name, preset=name)
+
+
+def _as_fallbacks(members: object) -> tuple["Field", ...]:
+    return tuple(map(Field.of, members if isinstance(members, list | tuple) else [members]))
 
 
 @dataclass(frozen=True)
 class Field:
     """One column: where its value comes from, and its type. docs/spec.md has every key."""
 
-    selector: str | None = None
+    selector: str | None = source("selected:Selected", is_selector=True)
     """CSS or XPath, told apart by syntax."""
     _: KW_ONLY
-    css: str | None = None
-    xpath: str | None = None
-    jsonld: str | None = None
+    css: str | None = source("selected:Selected", is_selector=True)
+    xpath: str | None = source("selected:Selected")
+    jsonld: str | None = source("structured:Structured", keys.as_path)
     """A path such as `Product.offers.price`."""
-    microdata: str | None = None
-    meta: str | None = None
+    microdata: str | None = source("structured:Structured", keys.as_path)
+    meta: str | None = source("selected:Meta", lambda name: as_text(name).strip())
     """The `name` or `property` of a `<meta>`, such as `og:title`."""
-    product: str | None = None
+    product: str | None = preset("product:Product")
     """A field of the product preset."""
-    first_of: Sequence["Field | str"] = ()
+    first_of: Sequence["Field | str"] = key(_as_fallbacks, ())
     """Fallbacks: the first that yields a value wins. They inherit this field's other keys."""
-    function: Callable[[Any], Any] | None = None
+    function: Callable[[Any], Any] | None = key(keys.as_function)
     """Given the row's `Node`, or the selected text if there is a selector."""
-    type: str = "str"
-    many: bool = False
-    regex: str | None = None
-    raw: bool = False
-    page: bool = False
-    required: bool = False
-    min_fill: float | None = None
-    locale: str | None = None
-    format: str | None = None
+    type: str = key(keys.as_type, "str")
+    many: bool = key(as_bool, False)
+    regex: str | None = key(keys.as_regex)
+    raw: bool = key(as_bool, False)
+    page: bool = key(as_bool, False)
+    required: bool = key(as_bool, False)
+    min_fill: float | None = key(as_number)
+    locale: str | None = key(keys.as_locale)
+    format: str | None = key(keys.as_format)
     """How a date is written, in `strptime`'s notation."""
-    timezone: str | None = None
-    mentions: Any = ()
+    timezone: str | None = key(keys.as_timezone)
+    mentions: Any = key(keys.as_names, ())
     """Names, or names with aliases. The column lists those that the selected text mentions."""
-    match_case: bool = False
+    match_case: bool = key(as_bool, False, needs="mentions")
 
     def __post_init__(self) -> None:
-        normalise(self, _FIELD_READERS)
-        sources = [key for key in SOURCE_KEYS if getattr(self, key)]
-        if len(sources) > 1:
+        normalise(self)
+        if len(sources := self._sources()) > 1:
             raise SpecError(
                 f"has both {sources[0]} and {sources[1]}. Keep one, or write a list of fallbacks."
             )
         if self.mentions:
             object.__setattr__(self, "many", True)
-        for key in _COLUMN_KEYS:
-            stated = {stated_keys(field).get(key) for field in (self, *self._members())} - {None}
+        for name in _COLUMN_KEYS:
+            stated = {stated_keys(field).get(name) for field in (self, *self._members())} - {None}
             if len(stated) > 1:
-                raise SpecError(f"has fallbacks that disagree on {key}. State it once.")
+                raise SpecError(f"has fallbacks that disagree on {name}. State it once.")
             if stated:
-                object.__setattr__(self, key, stated.pop())
+                object.__setattr__(self, name, stated.pop())
         if self.type not in values.TYPES:
             advice = advise(self.type, values.TYPES)
             raise SpecError(f'has the unknown type "{self.type}". {advice}', ("type",))
@@ -84,28 +101,28 @@ class Field:
             entry = {"first_of": entry}
         if not isinstance(entry, Mapping):
             raise SpecError(f"is {entry!r}. Write a selector, a mapping or a list of fallbacks.")
-        keys = known_keys(entry, _FIELD_READERS)
-        for kind in SOURCE_KEYS:
-            if isinstance(members := keys.get(kind), list | tuple):
-                del keys[kind]
-                keys["first_of"] = [
+        given = known_keys(entry, keys_with("read", cls))
+        for kind in (*SOURCES, "first_of"):
+            if isinstance(members := given.get(kind), list | tuple):
+                del given[kind]
+                given["first_of"] = [
                     cls.of(member if kind == "first_of" else {kind: member}, folder)
                     for member in members
                 ]
-        if isinstance(keys.get("function"), str):
-            keys["function"] = code.import_function(keys["function"], folder)
-        if isinstance(keys.get("mentions"), str):
+        if isinstance(given.get("function"), str):
+            given["function"] = code.import_function(given["function"], folder)
+        if isinstance(given.get("mentions"), str):
             try:
-                keys["mentions"] = as_names(keys["mentions"], folder)
+                given["mentions"] = keys.as_names(given["mentions"], folder)
             except SpecError as error:
                 raise SpecError(f"must be a [list] or a file. {error}", ("mentions",)) from None
-        return cls(**keys)
+        return cls(**given)
 
     def alternatives(self) -> list["Field"]:
         """This field as plain fields with one source each, in the order to try them."""
         if not self.first_of:
             return [self]
-        inherited = {key: value for key, value in stated_keys(self).items() if key != "first_of"}
+        inherited: dict[str, Any] = stated_keys(self) | {"first_of": ()}
         return [
             alternative
             for member in self._members()
@@ -113,31 +130,40 @@ class Field:
         ]
 
     @property
-    def has_source(self) -> bool:
-        """False for a column that the spec's `parser` fills."""
-        return self.function is not None or self.reads_markup
+    def source(self) -> str | None:
+        """The key that says where the value comes from. None if the user's code gives it."""
+        return next(iter(self._sources()), None)
 
     @property
-    def reads_markup(self) -> bool:
-        """Whether the value starts as something selected, and not as what a function returns."""
-        return any(getattr(self, key) for key in SOURCE_KEYS)
+    def has_source(self) -> bool:
+        """False for a column that the spec's `parser` fills."""
+        return self.function is not None or self.source is not None
 
     def check_keys_apply(self) -> None:
         """Refuse an option that would have no effect."""
-        for key in ("format", "timezone"):
-            if getattr(self, key) and self.type not in values.TIME_TYPES:
-                raise SpecError(f"has a {key}, which needs type date or datetime.", (key,))
+        for name in ("format", "timezone"):
+            if getattr(self, name) and self.type not in values.TIME_TYPES:
+                raise SpecError(f"has a {name}, which needs type date or datetime.", (name,))
         if self.mentions and self.type != "str":
             raise SpecError("has mentions, which gives a list of names. Remove type.", ("type",))
-        if self.match_case and not self.mentions:
-            raise SpecError("has match_case, which needs mentions.", ("match_case",))
+        for name, needed in keys_with("needs", self).items():
+            if getattr(self, name) and not getattr(self, needed):
+                raise SpecError(f"has {name}, which needs {needed}.", (name,))
+
+    def _sources(self) -> list[str]:
+        stated = [name for name in (*SOURCES, "first_of") if getattr(self, name)]
+        inputs = {each for name in stated for each in _INPUTS.get(name, ())}
+        return [name for name in stated if name not in inputs]
 
     def _members(self) -> list["Field"]:
         return [Field.of(member) for member in self.first_of]
 
 
-def _as_fallbacks(members: object) -> tuple[Field, ...]:
-    return tuple(map(Field.of, members if isinstance(members, list | tuple) else [members]))
+SOURCES: dict[str, str] = keys_with("source", Field)
+PRESETS: dict[str, str] = keys_with("preset", Field)
+_INPUTS: dict[str, Sequence[str]] = keys_with("over", Field)
 
 
-_FIELD_READERS = {"first_of": _as_fallbacks, **FIELD_READERS}
+def find_preset(name: str) -> Any:
+    """The `Preset` class that is registered as `name`."""
+    return resolve_name(PRESETS[name])

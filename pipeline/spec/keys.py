@@ -4,7 +4,8 @@ import dataclasses
 import difflib
 import os
 import re
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +13,7 @@ from w3lib.encoding import resolve_encoding
 
 from pipeline.errors import SpecError
 from pipeline.spec import code
-from pipeline.spec.document import as_bool, as_number, as_text, as_texts, read_text
-from pipeline.spec.presets import PRESETS
+from pipeline.spec.document import as_text, as_texts, read_text
 from pipeline.values.locales import find_locale
 
 
@@ -25,18 +25,40 @@ def advise(word: str, choices: Iterable[str]) -> str:
     return f"Choose from: {', '.join(choices)}."
 
 
-def known_keys(entry: Mapping[Any, Any], known: Iterable[str]) -> dict[str, Any]:
+def key(read: Callable[[Any], Any], default: Any = None, **traits: Any) -> Any:
+    """Declare a dataclass's attribute as a key of a document. `read` checks and converts its value.
+
+    The trait `is_selector` has YAML that would misread a selector refused.
+    """
+    return dataclasses.field(default=default, metadata={"read": read, **traits})
+
+
+def keys_with(trait: str, model: Any) -> dict[str, Any]:
+    """The keys of the dataclass `model` that have `trait`, each with its value."""
+    return {f.name: f.metadata[trait] for f in dataclasses.fields(model) if trait in f.metadata}
+
+
+def known_keys(entry: Mapping[Any, Any], known: Collection[str]) -> dict[str, Any]:
     """The entry as a dict. A misspelt key is refused."""
-    for key in entry:
-        if key in ("attr", "attribute") and "css" in known:
-            raise SpecError("is not a known key. Write the selector like a::attr(href).", (key,))
-        if key not in known:
-            raise SpecError(f"is not a known key. {advise(str(key), known)}", (key,))
+    for name in entry:
+        if name in ("attr", "attribute") and "css" in known:
+            raise SpecError("is not a known key. Write the selector like a::attr(href).", (name,))
+        if name not in known:
+            raise SpecError(f"is not a known key. {advise(str(name), known)}", (name,))
     return dict(entry)
 
 
+@contextmanager
+def within(*at: str) -> Iterator[None]:
+    """Note on a SpecError that it arose under the keys `at`."""
+    try:
+        yield
+    except SpecError as error:
+        raise SpecError(str(error), (*at, *error.at)) from None
+
+
 def stated_keys(model: Any) -> dict[str, Any]:
-    """The keys that differ from their defaults. A key added later so changes no fingerprint."""
+    """The keys that differ from their defaults. So a new key changes no old fingerprint."""
     return {
         field.name: value
         for field in dataclasses.fields(model)
@@ -44,18 +66,16 @@ def stated_keys(model: Any) -> dict[str, Any]:
     }
 
 
-def normalise(model: Any, readers: Mapping[str, Callable[[Any], Any]]) -> None:
+def normalise(model: Any) -> None:
     """Check each key's value, and bring it to its one stored form."""
     for field in dataclasses.fields(model):
         value = getattr(model, field.name)
-        if field.name in readers and value is not field.default:
-            try:
-                object.__setattr__(model, field.name, readers[field.name](value))
-            except SpecError as error:
-                raise SpecError(str(error), (field.name, *error.at)) from None
+        if "read" in field.metadata and value is not field.default:
+            with within(field.name):
+                object.__setattr__(model, field.name, field.metadata["read"](value))
 
 
-def _as_regex(value: object) -> str:
+def as_regex(value: object) -> str:
     try:
         return re.compile(as_text(value)).pattern
     except (re.error, OverflowError) as error:
@@ -64,32 +84,33 @@ def _as_regex(value: object) -> str:
         ) from None
 
 
-def _as_function(value: object) -> Callable[..., Any]:
+def as_function(value: object) -> Callable[..., Any]:
     return value if callable(value) else code.import_function(as_text(value), None)
 
 
-def _as_base_url(value: object) -> str:
+def as_base_url(value: object) -> str:
     if not re.match(r"https?://[^/\s]+", url := as_text(value)):
         raise SpecError(f'"{url}" is not a full URL. Write it like https://shop.example/.')
     return url
 
 
-def _as_encoding(value: object) -> str:
+def as_encoding(value: object) -> str:
     if resolve_encoding(label := as_text(value)) is None:
         raise SpecError(f'"{label}" is unknown. Use a label such as utf-8 or windows-1251.')
     return label
 
 
-def _one_of(choices: Collection[str]) -> Callable[[object], str]:
-    def read(value: object) -> str:
-        if (word := as_text(value)) not in choices:
-            raise SpecError(f'"{word}" is unknown. {advise(word, choices)}')
-        return word
-
-    return read
+def one_of(choices: Collection[str], value: object) -> str:
+    if (word := as_text(value)) not in choices:
+        raise SpecError(f'"{word}" is unknown. {advise(word, choices)}')
+    return word
 
 
-def _as_path(value: object) -> str:
+def as_type(value: object) -> str:
+    return value.__name__ if isinstance(value, type) else as_text(value)
+
+
+def as_path(value: object) -> str:
     if not re.fullmatch(r"(\*|\w+(\|\w+)*)(\.[@\w:-]+|\[\d+\])*", path := as_text(value).strip()):
         raise SpecError(f'"{path}" is not a path. Write it like Product.offers.price.')
     if path[0].islower() and "." not in path:
@@ -97,13 +118,13 @@ def _as_path(value: object) -> str:
     return path
 
 
-def _as_locale(value: object) -> str:
+def as_locale(value: object) -> str:
     if (locale := find_locale(tag := as_text(value))) is None:
         raise SpecError(f'"{tag}" is unknown. Write it like de, de_DE or pt-BR.')
     return str(locale)
 
 
-def _as_timezone(value: object) -> str:
+def as_timezone(value: object) -> str:
     from pipeline.values.zones import find_zone
 
     if find_zone(name := as_text(value).strip()) is None:
@@ -111,7 +132,7 @@ def _as_timezone(value: object) -> str:
     return name
 
 
-def _as_format(value: object) -> str:
+def as_format(value: object) -> str:
     from pipeline.values.dates import EPOCH_FORMATS
 
     if (format := as_text(value)) in EPOCH_FORMATS:
@@ -149,40 +170,3 @@ def as_names(value: object, folder: str | None = None) -> tuple[tuple[str, ...],
     if not names or not all(names):
         raise SpecError("is empty. List the names to look for, such as [PayPal, Stripe].")
     return tuple(tuple(spelling.strip() for spelling in name) for name in names)
-
-
-FIELD_READERS: dict[str, Callable[[Any], Any]] = {
-    "selector": as_text,
-    "css": as_text,
-    "xpath": as_text,
-    "jsonld": _as_path,
-    "microdata": _as_path,
-    "meta": lambda name: as_text(name).strip(),
-    "product": _one_of(PRESETS["product"]),
-    "function": _as_function,
-    "type": lambda kind: kind.__name__ if isinstance(kind, type) else as_text(kind),
-    "many": as_bool,
-    "regex": _as_regex,
-    "raw": as_bool,
-    "page": as_bool,
-    "required": as_bool,
-    "min_fill": as_number,
-    "locale": _as_locale,
-    "format": _as_format,
-    "timezone": _as_timezone,
-    "mentions": as_names,
-    "match_case": as_bool,
-}
-SPEC_READERS: dict[str, Callable[[Any], Any]] = {
-    "preset": _one_of(PRESETS),
-    "locale": _as_locale,
-    "timezone": _as_timezone,
-    "rows": as_text,
-    "require": as_text,
-    "include": as_texts,
-    "exclude": as_texts,
-    "encoding": _as_encoding,
-    "base_url": _as_base_url,
-    "key": as_texts,
-    "partition_by": as_texts,
-}

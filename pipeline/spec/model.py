@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, Any, Self
 
 from pipeline import values
 from pipeline.errors import SpecError
-from pipeline.spec import code, presets
-from pipeline.spec.document import Origin, read_yaml
+from pipeline.spec import code, keys
+from pipeline.spec.document import Origin, as_text, as_texts, read_yaml
+from pipeline.spec.field import PRESETS, SOURCES, find_preset
 from pipeline.spec.field import Field as Field
-from pipeline.spec.keys import SPEC_READERS, known_keys, normalise, stated_keys
-from pipeline.spec.keys import advise as advise
+from pipeline.spec.keys import advise, keys_with, known_keys, normalise, stated_keys
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -30,25 +30,25 @@ class Spec:
     fields: Mapping[str, Any] = dataclasses.field(default_factory=dict)
     """Column name to `Field`. Selectors, lists, mappings and functions become `Field`s."""
     _: KW_ONLY
-    preset: str | None = None
+    preset: str | None = keys.key(lambda name: keys.one_of(PRESETS, name))
     """Built-in fields, which `fields` adds to or overrides."""
-    rows: str | None = None
-    require: str | None = None
-    include: Sequence[str] = ()
-    exclude: Sequence[str] = ()
-    encoding: str | None = None
-    base_url: str | None = None
-    locale: str | None = None
-    timezone: str | None = None
-    key: Sequence[str] = ()
-    partition_by: Sequence[str] = ()
+    rows: str | None = keys.key(as_text, is_selector=True)
+    require: str | None = keys.key(as_text, is_selector=True)
+    include: Sequence[str] = keys.key(as_texts, ())
+    exclude: Sequence[str] = keys.key(as_texts, ())
+    encoding: str | None = keys.key(keys.as_encoding)
+    base_url: str | None = keys.key(keys.as_base_url)
+    locale: str | None = keys.key(keys.as_locale)
+    timezone: str | None = keys.key(keys.as_timezone)
+    key: Sequence[str] = keys.key(as_texts, ())
+    partition_by: Sequence[str] = keys.key(as_texts, ())
     parser: Callable[[Any], Iterable[Mapping[str, Any]] | Mapping[str, Any] | None] | None = None
     """Given the page as a `Node`, it returns records. `fields` declares their columns."""
     origin: Origin = dataclasses.field(default_factory=Origin, compare=False, repr=False)
 
     def __post_init__(self) -> None:
         with self.origin.locating():
-            normalise(self, SPEC_READERS)
+            normalise(self)
             if isinstance(self.parser, str):
                 parser = code.import_function(self.parser, self.origin.folder, at=("parser",))
                 object.__setattr__(self, "parser", parser)
@@ -62,7 +62,7 @@ class Spec:
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
         """Read a spec from a YAML or JSON file."""
-        return cls.from_dict(*read_yaml(path))
+        return cls.from_dict(*read_yaml(path, SELECTOR_KEYS))
 
     @classmethod
     def from_dict(cls, data: object, origin: Origin | None = None) -> Self:
@@ -71,11 +71,11 @@ class Spec:
         with origin.locating():
             if not isinstance(data, Mapping):
                 raise SpecError("must be a mapping with a `fields:` key. See docs/spec.md.")
-            known = ["fields", "parser", *SPEC_READERS]
+            known = ["fields", "parser", *keys_with("read", cls)]
             if data and not any(key in known or get_close_matches(str(key), known) for key in data):
                 raise SpecError("has no `fields:` key. Put the columns under one.")
-            keys = known_keys(data, known)
-        return cls(**keys, origin=origin)
+            given = known_keys(data, known)
+        return cls(**given, origin=origin)
 
     @classmethod
     def of(cls, spec: "Spec | Mapping[str, Any] | str | os.PathLike[str]") -> "Spec":
@@ -114,9 +114,10 @@ class Spec:
         return [function for function in (self.parser, *found) if function is not None]
 
     @property
-    def uses_product_rules(self) -> bool:
-        """Whether a field, or the test of which pages to skip, comes from the product preset."""
-        return bool(self.preset) or any(one.product for one in self._alternatives())
+    def rule_versions(self) -> dict[str, str]:
+        """The version of each preset that gives a field, or decides which pages to skip."""
+        used = {self.preset, *(one.source for one in self._alternatives())}
+        return {f"{name} rules": find_preset(name).version for name in PRESETS if name in used}
 
     def fingerprint(self) -> dict[str, str]:
         """Everything that decides a page's rows, by name. Runs with equal ones can be mixed."""
@@ -136,9 +137,7 @@ class Spec:
                 entries[key] = describe(value)
         for name, field in self.fields.items():
             entries[f'field "{name}"'] = " or ".join(map(describe_field, field.alternatives()))
-        if self.uses_product_rules:
-            entries["product rules"] = presets.rules_digest()
-        return entries
+        return entries | self.rule_versions
 
     def _alternatives(self) -> list[Field]:
         return [one for field in self.fields.values() for one in field.alternatives()]
@@ -147,29 +146,32 @@ class Spec:
         entries = self.fields or {}
         if not isinstance(entries, Mapping) or not (entries or self.preset):
             raise SpecError("must map names to selectors, such as `title: h1`.", ("fields",))
-        built_in = presets.PRESETS[self.preset] if self.preset else {}
+        built_in = find_preset(self.preset).fields if self.preset else {}
         fields = {}
-        for name, entry in {**built_in, **entries}.items():
-            try:
+        for name, entry in {**dict.fromkeys(built_in), **entries}.items():
+            with keys.within("fields", name):
                 if not isinstance(name, str) or not name:
                     raise SpecError("needs a name that is text. Put it in quotes.")
                 field = self._read_field(entry)
-                if name in built_in and entry:
-                    field = _over_preset(field, built_in[name])
+                if name in built_in and (entry or name not in entries):
+                    # It keeps the preset's type, and its source unless it has its own.
+                    source = {} if field.has_source else {str(self.preset): name}
+                    field = Field(**source | built_in[name] | stated_keys(field))
                 fields[name] = field
                 for one in field.alternatives():
                     one.check_keys_apply()
                 if self.parser and field.has_source:
                     raise SpecError("has a selector, but parser fills it. Give only its type.")
                 if not self.parser and not all(one.has_source for one in field.alternatives()):
-                    raise SpecError(f"has no selector. {self.origin.comment_advice(name)}")
-            except SpecError as error:
-                raise SpecError(str(error), ("fields", name, *error.at)) from None
+                    advice = self.origin.comment_advice("fields", name)
+                    sources = ", ".join(key for key in SOURCES if key not in ("selector", *PRESETS))
+                    advice = advice or f"Give it {sources} or function."
+                    raise SpecError(f"has no selector. {advice}")
         return fields
 
     def _read_field(self, entry: object) -> Field:
         if self.parser and isinstance(entry, type | str) and entry:
-            return Field(type=entry.__name__ if isinstance(entry, type) else entry)
+            return Field(type=keys.as_type(entry))
         return Field.of(entry, self.origin.folder)
 
     def _check_columns(self) -> None:
@@ -205,7 +207,4 @@ class Spec:
                 )
 
 
-def _over_preset(field: Field, preset: Mapping[str, Any]) -> Field:
-    """A field that stands for one of a preset's keeps its type, and its source if it has none."""
-    kept = {key: value for key, value in preset.items() if key != "product" or not field.has_source}
-    return Field(**kept | stated_keys(field))
+SELECTOR_KEYS = {*keys_with("is_selector", Spec), *keys_with("is_selector", Field)}

@@ -10,7 +10,7 @@ import yaml
 from pipeline.errors import SpecError, UsageError
 from pipeline.job.run import checked_spec
 from pipeline.spec.document import Origin, parse_yaml, read_text
-from pipeline.spec.model import Spec
+from pipeline.spec.model import SELECTOR_KEYS, Spec
 from pipeline.suggest.draft import Draft
 from pipeline.suggest.yaml_text import field_lines, rows_line
 from pipeline.web.folder import SPEC_SUFFIXES, Folder
@@ -63,7 +63,7 @@ class SpecText:
         return self._parse(self.text)
 
     def _parse(self, text: str) -> tuple[Any, Origin]:
-        return parse_yaml(text, _NAME, str(self._base))
+        return parse_yaml(text, _NAME, str(self._base), SELECTOR_KEYS)
 
     def _confined(self, place: Path) -> tuple[Any, Origin]:
         """The data, checked before a `Spec` imports or opens anything that it names."""

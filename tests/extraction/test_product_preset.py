@@ -5,7 +5,7 @@ import pytest
 
 import pipeline
 from pipeline import Page, Spec
-from pipeline.spec import presets
+from pipeline.extraction.presets.product import Product
 from support import cli_json, extract, needs_real_data, real_pages, stored_rows, write_files
 
 CARDS = "".join(
@@ -33,7 +33,7 @@ def json_ld(**item):
 def product(request):
     def read(html):
         rows = extract(html, {"preset": "product", "fields": request.param})
-        return {name: rows[0][name] for name in presets.PRESETS["product"]} if rows else None
+        return {name: rows[0][name] for name in Product.fields} if rows else None
 
     return read
 
@@ -187,18 +187,17 @@ def test_a_spec_adds_to_the_preset_and_overrides_it():
         "brand": [{"product": "brand"}, ".wood"],
     }
     spec = Spec(fields, preset="product")
-    assert list(spec.fields) == [*presets.PRESETS["product"], "wood"]
+    assert list(spec.fields) == [*Product.fields, "wood"]
     main = f"<p class=price>$5<p class=net>$4<p class=wood>Oak</p>{BUY}"
     (row,) = extract(page(f"{main}<p>SKU: 123"), spec)
     assert (row["price"], row["sku"], row["brand"], row["wood"]) == (4, "123", "Oak", "Oak")
     assert extract(page(main), spec) == []
 
 
-def test_changed_rules_change_the_fingerprint(tmp_path, monkeypatch):
+def test_changed_rules_change_the_fingerprint(monkeypatch):
     specs = [Spec(preset="product"), Spec({"a": {"product": "sku"}}), Spec({"a": "h1"})]
     before = [spec.fingerprint() for spec in specs]
-    write_files(tmp_path, {"extraction/product/words.py": "BUY = 'other words'"})
-    monkeypatch.setattr("importlib.resources.files", lambda package: tmp_path)
+    monkeypatch.setattr(Product, "version", "other")
     unchanged = [spec.fingerprint() == old for spec, old in zip(specs, before, strict=True)]
     assert unchanged == [False, False, True]
 

@@ -6,7 +6,7 @@ from typing import Any
 from pipeline.extraction.parsers.engine import Engine, RawNode
 from pipeline.values.json_text import parse_json
 
-_SCRIPTS = 'script[type*="ld+json" i]'
+SCRIPTS = 'script[type*="ld+json" i]'
 _WRAPPING = r"\s|;|//|/\*|\*/|<!--|-->|<!\[CDATA\[|\]\]>|\ufeff"
 _OPENING = re.compile(f"(?:{_WRAPPING})*")
 # A string is matched whole, so that nothing inside one is taken for a comment or a comma.
@@ -20,7 +20,7 @@ _ESCAPE = re.compile(r'(\\["\\/bfnrtu])|\\')
 def read_items(engine: Engine, scope: RawNode, scoped: bool) -> list[Any]:
     """The value of each block below `scope`. One that is broken is passed over."""
     blocks = []
-    for script in engine.all_finder(_SCRIPTS, scoped)(scope):
+    for script in engine.all_finder(SCRIPTS, scoped)(scope):
         text = engine.text_content(script)
         try:
             blocks.append(parse_json(text))

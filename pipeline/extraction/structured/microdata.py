@@ -7,6 +7,7 @@ from pipeline.extraction.parsers.engine import Engine, RawNode
 from pipeline.extraction.parsers.text import LINK_ATTRIBUTES, collapse, number_text
 from pipeline.values import NUMBER_TYPES, MachineText
 
+ELEMENTS = "[itemscope], [itemprop]"
 _VALUE_ATTRIBUTES = {
     **LINK_ATTRIBUTES,
     **dict.fromkeys(("data", "meter", "input"), "value"),
@@ -41,7 +42,7 @@ class Property:
 def read_items(engine: Engine, scope: RawNode, scoped: bool) -> list[Any]:
     """The items at or below `scope` that are not a property of another."""
     attribute, identity = engine.attribute, engine.identity
-    nodes = engine.all_finder("[itemscope], [itemprop]", scoped)(scope)
+    nodes = engine.all_finder(ELEMENTS, scoped)(scope)
     if scoped and attribute(scope, "itemscope") is not None:
         nodes = [scope, *nodes]
     items: dict[Hashable, dict[str, Any]] = {}

@@ -1,28 +1,41 @@
 """The product preset: a page's main product, from its structured data and what it shows."""
 
-from collections.abc import Callable
-from typing import Any
+from typing import Any, ClassVar
 
 from pipeline.extraction.context import Context, Getter
 from pipeline.extraction.parsers import lexbor
-from pipeline.extraction.parsers.engine import markup_of
+from pipeline.extraction.parsers.engine import Engine, markup_of
+from pipeline.extraction.presets.preset import Preset
 from pipeline.extraction.presets.product.page import ProductPage
 
 
-def source(name: str, locale: str | None) -> Getter:
-    """The function that gives the values of the preset's field `name`."""
+class Product(Preset):
+    version = "20ff1ce074aa"
+    fields: ClassVar = {
+        "name": {},
+        "description": {},
+        "price": {"type": "price"},
+        "currency": {"type": "currency"},
+        "sku": {},
+        "gtin": {},
+        "brand": {},
+        "availability": {},
+        "images": {"type": "url", "many": True},
+    }
 
-    def every(row: Any, context: Context) -> list[Any]:
-        page = _page(context, locale)
-        value = getattr(page, name) if page.has_product else None
-        return value if isinstance(value, list) else [] if value is None else [value]
+    def every(self, engine: Engine) -> Getter:
+        name, locale = str(self.field.product), self.field.locale or self.spec.locale
 
-    return every
+        def values(row: Any, context: Context) -> list[Any]:
+            page = _page(context, locale)
+            value = getattr(page, name) if page.has_product else None
+            return value if isinstance(value, list) else [] if value is None else [value]
 
+        return values
 
-def detector(locale: str | None) -> Callable[[Context], bool]:
-    """The function that tells whether a page is about one product."""
-    return lambda context: _page(context, locale).has_product
+    @staticmethod
+    def applies(locale: str | None, context: Context) -> bool:
+        return _page(context, locale).has_product
 
 
 def _page(context: Context, locale: str | None) -> ProductPage:

@@ -7,8 +7,8 @@ from typing import Any
 from pipeline.extraction.context import Context
 from pipeline.extraction.parsers.text import collapse
 from pipeline.extraction.presets.product.heading import likeness
+from pipeline.extraction.structured.graph import Graph, Item, graph_of
 from pipeline.extraction.structured.microdata import Property
-from pipeline.extraction.structured.paths import Graph, Item, graph_of
 from pipeline.values import MachineText, to_str
 
 _PRODUCT_TYPES = (

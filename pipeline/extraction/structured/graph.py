@@ -1,4 +1,4 @@
-"""Paths such as `Product.offers.price` into JSON-LD and microdata."""
+"""The items of a page's JSON-LD or microdata, found by type and followed by property."""
 
 import html
 import re
@@ -7,14 +7,12 @@ from functools import cached_property
 from html.entities import html5
 from typing import Any
 
-from pipeline.extraction.context import Context, Getter
+from pipeline.extraction.context import Context
 from pipeline.extraction.parsers.engine import RawNode
 from pipeline.extraction.parsers.text import collapse
 from pipeline.extraction.structured import jsonld, microdata
 from pipeline.extraction.structured.microdata import Property
-from pipeline.spec.field import Field
 from pipeline.values import MachineText
-from pipeline.values.json_text import dump_json
 
 Item = dict[str, Any]
 _READERS = {"jsonld": jsonld.read_items, "microdata": microdata.read_items}
@@ -22,8 +20,6 @@ _ENTITY = re.compile(r"&#?\w{1,32};")
 # What stands for an object where a single value is wanted.
 _AS_URL = ("contentUrl", "url", "@id", "@value")
 _AS_TEXT = ("@value", "name", "value", "url", "@id")
-_MAX_NESTING = 100
-_IS_OBJECT = "an object; add one of its properties to the path, or use type json"
 
 
 class Graph:
@@ -124,52 +120,6 @@ def types_of(item: Item) -> list[str]:
     """The item's types in lower case, without their vocabulary."""
     stated = _flat([item.get("@type")])
     return [_local(name) for name in stated if type(name) is str]
-
-
-def source(name: str, field: Field, scoped: bool) -> Getter:
-    """The function that gives every value at the field's `jsonld` or `microdata` path."""
-    syntax = "jsonld" if field.jsonld else "microdata"
-    kind, *steps = re.findall(r"[^.\[\]\s]+", str(field.jsonld or field.microdata))
-    kinds = kind.lower().split("|")
-
-    def every(row: Any, context: Context) -> list[Any]:
-        graph = graph_of(syntax, context, row if scoped else None)
-        levels = graph.of_type(*kinds)
-        if field.many or "*" in kinds:
-            items = [item for level in (levels if field.many else levels[:1]) for item in level]
-        else:  # What the page's own product lacks must not come from one that it only lists.
-            items = graph.same_as_first(levels[0]) if levels else []
-        found = graph.follow(items, steps)
-        if field.type == "json":
-            found = [_as_data(each, _MAX_NESTING, set()) for each in found]
-            return list(map(dump_json, found if field.many or len(found) < 2 else [found]))
-        values = []
-        for each in found:
-            value = graph.scalar(each, field.type, field.raw)
-            if type(value) is dict:
-                raw = dump_json(_as_data(value, 3, set()))
-                context.unconverted.append((name, _IS_OBJECT, raw))
-            elif value != "" or field.raw:
-                values.append(value)
-                if not (field.many or field.regex):
-                    break
-        return values
-
-    return every
-
-
-def _as_data(value: Any, depth: int, seen: set[int]) -> Any:
-    """Plain data. Through `itemref`, microdata can hold itself, which is cut short."""
-    if type(value) is Property:
-        return str(value.value())
-    if type(value) not in (dict, list):
-        return value
-    if not depth or id(value) in seen:
-        return None
-    seen.add(id(value))
-    if type(value) is list:
-        return [_as_data(each, depth - 1, seen) for each in value]
-    return {key: _as_data(each, depth - 1, seen) for key, each in value.items()}
 
 
 def _decoded(entity: re.Match[str]) -> str:

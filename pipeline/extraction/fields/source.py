@@ -1,0 +1,124 @@
+"""What every field source has in common: how `regex`, `function` and `type` finish its values."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+from pipeline import values
+from pipeline.extraction.context import Context, Getter
+from pipeline.extraction.parsers.engine import Engine
+from pipeline.extraction.selectors.query import Query
+from pipeline.spec.model import Field, Spec
+from pipeline.values.mentions import Mentions
+
+
+class Source:
+    """Where a field, or one of its fallbacks, finds its values.
+
+    A new source subclasses this, implements `every`, and is named by one key of `Field`. It is
+    made once for a spec, and raises `SpecError` for a mistake in it.
+    """
+
+    ignores_rows = False
+    """Whether it reads the page once, as `page: true` does, and repeats that on every row."""
+
+    def __init__(self, name: str, field: Field, spec: Spec) -> None:
+        self.name, self.field, self.spec = name, field, spec
+        self.scoped = spec.rows is not None and not (field.page or self.ignores_rows)
+        """Whether its getters are given a row's element, and not the document."""
+
+    def every(self, engine: Engine) -> Getter:
+        """The function that lists the values for a row, in `engine`'s trees."""
+        raise NotImplementedError
+
+    def sees(self) -> Sequence[Query] | None:
+        """Selectors whose matches hold all that it reads, or None if it may read anything.
+
+        They decide on the parser, and on whether the rest of a page may go unparsed.
+        """
+        return None
+
+    def notation(self) -> type[str] | None:
+        """The class that says whom its numbers were written for. None leaves them as they are."""
+        return values.UnsureText if self.field.regex else None  # It may search a description.
+
+    def getter(self, engine: Engine) -> Getter:
+        """The function that gives the finished value: None or an empty list if there is none."""
+        every, fits = self.every(engine), re.compile(self.field.regex or "").search
+
+        def first(row: Any, context: Context) -> Any:
+            return next((each for each in every(row, context) if fits(values.to_str(each))), None)
+
+        return self.finishing(first, every)
+
+    def finishing(self, first: Getter, every: Getter) -> Getter:
+        """Apply `regex`, `function` and `type` to what the source gives."""
+        field = self.field
+        raw, converted = field.raw, self.converter()
+        pattern = re.compile(field.regex) if field.regex else None
+        function = field.function if field.source else None
+        mentioned = Mentions(field.mentions, field.match_case) if field.mentions else None
+
+        def picked(found: Iterable[Any]) -> list[Any]:
+            if pattern:
+                texts = (values.to_str(each) for each in found if each is not None)
+                found = [_group(m, raw) for text in texts for m in pattern.finditer(text)]
+            return [each for each in found if not _is_missing(each, raw)]
+
+        def get_list(row: Any, context: Context) -> list[Any]:
+            found = every(row, context)
+            if pattern or function:
+                found = picked(found)
+            if function:
+                found = [result for each in found for result in as_list(function(each))]
+            if mentioned:
+                return mentioned([values.to_str(each) for each in found if each is not None])
+            return [converted(each, context) for each in found if not _is_missing(each, raw)]
+
+        def get_one(row: Any, context: Context) -> Any:
+            value = first(row, context)
+            if pattern:
+                value = next(iter(picked([value])), None)
+            if function and not _is_missing(value, raw):
+                value = function(value)
+            return None if _is_missing(value, raw) else converted(value, context)
+
+        return get_list if field.many else get_one
+
+    def converter(self) -> Callable[[Any, Context], Any]:
+        """Text to the field's type. What does not convert is recorded, and gives None."""
+        field = self.field
+        convert = values.converter(
+            self.spec.column_type(self.name),
+            locale=field.locale or self.spec.locale,
+            format=field.format,
+            timezone=field.timezone or self.spec.timezone,
+        )
+        name, mark = self.name, None
+        if field.type in values.NUMBER_TYPES:
+            mark = str if field.locale else values.UnsureText if field.function else self.notation()
+
+        def converted(value: Any, context: Context) -> Any:
+            try:
+                return convert(mark(value) if mark and isinstance(value, str) else value, context)
+            except ValueError as error:
+                context.unconverted.append((name, str(error), values.to_str(value)))
+                return None
+
+        return converted
+
+
+def _is_missing(value: object, raw: bool) -> bool:
+    return value is None or (not raw and type(value) is str and not value)
+
+
+def _group(match: re.Match[str], raw: bool) -> str | None:
+    """The first group that took part in the match, or the whole match if there are no groups."""
+    text = next((g for g in match.groups() if g is not None), None) if match.re.groups else match[0]
+    return text if raw or text is None else text.strip()
+
+
+def as_list(result: Any) -> list[Any]:
+    """What a function returned, as a list of values."""
+    is_collection = isinstance(result, Iterable) and not isinstance(result, str | bytes | dict)
+    return list(result) if is_collection else [result]
