@@ -19,8 +19,10 @@ from pipeline.capture.records import Entry
 from pipeline.errors import RunError, UsageError
 from pipeline.page import Page
 from pipeline.sources.streams import ZlibError
-from pipeline.storage.local import locked, patiently
+from pipeline.storage import atomic
+from pipeline.storage.locks import locked
 from pipeline.storage.remote import as_url, local_path
+from pipeline.storage.retries import when_free
 
 BOOKKEEPING = "_pipeline"
 _FILE_BYTES = 32 * 2**20
@@ -173,11 +175,8 @@ class Store:
     def replacing(self, path: Path) -> Iterator[IO[bytes]]:
         """A file that takes the place of `path` once it is whole and on the disk."""
         draft = self.folder / BOOKKEEPING / "draft"
-        with open(draft, "wb") as file:
+        with atomic.replacing(path, draft), open(draft, "wb") as file:
             yield file
-            file.flush()
-            os.fsync(file.fileno())
-        patiently(lambda: draft.replace(path))
 
     def _save_state(self) -> None:
         with self.replacing(self.folder / BOOKKEEPING / "state.json") as file:
@@ -210,7 +209,7 @@ class Store:
 
     def _rewrite(self, path: Path, places: list[_Place]) -> None:
         if not places:
-            patiently(path.unlink)
+            when_free(path.unlink)
             return
         moved = {}
         # Windows replaces no file that is open, so the old ones close first.

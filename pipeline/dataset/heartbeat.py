@@ -1,14 +1,14 @@
-"""A run's sign of life, from which `status` tells a live run from a killed one."""
+"""A run's heartbeat, from which `status` tells a live run from a killed one."""
 
+import os
 import socket
 import time
 
 import msgspec
-import psutil
 
 from pipeline.dataset import layout
 from pipeline.report import Report
-from pipeline.storage.lease import is_running
+from pipeline.storage.locks import is_running
 from pipeline.storage.store import Store, read_bytes
 
 _SILENT_SECONDS = 30
@@ -34,7 +34,7 @@ class Heartbeat(msgspec.Struct, frozen=True):
 
 def write_heartbeat(store: Store, report: Report) -> None:
     """Record that this process is running, and how far it is."""
-    heartbeat = Heartbeat(report, socket.gethostname(), psutil.Process().pid, time.time())
+    heartbeat = Heartbeat(report, socket.gethostname(), os.getpid(), time.time())
     store.replace(layout.PROGRESS, msgspec.json.encode(heartbeat), durable=False)
 
 

@@ -7,7 +7,7 @@ import sys
 import time
 import uuid
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 import pyarrow as pa
@@ -17,6 +17,7 @@ from pipeline.deliver.lines import write_csv, write_json_lines
 from pipeline.deliver.reports import ExportReport
 from pipeline.deliver.rows import check_columns, small_batches
 from pipeline.errors import RunError, UsageError, import_extra
+from pipeline.storage.atomic import replacing
 
 _SUFFIXES = (".csv", ".jsonl", ".ndjson", ".xlsx")
 _SORTED_UP_TO_BYTES = 32 << 20
@@ -98,12 +99,8 @@ def _draft_of(target: Path) -> Iterator[Path]:
         target.parent.mkdir(parents=True, exist_ok=True)
         # On Windows, a file from a private folder stays private wherever it is moved.
         folder.mkdir(0o777 if sys.platform == "win32" else 0o700)
-        yield (draft := folder / "draft")
-        with draft.open("r+b") as written:
-            os.fsync(written.fileno())
-        with suppress(OSError):  # There is no old file, or its share has no permissions.
-            shutil.copymode(target, draft)
-        os.replace(draft, target)
+        with replacing(target, folder / "draft") as draft:
+            yield draft
     except OSError as error:
         raise RunError(
             f"Could not export to {target}: {error.strerror or error}. Check the path, the free "

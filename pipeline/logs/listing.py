@@ -15,9 +15,10 @@ from pipeline.logs.blocks import Read, decompressor
 from pipeline.logs.formats import Format
 from pipeline.sources.base import Input, digest
 from pipeline.sources.globs import PathFilter
+from pipeline.sources.read_ahead import map_ahead
 from pipeline.sources.streams import DamageError
-from pipeline.sources.waiting import map_ahead, with_retries
 from pipeline.sources.walk import Walk
+from pipeline.storage.retries import with_retries
 
 # The most that is read again when a log has grown.
 RANGE_BYTES = 8 * 2**20

@@ -4,8 +4,6 @@ import re
 from collections.abc import Sequence
 from itertools import takewhile
 
-_SYNTAX = re.compile(r"\*\*/|\*\*|\*|\?|\[!?[^]]+\]|.", re.S)
-_REGEX = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
 
 ARCHIVE_ENDINGS = {
     "zip": (".zip",),
@@ -82,7 +80,17 @@ def _matches(globs: re.Pattern[str], path: str) -> bool:
 
 
 def _regex(glob: str) -> str:
-    return "".join(map(_translate, _SYNTAX.findall(glob)))
+    """wcmatch translates all but `**`: its own is ten times slower, and stops at a folder `..`."""
+    from wcmatch.glob import DOTGLOB, FORCEUNIX, translate
+
+    def translated(piece: str) -> str:
+        if piece.startswith("**"):
+            return "(?:.*/)?" if piece == "**/" else ".*"
+        (regex,), _ = translate(piece.replace("\\", "\\\\"), flags=DOTGLOB | FORCEUNIX)
+        return regex.removeprefix("^").removesuffix(r"\Z")
+
+    pieces = filter(None, re.split(r"(\*\*/|\*\*+)", glob))
+    return "".join(map(translated, pieces))
 
 
 def _clean(glob: str) -> str:
@@ -95,12 +103,3 @@ def _compile(globs: Sequence[str]) -> re.Pattern[str] | None:
     patterns = [_regex(_clean(glob)) for glob in globs]
     # A match covers what is inside a folder, and the numbered copies of a page.
     return re.compile(rf"(?:{'|'.join(patterns)})(?:/.*|#\d+)?", re.S) if patterns else None
-
-
-def _translate(token: str) -> str:
-    if len(token) > 2 and token.startswith("["):
-        negated = token.startswith("[!") and len(token) > 3
-        members = re.escape(token[1 + negated : -1])
-        members = re.sub(r"(\w)\\-(\w)", lambda m: f"{min(m[1], m[2])}-{max(m[1], m[2])}", members)
-        return f"[{'^/' * negated}{members}]"
-    return _REGEX.get(token) or re.escape(token)

@@ -14,8 +14,8 @@ from pipeline.page import MAX_PAGE_BYTES
 from pipeline.sources.base import Input, file_input
 from pipeline.sources.globs import PathFilter
 from pipeline.sources.kinds import HEAD_BYTES, IgnoreReason
-from pipeline.sources.waiting import with_retries
 from pipeline.sources.walk import Walk, stamp_of, system_path
+from pipeline.storage.retries import with_retries
 
 _READ = os.O_RDONLY | getattr(os, "O_BINARY", 0)
 

@@ -16,8 +16,9 @@ from pipeline.sources import kinds
 from pipeline.sources.base import Input, file_input
 from pipeline.sources.globs import PathFilter
 from pipeline.sources.place import SeekableFile
-from pipeline.sources.waiting import map_ahead, with_retries
+from pipeline.sources.read_ahead import map_ahead
 from pipeline.storage.remote import Remote
+from pipeline.storage.retries import with_retries
 
 # What the file systems call a version or a modification time.
 _STAMPS = (

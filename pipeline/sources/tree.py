@@ -13,8 +13,8 @@ from pipeline.sources.archives.reading import kind_by_content, read_archives, sp
 from pipeline.sources.base import Input, Item, Unreadable, true_name
 from pipeline.sources.globs import PathFilter, ShellGlob
 from pipeline.sources.place import Place, check_present
+from pipeline.sources.read_ahead import map_ahead
 from pipeline.sources.urls import url_of
-from pipeline.sources.waiting import map_ahead
 
 _CHUNK = 1000
 # A folder with this many files that are or may be pages is a mirror, whatever else it holds.

@@ -14,7 +14,8 @@ from pathlib import Path
 from pipeline.sources import kinds
 from pipeline.sources.base import Input, file_input
 from pipeline.sources.globs import PathFilter
-from pipeline.sources.waiting import map_ahead, with_retries
+from pipeline.sources.read_ahead import map_ahead
+from pipeline.storage.retries import with_retries
 
 _CHUNK = 1000
 # Reading a local folder takes about as long as reading this much of a file.

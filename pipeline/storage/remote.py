@@ -186,12 +186,16 @@ def _sftp(url: str, **options: Any) -> tuple[Any, str]:
 def _smb(url: str, **options: Any) -> tuple[Any, str]:
     import fsspec
 
+    base: Any = fsspec.get_filesystem_class("smb")
+    server = fsspec.utils.infer_storage_options(url)
+    host, port = server["host"], server.get("port")
+
+    class ReplacingMove(base):  # type: ignore[misc]
+        def mv(self, source: str, target: str) -> None:
+            """fsspec's refuses a target that exists."""
+            names = (f"//{host}{name}".replace("/", "\\") for name in (source, target))
+            import_module("smbclient").replace(*names, port=self.port or 445)
+
+    options |= {"port": port} if port else {}
     # By default a file that one worker reads is locked against the others.
-    filesystem, path = fsspec.url_to_fs(url, share_access="rwd", **options)
-
-    def replace(source: str, target: str) -> None:
-        names = (f"//{filesystem.host}{name}".replace("/", "\\") for name in (source, target))
-        import_module("smbclient").replace(*names, port=filesystem.port or 445)
-
-    filesystem.mv = replace  # Its own refuses a target that exists.
-    return filesystem, path
+    return ReplacingMove(host=host, share_access="rwd", **options), server["path"]

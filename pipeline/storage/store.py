@@ -11,10 +11,12 @@ from pathlib import Path
 from typing import IO, Protocol
 
 from pipeline.errors import UsageError
-from pipeline.storage.lease import Lease
-from pipeline.storage.local import flush, locked, patiently
+from pipeline.storage.atomic import flush_file, flush_folder, replacing
+from pipeline.storage.locks import Lease, in_use, locked
 from pipeline.storage.remote import Remote, as_url, local_path
+from pipeline.storage.retries import when_free
 
+# A store keeps its unfinished files and its lock under these names.
 DRAFTS = "_state/staged"
 LOCK = "_state/lock"
 _OBJECT_STORES = ("s3", "s3a", "gs", "gcs", "az", "abfs", "abfss", "oss")
@@ -64,6 +66,10 @@ def open_store(out: str | os.PathLike[str]) -> Store:
     return LocalStore(path)
 
 
+def _new_draft() -> str:
+    return f"{DRAFTS}/{uuid.uuid4().hex}.tmp"
+
+
 def read_bytes(store: Store, name: str) -> bytes:
     """The whole content of a file."""
     with store.open(name) as file:
@@ -95,33 +101,30 @@ class LocalStore:
         return found
 
     def open(self, name: str) -> IO[bytes]:
-        return patiently(lambda: Path(self.location, name).open("rb"))
+        return when_free(lambda: Path(self.location, name).open("rb"))
 
     def create(self, files: Mapping[str, bytes]) -> None:
         paths = [Path(self.location, name) for name in files]
         for path, content in zip(paths, files.values(), strict=True):
             path.write_bytes(content)
         # Flushing after all the writes lets the file system do it in one go.
-        for path in (*paths, *{path.parent for path in paths}):
-            flush(path)
+        for path in paths:
+            flush_file(path)
+        for folder in {path.parent for path in paths}:
+            flush_folder(folder)
 
     def replace(self, name: str, content: bytes, durable: bool = True) -> None:
-        draft = Path(self.location, DRAFTS, f"{uuid.uuid4().hex}.tmp")
-        draft.write_bytes(content)
-        if durable:
-            flush(draft)
-        target = Path(self.location, name)
-        patiently(partial(draft.replace, target))
-        if durable:
-            flush(target.parent)
+        target, draft = Path(self.location, name), Path(self.location, _new_draft())
+        with replacing(target, draft, durable):
+            draft.write_bytes(content)
 
     def move(self, source: str, target: str) -> None:
         Path(self.location, target).parent.mkdir(parents=True, exist_ok=True)
-        patiently(partial(Path(self.location, source).replace, Path(self.location, target)))
+        when_free(os.replace, Path(self.location, source), Path(self.location, target))
 
     def remove(self, names: Iterable[str]) -> None:
         for name in names:
-            patiently(partial(Path(self.location, name).unlink, missing_ok=True))
+            when_free(partial(Path(self.location, name).unlink, missing_ok=True))
             with suppress(OSError):
                 while "=" in (name := name.rpartition("/")[0]):  # An emptied partition folder.
                     Path(self.location, name).rmdir()
@@ -129,11 +132,7 @@ class LocalStore:
     def lock(self, folders: Iterable[str] = ()) -> AbstractContextManager[None]:
         for folder in (DRAFTS, *folders):
             Path(self.location, folder).mkdir(parents=True, exist_ok=True)
-        return locked(
-            Path(self.location, LOCK),
-            f"Another run is writing to {self.location}. Wait for it or stop it; "
-            f"`pipeline status {self.location}` shows how far it is.",
-        )
+        return locked(Path(self.location, LOCK), in_use(self.location))
 
 
 @dataclass(frozen=True)
@@ -174,14 +173,14 @@ class RemoteStore:
 
     def replace(self, name: str, content: bytes, durable: bool = True) -> None:
         self._check_lease()
-        draft = name if self._has_objects else f"{DRAFTS}/{uuid.uuid4().hex}.tmp"
+        draft = name if self._is_object_store else _new_draft()
         self.create({draft: content})
         if draft != name:
             self.move(draft, name)
 
     def move(self, source: str, target: str) -> None:
         self._check_lease()
-        if self._has_objects:
+        if self._is_object_store:
             self.remote.call("cp_file", self._path(source), self._path(target))
             self.remove([source])
         else:
@@ -196,7 +195,7 @@ class RemoteStore:
 
     @contextmanager
     def lock(self, folders: Iterable[str] = ()) -> Iterator[None]:
-        for folder in () if self._has_objects else (DRAFTS, LOCK, *folders):
+        for folder in () if self._is_object_store else (DRAFTS, LOCK, *folders):
             self.remote.call("makedirs", self._path(folder), exist_ok=True)
         with Lease(self.remote, self._path(LOCK)) as lease:
             _leases[self.location] = lease
@@ -206,7 +205,7 @@ class RemoteStore:
                 del _leases[self.location]
 
     @property
-    def _has_objects(self) -> bool:
+    def _is_object_store(self) -> bool:
         return self.location.partition("://")[0] in _OBJECT_STORES
 
     def _check_lease(self) -> None:

@@ -1,6 +1,7 @@
 """Specs as the page holds them: text, which may name neither code nor files outside the folder."""
 
 import os
+import uuid
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ from pipeline.errors import SpecError, UsageError
 from pipeline.job.run import checked_spec
 from pipeline.spec.document import Origin, parse_yaml, read_text
 from pipeline.spec.model import SELECTOR_KEYS, Spec
+from pipeline.storage.atomic import replacing
 from pipeline.suggest.draft import Draft
 from pipeline.suggest.yaml_text import field_lines, rows_line
 from pipeline.web.folder import SPEC_SUFFIXES, Folder
@@ -100,7 +102,8 @@ def save_file(folder: Folder, typed: str, text: str, replace: bool) -> bool:
     if path.exists() and not replace and path.read_bytes() != content:
         return False
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(content)
+    with replacing(path, path.with_name(f".pipeline-{uuid.uuid4().hex[:8]}")) as draft:
+        draft.write_bytes(content)
     return True
 
 

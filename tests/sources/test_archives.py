@@ -18,7 +18,7 @@ import pipeline
 from made_archives import Contents, contents_of, response, tar_of, zip_of
 from pipeline.job.batch import Batch, Crumb
 from pipeline.job.pages import PageWork
-from pipeline.sources.archives import archive
+from pipeline.sources.archives import archive, tars
 from pipeline.sources.globs import PathFilter
 from pipeline.sources.held import as_input
 from pipeline.sources.opening import open_source
@@ -91,6 +91,24 @@ def test_members_after_a_bad_tar_header_are_read(tmp_path):
     found = contents_of(tmp_path, "a.tar", data)
     assert len(found.pages) == len(FILES) - 1
     assert "at byte 3072" in found.failed["a.tar"]
+
+
+@pytest.mark.parametrize(
+    ("kind", "size"), [(b"x", 2**30), (b"L", 2**30), (b"x", -1024), (b"0", -512)]
+)
+def test_a_tar_header_with_an_impossible_size_is_damage(tmp_path, kind, size):
+    page, bad = tarfile.TarInfo("a.html"), tarfile.TarInfo("b.html")
+    page.size, bad.type, bad.size = 3, kind, size
+    data = page.tobuf() + b"<p>".ljust(512, b"\0") + bad.tobuf(tarfile.GNU_FORMAT) + bytes(1024)
+    found = contents_of(tmp_path, "a.tar", data)
+    assert found.paths == ["a.html"]
+    assert "damaged at byte 1024" in found.failed["a.tar"]
+
+
+def test_tarfile_s_undocumented_attributes_still_serve():
+    with tarfile.open(fileobj=io.BytesIO(tarfile.TarInfo("a").tobuf() * 2 + bytes(1024))) as tar:
+        assert [tars._next_member(tar)[1] for _ in range(2)] == [512, 1024]
+        assert tar.getmembers() == []
 
 
 def test_a_wrong_gzip_checksum_is_noticed(tmp_path):
@@ -266,7 +284,7 @@ def test_an_archive_is_opened_again_when_its_handle_goes_stale(tmp_path, monkeyp
             return super().readinto(buffer)
 
     monkeypatch.setattr(io, "FileIO", GoesStale)
-    monkeypatch.setattr("pipeline.sources.waiting._PAUSES", [0])
+    monkeypatch.setattr("pipeline.storage.retries._FIRST_PAUSE_SECONDS", 0)
     found = contents_of(tmp_path, name, MAKERS[name](files))
     assert (found.bodies, found.failed) == (files, {})
     assert failures

@@ -13,7 +13,7 @@ from made_archives import Contents, gzipped, response, tar_of, zip_of
 from pipeline.sources.archives import archive
 from pipeline.sources.globs import PathFilter
 from pipeline.sources.opening import open_source
-from pipeline.storage import lease
+from pipeline.storage import locks
 from pipeline.storage.remote import Remote
 from pipeline.storage.store import open_store
 from support import SHOP_SPEC, cli, cli_json, product, start, stored_rows, wait_until, write_files
@@ -155,7 +155,7 @@ def test_a_live_run_excludes_another_and_a_killed_one_does_not(bucket, shop, tmp
 
 
 def test_another_machines_claim_stands_only_while_it_is_renewed(bucket, monkeypatch):
-    monkeypatch.setattr(lease, "RENEW_SECONDS", 0.1)
+    monkeypatch.setattr(locks, "RENEW_SECONDS", 0.1)
     store, stop = open_store(bucket.url), threading.Event()
 
     def renew():
@@ -174,18 +174,18 @@ def test_another_machines_claim_stands_only_while_it_is_renewed(bucket, monkeypa
     finally:
         stop.set()
         holder.join()
-    monkeypatch.setattr(lease, "VOID_SECONDS", 0.3)
+    monkeypatch.setattr(locks, "EXPIRY_SECONDS", 0.3)
     with store.lock():
         assert "theirs" not in store.children("_state/lock")
 
 
 def test_a_run_that_was_replaced_writes_no_more(bucket, monkeypatch):
     store = open_store(bucket.url)
-    monkeypatch.setattr(lease, "RENEW_SECONDS", 600)
+    monkeypatch.setattr(locks, "RENEW_SECONDS", 600)
     with store.lock():
         (claim,) = bucket.files()
         bucket.client.delete_object(Bucket=bucket.name, Key=claim)
-        monkeypatch.setattr(lease, "VOID_SECONDS", 0)
+        monkeypatch.setattr(locks, "EXPIRY_SECONDS", 0)
         with pytest.raises(pipeline.RunError, match="took over"):
             store.replace("_state/manifest.json", b"{}")
     assert not bucket.files()

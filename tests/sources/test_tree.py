@@ -9,7 +9,7 @@ import pytest
 import pipeline
 from made_archives import Contents, zip_of
 from pipeline.sources.globs import PathFilter
-from pipeline.sources.waiting import map_ahead, with_retries
+from pipeline.sources.read_ahead import map_ahead
 from pipeline.sources.walk import stamp_of, verbatim_windows_path
 from support import SHOP_SPEC, posix_only, product, stored_rows, write_files
 
@@ -103,6 +103,25 @@ def test_globs(glob, matched):
         assert all(wanted.enters(path.rpartition("/")[0] + "/") for path in expected if "/" in path)
 
 
+@pytest.mark.parametrize(
+    ("glob", "path", "is_kept"),
+    [
+        ("*.html", ".well-known/.a.html", True),
+        ("**/old/**", "../old/a.html", True),
+        ("a/**.html", "a/b/c.html", True),
+        ("a/*.html", "a/b.html#2", True),
+        ("a/*.html", "a/line\nbreak.html", True),
+        ("!{a,b}|@(c)", "!{a,b}|@(c)/d.html", True),
+        ("a[", "a[/b.html", True),
+        ("a?b", "a/b", False),
+        ("a[!x]b", "a/b", False),
+        ("A/*", "a/b.html", False),
+    ],
+)
+def test_globs_on_odd_names(glob, path, is_kept):
+    assert PathFilter([glob]).keeps(path) == is_kept
+
+
 def test_slow_calls_overlap_and_keep_their_order():
     running, most = set(), []
 
@@ -115,17 +134,6 @@ def test_slow_calls_overlap_and_keep_their_order():
 
     assert list(map_ahead(slow, range(200))) == list(range(200))
     assert 1 < max(most) <= 32
-
-
-def test_only_errors_that_may_pass_are_tried_again():
-    def read(errors):
-        if errors:
-            raise OSError(errors.pop(), "")
-        return "content"
-
-    assert with_retries(read, [errno.EIO, errno.ETIMEDOUT]) == "content"
-    with pytest.raises(FileNotFoundError):
-        with_retries(read, [errno.ENOENT])
 
 
 @pytest.fixture

@@ -3,7 +3,7 @@
 import io
 import math
 import tarfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import IO, Any
 
@@ -22,9 +22,11 @@ from pipeline.sources.streams import (
 )
 
 _BLOCK = tarfile.BLOCKSIZE
+_END_BLOCK = bytes(_BLOCK)
 # Entries of these types describe the entry that follows them.
-_PREFACES = (b"x", b"X", b"g", b"L", b"K")
-_MAX_PREFACE_BYTES = 2**20
+_EXTENDED_HEADERS = (b"x", b"X", b"g", b"L", b"K")
+_MAX_HEADER_BYTES = 2**20
+_IMPOSSIBLE_SIZE = "a header gives an impossible size"
 
 
 def split(archive: Archive, file: IO[bytes], stamp: int | str) -> Iterator[Input]:
@@ -39,16 +41,16 @@ def _boundaries(file: IO[bytes]) -> Iterator[int]:
     with suppress(tarfile.HeaderError):
         while True:
             entry = tarfile.TarInfo.frombuf(file.read(_BLOCK), "latin-1", "strict")
-            if entry.type in _PREFACES:
-                preface = file.read(min(max(entry.size, 0), _MAX_PREFACE_BYTES))
-                if b" size=" in preface or b"GNU.sparse" in preface:
+            if entry.type in _EXTENDED_HEADERS:
+                extended = file.read(min(max(entry.size, 0), _MAX_HEADER_BYTES))
+                if b" size=" in extended or b"GNU.sparse" in extended:
                     return
             elif entry.issparse() or (entry.size and not entry.isreg()):
                 return
             if entry.size < 0:
                 return
             offset = file.seek(offset + _BLOCK + -(-entry.size // _BLOCK) * _BLOCK)
-            if entry.type not in _PREFACES:
+            if entry.type not in _EXTENDED_HEADERS:
                 yield offset
 
 
@@ -61,21 +63,22 @@ def read(
     file.seek(start)
     stop, offset = math.inf if end == archive.size else end, start
     where = "{} of its uncompressed data" if codec else "{}"
-    headers = _Headers()
+    watched: Any = _WatchedFile(file)
     try:
         with tarfile.TarFile(
-            fileobj=file, tarinfo=headers.entry_type, ignore_zeros=True, encoding="utf-8"
+            fileobj=watched, tarinfo=_WatchedHeader, ignore_zeros=True, encoding="utf-8"
         ) as tar:
             while True:
-                entry = tar.next()
-                tar.members.clear()  # type: ignore[attr-defined]
-                yield from (archive.damage(where.format(at), why) for at, why in headers.take())
+                entry, next_offset = _next_member(tar)
+                yield from (archive.damage(where.format(at), why) for at, why in watched.faults)
+                watched.faults.clear()
                 if entry is None or entry.offset >= stop:
                     return
                 offset = entry.offset
-                if item := _item(archive, tar, entry, wanted):
+                content: Any = tar.extractfile(entry) if entry.issparse() else file
+                if item := _item(archive, entry, content, wanted):
                     yield item
-                if (offset := tar.offset) >= stop:
+                if (offset := next_offset) >= stop:
                     return
     except (DamageError, tarfile.TarError, ValueError, RecursionError) as error:
         is_short = "end of data" in str(error)
@@ -83,14 +86,13 @@ def read(
 
 
 def _item(
-    archive: Archive, tar: tarfile.TarFile, entry: tarfile.TarInfo, wanted: PathFilter
+    archive: Archive, entry: tarfile.TarInfo, file: IO[bytes], wanted: PathFilter
 ) -> Item | None:
     path = archive.page_path(entry.name)
     if entry.isdir() or ignore_reason(path, wanted):
         return None
     if not entry.isreg():
         return Skipped(path, "link" if entry.issym() or entry.islnk() else "not a regular file")
-    file: Any = tar.extractfile(entry) if entry.issparse() else tar.fileobj
     if entry.size > MAX_PAGE_BYTES:
         return kinds.judge_oversized(file.read(kinds.HEAD_BYTES), path)
     if len(body := file.read(entry.size)) < entry.size:
@@ -98,44 +100,50 @@ def _item(
     return archive.judge(body, path)
 
 
-class _Headers:
-    """Notes the bad and missing headers that tarfile passes over in silence."""
+def _next_member(tar: Any) -> tuple[tarfile.TarInfo | None, int]:
+    """A member and where it ends. `members` and `offset` are undocumented, and used only here."""
+    entry = tar.next()
+    tar.members.clear()  # It would keep millions.
+    if entry and (entry.size < 0 or tar.offset < entry.offset_data):
+        raise DamageError(_IMPOSSIBLE_SIZE)
+    return entry, tar.offset
 
-    def __init__(self) -> None:
-        self._faults: list[tuple[int, str]] = []
+
+class _WatchedHeader(tarfile.TarInfo):
+    @classmethod
+    def fromtarfile(cls, tar: Any) -> Any:
+        return tar.fileobj.watch(super().fromtarfile, tar)
+
+
+class _WatchedFile:
+    """What tarfile reads. It notes the bad headers that tarfile skips, and refuses a huge one."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._read, self.seek, self.tell = file.read, file.seek, file.tell
+        self.faults: list[tuple[int, str]] = []
         self._previous = "member"
-        watch = self._watch
+        self._block = b""
+        self._allowance = math.inf
 
-        class Entry(tarfile.TarInfo):
-            @classmethod
-            def fromtarfile(cls, tar: tarfile.TarFile) -> Any:
-                return watch(tar, super().fromtarfile)
+    def read(self, size: int) -> bytes:
+        self._allowance -= 0 if size == _BLOCK else size
+        if size < 0 or self._allowance < 0:
+            raise DamageError(_IMPOSSIBLE_SIZE)
+        self._block = self._read(size)
+        return self._block
 
-            def _proc_member(self, tar: tarfile.TarFile) -> Any:
-                if self.size < 0 or (self.type in _PREFACES and self.size > _MAX_PREFACE_BYTES):
-                    raise DamageError("a header gives an impossible size")
-                return super()._proc_member(tar)  # type: ignore[misc]
-
-        self.entry_type = Entry
-
-    def take(self) -> list[tuple[int, str]]:
-        """The offsets and causes of the faults since the last call."""
-        faults, self._faults = self._faults, []
-        return faults
-
-    def _watch(self, tar: tarfile.TarFile, parse: Any) -> Any:
-        offset, previous = tar.offset, self._previous
+    def watch(self, parse: Callable[[tarfile.TarFile], Any], tar: tarfile.TarFile) -> Any:
+        offset, previous = self.tell(), self._previous
+        self._previous, self._allowance = "member", _MAX_HEADER_BYTES
         try:
-            entry = parse(tar)
-        except tarfile.HeaderError as error:
-            self._previous = kind = type(error).__name__
-            if kind == "EOFHeaderError":
-                self._previous = "end"
-            elif kind == "InvalidHeaderError":
-                if previous != kind and not self._faults:
-                    self._faults.append((offset, "no member starts there"))
-            elif previous == "member":
-                self._faults.append((offset, CUT_OFF))
+            return parse(tar)
+        except tarfile.HeaderError:
+            is_whole = len(self._block) >= _BLOCK
+            self._previous = "junk" if is_whole and self._block != _END_BLOCK else "end"
+            if not is_whole and previous == "member":
+                self.faults.append((offset, CUT_OFF))
+            elif self._previous == "junk" and previous != "junk" and not self.faults:
+                self.faults.append((offset, "no member starts there"))
             raise
-        self._previous = "member"
-        return entry
+        finally:
+            self._allowance = math.inf

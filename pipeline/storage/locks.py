@@ -1,9 +1,4 @@
-"""A lock for stores that have none.
-
-A run writes a claim, then looks for others' claims: of two that start together, at least one sees
-the other. A holder rewrites its claim every few seconds. A claim is void if its process is known
-to be gone, or if it stays unchanged while watched, so no two clocks are ever compared.
-"""
+"""Locks that keep a second run out of a folder, and that a killed run does not leave behind."""
 
 import os
 import random
@@ -11,18 +6,40 @@ import socket
 import threading
 import time
 import uuid
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Self
 
 import msgspec
-import psutil
 
 from pipeline.errors import RunError, UsageError
 from pipeline.storage.remote import Remote
 
 RENEW_SECONDS = 2.0
-VOID_SECONDS = 20.0
+EXPIRY_SECONDS = 20.0
 _ATTEMPTS = 3
+
+
+def in_use(location: str) -> str:
+    """What to tell a run that finds its output locked."""
+    return (
+        f"Another run is writing to {location}. Wait for it or stop it; "
+        f"`pipeline status {location}` shows how far it is."
+    )
+
+
+@contextmanager
+def locked(path: Path, refusal: str) -> Iterator[None]:
+    """Hold a lock that ends with this process, or raise UsageError if another holds it."""
+    import filelock
+
+    try:
+        held = filelock.FileLock(path).acquire(timeout=0)
+    except filelock.Timeout:
+        raise UsageError(refusal) from None
+    with held:
+        yield
 
 
 class _Claim(msgspec.Struct, frozen=True):
@@ -32,17 +49,24 @@ class _Claim(msgspec.Struct, frozen=True):
 
 
 def is_running(pid: int, seen: float) -> bool:
-    """Whether the process of this machine that gave a sign of life at the time `seen` is alive."""
+    """Whether the process of this machine that was alive at the time `seen` still is."""
+    import psutil
+
     try:
         process = psutil.Process(pid)
-        # A process born after the last sign of life only reuses the number.
+        # A process that started later only reuses the number.
         return process.create_time() < seen + 2 and process.status() != "zombie"
     except psutil.Error:
         return False
 
 
 class Lease:
-    """Held within a `with` block. Claims are files in `folder`."""
+    """A lock for remote stores, which have none. It is held within a `with` block.
+
+    A run writes a claim into `folder`, then looks for others: of two runs that start together, at
+    least one sees the other. The holder rewrites its claim every few seconds. A claim expires if
+    its process is gone, or if it stays unchanged while watched, so no two clocks are compared.
+    """
 
     def __init__(self, remote: Remote, folder: str) -> None:
         self._remote, self._folder = remote, folder
@@ -51,7 +75,9 @@ class Lease:
         self._is_lost = False
         self._renewing = threading.Lock()
         self._released = threading.Event()
-        self._keeper = threading.Thread(target=self._keep, name="pipeline-lease", daemon=True)
+        self._renewer = threading.Thread(
+            target=self._keep_renewing, name="pipeline-lease", daemon=True
+        )
 
     def __enter__(self) -> Self:
         for _ in range(_ATTEMPTS):
@@ -59,25 +85,21 @@ class Lease:
                 break
             self._write()
             if not self._rivals():
-                self._keeper.start()
+                self._renewer.start()
                 return self
             self._remove(self._name)
             time.sleep(random.random())
-        location = self._remote.shown
-        raise UsageError(
-            f"Another run is writing to {location}. Wait for it or stop it; "
-            f"`pipeline status {location}` shows how far it is."
-        )
+        raise UsageError(in_use(self._remote.shown))
 
     def __exit__(self, *_: object) -> None:
         self._released.set()
-        self._keeper.join()
-        with suppress(OSError):  # It is void once this process ends.
+        self._renewer.join()
+        with suppress(OSError):  # It expires once this process ends.
             self._remove(self._name)
 
     def check(self) -> None:
         """Call before each change. A run that slept or was cut off may have been replaced."""
-        if time.time() - self._renewed > VOID_SECONDS / 2:
+        if self._is_late():
             self._renew()
         if self._is_lost:
             raise RunError(
@@ -85,22 +107,24 @@ class Lease:
                 "Let that one finish, or run again to resume."
             )
 
-    def _keep(self) -> None:
+    def _keep_renewing(self) -> None:
         while not self._released.wait(RENEW_SECONDS):
             with suppress(OSError):
                 self._renew()
 
     def _renew(self) -> None:
         with self._renewing:
-            if not self._is_lost and self._read(self._name) is not None:
-                is_late = time.time() - self._renewed > VOID_SECONDS / 2
-                self._write(is_late)
-            else:
+            if self._is_lost or self._read(self._name) is None:
                 self._is_lost = True
+            else:
+                self._write(self._is_late())
+
+    def _is_late(self) -> bool:
+        return time.time() - self._renewed > EXPIRY_SECONDS / 2
 
     def _is_held(self, name: str) -> bool:
-        """Whether a rival's claim stands. One that is void is removed."""
-        first, deadline = self._read(name), time.monotonic() + VOID_SECONDS
+        """Whether a rival's claim stands. One that has expired is removed."""
+        first, deadline = self._read(name), time.monotonic() + EXPIRY_SECONDS
         if first is None:
             return False
         with suppress(msgspec.DecodeError):
@@ -126,7 +150,7 @@ class Lease:
     def _write(self, is_late: bool = False) -> None:
         claim = _Claim(socket.gethostname(), os.getpid(), time.time())
         self._remote.call("pipe_file", f"{self._folder}/{self._name}", msgspec.json.encode(claim))
-        # A rival may have voided the claim just before this wrote it again.
+        # A rival may have removed the claim just before this wrote it again.
         self._is_lost = is_late and bool(self._rivals())
         self._renewed = claim.written
 

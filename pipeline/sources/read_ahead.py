@@ -1,15 +1,13 @@
-"""Coping with storage that is slow or flaky."""
+"""Overlapping the calls to storage that is slow to answer."""
 
-import errno
 import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar, TypeVarTuple
+from typing import TypeVar
 
 T = TypeVar("T")
 R = TypeVar("R")
-Arguments = TypeVarTuple("Arguments")
 
 _THREADS = 32
 _BYTES_AHEAD = 64 * 2**20
@@ -17,8 +15,6 @@ _BYTES_AHEAD = 64 * 2**20
 _LOCAL_SECONDS = 200e-6
 _LOCAL_BYTES_PER_SECOND = 1e9
 _SLOW_CALLS_IN_A_ROW = 3
-_PAUSES = (0.1, 0.2, 0.4, 0.8)
-_LASTING = {errno.ENOENT, errno.EACCES, errno.EPERM, errno.EISDIR, errno.ENOTDIR, errno.ELOOP}
 
 
 def map_ahead(
@@ -57,15 +53,3 @@ def _map_in_threads(
             yield ahead.popleft()[0].result()
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
-
-
-def with_retries(call: Callable[[*Arguments], R], *arguments: *Arguments) -> R:
-    """`call(*arguments)`, tried again with exponential backoff on errors that may pass."""
-    for pause in _PAUSES:
-        try:
-            return call(*arguments)
-        except OSError as error:
-            if error.errno in _LASTING or isinstance(error, FileNotFoundError | PermissionError):
-                raise
-        time.sleep(pause)
-    return call(*arguments)
