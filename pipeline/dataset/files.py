@@ -1,4 +1,4 @@
-"""A commit's files: Parquet parts for the rows, and a ledger for the rest."""
+"""A commit's files: Parquet parts for the rows, and a ledger for its inputs and problems."""
 
 import uuid
 from collections.abc import Iterator, Sequence
@@ -17,7 +17,7 @@ from pipeline.dataset.tables import OWNER, Tables
 from pipeline.errors import UsageError
 from pipeline.storage.store import Store, read_bytes
 
-# Past this a column's further values are written in full.
+# Once a column's dictionary is this large, its further values are stored plainly.
 _DICTIONARY_BYTES = 4 * 2**20
 _ROW_GROUP_BYTES = 8 * 2**20
 
@@ -30,9 +30,9 @@ class Encoded(NamedTuple):
 
 
 def encode(tables: Tables, definition: Definition, keep_empty: bool = False) -> Encoded:
-    """Files under names that no other attempt shares, so a retried batch overwrites nothing.
+    """A commit and its files. Their names are unique, so a retried batch overwrites nothing.
 
-    With `keep_empty`, no rows still make a part, which gives readers the schema.
+    With `keep_empty`, an empty table still gets a part, from which readers take the schema.
     """
     identity = uuid.uuid4().hex[-16:]
     groups = list(_partitions(tables.rows, definition.partition_by)) if len(tables.rows) else []
@@ -146,12 +146,12 @@ def _parquet(table: pa.Table, definition: Definition) -> bytes:
 def _for_values(schema: pa.Schema, definition: Definition) -> dict[str, Any]:
     # Offsets and times rise in small steps, and a dictionary of them is slow and large.
     rising = [f.name for f in schema if f.name == "_offset" or pa.types.is_timestamp(f.type)]
-    # The least and greatest of unsorted texts cost time, and rule out no part for any query.
-    telling = {*definition.order, *definition.partition_by, *definition.key}
+    # Min/max statistics of unsorted text take time, and let no query skip a part.
+    indexed = {*definition.order, *definition.partition_by, *definition.key}
     return {
         "use_dictionary": [_leaf_name(field) for field in schema if field.name not in rising],
         "write_statistics": [
-            _leaf_name(f) for f in schema if f.name in telling or f.type != pa.string()
+            _leaf_name(f) for f in schema if f.name in indexed or f.type != pa.string()
         ],
         "column_encoding": dict.fromkeys(rising, "DELTA_BINARY_PACKED"),
         "dictionary_pagesize_limit": _DICTIONARY_BYTES,
@@ -160,7 +160,7 @@ def _for_values(schema: pa.Schema, definition: Definition) -> dict[str, Any]:
 
 
 def _for_whole_pages(table: pa.Table) -> dict[str, Any]:
-    """Small row groups let workers share a part. One data page each lets zstd see the template."""
+    """Small row groups let workers share a part. Large data pages compress shared markup well."""
     return {
         "compression_level": 3,
         "use_dictionary": False,

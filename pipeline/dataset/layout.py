@@ -45,7 +45,7 @@ def is_part(path: str) -> bool:
 
 
 def staged_name(path: str) -> str:
-    """Where a part waits. Readers of the whole folder would pick up a `.parquet` here."""
+    """A part's name until it is committed. Without `.parquet`, readers' globs pass over it."""
     return f"{STAGED}/{file_name(path).removesuffix('.parquet')}.staged"
 
 
@@ -82,9 +82,9 @@ def is_near_unique(partitions: int, rows: int) -> bool:
 def check_partitions(
     columns: Sequence[str], partitions: int, rows: int, is_final: bool = False
 ) -> None:
-    """Refuse a `partition_by` that would flood the disk with tiny files.
+    """Refuse a `partition_by` that would fill the disk with tiny files.
 
-    A few batches may each bring a new value a row by chance, so only the totals show uniqueness.
+    The first rows may all differ by chance, so uniqueness is judged only on the final totals.
     """
     is_unique = is_near_unique(partitions, rows)
     if partitions > _MAX_PARTITIONS or (is_unique and is_final):

@@ -6,17 +6,17 @@ from typing import NamedTuple
 from pipeline.dataset.state import Commit, Definition
 from pipeline.storage.store import Store
 
-# In memory. It bounds what one rewrite needs, and gives parts of some tens of MB.
+# The most bytes that one merge holds in memory. It gives parts of some tens of MB.
 _MERGED_WEIGHT = 128 * 2**20
-# A commit is not rewritten for the sake of neighbours this many times smaller.
-_LOPSIDED = 8
+# A commit this many times larger than the rest of its group is not worth rewriting.
+_MAX_SIZE_RATIO = 8
 # Readers gain nothing from larger parts than these, and merging them doubles the work.
 _ENOUGH_ROWS = 50_000
 _ENOUGH_WEIGHT = 48 * 2**20
 
 
 class Rewrite(NamedTuple):
-    """An order to replace `commits` by one commit without the inputs `drop`."""
+    """A request to replace `commits` by one commit without the inputs `drop`."""
 
     commits: list[Commit]
     drop: list[int]
@@ -59,7 +59,9 @@ def plan_merges(commits: Iterable[Commit]) -> Iterator[Rewrite]:
         groups[-1].append(commit)
         weight += commit.weight
     for group in groups:
-        while len(group) > 1 and group[-1].weight > _LOPSIDED * sum(c.weight for c in group[:-1]):
+        while len(group) > 1 and group[-1].weight > _MAX_SIZE_RATIO * sum(
+            c.weight for c in group[:-1]
+        ):
             group.pop()
         if len(group) > 1:
             has_parts = any(commit.parts for commit in group)

@@ -15,7 +15,7 @@ FORMAT = 1
 
 
 class Definition(msgspec.Struct, frozen=True):
-    """How a dataset's rows are made. Rows of different fingerprints are never mixed."""
+    """What a dataset's rows are and how they are stored. Two fingerprints are never mixed."""
 
     fingerprint: dict[str, str]
     partition_by: tuple[str, ...] = ()
@@ -35,7 +35,7 @@ class Part(msgspec.Struct, frozen=True):
 
 
 class Commit(msgspec.Struct, frozen=True):
-    """Some inputs and all that they gave. It enters or leaves a dataset whole."""
+    """A group of inputs with their rows and problems. It is added or removed as a whole."""
 
     id: str
     parts: list[Part]
@@ -45,12 +45,12 @@ class Commit(msgspec.Struct, frozen=True):
 
 
 class Entry(msgspec.Struct, frozen=True):
-    """One step of a run."""
+    """One journal entry: a commit to add, and the commits that it replaces."""
 
     commit: Commit | None
     replaces: list[str] = []
     held: bool = False
-    """Kept from readers until the run ends, because the step alone would mislead them."""
+    """Hidden from readers until the run ends, since they would see old and new rows mixed."""
 
 
 class Manifest(msgspec.Struct, frozen=True, rename={"definition": "recipe"}):
@@ -87,7 +87,7 @@ class State:
         self.holding = self.manifest.rebuild is not None
 
     def apply(self, entry: Entry) -> None:
-        """Take one more step."""
+        """Apply the next journal entry."""
         self.steps += 1
         self.holding |= entry.held
         for commits in (self.working,) if self.holding else (self.working, self.published):

@@ -26,14 +26,14 @@ from pipeline.errors import UsageError
 from pipeline.report import Report
 from pipeline.storage.store import Store
 
-# Like hidden files, these appear in a folder that its owner takes for empty.
+# The system makes these, so a folder that holds nothing else counts as empty.
 _SYSTEM_FILES = {"lost+found", "desktop.ini", "Thumbs.db"}
 
 
 @contextmanager
 def open_writer(store: Store, definition: Definition, overwrite: bool) -> Iterator["Writer"]:
     """Lock the dataset, creating it if need be, and finish what a crash left half done."""
-    if not has_state(store) and not _is_vacant(store):
+    if not has_state(store) and not _is_unused(store):
         raise UsageError(
             f"{store.location} is not empty and is not a dataset, so it was left untouched. "
             "Name a new or empty folder."
@@ -55,7 +55,7 @@ class Writer:
         else:
             self.state = state
             self._choose_course(overwrite)
-        self.incomplete = self._tidy()
+        self.incomplete = self._reconcile()
         """Commits that have lost a part, because someone deleted or changed it."""
 
     def commit(self, commit: Commit | None, replaces: Sequence[str] = ()) -> None:
@@ -81,10 +81,10 @@ class Writer:
         """Switch readers to everything committed, in one step."""
         commits = list(self.state.working.values())
         self._begin(Manifest(FORMAT, self.definition, commits, _new_journal(), report=report))
-        self._tidy()
+        self._reconcile()
 
     def withdraw(self) -> None:
-        """The run was refused before its first commit: take back a rebuild that it began."""
+        """Cancel the rebuild that this run began, if it has committed nothing."""
         if self.state.manifest.rebuild and not self.state.steps:
             self._begin(msgspec.structs.replace(self.state.manifest, rebuild=None))
 
@@ -94,7 +94,7 @@ class Writer:
         manifest = self.state.manifest
         report = manifest.report if published == manifest.commits else None
         self._begin(Manifest(FORMAT, manifest.definition, published, _new_journal(), report=report))
-        self._tidy()
+        self._reconcile()
 
     def _choose_course(self, overwrite: bool) -> None:
         """Carry on with the dataset or with its rebuild, start a rebuild, or refuse."""
@@ -124,7 +124,7 @@ class Writer:
         self.store.replace(layout.MANIFEST, msgspec.json.encode(manifest))
         self.state = State(manifest)
 
-    def _tidy(self) -> list[Commit]:
+    def _reconcile(self) -> list[Commit]:
         """Make the files match the state. Returns the working commits that lack a part."""
         store, state = self.store, self.state
         commits = state.published | state.working
@@ -155,7 +155,7 @@ class Writer:
         ]
 
 
-def _is_vacant(store: Store) -> bool:
+def _is_unused(store: Store) -> bool:
     """Whether the folder holds nothing, or only what a run makes before its first manifest."""
     names = {name for name in store.children() if not name.startswith(".")} - _SYSTEM_FILES
     if not names:

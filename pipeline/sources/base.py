@@ -30,7 +30,7 @@ class Input(msgspec.Struct, frozen=True, array_like=True, gc=False):
 
     @property
     def key(self) -> int:
-        """Names this version of this input. Datasets store it, so its recipe must not change."""
+        """Names this version of this input. Datasets store it, so its formula must not change."""
         return digest(self.identity or (self.path, self.size, self.stamp, self.where))
 
 

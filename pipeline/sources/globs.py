@@ -4,7 +4,6 @@ import re
 from collections.abc import Sequence
 from itertools import takewhile
 
-
 ARCHIVE_ENDINGS = {
     "zip": (".zip",),
     "tar": (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tbz2", ".tar.xz", ".txz", ".tar.zst"),
@@ -89,7 +88,7 @@ def _regex(glob: str) -> str:
         (regex,), _ = translate(piece.replace("\\", "\\\\"), flags=DOTGLOB | FORCEUNIX)
         return regex.removeprefix("^").removesuffix(r"\Z")
 
-    pieces = filter(None, re.split(r"(\*\*/|\*\*+)", glob))
+    pieces = filter(None, re.split(r"(\*\*/|\*\*\*(?!\*)|\*\*)", glob))
     return "".join(map(translated, pieces))
 
 

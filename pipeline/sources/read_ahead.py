@@ -20,7 +20,7 @@ _SLOW_CALLS_IN_A_ROW = 3
 def map_ahead(
     call: Callable[[T], R], items: Iterable[T], size: Callable[[T], int] = lambda _: 0
 ) -> Generator[R, None, None]:
-    """`map`, with the calls overlapped in threads once they prove to wait on storage.
+    """`map`, with the calls overlapped in threads once several in a row have been slow.
 
     On a warm local disk threads would only add their own cost.
     """

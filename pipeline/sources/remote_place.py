@@ -1,4 +1,4 @@
-"""A source's files behind a URL, where every request waits."""
+"""A source's files behind a URL. Every request is slow, so they are few and overlap."""
 
 import errno
 import io
@@ -25,11 +25,11 @@ _STAMPS = (
     "ETag", "etag", "generation", "mtime", "LastModified", "last_modified", "Last-Modified",
     "modify", "modificationTime",
 )  # fmt: skip
-_AT_ONCE = 32
-# A deep request to S3 gives a thousand files however they are nested, but its answers come one
-# after the other. So the top one or two levels are split into folders, to be asked for together.
+_PARALLEL_LISTINGS = 32
+# A recursive S3 listing gives a thousand files a request, but only one request at a time.
+# So the top one or two levels are listed by folder, and those folders are listed in parallel.
 _ENOUGH_FOLDERS = 8
-# With more than this, there may be a folder for each page.
+# With more, there may be a folder for each page, and one recursive listing is quicker.
 _TOO_MANY_FOLDERS = 256
 _BLOCK_BYTES = (2**16, 2**23)
 _Info = dict[str, Any]
@@ -37,7 +37,7 @@ _Info = dict[str, Any]
 
 class _Request(NamedTuple):
     folder: str
-    is_deep: bool = False
+    is_recursive: bool = False
     token: str | None = None
     """Where S3's previous answer ended."""
 
@@ -65,8 +65,8 @@ class RemotePlace:
         while waiting:
             if spread:
                 shuffle(waiting)
-            requests, waiting[-_AT_ONCE:] = waiting[-_AT_ONCE:], []
-            for request, answer in zip(requests, map_ahead(self._ask, requests), strict=True):
+            requests, waiting[-_PARALLEL_LISTINGS:] = waiting[-_PARALLEL_LISTINGS:], []
+            for request, answer in zip(requests, map_ahead(self._list, requests), strict=True):
                 if isinstance(answer, OSError):
                     fault = f"the folder cannot be listed ({answer.strerror})"
                     yield [Input(request.folder or "./", 0, 0, fault=fault)]
@@ -104,8 +104,8 @@ class RemotePlace:
             if self.is_file:
                 return bool(self._call("exists", self.root))
             if self.remote.is_s3:
-                return bool(self._list_s3("", MaxKeys=1).get("Contents"))
-            return any(self._ask_folder(""))
+                return bool(self._list_objects("", MaxKeys=1).get("Contents"))
+            return any(self._list_folder(""))
         except OSError:
             return False
 
@@ -118,14 +118,16 @@ class RemotePlace:
             return False
         return not (self.avoid and folder.startswith(self.avoid)) and wanted.enters(folder)
 
-    def _ask(self, request: _Request) -> tuple[dict[str, _Info], list[_Request]] | OSError:
-        """Some files by their path in the source, and what is left to ask."""
+    def _list(self, request: _Request) -> tuple[dict[str, _Info], list[_Request]] | OSError:
+        """Some files by their path in the source, and the requests that follow."""
         try:
-            return self._ask_s3(request) if self.remote.is_s3 else self._ask_folder(request.folder)
+            if self.remote.is_s3:
+                return self._list_s3_folder(request)
+            return self._list_folder(request.folder)
         except OSError as error:
             return error
 
-    def _ask_folder(self, folder: str) -> tuple[dict[str, _Info], list[_Request]]:
+    def _list_folder(self, folder: str) -> tuple[dict[str, _Info], list[_Request]]:
         files, more, here = {}, [], self._path(folder).rstrip("/")
         for info in self._call("ls", self._path(folder), detail=True):
             parent, _, name = info["name"].rstrip("/").rpartition("/")
@@ -140,22 +142,22 @@ class RemotePlace:
                     files[folder + name] = self._call("info", info["name"])
         return files, more
 
-    def _ask_s3(self, request: _Request) -> tuple[dict[str, _Info], list[_Request]]:
+    def _list_s3_folder(self, request: _Request) -> tuple[dict[str, _Info], list[_Request]]:
         start = self._path("").partition("/")[2]
-        options = {} if request.is_deep else {"Delimiter": "/"}
+        options = {} if request.is_recursive else {"Delimiter": "/"}
         options |= {"ContinuationToken": request.token} if request.token else {}
-        answer = self._list_s3(request.folder, **options)
+        answer = self._list_objects(request.folder, **options)
         folders = [each["Prefix"][len(start) :] for each in answer.get("CommonPrefixes", ())]
         if len(folders) > _TOO_MANY_FOLDERS and not request.token:
-            return {}, [_Request(request.folder, is_deep=True)]
-        is_deep = len(folders) >= _ENOUGH_FOLDERS or bool(request.folder)
-        more = [_Request(folder, is_deep) for folder in folders]
+            return {}, [_Request(request.folder, is_recursive=True)]
+        is_recursive = len(folders) >= _ENOUGH_FOLDERS or bool(request.folder)
+        more = [_Request(folder, is_recursive) for folder in folders]
         if token := answer.get("NextContinuationToken"):
             more.append(request._replace(token=token))
         contents = answer.get("Contents", ())
         return {each["Key"][len(start) :]: each | {"size": each["Size"]} for each in contents}, more
 
-    def _list_s3(self, folder: str, **options: Any) -> Any:
+    def _list_objects(self, folder: str, **options: Any) -> Any:
         """One answer. s3fs would first gather a whole folder, which may have millions of files."""
         bucket, _, prefix = self._path(folder).partition("/")
         return self._call("call_s3", "list_objects_v2", Bucket=bucket, Prefix=prefix, **options)
@@ -175,7 +177,7 @@ class RemotePlace:
 
 
 class _Blocks(SeekableFile):
-    """A file read by ranges, which grow for as long as the reading goes straight on."""
+    """A file read by ranges, which grow while the reads are sequential."""
 
     def __init__(self, place: RemotePlace, name: str, size: int) -> None:
         super().__init__(size)
@@ -202,6 +204,6 @@ class _Blocks(SeekableFile):
 
 
 def _input(path: str, info: _Info) -> Input:
-    """A file that shows no sign of its version has to be read on every run."""
+    """A file without a version or a time gets a random stamp, so every run reads it."""
     stamp = " ".join(str(info[key]) for key in _STAMPS if info.get(key)) or uuid.uuid4().hex
     return file_input(path, info.get("size") or 0, stamp)

@@ -17,8 +17,8 @@ _MAX_MISSES_PER_PAGE = 100
 def sample_items(items: Iterable[Item], count: int, max_bytes: int) -> Iterator[Item]:
     """`count` pages at random from the first `max_bytes`, the same ones every time.
 
-    Neighbours are alike, so the first pages would mislead. Other items come along until there
-    are enough pages.
+    Neighbouring pages are alike, so the first ones would be a poor sample. Skipped and unreadable
+    items are passed on too, until `count` pages have been seen.
     """
     chance = random.Random(0)
     kept: list[Page] = []

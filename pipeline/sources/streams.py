@@ -25,11 +25,11 @@ Chunk = tuple[int, bytes]
 
 
 class DamageError(Exception):
-    """The bytes were read, and are wrong. Unlike an OSError, this will not pass."""
+    """The bytes were read, and are wrong. Unlike with an OSError, a retry cannot help."""
 
 
 def compression_of(file: IO[bytes]) -> str | None:
-    """The codec of a file, by its first bytes. Names often lie about it."""
+    """The codec of a file, by its first bytes. Its name may be wrong."""
     file.seek(0)
     head = file.read(8)
     file.seek(0)
@@ -105,7 +105,7 @@ def _decompress(file: IO[bytes], codec: str) -> Iterator[Chunk]:
 
 
 def expand(data: bytes, codec: str, limit: int) -> bytes:
-    """Compressed `data` in the clear. It stops soon after `limit` bytes.
+    """`data`, decompressed. It stops soon after `limit` bytes.
 
     `codec` may also be HTTP's `br` or `deflate`.
     """

@@ -54,11 +54,11 @@ class Walk:
         # Where the root and each followed link lead, with their paths in the source.
         self._starts = {self._real_root: ""}
         # Only a folder with one of these names can be the output, or a link's target.
-        self._notable_names = {self._avoid.name} if self._avoid else set()
+        self._names_to_resolve = {self._avoid.name} if self._avoid else set()
 
     def __iter__(self) -> Iterator[list[Input]]:
         files = self._files()
-        size = 1  # The first inputs come at once, and small jobs start at once.
+        size = 1  # Chunks start small, so that work begins before the listing ends.
         while chunk := list(islice(files, size)):
             if inputs := [found for found in map_ahead(_examine, chunk) if found]:
                 yield inputs
@@ -70,7 +70,7 @@ class Walk:
         while self._folders or self._follow_link():
             if self._shuffler:
                 self._shuffler.shuffle(self._folders)
-            # The newest folders first, so that the ones waiting stay few.
+            # Depth first, which keeps the queue of folders short.
             count = 16 if self._shuffler else _CHUNK
             folders, self._folders[-count:] = self._folders[-count:], []
             listings = map_ahead(self._open, folders, lambda _: _FOLDER_BYTES)
@@ -78,7 +78,7 @@ class Walk:
                 try:
                     if isinstance(entries, OSError):
                         raise entries
-                    yield from self._sort_out(folder, entries)
+                    yield from self._classify(folder, entries)
                 except OSError as error:
                     fault = f"the folder cannot be listed ({error.strerror})"
                     self._faults.append(file_input(folder or "./", 0, 0, fault))
@@ -98,7 +98,7 @@ class Walk:
         except OSError as error:
             return error
 
-    def _sort_out(self, folder: str, entries: Iterable[_Entry]) -> Iterator[_Found]:
+    def _classify(self, folder: str, entries: Iterable[_Entry]) -> Iterator[_Found]:
         wanted, ignore_reason = self._wanted or None, self._ignore_reason
         for entry in entries:
             path = folder + entry.name
@@ -122,14 +122,14 @@ class Walk:
             self._ignored["folders left out"] += 1
         elif _is_link(entry):
             heapq.heappush(self._links, folder)
-        elif entry.name not in self._notable_names or self._is_new(_real(entry.path)):
+        elif entry.name not in self._names_to_resolve or self._is_new(_real(entry.path)):
             self._folders.append(folder)
 
     def _is_new(self, real: Path) -> bool:
         return real != self._avoid and real not in self._starts
 
     def _follow_link(self) -> bool:
-        """Links wait for the real folders and go in order, so that a page's path never varies."""
+        """Follow the next link. Real folders go first, so that a page always gets the same path."""
         while self._links:
             folder = heapq.heappop(self._links)
             target = _real(self._root, folder)
@@ -137,7 +137,7 @@ class Walk:
                 self._ignored["links to folders already listed"] += 1
                 continue
             self._starts[target] = folder
-            self._notable_names.add(target.name)
+            self._names_to_resolve.add(target.name)
             self._folders.append(folder)
             return True
         return False

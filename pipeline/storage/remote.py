@@ -51,7 +51,7 @@ class Remote:
     """A URL. Each process connects for itself, with its own environment and fsspec settings."""
 
     url: str = field(repr=False)
-    _turn: threading.Lock = field(default_factory=threading.Lock, repr=False, compare=False)
+    _lock: threading.Lock = field(default_factory=threading.Lock, repr=False, compare=False)
 
     @property
     def shown(self) -> str:
@@ -70,17 +70,17 @@ class Remote:
 
     def call(self, method: str, *arguments: Any, **options: Any) -> Any:
         """A method of the file system. Any thread may call it."""
-        with self._turn:
+        with self._lock:
             filesystem = self._connection[0]
         # Requests that overlap on one connection of FTP or SFTP get each other's answers.
         may_overlap = filesystem.async_impl or self.url.startswith("smb://")
         try:
-            with nullcontext() if may_overlap else self._turn:
+            with nullcontext() if may_overlap else self._lock:
                 return getattr(filesystem, method)(*arguments, **options)
-        except Exception as error:  # Each backend has its own.
+        except Exception as error:  # Each backend raises its own exception types.
             if not self.is_s3 and _error_number(error) == errno.EIO:
                 vars(self).pop("_connection", None)  # SFTP and the like do not connect again.
-            raise self._plain(error) from None
+            raise self._redacted(error) from None
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Remote, (self.url,)
@@ -93,13 +93,13 @@ class Remote:
             raise
         except (ImportError, ValueError) as error:
             raise UsageError(
-                f"{self.shown} cannot be opened: {self._plain(error).strerror}. "
+                f"{self.shown} cannot be opened: {self._redacted(error).strerror}. "
                 "Check the URL, and that the package for its protocol is installed."
             ) from None
         except Exception as error:
-            raise self._plain(error) from None
+            raise self._redacted(error) from None
 
-    def _plain(self, error: Exception) -> OSError:
+    def _redacted(self, error: Exception) -> OSError:
         text = str(error) or type(error).__name__
         secrets = [user[:-1].partition(":")[2] or user[:-1] for user in _USER.findall(self.url)]
         secrets += [query for _, query in _SIGNATURE.findall(self.url)]
@@ -114,7 +114,7 @@ class Remote:
 
 
 def _error_number(error: Exception) -> int:
-    """Whether the file is missing or forbidden. Anything else may pass."""
+    """ENOENT or EACCES, or else EIO, which callers treat as transient."""
     number = error.errno if isinstance(error, OSError) else None
     if isinstance(error, FileNotFoundError) or number == errno.ENOENT:
         return errno.ENOENT

@@ -21,7 +21,7 @@ _CHUNK = re.compile(rb"(?:\r?\n)?([0-9a-fA-F]{1,8})[ \t]*(?:;[^\r\n]*)?\r?\n")
 _AFTER_TYPE = re.compile(r"[;,\s]")
 _CHARSET = re.compile(r"""charset\s*=\s*["']?([\w.:-]+)""", re.I)
 _HTML_TYPES = ("text/html", "application/xhtml+xml")
-# The others say nothing, so the content decides.
+# The other types here are uninformative, so the content decides.
 _PAGE_TYPES = (*_HTML_TYPES, "", "application/octet-stream", "application/unknown", "*/*")
 _REDIRECTS = ("301", "302", "303", "307", "308")
 _CODING = re.compile(r"gzip|deflate|br\b|zstd")

@@ -20,9 +20,9 @@ from pipeline.sources.streams import DamageError, Joined, chunks_of, compression
 _RECORD_START = re.compile(rb"WARC/[01]\.\d+\r?\n(?:WARC-|Content-)", re.I)
 _MEMBER_START = re.compile(rb"\x1f\x8b\x08")
 _WINDOW_BYTES = 2**16
-_LONGEST_MARK = 32
-# A downloaded WARC.gz can show through the one that holds it, but never for longer than one
-# stored block of deflate.
+_SIGNATURE_BYTES = 32
+# A WARC.gz that was itself crawled may appear verbatim inside the outer file, and look like its
+# records. That lasts for at most one uncompressed block of deflate.
 _STORED_BLOCK_BYTES = 2**16 + 16
 
 # A record, or what is wrong at this offset.
@@ -32,7 +32,7 @@ _Found = tuple[int, Record | DamageError]
 def split(archive: Archive, file: IO[bytes], stamp: int | str) -> Iterator[Input]:
     """Pieces for workers to share. In a gzipped file, each finds its own first record."""
     if codec := compression_of(file):
-        offsets = _anywhere(file, archive.size) if codec == "gzip" else ()
+        offsets = _gzip_split_points(file, archive.size) if codec == "gzip" else ()
         return archive.pieces(stamp, offsets, is_compressed=True)
     found = _plain_records(file, 0, archive.size, with_bodies=False)
     starts = (at for at, record in found if isinstance(record, Record))
@@ -60,7 +60,7 @@ def _plain_records(
     file: IO[bytes], start: int, end: int, with_bodies: bool = True
 ) -> Iterator[_Found]:
     file.seek(start)
-    while (offset := file.tell()) < end and (line := file.readline(_LONGEST_MARK)):
+    while (offset := file.tell()) < end and (line := file.readline(_SIGNATURE_BYTES)):
         if line.isspace():
             continue
         try:
@@ -74,9 +74,9 @@ def _gzip_records(file: IO[bytes], start: int, end: int) -> Iterator[_Found]:
     size = file.seek(0, io.SEEK_END)
 
     def is_next_piece(offset: int) -> bool:
-        return offset >= end and _is_cut(file, offset)
+        return offset >= end and _is_boundary(file, offset)
 
-    at = _find_member(file, start, end, _is_cut) if start else 0
+    at = _find_member(file, start, end, _is_boundary) if start else 0
     while at is not None:
         damaged = yield from _streamed_records(Joined(gunzip(file, at, is_next_piece), at))
         at = None if damaged is None else _find_member(file, damaged + 1, size, _starts_record)
@@ -86,7 +86,7 @@ def _streamed_records(members: Joined) -> Generator[_Found, None, int | None]:
     """Records up to the first damage, whose offset is returned."""
     stream, offset = io.BufferedReader(members), None
     try:
-        while line := stream.readline(_LONGEST_MARK):
+        while line := stream.readline(_SIGNATURE_BYTES):
             if not line.isspace():
                 offset = members.member
                 yield offset, read_record(line, stream, with_body=True)
@@ -106,7 +106,7 @@ def _find_member(
 def _search(file: IO[bytes], mark: re.Pattern[bytes], start: int, end: int) -> Iterator[int]:
     for window in range(start, end, _WINDOW_BYTES):
         file.seek(window)
-        for found in mark.finditer(file.read(_WINDOW_BYTES + _LONGEST_MARK)):
+        for found in mark.finditer(file.read(_WINDOW_BYTES + _SIGNATURE_BYTES)):
             if found.start() < min(_WINDOW_BYTES, end - window):
                 yield window + found.start()
 
@@ -115,7 +115,7 @@ def _starts_record(file: IO[bytes], offset: int) -> bool:
     return bool(_RECORD_START.match(next(gunzip(file, offset), (0, b""))[1]))
 
 
-def _is_cut(file: IO[bytes], offset: int) -> bool:
+def _is_boundary(file: IO[bytes], offset: int) -> bool:
     """Whether a piece may start here. The piece before it asks the same, and so stops here."""
     if not _starts_record(file, offset):
         return False
@@ -127,7 +127,7 @@ def _is_cut(file: IO[bytes], offset: int) -> bool:
     return True
 
 
-def _anywhere(file: IO[bytes], size: int) -> Iterator[int]:
+def _gzip_split_points(file: IO[bytes], size: int) -> Iterator[int]:
     """Offsets all over the file, unless it was gzipped as a whole and so has only one start."""
     with suppress(DamageError):
         if any(member for member, _ in islice(gunzip(file, 0), 4)):

@@ -25,10 +25,10 @@ from pipeline.sources.base import Input, Item, Skipped, Unreadable
 from pipeline.sources.globs import PathFilter
 from pipeline.sources.streams import DamageError, ZlibError, expand
 
-# Of the header before a member's data: its mark, and the lengths of two fields that follow.
+# Of the header before a member's data: its signature, and the lengths of two fields that follow.
 _LOCAL = struct.Struct("<4s22xHH")
 _METHODS = _STORED, _DEFLATE, _BZIP2, _LZMA, _ZSTD = 0, 8, 12, 14, 93
-# These two stand in for a method.
+# Stored in place of the compression method, for members that are not read.
 _ENCRYPTED, _LINK = -1, -2
 _IS_ENCRYPTED, _IS_UTF8 = 0x001, 0x800
 _MADE_ON_DOS = 0
@@ -57,7 +57,7 @@ def split(
 
 
 def read(archive: Archive, file: IO[bytes], member: Input) -> Item:
-    """One member. Damage is not final, as a sound copy of the zip has the same checksums."""
+    """One member. A damaged one is retried next run: a repaired zip has the same checksums."""
     _, offset, packed, size, method, crc, copy_number = member.where
     if method == _LINK:
         return Skipped(member.path, "link")
@@ -66,8 +66,8 @@ def read(archive: Archive, file: IO[bytes], member: Input) -> Item:
         return Unreadable(member.path, f"{how}; unpack {archive.path} and read the folder", True)
     try:
         file.seek(max(offset, 0))
-        mark, *lengths = _LOCAL.unpack(file.read(_LOCAL.size))
-        if mark != b"PK\3\4":
+        signature, *lengths = _LOCAL.unpack(file.read(_LOCAL.size))
+        if signature != b"PK\3\4":
             raise DamageError("no member starts there")
         file.read(sum(lengths))
         if size > MAX_PAGE_BYTES:
