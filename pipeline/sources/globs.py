@@ -86,7 +86,7 @@ def _regex(glob: str) -> str:
         if piece.startswith("**"):
             return "(?:.*/)?" if piece == "**/" else ".*"
         (regex,), _ = translate(piece.replace("\\", "\\\\"), flags=DOTGLOB | FORCEUNIX)
-        return regex.removeprefix("^").removesuffix(r"\Z")
+        return str(regex).removeprefix("^").removesuffix(r"\Z")
 
     pieces = filter(None, re.split(r"(\*\*/|\*\*\*(?!\*)|\*\*)", glob))
     return "".join(map(translated, pieces))
