@@ -7,6 +7,7 @@ import shlex
 import subprocess
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
+from typing import NamedTuple
 
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 _BAR_WIDTH = 20
@@ -20,6 +21,44 @@ class Share(float):
     def percent(self) -> str:
         """Only exactly none and exactly all read as 0% and 100%."""
         return f"{self:.0%}" if self.is_integer() else f"{min(max(self, 0.001), 0.999):.1%}"
+
+
+class Table(NamedTuple):
+    """A header and rows. In a terminal, cells are cut to `width` characters."""
+
+    header: Sequence[str]
+    rows: Sequence[Sequence[object]]
+    width: int = 300
+
+
+class Shown:
+    """A result that prints in a terminal and shows in a notebook: tables, a summary, alerts."""
+
+    __slots__ = ()
+
+    def tables(self) -> list[Table]:
+        """Those without rows are not shown."""
+        return []
+
+    def summary(self) -> str:
+        """The outcome in one line, where no table gives it."""
+        return ""
+
+    def alerts(self) -> list[str]:
+        """What needs the user's attention."""
+        return []
+
+    def __str__(self) -> str:
+        blocks = [text_table(*table) for table in self.tables() if table.rows]
+        lines = [self.summary(), *(f"! {alert}" for alert in self.alerts())]
+        blocks.append("\n".join(printable(line) for line in lines if line))
+        return "\n\n".join(filter(None, blocks))
+
+    def _repr_html_(self) -> str:
+        blocks = [html_table(table.header, table.rows) for table in self.tables() if table.rows]
+        if summary := self.summary():
+            blocks.append(html_table([], [[summary]], width=1000))
+        return "".join(blocks) + html_alerts(self.alerts())
 
 
 def printable(value: object, width: int | None = None) -> str:

@@ -34,12 +34,10 @@ class Counts(msgspec.Struct, kw_only=True):
         """The share of rows, from 0 to 1, in which `field` has a value."""
         return self.filled[field] / self.rows if self.rows else 0.0
 
-    def fill_table(self) -> tuple[list[str], list[list[object]]]:
-        """Header and rows of the table of fill rates."""
-        return ["field", "filled", "rows"], [
-            [name, display.Share(self.fill_rate(name)), f"{count:,}"]
-            for name, count in self.filled.items()
-        ]
+    def fill_table(self) -> display.Table:
+        """The fill rate of each field."""
+        rows = [[k, display.Share(self.fill_rate(k)), f"{n:,}"] for k, n in self.filled.items()]
+        return display.Table(["field", "filled", "rows"], rows, 60)
 
     def empty_alerts(self) -> list[str]:
         """The signs of a wrong selector, which are easy to miss in a table."""
@@ -71,7 +69,7 @@ def add_counts(parts: Iterable[Counts]) -> dict[str, Any]:
     return {name: dict(n) if isinstance(n, Counter) else n for name, n in total.items()}
 
 
-class Report(Counts, kw_only=True):
+class Report(Counts, display.Shown, kw_only=True):
     """The counts of a whole dataset, and the facts of the latest run on it."""
 
     state: Literal["running", "complete", "stopped"] = "running"
@@ -133,7 +131,6 @@ class Report(Counts, kw_only=True):
         return line
 
     def alerts(self) -> list[str]:
-        """What needs the user's attention."""
         alerts = list(self.notes)
         if self.state == "stopped":
             alerts.append("The run did not finish. Run the same command again to resume.")
@@ -154,7 +151,7 @@ class Report(Counts, kw_only=True):
             alerts.append(f"{found.capitalize()}. List them with: pipeline problems {out}")
         return alerts
 
-    def _facts(self) -> list[list[str]]:
+    def tables(self) -> list[display.Table]:
         started = self.started and f"{datetime.fromisoformat(self.started):%Y-%m-%d %H:%M:%S %z}"
         ignored = ", ".join(f"{reason}: {count:,}" for reason, count in self.ignored.items())
         facts = {
@@ -167,21 +164,5 @@ class Report(Counts, kw_only=True):
             "other files": ignored,
             "rows": f"{self.rows:,} in {self.out}",
         }
-        return [[name, str(value)] for name, value in facts.items() if value]
-
-    def __str__(self) -> str:
-        header, *facts = self._facts()
-        blocks = [
-            display.text_table(header, facts, width=500),
-            display.text_table(*self.fill_table()) if self.filled else "",
-            "\n".join(f"! {display.printable(alert)}" for alert in self.alerts()),
-        ]
-        return "\n\n".join(filter(None, blocks))
-
-    def _repr_html_(self) -> str:
-        header, *facts = self._facts()
-        return (
-            display.html_table(header, facts)
-            + display.html_table(*self.fill_table())
-            + display.html_alerts(self.alerts())
-        )
+        header, *rows = [[name, str(value)] for name, value in facts.items() if value]
+        return [display.Table(header, rows, 500), self.fill_table()]

@@ -19,7 +19,7 @@ class Listing(msgspec.Struct):
     stopped: str = ""
 
 
-class FetchReport(msgspec.Struct, kw_only=True):
+class FetchReport(msgspec.Struct, display.Shown, kw_only=True):
     """The result of `fetch_pages` and of `render_pages`."""
 
     state: Literal["running", "complete", "stopped"] = "running"
@@ -91,7 +91,6 @@ class FetchReport(msgspec.Struct, kw_only=True):
         return ", ".join([line, *(f"{n:,} {name}" for name, n in troubles.items() if n)])
 
     def alerts(self) -> list[str]:
-        """What needs the user's attention."""
         alerts = list(self.notes)
         if self.failures:
             alerts.append(
@@ -100,7 +99,7 @@ class FetchReport(msgspec.Struct, kw_only=True):
             )
         return alerts
 
-    def _tables(self) -> list[tuple[list[str], list[list[object]]]]:
+    def tables(self) -> list[display.Table]:
         reasons = ", ".join(f"{count:,} {reason}" for reason, count in self.skip_reasons.items())
         facts = {
             "duration": display.duration(self.seconds),
@@ -112,18 +111,8 @@ class FetchReport(msgspec.Struct, kw_only=True):
         if len(ends) > _SHOWN:
             counts = Counter(one.stopped for one in self.listings).most_common(_SHOWN)
             ends = [[f"{count:,} listings", "", stopped] for stopped, count in counts]
-        tables: list[tuple[list[str], list[list[object]]]] = [
-            (["state", self.state], [[name, value] for name, value in facts.items() if value]),
-            (["listing", "pages", "stopped because"], ends),
-            (["failed", "why"], [[url, why] for url, why in islice(self.failures.items(), _SHOWN)]),
+        return [
+            display.Table(["state", self.state], [fact for fact in facts.items() if fact[1]]),
+            display.Table(["listing", "pages", "stopped because"], ends),
+            display.Table(["failed", "why"], list(islice(self.failures.items(), _SHOWN))),
         ]
-        return [table for table in tables if table[1]]
-
-    def __str__(self) -> str:
-        blocks = [display.text_table(*table, width=300) for table in self._tables()]
-        blocks.append("\n".join(f"! {display.printable(alert)}" for alert in self.alerts()))
-        return "\n\n".join(filter(None, blocks))
-
-    def _repr_html_(self) -> str:
-        tables = "".join(display.html_table(*table) for table in self._tables())
-        return tables + display.html_alerts(self.alerts())

@@ -13,6 +13,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from pipeline.dataset.read import Dataset, open_dataset
+from pipeline.dataset.tables import sorted_by
 from pipeline.deliver.lines import write_csv, write_json_lines
 from pipeline.deliver.reports import ExportReport
 from pipeline.deliver.rows import check_columns, small_batches
@@ -84,8 +85,8 @@ def _batches(dataset: Dataset, report: ExportReport) -> Iterator[pa.RecordBatch]
         if (size := size + batch.nbytes) > _SORTED_UP_TO_BYTES:
             break
     else:
-        if head and (order := dataset.definition.order):
-            head = [pa.concat_batches(head).sort_by([(name, "ascending") for name in order])]
+        if head:
+            head = sorted_by(pa.Table.from_batches(head), dataset.definition.order).to_batches()
     for batch in small_batches(itertools.chain(head, batches)):
         report.rows += len(batch)
         yield batch

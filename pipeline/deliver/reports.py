@@ -7,7 +7,7 @@ import msgspec
 from pipeline import display
 
 
-class _Delivery(msgspec.Struct, kw_only=True):
+class _Delivery(msgspec.Struct, display.Shown, kw_only=True):
     rows: int = 0
     """Rows read from the dataset."""
     unfinished: bool = False
@@ -21,27 +21,15 @@ class _Delivery(msgspec.Struct, kw_only=True):
         return 3 if self.unfinished else 0
 
     def alerts(self) -> list[str]:
-        """What needs the user's attention."""
         unfinished = (
             "The dataset's run has not finished, so rows may be missing or out of date. "
             "Let it finish, or resume it, and then do this again."
         )
         return [unfinished] * self.unfinished + self.notes
 
-    def summary(self) -> str:
-        """The outcome in one line."""
-        raise NotImplementedError
-
     def to_dict(self) -> dict[str, Any]:
         """The report as plain data, as `--json` prints it."""
         return {**msgspec.to_builtins(self), "alerts": self.alerts()}
-
-    def __str__(self) -> str:
-        lines = [self.summary(), *(f"! {alert}" for alert in self.alerts())]
-        return "\n".join(map(display.printable, lines))
-
-    def _repr_html_(self) -> str:
-        return display.html_table([], [[self.summary()]]) + display.html_alerts(self.alerts())
 
 
 class LoadReport(_Delivery, kw_only=True):

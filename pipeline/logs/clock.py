@@ -2,9 +2,8 @@
 
 import re
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta, timezone, tzinfo
+from datetime import UTC, datetime, timedelta, tzinfo
 from functools import cached_property
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from pipeline.errors import UsageError
 
@@ -106,15 +105,11 @@ def find_zone(name: str | None, clock: Clock) -> tzinfo | None:
             f"The times of this format have no UTC offset, so they cannot be moved to {name}. "
             "Leave out --tz."
         )
-    try:
-        if offset := re.fullmatch(r"(?:UTC)?([-+])(\d\d?)(?::?(00|15|30|45))?", name):
-            size = timedelta(hours=int(offset[2]), minutes=int(offset[3] or 0))
-            return timezone(-size if offset[1] == "-" else size)
-        return UTC if name.upper() in ("UTC", "Z") else ZoneInfo(name)
-    except (ZoneInfoNotFoundError, ValueError, OSError):
-        raise UsageError(
-            f'"{name}" is not a time zone. Write it like Europe/Paris, UTC or +02:00.'
-        ) from None
+    from pipeline.values.zones import parse_zone
+
+    if (zone := UTC if name.upper() in ("UTC", "Z") else parse_zone(name)) is None:
+        raise UsageError(f'"{name}" is not a time zone. Write it like Europe/Paris, UTC or +02:00.')
+    return zone
 
 
 def offset_at(zone: tzinfo, instant: int) -> int:

@@ -17,7 +17,7 @@ _NOTEBOOK_ROWS = 50
 
 
 @dataclass(frozen=True, eq=False)
-class LogCounts(Mapping[Value, int]):
+class LogCounts(Mapping[Value, int], display.Shown):
     """Requests for each value. Hours, days and statuses are in order; others most frequent first.
 
     Requests that have no value, such as a status of `-`, are under None.
@@ -84,13 +84,12 @@ class LogCounts(Mapping[Value, int]):
     def __str__(self) -> str:
         return "\n".join(self.lines())
 
-    def _repr_html_(self) -> str:
+    def tables(self) -> list[display.Table]:
         total, shown = self.total or 1, list(self.items())[:_NOTEBOOK_ROWS]
         rows = [[_label(value), f"{n:,}", display.Share(n / total)] for value, n in shown]
         if len(self) > len(shown):
             rows.append([f"{len(self) - len(shown):,} more", "", ""])
-        table = display.html_table([self.by, "requests", "share"], rows)
-        return table + display.html_alerts(self.alerts())
+        return [display.Table([self.by, "requests", "share"], rows)]
 
 
 def _label(value: Value) -> str:

@@ -1,6 +1,5 @@
 """Suggesting a spec."""
 
-import html
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import closing
@@ -38,9 +37,6 @@ class Suggestion:
 
     def __repr__(self) -> str:
         return self.text
-
-    def _repr_html_(self) -> str:
-        return f"<pre>{html.escape(self.text)}</pre>"
 
 
 def suggest_spec(

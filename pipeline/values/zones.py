@@ -11,7 +11,7 @@ from pipeline.values.locales import zone_names
 if TYPE_CHECKING:
     from babel import Locale
 
-_OFFSET = r"(?:UTC|GMT)? ?([-+])(\d\d?)(?::?(\d\d))?"
+_OFFSET = r"(?:UTC|GMT)? ?([-+])(\d\d?)(?::?([0-5]\d))?"
 _WRITTEN = re.compile(
     r"(?i: ?(?:[ap]\.? ?m\b\.?|uhr|hrs?\b\.?|h\b))?,? ?[(\[]?(?![AP]M\b)"
     r"(?!(?<!:\d\d:\d\d)(?<! )-\d\d:)"  # 10:00-11:00 is a span of time.
@@ -39,8 +39,12 @@ _IN_PROSE = re.compile(
 
 @functools.lru_cache(maxsize=512)
 def find_zone(name: str) -> tzinfo | None:
+    """The zone as a page means it, where `CET` is +01:00 even in summer."""
+    return parse_zone(_ABBREVIATIONS.get(name, name))
+
+
+def parse_zone(name: str) -> tzinfo | None:
     """The zone for `Europe/Berlin`, `UTC` or `+01:00`."""
-    name = _ABBREVIATIONS.get(name, name)
     try:
         if offset := re.fullmatch(_OFFSET, name):
             size = timedelta(hours=int(offset[2]), minutes=int(offset[3] or 0))

@@ -67,6 +67,12 @@ def test_hours_follow_a_change_to_summer_time(tmp_path):
     assert [hour for hour, requests in counts.items() if requests] == [1, 3]
 
 
+@pytest.mark.parametrize(("tz", "hour"), [("GMT+2", 22), ("utc", 20), ("CET", 22), ("-03:30", 17)])
+def test_a_zone_is_read_in_its_usual_spellings(tmp_path, tz, hour):
+    counts = count_logs(write_files(tmp_path, {"a.log": LINE}), tz=tz, workers=1)
+    assert counts[hour] == 1
+
+
 def test_the_command_prints_all_hours_and_names_what_it_left_out(tmp_path):
     files = {"access.log": f"{LINE}\njunk\n{LINE}\n", "error.log": "2023/10/10 [error] x\n"}
     result = cli("logs", write_files(tmp_path, files), "--count-by", "hour")
@@ -122,6 +128,7 @@ def test_each_log_of_a_folder_is_read_once(tmp_path):
         ("2023-10-10 13:55:36 GET /a 200", {}, "do not have the format common, combined"),
         (LINE, {"format": "%t|%h"}, "do not have the format"),
         (LINE, {"tz": "Paris"}, "not a time zone"),
+        (LINE, {"tz": "+02:75"}, "not a time zone"),
         (LINE, {"by": "colour"}, "cannot be counted by"),
         (LINE, {"format": "%{%F %T}t %h", "tz": "UTC"}, "no UTC offset"),
     ],
