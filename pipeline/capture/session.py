@@ -15,7 +15,7 @@ from pipeline.job.progress import progress_view, ticking
 Work = Callable[[], Coroutine[Any, Any, None]]
 
 
-def carry_out(work: Work, store: Store, report: FetchReport, progress: bool) -> None:
+def run_with_progress(work: Work, store: Store, report: FetchReport, progress: bool) -> None:
     """Run `work` to its end, and complete the report."""
     started = time.monotonic()
 
@@ -35,7 +35,7 @@ def carry_out(work: Work, store: Store, report: FetchReport, progress: bool) -> 
 
 
 def _run_in_own_loop(work: Work) -> None:
-    """In a thread, since a notebook's own loop is running, and on Windows starts no browser."""
+    """Use a thread: a notebook's loop is already running, and on Windows cannot start a browser."""
     factory = getattr(asyncio, "ProactorEventLoop", asyncio.SelectorEventLoop)
     loop = factory()
 
@@ -48,7 +48,7 @@ def _run_in_own_loop(work: Work) -> None:
         outcome = pool.submit(run)
         try:
             while not outcome.done():
-                with suppress(TimeoutError):  # Windows interrupts no endless wait.
+                with suppress(TimeoutError):  # On Windows, Ctrl-C needs a timed wait.
                     outcome.exception(0.5)
             outcome.result()
         except KeyboardInterrupt:

@@ -31,8 +31,8 @@ _DESKTOP_LITTER = frozenset({".DS_Store", "Thumbs.db", "desktop.ini", "lost+foun
 Command = Literal["fetch", "render"]
 
 
-class State(msgspec.Struct):
-    """What the records cannot say."""
+class Checkpoint(msgspec.Struct):
+    """Which command wrote DEST, and which saved pages are due to be fetched again."""
 
     command: str
     listings_due: int = 0
@@ -41,7 +41,7 @@ class State(msgspec.Struct):
     is_refetching: bool = False
 
 
-class _Place(NamedTuple):
+class _Location(NamedTuple):
     entry: Entry
     file: Path
     offset: int
@@ -82,8 +82,8 @@ class Store:
     def __init__(self, folder: Path, command: Command) -> None:
         self.folder = folder
         self._staging = folder / BOOKKEEPING / "replacements"
-        self._places: dict[str, _Place] = {}
-        self._staged: dict[str, _Place] = {}
+        self._places: dict[str, _Location] = {}
+        self._staged: dict[str, _Location] = {}
         self._writers: dict[Path, IO[bytes]] = {}
         self.state = self._read_state(command)
         files = sorted(filter(_number, folder.iterdir()), key=_number)
@@ -131,7 +131,7 @@ class Store:
                 "command again to resume."
             ) from None
         places = self._staged if is_replacement else self._places
-        places[entry.key] = _Place(entry, path, offset, len(record))
+        places[entry.key] = _Location(entry, path, offset, len(record))
         if not is_replacement and offset + len(record) >= _FILE_BYTES:
             self._seal(path)
 
@@ -167,7 +167,7 @@ class Store:
         self._save_state()
 
     def end_round(self) -> None:
-        """The next `begin_round` starts afresh. What failed in this round stays due."""
+        """Finish a refetch. Pages that failed in it stay due, and the next run tries them."""
         self.state.is_refetching = False
         self._save_state()
 
@@ -182,23 +182,23 @@ class Store:
         with self.replacing(self.folder / BOOKKEEPING / "state.json") as file:
             file.write(msgspec.json.encode(self.state))
 
-    def _read_state(self, command: Command) -> State:
+    def _read_state(self, command: Command) -> Checkpoint:
         try:
             content = (self.folder / BOOKKEEPING / "state.json").read_bytes()
-            state = msgspec.json.decode(content, type=State)
+            state = msgspec.json.decode(content, type=Checkpoint)
         except (FileNotFoundError, msgspec.DecodeError):
-            state = State(command)
+            state = Checkpoint(command)
         if state.command != command:
             raise UsageError(
                 f"{self.folder} was written by `pipeline {state.command}`. Give another DEST."
             )
         return state
 
-    def _index(self, path: Path, places: dict[str, _Place], may_be_torn: bool) -> None:
+    def _index(self, path: Path, places: dict[str, _Location], may_be_torn: bool) -> None:
         try:
             with open(path, "rb") as file:
                 for entry, offset, size in records.scan(file, verify=may_be_torn):
-                    places[entry.key] = _Place(entry, path, offset, size)
+                    places[entry.key] = _Location(entry, path, offset, size)
         except records.Damaged as damage:
             with open(path, "r+b") as file:
                 if not may_be_torn or not records.is_torn_end(file, damage.offset):
@@ -207,7 +207,7 @@ class Store:
         if not path.stat().st_size:
             path.unlink()
 
-    def _rewrite(self, path: Path, places: list[_Place]) -> None:
+    def _rewrite(self, path: Path, places: list[_Location]) -> None:
         if not places:
             when_free(path.unlink)
             return
@@ -216,7 +216,7 @@ class Store:
         with self.replacing(path) as new, contextlib.ExitStack() as stack:
             old = {each: stack.enter_context(open(each, "rb")) for each in {p.file for p in places}}
             for place in places:
-                moved[place.entry.key] = _Place(place.entry, path, new.tell(), place.size)
+                moved[place.entry.key] = _Location(place.entry, path, new.tell(), place.size)
                 new.write(_bytes_at(old[place.file], place))
         self._places |= moved
 
@@ -237,7 +237,7 @@ def _number(path: Path) -> int:
     return int(name[1]) if name else 0
 
 
-def _bytes_at(file: IO[bytes], place: _Place) -> bytes:
+def _bytes_at(file: IO[bytes], place: _Location) -> bytes:
     file.seek(place.offset)
     return file.read(place.size)
 

@@ -78,7 +78,7 @@ def _check_target(file: str | os.PathLike[str], dataset: Path) -> tuple[Path, st
 
 
 def _batches(dataset: Dataset, report: ExportReport) -> Iterator[pa.RecordBatch]:
-    """A dataset that is small enough to hold comes in the source's order; others as they lie."""
+    """A dataset that fits in memory comes in the source's order, and a larger one as stored."""
     batches, head, size = dataset.batches(), [], 0
     for batch in batches:
         head.append(batch)

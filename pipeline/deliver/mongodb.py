@@ -22,7 +22,7 @@ from pymongo.collection import Collection
 from pipeline.deliver.address import ENCODING_ADVICE, Address
 from pipeline.deliver.mongodb_values import Converter, type_name
 from pipeline.deliver.reports import LoadReport
-from pipeline.deliver.rows import Rows, fit_names
+from pipeline.deliver.rows import KeyedRows, fit_names
 from pipeline.errors import RunError, UsageError
 
 # The limit is 16 MiB, and the server adds an `_id`.
@@ -31,7 +31,7 @@ _BULK_BYTES = 2 << 20
 _INDEX_OPTIONS = '{name: "unique_key", unique: true, collation: {locale: "simple"}}'
 
 
-def upsert(address: Address, rows: Rows, report: LoadReport) -> int:
+def upsert(address: Address, rows: KeyedRows, report: LoadReport) -> int:
     """Bring the collection `report.table` up to date. Returns its count of documents."""
     names = fit_names(rows.schema, _fit_name, report)
     key = {names[name]: type_name(rows.schema.field(name).type) for name in rows.key}
@@ -115,7 +115,7 @@ def _check_documents(collection: Collection[Any], key: dict[str, str], is_indexe
 
 
 def _stage(
-    staging: sqlite3.Connection, rows: Rows, names: dict[str, str], report: LoadReport
+    staging: sqlite3.Connection, rows: KeyedRows, names: dict[str, str], report: LoadReport
 ) -> Iterator[tuple[bytes, bytes]]:
     """Read all rows. Returns, lazily, each key and its last document, both as BSON."""
     convert = Converter(rows.schema, list(names.values()))

@@ -11,7 +11,7 @@ from psycopg.conninfo import conninfo_to_dict
 from pipeline.deliver.address import ENCODING_ADVICE, Address
 from pipeline.deliver.postgres_values import Encoder, column_type, may_fit
 from pipeline.deliver.reports import LoadReport
-from pipeline.deliver.rows import Rows, fit_names
+from pipeline.deliver.rows import KeyedRows, fit_names
 from pipeline.errors import RunError, UsageError
 
 _MAX_NAME_BYTES = 63
@@ -36,7 +36,7 @@ _UNIQUE_INDEXES = """
 """
 
 
-def upsert(address: Address, rows: Rows, report: LoadReport) -> int:
+def upsert(address: Address, rows: KeyedRows, report: LoadReport) -> int:
     """Bring the table `report.table` up to date, or leave it as it was. Returns its row count."""
     connection = _connect(address)
     try:
@@ -79,7 +79,9 @@ def _connect(address: Address) -> psycopg.Connection[Any]:
 class _Load:
     """Names go into statements quoted, and values only ever through COPY or as parameters."""
 
-    def __init__(self, connection: psycopg.Connection[Any], rows: Rows, report: LoadReport) -> None:
+    def __init__(
+        self, connection: psycopg.Connection[Any], rows: KeyedRows, report: LoadReport
+    ) -> None:
         self.connection, self.rows, self.report = connection, rows, report
         self.names = fit_names(rows.schema, _fit_name, report)
         self.quoted = {name: self._quote(fitted) for name, fitted in self.names.items()}

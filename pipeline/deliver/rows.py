@@ -18,7 +18,7 @@ _BATCH_CELLS = 500_000
 _NULL_KEYS_LISTED = 100
 
 
-class Rows(NamedTuple):
+class KeyedRows(NamedTuple):
     """What a database is to hold. No batch has a null key."""
 
     schema: pa.Schema

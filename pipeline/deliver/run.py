@@ -9,7 +9,7 @@ import pyarrow as pa
 from pipeline.dataset.read import open_dataset
 from pipeline.deliver.address import find_address, is_database_url
 from pipeline.deliver.reports import LoadReport
-from pipeline.deliver.rows import Rows, check_columns, keyed_batches
+from pipeline.deliver.rows import KeyedRows, check_columns, keyed_batches
 from pipeline.deliver.texts import is_json
 from pipeline.errors import UsageError, import_extra
 
@@ -41,7 +41,7 @@ def load_table(
     key = (key,) if isinstance(key, str) else tuple(key or definition.key or definition.order)
     _check_key(key, schema)
     report = LoadReport(table=table, key=key, unfinished=unfinished)
-    rows = Rows(schema, key, definition.order, keyed_batches(dataset, report))
+    rows = KeyedRows(schema, key, definition.order, keyed_batches(dataset, report))
     if address.is_mongodb:
         import_extra("pymongo", "mongodb")
         from pipeline.deliver.mongodb import upsert

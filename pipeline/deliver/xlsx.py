@@ -50,7 +50,7 @@ def write_xlsx(
     except FileCreateError as error:
         raise error.args[0] from None
     finally:
-        # Closing a workbook is the only public way to release this, and would compress it first.
+        # Close the sheet's temporary file directly. Closing the workbook would compress it first.
         sheet.cells.row_data_fh.close()
     if report.as_text:
         report.notes.append(

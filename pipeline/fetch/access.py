@@ -20,7 +20,7 @@ _SECRET_NAME = re.compile(
 
 
 class Access:
-    """The hosts of the start URLs are the job's own; those in `allow_hosts` are strangers."""
+    """Which hosts may be asked. Only those of the start URLs get the job's credentials."""
 
     def __init__(self, job: FetchJob) -> None:
         self._headers = _HONEST_HEADERS | dict(job.headers)
@@ -38,7 +38,7 @@ class Access:
             for pair in f"{urlsplit(first).query}&{urlsplit(second).query}".split("&"):
                 given[host, pair.partition("=")[0]].add(pair)
         for (host, name), pairs in given.items():
-            # A parameter that varies between start URLs tells pages apart.
+            # A parameter whose value differs between start URLs names a page, so it is no secret.
             if len(pairs) == 1 and _SECRET_NAME.fullmatch(name):
                 self._secrets[pairs.pop()] = host
         self._has_credentials = bool(
@@ -63,7 +63,7 @@ class Access:
         )
 
     def lets_script_read(self, page_url: str, url: str) -> bool:
-        """A stranger's script must not be handed what the job's credentials unlock."""
+        """Whether a page may load `url`. Other hosts' pages get nothing behind credentials."""
         is_private = self._has_credentials and urls.origin_of(url) in self._own
         return not is_private or urls.origin_of(page_url) in self._own
 

@@ -9,7 +9,7 @@ from pipeline.capture import urls
 from pipeline.capture.outcomes import Failure, LeftOut
 from pipeline.capture.report import FetchReport
 from pipeline.fetch.access import Access
-from pipeline.fetch.connections import Connections, Reply, Request, Setback
+from pipeline.fetch.connections import Connections, Reply, Request, TransientFault
 from pipeline.fetch.job import FetchJob
 from pipeline.fetch.pacing import Pace
 from pipeline.fetch.robots import Robots
@@ -64,7 +64,7 @@ class Client:
                     return Failure(pace.given_up)
                 self._report.requests += 1
                 outcome = await self._connections.exchange(url, request)
-            if not isinstance(outcome, Setback):
+            if not isinstance(outcome, TransientFault):
                 pace.note_answer()
                 return outcome
             asked = outcome.retry_after
@@ -89,13 +89,13 @@ class Client:
         longest = min(self._job.backoff * 2.0 ** min(faults, 30), _LONGEST_BACKOFF_SECONDS)
         return longest * random.uniform(0.5, 1)
 
-    def _fail(self, host: str, setback: Setback, tries: int) -> Failure:
+    def _fail(self, host: str, fault: TransientFault, tries: int) -> Failure:
         pace = self._paces[host]
-        pace.refusals += setback.is_unreachable or setback.is_throttled
-        was_never_reached = setback.is_unreachable and not pace.answered
+        pace.refusals += fault.is_unreachable or fault.is_throttled
+        was_never_reached = fault.is_unreachable and not pace.answered
         if was_never_reached or pace.refusals >= _REFUSALS_TO_GIVE_UP:
-            return self._give_up(host, setback.cause)
-        return Failure(setback.cause + (f", {tries} times" if tries > 1 else ""))
+            return self._give_up(host, fault.cause)
+        return Failure(fault.cause + (f", {tries} times" if tries > 1 else ""))
 
     def _give_up(self, host: str, cause: str) -> Failure:
         """Fail the host's other URLs at once, not each after its own retries."""

@@ -39,7 +39,7 @@ class Request(NamedTuple):
 
 
 class Reply(NamedTuple):
-    """A server's final word on one URL. Redirects are the caller's to follow."""
+    """An answer that needs no retry. The caller follows redirects."""
 
     status: int
     headers: Mapping[str, str]
@@ -48,8 +48,8 @@ class Reply(NamedTuple):
     location: str | None = None
 
 
-class Setback(NamedTuple):
-    """A fault that another try may get past."""
+class TransientFault(NamedTuple):
+    """A failed request that may succeed when it is tried again."""
 
     cause: str
     is_unreachable: bool = False
@@ -75,7 +75,7 @@ class Connections:
         for session in self._sessions.values():
             await session.close()
 
-    async def exchange(self, url: str, request: Request) -> Reply | Setback | Failure:
+    async def exchange(self, url: str, request: Request) -> Reply | TransientFault | Failure:
         """Send `request` once."""
         origin = urls.origin_of(url)
         session = self._session(origin)
@@ -94,28 +94,30 @@ class Connections:
                 return await self._read(url, response, request)
         # The library's own messages can hold the URL and the headers, so none is passed on whole.
         except aiohttp.ConnectionTimeoutError:
-            return Setback("cannot connect (no answer)", is_unreachable=True)
+            return TransientFault("cannot connect (no answer)", is_unreachable=True)
         except TimeoutError:
-            return Setback(f"no whole answer within {self._job.timeout:g} s")
+            return TransientFault(f"no whole answer within {self._job.timeout:g} s")
         except aiohttp.ClientConnectorCertificateError as error:
             reason = getattr(error.certificate_error, "verify_message", "it is not valid")
             return Failure(f"certificate refused ({reason}); SSL_CERT_FILE can name its authority")
         except aiohttp.ClientHttpProxyError as error:
-            return Setback(f"the proxy says {describe_status(error.status)}", is_unreachable=True)
+            return TransientFault(
+                f"the proxy says {describe_status(error.status)}", is_unreachable=True
+            )
         except aiohttp.ClientConnectorError as error:
             target = " to the proxy" * isinstance(error, aiohttp.ClientProxyConnectionError)
             reason = error.os_error.strerror or "no answer"
-            return Setback(f"cannot connect{target} ({reason})", is_unreachable=True)
+            return TransientFault(f"cannot connect{target} ({reason})", is_unreachable=True)
         except DamageError as error:
-            return Setback(f"the compressed answer is damaged: {error}")
+            return TransientFault(f"the compressed answer is damaged: {error}")
         except ValueError:
             return Failure("not a URL that can be requested")
         except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError) as error:
-            return Setback(f"broken connection or answer ({type(error).__name__})")
+            return TransientFault(f"broken connection or answer ({type(error).__name__})")
 
     async def _read(
         self, url: str, response: aiohttp.ClientResponse, request: Request
-    ) -> Reply | Setback | Failure:
+    ) -> Reply | TransientFault | Failure:
         status, headers = response.status, response.headers
         if status in _REDIRECTS:
             location = headers.get("Location") and urls.resolve(headers["Location"], url)
@@ -124,7 +126,9 @@ class Connections:
             return Reply(status, headers, location=location)
         if status in (408, 429) or status >= 500:
             wait = _retry_after(headers)
-            return Setback(describe_status(status), is_throttled=status == 429, retry_after=wait)
+            return TransientFault(
+                describe_status(status), is_throttled=status == 429, retry_after=wait
+            )
         if not request.wants(status, headers.get("Content-Type", "").lower()):
             return Reply(status, headers)
         limit = request.max_size or self._job.max_size

@@ -17,7 +17,7 @@ _GONE = (404, 410)
 _GONE_IN_A_ROW = 5
 _LINKLESS_IN_A_ROW = 10
 _ENDLESS_PAGES = 10_000
-# Pages that wait out a backoff hold a place in the backlog, but no connection.
+# The backlog is larger than the number of connections, since some pages are waiting to retry.
 _BACKLOG_PER_CONNECTION = 8
 
 
@@ -38,11 +38,11 @@ class Listings:
 
     async def run(self) -> None:
         """Fetch everything that the job leads to."""
-        by_host: defaultdict[str, deque[_Walk]] = defaultdict(deque)
+        by_host: defaultdict[str, deque[_Paginator]] = defaultdict(deque)
         for start in self.job.start:
-            walk = _Walk(self, start)
-            by_host[urls.host_of(walk.listing.start)].append(walk)
-            self.report.listings.append(walk.listing)
+            paginator = _Paginator(self, start)
+            by_host[urls.host_of(paginator.listing.start)].append(paginator)
+            self.report.listings.append(paginator.listing)
         async with self.tasks:
             for waiting in by_host.values():
                 for _ in range(min(len(waiting), _BACKLOG_PER_CONNECTION * self.job.concurrency)):
@@ -82,12 +82,12 @@ class Listings:
         backlog.release()
 
 
-async def _take_turns(waiting: "deque[_Walk]") -> None:
+async def _take_turns(waiting: "deque[_Paginator]") -> None:
     while waiting:
         await waiting.popleft().run()
 
 
-class _Walk:
+class _Paginator:
     """One listing. Its pages are asked for ahead, but judged and saved in order."""
 
     def __init__(self, listings: Listings, start: str) -> None:
@@ -97,7 +97,7 @@ class _Walk:
         self._is_numbered = job.is_numbered(start)
         self.listing = Listing(listings.access.public(job.page_url(start, 0)))
         self._count = job.pages if isinstance(job.pages, int) and self._is_numbered else 0
-        # What a pager adds to its first count may be a guess.
+        # A pager may link past the last page, so only the first count that it gave is trusted.
         self._first_count = self._count
         self._last_with_items = 0
         self._ahead: deque[tuple[str, asyncio.Task[Found]]] = deque()
@@ -113,7 +113,7 @@ class _Walk:
             url, answer = self._ahead.popleft()
             number += 1
             self.listing.stopped = await self._take(number, url, await answer)
-            await asyncio.sleep(0)  # Saved pages come without a wait that would let others run.
+            await asyncio.sleep(0)  # Reading saved pages never awaits, so yield here.
         for _, answer in self._ahead:
             self._listings.pages.release(await answer)
 
@@ -196,7 +196,7 @@ class _Walk:
             return "the page count is reached"
         if reason := self._limit_reached(number):
             return reason
-        # While pages come from DEST, the next may prove to be the end without any request.
+        # Ask ahead only while downloading. After a saved page, DEST may also record the end.
         window = (
             self._job.concurrency if self._count and not isinstance(found.content, Entry) else 1
         )

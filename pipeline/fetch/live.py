@@ -12,7 +12,7 @@ from pipeline.fetch.connections import MAX_REDIRECTS, Request
 from pipeline.fetch.job import FetchJob
 from pipeline.page import Page
 from pipeline.render.pool import Browser
-from pipeline.render.tab import Order
+from pipeline.render.tab import RenderTask
 from pipeline.render.traffic import Resource
 
 _SHARED_TYPES = ("script", "stylesheet")
@@ -39,9 +39,9 @@ class LiveSite:
         access = self._client.access
         wait_for = None if is_listing and self._job.follow else self._job.wait_for
         load = partial(self._load, page.url)
-        # Other hosts' scripts can read the address bar.
+        # Other hosts' scripts can read the page's URL, so it must hold no credentials.
         shown = access.public(page.url)
-        return await self._browser.render(Order(page, shown, load, wait_for))
+        return await self._browser.render(RenderTask(page, shown, load, wait_for))
 
     async def _load(self, page_url: str, url: str, asked: playwright.Request) -> Resource | Failure:
         if not self._client.access.lets_script_read(page_url, url):
@@ -62,7 +62,7 @@ class LiveSite:
         if self._cached_bytes > _CACHE_BYTES:
             self._cache, self._cached_bytes = {}, 0
         elif type(result) is Failure:
-            self._cache.pop(url, None)  # The next page may have more luck.
+            self._cache.pop(url, None)  # The next page that needs it tries again.
         return result
 
     async def _download(self, page_url: str, url: str, request: Request) -> Resource | Failure:

@@ -31,7 +31,7 @@ class Pace:
         async with self._slots:
             async with self._queue:
                 while not self.given_up and (wait := self._next_start() - time.monotonic()) > 0:
-                    await asyncio.sleep(min(wait, 1))  # To notice `given_up`.
+                    await asyncio.sleep(min(wait, 1))  # Short, to notice `given_up` soon.
                 self._last_start = started = time.monotonic()
             yield started
 
@@ -45,7 +45,7 @@ class Pace:
         self._paused_until = max(self._paused_until, time.monotonic() + seconds)
 
     def slow_down(self, started: float) -> None:
-        """The request that `started` then was throttled. Those in flight with it count once."""
+        """Halve the rate, unless the throttled request `started` before the last slowdown."""
         if started >= self._last_slowdown:
             self._last_slowdown = time.monotonic()
             doubled = min(max(2 * self._gap, _FIRST_SLOWDOWN_SECONDS), _SLOWEST_SECONDS)

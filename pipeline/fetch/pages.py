@@ -89,7 +89,7 @@ class Pages:
         self._report = report
         self._renderer = renderer
         self._stamp = "rendered" if renderer else ""
-        # Under other selectors, a listing may end elsewhere.
+        # A listing's recorded end holds only for the selectors that found it.
         self._paging = f"{digest([job.next, job.pages, job.follow, job.items, job.render]):x}"
         self._answers: dict[str, asyncio.Task[Download | Failure | Redirect]] = {}
         self._paths: set[str] | None = None
@@ -230,7 +230,7 @@ class Pages:
         del self._saving[key]
 
     def _claim(self, path: str, saved: Entry | None) -> str:
-        """What tells `/a/` from `/a/index.html`: the path is part of a row's identity."""
+        """A suffix that keeps the page's path unique, as between `/a/` and `/a/index.html`."""
         if saved and saved.kind == "page":
             return saved.detail
         if self._paths is None:
@@ -246,7 +246,7 @@ class Pages:
         hops = list(found.redirects)
         for number, key in enumerate(hops):
             has_moved = all(found.redirects[hop] for hop in hops[number:])
-            # A site that sends every page to a notice for an hour must erase none.
+            # A temporary redirect, as to a maintenance notice, must not replace a saved page.
             if key != target and (has_moved or (number == 0 and not self._holds_page(key))):
                 self._note(Entry(key, "redirect", target, "" if has_moved else _TEMPORARY))
 
@@ -287,5 +287,5 @@ def _leads_to_sign_in(url: str, target: str, is_temporary: bool) -> bool:
     asked, path = (urlsplit(each).path for each in (url, target))
     if _SIGN_IN.search(asked) or not (word := _SIGN_IN.search(path)):
         return False
-    # A gate's query tells it where to send the visitor back to.
+    # A sign-in page's query holds the address to return to.
     return word.start() == 0 or (is_temporary and (word.end() == len(path) or "?" in target))

@@ -32,7 +32,7 @@ def fetch_pages(
     settings = BrowserSettings(**browser)
     for module in ("aiohttp", "protego", "fastwarc"):
         import_extra(module, "fetch")
-    from pipeline.capture.session import carry_out
+    from pipeline.capture.session import run_with_progress
     from pipeline.capture.store import open_store
     from pipeline.fetch.crawl import crawl
 
@@ -42,7 +42,7 @@ def fetch_pages(
     with open_store(dest, "fetch") as store:
         if refetch:
             store.begin_round(with_details=refetch != "listings")
-        carry_out(lambda: crawl(checked, settings, store, report), store, report, progress)
+        run_with_progress(lambda: crawl(checked, settings, store, report), store, report, progress)
         if store.state.is_refetching and report.state == "complete":
             store.end_round()
             due = store.state.details_due

@@ -14,7 +14,7 @@ COLUMNS = (
     "client", "user", "time", "utc_offset", *REQUEST_PARTS, "status", "bytes", "referer", "agent"
 )  # fmt: skip
 _PHRASES = re.compile(r"user|request|referer|agent|filename|(sent_)?http_.*|cookie_.*")
-# A usual column, and what fills it in a format that lacks it.
+# Where a format lacks one of the usual columns, this field fills it.
 _STAND_INS = {"bytes": "bytes_sent", "status": "original_status", "client": "peer"}
 _LISTS = re.compile(r"client|peer|upstream_.*|.*forwarded_for")
 
@@ -47,7 +47,7 @@ class Step:
 
 @dataclass(frozen=True)
 class Shape:
-    """A stretch of a line."""
+    """The layout of part of a line: leading text, then fields with the text after each."""
 
     lead: bytes
     steps: tuple[Step, ...]

@@ -65,10 +65,10 @@ class _Log:
     """Its first line, if none at its start looks like the format."""
 
     def inputs(self, number: int) -> list[Input]:
-        """Their keys outlast growth and renaming. Each has the log's `number` as its stamp."""
+        """The log's inputs, stamped with `number`. Their keys survive growth and renaming."""
         if self.fault:
             return [Input(self.path, 0, 0, fault=self.fault)]
-        # This one holds no lines. It tells the plan where a log went that is now a new file.
+        # The first input has no lines. It lets the plan follow a log that rotation has renamed.
         inputs = [Input(self.path, 0, number, identity=f"log {number}")]
         for where in self.ranges:
             modified = self.modified if where is self.ranges[-1] else ""
@@ -191,7 +191,7 @@ class LogSource:
 
 
 def _ignore_reason(name: str) -> str | None:
-    """Logs have any extension, so files are judged by content. These are copies in the making."""
+    """Hidden files are skipped, as they may be unfinished copies. Content decides the rest."""
     return "hidden files" if name.startswith(".") else None
 
 
@@ -242,7 +242,7 @@ def _leave_out_doubles(logs: list[_Log]) -> None:
     seen = set()
     for log in readable:
         plain = _COMPRESSED.sub("", log.path)
-        # Some shares number no files.
+        # Some shares give no inode numbers.
         same_file = (log.device, log.inode or os.path.realpath(log.file), log.first_line)
         if same_file in seen:
             log.left_out = "links to logs that are read"

@@ -11,7 +11,7 @@ from pipeline.job.batch import RETRY_ALWAYS
 from pipeline.logs.blocks import Block
 from pipeline.logs.columns import Columns, as_text, column_type
 from pipeline.logs.formats import Format
-from pipeline.logs.split import Misfits, Requests
+from pipeline.logs.split import BadLines, Requests
 from pipeline.logs.text import Spans, Text, arrow
 from pipeline.sources.base import Input
 
@@ -49,10 +49,10 @@ class Rows:
             self._extracted += count
             for name, offsets, raw in columns.unconverted:
                 self._note(source, "value", "not a number", offsets, raw, name)
-        for name, misfits in requests.incomplete():
-            self._note(source, "value", *_describe(misfits, requests.text), name)
-        for misfits in requests.rejects:
-            self._note(source, "failed", *_describe(misfits, requests.text))
+        for name, bad in requests.incomplete():
+            self._note(source, "value", *_describe(bad, requests.text), name)
+        for bad in requests.rejects:
+            self._note(source, "failed", *_describe(bad, requests.text))
         if len(requests.blanks):
             self._note(source, "skipped", "empty", arrow(requests.blanks))
         return max(block.size, len(requests.text.starts) * (_LINE_BYTES + len(source.path)))
@@ -90,10 +90,10 @@ class Rows:
         self._problems.append(pa.record_batch([*same, offsets, raw], schema=PROBLEMS))
 
 
-def _describe(misfits: Misfits, text: Text) -> tuple[str, pa.Array, pa.Array]:
-    start, end = misfits.lines
+def _describe(bad: BadLines, text: Text) -> tuple[str, pa.Array, pa.Array]:
+    start, end = bad.lines
     raw = text.cut(Spans(start, np.minimum(end, start + _MAX_RAW_BYTES)), keep_dash=True)
-    return misfits.reason, arrow(misfits.offsets), as_text(raw)
+    return bad.reason, arrow(bad.offsets), as_text(raw)
 
 
 def _repeat(value: object, kind: pa.DataType, count: int) -> pa.Array:

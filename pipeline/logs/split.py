@@ -18,11 +18,11 @@ from pipeline.logs.text import Mask, Positions, Spans, Text, numbers
 
 _Numbers = np.ndarray[Any, np.dtype[np.int64]]
 _MAX_HOPS = 64
-# Ten years of hours.
+# The cache holds about ten years of distinct hours.
 _read_hour = lru_cache(100_000)(Clock.read_hour)
 
 
-class Misfits(NamedTuple):
+class BadLines(NamedTuple):
     """Lines that have the same fault."""
 
     reason: str
@@ -62,7 +62,7 @@ class Requests:
             "does not fit the log format: it has no valid time": has_head & ~fits,
         }
         self.rejects = [
-            Misfits(why, offsets[m], lines.select(m)) for why, m in reasons.items() if m.any()
+            BadLines(why, offsets[m], lines.select(m)) for why, m in reasons.items() if m.any()
         ]
         self.blanks = offsets[is_blank]
         if not fits.all():
@@ -83,7 +83,7 @@ class Requests:
             return None
         return self._head[name] if name in self._head else self._tail.fields.get(name)
 
-    def incomplete(self) -> Iterator[tuple[str, Misfits]]:
+    def incomplete(self) -> Iterator[tuple[str, BadLines]]:
         """The requests whose fields stop fitting the format, with the first field that is lost."""
         if not len(self.offsets):
             return
@@ -102,7 +102,7 @@ class Requests:
                 if number < len(names)
                 else "the line goes on after its last field"
             )
-            yield name, Misfits(reason, self.offsets[which], self._lines.select(which))
+            yield name, BadLines(reason, self.offsets[which], self._lines.select(which))
 
     @cached_property
     def _tail(self) -> _Walk:
@@ -185,7 +185,8 @@ def _times(text: Text, start: Positions, clock: Clock) -> tuple[_Numbers, _Numbe
         is_valid &= digit <= highest
         logged += digit * np.int64(worth)
         stamps[:, position] = ord("0")
-    # Logs are nearly in order, so a stamp seldom differs from the one before it any more.
+    # With minutes and seconds zeroed, most stamps equal the previous line's. Only the others are
+    # parsed.
     flat = stamps.reshape(-1)
     is_new = np.zeros(len(start), bool)
     is_new[0] = is_new[

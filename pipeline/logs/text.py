@@ -124,7 +124,7 @@ class Text:
 
     @cached_property
     def _quotes(self) -> Positions:
-        """Those that are not escaped, between two that no line reaches."""
+        """The positions of unescaped quotes, with a sentinel before and after the block."""
         quotes = np.flatnonzero(self.bytes == _QUOTE)
         if self.has_backslash and (is_suspect := self.bytes.take(quotes - 1) == _BACKSLASH).any():
             # A quote is escaped if the run of backslashes before it is odd.

@@ -31,7 +31,7 @@ _TYPES = {"script": "text/javascript", "stylesheet": "text/css"}
 
 
 def address_of(page: Page) -> str:
-    """Where the page believes it is."""
+    """The address that the page's scripts see."""
     made_up = _NO_HOST + quote(re.sub(r"(\?.*)\.html$", r"\1", page.path), safe="/?&=")
     return (page.url and urls.resolve(page.url)) or made_up
 

@@ -12,7 +12,7 @@ from pipeline.capture.report import FetchReport
 from pipeline.errors import RunError, UsageError
 from pipeline.page import Page
 from pipeline.render.settings import BrowserSettings
-from pipeline.render.tab import Order, Tab
+from pipeline.render.tab import RenderTask, Tab
 from pipeline.render.traffic import Traffic
 
 # This replaces Playwright's own list, so it repeats those that bear on loading or on the network.
@@ -43,7 +43,8 @@ _FLAGS = (
 )
 _ATTEMPTS = 3
 _CLOSING_SECONDS = 10
-# A new tab costs more than a page. But a tab's clock gains on the real one with every page.
+# Tabs are reused, as opening one costs more than rendering a page. But each page moves the tab's
+# clock ahead of real time, so reuse is limited.
 _PAGES_PER_TAB = 25
 
 
@@ -64,15 +65,15 @@ class Browser:
         self._refused: Counter[str] = Counter()
         self._examples: dict[str, str] = {}
 
-    async def render(self, order: Order) -> Page | Failure:
+    async def render(self, task: RenderTask) -> Page | Failure:
         """The page after its scripts have run."""
         async with self._tabs:
             for _ in range(_ATTEMPTS):
-                tab, traffic = await self._free_tab(), Traffic(order.page, order.load)
+                tab, traffic = await self._free_tab(), Traffic(task.page, task.load)
                 try:
-                    result = await tab.render(order, traffic)
+                    result = await tab.render(task, traffic)
                 except playwright.Error:
-                    # The tab or the whole browser died, perhaps of another page.
+                    # The tab or browser died, perhaps over another page.
                     await self._check_driver()
                     await _discard(tab)
                     continue
@@ -80,7 +81,7 @@ class Browser:
                     self._refused[reason] += 1
                     self._examples.setdefault(reason, example)
                 is_reusable = isinstance(result, Page) and tab.uses < _PAGES_PER_TAB
-                if is_reusable and await _succeeds_in_time(tab.forget(order.url)):
+                if is_reusable and await _succeeds_in_time(tab.forget(task.url)):
                     self._idle.append(tab)
                 else:
                     await _discard(tab)
@@ -107,7 +108,7 @@ class Browser:
         return Tab(process, self._user_agent, self._settings.page_timeout)
 
     async def _check_driver(self) -> None:
-        """Playwright's own process reports the browser's death, but nothing reports its own."""
+        """Fail if Playwright's driver process has died, which nothing else would report."""
         assert self._driver
         try:
             async with asyncio.timeout(self._settings.page_timeout + _CLOSING_SECONDS):

@@ -13,7 +13,7 @@ from pipeline.page import Page
 from pipeline.render.mirror import Mirror, address_of
 from pipeline.render.pool import Browser
 from pipeline.render.settings import BrowserSettings
-from pipeline.render.tab import Order
+from pipeline.render.tab import RenderTask
 from pipeline.sources.base import Input, Item, Skipped, Source, Unreadable, digest
 from pipeline.sources.globs import PathFilter
 
@@ -51,7 +51,9 @@ class Rendering:
                     return
                 file, page, entry = due
                 load = mirror.loader(file, page)
-                result = await browser.render(Order(page, address_of(page), load, self._wait_for))
+                result = await browser.render(
+                    RenderTask(page, address_of(page), load, self._wait_for)
+                )
                 if isinstance(result, Failure):
                     self._report.failures[page.path] = result.message
                 else:

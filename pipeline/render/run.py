@@ -37,7 +37,7 @@ def render_pages(
         browser=browser, sandbox=sandbox, tabs=tabs, page_timeout=page_timeout
     ).located()
     import_extra("fastwarc", "render")
-    from pipeline.capture.session import carry_out
+    from pipeline.capture.session import run_with_progress
     from pipeline.capture.store import folder_of, open_store
     from pipeline.render.rendering import Rendering
 
@@ -60,6 +60,6 @@ def render_pages(
         if overwrite:
             store.begin_round(with_details=True)
         work = Rendering(opened, inputs, wanted, store, report, wait_for)
-        carry_out(lambda: work.run(settings), store, report, progress)
+        run_with_progress(lambda: work.run(settings), store, report, progress)
         store.end_round()
     return report

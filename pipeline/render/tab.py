@@ -15,7 +15,7 @@ from pipeline.render.traffic import Loader, Traffic
 
 _PREPARE = files(__package__).joinpath("prepare.js").read_text("utf-8")
 _SNAPSHOT = files(__package__).joinpath("snapshot.js").read_text("utf-8")
-# Observers of visibility and size hear nothing until the browser has drawn.
+# IntersectionObserver and ResizeObserver fire only after the browser has drawn a frame.
 _NEXT_FRAME = "new Promise(drawn => requestAnimationFrame(drawn))"
 _TICK_SECONDS = 0.05
 _LOADING_ALLOWANCE = 10
@@ -25,12 +25,12 @@ _PAUSE_SECONDS = 0.25
 _LEAST_PATIENCE_SECONDS = 1
 
 
-class Order(NamedTuple):
+class RenderTask(NamedTuple):
     """A page to render."""
 
     page: Page
     url: str
-    """Where the page believes it is."""
+    """The address that its scripts see."""
     load: Loader
     wait_for: str | None
 
@@ -47,11 +47,11 @@ class Tab:
         self._traffic: Traffic | None = None
         self._has_crashed = self._has_settled = False
 
-    async def render(self, order: Order, traffic: Traffic) -> Page | Failure:
+    async def render(self, task: RenderTask, traffic: Traffic) -> Page | Failure:
         """The rendered page. Time spent waiting for its files counts a tenth of its length."""
         self.uses += 1
         self._traffic, self._has_settled = traffic, False
-        work = asyncio.create_task(self._run(order, traffic))
+        work = asyncio.create_task(self._run(task, traffic))
         spent = 0.0
         try:
             while spent < self._seconds:
@@ -68,8 +68,8 @@ class Tab:
             traffic.cancel()
             work.cancel()
             await asyncio.gather(work, return_exceptions=True)
-        if self._has_settled and order.wait_for:
-            return _without_content(order)
+        if self._has_settled and task.wait_for:
+            return _without_content(task)
         return Failure(f"its scripts did not finish within {self._seconds:g} s")
 
     async def forget(self, url: str) -> None:
@@ -99,8 +99,8 @@ class Tab:
         self._window.on("crash", self._note_crash)
         return context
 
-    async def _run(self, order: Order, traffic: Traffic) -> Page | Failure:
-        await self._load(order.url)
+    async def _run(self, task: RenderTask, traffic: Traffic) -> Page | Failure:
+        await self._load(task.url)
         # The page's clock skips the waits, so a tenth of the timeout covers a minute of timers.
         patience = max(self._seconds / 10, _LEAST_PATIENCE_SECONDS)
         while True:
@@ -108,16 +108,16 @@ class Tab:
             await self._evaluate(_NEXT_FRAME)
             await self._run_clock(_AFTER_FRAME_MILLISECONDS)
             self._has_settled = True
-            result = _page_from(await self._evaluate(_SNAPSHOT), order.page)
-            if isinstance(result, Failure) or not order.wait_for:
+            result = _page_from(await self._evaluate(_SNAPSHOT), task.page)
+            if isinstance(result, Failure) or not task.wait_for:
                 return result
-            if has_content(result, order.wait_for):
+            if has_content(result, task.wait_for):
                 return result
             if patience <= 0:
-                return _without_content(order)
+                return _without_content(task)
             await asyncio.sleep(_PAUSE_SECONDS)
             await self._run_clock(_ROUND_MILLISECONDS)
-            # Workers and servers take real time.
+            # Web workers and requests run in real time, so only an idle page uses up its wait.
             if not self._window.workers and traffic.requests == requests_before:
                 patience -= _PAUSE_SECONDS
 
@@ -146,7 +146,7 @@ class Tab:
         await is_over.wait()
 
     async def _evaluate(self, script: str) -> Any:
-        """In a world of its own, a script is safe from what pages do to built-in objects."""
+        """Run `script` in an isolated world, where pages cannot have changed built-in objects."""
         send = self._devtools.send
         frame = (await send("Page.getFrameTree"))["frameTree"]["frame"]["id"]
         world = await send("Page.createIsolatedWorld", {"frameId": frame, "worldName": "pipeline"})
@@ -175,5 +175,5 @@ def _page_from(markup: object, original: Page) -> Page | Failure:
     return Page(body, original.path, original.url, "utf-8")
 
 
-def _without_content(order: Order) -> Failure:
-    return Failure(f"`{order.wait_for}` has no content; a longer --page-timeout waits longer")
+def _without_content(task: RenderTask) -> Failure:
+    return Failure(f"`{task.wait_for}` has no content; a longer --page-timeout waits longer")

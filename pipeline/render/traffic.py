@@ -11,7 +11,7 @@ from pipeline.capture import urls
 from pipeline.capture.outcomes import Failure, LeftOut
 from pipeline.page import Page
 
-# These change no DOM.
+# Requests of these types cannot change the DOM.
 _UNNEEDED = frozenset({"image", "media", "font", "ping", "manifest", "texttrack", "eventsource"})
 _NEEDED = frozenset({"script", "xhr", "fetch"})
 
@@ -44,7 +44,7 @@ class Traffic:
 
     @property
     def is_waiting(self) -> bool:
-        """Whether the page waits for us, rather than we for the page."""
+        """Whether the page is waiting for a file that is still being loaded."""
         return bool(self._loads) or not self._is_served
 
     def failure(self) -> Failure | None:
@@ -73,7 +73,7 @@ class Traffic:
         if load.cancelled():
             return None
         if error := load.exception():
-            self._error = error  # Playwright would only log it.
+            self._error = error  # Playwright would swallow it.
             return None
         if not isinstance(result := load.result(), Failure):
             return result

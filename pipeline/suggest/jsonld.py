@@ -1,4 +1,4 @@
-"""JSON-LD as a second witness of a value, and as the source of one that the page does not show."""
+"""JSON-LD, to confirm a value or to supply one that the page does not show."""
 
 from collections.abc import Callable, Mapping
 from functools import cached_property
@@ -26,12 +26,12 @@ class JsonLd:
     def elsewhere(self, value: str) -> Mapping[str, str]:
         """By page, what is stated where the example states `value`, made `comparable`."""
         wanted = comparable(value)
-        # A 1 or a 5 is stated somewhere by chance.
+        # A single character, such as 1, would match some value by chance.
         if len(wanted) < 2 or not (path := self._path(lambda text: comparable(text) == wanted)):
             return {}
         rows = try_spec(_spec(path), self._pages, self._visit).rows
         stated = {row["_path"]: comparable(row["value"]) for row in rows if row["value"]}
-        # What every page states alike is about the site, and would side with its menus.
+        # A value that is equal on all pages describes the site, and would favour its menus.
         return stated if len(set(stated.values())) > 1 else {}
 
     def _path(self, is_wanted: Callable[[str], bool]) -> str | None:

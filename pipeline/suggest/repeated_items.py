@@ -100,7 +100,7 @@ class RepeatedItems:
         return max(reaching, key=lambda each: gains[each] / most - 0.005 * each.cost).text
 
     def _peers(self, node: Node) -> list[Node]:
-        """The node's like among its siblings, and among its cousins for a grid cut into rows."""
+        """Similar elements among the node's siblings, and its cousins in a grid cut into rows."""
         if node.parent is None or node.tag in ("html", "head", "body") or not self._outline(node):
             return []
         near = self._children(node.parent)

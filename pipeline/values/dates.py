@@ -66,7 +66,7 @@ def to_datetime(
     """An instant, in UTC."""
     moment, written_zone = _read(value, around, locale, format)
     if moment.tzinfo is None:
-        moment = zones.placed(moment, written_zone and written_zone(), timezone)
+        moment = zones.in_zone(moment, written_zone and written_zone(), timezone)
     try:
         return moment.astimezone(UTC)
     except OverflowError:
@@ -226,7 +226,7 @@ def _named_forms(locale: "Locale | None") -> list[re.Pattern[str]]:
     month = "(?<!M)(?P<month>M++)"
     day, year = r"(?<!\d)(?P<day>\d\d?)(?!\d)", r"(?<!\d)(?P<year>\d{4})(?!\d)"
     word = "|".join(map(re.escape, date_words(locale)))
-    # Room for `th of`, `de` and the blank that a time leaves, but not for `5 views May 2021`.
+    # Between a date's parts, allow `th of`, `de` or a blanked time, but not `5 views May 2021`.
     gap = rf"[^\d\sM]{{0,5}}?[^\w|]*+(?:(?:{word}|[ap]m)[^\w|]*+){{0,2}}"
     forms = [(day, month, year), (month, day, year), (year, month, day), (year, day, month)]
     short = rf"{day}[ -]?{month}[ -]?(?P<year>\d\d)(?![\d.:]| (?!{word})[^\W\d])"

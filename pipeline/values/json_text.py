@@ -9,7 +9,8 @@ import msgspec
 
 from pipeline.values.notation import Surroundings, storable
 
-# The first two are passed over. What is left is half of a pair, which Arrow cannot store.
+# An escaped backslash, a whole surrogate pair, or (in the group) half a pair, which Arrow cannot
+# store.
 _ESCAPES = re.compile(r"\\\\|\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f][0-9a-f]{2})", re.I)
 _ENCODER = msgspec.json.Encoder(decimal_format="number")
 

@@ -25,7 +25,7 @@ def find_locale(tag: str | None) -> "Locale | None":
         locale = Locale.parse("_".join(filter(None, parts.groups())))
     except (UnknownLocaleError, ValueError):
         return None
-    # babel stands en_US in for en_BR, whose dates it would misread.
+    # babel substitutes en_US for a locale such as en_BR, and would misread its dates.
     if parts[1].lower() in ("und", "mul") or (parts[3] and parts[3].upper() != locale.territory):
         return None
     return locale

@@ -7,7 +7,13 @@ from decimal import Decimal
 from typing import TYPE_CHECKING
 
 from pipeline.values.notation import ASK_FOR_LOCALE, MachineText, Surroundings, locale_for, plain
-from pipeline.values.numbers import PRICE_DIGITS, exact, read_digits, read_number, unblurred
+from pipeline.values.numbers import (
+    PRICE_DIGITS,
+    exact,
+    read_digits,
+    read_number,
+    without_float_noise,
+)
 
 if TYPE_CHECKING:
     from babel import Locale
@@ -91,7 +97,9 @@ SCALED = re.compile(
 def to_price(value: object, around: Surroundings, locale: str | None = None) -> Decimal:
     """The one amount in a text, which may also hold a currency and words."""
     if not isinstance(value, str):
-        return exact(read_number(unblurred(value), locale, around), PRICE_DIGITS, "decimal")
+        return exact(
+            read_number(without_float_noise(value), locale, around), PRICE_DIGITS, "decimal"
+        )
     if common := _COMMON.fullmatch(value):
         before, whole, cents, after = common.groups()
         if not (before and after) and (before or after).lower() in _KNOWN_OR_NONE:

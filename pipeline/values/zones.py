@@ -29,7 +29,7 @@ _ABBREVIATIONS = {
     }.items()
     for name in names.split()
 }  # fmt: skip
-# Away from the time, one that is also a word counts only in capitals.
+# These are also words. Unless they follow the time, they count as zones only in capitals.
 _ALSO_WORDS = {"ET", "CT", "MT", "PT", "WET", "WEST", "EST", "CET"}
 _IN_PROSE = re.compile(
     r"\b(?:utc|gmt|(?:[ecmp]|a[ecwk]|nz)[sd]t|[cew]es?t|[bijkh]st|mes?z|msk|мск|hkt|sgt|sast|wib"
@@ -70,7 +70,7 @@ def named_among(words: str, text: str, locale: "Locale | None") -> str | None:
     return found[0] if found else None
 
 
-def placed(moment: datetime, written: str | None, stated: str | None) -> datetime:
+def in_zone(moment: datetime, written: str | None, stated: str | None) -> datetime:
     """A wall-clock time in the zone `written` beside it, else in the one that the spec states."""
     zone = find_zone(stated) if stated else None
     if written:

@@ -18,13 +18,13 @@ from pipeline.sources.base import Input, true_name
 
 SPEC_SUFFIXES = (".yaml", ".yml")
 _WILDCARD = re.compile(r"[*?[]")
-# A mirror may hold millions of files, so a survey looks only near the top.
-_SURVEY_DEPTH = 3
-_SURVEY_ENTRIES = 2000
-_SURVEY_SECONDS = 1.0
+# A mirror may hold millions of files, so the search for choices stays near the top.
+_SEARCH_DEPTH = 3
+_SEARCH_ENTRIES = 2000
+_SEARCH_SECONDS = 1.0
 
 
-class Survey(NamedTuple):
+class Choices(NamedTuple):
     """What the page offers to choose from, as paths inside the folder."""
 
     folders: list[str]
@@ -89,9 +89,9 @@ class Folder:
         """`path` as the page shows it."""
         return path.relative_to(self.root).as_posix()
 
-    def survey(self) -> Survey:
+    def choices(self) -> Choices:
         """The folders, spec files and datasets near the top."""
-        found, deadline = Survey([], [], []), time.monotonic() + _SURVEY_SECONDS
+        found, deadline = Choices([], [], []), time.monotonic() + _SEARCH_SECONDS
         pending = deque([(self.root, 0)])
         while pending and time.monotonic() < deadline:
             folder, depth = pending.popleft()
@@ -100,14 +100,14 @@ class Folder:
                 continue
             if depth in (1, 2):
                 found.folders.append(self.name(folder))
-            for entry in islice(_entries(folder), _SURVEY_ENTRIES * (depth < _SURVEY_DEPTH)):
+            for entry in islice(_entries(folder), _SEARCH_ENTRIES * (depth < _SEARCH_DEPTH)):
                 if entry.name.startswith(".") or _is_link(entry):
                     continue
                 if _is_folder(entry):
                     pending.append((Path(entry), depth + 1))
                 elif entry.name.endswith(SPEC_SUFFIXES):
                     found.specs.append(self.name(Path(entry)))
-        return Survey(
+        return Choices(
             sorted(found.folders[:200]), sorted(found.specs[:200]), sorted(found.datasets)
         )
 

@@ -30,7 +30,7 @@ from pipeline.storage.store import open_store
 from pipeline.web.folder import Folder
 from pipeline.web.specs import SpecText
 
-ORDER = f"{layout.STATE}/job.json"
+ARGUMENTS = f"{layout.STATE}/job.json"
 SPEC = f"{layout.STATE}/job-spec.yaml"
 LOG = f"{layout.STATE}/job.log"
 _START_SECONDS = 60
@@ -38,7 +38,7 @@ _STOP_SECONDS = 10
 _LOG_TAIL_BYTES = 8000
 
 
-class Order(msgspec.Struct, frozen=True):
+class JobArguments(msgspec.Struct, frozen=True):
     """What it takes to run a job again. Paths are relative to its dataset."""
 
     source: str
@@ -79,13 +79,13 @@ class Jobs:
             config.load(nodes)
         wanted = PathFilter(checked.include, checked.exclude)
         start_listing(open_source(pages, wanted, avoid=str(dataset)), Counter())
-        order = Order(
+        saved = JobArguments(
             os.path.relpath(pages, dataset),
             workers,
             os.path.relpath(nodes, dataset) if nodes else None,
         )
         files = {
-            ORDER: msgspec.json.encode(order),
+            ARGUMENTS: msgspec.json.encode(saved),
             SPEC: text.copy_for(dataset / layout.STATE).encode(),
         }
         options = ["--overwrite"] * overwrite
@@ -97,12 +97,12 @@ class Jobs:
     def resume(self, out: str) -> dict[str, Any]:
         """Run a job that this page started once more. It reads only what is left, or new."""
         dataset = self._folder.tree(out, "output")
-        if (order := read_order(dataset)) is None:
+        if (saved := read_arguments(dataset)) is None:
             raise UsageError(f"{out} was not started here. Run its command again in a terminal.")
-        cluster = str(dataset / order.cluster) if order.cluster else ""
+        cluster = str(dataset / saved.cluster) if saved.cluster else ""
         spec = dataset / SPEC
         return self.start(
-            str(dataset / order.source), out, read_text(spec), str(spec), order.workers, cluster
+            str(dataset / saved.source), out, read_text(spec), str(spec), saved.workers, cluster
         )
 
     def stop(self, out: str) -> dict[str, Any]:
@@ -123,10 +123,10 @@ class Jobs:
         return {}
 
 
-def read_order(dataset: Path) -> Order | None:
+def read_arguments(dataset: Path) -> JobArguments | None:
     """How the page started the dataset's job, if it did."""
     try:
-        return msgspec.json.decode((dataset / ORDER).read_bytes(), type=Order)
+        return msgspec.json.decode((dataset / ARGUMENTS).read_bytes(), type=JobArguments)
     except (OSError, msgspec.DecodeError):
         return None
 
@@ -157,7 +157,7 @@ def last_error(dataset: Path, since: float = 0) -> str | None:
 def _launch(dataset: Path, files: dict[str, bytes], arguments: list[str]) -> None:
     store = open_store(dataset)
     if load_state(store) is None:
-        # An empty dataset, which the run takes over, gives the job's files a place at once.
+        # Create an empty dataset to hold the job's files. The run then writes into it.
         with open_writer(store, Definition({}), overwrite=False):
             pass
     with store.lock():  # Refuses while another run is writing.

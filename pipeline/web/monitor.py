@@ -11,7 +11,7 @@ from pipeline.errors import PipelineError, UsageError
 from pipeline.report import Report
 from pipeline.web import tables
 from pipeline.web.folder import Folder
-from pipeline.web.jobs import last_error, read_order, running_process
+from pipeline.web.jobs import last_error, read_arguments, running_process
 from pipeline.web.workers import workers_of
 
 _SAMPLE_ROWS = 20
@@ -25,14 +25,14 @@ class Monitor:
 
     def overview(self) -> dict[str, Any]:
         """The folder's datasets, and the paths that forms offer."""
-        survey, jobs = self._folder.survey(), []
-        for out in survey.datasets:
+        choices, jobs = self._folder.choices(), []
+        for out in choices.datasets:
             try:
                 jobs.append(_summary(out, open_dataset(self._folder.tree(out, "output")).report))
             except (PipelineError, OSError) as error:
                 jobs.append({"out": out, "state": "unreadable", "status": str(error)})
         root = str(self._folder.root)
-        return {"root": root, "folders": survey.folders, "specs": survey.specs, "jobs": jobs}
+        return {"root": root, "folders": choices.folders, "specs": choices.specs, "jobs": jobs}
 
     def job(self, out: str) -> dict[str, Any]:
         """One dataset's progress, fill rates, rows and problems."""
@@ -63,7 +63,7 @@ class Monitor:
             "error": last_error(path, since=began - 1),
             "alerts": alerts,
             "can_stop": process is not None,
-            "can_resume": report.state != "running" and read_order(path) is not None,
+            "can_resume": report.state != "running" and read_arguments(path) is not None,
             "fill": tables.fill(report),
             **_contents(dataset),
         }

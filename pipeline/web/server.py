@@ -86,7 +86,7 @@ def _application(folder: Folder, guarded: Guarded, token: str, cookie: str) -> w
     ]
     return web.Application(
         [
-            *((f"/api/{call.__name__}", _Call, {"call": call}) for call in calls),
+            *((f"/api/{call.__name__}", _ApiCall, {"call": call}) for call in calls),
             ("/page", _SavedPage, {"builder": builder}),
             (r"/(|\w+\.(?:css|js))", _Static),
         ],
@@ -118,8 +118,8 @@ class _Refusal(web.HTTPError):
         self.message = message
 
 
-class _Guard(web.RequestHandler):
-    """Every request passes here first."""
+class _CheckedHandler(web.RequestHandler):
+    """The base of all handlers. It refuses a request from another site or without the token."""
 
     def set_default_headers(self) -> None:
         for name, value in _HEADERS.items():
@@ -165,13 +165,13 @@ class _Guard(web.RequestHandler):
         return site in ("same-origin", "none") or self.request.path == "/"
 
 
-class _Missing(_Guard):
+class _Missing(_CheckedHandler):
     def prepare(self) -> None:
         super().prepare()
         raise _Refusal(404, "There is no such page.")
 
 
-class _Static(_Guard):
+class _Static(_CheckedHandler):
     def get(self, name: str) -> None:
         name = name or "index.html"
         file = files(__package__).joinpath("static", name)
@@ -186,7 +186,7 @@ class _Static(_Guard):
         self.finish(file.read_bytes())
 
 
-class _SavedPage(_Guard):
+class _SavedPage(_CheckedHandler):
     def initialize(self, builder: Builder) -> None:
         self._builder = builder
 
@@ -202,7 +202,7 @@ class _SavedPage(_Guard):
         self.finish(markup.encode(errors="replace"))
 
 
-class _Call(_Guard):
+class _ApiCall(_CheckedHandler):
     """A function of the page. Its arguments and its result are JSON objects."""
 
     def initialize(self, call: Callable[..., dict[str, Any]]) -> None:

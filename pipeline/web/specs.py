@@ -58,7 +58,7 @@ class SpecText:
         with suppress(SpecError, yaml.YAMLError):
             if self._parse(text := _with_lines(self.text, rows, lines))[0] == wanted:
                 return text
-        # No line can be added to a spec that is written as JSON, for one.
+        # Some specs, such as those written as JSON, cannot take another line and are rewritten.
         return yaml.safe_dump(wanted, sort_keys=False, allow_unicode=True)
 
     def _read(self) -> tuple[Any, Origin]:

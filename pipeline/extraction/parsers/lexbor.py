@@ -31,7 +31,7 @@ html = attrgetter("html")
 
 
 class _Matcher(threading.local):
-    """Left alone, every document makes its own, which costs as much as parsing a small page."""
+    """One selector engine a thread. Making one a document costs as much as parsing a small page."""
 
     def __init__(self) -> None:
         matcher: Any = LexborCSSSelector()  # type: ignore[no-untyped-call]
@@ -89,7 +89,7 @@ class _FirstInRow:
         if self._first_below is not None:
             return self._first_below.get(row.mem_id)
         found = _matcher.first(self._css, row)
-        if found and found[0].mem_id == row.mem_id:  # lexbor tries the row itself too.
+        if found and found[0].mem_id == row.mem_id:  # lexbor may match the row itself.
             found = all_finder(self._css, True)(row)
         return found[0] if found else None
 

@@ -15,7 +15,8 @@ _LABEL_CLASS = re.compile("label|key|term|caption", re.I)
 _WORD = re.compile(r"[^\W_]")
 _INLINE = re.compile(r"(^[^\d:：]{2,30}[:：]|^[^\W\d_]+(?: [^\W\d_]+)?|[^\s:：]+ ?[:：])\W*$")
 
-# Marked up or punctuated as a label; the first of two siblings; or only the text before.
+# "marked" has a label's markup or punctuation, "paired" is the first of two siblings, and "before"
+# is only the preceding text.
 Kind = Literal["marked", "paired", "before"]
 
 

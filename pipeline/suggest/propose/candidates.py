@@ -60,7 +60,7 @@ class Candidates:
     def for_occurrence(
         self, name: str, occurrence: Occurrence, listed: Sequence[str], count: int
     ) -> Iterator[Candidate]:
-        """Those of the `count` cheapest selectors that work, and of half as many by position.
+        """Working candidates from the `count` cheapest selectors, and half as many by position.
 
         With `listed`, the field is a list that must hold all of those values.
         """

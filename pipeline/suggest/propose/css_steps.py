@@ -44,7 +44,7 @@ def css_steps(node: Node, field: str = "", value: str = "") -> list[Proposal]:
 
 
 def traits(node: Node) -> list[str]:
-    """The element's tag and lasting names, as CSS. Its like on another page shares them."""
+    """The element's tag and stable names, as CSS. Its counterpart on another page has them too."""
     attributes = node.attrs
     found = [tag_of(node)]
     found += [f".{name}" for name in _classes(attributes) if not _GENERATED.search(name)]

@@ -26,7 +26,7 @@ def regexes(text: str, value: str) -> list[Proposal]:
             if cut(pattern, text) == value:
                 found.setdefault(pattern, 0.5 + lead_cost + body_cost)
     ranked = sorted(Proposal(cost, pattern) for pattern, cost in found.items())
-    # The last number is the one way past an old price, so it stays however many are cheaper.
+    # Only "the last number" can skip an old price, so it is kept whatever its cost.
     last = [
         proposal
         for proposal in ranked

@@ -16,7 +16,7 @@ from pipeline.suggest.rank.similarity import Scope, Similarity
 
 _MAX_OCCURRENCES = 10
 _MAX_LIKELY = 7
-# Selectors for a likely occurrence, and for one that serves mostly to confirm the others.
+# How many selectors to try for a likely occurrence, and for an unlikely one.
 _MANY, _FEW = 16, 3
 # How many scopes each round reads, and how many candidates go on from it.
 _ROUNDS = ((4, 70), (14, 16))

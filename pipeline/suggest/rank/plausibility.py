@@ -53,9 +53,9 @@ class Plausibility:
         ):
             return WRONG
         alike = self._similarity.of(node, example.node)
-        # Elements half alike count as nothing found, and those 80% alike as right.
+        # Similarity of 50% or less scores 0, and of 80% or more scores 1.
         limits = [RIGHT, max(WRONG, (alike - 0.5) / 0.3)]
-        # What is stated may be the one that is out of date, so it does not rule a value out.
+        # The JSON-LD may be out of date, so a value that differs from it is not ruled out.
         if stated or (candidate.regex and self._is_cut_badly(example, node, value)):
             limits.append(DOUBTFUL)
         lost_name = self._is_named(example.node) and not self._is_named(node)

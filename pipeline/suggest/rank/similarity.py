@@ -9,7 +9,8 @@ from pipeline.extraction.node import Node
 from pipeline.page import Page
 from pipeline.suggest.propose.css_steps import traits
 
-# Pages that share this much of the example's tags and classes count in full, and this little, not.
+# A page's weight falls from 1 to 0 as its share of the example's tags and classes falls from the
+# first of these to the second.
 _SAME_TEMPLATE, _OTHER_TEMPLATE = 0.7, 0.35
 
 
@@ -63,7 +64,7 @@ class Similarity:
 
     def _compare(self, one: Node, other: Node) -> float:
         first, second = self.surroundings(one), self.surroundings(other)
-        # A wrapper more or less shifts every weight, and changes little.
+        # One extra wrapper element shifts every weight, though the place is much the same.
         shared = sum(first[trait] + second[trait] for trait in first.keys() & second.keys())
         return shared / (sum(first.values()) + sum(second.values()) or 1)
 

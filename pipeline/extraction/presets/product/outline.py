@@ -19,7 +19,7 @@ _UNPRINTED = re.compile("[\u200b\u200e\u200f\u202a-\u202e\ufeff]")
 _CLAUSE_BREAK = re.compile("[|(,;•·:]")
 # How far up from a piece its surroundings are looked at, which bounds the work on any page.
 _MAX_CLIMB = 40
-# The most pieces in the box that a list gives one product.
+# A product's card in a list has at most this many pieces of text.
 _MAX_CARD = 40
 
 

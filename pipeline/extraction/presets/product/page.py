@@ -50,7 +50,7 @@ _BUY_CONTROLS = (
     "[class*=add-to-cart i], [class*=addtocart i], [class*=add_to_cart i], [id*=add-to-cart i], "
     "[id*=addtocart i], [class*=add-to-basket i], [class*=addtobasket i], form[action*='cart/add']"
 )
-# How many pieces of text after the heading still speak of the product's purchase.
+# Text about buying the product lies within this many pieces after the heading.
 _BUY_BOX = 120
 _TO_BUY_BUTTON = 400
 

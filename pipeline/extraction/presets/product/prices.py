@@ -14,7 +14,7 @@ from pipeline.extraction.presets.product.outline import Box, Outline
 from pipeline.values.money import SCALED, THOUSANDS, is_sign, sign_pattern, to_price
 from pipeline.values.notation import MachineText, plain
 
-# A score from which an amount is taken as the price, and one from which it overrules metadata.
+# An amount that scores LIKELY is taken as the price. One that scores CERTAIN overrules metadata.
 LIKELY, CERTAIN = 2.0, 6.0
 _MAX_PIECE = 200
 _MAX_AMOUNTS = 600
