@@ -20,11 +20,11 @@ from pipeline.spec.model import Spec
 
 
 class Flaw(NamedTuple):
-    """A value that did not convert (kind "value"), or a row that was left out (kind "row")."""
+    """A value that did not convert (kind "value"), a dropped "row", or a page without rows."""
 
     kind: str
-    row: int
-    field: str
+    row: int | None
+    field: str | None
     message: str
     raw: str | None = None
 
@@ -142,6 +142,12 @@ class Extractor:
                 yield
             except SpecError as error:
                 raise SpecError(str(error), at) from None
+
+
+def why_no_row(flaws: list[Flaw]) -> str:
+    """The failure of a page all of whose rows were dropped."""
+    causes = dict.fromkeys(flaw.message for flaw in flaws if flaw.kind == "row")
+    return f"no row is left: {'; '.join(causes)}"
 
 
 def _is_absent(match: object) -> bool:

@@ -3,13 +3,14 @@
 import re
 from collections.abc import Mapping
 
+from pipeline.extraction.trial import Trial
 from pipeline.page import Page
 from pipeline.spec.model import Spec
 from pipeline.suggest.draft import Draft
 from pipeline.suggest.find.occurrences import LINKS, Occurrence
 from pipeline.suggest.find.shapes import is_amount
 from pipeline.suggest.guarded import Visit
-from pipeline.suggest.trial import Trial, try_spec
+from pipeline.suggest.trial import try_spec
 
 _MONEY = re.compile(r"[$€£¥₽₹₩₺₪฿₫₴]|\b(USD|EUR|GBP|CHF|PLN|SEK|kr|zł|Kč|руб)\b")
 _IDENTIFIER = re.compile(r"sku|gtin|ean|upc|isbn|mpn|id$|code|number|model|ref|phone|zip|version")
@@ -59,6 +60,7 @@ def try_with_types(
             draft.fitting_types[name] = kind
     names = {column: name for name, column in kept.items()}
     draft.trial = Trial(
+        Spec.from_dict(draft.data()),
         trial.pages,
         [{name: row[column] for name, column in kept.items()} for row in trial.rows],
         [p | {"field": names[p["field"]]} for p in trial.problems if p["field"] in names],

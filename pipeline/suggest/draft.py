@@ -1,9 +1,9 @@
 """What the guarded process hands back."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from pipeline.suggest.trial import Trial
+from pipeline.extraction.trial import Trial
 
 _LOW_FILL = 0.15
 
@@ -19,18 +19,17 @@ class Draft:
     """Types to which a field's sampled values convert, and that it does not have."""
     missing: dict[str, str] = field(default_factory=dict)
     """Why a field was left out."""
-    trial: Trial = field(default_factory=Trial)
+    trial: Trial = field(init=False)
 
     def trial_nearby(self) -> tuple[str, Trial]:
         """The example's folder, and the trial there. Others often hold other kinds of page."""
         folder = self.page[: self.page.rfind("/") + 1]
-        return folder, Trial(
-            rows=[row for row in self.trial.rows if row["_path"].startswith(folder)]
-        )
+        rows = [row for row in self.trial.rows if row["_path"].startswith(folder)]
+        return folder, replace(self.trial, rows=rows)
 
     def doubts(self) -> dict[str, str]:
         """For each field that finds so little that it is likely wrong, what to do."""
-        trials = [one for one in (self.trial, self.trial_nearby()[1]) if len(one.rows) > 4]
+        trials = [one.counts for one in (self.trial, self.trial_nearby()[1]) if len(one.rows) > 4]
         return {
             name: "It finds little beyond the example, so its selector may be wrong. "
             "If most pages have the value, try another example page."

@@ -64,8 +64,8 @@ def suggest_spec(
         sampler = Sampler(source)
         sample = sampler.around(sampler.page(page), pages)
         draft = guarded.call(partial(from_examples, texts, rows, types), sample)
-    spec = Spec.from_dict(draft.data())
-    return Suggestion(spec, spec_text(draft), draft.trial.rows, draft.missing, draft.doubts())
+    trial = draft.trial
+    return Suggestion(trial.spec, spec_text(draft), trial.rows, draft.missing, draft.doubts())
 
 
 def _texts(name: str, example: object) -> list[str]:

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from pipeline.display import Share, printable
+from pipeline.extraction.trial import Trial
 from pipeline.suggest.draft import Draft
-from pipeline.suggest.trial import Trial
 
 _SHOWN_VALUES = 3
 _VALUE_WIDTH = 40
@@ -45,7 +45,7 @@ def field_lines(draft: Draft, name: str) -> list[str]:
         + ", ".join(distinct[:_SHOWN_VALUES])
     ]
     folder, near = draft.trial_nearby()
-    if len(near.rows) > 2 and near.fill_rate(name) > trial.fill_rate(name) + 0.1:
+    if len(near.rows) > 2 and near.counts.fill_rate(name) > trial.counts.fill_rate(name) + 0.1:
         notes.append(f"{_percent(near, name)} filled within {folder}.")
     if doubt := draft.doubts().get(name):
         notes.append(doubt)
@@ -81,7 +81,7 @@ def scalar(value: str | bool) -> str:
 
 
 def _percent(trial: Trial, name: str) -> str:
-    return Share(trial.fill_rate(name)).percent()
+    return Share(trial.counts.fill_rate(name)).percent()
 
 
 def _flow(entry: Mapping[str, Any]) -> str:

@@ -5,7 +5,6 @@ from typing import Any
 
 from pipeline.errors import UsageError
 from pipeline.page import Page
-from pipeline.report import Counts
 from pipeline.sources.globs import PathFilter
 from pipeline.spec.model import Spec
 from pipeline.suggest.drafting import from_click
@@ -75,9 +74,8 @@ class Builder:
         pages = [each for each in self._sample(source, page) if wanted.keeps(each.path)]
         pages = pages or self._sampler(source).spread(DEFAULT_PAGES, wanted)
         trial = self._guarded.call(partial(try_spec, checked), pages)
-        filled = {name: len(trial.values(name)) for name in checked.fields}
-        counts = Counts(rows=len(trial.rows), filled=filled)
-        skipped = "".join(f"; {n} skipped ({why})" for why, n in trial.skip_reasons.items())
+        counts = trial.counts
+        skipped = "".join(f"; {n} skipped ({why})" for why, n in counts.skip_reasons.items())
         return {
             "size": f"{counts.rows:,} rows from {trial.pages} sampled pages{skipped}",
             "fill": tables.fill(counts),

@@ -1,0 +1,82 @@
+"""What a spec gives on a sample of pages, for `preview`, `suggest` and the web page."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from pipeline import display
+from pipeline.extraction.fields.compiled import has_value
+from pipeline.report import Counts
+from pipeline.spec.model import Spec
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_SHOWN_ROWS = 20
+_SHOWN_PROBLEMS = 10
+
+
+@dataclass(frozen=True, repr=False)
+class Trial(display.Shown):
+    """The rows, problems and fill rates of a sample of pages."""
+
+    spec: Spec
+    pages: int
+    rows: list[dict[str, Any]]
+    events: list[dict[str, Any]]
+    """The problems, and a record of the kind "skipped" for each page that was skipped."""
+
+    @property
+    def problems(self) -> list[dict[str, Any]]:
+        """Failed pages, dropped rows and values that did not convert."""
+        return [event for event in self.events if event["kind"] != "skipped"]
+
+    @property
+    def counts(self) -> Counts:
+        """The tallies that a run on these pages would report."""
+        kinds = Counter(event["kind"] for event in self.events)
+        reasons = Counter(event["message"] for event in self.events if event["kind"] == "skipped")
+        return Counts(
+            extracted=self.pages - kinds["skipped"] - kinds["failed"],
+            skipped=kinds["skipped"],
+            failed=kinds["failed"],
+            rows=len(self.rows),
+            dropped_rows=kinds["row"],
+            unconverted=kinds["value"],
+            filled={name: len(self.values(name)) for name in self.spec.fields},
+            skip_reasons=dict(reasons),
+        )
+
+    def values(self, name: str) -> list[Any]:
+        """The field's values, in the rows that have one."""
+        return [row[name] for row in self.rows if has_value(row[name])]
+
+    def to_pandas(self, *, exact: bool = False) -> "pd.DataFrame":
+        """The sample's rows, typed as `Dataset.to_pandas` types them."""
+        import pyarrow as pa
+
+        from pipeline.dataset.frames import to_pandas
+
+        return to_pandas(pa.Table.from_pylist(self.rows, self.spec.schema), exact=exact)
+
+    def tables(self) -> list[display.Table]:
+        columns, count = [*self.spec.fields, "_path"], min(len(self.rows), _SHOWN_ROWS)
+        shown = [self.rows[n * len(self.rows) // count] for n in range(count)]
+        keys = ["path", "field", "message", "raw"]
+        problems = [[problem[key] for key in keys] for problem in self.problems[:_SHOWN_PROBLEMS]]
+        return [
+            display.Table(columns, [[row[column] for column in columns] for row in shown], 48),
+            self.counts.fill_table(),
+            display.Table(["problem in", *keys[1:]], problems, 200),
+        ]
+
+    def summary(self) -> str:
+        return (
+            f"Pages in the sample, {self.counts.outcome()}. "
+            f"Rows: {len(self.rows):,}. Problems: {len(self.problems):,}."
+        )
+
+    def alerts(self) -> list[str]:
+        return self.counts.empty_alerts()
+
+    __repr__ = display.Shown.__str__
