@@ -91,17 +91,8 @@ def _status(options: Namespace) -> None:
         folder = argument(options.folder)
         print(f"No worker has joined. On each machine: pipeline cluster worker {folder}")
     else:
-        header = [
-            "node",
-            "workers",
-            "tasks",
-            "cores",
-            "load",
-            "memory",
-            "python",
-            "dask",
-            "pipeline",
-        ]
+        header = ["node", "workers", "tasks", "cores", "load", "memory"]
+        header += ["python", "dask", "pipeline"]
         print(display.text_table(header, map(_row, nodes)))
         for node in nodes:
             if node["problem"]:

@@ -1,7 +1,6 @@
 """A spec as a function from a page to its rows."""
 
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -44,12 +43,12 @@ class Extractor:
         self.spec = spec
         fields = []
         for name in spec.fields:
-            with self._checking("fields", name):
+            with spec.origin.locating("fields", name):
                 fields.append(CompiledField(name, spec))
         frame: dict[str, Query] = {}
         for key in ("rows", "require"):
             if selector := getattr(spec, key):
-                with self._checking(key):
+                with spec.origin.locating(key):
                     frame[key] = compile_selector(selector)
         sources = [source for compiled in fields for source in compiled.sources]
         seen = [source.sees() for source in sources]
@@ -63,17 +62,17 @@ class Extractor:
             self.engine = self.shortcuts = ShortcutEngine()
         self.getters = []
         for compiled in fields:
-            with self._checking("fields", compiled.name):
+            with spec.origin.locating("fields", compiled.name):
                 self.getters.append(compiled.getter(self.engine))
         self.find_rows: Callable[[RawNode], list[RawNode]] | None = None
         self.find_required: Callable[[RawNode], Any] | None = None
         if "rows" in frame:
-            with self._checking("rows"):
+            with spec.origin.locating("rows"):
                 self.find_rows = frame["rows"].reader(self.engine, NODES, False).all
                 if not frame["rows"].gives_elements:
                     raise SpecError("must select elements, not text or attributes. Shorten it.")
         if "require" in frame:
-            with self._checking("require"):
+            with spec.origin.locating("require"):
                 self.find_required = frame["require"].reader(self.engine, NODES, False).first
         self.required = [(n, f.name) for n, f in enumerate(fields) if f.field.required]
         self.needs_tree = not spec.parser or "require" in frame
@@ -134,14 +133,6 @@ class Extractor:
                 names = ", ".join(sorted(map(repr, undeclared)))
                 raise ValueError(f"the parser gave {names}; declare every column under fields")
         return records
-
-    @contextmanager
-    def _checking(self, *at: str) -> Iterator[None]:
-        with self.spec.origin.locating():
-            try:
-                yield
-            except SpecError as error:
-                raise SpecError(str(error), at) from None
 
 
 def why_no_row(flaws: list[Flaw]) -> str:

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Generator
 from contextlib import aclosing, closing
+from dataclasses import dataclass, field
 
 from pipeline.capture import records
 from pipeline.capture.outcomes import Failure
@@ -18,26 +19,18 @@ from pipeline.sources.base import Input, Item, Skipped, Source, Unreadable, dige
 from pipeline.sources.globs import PathFilter
 
 
+@dataclass
 class Rendering:
     """One run of `render`."""
 
-    def __init__(
-        self,
-        source: Source,
-        inputs: list[Input],
-        wanted: PathFilter,
-        store: Store,
-        report: FetchReport,
-        wait_for: str | None,
-    ) -> None:
-        self._source = source
-        self._inputs = inputs
-        self._wanted = wanted
-        self._store = store
-        self._report = report
-        self._wait_for = wait_for
-        self._keys: set[str] = set()
-        self._is_whole = True
+    source: Source
+    inputs: list[Input]
+    wanted: PathFilter
+    store: Store
+    report: FetchReport
+    wait_for: str | None
+    _keys: set[str] = field(default_factory=set)
+    _is_whole: bool = True
 
     async def run(self, settings: BrowserSettings) -> None:
         """Render the pages that are due, and drop those that have left the source."""
@@ -52,16 +45,16 @@ class Rendering:
                 file, page, entry = due
                 load = mirror.loader(file, page)
                 result = await browser.render(
-                    RenderTask(page, address_of(page), load, self._wait_for)
+                    RenderTask(page, address_of(page), load, self.wait_for)
                 )
                 if isinstance(result, Failure):
-                    self._report.failures[page.path] = result.message
+                    self.report.failures[page.path] = result.message
                 else:
-                    self._store.put(entry, records.encode_page(entry, result))
-                    self._report.saved += 1
+                    self.store.put(entry, records.encode_page(entry, result))
+                    self.report.saved += 1
 
-        browser = Browser(settings, self._report)
-        with closing(Mirror(getattr(self._source, "place", None), self._inputs)) as mirror:
+        browser = Browser(settings, self.report)
+        with closing(Mirror(getattr(self.source, "place", None), self.inputs)) as mirror:
             async with aclosing(browser), asyncio.TaskGroup() as tabs:
                 for _ in range(settings.tabs):
                     tabs.create_task(work())
@@ -69,39 +62,39 @@ class Rendering:
 
     def _items(self) -> Generator[tuple[Input, Page, Entry], None, None]:
         """The pages that are not rendered yet, or not as they are now."""
-        with closing(self._source.read(self._inputs)) as contents:
-            for done, (file, content) in enumerate(zip(self._inputs, contents, strict=True), 1):
+        with closing(self.source.read(self.inputs)) as contents:
+            for done, (file, content) in enumerate(zip(self.inputs, contents, strict=True), 1):
                 for item in content:
                     if isinstance(item, Page) and (entry := self._due(item)):
                         yield file, item, entry
                     self._account_for(item)
-                self._report.share = done / len(self._inputs)
+                self.report.share = done / len(self.inputs)
 
     def _due(self, page: Page) -> Entry | None:
         key = page.path
         while key in self._keys:  # A WARC may hold several captures of one URL.
             key += "\n"
         self._keys.add(key)
-        stamp = f"{digest([page.body, page.url, page.charset, self._wait_for]):x}"
-        entry = Entry(key, stamp=stamp, round=self._store.state.details_due)
-        saved = self._store.get(key)
+        stamp = f"{digest([page.body, page.url, page.charset, self.wait_for]):x}"
+        entry = Entry(key, stamp=stamp, round=self.store.state.details_due)
+        saved = self.store.get(key)
         return None if saved and saved.stamp == stamp and saved.round >= entry.round else entry
 
     def _account_for(self, item: Item) -> None:
         if isinstance(item, Skipped):
-            self._report.count_skip(item.reason)
+            self.report.count_skip(item.reason)
         elif isinstance(item, Unreadable):
-            self._report.failures[item.path] = item.message
+            self.report.failures[item.path] = item.message
             self._is_whole = False
 
     def _drop_vanished(self) -> None:
         """DEST follows its source, unless that looks like an unmounted share or another site."""
-        keys = [e.key for e in self._store.entries() if self._wanted.keeps(e.key.rstrip("\n"))]
+        keys = [e.key for e in self.store.entries() if self.wanted.keeps(e.key.rstrip("\n"))]
         gone = set(keys) - self._keys
         if self._is_whole and 2 * len(gone) <= len(keys):
-            self._store.merge(drop=gone)
+            self.store.merge(drop=gone)
         elif gone:
-            self._report.note(
+            self.report.note(
                 f"Pages that are kept although the source no longer shows them: {len(gone):,}. "
                 "For only what it has now, render into a new folder."
             )

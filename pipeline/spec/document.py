@@ -35,12 +35,12 @@ class Origin:
     """Selectors such as `#price` that YAML took for a comment."""
 
     @contextmanager
-    def locating(self) -> Iterator[None]:
-        """Start a SpecError's message with the file, line and entry that it is about."""
+    def locating(self, *under: str) -> Iterator[None]:
+        """Start a SpecError's message with the file, line and entry, found `under` these keys."""
         try:
             yield
         except SpecError as error:
-            at = error.at
+            at = whole = (*under, *error.at)
             if at[:1] == ("fields",) and len(at) > 1:
                 subject = f'field "{at[1]}"' + (f": {at[-1]}" if len(at) > 2 else "")
                 # A complaint about the field as a whole carries a key only for the line's sake.
@@ -54,7 +54,7 @@ class Origin:
             while at and at not in self.lines:
                 at = at[:-1]
             place = f"{self.name}:{self.lines.get(at, 1)}: " if self.name else ""
-            raise SpecError(place + message, error.at) from None
+            raise SpecError(place + message, whole) from None
 
     def comment_advice(self, *at: str | int) -> str | None:
         """The remedy, if the entry `at` is empty because YAML took its selector for a comment."""

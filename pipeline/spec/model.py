@@ -176,11 +176,8 @@ class Spec:
 
     def _check_columns(self) -> None:
         # Databases and DuckDB ignore the case of column names.
-        taken = {
-            *BUILT_IN_COLUMNS,
-            "_owner",
-            *(f"{name}_part".lower() for name in self.partition_by),
-        }
+        folders = (f"{name}_part".lower() for name in self.partition_by)
+        taken = {*BUILT_IN_COLUMNS, "_owner", *folders}
         for name in self.fields:
             if name.lower() in taken:
                 raise SpecError("has the name of another column. Rename it.", ("fields", name))

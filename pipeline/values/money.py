@@ -12,7 +12,7 @@ from pipeline.values.numbers import (
     exact,
     read_digits,
     read_number,
-    without_float_noise,
+    trim_float,
 )
 
 if TYPE_CHECKING:
@@ -97,9 +97,7 @@ SCALED = re.compile(
 def to_price(value: object, around: Surroundings, locale: str | None = None) -> Decimal:
     """The one amount in a text, which may also hold a currency and words."""
     if not isinstance(value, str):
-        return exact(
-            read_number(without_float_noise(value), locale, around), PRICE_DIGITS, "decimal"
-        )
+        return exact(read_number(trim_float(value), locale, around), PRICE_DIGITS, "decimal")
     if common := _COMMON.fullmatch(value):
         before, whole, cents, after = common.groups()
         if not (before and after) and (before or after).lower() in _KNOWN_OR_NONE:

@@ -92,12 +92,10 @@ def to_float(value: object, around: Surroundings, locale: str | None = None) -> 
 
 def to_decimal(value: object, around: Surroundings, locale: str | None = None) -> Decimal:
     """An exact number."""
-    return exact(
-        read_number(without_float_noise(value), locale, around), DECIMAL_DIGITS, "float or str"
-    )
+    return exact(read_number(trim_float(value), locale, around), DECIMAL_DIGITS, "float or str")
 
 
-def without_float_noise(value: object) -> object:
+def trim_float(value: object) -> object:
     """A float without the noise of binary arithmetic, so that 0.1 + 0.2 is 0.3."""
     return Decimal(f"{value:.15g}") if isinstance(value, float) and value % 1 else value
 
