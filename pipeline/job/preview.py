@@ -44,7 +44,7 @@ class Preview:
 
         return to_pandas(pa.Table.from_pylist(self.rows, self.spec.schema), exact=exact)
 
-    def _tables(self) -> list[tuple[list[str], list[list[Any]]]]:
+    def _tables(self) -> list[Any]:
         columns = [*self.spec.fields, "_path"]
         count = min(len(self.rows), _SHOWN_ROWS)
         shown = [self.rows[n * len(self.rows) // count] for n in range(count)]
@@ -52,7 +52,7 @@ class Preview:
         problems = [[problem[key] for key in keys] for problem in self.problems[:_SHOWN_PROBLEMS]]
         tables = [
             (columns, [[row[column] for column in columns] for row in shown]),
-            self.counts.fill_table(),
+            self.counts.fill_table()[:2],
             (["problem in", *keys[1:]], problems),
         ]
         return [table for table in tables if table[1]]
