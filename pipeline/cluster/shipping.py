@@ -1,18 +1,17 @@
-"""The code that a run sends to its workers: this package, and the user's own modules."""
+"""The code that a run sends to its workers: this package."""
 
 import functools
 import hashlib
 import inspect
 import io
 import zipfile
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 import cloudpickle
 
 from pipeline.cluster import in_worker
-from pipeline.spec.code import user_modules
 
 _PACKAGE = Path(__file__).parents[1]
 
@@ -24,24 +23,10 @@ def package_archive() -> dict[str, bytes]:
     return _archive({file.relative_to(_PACKAGE.parent).as_posix(): file for file in files})
 
 
-def user_archive(functions: Iterable[Callable[..., Any]]) -> dict[str, bytes]:
-    """The same for the modules that `functions` need and that are not installed, if any."""
-    files = {
-        name.replace(".", "/") + ("/__init__.py" if file.name == "__init__.py" else ".py"): file
-        for name, file in user_modules(functions).items()
-    }
-    return _archive(files) if files else {}
-
-
-def portable(
-    task: Callable[[Any, tuple[str, ...]], Any], functions: Iterable[Callable[..., Any]]
-) -> Callable[[Any], Any]:
-    """`task` for a Dask graph whose scheduler and workers may lack this package.
-
-    Its second argument holds the folders in which a worker has the modules of `functions`.
-    """
+def portable(task: Callable[[Any, tuple[str, ...]], Any]) -> Callable[[Any], Any]:
+    """`task` for a Dask graph whose scheduler and workers may lack this package."""
     packed, source = cloudpickle.dumps(task), inspect.getsource(in_worker)
-    package, modules = package_archive(), user_archive(functions)
+    package = package_archive()
 
     # A nested function is pickled by value. It must use no global of this module.
     def run(argument: Any) -> Any:
@@ -58,7 +43,7 @@ def portable(
         # A folder named pipeline in the worker's own folder would pass for the package.
         if not getattr(find_spec("pipeline"), "origin", None):
             sys.path += unpacker["unpack"](package, folder)
-        return pickle.loads(packed)(argument, tuple(unpacker["unpack"](modules, folder)))
+        return pickle.loads(packed)(argument, ())
 
     return run
 

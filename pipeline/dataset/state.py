@@ -63,6 +63,8 @@ class Manifest(msgspec.Struct, frozen=True, rename={"definition": "recipe"}):
     rebuild: Definition | None = None
     """Set while `--overwrite` builds a successor, whose commits the journal holds."""
     report: Report | None = None
+    is_rereading: bool = False
+    """Whether the rebuild began by itself, because a function may no longer be the same."""
 
 
 class _Versioned(msgspec.Struct):

@@ -5,6 +5,7 @@ journal entry for it exists, so a retried or resurrected worker cannot double a 
 into `data` follows from the journal, and is simply done again after a crash.
 """
 
+import re
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -28,6 +29,8 @@ from pipeline.storage.store import Store
 
 # The system makes these, so a folder that holds nothing else counts as empty.
 _SYSTEM_FILES = {"lost+found", "desktop.ini", "Thumbs.db"}
+# A function's version in a fingerprint. Release 0.1.0 wrote only the first hash.
+_FUNCTION_VERSION = re.compile(r"\(code (\w{12})(?: on (\S+), values \w+)?\)")
 
 
 @contextmanager
@@ -55,6 +58,9 @@ class Writer:
         else:
             self.state = state
             self._choose_course(overwrite)
+        manifest = self.state.manifest
+        self.may_shrink = bool(manifest.rebuild) and (overwrite or not manifest.is_rereading)
+        """Whether the user asked for a rebuild, which may leave far fewer rows."""
         self.incomplete = self._reconcile()
         """Commits that have lost a part, because someone deleted or changed it."""
 
@@ -103,22 +109,23 @@ class Writer:
             return
         published = list(self.state.published.values())
         is_same = manifest.definition.fingerprint == fingerprint
+        begun = [one.fingerprint for one in (manifest.definition, manifest.rebuild) if one]
+        must_reread = not is_same and any(_is_same_spec(old, fingerprint) for old in begun)
         if not published and not self.state.working:
             self._begin(Manifest(FORMAT, self.definition, [], _new_journal()))
-        elif not is_same and not overwrite:
+        elif not is_same and not overwrite and not must_reread:
             changes = "\n".join(_changes(manifest.definition.fingerprint, fingerprint))
             raise UsageError(
                 f"{self.store.location} was made with another spec:\n{changes}\n"
                 "Run with --overwrite to rebuild it, or name a new folder. "
                 "The old rows stay readable until the new ones are complete."
             )
-        elif manifest.rebuild or (overwrite and not (is_same and manifest.report is None)):
+        elif manifest.rebuild or not is_same or (overwrite and manifest.report is not None):
             # The exception: a first run with --overwrite, run again, resumes.
-            rebuild = self.definition if overwrite else None
+            rebuild = self.definition if overwrite or must_reread else None
             report = None if self.state.steps and not manifest.rebuild else manifest.report
-            self._begin(
-                Manifest(FORMAT, manifest.definition, published, _new_journal(), rebuild, report)
-            )
+            new = Manifest(FORMAT, manifest.definition, published, _new_journal(), rebuild, report)
+            self._begin(msgspec.structs.replace(new, is_rereading=must_reread and not overwrite))
 
     def _begin(self, manifest: Manifest) -> None:
         self.store.replace(layout.MANIFEST, msgspec.json.encode(manifest))
@@ -173,6 +180,18 @@ def _is_unused(store: Store) -> bool:
 
 def _new_journal() -> str:
     return uuid.uuid4().hex[-12:]
+
+
+def _is_same_spec(old: dict[str, str], new: dict[str, str]) -> bool:
+    """Whether at most the functions' values differ, or hashes of code that cannot be compared."""
+
+    def is_same(before: str, after: str) -> bool:
+        if _FUNCTION_VERSION.sub("", before) != _FUNCTION_VERSION.sub("", after):
+            return False
+        pairs = zip(*map(_FUNCTION_VERSION.findall, (before, after)), strict=False)
+        return all(code == other or python != to for (code, python), (other, to) in pairs)
+
+    return old.keys() == new.keys() and all(is_same(old[name], new[name]) for name in old)
 
 
 def _changes(old: dict[str, str], new: dict[str, str]) -> Iterable[str]:

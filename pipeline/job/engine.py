@@ -158,7 +158,7 @@ class _Run:
                 old.tick_off(inputs)
         self.tally.is_comparing = False
         if old:
-            old.plan(location, allow_shrink=True)
+            old.plan(location, writer.may_shrink or self.options.allow_shrink)
         plan = inventory.plan(location, self.options.allow_shrink)
         if plan.replaces_rows:
             writer.hold()
@@ -199,7 +199,7 @@ class _Run:
             sum(commit.counts.extracted for commit in commits.values())
             for commits in (state.published, state.working)
         )
-        is_meant = state.manifest.rebuild or self.options.allow_shrink
+        is_meant = self.writer.may_shrink or self.options.allow_shrink
         if before >= _FEW_PAGES and after * 2 < before and not is_meant:
             raise UsageError(
                 f"Most of the source's content has vanished: {before:,} {self.job.blank.unit} "

@@ -56,7 +56,7 @@ def extract(
     work = PageWork(Wanted(source, PathFilter(spec.include, spec.exclude)), spec)
     meta = dask_meta(spec.schema, exact=exact)
     call = Call.of(Relocating(work), Limits(page_timeout), unused_modules(spec))
-    convert = portable(_Partition(call, meta, bool(origin), exact), spec.functions)
+    convert = portable(_Partition(call, meta, bool(origin), exact))
     # As a step of the bag, it is fused with the user's steps, and pages stay where they are read.
     frames = partitions.map_partitions(convert).to_delayed()
     frame: dd.DataFrame = dd.from_delayed(frames, meta=meta)

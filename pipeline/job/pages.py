@@ -19,7 +19,6 @@ from pipeline.page import Page
 from pipeline.sources.base import Input, Item, Readable, Unreadable
 from pipeline.sources.sampling import SAMPLE_BYTES, sample_items
 from pipeline.sources.urls import rebased
-from pipeline.spec import code
 from pipeline.spec.model import Spec
 
 if TYPE_CHECKING:
@@ -114,12 +113,8 @@ class PageWork(SourceWork):
 
     spec: Spec
 
-    def __post_init__(self) -> None:
-        self._modules = code.module_state(self.spec.functions)
-
     @cached_property
     def _extract(self) -> Extract:
-        code.restore_modules(self._modules)
         extract, base = Extractor(self.spec), self.spec.base_url
         if not base:
             return extract

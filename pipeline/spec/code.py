@@ -1,17 +1,13 @@
-"""The user's Python functions: finding them by name, and noticing when they change."""
+"""The user's Python functions: finding them by name, sending them, and naming their version."""
 
-import ast
-import hashlib
 import importlib
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-from pipeline.errors import RunError, SpecError
-from pipeline.spec import assigned, modules
+from pipeline.errors import SpecError
 from pipeline.spec.document import Keys
-from pipeline.spec.reach import Reach
 
 _spec_folders: set[str] = set()
 
@@ -38,13 +34,12 @@ def import_function(
 
 
 def _import(module_name: str, name: str) -> object:
-    known = set(sys.modules)
+    from pipeline.spec.usage import is_own
+
+    was_imported = module_name in sys.modules
     module = importlib.import_module(module_name)
-    if module_name in known and not hasattr(module, name) and modules.own_file(module_name):
+    if was_imported and not hasattr(module, name) and module.__spec__ and is_own(module_name):
         importlib.reload(module)  # The function was added while a notebook was running.
-    for fresh in sys.modules.keys() - known:
-        if path := modules.own_file(fresh):
-            assigned.note_fresh_import(fresh, path)
     return getattr(module, name)
 
 
@@ -63,48 +58,20 @@ def _prefer(folder: str) -> None:
             del sys.modules[name]
 
 
-class ModuleState(NamedTuple):
-    """The user's modules as a run begins."""
-
-    digests: dict[str, bytes]
-    assigned: dict[str, dict[str, object]]
-
-
-def module_state(functions: Iterable[Callable[..., Any]]) -> ModuleState:
-    """The state of the modules that `functions` need, for `restore_modules` in another process."""
-    reach = Reach(functions)
-    digests = {name: modules.file_digest(path) for name, path in reach.modules.items()}
-    values = reach.values_to_send()
-    changed = {id(value) for found in values.values() for value in found.values()}
-    # `from rules import TABLE` gives a changed table a second name.
-    for name in reach.modules.keys() & sys.modules.keys() if changed else ():
-        for key, value in vars(sys.modules[name]).items():
-            if id(value) in changed and isinstance(value, dict | list | set):
-                values.setdefault(name, {})[key] = value
-    return ModuleState(digests, values)
-
-
-def restore_modules(state: ModuleState) -> None:
-    """Make this process's modules like the client's, or refuse if their files have changed."""
-    for name, digest in state.digests.items():
-        if (path := modules.source_file(name)) and modules.file_digest(path) != digest:
-            raise RunError(
-                f"{path} was edited during the run. Undo the edit and run again to resume, "
-                "or run with --overwrite."
-            )
-    for name, values in state.assigned.items():
-        vars(importlib.import_module(name)).update(values)
-
-
 def describe(function: Callable[..., Any]) -> str:
-    """The function's name, with a digest of all that it can reach, less comments and layout."""
-    reach = Reach([function])
-    sources = [ast.unparse(modules.syntax(path)) for _, path in sorted(reach.modules.items())]
-    digest = hashlib.sha256("\0".join([reach.digest, *sources]).encode(errors="replace"))
+    """The function's name and version, in the form that `dataset.writer` compares."""
+    from pipeline.spec.version import Version
+
+    version = Version(function)
     name = getattr(function, "__qualname__", type(function).__qualname__)
-    return f"{name} (code {digest.hexdigest()[:12]})"
+    python = sys.implementation.cache_tag
+    return f"{name} (code {version.code} on {python}, values {version.values})"
 
 
-def user_modules(functions: Iterable[Callable[..., Any]]) -> dict[str, Path]:
-    """The source files, by module name, that `functions` need and that are not installed."""
-    return Reach(functions).modules
+def dumps(value: object) -> bytes:
+    """A pickle that needs none of the user's files: it holds the code and values that it uses."""
+    from pipeline.spec.version import Version
+
+    sender = Version(value).sender
+    sender.dump(value)
+    return sender.output.getvalue()

@@ -1,8 +1,10 @@
 """The spec: frozen data that says which rows and columns a site gives."""
 
+import copyreg
 import dataclasses
 import hashlib
 import os
+import pickle
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
@@ -138,6 +140,20 @@ class Spec:
         for name, field in self.fields.items():
             entries[f'field "{name}"'] = " or ".join(map(describe_field, field.alternatives()))
         return entries | self.rule_versions
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Any pickler sends the user's functions by value, as `fingerprint` sees them."""
+        return (pickle.loads, (code.dumps(self),)) if self.functions else self.__plain_reduce__()
+
+    def __plain_reduce__(self) -> tuple[Any, ...]:
+        return copyreg.__newobj__, (type(self),), vars(self)  # type: ignore[attr-defined]
+
+    def __copy__(self) -> Self:
+        return self
+
+    def __deepcopy__(self, memo: object) -> Self:
+        """A spec is frozen, and a copy must go on calling the user's own functions."""
+        return self
 
     def _alternatives(self) -> list[Field]:
         return [one for field in self.fields.values() for one in field.alternatives()]

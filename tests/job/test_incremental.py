@@ -195,9 +195,11 @@ def test_a_module_edited_in_mid_run_is_not_mixed_in(shop, out, tmp_path):
 def f(page):
     with open(__file__, "w") as file:
         file.write("def f(page): return 'new'")
-    os.abort()
+    if page.get("h1") == "Item 0":
+        os.abort()
+    return "old"
 """
     write_files(tmp_path, {"s.yaml": "fields: {v: {function: 'edited:f'}}", "edited.py": code})
     result = cli("run", shop, out, "--spec", tmp_path / "s.yaml", "--workers", 1)
-    assert (result.returncode, "edited during the run" in result.stderr) == (1, True)
-    assert stored_rows(out) == []
+    assert result.returncode == 3
+    assert [row["v"] for row in stored_rows(out)] == ["old"] * 23

@@ -1,14 +1,17 @@
 import importlib
+import json
 import os
+import pickle
+import re
+import shutil
 import subprocess
 import sys
 
-import cloudpickle
 import pytest
 
 import pipeline
 from pipeline.spec import code
-from support import write_files
+from support import stored_rows, write_files
 
 SCRIPT = """
 import re, pipeline, rules
@@ -84,30 +87,168 @@ def test_each_spec_gets_the_module_beside_it(shop, tmp_path):
         assert pipeline.preview(shop, spec, 1).rows[0]["v"] == name
 
 
-RATES = """
-import sqlite3, time
-from decimal import Decimal
+RULES = """
+import abc, collections, dataclasses, enum, functools, logging, socket, sqlite3, string, threading
+import typing, xml.dom.minidom
+from os import environ
+from pathlib import Path
+from random import choice
 
-BASE = 1.0
-RATE = Decimal(str(BASE))
-NAMES = {}
-STARTED = time.time()
-_unit = "kg"
-_db = None
-HISTORY = []
+PCT = 20 / 100
+TABLE = collections.defaultdict(int, a=1)
+TEMPLATE = string.Template("$a!")
+TEXT = (Path(__file__).parent / "data.txt").read_text()
+WORDS = {"oak", "ash", "elm", "fir"}
+LOCK, LOG, DB = threading.Lock(), logging.getLogger("rules"), sqlite3.connect(":memory:")
+DB.execute("create table t as select 1 as n")
+SOCKET, UNUSED = socket.socket(socket.AF_INET), (n for n in "ab")
+SOCKET.close()
+MODEL, REGISTRY, T = None, {}, typing.TypeVar("T")
 
-def set_unit(unit):
-    global _unit
-    _unit = unit
+class Config:
+    VAT = 0.2
 
-def unit():
-    return _unit
+@dataclasses.dataclass(frozen=True, slots=True)
+class Point:
+    x: int = 1
+    tags: list[str] = dataclasses.field(default_factory=list)
 
-def label(page):
-    global _db
-    _db = _db or sqlite3.connect(":memory:")
-    return f"{RATE} {NAMES} {unit()} {globals().get('EXTRA')}"
+@dataclasses.dataclass
+class Settings(typing.Generic[T]):
+    rate: float = 1.0
+    @functools.cached_property
+    def unit(self): return "kg"
+SETTINGS = Settings()
+
+class Size(enum.Enum):
+    S = (1, "small")
+    def __init__(self, n, word): self.word = word
+
+class Pair(typing.NamedTuple):
+    a: int
+
+class Base(abc.ABC):
+    def __init_subclass__(cls): REGISTRY[cls.__name__] = cls
+    def rate(self): return PCT
+class Child(Base):
+    def rate(self): return super().rate() + 1
+
+@functools.lru_cache(maxsize=9)
+def cached(n): return cached(n - 1) if n else PCT
+
+@functools.singledispatch
+def show(value): return "other"
+@show.register
+def _(value: int): return PCT
+
+def locked():
+    with LOCK:
+        LOG.debug("hello")
+        return PCT
+
+def model():
+    global MODEL
+    MODEL = MODEL or {"w": 1}
+    return MODEL
+
+def inner():
+    import shop.rates
+    from shop.rates import get
+    return shop.rates.RATE, get()
 """
+MODULES = {
+    "rules.py": RULES,
+    "data.txt": "old",
+    "shop/__init__.py": "",
+    "shop/rates.py": "RATE = 1\ndef get():\n from . import deep\n return RATE + deep.K",
+    "shop/deep.py": "K = 1",
+}
+# What a notebook's function returns, and a change in the notebook that alters it.
+CASES = {
+    "class attribute": ("rules.Config.VAT", "rules.Config.VAT = 0.5"),
+    "dataclass": ("rules.SETTINGS, Settings().unit", "rules.SETTINGS.rate = 2"),
+    "slots": ("dataclasses.asdict(rules.P)", "rules.P = rules.Point(5)"),
+    "computed": ("rules.PCT, sorted(rules.WORDS), rules.Pair(1)", "rules.PCT = 0.5"),
+    "defaultdict": ("rules.TABLE['a']", "rules.TABLE['a'] = 2"),
+    "template": ("rules.TEMPLATE.substitute(a=1)", "rules.TEMPLATE.template = '$a?'"),
+    "file": ("rules.TEXT", "Path('data.txt').write_text('new'); importlib.reload(rules)"),
+    "enum": ("rules.Size.S.word, rules.Size((1, 'small'))", "rules.Size.S.word = 'tiny'"),
+    "registry": ("rules.REGISTRY['Child']().rate()", "rules.PCT = 3"),
+    "subclass": ("rules.Child().rate()", "rules.PCT = 3"),
+    "lru_cache": ("rules.cached(2)", "rules.PCT = 3; rules.cached.cache_clear()"),
+    "singledispatch": ("rules.show(1), rules.show('')", "rules.PCT = 3"),
+    "lock and logger": ("rules.locked()", "rules.PCT = 3"),
+    "connection": (
+        "rules.DB.execute('select n from t').fetchall()",
+        "rules.DB.execute('update t set n = 2'); rules.DB.commit()",
+    ),
+    "import in the body": ("rules.inner()", "import shop.deep; shop.deep.K = 5"),
+    "shared globals": ("rules.model() is rules.MODEL, rules.MODEL", "rules.MODEL = {'w': 2}"),
+    "library state": ("rules.choice([rules.PCT]), 'NONE' in rules.environ", "rules.PCT = 3"),
+    "submodule": ("rules.xml.dom.minidom.Node.TEXT_NODE + rules.PCT", "rules.PCT = 3"),
+    "getattr": ("getattr(shop.rates, 'RA' + str('TE'))", "shop.rates.RATE = 3"),
+}  # fmt: skip
+NOTEBOOK = """
+import dataclasses, importlib, json, sys
+from pathlib import Path
+import cloudpickle, pipeline, rules, shop.rates
+from rules import Settings
+
+def state(function):
+    spec = pipeline.Spec({"v": function})
+    return [spec.fingerprint(), cloudpickle.dumps(spec).hex(), repr(function(None))]
+
+results = {}
+for name, (expression, change) in json.loads(sys.argv[1]).items():
+    importlib.reload(rules).P = rules.Point()
+    function = eval(f"lambda page: ({expression})")
+    before = state(function)
+    exec(change)
+    results[name] = [before, state(function)]
+print(json.dumps(results))
+"""
+WORKER = """
+import json, pickle, sys
+specs = (pickle.loads(bytes.fromhex(text)) for text in json.load(sys.stdin))
+print(json.dumps([repr(spec.functions[0](None)) for spec in specs]))
+"""
+
+
+def notebook(folder, seed, cases=CASES):
+    write_files(folder, MODULES | {"job.py": NOTEBOOK})
+    command = [sys.executable, "-B", "job.py", json.dumps(cases)]
+    environment = os.environ | {"PYTHONHASHSEED": seed}
+    return json.loads(subprocess.check_output(command, cwd=folder, env=environment))
+
+
+def on_a_worker(*pickles):
+    command = [sys.executable, "-c", WORKER]
+    return json.loads(subprocess.check_output(command, input=json.dumps(pickles), text=True))
+
+
+@pytest.fixture(scope="module")
+def notebooks(tmp_path_factory):
+    folders = [tmp_path_factory.mktemp("notebook") for _ in range(2)]
+    results = list(map(notebook, folders, "12"))
+    for folder in folders:
+        shutil.rmtree(folder)
+    return results
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_a_worker_without_the_files_gives_what_a_call_gives(notebooks, case):
+    (old_version, old_pickle, old), (new_version, new_pickle, new) = notebooks[0][case]
+    assert old != new
+    assert on_a_worker(old_pickle, new_pickle) == [old, new]
+    assert old_version != new_version
+    assert [state[0] for state in notebooks[1][case]] == [old_version, new_version]
+
+
+def test_what_cannot_be_pickled_is_made_by_import_and_never_counts_as_the_same(tmp_path):
+    cases = {"socket": ("int(rules.SOCKET.family) + rules.PCT", "rules.PCT = 1")}
+    first, second = (notebook(tmp_path, "1", cases)["socket"][1] for _ in range(2))
+    assert on_a_worker(first[1]) == [first[2]]
+    assert first[0] != second[0]
 
 
 @pytest.fixture
@@ -127,112 +268,80 @@ def load(tmp_path, monkeypatch):
         del sys.modules[name]
 
 
-def value_of(function, shop):
-    return pipeline.preview(shop, pipeline.Spec({"v": function}), 1).rows[0]["v"]
+def run(shop, out, function, **options):
+    spec = pipeline.Spec({"v": function})
+    pipeline.run(shop, out, spec, workers=1, progress=False, **options)
+    return {row["v"] for row in stored_rows(out)}
 
 
-def test_values_assigned_to_a_module_reach_the_workers(load, shop, out):
-    rates = load("rates", RATES)
-    alias = load("alias", "from rates import NAMES\ndef names(page): return str(NAMES)")
-    rates.RATE, rates.EXTRA = rates.Decimal("2.5"), 7
-    rates.NAMES["a"] = 1
-    rates.set_unit("lb")
-    assert rates.label(None) == value_of(rates.label, shop) == "2.5 {'a': 1} lb 7"
-    assert value_of(alias.names, shop) == "{'a': 1}"
+def test_a_changed_value_has_every_page_read_again(load, shop, out, tmp_path):
+    rates = load("rates", "RATE = 1\ndef f(page): return RATE")
+    write_files(tmp_path, {"rates.py": "def f(page): return 'edited, but not reloaded'"})
+    assert run(shop, out, rates.f) == {"1"}
+    parts = set(out.rglob("*.parquet"))
+    pipeline.preview(shop, pipeline.Spec({"v": rates.f}))
+    assert run(shop, out, rates.f) == {"1"}
+    assert set(out.rglob("*.parquet")) == parts
+    rates.RATE = 2
+    assert run(shop, out, rates.f) == {"2"}
 
-    pipeline.run(shop, out, pipeline.Spec({"v": rates.label}), workers=1, progress=False)
-    rates.RATE = rates.Decimal(3)
-    with pytest.raises(pipeline.UsageError, match="--overwrite"):
-        pipeline.run(shop, out, pipeline.Spec({"v": rates.label}), workers=1, progress=False)
+    rates.RATE = 3
+    for number in range(3):
+        shutil.rmtree(shop / f"d{number}")
+    with pytest.raises(pipeline.UsageError, match="has vanished"):
+        run(shop, out, rates.f)
+    assert [row["v"] for row in stored_rows(out)] == ["2"] * 24
+    assert run(shop, out, rates.f, allow_shrink=True) == {"3"}
 
 
-def test_what_a_module_computes_for_itself_is_no_change(load, tmp_path):
-    rates = load("rates", RATES)
-    before = code.describe(rates.label)
-    importlib.reload(rates).label(None)
-    rates.HISTORY.append("of no use to label")
-    assert code.describe(rates.label) == before
-
-    timed = "import time\nSEEN = []\nSEEN.append(time.time())\ndef f(page): return 1"
-    script = "import pipeline; print(pipeline.Spec.load(__file__[:-2] + 'yaml').fingerprint())"
-    files = {"timed.py": timed, "job.yaml": "fields: {v: {function: 'timed:f'}}", "job.py": script}
-    assert fingerprint(tmp_path, files) == fingerprint(tmp_path, files)
+def test_a_dataset_with_the_first_release_s_hash_is_read_again(load, shop, out):
+    rates = load("rates", "RATE = 1\ndef f(page): return RATE")
+    run(shop, out, rates.f)
+    manifest = out / "_state" / "manifest.json"
+    manifest.write_text(re.sub(r"\(code .*?\)", "(code 0123456789ab)", manifest.read_text()))
+    rates.RATE = 2
+    assert run(shop, out, rates.f) == {"2"}
 
 
 KEEPERS = {
-    "cache": "C = {}\ndef f(p):\n C[p is None] = 1\n return ANSWER",
-    "nested": "C = {'seen': []}\ndef f(p):\n C['seen'].append(1)\n return ANSWER",
-    "counter": "N = 0\ndef count():\n global N\n N += 1\ndef f(p): return count() or ANSWER",
-    "model": "M = None\ndef f(p):\n global M\n M = M or {'w': ANSWER}\n return M['w']",
-    "lock": "import threading\nC = {}\ndef f(p): C.setdefault(1, threading.Lock())",
-    "lookup": "from collections import *\nC = defaultdict(int)\ndef f(p): return C[1] + ANSWER",
-    "default": "def f(p, cache={}): return cache.setdefault(1, ANSWER)",
-    "closure": (
-        "import functools\ndef memo(g):\n c = {}\n"
-        " return functools.wraps(g)(lambda p: c.setdefault(1, g(p)))\n"
-        "@memo\ndef f(p): return ANSWER"
-    ),
-    "logger": "import logging\nL = logging.getLogger('x')\ndef f(p): return L.info('') or ANSWER",
-}  # fmt: skip
+    "dict": "CACHE = {}\ndef f(p):\n CACHE[p] = 1",
+    "unpicklable": "_memo = {}\ndef f(p): _memo.setdefault(1, (n for n in ''))",
+    "default": "def f(p, cache={}): return cache.setdefault(1, 1)",
+    "attribute": "class F:\n def __call__(s, p): s._cache[p] = 1\nf = F()\nf._cache = {}",
+    "closure": "def make(cache): return lambda p: cache.setdefault(p, 1)\nf = make({})",
+    "lru_cache": "import functools\n@functools.cache\ndef f(p): return 1",
+    "logger": "import logging\nL = logging.getLogger('x')\ndef f(p): L.info('')",
+}
 
 
 @pytest.mark.parametrize("text", KEEPERS.values(), ids=KEEPERS)
-def test_trying_a_function_out_is_no_change(load, text):
-    keeper = load("keeper", text.replace("ANSWER", "1"))
+def test_a_filled_cache_is_no_change(load, text):
+    keeper = load("keeper", text)
     before = code.describe(keeper.f)
     keeper.f(None)
     assert code.describe(keeper.f) == before
-    assert cloudpickle.dumps(code.module_state([keeper.f]))
+    assert pickle.loads(code.dumps(keeper.f))(2) == keeper.f(2)
 
 
-def test_a_lazy_value_reaches_the_workers_until_its_module_is_edited(load, tmp_path, shop):
-    keeper = load("keeper", KEEPERS["model"].replace("ANSWER", "1"))
-    keeper.M = {"w": 5}
-    assert value_of(keeper.f, shop) == "5"
-    write_files(tmp_path, {"keeper.py": KEEPERS["model"].replace("ANSWER", "22")})
-    assert value_of(keeper.f, shop) == "22"
+def test_a_table_that_is_only_called_a_cache_counts(load):
+    keeper = load("keeper", "CACHE = {}\ndef f(p): return CACHE.get(p)")
+    before = code.describe(keeper.f)
+    keeper.CACHE[1] = 2
+    assert code.describe(keeper.f) != before
 
 
-@pytest.mark.parametrize("fill", ["T['a'] = 1", "def fill(): T.update(a=1)\ndone = fill()"])
-def test_a_script_resumes_what_the_command_began(tmp_path, fill):
-    script = "import pipeline; print(pipeline.Spec.load(__file__[:-2] + 'yaml').fingerprint())"
-    files = {
-        "table.py": f"T = {{}}\n{fill}\ndef f(page): return T",
-        "job.yaml": "fields: {v: {function: 'table:f'}}",
-    }
-    by_name = fingerprint(tmp_path, files | {"job.py": script})
-    assert fingerprint(tmp_path, {"job.py": f"import table; {script}"}) == by_name
+def test_a_copy_leaves_the_user_s_module_alone(load):
+    text = "K = 1\nclass C:\n def k(self): return K\n"
+    rates = load("rates", text + "def f(p):\n import rates\n return C().k() + rates.K")
+    copy = pickle.loads(pickle.dumps(pipeline.Spec({"v": rates.f})))
+    rates.K = 5
+    assert (sys.modules["rates"], rates.f(None), copy.functions[0](None)) == (rates, 10, 2)
 
 
-def test_a_module_s_side_effects_are_not_repeated_in_this_process(load, tmp_path):
-    log = tmp_path / "log"
-    text = f"from pathlib import Path\nN = Path({str(log)!r}).write_text('')\ndef f(p): return N"
-    module = load("logging_rules", text)
-    log.write_text("kept")
-    code.describe(module.f)
-    assert log.read_text() == "kept"
-
-
-def test_an_edit_needs_no_reload_unless_values_were_also_assigned(load, tmp_path, shop):
-    rates = load("rates", RATES)
-    code.describe(rates.label)
-    write_files(tmp_path, {"rates.py": RATES.replace('"kg"', '"tons"')})
-    assert value_of(rates.label, shop) == "1.0 {} tons None"
-    rates.RATE = 2
-    with pytest.raises(pipeline.SpecError, match=r"rates\.RATE .* importlib\.reload\(rates\)"):
-        value_of(rates.label, shop)
-
-
-def test_a_constant_edited_before_the_first_use_is_not_taken_for_assigned(
-    load, tmp_path, monkeypatch
-):
-    monkeypatch.setattr(sys, "dont_write_bytecode", False)
-    rates = load("rates", RATES)
-    os.utime(rates.__spec__.cached, (0, 0))
-    write_files(tmp_path, {"rates.py": RATES.replace('"kg"', '"tons"')})
-    with pytest.raises(pipeline.SpecError, match=r"rates\._unit now has two values"):
-        code.describe(rates.label)
-    assert code.describe(importlib.reload(rates).label)
+def test_a_value_that_cannot_be_sent_is_named(load):
+    rates = load("rates", "STREAM = {'a': (n for n in 'ab')}\ndef f(p): return STREAM")
+    with pytest.raises(pipeline.UsageError, match=r"cannot be sent .*STREAM: .*functools\.cache"):
+        code.describe(rates.f)
 
 
 def test_a_function_added_to_an_imported_module_is_found(load, tmp_path):

@@ -19,7 +19,6 @@ from pipeline.job.cluster.messages import NodeProblem, Reply, Request, explain
 from pipeline.job.cluster.node_side import NodeSide
 from pipeline.job.staging import Staging
 from pipeline.sources.base import Listable
-from pipeline.spec.model import Spec
 
 _CHECK_SECONDS = 300
 # Below this the interpreter and its libraries leave no room, and good pages would fail.
@@ -31,12 +30,9 @@ class ClientSide:
 
     def __init__(self, call: Call, source: Listable | None) -> None:
         work = call.work()
-        specs = [part for part in relocation.components(work) if isinstance(part, Spec)]
         self._call = call
         self._source, self._root = source, relocation.root_of(source)
-        self._archives = shipping.package_archive() | shipping.user_archive(
-            function for spec in specs for function in spec.functions
-        )
+        self._archives = shipping.package_archive()
         self.store = work.store if isinstance(work, Staging) else None
         self._marker = f"{layout.STAGED}/{call.run}.token"
         self._job = pickle_job(

@@ -1,0 +1,247 @@
+"""Pickling the user's functions by value, with the parts of their own modules that they use.
+
+cloudpickle's own way with modules is not enough. It sends a whole module or none of it, parts a
+module from its functions' globals, and misses an import in a function's body.
+"""
+
+import enum
+import functools
+import io
+import marshal
+import os
+import re
+import sys
+import threading
+import typing
+import weakref
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from types import CellType, FunctionType, ModuleType
+from typing import Any
+
+import cloudpickle
+
+from pipeline.spec import receiving, usage
+
+Reduced = tuple[Any, ...]
+
+_LOCKS = {
+    type(threading.Lock()): threading.Lock,
+    type(threading.RLock()): threading.RLock,
+    threading.local: threading.local,
+}
+_LRU_CACHE = type(functools.cache(len))
+_IDENTITY = ("__name__", "__package__", "__file__", "__path__")
+_ATTRIBUTES = (
+    "__name__", "__qualname__", "__module__", "__doc__", "__defaults__", "__kwdefaults__",
+    "__annotations__", "__dict__",
+)  # fmt: skip
+# With these, code can use a value without naming it.
+_ANY_GLOBAL = {"globals", "eval", "exec"}
+_ANY_ATTRIBUTE = {
+    "getattr", "hasattr", "vars", "dir", "eval", "__dict__", "getmembers", "attrgetter",
+    "methodcaller",
+}  # fmt: skip
+# cloudpickle's list of modules to send by value is shared by all threads.
+_registry_lock = threading.Lock()
+
+
+@dataclass(eq=False)
+class Deferred:
+    """Stands for what a worker gets by calling `make`."""
+
+    make: Any
+    arguments: tuple[Any, ...] = ()
+
+    def __reduce__(self) -> Reduced:
+        return self.make, self.arguments
+
+
+class Sender(cloudpickle.Pickler):  # type: ignore[misc]
+    """A pickler for one value. `Version` walks the value first, to note what its code uses."""
+
+    def __init__(self) -> None:
+        self.output = io.BytesIO()
+        super().__init__(self.output)
+        self.mentioned: set[str] = set()
+        """Every name in the user's code. Of a module, only these attributes are sent."""
+        self.replaced: dict[int, Deferred | None] = {}
+        """By id: globals that cannot be pickled, and what is sent instead, if anything."""
+        self._copies: dict[str, ModuleType] = {}
+        self._homes: dict[int, Deferred] = {}
+        self._library_values: dict[str, dict[int, str]] = {}
+
+    def reducer_override(self, value: Any) -> Any:
+        """How to rebuild `value`, or NotImplemented for pickle's own way."""
+        kind = type(value)
+        if isinstance(value, ModuleType):
+            return self._module(value)
+        if kind is FunctionType:
+            return self._function(value)
+        if isinstance(value, type):
+            return self._class(value)
+        if kind is CellType:
+            return CellType, (), cell_content(value), None, None, receiving.set_attributes
+        if kind is _LRU_CACHE and usage.is_own(value.__module__):
+            return receiving.cached, (value.__wrapped__, value.cache_parameters())
+        if hasattr(kind, "__plain_reduce__"):
+            return value.__plain_reduce__()
+        return self._library_value(value) or _standard_value(value) or NotImplemented
+
+    def used_globals(self, function: FunctionType) -> dict[str, Any]:
+        """The globals that are sent with one of the user's functions."""
+        names = usage.names(function.__code__, "LOAD_GLOBAL", "LOAD_NAME", "DELETE_GLOBAL")
+        if names & _ANY_GLOBAL:
+            names |= _ordinary(function.__globals__)
+        return self._select(function.__globals__, names)
+
+    def used_attributes(self, module: ModuleType) -> dict[str, Any]:
+        """The attributes that are sent with one of the user's modules."""
+        names = self.mentioned | {"__getattr__"}
+        if names & _ANY_ATTRIBUTE or "__getattr__" in vars(module):
+            names |= _ordinary(vars(module))
+        return self._select(vars(module), names - {"__spec__", "__loader__"})
+
+    def _select(self, namespace: dict[str, Any], names: set[str]) -> dict[str, Any]:
+        found = {name: namespace[name] for name in sorted(names & namespace.keys())}
+        return {
+            name: self.replaced.get(id(value), value)
+            for name, value in found.items()
+            if name != "__builtins__" and self.replaced.get(id(value), True)
+        }
+
+    def _home(self, namespace: dict[str, Any]) -> Deferred:
+        """The one copy of a namespace that a module and its functions share."""
+        if id(namespace) not in self._homes:
+            identity = {key: namespace[key] for key in _IDENTITY if key in namespace}
+            if "__path__" in identity:
+                identity["__path__"] = list(identity["__path__"])
+            arguments = (self._copies, identity, _ordinary(namespace))
+            self._homes[id(namespace)] = Deferred(receiving.new_module, arguments)
+        return self._homes[id(namespace)]
+
+    def _module(self, module: ModuleType) -> Reduced:
+        if is_library(vars(module)):
+            prefix = f"{module.__name__}."
+            inner = [name for name in list(sys.modules) if name.startswith(prefix)]
+            used = [n for n in inner if self.mentioned.issuperset(n[len(prefix) :].split("."))]
+            return receiving.library, (module.__name__, used)
+        arguments = (self._copies, self._home(vars(module)))
+        content = self.used_attributes(module)
+        return receiving.publish, arguments, content, None, None, receiving.set_attributes
+
+    def _function(self, function: FunctionType) -> Any:
+        if is_importable(function):
+            return NotImplemented
+        attributes = {name: getattr(function, name) for name in _ATTRIBUTES}
+        home: object
+        if is_library(function.__globals__):  # Such as the wrapper that a decorator made.
+            home, state = sys.modules[function.__globals__["__name__"]], (attributes, {}, [])
+        else:
+            home = self._home(function.__globals__)
+            state = (attributes, self.used_globals(function), usage.imported_modules(function))
+        arguments = (marshal.dumps(function.__code__), home, function.__closure__)
+        return receiving.new_function, arguments, state, None, None, receiving.fill_function
+
+    def _class(self, kind: type) -> Any:
+        module = sys.modules.get(kind.__module__)
+        with _registry_lock:
+            registered = cloudpickle.list_registry_pickle_by_value()
+            is_new = module and module.__name__ not in registered and usage.is_own(kind.__module__)
+            if is_new:
+                cloudpickle.register_pickle_by_value(module)
+            try:
+                reduced = super().reducer_override(kind)
+            finally:
+                if is_new:
+                    cloudpickle.unregister_pickle_by_value(module)
+        if reduced is NotImplemented or len(reduced) == 2:
+            return reduced
+        make, arguments, state, _, _, fill = reduced
+        if issubclass(kind, enum.Enum):
+            members = {name: vars(member) for name, member in kind.__members__.items()}
+            state, fill = (fill, state, members), receiving.fill_enum
+        return make, _untracked(arguments), state, None, None, fill
+
+    def _library_value(self, value: object) -> Reduced | None:
+        """A library's own instance, such as `os.environ` or a sentinel, is the worker's own."""
+        home = type(value).__module__
+        if home not in self._library_values:
+            namespace = getattr(sys.modules.get(home), "__dict__", {})
+            items = list(namespace.items()) if home != "builtins" and is_library(namespace) else []
+            self._library_values[home] = {id(member): name for name, member in items}
+        if name := self._library_values[home].get(id(value)):
+            return getattr, (sys.modules[home], name)
+        return None
+
+
+def is_library(namespace: dict[str, Any]) -> bool:
+    """Whether these are the globals of a module that a worker imports for itself."""
+    name = namespace.get("__name__", "")
+    return getattr(sys.modules.get(name), "__dict__", None) is namespace and not usage.is_own(name)
+
+
+def is_importable(value: Any) -> bool:
+    """Whether a worker finds the function or class in a library, by its name."""
+    found = sys.modules.get(value.__module__)
+    for name in value.__qualname__.split("."):
+        found = getattr(found, name, None)
+    return found is value and not usage.is_own(value.__module__)
+
+
+def by_import(namespace: dict[str, Any], name: str) -> Deferred | None:
+    """Have a worker import the module for one value. None for a script or a notebook."""
+    module, file = namespace.get("__name__", "__main__"), namespace.get("__file__")
+    if module == "__main__" or not file:
+        return None
+    root = Path(file).absolute().parents[module.count(".") + ("__path__" in namespace)]
+    return Deferred(receiving.made_by_import, (module, name, str(root)))
+
+
+def cell_content(cell: CellType) -> dict[str, Any]:
+    """The cell's one attribute, if its variable has been assigned."""
+    return {} if cell == CellType() else {"cell_contents": cell.cell_contents}
+
+
+def _ordinary(names: Iterable[str]) -> set[str]:
+    return {name for name in names if not name.startswith("__")}
+
+
+def _untracked(arguments: tuple[Any, ...]) -> tuple[Any, ...]:
+    """With cloudpickle's id, unpickling a class in the user's process would overwrite theirs."""
+    return tuple(
+        None if isinstance(a, str) and re.fullmatch("[0-9a-f]{32}", a) else a for a in arguments
+    )
+
+
+def _standard_value(value: Any) -> Reduced | None:
+    """What modules commonly hold, and pickle either refuses or sends by name."""
+    kind = type(value)
+    if kind is threading.local:
+        return kind, (), vars(value), None, None, receiving.set_attributes
+    if kind in _LOCKS:
+        return _LOCKS[kind], ()
+    if kind in (typing.TypeVar, typing.ParamSpec, typing.TypeVarTuple):
+        return kind, (value.__name__,)
+    if kind is typing.NewType:
+        return kind, (value.__name__, value.__supertype__)
+    if kind in (weakref.WeakKeyDictionary, weakref.WeakValueDictionary):
+        return kind, (), None, None, iter(list(value.items()))
+    if (kind.__module__, kind.__name__) == ("sqlite3", "Connection"):
+        return _sqlite(value)
+    return None
+
+
+def _sqlite(connection: Any) -> Reduced:
+    cursor = connection.cursor()
+    cursor.row_factory = None
+    path = os.fsdecode(cursor.execute("PRAGMA database_list").fetchone()[2])
+    if path:  # The worker ignores these. They make a change to the file a change of version.
+        files = [file.stat() for file in (Path(path), Path(f"{path}-wal")) if file.exists()]
+        content = [(file.st_size, file.st_mtime_ns) for file in files if file.st_size]
+    else:
+        content = cursor.execute("PRAGMA page_count").fetchone()[0] and connection.serialize()
+    settings = {name: getattr(connection, name) for name in ("row_factory", "text_factory")}
+    arguments = (path, content, connection.isolation_level)
+    return receiving.sqlite, arguments, settings, None, None, receiving.set_attributes
