@@ -6,6 +6,7 @@ module from its functions' globals, and misses an import in a function's body.
 
 import enum
 import functools
+import inspect
 import io
 import marshal
 import os
@@ -17,7 +18,7 @@ import weakref
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from types import CellType, FunctionType, ModuleType
+from types import BuiltinFunctionType, CellType, FunctionType, ModuleType
 from typing import Any
 
 import cloudpickle
@@ -83,7 +84,7 @@ class Sender(cloudpickle.Pickler):  # type: ignore[misc]
             return self._class(value)
         if kind is CellType:
             return CellType, (), cell_content(value), None, None, receiving.set_attributes
-        if kind is _LRU_CACHE and usage.is_own(value.__module__):
+        if kind is _LRU_CACHE and not is_importable(value):
             return receiving.cached, (value.__wrapped__, value.cache_parameters())
         if hasattr(kind, "__plain_reduce__"):
             return value.__plain_reduce__()
@@ -136,6 +137,7 @@ class Sender(cloudpickle.Pickler):  # type: ignore[misc]
             return NotImplemented
         attributes = {name: getattr(function, name) for name in _ATTRIBUTES}
         home: object
+        state: tuple[object, ...]
         if is_library(function.__globals__):  # Such as the wrapper that a decorator made.
             home, state = sys.modules[function.__globals__["__name__"]], (attributes, {}, [])
         else:
@@ -158,6 +160,10 @@ class Sender(cloudpickle.Pickler):  # type: ignore[misc]
                     cloudpickle.unregister_pickle_by_value(module)
         if reduced is NotImplemented or len(reduced) == 2:
             return reduced
+        if _has_compiled_metaclass(kind):
+            if remade := module and by_import(vars(module), kind.__qualname__):
+                return remade.__reduce__()
+            raise TypeError(f"the class {kind.__qualname__} must be defined in a module")
         make, arguments, state, _, _, fill = reduced
         if issubclass(kind, enum.Enum):
             members = {name: vars(member) for name, member in kind.__members__.items()}
@@ -185,7 +191,7 @@ def is_library(namespace: dict[str, Any]) -> bool:
 def is_importable(value: Any) -> bool:
     """Whether a worker finds the function or class in a library, by its name."""
     found = sys.modules.get(value.__module__)
-    for name in value.__qualname__.split("."):
+    for name in getattr(value, "__qualname__", "").split("."):
         found = getattr(found, name, None)
     return found is value and not usage.is_own(value.__module__)
 
@@ -206,6 +212,12 @@ def cell_content(cell: CellType) -> dict[str, Any]:
 
 def _ordinary(names: Iterable[str]) -> set[str]:
     return {name for name in names if not name.startswith("__")}
+
+
+def _has_compiled_metaclass(kind: type) -> bool:
+    """Such a class, as of msgspec or ctypes, would silently lose its fields in cloudpickle."""
+    metaclasses = set(inspect.getmro(type(kind))) - {type, object}
+    return any(isinstance(vars(one).get("__new__"), BuiltinFunctionType) for one in metaclasses)
 
 
 def _untracked(arguments: tuple[Any, ...]) -> tuple[Any, ...]:

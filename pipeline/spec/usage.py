@@ -51,6 +51,18 @@ def names(code: CodeType, *operations: str) -> set[str]:
     return {step.argval for step in steps if step.opname in operations}
 
 
+def stored_into(code: CodeType) -> set[str]:
+    """The names that stand before `[key] = ` or `.setdefault` in the code."""
+    steps = [step for part in nested(code) for step in dis.get_instructions(part)]
+    stores = [s for s in steps if s.opname == "STORE_SUBSCR" or s.argval == "setdefault"]
+    starts = {_start(step) for step in stores}
+    return {s.argval for s in steps if isinstance(s.argval, str) and _start(s) in starts}
+
+
+def _start(step: dis.Instruction) -> object:
+    return step.positions and (step.positions.lineno, step.positions.col_offset)
+
+
 def imported_modules(function: FunctionType) -> list[ModuleType]:
     """The user's modules that the function's body imports, imported now as a call would."""
     found: set[str] = set()

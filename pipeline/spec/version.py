@@ -13,7 +13,7 @@ from types import CodeType, FunctionType, ModuleType, NoneType
 from typing import Any
 
 from pipeline.errors import UsageError
-from pipeline.spec import sending, usage
+from pipeline.spec import receiving, sending, usage
 
 _ATOMS = {str, bytes, int, float, complex, bool, NoneType}
 _CACHE_NAME = re.compile(r"(?:^|_)(?:cache|memo)(?:$|_)", re.IGNORECASE)
@@ -105,14 +105,12 @@ class Version:
         cells = [sending.cell_content(c).get("cell_contents") for c in function.__closure__ or ()]
         bound = dict(zip(code.co_freevars, cells, strict=True)) | (function.__kwdefaults__ or {})
         bound |= zip(code.co_varnames[: code.co_argcount][::-1], defaults[::-1], strict=False)
-        mentioned = {name for part in usage.nested(code) for name in part.co_names}
-        if "setdefault" in mentioned or usage.names(code, "STORE_SUBSCR"):
-            self._cache_names.update(filter(_CACHE_NAME.search, mentioned | bound.keys()))
+        self._cache_names.update(filter(_CACHE_NAME.search, usage.stored_into(code)))
         self._note_caches(bound)
         parts = [function.__name__, code, bound, vars(function), function.__annotations__]
         if sending.is_library(function.__globals__):
             return parts
-        self.sender.mentioned |= mentioned
+        self.sender.mentioned.update(*(part.co_names for part in usage.nested(code)))
         self._code.add(self._digest(code))
         used = self._globals(function.__globals__, self.sender.used_globals(function))
         return [*parts, used, usage.imported_modules(function)]
@@ -148,7 +146,8 @@ class Version:
             raise _Unsendable(f"{name}: {error}")
 
     def _class(self, kind: type) -> list[object]:
-        if len(_reduced(self.sender, kind)) <= 2:
+        if len(reduced := _reduced(self.sender, kind)) <= 2:
+            self._is_known &= receiving.made_by_import not in reduced[:1]
             return [kind.__module__, kind.__qualname__]
         members = {name: m for name, m in sorted(vars(kind).items()) if name not in _CLASS_NOISE}
         self._note_caches(members)
@@ -157,7 +156,8 @@ class Version:
     def _instance(self, value: Any) -> list[object]:
         reduced = _reduced(self.sender, value)
         if not reduced:  # Pickled by name.
-            if usage.is_own(module := pickle.whichmodule(value, name := str(value.__reduce__()))):
+            module, name = getattr(value, "__module__", "builtins"), value.__reduce_ex__(2)
+            if usage.is_own(module):
                 raise _Unsendable(f"{module}.{name} can be pickled only by its name")
             return [module, name]
         make, arguments, state, items, pairs = (*reduced, None, None, None)[:5]

@@ -310,6 +310,7 @@ KEEPERS = {
     "attribute": "class F:\n def __call__(s, p): s._cache[p] = 1\nf = F()\nf._cache = {}",
     "closure": "def make(cache): return lambda p: cache.setdefault(p, 1)\nf = make({})",
     "lru_cache": "import functools\n@functools.cache\ndef f(p): return 1",
+    "cached library": "import functools, reprlib\nf = functools.cache(reprlib.repr)",
     "logger": "import logging\nL = logging.getLogger('x')\ndef f(p): L.info('')",
 }
 
@@ -324,7 +325,7 @@ def test_a_filled_cache_is_no_change(load, text):
 
 
 def test_a_table_that_is_only_called_a_cache_counts(load):
-    keeper = load("keeper", "CACHE = {}\ndef f(p): return CACHE.get(p)")
+    keeper = load("keeper", "CACHE = {}\ndef f(p, row={}): row[p] = CACHE[p]")
     before = code.describe(keeper.f)
     keeper.CACHE[1] = 2
     assert code.describe(keeper.f) != before
@@ -336,6 +337,13 @@ def test_a_copy_leaves_the_user_s_module_alone(load):
     copy = pickle.loads(pickle.dumps(pipeline.Spec({"v": rates.f})))
     rates.K = 5
     assert (sys.modules["rates"], rates.f(None), copy.functions[0](None)) == (rates, 10, 2)
+
+
+def test_a_class_that_cloudpickle_would_empty_keeps_its_fields(load):
+    text = "import msgspec\nclass S(msgspec.Struct):\n a: int = 3\ndef f(p): return S()"
+    spec = pipeline.Spec({"v": load("structs", text).f})
+    assert on_a_worker(pickle.dumps(spec).hex()) == ["S(a=3)"]
+    assert spec.fingerprint() != spec.fingerprint()
 
 
 def test_a_value_that_cannot_be_sent_is_named(load):
