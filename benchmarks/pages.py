@@ -10,7 +10,7 @@ from selectolax.lexbor import LexborHTMLParser
 import corpus
 from contest import Workload
 from harness import PIPELINE, REAL_DATA, Program, print_race, race, scratch
-from pipeline.job.guard import ENVIRONMENT
+from pipeline.guard.pool import ENVIRONMENT
 
 CSS = {
     "title": "title",

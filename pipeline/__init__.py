@@ -6,6 +6,11 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
+    from pipeline.api.extract import extract as extract
+    from pipeline.api.pack import pack as pack
+    from pipeline.api.preview import preview as preview
+    from pipeline.api.read_pages import read_pages as read_pages
+    from pipeline.api.run import run as run
     from pipeline.cluster.connect import connect as connect
     from pipeline.dataset.read import Dataset as Dataset
     from pipeline.dataset.read import open_dataset as open_dataset
@@ -17,11 +22,6 @@ if TYPE_CHECKING:
     from pipeline.errors import UsageError as UsageError
     from pipeline.extraction.node import Node as Node
     from pipeline.fetch.run import fetch_pages as fetch_pages
-    from pipeline.job.bag import read_pages as read_pages
-    from pipeline.job.frame import extract as extract
-    from pipeline.job.pack import pack as pack
-    from pipeline.job.preview import preview as preview
-    from pipeline.job.run import run as run
     from pipeline.logs.count import count_logs as count_logs
     from pipeline.logs.run import convert_logs as convert_logs
     from pipeline.page import Page as Page
@@ -47,15 +47,15 @@ _HOMES = {
     "convert_logs": "logs.run",
     "count_logs": "logs.count",
     "export": "deliver.export",
-    "extract": "job.frame",
+    "extract": "api.extract",
     "fetch_pages": "fetch.run",
     "load_table": "deliver.run",
     "open_dataset": "dataset.read",
-    "pack": "job.pack",
-    "preview": "job.preview",
-    "read_pages": "job.bag",
+    "pack": "api.pack",
+    "preview": "api.preview",
+    "read_pages": "api.read_pages",
     "render_pages": "render.run",
-    "run": "job.run",
+    "run": "api.run",
     "suggest_spec": "suggest.run",
 }
 __all__ = sorted(_HOMES)

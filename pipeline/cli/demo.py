@@ -16,9 +16,9 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def main(options: Namespace) -> int:
+    from pipeline.api.preview import preview
+    from pipeline.api.run import run
     from pipeline.demo import write_demo
-    from pipeline.job.preview import preview
-    from pipeline.job.run import run
 
     mirror, spec = write_demo(options.folder)
     out = options.folder / "out"

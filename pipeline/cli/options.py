@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
 from pipeline.errors import UsageError
-from pipeline.job.limits import DEFAULT_PAGE_TIMEOUT
+from pipeline.guard.limits import DEFAULT_PAGE_TIMEOUT
 
 if TYPE_CHECKING:
     from pipeline.spec.model import Spec

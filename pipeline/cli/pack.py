@@ -12,7 +12,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def main(options: Namespace) -> int:
-    from pipeline.job.pack import pack
+    from pipeline.api.pack import pack
 
     report = pack(options.source, options.dest, **shared.read_execution(options))
     return shared.print_report(report, options.json)

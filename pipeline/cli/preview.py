@@ -20,7 +20,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def main(options: Namespace) -> int:
-    from pipeline.job.preview import preview
+    from pipeline.api.preview import preview
 
     spec = shared.read_spec(options)
     print(preview(options.source, spec, options.pages, page_timeout=options.page_timeout))

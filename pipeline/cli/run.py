@@ -19,7 +19,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def main(options: Namespace) -> int:
-    from pipeline.job.run import run
+    from pipeline.api.run import run
 
     report = run(
         options.source,

@@ -3,15 +3,12 @@
 import logging
 import os
 import re
-import threading
 import warnings
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from typing import Any
 
-import dask.config
-from distributed import Client, Scheduler, SpecCluster, Worker
-from distributed.comm import inproc
+from distributed import Client
 from distributed.deploy.cluster import Cluster
 from distributed.utils import silence_logging_cmgr
 from distributed.versions import VersionMismatchWarning
@@ -20,16 +17,6 @@ from pipeline.errors import RunError, UsageError
 
 LOOPBACK = "127.0.0.1"
 _ADDRESS = re.compile(r"\w+://.*|[^/\\]+:\d+")
-_LOCAL_SETTINGS = {
-    "distributed.scheduler.http.routes": [],
-    "distributed.worker.http.routes": [],
-    "distributed.worker.profile.enabled": False,
-    # A laptop that wakes up must not find its only worker declared dead.
-    "distributed.scheduler.worker-ttl": None,
-    "temporary-directory": None,
-}
-# Dask's settings belong to the whole process, and runs may start in several threads.
-_changing_settings = threading.Lock()
 
 
 class _Client(Client):
@@ -87,31 +74,6 @@ def why_unreachable(address: str, error: BaseException) -> str:
         f"No scheduler answers at {address}. Check that it runs and that its firewall admits "
         "the port. One that `pipeline cluster` started answers only to the cluster's folder."
     )
-
-
-@contextmanager
-def local_client(workers: int) -> Iterator[Client]:
-    """A client for a new cluster inside this process, whose threads each drive one guarded process.
-
-    It starts in milliseconds, needs no `__main__` guard, and takes tasks on no port.
-    """
-    # Dask would otherwise look up a route to the internet, only to name in-process addresses.
-    inproc.global_manager._ip = inproc.global_manager._ip or LOOPBACK
-    node = {"protocol": "inproc://", "dashboard": False, "dashboard_address": f"{LOOPBACK}:0"}
-    # The user's own Dask settings are meant for real clusters, and can stop or hang this one.
-    defaults = {"distributed": dask.config.merge(*dask.config.defaults)["distributed"]}
-    with ExitStack() as stack:
-        with _changing_settings, dask.config.set(defaults | _LOCAL_SETTINGS):
-            cluster = SpecCluster(
-                scheduler={"cls": Scheduler, "options": node},
-                workers={
-                    0: {"cls": Worker, "options": node | {"nthreads": workers, "memory_limit": 0}}
-                },
-                silence_logs=logging.CRITICAL,
-            )
-            stack.enter_context(cluster)
-            client = stack.enter_context(Client(cluster, set_as_default=False))
-        yield client
 
 
 @contextmanager

@@ -1,101 +1,405 @@
-"""The only code of ours that runs inside a remote Dask worker.
+"""The only code of ours that runs inside a Dask worker or scheduler.
 
-It arrives as source text and imports only the standard library, so it works under any Python
-and with none of our dependencies, and can say what is missing. It unpacks a run's code and hands
-bytes to the run's guarded processes. They alone import that code, so no module is ever stale.
+It imports nothing from the package and travels as source text, so a node needs only Dask, under
+any Python, to say what else it lacks. It unpacks the package and hands bytes to a run's guarded
+processes. They alone import that code, so no module is ever stale.
 """
 
+import asyncio
+import hashlib
 import importlib.metadata
 import importlib.util
 import io
+import logging
+import operator
 import os
+import pickle
+import pkgutil
 import platform
-import shutil
 import sys
 import tempfile
 import time
+import uuid
 import zipfile
-from typing import Any
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
-# A client that was killed never closes its run. One that is only idle opens it again.
-_ABANDONED_SECONDS = 3600
-_runs: dict[str, "_Run"] = {}
+import distributed
+import psutil
+from distributed import Reschedule, Scheduler, SchedulerPlugin, Worker, WorkerPlugin
+from distributed.core import Status
+from packaging.requirements import Requirement
 
+if TYPE_CHECKING:
+    from pipeline.cluster.messages import Reply
 
-class _Run:
-    def __init__(self, pool: Any, job: bytes, timeout: float, memory: int) -> None:
-        self.pool, self.job, self.timeout, self.memory = pool, job, timeout, memory
-        self.used = time.monotonic()
+CHECKING = "checking"
+ADMITTED = "admitted"
+UNREACHABLE = (
+    "the scheduler cannot reach it. Check its network, and that its firewall admits the "
+    "workers' ports (worker_ports in cluster.yaml)."
+)
+_RECHECK_SECONDS = 5
+# Below this the interpreter and its libraries leave no room, and good pages would fail.
+_LEAST_MEMORY = 200 * 2**20
+_IDLE_SECONDS = 60
 
-
-def versions(packages: list[str]) -> dict[str, Any]:
-    """This node's Python and the versions of `packages`, with None for those that it lacks."""
-    found = {
-        name: next((each.version for each in importlib.metadata.distributions(name=name)), None)
-        for name in packages
-    }
-    return {"python": platform.python_version(), "packages": found}
-
-
-def measure(packages: list[str]) -> dict[str, Any]:
-    """`versions`, with the state of the whole machine."""
-    import psutil
-
-    memory = psutil.virtual_memory()
-    return versions(packages) | {
-        "cores": psutil.cpu_count(),
-        "load": psutil.cpu_percent(0.2) / 100,
-        "memory_used": memory.total - memory.available,
-        "memory_total": memory.total,
-    }
-
-
-def unpack(archives: dict[str, bytes], folder: str) -> list[str]:
-    """Each zip as a folder named by its digest, so that unchanged code stays compiled."""
-    paths = [os.path.join(folder, f"pipeline-code-{digest}") for digest in archives]
-    for path, archive in zip(paths, archives.values()):  # noqa: B905 (Python 3.9 must get this far)
-        if not os.path.isdir(path):
-            draft = tempfile.mkdtemp(dir=folder)
-            zipfile.ZipFile(io.BytesIO(archive)).extractall(draft)
-            try:
-                os.rename(draft, path)
-            except OSError:
-                shutil.rmtree(draft)
-                if not os.path.isdir(path):  # Otherwise another run was quicker.
-                    raise
-    return paths
+_SOURCE: str = globals().get("_SOURCE") or Path(__file__).read_text("utf-8")
+_MODULE = f"pipeline_in_worker_{hashlib.sha256(_SOURCE.encode()).hexdigest()[:16]}"
+_INSTALL = """
+import sys, types
+if name not in sys.modules:
+    module = types.ModuleType(name)
+    module._SOURCE = source
+    exec(compile(source, name, "exec"), vars(module))
+    sys.modules.setdefault(name, module)
+"""
 
 
-def open_run(
-    name: str,
-    archives: dict[str, bytes],
-    folder: str,
-    job: bytes,
-    blocked: tuple[str, ...],
-    timeout: float,
-    memory: int,
-) -> None:
-    """Get ready for `call`. The first archive is the package."""
-    for other, run in list(_runs.items()):
-        if other == name or time.monotonic() - run.used > _ABANDONED_SECONDS:
-            close_run(other)
-    paths = unpack(archives, folder)
-    file = os.path.join(paths[0], "pipeline", "job", "guard.py")
-    spec = importlib.util.spec_from_file_location("pipeline_guard", file)
+class _OnUnpickling:
+    """Unpickles as the result of a call."""
+
+    def __init__(self, function: Any, *arguments: object) -> None:
+        self._call = (function, arguments)
+
+    def __call__(self) -> None:
+        """Pickle takes only callables for the function of another call."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self._call
+
+
+class _Portable:
+    """Pickles together with this file's source, which is installed where it is unpickled.
+
+    Pickling by name would need the package there, and bytecode can crash another Python.
+    """
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        install = _OnUnpickling(exec, _INSTALL, {"name": _MODULE, "source": _SOURCE})
+        kind = _OnUnpickling(pkgutil.resolve_name, f"{_MODULE}:{type(self).__name__}")
+        return operator.getitem, ((install, _OnUnpickling(object.__new__, kind)), 1), vars(self)
+
+
+@dataclass
+class Needs(_Portable):
+    """The software that a node must have."""
+
+    python: str
+    requirements: list[str]
+
+    def problem(self) -> str | None:
+        """Why this node cannot work for the client, with the remedy."""
+        theirs, ours = platform.python_version(), self.python
+        if not theirs.startswith(f"{ours}."):
+            return f"it runs Python {theirs} and the client {ours}. Start its workers under {ours}."
+        faults = {}
+        for needed in map(Requirement, self.requirements):
+            if (found := _version(needed.name)) is None:
+                faults[f'"{needed}"'] = f"lacks {needed.name}"
+            elif not needed.specifier.contains(found, prereleases=True):
+                faults[f'"{needed}"'] = f"has {needed.name} {found}"
+        if not faults:
+            return None
+        return f"it {', '.join(faults.values())}. There, run: pip install {' '.join(faults)}"
+
+    def __call__(self) -> dict[str, Any]:
+        """This node's versions, load and problem, for `cluster status`."""
+        names = ["html-pipeline", "dask", *(Requirement(each).name for each in self.requirements)]
+        memory = psutil.virtual_memory()
+        return {
+            "python": platform.python_version(),
+            "packages": {name: _version(name) for name in names},
+            "cores": psutil.cpu_count(),
+            "load": psutil.cpu_percent(0.2) / 100,
+            "memory_used": memory.total - memory.available,
+            "memory_total": memory.total,
+            "problem": self.problem(),
+        }
+
+
+def _version(package: str) -> str | None:
+    return next((each.version for each in importlib.metadata.distributions(name=package)), None)
+
+
+@dataclass
+class Shipment(_Portable):
+    """All that a worker is sent for a run."""
+
+    run: str
+    """Names the run's plugins, its resource and its metric."""
+    needs: Needs
+    package: bytes
+    """This package as a zip."""
+    job: bytes
+    """A pickled `NodeJob`."""
+    greeting: bytes
+    """The request that asks the job whether this node is ready."""
+    unused_modules: tuple[str, ...]
+    timeout: float
+    memory: int | None
+
+
+class _Session:
+    """A run's guarded processes on one worker, or outside a cluster in this process."""
+
+    def __init__(self, shipment: Shipment, worker: Worker | None) -> None:
+        self._shipment = shipment
+        paths = list(map(str, sys.path))
+        if worker:
+            paths.insert(0, _unpack(shipment.package, worker.local_directory))
+            guard = _load_file(os.path.join(paths[0], "pipeline", "guard", "pool.py"))
+            share = guard.default_memory(worker.state.nthreads, worker.memory_manager.memory_limit)
+        else:
+            guard = importlib.import_module("pipeline.guard.pool")
+            share = guard.default_memory(1)
+        self._is_cramped = not shipment.memory and share < _LEAST_MEMORY
+        memory = shipment.memory or share
+        self.pool = guard.Pool(paths, shipment.unused_modules, shipment.timeout, memory)
+        self.last_used = time.monotonic()
+
+    def problem(self, trial: bytes | None = None) -> str | None:
+        """Why this worker cannot do the run, or cannot yet do the request `trial`."""
+        if self._is_cramped:
+            return "it has under 256 MiB for each thread. Raise its --memory-limit."
+        if problem := self._shipment.needs.problem():
+            return problem
+        reply = self.call(trial or self._shipment.greeting)
+        return reply.get("problem") or _first_doubt(reply)
+
+    def call(self, request: bytes) -> "Reply":
+        reply = pickle.loads(self.pool.call(self._shipment.job, request))
+        self.last_used = time.monotonic()
+        return {"problem": str(reply)} if isinstance(reply, Exception) else reply
+
+
+def _first_doubt(reply: "Reply") -> str | None:
+    return next(iter(reply.get("doubts", {}).values()), None)
+
+
+def _load_file(path: str) -> Any:
+    spec = importlib.util.spec_from_file_location("pipeline_guard", path)
     assert spec and spec.loader
-    guard = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(guard)
-    _runs[name] = _Run(guard.Pool([*paths, *map(str, sys.path)], blocked), job, timeout, memory)
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
 
 
-def call(name: str, argument: bytes) -> Any:
-    """The outcome of the run's job in a guarded process."""
-    run = _runs[name]
-    run.used = time.monotonic()
-    return run.pool.call(run.job, argument, run.timeout, run.memory)
+def _unpack(package: bytes, folder: str) -> str:
+    """A folder that is named by the zip's digest, so that unchanged code stays compiled."""
+    path = os.path.join(folder, f"pipeline-code-{hashlib.sha256(package).hexdigest()[:16]}")
+    if not os.path.isdir(path):
+        draft = tempfile.mkdtemp(dir=folder)
+        zipfile.ZipFile(io.BytesIO(package)).extractall(draft)
+        with suppress(OSError):  # Another run was quicker.
+            os.rename(draft, path)
+    return path
 
 
-def close_run(name: str) -> None:
-    """End the run's processes, busy or not."""
-    if run := _runs.pop(name, None):
-        run.pool.close()
+@dataclass
+class Admission(_Portable, WorkerPlugin):
+    """Checks its own worker, and grants it the resource that the run's tasks need.
+
+    The verdict is one of the worker's metrics, where the client and the dashboard read it.
+    """
+
+    shipment: Shipment
+
+    def setup(self, worker: Worker) -> None:
+        self.verdict = CHECKING
+        self.session: _Session | None = None
+        self.kept: dict[str, dict[str, bytes]] = {}
+        self._worker, self._run = worker, self.shipment.run
+        self._trial: bytes | None = None
+        worker.metrics[self._run] = lambda _: self.verdict
+        worker.handlers[self._run] = self._hand_over
+        self._checking = asyncio.create_task(self._check_until_fit(0))
+
+    def teardown(self, worker: Worker) -> None:
+        self._checking.cancel()
+        del worker.metrics[self._run], worker.handlers[self._run]
+        if self.session:
+            self.session.pool.close()
+
+    async def refuse(self, problem: str, trial: bytes | None = None) -> None:
+        """Take no more work, until this worker passes its checks and can do `trial`."""
+        self.verdict, self._trial = problem, trial or self._trial
+        if self._checking.done():
+            self._checking = asyncio.create_task(self._check_until_fit(_RECHECK_SECONDS))
+        # Only the scheduler is told, so tasks that wait here can still start, and then leave.
+        await self._worker.scheduler.set_resources(
+            resources={self._run: 0}, worker=self._worker.address
+        )
+
+    async def _check_until_fit(self, pause: float) -> None:
+        worker = self._worker
+        await asyncio.sleep(pause)
+        while problem := await self._problem():
+            self.verdict = problem
+            await asyncio.sleep(_RECHECK_SECONDS)
+        self.verdict = ADMITTED
+        await worker.set_resources(**{self._run: worker.state.nthreads})
+        # The scheduler places tasks that wait for a resource only when a worker starts to run.
+        if worker.status == Status.running:
+            worker.status = Status.paused
+            worker.status = Status.running
+
+    async def _problem(self) -> str | None:
+        worker = self._worker
+        try:
+            # The scheduler fetches results over a connection of its own.
+            await worker.scheduler.proxy(msg={"op": "ping"}, worker=worker.address)
+        except OSError:
+            return UNREACHABLE
+        try:
+            self.session = self.session or await asyncio.to_thread(_Session, self.shipment, worker)
+            return await asyncio.to_thread(self.session.problem, self._trial)
+        except Exception as error:
+            return f"its checks fail with {error!r}. Its error output may say why."
+
+    def _hand_over(self, token: str) -> list[tuple[str, bytes]]:
+        return list(self.kept.pop(token).items())
+
+
+@dataclass
+class Refusal(_Portable):
+    """For `Client.run`: the client has found that a worker is at fault."""
+
+    run: str
+    problem: str
+    trial: bytes | None
+
+    def __call__(self, dask_worker: Any) -> None:
+        dask_worker.loop.add_callback(
+            dask_worker.plugins[self.run].refuse, self.problem, self.trial
+        )
+
+
+@dataclass
+class Cleanup(_Portable, SchedulerPlugin):
+    """Ends a run on the workers if its client goes away without doing so."""
+
+    run: str
+    client: str
+
+    def remove_client(self, scheduler: Scheduler, client: str) -> None:
+        if client == self.client:
+            scheduler.remove_plugin(self.run)
+            scheduler.loop.add_callback(scheduler.unregister_worker_plugin, None, self.run)
+
+
+@dataclass
+class RunTask(_Portable):
+    """One partition of a run's bag: a request, to its worker's address and its reply."""
+
+    run: str
+    holds_pages: bool
+    """Whether the files in a reply hold pages. They then wait for the client to fetch them, since
+    results pass through the scheduler."""
+
+    def __call__(self, request: bytes) -> "list[tuple[str, Reply]]":
+        worker: Any = distributed.get_worker()
+        admission = worker.plugins[self.run]
+        is_admitted = admission.verdict == ADMITTED
+        reply = admission.session.call(request) if is_admitted else {"problem": admission.verdict}
+        if "problem" in reply:
+            refusal = admission.refuse(reply["problem"])
+            asyncio.run_coroutine_threadsafe(refusal, worker.loop.asyncio_loop).result()
+        if not is_admitted:
+            raise Reschedule
+        if self.holds_pages and reply.get("files"):
+            reply["kept"] = uuid.uuid4().hex
+            admission.kept[reply["kept"]] = reply.pop("files")
+        return [(worker.address, reply)]
+
+
+_frame_sessions: dict[tuple[str, Worker | None], _Session] = {}
+
+
+@dataclass
+class FrameTask(_Portable):
+    """One partition of `extract`: requests, to a DataFrame.
+
+    A lazy frame may be computed at any time on any scheduler, so no plugin can go ahead of it.
+    The task brings the shipment along, makes the checks, and leaves a worker that fails them.
+    """
+
+    shipment: Shipment
+    empty: Any
+    """An Arrow table with the rows' schema."""
+    dtypes: dict[Any, Any]
+    """pandas' types by Arrow's."""
+
+    def __call__(self, requests: Iterable[bytes]) -> Any:
+        import pyarrow as pa
+
+        try:
+            worker = distributed.get_worker()
+        except ValueError:
+            worker = None
+        session = self._session(worker)
+        tables, messages = [self.empty], []
+        for request in requests:
+            rest: bytes | None = request
+            while rest:
+                reply = session.call(rest)
+                if problem := reply.get("problem") or _first_doubt(reply):
+                    _leave(worker, problem)
+                # With no other worker left to try, a doubt's page counts as failed.
+                if "problem" in reply:
+                    can_read = "error" in reply and not worker
+                    raise pickle.loads(reply["error"]) if can_read else RuntimeError(problem)
+                table, problems = pickle.loads(reply["done"])[0]
+                tables.append(table)
+                messages += problems
+                rest = reply.get("rest")
+        _log(messages)
+        return pa.concat_tables(tables).to_pandas(types_mapper=self.dtypes.get)
+
+    def _session(self, worker: Worker | None) -> _Session:
+        if (key := (self.shipment.run, worker)) not in _frame_sessions:
+            # Nothing says when a frame is done with, and a notebook makes one after another.
+            for earlier, session in list(_frame_sessions.items()):
+                session.pool.end_idle()
+                if time.monotonic() - session.last_used > _IDLE_SECONDS:
+                    _frame_sessions.pop(earlier, None)
+            session = _Session(self.shipment, worker)
+            if worker and (problem := session.problem()):
+                session.pool.close()
+                _leave(worker, problem)
+                raise RuntimeError(f"No worker can do this job. On the last one, {problem}")
+            return _frame_sessions.setdefault(key, session)
+        return _frame_sessions[key]
+
+
+def _log(messages: list[str], most: int = 5) -> None:
+    log = logging.getLogger("pipeline")
+    for message in messages[:most]:
+        log.warning("%s", message)
+    if (more := len(messages) - most) > 0:
+        log.warning("%d more problems in this partition; pipeline.run records them all", more)
+
+
+def _leave(worker: Worker | None, problem: str) -> None:
+    """Have the current task done by a worker that has not tried it yet, if there is one."""
+    if worker:
+        key = worker.get_current_task()
+        if distributed.get_client().run_on_scheduler(_Avoid(key, worker.address)):
+            distributed.warn(f"The worker {worker.name} ({worker.ip}) takes no work: {problem}")
+            raise Reschedule
+
+
+@dataclass
+class _Avoid(_Portable):
+    key: Any
+    address: str
+
+    def __call__(self, dask_scheduler: Scheduler) -> bool:
+        task, present = dask_scheduler.tasks[self.key], set(dask_scheduler.workers)
+        if others := (task.worker_restrictions or present) & present - {self.address}:
+            dask_scheduler.set_restrictions({self.key: others})
+            task.loose_restrictions = True  # If those workers leave, the task must not wait.
+        return bool(others)

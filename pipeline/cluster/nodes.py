@@ -33,8 +33,8 @@ _SETTINGS = {
         for name in ("scheduler.prometheus", "scheduler.info", "health", "statics")
     ],
     "distributed.worker.http.routes": [],
-    # Workers never parse, so a silent one is gone and not busy.
-    "distributed.scheduler.worker-ttl": "60s",
+    # Workers never parse, so a silent one is gone and not busy. It is dropped within twice this.
+    "distributed.scheduler.worker-ttl": "10s",
     "distributed.worker.profile.enabled": False,
     "distributed.admin.tick.interval": "500ms",
     "distributed.admin.system-monitor.disk": False,

@@ -1,57 +1,64 @@
-"""The code that a run sends to its workers: this package."""
+"""What a run sends to its workers: this package, the job, and what they must have."""
 
 import functools
-import hashlib
-import inspect
+import importlib.metadata
 import io
+import platform
+import uuid
 import zipfile
-from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
 
-import cloudpickle
+from packaging.requirements import Requirement
 
-from pipeline.cluster import in_worker
+from pipeline.cluster.in_worker import Needs, Shipment
+from pipeline.cluster.messages import Request
+from pipeline.cluster.node_job import NodeJob
+from pipeline.dataset import layout
+from pipeline.guard.calls import pickled
+from pipeline.guard.limits import Limits
+from pipeline.job.batch import Batch, Job
 
 _PACKAGE = Path(__file__).parents[1]
 
 
+def shipment_of(job: Job, limits: Limits) -> Shipment:
+    """The shipment for one run of `job`."""
+    run = f"pipeline-{uuid.uuid4().hex[:12]}"
+    return Shipment(
+        run=run,
+        needs=needs(),
+        package=_package_zip(),
+        job=pickled(NodeJob(pickled(job), marker_of(run))),
+        greeting=Request(Batch([])).encoded(),
+        unused_modules=job.unused_modules,
+        timeout=limits.page_timeout,
+        memory=limits.memory,
+    )
+
+
+def marker_of(run: str) -> str:
+    """The file by which a worker knows the run's output."""
+    return f"{layout.STAGED}/{run}.token"
+
+
 @functools.cache
-def package_archive() -> dict[str, bytes]:
-    """This package as a zip, by its digest."""
-    files = (f for f in _PACKAGE.rglob("*") if f.is_file() and f.parent.name != "__pycache__")
-    return _archive({file.relative_to(_PACKAGE.parent).as_posix(): file for file in files})
+def needs() -> Needs:
+    """This Python's version, and the package's dependencies less the optional ones."""
+    try:
+        declared = map(Requirement, importlib.metadata.requires("html-pipeline") or ())
+    except importlib.metadata.PackageNotFoundError:  # Run from a checkout.
+        declared = map(Requirement, ())
+    wanted = [str(r) for r in declared if not r.marker or r.marker.evaluate({"extra": ""})]
+    return Needs(platform.python_version().rpartition(".")[0], wanted)
 
 
-def portable(task: Callable[[Any, tuple[str, ...]], Any]) -> Callable[[Any], Any]:
-    """`task` for a Dask graph whose scheduler and workers may lack this package."""
-    packed, source = cloudpickle.dumps(task), inspect.getsource(in_worker)
-    package = package_archive()
-
-    # A nested function is pickled by value. It must use no global of this module.
-    def run(argument: Any) -> Any:
-        import pickle
-        import sys
-        from importlib.util import find_spec
-
-        try:
-            folder = sys.modules["distributed"].get_worker().local_directory
-        except (KeyError, ValueError):  # No cluster is involved.
-            return pickle.loads(packed)(argument, ())
-        unpacker: dict[str, Any] = {}
-        exec(source, unpacker)
-        # A folder named pipeline in the worker's own folder would pass for the package.
-        if not getattr(find_spec("pipeline"), "origin", None):
-            sys.path += unpacker["unpack"](package, folder)
-        return pickle.loads(packed)(argument, ())
-
-    return run
-
-
-def _archive(files: Mapping[str, Path]) -> dict[str, bytes]:
+@functools.cache
+def _package_zip() -> bytes:
     content = io.BytesIO()
     with zipfile.ZipFile(content, "w") as archive:
-        for name, file in sorted(files.items()):
-            # A bare ZipInfo has a fixed date, so the digest depends on the content alone.
-            archive.writestr(zipfile.ZipInfo(name), file.read_bytes(), zipfile.ZIP_DEFLATED)
-    return {hashlib.sha256(content.getvalue()).hexdigest()[:16]: content.getvalue()}
+        for file in sorted(_PACKAGE.rglob("*")):
+            if file.is_file() and file.parent.name != "__pycache__":
+                # A bare ZipInfo has a fixed date, so the digest depends on the content alone.
+                entry = zipfile.ZipInfo(file.relative_to(_PACKAGE.parent).as_posix())
+                archive.writestr(entry, file.read_bytes(), zipfile.ZIP_DEFLATED, 1)
+    return content.getvalue()

@@ -6,35 +6,31 @@ from typing import Any
 
 from distributed import Client
 
-from pipeline.cluster import checks, in_worker
-from pipeline.cluster.workers import Worker, list_workers
+from pipeline.cluster.in_worker import UNREACHABLE
+from pipeline.cluster.roster import WorkerInfo, node_of, scheduler_info
+from pipeline.cluster.shipping import needs
 
 _PATIENCE_SECONDS = 5
 
 
 def cluster_status(client: Client) -> list[dict[str, Any]]:
     """One record for each node. `problem` says why it could not work for this client."""
-    return client.sync(_nodes, client)  # type: ignore[no-any-return]
+    nodes: defaultdict[str, dict[str, WorkerInfo]] = defaultdict(dict)
+    for address, worker in scheduler_info(client)["workers"].items():
+        nodes[node_of(worker)][address] = worker
+
+    async def ask_all() -> list[dict[str, Any]]:
+        return await asyncio.gather(*(_node(client, name, nodes[name]) for name in sorted(nodes)))
+
+    return list(client.sync(ask_all))
 
 
-async def _nodes(client: Client) -> list[dict[str, Any]]:
-    nodes = defaultdict(list)
-    for worker in (await list_workers(client))[1]:
-        nodes[worker.node].append(worker)
-    return await asyncio.gather(*(_node(name, nodes[name]) for name in sorted(nodes)))
-
-
-async def _node(name: str, workers: list[Worker]) -> dict[str, Any]:
-    record = {
-        "node": name,
-        "workers": len(workers),
-        "tasks": sum(w.info["metrics"]["task_counts"].get("executing", 0) for w in workers),
-    }
-    packages = list(dict.fromkeys(["html-pipeline", "dask", *checks.requirements()]))
+async def _node(client: Client, name: str, workers: dict[str, WorkerInfo]) -> dict[str, Any]:
+    tasks = sum(each["metrics"]["task_counts"].get("executing", 0) for each in workers.values())
+    record, first = {"node": name, "workers": len(workers), "tasks": tasks}, next(iter(workers))
     try:
         async with asyncio.timeout(_PATIENCE_SECONDS):
-            await workers[0].install()
-            measured: dict[str, Any] = await workers[0].ask(in_worker.measure, packages)
+            answers = await client.run(asyncio.to_thread, needs(), workers=[first])
+            return record | dict(answers[first])
     except (OSError, KeyError):  # KeyError: it has just left.
-        return record | {"problem": checks.UNREACHABLE}
-    return record | measured | {"problem": checks.version_problem(measured)}
+        return record | {"problem": UNREACHABLE}

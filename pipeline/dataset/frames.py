@@ -44,7 +44,7 @@ def to_pandas(table: pa.Table, *, exact: bool = False) -> "pd.DataFrame":
 
 def dask_partition(table: pa.Table, *, exact: bool = False) -> "pd.DataFrame":
     """The same as a partition of a Dask DataFrame."""
-    return _convert(table, exact, _dask_dtype)
+    return _convert(table, exact, dask_dtype)
 
 
 def dask_meta(schema: pa.Schema, *, exact: bool = False) -> "pd.DataFrame":
@@ -57,14 +57,17 @@ def dask_meta(schema: pa.Schema, *, exact: bool = False) -> "pd.DataFrame":
     return dask_partition(schema.empty_table(), exact=exact)
 
 
+def with_float_prices(table: pa.Table) -> pa.Table:
+    """The table with the nearest float for each price."""
+    # Arrow's direct cast makes 19.990000000000002 of 19.99. Text gives the nearest float.
+    before = table.schema
+    for kind in (pa.large_string(), pa.float64()):
+        table = table.cast(pa.schema(_with_prices_as(field, kind) for field in before))
+    return table
+
+
 def _convert(table: pa.Table, exact: bool, dtype: Callable[[pa.DataType], Any]) -> "pd.DataFrame":
-    if not exact:
-        # Arrow's direct cast makes 19.990000000000002 of 19.99. Text gives the nearest float.
-        steps = [
-            pa.schema(_with_prices_as(field, kind) for field in table.schema)
-            for kind in (pa.large_string(), pa.float64())
-        ]
-        table = table.cast(steps[0]).cast(steps[1])
+    table = table if exact else with_float_prices(table)
     return table.replace_schema_metadata().to_pandas(types_mapper=dtype)
 
 
@@ -85,7 +88,7 @@ def _pandas_dtype(kind: pa.DataType) -> Any:
     return None if is_plain else pd.ArrowDtype(kind)
 
 
-def _dask_dtype(kind: pa.DataType) -> Any:
+def dask_dtype(kind: pa.DataType) -> Any:
     """Dask's `describe` and `quantile` fail on pandas' nullable integers, but not on Arrow's."""
     import pandas as pd
 

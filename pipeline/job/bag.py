@@ -1,93 +1,103 @@
-"""A source's pages as a Dask bag."""
+"""Batches as the partitions of a Dask bag, and the computing of such bags on this machine."""
 
-import logging
-import os
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import closing
-from typing import Any
+import queue
+import uuid
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TYPE_CHECKING, Any, Protocol
 
-import dask.bag
-import dask.threaded
 import msgspec
-from dask.bag.core import Bag, Item
 
-from pipeline.job.backlog import Backlog
-from pipeline.job.engine import start_listing
-from pipeline.job.options import count_workers
-from pipeline.page import Page
-from pipeline.sources.base import Input, Source, Unreadable
-from pipeline.sources.globs import PathFilter
-from pipeline.sources.opening import open_source
+from pipeline.guard.calls import pickled, unpickled
+from pipeline.guard.pool import Pool
+from pipeline.job.batch import Batch, Done, Job
 
-_log = logging.getLogger("pipeline")
-_PARTITION_BYTES = (2**20, 128 * 2**20)
+if TYPE_CHECKING:
+    from dask.bag.core import Bag
+
+# A batch, and what came of it. With None, it is to be done again through no fault of its pages.
+Ended = tuple[Batch, Done | None]
 
 
-class _ThreadedItem(Item):
-    __dask_scheduler__ = staticmethod(dask.threaded.get)
+def bag_of_batches(name: str, task: Callable[[Any], Any], batches: Sequence[Any]) -> "Bag":
+    """A bag in which each partition is `task` on one encoded batch. The dashboard shows `name`.
+
+    As bytes, a batch's thousands of inputs are small, and Dask does not search them for tasks.
+    """
+    from dask.bag.core import Bag
+
+    name = f"{name}-{uuid.uuid4().hex}"  # A batch that is sent again must run again.
+    graph: dict[Any, Any] = {(name, number): (task, batch) for number, batch in enumerate(batches)}
+    return Bag(graph, name, len(batches))
 
 
-class PageBag(Bag):
-    """A bag that computes in threads where there is no client.
+class Runner(Protocol):
+    """Hands bags of batches to a Dask scheduler, and gives back each batch as it ends."""
 
-    A plain bag uses processes, which copy every page and need a `__main__` guard.
+    @property
+    def notes(self) -> list[str]:
+        """What the user should know about the workers."""
+
+    @property
+    def slots(self) -> int:
+        """How many batches can run at once just now."""
+
+    @property
+    def depth(self) -> int:
+        """How many batches for each slot the scheduler should be given ahead."""
+
+    def submit(self, batches: Sequence[Batch]) -> None:
+        """Start one bag, without waiting for it."""
+
+    def collect(self, timeout: float) -> Ended | None:
+        """One batch that has ended, or None if none does within `timeout` seconds."""
+
+
+class LocalRunner:
+    """Dask's threaded scheduler. Its threads only wait for guarded processes.
+
+    So it starts at once, needs no `__main__` guard, and listens on no port.
     """
 
-    __dask_scheduler__ = staticmethod(dask.threaded.get)
-    origin: tuple[Source, Bag] | None = None
-    """The source and its batches. A bag derived from this one has none."""
+    depth = 2  # One batch runs while the next waits.
 
-    def take(self, k: int, npartitions: int = 1, compute: bool = True, warn: bool = True) -> Any:
-        taken = Bag.take(self, k, npartitions, compute=False, warn=warn)
-        bag = PageBag(taken.dask, taken.name, taken.npartitions)
-        return tuple(bag) if compute else bag
+    def __init__(self, job: Job, pool: Pool, workers: int) -> None:
+        self.notes: list[str] = []
+        self.slots = workers
+        self._name, self._job, self._pool = job.name, pickled(job), pool
+        self._threads = ThreadPoolExecutor(workers, "pipeline-batch")
+        self._bags = ThreadPoolExecutor(workers * self.depth, "pipeline-bag")
+        self._ended: queue.SimpleQueue[tuple[Batch, bytes] | BaseException] = queue.SimpleQueue()
 
-    def reduction(self, *args: Any, **kwargs: Any) -> Any:
-        result = Bag.reduction(self, *args, **kwargs)
-        if isinstance(result, Item):
-            return _ThreadedItem(result.dask, result.key)  # type: ignore[no-untyped-call]
-        return PageBag(result.dask, result.name, result.npartitions)
+    def submit(self, batches: Sequence[Batch]) -> None:
+        from dask.threaded import get
 
+        def partition_done(key: tuple[str, int], replies: list[bytes], *state: object) -> None:
+            self._ended.put((batches[key[1]], replies.pop()))
 
-def read_pages(
-    source: str | os.PathLike[str], *, include: Sequence[str] = (), exclude: Sequence[str] = ()
-) -> Bag:
-    """The pages of `source` as a bag of `Page`, one partition a batch of files.
+        def bag_done(computation: "Future[Any]") -> None:
+            if not computation.cancelled() and (error := computation.exception()):
+                self._ended.put(error)
 
-    The source is listed now and read on compute. A page that cannot be read is logged.
-    """
-    include, exclude = (
-        [globs] if isinstance(globs, str) else globs for globs in (include, exclude)
-    )
-    opened = open_source(source, PathFilter(include, exclude))
-    batches = dask.bag.from_sequence(_encoded_batches(opened), partition_size=1)
-    # Dask streams a flattened bag into one consumer, and makes a list where there are several.
-    pages = batches.map(_read_batch, opened).flatten()
-    bag = PageBag(pages.dask, pages.name, pages.npartitions)
-    bag.origin = (opened, batches)
-    return bag
+        encoded = list(map(msgspec.msgpack.encode, batches))
+        bag = bag_of_batches(self._name, lambda batch: [self._pool.call(self._job, batch)], encoded)
+        # The bags of a run share its threads. The user's Dask settings are not meant for them.
+        options = {"callbacks": [(None, None, None, partition_done, None)], "chunksize": 1}
+        computation = self._bags.submit(
+            get, bag.dask, list(bag.dask), pool=self._threads, **options
+        )
+        computation.add_done_callback(bag_done)
 
+    def collect(self, timeout: float) -> Ended | None:
+        try:
+            ended = self._ended.get(timeout=timeout)
+        except queue.Empty:
+            return None
+        if isinstance(ended, BaseException):
+            raise ended
+        return ended[0], unpickled(ended[1])
 
-def decode_inputs(batch: bytes) -> list[Input]:
-    """The inputs in one of a `PageBag.origin`'s batches."""
-    return msgspec.msgpack.decode(batch, type=list[Input])
-
-
-def _encoded_batches(source: Source) -> list[bytes]:
-    """As bytes, millions of inputs are small, and Dask does not search them for tasks."""
-    with closing(Backlog()) as backlog:
-        for inputs in start_listing(source, Counter()):
-            backlog.add(inputs)
-        smallest, largest = _PARTITION_BYTES
-        size = min(max(backlog.weight // (4 * count_workers(None)), smallest), largest)
-        return [msgspec.msgpack.encode(inputs) for inputs in iter(lambda: backlog.take(size), [])]
-
-
-def _read_batch(batch: bytes, source: Source) -> Iterator[Page]:
-    for items in source.read(decode_inputs(batch)):
-        for item in items:
-            if isinstance(item, Page):
-                yield item
-            elif isinstance(item, Unreadable):
-                _log.warning("%r was left out: %s", item.path, item.message)
+    def close(self) -> None:
+        """Batches that wait or run end when the caller closes the pool."""
+        self._bags.shutdown(wait=False, cancel_futures=True)
+        self._threads.shutdown(wait=False)

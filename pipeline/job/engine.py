@@ -1,66 +1,67 @@
 """The course of a run, for any source and any batch-to-table function."""
 
-import itertools
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import ExitStack, closing, suppress
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator
+from contextlib import closing, suppress
+from dataclasses import dataclass
 from functools import partial
+from typing import Protocol
+
+import msgspec
 
 from pipeline.dataset import layout
 from pipeline.dataset.heartbeat import write_heartbeat
 from pipeline.dataset.rewrite import Rewrite, plan_merges
-from pipeline.dataset.state import Commit, Definition
+from pipeline.dataset.state import Commit, State
 from pipeline.dataset.writer import Writer, open_writer
 from pipeline.errors import RunError, UsageError
+from pipeline.guard.pool import Pool
 from pipeline.job.backlog import Backlog
-from pipeline.job.batch import Work
-from pipeline.job.calls import Call
+from pipeline.job.batch import Job
 from pipeline.job.dispatch import dispatch
 from pipeline.job.options import Options
 from pipeline.job.progress import each_second, progress_view, ticking
 from pipeline.job.rewriting import stage_rewrites
-from pipeline.job.staging import Staging
 from pipeline.job.tally import Tally
 from pipeline.report import Report
-from pipeline.sources.archives.renumbering import Renumbering
-from pipeline.sources.base import Input, Listable
+from pipeline.sources.base import Input
+from pipeline.sources.listing import start_listing
 from pipeline.storage.store import Store
 
 # Among fewer pages than this, half of them going empty is an ordinary edit.
 _FEW_PAGES = 10
 
 
-@dataclass(frozen=True)
-class Job:
-    """What to make."""
+class Finisher(Protocol):
+    """Corrects rows that depend on other inputs than their own, once all have been read."""
 
-    source: Listable
-    work: Work
-    """Its result is `Tables`."""
-    definition: Definition
-    blank: Report = field(default_factory=Report)
-    """The report's fixed facts: the fields, their `min_fill`, and the unit that it counts."""
-    blocked: tuple[str, ...] = ()
-    """Modules that `work` does without."""
-    follows_renames: bool = False
-    """Whether an input keeps its key when its file is renamed. Its rows then get the new path."""
+    def watch(self, listing: Iterable[list[Input]]) -> Iterator[list[Input]]:
+        """The same listing."""
+
+    def rewrites(self, store: Store, state: State) -> list[Rewrite]:
+        """The corrections."""
 
 
-def execute(job: Job, store: Store, options: Options) -> Report:
-    """Bring the dataset in `store` to what a clean run of `job` would give."""
+def execute(job: Job, options: Options, blank: Report, finisher: Finisher | None = None) -> Report:
+    """Bring the job's output to what a clean run would give.
+
+    `blank` has the report's fixed facts: the fields, their `min_fill`, and the unit that it counts.
+    """
+    assert job.output
+    store, definition = job.output.store, job.output.definition
     if job.source.location == store.location:
         raise UsageError("The source and the output are the same folder. Name another output.")
+    blank = msgspec.structs.replace(blank, source=job.source.location, out=store.location)
     ignored: Counter[str] = Counter()
     listing = start_listing(job.source, ignored)
-    call = Call.of(Staging(job.work, store, job.definition), options.limits, job.blocked)
     try:
-        with ExitStack() as stack:
-            stack.enter_context(closing(call.pool)).warm(options.local_workers)
-            writer = stack.enter_context(open_writer(store, job.definition, options.overwrite))
-            backlog = stack.enter_context(closing(Backlog()))
-            tally = Tally(job.blank, backlog, ignored)
-            return _Run(job, options, call, writer, backlog, tally).complete(listing)
+        with (
+            options.open_pool(job) as pool,
+            open_writer(store, definition, options.overwrite) as writer,
+            closing(Backlog()) as backlog,
+        ):
+            run = _Run(job, options, pool, writer, backlog, Tally(blank, backlog, ignored))
+            return run.complete(finisher.watch(listing) if finisher else listing, finisher)
     except OSError as error:
         raise RunError(
             f"Could not write to {store.location}: {error}. Free some space, fix the access or "
@@ -68,43 +69,17 @@ def execute(job: Job, store: Store, options: Options) -> Report:
         ) from error
 
 
-def start_listing(
-    source: Listable, ignored: Counter[str], spread: bool = False
-) -> Iterator[list[Input]]:
-    """The source's listing, which is known to hold something readable."""
-    listing = source.list(ignored, spread)
-    head: list[list[Input]] = []
-    for inputs in listing:
-        head.append(inputs)
-        if any(not file.fault for file in inputs):
-            return itertools.chain(head, listing)
-    found = [f"{reason}: {count:,}" for reason, count in ignored.items()]
-    found += [f"{file.path}: {file.fault}" for inputs in head for file in inputs][:3]
-    remedy = "Check the path, and that its share is mounted."
-    if ignored["excluded"] or ignored["folders left out"]:
-        remedy = (
-            "Check the spec's include and exclude. They match from the top of the source, which "
-            "is often a host's folder: start one with **/ to match in any folder."
-        )
-    raise UsageError(
-        f"The source {source.location} has no pages"
-        + (f" ({'; '.join(found)})" if found else "")
-        + f". Nothing was written or deleted. {remedy}"
-    )
-
-
 @dataclass
 class _Run:
     job: Job
     options: Options
-    call: Call
+    pool: Pool
     writer: Writer
     backlog: Backlog
     tally: Tally
 
-    def complete(self, listing: Iterator[list[Input]]) -> Report:
-        store, renumbering = self.writer.store, Renumbering()
-        listing = renumbering.watch(listing)
+    def complete(self, listing: Iterator[list[Input]], finisher: Finisher | None) -> Report:
+        store = self.writer.store
         try:
             with (
                 progress_view(self.options.progress) as view,
@@ -117,8 +92,7 @@ class _Run:
                     self._read(listing if is_first else None)
                 if not self.writer.state.is_settled:
                     self._check_result()
-                    changes = renumbering.plan(store, self.writer.state)
-                    self._rewrite([Rewrite([old], [], renamed=paths) for old, paths in changes])
+                    self._rewrite(finisher.rewrites(store, self.writer.state) if finisher else [])
                     self._rewrite(list(plan_merges(self.writer.state.working.values())))
             report = self.tally.report(state="complete")
             self.writer.finish(report)
@@ -141,8 +115,9 @@ class _Run:
 
         writer, state, location = self.writer, self.writer.state, self.job.source.location
         limits = str(self.options.limits)
+        follows_renames = bool(self.job.output and self.job.output.follows_renames)
         take_stock = partial(
-            Inventory, writer.store, limits=limits, follows_renames=self.job.follows_renames
+            Inventory, writer.store, limits=limits, follows_renames=follows_renames
         )
         inventory = take_stock(state.working.values(), writer.incomplete)
         # A rebuild must not replace a whole dataset by what an unmounted share leaves.
@@ -171,17 +146,17 @@ class _Run:
         """Run the backlog, while `listing` goes on filling it, and commit each batch."""
         folders, rows = self._partitions()
         self.tally.is_comparing = listing is not None
-        with self.options.open_runner(self.call, self.job.source) as runner:
+        with self.options.open_runner(self.job, self.pool) as runner:
             self.tally.runner = runner
             if listing:
                 self.backlog.fill_in_background(listing)
                 self.tally.is_comparing = False
-            for commit, size in dispatch(self.backlog, runner, self.options.limits):
+            for commit, size in dispatch(self.backlog, runner):
                 folders |= _folders(commit)
                 rows += commit.counts.rows
-                layout.check_partitions(self.job.definition.partition_by, len(folders), rows)
+                layout.check_partitions(self.writer.definition.partition_by, len(folders), rows)
                 if layout.is_near_unique(len(folders), rows):
-                    self.writer.hold()  # Until it is known whether these are a flood.
+                    self.writer.hold()  # If the run ends by refusing them, readers never saw them.
                 self.writer.commit(commit)
                 self.tally.add(commit.counts, size)
 
@@ -194,7 +169,9 @@ class _Run:
         """The last refusals, while what this run replaces is still what readers see."""
         state = self.writer.state
         folders, rows = self._partitions()
-        layout.check_partitions(self.job.definition.partition_by, len(folders), rows, is_final=True)
+        layout.check_partitions(
+            self.writer.definition.partition_by, len(folders), rows, is_final=True
+        )
         before, after = (
             sum(commit.counts.extracted for commit in commits.values())
             for commits in (state.published, state.working)
@@ -202,7 +179,7 @@ class _Run:
         is_meant = self.writer.may_shrink or self.options.allow_shrink
         if before >= _FEW_PAGES and after * 2 < before and not is_meant:
             raise UsageError(
-                f"Most of the source's content has vanished: {before:,} {self.job.blank.unit} "
+                f"Most of the source's content has vanished: {before:,} {self.tally.report().unit} "
                 f"gave rows, and now only {after:,} do. No rows were deleted. Check that "
                 f"{self.job.source.location} is completely copied. If the rows are meant to go, "
                 "run with --allow-shrink."
@@ -210,7 +187,7 @@ class _Run:
 
     def _rewrite(self, rewrites: list[Rewrite]) -> None:
         workers = self.options.workers
-        for rewrite, commit in stage_rewrites(rewrites, self.writer, self.call.pool, workers):
+        for rewrite, commit in stage_rewrites(rewrites, self.writer, self.pool, workers):
             self.writer.commit(commit, [old.id for old in rewrite.commits])
 
 

@@ -1,22 +1,21 @@
 """How a job is run, as opposed to what it makes."""
 
-import multiprocessing
 import os
 import sys
-from contextlib import AbstractContextManager
+from collections.abc import Callable
+from contextlib import AbstractContextManager, closing
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 from pipeline.errors import UsageError
-from pipeline.job.calls import Call
-from pipeline.job.limits import Limits
-from pipeline.job.runners import Runner, thread_runner
-from pipeline.sources.base import Listable
-
-if TYPE_CHECKING:
-    from distributed import Client
+from pipeline.guard.calls import local_pool
+from pipeline.guard.limits import Limits
+from pipeline.guard.pool import Pool
+from pipeline.job.bag import LocalRunner, Runner
+from pipeline.job.batch import Job
 
 _FEW_CORES = 4
+# Starts a job on a cluster. The pool is the client's own, for second opinions.
+Cluster = Callable[[Job, Limits, Pool], AbstractContextManager[Runner]]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,34 +23,24 @@ class Options:
     """The arguments of `run` that every kind of job shares."""
 
     workers: int | None = None
-    client: "Client | str | os.PathLike[str] | None" = None
-    """A Dask client, a scheduler's address or a cluster's folder."""
+    cluster: Cluster | None = None
     overwrite: bool = False
     allow_shrink: bool = False
     progress: bool = True
     limits: Limits = field(default_factory=Limits)
-    local_cluster: bool = True
-    """Without a `client`: whether to start a Dask cluster, or only threads."""
 
-    @property
-    def local_workers(self) -> int:
-        """How many processes will do batches on this machine."""
-        return count_workers(self.workers) if self.client is None else 0
+    def open_pool(self, job: Job) -> closing[Pool]:
+        """This machine's guarded processes. Those that will do batches start to load now."""
+        workers = 0 if self.cluster else count_workers(self.workers)
+        pool = local_pool(self.limits, job.unused_modules, max(workers, 1))
+        pool.warm(workers)
+        return closing(pool)
 
-    def open_runner(
-        self, call: Call, source: Listable | None = None
-    ) -> AbstractContextManager[Runner]:
-        """Where the job's batches run. A cluster's nodes must prove that they see `source`."""
-        if self.client is not None:
-            from pipeline.job.cluster.runner import cluster_runner
-
-            return cluster_runner(call, source, self.client)
-        # Dask hangs in a process that was forked from one that had used it.
-        if not self.local_cluster or multiprocessing.parent_process():
-            return thread_runner(call, self.local_workers)
-        from pipeline.job.dask_runner import dask_runner  # Loads while the workers do.
-
-        return dask_runner(call, self.local_workers)
+    def open_runner(self, job: Job, pool: Pool) -> AbstractContextManager[Runner]:
+        """Where the job's batches run."""
+        if self.cluster:
+            return self.cluster(job, self.limits, pool)
+        return closing(LocalRunner(job, pool, count_workers(self.workers)))
 
 
 def count_workers(workers: int | None) -> int:

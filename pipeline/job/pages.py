@@ -14,9 +14,13 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from pipeline.extraction.rows import Extracted, Extractor
-from pipeline.job.batch import RETRY_ALWAYS, Batch, Crumb, Done
+from pipeline.guard.pool import Death
+from pipeline.guard.tracker import Tracker
+from pipeline.job.batch import RETRY_ALWAYS, Batch, Done
+from pipeline.job.paused import Paused
 from pipeline.page import Page
 from pipeline.sources.base import Input, Item, Readable, Unreadable
+from pipeline.sources.globs import PathFilter
 from pipeline.sources.sampling import SAMPLE_BYTES, sample_items
 from pipeline.sources.urls import rebased
 from pipeline.spec.model import Spec
@@ -25,8 +29,12 @@ if TYPE_CHECKING:
     from pipeline.job.results import Results
 
 Extract = Callable[[Page], Extracted]
-# How many streams a process keeps open between batches.
-_MAX_PAUSED = 8
+_VERDICTS = {
+    "timeout": "took longer than the page timeout of {}; raise --page-timeout to try it again",
+    "memory": "needed more than the memory limit of {}; raise --memory-limit to try it again",
+    "crash": "crashed the process that read it ({})",
+    "killed": "got the process that read it killed ({}), perhaps for lack of memory",
+}
 # A batch that had to find its place in a stream again runs this many times as long as that took.
 _WORK_PER_SEEK = 4
 
@@ -35,26 +43,28 @@ _WORK_PER_SEEK = 4
 class SourceWork(ABC):
     """Reads a batch's pages and turns each into rows. Its result is `Tables`."""
 
-    source: Readable
     _: KW_ONLY
     quotas: Mapping[int, int] | None = None
     """For a sample: how many pages to take from each input, by its key."""
-    _paused: dict[int, tuple[int, Iterator[Item]]] = field(default_factory=dict, repr=False)
-    """Cursors and remaining items by input key, so that a stream need not be read again."""
+    wanted: PathFilter | None = None
+    """For a source that was listed without the spec's `include` and `exclude`."""
+    limits: str = ""
+    """Stored with a page that passes a limit, which is tried again only under other limits."""
+    _paused: Paused[tuple[int, Iterator[Item]]] = field(default_factory=Paused, repr=False)
 
     @abstractmethod
     def _prepare(self) -> tuple[Extract, "Results"]:
         """What makes a page's rows, and what collects those of one batch."""
 
-    def __call__(self, batch: Batch, crumb: Crumb) -> Done:
+    def __call__(self, source: Readable, batch: Batch, tracker: Tracker) -> Done:
         extract, results = self._prepare()
-        marks = {(mark.index, mark.number): mark for mark in batch.marks}
+        suspects = tracker.suspects
         deadline = time.monotonic() + batch.seconds
         has_begun = False
-        with closing(self.source.read(batch.inputs)) as contents:
+        with closing(source.read(batch.inputs)) as contents:
             for index, (file, content) in enumerate(zip(batch.inputs, contents, strict=True)):
                 results.open(file)
-                if file.cursor or self.quotas:
+                if file.cursor or self.quotas or self.wanted:
                     start = time.monotonic()
                     items = self._remaining(file, content)
                     now = time.monotonic()
@@ -62,43 +72,48 @@ class SourceWork(ABC):
                 else:
                     items = iter(content)
                 for number, item in enumerate(items, file.cursor):
-                    mark = marks.get((index, number)) if marks else None
-                    # Stopping before a marked page commits the work that its crash would lose.
-                    if has_begun and (mark or results.is_full or time.monotonic() > deadline):
+                    is_suspect = bool(suspects) and (index, number) in suspects
+                    death = suspects[index, number] if is_suspect else None
+                    # Stopping before a suspect commits the work that its next crash would lose.
+                    is_due = (is_suspect and not death) or time.monotonic() > deadline
+                    if has_begun and (is_due or results.is_full):
                         if number > file.cursor:
                             results.close(resume_at=number)
                         if number:
-                            self._pause(file, number, itertools.chain([item], items))
+                            self._paused.keep(file.key, (number, itertools.chain([item], items)))
                         return Done(results.tables(), index, number)
                     has_begun = True
                     if not isinstance(item, Page):
                         results.add_non_page(item)
-                    elif mark and mark.verdict:
-                        results.add_failure(item.path, mark.verdict, mark.retry)
+                    elif death:
+                        results.add_failure(item.path, *self._failure(death))
                     else:
-                        crumb.drop(index, number)
+                        tracker.enter(index, number)
                         try:
                             extracted = extract(item)
                         except BaseException as error:  # Even a function's sys.exit().
-                            crumb.clear()
+                            tracker.leave()
                             is_passing = isinstance(error, OSError | MemoryError)
                             retry = RETRY_ALWAYS if is_passing else None
                             results.add_failure(item.path, _describe(error), retry)
                         else:
-                            crumb.clear()
+                            tracker.leave()
                             results.add_page(item, *extracted)
                 results.close()
         return Done(results.tables(), len(batch.inputs))
 
-    def _pause(self, file: Input, cursor: int, items: Iterator[Item]) -> None:
-        self._paused[file.key] = (cursor, items)
-        if len(self._paused) > _MAX_PAUSED:
-            del self._paused[next(iter(self._paused))]
+    def _failure(self, death: Death) -> tuple[str, str | None]:
+        """The message for a page that kills its process, and when to try the page again."""
+        retry = {"crash": None, "killed": RETRY_ALWAYS}.get(death.cause, self.limits)
+        return _VERDICTS[death.cause].format(death.detail), retry
 
     def _remaining(self, file: Input, content: Iterable[Item]) -> Iterator[Item]:
+        if wanted := self.wanted:
+            # A damaged archive goes by its own name, and may hide wanted pages.
+            content = (i for i in content if isinstance(i, Unreadable) or wanted.keeps(i.path))
         if self.quotas:
             content = sample_items(content, self.quotas[file.key], SAMPLE_BYTES // len(self.quotas))
-        done, items = self._paused.pop(file.key, (0, iter(content)))
+        done, items = self._paused.take(file.key) or (0, iter(content))
         if done > file.cursor:
             done, items = 0, iter(content)
         for item in itertools.islice(items, file.cursor - done):

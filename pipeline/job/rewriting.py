@@ -8,14 +8,12 @@ from functools import partial
 from pipeline.dataset.rewrite import Rewrite
 from pipeline.dataset.state import Commit, Definition
 from pipeline.dataset.writer import Writer
-from pipeline.errors import RunError
-from pipeline.job.batch import Crumb
-from pipeline.job.calls import pickle_job, unpickle_reply
-from pipeline.job.guard import Pool
+from pipeline.guard.calls import pickled, unpickled
+from pipeline.guard.pool import Pool
+from pipeline.guard.tracker import Tracker
 from pipeline.job.options import count_workers
 from pipeline.storage.store import Store
 
-_ATTEMPTS = 5
 # A rewrite holds a few hundred MB, and is soon over.
 _MAX_AT_ONCE = 4
 
@@ -24,14 +22,10 @@ def stage_rewrites(
     rewrites: list[Rewrite], writer: Writer, pool: Pool, workers: int | None
 ) -> Iterator[tuple[Rewrite, Commit | None]]:
     """Each rewrite with its staged commit, or with None if nothing is left of the old ones."""
-    job = pickle_job(partial(_stage, writer.store, writer.definition))
+    job = pickled(partial(_stage, writer.store, writer.definition))
 
     def stage(rewrite: Rewrite) -> tuple[Rewrite, Commit | None]:
-        for _ in range(_ATTEMPTS):
-            outcome = pool.call(job, pickle.dumps(rewrite), float("inf"), 0)
-            if outcome[0] == "reply":
-                return rewrite, unpickle_reply(outcome[1])
-        raise RunError(f"The process that merges parts keeps dying ({outcome[1]}). Run again.")
+        return rewrite, unpickled(pool.call(job, pickle.dumps(rewrite), limits_memory=False))
 
     threads = ThreadPoolExecutor(min(count_workers(workers), _MAX_AT_ONCE))
     try:
@@ -40,6 +34,8 @@ def stage_rewrites(
         threads.shutdown(wait=False, cancel_futures=True)
 
 
-def _stage(store: Store, definition: Definition, pickled: bytes, crumb: Crumb) -> Commit | None:
-    rewrite: Rewrite = pickle.loads(pickled)
+def _stage(
+    store: Store, definition: Definition, argument: bytes, tracker: Tracker
+) -> Commit | None:
+    rewrite: Rewrite = pickle.loads(argument)
     return rewrite.stage(store, definition)

@@ -6,8 +6,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import islice
 
-from pipeline.job.engine import start_listing
 from pipeline.sources.base import Input, Listable
+from pipeline.sources.listing import start_listing
 
 _LISTING_SECONDS = 0.3
 _MAX_LISTED = 50_000

@@ -10,7 +10,7 @@ import msgspec
 
 from pipeline.dataset.state import Commit
 from pipeline.job.backlog import Backlog
-from pipeline.job.runners import Runner
+from pipeline.job.bag import Runner
 from pipeline.report import Counts, Report, add_counts
 
 
@@ -49,7 +49,7 @@ class Tally:
             bytes_read=self._bytes_read,
             bytes_found=self._backlog.total_bytes,
             listing=self.is_comparing or self._backlog.is_filling,
-            workers=self.runner.slots() if self.runner else 0,
+            workers=self.runner.slots if self.runner else 0,
             ignored=dict(self._ignored.copy()),
             notes=list(self.runner.notes) if self.runner else [],
             **self._counts | changes,

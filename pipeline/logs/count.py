@@ -9,13 +9,14 @@ from datetime import tzinfo
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
+from pipeline.cluster import ClientLike, cluster_of
 from pipeline.display import printable
 from pipeline.errors import UsageError
+from pipeline.guard.tracker import Tracker
 from pipeline.job.backlog import Backlog
-from pipeline.job.batch import Batch, Crumb, Done
-from pipeline.job.calls import Call
+from pipeline.job.batch import Batch, Done, Job
 from pipeline.job.dispatch import dispatch
-from pipeline.job.options import Options
+from pipeline.job.options import Options, count_workers
 from pipeline.job.progress import progress_view, ticking
 from pipeline.job.tally import Tally
 from pipeline.logs.blocks import BLOCK_BYTES
@@ -30,7 +31,6 @@ from pipeline.sources.streams import DamageError
 
 if TYPE_CHECKING:
     import pyarrow as pa
-    from distributed import Client
 
 _PROBLEMS_SHOWN = 5
 _BLOCKS_AT_ONCE = 16
@@ -43,7 +43,7 @@ def count_logs(
     format: str | None = None,
     tz: str | None = None,
     workers: int | None = None,
-    client: "Client | str | os.PathLike[str] | None" = None,
+    client: ClientLike = None,
     progress: bool = True,
 ) -> LogCounts:
     """The requests in the log or the folder of logs `source`, for each value of `by`.
@@ -56,30 +56,26 @@ def count_logs(
     if by not in choices:
         raise UsageError(f'These logs cannot be counted by "{by}". Use: {", ".join(choices)}.')
     work = CountWork(form, by, find_zone(tz, form.clock), BLOCK_BYTES)
-    logs = LogSource.at(source, form)
-    options = Options(workers=workers, client=client, local_cluster=False)
-    call = Call.of(work, options.limits, UNUSED_MODULES)
+    logs = LogSource.named(source, form)
+    job = Job("count-logs", logs, work, unused_modules=UNUSED_MODULES)
+    options = Options(workers=1, cluster=cluster_of(client))
     total, ignored, ranges = Subtotal(), Counter[str](), 0
-    with closing(call.pool) as pool, closing(Backlog()) as backlog:
-        pool.warm(1 if client is None else 0)
+    with options.open_pool(job) as pool, closing(Backlog()) as backlog:
         tally = Tally(Report(unit="lines"), backlog, ignored)
         for inputs in logs.list(ignored):
             backlog.add(inputs)
             ranges += sum(bool(each.where) for each in inputs)
         # More processes than ranges would only cost their start.
-        if client is None:
-            is_tiny = ranges <= 1 and workers is None
-            options = replace(
-                options, workers=1 if is_tiny else min(options.local_workers, ranges or 1)
-            )
-            pool.warm(options.local_workers)
+        if client is None and (ranges > 1 or workers is not None):
+            options = replace(options, workers=min(count_workers(workers), ranges or 1))
+            pool.warm(count_workers(options.workers))
         with (
             progress_view(progress) as view,
             ticking(tally.report, [view]),
-            options.open_runner(call, logs) as runner,
+            options.open_runner(job, pool) as runner,
         ):
             tally.runner = runner
-            for part, size in dispatch(backlog, runner, options.limits):
+            for part, size in dispatch(backlog, runner):
                 total.counts.update(part.counts)
                 total.note(part.failed, part.problems)
                 tally.add(Counts(extracted=part.counts.total(), failed=part.failed), size)
@@ -123,11 +119,11 @@ class CountWork:
     zone: tzinfo | None
     block_bytes: int
 
-    def __call__(self, batch: Batch, crumb: Crumb) -> Done:
+    def __call__(self, logs: LogSource, batch: Batch, tracker: Tracker) -> Done:
         import pyarrow as pa  # The client never loads Arrow.
 
         total = Subtotal()
-        columns = (column for source in batch.inputs for column in self._columns(source, total))
+        columns = (column for file in batch.inputs for column in self._columns(logs, file, total))
         # Each distinct value passes through Python once for several blocks.
         while chunks := list(islice(columns, _BLOCKS_AT_ONCE)):
             found = pa.chunked_array(chunks).value_counts()
@@ -135,14 +131,14 @@ class CountWork:
             total.counts.update(dict(zip(values, counts, strict=True)))
         return Done(total, len(batch.inputs))
 
-    def _columns(self, source: Input, total: Subtotal) -> Iterator["pa.Array"]:
+    def _columns(self, logs: LogSource, source: Input, total: Subtotal) -> Iterator["pa.Array"]:
         """The values to count in each block. What fails is noted in `total`."""
         from pipeline.logs.columns import Columns
         from pipeline.logs.split import Requests
 
         offset = 0
         try:
-            for block in blocks_of(source, self.block_bytes):
+            for block in blocks_of(logs.root, source, self.block_bytes):
                 requests, offset = Requests(block, self.form), block.next_offset
                 for reason, offsets, _ in requests.rejects:
                     first = offsets[:_PROBLEMS_SHOWN].tolist()

@@ -5,7 +5,7 @@ import re
 import zlib
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import pairwise, takewhile
 from typing import IO, NamedTuple
 
@@ -31,6 +31,7 @@ class Range(NamedTuple):
     """An input's `where`. A compressed file is one range."""
 
     file: bytes
+    """Its path below the source's root."""
     start: int
     end: int
     probe: int
@@ -85,11 +86,12 @@ class LogSource:
     """One log, or all the logs under a folder. `avoid` is the run's output."""
 
     location: str
+    root: str
     form: Format
     avoid: str | None = None
 
     @classmethod
-    def at(
+    def named(
         cls, source: str | os.PathLike[str], form: Format, avoid: str | None = None
     ) -> "LogSource":
         """The logs at what the user typed."""
@@ -99,7 +101,13 @@ class LogSource:
                 f"The source {os.fspath(source)} is not a file or a folder. "
                 "Check the path, and that its share is mounted."
             )
-        return cls(path, form, avoid)
+        return cls(path, path if os.path.isdir(path) else os.path.dirname(path), form, avoid)
+
+    def at(self, root: str) -> "LogSource":
+        return replace(self, root=root)
+
+    def file_of(self, file: Input) -> str:
+        return os.fsdecode(file.where[0]) if file.where else file.path
 
     def list(self, ignored: Counter[str], spread: bool = False) -> Iterator[list[Input]]:
         """The ranges of each log. Refuses a source that has no log in the format."""
@@ -161,11 +169,12 @@ class LogSource:
             log.first_line = next(filter(has_time, lines), lines[0])
             if not any(_resembles(line, self.form) for line in filter(has_time, lines)):
                 log.misfit = sample.strip().partition(b"\n")[0].decode(errors="backslashreplace")
+            below_root = os.fsencode(os.path.relpath(name, self.root).replace(os.sep, "/"))
             if read:
-                log.ranges = [Range(os.fsencode(name), 0, status.st_size, zlib.crc32(tail))]
+                log.ranges = [Range(below_root, 0, status.st_size, zlib.crc32(tail))]
             else:
                 log.ranges = [
-                    Range(os.fsencode(name), start, end, probe(file, end))
+                    Range(below_root, start, end, probe(file, end))
                     for start, end in pairwise([0, *_line_ends(file, status.st_size)])
                 ]
             return log

@@ -1,6 +1,7 @@
 """On a worker: the blocks of a listed range."""
 
 import math
+import os
 from collections.abc import Generator
 
 from pipeline.display import printable
@@ -14,7 +15,7 @@ UNUSED_MODULES = ("pandas",)
 _SKIP_BYTES = 2**20
 
 
-def blocks_of(source: Input, block_bytes: int) -> Generator[Block, None, None]:
+def blocks_of(root: str, source: Input, block_bytes: int) -> Generator[Block, None, None]:
     """The input's lines from its cursor on, which is an offset in a compressed file's text.
 
     May raise `DamageError`. A file that was rotated since the listing ends the run, because
@@ -28,7 +29,7 @@ def blocks_of(source: Input, block_bytes: int) -> Generator[Block, None, None]:
         "does not see it under the same path. Run the same command again."
     )
     try:
-        file = open(where.file, "rb")  # noqa: SIM115
+        file = open(os.path.join(root, os.fsdecode(where.file)), "rb")  # noqa: SIM115
     except FileNotFoundError:
         raise rotated from None
     with file:

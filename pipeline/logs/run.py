@@ -4,13 +4,15 @@ import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import tzinfo
-from typing import TYPE_CHECKING
 
+from pipeline.cluster import ClientLike, cluster_of
 from pipeline.dataset.state import Definition
 from pipeline.errors import UsageError
-from pipeline.job.batch import Batch, Crumb, Done
-from pipeline.job.engine import Job, execute
+from pipeline.guard.tracker import Tracker
+from pipeline.job.batch import Batch, Done, Job, Output
+from pipeline.job.engine import execute
 from pipeline.job.options import Options
+from pipeline.job.paused import Paused
 from pipeline.logs.blocks import BLOCK_BYTES, Block
 from pipeline.logs.clock import find_zone
 from pipeline.logs.formats import Format, find_format
@@ -21,12 +23,8 @@ from pipeline.sources.base import Input
 from pipeline.sources.streams import DamageError
 from pipeline.storage.store import open_store
 
-if TYPE_CHECKING:
-    from distributed import Client
-
 # The tables of one batch. It bounds a worker's memory.
 BATCH_BYTES = 64 * 2**20
-_MAX_PAUSED = 16
 # The next block, and those after it.
 _Stream = tuple[Block | None, Iterator[Block]]
 
@@ -39,7 +37,7 @@ def convert_logs(
     partition_by: str | None = None,
     tz: str | None = None,
     workers: int | None = None,
-    client: "Client | str | os.PathLike[str] | None" = None,
+    client: ClientLike = None,
     overwrite: bool = False,
     allow_shrink: bool = False,
     progress: bool = True,
@@ -58,34 +56,27 @@ def convert_logs(
             "their offset. Add --partition-by day, or leave out --tz."
         )
     form, store = find_format(format), open_store(out)
-    logs = LogSource.at(source, form, avoid=store.location)
+    logs = LogSource.named(source, form, avoid=store.location)
     partitions = (partition_by,) if partition_by else ()
     names = [*form.columns, *partitions]
     settings = {"log format": form.name, "partition_by": partition_by, "tz": tz}
-    job = Job(
-        source=logs,
-        follows_renames=True,
-        work=LogWork(form, names, find_zone(tz, form.clock), BLOCK_BYTES, BATCH_BYTES),
-        definition=Definition(
-            {name: value for name, value in settings.items() if value},
-            partitions,
-            key=("_log", "_offset"),
-            order=("_path", "_offset"),
-        ),
-        blank=Report(
-            source=logs.location, out=store.location, filled=dict.fromkeys(names, 0), unit="lines"
-        ),
-        blocked=UNUSED_MODULES,
+    definition = Definition(
+        {name: value for name, value in settings.items() if value},
+        partitions,
+        key=("_log", "_offset"),
+        order=("_path", "_offset"),
     )
+    work = LogWork(form, names, find_zone(tz, form.clock), BLOCK_BYTES, BATCH_BYTES)
+    output = Output(store, definition, follows_renames=True)
+    job = Job("convert-logs", logs, work, output, unused_modules=UNUSED_MODULES)
     options = Options(
         workers=workers,
-        client=client,
+        cluster=cluster_of(client),
         overwrite=overwrite,
         allow_shrink=allow_shrink,
         progress=progress,
-        local_cluster=False,
     )
-    return execute(job, store, options)
+    return execute(job, options, Report(filled=dict.fromkeys(names, 0), unit="lines"))
 
 
 @dataclass
@@ -97,10 +88,10 @@ class LogWork:
     zone: tzinfo | None
     block_bytes: int
     batch_bytes: int
-    _paused: dict[int, _Stream] = field(default_factory=dict, repr=False)
+    _paused: Paused[_Stream] = field(default_factory=Paused, repr=False)
     """Compressed files that a batch left open, so that the next need not start them over."""
 
-    def __call__(self, batch: Batch, crumb: Crumb) -> Done:
+    def __call__(self, logs: LogSource, batch: Batch, tracker: Tracker) -> Done:
         from pipeline.logs.rows import Rows  # The client never loads Arrow.
 
         rows, room = Rows(self.form, self.names, self.zone), self.batch_bytes
@@ -109,10 +100,10 @@ class LogWork:
                 return Done(rows.tables(), index, source.cursor)
             offset = source.cursor
             try:
-                block, remaining = self._open(source)
+                block, remaining = self._open(logs, source)
                 while block:
                     if room <= 0 and offset:
-                        self._pause(source, block, remaining)
+                        self._paused.keep(source.key, (block, remaining))
                         rows.close(source, resume_at=block.offset)
                         return Done(rows.tables(), index, block.offset)
                     room -= rows.add(source, block)
@@ -125,17 +116,12 @@ class LogWork:
             rows.close(source)
         return Done(rows.tables(), len(batch.inputs))
 
-    def _open(self, source: Input) -> _Stream:
-        block, remaining = self._paused.pop(source.key, (None, iter(())))
+    def _open(self, logs: LogSource, source: Input) -> _Stream:
+        block, remaining = self._paused.take(source.key) or (None, iter(()))
         # Other processes may have done the blocks between the pause and the cursor.
         while block and block.offset < source.cursor:
             block = next(remaining, None)
         if block and block.offset == source.cursor:
             return block, remaining
-        remaining = blocks_of(source, self.block_bytes)
+        remaining = blocks_of(logs.root, source, self.block_bytes)
         return next(remaining, None), remaining
-
-    def _pause(self, source: Input, block: Block, remaining: Iterator[Block]) -> None:
-        if len(self._paused) == _MAX_PAUSED:
-            del self._paused[next(iter(self._paused))]
-        self._paused[source.key] = (block, remaining)

@@ -4,7 +4,7 @@ import hashlib
 import os
 from collections import Counter
 from collections.abc import Generator, Iterable, Iterator, Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, Self
 
 import msgspec
 
@@ -97,5 +97,19 @@ class Readable(Protocol):
         """
 
 
-class Source(Listable, Readable, Protocol):
+class Locatable(Listable, Protocol):
+    """What a machine needs in order to find a source that it has under another name."""
+
+    @property
+    def root(self) -> str | None:
+        """The folder that holds all of its files. None if they are behind a URL."""
+
+    def at(self, root: str) -> Self:
+        """The same source, to be read from another `root`."""
+
+    def file_of(self, file: Input) -> str:
+        """The path below `root` of the file that holds an input."""
+
+
+class Source(Locatable, Readable, Protocol):
     """Pages, wherever they are kept."""

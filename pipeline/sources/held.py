@@ -1,13 +1,12 @@
-"""Sources for pages that a user's bag has already chosen."""
+"""A source for pages that a user's bag has already chosen."""
 
-from collections.abc import Generator, Iterable, Sequence
-from contextlib import closing
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from typing import Self
 
 from pipeline.errors import UsageError
 from pipeline.page import Page
-from pipeline.sources.base import Input, Item, Readable, Unreadable
-from pipeline.sources.globs import PathFilter
+from pipeline.sources.base import Input, Item
 
 
 def as_input(page: object, number: int) -> Input:
@@ -23,23 +22,20 @@ def as_input(page: object, number: int) -> Input:
 
 
 class HeldPages:
-    """Reads the inputs that `as_input` makes."""
+    """Reads the inputs that `as_input` makes. They are in no place, so every machine has them."""
+
+    location, root = "a bag of pages", None
+
+    def list(self, ignored: Counter[str], spread: bool = False) -> Iterator[list[Input]]:
+        yield [as_input(Page(b"", ""), 0)]
+
+    def at(self, root: str) -> Self:
+        return self
+
+    def file_of(self, file: Input) -> str:
+        return file.path
 
     def read(self, inputs: Sequence[Input]) -> Generator[Iterable[Item], None, None]:
         for file in inputs:
             body, url, charset = file.where
             yield (Page(body, file.path, url, charset),)
-
-
-@dataclass(frozen=True)
-class Wanted:
-    """Applies a spec's `include` and `exclude` to a source that was listed without them."""
-
-    source: Readable
-    wanted: PathFilter
-
-    def read(self, inputs: Sequence[Input]) -> Generator[Iterable[Item], None, None]:
-        with closing(self.source.read(inputs)) as contents:
-            for items in contents:
-                # A damaged archive goes by its own name, and may hide wanted pages.
-                yield (i for i in items if isinstance(i, Unreadable) or self.wanted.keeps(i.path))

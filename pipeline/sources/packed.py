@@ -12,7 +12,7 @@ from pipeline.errors import UsageError
 from pipeline.page import Page
 from pipeline.sources.base import Input, Item, Unreadable
 from pipeline.sources.globs import PathFilter
-from pipeline.sources.place import Place, check_present
+from pipeline.sources.place import InPlace, check_present
 from pipeline.storage.store import Store
 
 FINGERPRINT = {"pack": "1"}
@@ -38,11 +38,9 @@ def is_pack(store: Store) -> bool:
 
 
 @dataclass(frozen=True)
-class Packed:
+class Packed(InPlace):
     """A pack as a source. An input is a share of one part's row groups."""
 
-    location: str
-    place: Place
     store: Store
     wanted: PathFilter
 
@@ -57,6 +55,9 @@ class Packed:
     def read(self, inputs: Sequence[Input]) -> Generator[Iterable[Item], None, None]:
         for file in inputs:
             yield self._pages(*file.where)
+
+    def file_of(self, file: Input) -> str:
+        return f"{layout.DATA}/{file.where[0]}"
 
     def _pages(self, part: str, size: int, share: int, shares: int) -> Iterator[Item]:
         import pyarrow as pa

@@ -6,8 +6,8 @@ import os
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
-from typing import IO, Any, Protocol
+from dataclasses import dataclass, replace
+from typing import IO, Any, Protocol, Self
 
 from pipeline.errors import RunError
 from pipeline.page import MAX_PAGE_BYTES
@@ -46,6 +46,21 @@ class Place(Protocol):
 
     def is_present(self) -> bool:
         """Whether the folder can be reached and holds anything."""
+
+
+@dataclass(frozen=True)
+class InPlace:
+    """The part of `Locatable` that is the same for every source with a `Place`."""
+
+    location: str
+    place: Place
+
+    @property
+    def root(self) -> str | None:
+        return self.place.location if isinstance(self.place, LocalPlace) else None
+
+    def at(self, root: str) -> Self:
+        return replace(self, place=LocalPlace(root))
 
 
 def check_present(place: Place) -> None:

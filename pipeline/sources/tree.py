@@ -1,5 +1,6 @@
 """Files as a source: a mirror, a folder of archives, a glob of either, or one file."""
 
+import os
 from collections import Counter
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing
@@ -9,10 +10,11 @@ from operator import attrgetter
 
 from pipeline.page import MAX_PAGE_BYTES, Page
 from pipeline.sources import kinds
+from pipeline.sources.archives.archive import Archive
 from pipeline.sources.archives.reading import kind_by_content, read_archives, split_archive
 from pipeline.sources.base import Input, Item, Unreadable, true_name
 from pipeline.sources.globs import PathFilter, ShellGlob
-from pipeline.sources.place import Place, check_present
+from pipeline.sources.place import InPlace, check_present
 from pipeline.sources.read_ahead import map_ahead
 from pipeline.sources.urls import url_of
 
@@ -23,11 +25,9 @@ _Chunks = Iterator[list[Input]]
 
 
 @dataclass(frozen=True)
-class Tree:
+class Tree(InPlace):
     """The files of `place`, or those that match `glob`. A file that is no archive is one input."""
 
-    location: str
-    place: Place
     wanted: PathFilter
     folder_name: str
     """What the client calls `place`. It may be the site's host."""
@@ -59,6 +59,9 @@ class Tree:
                 yield from read_archives(self.place, [*files], self.wanted)
             else:
                 yield from self._read_files([*files])
+
+    def file_of(self, file: Input) -> str:
+        return os.fsdecode(Archive(*file.where[0]).name) if len(file.where) > 1 else true_name(file)
 
     def _walk(
         self,

@@ -8,8 +8,8 @@ from typing import Any
 
 import yaml
 
+from pipeline.api.run import checked_spec
 from pipeline.errors import SpecError, UsageError
-from pipeline.job.run import checked_spec
 from pipeline.spec.document import Origin, parse_yaml, read_text
 from pipeline.spec.model import SELECTOR_KEYS, Spec
 from pipeline.storage.atomic import replacing

@@ -1,10 +1,13 @@
 import re
 import stat
+from dataclasses import replace
+from importlib.metadata import version
 
 import pytest
 
 from pipeline import UsageError
-from pipeline.cluster import checks, config, in_worker, mounts, tls
+from pipeline.cluster import config, mounts, tls
+from pipeline.cluster.shipping import needs
 from support import cli, posix_only
 
 
@@ -97,8 +100,7 @@ def test_a_share_is_looked_for_under_its_other_names(monkeypatch, location, mapp
 
 
 def test_a_wrong_python_or_an_old_library_is_named_with_the_remedy():
-    here = in_worker.versions(list(checks.requirements()))
-    assert checks.version_problem(here) is None
-    assert "it runs Python 3.1.4" in checks.version_problem(here | {"python": "3.1.4"})
-    old = checks.version_problem(here | {"packages": here["packages"] | {"selectolax": "0.3.1"}})
-    assert 'has selectolax 0.3.1. There, run: pip install "selectolax>=' in old
+    assert needs().problem() is None
+    assert "and the client 3.1." in replace(needs(), python="3.1").problem()
+    old = replace(needs(), requirements=["selectolax>=99"]).problem()
+    assert f'has selectolax {version("selectolax")}. There, run: pip install "selectolax>=' in old

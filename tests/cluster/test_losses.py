@@ -1,14 +1,11 @@
 """Workers, the scheduler and the client each go away in the middle of a run."""
 
-import asyncio
 import signal
 
 import psutil
-import pytest
 
 import pipeline
-from pipeline.cluster import config, in_worker, watch
-from pipeline.cluster.workers import list_workers
+from pipeline.cluster import config
 from support import SHOP_SPEC, cli_json, free_port, is_gone, stored_rows, wait_until
 
 
@@ -32,31 +29,42 @@ def test_the_run_waits_for_workers_and_outlives_one_that_is_killed(
     assert not any("waits" in note for note in run.report()["notes"])
 
 
-def test_a_silent_worker_loses_its_batches_to_another(plain, shop, out, monkeypatch):
-    monkeypatch.setattr(watch, "_SILENT_SECONDS", 2)
-    frozen = plain.worker("frozen").pid
-    plain.worker("awake")
+def freezing(pid):
+    """A spec that freezes one worker as soon as it reads a page."""
 
     def freeze(_):
-        if psutil.Process().ppid() == frozen:
-            psutil.Process(frozen).suspend()
+        if psutil.Process().ppid() == pid:
+            psutil.Process(pid).suspend()
 
-    spec = pipeline.Spec.of(SHOP_SPEC).fields | {"x": pipeline.Field(function=freeze)}
-    report = pipeline.run(shop, out, pipeline.Spec(spec), client=plain.address)
+    return pipeline.Spec(pipeline.Spec.of(SHOP_SPEC).fields | {"x": freeze})
+
+
+def test_a_silent_worker_loses_its_batches_to_another(monkeypatch, request, shop, out):
+    monkeypatch.setenv("DASK_DISTRIBUTED__SCHEDULER__WORKER_TTL", "5s")
+    plain = request.getfixturevalue("plain")
+    frozen = plain.worker("frozen").pid
+    plain.worker("awake")
+    report = pipeline.run(shop, out, freezing(frozen), client=plain.address)
     assert numbers(out) == list(range(24))
     assert any("frozen (127.0.0.1) left or fell silent" in note for note in report.notes)
 
 
-def test_a_result_that_is_lost_with_its_worker_is_not_waited_for(plain):
-    process = plain.worker("only")
+def test_overdue_batches_do_not_wait_for_a_patient_scheduler(plain, shop, out, monkeypatch):
+    monkeypatch.setattr("pipeline.job.dispatch._BATCH_SECONDS", (0.5, 45))
+    frozen = plain.worker("frozen").pid
+    plain.worker("awake")
+    pipeline.run(shop, out, freezing(frozen), client=plain.address, page_timeout=1)
+    assert numbers(out) == list(range(24))
+    assert "failed to heartbeat" not in plain.scheduler.said()
 
-    async def compute(client):
-        (worker,) = (await list_workers(client))[1]
-        await worker.install()
-        await asyncio.wait_for(worker.compute(process.kill, in_worker.versions, []), 60)
 
-    with pipeline.connect(plain.address) as client, pytest.raises(ConnectionError):
-        client.sync(compute, client)
+def test_a_killed_client_leaves_nothing_on_the_cluster(plain, processes, paced, shop, out):
+    paced.hold("only")
+    plain.worker("only")
+    run = processes.pipeline(*paced.arguments(shop, out), "--scheduler", plain.address)
+    child = psutil.Process(*wait_until(lambda: paced.pids("only")))
+    run.kill()
+    wait_until(lambda: is_gone(child))
 
 
 def test_ctrl_c_ends_the_processes_on_the_workers(plain, processes, paced, shop, out):

@@ -7,10 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import dask.config
 import pytest
-from distributed import Client, LocalCluster
+from distributed import Client, LocalCluster, SchedulerPlugin
 
 import pipeline
-from pipeline.job.cluster import placement
 from support import SHOP_SPEC, stored_rows, wait_until
 
 
@@ -54,9 +53,22 @@ def test_an_adaptive_cluster_grows_for_a_run_and_shrinks_after_it(cluster, shop,
         wait_until(lambda: not cluster.workers)
 
 
-def test_tasks_that_keep_failing_end_the_run(cluster, shop, out, monkeypatch):
-    monkeypatch.setattr(placement, "_RECHECK_SECONDS", 0.01)
-    monkeypatch.setattr("pipeline.job.dispatch._MAX_DEATHS_OUTSIDE_PAGES", 2)
+def test_batches_are_named_tasks_that_any_admitted_worker_may_take(cluster, shop, out):
+    class Watch(SchedulerPlugin):
+        def transition(self, key, start, finish, *args, **kwargs):
+            if finish == "processing":
+                task = cluster.scheduler.tasks[key]
+                seen.append((task.prefix.name, task.worker_restrictions, task.host_restrictions))
+
+    seen = []
+    cluster.scale(2)
+    cluster.scheduler.add_plugin(Watch())
+    assert pipeline.run(shop, out, SHOP_SPEC, client=cluster).rows == 24
+    assert set(seen) == {("extract-pages", None, None)}
+    assert not [name for name in cluster.scheduler.worker_plugins if "pipeline" in name]
+
+
+def test_tasks_that_keep_failing_end_the_run(cluster, shop, out):
     cluster.scale(1)
     with Client(cluster) as client:
         client.wait_for_workers(1)

@@ -1,5 +1,6 @@
 """Nodes that see other files than the client, each in a mount namespace of its own."""
 
+import random
 import shlex
 import shutil
 import subprocess
@@ -91,3 +92,27 @@ def test_logs_are_read_through_a_mount(plain, share, out):
     write_files(share, {"access.log": line * 7})
     assert pipeline.convert_logs(share, out, client=plain.address).rows == 7
     assert pipeline.count_logs(share / "access.log", client=plain.address).counts[10] == 7
+
+
+def test_pages_packed_to_an_unshared_output_go_round_the_scheduler(plain, tmp_path, out):
+    noise = random.Random(0).randbytes
+    site = write_files(tmp_path / "s", {f"{n}.html": f"<p>{noise(2**19).hex()}" for n in range(16)})
+    for folder in (own := tmp_path / "own", out):
+        folder.mkdir()
+    plain.worker("far", inside=seeing((own, out)))
+
+    def count_results(dask_scheduler):
+        gather, dask_scheduler.gathered = dask_scheduler.handlers["gather"], 0
+
+        async def counting(keys, serializers=None):
+            dask_scheduler.gathered += len(str(answer := await gather(keys)))
+            return answer
+
+        dask_scheduler.handlers["gather"] = counting
+
+    with pipeline.connect(plain.address) as client:
+        client.run_on_scheduler(count_results)
+        report = pipeline.pack(site, out, client=client)
+        assert 0 < client.run_on_scheduler(lambda dask_scheduler: dask_scheduler.gathered) < 2**16
+    assert "pass through the client" in report.notes[-1]
+    assert pipeline.read_pages(out).count().compute() == 16

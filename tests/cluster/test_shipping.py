@@ -7,7 +7,7 @@ import pytest
 
 import pipeline
 from buckets import bucket, s3_endpoint  # noqa: F401
-from pipeline.job.cluster import placement
+from pipeline.cluster import roster
 from support import SHOP_SPEC, cli_json, product, stored_rows, wait_until, write_files
 
 LABEL = "from words.marks import MARK\ndef label(page):\n    return MARK + page.get('h1')\n"
@@ -83,7 +83,7 @@ def test_a_page_that_fails_everywhere_blames_no_node(plain, shop, out):
 
 
 def test_a_run_whose_workers_are_all_unfit_ends_with_the_reasons(plain, shop, out, monkeypatch):
-    monkeypatch.setattr(placement, "_ALL_REFUSED_SECONDS", 0)
+    monkeypatch.setattr(roster, "_ALL_REFUSED_SECONDS", 0)
     plain.worker("small", "--nthreads", 4, "--memory-limit", "600MB", "--no-nanny")
     with pytest.raises(pipeline.RunError, match=r"small .* Raise its --memory-limit"):
         pipeline.run(shop, out, SHOP_SPEC, client=plain.address)
@@ -100,3 +100,13 @@ def test_a_bucket_is_packed_by_the_nodes_that_have_its_library(plain, bucket, ou
     )
     assert not any("through the client" in note for note in report["notes"])
     assert pipeline.run(packed, out, SHOP_SPEC, client=plain.address).rows == 6
+
+
+def test_a_frame_leaves_a_worker_that_fails_its_checks(plain, shop):
+    plain.worker("lacking", without="turbohtml")
+    with pipeline.connect(plain.address):
+        with pytest.raises(RuntimeError, match=r"No worker can do this job.* lacks turbohtml"):
+            pipeline.extract(shop, SHOP_SPEC).compute()
+        plain.worker("good")
+        for _ in range(3):
+            assert sorted(pipeline.extract(shop, SHOP_SPEC).compute()["n"]) == list(range(24))

@@ -9,7 +9,8 @@ import pytest
 from distributed import Client
 
 import pipeline
-from pipeline.job import frame as frame_module
+from pipeline.cluster import in_worker
+from pipeline.guard.pool import Pool
 from support import write_files
 
 SPEC = {
@@ -60,14 +61,14 @@ def test_a_bag_is_filtered_changed_split_and_kept(site):
 
 
 def test_a_large_partition_is_extracted_as_it_is_read(site, monkeypatch):
-    events, results_of = [], frame_module.results_of
+    events, call = [], Pool.call
 
-    def noting(call, inputs):
+    def noting(*arguments):
         events.append("extract")
-        return results_of(call, inputs)
+        return call(*arguments)
 
-    monkeypatch.setattr(frame_module, "_HELD_BYTES", 1)
-    monkeypatch.setattr(frame_module, "results_of", noting)
+    monkeypatch.setattr("pipeline.api.extract._HELD_BYTES", 1)
+    monkeypatch.setattr(Pool, "call", noting)
     pages = pipeline.read_pages(site).filter(lambda page: not events.append("read"))
     assert len(pipeline.extract(pages, SPEC).compute()) == 7
     assert events == ["read", "extract"] * 7
@@ -103,3 +104,10 @@ def test_what_is_no_bag_of_pages_is_refused(site):
         pipeline.extract([pipeline.Page(b"", "a.html")], SPEC)
     with pytest.raises(pipeline.UsageError, match="not of str"):
         pipeline.extract(dask.bag.from_sequence(["a.html"]), SPEC).compute()
+
+
+def test_frames_that_are_done_with_leave_no_processes_or_pools(site, monkeypatch):
+    monkeypatch.setattr(in_worker, "_IDLE_SECONDS", 0)
+    for _ in range(3):
+        pipeline.extract(site, SPEC).compute(scheduler="sync")
+    assert len(in_worker._frame_sessions) == 1

@@ -1,22 +1,19 @@
-import pickle
 import threading
 from contextlib import closing
 
 from pipeline.job.backlog import Backlog
 from pipeline.job.batch import Done
 from pipeline.job.dispatch import dispatch
-from pipeline.job.limits import Limits
 from pipeline.sources.base import Input
 
 
 class TwoSlots:
     """Lets the listing end only once the first batches are out."""
 
+    slots = depth = 2
+
     def __init__(self):
         self.waves, self.waiting, self.has_work = [], [], threading.Event()
-
-    def slots(self):
-        return 2
 
     def submit(self, batches):
         self.waves.append([len(batch.inputs) for batch in batches])
@@ -27,7 +24,7 @@ class TwoSlots:
         if not self.waiting:
             return None
         batch = self.waiting.pop(0)
-        return batch, ("reply", pickle.dumps(Done(len(batch.inputs), len(batch.inputs))))
+        return batch, Done(len(batch.inputs), len(batch.inputs))
 
 
 def test_what_is_listed_so_far_is_shared_among_the_workers():
@@ -39,5 +36,5 @@ def test_what_is_listed_so_far_is_shared_among_the_workers():
 
     with closing(Backlog()) as backlog:
         backlog.fill_in_background(listing())
-        assert sum(count for count, _ in dispatch(backlog, runner, Limits())) == 8
+        assert sum(count for count, _ in dispatch(backlog, runner)) == 8
     assert runner.waves[0][:2] == [2, 2]

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import pipeline
 from pipeline import Page, Spec
 from pipeline.dataset.state import Definition
-from pipeline.job.engine import Job, execute
+from pipeline.job.batch import Job, Output
+from pipeline.job.engine import execute
 from pipeline.job.options import Options
 from pipeline.job.pages import PageWork
 from pipeline.sources.base import Input
@@ -94,13 +95,13 @@ def test_an_input_of_many_pages_is_committed_in_pieces_and_resumed(tmp_path, out
             yield pages()
 
     spec = Spec({"t": lambda page: os.abort() if page.path in ("10.html", "20.html") else "x"})
-    job = Job(Stream(), PageWork(Stream(), spec), Definition({}))
+    job = Job("stream", Stream(), PageWork(spec), Output(open_store(out), Definition({})))
     options = Options(workers=2, progress=False)
     try:
-        execute(job, open_store(out), options)
+        execute(job, options, pipeline.Report())
     except pipeline.RunError:
         (tmp_path / "fixed").touch()
-    report = execute(job, open_store(out), options)
+    report = execute(job, options, pipeline.Report())
     assert (report.extracted, report.failed, report.reused) == (28, 2, 20)
     assert [row["_path"] for row in stored_rows(out)] == [
         f"{number:02}.html" for number in range(30) if number not in (10, 20)

@@ -68,14 +68,14 @@ def odd_log(seed, count):
 
 
 def ranges_of(source, form):
-    return [each for log in LogSource.at(source, form).list(Counter()) for each in log]
+    return [each for log in LogSource.named(source, form).list(Counter()) for each in log]
 
 
 def read_log(path, format=None, block_bytes=2**20):
     """A log's rows and problems, read in this process."""
     form = find_format(format)
     work = LogWork(form, form.columns, None, block_bytes, 2**30)
-    tables = work(Batch(ranges_of(path, form), 5), None).result
+    tables = work(LogSource.named(path, form), Batch(ranges_of(path, form)), None).result
     rows, _, problems = (table.drop_columns("_owner").to_pylist() for table in tables)
     problems = [problem for problem in problems if problem["kind"] != "skipped"]
     return rows, sorted(problems, key=lambda problem: problem["row"] or 0)

@@ -192,7 +192,9 @@ def test_a_log_of_many_batches_resumes_where_it_was_stopped(logs, out, monkeypat
 def test_a_flood_of_tiny_lines_does_not_swell_a_batch(tmp_path):
     form = find_format(None)
     inputs = ranges_of(write_files(tmp_path, {"access.log": LINE + "\nx\n" * 100_000}), form)
-    done = run.LogWork(form, form.columns, None, 2**12, 2**20)(Batch(inputs, 5), None)
+    done = run.LogWork(form, form.columns, None, 2**12, 2**20)(
+        listing.LogSource.named(tmp_path, form), Batch(inputs), None
+    )
     assert done.cursor > 0
     assert sum(table.nbytes for table in done.result) < 2 * 2**20
 
@@ -202,7 +204,7 @@ def test_a_log_that_is_rotated_after_the_listing_ends_the_run(logs):
     listed = ranges_of(logs, find_format(None))[-1]
     write_files(logs, {"access.log": numbered(10, 30)})
     with pytest.raises(RunError, match="was rotated"):
-        next(blocks_of(listed, 1000))
+        next(blocks_of(logs, listed, 1000))
 
 
 def test_another_format_is_not_mixed_in(logs, out):

@@ -8,8 +8,8 @@ import pytest
 
 import pipeline
 from manual import PAGES, examples, read
+from pipeline.api.run import checked_spec
 from pipeline.cli import COMMANDS, build_parser
-from pipeline.job.run import checked_spec
 from support import ROOT
 
 MANUAL = "\n".join(map(read, PAGES))

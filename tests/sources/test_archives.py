@@ -1,7 +1,6 @@
 import errno
 import gzip
 import io
-import mmap
 import random
 import shutil
 import struct
@@ -16,7 +15,8 @@ from msgspec.structs import replace
 
 import pipeline
 from made_archives import Contents, contents_of, response, tar_of, zip_of
-from pipeline.job.batch import Batch, Crumb
+from pipeline.guard.tracker import Tracker
+from pipeline.job.batch import Batch
 from pipeline.job.pages import PageWork
 from pipeline.sources.archives import archive, tars
 from pipeline.sources.globs import PathFilter
@@ -234,10 +234,10 @@ def test_compressed_tars_that_take_turns_are_each_opened_once(tmp_path, monkeypa
     write_files(tmp_path, dict.fromkeys(["a.tgz", "b.tgz"], tar_of(FILES, "gz")))
     queue, opened, real_open = Contents(tmp_path).inputs, [], LocalPlace.open
     monkeypatch.setattr(LocalPlace, "open", lambda *args: opened.append(1) or real_open(*args))
-    work, rows = PageWork(open_source(tmp_path), pipeline.Spec.of(SHOP_SPEC)), []
+    work, rows = PageWork(pipeline.Spec.of(SHOP_SPEC)), []
     while queue:
         file = queue.pop(0)
-        done = work(Batch([file], seconds=-1), Crumb(mmap.mmap(-1, 24)))
+        done = work(open_source(tmp_path), Batch([file], seconds=-1), Tracker())
         rows += done.result.rows["_path"].to_pylist()
         if not done.finished:
             queue.append(replace(file, cursor=done.cursor))
@@ -262,8 +262,8 @@ def test_a_read_error_before_the_place_to_resume_is_a_failure_to_retry(tmp_path)
     write_files(tmp_path, {"a.tgz": tar_of(FILES, "gz"), "README": ""})
     (file,) = Contents(tmp_path).inputs
     (tmp_path / "a.tgz").unlink()
-    work = PageWork(open_source(tmp_path), pipeline.Spec.of(SHOP_SPEC))
-    tables = work(Batch([replace(file, cursor=5)], 60), Crumb(mmap.mmap(-1, 24))).result
+    work = PageWork(pipeline.Spec.of(SHOP_SPEC))
+    tables = work(open_source(tmp_path), Batch([replace(file, cursor=5)], 60), Tracker()).result
     assert tables.counts().failed == 1
     assert tables.inputs["retry"].to_pylist() == ["always"]
 

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from pipeline import Field, Spec, SpecError
-from pipeline.job.run import checked_spec
+from pipeline.api.run import checked_spec
 
 
 def load(tmp_path, text):

@@ -7,6 +7,7 @@ so those are compared afterwards, by the paths of their rows.
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
+from pipeline.dataset.rewrite import Rewrite
 from pipeline.dataset.state import Commit, State
 from pipeline.sources.archives.archive import Archive
 from pipeline.sources.archives.copies import Copies, unnumbered
@@ -35,7 +36,7 @@ class Renumbering:
                         self._split_archives.add(archive.path)
             yield inputs
 
-    def plan(self, store: Store, state: State) -> list[tuple[Commit, NewPaths]]:
+    def rewrites(self, store: Store, state: State) -> list[Rewrite]:
         """The commits in which pages must get other paths."""
         commits = self._commits_to_compare(store, state) if self._split_archives else []
         seen = Copies()
@@ -54,7 +55,7 @@ class Renumbering:
         for *_, path, key, commit_id in copies:
             if (new := in_order.unique(unnumbered(path))) != path:
                 changes[commit_id][key, path] = new
-        return [(commit, changes[commit.id]) for commit in commits if commit.id in changes]
+        return [Rewrite([old], [], renamed=changes[old.id]) for old in commits if old.id in changes]
 
     def _commits_to_compare(self, store: Store, state: State) -> list[Commit]:
         """Those with a piece of an archive that was read since the last finished run."""

@@ -6,22 +6,24 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
+from pipeline.cluster import ClientLike, cluster_of
 from pipeline.dataset.state import Definition, load_state
 from pipeline.errors import UsageError
 from pipeline.extraction.rows import Extracted
-from pipeline.job.calls import UNUSED_MODULES
-from pipeline.job.engine import Job, execute
+from pipeline.guard.calls import UNUSED_MODULES
+from pipeline.guard.limits import Limits
+from pipeline.job.batch import Job, Output
+from pipeline.job.engine import execute
 from pipeline.job.options import Options
 from pipeline.job.pages import Extract, SourceWork
 from pipeline.page import Page
 from pipeline.report import Report
+from pipeline.sources.archives.renumbering import Renumbering
 from pipeline.sources.opening import open_source
 from pipeline.sources.packed import COLUMNS, FINGERPRINT
 from pipeline.storage.store import open_store
 
 if TYPE_CHECKING:
-    from distributed import Client
-
     from pipeline.job.results import Results
 
 
@@ -30,7 +32,7 @@ def pack(
     dest: str | os.PathLike[str],
     *,
     workers: int | None = None,
-    client: "Client | str | os.PathLike[str] | None" = None,
+    client: ClientLike = None,
     overwrite: bool = False,
     allow_shrink: bool = False,
     progress: bool = True,
@@ -44,21 +46,17 @@ def pack(
     if state and state.manifest.definition.fingerprint != FINGERPRINT and not overwrite:
         raise UsageError(f"{store.location} holds extracted rows, not a pack. Name a new folder.")
     pages = open_source(source, avoid=store.location)
-    job = Job(
-        source=pages,
-        work=_Packing(pages),
-        definition=Definition(FINGERPRINT, order=("_path",), bulky=True),
-        blank=Report(source=pages.location, out=store.location),
-        blocked=UNUSED_MODULES,
-    )
+    output = Output(store, Definition(FINGERPRINT, order=("_path",), bulky=True))
+    work = _Packing(limits=str(Limits()))
+    job = Job("pack-pages", pages, work, output, unused_modules=UNUSED_MODULES)
     options = Options(
         workers=workers,
-        client=client,
+        cluster=cluster_of(client),
         overwrite=overwrite,
         allow_shrink=allow_shrink,
         progress=progress,
     )
-    return msgspec.structs.replace(execute(job, store, options), filled={})
+    return msgspec.structs.replace(execute(job, options, Report(), Renumbering()), filled={})
 
 
 @dataclass

@@ -5,14 +5,15 @@ from contextlib import closing
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+import msgspec
+
 from pipeline import display
+from pipeline.api.run import SpecLike, checked_spec, unused_modules
 from pipeline.errors import UsageError
-from pipeline.job.batch import Batch, Crumb, Done
-from pipeline.job.calls import Call
-from pipeline.job.inline import results_of
-from pipeline.job.limits import DEFAULT_PAGE_TIMEOUT, Limits
+from pipeline.guard.calls import local_pool, pickled, unpickled
+from pipeline.guard.limits import DEFAULT_PAGE_TIMEOUT, Limits
+from pipeline.job.batch import Batch, Job
 from pipeline.job.pages import PageWork
-from pipeline.job.run import SpecLike, checked_spec, unused_modules
 from pipeline.job.sample import sample_inputs
 from pipeline.report import Counts, add_counts
 from pipeline.sources.globs import PathFilter
@@ -92,10 +93,15 @@ def preview(
     inputs = sample_inputs(opened, pages)
     each, extra = divmod(pages, len(inputs))
     quotas = {file.key: each + (number < extra) for number, file in enumerate(inputs)}
-    work = _AsRecords(PageWork(opened, spec, quotas=quotas))
-    call = Call.of(work, Limits(page_timeout), unused_modules(spec))
-    with closing(call.pool):
-        rows, problems, counts = zip(*results_of(call, inputs), strict=True)
+    job = Job("preview-pages", opened, PageWork(spec, quotas=quotas), convert=_as_records)
+    results = []
+    with closing(local_pool(Limits(page_timeout), unused_modules(spec))) as pool:
+        while inputs:
+            batch = Batch(inputs)
+            done = unpickled(pool.call(pickled(job), msgspec.msgpack.encode(batch)))
+            results.append(done.result)
+            inputs = batch.rest(done)
+    rows, problems, counts = zip(*results, strict=True)
     return Preview(
         spec,
         [row for some in rows for row in some],
@@ -104,16 +110,7 @@ def preview(
     )
 
 
-@dataclass(frozen=True)
-class _AsRecords:
+def _as_records(tables: Any) -> tuple[Any, Any, Counts]:
     """Plain records come back, so that a preview does not wait for Arrow to load twice."""
-
-    work: PageWork
-
-    def __call__(self, batch: Batch, crumb: Crumb) -> Done:
-        done = self.work(batch, crumb)
-        tables = done.result
-        rows, problems = (
-            t.drop_columns("_owner").to_pylist() for t in (tables.rows, tables.problems)
-        )
-        return done._replace(result=(rows, problems, tables.counts()))
+    rows, problems = (t.drop_columns("_owner").to_pylist() for t in (tables.rows, tables.problems))
+    return rows, problems, tables.counts()

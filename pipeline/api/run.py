@@ -2,23 +2,23 @@
 
 import os
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from pipeline.cluster import ClientLike, cluster_of
 from pipeline.dataset.state import Definition
 from pipeline.extraction.rows import Extractor
-from pipeline.job.calls import UNUSED_MODULES
-from pipeline.job.engine import Job, execute
-from pipeline.job.limits import DEFAULT_PAGE_TIMEOUT, Limits
+from pipeline.guard.calls import UNUSED_MODULES
+from pipeline.guard.limits import DEFAULT_PAGE_TIMEOUT, Limits
+from pipeline.job.batch import Job, Output
+from pipeline.job.engine import execute
 from pipeline.job.options import Options
 from pipeline.job.pages import PageWork
 from pipeline.report import Report
+from pipeline.sources.archives.renumbering import Renumbering
 from pipeline.sources.globs import PathFilter
 from pipeline.sources.opening import open_source
 from pipeline.spec.model import Spec
 from pipeline.storage.store import open_store
-
-if TYPE_CHECKING:
-    from distributed import Client
 
 SpecLike = Spec | Mapping[str, Any] | str | os.PathLike[str]
 
@@ -29,7 +29,7 @@ def run(
     spec: SpecLike,
     *,
     workers: int | None = None,
-    client: "Client | str | os.PathLike[str] | None" = None,
+    client: ClientLike = None,
     overwrite: bool = False,
     allow_shrink: bool = False,
     page_timeout: float = DEFAULT_PAGE_TIMEOUT,
@@ -38,39 +38,36 @@ def run(
 ) -> Report:
     """Extract the pages of `source` into the dataset `out`.
 
-    Called again, it resumes, and reads only what is new or changed. It starts a local cluster of
-    `workers` unless `client` is a Dask client, a scheduler's address or a cluster's folder. Pages
+    Called again, it resumes, and reads only what is new or changed. It uses `workers` processes
+    here, unless `client` is a Dask client, a scheduler's address or a cluster's folder. Pages
     that fail are in the report; only a refusal (`UsageError`) or an unfinished run (`RunError`)
     raises.
     """
     spec = checked_spec(spec)
     store = open_store(out)
     pages = open_source(source, PathFilter(spec.include, spec.exclude), avoid=store.location)
+    limits = Limits.of(page_timeout, memory_limit)
+    definition = Definition(
+        spec.fingerprint(), tuple(spec.partition_by), tuple(spec.key), ("_path", "_row")
+    )
     job = Job(
-        source=pages,
-        work=PageWork(pages, spec),
-        definition=Definition(
-            spec.fingerprint(), tuple(spec.partition_by), tuple(spec.key), ("_path", "_row")
-        ),
-        blank=Report(
-            source=pages.location,
-            out=store.location,
-            filled=dict.fromkeys(spec.fields, 0),
-            min_fill={
-                name: f.min_fill for name, f in spec.fields.items() if f.min_fill is not None
-            },
-        ),
-        blocked=unused_modules(spec),
+        "extract-pages",
+        pages,
+        PageWork(spec, limits=str(limits)),
+        Output(store, definition),
+        unused_modules=unused_modules(spec),
     )
     options = Options(
         workers=workers,
-        client=client,
+        cluster=cluster_of(client),
         overwrite=overwrite,
         allow_shrink=allow_shrink,
         progress=progress,
-        limits=Limits.of(page_timeout, memory_limit),
+        limits=limits,
     )
-    return execute(job, store, options)
+    min_fill = {name: f.min_fill for name, f in spec.fields.items() if f.min_fill is not None}
+    blank = Report(filled=dict.fromkeys(spec.fields, 0), min_fill=min_fill)
+    return execute(job, options, blank, Renumbering())
 
 
 def checked_spec(spec: SpecLike) -> Spec:

@@ -1,15 +1,17 @@
 """Runs batches in child processes that a page may hang, bloat or crash without harm.
 
-A Dask worker's thread hands its batch to a child and watches it. The worker itself never parses,
-so it stays responsive, and the protection is the same with any number of threads and no nanny.
-The child notes each page in shared memory before it starts on it, so a death names the page.
+A Dask task hands its batch to a child and watches it. The worker itself never parses, so it stays
+responsive, and the protection is the same with any number of threads and no nanny. The child
+notes each page in shared memory before it starts on it, so a death names the page.
 
-Only bytes and built-in types cross this module, and it imports nothing from the package.
+Workers that lack the package load this file by itself, so it imports nothing from the package.
 """
 
 import contextlib
+import json
 import mmap
 import os
+import pickle
 import queue
 import signal
 import struct
@@ -20,16 +22,17 @@ import threading
 import time
 import uuid
 from collections.abc import Sequence
-from typing import IO, Any
+from typing import IO, Any, Literal, NamedTuple
 
 import psutil
 
-CRUMB_BYTES = 24
+POSITION_BYTES = 24
 _LENGTH = struct.Struct("<Q")
 _POLL_SECONDS = 0.05
 _IDLE_SECONDS = 20
+_MAX_DEATHS_OUTSIDE_PAGES = 12
 _DEFAULT_MEMORY = 4 * 2**30
-_BOOTSTRAP = "import sys; sys.path[:] = sys.argv[3:]; from pipeline.job.child import main; main()"
+_BOOTSTRAP = "import sys; sys.path[:] = sys.argv[3:]; from pipeline.guard.child import main; main()"
 # glibc otherwise hands each page's tree back to the system and faults it in again. A nanny's
 # own setting, which would be inherited, makes that worse.
 ENVIRONMENT = {
@@ -40,9 +43,15 @@ ENVIRONMENT = {
     "OPENBLAS_NUM_THREADS": "1",
 }
 
-# ("reply", bytes), or (cause, detail, input index, page number) where the cause is "timeout",
-# "memory", "killed" or "crash", and the index is -1 if no page was in hand.
-Outcome = tuple[Any, ...]
+
+class Death(NamedTuple):
+    """How a child ended, and on which page."""
+
+    cause: Literal["timeout", "memory", "killed", "crash"]
+    detail: str
+    input: int
+    """The input's index in the batch, or -1 if no page was in hand."""
+    page: int
 
 
 def send(stream: IO[bytes], message: bytes) -> None:
@@ -68,26 +77,26 @@ def default_memory(processes: int, total: int | None = None) -> int:
 
 
 class _Child:
-    def __init__(self, paths: Sequence[str], blocked: Sequence[str]) -> None:
+    def __init__(self, paths: Sequence[str], unused_modules: Sequence[str]) -> None:
         options: dict[str, Any]
         with tempfile.TemporaryFile() as backing, contextlib.ExitStack() as cleanup:
             # Its own process group keeps Ctrl-C for the parent to handle.
             if sys.platform == "win32":
                 shared = uuid.uuid4().hex
-                self._crumb = mmap.mmap(-1, CRUMB_BYTES, shared)
+                self._shared_position = mmap.mmap(-1, POSITION_BYTES, shared)
                 options = {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP}
             else:
-                backing.write(bytes(CRUMB_BYTES))
+                backing.write(bytes(POSITION_BYTES))
                 backing.flush()
                 # Nothing is ever written to this pipe. It closes when this process dies.
                 lifeline, held = os.pipe()
                 cleanup.callback(os.close, lifeline)
                 self._lifeline = os.fdopen(held, "wb")
                 shared = f"{backing.fileno()},{lifeline}"
-                self._crumb = mmap.mmap(backing.fileno(), CRUMB_BYTES)
+                self._shared_position = mmap.mmap(backing.fileno(), POSITION_BYTES)
                 options = {"start_new_session": True, "pass_fds": [backing.fileno(), lifeline]}
             self.process = subprocess.Popen(
-                [sys.executable, "-c", _BOOTSTRAP, shared, ",".join(blocked), *paths],
+                [sys.executable, "-c", _BOOTSTRAP, shared, ",".join(unused_modules), *paths],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 env=os.environ | ENVIRONMENT,
@@ -98,26 +107,29 @@ class _Child:
         self._replies: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
         threading.Thread(target=self._listen, name="pipeline-guard", daemon=True).start()
 
-    def call(self, job: bytes, argument: bytes, timeout: float, memory: int) -> Outcome:
+    def call(
+        self, job: bytes, argument: bytes, deaths: list[Death], timeout: float, memory: int
+    ) -> bytes | Death:
         assert self.process.stdin
         with contextlib.suppress(OSError, ValueError):  # A dead child is noticed below.
             send(self.process.stdin, b"" if job == self._job else job)
             send(self.process.stdin, argument)
+            send(self.process.stdin, json.dumps(deaths).encode())
         self._job = job
         page, polls = self._position(), 0
         while True:
             try:
                 reply = self._replies.get(timeout=_POLL_SECONDS)
-                return self._death() if reply is None else ("reply", reply)
+                return self._death() if reply is None else reply
             except queue.Empty:
                 pass
             # Counting polls, not reading a clock, leaves out time that the machine was asleep.
             previous, page = page, self._position()
             polls = polls + 1 if page == previous and page[0] >= 0 else 0
             if polls * _POLL_SECONDS >= timeout:
-                return ("timeout", f"{timeout:g} s", *page[:2])
+                return Death("timeout", f"{timeout:g} s", *page[:2])
             if memory and self._memory() > memory:
-                return ("memory", f"{memory / 2**20:,.0f} MB", *page[:2])
+                return Death("memory", f"{memory / 2**20:,.0f} MB", *page[:2])
 
     def kill(self) -> None:
         """End the child, and whatever a user's function started from it."""
@@ -147,7 +159,7 @@ class _Child:
         self._replies.put(None)
 
     def _position(self) -> tuple[int, int, int]:
-        serial, index, number = struct.unpack("qqq", self._crumb)
+        serial, index, number = struct.unpack("qqq", self._shared_position)
         return (index, number, serial) if serial else (-1, 0, 0)
 
     def _memory(self) -> int:
@@ -159,22 +171,28 @@ class _Child:
         except psutil.Error:
             return 0
 
-    def _death(self) -> Outcome:
+    def _death(self) -> Death:
         with contextlib.suppress(subprocess.TimeoutExpired):
             self.process.wait(5)
         status = self.process.returncode or 0
         detail = signal.strsignal(-status) if status < 0 else f"exit status {status}"
-        return ("killed" if status in (-9, -15) else "crash", detail, *self._position()[:2])
+        return Death(
+            "killed" if status in (-9, -15) else "crash", str(detail), *self._position()[:2]
+        )
 
 
 class Pool:
     """The children of one run in this process. They start on demand and end when long idle.
 
-    `paths` is their `sys.path`. They cannot import the modules `blocked`.
+    `paths` is their `sys.path`, and they cannot import `unused_modules`. A page may take
+    `timeout` seconds, and a child `memory` bytes.
     """
 
-    def __init__(self, paths: Sequence[str], blocked: Sequence[str]) -> None:
-        self._settings = (paths, blocked)
+    def __init__(
+        self, paths: Sequence[str], unused_modules: Sequence[str], timeout: float, memory: int
+    ) -> None:
+        self._settings = (paths, unused_modules)
+        self._timeout, self._memory = timeout, memory
         self._lock = threading.Lock()
         self._idle: list[_Child] = []
         self._busy: set[_Child] = set()
@@ -186,20 +204,40 @@ class Pool:
         for _ in range(count - len(self._idle)):
             self._release(_Child(*self._settings))
 
-    def call(self, job: bytes, argument: bytes, timeout: float, memory: int) -> Outcome:
-        """Have a child call the pickled `job` on `argument`. A `memory` of 0 means no limit."""
+    def call(self, job: bytes, argument: bytes, limits_memory: bool = True) -> bytes:
+        """The pickled result of the pickled `job` on `argument`.
+
+        When a child dies, the next is given the same argument and told of all the deaths so far.
+        It is the job's part to pass over a page that `Tracker.suspects` gives as failed.
+        """
+        deaths: list[Death] = []
+        while sum(death.input < 0 for death in deaths) < _MAX_DEATHS_OUTSIDE_PAGES:
+            outcome = self._attempt(job, argument, deaths, self._memory * limits_memory)
+            if not isinstance(outcome, Death):
+                return outcome
+            deaths.append(outcome)
+        return pickle.dumps(
+            ChildProcessError(
+                f"Worker processes keep dying ({deaths[-1].cause}: {deaths[-1].detail}) outside "
+                "any page. Check their memory limit and error output, then run again to resume."
+            )
+        )
+
+    def _attempt(
+        self, job: bytes, argument: bytes, deaths: list[Death], memory: int
+    ) -> bytes | Death:
         with self._lock:
             if self._closed:
-                return ("killed", "the run has ended", -1, 0)
+                raise ChildProcessError("the run has ended")
             # The child that worked last may be in the middle of the archive that comes next.
             child = self._idle.pop() if self._idle else _Child(*self._settings)
             self._busy.add(child)
-        outcome: Outcome = ("killed",)
+        outcome = None
         try:
-            outcome = child.call(job, argument, timeout, memory)
+            outcome = child.call(job, argument, deaths, self._timeout, memory)
             return outcome
         finally:
-            self._release(child, alive=outcome[0] == "reply")
+            self._release(child, alive=isinstance(outcome, bytes))
 
     def end_idle(self, seconds: float = 0) -> None:
         """End the children that have had no work for `seconds`."""
@@ -240,15 +278,3 @@ class Pool:
         with self._lock:
             self._reaper = None
             self._schedule_reaping()
-
-
-_pools: dict[str, Pool] = {}
-
-
-def pool_for(run: str, paths: Sequence[str], blocked: Sequence[str]) -> Pool:
-    """This process's pool for a run. Each run has fresh children, and so fresh code."""
-    if run not in _pools:
-        # Nothing tells a lazy frame's pool that it is done, and a notebook makes one after another.
-        for earlier in list(_pools.values()):
-            earlier.end_idle()
-    return _pools.setdefault(run, Pool(paths, blocked))

@@ -1,0 +1,159 @@
+"""A job in a guarded process on a node, which may lack what the client has."""
+
+import dataclasses
+import os
+import pickle
+import re
+from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import msgspec
+
+from pipeline.cluster import mounts, spot_check
+from pipeline.cluster.messages import Reply, Request
+from pipeline.errors import PipelineError, RunError
+from pipeline.guard.tracker import Tracker
+from pipeline.job.batch import Batch, Job
+from pipeline.storage.store import Store, read_bytes
+
+# Failures of a page that may be the machine's doing.
+_DOUBTFUL = re.compile(r"(ModuleNotFound|Import|FileNotFound|Permission)Error: |.* cannot be read")
+_MAX_DOUBTS = 20
+_MOUNT_ADVICE = (
+    "Mount the share there. If its path differs, start the workers with --mount THERE=HERE, "
+    f"or set {mounts.VARIABLE}=THERE=HERE for a plain `dask worker`."
+)
+
+
+class _Unfit(Exception):
+    """This node cannot do the job. The message has the remedy."""
+
+
+@dataclass
+class NodeJob:
+    """Answers an encoded `Request`."""
+
+    pickled_job: bytes
+    """Unpickled only inside a request, so that a module which is missing here can be named."""
+    marker: str
+    """A file that the client has put in the output. A folder without it is another folder."""
+    _found_roots: set[str] = field(default_factory=set)
+
+    def __call__(self, request: bytes, tracker: Tracker) -> Reply:
+        try:
+            return self._reply(msgspec.msgpack.decode(request, type=Request), tracker)
+        except _Unfit as problem:
+            gone = RunError(
+                f"The source {self._job.source.location} is gone or has changed. "
+                "Mount or connect it again, then run again to resume."
+            )
+            return Reply(problem=str(problem), error=pickle.dumps(gone))
+        except (ImportError, OSError, PipelineError) as error:
+            cause = error.__cause__ if isinstance(error.__cause__, ImportError) else error
+            ours = error if isinstance(error, PipelineError) else RunError(str(error))
+            problem_here = _explain(f"{type(cause).__name__}: {cause}")
+            return Reply(problem=problem_here, error=pickle.dumps(ours))
+
+    @cached_property
+    def _job(self) -> Job:
+        job: Job = pickle.loads(self.pickled_job)
+        return job
+
+    def _reply(self, request: Request, tracker: Tracker) -> Reply:
+        job, batch = self._located_job(request), request.batch
+        if not batch.inputs:
+            return Reply()
+        done = job.work(job.source, batch, tracker)
+        reply = Reply(doubts=_doubts(batch, done.result))
+        if request.is_trial:
+            return reply
+        done, files = job.finish(done)
+        if files and not (request.may_write and self._write(files)):
+            reply["files"] = files
+        if not job.output and (rest := batch.rest(done)):
+            reply["rest"] = msgspec.structs.replace(request, batch=Batch(rest)).encoded()
+        reply["done"] = pickle.dumps(tuple(done))
+        return reply
+
+    def _located_job(self, request: Request) -> Job:
+        """The job at the first place that proves to hold the client's files."""
+        source = self._job.source
+        if source.root is None:
+            if not request.batch.inputs and not _has_listing(self._job):
+                raise _Unfit(
+                    f"it cannot see the source {source.location}. "
+                    "Give its workers the client's credentials."
+                )
+            return self._job
+        fault = f"it cannot see the source {source.root}."
+        for root in mounts.candidates(source.root):
+            if root in self._found_roots or _is_present(root):
+                self._found_roots.add(root)
+                if (different := spot_check.first_difference(root, request.checksums)) is None:
+                    return self._job.at(root)
+                fault = f"its {different} is missing, unreadable or not the client's."
+        raise _Unfit(f"{fault} {_MOUNT_ADVICE}")
+
+    def _write(self, files: dict[str, bytes]) -> bool:
+        with suppress(OSError, RunError):
+            if self._store:
+                self._store.create(files)
+                return True
+        return False
+
+    @cached_property
+    def _store(self) -> Store | None:
+        """The client's output, if this node sees it."""
+        assert self._job.output
+        theirs: Any = self._job.output.store
+        for place in mounts.candidates(theirs.location):
+            with suppress(OSError, ImportError, PipelineError):
+                store: Store = dataclasses.replace(theirs, location=place)
+                read_bytes(store, self.marker)
+                return store
+        return None
+
+
+def _has_listing(job: Job) -> bool:
+    try:
+        return any(not file.fault for inputs in job.source.list(Counter()) for file in inputs)
+    except PipelineError as error:
+        if isinstance(error.__cause__, ImportError):
+            raise
+        return False
+
+
+def _is_present(folder: str) -> bool:
+    """Whether a folder has something in it. An idle mount point is empty."""
+    with suppress(OSError), os.scandir(folder) as entries:
+        return next(entries, None) is not None
+    return False
+
+
+def _doubts(batch: Batch, result: Any) -> dict[int, str]:
+    from pipeline.dataset.tables import Tables  # The client never loads Arrow.
+
+    if not isinstance(result, Tables) or not len(result.problems):
+        return {}
+    columns = (result.problems[name].to_pylist() for name in ("_owner", "kind", "message"))
+    failures = {
+        owner: message
+        for owner, kind, message in zip(*columns, strict=True)
+        if kind == "failed" and _DOUBTFUL.match(message)
+    }
+    inputs = enumerate(batch.inputs) if failures else ()
+    found = [(n, file.key) for n, file in inputs if not file.fault and file.key in failures]
+    return {n: _explain(failures[key]) for n, key in found[:: len(found) // _MAX_DOUBTS + 1]}
+
+
+def _explain(failure: str) -> str:
+    """The problem and remedy, given an error that a node meets and the client does not."""
+    if missing := re.match(r"ModuleNotFoundError: No module named '([^'.]+)", failure):
+        return f"it lacks the module {missing[1]}. Install that in its workers' environment."
+    return (
+        f"it meets an error that the client does not ({failure.rstrip('.')}). "
+        "Give it the client's packages and files, and the right to read them."
+    )

@@ -1,0 +1,1 @@
+"""Child processes in which a page may hang, bloat or crash without harm."""
