@@ -54,7 +54,7 @@ import sys, types
 if name not in sys.modules:
     module = types.ModuleType(name)
     module._SOURCE = source
-    exec(compile(source, name, "exec"), vars(module))
+    exec(compile(source, name, "exec", dont_inherit=True), vars(module))
     sys.modules.setdefault(name, module)
 """
 
@@ -304,7 +304,9 @@ class RunTask(_Portable):
         worker: Any = distributed.get_worker()
         admission = worker.plugins[self.run]
         is_admitted = admission.verdict == ADMITTED
-        reply = admission.session.call(request) if is_admitted else {"problem": admission.verdict}
+        reply: Reply = (
+            admission.session.call(request) if is_admitted else {"problem": admission.verdict}
+        )
         if "problem" in reply:
             refusal = admission.refuse(reply["problem"])
             asyncio.run_coroutine_threadsafe(refusal, worker.loop.asyncio_loop).result()
