@@ -16,12 +16,12 @@ from pipeline.cluster.messages import Request
 from pipeline.cluster.shipping import shipment_of
 from pipeline.cluster.spot_check import checksums
 from pipeline.dataset.frames import dask_dtype, dask_meta, with_float_prices
-from pipeline.dataset.tables import OWNER, Tables
 from pipeline.errors import UsageError
 from pipeline.guard.limits import DEFAULT_PAGE_TIMEOUT, Limits
 from pipeline.job.bag import bag_of_batches
 from pipeline.job.batch import Batch, Job
 from pipeline.job.pages import PageWork
+from pipeline.job.results import rows_and_messages
 from pipeline.sources.base import Input, Source
 from pipeline.sources.globs import PathFilter
 from pipeline.sources.held import HeldPages, as_input
@@ -52,7 +52,7 @@ def extract(
     # Given an untouched bag, the guarded process reads the files itself and is sent no bytes.
     source, batches = getattr(pages, "origin", None) or (HeldPages(), None)
     work = PageWork(spec, wanted=PathFilter(spec.include, spec.exclude))
-    convert = partial(_rows_and_problems, exact)
+    convert = partial(rows_and_messages, exact)
     job = Job("extract-pages", source, work, convert=convert, unused_modules=unused_modules(spec))
     meta, empty = dask_meta(spec.schema, exact=exact), spec.schema.empty_table()
     empty = empty if exact else with_float_prices(empty)
@@ -81,16 +81,6 @@ def _has_client() -> bool:
 
 def _extract_held(task: FrameTask, pages: Iterable[Any]) -> Any:
     return task(Request(Batch(inputs)).encoded() for inputs in _held_inputs(pages))
-
-
-def _rows_and_problems(exact: bool, tables: Tables) -> tuple[Any, list[str]]:
-    messages = []
-    for problem in tables.problems.to_pylist():
-        if problem["kind"] != "skipped":
-            field = f" field {problem['field']}, {problem['raw']!r}:" if problem["raw"] else ""
-            messages.append(f"{problem['path']!r}:{field} {problem['message']}")
-    rows = tables.rows.drop_columns(OWNER.name)
-    return rows if exact else with_float_prices(rows), messages
 
 
 def _held_inputs(pages: Iterable[Any]) -> Iterator[list[Input]]:

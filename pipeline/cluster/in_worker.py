@@ -226,7 +226,8 @@ class Admission(_Portable, WorkerPlugin):
 
     async def refuse(self, problem: str, trial: bytes | None = None) -> None:
         """Take no more work, until this worker passes its checks and can do `trial`."""
-        self.verdict, self._trial = problem, trial or self._trial
+        self._trial = trial or self._trial
+        self._announce(problem)
         if self._checking.done():
             self._checking = asyncio.create_task(self._check_until_fit(_RECHECK_SECONDS))
         # Only the scheduler is told, so tasks that wait here can still start, and then leave.
@@ -234,13 +235,18 @@ class Admission(_Portable, WorkerPlugin):
             resources={self._run: 0}, worker=self._worker.address
         )
 
+    def _announce(self, verdict: str) -> None:
+        if verdict != self.verdict:
+            self.verdict = verdict
+            self._worker.loop.add_callback(self._worker.heartbeat)
+
     async def _check_until_fit(self, pause: float) -> None:
         worker = self._worker
         await asyncio.sleep(pause)
         while problem := await self._problem():
-            self.verdict = problem
+            self._announce(problem)
             await asyncio.sleep(_RECHECK_SECONDS)
-        self.verdict = ADMITTED
+        self._announce(ADMITTED)
         await worker.set_resources(**{self._run: worker.state.nthreads})
         # The scheduler places tasks that wait for a resource only when a worker starts to run.
         if worker.status == Status.running:

@@ -49,6 +49,7 @@ def cluster_runner(
         with closing(ClusterRunner(client, job, limits, pool)) as runner:
             runner.start()
             yield runner
+            runner.refresh_notes()
 
 
 class ClusterRunner:
@@ -120,6 +121,11 @@ class ClusterRunner:
             self._count_loss(batch, outcome)
             return batch, None
         return batch, self._accept(batch, *outcome)
+
+    def refresh_notes(self) -> None:
+        """Once every batch is done, nothing that happens to the cluster can fail the run."""
+        with suppress(RunError):
+            self._roster.refresh()
 
     def close(self) -> None:
         for _, futures in self._pending.values():

@@ -4,6 +4,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from pipeline.dataset.frames import with_float_prices
 from pipeline.dataset.tables import INPUTS, OWNER, PROBLEMS, Tables, table_of
 from pipeline.extraction.rows import Flaw
 from pipeline.job.batch import RETRY_ALWAYS
@@ -97,6 +98,17 @@ class Results:
         self._rows, self._owners, self._inputs, self._problems = [], [], [], []
         self._page_bytes = 0
         self.is_full = sum(t.nbytes for tables in self._packed for t in tables) > _MAX_TABLE_BYTES
+
+
+def rows_and_messages(exact: bool, tables: Tables) -> tuple[Any, list[str]]:
+    """For a frame, which has no dataset to keep problems: its rows, and lines for the log."""
+    messages = []
+    for problem in tables.problems.to_pylist():
+        if problem["kind"] != "skipped":
+            field = f" field {problem['field']}, {problem['raw']!r}:" if problem["raw"] else ""
+            messages.append(f"{problem['path']!r}:{field} {problem['message']}")
+    rows = tables.rows.drop_columns(OWNER.name)
+    return rows if exact else with_float_prices(rows), messages
 
 
 def _storable(text: str) -> str:
