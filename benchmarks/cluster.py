@@ -1,11 +1,12 @@
 """How a cluster scales: two workers against one, and what client and scheduler spend.
 
-python benchmarks/cluster.py [--pages N] [--only scaling|costs]
+python benchmarks/cluster.py [--pages N] [--only scaling|costs|busy]
 
 Every process runs on this machine, over TLS on loopback.
 """
 
 import argparse
+import random
 import socket
 import subprocess
 import sys
@@ -18,14 +19,20 @@ from unittest import mock
 
 import psutil
 import pyarrow.parquet as pq
-from distributed import Client
+from distributed import Client, LocalCluster
 from distributed.scheduler import heartbeat_interval
 
 import pipeline
 from corpus import link_tree, real_pages, small_page
 from harness import PIPELINE, Program, race, scratch
-from pipeline.cluster import config
+from pipeline.cluster import cluster_of, config
+from pipeline.guard.calls import UNUSED_MODULES
 from pipeline.job import dispatch
+from pipeline.job.backlog import Backlog
+from pipeline.job.batch import Batch, Done, Job
+from pipeline.job.options import Options
+from pipeline.sources.base import Input
+from pipeline.sources.held import HeldPages
 
 FIELDS = {"title": "title", "heading": "h1", "link": "a::attr(href)", "image": "img::attr(src)"}
 AIM = 1000
@@ -135,19 +142,46 @@ def costs(folder: Path, count: int, worker_rate: float) -> None:
         print(f"| {name} | {per_batch * 1e3:.1f} | {per_file * 1e6:.1f} | {limits} |")
 
 
+def busy(workers: int = 100, batches: int = 3000, seconds: float = 2) -> None:
+    """How well a stock scheduler is kept supplied, with batches that only sleep."""
+    chance = random.Random(0)
+    pauses = [seconds * chance.uniform(0.5, 1.5) for _ in range(batches)]
+
+    def sleep(source: object, batch: Batch, tracker: object) -> Done:
+        time.sleep(pause := sum(pauses[int(file.path)] for file in batch.inputs))
+        return Done(pause, len(batch.inputs))
+
+    job, options = Job("sleep", HeldPages(), sleep, unused_modules=UNUSED_MODULES), {}
+    options |= dict.fromkeys(["dashboard_address", "worker_dashboard_address"], "127.0.0.1:0")
+    options |= {"processes": False, "protocol": "tcp", "host": "127.0.0.1", "memory_limit": 0}
+    with LocalCluster(n_workers=workers, threads_per_worker=1, **options) as local:
+        remote = Options(cluster=cluster_of(local))
+        with remote.open_pool(job) as pool, remote.open_runner(job, pool) as runner:
+            while runner.slots < workers:
+                runner.collect(0.2)
+            backlog = Backlog()
+            backlog.add([Input(str(number), 2**40, 0) for number in range(batches)])
+            start = time.perf_counter()
+            slept = sum(pause for pause, _ in dispatch.dispatch(backlog, runner))
+            share = slept / workers / (time.perf_counter() - start)
+    print(f"\n{workers} workers, {batches:,} batches of about {seconds} s: {share:.1%} busy")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--pages", type=int, default=15_000)
     parser.add_argument("--rounds", type=int, default=2)
-    parser.add_argument("--only", choices=["scaling", "costs"])
+    parser.add_argument("--only", choices=["scaling", "costs", "busy"])
     parser.add_argument("--rate", type=float, default=1000, help="a worker's, with --only costs")
     options = parser.parse_args()
     with scratch() as folder:
         rate = options.rate
-        if options.only != "costs":
+        if options.only in (None, "scaling"):
             rate = scaling(folder, options.pages, options.rounds)
-        if options.only != "scaling":
+        if options.only in (None, "costs"):
             costs(folder, options.pages, rate)
+        if options.only in (None, "busy"):
+            busy()
 
 
 if __name__ == "__main__":

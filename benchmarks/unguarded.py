@@ -34,7 +34,6 @@ if __name__ == "__main__":
     os.makedirs(OUT)
     cores = len(os.sched_getaffinity(0))
     with multiprocessing.Pool(cores, without_pandas) as pool:
-        from pipeline.cluster.connect import local_client
+        import dask.bag  # noqa: F401
 
-        with local_client(cores):
-            pool.map(write_part, [paths[n : n + 200] for n in range(0, len(paths), 200)], 1)
+        pool.map(write_part, [paths[n : n + 200] for n in range(0, len(paths), 200)], 1)
