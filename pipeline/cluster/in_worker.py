@@ -54,7 +54,7 @@ import sys, types
 if name not in sys.modules:
     module = types.ModuleType(name)
     module._SOURCE = source
-    exec(compile(source, name, "exec", dont_inherit=True), vars(module))
+    exec(compile(source, f"<{name}>", "exec", dont_inherit=True), vars(module))
     sys.modules.setdefault(name, module)
 """
 
