@@ -10,7 +10,7 @@ import msgspec
 from pipeline import display
 from pipeline.api.run import SpecLike, checked_spec, unused_modules
 from pipeline.errors import UsageError
-from pipeline.guard.calls import local_pool, pickled, unpickled
+from pipeline.guard.calls import local_pool, unpickled
 from pipeline.guard.limits import DEFAULT_PAGE_TIMEOUT, Limits
 from pipeline.job.batch import Batch, Job
 from pipeline.job.pages import PageWork
@@ -93,12 +93,18 @@ def preview(
     inputs = sample_inputs(opened, pages)
     each, extra = divmod(pages, len(inputs))
     quotas = {file.key: each + (number < extra) for number, file in enumerate(inputs)}
-    job = Job("preview-pages", opened, PageWork(spec, quotas=quotas), convert=_as_records)
+    job = Job(
+        "preview-pages",
+        opened,
+        PageWork(spec, quotas=quotas),
+        convert=_as_records,
+        unused_modules=unused_modules(spec),
+    )
     results = []
-    with closing(local_pool(Limits(page_timeout), unused_modules(spec))) as pool:
+    with closing(local_pool(Limits(page_timeout), job.unused_modules)) as pool:
         while inputs:
             batch = Batch(inputs)
-            done = unpickled(pool.call(pickled(job), msgspec.msgpack.encode(batch)))
+            done = unpickled(pool.call(job.pickled, msgspec.msgpack.encode(batch)))
             results.append(done.result)
             inputs = batch.rest(done)
     rows, problems, counts = zip(*results, strict=True)

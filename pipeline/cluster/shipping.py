@@ -28,7 +28,7 @@ def shipment_of(job: Job, limits: Limits) -> Shipment:
         run=run,
         needs=needs(),
         package=_package_zip(),
-        job=pickled(NodeJob(pickled(job), marker_of(run))),
+        job=pickled(NodeJob(job.pickled, marker_of(run))),
         greeting=Request(Batch([])).encoded(),
         unused_modules=job.unused_modules,
         timeout=limits.page_timeout,

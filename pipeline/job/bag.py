@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 import msgspec
 
-from pipeline.guard.calls import pickled, unpickled
+from pipeline.guard.calls import unpickled
 from pipeline.guard.pool import Pool
 from pipeline.job.batch import Batch, Done, Job
 
@@ -64,7 +64,7 @@ class LocalRunner:
     def __init__(self, job: Job, pool: Pool, workers: int) -> None:
         self.notes: list[str] = []
         self.slots = workers
-        self._name, self._job, self._pool = job.name, pickled(job), pool
+        self._name, self._job, self._pool = job.name, job.pickled, pool
         self._threads = ThreadPoolExecutor(workers, "pipeline-batch")
         self._bags = ThreadPoolExecutor(workers * self.depth, "pipeline-bag")
         self._ended: queue.SimpleQueue[tuple[Batch, bytes] | BaseException] = queue.SimpleQueue()

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import msgspec
 
 from pipeline.dataset.state import Definition
+from pipeline.guard.calls import pickled
 from pipeline.guard.tracker import Tracker
 from pipeline.sources.base import Input, Locatable
 from pipeline.storage.store import Store
@@ -65,6 +67,11 @@ class Job:
     """With no output: makes the result from what `work` gives."""
     unused_modules: tuple[str, ...] = ()
     """Modules that `work` does without, so that its processes start sooner."""
+
+    @cached_property
+    def pickled(self) -> bytes:
+        """It holds the user's functions with their values as of the first time that it is asked."""
+        return pickled(self)
 
     def at(self, root: str) -> "Job":
         """The same job, for a machine that has the source's files under `root`."""

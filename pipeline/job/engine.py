@@ -48,6 +48,7 @@ def execute(job: Job, options: Options, blank: Report, finisher: Finisher | None
     `blank` has the report's fixed facts: the fields, their `min_fill`, and the unit that it counts.
     """
     assert job.output
+    _ = job.pickled  # Pickled now, the functions are still what the definition describes.
     store, definition = job.output.store, job.output.definition
     if job.source.location == store.location:
         raise UsageError("The source and the output are the same folder. Name another output.")
