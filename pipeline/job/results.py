@@ -6,7 +6,7 @@ import pyarrow as pa
 
 from pipeline.dataset.frames import with_float_prices
 from pipeline.dataset.tables import INPUTS, OWNER, PROBLEMS, Tables, table_of
-from pipeline.extraction.rows import Flaw
+from pipeline.extraction.rows import Flaw, why_no_row
 from pipeline.job.batch import RETRY_ALWAYS
 from pipeline.page import Page
 from pipeline.sources.base import Input, Skipped, Unreadable
@@ -47,8 +47,7 @@ class Results:
         if skipped:
             self._add_problem(page.path, "skipped", skipped)
         elif not rows:
-            causes = dict.fromkeys(flaw.message for flaw in flaws if flaw.kind == "row")
-            self.add_failure(page.path, f"no row is left: {'; '.join(causes)}", None)
+            self.add_failure(page.path, why_no_row(flaws), None)
         else:
             self._extracted += 1
             self._rows += rows
