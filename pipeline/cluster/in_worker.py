@@ -1,8 +1,8 @@
 """The only code of ours that runs inside a Dask worker or scheduler.
 
 It imports nothing from the package and travels as source text, so a node needs only Dask, under
-any Python, to say what else it lacks. It unpacks the package and hands bytes to a run's guarded
-processes. They alone import that code, so no module is ever stale.
+any Python from 3.11, to say what else it lacks. It unpacks the package and hands bytes to a run's
+guarded processes. They alone import that code, so no module is ever stale.
 """
 
 import asyncio
@@ -43,6 +43,7 @@ UNREACHABLE = (
     "workers' ports (worker_ports in cluster.yaml)."
 )
 _RECHECK_SECONDS = 5
+_CHECK_SECONDS = 300
 # Below this the interpreter and its libraries leave no room, and good pages would fail.
 _LEAST_MEMORY = 200 * 2**20
 _IDLE_SECONDS = 60
@@ -155,8 +156,8 @@ class _Session:
             share = guard.default_memory(worker.state.nthreads, worker.memory_manager.memory_limit)
         else:
             guard = importlib.import_module("pipeline.guard.pool")
-            share = guard.default_memory(1)
-        self._is_cramped = not shipment.memory and share < _LEAST_MEMORY
+            share = guard.default_memory(psutil.cpu_count() or 1)
+        self._is_cramped = bool(worker) and not shipment.memory and share < _LEAST_MEMORY
         memory = shipment.memory or share
         self.pool = guard.Pool(paths, shipment.unused_modules, shipment.timeout, memory)
         self.last_used = time.monotonic()
@@ -216,55 +217,66 @@ class Admission(_Portable, WorkerPlugin):
         self._trial: bytes | None = None
         worker.metrics[self._run] = lambda _: self.verdict
         worker.handlers[self._run] = self._hand_over
-        self._checking = asyncio.create_task(self._check_until_fit(0))
+        self._is_refused = asyncio.Event()
+        self._checking = asyncio.create_task(self._keep_checking())
 
     def teardown(self, worker: Worker) -> None:
         self._checking.cancel()
         del worker.metrics[self._run], worker.handlers[self._run]
+        # `set_resources` can only add, and sends all that a worker has each time.
+        worker.state.total_resources.pop(self._run, None)
         if self.session:
             self.session.pool.close()
 
-    async def refuse(self, problem: str, trial: bytes | None = None) -> None:
+    async def refuse(self, problem: str | None = None, trial: bytes | None = None) -> None:
         """Take no more work, until this worker passes its checks and can do `trial`."""
-        self._trial = trial or self._trial
-        self._announce(problem)
-        if self._checking.done():
-            self._checking = asyncio.create_task(self._check_until_fit(_RECHECK_SECONDS))
-        # Only the scheduler is told, so tasks that wait here can still start, and then leave.
-        await self._worker.scheduler.set_resources(
-            resources={self._run: 0}, worker=self._worker.address
-        )
+        if problem:
+            self._trial = trial or self._trial
+            self._announce(problem)
+            self._is_refused.set()
+        if self.verdict != ADMITTED:
+            # Only the scheduler is told, so tasks that wait here can still start, and then leave.
+            resources = {self._run: 0}
+            await self._worker.scheduler.set_resources(
+                resources=resources, worker=self._worker.address
+            )
 
     def _announce(self, verdict: str) -> None:
         if verdict != self.verdict:
             self.verdict = verdict
             self._worker.loop.add_callback(self._worker.heartbeat)
 
-    async def _check_until_fit(self, pause: float) -> None:
-        worker = self._worker
-        await asyncio.sleep(pause)
-        while problem := await self._problem():
-            self._announce(problem)
+    async def _keep_checking(self) -> None:
+        while True:
+            self._is_refused.clear()
+            try:
+                async with asyncio.timeout(_CHECK_SECONDS):
+                    await self._check()
+            except TimeoutError:
+                self._announce("its checks do not end. See whether its mounts answer.")
+            except Exception as error:
+                self._announce(f"its checks fail with {error!r}. Its error output may say why.")
+            if self.verdict == ADMITTED:
+                await self._is_refused.wait()
             await asyncio.sleep(_RECHECK_SECONDS)
-        self._announce(ADMITTED)
-        await worker.set_resources(**{self._run: worker.state.nthreads})
-        # The scheduler places tasks that wait for a resource only when a worker starts to run.
-        if worker.status == Status.running:
-            worker.status = Status.paused
-            worker.status = Status.running
 
-    async def _problem(self) -> str | None:
+    async def _check(self) -> None:
         worker = self._worker
         try:
             # The scheduler fetches results over a connection of its own.
             await worker.scheduler.proxy(msg={"op": "ping"}, worker=worker.address)
         except OSError:
-            return UNREACHABLE
-        try:
-            self.session = self.session or await asyncio.to_thread(_Session, self.shipment, worker)
-            return await asyncio.to_thread(self.session.problem, self._trial)
-        except Exception as error:
-            return f"its checks fail with {error!r}. Its error output may say why."
+            return self._announce(UNREACHABLE)
+        self.session = self.session or await asyncio.to_thread(_Session, self.shipment, worker)
+        problem = await asyncio.to_thread(self.session.problem, self._trial)
+        self._announce(problem or ADMITTED)
+        if self.verdict == ADMITTED:
+            await worker.set_resources(**{self._run: worker.state.nthreads})
+            # The scheduler places tasks that wait for a resource only when a worker starts to run.
+            if worker.status == Status.running:
+                worker.status = Status.paused
+                worker.status = Status.running
+        return None
 
     def _hand_over(self, token: str) -> list[tuple[str, bytes]]:
         return list(self.kept.pop(token).items())
@@ -310,11 +322,9 @@ class RunTask(_Portable):
         worker: Any = distributed.get_worker()
         admission = worker.plugins[self.run]
         is_admitted = admission.verdict == ADMITTED
-        reply: Reply = (
-            admission.session.call(request) if is_admitted else {"problem": admission.verdict}
-        )
-        if "problem" in reply:
-            refusal = admission.refuse(reply["problem"])
+        reply: Reply = admission.session.call(request) if is_admitted else {}
+        if "problem" in reply or not is_admitted:
+            refusal = admission.refuse(reply.get("problem"))
             asyncio.run_coroutine_threadsafe(refusal, worker.loop.asyncio_loop).result()
         if not is_admitted:
             raise Reschedule
@@ -354,12 +364,12 @@ class FrameTask(_Portable):
             rest: bytes | None = request
             while rest:
                 reply = session.call(rest)
-                if problem := reply.get("problem") or _first_doubt(reply):
+                if problem := reply.get("problem"):
                     _leave(worker, problem)
-                # With no other worker left to try, a doubt's page counts as failed.
-                if "problem" in reply:
                     can_read = "error" in reply and not worker
                     raise pickle.loads(reply["error"]) if can_read else RuntimeError(problem)
+                if doubt := _first_doubt(reply):
+                    _leave(worker, doubt, is_doubt=True)
                 table, problems = pickle.loads(reply["done"])[0]
                 tables.append(table)
                 messages += problems
@@ -391,23 +401,33 @@ def _log(messages: list[str], most: int = 5) -> None:
         log.warning("%d more problems in this partition; pipeline.run records them all", more)
 
 
-def _leave(worker: Worker | None, problem: str) -> None:
-    """Have the current task done by a worker that has not tried it yet, if there is one."""
+def _leave(worker: Worker | None, problem: str, is_doubt: bool = False) -> None:
+    """Have the current task done by another worker, if one is left that may do better."""
     if worker:
-        key = worker.get_current_task()
-        if distributed.get_client().run_on_scheduler(_Avoid(key, worker.address)):
-            distributed.warn(f"The worker {worker.name} ({worker.ip}) takes no work: {problem}")
+        move = _Move(worker.get_current_task(), worker.address, is_doubt)
+        if distributed.get_client().run_on_scheduler(move):
+            if not is_doubt:
+                distributed.warn(f"The worker {worker.name} ({worker.ip}) takes no work: {problem}")
             raise Reschedule
 
 
 @dataclass
-class _Avoid(_Portable):
+class _Move(_Portable):
+    """Keeps a task from the workers that have left it. A doubt stands once two workers have it."""
+
     key: Any
     address: str
+    is_doubt: bool
 
     def __call__(self, dask_scheduler: Scheduler) -> bool:
-        task, present = dask_scheduler.tasks[self.key], set(dask_scheduler.workers)
-        if others := (task.worker_restrictions or present) & present - {self.address}:
-            dask_scheduler.set_restrictions({self.key: others})
-            task.loose_restrictions = True  # If those workers leave, the task must not wait.
-        return bool(others)
+        task = dask_scheduler.tasks[self.key]
+        task.metadata = task.metadata or {}
+        unfit, doubting = (task.metadata.setdefault(name, set()) for name in ("unfit", "doubting"))
+        (doubting if self.is_doubt else unfit).add(self.address)
+        fit = set(dask_scheduler.workers) - unfit
+        others = fit - doubting if self.is_doubt else fit - doubting or fit
+        if not others or (self.is_doubt and len(doubting) > 1):
+            return False
+        dask_scheduler.set_restrictions({self.key: others})
+        task.loose_restrictions = True  # If those workers leave, the task must not wait.
+        return True

@@ -68,9 +68,9 @@ class NodeJob:
             return Reply()
         done = job.work(job.source, batch, tracker)
         reply = Reply(doubts=_doubts(batch, done.result))
+        done, files = job.finish(done)
         if request.is_trial:
             return reply
-        done, files = job.finish(done)
         if files and not (request.may_write and self._write(files)):
             reply["files"] = files
         if not job.output and (rest := batch.rest(done)):

@@ -16,6 +16,7 @@ _ALL_REFUSED_SECONDS = 30
 _UNREACHABLE_SECONDS = 30
 _PRIVATE = re.compile(r"(tls|wss|inproc)://|\w+://(127\.|\[::1\]|localhost:)")
 _WAITING = "No worker is at hand, so the run waits. Start one, or stop the run and resume later."
+_NO_CHECKS = f"its checks never started. Unless its error output says why, {UNREACHABLE}"
 WorkerInfo = dict[str, Any]
 
 
@@ -70,7 +71,7 @@ class Roster:
         self._workers = info["workers"]
         for address, worker in self._workers.items():
             is_late = now - self._first_seen.setdefault(address, now) > _UNREACHABLE_SECONDS
-            verdict = worker["metrics"].get(self._run, UNREACHABLE if is_late else CHECKING)
+            verdict = worker["metrics"].get(self._run, _NO_CHECKS if is_late else CHECKING)
             if verdict not in (ADMITTED, CHECKING):
                 self.note(address, f"takes no work: {verdict}")
             elif verdict == ADMITTED and self._verdicts.get(address) != ADMITTED:

@@ -12,7 +12,7 @@ from contextlib import closing, contextmanager, suppress
 from functools import partial
 from typing import Any
 
-from distributed import Client, Future, KilledWorker, futures_of
+from distributed import Client, Future, futures_of
 
 from pipeline.cluster import spot_check
 from pipeline.cluster.connect import remote_client
@@ -34,6 +34,7 @@ _FIRST_CHECKS_SECONDS = 10
 _RETRIES, _SUBMISSIONS = 3, 3
 # A share may take a moment to show the files that another machine has written.
 _ARRIVAL_SECONDS = 15
+_HAND_OVER_SECONDS = 120
 
 
 @contextmanager
@@ -67,7 +68,7 @@ class ClusterRunner:
         self._roster = Roster(client, self._run)
         self._pending: dict[int, tuple[Batch, list[Future[Any]]]] = {}
         self._ended: queue.SimpleQueue[tuple[Batch, Any]] = queue.SimpleQueue()
-        self._losses: Counter[int] = Counter()
+        self._losses: Counter[tuple[int, str]] = Counter()
         self._may_write = True
         self._refresh_at = self._last_progress = time.monotonic()
         self._stalls = 0
@@ -118,7 +119,8 @@ class ClusterRunner:
             future.release()
         self._last_progress, self._stalls = time.monotonic(), 0
         if isinstance(outcome, BaseException):
-            self._count_loss(batch, outcome)
+            self._roster.refresh()  # Tasks are also cancelled when the scheduler is lost.
+            self._count_loss(batch, f"its Dask task failed with {outcome!r}.")
             return batch, None
         return batch, self._accept(batch, *outcome)
 
@@ -148,7 +150,9 @@ class ClusterRunner:
             if token := reply.get("kept"):
                 try:
                     hand_over = getattr(self._client.rpc(worker), self._run)
-                    reply["files"] = dict(await hand_over(token=token))
+                    reply["files"] = dict(
+                        await asyncio.wait_for(hand_over(token=token), _HAND_OVER_SECONDS)
+                    )
                 except OSError:
                     reply["problem"] = (
                         "it cannot write to the output, and the client cannot reach it for the "
@@ -164,7 +168,7 @@ class ClusterRunner:
         Only the first result of a batch is committed, so asking for it twice does no harm.
         """
         batches, now = [batch for batch, _ in self._pending.values()], time.monotonic()
-        if not batches or self.slots < 2:
+        if not batches or not self.slots:
             self._last_progress = now
             return
         patience = (2 * batches[0].seconds + self._shipment.timeout) * 2**self._stalls
@@ -172,17 +176,12 @@ class ClusterRunner:
             self._last_progress, self._stalls = now, self._stalls + 1
             self.submit(batches)
 
-    def _count_loss(self, batch: Batch, error: BaseException) -> None:
-        self._roster.refresh()  # Tasks are also cancelled when the scheduler is lost.
+    def _count_loss(self, batch: Batch, cause: str, worker: str = "") -> None:
         first = batch.inputs[0]
-        self._losses[first.key] += 1
-        if self._losses[first.key] >= _SUBMISSIONS:
-            is_killed = isinstance(error, KilledWorker)
-            cause = (
-                "its workers keep dying" if is_killed else f"its Dask task failed with {error!r}"
-            )
+        self._losses[first.key, worker] += 1
+        if self._losses[first.key, worker] >= _SUBMISSIONS:
             raise RunError(
-                f"The batch that starts with {first.path} was lost again and again: {cause}. "
+                f"The batch that starts with {first.path} was lost again and again: {cause} "
                 "Check the workers' error output, then run again to resume."
             )
 
@@ -190,6 +189,7 @@ class ClusterRunner:
         """The batch's result, or None if the worker is at fault and another must do it."""
         if fault := self._fault(batch, reply):
             problem, trial = fault
+            self._count_loss(batch, f"on the worker {worker}, {problem}", worker)
             refusal = Refusal(self._run, problem, self._request(trial, is_trial=True).encoded())
             _in_background(partial(self._client.run, workers=[worker]), refusal).join(3)
             self._roster.note(worker, f"takes no work: {problem}")
@@ -210,7 +210,7 @@ class ClusterRunner:
     def _fault(self, batch: Batch, reply: Reply) -> tuple[str, Batch] | None:
         """A problem that the worker has and the client has not, with a batch that shows it."""
         if "problem" in reply:
-            self._try_here(Batch(batch.inputs, seconds=1))
+            self._try_here(batch)
             return reply["problem"], batch
         if doubts := reply.get("doubts"):
             # With time to spare, since the client may be slower and must get as far.

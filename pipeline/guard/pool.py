@@ -104,6 +104,7 @@ class _Child:
             )
         self.idle_since = time.monotonic()
         self._job = b""
+        self._watched: psutil.Process | None = None
         self._replies: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
         threading.Thread(target=self._listen, name="pipeline-guard", daemon=True).start()
 
@@ -164,7 +165,7 @@ class _Child:
 
     def _memory(self) -> int:
         try:
-            process = psutil.Process(self.process.pid)
+            process = self._watched = self._watched or psutil.Process(self.process.pid)
             # In a virtual environment on Windows, python.exe is a launcher for the real one.
             inner = process.children() if sys.platform == "win32" else []
             return int(sum(each.memory_info().rss for each in (process, *inner)))

@@ -41,7 +41,7 @@ def _next_wave(backlog: Backlog, runner: Runner, pending: int) -> list[Batch]:
         return []  # A bag for every batch would cost a large cluster's client too much.
     largest, seconds = _batch_limits(slots)
     wave: list[Batch] = []
-    while backlog.weight and pending + len(wave) < runner.depth * slots:
+    while backlog.weight and len(wave) < min(runner.depth * slots - pending, 2 * slots):
         size = min(_fair_share(backlog, slots), largest)
         if backlog.is_filling and size < largest and pending + len(wave) >= slots:
             break  # No slot is idle, so a full batch can be waited for.

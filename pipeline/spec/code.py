@@ -60,9 +60,10 @@ def _prefer(folder: str) -> None:
 
 def describe(function: Callable[..., Any]) -> str:
     """The function's name and version, in the form that `dataset.writer` compares."""
+    from pipeline.spec.sending import with_settings
     from pipeline.spec.version import Version
 
-    version = Version(function)
+    version = Version(with_settings(function))
     name = getattr(function, "__qualname__", type(function).__qualname__)
     python = sys.implementation.cache_tag
     return f"{name} (code {version.code} on {python}, values {version.values})"
@@ -70,8 +71,9 @@ def describe(function: Callable[..., Any]) -> str:
 
 def dumps(value: object) -> bytes:
     """A pickle that needs none of the user's files: it holds the code and values that it uses."""
+    from pipeline.spec.sending import with_settings
     from pipeline.spec.version import Version
 
-    sender = Version(value).sender
-    sender.dump(value)
+    sender = Version(sent := with_settings(value)).sender
+    sender.dump(sent)
     return sender.output.getvalue()

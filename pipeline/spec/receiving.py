@@ -1,9 +1,11 @@
 """What a worker calls to rebuild the functions that `sending` pickled."""
 
 import builtins
+import decimal
 import functools
 import importlib
 import importlib.util
+import locale
 import marshal
 import sys
 from collections.abc import Callable, Iterable, Sequence
@@ -130,3 +132,13 @@ def made_by_import(module: str, name: str, root: str) -> Any:
     finally:
         sys.path.remove(root)
         sys.modules.update(copies)
+
+
+def under_settings(
+    arithmetic: dict[str, Any], traps: list[str], locales: dict[str, str], value: object
+) -> object:
+    """`value`, once this process has the user's decimal context and locale."""
+    decimal.setcontext(decimal.Context(traps=[getattr(decimal, t) for t in traps], **arithmetic))
+    for kind, name in locales.items():
+        locale.setlocale(getattr(locale, kind), name)
+    return value

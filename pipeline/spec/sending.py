@@ -4,10 +4,12 @@ cloudpickle's own way with modules is not enough. It sends a whole module or non
 module from its functions' globals, and misses an import in a function's body.
 """
 
+import decimal
 import enum
 import functools
 import inspect
 import io
+import locale
 import marshal
 import os
 import re
@@ -85,7 +87,18 @@ class Sender(cloudpickle.Pickler):  # type: ignore[misc]
         if kind is CellType:
             return CellType, (), cell_content(value), None, None, receiving.set_attributes
         if kind is _LRU_CACHE and not is_importable(value):
-            return receiving.cached, (value.__wrapped__, value.cache_parameters())
+            own = {
+                name: vars(value)[name] for name in _ordinary(vars(value)) - {"cache_parameters"}
+            }
+            arguments = (value.__wrapped__, value.cache_parameters())
+            return (
+                receiving.cached,
+                arguments,
+                dict(sorted(own.items())),
+                None,
+                None,
+                receiving.set_attributes,
+            )
         if hasattr(kind, "__plain_reduce__"):
             return value.__plain_reduce__()
         return self._library_value(value) or _standard_value(value) or NotImplemented
@@ -180,6 +193,16 @@ class Sender(cloudpickle.Pickler):  # type: ignore[misc]
         if name := self._library_values[home].get(id(value)):
             return getattr, (sys.modules[home], name)
         return None
+
+
+def with_settings(value: object) -> Deferred:
+    """`value`, with the settings of the standard library that change what a function returns."""
+    context = decimal.getcontext()
+    arithmetic = {name: getattr(context, name) for name in ("prec", "rounding", "Emin", "Emax")}
+    traps = sorted(signal.__name__ for signal, is_on in context.traps.items() if is_on)
+    kinds = ("LC_NUMERIC", "LC_MONETARY", "LC_TIME", "LC_COLLATE")
+    locales = {kind: locale.setlocale(getattr(locale, kind)) for kind in kinds}
+    return Deferred(receiving.under_settings, (arithmetic, traps, locales, value))
 
 
 def is_library(namespace: dict[str, Any]) -> bool:

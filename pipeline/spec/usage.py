@@ -1,9 +1,12 @@
 """Which modules are the user's own, and which names and modules a function uses."""
 
+import ast
 import dis
 import functools
 import importlib
 import importlib.util
+import linecache
+import re
 import site
 import sys
 import sysconfig
@@ -57,6 +60,18 @@ def stored_into(code: CodeType) -> set[str]:
     stores = [s for s in steps if s.opname == "STORE_SUBSCR" or s.argval == "setdefault"]
     starts = {_start(step) for step in stores}
     return {s.argval for s in steps if isinstance(s.argval, str) and _start(s) in starts}
+
+
+def is_seeded(name: str, file: str | None) -> bool:
+    """Whether a module's top level does more with `name` than assign an empty mapping to it."""
+    with suppress(SyntaxError):  # The file was edited since its import.
+        for statement in ast.parse("".join(linecache.getlines(file or ""))).body:
+            uses = (n for n in ast.walk(statement) if isinstance(n, ast.Name) and n.id == name)
+            if not isinstance(statement, ast.FunctionDef | ast.ClassDef) and any(uses):
+                value = getattr(statement, "value", None)
+                if not value or not re.fullmatch(r"\{\}|[\w.]*[dD]ict\(\w*\)", ast.unparse(value)):
+                    return True
+    return False
 
 
 def _start(step: dis.Instruction) -> object:

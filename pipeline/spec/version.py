@@ -77,9 +77,9 @@ class Version:
     def _parts(self, value: Any) -> Iterable[object]:
         kind = type(value)
         if kind in (list, tuple):
-            return list(value)
+            return _flattened(list(value))
         if kind is dict:
-            return [*value, *value.values()]
+            return _flattened([*value, *value.values()])
         if kind in (set, frozenset):
             return sorted(map(self._digest, value))
         if kind in (bytearray, pickle.PickleBuffer):
@@ -116,7 +116,9 @@ class Version:
         return [*parts, used, usage.imported_modules(function)]
 
     def _globals(self, namespace: dict[str, Any], used: dict[str, Any]) -> list[object]:
-        self._note_caches(used)
+        file = namespace.get("__file__")
+        named = self._cache_names & used.keys()
+        self._note_caches({name: used[name] for name in named if not usage.is_seeded(name, file)})
         parts: list[object] = []
         for name, value in used.items():
             try:
@@ -188,6 +190,11 @@ def _reduced(sender: sending.Sender, value: Any) -> tuple[Any, ...]:
     except Exception as error:  # An object's own `__reduce__` may raise anything.
         raise _Unsendable(error) from None
     return reduced if isinstance(reduced, tuple) else ()
+
+
+def _flattened(items: list[object]) -> list[object]:
+    """A large table of plain values is hashed in one step."""
+    return ["plain", ascii(items)] if _ATOMS.issuperset(map(type, items)) else ["mixed", *items]
 
 
 def _can_be_pickled(value: object) -> bool:

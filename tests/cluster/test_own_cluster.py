@@ -10,7 +10,7 @@ import pytest
 from distributed import Client, LocalCluster, SchedulerPlugin
 
 import pipeline
-from support import SHOP_SPEC, stored_rows, wait_until
+from support import SHOP_SPEC, stored_rows, wait_until, write_files
 
 
 @pytest.fixture
@@ -97,3 +97,12 @@ def test_settings_for_real_clusters_do_not_touch_a_local_run(shop, tmp_path):
         before = copy.deepcopy(dask.config.config)
         assert list(threads.map(run, "abc")) == [24] * 3
         assert dask.config.config == before
+
+
+def test_a_refusal_that_any_machine_would_make_blames_no_worker(cluster, tmp_path, out):
+    site = write_files(tmp_path / "site", {"a.html": "".join(f"<p>{n}" for n in range(2500))})
+    spec = {"rows": "p", "partition_by": ["n"], "fields": {"n": ":scope"}}
+    cluster.scale(1)
+    with pytest.raises(pipeline.UsageError, match="partition_by"):
+        pipeline.run(site, out, spec, client=cluster)
+    assert not any(worker.state.total_resources for worker in cluster.workers.values())

@@ -68,7 +68,8 @@ def test_extract_gives_the_rows_of_run(shop, out):
     fields = SHOP_SPEC["fields"] | {"all": {"css": "p", "many": True}}
     spec = {"exclude": ["d1/**"], "fields": fields}
     pipeline.run(shop, out, spec)
-    expected = pipeline.open_dataset(out).to_pandas()
+    expected = pipeline.open_dataset(out).to_dask().compute()
+    expected = expected.sort_values("_path", ignore_index=True)
     bag = pipeline.read_pages(shop)
     assert bag.count().compute() == 24
     for pages in (bag, bag.filter(lambda page: page.body), shop):

@@ -1,3 +1,5 @@
+import decimal
+import functools
 import importlib
 import json
 import os
@@ -356,3 +358,24 @@ def test_a_function_added_to_an_imported_module_is_found(load, tmp_path):
     load("growing", "def old(page): return 1")
     write_files(tmp_path, {"growing.py": "def old(page): return 1\ndef new(page): return 2"})
     assert code.import_function("growing:new", str(tmp_path))(None) == 2
+
+
+def test_a_cache_that_the_module_fills_counts(load):
+    rates = load("rates", "CACHE = {'EUR': 1}\ndef f(p): return CACHE.setdefault(p, 0)")
+    before = code.describe(rates.f)
+    rates.CACHE["EUR"] = 2
+    assert code.describe(rates.f) != before
+
+
+def test_the_decimal_context_and_a_cached_functions_attributes_are_sent(shop):
+    @functools.cache
+    def rounded(_):
+        return str(decimal.Decimal(rounded.amount).quantize(decimal.Decimal("0.01")))
+
+    rounded.amount = "2.665"
+    fields = {"v": pipeline.Field("h1", function=rounded), "n": pipeline.Field(".n", type="price")}
+    before = pipeline.Spec(fields).fingerprint()
+    with decimal.localcontext(rounding=decimal.ROUND_HALF_UP, prec=3):
+        assert pipeline.Spec(fields).fingerprint() != before
+        rows = pipeline.preview(shop, pipeline.Spec(fields), 24).rows
+    assert {(row["v"], row["n"]) for row in rows} == {("2.67", n) for n in range(24)}
