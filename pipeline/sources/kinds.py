@@ -17,6 +17,7 @@ WARCS = "WARC files"
 HEAD_BYTES = 4096
 TOO_LARGE = f"over the page size limit of {MAX_PAGE_BYTES >> 20} MB; split or exclude it"
 _HTML = frozenset({"html", "htm", "xhtml", "shtml", "xht"})
+_XHTML_ENDINGS = (".xhtml", ".xht", ".xhtml.gz")
 _SCRIPTS = frozenset({"php", "asp", "aspx", "jsp", "cfm", "cgi", "pl", "do"})
 _ASSETS = frozenset({
     "7z", "apk", "atom", "avi", "avif", "bmp", "bz2", "cdx", "cdxj", "css", "csv", "dmg", "doc",
@@ -120,7 +121,7 @@ def judge(body: bytes, path: str, url: str | None = None) -> Item:
         if _HTTRACK_OWN.search(body, 0, HEAD_BYTES):
             return Skipped(path, "written by HTTrack")
         url = httrack_url(body[: 2 * HEAD_BYTES]) or url
-    return Page(body, path, url)
+    return Page(body, path, url, is_xhtml=path.lower().endswith(_XHTML_ENDINGS))
 
 
 def judge_oversized(head: bytes, path: str) -> Item:

@@ -113,7 +113,8 @@ def _page(record: Record, path: str, url: str) -> Item:
         return Skipped(path, "not HTML" if body else "empty")
     if len(body) > MAX_PAGE_BYTES:
         return Unreadable(path, kinds.TOO_LARGE)
-    return Page(body, path, url or None, charset[1] if charset else None)
+    is_xhtml = media_type == "application/xhtml+xml"
+    return Page(body, path, url or None, charset[1] if charset else None, is_xhtml=is_xhtml)
 
 
 def _decoded(body: bytes, http: Headers) -> bytes:
