@@ -25,12 +25,25 @@ _DECODER = json.JSONDecoder(strict=False, parse_float=Decimal, parse_constant=_r
 
 def parse_json(text: str) -> Any:
     """The value that `text` holds. Raises ValueError if it is not JSON."""
-    if "\\ud" in text or "\\uD" in text:
-        text = _ESCAPES.sub(lambda escape: "\ufffd" if escape[1] else escape[0], text)
     try:
-        return _DECODER.decode(text)
+        return _DECODER.decode(_paired(text))
     except (RecursionError, ArithmeticError):
         raise ValueError("too deeply nested, or a number is out of range") from None
+
+
+def parse_json_start(text: str, start: int) -> tuple[Any, int] | None:
+    """The JSON value that begins at `start`, if one does, and where it ends."""
+    try:
+        return _DECODER.raw_decode(_paired(text), start)
+    except (ValueError, RecursionError, ArithmeticError):
+        return None
+
+
+def _paired(text: str) -> str:
+    """The text with U+FFFD's escape for each half of a surrogate pair. Positions stay the same."""
+    if "\\ud" not in text and "\\uD" not in text:
+        return text
+    return _ESCAPES.sub(lambda escape: "\\ufffd" if escape[1] else escape[0], text)
 
 
 def dump_json(value: object) -> str:

@@ -1,0 +1,113 @@
+"""The data in a script: JSON, or JavaScript's objects and arrays, which chompjs turns into JSON."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from pipeline.values.json_text import parse_json, parse_json_start
+from pipeline.values.notation import storable
+
+# Strings and comments are matched whole, so that nothing inside one is taken for code.
+_STRING = r""""(?:[^"\\]|\\.)*+"?|'(?:[^'\\\n]|\\.)*+'?|`(?:[^`\\]|\\.)*+`?"""
+_COMMENT = r"//[^\n{]*+(?:\{(?!\s*\")[^\n{]*+)*+|/\*.*?(?:\*/|\Z)"
+# These brackets open a block of code, an index or a CDATA section, and not data.
+_NOT_DATA = r"(?:\)|=>|\b(?:try|else|do|finally))\s*+\{|(?<=[\w$\])!])\["
+_START = re.compile(
+    rf"JSON\.parse\(\s*+(?P<quoted>{_STRING})|{_STRING}|{_COMMENT}|{_NOT_DATA}|(?P<data>[\[{{])",
+    re.S,
+)
+# chompjs reads these as texts: `true` and the like if the next name follows closely, as it does
+# in minified code, and the others always.
+_CONSTANTS = {
+    "true": "true", "!0": "true", "false": "false", "!1": "false",
+    "null": "null", "undefined": "null", "void 0": "null", "NaN": "null",
+}  # fmt: skip
+_INSIDE = re.compile(
+    rf"(?P<string>{_STRING})|//[^\n]*|/\*.*?(?:\*/|\Z)|(?P<opens>[\[{{])|(?P<closes>[\]}}])"
+    rf"|(?<![\w$.])(?P<constant>{'|'.join(_CONSTANTS)})(?=\s*+[,\]}}])",
+    re.S,
+)
+# It also leaves the escapes that JavaScript has and JSON lacks.
+_ESCAPE = re.compile(r"""\\(?:x(\w\w)|u\{(\w{1,6})\}|(["'`\\/bfnrtu])|\r?\n|(.))""", re.S)
+
+
+def parse_script(text: str) -> Any:
+    """The JSON that `text` is, or else the first object or array in it that is not empty.
+
+    Numbers are exact: `int` or `Decimal`. Raises ValueError if there is none that can be read.
+    """
+    found = None
+    for found in script_values(text):
+        if found:
+            break
+    return found
+
+
+def script_values(text: str) -> Iterator[Any]:
+    """The JSON that `text` is, or else each outermost object and array in it.
+
+    Raises ValueError after the last, if one could not be read or there was none.
+    """
+    try:
+        whole = parse_json(text)
+    except ValueError:
+        pass
+    else:
+        yield whole
+        return
+    position, is_first, reason = 0, True, None
+    while token := _START.search(text, position):
+        position = token.end()
+        if not token.lastgroup:
+            continue
+        try:
+            if token["quoted"]:
+                value = parse_json(_from_javascript(f"[{_ESCAPE.sub(_plain, token['quoted'])}]")[0])
+            # Most assignments are of plain JSON. A failure costs time by its position, so try once.
+            elif is_first and (read := parse_json_start(text, token.start())):
+                value, position = read
+            else:
+                literal, position = _literal_at(text, token.start())
+                value = _from_javascript(literal)
+        except ValueError as error:
+            reason = reason or str(getattr(error, "msg", error))
+        else:
+            yield value
+        is_first = False
+    if reason or is_first:
+        raise ValueError(f"not JSON or a JavaScript object ({reason or 'there is none'})")
+
+
+def _literal_at(text: str, start: int) -> tuple[str, int]:
+    """The object or array that starts there, in the form that chompjs reads right, and its end."""
+    pieces, depth = [], 0
+    for token in _INSIDE.finditer(text, start):
+        kind, piece = token.lastgroup, token[0]
+        if kind == "string" and "\\" in piece:
+            piece = _ESCAPE.sub(_plain, piece)
+        elif kind == "constant":
+            piece = f"{_CONSTANTS[piece]}  "
+        pieces += (text[start : token.start()], piece if kind else " ")
+        start = token.end()
+        depth += (kind == "opens") - (kind == "closes")
+        if not depth:
+            return "".join(pieces), start
+    return "", len(text)
+
+
+def _plain(escape: re.Match[str]) -> str:
+    if escape[3]:
+        return escape[0]
+    try:
+        character = chr(int(escape[1] or escape[2], 16))
+    except (TypeError, ValueError):
+        return escape[4] or ""
+    return f"\\u{ord(character):04x}" if character <= "\uffff" else character
+
+
+def _from_javascript(literal: str) -> Any:
+    from chompjs import parse_js_object
+
+    if not literal:
+        raise ValueError("a bracket or quote is never closed")
+    return parse_js_object(storable(literal).replace("\0", "\ufffd"), loader=parse_json)
