@@ -16,6 +16,7 @@ from pipeline.job.batch import Job, Output
 from pipeline.job.engine import execute
 from pipeline.job.options import Options
 from pipeline.job.pages import Extract, SourceWork
+from pipeline.job.rules import PACKING
 from pipeline.page import Page
 from pipeline.report import Report
 from pipeline.sources.archives.renumbering import Renumbering
@@ -43,10 +44,12 @@ def pack(
     """
     store = open_store(dest)
     state = load_state(store)
-    if state and state.manifest.definition.fingerprint != FINGERPRINT and not overwrite:
+    if state and state.manifest.definition.settings != FINGERPRINT and not overwrite:
         raise UsageError(f"{store.location} holds extracted rows, not a pack. Name a new folder.")
     pages = open_source(source, avoid=store.location)
-    output = Output(store, Definition(FINGERPRINT, order=("_path",), bulky=True))
+    fingerprint = FINGERPRINT | PACKING.fingerprint()
+    definition = Definition(fingerprint, order=("_path",), bulky=True, source=pages.location)
+    output = Output(store, definition)
     work = _Packing(limits=str(Limits()))
     job = Job("pack-pages", pages, work, output, unused_modules=UNUSED_MODULES)
     options = Options(

@@ -13,6 +13,7 @@ from pipeline.job.batch import Job, Output
 from pipeline.job.engine import execute
 from pipeline.job.options import Options
 from pipeline.job.pages import PageWork
+from pipeline.job.rules import PAGES, preset_rules
 from pipeline.report import Report
 from pipeline.sources.archives.renumbering import Renumbering
 from pipeline.sources.globs import PathFilter
@@ -47,8 +48,15 @@ def run(
     store = open_store(out)
     pages = open_source(source, PathFilter(spec.include, spec.exclude), avoid=store.location)
     limits = Limits.of(page_timeout, memory_limit)
+    fingerprint = spec.fingerprint()
+    for rules in (PAGES, *map(preset_rules, spec.presets)):
+        fingerprint |= rules.fingerprint()
     definition = Definition(
-        spec.fingerprint(), tuple(spec.partition_by), tuple(spec.key), ("_path", "_row")
+        fingerprint,
+        tuple(spec.partition_by),
+        tuple(spec.key),
+        ("_path", "_row"),
+        source=pages.location,
     )
     job = Job(
         "extract-pages",

@@ -24,6 +24,22 @@ class Definition(msgspec.Struct, frozen=True):
     """The columns that sort the rows in the source's own order."""
     bulky: bool = False
     """Whether rows hold whole pages, and so need small row groups."""
+    source: str = ""
+    """Where the inputs are, if a row depends on that. Equal names elsewhere are other files."""
+
+    @property
+    def rules(self) -> dict[str, str]:
+        """The part of the fingerprint that an upgrade changes. Release 0.1.0 had only a preset's."""
+        return {name: v for name, v in self.fingerprint.items() if name.endswith(" rules")}
+
+    @property
+    def settings(self) -> dict[str, str]:
+        """The rest of the fingerprint, which the user chose."""
+        return {name: v for name, v in self.fingerprint.items() if not name.endswith(" rules")}
+
+    def can_reuse(self, other: "Definition") -> bool:
+        """Whether an unchanged input gives the same rows under both."""
+        return (self.fingerprint, self.source) == (other.fingerprint, other.source)
 
 
 class Part(msgspec.Struct, frozen=True):
@@ -64,7 +80,9 @@ class Manifest(msgspec.Struct, frozen=True, rename={"definition": "recipe"}):
     """Set while `--overwrite` builds a successor, whose commits the journal holds."""
     report: Report | None = None
     is_rereading: bool = False
-    """Whether the rebuild began by itself, because a function may no longer be the same."""
+    """Whether the rebuild began by itself, because the rules, the source or a function changed."""
+    is_overwriting: bool = False
+    """Whether this is a first run that was given `--overwrite`, and so resumes when given it."""
 
 
 class _Versioned(msgspec.Struct):

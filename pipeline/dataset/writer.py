@@ -54,15 +54,32 @@ class Writer:
         self.changed = False
         state = load_state(store)
         if state is None:
-            self._begin(Manifest(FORMAT, definition, [], _new_journal()))
+            self._begin_first(overwrite)
         else:
             self.state = state
             self._choose_course(overwrite)
         manifest = self.state.manifest
-        self.may_shrink = bool(manifest.rebuild) and (overwrite or not manifest.is_rereading)
+        self.may_shrink = overwrite or (bool(manifest.rebuild) and not manifest.is_rereading)
         """Whether the user asked for a rebuild, which may leave far fewer rows."""
         self.incomplete = self._reconcile()
         """Commits that have lost a part, because someone deleted or changed it."""
+
+    @property
+    def why_rereading(self) -> str | None:
+        """What the user is told about a rebuild that began by itself."""
+        old, new = self.state.manifest.definition, self.definition
+        if not self.state.manifest.is_rereading or not self.state.manifest.rebuild:
+            return None
+        if old.rules != new.rules:
+            cause = f"an upgrade changed how it is read ({_upgraded(old, new)})"
+        elif old.source != new.source:
+            cause = f"the dataset was made from {old.source}"
+        else:
+            cause = "a function of the spec, or a value that it uses, may have changed"
+        return (
+            f"This run reads the whole source again, because {cause}. "
+            "The old rows stay readable until it is complete."
+        )
 
     def commit(self, commit: Commit | None, replaces: Sequence[str] = ()) -> None:
         """Add a commit whose files are staged, in place of the commits `replaces`."""
@@ -104,28 +121,32 @@ class Writer:
 
     def _choose_course(self, overwrite: bool) -> None:
         """Carry on with the dataset or with its rebuild, start a rebuild, or refuse."""
-        manifest, fingerprint = self.state.manifest, self.definition.fingerprint
-        if manifest.rebuild and manifest.rebuild.fingerprint == fingerprint:
+        manifest, new = self.state.manifest, self.definition
+        if manifest.rebuild and manifest.rebuild.can_reuse(new):
             return
         published = list(self.state.published.values())
-        is_same = manifest.definition.fingerprint == fingerprint
-        begun = [one.fingerprint for one in (manifest.definition, manifest.rebuild) if one]
-        must_reread = not is_same and any(_is_same_spec(old, fingerprint) for old in begun)
+        is_same = manifest.definition.can_reuse(new)
+        begun = [one.settings for one in (manifest.definition, manifest.rebuild) if one]
+        must_reread = not is_same and any(_is_same_spec(old, new.settings) for old in begun)
         if not published and not self.state.working:
-            self._begin(Manifest(FORMAT, self.definition, [], _new_journal()))
+            self._begin_first(overwrite)
         elif not is_same and not overwrite and not must_reread:
-            changes = "\n".join(_changes(manifest.definition.fingerprint, fingerprint))
+            changes = "\n".join(_changes(manifest.definition.settings, new.settings))
             raise UsageError(
                 f"{self.store.location} was made with another spec:\n{changes}\n"
                 "Run with --overwrite to rebuild it, or name a new folder. "
                 "The old rows stay readable until the new ones are complete."
             )
-        elif manifest.rebuild or not is_same or (overwrite and manifest.report is not None):
-            # The exception: a first run with --overwrite, run again, resumes.
-            rebuild = self.definition if overwrite or must_reread else None
+        elif manifest.rebuild or not is_same or (overwrite and not manifest.is_overwriting):
+            rebuild = new if overwrite or must_reread else None
             report = None if self.state.steps and not manifest.rebuild else manifest.report
-            new = Manifest(FORMAT, manifest.definition, published, _new_journal(), rebuild, report)
-            self._begin(msgspec.structs.replace(new, is_rereading=must_reread and not overwrite))
+            next_ = Manifest(
+                FORMAT, manifest.definition, published, _new_journal(), rebuild, report
+            )
+            self._begin(msgspec.structs.replace(next_, is_rereading=must_reread and not overwrite))
+
+    def _begin_first(self, overwrite: bool) -> None:
+        self._begin(Manifest(FORMAT, self.definition, [], _new_journal(), is_overwriting=overwrite))
 
     def _begin(self, manifest: Manifest) -> None:
         self.store.replace(layout.MANIFEST, msgspec.json.encode(manifest))
@@ -192,6 +213,16 @@ def _is_same_spec(old: dict[str, str], new: dict[str, str]) -> bool:
         return all(code == other or python != to for (code, python), (other, to) in pairs)
 
     return old.keys() == new.keys() and all(is_same(old[name], new[name]) for name in old)
+
+
+def _upgraded(old: Definition, new: Definition) -> str:
+    """The names of the packages whose versions differ."""
+    before, after = (
+        {version for versions in one.rules.values() for version in versions.split(", ")}
+        for one in (old, new)
+    )
+    names = {version.partition(" ")[0] for version in before ^ after}
+    return ", ".join(sorted(names)) if before & after else "html-pipeline"
 
 
 def _changes(old: dict[str, str], new: dict[str, str]) -> Iterable[str]:

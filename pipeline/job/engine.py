@@ -81,6 +81,8 @@ class _Run:
 
     def complete(self, listing: Iterator[list[Input]], finisher: Finisher | None) -> Report:
         store = self.writer.store
+        if why := self.writer.why_rereading:
+            self.tally.notes.append(why)
         try:
             with (
                 progress_view(self.options.progress) as view,
@@ -133,15 +135,16 @@ class _Run:
             if old:
                 old.tick_off(inputs)
         self.tally.is_comparing = False
-        if old:
-            old.plan(location, writer.may_shrink or self.options.allow_shrink)
-        plan = inventory.plan(location, self.options.allow_shrink)
+        may_shrink = writer.may_shrink or self.options.allow_shrink
+        removed = old.plan(location, may_shrink).removed if old else None
+        # A rebuild is judged by what it replaces, not by how far it had come.
+        plan = inventory.plan(location, may_shrink or bool(old and state.published))
         if plan.replaces_rows:
             writer.hold()
         if plan.discards:
             writer.commit(None, [commit.id for commit in plan.discards])
         self._rewrite(plan.rewrites)
-        self.tally.start_from(state.working.values(), plan.removed)
+        self.tally.start_from(state.working.values(), plan.removed if removed is None else removed)
 
     def _read(self, listing: Iterator[list[Input]] | None) -> None:
         """Run the backlog, while `listing` goes on filling it, and commit each batch."""

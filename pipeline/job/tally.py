@@ -26,6 +26,7 @@ class Tally:
         self._counts = add_counts([blank])
         self._bytes_read = self._reused = self._removed = 0
         self.is_comparing = False
+        self.notes: list[str] = []
         self.runner: Runner | None = None
 
     def start_from(self, commits: Iterable[Commit], removed: int) -> None:
@@ -51,6 +52,6 @@ class Tally:
             listing=self.is_comparing or self._backlog.is_filling,
             workers=self.runner.slots if self.runner else 0,
             ignored=dict(self._ignored.copy()),
-            notes=list(self.runner.notes) if self.runner else [],
+            notes=[*self.notes, *(self.runner.notes if self.runner else ())],
             **self._counts | changes,
         )

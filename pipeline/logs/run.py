@@ -13,6 +13,7 @@ from pipeline.job.batch import Batch, Done, Job, Output
 from pipeline.job.engine import execute
 from pipeline.job.options import Options
 from pipeline.job.paused import Paused
+from pipeline.job.rules import LOGS
 from pipeline.logs.blocks import BLOCK_BYTES, Block
 from pipeline.logs.clock import find_zone
 from pipeline.logs.formats import Format, find_format
@@ -61,7 +62,7 @@ def convert_logs(
     names = [*form.columns, *partitions]
     settings = {"log format": form.name, "partition_by": partition_by, "tz": tz}
     definition = Definition(
-        {name: value for name, value in settings.items() if value},
+        {name: value for name, value in settings.items() if value} | LOGS.fingerprint(),
         partitions,
         key=("_log", "_offset"),
         order=("_path", "_offset"),

@@ -27,9 +27,10 @@ def is_pack(store: Store) -> bool:
     state = None
     with suppress(OSError):
         state = load_state(store)
-    if state is None or state.manifest.definition.fingerprint != FINGERPRINT:
+    if state is None or state.manifest.definition.settings != FINGERPRINT:
         return False
-    if not state.is_settled:
+    # A finished pack stays whole while it is being read again.
+    if not state.is_settled and not (state.manifest.is_rereading and state.manifest.report):
         raise UsageError(
             f"The pack {store.location} is not finished. "
             "Wait for its `pipeline pack` command, or run that again to resume."

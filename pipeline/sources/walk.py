@@ -170,13 +170,17 @@ def verbatim_windows_path(path: str) -> str:
 
 
 def stamp_of(status: os.stat_result) -> int:
-    """A number that changes whenever the file does."""
+    """A number that changes whenever the file does.
+
+    Tools put the modification time back, but cannot set the change time. That also moves with a
+    chmod or a copy, which costs only a reading.
+    """
     modified = status.st_mtime_ns
     # FAT and some shares count whole seconds, so a new file may change again within its tick.
     is_coarse = not modified % _SECOND and not status.st_ctime_ns % _SECOND
     if is_coarse and abs((now := time.time_ns()) - modified) < 3 * _SECOND:
         return now
-    return modified
+    return (modified * 1_000_003 + status.st_ctime_ns) % 2**63
 
 
 def _real(root: str, folder: str = "") -> Path:

@@ -116,13 +116,13 @@ class Spec:
         return [function for function in (self.parser, *found) if function is not None]
 
     @property
-    def rule_versions(self) -> dict[str, str]:
-        """The version of each preset that gives a field, or decides which pages to skip."""
+    def presets(self) -> list[str]:
+        """Each preset that gives a field, or decides which pages to skip."""
         used = {self.preset, *(one.source for one in self._alternatives())}
-        return {f"{name} rules": find_preset(name).version for name in PRESETS if name in used}
+        return [name for name in PRESETS if name in used]
 
     def fingerprint(self) -> dict[str, str]:
-        """Everything that decides a page's rows, by name. Runs with equal ones can be mixed."""
+        """Everything in the spec that decides a page's rows, by name."""
 
         def describe(value: object) -> str:
             if isinstance(value, tuple) and len(text := repr(value)) > 1000:
@@ -139,7 +139,7 @@ class Spec:
                 entries[key] = describe(value)
         for name, field in self.fields.items():
             entries[f'field "{name}"'] = " or ".join(map(describe_field, field.alternatives()))
-        return entries | self.rule_versions
+        return entries
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Any pickler sends the user's functions by value, as `fingerprint` sees them."""

@@ -1,4 +1,4 @@
-"""What format 1 stored must open, resume and be reused by every later version.
+"""What format 1 stored must open and go on in every later version.
 
 `format-1/out` is a finished run on six pages, followed by a run that was killed after committing
 two more. `format-1/pack` is a pack of all eight. Never regenerate them.
@@ -59,13 +59,17 @@ def test_it_opens_whole(stored):
     assert dataset.problems()["raw"].tolist() == ["Call us"]
 
 
-def test_it_resumes_without_reading_a_page_again(stored, tmp_path):
+def test_it_goes_on_by_reading_its_pages_again(stored, tmp_path):
     report = pipeline.run(write_mirror(tmp_path / "mirror", 9), stored / "out", SPEC)
-    assert (report.state, report.pages, report.reused) == ("complete", 9, 8)
+    assert (report.state, report.pages, report.reused) == ("complete", 9, 0)
+    assert (report.removed, len(report.notes)) == (0, 1)
+    assert "an upgrade changed how it is read (html-pipeline)" in report.notes[0]
     assert values(stored_rows(stored / "out")) == expected(9)
 
 
 def test_its_pack_is_a_source_and_can_be_brought_up_to_date(stored, tmp_path, out):
-    assert pipeline.pack(write_mirror(tmp_path / "mirror", 9), stored / "pack").reused == 8
+    pipeline.run(stored / "pack", out, SPEC)
+    assert values(stored_rows(out)) == expected(8)
+    assert pipeline.pack(write_mirror(tmp_path / "mirror", 9), stored / "pack").rows == 9
     pipeline.run(stored / "pack", out, SPEC)
     assert values(stored_rows(out)) == expected(9)

@@ -194,12 +194,9 @@ def test_a_spec_adds_to_the_preset_and_overrides_it():
     assert extract(page(main), spec) == []
 
 
-def test_changed_rules_change_the_fingerprint(monkeypatch):
+def test_its_rules_count_only_where_it_is_used():
     specs = [Spec(preset="product"), Spec({"a": {"product": "sku"}}), Spec({"a": "h1"})]
-    before = [spec.fingerprint() for spec in specs]
-    monkeypatch.setattr(Product, "version", "other")
-    unchanged = [spec.fingerprint() == old for spec, old in zip(specs, before, strict=True)]
-    assert unchanged == [False, False, True]
+    assert [spec.presets for spec in specs] == [["product"], ["product"], []]
 
 
 def test_the_command(tmp_path):

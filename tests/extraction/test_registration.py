@@ -1,19 +1,12 @@
 """A field source or a preset is one file, and one line in `Field`."""
 
-import ast
-import hashlib
 import os
 import shutil
 import subprocess
 import sys
 
-import pytest
-
-from pipeline.spec.field import PRESETS, find_preset
 from support import ROOT, stored_rows, write_files
 
-# Each preset's version, and the digest of the code that it stands for.
-VERSIONS = {"product": ("20ff1ce074aa", "75d2ecd22147")}
 NEW_FILES = {
     "extraction/fields/word.py": """
 from pipeline.extraction.fields.source import Source
@@ -32,7 +25,7 @@ class Word(Source):
 from pipeline.extraction.presets.preset import Preset
 
 class Size(Preset):
-    version, fields = "1", {"bytes": {"type": "int"}}
+    fields = {"bytes": {"type": "int"}}
     applies = staticmethod(lambda locale, context: bool(context.page.body.count(b"<h1>")))
 
     def every(self, engine):
@@ -57,23 +50,3 @@ def test_a_new_source_and_a_new_preset_work_through_the_command(tmp_path):
     environment = os.environ | {"PYTHONPATH": str(tmp_path)}
     subprocess.run([*command, "--workers", "1"], cwd=tmp_path, env=environment, check=True)
     assert [(row["bytes"], row["legs"]) for row in stored_rows(tmp_path / "out")] == [(21, 4)]
-
-
-def statements(path):
-    """A module's code without imports, docstrings, lines of comment and white space."""
-    lines = path.read_text("utf-8").split("\n")
-    for node in ast.walk(ast.parse("\n".join(lines))):
-        is_docstring = isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
-        if is_docstring or isinstance(node, ast.Import | ast.ImportFrom):
-            lines[node.lineno - 1 : node.end_lineno] = [""] * (node.end_lineno - node.lineno + 1)
-    return "".join("".join(line.split()) for line in lines if not line.lstrip().startswith("#"))
-
-
-@pytest.mark.parametrize("name", PRESETS)
-def test_a_change_to_a_presets_rules_comes_with_a_new_version(name):
-    place = ROOT / "pipeline/extraction/presets" / name
-    modules = place.glob("*.py") if place.is_dir() else [place.with_suffix(".py")]
-    digest = hashlib.sha256("".join(sorted(map(statements, modules))).encode()).hexdigest()[:12]
-    assert (find_preset(name).version, digest) == VERSIONS.get(name), (
-        "If a page can now give other values, change the preset's version. Then update VERSIONS."
-    )

@@ -13,8 +13,6 @@ class Preset(Source):
     ignores_rows = True
     fields: ClassVar[Mapping[str, Mapping[str, Any]]]
     """Each field's name and its keys, such as `type`."""
-    version: ClassVar[str]
-    """Part of a spec's fingerprint. Change it with the rules, so that no dataset mixes two."""
 
     @staticmethod
     def applies(locale: str | None, context: Context) -> bool:

@@ -10,7 +10,6 @@ from pipeline.extraction.presets.product.page import ProductPage
 
 
 class Product(Preset):
-    version = "20ff1ce074aa"
     fields: ClassVar = {
         "name": {},
         "description": {},
