@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from pipeline.spec.model import Field as Field
     from pipeline.spec.model import Spec as Spec
     from pipeline.suggest.run import suggest_spec as suggest_spec
+    from pipeline.suggest.survey import survey as survey
 
 # Names load on first use, so that `--help` and worker processes import only what they need.
 _HOMES = {
@@ -57,6 +58,7 @@ _HOMES = {
     "render_pages": "render.run",
     "run": "api.run",
     "suggest_spec": "suggest.run",
+    "survey": "suggest.survey",
 }
 __all__ = sorted(_HOMES)
 

@@ -21,6 +21,7 @@ COMMANDS = {
     "problems": "list failed pages and unconverted values",
     "export": "write a dataset as CSV, JSON Lines or xlsx",
     "pack": "store a mirror as a few compressed files that are quick to read again",
+    "survey": "list the kinds of page in a source, and how to select each",
     "suggest": "write a spec from the values that you see on one page",
     "cluster": "set up, start and inspect a cluster across a LAN",
     "fetch": "download a paginated listing and its detail pages",

@@ -17,10 +17,11 @@ from pipeline.suggest.find.labels import label_of
 from pipeline.suggest.find.occurrences import Occurrence
 from pipeline.suggest.find.shapes import has_shape_of
 from pipeline.suggest.guarded import Visit
+from pipeline.suggest.kinds import overlap
 from pipeline.suggest.propose.costs import Proposal
 from pipeline.suggest.propose.css_steps import css_steps, traits
 from pipeline.suggest.propose.selectors import by_name
-from pipeline.suggest.rank.similarity import Scope, Similarity, overlap
+from pipeline.suggest.rank.similarity import Scope, Similarity
 
 _LEVELS = 8
 _MAX_OCCURRENCES = 30

@@ -1,25 +1,33 @@
 """The example page, and other pages to try candidates on."""
 
 import os
+import random
 import re
-from collections import Counter
+import time
+from bisect import bisect
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
-from itertools import islice, zip_longest
+from itertools import accumulate, islice, zip_longest
 from pathlib import Path
 from urllib.parse import unquote
 
 from pipeline.errors import UsageError
-from pipeline.job.sample import sample_inputs
+from pipeline.job.sample import across_folders, list_some, sample_inputs
 from pipeline.page import Page
 from pipeline.sources.base import Input, Source
 from pipeline.sources.globs import PathFilter
+from pipeline.sources.kinds import ignore_reason
 from pipeline.sources.opening import open_source
 from pipeline.sources.sampling import SAMPLE_BYTES, sample_items
+from pipeline.suggest.conditions import as_glob
 
 DEFAULT_PAGES = 50
 # The trees of all sampled pages are in memory at once.
 _MAX_BYTES = 64 * 2**20
+# A listing for a sample reads this many of a folder's entries.
+_LISTED_ENTRIES = 1000
+_COUNTING_SECONDS = 1.2
 
 
 class Sampler:
@@ -41,7 +49,7 @@ class Sampler:
             inside = Path(os.path.abspath(typed)).relative_to(os.path.abspath(self._source))
             spellings.append(inside.as_posix() if inside.name else Path(typed).name)
         for spelling in dict.fromkeys(spellings):
-            source = open_source(self._source, PathFilter([_as_glob(spelling)]))
+            source = open_source(self._source, PathFilter([as_glob(spelling)]))
             for inputs in source.list(Counter()):
                 for page in self._read(source, inputs, None):
                     if page.path == spelling:
@@ -62,33 +70,93 @@ class Sampler:
             if (size := size + len(page.body)) > _MAX_BYTES // 2:
                 break
         if not pages:
-            raise UsageError(
-                f"The files sampled from {os.fspath(self._source)} hold no readable page. "
-                "Check the path."
-            )
+            raise self._nothing_readable()
         return pages
+
+    def with_shares(self, count: int) -> dict[Page, float]:
+        """About `count` pages, each with the share of the source that it stands for."""
+        source = open_source(self._source)
+        listed, is_cut = list_some(source, count)
+        drawn = _drawn(listed, _weights(listed, source.root, is_cut), count)
+        each, size = -(-count // len(drawn)), 0
+        shares: dict[Page, float] = {}
+        for file, weight in drawn:
+            pages = list(self._read(source, [file], each, len(drawn)))
+            shares |= {page: weight / len(pages) for page in pages}
+            if (size := size + sum(len(page.body) for page in pages)) > _MAX_BYTES // 2:
+                break
+        if not shares:
+            raise self._nothing_readable()
+        total = sum(shares.values())
+        return {page: weight / total for page, weight in shares.items()}
 
     def around(self, page: Page, count: int) -> list[Page]:
         """`page`, then others up to `count` in all. Its neighbours likelier share its template."""
         folder = page.path.rpartition("/")[0]
-        near = self.spread(count, PathFilter([_as_glob(folder)])) if folder else []
+        near = self.spread(count, PathFilter([as_glob(folder)])) if folder else []
         far = self.spread(count)
         turns = zip_longest(_mixed(near), _mixed(far))
         pages = {page.path: page} | {one.path: one for turn in turns for one in turn if one}
         return list(pages.values())[:count]
 
-    def _read(self, source: Source, inputs: list[Input], each: int | None) -> Iterator[Page]:
+    def _nothing_readable(self) -> UsageError:
+        return UsageError(
+            f"The files sampled from {os.fspath(self._source)} hold no readable page. "
+            "Check the path."
+        )
+
+    def _read(
+        self, source: Source, inputs: list[Input], each: int | None, among: int = 0
+    ) -> Iterator[Page]:
+        budget = SAMPLE_BYTES // (among or len(inputs) or 1)
         with closing(source.read(list(filter(self._allows, inputs)))) as contents:
             for items in contents:
-                taken = sample_items(items, each, SAMPLE_BYTES // len(inputs)) if each else items
+                taken = sample_items(items, each, budget) if each else items
                 yield from (item for item in taken if isinstance(item, Page))
+
+
+def _weights(listed: list[Input], root: str | None, is_cut: bool) -> dict[str, float]:
+    """By path, how many inputs a listed one stands for. Only part of a large folder is listed."""
+    children: dict[str, set[str]] = defaultdict(set)
+    for file in listed:
+        path = file.path
+        while path and path not in children[folder := path.rpartition("/")[0]]:
+            children[folder].add(path)
+            path = folder
+    weights, deadline = {"": 1.0}, time.monotonic() + _COUNTING_SECONDS
+    for folder, seen in sorted(children.items()):
+        scale = 1.0
+        if root and len(seen) > 8:
+            with suppress(OSError), os.scandir(os.path.join(root, folder)) as entries:
+                first = list(islice(entries, _LISTED_ENTRIES))
+                count = len(first)
+                while time.monotonic() < deadline and (more := list(islice(entries, 500))):
+                    count += len(more)
+                if first and (is_cut or count > len(first)):
+                    pages = sum(not ignore_reason(entry.name) for entry in first) / len(first)
+                    scale = max(1.0, pages * count / len(seen))
+        weights |= dict.fromkeys(seen, weights[folder] * scale)
+    return weights
+
+
+def _drawn(listed: list[Input], weights: dict[str, float], count: int) -> list[tuple[Input, float]]:
+    """Inputs in random order, each with how many it stands for.
+
+    Most are drawn evenly along the paths. The rest find small folders, and stand for themselves.
+    """
+    if len(listed) <= count:
+        return [(file, weights[file.path]) for file in listed]
+    chance, ordered = random.Random(0), sorted(listed, key=lambda file: file.path)
+    ends = list(accumulate(weights[file.path] for file in ordered))
+    even = count - count // 3
+    step = ends[-1] / even
+    hits = Counter(ordered[bisect(ends, (n + chance.random()) * step)] for n in range(even))
+    small = islice(across_folders(listed), count // 3)
+    drawn = {file: weights[file.path] for file in small}
+    drawn |= {file: times * step for file, times in hits.items()}
+    return chance.sample(list(drawn.items()), len(drawn))
 
 
 def _mixed(pages: list[Page]) -> list[Page]:
     """Out of the order of their paths, so that the first few stand for all."""
     return [page for start in range(7) for page in pages[start::7]]
-
-
-def _as_glob(path: str) -> str:
-    """A glob that matches at least this path."""
-    return re.sub(r"\\x[0-9a-f]{2}|[\[\]*?\\]", "?", path)

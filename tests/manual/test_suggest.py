@@ -5,7 +5,7 @@ PAGE = "docs/suggest.md"
 
 
 def test_the_command_prints_the_spec_shown_and_python_runs_one(tmp_path):
-    command, shown, python = examples(PAGE)
+    command, shown, _survey, python = examples(PAGE)
     run_example(command, tmp_path)
     assert (tmp_path / "shop.yaml").read_text(encoding="utf-8") == shown.text
     run_example(python, tmp_path)

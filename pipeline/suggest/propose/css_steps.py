@@ -56,6 +56,11 @@ def traits(node: Node) -> list[str]:
     return found
 
 
+def mark_cost(mark: str) -> float:
+    """The cost of a selector that is one tag, class or id."""
+    return _class_cost(mark[1:]) if mark[0] in ".#" else TAG_COST + 1
+
+
 def _named_steps(node: Node) -> Iterator[Proposal]:
     attributes, tag = node.attrs, tag_of(node).strip("*")
     if is_name(identity := attributes.get("id", "")):

@@ -1,12 +1,12 @@
 """How alike two pages are, and two elements."""
 
-import re
-from collections.abc import Sequence, Set
+from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple
 
 from pipeline.extraction.node import Node
 from pipeline.page import Page
+from pipeline.suggest.kinds import overlap, tags_and_classes
 from pipeline.suggest.propose.css_steps import traits
 
 # A page's weight falls from 1 to 0 as its share of the example's tags and classes falls from the
@@ -24,17 +24,12 @@ class Scope(NamedTuple):
 
 def weighted(example: Page, others: Sequence[Page]) -> list[Scope]:
     """The other pages, those of the example's template first."""
-    own, scopes = _tags_and_classes(example.body), []
+    own, scopes = tags_and_classes(example.body), []
     for page in others:
-        shared = overlap(own, _tags_and_classes(page.body))
+        shared = overlap(own, tags_and_classes(page.body))
         weight = (shared - _OTHER_TEMPLATE) / (_SAME_TEMPLATE - _OTHER_TEMPLATE)
         scopes.append(Scope(Node(page), min(max(weight, 0.15), 1.0) ** 2))
     return sorted(scopes, key=lambda scope: -scope.weight)
-
-
-def overlap(one: Set[object], other: Set[object]) -> float:
-    """From 0, nothing shared, to 1, equal."""
-    return 2 * len(one & other) / (len(one) + len(other) or 1)
 
 
 class Similarity:
@@ -67,9 +62,3 @@ class Similarity:
         # One extra wrapper element shifts every weight, though the place is much the same.
         shared = sum(first[trait] + second[trait] for trait in first.keys() & second.keys())
         return shared / (sum(first.values()) + sum(second.values()) or 1)
-
-
-def _tags_and_classes(markup: bytes) -> set[bytes]:
-    names = re.findall(rb""" class=["']?([^"'>]*)""", markup)
-    found = set(b" ".join(set(names)).split()) | set(re.findall(rb"</\w+", markup))
-    return {name for name in found if not re.search(rb"\d\d", name)}

@@ -1,0 +1,99 @@
+"""The `require` or `include` that selects some pages of a sample, and not the others."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from functools import cache
+
+from pipeline.extraction.node import Node
+from pipeline.page import Page
+from pipeline.sources.globs import PathFilter
+from pipeline.suggest.find.elements import is_name, lineage, matches
+from pipeline.suggest.guarded import Visit
+from pipeline.suggest.kinds import page_marks
+from pipeline.suggest.propose.css_steps import mark_cost, traits
+
+_MAX_TRIES = 12
+_MAX_TERMS = 3
+# How many other pages may pass for each wanted one, where no selector turns them all away.
+_STRAYS = 0.03
+
+
+class Conditions:
+    """Finds what tells some of `pages` from the rest."""
+
+    def __init__(self, pages: Sequence[Page], visit: Visit) -> None:
+        self._pages, self._visit = pages, visit
+        self.node = cache(Node)
+        self._marks = page_marks(pages)
+
+    def require(
+        self, wanted: Sequence[Page], others: Iterable[Page], near: Node | None = None
+    ) -> str | None:
+        """A short selector that all `wanted` pages match, and no `others`, or else next to none.
+
+        Names around `near`, or around the first page's heading, are likeliest to be on every page.
+        """
+        self._visit(wanted[0])
+        inner = near or next(iter(self.node(wanted[0]).select("h1")), None)
+        around = [trait for each in (lineage(inner) if inner else ()) for trait in traits(each)[1:]]
+        left, terms = set(others), list[tuple[str, bool]]()
+        while left and len(terms) < _MAX_TERMS:
+            # Marks are read from the bytes, and some stand only in a script or a comment.
+            for css, is_present in self._terms(wanted, left, around)[:_MAX_TRIES]:
+                if all(self._has(page, css) == is_present for page in wanted):
+                    passing = {page for page in left if self._has(page, css) == is_present}
+                    if passing != left:
+                        break
+            else:
+                break
+            left = passing
+            terms.append((css, is_present))
+        if not terms or len(left) > _STRAYS * len(wanted):
+            return None
+        if len(terms) == 1 and terms[0][1]:
+            return terms[0][0]
+        return "html" + "".join(f":has({c})" if has else f":not(:has({c}))" for c, has in terms)
+
+    def _terms(
+        self, wanted: Sequence[Page], others: set[Page], around: list[str]
+    ) -> list[tuple[str, bool]]:
+        """Marks that the wanted pages have (True) or lack, by how many others they turn away."""
+        own = [self._marks[page] for page in wanted]
+        counts = Counter(mark for page in others for mark in self._marks[page])
+        gains = {(mark, True): len(others) - counts[mark] + 0.0 for mark in set.intersection(*own)}
+        # What a page has says more than what it lacks.
+        gains |= {(mark, False): 0.9 * counts[mark] for mark in counts.keys() - set().union(*own)}
+        best = max(gains.values(), default=0)
+        ranked = sorted(
+            (-gain, mark_cost(css) - (css in around), len(css) < 6, len(css), css, is_present)
+            for (mark, is_present), gain in gains.items()
+            if gain > best / 2 and is_name((css := mark.decode("latin-1")).lstrip(".#"))
+        )
+        return [term[-2:] for term in ranked]
+
+    def _has(self, page: Page, mark: str) -> bool:
+        if mark[0] in ".#" and mark[1:].encode() not in page.body:
+            return False
+        self._visit(page)
+        return bool(matches(self.node(page), mark))
+
+
+def include(wanted: Sequence[Page], others: Iterable[Page]) -> list[str]:
+    """The widest glob that takes all `wanted` pages and no `others`, if there is one."""
+    start = os.path.commonprefix([page.path for page in wanted])  # noqa: RUF071
+    paths = [page.path for page in others]
+    globs = [
+        as_glob(start[: end.end()]) + ("**" if end[0] == "/" else "*")
+        for end in re.finditer(r"[/?=_-]", start)
+    ]
+    for glob in [*globs, as_glob(start)] if len(wanted) == 1 else globs:
+        if not any(map(PathFilter([glob]).keeps, paths)):
+            return [glob]
+    return []
+
+
+def as_glob(path: str) -> str:
+    """A glob that matches at least this path."""
+    return re.sub(r"\\x[0-9a-f]{2}|[\[\]*?\\]", "?", path)

@@ -1,0 +1,106 @@
+"""Sorting pages into kinds by their templates. It parses nothing, so it needs no guard."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Set
+
+from pipeline.page import Page
+
+# Pages that overlap this much are of one kind without further ado.
+_PLAINLY_ALIKE = 0.9
+# A mark is part of a group's template if this share of its pages has it, and is foreign to a group
+# in which at most this share has it.
+_USUAL, _RARE = 0.85, 0.05
+# Two groups differ if this share of one's template is foreign to the other, or this share of each.
+# An optional section, such as reviews, is foreign in one direction only.
+_ONE_WAY, _BOTH_WAYS = 0.55, 0.06
+
+
+def sort_into_kinds(pages: Iterable[Page]) -> list[list[Page]]:
+    """The pages by template, the largest kind first. In each, the most typical page is first.
+
+    Time grows with pages times kinds, so give it a sample of up to a few thousand.
+    """
+    marks = page_marks(pages)
+    groups: list[_Group] = []
+    for page, own in marks.items():
+        alike = (group for group in groups if overlap(own, group.template) >= _PLAINLY_ALIKE)
+        if group := next(alike, None):
+            group.pages.append(page)
+            group.counts.update(own)
+        else:
+            groups.append(_Group(page, own))
+    # A group's template gets clearer as it grows, and may then take in what it refused before.
+    while len(merged := _merged(groups)) < len(groups):
+        groups = merged
+    return [
+        sorted(group.pages, key=lambda page: (-group.fit(marks[page]), page.path))
+        for group in merged
+    ]
+
+
+def page_marks(pages: Iterable[Page]) -> dict[Page, set[bytes]]:
+    """For each page its tags and classes, and the ids that other pages have too, as CSS."""
+    ids = {page: _lasting(re.findall(rb""" id=["']?([\w-]+)""", page.body)) for page in pages}
+    counts = Counter(name for names in ids.values() for name in names)
+    return {
+        page: tags_and_classes(page.body) | {b"#" + name for name in names if counts[name] > 1}
+        for page, names in ids.items()
+    }
+
+
+def tags_and_classes(markup: bytes) -> set[bytes]:
+    """The names that a page uses, as CSS."""
+    classes = b" ".join(set(re.findall(rb""" class=["']?([^"'>]*)""", markup))).split()
+    return _lasting([*re.findall(rb"</(\w+)", markup), *(b"." + name for name in classes)])
+
+
+def overlap(one: Set[object], other: Set[object]) -> float:
+    """From 0, nothing shared, to 1, equal."""
+    return 2 * len(one & other) / (len(one) + len(other) or 1)
+
+
+class _Group:
+    def __init__(self, page: Page, marks: set[bytes]) -> None:
+        self.pages, self.counts = [page], Counter(marks)
+        self.template = self.known = marks
+
+    def settle(self) -> None:
+        size = len(self.pages)
+        self.template = {mark for mark, count in self.counts.items() if count >= _USUAL * size}
+        self.known = {mark for mark, count in self.counts.items() if count > _RARE * size}
+
+    def fit(self, marks: set[bytes]) -> float:
+        """How typical a page with these marks is."""
+        return sum(2 * self.counts[mark] - len(self.pages) for mark in marks)
+
+    def distance(self, other: "_Group") -> float:
+        """Under 1 for groups of one kind."""
+        foreign = self.template - other.known, other.template - self.known
+        shares = [
+            len(marks) / (len(group.template) or 1)
+            for marks, group in zip(foreign, (self, other), strict=True)
+        ]
+        # Tags vary with the text, and one class for another is a state, such as sold out.
+        names = min(sum(mark[0] in b".#" for mark in marks) for marks in foreign)
+        both = min(shares) / _BOTH_WAYS if names > 1 else 0
+        return max(max(shares) / _ONE_WAY, both)
+
+
+def _merged(groups: list[_Group]) -> list[_Group]:
+    kept: list[_Group] = []
+    for group in sorted(groups, key=lambda group: -len(group.pages)):
+        group.settle()
+        nearest = min(kept, key=group.distance, default=None)
+        if nearest and group.distance(nearest) < 1:
+            nearest.pages += group.pages
+            nearest.counts += group.counts
+            nearest.settle()
+        else:
+            kept.append(group)
+    return kept
+
+
+def _lasting(names: Iterable[bytes]) -> set[bytes]:
+    """Without the names that hold a number, which is often the page's own."""
+    return {name for name in set(names) if not re.search(rb"\d\d", name)}

@@ -1,0 +1,130 @@
+"""The kinds of page in a source, from a sample."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from functools import partial
+from typing import overload
+
+from pipeline import display
+from pipeline.errors import UsageError
+from pipeline.extraction.node import Node
+from pipeline.extraction.structured.jsonld_paths import stated_values
+from pipeline.page import Page
+from pipeline.suggest.conditions import Conditions, include
+from pipeline.suggest.guarded import Guarded, Visit
+from pipeline.suggest.kinds import sort_into_kinds
+from pipeline.suggest.sample import Sampler
+from pipeline.suggest.yaml_text import scalar
+
+DEFAULT_PAGES = 300
+_EXAMPLES = 3
+_PAGES_READ_FOR_DATA = 5
+_SHOWN_KINDS = 20
+
+
+@dataclass(frozen=True)
+class Kind:
+    """Pages that share a template."""
+
+    share: float
+    """Of the whole source, estimated."""
+    pages: int
+    """How many the sample holds."""
+    examples: list[str]
+    """Paths, the most typical first."""
+    title: str | None
+    """Of the first example."""
+    structured_data: list[str]
+    """What most of them state, such as `JSON-LD Product`."""
+    include: list[str]
+    require: str | None
+    """Either this or `include` selects the kind. Each is empty if none was found."""
+
+    def spec_lines(self) -> list[str]:
+        """`require` and `include` as they are written in a spec."""
+        lines = [f"require: {scalar(self.require)}"] if self.require else []
+        return lines + [f"include: [{scalar(glob)}]" for glob in self.include]
+
+
+@dataclass(frozen=True, repr=False)
+class Survey(display.Shown, Sequence[Kind]):
+    """A list of the kinds of page, the commonest first. It prints as a table."""
+
+    kinds: list[Kind]
+
+    def tables(self) -> list[display.Table]:
+        rows: list[Sequence[object]] = []
+        for number, kind in enumerate(self.kinds[:_SHOWN_KINDS], 1):
+            lines = kind.spec_lines(), kind.examples, kind.structured_data[:_EXAMPLES]
+            for line in range(max(map(len, lines))):
+                start = ("", "") if line else (number, display.Share(kind.share).percent())
+                rows.append([*start, *("".join(cells[line : line + 1]) for cells in lines)])
+        return [display.Table(["kind", "share", "select with", "examples", "states"], rows)]
+
+    def summary(self) -> str:
+        text = f"Kinds: {len(self):,}. Pages sampled: {sum(kind.pages for kind in self):,}."
+        return text + f" The first {_SHOWN_KINDS} are shown." * (len(self) > _SHOWN_KINDS)
+
+    def __len__(self) -> int:
+        return len(self.kinds)
+
+    @overload
+    def __getitem__(self, index: int) -> Kind: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[Kind]: ...
+    def __getitem__(self, index: int | slice) -> Kind | list[Kind]:
+        return self.kinds[index]
+
+    __repr__ = display.Shown.__str__
+
+
+def survey(source: str | os.PathLike[str], *, pages: int = DEFAULT_PAGES) -> Survey:
+    """The kinds of page in `source`, by template, from a sample of about `pages` pages."""
+    if pages < 1:
+        raise UsageError(f"The number of pages must be at least 1, not {pages}.")
+    with closing(Guarded()) as guarded:
+        return survey_with(Sampler(source), guarded, pages)
+
+
+def survey_with(sampler: Sampler, guarded: Guarded, pages: int = DEFAULT_PAGES) -> Survey:
+    """The same, for a caller that has its own sampler and guarded process."""
+    sample = sampler.with_shares(pages)
+    shares = {page.path: share for page, share in sample.items()}
+    # A guarded call may leave out any page but its first.
+    return Survey(guarded.call(partial(_kinds, shares), [Page(b"", ""), *sample]))
+
+
+def _kinds(shares: Mapping[str, float], pages: list[Page], visit: Visit) -> list[Kind]:
+    pages = sorted(pages[1:], key=lambda page: page.path)
+    conditions, kinds = Conditions(pages, visit), []
+    for own in sort_into_kinds(pages):
+        others, stated = set(pages) - set(own), Counter[str]()
+        for page in (read := own[:_PAGES_READ_FOR_DATA]):
+            visit(page)
+            stated.update(dict.fromkeys(_structured_data(conditions.node(page)), 1))
+        kind = Kind(
+            share=sum(shares[page.path] for page in own),
+            pages=len(own),
+            examples=[page.path for page in own[:_EXAMPLES]],
+            title=conditions.node(own[0]).get("title"),
+            structured_data=[name for name, count in stated.items() if 2 * count >= len(read)],
+            include=include(own, others) if others else ["**"],
+            require=conditions.require(own, others),
+        )
+        kinds.append(kind)
+    return sorted(kinds, key=lambda kind: -kind.share)
+
+
+def _structured_data(page: Node) -> Iterator[str]:
+    if page.select('script[type*="ld+json" i]'):
+        yield from (f"JSON-LD {path.partition('.')[0]}" for path, _ in stated_values(page.page))
+    for address in page.getall("[itemscope]:not([itemprop])::attr(itemtype)"):
+        yield f"microdata {re.split('[/#]', address.rstrip('/'))[-1]}"
+    for name in page.getall('script[type="application/json"]::attr(id)')[:2]:
+        yield f"JSON #{name}"
+    if kind := page.get('meta[property="og:type"]::attr(content)'):
+        yield f"Open Graph {kind}"
