@@ -16,11 +16,13 @@ from typing import Any
 
 import bson
 from bson.raw_bson import RawBSONDocument
-from pymongo import MongoClient, UpdateOne, errors, uri_parser
+from pymongo import DeleteOne, MongoClient, UpdateOne, errors, uri_parser
 from pymongo.collection import Collection
 
+from pipeline.dataset.keys import RANK
 from pipeline.deliver.address import ENCODING_ADVICE, Address
 from pipeline.deliver.mongodb_values import Converter, type_name
+from pipeline.deliver.pages import LOADED_FROM, HeldPage, Pages
 from pipeline.deliver.reports import LoadReport
 from pipeline.deliver.rows import KeyedRows, fit_names
 from pipeline.errors import RunError, UsageError
@@ -28,11 +30,12 @@ from pipeline.errors import RunError, UsageError
 # The limit is 16 MiB, and the server adds an `_id`.
 _MAX_DOCUMENT_BYTES = (16 << 20) - 32
 _BULK_BYTES = 2 << 20
+_BULK_CHANGES = 10_000
 _INDEX_OPTIONS = '{name: "unique_key", unique: true, collation: {locale: "simple"}}'
 
 
-def upsert(address: Address, rows: KeyedRows, report: LoadReport) -> int:
-    """Bring the collection `report.table` up to date. Returns its count of documents."""
+def upsert(address: Address, rows: KeyedRows, report: LoadReport) -> None:
+    """Bring the collection `report.table` up to date."""
     names = fit_names(rows.schema, _fit_name, report)
     key = {names[name]: type_name(rows.schema.field(name).type) for name in rows.key}
     try:
@@ -45,15 +48,18 @@ def upsert(address: Address, rows: KeyedRows, report: LoadReport) -> int:
             winners = _stage(staging, rows, names, report)
             # Under a collection's own collation, "a" may match "A". Its `_id` index shows it.
             exact = {"locale": "simple"} if any("collation" in each for each in indexes) else None
+            if rows.pages:
+                _make_room(collection, staging, rows.pages, report)
             if not is_indexed:
                 collection.create_index(
                     list(key), name="_".join(["unique", *key]), unique=True, collation=exact
                 )
-            for bulk in _bulks(winners, exact):
+            for bulk in _bulks(winners, exact, rows.pages):
                 result = collection.bulk_write(bulk, ordered=False)
                 report.inserted += result.upserted_count
                 report.updated += result.modified_count
-            return collection.count_documents({})
+            distinct = report.rows - report.null_keys - report.duplicates
+            report.left_over = max(collection.count_documents({}) - distinct, 0)
     except errors.InvalidName as error:
         raise UsageError(f"MongoDB has no such names: {error}. Choose another.") from None
     except errors.PyMongoError as error:
@@ -121,31 +127,29 @@ def _stage(
     convert = Converter(rows.schema, list(names.values()))
     key = [names[name] for name in rows.key]
 
-    def record(document: dict[str, Any]) -> tuple[Any, ...]:
+    def record(document: dict[str, Any], rank: str) -> tuple[Any, ...]:
         place = [document[names[name]] for name in rows.order]
         if len(content := bson.encode(document)) > _MAX_DOCUMENT_BYTES:
             raise UsageError(
                 f"The row of {' at '.join(map(str, place))} is over MongoDB's limit of 16 MB. "
                 "Nothing was loaded. Narrow the selector of its longest field."
             )
-        return bson.encode({name: document[name] for name in key}), *place, content
+        page = [document["_path"], document["_url"]] if rows.pages else [None, None]
+        return bson.encode({name: document[name] for name in key}), rank, *page, place[-1], content
 
-    columns = ["key", *(f"order{n}" for n in range(len(rows.order))), "document"]
-    staging.execute(f"CREATE TABLE staged ({', '.join(columns)})")
-    insert = f"INSERT INTO staged VALUES ({', '.join('?' * len(columns))})"
+    staging.execute("CREATE TABLE staged (key, rank, path, url, row, document)")
     for batch in rows.batches:
-        staging.executemany(insert, map(record, convert(batch)))
+        records = map(record, convert(batch.drop_columns(RANK)), batch[RANK].to_pylist())
+        staging.executemany("INSERT INTO staged VALUES (?, ?, ?, ?, ?, ?)", records)
     if convert.cleaned:
         report.cleaned = convert.cleaned
         report.notes.append(
             f"Values that BSON cannot hold exactly: {convert.cleaned:,}. Times are cut to "
             "milliseconds, decimals rounded to 34 digits, and such JSON is stored as text."
         )
-    ranked = staging.execute(
-        f"SELECT key, document FROM staged ORDER BY key, {' DESC, '.join(columns[1:])} DESC"
-    )
 
     def winners() -> Iterator[tuple[bytes, bytes]]:
+        ranked = staging.execute("SELECT key, document FROM staged ORDER BY key, rank DESC")
         for _, rivals in itertools.groupby(ranked, itemgetter(0)):
             yield next(rivals)
             report.duplicates += sum(1 for _ in rivals)  # noqa: B031
@@ -153,13 +157,51 @@ def _stage(
     return winners()
 
 
+def _make_room(
+    collection: Collection[Any], staging: sqlite3.Connection, pages: Pages, report: LoadReport
+) -> None:
+    """Refuse another site's pages, and only then delete the rows that a page no longer has."""
+    staging.executescript("""
+        CREATE INDEX places ON staged (path, row, url);
+        CREATE TABLE emptied (path PRIMARY KEY);
+        CREATE TABLE changes (filter, is_surplus);
+    """)
+    staging.executemany("INSERT OR IGNORE INTO emptied VALUES (?)", zip(pages.emptied()))
+    for document in collection.find({}, ["_path", "_row", "_url", LOADED_FROM]):
+        held = HeldPage(*map(document.get, ("_path", "_url", LOADED_FROM)))
+        if held.path is None:
+            continue
+        if page := staging.execute("SELECT url FROM staged WHERE path = ?", [held.path]).fetchone():
+            pages.check(held, page[0])
+            place = [held.path, document.get("_row")]
+            same = staging.execute("SELECT 1 FROM staged WHERE path = ? AND row = ?", place)
+            is_surplus = not same.fetchone()
+            if not is_surplus and (held.source == pages.source or (held.source and page[0])):
+                continue
+        else:
+            emptied = staging.execute("SELECT 1 FROM emptied WHERE path = ?", [held.path])
+            if not (is_surplus := bool(emptied.fetchone()) and pages.owns(held)):
+                continue
+        change = [bson.encode({"_id": document["_id"]}), is_surplus]
+        staging.execute("INSERT INTO changes VALUES (?, ?)", change)
+    claim = {"$set": {LOADED_FROM: pages.source}}
+    changes = staging.execute("SELECT * FROM changes")
+    while some := changes.fetchmany(_BULK_CHANGES):
+        bulk: list[DeleteOne | UpdateOne] = [
+            DeleteOne(RawBSONDocument(one)) if goes else UpdateOne(RawBSONDocument(one), claim)
+            for one, goes in some
+        ]
+        report.removed += collection.bulk_write(bulk, ordered=False).deleted_count
+
+
 def _bulks(
-    documents: Iterable[tuple[bytes, bytes]], collation: dict[str, str] | None
+    documents: Iterable[tuple[bytes, bytes]], collation: dict[str, str] | None, pages: Pages | None
 ) -> Iterator[list[UpdateOne]]:
     bulk, size = [], 0
+    origin = {"$setOnInsert": {LOADED_FROM: pages.source}} if pages else {}
     for key, document in documents:
         # Unlike a replacement, `$set` keeps the fields that an application has added.
-        update = {"$set": RawBSONDocument(document)}
+        update = {"$set": RawBSONDocument(document), **origin}
         bulk.append(UpdateOne(RawBSONDocument(key), update, upsert=True, collation=collation))
         if (size := size + len(document)) > _BULK_BYTES:
             yield bulk

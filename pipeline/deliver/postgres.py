@@ -1,14 +1,18 @@
 """PostgreSQL: COPY to a staging table, then merge, all in one transaction."""
 
+import itertools
 import zlib
 from collections.abc import Iterable
 from typing import Any
 
 import psycopg
+import pyarrow as pa
 from psycopg import sql
 from psycopg.conninfo import conninfo_to_dict
 
+from pipeline.dataset.keys import RANK
 from pipeline.deliver.address import ENCODING_ADVICE, Address
+from pipeline.deliver.pages import LOADED_FROM, HeldPage, Pages
 from pipeline.deliver.postgres_values import Encoder, column_type, may_fit
 from pipeline.deliver.reports import LoadReport
 from pipeline.deliver.rows import KeyedRows, fit_names
@@ -19,6 +23,7 @@ _MAX_NAME_BYTES = 63
 _PATIENCE = {
     "connect_timeout": 15, "keepalives_idle": 30, "keepalives_interval": 10, "keepalives_count": 9
 }  # fmt: skip
+_PATHS_AT_ONCE = 10_000
 _STAGING = "pg_temp.pipeline_staging"
 # SQLSTATE classes for which trying again may help: connection, deadlock, resources, shutdown, I/O.
 _PASSING = ("08", "40", "53", "55", "57", "58")
@@ -36,12 +41,12 @@ _UNIQUE_INDEXES = """
 """
 
 
-def upsert(address: Address, rows: KeyedRows, report: LoadReport) -> int:
-    """Bring the table `report.table` up to date, or leave it as it was. Returns its row count."""
+def upsert(address: Address, rows: KeyedRows, report: LoadReport) -> None:
+    """Bring the table `report.table` up to date, or leave it as it was."""
     connection = _connect(address)
     try:
         with connection:
-            return _Load(connection, rows, report).run()
+            _Load(connection, rows, report).run()
     except psycopg.Error as error:
         said = [error.diag.message_primary or str(error), error.diag.message_detail]
         cause = address.hide(": ".join(filter(None, said)))
@@ -77,7 +82,7 @@ def _connect(address: Address) -> psycopg.Connection[Any]:
 
 
 class _Load:
-    """Names go into statements quoted, and values only ever through COPY or as parameters."""
+    """Names go into statements quoted, and values through COPY, as parameters or quoted."""
 
     def __init__(
         self, connection: psycopg.Connection[Any], rows: KeyedRows, report: LoadReport
@@ -88,8 +93,11 @@ class _Load:
         self.types = {field.name: column_type(field) for field in rows.schema}
         self.columns = self._list(self.names)
         self.key = self._list(rows.key)
+        self.matches = f"({self._list(rows.key, 'held.')}) = ({self._list(rows.key, 's.')})"
+        # A table that was made without this column does without it.
+        self.has_source = rows.pages is not None
 
-    def run(self) -> int:
+    def run(self) -> None:
         table = self._locate()
         lock = zlib.crc32(f"html-pipeline {table}".encode())
         self.connection.execute("SELECT pg_advisory_xact_lock(%s)", [lock])
@@ -110,10 +118,6 @@ class _Load:
                 f"{error.diag.message_primary}. The longest key has {self._longest_key()}. "
                 "Narrow the field's selector, or load with another --key."
             ) from None
-        if not oid:
-            return self.report.inserted
-        ((count,),) = self.connection.execute(f"SELECT count(*) FROM {table}".encode())
-        return int(count)
 
     def _locate(self) -> str:
         """The table's full, quoted name. `a.b` is in the schema `a`, if there is such a schema."""
@@ -136,6 +140,7 @@ class _Load:
     def _check_table(self, oid: int) -> dict[str, str]:
         """Refuse a table that cannot take the rows. Returns the columns whose type differs."""
         stored = dict(self.connection.execute(_COLUMNS, [oid]).fetchall())
+        self.has_source &= stored.get(LOADED_FROM) == "text"
         faults, narrower = [], {}
         for name, wanted in self.types.items():
             found = stored.get(self.names[name])
@@ -154,8 +159,10 @@ class _Load:
 
     def _stage(self) -> None:
         columns = ", ".join(f"{self.quoted[name]} {kind}" for name, kind in self.types.items())
+        # "C" compares bytes, so the order does not depend on the server's language.
+        columns += f', {RANK} text COLLATE "C"'
         self._execute(f"CREATE TEMPORARY TABLE {_STAGING} ({columns}) ON COMMIT DROP")
-        encode = Encoder(self.rows.schema)
+        encode = Encoder(self.rows.schema.append(pa.field(RANK, pa.string())))
         statement = f"COPY {_STAGING} FROM STDIN (FORMAT csv)"
         with self.connection.cursor().copy(statement.encode()) as copy:
             for batch in self.rows.batches:
@@ -168,17 +175,11 @@ class _Load:
         self._execute(f"ANALYZE {_STAGING} ({self.key})")
 
     def _drop_duplicates(self) -> None:
-        # "C" compares bytes, so the winner does not depend on the server's language.
-        latest_first = [
-            self.quoted[name] + (' COLLATE "C"' if self.types[name] == "text" else "") + " DESC"
-            for name in self.rows.order
-        ]
-        latest_first.append(f'ROW({self.columns})::text COLLATE "C" DESC')
         self.report.duplicates = self._execute(f"""
             DELETE FROM {_STAGING} WHERE ctid IN (
                 SELECT place FROM (
                     SELECT ctid AS place, row_number() OVER (
-                        PARTITION BY {self.key} ORDER BY {", ".join(latest_first)}
+                        PARTITION BY {self.key} ORDER BY {RANK} DESC
                     ) AS rank
                     FROM {_STAGING} WHERE ({self.key}) IN (
                         SELECT {self.key} FROM {_STAGING} GROUP BY {self.key} HAVING count(*) > 1
@@ -202,30 +203,100 @@ class _Load:
             raise self._mismatch(faults)
 
     def _create(self, table: str) -> None:
-        self._execute(f"CREATE TABLE {table} (LIKE {_STAGING})")
-        self.report.inserted = self._execute(f"INSERT INTO {table} SELECT * FROM {_STAGING}")
+        source = f", {self._source()}::text AS {LOADED_FROM}" * self.has_source
+        self.report.inserted = self._execute(
+            f"CREATE TABLE {table} AS SELECT {self.columns}{source} FROM {_STAGING}"
+        )
         # Building the index in one go is faster than keeping it up row by row.
         self._execute(f"ALTER TABLE {table} ADD PRIMARY KEY ({self.key})")
 
     def _merge(self, table: str) -> None:
         """Unlike ON CONFLICT, this neither locks unchanged rows nor uses up serial numbers."""
-        matches = f"({self._list(self.rows.key, 'held.')}) = ({self._list(self.rows.key, 's.')})"
-        if others := [name for name in self.names if name not in self.rows.key]:
-            held, staged = self._list(others, "held."), self._list(others, "s.")
+        if self.rows.pages:
+            self._make_room(table, self.rows.pages)
+        others = [name for name in self.names if name not in self.rows.key] or self.rows.key
+        held, staged = self._list(others, "held."), self._list(others, "s.")
+        differs = f"({held}) IS DISTINCT FROM ({staged})"
+        witness = f"held.{self.quoted[self.rows.key[0]]}"
+        compare = (
+            f"SELECT count({witness}), count(*) - count({witness}), "
+            f"count({witness}) FILTER (WHERE {differs}) "
+            f"FROM {_STAGING} AS s LEFT JOIN {table} AS held ON {self.matches}"
+        )
+        ((found, absent, stale),) = self._select(compare)
+        if stale:
             self.report.updated = self._execute(
                 f"UPDATE {table} AS held SET ({self._list(others)}) = ROW({staged}) "
-                f"FROM {_STAGING} AS s WHERE {matches} AND ({held}) IS DISTINCT FROM ({staged})"
+                f"FROM {_STAGING} AS s WHERE {self.matches} AND {differs}"
             )
-        self.report.inserted = self._execute(
-            f"INSERT INTO {table} ({self.columns}) SELECT * FROM {_STAGING} AS s "
-            f"WHERE NOT EXISTS (SELECT FROM {table} AS held WHERE {matches})"
+        if absent:
+            column, value = (
+                f", {each}" * self.has_source for each in (LOADED_FROM, self._source())
+            )
+            self._execute(
+                f"INSERT INTO {table} ({self.columns}{column}) "
+                f"SELECT {self.columns}{value} FROM {_STAGING} AS s "
+                f"WHERE NOT EXISTS (SELECT FROM {table} AS held WHERE {self.matches})"
+            )
+        if absent or stale:
+            # Triggers and policies may drop a write or send it elsewhere, so only the table can
+            # say what arrived.
+            ((found, still_absent, still_stale),) = self._select(compare)
+            refused = min(stale - self.report.updated, still_stale)
+            self.report.inserted = max(absent - still_absent, 0)
+            self.report.updated = stale - refused
+            self.report.not_written = still_absent + refused
+        ((count,),) = self._select(f"SELECT count(*) FROM {table}")
+        self.report.left_over = max(count - found, 0)
+
+    def _make_room(self, table: str, pages: Pages) -> None:
+        """Refuse another site's pages, and delete the rows that a page no longer has."""
+        source = f"held.{LOADED_FROM}" if self.has_source else "NULL::text"
+        page = f"held._path, held._url, {source}"
+        doubtful = (
+            f"SELECT {page}, s._url FROM {table} AS held "
+            f"JOIN (SELECT DISTINCT _path, _url FROM {_STAGING}) AS s ON held._path = s._path "
+            f"WHERE coalesce(held._url <> s._url, {source} <> {self._source()})"
         )
+        with self.connection.cursor("pipeline_pages") as cursor:
+            for *held, url in cursor.execute(doubtful.encode()):
+                pages.check(HeldPage(*held), url)
+        self._delete(
+            table,
+            f"_path IN (SELECT _path FROM {_STAGING}) "
+            f"AND NOT EXISTS (SELECT FROM {_STAGING} AS s WHERE {self.matches})",
+        )
+        emptied = pages.emptied()
+        while paths := list(itertools.islice(emptied, _PATHS_AT_ONCE)):
+            found = self._select(f"SELECT {page} FROM {table} AS held WHERE {self._among(paths)}")
+            if paths := [row[0] for row in found if pages.owns(HeldPage(*row))]:
+                self._delete(table, self._among(paths))
+        if self.has_source:
+            self._execute(
+                f"UPDATE {table} AS held SET {LOADED_FROM} = {self._source()} "
+                f"FROM {_STAGING} AS s WHERE {self.matches} AND ({source} IS NULL "
+                f"OR s._url IS NULL AND {source} <> {self._source()})"
+            )
+
+    def _delete(self, table: str, condition: str) -> None:
+        rows = f"FROM {table} AS held WHERE {condition}"
+        # Looking first spares most loads the DELETE privilege.
+        if self._select(f"SELECT 1 {rows} LIMIT 1"):
+            self.report.removed += self._execute(f"DELETE {rows}")
+            if self._select(f"SELECT 1 {rows} LIMIT 1"):
+                raise self._mismatch(["a trigger or policy keeps rows that their page has lost"])
+
+    def _source(self) -> str:
+        return sql.quote(self.rows.pages and self.rows.pages.source, self.connection)
+
+    def _among(self, paths: list[str]) -> str:
+        return f"_path = ANY ({sql.quote(paths, self.connection)})"
 
     def _longest_key(self) -> str:
         """Its size and place, for a message."""
         size = f"octet_length(concat({self.key}))"
         query = f"SELECT {size}, {self._list(self.rows.order)} FROM {_STAGING} ORDER BY 1 DESC"
-        ((length, *place),) = self.connection.execute(f"{query} LIMIT 1".encode())
+        ((length, *place),) = self._select(f"{query} LIMIT 1")
         return f"{length:,} bytes, in {' at '.join(map(str, place))}"
 
     def _mismatch(self, faults: list[str]) -> UsageError:
@@ -242,6 +313,9 @@ class _Load:
 
     def _execute(self, statement: str) -> int:
         return self.connection.execute(statement.encode()).rowcount
+
+    def _select(self, query: str) -> list[Any]:
+        return self.connection.execute(query.encode()).fetchall()
 
     def _one(self, query: str, parameter: str) -> Any:
         row = self.connection.execute(query.encode(), [parameter]).fetchone()

@@ -33,19 +33,23 @@ class _Delivery(msgspec.Struct, display.Shown, kw_only=True):
 
 
 class LoadReport(_Delivery, kw_only=True):
-    """`inserted`, `updated`, `unchanged`, `duplicates` and `null_keys` add up to `rows`."""
+    """The counts from `inserted` to `null_keys` add up to `rows`."""
 
     table: str
     key: tuple[str, ...]
     inserted: int = 0
     updated: int = 0
     unchanged: int = 0
+    not_written: int = 0
+    """Rows whose write the table dropped without an error, as a trigger or row security can."""
     duplicates: int = 0
     """Rows that gave way to a later row with the same key."""
     null_keys: int = 0
     """Rows that were not loaded, because their key has a null in it."""
     null_key_rows: list[dict[str, Any]] = []
     """Where the first of those are."""
+    removed: int = 0
+    """Without a key: rows deleted because their page now has fewer."""
     left_over: int = 0
     """Rows of the table whose key is not in the dataset. They stay."""
     cleaned: int = 0
@@ -53,16 +57,21 @@ class LoadReport(_Delivery, kw_only=True):
 
     @property
     def exit_status(self) -> int:
-        return 3 if self.unfinished or self.null_keys else 0
+        return 3 if self.unfinished or self.null_keys or self.not_written else 0
 
     def summary(self) -> str:
         return (
             f"{self.rows:,} rows into {self.table} in {display.duration(self.seconds)}: "
             f"{self.inserted:,} inserted, {self.updated:,} updated, {self.unchanged:,} unchanged"
-        )
+        ) + (f", {self.removed:,} removed from pages that have fewer" if self.removed else "")
 
     def alerts(self) -> list[str]:
         alerts, key = super().alerts(), ", ".join(self.key)
+        if self.not_written:
+            alerts.append(
+                f"Rows not written: {self.not_written:,}. The table dropped them without an error. "
+                "Check its triggers, rules and row security policies, and load again."
+            )
         if self.null_keys:
             places = [" at ".join(map(str, row.values())) for row in self.null_key_rows[:5]]
             alerts.append(
@@ -72,7 +81,7 @@ class LoadReport(_Delivery, kw_only=True):
         if self.left_over:
             alerts.append(
                 f"Rows in {self.table} that are not in this dataset: {self.left_over:,}. "
-                "A load never deletes; for only today's rows, load into a new table."
+                "They stay; for only today's rows, load into a new table."
             )
         if self.duplicates:
             alerts.append(

@@ -1,13 +1,13 @@
 """Reading a dataset for a load or an export."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import reduce
 from typing import NamedTuple
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
+from pipeline.dataset.keys import ranked
 from pipeline.dataset.read import Dataset
+from pipeline.deliver.pages import Pages
 from pipeline.deliver.reports import LoadReport
 from pipeline.errors import UsageError
 from pipeline.spec.keys import advise
@@ -24,8 +24,11 @@ class KeyedRows(NamedTuple):
     schema: pa.Schema
     key: tuple[str, ...]
     order: tuple[str, ...]
-    """Of rows with one key, the last by these columns wins."""
+    """The columns that name a row's place in a message."""
     batches: Iterable[pa.RecordBatch]
+    """The columns of `schema`, and then `RANK`."""
+    pages: Pages | None
+    """Set if the rows have no key but their place in a page."""
 
 
 def small_batches(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
@@ -47,19 +50,21 @@ def check_columns(names: Sequence[str], schema: pa.Schema) -> None:
             raise UsageError(f'The column "{name}" is named twice. Remove one.')
 
 
-def keyed_batches(dataset: Dataset, report: LoadReport) -> Iterator[pa.RecordBatch]:
+def keyed_batches(
+    dataset: Dataset, pages: Pages | None, report: LoadReport
+) -> Iterator[pa.RecordBatch]:
     """The rows that have a whole key. The report gets the count of all, and the others' places."""
     order = list(dataset.definition.order)
     for batch in small_batches(dataset.batches()):
         report.rows += len(batch)
-        lacks_key = reduce(pc.or_, (batch[name].is_null() for name in report.key))
-        if lacking := lacks_key.true_count:
-            report.null_keys += lacking
-            room = _NULL_KEYS_LISTED - len(report.null_key_rows)
-            report.null_key_rows += batch.select(order).filter(lacks_key)[:room].to_pylist()
-            batch = batch.filter(pc.invert(lacks_key))
-        if len(batch):
-            yield batch
+        rows, null_keys = ranked(batch, report.key, order)
+        report.null_keys += len(null_keys)
+        room = _NULL_KEYS_LISTED - len(report.null_key_rows)
+        report.null_key_rows += null_keys.select(order)[:room].to_pylist()
+        if pages:
+            pages.note(rows)
+        if len(rows):
+            yield rows
 
 
 def fit_names(schema: pa.Schema, fit: Callable[[str], str], report: LoadReport) -> dict[str, str]:

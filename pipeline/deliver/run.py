@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from pipeline.dataset.read import open_dataset
 from pipeline.deliver.address import find_address, is_database_url
+from pipeline.deliver.pages import PLACE, Pages
 from pipeline.deliver.reports import LoadReport
 from pipeline.deliver.rows import KeyedRows, check_columns, keyed_batches
 from pipeline.deliver.texts import is_json
@@ -25,9 +26,9 @@ def load_table(
     """Upsert the dataset `out` into a PostgreSQL table or a MongoDB collection.
 
     The database is at `url`, or at the URL in `url_file` or in `PIPELINE_DATABASE_URL`. A row's
-    identity is `key`, or else the spec's `key`, or else its place in the source. Loading again
-    changes only what differs. A refusal raises `UsageError`; a broken-off load raises `RunError`,
-    and is safe to repeat.
+    identity is `key`, or else the spec's `key`, and without either a page's rows replace that
+    page's. Loading again changes only what differs. A refusal raises `UsageError`; a broken-off
+    load raises `RunError`, and is safe to repeat.
     """
     started = time.monotonic()
     if is_database_url(out):
@@ -36,22 +37,23 @@ def load_table(
     if not table or not table.isprintable():
         raise UsageError("The table's name is empty or has a control character. Choose another.")
     dataset = open_dataset(out)
-    unfinished = dataset.report.state != "complete"
-    schema, definition = dataset.schema, dataset.definition
-    key = (key,) if isinstance(key, str) else tuple(key or definition.key or definition.order)
+    run, schema, definition = dataset.report, dataset.schema, dataset.definition
+    named = (key,) if isinstance(key, str) else tuple(key)
+    key = named or definition.key or definition.order
     _check_key(key, schema)
-    report = LoadReport(table=table, key=key, unfinished=unfinished)
-    rows = KeyedRows(schema, key, definition.order, keyed_batches(dataset, report))
+    report = LoadReport(table=table, key=key, unfinished=run.state != "complete")
+    is_by_page = set(key) == set(PLACE) and "_url" in schema.names
+    pages = Pages(dataset, run.source, takes_over=bool(named)) if is_by_page else None
+    rows = KeyedRows(schema, key, definition.order, keyed_batches(dataset, pages, report), pages)
     if address.is_mongodb:
         import_extra("pymongo", "mongodb")
         from pipeline.deliver.mongodb import upsert
     else:
         import_extra("psycopg", "postgres")
         from pipeline.deliver.postgres import upsert
-    held = upsert(address, rows, report)
+    upsert(address, rows, report)
     distinct = report.rows - report.null_keys - report.duplicates
-    report.unchanged = distinct - report.inserted - report.updated
-    report.left_over = max(held - distinct, 0)
+    report.unchanged = distinct - report.inserted - report.updated - report.not_written
     report.seconds = time.monotonic() - started
     return report
 

@@ -27,6 +27,40 @@ def tables(url):
     return query(url, "SELECT schemaname, relname FROM pg_stat_user_tables ORDER BY 1, 2")
 
 
+@pytest.mark.parametrize(
+    ("guard", "expected"),
+    [
+        ("IF NEW.v = 'secret' THEN RETURN NULL; END IF; RETURN NEW;", (1, 1, 1, 2)),
+        ("NEW.v := upper(NEW.v); RETURN NEW;", (2, 2, 1, 0)),
+    ],
+)
+def test_a_write_that_a_trigger_drops_is_reported(out, postgres_url, guard, expected):
+    load_table(write_dataset(out, {"v": ["a", "b", "c"]}), postgres_url, table="t")
+    query(
+        postgres_url,
+        f"CREATE FUNCTION guard() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN {guard} END$$;"
+        "CREATE TRIGGER guard BEFORE INSERT OR UPDATE ON t FOR EACH ROW EXECUTE FUNCTION guard()",
+    )
+    write_dataset(out, {"v": ["a", "secret", "new", "secret", "more"]})
+    report = load_table(out, postgres_url, table="t")
+    assert (*counts(report), report.not_written) == expected
+    assert (report.exit_status, report.left_over) == (3 if expected[-1] else 0, 0)
+
+
+def test_a_write_that_row_security_drops_is_reported(out, postgres_url):
+    load_table(write_dataset(out, {"v": ["mine", "theirs"]}), postgres_url, table="t")
+    query(
+        postgres_url,
+        "CREATE ROLE clerk; GRANT ALL ON t TO clerk; ALTER TABLE t ENABLE ROW LEVEL SECURITY;"
+        "CREATE POLICY reads ON t FOR SELECT USING (true);"
+        "CREATE POLICY writes ON t FOR UPDATE USING (_row = 0)",
+    )
+    write_dataset(out, {"v": ["new", "new"]})
+    report = cli_json("load", out, f"{postgres_url}?options=-crole%3Dclerk", "--table=t", status=3)
+    assert (report["updated"], report["unchanged"], report["not_written"]) == (1, 0, 1)
+    assert "Rows not written: 1" in report["alerts"][0]
+
+
 def test_a_run_is_loaded_and_then_kept_up_to_date(shop, out, postgres_url):
     spec = SHOP_SPEC | {"key": ["n"], "partition_by": ["group"]}
     pipeline.run(shop, out, spec, workers=1, progress=False)

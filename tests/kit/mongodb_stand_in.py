@@ -45,6 +45,10 @@ class StandIn(socketserver.ThreadingTCPServer):
             case "insert":
                 documents += command["documents"]
                 return {"n": len(command["documents"])}
+            case "delete":
+                gone = [each["q"]["_id"] for each in command["deletes"]]
+                documents[:] = [one for one in documents if one["_id"] not in gone]
+                return {"n": len(gone)}
             case "update":
                 if not self.updates_left:
                     raise ConnectionAbortedError
@@ -71,7 +75,8 @@ def _update(documents, indexes, updates):
     reply = {"n": 0, "nModified": 0, "upserted": [], "writeErrors": []}
     for number, update in enumerate(updates):
         old = next((one for one in documents if _matches(one, update["q"])), None)
-        new = (old or {"_id": bson.ObjectId(), **update["q"]}) | update["u"]["$set"]
+        fresh = {"_id": bson.ObjectId(), **update["q"], **update["u"].get("$setOnInsert", {})}
+        new = (old or fresh) | update["u"]["$set"]
         keys = [{name: new.get(name) for name in i["key"]} for i in indexes if i.get("unique")]
         if any(one is not old and _matches(one, key) for key in keys for one in documents):
             error = {"index": number, "code": 11000, "errmsg": "E11000 duplicate key error"}

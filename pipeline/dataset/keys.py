@@ -1,0 +1,45 @@
+"""Which row a key stands for: none where part of the key is null, and of several the last."""
+
+import re
+from collections.abc import Sequence
+from functools import reduce
+from typing import NamedTuple
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+RANK = "_pipeline_rank"
+_DIGITS = 20
+# The number of a page's copy, as in `a.html#10`, and those in an archive's name.
+_ARCHIVE = r"\.(?:warc|wacz|arc|zip|tar|tgz|tbz2?|txz)[^/]*/"
+_COUNTER = re.compile(rf"(?<=#)\d+(?=(?:#\d+)*$)|\d+(?=[^/]*{_ARCHIVE})", re.IGNORECASE)
+
+
+class Ranked(NamedTuple):
+    """A batch, split by whether a row has an identity."""
+
+    rows: pa.RecordBatch
+    """The rows with a whole key. Of those that share one, the highest `RANK` (as bytes) holds."""
+    null_keys: pa.RecordBatch
+
+
+def ranked(batch: pa.RecordBatch, key: Sequence[str], order: Sequence[str]) -> Ranked:
+    """Apply the rule to a batch. `order` is the dataset's: `_path`, then a number."""
+    lacks_key = reduce(pc.or_, (batch[name].is_null() for name in key))
+    rows = batch.filter(pc.invert(lacks_key)) if lacks_key.true_count else batch
+    path, *numbers = (rows[name].cast(pa.string()) for name in order)
+    padded = (pc.utf8_lpad(number, _DIGITS, "0") for number in numbers)
+    rank = pc.binary_join_element_wise(_in_capture_order(path), *padded, "\x01")
+    return Ranked(rows.append_column(RANK, rank), batch.filter(lacks_key))
+
+
+def _in_capture_order(paths: pa.Array) -> pa.Array:
+    """Paths that sort the tenth copy, and `crawl-10.warc`, after the ninth."""
+    encoded = paths.dictionary_encode()
+    if not pc.match_substring_regex(encoded.dictionary, f"(?i)#|{_ARCHIVE}").true_count:
+        return paths
+    padded = [
+        _COUNTER.sub(lambda number: number[0].zfill(_DIGITS), path)
+        for path in encoded.dictionary.to_pylist()
+    ]
+    return pa.array(padded, pa.string()).take(encoded.indices)
