@@ -26,7 +26,7 @@ def shipment_of(job: Job, limits: Limits) -> Shipment:
     run = f"pipeline-{uuid.uuid4().hex[:12]}"
     return Shipment(
         run=run,
-        needs=needs(),
+        needs=_needs_of(job),
         package=_package_zip(),
         job=pickled(NodeJob(job.pickled, marker_of(run))),
         greeting=Request(Batch([])).encoded(),
@@ -50,6 +50,19 @@ def needs() -> Needs:
         declared = map(Requirement, ())
     wanted = [str(r) for r in declared if not r.marker or r.marker.evaluate({"extra": ""})]
     return Needs(platform.python_version().rpartition(".")[0], wanted)
+
+
+def _needs_of(job: Job) -> Needs:
+    """A library that decides values must be the client's, or a dataset would mix two readings."""
+    rules = job.output.definition.rules.values() if job.output else ()
+    versions = dict(each.split(" ") for entry in rules for each in entry.split(", "))
+
+    def pinned(requirement: str) -> str:
+        name = Requirement(requirement).name
+        version = versions.get(name.replace("-", "_"))
+        return f"{name}=={version}" if version else requirement
+
+    return Needs(needs().python, list(map(pinned, needs().requirements)))
 
 
 @functools.cache

@@ -145,7 +145,8 @@ def _parquet(table: pa.Table, definition: Definition) -> bytes:
 
 def _for_values(schema: pa.Schema, definition: Definition) -> dict[str, Any]:
     # Offsets and times rise in small steps, and a dictionary of them is slow and large.
-    rising = [f.name for f in schema if f.name == "_offset" or pa.types.is_timestamp(f.type)]
+    rising = [f.name for f in schema if pa.types.is_timestamp(f.type)]
+    rising += {"_offset"}.intersection(definition.order)
     # Min/max statistics of unsorted text take time, and let no query skip a part.
     indexed = {*definition.order, *definition.partition_by, *definition.key}
     return {

@@ -29,7 +29,7 @@ class Definition(msgspec.Struct, frozen=True):
 
     @property
     def rules(self) -> dict[str, str]:
-        """The part of the fingerprint that an upgrade changes. Release 0.1.0 had only a preset's."""
+        """The part of the fingerprint that an upgrade changes."""
         return {name: v for name, v in self.fingerprint.items() if name.endswith(" rules")}
 
     @property

@@ -104,6 +104,8 @@ class Tables(NamedTuple):
         """The tallies that reports add up."""
         kinds = self.problems["kind"]
         tally = _tally(kinds)
+        # A spec may have a field of the name that a log's own column has.
+        places = ("_row",) if "_row" in self.rows.column_names else ("_log", "_offset")
         return Counts(
             extracted=pc.sum(self.inputs["extracted"], min_count=0).as_py(),
             skipped=tally["skipped"],
@@ -114,7 +116,7 @@ class Tables(NamedTuple):
             filled={
                 name: _filled(self.rows[name])
                 for name in self.rows.column_names
-                if name not in ("_path", "_url", "_row", "_log", "_offset", OWNER.name)
+                if name not in ("_path", "_url", *places, OWNER.name)
             },
             skip_reasons=dict(_tally(self.problems["message"].filter(pc.equal(kinds, "skipped")))),
         )

@@ -140,10 +140,8 @@ class Writer:
         elif manifest.rebuild or not is_same or (overwrite and not manifest.is_overwriting):
             rebuild = new if overwrite or must_reread else None
             report = None if self.state.steps and not manifest.rebuild else manifest.report
-            next_ = Manifest(
-                FORMAT, manifest.definition, published, _new_journal(), rebuild, report
-            )
-            self._begin(msgspec.structs.replace(next_, is_rereading=must_reread and not overwrite))
+            then = Manifest(FORMAT, manifest.definition, published, _new_journal(), rebuild, report)
+            self._begin(msgspec.structs.replace(then, is_rereading=must_reread and not overwrite))
 
     def _begin_first(self, overwrite: bool) -> None:
         self._begin(Manifest(FORMAT, self.definition, [], _new_journal(), is_overwriting=overwrite))

@@ -9,9 +9,11 @@ from collections.abc import Iterable, Sequence
 import msgspec
 
 from pipeline.sources.base import Input
+from pipeline.storage.store import naming
 
 # Opening, parsing and recording a file costs about as much as this many bytes of it.
 _FILE_WEIGHT = 12_000
+_SPOOL = "the temporary folder, TMPDIR"
 _decode = msgspec.msgpack.Decoder(list[Input]).decode
 
 
@@ -41,7 +43,7 @@ class Backlog:
     def add(self, inputs: Sequence[Input]) -> None:
         """Queue newly listed inputs."""
         weight, encoded = _weight(inputs), msgspec.msgpack.encode(inputs)
-        with self._lock:
+        with self._lock, naming(_SPOOL):
             self._spool.seek(self._write_at)
             pickle.dump(encoded, self._spool)
             self._write_at = self._spool.tell()

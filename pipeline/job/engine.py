@@ -1,5 +1,6 @@
 """The course of a run, for any source and any batch-to-table function."""
 
+import errno
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import closing, suppress
@@ -64,10 +65,26 @@ def execute(job: Job, options: Options, blank: Report, finisher: Finisher | None
             run = _Run(job, options, pool, writer, backlog, Tally(blank, backlog, ignored))
             return run.complete(finisher.watch(listing) if finisher else listing, finisher)
     except OSError as error:
-        raise RunError(
-            f"Could not write to {store.location}: {error}. Free some space, fix the access or "
-            "close what has the file open, then run the same command to resume."
-        ) from error
+        raise RunError(_explain(error, store)) from error
+
+
+def _explain(error: OSError, store: Store) -> str:
+    """The output is blamed only if the error names it."""
+    place, cause = str(error.filename or ""), error.strerror or str(error)
+    remedy = {
+        errno.ENOSPC: "Free some space",
+        errno.EDQUOT: "Free some space",
+        errno.EMFILE: "Raise the limit on open files, or use fewer workers",
+        errno.ENOMEM: "Free some memory, or use fewer workers",
+        errno.EAGAIN: "Raise the limit on processes, or use fewer workers",
+        errno.EACCES: "Fix the access, or close what has the file open",
+    }.get(error.errno or 0, "Remove the cause")
+    if place == store.location or place.startswith((f"{store.location}/", f"{store.location}\\")):
+        what = f"Could not use the output {store.location}"
+    else:
+        what = "The run stopped"
+    at = f" ({place})" if place and place != store.location else ""
+    return f"{what}: {cause}{at}. {remedy}, then run the same command to resume."
 
 
 @dataclass
@@ -89,12 +106,14 @@ class _Run:
                 ticking(self.tally.report, [view, each_second(partial(write_heartbeat, store))]),
             ):
                 is_first = not self.writer.state.working and not self.writer.state.published
+                before = dict(self.writer.state.published)
                 if not is_first:
                     self._drop_stale(listing)
                 if is_first or self.backlog.weight:
                     self._read(listing if is_first else None)
                 if not self.writer.state.is_settled:
                     self._check_result()
+                    self._check_losses(before)
                     self._rewrite(finisher.rewrites(store, self.writer.state) if finisher else [])
                     self._rewrite(list(plan_merges(self.writer.state.working.values())))
             report = self.tally.report(state="complete")
@@ -187,6 +206,36 @@ class _Run:
                 f"gave rows, and now only {after:,} do. No rows were deleted. Check that "
                 f"{self.job.source.location} is completely copied. If the rows are meant to go, "
                 "run with --allow-shrink."
+            )
+
+    def _check_losses(self, before: dict[str, Commit]) -> None:
+        """Say how many rows went. A pack may hold a page's only copy, so it asks first."""
+        writer, state, report = self.writer, self.writer.state, self.tally.report()
+        if writer.may_shrink or before.keys() <= state.working.keys():
+            return
+        pages = rows = report.removed
+        if self.job.output and not self.job.output.follows_renames:
+            from pipeline.job.losses import find_losses
+
+            try:
+                losses = find_losses(writer.store, before, state.working)
+            except UsageError:  # A damaged ledger, which this run has replaced.
+                return
+            pages, rows = losses.pages, losses.rows
+            at_risk = losses.still_listed if state.manifest.rebuild else losses.unreadable
+            if writer.definition.bulky and at_risk and not self.options.allow_shrink:
+                if not state.manifest.rebuild:
+                    writer.drop_held()  # Or the pack would count as unfinished.
+                raise UsageError(
+                    f"The pack holds {at_risk:,} pages that their files in {report.source} no "
+                    "longer give. They are still in it. Make the files readable and whole, or "
+                    "run with --allow-shrink to let the pages go."
+                )
+        if pages:
+            self.tally.notes.append(
+                f"{rows:,} rows were deleted: {pages:,} {report.unit} that gave rows before are "
+                "gone from the source, or now give none. If that is not meant, restore the files "
+                "and run again."
             )
 
     def _rewrite(self, rewrites: list[Rewrite]) -> None:

@@ -79,17 +79,17 @@ class Inventory:
         self._cursors: dict[int, int] = {}
         stored, again, finished = [_keys([])], [_keys([])], [_keys([])]
         for commit, inputs in self._ledgers():
-            keys = _column(inputs, "_owner")
+            keys = as_array(inputs, "_owner")
             resume_at, retry = inputs["resume_at"], inputs["retry"]
             stored.append(keys)
-            finished.append(keys[_column(resume_at.is_null())])
+            finished.append(keys[as_array(resume_at.is_null())])
             for key, cursor in zip(
-                keys[_column(resume_at.is_valid())], resume_at.drop_null(), strict=True
+                keys[as_array(resume_at.is_valid())], resume_at.drop_null(), strict=True
             ):
                 self._cursors[int(key)] = max(cursor.as_py(), self._cursors.get(int(key), 0))
             is_due = np.array([under != limits for under in retry.drop_null().to_pylist()], bool)
             again.append(
-                keys if commit.id in self._incomplete else keys[_column(retry.is_valid())][is_due]
+                keys if commit.id in self._incomplete else keys[as_array(retry.is_valid())][is_due]
             )
         # Sorted. An input that several batches shared is in it several times, and found at one.
         self._keys = _sorted(stored)
@@ -127,7 +127,7 @@ class Inventory:
         still_there = _sorted(self._unmatched_paths)
         total = vanished = 0
         for commit, inputs in self._ledgers():
-            keys, pages = _column(inputs, "_owner"), _column(inputs, "extracted")
+            keys, pages = as_array(inputs, "_owner"), as_array(inputs, "extracted")
             total += int(pages.sum())
             stale = ~_find(keys, kept)[1]
             moved = self._renames.moved(keys, inputs["path"]) if self._renames else {}
@@ -189,7 +189,7 @@ def _find(keys: _Keys, among: _Keys) -> tuple[Any, Any]:
     return places, found
 
 
-def _column(data: Any, name: str | None = None) -> Any:
+def as_array(data: Any, name: str | None = None) -> Any:
     """A column without nulls as an array. Arrow's own `to_numpy` would import pandas."""
     column = (data[name] if name else data).combine_chunks()
     if pa.types.is_boolean(column.type):

@@ -33,12 +33,12 @@ class Rules(NamedTuple):
         return {f"{self.name} rules": ", ".join(versions)}
 
     def _digest(self) -> str:
-        """Parsing takes a tenth of a second, so the answer is kept beside the bytecode."""
-        files = {
-            path: Path(path).read_bytes() for place in self.code for path in self._files(place)
-        }
+        """Parsing takes a fifth of a second, so the answer is kept for the next run."""
+        files = {path: Path(path).read_bytes() for path in self.files()}
         content = _hash([Path(__file__).read_bytes(), *files.values()])
         cache = Path(cache_from_source(__file__)).with_suffix(f".{self.name}")
+        if not os.access(cache.parent, os.W_OK) and not os.access(_PACKAGE, os.W_OK):
+            cache = Path(os.path.expanduser("~/.cache/html-pipeline"), cache.name)
         with suppress(OSError):
             if found := re.fullmatch(rf"{content} (\w{{12}})", cache.read_text("latin1")):
                 return found[1]
@@ -48,16 +48,21 @@ class Rules(NamedTuple):
             cache.write_text(f"{content} {digest}")
         return digest
 
+    def files(self) -> Iterator[str]:
+        """The paths of the code. A place is a module or a package, named without `.py`."""
+        for place in self.code:
+            path = f"{_PACKAGE}/{place}"
+            yield from self._files(f"{place}.py" if os.path.exists(f"{path}.py") else place)
+
     def _files(self, place: str) -> Iterator[str]:
-        path = f"{_PACKAGE}/{place}"
-        if place in self.left_out:
+        if place.removesuffix(".py") in self.left_out:
             return
-        if os.path.isdir(path):
-            for name in sorted(os.listdir(path)):
-                if not name.startswith((".", "__pycache__")) and not name.endswith("~"):
-                    yield from self._files(f"{place}/{name.removesuffix('.py')}")
-        else:
-            yield f"{path}.py" if os.path.exists(f"{path}.py") else path
+        if not os.path.isdir(path := f"{_PACKAGE}/{place}"):
+            yield path
+            return
+        for name in sorted(os.listdir(path)):
+            if not name.startswith((".", "__pycache__")) and not name.endswith("~"):
+                yield from self._files(f"{place}/{name}")
 
 
 # A pack holds pages as the sources give them.

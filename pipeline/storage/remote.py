@@ -3,6 +3,7 @@
 import errno
 import os
 import re
+import sys
 import threading
 from contextlib import nullcontext
 from dataclasses import dataclass, field
@@ -41,7 +42,15 @@ def local_path(location: str | os.PathLike[str]) -> str:
     if (text := os.fspath(location)).startswith("file://"):
         from urllib.request import url2pathname
 
-        text = text.removeprefix("file://").removeprefix("localhost")
+        text = re.sub(r"(?i)^localhost(?=/)", "", text.removeprefix("file://"))
+        if not re.match(r"[/\\~]|\.\.?/|[a-zA-Z]:[/\\]", text):
+            if sys.platform != "win32":
+                raise UsageError(
+                    f"file://{_USER.sub('', f'://{text}')[3:]} names a folder on another machine. "
+                    "Mount the share and give its path, or use smb://. A path on this machine "
+                    "starts with three slashes: file:///"
+                )
+            text = f"//{text}"
         text = text if os.path.exists(text) else url2pathname(text)
     return os.path.abspath(os.path.expanduser(text))
 

@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import IO, Protocol
+from typing import IO, Any, Protocol
 
 from pipeline.errors import UsageError
 from pipeline.storage.atomic import flush_file, flush_folder, replacing
@@ -19,7 +19,8 @@ from pipeline.storage.retries import when_free
 # A store keeps its unfinished files and its lock under these names.
 DRAFTS = "_state/staged"
 LOCK = "_state/lock"
-_OBJECT_STORES = ("s3", "s3a", "gs", "gcs", "az", "abfs", "abfss", "oss")
+_AZURE = ("az", "abfs", "abfss")
+_OBJECT_STORES = ("s3", "s3a", "gs", "gcs", "oss", *_AZURE)
 # The leases that this process holds, by location.
 _leases: dict[str, Lease] = {}
 
@@ -70,6 +71,16 @@ def _new_draft() -> str:
     return f"{DRAFTS}/{uuid.uuid4().hex}.tmp"
 
 
+@contextmanager
+def naming(place: str) -> Iterator[None]:
+    """Make an error say where it happened. That of a full disk does not."""
+    try:
+        yield
+    except OSError as error:
+        error.filename = error.filename or place
+        raise
+
+
 def read_bytes(store: Store, name: str) -> bytes:
     """The whole content of a file."""
     with store.open(name) as file:
@@ -105,17 +116,18 @@ class LocalStore:
 
     def create(self, files: Mapping[str, bytes]) -> None:
         paths = [Path(self.location, name) for name in files]
-        for path, content in zip(paths, files.values(), strict=True):
-            path.write_bytes(content)
-        # Flushing after all the writes lets the file system do it in one go.
-        for path in paths:
-            flush_file(path)
+        with naming(self.location):
+            for path, content in zip(paths, files.values(), strict=True):
+                path.write_bytes(content)
+            # Flushing after all the writes lets the file system do it in one go.
+            for path in paths:
+                flush_file(path)
         for folder in {path.parent for path in paths}:
             flush_folder(folder)
 
     def replace(self, name: str, content: bytes, durable: bool = True) -> None:
         target, draft = Path(self.location, name), Path(self.location, _new_draft())
-        with replacing(target, draft, durable):
+        with naming(self.location), replacing(target, draft, durable):
             draft.write_bytes(content)
 
     def move(self, source: str, target: str) -> None:
@@ -148,7 +160,7 @@ class RemoteStore:
 
     def children(self, folder: str = "") -> list[str]:
         try:
-            paths = self.remote.call("ls", self._path(folder), detail=False)
+            paths = self._call("ls", self._path(folder), detail=False)
         except FileNotFoundError:
             return []
         # Consoles mark an empty folder with an object of its own name.
@@ -158,18 +170,18 @@ class RemoteStore:
     def sizes(self, folder: str) -> dict[str, int]:
         start = f"{self._path(folder).lstrip('/')}/"
         try:
-            found = self.remote.call("find", self._path(folder), detail=True)
+            found = self._call("find", self._path(folder), detail=True)
         except FileNotFoundError:
             return {}
         sizes = {path.lstrip("/"): info["size"] for path, info in found.items()}
         return {path[len(start) :]: n for path, n in sizes.items() if path.startswith(start)}
 
     def open(self, name: str) -> IO[bytes]:
-        return io.BytesIO(self.remote.call("cat_file", self._path(name)))
+        return io.BytesIO(self._call("cat_file", self._path(name)))
 
     def create(self, files: Mapping[str, bytes]) -> None:
         for name, content in files.items():
-            self.remote.call("pipe_file", self._path(name), content)
+            self._call("pipe_file", self._path(name), content)
 
     def replace(self, name: str, content: bytes, durable: bool = True) -> None:
         self._check_lease()
@@ -180,23 +192,27 @@ class RemoteStore:
 
     def move(self, source: str, target: str) -> None:
         self._check_lease()
-        if self._is_object_store:
-            self.remote.call("cp_file", self._path(source), self._path(target))
+        if self._protocol in _AZURE:
+            # Its copy returns before it is done, and fails if the source is deleted meanwhile.
+            self.create({target: read_bytes(self, source)})
+            self.remove([source])
+        elif self._is_object_store:
+            self._call("cp_file", self._path(source), self._path(target))
             self.remove([source])
         else:
-            self.remote.call("makedirs", self._path(target).rpartition("/")[0], exist_ok=True)
-            self.remote.call("mv", self._path(source), self._path(target))
+            self._call("makedirs", self._path(target).rpartition("/")[0], exist_ok=True)
+            self._call("mv", self._path(source), self._path(target))
 
     def remove(self, names: Iterable[str]) -> None:
         for name in names:
             self._check_lease()
             with suppress(FileNotFoundError):
-                self.remote.call("rm_file", self._path(name))
+                self._call("rm_file", self._path(name))
 
     @contextmanager
     def lock(self, folders: Iterable[str] = ()) -> Iterator[None]:
         for folder in () if self._is_object_store else (DRAFTS, LOCK, *folders):
-            self.remote.call("makedirs", self._path(folder), exist_ok=True)
+            self._call("makedirs", self._path(folder), exist_ok=True)
         with Lease(self.remote, self._path(LOCK)) as lease:
             _leases[self.location] = lease
             try:
@@ -206,7 +222,15 @@ class RemoteStore:
 
     @property
     def _is_object_store(self) -> bool:
-        return self.location.partition("://")[0] in _OBJECT_STORES
+        return self._protocol in _OBJECT_STORES
+
+    @property
+    def _protocol(self) -> str:
+        return self.location.partition("://")[0].rpartition("::")[2]
+
+    def _call(self, method: str, *arguments: Any, **options: Any) -> Any:
+        with naming(self.location):
+            return self.remote.call(method, *arguments, **options)
 
     def _check_lease(self) -> None:
         if lease := _leases.get(self.location):

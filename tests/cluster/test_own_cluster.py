@@ -10,6 +10,7 @@ import pytest
 from distributed import Client, LocalCluster, SchedulerPlugin
 
 import pipeline
+from pipeline.storage.store import LocalStore
 from support import SHOP_SPEC, stored_rows, wait_until, write_files
 
 
@@ -106,3 +107,21 @@ def test_a_refusal_that_any_machine_would_make_blames_no_worker(cluster, tmp_pat
     with pytest.raises(pipeline.UsageError, match="partition_by"):
         pipeline.run(site, out, spec, client=cluster)
     assert not any(worker.state.total_resources for worker in cluster.workers.values())
+
+
+def test_a_workers_files_may_be_slow_to_show_on_the_client(cluster, shop, out, monkeypatch):
+    """As on SMB, whose clients remember for some seconds that a name does not exist."""
+    first_asked, really_open = {}, LocalStore.open
+
+    def open_late(store, name):
+        is_a_workers = name.endswith((".staged", ".ledger"))
+        if is_a_workers and time.time() < first_asked.setdefault(name, time.time()) + 0.15:
+            raise FileNotFoundError(name)
+        return really_open(store, name)
+
+    monkeypatch.setattr(LocalStore, "open", open_late)
+    cluster.scale(1)
+    report = pipeline.run(shop, out, SHOP_SPEC, client=cluster)
+    assert first_asked
+    assert not [note for note in report.notes if "pass through the client" in note]
+    assert len(stored_rows(out)) == 24

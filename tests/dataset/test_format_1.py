@@ -1,7 +1,8 @@
 """What format 1 stored must open and go on in every later version.
 
 `format-1/out` is a finished run on six pages, followed by a run that was killed after committing
-two more. `format-1/pack` is a pack of all eight. Never regenerate them.
+two more. `format-1/pack` is a pack of all eight. The release also made `preset`, and was killed
+before the last step of `first-run`, `rebuild` and `stopped-pack`. Never regenerate them.
 """
 
 import os
@@ -73,3 +74,32 @@ def test_its_pack_is_a_source_and_can_be_brought_up_to_date(stored, tmp_path, ou
     assert pipeline.pack(write_mirror(tmp_path / "mirror", 9), stored / "pack").rows == 9
     pipeline.run(stored / "pack", out, SPEC)
     assert values(stored_rows(out)) == expected(9)
+
+
+@pytest.mark.parametrize(("name", "overwrite"), [("first-run", 0), ("rebuild", 0), ("rebuild", 1)])
+def test_an_unfinished_run_goes_on(stored, tmp_path, name, overwrite):
+    assert len(pipeline.open_dataset(stored / name).to_arrow()) == 8
+    pipeline.run(write_mirror(tmp_path / "m", 9), stored / name, SPEC, overwrite=bool(overwrite))
+    assert values(stored_rows(stored / name)) == expected(9)
+
+
+def test_an_unfinished_pack_goes_on(stored, tmp_path, out):
+    pipeline.pack(write_mirror(tmp_path / "m", 9), stored / "stopped-pack")
+    pipeline.run(stored / "stopped-pack", out, SPEC)
+    assert values(stored_rows(out)) == expected(9)
+
+
+def test_a_preset_needs_no_overwrite(stored, tmp_path):
+    spec = {"fields": {"name": "h1", "sku": {"product": "sku"}}}
+    report = pipeline.run(write_mirror(tmp_path / "m", 8), stored / "preset", spec)
+    assert (report.rows, report.reused, report.removed) == (8, 0, 0)
+
+
+def test_a_pack_loses_no_page_to_being_read_again(stored, tmp_path, out):
+    mirror = write_files(write_mirror(tmp_path / "m", 9), {"shop.example/3.html": ""})
+    for _ in range(2):
+        with pytest.raises(pipeline.UsageError, match=r"holds 1 pages.*--allow-shrink"):
+            pipeline.pack(mirror, stored / "pack")
+    pipeline.run(stored / "pack", out, SPEC)
+    assert values(stored_rows(out)) == expected(8)
+    assert pipeline.pack(write_mirror(mirror, 9), stored / "pack").rows == 9

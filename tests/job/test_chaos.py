@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 import pipeline
-from support import cli_json, posix_only, product, start, stored_rows, write_files
+from support import cli_json, posix_only, product, start, stored_rows, upgraded, write_files
 
 FILES = {
     "slow.py": "import time\ndef same(text):\n    time.sleep(0.004)\n    return text",
@@ -36,6 +36,10 @@ def change_files(mirror, chance):
         )
         pages[f"d{number % 7}/p{number}.html"] = page
     write_files(mirror, pages)
+    for path in chance.sample(sorted(mirror.rglob("*.html")), 10):  # Size and time stay.
+        before = path.stat()
+        path.write_bytes(path.read_bytes().replace(b">g", b">h"))
+        os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
 
 
 def disturb(process, chance):
@@ -54,19 +58,29 @@ def disturb(process, chance):
 @posix_only
 @pytest.mark.parametrize("seed", range(int(os.environ.get("CHAOS_ROUNDS", "3"))))
 def test_killed_runs_over_changing_files_converge_on_a_clean_run(tmp_path, out, seed):
-    chance, mirror = random.Random(seed), tmp_path / "m"
+    chance, mirror = random.Random(seed), tmp_path / "shop.example"
     write_files(tmp_path, FILES)
     spec = ["--spec", tmp_path / "s.yaml"]
-    for _ in range(3):
+    release = upgraded(tmp_path, "first ")
+    upgrade_at, rename_at = chance.choice([1, 2]), chance.choice([1, 2, None])
+    for attempt in range(3):
+        if attempt == upgrade_at:
+            release = upgraded(tmp_path, "second ")
+        if attempt == rename_at:
+            mirror = mirror.rename(tmp_path / "renamed.example")
         change_files(mirror, chance)
         overwrite = ["--overwrite"] * (chance.random() < 0.15)
-        disturb(
-            start("run", mirror, out, *spec, "--workers", chance.randint(1, 3), *overwrite), chance
-        )
+        workers = ["--workers", chance.randint(1, 3)]
+        process = start("run", mirror, out, *spec, *workers, *overwrite, **release)
+        if not attempt and seed % 2 == 0:  # So that there are old rows, however slow the machine.
+            process.wait()
+        disturb(process, chance)
         places = [(row["_path"], row["_row"]) for row in stored_rows(out)]
         assert len(places) == len(set(places))
-    report = cli_json("run", mirror, out, *spec, status=3)
-    clean = cli_json("run", mirror, tmp_path / "clean", *spec, status=3)
+        readings = {(r["title"].split()[0], r["_url"].split("/")[2]) for r in stored_rows(out)}
+        assert len(readings) <= 1
+    report = cli_json("run", mirror, out, *spec, status=3, **release)
+    clean = cli_json("run", mirror, tmp_path / "clean", *spec, status=3, **release)
     assert stored_rows(out) == stored_rows(tmp_path / "clean")
     assert report["extracted"] + report["skipped"] + report["failed"] == len(
         list(mirror.rglob("*.html"))

@@ -1,10 +1,14 @@
+import errno
 import json
+import os
 import shutil
+import sys
 
 import pytest
 
 import pipeline
 from pipeline import Field, Spec, UsageError
+from pipeline.dataset.writer import Writer
 from support import SHOP_SPEC, cli, posix_only, product, stored_rows, write_files, write_shop
 
 PARTITIONED = SHOP_SPEC | {"partition_by": ["group"]}
@@ -203,3 +207,82 @@ def f(page):
     result = cli("run", shop, out, "--spec", tmp_path / "s.yaml", "--workers", 1)
     assert result.returncode == 3
     assert [row["v"] for row in stored_rows(out)] == ["old"] * 23
+
+
+@posix_only
+def test_a_change_that_keeps_size_and_time_is_read(shop, out):
+    run(shop, out)
+    before = (shop / "d1/p1.html").stat()
+    write_files(shop, {"d1/p1.html": product(1, "Other!")})
+    os.utime(shop / "d1/p1.html", ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert (shop / "d1/p1.html").stat().st_size == before.st_size
+    assert run(shop, out).reused == 23
+    assert "Other!" in [row["title"] for row in stored_rows(out)]
+
+
+def test_a_chmod_or_a_copy_removes_nothing(shop, out, tmp_path):
+    run(shop, out)
+    before = stored_rows(out)
+    for page in shop.rglob("*.html"):
+        page.chmod(0o600)
+    report = run(shop, out)
+    assert (report.removed, report.notes) == (0, [])
+    report = run(shutil.copytree(shop, tmp_path / "copy"), out)
+    assert (report.removed, report.reused, len(report.notes)) == (0, 0, 1)
+    assert f"the dataset was made from {shop}" in report.notes[0]
+    assert stored_rows(out) == before
+
+
+def test_a_renamed_host_folder_gives_the_new_host(tmp_path, out):
+    old = write_shop(tmp_path / "old.example", 3)
+    run(old, out)
+    run(old.rename(tmp_path / "new.example"), out)
+    assert {row["_url"].split("/")[2] for row in stored_rows(out)} == {"new.example"}
+
+
+@pytest.mark.parametrize("lose", [os.unlink, lambda page: os.truncate(page, 0)])
+def test_a_warning_says_how_many_rows_went(shop, out, lose):
+    spec = {"rows": "p", "fields": {"text": ":scope"}}
+    run(shop, out, spec)
+    for page in sorted(shop.rglob("*.html"))[:12]:
+        lose(page)
+    write_shop(shop / "new", 20)
+    assert run(shop, out, spec).alerts()[0].startswith("24 rows were deleted: 12 pages")
+    assert run(shop, out, spec).alerts() == []
+
+
+@pytest.mark.parametrize(("was_given", "reused"), [(False, 0), (True, 6)])
+def test_overwrite_on_a_stopped_first_run(shop, out, monkeypatch, was_given, reused):
+    with monkeypatch.context() as patch, pytest.raises(SystemExit):
+        patch.setattr(Writer, "finish", lambda *_: sys.exit())
+        run(shop, out, overwrite=was_given)
+    for number in range(3):
+        shutil.rmtree(shop / f"d{number}")
+    assert run(shop, out, overwrite=True).reused == reused
+    assert len(stored_rows(out)) == 6
+
+
+def test_a_field_may_have_the_name_of_a_logs_column(shop, out):
+    report = run(shop, out, {"fields": {"_offset": "h1", "_log": ".n"}})
+    assert (report.filled, report.alerts()) == ({"_offset": 24, "_log": 24}, [])
+    assert (stored_rows(out)[0]["_offset"], stored_rows(out)[0]["_log"]) == ("Item 0", "0")
+
+
+def test_a_pack_keeps_a_page_whose_file_has_become_unreadable(shop, out, tmp_path):
+    if not os.path.exists("/proc/self/mem"):
+        pytest.skip("needs a file that not even root can read")
+    pipeline.pack(shop, tmp_path / "pack", workers=1)
+    (shop / "d1/p1.html").unlink()
+    (shop / "d1/p1.html").symlink_to("/proc/self/mem")
+    with pytest.raises(UsageError, match="holds 1 pages"):
+        pipeline.pack(shop, tmp_path / "pack", workers=1)
+    assert run(tmp_path / "pack", out).rows == 24
+
+
+def test_an_error_elsewhere_is_not_blamed_on_the_output(shop, out, monkeypatch):
+    def refuse(*_, **__):
+        raise OSError(errno.EMFILE, "Too many open files")
+
+    monkeypatch.setattr("subprocess.Popen", refuse)
+    with pytest.raises(pipeline.RunError, match=r"^The run stopped: Too many open files\. Raise"):
+        run(shop, out)

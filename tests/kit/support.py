@@ -4,6 +4,7 @@ import gzip
 import itertools
 import json
 import os
+import shutil
 import socket
 import subprocess
 import sys
@@ -80,6 +81,19 @@ def start(*arguments, **options):
     command = [*COMMAND, *map(str, arguments)]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     return subprocess.Popen(command, **pipes | options)
+
+
+def upgraded(folder, mark):
+    """Options for `cli` that run a copy of the package, in which "Item" is read with `mark`."""
+    home = Path(folder, f"release {mark.strip()}")
+    if not home.exists():
+        package = shutil.copytree(ROOT / "pipeline", home / "pipeline")
+        with open(package / "sources/place.py", "a") as file:
+            file.write(
+                "\n_read = LocalPlace.read\n"
+                f"LocalPlace.read = lambda *a: _read(*a).replace(b'Item', b'{mark}Item')\n"
+            )
+    return {"cwd": home, "env": os.environ | {"PYTHONPATH": str(home)}}
 
 
 def stored_rows(out):

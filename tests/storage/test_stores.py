@@ -1,0 +1,32 @@
+import sys
+
+import pytest
+from fsspec.implementations.memory import MemoryFileSystem
+
+from pipeline import UsageError
+from pipeline.storage import remote
+from pipeline.storage.store import open_store, read_bytes
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows opens the share")
+def test_a_file_url_of_another_machine_is_refused(tmp_path):
+    for url in ("file://server/share/out", "file://localhost2/out", "file://me:secret@server/out"):
+        with pytest.raises(UsageError, match="on another machine") as refusal:
+            open_store(url)
+        assert "secret" not in str(refusal.value)
+    for host in ("", "localhost"):
+        assert open_store(f"file://{host}{tmp_path}/a%20b").location == f"{tmp_path}/a b"
+
+
+def test_a_move_on_azure_does_not_rely_on_its_copy(monkeypatch):
+    class PendingCopies(MemoryFileSystem):
+        def cp_file(self, source, target, **_):
+            self.pipe_file(target, b"")
+
+    files = PendingCopies()
+    monkeypatch.setattr(files, "store", {})
+    monkeypatch.setattr(remote, "_filesystem", lambda url: (files, "/box/out"))
+    store = open_store("az://box/out")
+    store.create({"staged": b"rows"})
+    store.move("staged", "part")
+    assert (store.children(), read_bytes(store, "part")) == (["part"], b"rows")
