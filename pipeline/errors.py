@@ -3,11 +3,16 @@
 from importlib import import_module
 from types import ModuleType
 
+from pipeline.credentials import hidden
+
 
 class PipelineError(Exception):
     """Base of every error that this package raises on purpose."""
 
     exit_status = 1
+
+    def __init__(self, message: str) -> None:
+        super().__init__(hidden(message))
 
 
 class RunError(PipelineError):

@@ -7,6 +7,7 @@ from typing import Any, Literal
 import msgspec
 
 from pipeline import display
+from pipeline.credentials import hidden
 
 _SHOWN = 10
 
@@ -67,7 +68,7 @@ class FetchReport(msgspec.Struct, display.Shown, kw_only=True):
 
     def note(self, text: str) -> None:
         """Tell the user something, once."""
-        if text not in self.notes:
+        if (text := hidden(text)) not in self.notes:
             self.notes.append(text)
 
     def to_dict(self) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """One spelling for each URL, and the host that it belongs to."""
 
+import ipaddress
 import re
 from urllib.parse import quote, urljoin, urlsplit
 
@@ -41,6 +42,15 @@ def host_of(url: str) -> str:
 def origin_of(url: str) -> str:
     """A resolved URL's scheme and host."""
     return url[: url.index("/", 8)]
+
+
+def is_internal(url: str) -> bool:
+    """Whether a URL's host is plainly not on the internet. Names are not looked up."""
+    host = urlsplit(url).hostname or ""
+    try:
+        return not ipaddress.ip_address(host).is_global
+    except ValueError:
+        return "." not in host or host.endswith((".localhost", ".local", ".internal"))
 
 
 def with_query(url: str, query: str) -> str:

@@ -4,13 +4,16 @@ import argparse
 import gc
 import io
 import os
+import re
 import signal
 import sys
 import threading
 from collections.abc import Sequence
 from importlib import import_module
+from typing import NoReturn
 
 from pipeline import __version__
+from pipeline.credentials import hidden
 from pipeline.errors import PipelineError
 
 COMMANDS = {
@@ -36,9 +39,14 @@ _EXIT_STATUSES = (
 )
 
 
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        super().error(hidden(message))
+
+
 def build_parser(loaded: Sequence[str]) -> argparse.ArgumentParser:
     """The parser, with the options of the commands `loaded`. The others are not imported."""
-    parser = argparse.ArgumentParser(
+    parser = _Parser(
         prog="pipeline",
         description="Turn a saved web site into a typed Parquet dataset.",
         epilog=_EXIT_STATUSES,
@@ -59,13 +67,24 @@ def build_parser(loaded: Sequence[str]) -> argparse.ArgumentParser:
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command and return its exit status."""
     arguments = sys.argv[1:] if arguments is None else arguments
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
+    for name in ("stdin", "stdout", "stderr"):
+        if (stream := getattr(sys, name)) is None:  # Closed, as by `>&-`.
+            setattr(sys, name, open(os.devnull, "r+"))  # noqa: SIM115
+        elif name != "stdin" and isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # Not every console has every script.
     if threading.current_thread() is threading.main_thread():
         signal.signal(signal.SIGTERM, signal.default_int_handler)  # Stop as on Ctrl-C.
+    options = argparse.Namespace()
     try:
-        options = build_parser(arguments[:1]).parse_args(arguments)
+        parser = build_parser(arguments[:1])
+        options, strays = parser.parse_known_args(arguments)
+        if strays:
+            # Beside a database's URL, a stray word may be a password or a piece of one.
+            shown = [
+                s if arguments[0] != "load" or re.fullmatch(r"--[a-z-]+", s) else "***"
+                for s in strays
+            ]
+            parser.error(f"unrecognized arguments: {' '.join(shown)}")
         status: int = options.main(options)
         sys.stdout.flush()
         return status
@@ -73,15 +92,22 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print(f"error: {error}", file=sys.stderr)
         return error.exit_status
     except KeyboardInterrupt:
-        print(
-            "Stopped. What was done is kept: run the same command again to resume.", file=sys.stderr
-        )
+        print(_after_stopping(arguments[:1], options), file=sys.stderr)
         return 1
     except BrokenPipeError:  # As after `| head`.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
     except OSError as error:
-        print(f"error: {error}. Check the path and its permissions.", file=sys.stderr)
+        print(hidden(f"error: {error}. Check the path and its permissions."), file=sys.stderr)
         return 1
     finally:
         gc.freeze()  # Or the exit would spend a tenth of a second collecting Dask's modules.
+
+
+def _after_stopping(command: Sequence[str], options: argparse.Namespace) -> str:
+    name = "".join(command)
+    if name in ("run", "pack", "fetch", "render") or (name == "logs" and vars(options).get("out")):
+        return "Stopped. What was done is kept: run the same command again to resume."
+    if name == "load":
+        return "Stopped before the end. Run the same command again to load all the rows."
+    return "Stopped before the end. No file was changed." if name == "export" else "Stopped."

@@ -4,15 +4,14 @@ import os
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
-from urllib.parse import unquote
 
+from pipeline.credentials import hidden
 from pipeline.display import printable
 from pipeline.errors import UsageError
 
 VARIABLE = "PIPELINE_DATABASE_URL"
 # The part after a plus is MongoDB's `srv`, or the driver that SQLAlchemy users name.
 _URL = re.compile(r"(postgres(?:ql)?(?:\+\w+)?|mongodb(?:\+srv)?)://(.*)", re.IGNORECASE)
-_SECRET_OPTION = re.compile(r"[?&][^=&]*(?:password|secret|properties)=([^&]+)", re.IGNORECASE)
 _MESSAGE_LENGTH = 600
 ENCODING_ADVICE = (
     "In a user name, password or option, write @ as %40, / as %2F, ? as %3F and % as %25."
@@ -31,11 +30,7 @@ class Address:
 
     def hide(self, message: object) -> str:
         """A driver's message on one line, without the URL's secrets. It may quote a page."""
-        login = self.url.partition("://")[2].rpartition("@")[0]
-        secrets = {login.partition(":")[2], *_SECRET_OPTION.findall(self.url)} - {""}
-        text = str(message)
-        for secret in sorted(secrets | set(map(unquote, secrets)), key=len, reverse=True):
-            text = text.replace(secret, "***")
+        text = hidden(str(message), self.url)
         return printable(" ".join(text.split()).rstrip("."), _MESSAGE_LENGTH)
 
 

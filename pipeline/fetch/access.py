@@ -3,9 +3,11 @@
 import base64
 import re
 from collections import defaultdict
+from collections.abc import Iterable
 from urllib.parse import unquote_to_bytes, urlsplit
 
 from pipeline.capture import urls
+from pipeline.credentials import is_secret
 from pipeline.fetch.job import FetchJob
 
 _HONEST_HEADERS = {
@@ -14,9 +16,6 @@ _HONEST_HEADERS = {
 }
 # Any other header may be a credential.
 _PUBLIC_HEADERS = frozenset({"User-Agent", "Accept", "Accept-Language"})
-_SECRET_NAME = re.compile(
-    r".*(api.?key|access.?key|token|secret|passw(or)?d|signature|session.?id)|auth|pwd|sig", re.I
-)
 
 
 class Access:
@@ -39,7 +38,7 @@ class Access:
                 given[host, pair.partition("=")[0]].add(pair)
         for (host, name), pairs in given.items():
             # A parameter whose value differs between start URLs names a page, so it is no secret.
-            if len(pairs) == 1 and _SECRET_NAME.fullmatch(name):
+            if len(pairs) == 1 and is_secret(name):
                 self._secrets[pairs.pop()] = host
         self._has_credentials = bool(
             self._secrets or any(self._own.values()) or self._headers.keys() - _PUBLIC_HEADERS
@@ -47,8 +46,20 @@ class Access:
 
     @property
     def user_agent(self) -> str:
-        """What the client calls itself, to servers and to robots.txt."""
+        """What the client calls itself."""
         return self._headers["User-Agent"]
+
+    @property
+    def product_token(self) -> str:
+        """Its name in robots.txt. In `Mozilla/5.0 (compatible; Bot/1.0)` that is `Bot`."""
+        found = re.match(r"(?:.*\bcompatible;)?\s*([\w-]+)", self.user_agent)
+        return found[1] if found else "*"
+
+    def keep_stored_spelling(self, stored_urls: Iterable[str]) -> None:
+        """A parameter that DEST already holds stays, or every page would be saved a second time."""
+        for url in stored_urls if self._secrets else ():
+            for pair in url.partition("?")[2].split("&"):
+                self._secrets.pop(pair, None)
 
     def allows(self, url: str) -> bool:
         """Whether the URL's host may be asked at all."""

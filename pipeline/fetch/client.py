@@ -28,7 +28,7 @@ class Client:
         self._job = job
         self._report = report
         self._connections = Connections(job, self.access)
-        self._robots = Robots(self.access, self._send_with_retries)
+        self._robots = Robots(self._send_with_retries)
         self._paces: defaultdict[str, Pace] = defaultdict(lambda: Pace(job.rate, job.concurrency))
 
     async def aclose(self) -> None:
@@ -38,7 +38,7 @@ class Client:
 
     async def send(self, url: str, request: Request) -> Reply | Failure:
         """Ask for `url`, if the job and robots.txt allow it."""
-        host, agent = urls.host_of(url), self.access.user_agent
+        host, agent = urls.host_of(url), self.access.product_token
         if not self.access.allows(url):
             return LeftOut("on another host", f"add {host} to allow_hosts to go there")
         if self._job.robots:
@@ -71,7 +71,7 @@ class Client:
             if asked and asked > _LONGEST_PAUSE_SECONDS:
                 cause = f"{outcome.cause}, and asks to wait {display.duration(asked)}"
                 return self._give_up(host, cause)
-            backoff = self._backoff(faults)
+            backoff = self.backoff(faults)
             if outcome.is_throttled or asked is not None:
                 pace.pause(asked or backoff)
             if outcome.is_throttled:
@@ -85,7 +85,8 @@ class Client:
             self._report.retries += 1
             await asyncio.sleep(0 if asked else backoff)
 
-    def _backoff(self, faults: int) -> float:
+    def backoff(self, faults: int) -> float:
+        """The seconds to wait before a URL is asked for again."""
         longest = min(self._job.backoff * 2.0 ** min(faults, 30), _LONGEST_BACKOFF_SECONDS)
         return longest * random.uniform(0.5, 1)
 

@@ -4,6 +4,7 @@ import ipaddress
 import re
 import time
 import urllib.request
+from collections import defaultdict
 from collections.abc import Callable, Mapping
 from email.utils import mktime_tz, parsedate_tz
 from http.client import responses
@@ -17,12 +18,20 @@ from pipeline.capture import urls
 from pipeline.capture.outcomes import Failure
 from pipeline.errors import UsageError
 from pipeline.fetch.access import Access
+from pipeline.fetch.cookies import Cookies
 from pipeline.fetch.job import FetchJob
 from pipeline.sources.streams import DamageError, expand
 
 MAX_REDIRECTS = 10
 _REDIRECTS = frozenset({301, 302, 303, 307, 308})
 _HEADER_BYTES = 2**16
+_MAX_HEADERS = 2000
+# Asking again would bring the same headers.
+_BAD_HEADERS = {
+    "Duplicate Content-Length": "the answer gives its Content-Length twice",
+    "Too many headers": f"the answer has over {_MAX_HEADERS:,} headers",
+    "Got more than": f"a header of the answer has over {_HEADER_BYTES:,} bytes",
+}
 _CODINGS = re.compile(r"gzip|deflate|br\b|zstd")
 
 
@@ -63,12 +72,13 @@ def describe_status(status: int) -> str:
 
 
 class Connections:
-    """A session for each origin, since a shared one would hand one port's cookies to another."""
+    """Each origin has its own session and cookies, so that no port gets another's."""
 
     def __init__(self, job: FetchJob, access: Access) -> None:
         self._job = job
         self._access = access
         self._sessions: dict[str, aiohttp.ClientSession] = {}
+        self._cookies: defaultdict[str, Cookies] = defaultdict(Cookies)
 
     async def close(self) -> None:
         """End every connection."""
@@ -84,13 +94,13 @@ class Connections:
             name.title(): value for name, value in request.headers.items()
         }
         try:
+            target, cookies = URL(self._access.sendable(url), encoded=True), self._cookies[origin]
+            if cookie := cookies.header(target, headers.get("Cookie", "")):
+                headers["Cookie"] = cookie
             async with session.request(
-                request.method,
-                URL(self._access.sendable(url), encoded=True),
-                headers=headers,
-                data=request.body,
-                allow_redirects=False,
+                request.method, target, headers=headers, data=request.body, allow_redirects=False
             ) as response:
+                cookies.remember(target, response.headers.getall("Set-Cookie", ()))
                 return await self._read(url, response, request)
         # The library's own messages can hold the URL and the headers, so none is passed on whole.
         except aiohttp.ConnectionTimeoutError:
@@ -105,14 +115,17 @@ class Connections:
                 f"the proxy says {describe_status(error.status)}", is_unreachable=True
             )
         except aiohttp.ClientConnectorError as error:
-            target = " to the proxy" * isinstance(error, aiohttp.ClientProxyConnectionError)
+            way = " to the proxy" * isinstance(error, aiohttp.ClientProxyConnectionError)
             reason = error.os_error.strerror or "no answer"
-            return TransientFault(f"cannot connect{target} ({reason})", is_unreachable=True)
+            return TransientFault(f"cannot connect{way} ({reason})", is_unreachable=True)
         except DamageError as error:
             return TransientFault(f"the compressed answer is damaged: {error}")
         except ValueError:
             return Failure("not a URL that can be requested")
         except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError) as error:
+            for words, cause in _BAD_HEADERS.items():
+                if words in str(error):
+                    return Failure(f"{cause}; the site must mend that, or wget may read it")
             return TransientFault(f"broken connection or answer ({type(error).__name__})")
 
     async def _read(
@@ -143,9 +156,10 @@ class Connections:
                 proxy=_proxy_for(origin),
                 connector=aiohttp.TCPConnector(limit=0),
                 headers={"Accept-Encoding": "gzip", "User-Agent": self._access.user_agent},
-                cookie_jar=aiohttp.CookieJar(unsafe=True, quote_cookie=False),
+                cookie_jar=aiohttp.DummyCookieJar(),
                 timeout=aiohttp.ClientTimeout(timeout, sock_connect=timeout / 2),
                 max_field_size=_HEADER_BYTES,
+                max_headers=_MAX_HEADERS,
                 # aiohttp takes compressed data that is cut off for a whole page.
                 auto_decompress=False,
             )

@@ -18,6 +18,7 @@ async def crawl(
     async with AsyncExitStack() as stack:
         client, renderer = Client(job, report), None
         stack.push_async_callback(client.aclose)
+        client.access.keep_stored_spelling(entry.key for entry in store.entries())
         if job.render:
             from pipeline.fetch.live import LiveSite
             from pipeline.render.pool import Browser

@@ -76,12 +76,22 @@ class ListingPage:
         ]
         return max([0, *numbers])
 
+    def is_unlike(self, other: "ListingPage") -> bool:
+        """Whether it shares neither its title nor a link with `other`, as an error page would."""
+        if self._title == other._title:
+            return False
+        return set(self.links(["a[href]"])).isdisjoint(other.links(["a[href]"]))
+
     def fingerprint(self) -> int:
         """Equal for pages that differ at most in hidden fields and in the pager's numbers."""
         own_shape = _DIGITS.sub("", self.url)
         links = [link for link in self.links(["a[href]"]) if _DIGITS.sub("", link) != own_shape]
         # Scripts count, since a page's content may be in them alone.
         return digest([self._node.text, links, self._node.getall("//img/@src | //script/text()")])
+
+    @cached_property
+    def _title(self) -> str:
+        return _DIGITS.sub("", self._node.get("title") or self._node.get("h1") or "")
 
     @cached_property
     def _base(self) -> str:

@@ -2,11 +2,13 @@
 
 import asyncio
 from collections import defaultdict, deque
+from typing import Literal
 
 from pipeline.capture import urls
 from pipeline.capture.outcomes import Failure, LeftOut
 from pipeline.capture.records import Entry
 from pipeline.capture.report import FetchReport, Listing
+from pipeline.credentials import hidden
 from pipeline.fetch.access import Access
 from pipeline.fetch.job import FetchJob
 from pipeline.fetch.links import ListingPage
@@ -19,6 +21,11 @@ _LINKLESS_IN_A_ROW = 10
 _ENDLESS_PAGES = 10_000
 # The backlog is larger than the number of connections, since some pages are waiting to retry.
 _BACKLOG_PER_CONNECTION = 8
+_MAY_GO_ON = (
+    "A listing ends at {}, which has no items or is unlike its other pages. If that is an error "
+    "page, run again once the site "
+    "is well: it is then asked for again."
+)
 
 
 class Listings:
@@ -63,7 +70,10 @@ class Listings:
         assert isinstance(found.content, Failure)
         # The target's query may hold a sign-in token, or the URL that we sent with its credentials.
         via = f"redirects to {found.url.partition('?')[0]}: " if found.url != url else ""
-        self.report.failures[self.access.public(url)] = via + found.content.message
+        shown = hidden(self.access.public(url))
+        if shown in self.report.failures and "***" in shown:  # They differ only in what is hidden.
+            shown += f" ({len(self.report.failures) + 1})"
+        self.report.failures[shown] = via + found.content.message
 
     async def _fetch_detail(self, url: str, backlog: asyncio.Semaphore) -> None:
         found = await self.pages.find(url, "detail")
@@ -95,12 +105,13 @@ class _Paginator:
         self._job = job = listings.job
         self._start = start
         self._is_numbered = job.is_numbered(start)
-        self.listing = Listing(listings.access.public(job.page_url(start, 0)))
+        self.listing = Listing(hidden(listings.access.public(job.page_url(start, 0))))
         self._count = job.pages if isinstance(job.pages, int) and self._is_numbered else 0
         # A pager may link past the last page, so only the first count that it gave is trusted.
         self._first_count = self._count
         self._last_with_items = 0
         self._ahead: deque[tuple[str, asyncio.Task[Found]]] = deque()
+        self._previous: ListingPage | None = None
         self._asked = 0
         self._gone = 0
         self._seen_urls: dict[str, int] = {}
@@ -117,7 +128,7 @@ class _Paginator:
         for _, answer in self._ahead:
             self._listings.pages.release(await answer)
 
-    async def _take(self, number: int, url: str, found: Found) -> str:
+    async def _take(self, number: int, url: str, found: Found, tries: int = 0) -> str:
         """Deal with one page. The result says why the listing stops here, if it does."""
         pages = self._listings.pages
         if isinstance(found.content, Entry) and found.content.kind == "end":
@@ -132,6 +143,17 @@ class _Paginator:
         self._seen_urls[self._listings.access.public(url)] = number
         page = ListingPage(pages.read(found))
         details = page.links(self._job.follow)
+        if doubt := self._doubt(page, details):
+            is_saved = isinstance(found.content, Entry)
+            if is_saved or tries < self._job.retries:
+                again = await pages.find_again(url, found, tries)
+                return await self._take(number, url, again, tries + (not is_saved))
+            # Where no page has shown items, this one cannot be known to lack them, so it is kept.
+            if doubt == "unlike" and self._last_with_items:
+                pages.release(found)
+                return self._take_error_page(number, url, found)
+            self._listings.report.note(_MAY_GO_ON.format(hidden(key)))
+        self._previous = page
         if reason := self._past_the_end(number, page, details):
             pages.keep_end(found, reason)
             return reason
@@ -147,6 +169,26 @@ class _Paginator:
         self.listing.pages += 1
         await self._listings.follow(details)
         return reason
+
+    def _doubt(self, page: ListingPage, details: list[str]) -> Literal["unlike", "dead end", None]:
+        """Why a page may be an error page with status 200, such as "Too busy"."""
+        job, previous = self._job, self._previous
+        if not previous or details or (job.items and page.texts(job.items)):
+            return None
+        if job.next and page.links([job.next]):
+            return None
+        if page.is_unlike(previous):
+            return "unlike"
+        is_empty = job.next and self._last_with_items
+        # A real last page has a pager that leads back.
+        return "dead end" if is_empty and previous.url not in page.links(["a[href]"]) else None
+
+    def _take_error_page(self, number: int, url: str, found: Found) -> str:
+        if self._is_numbered and not self._count:  # Such a listing ends with a page of any kind.
+            self._listings.report.note(_MAY_GO_ON.format(hidden(url)))
+            return f"page {number} has no items"
+        failure = Failure("it has no items and is unlike the listing, as an error page would be")
+        return self._take_failure(number, url, found._replace(content=failure))
 
     def _take_failure(self, number: int, url: str, found: Found) -> str:
         assert isinstance(found.content, Failure)

@@ -37,6 +37,7 @@ _CHARSET = re.compile(r"""charset\s*=\s*["']?([\w.:-]+)""", re.A)
 _SIGN_IN = re.compile(r"/(wp-)?(log[_-]?[io]n|sign[_-]?in|captcha)(\.\w+)?(/|$)", re.I)
 # So many links that end on one page suggest an error page.
 SUSPICIOUS_ARRIVALS = 5
+_END_RULES = 2
 _TEMPORARY = "temporary"
 _NOT_HTML = "not HTML"
 # Below this, handing a page to a thread costs more than compressing it.
@@ -89,9 +90,12 @@ class Pages:
         self._report = report
         self._renderer = renderer
         self._stamp = "rendered" if renderer else ""
-        # A listing's recorded end holds only for the selectors that found it.
-        self._paging = f"{digest([job.next, job.pages, job.follow, job.items, job.render]):x}"
+        # A listing's recorded end holds only for the selectors and the rules that found it.
+        self._paging = (
+            f"{digest([job.next, job.pages, job.follow, job.items, job.render, _END_RULES]):x}"
+        )
         self._answers: dict[str, asyncio.Task[Download | Failure | Redirect]] = {}
+        self._doubted: set[str] = set()
         self._paths: set[str] | None = None
         self._saving: dict[str, asyncio.Task[None]] = {}
         self._temporary_targets = Counter(
@@ -111,6 +115,17 @@ class Pages:
             failure = Failure("a sign-in or captcha page; check the job's `headers` and `rate`")
             return found._replace(content=failure)
         return found
+
+    async def find_again(self, url: str, found: Found, tries: int) -> Found:
+        """Ask the site anew for a listing page that may be an error page, after `tries` tries."""
+        key = self._access.public(found.url)
+        if isinstance(found.content, Download):
+            self._report.retries += 1
+            await asyncio.sleep(self._client.backoff(tries))
+        self._doubted.add(key)
+        for asked in (key, *found.redirects):
+            self._answers.pop(asked, None)
+        return await self.find(url, "listing")
 
     def read(self, found: Found) -> Page:
         """The page that was found, under the URL that its links are relative to."""
@@ -175,7 +190,7 @@ class Pages:
     def _saved(self, key: str, role: Role) -> Entry | None:
         entry, state = self._store.get(key), self._store.state
         due = state.details_due if role == "detail" else state.listings_due
-        if not entry or entry.round < due:
+        if not entry or entry.round < due or key in self._doubted:
             return None
         if entry.kind == "end":
             return entry if role == "listing" and entry.stamp == self._paging else None
@@ -227,6 +242,7 @@ class Pages:
         self._store.put(entry, record)
         self._report.saved += 1
         self._answers.pop(key, None)
+        self._doubted.discard(key)
         del self._saving[key]
 
     def _claim(self, path: str, saved: Entry | None) -> str:

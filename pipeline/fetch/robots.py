@@ -8,7 +8,6 @@ from protego import Protego
 
 from pipeline.capture import urls
 from pipeline.capture.outcomes import Failure
-from pipeline.fetch.access import Access
 from pipeline.fetch.connections import MAX_REDIRECTS, Reply, Request
 from pipeline.page import MAX_PAGE_BYTES
 
@@ -21,8 +20,7 @@ Sender = Callable[[str, Request], Awaitable[Reply | Failure]]
 class Robots:
     """A missing file allows everything, and one that cannot be had allows nothing."""
 
-    def __init__(self, access: Access, send: Sender) -> None:
-        self._access = access
+    def __init__(self, send: Sender) -> None:
         self._send = send
         self._readings: dict[str, asyncio.Task[Protego | Failure]] = {}
         self._expiry: dict[str, float] = {}
@@ -46,9 +44,8 @@ class Robots:
     async def _read(self, origin: str) -> Protego | Failure:
         url = f"{origin}/robots.txt"
         for _ in range(MAX_REDIRECTS):
-            if not self._access.allows(url):
-                host = urls.host_of(url)
-                return Failure(f"robots.txt is on another host; add {host} to allow_hosts")
+            if urls.is_internal(url) and not urls.is_internal(origin):
+                return Failure(f"robots.txt redirects to the internal host {urls.host_of(url)}")
             reply = await self._send(url, _REQUEST)
             if isinstance(reply, Failure):
                 return Failure(f"robots.txt cannot be read: {reply.message}")

@@ -79,6 +79,10 @@ def default_memory(processes: int, total: int | None = None) -> int:
 class _Child:
     def __init__(self, paths: Sequence[str], unused_modules: Sequence[str]) -> None:
         options: dict[str, Any]
+        # In place of a closed standard stream, a descriptor for the child would be overwritten.
+        while (spare := os.open(os.devnull, os.O_RDWR)) <= 2:
+            os.set_inheritable(spare, True)
+        os.close(spare)
         with tempfile.TemporaryFile() as backing, contextlib.ExitStack() as cleanup:
             # Its own process group keeps Ctrl-C for the parent to handle.
             if sys.platform == "win32":

@@ -10,8 +10,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from w3lib.encoding import html_to_unicode
-
 from pipeline.errors import SpecError
 
 if TYPE_CHECKING:
@@ -78,11 +76,11 @@ def read_text(path: str | os.PathLike[str]) -> str:
         raise SpecError(f"{name}: cannot read it ({error.strerror}). Check the path.") from None
     if len(content) > _MAX_BYTES:
         raise SpecError(f"{name}: is over {_MAX_BYTES >> 20} MB. Check that it is the right file.")
-    text = html_to_unicode("text/plain; charset=utf-8", content)[1]
-    if "\ufffd" in text:
-        line = text.count("\n", 0, text.index("\ufffd")) + 1
-        raise SpecError(f"{name}:{line}: is not UTF-8 text. Save the file as UTF-8.")
-    return text
+    try:
+        return content.decode(json.detect_encoding(content))
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise SpecError(f"{name}:{line}: is not UTF-8 text. Save the file as UTF-8.") from None
 
 
 def read_yaml(
@@ -108,14 +106,11 @@ def parse_yaml(
         origin = Origin(name, folder, selector_keys)
         return root and _plain(root, (), origin, text), origin
     except yaml.MarkedYAMLError as error:
-        mark = error.problem_mark or error.context_mark
-        advice = "Indent with spaces, not tabs." if "'\\t'" in str(error.problem) else _QUOTE_ADVICE
-        line = mark.line + 1 if mark else 1
-        if "\xa0" in "".join(text.split("\n")[max(0, line - 2) : line]):
-            advice = "Replace the no-break spaces, which come with pasted text, by plain ones."
-        elif text.lstrip().startswith("```"):
-            advice = "Remove the ``` lines."
-        raise SpecError(f"{name}:{line}: not valid YAML: {error.problem}. {advice}") from None
+        from pipeline.spec.slips import explain
+
+        line, remedy = explain(text, error)
+        remedy = remedy or f"a character in a value has a meaning in YAML. {_QUOTE_ADVICE}"
+        raise SpecError(f"{name}:{line}: not valid YAML: {remedy}") from None
     except (yaml.YAMLError, RecursionError) as error:
         reason = str(error).splitlines()[0]
         raise SpecError(f"{name}: not valid YAML: {reason}. Check the file.") from None

@@ -12,14 +12,10 @@ from importlib import import_module
 from typing import Any
 from urllib.parse import unquote
 
+from pipeline.credentials import LOGIN, hidden
 from pipeline.errors import UsageError, import_extra
 
 _URL = re.compile(r"(?:\w+::)*[a-zA-Z][\w+.-]+://")
-# A password may hold a slash, as S3's secret keys do. Azure's `container@account` is no secret.
-_USER = re.compile(
-    r"(?<=://)(?<!abfs://)(?<!abfss://)"
-    r"(?:(?:(?<=s3://)[^/@:]*:|[^/@:]*:(?!\d+/))(?:(?!://)[^@])*[^/]*|[^/]*)@"
-)
 _SIGNATURE = re.compile(r"(https?://[^?]*)\?(.*)")
 _LOGIN_OPTIONS = {
     **dict.fromkeys(["s3", "s3a"], ("key", "secret")),
@@ -65,7 +61,7 @@ class Remote:
     @property
     def shown(self) -> str:
         """The URL without credentials."""
-        return _SIGNATURE.sub(r"\1", _USER.sub("", self.url)).rstrip("/")
+        return _SIGNATURE.sub(r"\1", LOGIN.sub("", self.url)).rstrip("/")
 
     @property
     def is_s3(self) -> bool:
@@ -109,13 +105,9 @@ class Remote:
             raise self._redacted(error) from None
 
     def _redacted(self, error: Exception) -> OSError:
-        text = str(error) or type(error).__name__
-        secrets = [user[:-1].partition(":")[2] or user[:-1] for user in _USER.findall(self.url)]
-        secrets += [query for _, query in _SIGNATURE.findall(self.url)]
-        for secret in filter(None, secrets):
-            text = text.replace(secret, "***").replace(unquote(secret), "***")
+        text = hidden(str(error) or type(error).__name__, self.url)
         # A client may have spelled the URL its own way.
-        text = re.sub(r"(https?://[^?\s]*)\?[^\s'\"]*", r"\1", _USER.sub("", text))
+        text = re.sub(r"(https?://[^?\s]*)\?[^\s'\"]*", r"\1", LOGIN.sub("", text))
         number = _error_number(error)
         # Most file systems give only the path. S3 says whether the bucket or the key is missing.
         is_bare = number == errno.ENOENT and "does not exist" not in text
@@ -140,10 +132,10 @@ def _filesystem(url: str) -> tuple[Any, str]:
         raise UsageError(f"{url} exists in one process only, and workers are others. Use a folder.")
     options: dict[str, Any] = {"skip_instance_cache": True}
     # fsspec would not undo a password's percent-escapes, and fails on one with a slash.
-    if protocol in _LOGIN_OPTIONS and (user := _USER.search(url)):
+    if protocol in _LOGIN_OPTIONS and (user := LOGIN.search(url)):
         login = map(unquote, user[0][:-1].split(":", 1))
         options |= zip(_LOGIN_OPTIONS[protocol], login, strict=False)
-        url = _USER.sub("", url, count=1)
+        url = LOGIN.sub("", url, count=1)
     connectors = {"s3": _s3, "s3a": _s3, "sftp": _sftp, "ssh": _sftp, "smb": _smb}
     filesystem, path = connectors.get(protocol, fsspec.url_to_fs)(url, **options)
     # Other processes change what is listed. SFTP refuses this as an option.

@@ -164,7 +164,7 @@ def test_a_redirect_that_sets_a_cookie_may_lead_back(serve, fetch, dest):
 
 
 def test_links_and_redirects_stay_on_the_start_hosts(serve, fetch):
-    other = serve({"*": "<p>other"})
+    other = serve({"*": listing([])})
     link = f'<a class=product href="{other.url}/linked">x</a>'
     site = serve({"/": listing([0], other.url, link), "/p/0": redirect(f"{other.url}/moved")})
     report = fetch(job_for(site, "/"))

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pytest
 
 from pipeline import UsageError
-from sites import Answer, in_turn, job_for, listing, redirect, saved_pages, saved_paths
+from sites import Answer, in_turn, job_for, listing, redirect, saved_pages, saved_paths, shop_routes
 
 PAGE = b"<!doctype html><p>" + random.Random(0).randbytes(9000).hex().encode()
 COMPRESSED = {
@@ -131,3 +131,57 @@ def test_a_socks_proxy_is_refused(proxy, fetch, monkeypatch):
     with pytest.raises(UsageError, match="https_proxy does not name an HTTP proxy"):
         fetch({"start": "https://shop.invalid/"})
     assert proxy.connections == 0
+
+
+@pytest.mark.parametrize("cookie", ['s="a\\054b"', 'path={"a": 1, "b": [2]}', "s=a b==", "s="])
+def test_cookies_go_back_as_they_came(serve, fetch, cookie):
+    first = Answer(listing([0]), headers={"Set-Cookie": f"{cookie}; Path=/; HttpOnly"})
+    site = serve({"/list?page=1": first, "/p/0": "<p>0"})
+    fetch(job_for(site, headers={"Cookie": 'own=two words; q="x"'}))
+    assert site.log[-1].headers["Cookie"] == f'own=two words; q="x"; {cookie}'
+
+
+def test_many_headers_are_read_and_a_repeated_length_is_named(serve, fetch):
+    many = Answer("<p>0", headers={f"X-{n}": n for n in range(300)})
+    twice = Answer("<p>1", headers={"content-length": 4})
+    site = serve({"/list?page=1": listing([0, 1]), "/p/0": many, "/p/1": twice})
+    report = fetch(job_for(site))
+    assert (report.saved, report.retries) == (2, 0)
+    assert "Content-Length twice" in report.failures[f"{site.url}/p/1"]
+
+
+def test_robots_txt_is_followed_to_another_host_without_credentials(serve, fetch):
+    other = serve({"/robots.txt": "User-agent: *\nDisallow: /p/0"})
+    site = serve(shop_routes(1) | {"/robots.txt": redirect(f"{other.url}/robots.txt")})
+    report = fetch(job_for(site, headers={"X-Key": "SECRET"}))
+    assert (report.saved, report.skip_reasons) == (2, {"disallowed by robots.txt": 1})
+    assert "SECRET" not in str(other.log)
+
+
+@pytest.mark.parametrize(
+    "agent", ["shopper (+https://a.example/bot)", "Mozilla/5.0 (compatible; Shopper/2; +bot)"]
+)
+def test_only_the_product_token_chooses_the_group_in_robots_txt(serve, fetch, agent):
+    groups = {"bot": "/", "example": "/", "Mozilla": "/", "shopper": "/p/0"}
+    rules = "".join(f"User-agent: {name}\nDisallow: {path}\n" for name, path in groups.items())
+    site = serve(shop_routes(1) | {"/robots.txt": rules})
+    assert fetch(job_for(site, headers={"User-Agent": agent})).saved == 2
+
+
+@pytest.mark.parametrize("name", ["key", "jwt", "X-Auth"])
+def test_a_secret_parameter_is_sent_and_neither_stored_nor_shown(serve, fetch, dest, name):
+    site = serve({f"/list?{name}=SECRET": listing([0])})
+    report = fetch(job_for(site, f"/list?{name}=SECRET"))
+    assert (report.saved, saved_paths(dest)) == (1, ["/list"])
+    assert "SECRET" not in str(report.to_dict())
+
+
+def test_a_folder_that_holds_a_parameter_is_not_doubled_once_that_is_secret(
+    serve, fetch, monkeypatch
+):
+    job = job_for(serve({"/list?key=SECRET": listing([])}), "/list?key=SECRET")
+    with monkeypatch.context() as earlier:
+        earlier.setattr("pipeline.fetch.access.is_secret", lambda name: False)
+        fetch(job)
+    report = fetch(job)
+    assert (report.pages, report.requests, "SECRET" in str(report)) == (1, 0, False)

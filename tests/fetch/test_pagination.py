@@ -3,7 +3,7 @@ import itertools
 import pytest
 
 from pipeline.fetch import listings
-from sites import Answer, job_for, listing, redirect, saved_pages, saved_paths, shop_routes
+from sites import Answer, in_turn, job_for, listing, redirect, saved_pages, saved_paths, shop_routes
 
 
 def number_in(asked):
@@ -206,3 +206,42 @@ def test_charset_of_the_header_is_kept_and_encodes_queries(serve, fetch, dest):
 def test_selectors_that_match_nothing_are_pointed_out(serve, fetch):
     report = fetch(job_for(serve(shop_routes()), next="a.more", follow="a.item"))
     assert [note.split()[0] for note in report.notes] == ["`follow`", "`next`"]
+
+
+BUSY = "<h1>Too busy</h1><p>Try again soon."
+WAYS = [
+    {},
+    {"follow": None},
+    {"next": None, "template": "?page={page}"},
+    {"next": None, "template": "?page={page}", "pages": 4},
+]
+
+
+@pytest.mark.parametrize("keys", WAYS)
+def test_an_error_page_with_status_200_is_asked_for_again(serve, fetch, dest, keys):
+    routes = shop_routes(4)
+    site = serve(routes | {"/list?page=2": in_turn(BUSY, routes["/list?page=2"])})
+    report = fetch(job_for(site, **keys))
+    assert (report.listings[0].pages, report.exit_status, report.retries) == (4, 0, 1)
+    assert not any(b"busy" in page.body for page in saved_pages(dest))
+
+
+@pytest.mark.parametrize("keys", WAYS)
+def test_an_error_page_that_stays_is_named_and_left_to_the_next_run(serve, fetch, dest, keys):
+    routes = shop_routes(4)
+    site = serve(routes | {"/list?page=3": BUSY})
+    report = fetch(job_for(site, **keys))
+    assert f"{site.url}/list?page=3" in " ".join([*report.failures, *report.notes])
+    assert ("/list?page=3" in saved_paths(dest)) == ("follow" in keys)
+    site.routes = routes
+    report = fetch(job_for(site, **keys))
+    assert (report.listings[0].pages, report.exit_status, report.notes) == (4, 0, [])
+
+
+def test_an_error_in_the_sites_own_template_is_asked_for_again_though_saved(serve, fetch, dest):
+    routes = shop_routes(4)
+    site = serve(routes | {"/list?page=3": listing([], extra="Too busy")})
+    assert "/list?page=3, which has no items" in fetch(job_for(site)).notes[0]
+    site.routes = routes
+    assert fetch(job_for(site)).listings[0].pages == 4
+    assert saved_paths(dest) == sorted(routes)
