@@ -2,6 +2,7 @@
 
 import re
 from contextlib import suppress
+from typing import Any
 
 import yaml
 
@@ -25,7 +26,7 @@ def explain(text: str, error: yaml.MarkedYAMLError) -> tuple[int, str | None]:
     return line + 1, remedy
 
 
-def _tokens(text: str) -> list[yaml.Token]:
+def _tokens(text: str) -> list[Any]:
     tokens = []
     with suppress(yaml.YAMLError):
         for token in yaml.scan(text, yaml.BaseLoader):
@@ -37,7 +38,7 @@ def _unclosed(
     text: str, lines: list[str], error: yaml.MarkedYAMLError, at: int
 ) -> tuple[int, str] | None:
     """A quote or bracket that swallows the lines after it."""
-    opened: list[yaml.Token] = []
+    opened: list[Any] = []
     for token in _tokens(text):
         start, end = token.start_mark.line, token.end_mark.line
         is_quoted = isinstance(token, yaml.ScalarToken) and token.style in ("'", '"')
@@ -45,8 +46,8 @@ def _unclosed(
             return start, _closing(text[token.start_mark.index])
         if type(token) in _CLOSERS:
             opened.append(token)
-        elif opened and isinstance(token, yaml.FlowMappingEndToken | yaml.FlowSequenceEndToken):
-            if _CLOSERS[type(opened[-1])] != text[token.start_mark.index]:
+        elif opened and token.id in ("}", "]"):
+            if _CLOSERS[type(opened[-1])] != token.id:
                 break
             opened.pop()
     if error.context == "while scanning a quoted scalar" and error.context_mark:
