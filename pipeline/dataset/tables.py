@@ -128,5 +128,6 @@ def _tally(column: pa.ChunkedArray) -> Counter[str]:
 
 def _filled(column: pa.ChunkedArray) -> int:
     if pa.types.is_list(column.type):
-        return int(pc.sum(pc.greater(pc.list_value_length(column), 0), min_count=0).as_py())
+        rows = pc.list_parent_indices(column).filter(pc.is_valid(pc.list_flatten(column)))
+        return int(pc.count_distinct(rows).as_py())
     return int(len(column) - column.null_count)

@@ -84,7 +84,7 @@ class Extractor:
         """The page's rows. An exception from the user's functions passes through."""
         if self.spec.encoding:
             page = msgspec.structs.replace(page, charset=self.spec.encoding)
-        if self.shortcuts:
+        if self.shortcuts and not page.is_xhtml:
             return self.shortcuts.read(markup_of(page), partial(self._extract, page))
         return self._extract(page, self.engine.parse(markup_of(page)) if self.needs_tree else None)
 

@@ -5,18 +5,35 @@ from functools import partial
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from pipeline.values.notation import MachineText, Surroundings, UnsureText, storable, to_str
+from pipeline.values.notation import (
+    HiddenText,
+    MachineText,
+    Surroundings,
+    UnsureText,
+    storable,
+    to_str,
+)
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
-__all__ = ["MachineText", "Surroundings", "UnsureText", "arrow_type", "converter", "to_str"]
+__all__ = [
+    "HiddenText",
+    "MachineText",
+    "Surroundings",
+    "UnsureText",
+    "arrow_type",
+    "converter",
+    "to_str",
+]
 
 Converter = Callable[[Any, Surroundings], Any]
 
 NUMBER_TYPES = ("int", "float", "decimal", "price")
 TIME_TYPES = ("date", "datetime")
-TYPES = ("str", *NUMBER_TYPES, "currency", "bool", *TIME_TYPES, "url", "html", "json")
+# Values that are read out of a text as a reader would read them.
+READ_TYPES = (*NUMBER_TYPES, "currency", "bool", *TIME_TYPES)
+TYPES = ("str", *READ_TYPES, "url", "html", "json")
 # The column of a datetime whose `format` has no zone, in a spec with no `timezone`.
 WALL_TIME = "wall_time"
 # Each type's module, which is loaded only for a spec that needs it, and the keys that it takes.

@@ -33,6 +33,12 @@ class UnsureText(str):
     __slots__ = ()
 
 
+class HiddenText(str):
+    """An element's text, where the value is in a part that a reader does not see."""
+
+    __slots__ = ()
+
+
 class Surroundings(Protocol):
     """What a value's page says about it. The properties are asked only when a value needs them."""
 

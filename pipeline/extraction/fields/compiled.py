@@ -39,8 +39,8 @@ class CompiledField:
 
 
 def has_value(value: object) -> bool:
-    """Whether a field's value counts as filled."""
-    return value is not None and value != []
+    """Whether a field's value counts as filled. A list of nulls does not."""
+    return value.count(None) < len(value) if type(value) is list else value is not None
 
 
 def _source_class(field: Field) -> type[Source]:

@@ -10,12 +10,16 @@ from pipeline.errors import SpecError
 from pipeline.extraction.context import Context, Getter
 from pipeline.extraction.fields.source import Source
 from pipeline.extraction.parsers.engine import Engine
-from pipeline.extraction.parsers.text import link_text, number_text
+from pipeline.extraction.parsers.links import link_text, loaded_src, srcset_addresses
+from pipeline.extraction.parsers.text import typed_text
 from pipeline.extraction.selectors.compiling import compile_selector, ignores_row
-from pipeline.extraction.selectors.query import Query, Reading, text_reading
+from pipeline.extraction.selectors.query import Query, Reader, Reading, text_reading
 from pipeline.spec.model import Field, Spec
 
 _MACHINE_ATTRIBUTE = re.compile(r"""(::attr\(\s*["']?|@)content\W*$""")
+_SRC = re.compile(r"""::attr\(\s*["']?src\W*$""", re.I)
+_SRCSET = re.compile(r"""(::attr\(\s*["']?|@)[\w-]*(src|bg)-?set\W*$""", re.I)
+_IS_HIDDEN = "hidden from readers; to read it all the same, select the hidden element itself"
 # A script, or any attribute but those that hold text for people.
 _UNSURE_PLACE = re.compile(
     r"""(::attr\(\s*["']?|@)(?!(content|title|alt|aria-label)\W*$)[\w-]+["'\s)]*$"""
@@ -25,6 +29,8 @@ _UNSURE_PLACE = re.compile(
 
 class Selected(Source):
     """CSS or XPath."""
+
+    keeps_places = True
 
     def __init__(self, name: str, field: Field, spec: Spec) -> None:
         super().__init__(name, field, spec)
@@ -50,6 +56,8 @@ class Selected(Source):
     def getter(self, engine: Engine) -> Getter:
         field = self.field
         first, every = self.query.reader(engine, self._reading(engine), self.scoped)
+        if field.type == "url" and self._is_untouched and _SRCSET.search(self.selector):
+            first, every = _by_address(every)
         if not (field.regex or field.many or field.function or field.raw):
             return self._plain(first)
         if not field.regex or field.many:
@@ -63,6 +71,23 @@ class Selected(Source):
             return next((each for each in every(row) if search(values.to_str(each))), None)
 
         return self.finishing(first_that_fits, first_that_fits)
+
+    def converter(self) -> Callable[[Any, Context], Any]:
+        convert = super().converter()
+        if self.field.type not in values.READ_TYPES:
+            return convert
+
+        def unless_hidden(value: Any, context: Context) -> Any:
+            if type(value) is not values.HiddenText:
+                return convert(value, context)
+            context.unconverted.append((self.name, _IS_HIDDEN, str(value)))
+            return None
+
+        return unless_hidden
+
+    @property
+    def _is_untouched(self) -> bool:
+        return not (self.field.raw or self.field.regex or self.field.function)
 
     def _plain(self, first: Callable[[Any], Any]) -> Getter:
         """What `finishing` does for the commonest fields, in fewer calls."""
@@ -85,11 +110,14 @@ class Selected(Source):
         field = self.field
         if field.type == "html":
             return Reading(engine.html, field.raw)
-        if field.type in values.NUMBER_TYPES and not field.raw:
-            return Reading(partial(number_text, engine, field.type == "price"))
-        is_untouched = not (field.raw or field.regex or field.function)
-        if field.type == "url" and self.query.gives_elements and is_untouched:
-            return Reading(partial(link_text, engine))
+        if field.type in values.READ_TYPES and not field.raw:
+            fits = re.compile(field.regex).search if field.regex else bool
+            return Reading(partial(typed_text, engine, field.type, fits))
+        if field.type == "url" and self._is_untouched:
+            if self.query.gives_elements:
+                return Reading(partial(link_text, engine))
+            if _SRC.search(self.selector):
+                return Reading(engine.text, attribute=partial(loaded_src, engine))
         # Collapsing white space would change the strings inside JSON.
         return text_reading(engine, field.raw or field.type == "json")
 
@@ -107,6 +135,13 @@ class Meta(Selected):
         keys = ", ".join(f'[{key}="{name}" i]' for key in ("property", "name", "itemprop"))
         filled = "" if self.field.raw else ':not([content=""])'
         return f"meta:is({keys}){filled}::attr(content)", "css"
+
+
+def _by_address(srcsets: Callable[[Any], list[Any]]) -> Reader:
+    def every(row: Any) -> list[str]:
+        return [address for each in srcsets(row) for address in srcset_addresses(str(each))]
+
+    return Reader(lambda row: next(iter(every(row)), None), every)
 
 
 def _spelt(value: object) -> str | None:

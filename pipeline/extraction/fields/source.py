@@ -21,6 +21,8 @@ class Source:
 
     ignores_rows = False
     """Whether it reads the page once, as `page: true` does, and repeats that on every row."""
+    keeps_places = False
+    """Whether an empty text is a null in a list, so that what follows it does not move up."""
 
     def __init__(self, name: str, field: Field, spec: Spec) -> None:
         self.name, self.field, self.spec = name, field, spec
@@ -58,6 +60,7 @@ class Source:
         pattern = re.compile(field.regex) if field.regex else None
         function = field.function if field.source else None
         mentioned = Mentions(field.mentions, field.match_case) if field.mentions else None
+        keeps_places = self.keeps_places and not (pattern or mentioned)
 
         def picked(found: Iterable[Any]) -> list[Any]:
             if pattern:
@@ -65,8 +68,16 @@ class Source:
                 found = [_group(m, raw) for text in texts for m in pattern.finditer(text)]
             return [each for each in found if not _is_missing(each, raw)]
 
+        def in_place(value: Any, context: Context) -> list[Any]:
+            if _is_missing(value, raw):
+                return [None]
+            results = as_list(function(value)) if function else [value]
+            return [converted(each, context) for each in results if not _is_missing(each, raw)]
+
         def get_list(row: Any, context: Context) -> list[Any]:
             found = every(row, context)
+            if keeps_places:
+                return [each for value in found for each in in_place(value, context)]
             if pattern or function:
                 found = picked(found)
             if function:

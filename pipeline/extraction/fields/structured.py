@@ -10,11 +10,12 @@ from pipeline.extraction.parsers.engine import Engine
 from pipeline.extraction.selectors.compiling import compile_selector
 from pipeline.extraction.selectors.query import Query
 from pipeline.extraction.structured import jsonld, microdata
-from pipeline.extraction.structured.graph import graph_of
+from pipeline.extraction.structured.graph import graph_of, types_of
 from pipeline.extraction.structured.microdata import Property
 from pipeline.values.json_text import dump_json
 
 _MAX_NESTING = 100
+_SHOWN_OF_BROKEN = 200
 _IS_OBJECT = "an object; add one of its properties to the path, or use type json"
 
 
@@ -38,8 +39,16 @@ class Structured(Source):
             if field.many or "*" in kinds:
                 items = [item for level in (levels if field.many else levels[:1]) for item in level]
             else:  # What the page's own product lacks must not come from one that it only lists.
-                items = graph.same_as_first(levels[0]) if levels else []
+                items = graph.same_as_first(_exact_first(levels[0], kinds)) if levels else []
             found = graph.follow(items, steps)
+            if (broken := graph.broken(*kinds)) and (
+                field.many or not (found and graph.is_outermost(items[0]))
+            ):
+                text, reason = broken[0]
+                raw = text.strip()[:_SHOWN_OF_BROKEN]
+                context.unconverted.append((name, f"in a JSON-LD block that is {reason}", raw))
+                if not field.many:  # The block may hold the page's own item.
+                    return []
             if field.type == "json":
                 found = [_as_data(each, _MAX_NESTING, set()) for each in found]
                 return list(map(dump_json, found if field.many or len(found) < 2 else [found]))
@@ -56,6 +65,10 @@ class Structured(Source):
             return values
 
         return every
+
+
+def _exact_first(items: list[Any], kinds: list[str]) -> list[Any]:
+    return sorted(items, key=lambda item: set(kinds).isdisjoint(types_of(item)))
 
 
 def _as_data(value: Any, depth: int, seen: set[int]) -> Any:

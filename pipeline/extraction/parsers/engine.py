@@ -12,6 +12,12 @@ from pipeline.page import Page
 RawNode = Any
 
 
+class Xhtml(str):
+    """A well-formed XHTML page, written as HTML. `parse` builds its tree from the XML's `root`."""
+
+    root: Any
+
+
 class Engine(Protocol):
     """A parser's tree, behind the few operations that differ between parsers."""
 
@@ -49,6 +55,11 @@ class Engine(Protocol):
 
 def markup_of(page: Page) -> bytes | str:
     """The page for a parser. UTF-8 goes in undecoded, which is faster."""
+    if page.is_xhtml:
+        from pipeline.extraction.parsers import xhtml
+
+        if markup := xhtml.read(page.text):
+            return markup
     if html_encoding(page.content_type, page.body) == "utf-8":
         return page.body.removeprefix(codecs.BOM_UTF8)
     return page.text

@@ -15,7 +15,7 @@ from selectolax.lexbor import (
 )
 
 from pipeline.extraction.parsers import syntax
-from pipeline.extraction.parsers.engine import RawNode
+from pipeline.extraction.parsers.engine import RawNode, Xhtml
 from pipeline.extraction.parsers.text import visible_text
 
 # Mutation events make a long <select> quadratic.
@@ -52,7 +52,38 @@ def supports(css: str) -> bool:
 
 
 def parse(markup: bytes | str) -> RawNode:
+    if type(markup) is Xhtml:
+        return _from_xml(markup)
     return LexborHTMLParser(markup, options=_OPTIONS)
+
+
+def _from_xml(markup: Xhtml) -> RawNode:
+    from pipeline.extraction.parsers.xhtml import copy_children
+
+    document = parse("<!DOCTYPE html>")
+    root = document.root
+    # The document's `head` and `body` go on pointing at these two, so they are used again.
+    unused = {"head": document.head, "body": document.body}
+
+    def with_attributes(element: RawNode, attributes: dict[str, str]) -> RawNode:
+        for name, value in attributes.items():
+            element.attrs[name] = value
+        return element
+
+    def add_element(parent: RawNode, tag: str, attributes: dict[str, str]) -> RawNode:
+        if parent is root and tag in unused:
+            return with_attributes(unused.pop(tag), attributes)
+        parent.insert_child(document.create_node(tag))
+        return with_attributes(parent.last_child, attributes)
+
+    def add_markup(parent: RawNode, element: str) -> None:
+        holder = add_element(parent, "div", {})
+        holder.inner_html = element
+        holder.unwrap()
+
+    with_attributes(root, markup.root.attrib)
+    copy_children(markup.root, root, add_element, type(root).insert_child, add_markup)
+    return document
 
 
 @functools.lru_cache(maxsize=1024)

@@ -2,10 +2,13 @@
 
 import re
 from collections.abc import Callable
+from functools import partial
 
 from pipeline.extraction.parsers.engine import Engine, RawNode
+from pipeline.values import NUMBER_TYPES, HiddenText
 
-UNSEEN = frozenset({"script", "style", "template", "iframe", "noembed", "noframes"})
+Children = Callable[[RawNode], list[RawNode | str]]
+UNSEEN = frozenset({"script", "style", "template", "iframe", "noembed", "noframes", "noscript"})
 # Elements that the HTML standard's default style sheet sets apart from the text around them.
 _BLOCKS = frozenset({
     "address", "article", "aside", "blockquote", "body", "br", "caption", "center", "dd",
@@ -15,16 +18,17 @@ _BLOCKS = frozenset({
     "plaintext", "pre", "search", "section", "summary", "table", "tbody", "td", "tfoot", "th",
     "thead", "title", "tr", "ul", "xmp",
 })  # fmt: skip
-LINK_ATTRIBUTES = {
-    **dict.fromkeys(("a", "area", "link"), "href"),
-    **dict.fromkeys(("audio", "embed", "iframe", "img", "source", "track", "video"), "src"),
-    "object": "data",
-}
+_HIDING_STYLE = re.compile(
+    r"(?<![\w-])(?:display\s*:\s*none|visibility\s*:\s*(?:hidden|collapse))", re.I
+)
+# Classes that hide an element in the common style sheets, unless another shows it on some screens.
+_HIDING_CLASS = re.compile(r"(?<!\S)(?:hidden|hide|is-hidden|d-none|sortkey)(?!\S)")
+_RESPONSIVE_CLASS = re.compile(r"\bd-\w\w-|\w:|\bvisible-")
 # Noncharacters, which mark the edges of elements in a text.
 _EDGE, _RAISED, _STRUCK = "\ufdd0", "\ufdd1", "\ufdd2"
 _MARKS = {"sup": _RAISED, "sub": _RAISED, "del": _STRUCK, "s": _STRUCK, "strike": _STRUCK}
 _ANY_MARK = "[\ufdd0-\ufdd2]"
-_TOUCHING_DIGITS = re.compile(r"\d ?\d")
+_MARK = re.compile(_ANY_MARK)
 # Digits on both sides of an edge. Only raised ones may stand off by a space.
 _SEAM = re.compile(
     rf"(?<![\d.,])(?P<left>[\d.,]++)(?<=\d)"
@@ -37,7 +41,7 @@ def collapse(text: str) -> str:
     return " ".join(text.split())
 
 
-def visible_text(node: RawNode, children: Callable[[RawNode], list[RawNode | str]]) -> str:
+def visible_text(node: RawNode, children: Children) -> str:
     """The text inside `node`, with a space at each `<br>` and block edge."""
     pieces = []
     # A stack, since pages nest deeper than Python recurses.
@@ -54,37 +58,60 @@ def visible_text(node: RawNode, children: Callable[[RawNode], list[RawNode | str
     return collapse("".join(pieces))
 
 
-def link_text(engine: Engine, node: RawNode) -> str:
-    """The address that a link, an image or the like points to. Of other elements, their text."""
-    if name := LINK_ATTRIBUTES.get(getattr(node, "tag", "")):
-        return collapse(engine.attribute(node, name) or "")
-    return engine.text(node)
+def is_hidden(attribute: Callable[[str], str | None]) -> bool:
+    """Whether an element's own attributes, which `attribute` looks up, hide it from a reader."""
+    if (hidden := attribute("hidden")) is not None and hidden != "until-found":
+        return True
+    if (style := attribute("style")) and _HIDING_STYLE.search(style):
+        return True
+    classes = attribute("class")
+    return bool(classes and _HIDING_CLASS.search(classes) and not _RESPONSIVE_CLASS.search(classes))
 
 
-def number_text(engine: Engine, is_price: bool, node: RawNode) -> str:
-    """The text of a number, in which `10<sup>3</sup>` and `<s>20</s>15` are not run together.
+def shown_children(engine: Engine, node: RawNode) -> list[RawNode | str]:
+    """The children that are not hidden. `visible_text` over these is all that a reader sees."""
+    return [
+        child
+        for child in engine.children(node)
+        if type(child) is str or not is_hidden(partial(engine.attribute, child))
+    ]
+
+
+def typed_text(engine: Engine, kind: str, fits: Callable[[str], object], node: RawNode) -> str:
+    """The text for a value of the type `kind`, without hidden parts such as a table's sort key.
+
+    If that is not what `fits` looks for, it is all of the text, as `HiddenText`.
+    """
+    text = engine.text(node)
+    # Most values stand alone in their element. Comments and templates have no children to look at.
+    inside = engine.children(node) if text and hasattr(node, "tag") else ()
+    if not inside or (len(inside) == 1 and type(inside[0]) is str):
+        return text
+    shown = _value_text(node, kind, partial(shown_children, engine))
+    return shown if fits(shown) else HiddenText(_value_text(node, kind, engine.children))
+
+
+def _value_text(node: RawNode, kind: str, children: Children) -> str:
+    """In a number, `10<sup>3</sup>` and `<s>20</s>15` are not run together.
 
     In a price, `19<sup>99</sup>` is 19.99.
     """
-    text = engine.text(node)
-    if not _TOUCHING_DIGITS.search(text) or len(inside := engine.children(node)) == 0:
-        return text
-    if len(inside) == 1 and type(inside[0]) is str:
-        return text
+    if kind not in NUMBER_TYPES:
+        return visible_text(node, children)
 
     def marked(parent: RawNode) -> list[RawNode | str]:
         if parent is node:
-            return inside
+            return children(node)
         mark = _MARKS.get(parent.tag, _EDGE)
-        return [mark, *engine.children(parent), mark]
+        return [mark, *children(parent), mark]
 
     def joined(seam: re.Match[str]) -> str:
         left, edges, right = seam["left"], seam["edges"], seam["right"].rstrip(".,")
-        if is_price and len(right) == 2 and _STRUCK not in edges:
+        if kind == "price" and len(right) == 2 and _STRUCK not in edges:
             return left + ("," if "." in left else ".")
         # Some shops give each digit, or each group of three, an element of its own.
         width = len(left.lstrip(".,"))
         is_part = width == len(right) == 1 or (width < 3 and re.match(r"\d{3}\b", right))
-        return left if not edges.strip(_EDGE) and (is_part or not is_price) else f"{left} | "
+        return left if is_part and not edges.strip(_EDGE) else f"{left} | "
 
-    return collapse(re.sub(_ANY_MARK, "", _SEAM.sub(joined, visible_text(node, marked))))
+    return collapse(_MARK.sub("", _SEAM.sub(joined, visible_text(node, marked))))

@@ -9,7 +9,7 @@ import turbohtml
 from turbohtml import Comment, DocumentFragment, Element, Namespace, Text
 
 from pipeline.extraction.parsers import lexbor
-from pipeline.extraction.parsers.engine import RawNode
+from pipeline.extraction.parsers.engine import RawNode, Xhtml
 from pipeline.extraction.parsers.text import collapse, visible_text
 
 # The text and markup taken out of the <template> elements of the page that this thread parsed last.
@@ -21,6 +21,16 @@ answers_xpath = True
 
 
 def parse(markup: bytes | str) -> RawNode:
+    document = _from_xml(markup) if type(markup) is Xhtml else _from_html(markup)
+    # A browser's selectors do not look inside a template; turbohtml's do.
+    found = [t for t in document.select("template") if len(t) and type(t[0]) is DocumentFragment]
+    _templates.contents = {t: (visible_text(t[0], children), t.inner_html) for t in found}
+    for template in reversed(found):
+        template.clear()
+    return document
+
+
+def _from_html(markup: bytes | str) -> RawNode:
     document = turbohtml.parse(
         markup,
         encoding="utf-8" if isinstance(markup, bytes) else None,
@@ -29,12 +39,28 @@ def parse(markup: bytes | str) -> RawNode:
     )
     if _AT_DEPTH_LIMIT(document):
         _rebuild(document, markup)
-    # A browser's selectors do not look inside a template; turbohtml's do.
-    found = [t for t in document.select("template") if len(t) and type(t[0]) is DocumentFragment]
-    _templates.contents = {t: (visible_text(t[0], children), t.inner_html) for t in found}
-    for template in reversed(found):
-        template.clear()
     return document
+
+
+def _from_xml(markup: Xhtml) -> RawNode:
+    from pipeline.extraction.parsers.xhtml import copy_children
+
+    def add_element(parent: RawNode, tag: str, attributes: dict[str, str]) -> RawNode:
+        parent.append(element := Element(tag, attributes))
+        return element
+
+    document: RawNode = turbohtml.parse("<!DOCTYPE html>")
+    document.root.clear()
+    for name, value in markup.root.items():
+        document.root.attrs[name] = value
+    copy_children(
+        markup.root, document.root, add_element, lambda to, text: to.append(Text(text)), _add_markup
+    )
+    return document
+
+
+def _add_markup(parent: RawNode, markup: str) -> None:
+    parent.extend(list(turbohtml.parse_fragment(markup)))
 
 
 def _rebuild(document: RawNode, markup: bytes | str) -> None:
@@ -48,7 +74,7 @@ def _rebuild(document: RawNode, markup: bytes | str) -> None:
             if isinstance(child, str):
                 target.append(Text(child))
             elif child.tag in ("svg", "math", "template"):  # Only the parser can make these.
-                target.extend(list(turbohtml.parse_fragment(child.html)))
+                _add_markup(target, child.html)
             else:
                 target.append(copy := Element(child.tag, child.attributes))
                 pending.append((child, copy))

@@ -78,7 +78,8 @@ class CssQuery:
 
     def _attribute_reader(self, engine: Engine, reading: Reading, finders: Reader) -> Reader:
         first, find_all = finders
-        name, attribute, clean = str(self.attribute), engine.attribute, reading.string
+        name, clean = str(self.attribute), reading.string
+        attribute = reading.attribute or engine.attribute
         inside = engine.all_finder("*", True)
 
         def all_values(node: RawNode) -> list[Any]:

@@ -13,6 +13,8 @@ class Reading(NamedTuple):
     element: Callable[[RawNode], Any]
     raw: bool = False
     """Whether text nodes and attribute values stay untouched."""
+    attribute: Callable[[RawNode, str], str | None] | None = None
+    """What `::attr()` calls in place of `getAttribute`."""
 
     def string(self, text: str) -> str:
         """The value of a text node or attribute."""

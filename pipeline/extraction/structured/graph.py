@@ -12,11 +12,13 @@ from pipeline.extraction.parsers.engine import RawNode
 from pipeline.extraction.parsers.text import collapse
 from pipeline.extraction.structured import jsonld, microdata
 from pipeline.extraction.structured.microdata import Property
+from pipeline.extraction.structured.subtypes import with_subtypes
 from pipeline.values import MachineText
 
 Item = dict[str, Any]
 _READERS = {"jsonld": jsonld.read_items, "microdata": microdata.read_items}
 _ENTITY = re.compile(r"&#?\w{1,32};")
+_STATED_TYPE = re.compile(r"@type([^{}\]@]{1,80})")
 # What stands for an object where a single value is wanted.
 _AS_URL = ("contentUrl", "url", "@id", "@value")
 _AS_TEXT = ("@value", "name", "value", "url", "@id")
@@ -29,11 +31,13 @@ class Graph:
         self.roots = roots
 
     def of_type(self, *names: str) -> list[list[Item]]:
-        """Items of these lower-case types that are not inside another such, outermost first.
+        """Items of these lower-case types or their subtypes that are not inside another such.
 
-        Those that the page only lists come last.
+        The outermost come first, and those that the page only lists last. `*` is any type, or none.
         """
-        levels = []
+        levels, wanted = [], with_subtypes(names)
+        # What an item with no type holds is as good as outermost: it may be only a wrapper.
+        wrapped: set[int] = set()
         listed: list[Any] = []
         level, seen = list(_flat(self.roots)), set()
         while level:
@@ -45,8 +49,15 @@ class Graph:
                 seen.add(id(item))
                 if "@graph" in item:
                     level += _flat([item["@graph"]])
-                if any(kind in names or "*" in names for kind in types_of(item)):
+                kinds = types_of(item)
+                if (kinds and "*" in names) or not wanted.isdisjoint(kinds):
                     found.append(item)
+                elif "*" in names and "itemListElement" not in item:
+                    if id(item) not in wrapped and "@graph" not in item:
+                        found.append(item)
+                    inside = list(_flat(v for key, v in item.items() if key != "@graph"))
+                    wrapped.update(map(id, inside))
+                    level += inside
                 elif "itemListElement" in item:
                     listed += _flat(item.values())
                 else:
@@ -55,6 +66,25 @@ class Graph:
                 levels.append(found)
             level, listed = (below, listed) if below else (listed, [])
         return levels
+
+    def broken(self, *names: str) -> list[jsonld.Broken]:
+        """The blocks that cannot be read, and may hold an item of these lower-case types."""
+        return [
+            block
+            for block in self.roots
+            if type(block) is jsonld.Broken
+            and (
+                "*" in names
+                or not (stated := " ".join(_STATED_TYPE.findall(block.text.lower())))
+                or not with_subtypes(names).isdisjoint(re.findall(r"\w+", stated))
+            )
+        ]
+
+    def is_outermost(self, item: Item) -> bool:
+        """Whether the item is inside no other."""
+        roots = list(_flat(self.roots))
+        in_graphs = _flat(root.get("@graph") for root in roots if type(root) is dict)
+        return any(item is each for each in (*roots, *in_graphs))
 
     def follow(self, items: Iterable[Any], steps: Sequence[str]) -> list[Any]:
         """The values that property names and list positions lead to."""

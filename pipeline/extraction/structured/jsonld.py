@@ -1,41 +1,41 @@
 """The JSON-LD blocks of a page."""
 
+import html
 import re
-from typing import Any
+from typing import Any, NamedTuple
 
 from pipeline.extraction.parsers.engine import Engine, RawNode
 from pipeline.values.json_text import parse_json
+from pipeline.values.scripts import script_values
 
 SCRIPTS = 'script[type*="ld+json" i]'
-_WRAPPING = r"\s|;|//|/\*|\*/|<!--|-->|<!\[CDATA\[|\]\]>|\ufeff"
-_OPENING = re.compile(f"(?:{_WRAPPING})*")
-# A string is matched whole, so that nothing inside one is taken for a comment or a comma.
-_STRING = r'(?P<string>"(?:[^"\\]|\\.)*+"?)'
-_NOT_JSON = re.compile(rf"{_STRING}|//[^\n]*|/\*.*?(?:\*/|\Z)|\]\]>|,(?=\s*+[]}}])", re.S)
-_BETWEEN_OBJECTS = re.compile(rf"{_STRING}|(?<=\}})[\s;]*+(?=\{{)", re.S)
-# JavaScript allows \' and \&, and JSON does not.
-_ESCAPE = re.compile(r'(\\["\\/bfnrtu])|\\')
+# A template has escaped the block for HTML or for a string, as its first key shows.
+_FIRST_QUOTE = re.compile(r"""[^{]*+\{(?:\s|\\[nrt])*+(?:(?P<entity>&#?\w+;)|\\")""")
+
+
+class Broken(NamedTuple):
+    """A block that cannot be read, and why."""
+
+    text: str
+    reason: str
 
 
 def read_items(engine: Engine, scope: RawNode, scoped: bool) -> list[Any]:
-    """The value of each block below `scope`. One that is broken is passed over."""
-    blocks = []
+    """The values of the blocks below `scope`, and a `Broken` for each that cannot be read."""
+    items: list[Any] = []
     for script in engine.all_finder(SCRIPTS, scoped)(scope):
-        text = engine.text_content(script)
-        try:
-            blocks.append(parse_json(text))
-        except ValueError:
-            blocks += _repaired(text)
-    return blocks
+        if "{" in (text := engine.text_content(script)):
+            try:
+                items.extend(script_values(_unescaped(text)))
+            except ValueError as error:
+                items.append(Broken(text, str(error)))
+    return items
 
 
-def _repaired(text: str) -> list[Any]:
-    """Blocks as templates write them: in CDATA, with comments and last commas, or side by side."""
-    opening = _OPENING.match(text)
-    text = text[opening.end() if opening else 0 :]
-    text = _NOT_JSON.sub(lambda found: _ESCAPE.sub(r"\1", found["string"] or ""), text)
-    text = _BETWEEN_OBJECTS.sub(lambda found: found["string"] or ",", text)
-    try:
-        return [parse_json(f"[{text[: max(text.rfind('}'), text.rfind(']')) + 1]}]")]
-    except ValueError:
-        return []
+def _unescaped(text: str) -> str:
+    if not (quote := _FIRST_QUOTE.match(text)):
+        return text
+    if quote["entity"]:
+        return html.unescape(text)
+    text = text.strip()
+    return str(parse_json(text if text[0] == '"' else f'"{text}"'))

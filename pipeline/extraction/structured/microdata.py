@@ -4,8 +4,9 @@ from collections.abc import Hashable
 from typing import Any
 
 from pipeline.extraction.parsers.engine import Engine, RawNode
-from pipeline.extraction.parsers.text import LINK_ATTRIBUTES, collapse, number_text
-from pipeline.values import NUMBER_TYPES, MachineText
+from pipeline.extraction.parsers.links import LINK_ATTRIBUTES, link_text
+from pipeline.extraction.parsers.text import collapse, typed_text
+from pipeline.values import READ_TYPES, MachineText
 
 ELEMENTS = "[itemscope], [itemprop]"
 _VALUE_ATTRIBUTES = {
@@ -28,14 +29,16 @@ class Property:
         """An attribute's value, which is for programs, or else the text, which is for people."""
         engine, node = self.engine, self.node
         found = engine.attribute(node, "content")
+        if found is None and not raw and LINK_ATTRIBUTES.get(node.tag) == "src":
+            found = link_text(engine, node)
         if found is None and (name := _VALUE_ATTRIBUTES.get(node.tag)):
             found = engine.attribute(node, name)
         if found is not None:
             return MachineText(found if raw else collapse(found))
         if raw:
             return engine.text_content(node)
-        if kind in NUMBER_TYPES:
-            return number_text(engine, kind == "price", node)
+        if kind in READ_TYPES:
+            return str(typed_text(engine, kind, bool, node))
         return engine.text(node)
 
 

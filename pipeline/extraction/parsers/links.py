@@ -1,0 +1,61 @@
+"""The address that a link, an image or the like points to."""
+
+import re
+
+from pipeline.extraction.parsers.engine import Engine, RawNode
+from pipeline.extraction.parsers.text import collapse
+
+LINK_ATTRIBUTES = {
+    **dict.fromkeys(("a", "area", "link"), "href"),
+    **dict.fromkeys(("audio", "embed", "iframe", "img", "source", "track", "video"), "src"),
+    "object": "data",
+}
+# Where lazy loaders keep the address that their script moves into `src`.
+_LAZY = (
+    "data-src", "data-lazy-src", "data-original", "data-lazy", "data-lazyload", "data-echo",
+    "data-original-src", "data-cfsrc",
+)  # fmt: skip
+_SETS = ("data-srcset", "data-lazy-srcset", "srcset")
+# Not a flag such as `true`, nor a pattern such as `lamp_{width}.jpg`.
+_ADDRESS = re.compile(r"(?!data:)(?=.*[./])[^{]+")
+_NO_ADDRESS = ("data:", "about:blank")
+# As in the HTML standard, a comma inside an address belongs to it.
+_CANDIDATE = re.compile(r"([^\s,]\S*?)(?:,+(?=\s|$)|(?:\s+|$)(\d+(?:\.\d+)?)?[^,]*)")
+
+
+def link_text(engine: Engine, node: RawNode) -> str:
+    """The element's address once it has loaded. Of an element that has none, its text."""
+    tag = getattr(node, "tag", "")
+    if tag == "picture":
+        images = (c for c in engine.children(node) if getattr(c, "tag", "") == "img")
+        return next((link_text(engine, image) for image in images), "")
+    if not (name := LINK_ATTRIBUTES.get(tag)):
+        return engine.text(node)
+    stated = collapse(engine.attribute(node, name) or "")
+    if name != "src":
+        return stated
+    for lazy in _LAZY:
+        if (address := engine.attribute(node, lazy)) and _ADDRESS.fullmatch(address.strip()):
+            return collapse(address)
+    # Beside a real `src`, a plain `srcset` holds only other sizes of it.
+    for sizes in _SETS if _is_placeholder(stated) else _SETS[:-1]:
+        found = _CANDIDATE.findall(engine.attribute(node, sizes) or "")
+        if found := [each for each in found if not _is_placeholder(each[0])]:
+            return str(max(found, key=lambda each: float(each[1] or 1))[0])
+    return stated
+
+
+def loaded_src(engine: Engine, node: RawNode, name: str) -> str | None:
+    """The attribute `src`, unless that only stands in for the image until it has loaded."""
+    stated = engine.attribute(node, name)
+    is_standing_in = _is_placeholder(stated or "") and LINK_ATTRIBUTES.get(node.tag) == "src"
+    return (link_text(engine, node) or stated) if is_standing_in else stated
+
+
+def srcset_addresses(srcset: str) -> list[str]:
+    """The addresses in a `srcset`, without their widths and densities."""
+    return [address for address, _ in _CANDIDATE.findall(srcset)]
+
+
+def _is_placeholder(address: str) -> bool:
+    return not address or address.startswith(_NO_ADDRESS)

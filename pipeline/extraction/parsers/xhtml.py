@@ -1,0 +1,91 @@
+"""Pages that a browser reads as XML, where `<script/>` is closed and no `tbody` is implied."""
+
+import html
+import re
+from collections.abc import Callable, Iterator
+from html.entities import html5
+from typing import Any
+from xml.etree import ElementTree
+from xml.etree.ElementTree import Element
+
+from pipeline.extraction.parsers.engine import RawNode, Xhtml
+
+# Browsers know HTML's entities without fetching the DTD that declares them.
+_ENTITY = re.compile(r"<!\[CDATA\[.*?(?:\]\]>|\Z)|&(\w{2,32};)", re.S)
+_PREFIXES = {
+    "{http://www.w3.org/XML/1998/namespace": "xml:",
+    "{http://www.w3.org/1999/xlink": "xlink:",
+}
+_VOID = frozenset(ElementTree.HTML_EMPTY)  # type: ignore[attr-defined]
+# Only an HTML parser can make these.
+_PARSED = ("svg", "math", "template")
+
+
+def read(text: str) -> Xhtml | None:
+    """The page, if it is well formed. expat fetches nothing, and limits what entities expand to."""
+    events: Any = ElementTree.XMLPullParser(["start", "start-ns"])
+    prefixes, elements = dict(_PREFIXES), []
+    try:
+        events.feed(_ENTITY.sub(_numeric, text))
+        events.close()
+        for event, found in events.read_events():
+            if event == "start":
+                elements.append(found)
+            elif found[0]:
+                prefixes.setdefault("{" + found[1], f"{found[0]}:")
+    except (ElementTree.ParseError, UnicodeError):
+        return None
+    for element in elements:
+        element.tag = element.tag.rpartition("}")[2]
+        for name in [name for name in element.attrib if name[0] == "{"]:
+            namespace, _, local = name.rpartition("}")
+            element.set(prefixes.get(namespace, "") + local, element.attrib.pop(name))
+    if elements[0].tag != "html":
+        return None
+    page = Xhtml("<!DOCTYPE html>" + "".join(_as_html(elements[0])))
+    page.root = elements[0]
+    return page
+
+
+def copy_children(
+    source: Element,
+    target: RawNode,
+    add_element: Callable[[RawNode, str, dict[str, str]], RawNode],
+    add_text: Callable[[RawNode, str], object],
+    add_markup: Callable[[RawNode, str], object],
+) -> None:
+    """Build the XML's tree in a parser's document. Its HTML rules would move some elements."""
+    pending = [(source, target)]
+    while pending:
+        source, target = pending.pop()
+        if source.text:
+            add_text(target, source.text)
+        for child in source:
+            if child.tag in _PARSED:
+                add_markup(target, "".join(_as_html(child)))
+            else:
+                pending.append((child, add_element(target, child.tag, child.attrib)))
+            if child.tail:
+                add_text(target, child.tail)
+
+
+def _numeric(entity: re.Match[str]) -> str:
+    known = html5.get(entity[1] or "")
+    return "".join(f"&#{ord(character)};" for character in known) if known else entity[0]
+
+
+def _as_html(root: Element) -> Iterator[str]:
+    # ElementTree's own writer recurses, and pages nest deeper than Python does.
+    pending: list[Element | str] = [root]
+    while pending:
+        item = pending.pop()
+        if isinstance(item, str):
+            yield item
+            continue
+        attributes = "".join(f' {name}="{html.escape(text)}"' for name, text in item.items())
+        text = item.text or ""
+        yield f"<{item.tag}{attributes}>"
+        yield text if item.tag in ("script", "style") else html.escape(text, False)
+        pending.append("" if item.tag in _VOID else f"</{item.tag}>")
+        for child in reversed(item):
+            pending += (html.escape(child.tail or "", False), child)
