@@ -209,6 +209,8 @@ def main():
         paths = paths[: options.pages]
         truths = {path.relative_to(source).as_posix(): reference(path, fields) for path in paths}
         examples = [path for path, truth in truths.items() if all(truth.values())]
+        if not examples:
+            continue
         tally = Tally()
         for example in examples[: options.examples]:
             tally.add(source, example, truths, options.verbose)

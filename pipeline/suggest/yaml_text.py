@@ -9,6 +9,11 @@ from pipeline.display import Share, printable
 from pipeline.extraction.trial import Trial
 from pipeline.suggest.draft import Draft
 
+NOTE = re.compile(
+    r"# ([\d.]+% filled (\(\d|within )|It finds little beyond|The value is the same on every"
+    r'|".*" does not convert: |All of them convert with `)'
+)
+"""The start of each comment that `field_lines` writes."""
 _SHOWN_VALUES = 3
 _VALUE_WIDTH = 40
 _PLAIN = re.compile(r"[A-Za-z_.][\w.-]*( (> )?[\w.-]+)*", re.A)
@@ -22,16 +27,12 @@ def spec_text(draft: Draft) -> str:
     lines = [comment(f"From {draft.page}, tried on {_count(trial.pages, 'page')}.")]
     if draft.rows:
         pages = _count(len({row["_path"] for row in trial.rows}), "page")
-        lines += [comment(f"{_count(len(trial.rows), 'row')} on {pages}."), rows_line(draft.rows)]
+        lines.append(comment(f"{_count(len(trial.rows), 'row')} on {pages}."))
+    lines += [f"{key}: {flow(value)}" for key, value in draft.data().items() if key != "fields"]
     lines.append("fields:")
     lines += [f"  {line}" for name in draft.fields for line in field_lines(draft, name)]
     lines += [f"  {comment(f'{name} is left out: {why}')}" for name, why in draft.missing.items()]
     return "\n".join(lines) + "\n"
-
-
-def rows_line(selector: str) -> str:
-    """The spec's `rows`."""
-    return f"rows: {scalar(selector)}"
 
 
 def field_lines(draft: Draft, name: str) -> list[str]:
@@ -59,9 +60,9 @@ def field_lines(draft: Draft, name: str) -> list[str]:
     if list(entry) in (["css"], ["xpath"]):
         return [*lines, f"{key}: {scalar(*entry.values())}"]
     if "first_of" not in entry:
-        return [*lines, f"{key}: {_flow(entry)}"]
-    lines += [f"{key}:", "  first_of:", *(f"    - {_flow(one)}" for one in entry["first_of"])]
-    return lines + [f"  {k}: {scalar(value)}" for k, value in entry.items() if k != "first_of"]
+        return [*lines, f"{key}: {flow(entry)}"]
+    lines += [f"{key}:", "  first_of:", *(f"    - {flow(one)}" for one in entry["first_of"])]
+    return lines + [f"  {k}: {flow(value)}" for k, value in entry.items() if k != "first_of"]
 
 
 def comment(text: str) -> str:
@@ -80,12 +81,15 @@ def scalar(value: str | bool) -> str:
     return '"' + _escaped(re.sub(r'["\\]', r"\\\g<0>", value)) + '"'
 
 
+def flow(value: Any) -> str:
+    """Mappings, lists and scalars on one line."""
+    if isinstance(value, Mapping):
+        return "{" + ", ".join(f"{scalar(key)}: {flow(each)}" for key, each in value.items()) + "}"
+    return f"[{', '.join(map(flow, value))}]" if isinstance(value, list) else scalar(value)
+
+
 def _percent(trial: Trial, name: str) -> str:
     return Share(trial.counts.fill_rate(name)).percent()
-
-
-def _flow(entry: Mapping[str, Any]) -> str:
-    return "{" + ", ".join(f"{key}: {scalar(value)}" for key, value in entry.items()) + "}"
 
 
 def _shown(value: object) -> str:

@@ -2,19 +2,18 @@
 
 import os
 import uuid
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import yaml
 
 from pipeline.api.run import checked_spec
-from pipeline.errors import SpecError, UsageError
+from pipeline.errors import UsageError
 from pipeline.spec.document import Origin, parse_yaml, read_text
 from pipeline.spec.model import SELECTOR_KEYS, Spec
 from pipeline.storage.atomic import replacing
 from pipeline.suggest.draft import Draft
-from pipeline.suggest.yaml_text import field_lines, rows_line
+from pipeline.suggest.yaml_edits import add_field
 from pipeline.web.folder import SPEC_SUFFIXES, Folder
 
 _NAME = "spec"
@@ -48,18 +47,8 @@ class SpecText:
         return spec.rows, list(spec.fields)
 
     def with_field(self, draft: Draft) -> str:
-        """The text with the draft's field added. Comments and layout stay, if they can."""
-        (name,) = draft.fields
-        data = self._read()[0] or {}
-        rows = [rows_line(draft.rows)] if draft.rows and "rows" not in data else []
-        lines = field_lines(draft, name)
-        addition = self._parse(_with_lines("", rows, lines))[0]
-        wanted = data | addition | {"fields": (data.get("fields") or {}) | addition["fields"]}
-        with suppress(SpecError, yaml.YAMLError):
-            if self._parse(text := _with_lines(self.text, rows, lines))[0] == wanted:
-                return text
-        # Some specs, such as those written as JSON, cannot take another line and are rewritten.
-        return yaml.safe_dump(wanted, sort_keys=False, allow_unicode=True)
+        """The text with the draft's field added. Comments and layout stay."""
+        return add_field(self.text, draft)
 
     def _read(self) -> tuple[Any, Origin]:
         return self._parse(self.text)
@@ -105,25 +94,6 @@ def save_file(folder: Folder, typed: str, text: str, replace: bool) -> bool:
     with replacing(path, path.with_name(f".pipeline-{uuid.uuid4().hex[:8]}")) as draft:
         draft.write_bytes(content)
     return True
-
-
-def _with_lines(text: str, top_level: list[str], field: list[str]) -> str:
-    """`text` with the lines `top_level` at its end, and those of a `field` after its last field."""
-    lines = [*text.rstrip().splitlines(), *top_level]
-    root = yaml.compose("\n".join(lines), yaml.BaseLoader)
-    entries = {key.value: (key, value) for key, value in root.value} if root else {}
-    if "fields" not in entries:
-        lines.append("fields:")
-        end, indent = len(lines), 2
-    else:
-        key, fields = entries["fields"]
-        indent = fields.start_mark.column if fields.value else 2
-        starts = (other.start_mark.line for other, _ in entries.values())
-        end = min((line for line in starts if line > key.start_mark.line), default=len(lines))
-        while lines[end - 1][:1] in ("#", ""):  # These belong to the key that follows.
-            end -= 1
-    lines[end:end] = [" " * indent + line for line in field]
-    return "\n".join(lines) + "\n"
 
 
 def _spec_path(folder: Folder, typed: str) -> Path:

@@ -1,0 +1,242 @@
+"""Adding, replacing, renaming and removing a field in a spec's text. The user's comments stay."""
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import yaml
+
+from pipeline.errors import SpecError, UsageError
+from pipeline.spec.document import parse_yaml
+from pipeline.spec.model import SELECTOR_KEYS
+from pipeline.suggest.draft import Draft
+from pipeline.suggest.yaml_text import NOTE, field_lines, flow, scalar
+
+_NAMING_FIELDS = ("key", "partition_by")
+# What the user asks of a field, wherever it is read from.
+_DEMANDS = ("required", "min_fill")
+
+
+def add_field(text: str, draft: Draft) -> str:
+    """`text` with the draft's one field at the end, and its `rows` and the like if it has none."""
+    (name,) = draft.fields
+    data = _data(text)
+    fields = data.get("fields") or {}
+    _check_free(name, fields)
+    added = {key: value for key, value in draft.data().items() if key not in data}
+    for key, value in added.items():
+        if key != "fields":
+            text = _appended(text, _root(text), key, value, [f"{key}: {flow(value)}"])
+    root, lines = _root(text), field_lines(draft, name)
+    inside = root.entries().get("fields")
+    if inside and inside[1].text is None:
+        text = _appended(text, inside[1], name, draft.fields[name], lines)
+    elif inside and not root.is_flow:
+        key, empty = inside
+        text = text[: empty.start].rstrip(" ") + text[empty.end :] if empty.text else text
+        text = _with_lines(text, key.end, _column(text, key.start) + 2, lines)
+    else:
+        lines = ["fields:", *(f"  {line}" for line in lines)]
+        text = _appended(text, root, "fields", draft.fields, lines)
+    return _checked(text, data | _data(flow(added)) | {"fields": fields | _as_read(draft)})
+
+
+def replace_field(text: str, draft: Draft) -> str:
+    """`text` with the draft's one field in the place of the field of that name."""
+    (name,) = draft.fields
+    data, mapping, key, value = _find(text, name)
+    old = data["fields"][name]
+    kept = {k: old[k] for k in _DEMANDS if k in old} if isinstance(old, dict) else {}
+    trial, draft = draft.trial, replace(draft, fields={name: draft.fields[name] | kept})
+    draft.trial = trial
+    if mapping.is_flow:
+        text = _cut(text, key, value, key.start, value.end, _json_entry(name, draft.fields[name]))
+    else:
+        text = _without_lines(text, key, value, field_lines(draft, name))
+    return _checked(text, data | {"fields": data["fields"] | _as_read(draft)})
+
+
+def rename_field(text: str, name: str, new_name: str) -> str:
+    """`text` with another name for a field, in `key` and `partition_by` too."""
+    data, _, key, _ = _find(text, name)
+    _check_free(new_name, data["fields"].keys() - {name})
+    data["fields"] = {new_name if k == name else k: v for k, v in data["fields"].items()}
+    spans, entries = [key], _root(text).entries()
+    for setting in entries.keys() & _NAMING_FIELDS:
+        names = entries[setting][1]
+        spans += [each for each in names.members or [names] if each.text == name]
+        if isinstance(old := data.get(setting), list):
+            data[setting] = [new_name if each == name else each for each in old]
+        elif old == name:
+            data[setting] = new_name
+    for span in sorted(spans, key=lambda each: -each.start):
+        written = _json(new_name) if text[span.start] == '"' else scalar(new_name)
+        text = text[: span.start] + written + text[span.end :]
+    return _checked(text, data)
+
+
+def remove_field(text: str, name: str) -> str:
+    """`text` without a field, and without what `suggest` noted above it."""
+    data, mapping, key, value = _find(text, name)
+    for setting in _NAMING_FIELDS:
+        if name in (names if isinstance(names := data.get(setting), list) else [names]):
+            raise UsageError(f'The spec\'s `{setting}` names "{name}". Take it out there first.')
+    del data["fields"][name]
+    if not mapping.is_flow:
+        text = _without_lines(text, key, value, [])
+        return _checked(text, data | {"fields": data["fields"] or ""})
+    place = mapping.members.index(key)
+    if place + 2 < len(mapping.members):
+        start, end = key.start, mapping.members[place + 2].start
+    else:
+        start = mapping.members[place - 1].end if place else key.start
+        end = value.end if place else mapping.end - 1
+    return _checked(_cut(text, key, value, start, end, ""), data)
+
+
+@dataclass(eq=False)
+class _Span:
+    """Where a value is written. PyYAML's own nodes put an alias at its anchor."""
+
+    start: int
+    end: int
+    text: str | None = None
+    is_flow: bool = False
+    members: list["_Span"] = field(default_factory=list)
+
+    def entries(self) -> dict[str | None, tuple["_Span", "_Span"]]:
+        pairs = zip(self.members[::2], self.members[1::2], strict=False)
+        return {key.text: (key, value) for key, value in pairs}
+
+    def scalars(self) -> Iterator["_Span"]:
+        yield from (each for member in self.members for each in member.scalars())
+        if self.text is not None:
+            yield self
+
+
+def _root(text: str) -> _Span:
+    pending = [_Span(0, 0)]
+    with suppress(ValueError):
+        json.loads(text)
+        text = text.replace("\t", " ")
+    for event in yaml.parse(text, yaml.BaseLoader):
+        start, end = event.start_mark.index, event.end_mark.index
+        if isinstance(event, yaml.CollectionEndEvent):
+            closed = pending.pop()
+            closed.end = end if closed.is_flow else closed.members[-1].end
+        elif isinstance(event, yaml.CollectionStartEvent):
+            pending[-1].members.append(opened := _Span(start, end, None, bool(event.flow_style)))
+            pending.append(opened)
+        elif isinstance(event, yaml.NodeEvent):
+            end = start + len(text[start:end].rstrip())
+            pending[-1].members.append(_Span(start, end, getattr(event, "value", "")))
+    return next(iter(pending[0].members), _Span(len(text), len(text)))
+
+
+def _find(text: str, name: str) -> tuple[dict[str, Any], _Span, _Span, _Span]:
+    """The spec's data, and where its fields, this field's name and its value are written."""
+    data = _data(text)
+    fields = _root(text).entries().get("fields")
+    if not fields or name not in fields[1].entries():
+        raise UsageError(f'The spec has no field "{name}" of its own. Check the spec\'s text.')
+    return data, fields[1], *fields[1].entries()[name]
+
+
+def _appended(text: str, mapping: _Span, key: str, value: object, lines: list[str]) -> str:
+    if not mapping.is_flow:
+        indent = _column(text, mapping.members[0].start) if mapping.members else 0
+        return _with_lines(text, mapping.end, indent, lines)
+    at = mapping.members[-1].end if mapping.members else mapping.end - 1
+    return text[:at] + ", " * bool(mapping.members) + _json_entry(key, value) + text[at:]
+
+
+def _with_lines(text: str, after: int, indent: int, lines: list[str]) -> str:
+    """`text` with `lines` below the line that holds the position `after`."""
+    ending = _line_ending(text)
+    text += ending * (bool(text) and not text.endswith("\n"))
+    at = text.find("\n", after) + 1 or len(text)
+    return text[:at] + "".join(" " * indent + line + ending for line in lines) + text[at:]
+
+
+def _without_lines(text: str, key: _Span, value: _Span, lines: list[str]) -> str:
+    """`text` with `lines` in the place of an entry's, and of the notes right above it."""
+    indent = _column(text, key.start)
+    start, end = key.start - indent, text.find("\n", value.end) + 1 or len(text)
+    lines = [*_comments(text, key, value, start, end), *lines]
+    above = text[:start].split("\n")[:-1]
+    comments: list[str] = []
+    while above and above[-1].lstrip().startswith("#"):
+        comments.insert(0, above.pop())
+    above += [line for line in comments if not NOTE.match(line.strip())]
+    written = "".join(" " * indent + line + _line_ending(text) for line in lines)
+    return "".join(f"{line}\n" for line in above) + written + text[end:]
+
+
+def _cut(text: str, key: _Span, value: _Span, start: int, end: int, new: str) -> str:
+    """`text` with `new` from `start` to `end`, inside braces."""
+    gap = _line_ending(text) + " " * max(2, _column(text, key.start))
+    comments = "".join(f" {each}{gap}" for each in _comments(text, key, value, start, end))
+    return text[:start] + comments + new + text[end:]
+
+
+def _comments(text: str, key: _Span, value: _Span, start: int, end: int) -> list[str]:
+    edges = [edge for each in (key, *value.scalars()) for edge in (each.start, each.end)]
+    gaps = zip([start, *edges[1::2]], [*edges[::2], end], strict=True)
+    return [found for left, right in gaps for found in re.findall(r"#[^\r\n]*", text[left:right])]
+
+
+def _column(text: str, at: int) -> int:
+    return len(text[:at].rpartition("\n")[2].removeprefix("\ufeff"))
+
+
+def _line_ending(text: str) -> str:
+    return "\r\n" if "\r\n" in text else "\n"
+
+
+def _json_entry(key: str, value: object) -> str:
+    """Inside braces, JSON is YAML too, and a spec that is JSON stays so."""
+    return f"{_json(key)}: {_json(value)}"
+
+
+def _json(value: object) -> str:
+    readable = json.dumps(value, ensure_ascii=False)
+    return readable if readable.isprintable() else json.dumps(value)
+
+
+def _data(text: str) -> dict[str, Any]:
+    data = parse_yaml(text, "spec", ".", SELECTOR_KEYS)[0] or {}
+    if not isinstance(data, dict) or not isinstance(data.get("fields") or {}, dict):
+        raise UsageError("The spec must have `fields`, with a name and a selector on each line.")
+    return data
+
+
+def _as_read(draft: Draft) -> dict[str, Any]:
+    """The draft's field, as `_data` would give it."""
+    return _data("\n".join(line for name in draft.fields for line in field_lines(draft, name)))
+
+
+def _check_free(name: str, taken: Any) -> None:
+    if name.lower() in map(str.lower, taken):
+        raise UsageError(f'The spec has a field "{name}" already. Choose another name.')
+
+
+def _checked(text: str, wanted: dict[str, Any]) -> str:
+    with suppress(SpecError):
+        if _spelt_out(_data(text)) == _spelt_out(wanted):
+            return text
+    raise UsageError(
+        "This edit would change more of the spec than the field, as with a YAML anchor that "
+        "others use. Make it in the spec's text."
+    )
+
+
+def _spelt_out(data: dict[str, Any]) -> dict[str, Any]:
+    """Without the short form of a field that is only a selector."""
+    fields = dict(data.get("fields") or {})
+    for name, entry in fields.items():
+        if isinstance(entry, dict) and list(entry) in (["css"], ["xpath"]):
+            (fields[name],) = entry.values()
+    return data | {"fields": fields}
