@@ -34,6 +34,8 @@ class Reply(TypedDict, total=False):
     """In place of `files`: the token for which the worker hands them over."""
     doubts: dict[int, str]
     """What may be wrong with the node, by the index of each input whose failure suggests it."""
+    unlike: dict[int, tuple[int, int]]
+    """The checksums of files that may not be the client's, by the index of their input."""
     problem: str
     """Why the node cannot do the work, with the remedy."""
     error: bytes

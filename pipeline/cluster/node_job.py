@@ -71,6 +71,8 @@ class NodeJob:
         done, files = job.finish(done)
         if request.is_trial:
             return reply
+        if job.output:
+            reply["unlike"] = spot_check.unlike_listing(job.source, batch.inputs[: done.finished])
         if files and not (request.may_write and self._write(files)):
             reply["files"] = files
         if not job.output and (rest := batch.rest(done)):

@@ -212,6 +212,10 @@ class ClusterRunner:
         if "problem" in reply:
             self._try_here(batch)
             return reply["problem"], batch
+        for index, checksum in reply.get("unlike", {}).items():
+            if not spot_check.is_ours(self._job.source, file := batch.inputs[index], checksum):
+                problem = f"its {file.path} is not the client's. Mount the share there."
+                return problem, Batch([file], batch.seconds)
         if doubts := reply.get("doubts"):
             # With time to spare, since the client may be slower and must get as far.
             trial = Batch([batch.inputs[index] for index in doubts], 4 * batch.seconds)

@@ -3,7 +3,9 @@
 import os
 import zlib
 from collections.abc import Sequence
+from contextlib import suppress
 
+from pipeline.page import MAX_PAGE_BYTES
 from pipeline.sources.base import Input, Locatable
 
 _CHECKED_BYTES = 256 * 2**10
@@ -26,6 +28,33 @@ def first_difference(root: str, expected: Checksums) -> str | None:
         if found is None or found[0] < size or found[1] != checksum:
             return _join(root, path)
     return None
+
+
+def unlike_listing(source: Locatable, inputs: Sequence[Input]) -> dict[int, tuple[int, int]]:
+    """On a node: the checksums of page files whose size or time is not as listed, by index.
+
+    On a share there are next to none, so the client need not read what the nodes read.
+    """
+    root, unlike = source.root, {}
+    for index, file in enumerate(inputs):
+        if not root or not isinstance(file.stamp, str) or len(file.where) > 1:
+            continue
+        name, listed = os.fsencode(source.file_of(file)), int(file.stamp.partition(" ")[0])
+        with suppress(OSError):
+            status = os.stat(_join(root, name))
+            # Some ways to mount a share round the time.
+            tick = 10**3 if status.st_mtime_ns % 10**9 else 10**9
+            if status.st_size == file.size and abs(status.st_mtime_ns - listed) < tick:
+                continue
+            if found := _checksum(root, name, MAX_PAGE_BYTES):
+                unlike[index] = found
+    return unlike
+
+
+def is_ours(source: Locatable, file: Input, checksum: tuple[int, int]) -> bool:
+    """On the client: whether what `unlike_listing` found is the file's content here too."""
+    name = os.fsencode(source.file_of(file))
+    return _checksum(str(source.root), name, MAX_PAGE_BYTES) == checksum
 
 
 def _checksum(root: str, path: bytes, most: int) -> tuple[int, int] | None:

@@ -109,7 +109,8 @@ class Writer:
     def withdraw(self) -> None:
         """Cancel the rebuild that this run began, if it has committed nothing."""
         if self.state.manifest.rebuild and not self.state.steps:
-            self._begin(msgspec.structs.replace(self.state.manifest, rebuild=None))
+            manifest = self.state.manifest
+            self._begin(msgspec.structs.replace(manifest, rebuild=None, is_rereading=False))
 
     def drop_held(self) -> None:
         """Forget the commits that readers have not seen, and delete their files."""

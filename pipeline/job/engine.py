@@ -227,15 +227,14 @@ class _Run:
                 if not state.manifest.rebuild:
                     writer.drop_held()  # Or the pack would count as unfinished.
                 raise UsageError(
-                    f"The pack holds {at_risk:,} pages that their files in {report.source} no "
+                    f"The pack holds pages ({at_risk:,}) that their files in {report.source} no "
                     "longer give. They are still in it. Make the files readable and whole, or "
                     "run with --allow-shrink to let the pages go."
                 )
         if pages:
             self.tally.notes.append(
-                f"{rows:,} rows were deleted: {pages:,} {report.unit} that gave rows before are "
-                "gone from the source, or now give none. If that is not meant, restore the files "
-                "and run again."
+                f"Rows deleted: {rows:,}, of {report.unit} ({pages:,}) that are gone from the "
+                "source or now give none. If that is not meant, restore the files and run again."
             )
 
     def _rewrite(self, rewrites: list[Rewrite]) -> None:

@@ -169,8 +169,8 @@ def verbatim_windows_path(path: str) -> str:
     return rf"\\?\UNC{path[1:]}" if path.startswith("\\\\") else rf"\\?\{path}"
 
 
-def stamp_of(status: os.stat_result) -> int:
-    """A number that changes whenever the file does.
+def stamp_of(status: os.stat_result) -> str:
+    """The modification time and the change time, which together change whenever the file does.
 
     Tools put the modification time back, but cannot set the change time. That also moves with a
     chmod or a copy, which costs only a reading.
@@ -179,8 +179,8 @@ def stamp_of(status: os.stat_result) -> int:
     # FAT and some shares count whole seconds, so a new file may change again within its tick.
     is_coarse = not modified % _SECOND and not status.st_ctime_ns % _SECOND
     if is_coarse and abs((now := time.time_ns()) - modified) < 3 * _SECOND:
-        return now
-    return (modified * 1_000_003 + status.st_ctime_ns) % 2**63
+        return f"{modified} {now}"
+    return f"{modified} {status.st_ctime_ns}"
 
 
 def _real(root: str, folder: str = "") -> Path:

@@ -1,5 +1,6 @@
 """Nodes that see other files than the client, each in a mount namespace of its own."""
 
+import os
 import random
 import shlex
 import shutil
@@ -55,6 +56,18 @@ def test_nodes_with_no_source_or_another_one_fail_no_page(plain, processes, tmp_
     plain.worker("good")
     assert (run.wait(60), run.report()["failed"]) == (0, 0)
     assert {row["t"] for row in stored_rows(out)} == {f"Item {n}" for n in range(24)}
+
+
+def test_a_copy_that_differs_in_one_page_gives_no_row_for_it(plain, processes, tmp_path, out):
+    shop = write_files(tmp_path / "flat", {f"{n}.html": product(n) for n in range(300)})
+    copy, middle = shutil.copytree(shop, tmp_path / "copy"), os.listdir(shop)[150]
+    (copy / middle).write_text((shop / middle).read_text().replace("Item", "Past"))
+    plain.worker("copy", inside=seeing((copy, shop)))
+    run = processes.pipeline("run", shop, out, "-f", "t=h1", "--json", "--scheduler", plain.address)
+    wait_until(lambda: f"{middle} is" in run.said())
+    plain.worker("good")
+    assert run.wait(60) == 0
+    assert {row["t"] for row in stored_rows(out)} == {f"Item {n}" for n in range(300)}
 
 
 @pytest.fixture

@@ -247,7 +247,7 @@ def test_a_warning_says_how_many_rows_went(shop, out, lose):
     for page in sorted(shop.rglob("*.html"))[:12]:
         lose(page)
     write_shop(shop / "new", 20)
-    assert run(shop, out, spec).alerts()[0].startswith("24 rows were deleted: 12 pages")
+    assert run(shop, out, spec).alerts()[0].startswith("Rows deleted: 24, of pages (12)")
     assert run(shop, out, spec).alerts() == []
 
 
@@ -274,7 +274,7 @@ def test_a_pack_keeps_a_page_whose_file_has_become_unreadable(shop, out, tmp_pat
     pipeline.pack(shop, tmp_path / "pack", workers=1)
     (shop / "d1/p1.html").unlink()
     (shop / "d1/p1.html").symlink_to("/proc/self/mem")
-    with pytest.raises(UsageError, match="holds 1 pages"):
+    with pytest.raises(UsageError, match=r"holds pages \(1\)"):
         pipeline.pack(shop, tmp_path / "pack", workers=1)
     assert run(tmp_path / "pack", out).rows == 24
 

@@ -198,7 +198,7 @@ def test_a_link_to_a_folder_that_is_left_out_is_followed(tmp_path):
 def test_a_file_that_may_change_within_a_coarse_tick_is_read_again():
     def is_stable(modified, changed):
         status = SimpleNamespace(st_mtime_ns=modified, st_ctime_ns=changed)
-        return stamp_of(status) == modified
+        return stamp_of(status) == f"{modified} {status.st_ctime_ns}"
 
     now = int(time.time()) * 10**9
     assert not is_stable(now, now)
