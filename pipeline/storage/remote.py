@@ -42,7 +42,7 @@ def local_path(location: str | os.PathLike[str]) -> str:
         if not re.match(r"[/\\~]|\.\.?/|[a-zA-Z]:[/\\]", text):
             if sys.platform != "win32":
                 raise UsageError(
-                    f"file://{_USER.sub('', f'://{text}')[3:]} names a folder on another machine. "
+                    f"{hidden(os.fspath(location))} names a folder on another machine. "
                     "Mount the share and give its path, or use smb://. A path on this machine "
                     "starts with three slashes: file:///"
                 )
