@@ -72,6 +72,8 @@ def printable(value: object, width: int | None = None) -> str:
 def _as_text(value: object) -> str:
     if isinstance(value, list):
         return ", ".join(map(_as_text, value))
+    if isinstance(value, dict):
+        return f"{{{', '.join(f'{name}: {_as_text(each)}' for name, each in value.items())}}}"
     if isinstance(value, Decimal) and int(value.as_tuple().exponent) < -2:
         # A stored price is padded with zeros.
         whole, _, fraction = f"{value:f}".partition(".")

@@ -1,13 +1,15 @@
 """What a run found and did."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from datetime import datetime
 from typing import Any, Literal
 
 import msgspec
 
 from pipeline import display
+
+MAX_HEADERS = 30
 
 
 class Counts(msgspec.Struct, kw_only=True):
@@ -24,6 +26,10 @@ class Counts(msgspec.Struct, kw_only=True):
     filled: dict[str, int] = {}
     """For each field, the rows in which it has a value."""
     skip_reasons: dict[str, int] = {}
+    records: dict[str, int] = {}
+    """For a field inside a nested one, such as `offers.price`, how many records there are."""
+    headers_seen: dict[str, dict[str, int]] = {}
+    """For a field whose `column` is missing: other headers, and on how many pages they are."""
 
     @property
     def pages(self) -> int:
@@ -31,8 +37,9 @@ class Counts(msgspec.Struct, kw_only=True):
         return self.extracted + self.skipped + self.failed
 
     def fill_rate(self, field: str) -> float:
-        """The share of rows, from 0 to 1, in which `field` has a value."""
-        return self.filled[field] / self.rows if self.rows else 0.0
+        """The share of rows, or of a nested field's records, in which `field` has a value."""
+        total = self.records.get(field, self.rows)
+        return self.filled[field] / total if total else 0.0
 
     def fill_table(self) -> display.Table:
         """The fill rate of each field."""
@@ -41,13 +48,19 @@ class Counts(msgspec.Struct, kw_only=True):
 
     def empty_alerts(self) -> list[str]:
         """The signs of a wrong selector, which are easy to miss in a table."""
-        if not self.rows:
-            return ["No page gave a row. Check the skip reasons and the problems."]
-        return [
-            f'Field "{name}" has no value on any page. Check its selector and type.'
-            for name, count in self.filled.items()
-            if not count
-        ]
+        alerts = (
+            [] if self.rows else ["No page gave a row. Check the skip reasons and the problems."]
+        )
+        for name in (name for name, count in self.filled.items() if not count):
+            if name in self.headers_seen:
+                seen = Counter(self.headers_seen[name]).most_common(MAX_HEADERS)
+                listed = ", ".join(f'"{header}"' for header, _ in seen) or "none"
+                alerts.append(f'Field "{name}" found no such column. Headers seen: {listed}.')
+            elif self.records.get(name, self.rows):
+                alerts.append(
+                    f'Field "{name}" has no value on any page. Check its selector and type.'
+                )
+        return alerts
 
     def outcome(self) -> str:
         """The page counts in words."""
@@ -56,16 +69,30 @@ class Counts(msgspec.Struct, kw_only=True):
         return f"{self.pages:,}: {self.extracted:,} extracted, {skipped}, {self.failed:,} failed"
 
 
+def headers_seen(problems: Iterable[Mapping[str, Any]]) -> dict[str, dict[str, int]]:
+    """`Counts.headers_seen`, from problems of the kind "header"."""
+    seen: dict[str, Counter[str]] = {}
+    for problem in problems:
+        headers = filter(None, (problem["raw"] or "").split(" | "))
+        seen.setdefault(problem["field"], Counter()).update(headers)
+    return {name: dict(counts.most_common(MAX_HEADERS)) for name, counts in seen.items()}
+
+
 def add_counts(parts: Iterable[Counts]) -> dict[str, Any]:
     """The sum of `parts`, as keyword arguments for `Counts` or `Report`."""
     total: dict[str, Any] = msgspec.structs.asdict(Counts())
-    total.update(filled=Counter(), skip_reasons=Counter())
+    total.update(filled=Counter(), skip_reasons=Counter(), records=Counter())
+    del total["headers_seen"]
+    seen: dict[str, Counter[str]] = {}
     for part in parts:
+        for name, headers in part.headers_seen.items():
+            seen.setdefault(name, Counter()).update(headers)
         for name, so_far in total.items():
             if isinstance(so_far, Counter):
                 so_far.update(getattr(part, name))
             else:
                 total[name] = so_far + getattr(part, name)
+    total["headers_seen"] = {name: dict(n.most_common(MAX_HEADERS)) for name, n in seen.items()}
     return {name: dict(n) if isinstance(n, Counter) else n for name, n in total.items()}
 
 
@@ -137,7 +164,8 @@ class Report(Counts, display.Shown, kw_only=True):
         if self.state == "complete":
             alerts += self.empty_alerts() if self.unit == "pages" else []
             alerts += [
-                f'Field "{name}" is filled in {self.filled.get(name, 0):,} of {self.rows:,} rows, '
+                f'Field "{name}" is filled in {self.filled.get(name, 0):,} of '
+                f"{self.records.get(name, self.rows):,} rows, "
                 f"below its min_fill of {self.min_fill[name]:g}."
                 for name in self.missed_fill
             ]

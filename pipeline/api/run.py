@@ -73,8 +73,10 @@ def run(
         progress=progress,
         limits=limits,
     )
-    min_fill = {name: f.min_fill for name, f in spec.fields.items() if f.min_fill is not None}
-    blank = Report(filled=dict.fromkeys(spec.fields, 0), min_fill=min_fill)
+    fields = spec.all_fields
+    min_fill = {name: f.min_fill for name, f in fields.items() if f.min_fill is not None}
+    inner = {name: 0 for name in fields if name not in spec.fields}
+    blank = Report(filled=dict.fromkeys(fields, 0), records=inner, min_fill=min_fill)
     return execute(job, options, blank, Renumbering())
 
 

@@ -150,9 +150,12 @@ def _for_values(schema: pa.Schema, definition: Definition) -> dict[str, Any]:
     # Min/max statistics of unsorted text take time, and let no query skip a part.
     indexed = {*definition.order, *definition.partition_by, *definition.key}
     return {
-        "use_dictionary": [_leaf_name(field) for field in schema if field.name not in rising],
+        "use_dictionary": [name for f in schema if f.name not in rising for name in _leaves(f)],
         "write_statistics": [
-            _leaf_name(f) for f in schema if f.name in indexed or f.type != pa.string()
+            name
+            for f in schema
+            if f.name in indexed or f.type != pa.string()
+            for name in _leaves(f)
         ],
         "column_encoding": dict.fromkeys(rising, "DELTA_BINARY_PACKED"),
         "dictionary_pagesize_limit": _DICTIONARY_BYTES,
@@ -172,9 +175,13 @@ def _for_whole_pages(table: pa.Table) -> dict[str, Any]:
     }
 
 
-def _leaf_name(field: pa.Field) -> str:
-    """What Parquet calls the column."""
-    return f"{field.name}.list.element" if pa.types.is_list(field.type) else str(field.name)
+def _leaves(field: pa.Field) -> list[str]:
+    """What Parquet calls the column, or the columns in its records."""
+    if pa.types.is_list(field.type):
+        return _leaves(field.type.value_field.with_name(f"{field.name}.list.element"))
+    if pa.types.is_struct(field.type):
+        return [f"{field.name}.{name}" for each in field.type for name in _leaves(each)]
+    return [field.name]
 
 
 def _ipc(table: pa.Table) -> bytes:

@@ -74,6 +74,8 @@ def _convert(table: pa.Table, exact: bool, dtype: Callable[[pa.DataType], Any]) 
 def _with_prices_as(field: pa.Field, kind: pa.DataType) -> pa.Field:
     if pa.types.is_list(field.type):
         return field.with_type(pa.list_(_with_prices_as(field.type.value_field, kind)))
+    if pa.types.is_struct(field.type):
+        return field.with_type(pa.struct(_with_prices_as(each, kind) for each in field.type))
     return field.with_type(kind) if field.type == values.arrow_type("price") else field
 
 

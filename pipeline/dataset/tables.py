@@ -5,13 +5,13 @@ input is therefore one filter, whatever kind of source it belongs to.
 """
 
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline.report import Counts
+from pipeline.report import Counts, headers_seen
 
 OWNER = pa.field("_owner", pa.uint64())
 INPUTS = pa.schema([
@@ -26,7 +26,7 @@ INPUTS = pa.schema([
 PROBLEMS = pa.schema([
     OWNER,
     ("path", pa.string()),
-    # failed, skipped, row or value.
+    # failed, skipped, row, value or header.
     ("kind", pa.string()),
     ("message", pa.string()),
     ("field", pa.string()),
@@ -57,6 +57,8 @@ def sorted_by(table: pa.Table, columns: Sequence[str]) -> pa.Table:
 def _widened(kind: pa.DataType) -> pa.DataType:
     if pa.types.is_list(kind):
         return pa.list_(_widened(kind.value_type))
+    if pa.types.is_struct(kind):
+        return pa.struct(field.with_type(_widened(field.type)) for field in kind)
     return {pa.string(): pa.large_string(), pa.binary(): pa.large_binary()}.get(kind, kind)
 
 
@@ -106,6 +108,12 @@ class Tables(NamedTuple):
         tally = _tally(kinds)
         # A spec may have a field of the name that a log's own column has.
         places = ("_row",) if "_row" in self.rows.column_names else ("_log", "_offset")
+        columns = {
+            name: column
+            for name, column in with_inner_columns(self.rows.column_names, self.rows.columns)
+            if name not in ("_path", "_url", *places, OWNER.name)
+        }
+        missing = self.problems.filter(pc.equal(kinds, "header")) if tally["header"] else None
         return Counts(
             extracted=pc.sum(self.inputs["extracted"], min_count=0).as_py(),
             skipped=tally["skipped"],
@@ -113,13 +121,29 @@ class Tables(NamedTuple):
             rows=len(self.rows),
             dropped_rows=tally["row"],
             unconverted=tally["value"],
-            filled={
-                name: _filled(self.rows[name])
-                for name in self.rows.column_names
-                if name not in ("_path", "_url", *places, OWNER.name)
+            filled={name: _filled(column) for name, column in columns.items()},
+            records={
+                n: len(each) for n, each in columns.items() if n not in self.rows.schema.names
             },
+            headers_seen=headers_seen(missing.to_pylist() if missing else ()),
             skip_reasons=dict(_tally(self.problems["message"].filter(pc.equal(kinds, "skipped")))),
         )
+
+
+def is_nested(kind: pa.DataType) -> bool:
+    """Whether a column of this type is a list of records."""
+    return bool(pa.types.is_list(kind) and pa.types.is_struct(kind.value_type))
+
+
+def with_inner_columns(
+    names: Sequence[str], columns: Sequence[pa.ChunkedArray]
+) -> Iterator[tuple[str, pa.ChunkedArray]]:
+    """Each column, and after a nested one those of its records, as in `offers.price`."""
+    for name, column in zip(names, columns, strict=True):
+        yield name, column
+        if is_nested(column.type):
+            inner = [f"{name}.{field.name}" for field in column.type.value_type]
+            yield from with_inner_columns(inner, pc.list_flatten(column).flatten())
 
 
 def _tally(column: pa.ChunkedArray) -> Counter[str]:

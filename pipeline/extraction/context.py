@@ -18,8 +18,11 @@ class Context:
         self.engine = engine
         self.memo: dict[object, Any] = {}
         """What has been worked out once for the whole page."""
-        self.unconverted: list[tuple[str, str, str]] = []
-        """Field, reason and raw text of the values that did not convert, in the current row."""
+        self.unconverted: list[tuple[Any, ...]] = []
+        """Field, reason and raw text of the values that did not convert, in the current row.
+
+        A problem of another kind has that kind as a fourth member.
+        """
 
     @property
     def url(self) -> str | None:

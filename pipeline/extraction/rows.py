@@ -6,20 +6,20 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from pipeline.errors import SpecError
-from pipeline.extraction.context import Context
+from pipeline.extraction.context import Context, Getter
 from pipeline.extraction.fields.compiled import CompiledField, has_value
+from pipeline.extraction.fields.nested import checked_record, row_source
 from pipeline.extraction.parsers.engine import RawNode, markup_of
 from pipeline.extraction.selectors.compiling import compile_selector, engine_for
 from pipeline.extraction.selectors.query import NODES, Query
 from pipeline.extraction.shortcuts import ShortcutEngine
 from pipeline.page import Page
 from pipeline.spec.field import find_preset
-from pipeline.spec.model import Spec
+from pipeline.spec.model import Field, Spec
 
 
 class Flaw(NamedTuple):
-    """A value that did not convert (kind "value"), a dropped "row", or a page without rows."""
+    """A value that did not convert (kind "value"), a dropped "row", or a missing "header"."""
 
     kind: str
     row: int | None
@@ -46,14 +46,20 @@ class Extractor:
             with spec.origin.locating("fields", name):
                 fields.append(CompiledField(name, spec))
         frame: dict[str, Query] = {}
-        for key in ("rows", "require"):
-            if selector := getattr(spec, key):
-                with spec.origin.locating(key):
-                    frame[key] = compile_selector(selector)
+        if spec.require:
+            with spec.origin.locating("require"):
+                frame["require"] = compile_selector(spec.require)
         sources = [source for compiled in fields for source in compiled.sources]
+        if spec.rows:
+            with spec.origin.locating("rows"):
+                rows = row_source("", Field(rows=spec.rows, fields=spec.fields, page=True), spec)
+            sources.append(rows)
         seen = [source.sees() for source in sources]
-        queries = [*frame.values(), *(query for some in seen for query in some or ())]
-        passes_nodes = any(not source.field.source for source in sources)
+        queries = [*frame.values(), *(query for source in sources for query in source.queries())]
+        passes_nodes = any(
+            not source.field.source and not (source.scoped and source.spec.has_data_rows)
+            for source in sources
+        )
         self.engine = engine_for(queries, for_functions=passes_nodes)
         self.shortcuts: ShortcutEngine | None = None
         # A shortcut may read a page twice, and a function must be called only once.
@@ -64,13 +70,11 @@ class Extractor:
         for compiled in fields:
             with spec.origin.locating("fields", compiled.name):
                 self.getters.append(compiled.getter(self.engine))
-        self.find_rows: Callable[[RawNode], list[RawNode]] | None = None
+        self.find_rows: Getter | None = None
         self.find_required: Callable[[RawNode], Any] | None = None
-        if "rows" in frame:
+        if spec.rows:
             with spec.origin.locating("rows"):
-                self.find_rows = frame["rows"].reader(self.engine, NODES, False).all
-                if not frame["rows"].gives_elements:
-                    raise SpecError("must select elements, not text or attributes. Shorten it.")
+                self.find_rows = rows.every(self.engine)
         if "require" in frame:
             with spec.origin.locating("require"):
                 self.find_required = frame["require"].reader(self.engine, NODES, False).first
@@ -97,9 +101,10 @@ class Extractor:
         if self.spec.parser:
             scopes = self._records(page, document)
         else:
-            scopes = self.find_rows(document) if self.find_rows else [document]
+            scopes = self.find_rows(document, context) if self.find_rows else [document]
         if not scopes:
-            return Extracted([], [], "no records" if self.spec.parser else "no match for rows")
+            flaws = [_flaw(None, *each) for each in context.unconverted]
+            return Extracted([], flaws, "no records" if self.spec.parser else "no match for rows")
         return self._read(scopes, context)
 
     def _read(self, scopes: list[Any], context: Context) -> Extracted:
@@ -109,7 +114,7 @@ class Extractor:
         for number, scope in enumerate(scopes):
             row = [get(scope, context) for get in getters]
             if unconverted:
-                flaws += [Flaw("value", number, *each) for each in unconverted]
+                flaws += [_flaw(number, *each) for each in unconverted]
                 unconverted.clear()
             for column, name in self.required:
                 if not has_value(row[column]):
@@ -126,13 +131,11 @@ class Extractor:
         assert self.spec.parser
         result = self.spec.parser(Node(page, document))
         records = [result] if isinstance(result, Mapping) else list(result or ())
-        for record in records:
-            if not isinstance(record, Mapping):
-                raise TypeError(f"the parser must give dicts, not {type(record).__name__}")
-            if undeclared := record.keys() - self.spec.fields.keys():
-                names = ", ".join(sorted(map(repr, undeclared)))
-                raise ValueError(f"the parser gave {names}; declare every column under fields")
-        return records
+        return [checked_record(record, self.spec.fields, "the parser") for record in records]
+
+
+def _flaw(row: int | None, name: str, reason: str, raw: str | None, kind: str = "value") -> Flaw:
+    return Flaw(kind, row, name or None, reason, raw)
 
 
 def why_no_row(flaws: list[Flaw]) -> str:

@@ -1,13 +1,14 @@
 """What a spec gives on a sample of pages, for `preview`, `suggest` and the web page."""
 
 from collections import Counter
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from pipeline import display
 from pipeline.extraction.fields.compiled import has_value
-from pipeline.report import Counts
-from pipeline.spec.model import Spec
+from pipeline.report import Counts, headers_seen
+from pipeline.spec.model import Field, Spec
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -36,6 +37,7 @@ class Trial(display.Shown):
         """The tallies that a run on these pages would report."""
         kinds = Counter(event["kind"] for event in self.events)
         reasons = Counter(event["message"] for event in self.events if event["kind"] == "skipped")
+        columns = dict(_columns(self.spec.fields, self.rows))
         return Counts(
             extracted=self.pages - kinds["skipped"] - kinds["failed"],
             skipped=kinds["skipped"],
@@ -43,7 +45,9 @@ class Trial(display.Shown):
             rows=len(self.rows),
             dropped_rows=kinds["row"],
             unconverted=kinds["value"],
-            filled={name: len(self.values(name)) for name in self.spec.fields},
+            filled={name: sum(map(has_value, found)) for name, found in columns.items()},
+            records={n: len(found) for n, found in columns.items() if n not in self.spec.fields},
+            headers_seen=headers_seen(each for each in self.events if each["kind"] == "header"),
             skip_reasons=dict(reasons),
         )
 
@@ -80,3 +84,14 @@ class Trial(display.Shown):
         return self.counts.empty_alerts()
 
     __repr__ = display.Shown.__str__
+
+
+def _columns(
+    fields: Mapping[str, Field], rows: list[dict[str, Any]], prefix: str = ""
+) -> Iterator[tuple[str, list[Any]]]:
+    """Each field's values, and after a nested field those of its records."""
+    for name, field in fields.items():
+        yield prefix + name, [row[name] for row in rows]
+        if inner := field.record:
+            records = [record for row in rows for record in row[name]]
+            yield from _columns(inner, records, f"{prefix}{name}.")

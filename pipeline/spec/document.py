@@ -40,10 +40,11 @@ class Origin:
         except SpecError as error:
             at = whole = (*under, *error.at)
             if at[:1] == ("fields",) and len(at) > 1:
-                subject = f'field "{at[1]}"' + (f": {at[-1]}" if len(at) > 2 else "")
+                names, rest = _field_names(at)
+                subject = f'field "{names}"'
                 # A complaint about the field as a whole carries a key only for the line's sake.
-                if str(error).startswith(("has ", "needs ")):
-                    subject = f'field "{at[1]}"'
+                if rest and not str(error).startswith(("has ", "needs ")):
+                    subject += f": {at[-1]}"
             else:
                 subject = str(at[-1]) if at else "the spec"
             message = f"{subject} {error}"
@@ -62,8 +63,16 @@ class Origin:
     def holds_selector(self, at: Keys) -> bool:
         """Whether the entry `at` is a selector."""
         keys = [key for key in at if isinstance(key, str)]
-        is_field = len(keys) == 2 and keys[0] == "fields"
+        is_field = len(keys) > 1 and not _field_names(tuple(keys))[1]
         return is_field or (bool(keys) and keys[-1] in self.selector_keys)
+
+
+def _field_names(at: Keys) -> tuple[str, Keys]:
+    """The field that `at` lies in, such as `offers.price`, and the keys that lead on from it."""
+    names = []
+    while len(at) > 1 and at[0] == "fields":
+        names, at = [*names, str(at[1])], at[2:]
+    return ".".join(names), at
 
 
 def read_text(path: str | os.PathLike[str]) -> str:

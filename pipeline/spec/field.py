@@ -8,11 +8,15 @@ from typing import Any
 from pipeline import values
 from pipeline.errors import SpecError
 from pipeline.spec import code, keys
-from pipeline.spec.document import as_bool, as_number, as_text
+from pipeline.spec.document import as_bool, as_number, as_text, as_texts
 from pipeline.spec.keys import advise, key, keys_with, known_keys, normalise, one_of, stated_keys
+from pipeline.spec.rows import Rows, as_rows
 
 # These describe the column, so the members of a fallback list must agree on them.
 _COLUMN_KEYS = ("type", "many", "required", "min_fill")
+_FINISHING_KEYS = ("type", "regex", "raw", "mentions", "format", "function")
+_VALUE_KEYS = ("type", "many", "format", "timezone")
+_SELECTORS = ("selector", "css", "xpath")
 
 
 def source(reader: str, read: Callable[[Any], Any] = as_text, **traits: Any) -> Any:
@@ -33,6 +37,20 @@ def _as_fallbacks(members: object) -> tuple["Field", ...]:
     return tuple(map(Field.of, members if isinstance(members, list | tuple) else [members]))
 
 
+def _as_fields(entries: object, folder: str | None = None) -> dict[str, "Field"]:
+    if not isinstance(entries, Mapping) or not entries:
+        raise SpecError("must map names to selectors, such as `title: h1`.")
+    fields = {}
+    for name, entry in entries.items():
+        with keys.within(name):
+            fields[name] = Field.of(entry, folder)
+    return fields
+
+
+def _as_pairs(selector: object) -> str:
+    return ":scope" if selector in (True, "true") else as_text(selector)
+
+
 @dataclass(frozen=True)
 class Field:
     """One column: where its value comes from, and its type. docs/spec.md has every key."""
@@ -47,8 +65,18 @@ class Field:
     microdata: str | None = source("structured:Structured", keys.as_path)
     meta: str | None = source("selected:Meta", lambda name: as_text(name).strip())
     """The `name` or `property` of a `<meta>`, such as `og:title`."""
+    json: str | None = source("json_data:Json", over=_SELECTORS)
+    """A JMESPath into the selected script or attribute, or else into the row."""
+    column: str | None = source("columns:Column", keys.as_header, over=_SELECTORS)
+    """The header of a table's column."""
+    pairs: str | None = source("pairs:Pairs", _as_pairs, is_selector=True)
+    """Selects elements that hold labels and values."""
+    rows: str | Rows | None = source("nested:row_source", as_rows)
+    """Makes the column a list of records, one for each of these rows."""
     product: str | None = preset("product:Product")
     """A field of the product preset."""
+    fields: Mapping[str, Any] | None = key(_as_fields)
+    """What each record of a nested field holds."""
     first_of: Sequence["Field | str"] = key(_as_fallbacks, ())
     """Fallbacks: the first that yields a value wins. They inherit this field's other keys."""
     function: Callable[[Any], Any] | None = key(keys.as_function)
@@ -67,6 +95,11 @@ class Field:
     mentions: Any = key(keys.as_names, ())
     """Names, or names with aliases. The column lists those that the selected text mentions."""
     match_case: bool = key(as_bool, False, needs="mentions")
+    label: Sequence[str] = key(as_texts, (), needs="pairs")
+    """Picks the value of one of the `pairs`. Several are tried in turn."""
+    include: Sequence[str] = key(as_texts, ())
+    """Globs for the pages on which this field or fallback applies."""
+    exclude: Sequence[str] = key(as_texts, ())
 
     def __post_init__(self) -> None:
         normalise(self)
@@ -74,6 +107,7 @@ class Field:
             raise SpecError(
                 f"has both {sources[0]} and {sources[1]}. Keep one, or write a list of fallbacks."
             )
+        self._settle_records()
         if self.mentions:
             object.__setattr__(self, "many", True)
         for name in _COLUMN_KEYS:
@@ -105,10 +139,15 @@ class Field:
         for kind in (*SOURCES, "first_of"):
             if isinstance(members := given.get(kind), list | tuple):
                 del given[kind]
+                if "first_of" in given:
+                    raise SpecError("has two lists of fallbacks. Write one, under first_of.")
                 given["first_of"] = [
                     cls.of(member if kind == "first_of" else {kind: member}, folder)
                     for member in members
                 ]
+        if "fields" in given:
+            with keys.within("fields"):
+                given["fields"] = _as_fields(given["fields"], folder)
         if isinstance(given.get("function"), str):
             given["function"] = code.import_function(given["function"], folder)
         if isinstance(given.get("mentions"), str):
@@ -139,8 +178,25 @@ class Field:
         """False for a column that the spec's `parser` fills."""
         return self.function is not None or self.source is not None
 
+    @property
+    def record(self) -> Mapping[str, "Field"]:
+        """The fields of each record, if this column is a list of records."""
+        first = self.alternatives()[0]
+        if first.pairs and not first.label:
+            stated = stated_keys(first)
+            value = {name: stated[name] for name in _VALUE_KEYS if name in stated}
+            return {"name": Field(), "value": Field(**value)}
+        return first.fields or {}
+
     def check_keys_apply(self) -> None:
         """Refuse an option that would have no effect."""
+        if self.rows and not self.fields:
+            raise SpecError("has rows, which needs fields: what each record holds.", ("rows",))
+        if self.fields and self.source not in (None, "rows", *PRESETS):
+            raise SpecError("has fields, which needs rows. Write its source under rows.")
+        for name in _FINISHING_KEYS if self.fields else ():
+            if name in stated_keys(self) and (name != "function" or self.source):
+                raise SpecError(f"has {name} beside fields. Move it to one of them.", (name,))
         for name in ("format", "timezone"):
             if getattr(self, name) and self.type not in values.TIME_TYPES:
                 raise SpecError(f"has a {name}, which needs type date or datetime.", (name,))
@@ -153,10 +209,33 @@ class Field:
     def _sources(self) -> list[str]:
         stated = [name for name in (*SOURCES, "first_of") if getattr(self, name)]
         inputs = {each for name in stated for each in _INPUTS.get(name, ())}
+        if self.first_of:  # The members may share a script, or a path into their scripts.
+            theirs = [one.source for member in self._members() for one in member.alternatives()]
+            inputs |= {name for name in stated if all(_combine(name, one) for one in theirs)}
         return [name for name in stated if name not in inputs]
+
+    def _settle_records(self) -> None:
+        """A preset declares its own records. Those from Python code need only their types."""
+        if self.source in PRESETS and not self.fields:
+            declared = find_preset(str(self.source)).fields[getattr(self, str(self.source))]
+            if "fields" in declared:
+                object.__setattr__(self, "fields", _as_fields(declared["fields"]))
+        if self.fields and not self.rows and not self.first_of:
+            typed = {name: _as_typed(field) for name, field in self.fields.items()}
+            object.__setattr__(self, "fields", typed)
 
     def _members(self) -> list["Field"]:
         return [Field.of(member) for member in self.first_of]
+
+
+def _combine(one: str | None, other: str | None) -> bool:
+    return one in _INPUTS.get(str(other), ()) or other in _INPUTS.get(str(one), ())
+
+
+def _as_typed(field: Field) -> Field:
+    """`count: int`, where no selector can be meant."""
+    word = getattr(field.function, "__name__", None) or field.selector
+    return Field(type=word) if word in values.TYPES and len(stated_keys(field)) == 1 else field
 
 
 SOURCES: dict[str, str] = keys_with("source", Field)

@@ -118,6 +118,10 @@ def as_path(value: object) -> str:
     return path
 
 
+def as_header(value: object) -> str:
+    return str(value) if type(value) is int else as_text(value)
+
+
 def as_locale(value: object) -> str:
     if (locale := find_locale(tag := as_text(value))) is None:
         raise SpecError(f'"{tag}" is unknown. Write it like de, de_DE or pt-BR.')

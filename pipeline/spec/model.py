@@ -18,6 +18,7 @@ from pipeline.spec.document import Origin, as_text, as_texts, read_yaml
 from pipeline.spec.field import PRESETS, SOURCES, find_preset
 from pipeline.spec.field import Field as Field
 from pipeline.spec.keys import advise, keys_with, known_keys, normalise, stated_keys
+from pipeline.spec.rows import Rows, as_rows
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -34,7 +35,8 @@ class Spec:
     _: KW_ONLY
     preset: str | None = keys.key(lambda name: keys.one_of(PRESETS, name))
     """Built-in fields, which `fields` adds to or overrides."""
-    rows: str | None = keys.key(as_text, is_selector=True)
+    rows: Any = keys.key(as_rows, is_selector=True)
+    """A selector, or the keys of `Rows`."""
     require: str | None = keys.key(as_text, is_selector=True)
     include: Sequence[str] = keys.key(as_texts, ())
     exclude: Sequence[str] = keys.key(as_texts, ())
@@ -91,14 +93,37 @@ class Spec:
         """The Arrow schema of the rows. It never depends on the data."""
         import pyarrow as pa
 
-        columns = []
-        for name, field in self.fields.items():
-            kind = values.arrow_type(self.column_type(name))
-            # JSON is stored as text. The mark lets a database load keep it as JSON.
-            marks = {"type": "json"} if field.type == "json" else None
-            columns.append(pa.field(name, pa.list_(kind) if field.many else kind, metadata=marks))
         built_in = zip(BUILT_IN_COLUMNS, (pa.string(), pa.string(), pa.int64()), strict=True)
-        return pa.schema([*columns, *built_in])
+        return pa.schema([*map(self._column, self.fields), *built_in])
+
+    @property
+    def all_fields(self) -> dict[str, Field]:
+        """The fields with those inside them, which go by names such as `offers.price`."""
+        found = {}
+        for name, field in self.fields.items():
+            inner = self.inside(field).all_fields if field.record else {}
+            found |= {name: field} | {f"{name}.{key}": each for key, each in inner.items()}
+        return found
+
+    @property
+    def has_data_rows(self) -> bool:
+        """Whether the rows are data, such as JSON, and not elements."""
+        return self.rows is not None and not Rows.of(self.rows).are_elements
+
+    def inside(self, field: Field) -> "Spec":
+        """The spec that the fields of a nested field's records are read by."""
+        first = field.alternatives()[0]
+        # It is a part of this spec, and checked with it.
+        inner = object.__new__(Spec)
+        vars(inner).update(
+            vars(self),
+            fields=field.record,
+            rows=first.rows or Rows(),
+            parser=None,
+            locale=first.locale or self.locale,
+            timezone=first.timezone or self.timezone,
+        )
+        return inner
 
     def column_type(self, name: str) -> str:
         """The field's type, but `WALL_TIME` for a datetime whose zone nothing can tell."""
@@ -124,6 +149,8 @@ class Spec:
     def fingerprint(self) -> dict[str, str]:
         """Everything in the spec that decides a page's rows, by name."""
 
+        unsaid = ("min_fill", "fields")
+
         def describe(value: object) -> str:
             if isinstance(value, tuple) and len(text := repr(value)) > 1000:
                 return f"{len(value):,} entries ({hashlib.sha256(text.encode()).hexdigest()[:12]})"
@@ -131,14 +158,19 @@ class Spec:
 
         def describe_field(field: Field) -> str:
             keys = stated_keys(field)
-            return ", ".join(f"{key}: {describe(keys[key])}" for key in keys if key != "min_fill")
+            texts = [f"{key}: {describe(keys[key])}" for key in keys if key not in unsaid]
+            inner = (f"{name}: ({fallbacks(each)})" for name, each in (field.fields or {}).items())
+            return ", ".join([*texts, *inner])
+
+        def fallbacks(field: Field) -> str:
+            return " or ".join(map(describe_field, field.alternatives()))
 
         entries = {"field order": ", ".join(self.fields)}
         for key, value in stated_keys(self).items():
             if key not in ("fields", "key", "origin"):
                 entries[key] = describe(value)
         for name, field in self.fields.items():
-            entries[f'field "{name}"'] = " or ".join(map(describe_field, field.alternatives()))
+            entries[f'field "{name}"'] = fallbacks(field)
         return entries
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -156,7 +188,32 @@ class Spec:
         return self
 
     def _alternatives(self) -> list[Field]:
-        return [one for field in self.fields.values() for one in field.alternatives()]
+        found = [one for field in self.fields.values() for one in field.alternatives()]
+        for one in found:  # The list grows, and so reaches every depth.
+            found += [
+                each for inner in (one.fields or {}).values() for each in inner.alternatives()
+            ]
+        return found
+
+    def _column(self, name: str) -> "pa.Field":
+        import pyarrow as pa
+
+        field = self.fields[name]
+        if field.record:
+            inner = self.inside(field)
+            return pa.field(name, pa.list_(pa.struct(map(inner._column, inner.fields))))
+        kind = values.arrow_type(self.column_type(name))
+        # JSON is stored as text. The mark lets a database load keep it as JSON.
+        marks = {"type": "json"} if field.type == "json" else None
+        return pa.field(name, pa.list_(kind) if field.many else kind, metadata=marks)
+
+    def _shape(self, field: Field) -> dict[str, Any]:
+        """The names and types in a field's records."""
+        inner = self.inside(field)
+        return {
+            name: inner._shape(each) or (inner.column_type(name), each.many)
+            for name, each in inner.fields.items()
+        }
 
     def _read_fields(self) -> dict[str, Field]:
         entries = self.fields or {}
@@ -166,24 +223,35 @@ class Spec:
         fields = {}
         for name, entry in {**dict.fromkeys(built_in), **entries}.items():
             with keys.within("fields", name):
-                if not isinstance(name, str) or not name:
-                    raise SpecError("needs a name that is text. Put it in quotes.")
                 field = self._read_field(entry)
-                if name in built_in and (entry or name not in entries):
+                is_replaced = field.has_source and "fields" in built_in.get(name, ())
+                if name in built_in and (entry or name not in entries) and not is_replaced:
                     # It keeps the preset's type, and its source unless it has its own.
                     source = {} if field.has_source else {str(self.preset): name}
                     field = Field(**source | built_in[name] | stated_keys(field))
                 fields[name] = field
-                for one in field.alternatives():
-                    one.check_keys_apply()
                 if self.parser and field.has_source:
                     raise SpecError("has a selector, but parser fills it. Give only its type.")
-                if not self.parser and not all(one.has_source for one in field.alternatives()):
-                    advice = self.origin.comment_advice("fields", name)
-                    sources = ", ".join(key for key in SOURCES if key not in ("selector", *PRESETS))
-                    advice = advice or f"Give it {sources} or function."
-                    raise SpecError(f"has no selector. {advice}")
+                self._check_field(field, ("fields", name), is_supplied=bool(self.parser))
         return fields
+
+    def _check_field(self, field: Field, at: tuple[str, ...], is_supplied: bool) -> None:
+        if not isinstance(at[-1], str) or not at[-1]:
+            raise SpecError("needs a name that is text. Put it in quotes.")
+        for one in field.alternatives():
+            one.check_keys_apply()
+            if not is_supplied and not one.has_source:
+                sources = ", ".join(key for key in SOURCES if key not in ("selector", *PRESETS))
+                advice = self.origin.comment_advice(*at) or f"Give it {sources} or function."
+                raise SpecError(f"has no selector. {advice}")
+            for name, inner in (one.fields or {}).items():
+                with keys.within("fields", name):
+                    self._check_field(inner, (*at, "fields", name), is_supplied=not one.rows)
+            _check_names(one.fields or {}, set(BUILT_IN_COLUMNS))
+            if self._shape(one) != self._shape(field):
+                raise SpecError(
+                    "has fallbacks whose records differ. Give each the same fields and types."
+                )
 
     def _read_field(self, entry: object) -> Field:
         if self.parser and isinstance(entry, type | str) and entry:
@@ -191,13 +259,13 @@ class Spec:
         return Field.of(entry, self.origin.folder)
 
     def _check_columns(self) -> None:
-        # Databases and DuckDB ignore the case of column names.
         folders = (f"{name}_part".lower() for name in self.partition_by)
-        taken = {*BUILT_IN_COLUMNS, "_owner", *folders}
-        for name in self.fields:
-            if name.lower() in taken:
-                raise SpecError("has the name of another column. Rename it.", ("fields", name))
-            taken.add(name.lower())
+        inner = (
+            f"{name}.{key}".lower()
+            for name, field in self.fields.items()
+            for key in self.inside(field).all_fields
+        )
+        _check_names(self.fields, {*BUILT_IN_COLUMNS, "_owner", *folders, *inner})
         for key, columns in (
             ("key", [*self.fields, *BUILT_IN_COLUMNS]),
             ("partition_by", self.fields),
@@ -207,7 +275,7 @@ class Spec:
                 if name not in columns:
                     advice = advise(name, columns)
                     raise SpecError(f'names "{name}", which is not a field. {advice}', (key,))
-                if name in self.fields and self.fields[name].many:
+                if name in self.fields and (self.fields[name].many or self.fields[name].record):
                     raise SpecError(f'names "{name}", a list. Use a single-valued field.', (key,))
                 if names.count(name) > 1:
                     raise SpecError(f'names "{name}" twice. Remove one.', (key,))
@@ -220,4 +288,12 @@ class Spec:
                 )
 
 
-SELECTOR_KEYS = {*keys_with("is_selector", Spec), *keys_with("is_selector", Field)}
+def _check_names(names: Iterable[str], taken: set[str]) -> None:
+    """Databases and DuckDB ignore the case of column names."""
+    for name in names:
+        if name.lower() in taken:
+            raise SpecError("has the name of another column. Rename it.", ("fields", name))
+        taken.add(name.lower())
+
+
+SELECTOR_KEYS = {key for model in (Spec, Field, Rows) for key in keys_with("is_selector", model)}

@@ -1,13 +1,16 @@
 """One field of a spec as a function from a row's node to a typed value."""
 
+from collections.abc import Callable, Iterator, Sequence
 from pkgutil import resolve_name
 from typing import Any
 
+from pipeline.errors import SpecError
 from pipeline.extraction.context import Context, Getter
 from pipeline.extraction.fields.page_facts import PAGE_FACTS, PageFact
 from pipeline.extraction.fields.source import Source
 from pipeline.extraction.parsers.engine import Engine
 from pipeline.spec.field import SOURCES
+from pipeline.spec.keys import within
 from pipeline.spec.model import Field, Spec
 
 
@@ -17,11 +20,19 @@ class CompiledField:
     def __init__(self, name: str, spec: Spec) -> None:
         self.name = name
         self.field = spec.fields[name]
-        self.sources = [_source_class(one)(name, one, spec) for one in self.field.alternatives()]
+        self._alternatives = [_Alternative(name, one, spec) for one in self.field.alternatives()]
+
+    @property
+    def sources(self) -> Iterator[Source]:
+        """Those of its fallbacks, each followed by those of its records' fields."""
+        for one in self._alternatives:
+            yield one.source
+            for inner in one.inner:
+                yield from inner.sources
 
     def getter(self, engine: Engine) -> Getter:
         """The function that gives this field's value, None or an empty list if it has none."""
-        getters = [_getter(source, engine) for source in self.sources]
+        getters = [one.getter(engine) for one in self._alternatives]
         if len(getters) == 1:
             return getters[0]
 
@@ -38,25 +49,83 @@ class CompiledField:
         return first_with_value
 
 
+class _Alternative:
+    """A field, or one of its fallbacks."""
+
+    def __init__(self, name: str, field: Field, spec: Spec) -> None:
+        self.source = source = _source_class(field)(name, field, spec)
+        if source.scoped and spec.has_data_rows and not source.takes_data:
+            raise SpecError(
+                "has a selector, but its rows are data and not elements. Write a path, as in "
+                "{json: name}, or add `page: true` to search the page."
+            )
+        self.inner: list[CompiledField] = []
+        for key in field.fields or ():
+            with within("fields", key):
+                self.inner.append(CompiledField(key, spec.inside(field)))
+
+    def getter(self, engine: Engine) -> Getter:
+        source, field = self.source, self.source.field
+        get = _records(source, self.inner, engine) if self.inner else source.getter(engine)
+        if source.spec.rows is not None and not source.scoped:
+            get = _once_a_page(get)
+        return _on_some_pages(get, field) if field.include or field.exclude else get
+
+
 def has_value(value: object) -> bool:
     """Whether a field's value counts as filled. A list of nulls does not."""
     return value.count(None) < len(value) if type(value) is list else value is not None
 
 
-def _source_class(field: Field) -> type[Source]:
+def _source_class(field: Field) -> Callable[[str, Field, Spec], Source]:
     """Imported only now, so that a spec pays for no source that it does not use."""
     if field.source == "selector" and field.selector in PAGE_FACTS:
         return PageFact
     name = SOURCES[field.source] if field.source else "pipeline.extraction.fields.computed:Computed"
-    found: type[Source] = resolve_name(name)
+    found: Callable[[str, Field, Spec], Source] = resolve_name(name)
     return found
 
 
-def _getter(source: Source, engine: Engine) -> Getter:
-    get = source.getter(engine)
-    if source.scoped or source.spec.rows is None:
-        return get
+def _records(source: Source, fields: Sequence[CompiledField], engine: Engine) -> Getter:
+    """A record for each of the source's values."""
+    find, getters = source.every(engine), []
+    for field in fields:
+        with within("fields", field.name):
+            getters.append((field.name, field.getter(engine)))
+    required = [field.name for field in fields if field.field.required]
 
+    def get_records(row: Any, context: Context) -> list[dict[str, Any]]:
+        scopes, records, problems = find(row, context), [], context.unconverted
+        before = len(problems)
+        for number, scope in enumerate(scopes):
+            record = {name: get(scope, context) for name, get in getters}
+            for name in required:
+                if not has_value(record[name]):
+                    reason = f'record {number} of "{source.name}" lacks the required "{name}"'
+                    problems.append((name, reason, None, "row"))
+                    break
+            else:
+                records.append(record)
+        problems[before:] = [(f"{source.name}.{name}", *rest) for name, *rest in problems[before:]]
+        return records
+
+    return get_records
+
+
+def _on_some_pages(get: Getter, field: Field) -> Getter:
+    from pipeline.sources.globs import PathFilter
+
+    wanted, is_list = PathFilter(field.include, field.exclude), bool(field.many or field.record)
+
+    def if_wanted(row: Any, context: Context) -> Any:
+        if wanted not in context.memo:
+            context.memo[wanted] = wanted.keeps(context.path)
+        return get(row, context) if context.memo[wanted] else [] if is_list else None
+
+    return if_wanted
+
+
+def _once_a_page(get: Getter) -> Getter:
     def once_a_page(row: Any, context: Context) -> Any:
         if get not in context.memo:
             context.memo[get] = get(context.document, context)

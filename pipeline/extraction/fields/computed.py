@@ -4,7 +4,9 @@ from typing import Any
 
 from pipeline import values
 from pipeline.extraction.context import Context, Getter
+from pipeline.extraction.fields.nested import checked_record
 from pipeline.extraction.fields.source import Source, as_list
+from pipeline.extraction.fields.structured import as_data
 from pipeline.extraction.node import Node
 from pipeline.extraction.parsers.engine import Engine
 
@@ -12,14 +14,24 @@ from pipeline.extraction.parsers.engine import Engine
 class Computed(Source):
     """What the field's `function` makes of the row, or else the entry in the `parser`'s record."""
 
+    takes_data = True
+
     def notation(self) -> type[str]:
         return values.UnsureText
 
+    def every(self, engine: Engine) -> Getter:
+        """The records of a nested field."""
+        given, fields = self._given(), self.field.record
+        giver = f'the code for "{self.name}"'
+        return lambda *at: [
+            checked_record(each, fields, giver) for each in as_list(given(*at)) if each is not None
+        ]
+
     def getter(self, engine: Engine) -> Getter:
-        name, function, wants_html = self.name, self.field.function, self.field.type == "html"
+        given, wants_html = self._given(), self.field.type == "html"
 
         def first(row: Any, context: Context) -> Any:
-            return plain(function(Node(context.page, row)) if function else row.get(name))
+            return plain(given(row, context))
 
         def plain(value: Any) -> Any:
             if not isinstance(value, Node):
@@ -27,3 +39,11 @@ class Computed(Source):
             return value.html if wants_html else value.text
 
         return self.finishing(first, lambda *at: list(map(plain, as_list(first(*at)))))
+
+    def _given(self) -> Getter:
+        name, function = self.name, self.field.function
+        if not function:
+            return lambda row, _: row.get(name)
+        if self.scoped and self.spec.has_data_rows:
+            return lambda row, _: function(as_data(row))
+        return lambda row, context: function(Node(context.page, row))

@@ -14,6 +14,8 @@ PAGE_FACTS = {"_path": "path", "_url": "url"}
 class PageFact(Source):
     """One of `PAGE_FACTS`."""
 
+    takes_data = True
+
     def every(self, engine: Engine) -> Getter:
         fact = PAGE_FACTS[str(self.field.selector)]
         return lambda _, context: [value] if (value := getattr(context.page, fact)) else []

@@ -15,6 +15,7 @@ from pipeline.extraction.parsers.text import typed_text
 from pipeline.extraction.selectors.compiling import compile_selector, ignores_row
 from pipeline.extraction.selectors.query import Query, Reader, Reading, text_reading
 from pipeline.spec.model import Field, Spec
+from pipeline.spec.rows import Rows
 
 _MACHINE_ATTRIBUTE = re.compile(r"""(::attr\(\s*["']?|@)content\W*$""")
 _SRC = re.compile(r"""::attr\(\s*["']?src\W*$""", re.I)
@@ -35,13 +36,7 @@ class Selected(Source):
     def __init__(self, name: str, field: Field, spec: Spec) -> None:
         super().__init__(name, field, spec)
         self.selector, language = self._selector()
-        self.query = compile_selector(self.selector, language)
-        if self.scoped and ignores_row(self.selector, language):
-            relative = re.sub(r"(?<![\w.\])*/])(?=/)", ".", self.selector)
-            raise SpecError(
-                f"has `{self.selector}`, which searches the whole page and would repeat one value "
-                f"on every row. Write `{relative}` to search the row, or add `page: true`."
-            )
+        self.query = checked_query(self.selector, language, self.scoped)
 
     def sees(self) -> Sequence[Query]:
         return [self.query]
@@ -103,8 +98,7 @@ class Selected(Source):
     def _selector(self) -> tuple[str, str | None]:
         """The selector and its language. None lets the syntax decide."""
         field = self.field
-        language = "css" if field.css else "xpath" if field.xpath else None
-        return str(field.selector or field.css or field.xpath), language
+        return str(field.selector or field.css or field.xpath), language_of(field)
 
     def _reading(self, engine: Engine) -> Reading:
         field = self.field
@@ -142,6 +136,28 @@ def _by_address(srcsets: Callable[[Any], list[Any]]) -> Reader:
         return [address for each in srcsets(row) for address in srcset_addresses(str(each))]
 
     return Reader(lambda row: next(iter(every(row)), None), every)
+
+
+def language_of(keys: Field | Rows) -> str | None:
+    """The language of the selector among these keys. None lets the syntax decide."""
+    return "css" if keys.css else "xpath" if keys.xpath else None
+
+
+def query_of(keys: Field | Rows, scoped: bool) -> Query:
+    """The selector among these keys, compiled."""
+    return checked_query(str(keys.selector or keys.css or keys.xpath), language_of(keys), scoped)
+
+
+def checked_query(selector: str, language: str | None, scoped: bool) -> Query:
+    """The compiled selector. A `scoped` one must depend on its row."""
+    query = compile_selector(selector, language)
+    if scoped and ignores_row(selector, language):
+        relative = re.sub(r"(?<![\w.\])*/])(?=/)", ".", selector)
+        raise SpecError(
+            f"has `{selector}`, which searches the whole page and would repeat one value "
+            f"on every row. Write `{relative}` to search the row, or add `page: true`."
+        )
+    return query
 
 
 def _spelt(value: object) -> str | None:

@@ -24,6 +24,9 @@ class Source:
     keeps_places = False
     """Whether an empty text is a null in a list, so that what follows it does not move up."""
 
+    takes_data = False
+    """Whether it can read a row that is data, such as JSON, and not an element."""
+
     def __init__(self, name: str, field: Field, spec: Spec) -> None:
         self.name, self.field, self.spec = name, field, spec
         self.scoped = spec.rows is not None and not (field.page or self.ignores_rows)
@@ -40,13 +43,21 @@ class Source:
         """
         return None
 
+    def queries(self) -> Sequence[Query]:
+        """Its selectors, even if it reads more than they match."""
+        return self.sees() or ()
+
     def notation(self) -> type[str] | None:
         """The class that says whom its numbers were written for. None leaves them as they are."""
         return values.UnsureText if self.field.regex else None  # It may search a description.
 
     def getter(self, engine: Engine) -> Getter:
         """The function that gives the finished value: None or an empty list if there is none."""
-        every, fits = self.every(engine), re.compile(self.field.regex or "").search
+        return self.finishing_every(self.every(engine))
+
+    def finishing_every(self, every: Getter) -> Getter:
+        """`finishing`, where a single value is the first in the list that fits the `regex`."""
+        fits = re.compile(self.field.regex or "").search
 
         def first(row: Any, context: Context) -> Any:
             return next((each for each in every(row, context) if fits(values.to_str(each))), None)

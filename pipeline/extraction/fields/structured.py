@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from pipeline.extraction.context import Context, Getter
 from pipeline.extraction.fields.source import Source
@@ -10,8 +10,11 @@ from pipeline.extraction.parsers.engine import Engine
 from pipeline.extraction.selectors.compiling import compile_selector
 from pipeline.extraction.selectors.query import Query
 from pipeline.extraction.structured import jsonld, microdata
-from pipeline.extraction.structured.graph import graph_of, types_of
+from pipeline.extraction.structured.graph import Graph, graph_of, types_of
 from pipeline.extraction.structured.microdata import Property
+from pipeline.extraction.structured.subtypes import with_subtypes
+from pipeline.spec.model import Field, Spec
+from pipeline.spec.rows import Rows
 from pipeline.values.json_text import dump_json
 
 _MAX_NESTING = 100
@@ -19,52 +22,164 @@ _SHOWN_OF_BROKEN = 200
 _IS_OBJECT = "an object; add one of its properties to the path, or use type json"
 
 
+class DataRow(NamedTuple):
+    """A row that is a piece of JSON, or an item of structured data."""
+
+    value: Any
+    graph: Graph | None
+    """The structured data that it is a part of."""
+    above: "DataRow | None"
+    """The row or item through which it was reached."""
+
+    def follow(self, steps: Sequence[str]) -> list["DataRow"]:
+        """The rows that a path leads to in structured data."""
+        assert self.graph
+        rows = [self]
+        for step in steps:
+            if step.isdecimal():
+                rows = rows[int(step) : int(step) + 1]
+            else:
+                follow = self.graph.follow
+                rows = [DataRow(v, self.graph, r) for r in rows for v in follow([r.value], [step])]
+        return rows
+
+
+class ItemPath:
+    """The key `jsonld` or `microdata`, of a field or of `rows`."""
+
+    def __init__(self, name: str, keys: Field | Rows, scoped: bool) -> None:
+        self.name, self.scoped = name, scoped
+        self.syntax = "jsonld" if keys.jsonld else "microdata"
+        kind, *self.steps = steps_of(str(keys.jsonld or keys.microdata))
+        self.kinds = kind.lower().split("|")
+
+    def sees(self) -> Sequence[Query]:
+        """Where the syntax stands in a page."""
+        # `itemref` finds a property by the id of an element around it.
+        is_jsonld = self.syntax == "jsonld"
+        css = jsonld.SCRIPTS if is_jsonld else f"{microdata.ELEMENTS}, [id] [itemprop]"
+        return [compile_selector(css, "css")]
+
+    def values(self, row: Any, context: Context, many: bool) -> tuple[Graph, list[Any]]:
+        """What the path leads to. Without `many`, only from the page's or the row's own item."""
+        if (holder := self._holder(row)) and holder.graph:
+            # Many rows may share the item, and each would walk all of its lists.
+            last, found = context.memo.get(self, (None, None))
+            if last is not holder:
+                found = holder.graph.follow([holder.value], self.steps)
+                context.memo[self] = holder, found
+            return holder.graph, found
+        graph, levels = self._levels(row, context)
+        if many or "*" in self.kinds:
+            items = [item for level in (levels if many else levels[:1]) for item in level]
+        else:
+            items = self._own(graph, levels)
+        found = graph.follow(items, self.steps)
+        if (broken := graph.broken(*self.kinds)) and (
+            many or not (found and graph.is_outermost(items[0]))
+        ):
+            self._note(broken[0], context)
+            if not many:  # The block may hold the page's own item.
+                return graph, []
+        return graph, found
+
+    def rows(self, row: Any, context: Context) -> list[DataRow]:
+        """A row for each value that the path leads to."""
+        if (holder := self._holder(row)) and holder.graph:
+            return holder.follow(self.steps)
+        graph, levels = self._levels(row, context)
+        if all(step.isdecimal() for step in self.steps):
+            items = [item for level in levels for item in level]
+        elif self.name and "*" not in self.kinds:  # A nested field, beside the item's other fields.
+            items = self._own(graph, levels)
+        else:
+            items = levels[0] if levels else []
+        for block in graph.broken(*self.kinds)[:1]:
+            self._note(block, context)
+        above = row if type(row) is DataRow else None
+        # The list of items is followed as one property, so that a position counts over them all.
+        return DataRow({"items": items}, graph, above).follow(["items", *self.steps])
+
+    def _own(self, graph: Graph, levels: list[list[Any]]) -> list[Any]:
+        """What the page's own product lacks must not come from one that it only lists."""
+        return graph.same_as_first(_exact_first(levels[0], self.kinds)) if levels else []
+
+    def _holder(self, row: Any) -> DataRow | None:
+        """The row, or the nearest item above it, that is of the path's type."""
+        wanted = with_subtypes(tuple(self.kinds))
+        while type(row) is DataRow:
+            if type(row.value) is dict and ("*" in self.kinds or wanted & {*types_of(row.value)}):
+                return row
+            row = row.above
+        return None
+
+    def _levels(self, row: Any, context: Context) -> tuple[Graph, list[list[Any]]]:
+        if type(row) is DataRow:
+            inside = Graph([row.value])
+            return row.graph or inside, inside.of_type(*self.kinds)
+        graph = graph_of(self.syntax, context, row if self.scoped else None)
+        return graph, graph.of_type(*self.kinds)
+
+    def _note(self, block: jsonld.Broken, context: Context) -> None:
+        text, reason = block
+        raw = text.strip()[:_SHOWN_OF_BROKEN]
+        context.unconverted.append((self.name, f"in a JSON-LD block that is {reason}", raw))
+
+
 class Structured(Source):
     """The page's JSON-LD or microdata."""
 
+    def __init__(self, name: str, field: Field, spec: Spec) -> None:
+        super().__init__(name, field, spec)
+        self.path = ItemPath(name, field, self.scoped)
+        self.takes_data = spec.rows != Rows()
+
     def sees(self) -> Sequence[Query]:
-        # `itemref` finds a property by the id of an element around it.
-        css = jsonld.SCRIPTS if self.field.jsonld else f"{microdata.ELEMENTS}, [id] [itemprop]"
-        return [compile_selector(css, "css")]
+        return self.path.sees()
 
     def every(self, engine: Engine) -> Getter:
-        name, field, scoped = self.name, self.field, self.scoped
-        syntax = "jsonld" if field.jsonld else "microdata"
-        kind, *steps = re.findall(r"[^.\[\]\s]+", str(field.jsonld or field.microdata))
-        kinds = kind.lower().split("|")
+        name, field, find = self.name, self.field, self.path.values
+        return lambda row, context: finished(name, field, *find(row, context, field.many), context)
 
-        def every(row: Any, context: Context) -> list[Any]:
-            graph = graph_of(syntax, context, row if scoped else None)
-            levels = graph.of_type(*kinds)
-            if field.many or "*" in kinds:
-                items = [item for level in (levels if field.many else levels[:1]) for item in level]
-            else:  # What the page's own product lacks must not come from one that it only lists.
-                items = graph.same_as_first(_exact_first(levels[0], kinds)) if levels else []
-            found = graph.follow(items, steps)
-            if (broken := graph.broken(*kinds)) and (
-                field.many or not (found and graph.is_outermost(items[0]))
-            ):
-                text, reason = broken[0]
-                raw = text.strip()[:_SHOWN_OF_BROKEN]
-                context.unconverted.append((name, f"in a JSON-LD block that is {reason}", raw))
-                if not field.many:  # The block may hold the page's own item.
-                    return []
-            if field.type == "json":
-                found = [_as_data(each, _MAX_NESTING, set()) for each in found]
-                return list(map(dump_json, found if field.many or len(found) < 2 else [found]))
-            values = []
-            for each in found:
-                value = graph.scalar(each, field.type, field.raw)
-                if type(value) is dict:
-                    raw = dump_json(_as_data(value, 3, set()))
-                    context.unconverted.append((name, _IS_OBJECT, raw))
-                elif value != "" or field.raw:
-                    values.append(value)
-                    if not (field.many or field.regex):
-                        break
-            return values
 
-        return every
+def finished(
+    name: str, field: Field, graph: Graph, found: list[Any], context: Context
+) -> list[Any]:
+    """Values in structured data, as a field's source gives them."""
+    if field.type == "json":
+        found = [_as_data(each, _MAX_NESTING, set()) for each in found]
+        return list(map(dump_json, found if field.many or len(found) < 2 else [found]))
+    values = []
+    for each in found:
+        value = graph.scalar(each, field.type, field.raw)
+        if type(value) is dict:
+            raw = dump_json(_as_data(value, 3, set()))
+            context.unconverted.append((name, _IS_OBJECT, raw))
+        elif value != "" or field.raw:
+            values.append(value)
+            if not (field.many or field.regex):
+                break
+    return values
+
+
+def steps_of(path: str) -> list[str]:
+    """The names and positions in a path. `@` alone has none."""
+    return [] if path == "@" else re.findall(r"[^.\[\]\s]+", path)
+
+
+def as_data(row: Any) -> Any:
+    """A row of data as plain dicts and lists. In microdata, one value is not a list of one."""
+    if type(row) is not DataRow:
+        return row
+    if row.graph and row.graph.syntax == "microdata":
+        return _unwrapped(_as_data(row.value, _MAX_NESTING, set()))
+    return row.value
+
+
+def _unwrapped(value: Any) -> Any:
+    if type(value) is list:
+        return _unwrapped(value[0]) if len(value) == 1 else list(map(_unwrapped, value))
+    return {k: _unwrapped(each) for k, each in value.items()} if type(value) is dict else value
 
 
 def _exact_first(items: list[Any], kinds: list[str]) -> list[Any]:

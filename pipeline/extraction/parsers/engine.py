@@ -40,6 +40,9 @@ class Engine(Protocol):
     def children(self, node: RawNode, /) -> list[RawNode | str]:
         """The child elements, and the child text nodes as `str`."""
 
+    def elements(self, node: RawNode, /) -> list[RawNode]:
+        """The child elements of an element."""
+
     def identity(self, node: RawNode, /) -> Hashable:
         """Equal for two objects that stand for one node."""
 

@@ -165,6 +165,10 @@ def children(node: RawNode) -> list[RawNode | str]:
     ]
 
 
+def elements(node: RawNode) -> list[RawNode]:
+    return [child for child in node.iter() if child.is_element_node]
+
+
 def text(node: RawNode) -> str:
     child = node.first_child
     if child is None:

@@ -10,7 +10,7 @@ from pipeline.values import NUMBER_TYPES, HiddenText
 Children = Callable[[RawNode], list[RawNode | str]]
 UNSEEN = frozenset({"script", "style", "template", "iframe", "noembed", "noframes", "noscript"})
 # Elements that the HTML standard's default style sheet sets apart from the text around them.
-_BLOCKS = frozenset({
+BLOCKS = frozenset({
     "address", "article", "aside", "blockquote", "body", "br", "caption", "center", "dd",
     "details", "dialog", "dir", "div", "dl", "dt", "fieldset", "figcaption", "figure", "footer",
     "form", "h1", "h2", "h3", "h4", "h5", "h6", "head", "header", "hgroup", "hr", "html",
@@ -51,7 +51,7 @@ def visible_text(node: RawNode, children: Children) -> str:
         if type(item) is str:
             pieces.append(item)
         elif (tag := item.tag) not in UNSEEN:  # type: ignore[union-attr]
-            if tag in _BLOCKS:
+            if tag in BLOCKS:
                 pieces.append(" ")
                 pending.append(" ")
             pending += children(item)[::-1]

@@ -109,6 +109,10 @@ def children(node: RawNode) -> list[RawNode | str]:
     ]
 
 
+def elements(node: RawNode) -> list[RawNode]:
+    return [child for child in node if type(child) is Element]
+
+
 def identity(node: RawNode) -> RawNode:
     return node
 

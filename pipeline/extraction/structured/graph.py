@@ -27,8 +27,8 @@ _AS_TEXT = ("@value", "name", "value", "url", "@id")
 class Graph:
     """The items that a page states in one syntax."""
 
-    def __init__(self, roots: list[Any]) -> None:
-        self.roots = roots
+    def __init__(self, roots: list[Any], syntax: str = "jsonld") -> None:
+        self.roots, self.syntax = roots, syntax
 
     def of_type(self, *names: str) -> list[list[Item]]:
         """Items of these lower-case types or their subtypes that are not inside another such.
@@ -142,7 +142,7 @@ def graph_of(syntax: str, context: Context, row: RawNode | None = None) -> Graph
     key = (syntax, None if row is None else context.engine.identity(row))
     if key not in context.memo:
         scope = context.document if row is None else row
-        context.memo[key] = Graph(_READERS[syntax](context.engine, scope, row is not None))
+        context.memo[key] = Graph(_READERS[syntax](context.engine, scope, row is not None), syntax)
     return context.memo[key]  # type: ignore[no-any-return]
 
 

@@ -1,0 +1,125 @@
+"""Tables by their headers: `rows: {table: ...}` and the key `column`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from pipeline.errors import SpecError
+from pipeline.extraction.context import Context, Getter
+from pipeline.extraction.fields.selected import Selected, checked_query, language_of
+from pipeline.extraction.fields.source import Source
+from pipeline.extraction.parsers.engine import Engine, RawNode
+from pipeline.extraction.selectors.query import NODES, Query
+from pipeline.extraction.tabular.grid import Tables, distinct, label_key
+from pipeline.report import MAX_HEADERS
+from pipeline.spec.model import Field, Spec
+from pipeline.spec.rows import Rows
+
+
+class TableRows(Source):
+    """The `<tr>`s that hold data, in the selected tables or in those inside the selection."""
+
+    def __init__(self, name: str, field: Field, spec: Spec) -> None:
+        super().__init__(name, field, spec)
+        self.rows = Rows.of(field.rows or "")
+        self.query = checked_query(str(self.rows.table), None, self.scoped)
+        if not self.query.gives_elements:
+            raise SpecError("must select tables, not text or attributes. Shorten it.")
+
+    def sees(self) -> None:
+        return None
+
+    def queries(self) -> Sequence[Query]:
+        return [self.query]
+
+    def every(self, engine: Engine) -> Getter:
+        find = self.query.reader(engine, NODES, self.scoped).all
+        inside, footer = engine.all_finder("table", True), self.rows.footer
+        inner = self.spec.inside(self.field)
+        wanted = _wanted(inner)
+        in_rows = [
+            (f"{self.name}.{name}".removeprefix("."), one)
+            for name, field in inner.fields.items()
+            for one in field.alternatives()
+            if not (one.page or one.meta or str(one.selector).startswith("_"))
+        ]
+        # A table with none of the columns is a menu, a layout or about something else.
+        is_choosy = bool(wanted) and all(one.column for _, one in in_rows)
+
+        def every(row: Any, context: Context) -> list[RawNode]:
+            tables, found = Tables.of(context), []
+            nodes = (
+                t for each in find(row) for t in ([each] if each.tag == "table" else inside(each))
+            )
+            for table in {engine.identity(each): each for each in nodes}.values():
+                rows = tables.rows(table, wanted)
+                if rows and (not is_choosy or any(map(rows[0].header.columns, wanted))):
+                    found += tables.enter([r for r in rows if footer or r.line.section != "tfoot"])
+            for name, one in in_rows if is_choosy and not found else ():
+                _note_absence(name, str(one.column), context)
+            return found
+
+        return every
+
+
+class Column(Selected):
+    """The row's cell under a header, or what a selector finds in that cell."""
+
+    def __init__(self, name: str, field: Field, spec: Spec) -> None:
+        if spec.rows is None or field.page:
+            raise SpecError("has column, which needs the rows of a table: `rows: {table: table}`.")
+        super().__init__(name, field, spec)
+
+    def sees(self) -> None:
+        return None
+
+    def queries(self) -> Sequence[Query]:
+        return [self.query]
+
+    def getter(self, engine: Engine) -> Getter:
+        return self.finishing_every(self.every(engine))
+
+    def every(self, engine: Engine) -> Getter:
+        name, header, many = self.name, str(self.field.column), self.field.many
+        key, wanted = label_key(header), _wanted(self.spec)
+        read = self.query.reader(engine, self._reading(engine), True).all
+        links = engine.all_finder("a[href], img[src]", True)
+        wants_link = self.field.type == "url" and not self.field.regex and not self._stated()
+
+        def every(node: Any, context: Context) -> list[Any]:
+            if (row := Tables.of(context).row(node, wanted)) is None:
+                return []
+            if not (columns := row.header.columns(key)):
+                _note_absence(name, header, context)
+            elif not many and len(names := dict.fromkeys(map(row.header.name, columns))) > 1:
+                reason = f'several columns have the header "{header}"; write one of these in full'
+                context.unconverted.append((name, reason, " | ".join(names)))
+                return []
+            cells = distinct([row.line.cells[n] for n in columns if n < len(row.line.cells)])
+            if wants_link:
+                cells = [each for cell in cells for each in links(cell) or [cell]]
+            return [value for cell in cells for value in read(cell)]
+
+        return every
+
+    def _stated(self) -> str | None:
+        return self.field.selector or self.field.css or self.field.xpath
+
+    def _selector(self) -> tuple[str, str | None]:
+        return self._stated() or ":scope", language_of(self.field)
+
+
+def _wanted(spec: Spec) -> frozenset[str]:
+    found = (one.column for field in spec.fields.values() for one in field.alternatives())
+    return frozenset(label_key(header) for header in found if header)
+
+
+def _note_absence(name: str, header: str, context: Context) -> None:
+    """Record, once a page, that none of its tables has the header, and which ones they have."""
+    if (key := (Column, header)) in context.memo:
+        return
+    context.memo[key] = True
+    headers = Tables.of(context).headers
+    if headers and not any(each.columns(label_key(header)) for each in headers):
+        seen = dict.fromkeys(" ".join(texts)[:60] for each in headers for texts in each.levels)
+        shown = " | ".join(list(filter(None, seen))[:MAX_HEADERS])
+        context.unconverted.append((name, f'no table has the header "{header}"', shown, "header"))

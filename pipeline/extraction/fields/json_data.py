@@ -1,0 +1,140 @@
+"""Values at a JMESPath, in a script, an attribute or a row of data: the key `json`."""
+
+import re
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from pipeline import values
+from pipeline.errors import SpecError
+from pipeline.extraction.context import Context, Getter
+from pipeline.extraction.fields.selected import query_of
+from pipeline.extraction.fields.source import Source
+from pipeline.extraction.fields.structured import DataRow, as_data, finished, steps_of
+from pipeline.extraction.parsers.engine import Engine
+from pipeline.extraction.parsers.text import collapse
+from pipeline.extraction.selectors.json_query import compile_json_query
+from pipeline.extraction.selectors.query import Query, text_reading
+from pipeline.spec.model import Field, Spec
+from pipeline.spec.rows import Rows
+from pipeline.values.json_text import dump_json
+from pipeline.values.scripts import script_values
+
+_PROPERTIES = re.compile(r"@|@?[^\W\d]\w*(\.@?[^\W\d]\w*|\[\d+\])*")
+
+
+class JsonPath:
+    """The keys `json` and, if it is there, the selector beside it, of a field or of `rows`."""
+
+    def __init__(self, name: str, keys: Field | Rows, spec: Spec, scoped: bool) -> None:
+        self.name, self.scoped, path = name, scoped, str(keys.json).strip()
+        self.selector = keys.selector or keys.css or keys.xpath
+        self.query = query_of(keys, scoped) if self.selector else None
+        if not self.query and not (scoped and spec.has_data_rows):
+            raise SpecError(
+                "has json, but nothing to look in. Add the selector of a script or an attribute, "
+                'as in {css: "#data", json: item.name}.'
+            )
+        self.steps = steps_of(path) if _PROPERTIES.fullmatch(path) else None
+        """The path as names and positions, if it is no more than that."""
+        if self.steps is not None:  # JMESPath wants quotes around `@type` and `größe`.
+            path = re.sub(r"(?<![\w\[])@?[^\W\d]\w*", r'"\g<0>"', path)
+        self.search = compile_json_query(path)
+
+    def sees(self) -> Sequence[Query]:
+        """The selector, if any."""
+        return [self.query] if self.query else []
+
+    def finder(self, engine: Engine) -> Callable[[Any, Context], list[Any]]:
+        """The function that lists what the path leads to, in each value that it has to look in."""
+        name, search = self.name, self.search
+        inputs = self._scripts(engine) if self.query else lambda row, _: ([as_data(row)], None)
+
+        def find(row: Any, context: Context) -> list[Any]:
+            found, (data, trouble) = [], inputs(row, context)
+            for each in data:
+                try:
+                    if (value := search(each)) is not None:
+                        found.append(value)
+                except ValueError as error:
+                    trouble = trouble or (str(error), f"{each!s:.200}")
+            if trouble and not found:
+                context.unconverted.append((name, *trouble))
+            return found
+
+        return find
+
+    def _scripts(self, engine: Engine) -> Getter:
+        """The data in the selected texts, and why the first unreadable one is so."""
+        assert self.query
+        texts = self.query.reader(engine, text_reading(engine, True), self.scoped).all
+        # Fields share what is parsed. Under `rows`, only the latest row's is kept.
+        key = (JsonPath, self.selector, self.scoped)
+
+        def scripts(row: Any, context: Context) -> Any:
+            last, read = context.memo.get(key, (None, None))
+            if read is None or last is not row:
+                context.memo[key] = _, read = row, _parsed(texts(row))
+            return read
+
+        return scripts
+
+
+class Json(Source):
+    """A path into JSON, or into a JavaScript object."""
+
+    def __init__(self, name: str, field: Field, spec: Spec) -> None:
+        super().__init__(name, field, spec)
+        self.path = JsonPath(name, field, spec, self.scoped)
+        self.takes_data = not self.path.query
+
+    def sees(self) -> Sequence[Query]:
+        return self.path.sees()
+
+    def every(self, engine: Engine) -> Getter:
+        name, field, find, steps = self.name, self.field, self.path.finder(engine), self.path.steps
+
+        def every(row: Any, context: Context) -> list[Any]:
+            if type(row) is DataRow and row.graph:
+                if steps is not None:
+                    found = row.graph.follow([row.value], steps)
+                    return finished(name, field, row.graph, found, context)
+                return finished(name, field, row.graph, spread(find(row, context)), context)
+            found = find(row, context)
+            if field.type == "json":
+                return list(map(dump_json, spread(found) if field.many else found))
+            scalars = []
+            for each in spread(found):
+                if isinstance(each, dict | list):
+                    reason = "an object or a list of lists; lengthen the path, or use type json"
+                    context.unconverted.append((name, reason, dump_json(each)))
+                else:
+                    scalars.append(_text(each, field) if isinstance(each, str) else each)
+                if not (field.many or field.regex):
+                    break
+            return scalars
+
+        return every
+
+
+def spread(found: list[Any]) -> list[Any]:
+    """The values, with each list's members in its place."""
+    members = (each for value in found for each in (value if type(value) is list else [value]))
+    return [each for each in members if each is not None]
+
+
+def _text(text: str, field: Field) -> str:
+    text = text if field.raw else collapse(text)
+    # A script may hold "1.299" for a program or for a German reader.
+    return values.UnsureText(text) if text and field.type in values.NUMBER_TYPES else text
+
+
+def _parsed(texts: list[Any]) -> tuple[list[Any], tuple[str, str] | None]:
+    data: list[Any] = []
+    trouble = None
+    for text in filter(str.strip, map(values.to_str, texts)):
+        try:
+            data.extend(script_values(text))
+        except ValueError as error:
+            trouble = trouble or (str(error), text[:200])
+    # Among a page's scripts, most are code that was never meant.
+    return data, None if data and len(texts) > 1 else trouble

@@ -1,0 +1,87 @@
+"""Labels and values: the keys `pairs` and `label`."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+from pipeline.errors import SpecError
+from pipeline.extraction.context import Context, Getter
+from pipeline.extraction.fields.selected import Selected
+from pipeline.extraction.parsers.engine import Engine, RawNode
+from pipeline.extraction.selectors.query import NODES, Query
+from pipeline.extraction.tabular.grid import Tables, label_key
+from pipeline.extraction.tabular.pairs import Pair, PairReader, headed
+from pipeline.spec.model import Field, Spec
+from pipeline.spec.rows import Rows
+
+
+class Pairs(Selected):
+    """Every label with its value, or the values of one label."""
+
+    def __init__(self, name: str, field: Field, spec: Spec) -> None:
+        super().__init__(name, field, spec)
+        if not self.query.gives_elements:
+            raise SpecError("has pairs, which must select elements, such as a table. Shorten it.")
+
+    def sees(self) -> None:
+        return None
+
+    def queries(self) -> Sequence[Query]:
+        return [self.query]
+
+    def getter(self, engine: Engine) -> Getter:
+        find, read = self._finder(engine), self._value_reader(engine)
+        if self.field.label:
+            keys = list(map(label_key, self.field.label))
+
+            def labelled(row: Any, context: Context) -> list[Any]:
+                found = [(label_key(label), value) for label, value in find(row, context)]
+                return [read(value) for key in keys for label, value in found if label == key]
+
+            return self.finishing_every(labelled)
+        field, finish = self.field, self.finishing(lambda text, _: text, lambda text, _: [text])
+        if field.type == "str" and not (field.regex or field.function or field.many or field.raw):
+            return lambda row, context: [
+                {"name": label, "value": read(value) or None} for label, value in find(row, context)
+            ]
+        return lambda row, context: [
+            {"name": label, "value": finish(read(value), context)}
+            for label, value in find(row, context)
+        ]
+
+    def _finder(self, engine: Engine) -> Callable[[Any, Context], Iterable[Pair]]:
+        select, scoped = self.query.reader(engine, NODES, self.scoped).all, self.scoped
+        is_table = scoped and Rows.of(self.spec.rows or "").table
+        identity, key = engine.identity, (Pairs, self.selector, scoped)
+
+        def in_row(node: RawNode, found: list[RawNode], context: Context) -> Iterable[Pair] | None:
+            """The headers and cells, if the selector chose a table's row or some of its cells."""
+            row = Tables.of(context).row(node) if node.tag == "tr" else None
+            if row is None or not (is_table or row.header.levels):
+                return None
+            chosen = set(map(identity, found))
+            if identity(node) in chosen:
+                return headed(row)
+            if chosen.isdisjoint(map(identity, row.line.own)):
+                return None
+            return (pair for pair in headed(row) if identity(pair[1]) in chosen)
+
+        def find(row: Any, context: Context) -> Iterable[Pair]:
+            # Fields share what is read. Under `rows`, only the latest row's is kept.
+            last, pairs = context.memo.get(key, (None, None))
+            if pairs is None or last is not row:
+                found = select(row)
+                pairs = in_row(row, found, context) if scoped else None
+                pairs = list(PairReader(context).pairs(found) if pairs is None else pairs)
+                context.memo[key] = row, pairs
+            return pairs  # type: ignore[no-any-return]
+
+        return find
+
+    def _value_reader(self, engine: Engine) -> Callable[[RawNode | str], Any]:
+        read, links = self._reading(engine).element, engine.all_finder("a[href], img[src]", True)
+        if self.field.type == "url" and not self.field.regex:
+            return lambda value: value if type(value) is str else read([*links(value), value][0])
+        return lambda value: value if type(value) is str else read(value)
+
+    def _selector(self) -> tuple[str, None]:
+        return str(self.field.pairs), None

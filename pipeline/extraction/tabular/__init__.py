@@ -1,0 +1,1 @@
+"""Tables read by their headers, and labels with their values."""

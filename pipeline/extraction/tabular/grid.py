@@ -1,0 +1,265 @@
+"""A `<table>` as a browser lays it out: which cell stands in each column of each row."""
+
+import re
+import unicodedata
+from collections.abc import Collection, Hashable, Iterator
+from functools import cached_property, lru_cache
+from typing import NamedTuple
+
+from pipeline.extraction.context import Context
+from pipeline.extraction.parsers.engine import RawNode
+
+# What a page's spans may repeat: a cell counts 1, and 1 more for each 50 characters.
+MAX_REPEATED = 2_000_000
+_CHARACTERS_PER_CELL = 50
+# The HTML standard's limits.
+_MAX_COLSPAN, _MAX_ROWSPAN = 1000, 65534
+_SPAN = re.compile(r"[ \t\n\f\r]*\+?0*([0-9]{1,6})")
+
+
+class Line(NamedTuple):
+    """One `<tr>`. A cell that spans is the same object in each of its places."""
+
+    node: RawNode
+    section: str
+    own: list[RawNode]
+    cells: list[RawNode | None]
+    """By column. None is a gap that a `rowspan` further right leaves."""
+
+
+class Header:
+    """The names of a table's columns. A column has a text for each level of the header."""
+
+    def __init__(self, lines: list[Line], context: Context) -> None:
+        self.levels: list[list[str]] = [[] for _ in range(_width(lines))]
+        self.texts: set[tuple[str, ...]] = set()
+        """The header's rows, to know them where they are repeated."""
+        above: list[RawNode | None] = []
+        for line in lines:
+            texts = {id(cell): context.engine.text(cell) for cell in line.own}
+            self.texts.add(tuple(map(label_key, texts.values())))
+            for column, cell in enumerate(line.cells):
+                is_new = column >= len(above) or cell is not above[column]
+                if is_new and (text := texts.get(id(cell))) and [text] != self.levels[column][-1:]:
+                    self.levels[column].append(text)
+            above = line.cells
+        self.names = [" ".join(texts) or str(n) for n, texts in enumerate(self.levels, 1)]
+
+    def name(self, column: int) -> str:
+        """A column without a header goes by its number, from 1."""
+        return self.names[column] if column < len(self.names) else str(column + 1)
+
+    def columns(self, key: str) -> list[int]:
+        """Those whose whole name has this `label_key`, or else a part of it."""
+        whole, partial = self._by_key
+        if found := whole.get(key) or partial.get(key):
+            return found
+        is_number = key.isdecimal() and len(key) < 5 and int(key) > len(self.names)
+        return [int(key) - 1] if is_number else []
+
+    @cached_property
+    def _by_key(self) -> tuple[dict[str, list[int]], dict[str, list[int]]]:
+        whole: dict[str, list[int]] = {}
+        partial: dict[str, list[int]] = {}
+        for column, texts in enumerate(self.levels):
+            keys = list(map(label_key, texts)) or [str(column + 1)]
+            for key in {sign.join(keys) for sign in ("", "/", ">")}:
+                whole.setdefault(key, []).append(column)
+            tails = (sign.join(keys[-n:]) for n in (2, 3) for sign in ("", "/", ">"))
+            for key in {*keys, *tails} if len(keys) > 1 else ():
+                partial.setdefault(key, []).append(column)
+        return whole, partial
+
+
+class Row(NamedTuple):
+    """A row of data, and the header that it stands under."""
+
+    line: Line
+    header: Header
+
+
+class Tables:
+    """The tables of one page, each laid out once."""
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._repeated = 0
+        self._read: dict[tuple[Hashable, Collection[str]], list[Row]] = {}
+        self._by_node: dict[Hashable, Row] = {}
+        self.headers: list[Header] = []
+        """Those of the tables that have been read so far."""
+
+    @staticmethod
+    def of(context: Context) -> "Tables":
+        """The page's one instance."""
+        if (found := context.memo.get(Tables)) is None:
+            found = context.memo[Tables] = Tables(context)
+        return found
+
+    def rows(self, table: RawNode, wanted: frozenset[str] = frozenset()) -> list[Row]:
+        """The rows of data, footers included.
+
+        Where nothing marks a header, a first row that has one of the keys `wanted` is taken as one.
+        """
+        identity = self._context.engine.identity
+        if (key := (identity(table), wanted)) not in self._read:
+            self._read[key] = list(self._under_headers(self.lines(table), wanted))
+        return self._read[key]
+
+    def enter(self, rows: list[Row]) -> list[RawNode]:
+        """The rows' elements, by which `row` then finds them."""
+        identity = self._context.engine.identity
+        self._by_node.update((identity(row.line.node), row) for row in rows)
+        return [row.line.node for row in rows]
+
+    def row(self, node: RawNode, wanted: frozenset[str] = frozenset()) -> Row | None:
+        """The row of data that this element is, if it is one."""
+        identity = self._context.engine.identity
+        if (found := self._by_node.get(identity(node))) is not None or node.tag != "tr":
+            return found
+        table = node.parent if node.parent.tag == "table" else node.parent.parent
+        if (identity(table), wanted) not in self._read:
+            self.enter(self.rows(table, wanted))
+        return self._by_node.get(identity(node))
+
+    def lines(self, table: RawNode) -> list[Line]:
+        """The table's own `<tr>`s that have a cell: head, bodies and foot, in that order."""
+        sections = self._children(table, ("thead", "tbody", "tfoot"))
+        head = next((each for each in sections if each.tag == "thead"), None)
+        sections.sort(key=lambda each: (each is not head) + (each.tag == "tfoot"))
+        return [
+            line
+            for each in sections
+            for line in self._laid_out(
+                each, "tbody" if each.tag == "thead" and each is not head else each.tag
+            )
+        ]
+
+    def count_repeats(self, node: RawNode, times: int) -> None:
+        """Fail the page before a few bytes of markup become gigabytes of rows."""
+        size = len(self._context.engine.text_content(node)) // _CHARACTERS_PER_CELL
+        self._repeated += times * (1 + size)
+        if self._repeated > MAX_REPEATED:
+            raise ValueError(
+                f"its tables' spans repeat more than {MAX_REPEATED:,} cells; "
+                "select a narrower table, or exclude the page"
+            )
+
+    def _children(self, node: RawNode, tags: tuple[str, ...]) -> list[RawNode]:
+        return [each for each in self._context.engine.elements(node) if each.tag in tags]
+
+    def _laid_out(self, section: RawNode, name: str) -> Iterator[Line]:
+        """A `rowspan` ends with its section."""
+        engine, nodes = self._context.engine, self._children(section, ("tr",))
+        has_spans = bool(engine.all_finder(":is([rowspan], [colspan])", True)(section))
+        # For each column, the cell that reaches down into it, and the row before which it ends.
+        hanging: dict[int, tuple[RawNode, int]] = {}
+        for number, node in enumerate(nodes):
+            own = self._children(node, ("td", "th"))
+            cells: list[RawNode | None] = own
+            if has_spans:
+                hanging = {column: each for column, each in hanging.items() if each[1] > number}
+                cells = self._placed(own, hanging, number, len(nodes))
+            if own:
+                yield Line(node, name, own, cells)
+
+    def _placed(
+        self, own: list[RawNode], hanging: dict[int, tuple[RawNode, int]], number: int, count: int
+    ) -> list[RawNode | None]:
+        attribute = self._context.engine.attribute
+        cells: list[RawNode | None] = []
+        for cell in own:
+            while len(cells) in hanging:
+                cells.append(hanging[len(cells)][0])
+            across, down = attribute(cell, "colspan"), attribute(cell, "rowspan")
+            if across is None and down is None:
+                cells.append(cell)
+                continue
+            width = min(_span(across) or 1, _MAX_COLSPAN)
+            height = min(min(_span(down), _MAX_ROWSPAN) or count, count - number)
+            if width * height > 1:
+                # The gaps to the left of a hanging cell take room too.
+                self.count_repeats(cell, width * height - 1 + len(cells) * (height - 1) // 50)
+            for column in range(len(cells), len(cells) + width) if height > 1 else ():
+                hanging[column] = cell, number + height
+            cells += [cell] * width
+        for column in range(len(cells), max(hanging, default=-1) + 1):
+            cells.append(hanging[column][0] if column in hanging else None)
+        return cells
+
+    def _under_headers(self, lines: list[Line], wanted: frozenset[str]) -> Iterator[Row]:
+        depth = self._header_depth(lines, wanted)
+        header = Header(lines[:depth], self._context)
+        self.headers.append(header)
+        text, width = self._context.engine.text, _width(lines)
+        starts = {key for texts in header.texts for key in texts}
+        for line in lines[depth:]:
+            first = text(line.own[0])
+            if depth and label_key(first) in starts:
+                texts = tuple(label_key(text(cell)) for cell in line.own)
+                if texts in header.texts:
+                    continue
+                if depth == 1 and sorted(texts) == sorted(*header.texts) and self._is_heading(line):
+                    header = Header([line], self._context)  # The same columns in another order.
+                    continue
+            is_title = len(line.own) == 1 < width and line.own[0].tag == "th"
+            if is_title and len(line.cells) == width and _is_one_cell(line):
+                continue
+            if first or not all(map(self._is_blank, line.own)):
+                yield Row(line, header)
+
+    def _header_depth(self, lines: list[Line], wanted: frozenset[str]) -> int:
+        """How many lines the header has."""
+        depth = sum(line.section == "thead" for line in lines)
+        if depth:
+            return depth
+        depth = next((n for n, line in enumerate(lines) if not self._is_heading(line)), len(lines))
+        if depth == len(lines):  # All cells are `<th>`, which then marks nothing.
+            return min(depth, 1)
+        # A heading across the table, below the header, names a group of rows and no column.
+        while depth > 1 and _is_one_cell(lines[depth - 1]) and not _is_one_cell(lines[depth - 2]):
+            depth -= 1
+        if wanted and all(map(_is_one_cell, lines[:depth])):
+            first = next((n for n, line in enumerate(lines) if not _is_one_cell(line)), depth)
+            texts = map(self._context.engine.text, lines[first].own)
+            if not wanted.isdisjoint(map(label_key, texts)):
+                return first + 1
+        return depth
+
+    def _is_heading(self, line: Line) -> bool:
+        """Whether its cells are `<th>`. A corner may be an empty `<td>`."""
+        first, *others = line.own
+        has_corner = first.tag == "td" and bool(others) and self._is_blank(first)
+        return (has_corner or first.tag == "th") and all(cell.tag == "th" for cell in others)
+
+    def _is_blank(self, cell: RawNode) -> bool:
+        engine = self._context.engine
+        return not engine.text(cell) and all(each.tag == "br" for each in engine.elements(cell))
+
+
+def label_key(text: str) -> str:
+    """A header or label without what may differ: case, spacing, and a colon at its end."""
+    return _short_key(text) if len(text) < 100 else _short_key.__wrapped__(text)
+
+
+@lru_cache(maxsize=4096)
+def _short_key(text: str) -> str:
+    text = unicodedata.normalize("NFKC", text).casefold()
+    return re.sub(r"[\s\xad\u200b-\u200f\u2060\ufeff]+", "", text).rstrip(":")
+
+
+def distinct(cells: list[RawNode | None]) -> list[RawNode]:
+    """The cells, each once however many columns it spans."""
+    return list({id(cell): cell for cell in cells if cell is not None}.values())
+
+
+def _is_one_cell(line: Line) -> bool:
+    return len(distinct(line.cells)) == 1
+
+
+def _width(lines: list[Line]) -> int:
+    return max((len(line.cells) for line in lines), default=0)
+
+
+def _span(value: str | None) -> int:
+    return int(found[1]) if value and (found := _SPAN.match(value)) else 1

@@ -1,0 +1,214 @@
+"""Labels and their values: in tables, definition lists and "Label: value" items."""
+
+import re
+from collections.abc import Hashable, Iterable, Iterator
+
+from pipeline.extraction.context import Context
+from pipeline.extraction.parsers.engine import RawNode
+from pipeline.extraction.parsers.text import BLOCKS, UNSEEN, collapse
+from pipeline.extraction.tabular.grid import Line, Row, Tables, distinct
+
+# A label, and its value: an element, or text that is only a part of one.
+Pair = tuple[str, RawNode | str]
+Parts = list[RawNode | str]
+# Not the colon of a time, a ratio or a URL.
+_LABELLED = re.compile(r"(.{1,100}?)\s*(?:：|:(?!//)(?!(?<=\d:)\d))\s*(.*)", re.S)
+_STRESSED = ("b", "strong", "label")
+
+
+class PairReader:
+    """Reads the pairs in some elements of a page."""
+
+    def __init__(self, context: Context) -> None:
+        self._engine, self._tables = context.engine, Tables.of(context)
+        self._seen: set[Hashable] = set()
+
+    def pairs(self, nodes: Iterable[RawNode]) -> Iterator[Pair]:
+        """In page order, and once each though the elements may nest."""
+        # A stack, since pages nest deeper than Python recurses.
+        pending: list[Pair | RawNode] = list(nodes)[::-1]
+        while pending:
+            item = pending.pop()
+            if type(item) is tuple:
+                if label := item[0].rstrip(":： "):
+                    yield label, item[1]
+            elif self._is_new(item):
+                pending += list(self._inside(item))[::-1]
+
+    def _is_new(self, node: RawNode) -> bool:
+        size = len(self._seen)
+        self._seen.add(self._engine.identity(node))
+        return len(self._seen) > size
+
+    def _inside(self, node: RawNode) -> Iterable[Pair | RawNode]:
+        """The element's own pairs, and the elements in it that may have more."""
+        if node.tag == "table":
+            return self._in_table(node)
+        if node.tag in ("thead", "tbody", "tfoot"):
+            return self._engine.elements(node)
+        if node.tag == "tr":
+            cells = [each for each in self._engine.elements(node) if each.tag in ("td", "th")]
+            return self._in_line(Line(node, node.parent.tag, cells, list(cells)))
+        if node.tag == "dl" or any(each.tag == "dt" for each in self._engine.elements(node)):
+            return self._in_definitions(node)
+        return self._in_block(node)
+
+    def _in_table(self, table: RawNode) -> Iterator[Pair | RawNode]:
+        lines = self._tables.lines(table)
+        if len(lines) == 2 and len(lines[0].own) > 2 and _is_header(lines[0]):
+            for row in self._tables.rows(table):  # Labels above their values.
+                yield from headed(row)
+            return
+        # Some tables put every cell in a `<th>`.
+        has_data = not all(map(_is_header, lines))
+        for line in lines:
+            if self._is_new(line.node) and not (has_data and _is_header(line)):
+                yield from self._in_line(line)
+
+    def _in_line(self, line: Line) -> Iterator[Pair | RawNode]:
+        text, cells = self._engine.text, distinct(line.cells)
+        if len(cells) > 2:
+            cells = [cell for cell in cells if text(cell) != ":"]
+        if len(cells) > 2 and (not text(cells[0]) or self._is_group(cells)):
+            del cells[0]
+        if len(cells) == 1:
+            yield cells[0]
+        elif len(cells) > 2 and len(cells) % 2 == 0 and self._alternate(cells):
+            yield from zip(map(text, cells[::2]), cells[1::2], strict=True)
+        elif cells:
+            filled = [cell for cell in cells[1:] if len(cells) == 2 or text(cell)]
+            yield from self._each(text(cells[0]), cells[0], filled or cells[1:2])
+
+    def _is_group(self, cells: list[RawNode]) -> bool:
+        """Whether the first cell names several rows that have labels of their own."""
+        spans = self._engine.attribute(cells[0], "rowspan") not in (None, "1")
+        return len(cells) == 3 and (spans or cells[0].tag == cells[1].tag == "th")
+
+    def _alternate(self, cells: list[RawNode]) -> bool:
+        """Whether a row is label, value, label, value."""
+        labels = cells[::2]
+        is_marked = all(cell.tag == "th" for cell in labels) and cells[1].tag == "td"
+        return is_marked or all(self._engine.text(cell).endswith((":", "：")) for cell in labels)
+
+    def _each(self, label: str, node: RawNode, found: list[RawNode]) -> Iterator[Pair]:
+        if len(found) > 1:
+            self._tables.count_repeats(node, len(found) - 1)
+        return ((label, value) for value in found)
+
+    def _in_definitions(self, node: RawNode) -> Iterator[Pair | RawNode]:
+        terms: list[RawNode] = []
+        found: list[RawNode] = []
+        for child in [*self._engine.elements(node), None]:
+            tag = None if child is None else child.tag
+            if tag == "dd":
+                found.append(child)
+                continue
+            if found or tag is None:
+                for value in found if len(terms) > 1 else ():
+                    self._tables.count_repeats(value, len(terms) - 1)
+                for term in terms:
+                    yield from self._each(self._engine.text(term), term, found or [""])
+                terms, found = [], []
+            if tag == "dt":
+                terms.append(child)
+            elif tag is not None and tag not in UNSEEN:
+                yield child
+
+    def _in_block(self, node: RawNode) -> Iterator[Pair | RawNode]:
+        lines = self._lines(node)
+        is_list = node.tag in ("ul", "ol")
+        position = 0
+        while position < len(lines):
+            line, rest = lines[position], lines[position + 1 : position + 2]
+            position += 1
+            if not self._is_flat(line):
+                yield from line
+                continue
+            text = self._text(line)
+            labelled = _LABELLED.fullmatch(text)
+            has_value = bool(rest) and not is_list and self._is_value(rest[0])
+            if labelled and not labelled[2] and has_value:
+                yield text, self._value(rest[0])
+                position += 1
+            elif len(lines) == 2 and has_value and not labelled and self._is_label(line, rest[0]):
+                yield text, self._value(rest[0])
+                return
+            elif len(line) == 1 and type(line[0]) is not str:
+                yield line[0]
+            elif self._is_marked(line, bool(labelled)):
+                yield self._text(line[:1]), self._value(line[1:])
+            elif labelled:
+                yield labelled[1], labelled[2]
+
+    def _lines(self, node: RawNode) -> list[Parts]:
+        """The children, cut at each `<br>` and block. A block is a line of its own."""
+        lines: list[Parts] = [[]]
+        for child in self._engine.children(node):
+            tag = "" if isinstance(child, str) else child.tag
+            if tag in BLOCKS:
+                lines += [[]] if tag in ("br", "hr") else [[child], []]
+            elif tag not in UNSEEN and (lines[-1] or not self._is_blank(child)):
+                lines[-1].append(child)
+        for line in lines:
+            while len(line) > 1 and self._is_blank(line[-1]):
+                line.pop()
+        return [line for line in lines if line]
+
+    def _is_blank(self, part: RawNode | str) -> bool:
+        return not part.strip() if isinstance(part, str) else not self._engine.children(part)
+
+    def _is_flat(self, line: Parts) -> bool:
+        """False for one element that has lines of its own."""
+        if len(line) > 1 or isinstance(line[0], str):
+            return True
+        return all(each.tag not in BLOCKS for each in self._engine.elements(line[0]))
+
+    def _is_value(self, line: Parts) -> bool:
+        """Whether a line can be the value of the one before it."""
+        if getattr(line[0], "tag", "") in ("table", "dl", "li"):
+            return False
+        return not self._is_flat(line) or not _LABELLED.fullmatch(self._text(line))
+
+    def _is_label(self, line: Parts, following: Parts) -> bool:
+        """Whether the first of an element's two lines names the second, though it has no colon."""
+        if len(line) > 1 or isinstance(line[0], str) or line[0].tag == "li":
+            return False
+        is_item = len(self._engine.elements(line[0])) > 1
+        is_prose = line[0].tag == getattr(following[0], "tag", "") == "p"
+        return not is_item and not is_prose and self._is_flat(following)
+
+    def _is_marked(self, line: Parts, has_colon: bool) -> bool:
+        """Whether the line's first element is its label."""
+        if isinstance(line[0], str) or len(line) < 2 or not (label := self._text(line[:1])):
+            return False
+        if label.endswith((":", "：")):
+            return True
+        rest = [part for part in line[1:] if not self._is_blank(part)]
+        is_pair = len(rest) == 1 and not isinstance(rest[0], str)
+        return not has_colon and (is_pair or line[0].tag in _STRESSED)
+
+    def _value(self, parts: Parts) -> RawNode | str:
+        filled = [part for part in parts if not isinstance(part, str) or part.strip()]
+        is_element = len(filled) == 1 and not isinstance(filled[0], str)
+        return filled[0] if is_element else self._text(parts)
+
+    def _text(self, parts: Parts) -> str:
+        return collapse("".join(map(self._spaced, parts)))
+
+    def _spaced(self, part: RawNode | str) -> str:
+        """An element's text, with the spaces at its ends that set it off from its neighbours."""
+        if isinstance(part, str):
+            return part
+        whole = self._engine.text_content(part)
+        return " " * whole[:1].isspace() + self._engine.text(part) + " " * whole[-1:].isspace()
+
+
+def headed(row: Row) -> Iterator[Pair]:
+    """A row's cells under their headers."""
+    name = row.header.name
+    return ((name(n), cell) for n, cell in enumerate(row.line.cells) if cell is not None)
+
+
+def _is_header(line: Line) -> bool:
+    all_headings = len(line.own) > 1 and all(cell.tag == "th" for cell in line.own)
+    return line.section == "thead" or all_headings
