@@ -13,7 +13,7 @@ from pipeline.errors import SpecError, UsageError
 from pipeline.spec.document import parse_yaml
 from pipeline.spec.model import SELECTOR_KEYS
 from pipeline.suggest.draft import Draft
-from pipeline.suggest.yaml_text import NOTE, field_lines, flow, scalar
+from pipeline.suggest.yaml_text import NOTE, field_lines, flow, scalar, short_form
 
 _NAMING_FIELDS = ("key", "partition_by")
 # What the user asks of a field, wherever it is read from.
@@ -33,14 +33,14 @@ def add_field(text: str, draft: Draft) -> str:
     root, lines = _root(text), field_lines(draft, name)
     inside = root.entries().get("fields")
     if inside and inside[1].text is None:
-        text = _appended(text, inside[1], name, draft.fields[name], lines)
+        text = _appended(text, inside[1], name, short_form(draft.fields[name]), lines)
     elif inside and not root.is_flow:
         key, empty = inside
         text = text[: empty.start].rstrip(" ") + text[empty.end :] if empty.text else text
         text = _with_lines(text, key.end, _column(text, key.start) + 2, lines)
     else:
         lines = ["fields:", *(f"  {line}" for line in lines)]
-        text = _appended(text, root, "fields", draft.fields, lines)
+        text = _appended(text, root, "fields", {name: short_form(draft.fields[name])}, lines)
     return _checked(text, data | _data(flow(added)) | {"fields": fields | _as_read(draft)})
 
 
@@ -53,7 +53,8 @@ def replace_field(text: str, draft: Draft) -> str:
     trial, draft = draft.trial, replace(draft, fields={name: draft.fields[name] | kept})
     draft.trial = trial
     if mapping.is_flow:
-        text = _cut(text, key, value, key.start, value.end, _json_entry(name, draft.fields[name]))
+        entry = _json_entry(name, short_form(draft.fields[name]))
+        text = _cut(text, key, value, key.start, value.end, entry)
     else:
         text = _without_lines(text, key, value, field_lines(draft, name))
     return _checked(text, data | {"fields": data["fields"] | _as_read(draft)})
@@ -87,7 +88,7 @@ def remove_field(text: str, name: str) -> str:
     del data["fields"][name]
     if not mapping.is_flow:
         text = _without_lines(text, key, value, [])
-        return _checked(text, data | {"fields": data["fields"] or ""})
+        return _checked(text, data)
     place = mapping.members.index(key)
     if place + 2 < len(mapping.members):
         start, end = key.start, mapping.members[place + 2].start
@@ -225,7 +226,7 @@ def _check_free(name: str, taken: Any) -> None:
 
 def _checked(text: str, wanted: dict[str, Any]) -> str:
     with suppress(SpecError):
-        if _spelt_out(_data(text)) == _spelt_out(wanted):
+        if _without_empty(_data(text)) == _without_empty(wanted):
             return text
     raise UsageError(
         "This edit would change more of the spec than the field, as with a YAML anchor that "
@@ -233,10 +234,5 @@ def _checked(text: str, wanted: dict[str, Any]) -> str:
     )
 
 
-def _spelt_out(data: dict[str, Any]) -> dict[str, Any]:
-    """Without the short form of a field that is only a selector."""
-    fields = dict(data.get("fields") or {})
-    for name, entry in fields.items():
-        if isinstance(entry, dict) and list(entry) in (["css"], ["xpath"]):
-            (fields[name],) = entry.values()
-    return data | {"fields": fields}
+def _without_empty(data: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in data.items() if value}

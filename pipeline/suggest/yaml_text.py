@@ -57,12 +57,15 @@ def field_lines(draft: Draft, name: str) -> list[str]:
     if kind := draft.fitting_types.get(name):
         notes.append(f"All of them convert with `type: {kind}`.")
     lines, key = list(map(comment, notes)), scalar(name)
-    if list(entry) in (["css"], ["xpath"]):
-        return [*lines, f"{key}: {scalar(*entry.values())}"]
     if "first_of" not in entry:
-        return [*lines, f"{key}: {flow(entry)}"]
+        return [*lines, f"{key}: {flow(short_form(entry))}"]
     lines += [f"{key}:", "  first_of:", *(f"    - {flow(one)}" for one in entry["first_of"])]
     return lines + [f"  {k}: {flow(value)}" for k, value in entry.items() if k != "first_of"]
+
+
+def short_form(entry: Mapping[str, Any]) -> object:
+    """A field that is only a selector is written as that."""
+    return next(iter(entry.values())) if list(entry) in (["css"], ["xpath"]) else entry
 
 
 def comment(text: str) -> str:
