@@ -111,7 +111,7 @@ class Remote:
         number = _error_number(error)
         # Most file systems give only the path. S3 says whether the bucket or the key is missing.
         is_bare = number == errno.ENOENT and "does not exist" not in text
-        return OSError(number, "not found" if is_bare else text.rstrip("."))
+        return OSError(number, "not found" if is_bare else text.rstrip("."), self.shown)
 
 
 def _error_number(error: Exception) -> int:

@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import IO, Any, Protocol
+from typing import IO, Protocol
 
 from pipeline.errors import UsageError
 from pipeline.storage.atomic import flush_file, flush_folder, replacing
@@ -160,7 +160,7 @@ class RemoteStore:
 
     def children(self, folder: str = "") -> list[str]:
         try:
-            paths = self._call("ls", self._path(folder), detail=False)
+            paths = self.remote.call("ls", self._path(folder), detail=False)
         except FileNotFoundError:
             return []
         # Consoles mark an empty folder with an object of its own name.
@@ -170,18 +170,18 @@ class RemoteStore:
     def sizes(self, folder: str) -> dict[str, int]:
         start = f"{self._path(folder).lstrip('/')}/"
         try:
-            found = self._call("find", self._path(folder), detail=True)
+            found = self.remote.call("find", self._path(folder), detail=True)
         except FileNotFoundError:
             return {}
         sizes = {path.lstrip("/"): info["size"] for path, info in found.items()}
         return {path[len(start) :]: n for path, n in sizes.items() if path.startswith(start)}
 
     def open(self, name: str) -> IO[bytes]:
-        return io.BytesIO(self._call("cat_file", self._path(name)))
+        return io.BytesIO(self.remote.call("cat_file", self._path(name)))
 
     def create(self, files: Mapping[str, bytes]) -> None:
         for name, content in files.items():
-            self._call("pipe_file", self._path(name), content)
+            self.remote.call("pipe_file", self._path(name), content)
 
     def replace(self, name: str, content: bytes, durable: bool = True) -> None:
         self._check_lease()
@@ -197,22 +197,22 @@ class RemoteStore:
             self.create({target: read_bytes(self, source)})
             self.remove([source])
         elif self._is_object_store:
-            self._call("cp_file", self._path(source), self._path(target))
+            self.remote.call("cp_file", self._path(source), self._path(target))
             self.remove([source])
         else:
-            self._call("makedirs", self._path(target).rpartition("/")[0], exist_ok=True)
-            self._call("mv", self._path(source), self._path(target))
+            self.remote.call("makedirs", self._path(target).rpartition("/")[0], exist_ok=True)
+            self.remote.call("mv", self._path(source), self._path(target))
 
     def remove(self, names: Iterable[str]) -> None:
         for name in names:
             self._check_lease()
             with suppress(FileNotFoundError):
-                self._call("rm_file", self._path(name))
+                self.remote.call("rm_file", self._path(name))
 
     @contextmanager
     def lock(self, folders: Iterable[str] = ()) -> Iterator[None]:
         for folder in () if self._is_object_store else (DRAFTS, LOCK, *folders):
-            self._call("makedirs", self._path(folder), exist_ok=True)
+            self.remote.call("makedirs", self._path(folder), exist_ok=True)
         with Lease(self.remote, self._path(LOCK)) as lease:
             _leases[self.location] = lease
             try:
@@ -227,10 +227,6 @@ class RemoteStore:
     @property
     def _protocol(self) -> str:
         return self.location.partition("://")[0].rpartition("::")[2]
-
-    def _call(self, method: str, *arguments: Any, **options: Any) -> Any:
-        with naming(self.location):
-            return self.remote.call(method, *arguments, **options)
 
     def _check_lease(self) -> None:
         if lease := _leases.get(self.location):
