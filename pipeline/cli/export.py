@@ -20,11 +20,20 @@ def configure(parser: ArgumentParser) -> None:
         action="store_true",
         help="CSV for programs: no byte order mark, and no apostrophe before text such as =1+1",
     )
+    parser.add_argument(
+        "--unnest", metavar="FIELD", help="one row for each record of this nested field"
+    )
     shared.add_json(parser)
 
 
 def main(options: Namespace) -> int:
     from pipeline.deliver.export import export
 
-    report = export(options.out, options.file, columns=options.column, verbatim=options.verbatim)
+    report = export(
+        options.out,
+        options.file,
+        columns=options.column,
+        unnest=options.unnest,
+        verbatim=options.verbatim,
+    )
     return shared.print_report(report, options.json)

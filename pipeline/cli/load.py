@@ -23,6 +23,9 @@ def configure(parser: ArgumentParser) -> None:
         metavar="COLUMN",
         help="a column that identifies a row; repeat it for more (default: the spec's key)",
     )
+    parser.add_argument(
+        "--unnest", metavar="FIELD", help="one row for each record of this nested field"
+    )
     shared.add_json(parser)
 
 
@@ -30,6 +33,11 @@ def main(options: Namespace) -> int:
     from pipeline.deliver.run import load_table
 
     report = load_table(
-        options.out, options.url, table=options.table, key=options.key, url_file=options.url_file
+        options.out,
+        options.url,
+        table=options.table,
+        key=options.key,
+        unnest=options.unnest,
+        url_file=options.url_file,
     )
     return shared.print_report(report, options.json)

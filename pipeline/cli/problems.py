@@ -41,6 +41,7 @@ def _print_lines(problems: Iterable[dict[str, Any]], position: str) -> None:
     for problem in problems:
         place = "" if problem["row"] is None else f", {position} {problem['row']}"
         value = f"{problem['field']} = " if problem["kind"] == "value" else ""
+        value = "the headers are " if problem["kind"] == "header" else value
         raw = f"{value}{problem['raw']!r}: " if problem["raw"] is not None else ""
         print(printable(f"{problem['path']}{place}: {problem['kind']}: {raw}{problem['message']}"))
     if problem is None:

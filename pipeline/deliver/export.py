@@ -13,11 +13,13 @@ from pathlib import Path
 import pyarrow as pa
 
 from pipeline.dataset.read import Dataset, open_dataset
-from pipeline.dataset.tables import sorted_by
+from pipeline.dataset.tables import is_nested, sorted_by
 from pipeline.deliver.lines import write_csv, write_json_lines
 from pipeline.deliver.reports import ExportReport
 from pipeline.deliver.rows import check_columns, small_batches
+from pipeline.deliver.unnest import Unnested
 from pipeline.errors import RunError, UsageError, import_extra
+from pipeline.spec.model import BUILT_IN_COLUMNS
 from pipeline.storage.atomic import replacing
 
 _SUFFIXES = (".csv", ".jsonl", ".ndjson", ".xlsx")
@@ -29,22 +31,28 @@ def export(
     file: str | os.PathLike[str],
     *,
     columns: Sequence[str] = (),
+    unnest: str | None = None,
     verbatim: bool = False,
 ) -> ExportReport:
     """Write the dataset `out`, or its `columns`, to a .csv, .jsonl or .xlsx file, in flat memory.
 
     The file appears whole or not at all. A CSV file is made for spreadsheets: it starts with a
     byte order mark, and text that looks like a formula gets an apostrophe. With `verbatim` it has
-    neither.
+    neither. With `unnest`, there is a row for each record of that nested field.
     """
     started = time.monotonic()
     dataset = open_dataset(out)
     state, schema = dataset.report, dataset.schema
     target, suffix = _check_target(file, Path(state.out))
+    unnested = None
+    if unnest:
+        key = (*dataset.definition.key, *BUILT_IN_COLUMNS)
+        unnested = Unnested(schema, unnest, [f.name for f in schema if not is_nested(f.type)], key)
+        schema = unnested.schema
     columns = [columns] if isinstance(columns, str) else list(columns or schema.names)
     check_columns(columns, schema)
     report = ExportReport(file=os.fspath(file), unfinished=state.state != "complete")
-    batches = _batches(dataset, report)
+    batches = _batches(dataset, unnested, report)
     fields = list(map(schema.field, columns))
     with _draft_of(target) as draft:
         if suffix == ".csv":
@@ -53,7 +61,7 @@ def export(
             import_extra("xlsxwriter", "xlsx")
             from pipeline.deliver.xlsx import check_size, write_xlsx
 
-            check_size(0 if report.unfinished else state.rows, len(fields))
+            check_size(0 if report.unfinished or unnest else state.rows, len(fields))
             write_xlsx(draft, fields, batches, report)
         else:
             write_json_lines(draft, fields, batches)
@@ -77,7 +85,9 @@ def _check_target(file: str | os.PathLike[str], dataset: Path) -> tuple[Path, st
     return target, suffix
 
 
-def _batches(dataset: Dataset, report: ExportReport) -> Iterator[pa.RecordBatch]:
+def _batches(
+    dataset: Dataset, unnested: Unnested | None, report: ExportReport
+) -> Iterator[pa.RecordBatch]:
     """A dataset that fits in memory comes in the source's order, and a larger one as stored."""
     batches, head, size = dataset.batches(), [], 0
     for batch in batches:
@@ -87,7 +97,10 @@ def _batches(dataset: Dataset, report: ExportReport) -> Iterator[pa.RecordBatch]
     else:
         if head:
             head = sorted_by(pa.Table.from_batches(head), dataset.definition.order).to_batches()
-    for batch in small_batches(itertools.chain(head, batches)):
+    rows = small_batches(itertools.chain(head, batches))
+    if unnested:
+        rows = small_batches(each for batch in rows for each in unnested.batches(batch))
+    for batch in rows:
         report.rows += len(batch)
         yield batch
 

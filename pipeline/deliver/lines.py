@@ -1,7 +1,6 @@
 """CSV and JSON Lines."""
 
 import codecs
-import json
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import BinaryIO
@@ -42,7 +41,7 @@ def write_csv(
         null = '""' if len(columns) == 1 else ""
         ends = [*[","] * (len(columns) - 1), "\r\n"]
         pieces = (piece for pair in zip(columns, ends, strict=True) for piece in pair)
-        _write(file, pieces, null)
+        _write(file, texts.join(*pieces, null=null))
 
     with path.open("wb") as file:
         # Without the mark, Excel reads the file in the system's legacy encoding.
@@ -63,16 +62,9 @@ def write_json_lines(
     """One object a line, in UTF-8."""
     with path.open("wb") as file:
         for batch in batches:
-            pieces: list[pa.Array | str] = []
-            for field in fields:
-                pieces.append(
-                    f"{',' if pieces else '{'}{json.dumps(field.name, ensure_ascii=False)}:"
-                )
-                pieces.append(texts.as_json(batch[field.name], texts.is_json(field)))
-            _write(file, [*pieces, "}\n"], "null")
+            _write(file, texts.as_objects(fields, (batch[field.name] for field in fields), "\n"))
 
 
-def _write(file: BinaryIO, pieces: Iterable[pa.Array | str], null: str) -> None:
-    """Lines of `pieces`. They lie end to end in Arrow's buffer, just as the file wants them."""
-    lines = texts.join(*pieces, null=null)
+def _write(file: BinaryIO, lines: pa.Array) -> None:
+    """The lines lie end to end in Arrow's buffer, just as the file wants them."""
     file.write(lines.buffers()[2][: pc.sum(pc.binary_length(lines)).as_py()])

@@ -21,10 +21,11 @@ from pymongo.collection import Collection
 
 from pipeline.dataset.keys import RANK
 from pipeline.deliver.address import ENCODING_ADVICE, Address
-from pipeline.deliver.mongodb_values import Converter, type_name
+from pipeline.deliver.mongodb_values import Converter, fit_name, type_name
 from pipeline.deliver.pages import LOADED_FROM, HeldPage, Pages
 from pipeline.deliver.reports import LoadReport
 from pipeline.deliver.rows import KeyedRows, fit_names
+from pipeline.deliver.unnest import NO_RECORD
 from pipeline.errors import RunError, UsageError
 
 # The limit is 16 MiB, and the server adds an `_id`.
@@ -36,7 +37,7 @@ _INDEX_OPTIONS = '{name: "unique_key", unique: true, collation: {locale: "simple
 
 def upsert(address: Address, rows: KeyedRows, report: LoadReport) -> None:
     """Bring the collection `report.table` up to date."""
-    names = fit_names(rows.schema, _fit_name, report)
+    names = fit_names(rows.schema, fit_name, report)
     key = {names[name]: type_name(rows.schema.field(name).type) for name in rows.key}
     try:
         # An unnamed SQLite database is a temporary file, which not even a kill leaves behind.
@@ -50,6 +51,8 @@ def upsert(address: Address, rows: KeyedRows, report: LoadReport) -> None:
             exact = {"locale": "simple"} if any("collation" in each for each in indexes) else None
             if rows.pages:
                 _make_room(collection, staging, rows.pages, report)
+            if rows.parent_key:
+                _replace_records(collection, staging, [names[n] for n in rows.key], rows, report)
             if not is_indexed:
                 collection.create_index(
                     list(key), name="_".join(["unique", *key]), unique=True, collation=exact
@@ -135,12 +138,14 @@ def _stage(
                 "Nothing was loaded. Narrow the selector of its longest field."
             )
         page = [document["_path"], document["_url"]] if rows.pages else [None, None]
-        return bson.encode({name: document[name] for name in key}), rank, *page, place[-1], content
+        parent = _encoded(document, key[: len(rows.parent_key)]) if rows.parent_key else None
+        is_row = not parent or document[key[-1]] != NO_RECORD
+        return _encoded(document, key), parent, rank, *page, place[-1], content if is_row else None
 
-    staging.execute("CREATE TABLE staged (key, rank, path, url, row, document)")
+    staging.execute("CREATE TABLE staged (key, parent, rank, path, url, row, document)")
     for batch in rows.batches:
         records = map(record, convert(batch.drop_columns(RANK)), batch[RANK].to_pylist())
-        staging.executemany("INSERT INTO staged VALUES (?, ?, ?, ?, ?, ?)", records)
+        staging.executemany("INSERT INTO staged VALUES (?, ?, ?, ?, ?, ?, ?)", records)
     if convert.cleaned:
         report.cleaned = convert.cleaned
         report.notes.append(
@@ -194,6 +199,41 @@ def _make_room(
         report.removed += collection.bulk_write(bulk, ordered=False).deleted_count
 
 
+def _replace_records(
+    collection: Collection[Any],
+    staging: sqlite3.Connection,
+    key: list[str],
+    rows: KeyedRows,
+    report: LoadReport,
+) -> None:
+    """Keep the records of each key's last parent, and delete those that it no longer has."""
+    staging.executescript("""
+        CREATE INDEX parents ON staged (parent, rank);
+        CREATE INDEX keys ON staged (key);
+        CREATE TABLE surplus (filter);
+    """)
+    is_outranked = "rank < (SELECT max(rank) FROM staged AS s WHERE s.parent = staged.parent)"
+    outranked = staging.execute(f"SELECT count(document) FROM staged WHERE {is_outranked}")
+    report.duplicates += outranked.fetchone()[0]
+    staging.execute(f"DELETE FROM staged WHERE {is_outranked}")
+    for held in collection.find({}, key):
+        parent = _encoded(held, key[: len(rows.parent_key)])
+        staging.execute(
+            "INSERT INTO surplus SELECT ? WHERE EXISTS (SELECT 1 FROM staged WHERE parent = ?) "
+            "AND NOT EXISTS (SELECT 1 FROM staged WHERE key = ?)",
+            [_encoded(held, ["_id"]), parent, _encoded(held, key)],
+        )
+    staging.execute("DELETE FROM staged WHERE document IS NULL")
+    surplus = staging.execute("SELECT filter FROM surplus")
+    while some := surplus.fetchmany(_BULK_CHANGES):
+        bulk = [DeleteOne(RawBSONDocument(one)) for (one,) in some]
+        report.removed += collection.bulk_write(bulk, ordered=False).deleted_count
+
+
+def _encoded(document: Mapping[str, Any], names: Iterable[str]) -> bytes:
+    return bson.encode({name: document.get(name) for name in names})
+
+
 def _bulks(
     documents: Iterable[tuple[bytes, bytes]], collation: dict[str, str] | None, pages: Pages | None
 ) -> Iterator[list[UpdateOne]]:
@@ -208,11 +248,6 @@ def _bulks(
             bulk, size = [], 0
     if bulk:
         yield bulk
-
-
-def _fit_name(name: str) -> str:
-    """MongoDB reads a dot as a path and a first `$` as an operator, and has its own `_id`."""
-    return "_id_" if name == "_id" else re.sub(r"^\$|[.\0]", "_", name)
 
 
 def _cause(error: errors.PyMongoError) -> str:

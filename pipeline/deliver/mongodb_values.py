@@ -1,6 +1,7 @@
 """Arrow's values as BSON's."""
 
 import itertools
+import re
 from collections.abc import Iterator
 from decimal import Context, Decimal
 from typing import Any
@@ -11,6 +12,7 @@ import pyarrow.compute as pc
 from bson import Decimal128, Int64
 
 from pipeline.deliver import texts
+from pipeline.errors import UsageError
 
 _DECIMAL128 = Context(prec=34)
 # MongoDB's limit is 100, of which the update around a value uses a few.
@@ -22,6 +24,11 @@ def type_name(kind: pa.DataType) -> str:
     if pa.types.is_temporal(kind):
         return "date"
     return {pa.string(): "string", pa.bool_(): "bool"}.get(kind, "number")
+
+
+def fit_name(name: str) -> str:
+    """MongoDB reads a dot as a path and a first `$` as an operator, and has its own `_id`."""
+    return "_id_" if name == "_id" else re.sub(r"^\$|[.\0]", "_", name)
 
 
 class Converter:
@@ -41,6 +48,15 @@ class Converter:
             items = iter(self._column(values.flatten(), is_json))
             sizes = values.value_lengths().to_pylist()
             return [None if n is None else list(itertools.islice(items, n)) for n in sizes]
+        if pa.types.is_struct(kind):
+            names = [fit_name(field.name) for field in kind]
+            if len(set(names)) < len(names):
+                raise UsageError(
+                    f"Two of the nested fields {', '.join(f.name for f in kind)} would have the "
+                    "same name in MongoDB. Rename one in the spec."
+                )
+            columns = map(self._column, values.flatten(), map(texts.is_json, kind))
+            return [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
         if pa.types.is_timestamp(kind):  # BSON's dates are UTC, and count milliseconds.
             exact = texts.in_utc(values)
             values = pc.floor_temporal(exact, unit="millisecond")

@@ -16,6 +16,7 @@ from pipeline.deliver.pages import LOADED_FROM, HeldPage, Pages
 from pipeline.deliver.postgres_values import Encoder, column_type, may_fit
 from pipeline.deliver.reports import LoadReport
 from pipeline.deliver.rows import KeyedRows, fit_names
+from pipeline.deliver.unnest import NO_RECORD
 from pipeline.errors import RunError, UsageError
 
 _MAX_NAME_BYTES = 63
@@ -94,6 +95,7 @@ class _Load:
         self.columns = self._list(self.names)
         self.key = self._list(rows.key)
         self.matches = f"({self._list(rows.key, 'held.')}) = ({self._list(rows.key, 's.')})"
+        self.is_placeholder = f"{self.quoted[rows.key[-1]]} = {NO_RECORD}"
         # A table that was made without this column does without it.
         self.has_source = rows.pages is not None
 
@@ -175,6 +177,19 @@ class _Load:
         self._execute(f"ANALYZE {_STAGING} ({self.key})")
 
     def _drop_duplicates(self) -> None:
+        if self.rows.parent_key:  # A parent's records go together.
+            parent = self._list(self.rows.parent_key)
+            ((self.report.duplicates,),) = self._select(f"""
+                WITH dropped AS (
+                    DELETE FROM {_STAGING} WHERE ctid IN (
+                        SELECT place FROM (
+                            SELECT ctid AS place, {RANK}, max({RANK}) OVER (PARTITION BY {parent})
+                            FROM {_STAGING}
+                        ) AS rivals WHERE {RANK} < max
+                    ) RETURNING {self.is_placeholder} AS is_placeholder
+                ) SELECT count(*) FROM dropped WHERE NOT is_placeholder
+            """)
+            return
         self.report.duplicates = self._execute(f"""
             DELETE FROM {_STAGING} WHERE ctid IN (
                 SELECT place FROM (
@@ -202,7 +217,12 @@ class _Load:
         if faults:
             raise self._mismatch(faults)
 
+    def _drop_placeholders(self) -> None:
+        if self.rows.parent_key:
+            self._execute(f"DELETE FROM {_STAGING} WHERE {self.is_placeholder}")
+
     def _create(self, table: str) -> None:
+        self._drop_placeholders()
         source = f", {self._source()}::text AS {LOADED_FROM}" * self.has_source
         self.report.inserted = self._execute(
             f"CREATE TABLE {table} AS SELECT {self.columns}{source} FROM {_STAGING}"
@@ -214,6 +234,13 @@ class _Load:
         """Unlike ON CONFLICT, this neither locks unchanged rows nor uses up serial numbers."""
         if self.rows.pages:
             self._make_room(table, self.rows.pages)
+        if parent := self._list(self.rows.parent_key):
+            self._delete(
+                table,
+                f"({parent}) IN (SELECT {parent} FROM {_STAGING}) "
+                f"AND NOT EXISTS (SELECT FROM {_STAGING} AS s WHERE {self.matches})",
+            )
+        self._drop_placeholders()
         others = [name for name in self.names if name not in self.rows.key] or self.rows.key
         held, staged = self._list(others, "held."), self._list(others, "s.")
         differs = f"({held}) IS DISTINCT FROM ({staged})"

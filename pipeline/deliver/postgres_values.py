@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
+from pipeline.dataset.tables import is_nested
 from pipeline.deliver import texts
 from pipeline.errors import UsageError
 
@@ -36,6 +37,8 @@ _JSON_TOKEN = re.compile(r'"(?:\\.|[^"\\])*+"|(-?[\d.]++[eE][-+]?\d{5,})|[\d.]+'
 
 def column_type(field: pa.Field) -> str:
     """The type of the field's column, as `format_type` spells it."""
+    if is_nested(field.type):
+        return "jsonb"
     kind = texts.item_type(field.type)
     if texts.is_json(field):
         name = "jsonb"
@@ -61,7 +64,10 @@ class Encoder:
     """Makes CSV for COPY, and counts the values that it has to clean."""
 
     def __init__(self, schema: pa.Schema) -> None:
-        self._spellings = [self._json if texts.is_json(field) else self._single for field in schema]
+        self._spellings = [
+            self._json if column_type(field).startswith("jsonb") else self._single
+            for field in schema
+        ]
         self.cleaned = 0
 
     def __call__(self, batch: pa.RecordBatch) -> memoryview:
@@ -89,6 +95,8 @@ class Encoder:
 
 
 def _column(values: pa.Array, spell: Callable[[pa.Array], pa.Array]) -> pa.Array:
+    if is_nested(values.type):
+        return spell(texts.as_json(values))
     if pa.types.is_list(values.type):
         return texts.listed(values, lambda items: texts.quoted(spell(items)), "{}")
     return spell(values)

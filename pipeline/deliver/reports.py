@@ -49,7 +49,7 @@ class LoadReport(_Delivery, kw_only=True):
     null_key_rows: list[dict[str, Any]] = []
     """Where the first of those are."""
     removed: int = 0
-    """Without a key: rows deleted because their page now has fewer."""
+    """Rows deleted because their page (without a key) or their parent now has fewer."""
     left_over: int = 0
     """Rows of the table whose key is not in the dataset. They stay."""
     cleaned: int = 0

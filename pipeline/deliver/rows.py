@@ -4,11 +4,13 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from pipeline.dataset.keys import ranked
 from pipeline.dataset.read import Dataset
 from pipeline.deliver.pages import Pages
 from pipeline.deliver.reports import LoadReport
+from pipeline.deliver.unnest import NO_RECORD, Unnested
 from pipeline.errors import UsageError
 from pipeline.spec.keys import advise
 
@@ -29,6 +31,8 @@ class KeyedRows(NamedTuple):
     """The columns of `schema`, and then `RANK`."""
     pages: Pages | None
     """Set if the rows have no key but their place in a page."""
+    parent_key: tuple[str, ...] = ()
+    """For a nested field's records: the start of `key`. They replace their parent's records."""
 
 
 def small_batches(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
@@ -51,13 +55,21 @@ def check_columns(names: Sequence[str], schema: pa.Schema) -> None:
 
 
 def keyed_batches(
-    dataset: Dataset, pages: Pages | None, report: LoadReport
+    dataset: Dataset, pages: Pages | None, report: LoadReport, unnested: Unnested | None
 ) -> Iterator[pa.RecordBatch]:
     """The rows that have a whole key. The report gets the count of all, and the others' places."""
     order = list(dataset.definition.order)
-    for batch in small_batches(dataset.batches()):
-        report.rows += len(batch)
+    batches = small_batches(dataset.batches())
+    if unnested:
+        batches = small_batches(each for rows in batches for each in unnested.batches(rows, True))
+
+    def real(rows: pa.RecordBatch) -> pa.RecordBatch:
+        return rows.filter(pc.not_equal(rows[report.key[-1]], NO_RECORD)) if unnested else rows
+
+    for batch in batches:
+        report.rows += len(real(batch))
         rows, null_keys = ranked(batch, report.key, order)
+        null_keys = real(null_keys)
         report.null_keys += len(null_keys)
         room = _NULL_KEYS_LISTED - len(report.null_key_rows)
         report.null_key_rows += null_keys.select(order)[:room].to_pylist()

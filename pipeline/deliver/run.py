@@ -12,7 +12,9 @@ from pipeline.deliver.pages import PLACE, Pages
 from pipeline.deliver.reports import LoadReport
 from pipeline.deliver.rows import KeyedRows, check_columns, keyed_batches
 from pipeline.deliver.texts import is_json
+from pipeline.deliver.unnest import Unnested
 from pipeline.errors import UsageError, import_extra
+from pipeline.spec.model import BUILT_IN_COLUMNS
 
 
 def load_table(
@@ -21,14 +23,16 @@ def load_table(
     *,
     table: str,
     key: str | Sequence[str] = (),
+    unnest: str | None = None,
     url_file: str | os.PathLike[str] | None = None,
 ) -> LoadReport:
     """Upsert the dataset `out` into a PostgreSQL table or a MongoDB collection.
 
     The database is at `url`, or at the URL in `url_file` or in `PIPELINE_DATABASE_URL`. A row's
     identity is `key`, or else the spec's `key`, and without either a page's rows replace that
-    page's. Loading again changes only what differs. A refusal raises `UsageError`; a broken-off
-    load raises `RunError`, and is safe to repeat.
+    page's. With `unnest`, the table gets that nested field's records, under their parent's key.
+    Loading again changes only what differs. A refusal raises `UsageError`; a broken-off load
+    raises `RunError`, and is safe to repeat.
     """
     started = time.monotonic()
     if is_database_url(out):
@@ -44,7 +48,13 @@ def load_table(
     report = LoadReport(table=table, key=key, unfinished=run.state != "complete")
     is_by_page = set(key) == set(PLACE) and "_url" in schema.names
     pages = Pages(dataset, run.source, takes_over=bool(named)) if is_by_page else None
-    rows = KeyedRows(schema, key, definition.order, keyed_batches(dataset, pages, report), pages)
+    unnested = None
+    if unnest:
+        kept = list(dict.fromkeys([*key, *BUILT_IN_COLUMNS]))
+        unnested = Unnested(schema, unnest, kept, kept)
+        schema, report.key = unnested.schema, (*key, *unnested.positions)
+    batches = keyed_batches(dataset, pages, report, unnested)
+    rows = KeyedRows(schema, report.key, definition.order, batches, pages, key if unnest else ())
     if address.is_mongodb:
         import_extra("pymongo", "mongodb")
         from pipeline.deliver.mongodb import upsert

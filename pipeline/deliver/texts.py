@@ -1,7 +1,7 @@
 """Whole columns as text. Arrow does the work, so no value becomes a Python object."""
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -89,6 +89,8 @@ def as_json(values: pa.Array, is_json_text: bool = False) -> pa.Array:
     kind = values.type
     if pa.types.is_list(kind):
         return listed(values, lambda items: as_json(items, is_json_text), "[]")
+    if pa.types.is_struct(kind):
+        return pc.if_else(values.is_valid(), as_objects(kind, values.flatten()), constant(None))
     if is_json_text:
         # In valid JSON these three can only be white space between tokens.
         return replaced(values, _ESCAPES | dict.fromkeys("\n\r\t", " "))
@@ -99,6 +101,15 @@ def as_json(values: pa.Array, is_json_text: bool = False) -> pa.Array:
     if pa.types.is_floating(kind):
         return pc.if_else(pc.is_finite(values), plain(values), constant(None))
     return plain(values)
+
+
+def as_objects(fields: Iterable[pa.Field], columns: Iterable[pa.Array], end: str = "") -> pa.Array:
+    """Each row of these columns as a JSON object, followed by `end`."""
+    pieces: list[pa.Array | str] = []
+    for field, column in zip(fields, columns, strict=True):
+        name = json.dumps(field.name, ensure_ascii=False)
+        pieces += (f"{',' if pieces else '{'}{name}:", as_json(column, is_json(field)))
+    return join(*pieces, f"}}{end}", null="null")
 
 
 def _without_trailing_zeros(texts: pa.Array) -> pa.Array:
