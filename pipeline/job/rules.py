@@ -70,7 +70,17 @@ PACKING = Rules("packing", ("sources", "page"), ("ada_url", "fastwarc", "w3lib")
 PAGES = Rules(
     "reading",
     (*PACKING.code, "extraction", "values", "spec", "job/pages", "job/results"),
-    (*PACKING.libraries, "babel", "chompjs", "cssselect", "selectolax", "turbohtml", "tzdata"),
+    (
+        *PACKING.libraries,
+        "babel",
+        "chompjs",
+        "cssselect",
+        "dateparser",
+        "price_parser",
+        "selectolax",
+        "turbohtml",
+        "tzdata",
+    ),
     # Speed-ups give the same rows, and a preset counts only where it is used.
     left_out=("extraction/shortcuts", "extraction/projection", "extraction/presets"),
 )

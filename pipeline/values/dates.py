@@ -2,13 +2,22 @@
 
 import functools
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta
+from itertools import islice
 from typing import TYPE_CHECKING
 
 from pipeline.values import zones
-from pipeline.values.locales import calendar_names, date_marks, date_order, date_words, fold
+from pipeline.values.clock import time_of_day
+from pipeline.values.locales import (
+    calendar_names,
+    date_marks,
+    date_order,
+    date_words,
+    fold,
+    month_called,
+)
 from pipeline.values.notation import ASK_FOR_LOCALE, Surroundings, locale_for, plain
 
 if TYPE_CHECKING:
@@ -26,14 +35,15 @@ _FIGURES = re.compile(
 _CLOCK = re.compile(r"(?<![\d+])(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d+))?)?(?!\d)")
 # These could be part of a date, so they are looked for once the date is taken out.
 _OTHER_CLOCK = re.compile(
-    r"(?<![\d+$€£])(\d\d?)(?:(?:\.(?=\d\d)| ?(?:[h時时点시]|นาฬิกา) ?)(\d\d?)"
+    r"(?<![\d+$€£])(\d\d?)(?:(?:\.(?=\d\d)| ?(?:[h時时点點시]|นาฬิกา) ?)(\d\d?)"
     r"(?:(?:\.| ?(?:min|分|분|นาที) ?)(\d\d?))?(?!\d)"
-    r"|(?= ?(?:[ap]\.? ?m|h|uhr)\b|[時时点시]))()"
+    r"|(?= ?(?:[ap]\.? ?m|h|uhr)\b|[時时点點시]))()"
 )
+_LONG_WORD = re.compile(r"[^\s\d!-@\[-`{-~]{3,}")
 _TWO_NUMBERS = re.compile(r"\d\D+\d")
 _IN_WORDS = [
-    (re.compile(r"(?<!:\d\d )\b(?:12 )?[Nn]oon\b"), "12:00"),
-    (re.compile(r"(?<=\d[時时点])半"), "30"),
+    (re.compile(r"\b12 (?:[Nn]oon|[Mm]idday)\b"), "12:00"),
+    (re.compile(r"(?<=\d[時时点點])半"), "30"),
     (re.compile(r"(?<=:\d\d)([ap])\b(?!\.)"), r"\1m"),
 ]
 _ERA = re.compile("令和|平成|昭和|民國|民国")
@@ -50,7 +60,7 @@ def to_date(
     timezone: str | None = None,
 ) -> date:
     """The day as the page gives it, whatever its time zone."""
-    moment = _read(value, around, locale, format)[0]
+    moment = _read(value, around, locale, format, with_time=False)[0]
     if format in EPOCH_FORMATS and timezone:
         moment = moment.astimezone(zones.find_zone(timezone))
     return moment.date()
@@ -80,7 +90,13 @@ def to_wall_time(
     return _read(value, around, locale, format)[0].replace(tzinfo=None)
 
 
-def _read(value: object, around: Surroundings, stated: str | None, format: str | None) -> _Reading:
+def _read(
+    value: object,
+    around: Surroundings,
+    stated: str | None,
+    format: str | None,
+    with_time: bool = True,
+) -> _Reading:
     """The moment, and a function that looks for its zone's name in the text."""
     if isinstance(value, date):
         return value if isinstance(value, datetime) else datetime.combine(value, time()), None
@@ -99,7 +115,7 @@ def _read(value: object, around: Surroundings, stated: str | None, format: str |
         raise ValueError(f"does not fit the format {format}")
     if not _TWO_NUMBERS.search(text):
         raise ValueError(_NOT_A_DATE)
-    return _by_locale(text, locale_for(stated, around), bool(stated))
+    return _by_locale(text, locale_for(stated, around), bool(stated), with_time)
 
 
 def _by_format(text: str, format: str, stated: str | None, around: Surroundings) -> datetime:
@@ -108,9 +124,7 @@ def _by_format(text: str, format: str, stated: str | None, around: Surroundings)
     # strptime knows names only in the process's own locale, so they become numbers first.
     for directives, kind, number in (("%[aA]", "days", "%w"), ("%[bB]", "months", "%m")):
         if re.search(directives, format):
-            names = calendar_names(locale_for(stated, around), kind)
-            if name := names.regex.search(fold(text)):
-                meaning = int(names.meanings[name[0]])
+            for name, meaning in islice(_names_in(fold(text), kind, locale_for(stated, around)), 1):
                 figure = f"{meaning:02}" if kind == "months" else str((meaning + 1) % 7)
                 rest = text[name.end() :].removeprefix(".")
                 text = f"{text[: name.start()]}<{figure}>{rest}"
@@ -120,16 +134,26 @@ def _by_format(text: str, format: str, stated: str | None, around: Surroundings)
     return moment.replace(tzinfo=UTC) if says_utc else moment
 
 
+def _names_in(text: str, kind: str, locale: "Locale | None") -> Iterator[tuple[re.Match[str], int]]:
+    """The `months` or `days` that a text names, the surest first."""
+    names = calendar_names(locale, kind)
+    for name in names.regex.finditer(text):
+        yield name, int(names.meanings[name[0]])
+    for word in _LONG_WORD.finditer(text) if kind == "months" else ():
+        if month := month_called(word[0], locale):
+            yield word, month
+
+
 @functools.lru_cache(maxsize=4096)  # A site has few different days.
-def _by_locale(text: str, locale: "Locale | None", is_stated: bool) -> _Reading:
-    for words, figures in _IN_WORDS:
-        text = words.sub(figures, text)
+def _by_locale(text: str, locale: "Locale | None", is_stated: bool, with_time: bool) -> _Reading:
+    for words, in_figures in _IN_WORDS:
+        text = words.sub(in_figures, text)
     # Each part that is read is blanked out of `rest`, and no figure may be left over.
     rest, zone = fold(text), None
     if clock := _CLOCK.search(rest):
         rest, zone = _without_time(text, rest, clock, locale)
     found, (year, month, day) = _find_date(rest, locale, is_stated)
-    rest = _without(rest, found, filler="|")
+    rest = _without(rest.replace("|", "·"), found, filler="|")
     if not clock and (clock := _OTHER_CLOCK.search(rest)):
         rest, zone = _without_time(text, rest, clock, locale)
     if re.search(r"\d", rest):
@@ -143,8 +167,9 @@ def _by_locale(text: str, locale: "Locale | None", is_stated: bool) -> _Reading:
         or (language in ("th", "fa") and has_short_year)
     ):
         raise ValueError(_OTHER_CALENDAR)
+    figures = time_of_day(clock, rest, text, locale) if with_time else (0, 0, 0, 0)
     try:
-        moment = datetime(year, month, day, *(_time_of_day(clock, rest, locale) if clock else ()))
+        moment = datetime(year, month, day, *figures)
     except ValueError:
         raise ValueError("no such day or time") from None
     return moment, lambda: zone or zones.named_among(rest, text, locale)
@@ -164,7 +189,7 @@ def _find_date(
     text: str, locale: "Locale | None", is_stated: bool
 ) -> tuple[re.Match[str], tuple[int, int, int]]:
     """Where the date is, and its year, month and day."""
-    figures = _FIGURES.search(text)
+    figures, masked = _FIGURES.search(text), text
     # Without a long year, the figures may be a time: 10.30.00.
     if not figures or 4 not in (len(figures[1]), len(figures[5])):
         months = calendar_names(locale, "months")
@@ -173,9 +198,14 @@ def _find_date(
             named = form.search(masked)
             if named and (month := months.meanings.get(text[slice(*named.span("month"))])):
                 return named, (_full_year(named["year"]), int(month), int(named["day"]))
-    if not figures:
-        raise ValueError(_NOT_A_DATE)
-    return figures, _in_figures(figures, locale, is_stated)
+    if figures:
+        return figures, _in_figures(figures, locale, is_stated)
+    for word in _LONG_WORD.finditer(masked):
+        tried = _without(masked, word, filler="M")
+        named = next(filter(None, (form.search(tried) for form in _named_forms(locale)[:-1])), None)
+        if named and (month := month_called(word[0], locale)):
+            return named, (int(named["year"]), month, int(named["day"]))
+    raise ValueError(_NOT_A_DATE)
 
 
 def _without(text: str, part: re.Match[str], group: int = 0, filler: str = " ") -> str:
@@ -231,27 +261,3 @@ def _named_forms(locale: "Locale | None") -> list[re.Pattern[str]]:
     forms = [(day, month, year), (month, day, year), (year, month, day), (year, day, month)]
     short = rf"{day}[ -]?{month}[ -]?(?P<year>\d\d)(?![\d.:]| (?!{word})[^\W\d])"
     return [*(re.compile(gap.join(form)) for form in forms), re.compile(short)]
-
-
-def _time_of_day(
-    clock: re.Match[str], rest: str, locale: "Locale | None"
-) -> tuple[int, int, int, int]:
-    hour, minute, second = (int(part or 0) for part in clock.groups()[:3])
-    periods = calendar_names(locale, "day_periods")
-    # Only a word that touches the time counts: German has `am` before any date.
-    after, before = re.sub(r"^[ ,)]*(?:uhr )?", "", rest[clock.end() :]), rest[: clock.start()]
-    word = periods.regex.match(after)
-    if word and word[0] == "am" and after[2:4] == " |" and locale and locale.language == "de":
-        word = None
-    word = word or next(
-        (w for w in periods.regex.finditer(before) if not before[w.end() :].strip(" .")), None
-    )
-    if word and hour <= 12:
-        period = str(periods.meanings[word[0]])
-        is_pm = (
-            period.startswith(("pm", "evening"))
-            or (period.startswith(("noon", "afternoon")) and hour not in (10, 11))
-            or (period.startswith("night") and 6 <= hour < 12)
-        )
-        hour = hour % 12 + 12 * is_pm
-    return hour, minute, second, int((clock[4] or "").ljust(6, "0")[:6])

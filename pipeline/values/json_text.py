@@ -2,12 +2,12 @@
 
 import json
 import re
-from decimal import Decimal
+from decimal import localcontext
 from typing import Any
 
 import msgspec
 
-from pipeline.values.notation import Surroundings, storable
+from pipeline.values.notation import EXACT, Surroundings, storable
 
 # An escaped backslash, a whole surrogate pair, or (in the group) half a pair, which Arrow cannot
 # store.
@@ -20,7 +20,7 @@ def _refuse(constant: str) -> None:
 
 
 # Pages put line breaks inside strings. Decimal keeps the digits of 19.90.
-_DECODER = json.JSONDecoder(strict=False, parse_float=Decimal, parse_constant=_refuse)
+_DECODER = json.JSONDecoder(strict=False, parse_float=EXACT.create_decimal, parse_constant=_refuse)
 
 
 def parse_json(text: str) -> Any:
@@ -49,7 +49,8 @@ def _paired(text: str) -> str:
 def dump_json(value: object) -> str:
     """Compact JSON."""
     try:
-        return _ENCODER.encode(value).decode()
+        with localcontext(EXACT):
+            return _ENCODER.encode(value).decode()
     except (TypeError, RecursionError, UnicodeError) as error:
         raise ValueError(f"cannot be written as JSON: {error}") from None
 

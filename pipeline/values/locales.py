@@ -2,7 +2,7 @@
 
 import functools
 import re
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 if TYPE_CHECKING:
     from babel import Locale
@@ -11,6 +11,7 @@ _TAG = re.compile(r"([a-z]{2,3})(?:[-_]([a-z]{4})\b)?(?:[-_]([a-z]{2}|\d{3})\b)?
 _ANY_PAGES_PERIODS = {
     **dict.fromkeys(("am", "a.m", "午前", "上午", "오전"), "am"),
     **dict.fromkeys(("pm", "p.m", "tonight", "午後", "下午", "오후"), "pm"),
+    "midday": "noon",
 }
 
 
@@ -55,9 +56,53 @@ def date_marks(locale: "Locale") -> str:
 def date_words(locale: "Locale | None") -> list[str]:
     """The words that may stand between a date's day, month and year, such as `of` and `de`."""
     patterns = [form.pattern for form in locale.date_formats.values()] if locale else []
-    literals = " ".join(re.sub(r"'([^']*)'|[A-Za-z]", r" \1", pattern) for pattern in patterns)
+    literals = " ".join(map(_literals, patterns))
     own = re.findall(r"[^\W\d]+", fold(literals))
     return sorted({"of", "the", "at", "d", "de", "del", "năm", "ค.ศ", *own})
+
+
+@functools.cache
+def time_words(locale: "Locale | None") -> set[str]:
+    """The words that go with a clock's figures, such as `Uhr`, `h` and `hours`."""
+    from babel.units import format_unit
+
+    texts = ["o clock o'clock uhr h"]
+    for each in filter(None, (find_locale("en"), locale)):
+        forms = [*each.time_formats.values(), each.datetime_skeletons["H"]]
+        patterns = [*(form.pattern for form in forms), *map(str, each.datetime_formats.values())]
+        texts += [_literals(pattern) for pattern in patterns]
+        texts += [
+            format_unit(count, f"duration-{unit}", length, locale=each)
+            for unit in ("hour", "minute")
+            for length in ("long", "short")
+            for count in (1, 2, 5)
+        ]
+    return set(re.findall(r"[^\s\d.,:{}]+", fold(" ".join(texts))))
+
+
+def _literals(pattern: str) -> str:
+    return re.sub(r"'([^']*)'|[A-Za-z]", r" \1", pattern)
+
+
+def month_called(word: str, locale: "Locale | None") -> int | None:
+    """The one month of which a word is a short or inflected form that the CLDR lacks."""
+    names = calendar_names(locale, "months").meanings
+    months = {int(month) for name, month in names.items() if name.startswith(word)}
+    if not months and locale and locale.language != "en":
+        return _inflected_months(locale.language).get(word)
+    return months.pop() if len(months) == 1 else None
+
+
+@functools.cache
+def _inflected_months(language: str) -> dict[str, int]:
+    from dateparser.languages.loader import default_loader
+
+    try:
+        known = default_loader.get_locale(language).info
+    except ValueError:
+        return {}
+    english = cast("Locale", find_locale("en")).months["format"]["wide"]
+    return {fold(name): month for month, key in english.items() for name in known[key.lower()]}
 
 
 class Names:

@@ -6,6 +6,7 @@ from collections.abc import Container
 from decimal import Decimal
 from typing import TYPE_CHECKING
 
+from pipeline.values import money_words as words
 from pipeline.values.notation import ASK_FOR_LOCALE, MachineText, Surroundings, locale_for, plain
 from pipeline.values.numbers import (
     PRICE_DIGITS,
@@ -33,7 +34,7 @@ _SIGNS = {
         "RUB": "₽ рублей рубля", "TRY": "₺ tl", "PLN": "zł", "CZK": "kč", "HUF": "ft", "BGN": "лв",
         "IDR": "rp", "MYR": "rm", "GEL": "₾", "AZN": "₼", "BDT": "৳", "EGP": "e£", "CHF": "sfr",
         "AED": "د.إ", "SAR": "ر.س", "RSD": "дин", "PEN": "s/", "KES": "ksh", "HRK": "kn",
-        "KWD": "kd د.ك",
+        "KWD": "kd د.ك", "BYN": "б.р",
     }.items()
     for sign in signs.split()
 }  # fmt: skip
@@ -74,7 +75,12 @@ _COMMON = re.compile(
     r"(?P<whole>\d{1,9}|[1-9]\d{0,2}(?:,\d{3}(?=\.\d)|\.\d{3}(?=,\d)))(?:[.,](?P<cents>\d\d))?"
     r" ?(?P<after>[^\d .,]{0,3})"
 )
-_KNOWN_OR_NONE = {"", *_SIGNS, *_SHARED}
+# Feet and knots, or forints and kunas.
+_ALSO_UNITS = {"ft", "kn"}
+_KNOWN_OR_NONE = {"", *_SIGNS, *_SHARED} - _ALSO_UNITS
+_CENTS = re.compile(r"[.,]\d\d$")
+# How much of the goods a price is for, as in `/ 100 g`.
+_PER_QUANTITY = re.compile(r"(?<=\D)(/|\b(?:per|pro|za|за)) ?\d[\d.,]{0,5} ?(?=[^\W\d]+\.?\)?$)")
 # A mark starts an amount only where it does not end an abbreviation, as in `Rs.500`.
 _AMOUNT = re.compile(r"(?:(?<![^\W\d])[.,])?\d+(?:[.,'٫]\d+| \d{3}(?!\d))*(?P<no_cents>[.,:]-+)?")
 # `19€99`, but not two prices run together, as in `$20$15`.
@@ -88,7 +94,7 @@ _PERCENTAGE = re.compile(r"(?:(?<!\d)[-+] ?)?(?<![\d.,])\d[\d.,]* ?%")
 SCALED = re.compile(
     r" ?(?:[万萬億亿千百만억천¢¼½¾]|(?:[kmbl]|t(?!-)|[cpw](?!/)|mm|bn|mn|mio|mrd|mln|mld"
     r"|mil+[aeij]?|mil+(?:[hijy]+[aáãoóõu]|[oó]n)\w*"
-    r"|(?:b|tr)il+[ij]\w+|thousand|tsd|tis|tys|bin|lakhs?|lacs?|cr|crores?|тыс|тис|млн|млрд|juta|jt"
+    r"|(?:b|tr)il+[ij]\w+|thousand|grand|tsd|tis|tys|bin|lakhs?|lacs?|cr|crores?|тыс|тис|млн|млрд|juta|jt"
     rf"|rb|ribu|triệu|tr|tỷ|cents?|ct)(?!{_LETTER}))",
     re.I,
 )
@@ -110,17 +116,20 @@ def to_price(value: object, around: Surroundings, locale: str | None = None) -> 
     if len(amounts) == 2 and (parts := _SIGN_AS_MARK.fullmatch(text)):
         text = parts.expand(r"\1,\3 \2\4")
         amounts = list(_AMOUNT.finditer(text))
+    if len(amounts) == 2 and (shorter := _without_repetition(text)) != text:
+        text, amounts = shorter, list(_AMOUNT.finditer(shorter))
     if len(amounts) != 1:
         raise ValueError("has several numbers; pick one with `regex`" if amounts else "no amount")
     amount = amounts[0]
     before, after = text[: amount.start()], text[amount.end() :]
-    if SCALED.match(after):
-        raise ValueError("is in thousands, millions or cents; convert it with a `function`")
-    sign = _sign_beside(before, after)
-    if not sign:
-        _check_words(before, after, locale, around)
     digits = amount[0].replace(":", ",").rstrip("-") + "00" * bool(amount["no_cents"])
-    number = read_digits(digits, type(value), locale, around)
+    sign = _currency_beside(before, digits, after, locale, around)
+    try:
+        number = read_digits(digits, type(value), locale, around)
+    except ValueError:
+        if type(value) is not str or not _groups_thousands(digits, sign, before):
+            raise
+        number = re.sub("[.,]", "", digits)
     # Shops' `lang` is often their template's, so `Rp 150.000` stands on pages that say `en`.
     is_by_page = not locale and type(value) is not MachineText and THOUSANDS.fullmatch(digits)
     if is_by_page and "." in number and _SIGNS.get(_key(sign), sign) in _WITHOUT_CENTS:
@@ -129,24 +138,72 @@ def to_price(value: object, around: Surroundings, locale: str | None = None) -> 
     return exact(minus + number, PRICE_DIGITS, "decimal")
 
 
-def _sign_beside(before: str, after: str) -> str:
-    """The currency that touches an amount, if any."""
-    ahead, behind = before.strip(" -+."), after.strip(" *.")
-    touching = [
-        *(sign[0] for sign in _signs(ahead) if sign.end() == len(ahead)),
-        *(sign[0] for sign in _signs(behind) if sign.start() == 0),
-    ]
-    return touching[0] if touching else ""
+def _without_repetition(text: str) -> str:
+    """The text less a second number that is no second price: `$5 $5`, or `$5 / 100 g`."""
+    half = text[: len(text) // 2].strip()
+    if text in (half * 2, f"{half} {half}") and _signs(half):
+        return half
+    quantity = _PER_QUANTITY.search(text)
+    if not quantity or _signs(rest := text[quantity.end() :]):
+        return text
+    unit = words.first_word(rest)
+    is_price = words.is_currency(unit) and not words.is_unit(unit)
+    return text if is_price else f"{text[: quantity.start()]}/{rest}"
 
 
-def _check_words(before: str, after: str, stated: str | None, around: Surroundings) -> None:
-    """Beside an amount with no known sign, allow only a label or a sign of the locale's own."""
+def _currency_beside(
+    before: str, digits: str, after: str, stated: str | None, around: Surroundings
+) -> str:
+    """The currency that touches an amount, if any. Words that may change the amount are refused."""
     ahead, behind = before.strip(" -+."), after.strip(" *.")
-    if behind or (ahead and not ahead.endswith(":")):
-        could_be_sign = 0 < len(ahead) <= _MAX_SIGN or 0 < len(behind) <= _MAX_SIGN
-        own = _own_signs(locale_for(stated, around)) if could_be_sign else {}
-        if ahead.lower() not in own and behind.lower() not in own:
-            raise ValueError("has words but no currency; pick the amount with `regex`")
+    leading = next((sign[0] for sign in _signs(ahead) if sign.end() == len(ahead)), "")
+    trailing = next((sign[0] for sign in _signs(behind) if sign.start() == 0), "")
+    word = "" if trailing else words.first_word(behind)
+    if SCALED.match(after) or (word and words.is_multiple(word, stated or around.lang)):
+        raise ValueError("is in thousands, millions or cents; convert it with a `function`")
+    if trailing.lower() in _ALSO_UNITS:
+        word, trailing = trailing, ""
+    if leading or trailing or not (ahead or behind):
+        return leading or trailing
+    if word and words.is_unit(word) and not _is_money(word, digits, stated, around):
+        raise ValueError(f'"{word}" is a unit, not a currency; pick the amount with `regex`')
+    if words.is_currency(word):
+        return word
+    last = words.last_word(ahead)
+    leading = last if not words.is_unit(last) and words.is_currency(last) else ""
+    if behind:
+        is_price = words.is_qualified(behind) or behind in ("-", ")")
+    else:
+        is_price = bool(leading or words.is_label(ahead) or _CENTS.search(digits))
+    if not is_price and {ahead.lower(), behind.lower()}.isdisjoint(_own(stated, around)):
+        raise ValueError("has words but no currency; pick the amount with `regex`")
+    return leading
+
+
+def _is_money(unit: str, digits: str, stated: str | None, around: Surroundings) -> bool:
+    """Whether a word that is also a unit stands for a currency here."""
+    if unit in ("KM", "kn") and "," in digits:
+        return True
+    if unit == "Ft":  # Next to nothing costs under 100 forints.
+        is_small = re.match(r"\d\d?(\.\d\d?)?(?![\d.,]| \d)", digits)
+        return not (is_small and (stated or around.lang or "").startswith("en"))
+    return words.as_key(unit) in _own(stated, around)
+
+
+def _groups_thousands(digits: str, sign: str, before: str) -> bool:
+    """Whether the currency shows that the mark in `1,299` is not a decimal mark."""
+    if not sign or not THOUSANDS.fullmatch(digits):
+        return False
+    if sign == "$":  # Those who write a decimal comma and three decimals put the sign last.
+        return "," in digits and sign in before
+    codes = [code] if (code := _SIGNS.get(_key(sign))) else words.currencies_called(sign)
+    return bool(codes) and all(
+        code in _WITHOUT_CENTS or digits[-4] not in words.decimal_marks(code) for code in codes
+    )
+
+
+def _own(stated: str | None, around: Surroundings) -> dict[str, str]:
+    return _own_signs(locale_for(stated, around))
 
 
 def _is_negative(before: str, digits: str, after: str, sign: str) -> bool:
@@ -159,8 +216,8 @@ def _is_negative(before: str, digits: str, after: str, sign: str) -> bool:
     ):
         raise ValueError("may or may not be negative; pick the amount with `regex`")
     # In `Shirt - $5` the dash only separates.
-    words = lead.strip(" -")
-    starts_with_dash = before.lstrip().startswith("-") and (not words or is_sign(words))
+    label = lead.strip(" -")
+    starts_with_dash = before.lstrip().startswith("-") and (not label or is_sign(label))
     return starts_with_dash or before.endswith("-") or bool(re.search(r"(?<![\w-])-$", lead))
 
 
@@ -195,12 +252,15 @@ def to_currency(value: object, around: Surroundings, locale: str | None = None) 
     text = plain(value)
     if len(text) > _MAX_LENGTH:
         raise ValueError("too long for a currency; select less, or pick it out with `regex`")
-    if code := _SIGNS.get(text.strip("0123456789., ").lower()):
+    alone = text.strip("0123456789., ")
+    if alone.lower() in _ALSO_UNITS and not _is_money(alone, text, locale, around):
+        raise ValueError(f'"{alone}" is a unit, not a currency')
+    if code := _SIGNS.get(alone.lower()):
         return code
     if len(text) == 3 and _is_code(text.upper()):
         return text.upper()
     if (marked := _MARKED_SIGN.search(text)) and not is_sign(marked[0]):
-        if code := _own_signs(locale_for(locale, around)).get(marked[0].lower()):
+        if code := _own(locale, around).get(marked[0].lower()):
             return code
         raise ValueError(f'ambiguous: "{marked[0]}" is a local sign; {ASK_FOR_LOCALE}')
     signs = _signs(text)
@@ -221,11 +281,35 @@ def to_currency(value: object, around: Surroundings, locale: str | None = None) 
     if codes:
         return codes.pop()
     sign = shared.pop() if shared else _AMOUNT.sub("", text).strip(" -+.").lower()
-    if 0 < len(sign) <= _MAX_SIGN and (code := _own_signs(locale_for(locale, around)).get(sign)):
+    if 0 < len(sign) <= _MAX_SIGN and (code := _own(locale, around).get(sign)):
         return code
-    if sign in _SHARED:
+    named = [] if sign in _SHARED or words.is_unit(sign) else _named_in(sign)
+    if len(named) > 1:
+        named = [code for code in named if code in _at_home(locale_for(locale, around))] or named
+    if len(named) == 1:
+        return named[0]
+    if named or sign in _SHARED:
         raise ValueError(f'ambiguous: several currencies are written "{sign}"; {ASK_FOR_LOCALE}')
     raise ValueError("names no currency")
+
+
+def _named_in(text: str) -> list[str]:
+    """The currencies that the text may mean, which is a name and perhaps `inc. VAT` or the like."""
+    word = words.first_word(text)
+    rest = text[len(word) :].strip(" .*")
+    return words.currencies_called(word if not rest or words.is_qualified(rest) else text)
+
+
+@functools.cache
+def _at_home(locale: "Locale | None") -> list[str]:
+    """The currencies of the locale's country."""
+    if locale is None:
+        return []
+    from babel.core import get_global, parse_locale
+    from babel.numbers import get_territory_currencies
+
+    likely = get_global("likely_subtags").get(locale.language, locale.language)
+    return get_territory_currencies(locale.territory or parse_locale(likely)[1] or "ZZ")
 
 
 @functools.cache
@@ -233,13 +317,9 @@ def _own_signs(locale: "Locale | None") -> dict[str, str]:
     """What signs mean to a locale's readers: `$` is CAD in en_CA."""
     if locale is None:
         return {}
-    from babel.core import get_global, parse_locale
-    from babel.numbers import get_territory_currencies
-
     symbols = locale.currency_symbols.items()
     signs = {plain(sign).strip(".").lower(): code for code, sign in symbols if sign != code}
-    likely = get_global("likely_subtags").get(locale.language, locale.language)
-    for code in get_territory_currencies(locale.territory or parse_locale(likely)[1] or "ZZ"):
+    for code in _at_home(locale):
         signs |= {sign: code for sign, codes in _SHARED.items() if code in codes}
         signs[plain(locale.currency_symbols.get(code, code)).strip(".").lower()] = code
     return signs

@@ -1,7 +1,7 @@
 """What decides how a text is read: who it was written for, the spec, and the page."""
 
 import re
-from decimal import Decimal
+from decimal import MAX_EMAX, MAX_PREC, MIN_EMIN, Context, Decimal, Inexact, InvalidOperation
 from typing import TYPE_CHECKING, Protocol
 
 from pipeline.values.locales import find_locale
@@ -10,6 +10,8 @@ if TYPE_CHECKING:
     from babel import Locale
 
 ASK_FOR_LOCALE = "set `locale`, such as en_US or de_DE"
+# The process's own decimal context is the user's, and may round, trap or print otherwise.
+EXACT = Context(MAX_PREC, None, MIN_EMIN, MAX_EMAX, 1, 0, [], [Inexact, InvalidOperation])
 _LOOKALIKES = {
     **dict.fromkeys(map(ord, "\u200b\u200e\u200f\u061c\u202a\u202b\u202c\u2060\ufeff\xad")),
     **dict.fromkeys(range(0x2066, 0x206A)),
@@ -74,8 +76,9 @@ def to_str(value: object) -> str:
         return value
     if isinstance(value, bool):
         return "true" if value else "false"
-    if isinstance(value, Decimal) and value.is_finite() and abs(value.adjusted()) < 50:
-        return f"{value:f}"
+    if isinstance(value, Decimal):
+        is_short = value.is_finite() and abs(value.adjusted()) < 50
+        return f"{value:f}" if is_short else EXACT.to_sci_string(value)
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 

@@ -2,11 +2,12 @@
 
 import math
 import re
-from decimal import Context, Decimal, Inexact, InvalidOperation
+from decimal import Decimal
 
 from pipeline.values.locales import number_marks
 from pipeline.values.notation import (
     ASK_FOR_LOCALE,
+    EXACT,
     MachineText,
     Surroundings,
     UnsureText,
@@ -58,7 +59,7 @@ def _is_decimal_mark(mark: str, kind: type, stated: str | None, around: Surround
 def read_number(value: object, locale: str | None, around: Surroundings) -> str:
     """A value that is one number and nothing else, in Python's notation."""
     if isinstance(value, int | float | Decimal) and not isinstance(value, bool):
-        if not Decimal(value).is_finite():
+        if not Decimal(str(value)).is_finite():
             raise ValueError(_NOT_A_NUMBER)
         return str(value)
     text = plain(value)
@@ -107,9 +108,10 @@ def exact(text: str, digits: tuple[int, int], roomier_type: str) -> Decimal:
     if is_short and "E" not in text.upper():
         return Decimal(text)
     try:
-        context = Context(prec=precision, traps=[Inexact, InvalidOperation])
-        return context.quantize(Decimal(text), Decimal(1).scaleb(-scale))
-    except (Inexact, InvalidOperation):
+        context = EXACT.copy()
+        context.prec = precision
+        return context.quantize(Decimal(text), Decimal(f"1e-{scale}"))
+    except ArithmeticError:
         raise ValueError(
             f"has over {precision - scale} digits before the point or {scale} after it; "
             f"use type {roomier_type}"

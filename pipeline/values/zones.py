@@ -70,6 +70,11 @@ def named_among(words: str, text: str, locale: "Locale | None") -> str | None:
     return found[0] if found else None
 
 
+def is_name(word: str) -> bool:
+    """Whether a word in lower case may be a zone's name, which `named_among` then deals with."""
+    return len(word) > 2 and bool(_IN_PROSE.match(word))
+
+
 def in_zone(moment: datetime, written: str | None, stated: str | None) -> datetime:
     """A wall-clock time in the zone `written` beside it, else in the one that the spec states."""
     zone = find_zone(stated) if stated else None

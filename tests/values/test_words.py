@@ -1,0 +1,124 @@
+"""Words beside a value are understood, or else they are not dropped. Answers are model-labelled."""
+
+import decimal
+from datetime import UTC, date, datetime
+from decimal import Decimal
+
+import pytest
+
+from typed import is_problem, outcome, read
+
+PRICES = {
+    "450 تومان": 450, "25,00 pln": 25, "25.00/each": 25, "25.00 Inc GST": 25, "25 eur": 25,
+    "25,00 TTC": 25, "25,00 zzgl. MwSt.": 25, "25 (excl. VAT)": 25, "25/-": 25, "25 / мес": 25,
+    "Our Price 25": 25, "от 2 500": 2500, "ab 25,00": 25, "Sale 25.00": 25, "25 dollars": 25,
+    "25 złotych": 25, "25 гривень": 25, "25 ден.": 25, "25 000 сум": 25000, "25 Lekë": 25,
+    "25,00 KM": 25, "25,00 kn": 25, "2 500 Ft": 2500, "25 درهم": 25, "25 ֏": 25, "Gs. 25": 25,
+    "25 korun českých": 25, "25,00 б.р.": 25, "$25 $25": 25, "25,00 € / 100 g": 25,
+    "25 руб. за 1 шт.": 25, "£1,899": 1899, "$1,899": 1899, "1.899 Kč": 1899, "Rp 150.000": 150000,
+    "$25 京东价": 25, "₹25 min. order": 25,
+}  # fmt: skip
+
+
+def test_prices_in_any_language_on_a_page_that_names_none():
+    assert {text: read(text, "price") for text in PRICES} == PRICES
+
+
+@pytest.mark.parametrize("lang", [None, "en", "de"])
+def test_measures_counts_and_multiples_are_no_prices(lang):
+    texts = [
+        "12.00 ft", "12 FT", "12.00 kgs", "12.00 lbs", "12 km", "12 kn", "10 pounds", "4.50 stars",
+        "1,200 reviews", "12,00 Zoll", "5 cup", "3 top picks", "SKU 5796", "₹5 लाख", "฿5 ล้านบาท",
+        "5 ezer Ft", "45 هزار تومان", "Rp 5 miliar", "€5 εκατ.", "$5 grand", "€5 / 4 €",
+        "$5 / 4 zł", "12 12", "12.00 m²", '12.00"',
+    ]  # fmt: skip
+    assert [text for text in texts if not is_problem(read(text, "price", lang))] == []
+
+
+def test_the_language_tells_a_unit_from_a_currency_and_knows_short_multiples():
+    assert read("3500 ft", "price", "hu") == 3500
+    assert read("3500 ft", "currency", "hu") == "HUF"
+    assert is_problem(read("6 Ft", "price", "en"), "unit")
+    assert is_problem(read("12.00 ft", "currency", "en"), "unit")
+    assert is_problem(read("€5 E", "price", "hu"), "thousands")
+
+
+def test_a_currency_by_name():
+    texts = {"25,00 pln": "PLN", "5 złotych": "PLN", "5 Swiss francs": "CHF", "5 eur ttc": "EUR"}
+    assert {text: read(text, "currency") for text in texts} == texts
+    assert read("5 dollars", "currency", "en-AU") == "AUD"
+    assert is_problem(read("5 dollars", "currency"), "locale")
+    assert is_problem(read("5 dollars canadian", "currency", "en"))
+
+
+@pytest.mark.parametrize(
+    ("text", "lang", "month"),
+    [
+        ("6 чер 2020", "uk", 6), ("6. studenog 2020.", "hr", 11), ("6. studenome 2020", "hr", 11),
+        ("6 fév 2020", "fr", 2), ("Febr. 6, 2020", None, 2), ("6 нояб 2020", "ru", 11),
+        ("6. Mrz 2020", "de", 3), ("Dodano 6 paźdz. 2020", "pl", 10), ("6 сен 2020 г.", "ru", 9),
+    ],
+)  # fmt: skip
+def test_months_as_sites_shorten_and_inflect_them(text, lang, month):
+    assert read(text, "date", lang) == date(2020, month, 6)
+
+
+def test_a_short_month_must_be_one_month():
+    assert is_problem(read("6 jui 2020", "date", "fr"))
+    assert is_problem(read("6 marks 2020", "date", "en"))
+    assert read("чер 2020", "date", "uk", format="%b %Y") == date(2020, 6, 1)
+
+
+TIMES = [
+    ("2020年5月6日晚7:30", "zh", "19:30"), ("2020年5月6日 星期三 晚上7点30分", "zh", "19:30"),
+    ("2020年5月6日 7:30 来源", "zh", "07:30"), ("2020年5月6日(水) 7時30分", "ja", "07:30"),
+    ("2020년 5월 6일 저녁 7시", "ko", "19:00"), ("6 mai 2020 à midi", "fr", "12:00"),
+    ("May 6, 2020 at midday", "en", "12:00"), ("6 мая 2020, 7:30 вечером", "ru", "19:30"),
+    ("6 мая 2020 года в 7:30", "ru", "07:30"), ("6. Mai 2020, 7:30 Uhr abends", "de", "19:30"),
+    ("6. Mai 2020 um 7 Uhr", "de", "07:00"), ("Publié le 6 mai 2020 à 7h30 par Kim", "fr", "07:30"),
+    ("6 mei 2020 om 7:30 uur", "nl", "07:30"), ("6 maja 2020 r., godz. 7:30", "pl", "07:30"),
+    ("Posted on May 6, 2020 by Kim", "en", "00:00"), ("May 6, 2020 7:30 Kim Lee", "en", "07:30"),
+    ("Updated 7:30, May 6, 2020", "en", "07:30"),
+    ("6 de mayo de 2020 a las 7:30 h", "es", "07:30"),
+    ("May 6, 2020 19:30 whatever", "en", "19:30"), ("May 6, 2020 | News", "en", "00:00"),
+    ("6 मई 2020, शाम 7:30", "hi", "19:30"), ("6 мая 2020 г.", "ru", "00:00"),
+]  # fmt: skip
+
+
+@pytest.mark.parametrize(("text", "lang", "clock"), TIMES)
+def test_words_for_the_time_of_day(text, lang, clock):
+    expected = datetime.fromisoformat(f"2020-05-06 {clock}").replace(tzinfo=UTC)
+    assert read(text, "datetime", lang, timezone="UTC") == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "lang"),
+    [
+        ("2020年5月6日傍晚7:30", "zh"), ("2020年5月6日晚7:30", None), ("2020年5月6日七点", "zh"),
+        ("2020年5月6日晚上12点", "zh"), ("2020年5月6日7点一刻", "zh"),
+        ("May 6, 2020 at dusk", "en"),
+        ("May 6, 2020 in the evening", "en"), ("The evening of May 6, 2020 at 7:30", "en"),
+        ("May 6, 2020 7:30 de la tarde", "en"), ("6. Mai 2020 um halb 8 Uhr", "de"),
+        ("6. Mai 2020 um halb acht", "de"), ("6 mai 2020 à 19h et demie", "fr"),
+        ("6 mai 2020 à midi et demi", "fr"), ("half past noon, May 6, 2020", "en"),
+        ("May 6, 2020, quarter to 7 pm", "en"), ("6 mai 2020, 7h du soir et demie", "fr"),
+    ],
+)  # fmt: skip
+def test_a_word_that_may_change_the_time_is_not_dropped(text, lang):
+    assert is_problem(read(text, "datetime", lang, timezone="UTC"))
+    assert read(text, "date", lang) == date(2020, 5, 6)
+
+
+def test_no_value_depends_on_the_decimal_context():
+    page = '<p>1234567890123456.5<script type=application/ld+json>{"a":1.25E+60,"b":12.345}'
+    fields = [
+        {"css": "p", "type": "int"}, {"css": "p", "type": "price"}, {"jsonld": "*.a"},
+        {"jsonld": "*", "type": "json"}, {"jsonld": "*.b", "type": "price"},
+        {"xpath": "1 div 8", "type": "float"}, {"function": lambda _: "1.25e3", "type": "decimal"},
+    ]  # fmt: skip
+    expected = [outcome(page, field) for field in fields]
+    assert expected[-3:] == [Decimal("12.345"), 0.125, 1250]
+    traps = list(decimal.getcontext().traps)
+    with decimal.localcontext(decimal.Context(1, Emin=0, Emax=1, capitals=0, traps=traps)):
+        found = [outcome(page, field) for field in fields]
+    assert found == expected
