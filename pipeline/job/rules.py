@@ -14,6 +14,8 @@ from importlib.util import cache_from_source
 from pathlib import Path
 from typing import NamedTuple
 
+from pipeline.spec.field import find_preset
+
 _PACKAGE = Path(__file__).parents[1]
 _INSTALLED = re.compile(r"(\w+)-([^-]+?)(?:-py.*)?\.(?:dist|egg)-info")
 
@@ -89,7 +91,8 @@ LOGS = Rules("log", ("logs", "sources/streams", "values/zones"), ("tzdata",))
 
 def preset_rules(name: str) -> Rules:
     """The rules of one preset."""
-    return Rules(name, ("extraction/presets/preset", f"extraction/presets/{name}"))
+    code = ("extraction/presets/preset", f"extraction/presets/{name}")
+    return Rules(name, code, find_preset(name).libraries)
 
 
 def installed(libraries: Iterable[str]) -> list[str]:

@@ -75,6 +75,8 @@ class Field:
     """Makes the column a list of records, one for each of these rows."""
     product: str | None = preset("product:Product")
     """A field of the product preset."""
+    article: str | None = preset("article:Article")
+    """A field of the article preset."""
     fields: Mapping[str, Any] | None = key(_as_fields)
     """What each record of a nested field holds."""
     first_of: Sequence["Field | str"] = key(_as_fallbacks, ())

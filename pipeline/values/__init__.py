@@ -33,7 +33,8 @@ NUMBER_TYPES = ("int", "float", "decimal", "price")
 TIME_TYPES = ("date", "datetime")
 # Values that are read out of a text as a reader would read them.
 READ_TYPES = (*NUMBER_TYPES, "currency", "bool", *TIME_TYPES)
-TYPES = ("str", *READ_TYPES, "url", "html", "json")
+PROSE_TYPES = ("text", "markdown")
+TYPES = ("str", *READ_TYPES, "url", *PROSE_TYPES, "html", "json")
 # The column of a datetime whose `format` has no zone, in a spec with no `timezone`.
 WALL_TIME = "wall_time"
 # Each type's module, which is loaded only for a spec that needs it, and the keys that it takes.

@@ -12,6 +12,7 @@ from pipeline.extraction.tabular.grid import Tables, label_key
 from pipeline.extraction.tabular.pairs import Pair, PairReader, headed
 from pipeline.spec.model import Field, Spec
 from pipeline.spec.rows import Rows
+from pipeline.values import PROSE_TYPES
 
 
 class Pairs(Selected):
@@ -79,6 +80,8 @@ class Pairs(Selected):
 
     def _value_reader(self, engine: Engine) -> Callable[[RawNode | str], Any]:
         read, links = self._reading(engine).element, engine.all_finder("a[href], img[src]", True)
+        if self.field.type in PROSE_TYPES:
+            read = engine.html
         if self.field.type == "url" and not self.field.regex:
             return lambda value: value if type(value) is str else read([*links(value), value][0])
         return lambda value: value if type(value) is str else read(value)

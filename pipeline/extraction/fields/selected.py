@@ -48,8 +48,17 @@ class Selected(Source):
             return super().notation() or values.MachineText
         return None
 
+    def every(self, engine: Engine) -> Getter:
+        """The markup of each match, for the types that render it."""
+        first, every = self.query.reader(engine, Reading(engine.html, raw=True), self.scoped)
+        if self.field.many or self.field.regex:
+            return lambda row, _: every(row)
+        return lambda row, _: [first(row)]
+
     def getter(self, engine: Engine) -> Getter:
         field = self.field
+        if field.type in values.PROSE_TYPES:
+            return super().getter(engine)
         first, every = self.query.reader(engine, self._reading(engine), self.scoped)
         if field.type == "url" and self._is_untouched and _SRCSET.search(self.selector):
             first, every = _by_address(every)

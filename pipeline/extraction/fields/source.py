@@ -58,6 +58,10 @@ class Source:
     def finishing_every(self, every: Getter) -> Getter:
         """`finishing`, where a single value is the first in the list that fits the `regex`."""
         fits = re.compile(self.field.regex or "").search
+        if self.field.type in values.PROSE_TYPES:
+            from pipeline.extraction.fields.prose import rendering
+
+            every = rendering(every, as_markdown=self.field.type == "markdown")
 
         def first(row: Any, context: Context) -> Any:
             return next((each for each in every(row, context) if fits(values.to_str(each))), None)

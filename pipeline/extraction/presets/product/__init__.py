@@ -3,9 +3,8 @@
 from typing import Any, ClassVar
 
 from pipeline.extraction.context import Context, Getter
-from pipeline.extraction.parsers import lexbor
-from pipeline.extraction.parsers.engine import Engine, markup_of
-from pipeline.extraction.presets.preset import Preset
+from pipeline.extraction.parsers.engine import Engine
+from pipeline.extraction.presets.preset import Preset, on_lexbor
 from pipeline.extraction.presets.product.page import ProductPage
 
 
@@ -39,8 +38,5 @@ class Product(Preset):
 
 def _page(context: Context, locale: str | None) -> ProductPage:
     if (key := (ProductPage, locale)) not in context.memo:
-        own = context
-        if context.engine is not lexbor:  # A second parse is cheaper than a walk of this tree.
-            own = Context(context.page, lexbor.parse(markup_of(context.page)), lexbor)
-        context.memo[key] = ProductPage(own, locale)
+        context.memo[key] = ProductPage(on_lexbor(context), locale)
     return context.memo[key]  # type: ignore[no-any-return]

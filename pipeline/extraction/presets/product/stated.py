@@ -5,11 +5,11 @@ from functools import cached_property
 from typing import Any
 
 from pipeline.extraction.context import Context
-from pipeline.extraction.parsers.text import collapse
+from pipeline.extraction.presets.preset import metas_of
 from pipeline.extraction.presets.product.heading import likeness
 from pipeline.extraction.structured.graph import Graph, Item, graph_of
 from pipeline.extraction.structured.microdata import Property
-from pipeline.values import MachineText, to_str
+from pipeline.values import to_str
 
 _PRODUCT_TYPES = (
     "product", "productgroup", "productmodel", "individualproduct", "someproducts", "book",
@@ -102,12 +102,7 @@ class Stated:
 
     @cached_property
     def _metas(self) -> dict[str, list[str]]:
-        engine, found = self.context.engine, dict[str, list[str]]()
-        for node in engine.all_finder("meta[content]", False)(self.context.document):
-            name = engine.attribute(node, "property") or engine.attribute(node, "name")
-            if name and (content := collapse(engine.attribute(node, "content") or "")):
-                found.setdefault(name.lower(), []).append(MachineText(content))
-        return found
+        return metas_of(self.context)
 
 
 def _values(graph: Graph, item: Item, path: str, kind: str) -> list[Any]:

@@ -1,0 +1,66 @@
+"""Markup as the types `text` and `markdown`, which keep its paragraphs and lists."""
+
+import html
+import re
+
+import turbohtml
+from turbohtml import Element, Markdown
+
+from pipeline.extraction.context import Context, Getter
+from pipeline.extraction.parsers.text import UNSEEN
+from pipeline.values import to_str
+from pipeline.values.urls import to_url
+
+_TAG = re.compile(r"</\w+>|<(?:br|p|li|img|hr)\b[^<>]*>", re.IGNORECASE)
+_NOT_PROSE = ", ".join(sorted({*UNSEEN, "noscript", "title", "svg", "select", "textarea"}))
+# A cell's own markup is not kept as HTML, so that nothing from a page reaches a Markdown viewer.
+_MARKDOWN = Markdown(tables=Markdown.Tables(cell_blocks="text"))
+_TABLE_PARTS = ("table", "caption", "thead", "tbody", "tfoot", "tr", "td", "th")
+_LAYOUT_TABLES = "table[role=presentation], table:has(table, h1, h2, h3, pre, p ~ p ~ p)"
+
+
+def rendering(every: Getter, as_markdown: bool) -> Getter:
+    """`every`, with each value rendered only when it is asked for."""
+    return lambda row, context: (
+        _render(value, context, as_markdown) for value in every(row, context) if value is not None
+    )
+
+
+def _render(value: object, context: Context, as_markdown: bool) -> str:
+    """A value that holds markup, or else plain text, in the form that a reader would see."""
+    markup = to_str(value)
+    if not _TAG.search(markup):
+        markup = html.escape(markup)
+    root = Element("div")
+    root.extend(list(turbohtml.parse_fragment(markup, "template", positions=False)))
+    if len(root) == 1 and getattr(root[0], "tag", None) in ("noscript", "title", "textarea"):
+        root[0].unwrap()  # It was asked for by name.
+    root.remove(_NOT_PROSE)
+    _open_layout_tables(root)
+    if not as_markdown:
+        return root.to_text().strip("\n")
+    for element in root.select("a[href], img"):
+        _resolve(element, "href" if element.tag == "a" else "src", context)
+    return root.to_markdown(_MARKDOWN).strip("\n")
+
+
+def _open_layout_tables(root: Element) -> None:
+    """A cell is rendered as one line, which would lose the paragraphs of a page built on tables."""
+    layouts = set(root.select(_LAYOUT_TABLES))
+    parts = root.select(", ".join(_TABLE_PARTS))
+    for part in [each for each in parts if (t := each.closest("table")) is None or t in layouts]:
+        part.wrap(Element("div"))
+        part.unwrap()
+
+
+def _resolve(element: Element, attribute: str, context: Context) -> None:
+    """Make a link absolute. One that is a script, or that holds its own data, is dropped."""
+    link = str(element.attr("data-src") or element.attr(attribute) or "")
+    try:
+        link = to_url(link, context) if link else link
+    except ValueError:  # With no URL for the page, a relative link stays as it is.
+        link = link if re.fullmatch(r"[\w./#?%=&~+-]*", link) else ""
+    if link and not link.startswith(("data:", "vbscript:")):
+        element.attrs[attribute] = link
+    else:
+        element.unwrap()

@@ -1,0 +1,66 @@
+"""A page's main text, as trafilatura finds it."""
+
+import re
+import warnings
+from typing import Any
+
+from pipeline.extraction.parsers.engine import RawNode
+
+with warnings.catch_warnings(action="ignore"):  # Its downloader, never used here, may warn.
+    import trafilatura
+from lxml import etree
+
+# trafilatura would drop these too, but only after parsing them and searching them many times.
+_NEVER_TEXT = [
+    "head", "script", "style", "svg", "noscript", "iframe", "select", "input", "button", "nav",
+    "footer", "aside", "picture", "img", "video",
+]  # fmt: skip
+_PRE = re.compile(r"<pre(?: [^<>]*)?>")
+_AS_HTML = {
+    "body": "div", "item": "li", "quote": "blockquote", "lb": "br", "row": "tr", "ref": "a",
+    "cell": "td", "list": "ul", "head": "h2", "hi": "span",
+}  # fmt: skip
+_STYLES = {
+    "#b": "b", "#i": "i", "#t": "code", "#sub": "sub", "#sup": "sup", "ol": "ol",
+    **{f"h{level}": f"h{level}" for level in range(1, 7)},
+}  # fmt: skip
+
+
+def main_html(document: RawNode) -> str | None:
+    """The main text with its headings, lists, tables, code and links. The tree is not changed."""
+    lean = document.clone()
+    lean.strip_tags(_NEVER_TEXT, recursive=True)
+    # Without a `<code>` inside, a `<pre>` would be taken for a quotation.
+    markup = lean.html.replace("</pre>", "</code></pre>")
+    markup = _PRE.sub("<pre><code>", markup)
+    options = {"include_links": True, "include_formatting": True, "include_comments": False}
+    found: Any = trafilatura.bare_extraction(markup, fast=True, **options)
+    if found is None:
+        return None
+    for element in found.body.iter("*"):
+        _rename(element)
+    return str(etree.tostring(found.body, encoding="unicode", method="html"))
+
+
+def metadata(document: RawNode) -> Any:
+    """trafilatura's guesses at the author and date, for a page that states none."""
+    lean = document.clone()
+    lean.strip_tags(["style", "svg", "nav", "footer", "aside", "select", "img"], recursive=True)
+    # Its wider search would take a copyright notice for a date. A fixed last date keeps the
+    # answer from depending on the day of the run.
+    dates = {"extensive_search": False, "original_date": True, "max_date": "2100-01-01"}
+    return trafilatura.extract_metadata(lean.html, date_config=dates)
+
+
+def _rename(element: Any) -> None:
+    """From trafilatura's own vocabulary to HTML's. Its HTML output sets all code as blocks."""
+    tag, link, parent = element.tag, element.get("target"), element.getparent()
+    if tag == "code" and parent.tag not in ("pre", "code"):
+        stands_alone = parent.tag in ("div", "blockquote") and not (element.tail or "").strip()
+        tag = "pre" if stands_alone or "\n" in "".join(element.itertext()).strip() else tag
+    elif tag == "cell" and element.get("role") == "head":
+        tag = "th"
+    element.tag = _STYLES.get(element.get("rend")) or _AS_HTML.get(tag, tag)
+    element.attrib.clear()
+    if link:
+        element.set("href", link)
