@@ -8,6 +8,7 @@ from pipeline.extraction.parsers.engine import RawNode
 
 with warnings.catch_warnings(action="ignore"):  # Its downloader, never used here, may warn.
     import trafilatura
+from htmldate import find_date
 from lxml import etree
 
 # trafilatura would drop these too, but only after parsing them and searching them many times.
@@ -30,11 +31,13 @@ def main_html(document: RawNode) -> str | None:
     """The main text with its headings, lists, tables, code and links. The tree is not changed."""
     lean = document.clone()
     lean.strip_tags(_NEVER_TEXT, recursive=True)
+    _drop_menus(lean)
     # Without a `<code>` inside, a `<pre>` would be taken for a quotation.
     markup = lean.html.replace("</pre>", "</code></pre>")
     markup = _PRE.sub("<pre><code>", markup)
-    options = {"include_links": True, "include_formatting": True, "include_comments": False}
-    found: Any = trafilatura.bare_extraction(markup, fast=True, **options)
+    options: Any = {"include_links": True, "include_formatting": True, "include_comments": False}
+    # For any other format than its default, it makes no text of its own.
+    found: Any = trafilatura.bare_extraction(markup, fast=True, output_format="xml", **options)
     if found is None:
         return None
     for element in found.body.iter("*"):
@@ -42,14 +45,21 @@ def main_html(document: RawNode) -> str | None:
     return str(etree.tostring(found.body, encoding="unicode", method="html"))
 
 
-def metadata(document: RawNode) -> Any:
-    """trafilatura's guesses at the author and date, for a page that states none."""
+def guessed_date(document: RawNode) -> str | None:
+    """For a page that states no date in its metadata."""
     lean = document.clone()
     lean.strip_tags(["style", "svg", "nav", "footer", "aside", "select", "img"], recursive=True)
-    # Its wider search would take a copyright notice for a date. A fixed last date keeps the
+    # The wider search would take a copyright notice for a date. A fixed last date keeps the
     # answer from depending on the day of the run.
-    dates = {"extensive_search": False, "original_date": True, "max_date": "2100-01-01"}
-    return trafilatura.extract_metadata(lean.html, date_config=dates)
+    return find_date(lean.html, extensive_search=False, original_date=True, max_date="2100-01-01")
+
+
+def _drop_menus(document: RawNode) -> None:
+    """Lists that hold only links are most of what is left of a page, and are never its text."""
+    for menu in document.css("ul:not(ul ul):has(> li + li + li a)"):
+        linked = sum(len(link.text(strip=True)) for link in menu.css("a"))
+        if linked >= len(menu.text(strip=True)):
+            menu.decompose()
 
 
 def _rename(element: Any) -> None:

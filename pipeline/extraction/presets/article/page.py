@@ -2,7 +2,6 @@
 
 import re
 from contextlib import suppress
-from datetime import date
 from functools import cached_property
 from typing import Any
 
@@ -19,6 +18,15 @@ _TYPES = (
 )  # fmt: skip
 _TITLE_BREAK = re.compile(r" [-–—|·»:]+ ")
 _BY = re.compile(r"^(?:written |posted )?(?:by|von|par|por):? ", re.IGNORECASE)
+_BYLINES = (
+    "a[rel~=author], [itemprop~=author] [itemprop=name], [class*=author i][class*=name i]",
+    "[class*=byline i] a, [class*=author i] a, .author, .byline, [itemprop~=author]",
+)
+_ELSEWHERE = ":is(nav, aside, [class*=comment-list], [id=comments], [class*=related i]) *"
+_SHOP_CONTROLS = (
+    "[itemprop=offers], [class*=add-to-cart i], [class*=addtocart i], [id*=addtocart i], "
+    "form[action*='cart/add']"
+)
 _TEASER_LINKS = ":is(h1, h2, h3, h4) a[href], a[href]:has(h1, h2, h3, h4)"
 # In characters. A page that does not call itself an article needs some paragraphs of prose.
 _LEAST_STATED, _LEAST_PROSE, _PARAGRAPH = 100, 250, 80
@@ -59,14 +67,17 @@ class ArticlePage:
     @property
     def title(self) -> str | None:
         document = self._context.document
-        headings = [text for node in document.css("h1")[:10] if (text := lexbor.text(node))]
+        site = (self._meta("og:site_name") or "").lower()
+        headings = [
+            text for n in document.css("h1")[:10] if (text := lexbor.text(n)).lower() != site
+        ]
+        headings = list(filter(None, headings))
         titles = [*self._stated("headline"), *self._metas.get("og:title", ())]
         titles += [text for node in document.css("title")[:1] if (text := lexbor.text(node))]
         # A title often has the site's name beside the heading, and the first heading may be a logo.
         within = [h for h in headings if any(h in t and 3 * len(h) > len(t) for t in titles)]
         if within or not titles:
             return max(within, key=len, default=next(iter(headings), None))
-        site = (self._meta("og:site_name") or "").lower()
         *start, last = _TITLE_BREAK.split(titles[0])
         is_site = start and (last.lower() in site if site else len(last.split()) <= 3)
         return titles[0].rpartition(last)[0].rstrip(" -–—|·»:") if is_site else titles[0]
@@ -75,10 +86,10 @@ class ArticlePage:
     def author(self) -> str | None:
         named = self._stated("author") or [self._meta("author", "article:author", "dc.creator")]
         names = [_BY.sub("", name) for name in named if name and not re.match(r"\w*:?/|#", name)]
-        return "; ".join(dict.fromkeys(names)) or self._guessed.author
+        return "; ".join(dict.fromkeys(names)) or self._byline()
 
     @property
-    def published(self) -> date | str | None:
+    def published(self) -> str | None:
         """As the page states it, so that a field of the type `datetime` keeps the time."""
         stated = [
             *self._stated("datePublished"),
@@ -88,8 +99,9 @@ class ArticlePage:
             with suppress(ValueError):
                 if to_date(text, self._context).year > 1:  # Templates write 0001 for no date.
                     return text
-        guessed: str | None = self._guessed.date
-        return guessed
+        from pipeline.extraction.presets.article import body
+
+        return body.guessed_date(self._context.document)
 
     @property
     def language(self) -> str | None:
@@ -115,6 +127,8 @@ class ArticlePage:
 
     @property
     def _offers_a_product(self) -> bool:
+        if self._context.document.css_first(_SHOP_CONTROLS):
+            return True
         graphs = (graph_of(syntax, self._context) for syntax in ("jsonld", "microdata"))
         return any(g.follow(level, ["offers"]) for g in graphs for level in g.of_type("product"))
 
@@ -128,8 +142,12 @@ class ArticlePage:
             count += any(len(start) > _PARAGRAPH / 2 and start in text for start in starts)
         return count
 
-    @cached_property
-    def _guessed(self) -> Any:
-        from pipeline.extraction.presets.article import body
-
-        return body.metadata(self._context.document)
+    def _byline(self) -> str | None:
+        """The first short text that the page calls the author, outside its comments."""
+        for css in _BYLINES:
+            for node in self._context.document.css(f":is({css}):not({_ELSEWHERE})")[:5]:
+                if 2 < len(text := _BY.sub("", lexbor.text(node))) < 60 and not re.search(
+                    r"\d\d", text
+                ):
+                    return text
+        return None
