@@ -220,11 +220,14 @@ class Spec:
         if not isinstance(entries, Mapping) or not (entries or self.preset):
             raise SpecError("must map names to selectors, such as `title: h1`.", ("fields",))
         built_in = find_preset(self.preset).fields if self.preset else {}
+        loose = find_preset(self.preset).replaced_whole if self.preset else ()
         fields = {}
         for name, entry in {**dict.fromkeys(built_in), **entries}.items():
             with keys.within("fields", name):
                 field = self._read_field(entry)
-                is_replaced = field.has_source and "fields" in built_in.get(name, ())
+                is_replaced = field.has_source and (
+                    name in loose or "fields" in built_in.get(name, ())
+                )
                 if name in built_in and (entry or name not in entries) and not is_replaced:
                     # It keeps the preset's type, and its source unless it has its own.
                     source = {} if field.has_source else {str(self.preset): name}

@@ -33,7 +33,7 @@ def json_ld(**item):
 def product(request):
     def read(html):
         rows = extract(html, {"preset": "product", "fields": request.param})
-        return {name: rows[0][name] for name in Product.fields} if rows else None
+        return {name: rows[0][name] for name in list(Product.fields)[:9]} if rows else None
 
     return read
 

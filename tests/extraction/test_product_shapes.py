@@ -210,3 +210,98 @@ def test_a_stated_list_price_yields_to_the_selling_price():
 @pytest.mark.parametrize("text", ["Out-of-stock", "Není skladem", "Ej i lager", "Pas en stock"])
 def test_a_denial_of_stock_is_not_stock(text):
     assert bare_product(f"<p class=price>9 €<p>{text}")["availability"] == "OutOfStock"
+
+
+@pytest.mark.parametrize(
+    "shown",
+    [
+        "<div class=prix><b>18</b> octobre 2016</div>",
+        "<p>Prix: <b>18</b> <i>octobre</i> <i>2016</i>",
+        "<p class=price><i>June</i> <b>18</b><i>, 2016</i>",
+        "<p class=price><b>2016</b>年<b>10</b>月",
+        "<p class=price><b>12</b> <i>reviews</i>",
+    ],
+)
+def test_a_date_or_a_count_is_no_price(shown):
+    assert read(H1 + shown + "<p>SKU: AB-123" + BUY).get("price") is None
+
+
+@pytest.mark.parametrize(
+    "shown",
+    [
+        "<li class=price>優惠價：<b>7</b>折<b class=price01>294</b>元",
+        "<p class=price><b>15</b><i>x</i><b>$294</b>",
+        "<style>@media screen{.box .v2,.z{text-decoration:line-through}}</style>"
+        "<div class=box><p class='price v2'>$350</p></div><p>Oak<p>Oiled<p class=price>$294",
+        "<p class=price>$294<p class=price>Members $250",
+    ],
+)
+def test_a_rebate_and_a_price_that_a_style_sheet_strikes_are_passed_over(shown):
+    assert read(H1 + shown + BUY)["price"] == 294
+
+
+@pytest.mark.parametrize(
+    "heading",
+    [
+        f"<h1 itemprop=name><span class=q>Details about &nbsp;</span>{NAME}</h1>",
+        f"<h1>{NAME}<span class=sr-only>, opens a table</span></h1>",
+        f"<h1><b hidden>Oak</b> {NAME} <small>Code: 77</small></h1>",
+    ],
+)
+def test_a_name_has_no_text_for_screen_readers(heading):
+    body = f"<div itemscope itemtype=https://schema.org/Product>{heading}{PRICE}</div>"
+    assert read(body)["name"] == NAME
+
+
+@pytest.mark.parametrize(
+    ("stated", "brand"),
+    [
+        ("See more from Acme", "Acme"),
+        ("Visit the Acme Store", "Acme"),
+        ("Marke: Acme", "Acme"),
+        ("by Acme | Wood shop", "Acme"),
+        ("By Terry", "By Terry"),
+        ("See more from", None),
+    ],
+)
+def test_a_brand_has_no_label(stated, brand):
+    assert read(H1 + PRICE, json_ld(brand=stated))["brand"] == brand
+
+
+@pytest.mark.parametrize(
+    ("path", "stated", "sku"),
+    [
+        ("oak-MK12345.html", {"sku": "MK12345-1"}, "MK12345"),
+        ("oak-MK12345-1.html", {"sku": "MK12345-1"}, "MK12345-1"),
+        ("itm/oak/1234567", {}, "1234567"),
+        ("blog/2016101", {}, None),
+    ],
+)
+def test_the_canonical_url_is_evidence_for_the_sku(path, stated, sku):
+    head = f"<link rel=canonical href=https://shop.example/{path}>" + json_ld(**stated)
+    html = f"<title>{NAME}</title>{head}{H1}{PRICE}"
+    assert extract(html, {"preset": "product"})[0]["sku"] == sku
+
+
+def test_offers_facts_rating_and_breadcrumbs():
+    offer = {"priceCurrency": "usd", "availability": "https://schema.org/InStock"}
+    variants = [
+        {"name": "Small", "sku": "S-1", "offers": offer | {"price": "149.99"}},
+        {"name": "Large", "sku": "L-1", "offers": {"availability": "OutOfStock"}},
+    ]
+    rated = {"ratingValue": "90", "bestRating": 100}
+    wood = {"name": "Wood", "value": "Oak"}
+    head = json_ld(
+        "ProductGroup", hasVariant=variants, aggregateRating=rated, additionalProperty=wood
+    )
+    trail = "<ol class=breadcrumb><li><a href=/>Home</a> ›<li><a href=/t>Tables</a></ol>"
+    lists = "<table><tr><th>Weight:<td>4 kg</table>"
+    lists += "<dl><dt><a href=/a>Stools</a><dd><a href=/b>Low</a></dl>"
+    row = read(trail + H1 + PRICE + lists, head)
+    assert [list(each.values()) for each in row["offers"]] == [
+        ["Small", "S-1", Decimal("149.99"), "USD", "InStock"],
+        ["Large", "L-1", None, "USD", "OutOfStock"],
+    ]
+    assert row["facts"] == [wood, {"name": "Weight", "value": "4 kg"}]
+    assert (row["rating"], row["breadcrumbs"]) == (4.5, ["Home", "Tables"])
+    assert [each["price"] for each in read(H1 + PRICE + BUY)["offers"]] == [Decimal("149.99")]

@@ -11,9 +11,11 @@ PAGE = """<title>Oak table</title><ul class=breadcrumb><li>Home<li>Tables</ul><h
 
 def test_the_commands_read_the_product_and_skip_the_rest(tmp_path):
     write_files(tmp_path / "mirror", {"table.html": PAGE, "about.html": "<h1>About us</h1>"})
+    write_files(tmp_path / "news", {"a.html": "<article><p>" + "Oil it twice a year. " * 20})
     assert "Oak table" in run_examples("docs/preset.md", tmp_path)
     (row,) = stored_rows(tmp_path / "out")
     assert (row["price"], row["currency"], row["availability"]) == (119, "EUR", "InStock")
+    assert stored_rows(tmp_path / "articles")[0]["text"].startswith("Oil it")
 
 
 def test_the_specs_add_override_and_pick_fields():
@@ -22,4 +24,8 @@ def test_the_specs_add_override_and_pick_fields():
     (changed,), (picked,) = (extract(page, spec) for spec in specs)
     wanted = {"category": "Tables", "price": 100, "sku": "T-100", "brand": "Holz"}
     assert {name: changed[name] for name in wanted} == wanted
-    assert picked == {"cost": 119, "pictures": ["https://shop.example/t.jpg"]}
+    assert picked == {
+        "cost": 119,
+        "pictures": ["https://shop.example/t.jpg"],
+        "headline": "Oak table",
+    }

@@ -33,6 +33,11 @@ class Computed(Source):
         def first(row: Any, context: Context) -> Any:
             return plain(given(row, context))
 
+        if self.field.type in values.PROSE_TYPES:
+            return self.finishing_every(
+                lambda *at: [getattr(each, "html", each) for each in as_list(given(*at))]
+            )
+
         def plain(value: Any) -> Any:
             if not isinstance(value, Node):
                 return value

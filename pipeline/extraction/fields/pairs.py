@@ -12,7 +12,6 @@ from pipeline.extraction.tabular.grid import Tables, label_key
 from pipeline.extraction.tabular.pairs import Pair, PairReader, headed
 from pipeline.spec.model import Field, Spec
 from pipeline.spec.rows import Rows
-from pipeline.values import PROSE_TYPES
 
 
 class Pairs(Selected):
@@ -39,7 +38,7 @@ class Pairs(Selected):
                 return [read(value) for key in keys for label, value in found if label == key]
 
             return self.finishing_every(labelled)
-        field, finish = self.field, self.finishing(lambda text, _: text, lambda text, _: [text])
+        field, finish = self.field, self.finishing_every(lambda text, _: [text])
         if field.type == "str" and not (field.regex or field.function or field.many or field.raw):
             return lambda row, context: [
                 {"name": label, "value": read(value) or None} for label, value in find(row, context)
@@ -80,8 +79,6 @@ class Pairs(Selected):
 
     def _value_reader(self, engine: Engine) -> Callable[[RawNode | str], Any]:
         read, links = self._reading(engine).element, engine.all_finder("a[href], img[src]", True)
-        if self.field.type in PROSE_TYPES:
-            read = engine.html
         if self.field.type == "url" and not self.field.regex:
             return lambda value: value if type(value) is str else read([*links(value), value][0])
         return lambda value: value if type(value) is str else read(value)

@@ -50,7 +50,7 @@ class Selected(Source):
 
     def every(self, engine: Engine) -> Getter:
         """The markup of each match, for the types that render it."""
-        first, every = self.query.reader(engine, Reading(engine.html, raw=True), self.scoped)
+        first, every = self.query.reader(engine, self._reading(engine), self.scoped)
         if self.field.many or self.field.regex:
             return lambda row, _: every(row)
         return lambda row, _: [first(row)]
@@ -111,8 +111,8 @@ class Selected(Source):
 
     def _reading(self, engine: Engine) -> Reading:
         field = self.field
-        if field.type == "html":
-            return Reading(engine.html, field.raw)
+        if field.type in ("html", *values.PROSE_TYPES):
+            return Reading(engine.html, field.raw or field.type != "html")
         if field.type in values.READ_TYPES and not field.raw:
             fits = re.compile(field.regex).search if field.regex else bool
             return Reading(partial(typed_text, engine, field.type, fits))

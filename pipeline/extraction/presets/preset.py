@@ -17,6 +17,8 @@ class Preset(Source):
     ignores_rows = True
     fields: ClassVar[Mapping[str, Mapping[str, Any]]]
     """Each field's name and its keys, such as `type`."""
+    replaced_whole: ClassVar[tuple[str, ...]] = ()
+    """Fields whose keys a spec does not inherit when it gives them a source of its own."""
     libraries: ClassVar[tuple[str, ...]] = ()
     """Those that decide its values, beyond the ones that every spec uses."""
 

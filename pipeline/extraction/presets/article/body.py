@@ -29,7 +29,7 @@ _STYLES = {
 
 def main_html(document: RawNode) -> str | None:
     """The main text with its headings, lists, tables, code and links. The tree is not changed."""
-    lean = document.clone()
+    lean = document.root.clone()
     lean.strip_tags(_NEVER_TEXT, recursive=True)
     _drop_menus(lean)
     # Without a `<code>` inside, a `<pre>` would be taken for a quotation.
@@ -47,7 +47,7 @@ def main_html(document: RawNode) -> str | None:
 
 def guessed_date(document: RawNode) -> str | None:
     """For a page that states no date in its metadata."""
-    lean = document.clone()
+    lean = document.root.clone()
     lean.strip_tags(["style", "svg", "nav", "footer", "aside", "select", "img"], recursive=True)
     # The wider search would take a copyright notice for a date. A fixed last date keeps the
     # answer from depending on the day of the run.

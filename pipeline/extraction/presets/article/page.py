@@ -84,7 +84,9 @@ class ArticlePage:
 
     @property
     def author(self) -> str | None:
-        named = self._stated("author") or [self._meta("author", "article:author", "dc.creator")]
+        named = self._stated("author") or [
+            self._meta("author", "article:author", "dc.creator") or ""
+        ]
         names = [_BY.sub("", name) for name in named if name and not re.match(r"\w*:?/|#", name)]
         return "; ".join(dict.fromkeys(names)) or self._byline()
 

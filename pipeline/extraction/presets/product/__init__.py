@@ -19,7 +19,21 @@ class Product(Preset):
         "brand": {},
         "availability": {},
         "images": {"type": "url", "many": True},
+        "offers": {
+            "fields": {
+                "name": {},
+                "sku": {},
+                "price": {"type": "price"},
+                "currency": {},
+                "availability": {},
+            }
+        },
+        "facts": {"fields": {"name": {}, "value": {}}},
+        "rating": {"type": "float"},
+        "breadcrumbs": {"many": True},
     }
+    # A page shows these in many forms, such as "4 of 5 stars".
+    replaced_whole = ("rating", "breadcrumbs")
 
     def every(self, engine: Engine) -> Getter:
         name, locale = str(self.field.product), self.field.locale or self.spec.locale

@@ -28,6 +28,10 @@ _ID_NAME = (
     r"|(?:id[_-])?(?:products?|item|goods|sku|prod|article|listing)(?:[_-]?(?:id|no|code|sku))?)"
 )
 _ID_PARAMETER = re.compile(rf"[?&/](?:id|{_ID_NAME})=([\w-]*\d[\w-]*)", re.I)
+_PRODUCT_PATH = re.compile(
+    r"/(?:dp|itm|items?|p|pd|prod|products?|listing|ads?|ip|goods)/(?:[^/?]+/)*?"
+    r"(\d{5,}|(?=[A-Z]*\d)[A-Z0-9]{7,})(?:[/?.]|$)|[-_,/]p-?(\d{5,})(?:[/?.,]|$)"
+)
 _PATH_ID = re.compile(
     r"(?<![A-Za-z0-9])(?:[a-z]{0,2}(\d{5,})|((?=[A-Z]*\d)[A-Z0-9]{7,}))(?![A-Za-z0-9])"
 )
@@ -110,6 +114,19 @@ def source_code(context: Context) -> str | None:
         if code and most >= 2 * next_most:
             return code.decode()
     return None
+
+
+def as_in_address(sku: str, context: Context) -> str:
+    """A stated SKU, less the suffix of a first variant if the page's address names the rest."""
+    stem, address = re.sub(r"[-_]\d{1,3}$", "", sku), context.canonical or context.url or ""
+    is_named = re.search(rf"(?<![A-Za-z0-9]){re.escape(stem)}(?![A-Za-z0-9])", address)
+    return stem if len(stem) > 5 and is_named and sku not in address else sku
+
+
+def product_path_code(context: Context) -> str | None:
+    """An id at the place where a product's address commonly has one, as in `/item/12345`."""
+    found = _PRODUCT_PATH.search((context.canonical or context.url or "")[:2000])
+    return found and (found[1] or found[2])
 
 
 def address_code(context: Context) -> str | None:

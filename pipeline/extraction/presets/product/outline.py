@@ -1,9 +1,12 @@
 """The text of a page in reading order, with the element that holds each piece."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
+from contextlib import suppress
 from functools import cached_property, lru_cache
 from itertools import islice
+
+from selectolax.lexbor import SelectolaxError
 
 from pipeline.extraction.parsers.engine import RawNode
 from pipeline.extraction.parsers.text import UNSEEN
@@ -21,6 +24,8 @@ _CLAUSE_BREAK = re.compile("[|(,;•·:]")
 _MAX_CLIMB = 40
 # A product's card in a list has at most this many pieces of text.
 _MAX_CARD = 40
+_MAX_STRIKES = 50
+_LAST_CLASS = re.compile(r"\.([\w-]+)$")
 
 
 class Hints:
@@ -32,6 +37,8 @@ class Hints:
         """As words in lower case."""
         self.say_price = bool(words.PRICE_CLASS.search(text))
         self.say_name = bool(words.NAME_CLASS.search(text))
+        self.say_spoken = bool(words.SPOKEN_CLASS.search(text))
+        """Whether it is for screen readers alone."""
         self.say_aside = bool(words.ASIDE_CLASS.search(text))
         self.say_hidden = bool(
             classes and words.HIDDEN_CLASS.search(classes) and not _RESPONSIVE_CLASS.search(classes)
@@ -87,6 +94,8 @@ class Outline:
     """
 
     def __init__(self, document: RawNode) -> None:
+        self._document = document
+        self._matched: dict[str, set[int]] = {}
         self.pieces: list[str] = []
         self.headings: list[RawNode] = []
         self._text_nodes: list[RawNode] = []
@@ -123,6 +132,36 @@ class Outline:
             end = box.end if following is None else starts[following.mem_id]
             box = boxes[node.mem_id] = Box(node, box, starts[node.mem_id], end)
         return box
+
+    def shows(self, node: RawNode) -> bool:
+        """Whether an element is in the part of the page that is shown."""
+        return node.mem_id in self._starts and node.tag not in _NOT_SHOWN
+
+    def is_struck(self, box: Box) -> bool:
+        """Whether its tag, its style or one of the page's own style sheets strikes it out."""
+        if box.tag in ("del", "s", "strike") or "line-through" in box.attribute("style"):
+            return True
+        rules = (css for name in box.attribute("class").split() for css in self._strikes[name])
+        return any(box.node.mem_id in self._matches(css) for css in rules)
+
+    @cached_property
+    def _strikes(self) -> defaultdict[str, list[str]]:
+        """The selectors of the rules that strike text out, by the class that they end in."""
+        found = defaultdict(list)
+        for sheet in (node.text() for node in self._document.css("style")):
+            for before in sheet.split("line-through")[:-1][:_MAX_STRIKES]:
+                selectors = before[-1000:].rpartition("{")[0].rpartition("}")[2].rpartition("{")[2]
+                for css in selectors.split(","):
+                    if last := _LAST_CLASS.search(css := css.strip()):
+                        found[last[1]].append(css)
+        return found
+
+    def _matches(self, css: str) -> set[int]:
+        if css not in self._matched:
+            self._matched[css] = set()
+            with suppress(SelectolaxError):
+                self._matched[css].update(node.mem_id for node in self._document.css(css))
+        return self._matched[css]
 
     def box_at(self, position: int) -> Box:
         """The element that holds the piece at `position`."""

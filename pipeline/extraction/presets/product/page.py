@@ -10,7 +10,7 @@ from typing import Any
 
 from pipeline.extraction.context import Context
 from pipeline.extraction.parsers import lexbor
-from pipeline.extraction.presets.product import codes, words
+from pipeline.extraction.presets.product import codes, details, names, words
 from pipeline.extraction.presets.product.heading import find_heading, likeness
 from pipeline.extraction.presets.product.outline import Box, Outline
 from pipeline.extraction.presets.product.prices import (
@@ -96,6 +96,13 @@ class ProductPage:
     @property
     def name(self) -> str | None:
         stated, shown = self._stated.first("name"), self._shown_name
+        if self._heading and shown:
+            whole, shown = (
+                shown,
+                names.shown_name(self._outline, self._heading, shown, self._stated.titles),
+            )
+            # Microdata takes all of the heading's text, seen or not.
+            stated = shown if stated == whole else stated
         # Metadata often holds the page's title, with the shop's name and slogans.
         if stated and shown and stated.lower().startswith(shown.lower()) and len(shown) > 15:
             return shown
@@ -121,7 +128,7 @@ class ProductPage:
         # A whole number in a script may be in cents.
         return next((p for p in scripted if len(scripted) == 1 and "." in str(p)), None)
 
-    @property
+    @cached_property
     def currency(self) -> str | None:
         if self.price is None:
             return None
@@ -142,7 +149,7 @@ class ProductPage:
             yield name, _NO_LOCALE
         yield sign, self._country
 
-    @property
+    @cached_property
     def sku(self) -> str | None:
         stated, context = self._stated, self._context
         own = _real(stated.first("sku")) or _real(stated.only("offers.sku"))
@@ -150,7 +157,7 @@ class ProductPage:
         if own and " " in own:
             return self._labelled_sku or own
         return (
-            own
+            (own and codes.as_in_address(own, context))
             or self._labelled_sku
             or _real(re.sub(r"^\w+:", "", stated.first("productID", "productGroupID") or ""))
             or _real(next(iter(stated.loose("sku")), None))
@@ -162,6 +169,7 @@ class ProductPage:
             or _real(stated.first("mpn"))
             or codes.labelled_code(self._outline, self._anchor, words.MODEL_LABELS)
             or codes.source_code(context)
+            or codes.product_path_code(context)
         )
 
     @property
@@ -180,20 +188,22 @@ class ProductPage:
     def brand(self) -> str | None:
         stated = self._stated
         named = stated.first("brand", "manufacturer") or stated.meta("product:brand", "og:brand")
-        if _real(named) and "://" not in str(named):
-            return named
-        shown = codes.labelled(self._outline, self._anchor, words.BRAND_LABELS)
-        return next((text for text in shown if 1 < len(text) <= 40 and ":" not in text), None)
+        if _real(bare := names.bare_brand(named)) and "://" not in str(bare):
+            return bare
+        shown = map(
+            names.bare_brand, codes.labelled(self._outline, self._anchor, words.BRAND_LABELS)
+        )
+        return next(
+            (text for text in shown if text and 1 < len(text) <= 40 and ":" not in text), None
+        )
 
-    @property
+    @cached_property
     def availability(self) -> str | None:
         stated = [
             *self._stated.all(*(f"{offers}.availability" for offers in _OFFERS)),
             *self._stated.loose("availability"),
         ] or self._stated.metas("product:availability", "og:availability")
-        states = {re.sub(r".*[/:]|[\W_]", "", to_str(each)[-80:]).lower() for each in stated}
-        # Of several offers or variants, the most available one counts.
-        if known := next((name for key, name in _AVAILABILITY.items() if key in states), None):
+        if known := _most_available(stated):
             return known
         if self._is_sold_out:
             return "OutOfStock"
@@ -212,12 +222,51 @@ class ProductPage:
         urls = (url for url in found if isinstance(url, str))
         return [url for url in dict.fromkeys(urls) if url and not url.startswith("data:")]
 
+    @property
+    def offers(self) -> list[dict[str, Any]]:
+        """Each stated offer or variant. A page that states none has the one that it shows."""
+        stated = self._stated
+        variants = stated.parts("hasVariant")
+        parts = variants or stated.parts("offers.offers") or stated.parts("offers")
+        records = [self._offer(part, "offers." if variants else "") for part in parts]
+        records = [dict(each) for each in dict.fromkeys(tuple(one.items()) for one in records)]
+        if len(records) > 1:
+            return records
+        own = {key: getattr(self, key) for key in ("sku", "price", "currency", "availability")}
+        return [{"name": None, **own}] if self.price is not None else []
+
+    def _offer(self, part: Stated, at: str) -> dict[str, Any]:
+        keys = ("price", "lowPrice", "priceSpecification.price")
+        prices = self._as_prices(part.all(*(at + key for key in keys), kind="price"))
+        currency = part.first(f"{at}priceCurrency", f"{at}priceSpecification.priceCurrency") or ""
+        return {
+            "name": part.first("name", "itemOffered.name"),
+            "sku": _real(part.first("sku", f"{at}sku", "itemOffered.sku")),
+            "price": prices[0] if prices else None,
+            "currency": currency.upper()
+            if re.fullmatch("[A-Za-z]{3}", currency)
+            else self.currency,
+            "availability": _most_available(part.all(f"{at}availability")),
+        }
+
+    @property
+    def facts(self) -> list[dict[str, str]]:
+        return details.facts(self._stated, self._outline, self._anchor)
+
+    @property
+    def rating(self) -> float | None:
+        return details.rating(self._stated)
+
+    @property
+    def breadcrumbs(self) -> list[str]:
+        return details.breadcrumbs(self._context)
+
     @cached_property
     def _stated_prices(self) -> list[Decimal]:
         stated = self._stated
-        names = ("product:sale_price:amount", "product:price:amount", "og:price:amount")
+        keys = ("product:sale_price:amount", "product:price:amount", "og:price:amount")
         marked = stated.all(*_PRICES, "price", kind="price") or stated.loose("price", "price")
-        found = self._as_prices([*marked, *stated.metas(*names)])
+        found = self._as_prices([*marked, *stated.metas(*keys)])
         former = [
             price
             for part in stated.parts(*(f"{offers}.priceSpecification" for offers in _OFFERS))
@@ -317,6 +366,12 @@ class ProductPage:
         )
         tag = f"{(context.lang or 'en')[:2]}_{domain[1]}" if domain else None
         return self._locale or (tag if find_locale(tag) else None)
+
+
+def _most_available(stated: list[Any]) -> str | None:
+    """The schema.org name for the best of several offers' states."""
+    states = {re.sub(r".*[/:]|[\W_]", "", to_str(each)[-80:]).lower() for each in stated}
+    return next((name for key, name in _AVAILABILITY.items() if key in states), None)
 
 
 def _real(text: str | None) -> str | None:

@@ -30,6 +30,10 @@ _GROUP = re.compile(r"\d{3}(?:[.,]\d\d)?")
 _GOES_ON = re.compile(r"[.,€]|\d\d")
 _RANGE_END = re.compile(r" ?[-~] ?\d[\d.,]*(?![\d.,]* ?%)")
 _IN_SCRIPT = re.compile(rb"""rice\\?["']?\s?[:=]\s?\\?["']?(\d{1,9}(?:\.\d{1,4})?)""")
+_MONTH, _YEAR = r"[^\W\d]{3,12}\.?", r"(?:19|20)\d\d\b"
+_DAY_FIRST = re.compile(rf"\D{{0,5}}\d\d?\S{{0,2}} (?:de )?{_MONTH},? (?:de )?{_YEAR}")
+_MONTH_FIRST = re.compile(rf"{_MONTH} \d\d?\w{{0,2}} ?, ?{_YEAR}$")
+_YEAR_LAST = re.compile(rf"\b\d\d?\S{{0,2}} (?:de )?{_MONTH},? (?:de )?{_YEAR}$")
 _THREE_DECIMALS = {"KWD", "BHD", "OMR", "JOD", "TND", "LYD", "KD", "د.ك"}
 
 
@@ -76,6 +80,17 @@ def _weighed(
     in_scripts: Collection[Decimal],
 ) -> list[Amount]:
     amounts = sorted(found, key=lambda amount: abs(amount.position - heading))[:_MAX_AMOUNTS]
+    # Beside an amount with a currency, a number without one is a rate or a count.
+    signed = {amount.position for amount in amounts if amount.sign}
+    amounts = [
+        amount
+        for amount in amounts
+        if amount.sign
+        or amount.value in stated
+        or amount.value % 1
+        or amount.value >= 100
+        or signed.isdisjoint(range(amount.position - 3, amount.position + 4))
+    ]
     cards = outline.in_cards([amount.position for amount in amounts], heading)
     scored = [_scored(outline, amount, heading, amount.position in cards) for amount in amounts]
     # A page repeats its own price, and sets the higher, former one beside it.
@@ -114,7 +129,7 @@ def _scored(outline: Outline, amount: Amount, heading: int, is_in_card: bool) ->
     score += bool(
         words.CURRENT_CLASS.search(own_hints) or words.CURRENT_PRICE.search(amount.before)
     )
-    former = 6 * any(map(_is_struck, near)) + 4 * bool(words.FORMER_CLASS.search(own_hints))
+    former = 6 * any(map(outline.is_struck, near)) + 4 * bool(words.FORMER_CLASS.search(own_hints))
     former += 4 * bool(words.FORMER_PRICE.search(amount.before[-25:]))
     score -= 4.5 * bool(words.OTHER_AMOUNT_CLASS.search(own_hints))
     score -= 4 * bool(words.OTHER_AMOUNT.search(words.FREE_BADGE.sub("", amount.before)))
@@ -141,10 +156,6 @@ def _is_plain(amount: Amount) -> bool:
 
 def _holds_one_number(outline: Outline, box: Box) -> bool:
     return len(re.findall(r"\d[\d., ]*(?![\d., ]*%)", outline.text_of(box))) == 1
-
-
-def _is_struck(box: Box) -> bool:
-    return box.tag in ("del", "s", "strike") or "line-through" in box.attribute("style")
 
 
 @functools.cache
@@ -182,7 +193,11 @@ def _amounts(
                 before = lead
             elif not before and lead:
                 before = _beside(outline, position, position - 2)
-            is_priced = sign or (is_alone and _is_called_price(outline.box_at(position), before))
+            is_priced = sign or (
+                is_alone
+                and _is_called_price(outline.box_at(position), before)
+                and not _is_something_else(outline, position, last, after)
+            )
             if is_priced and (value := _value(digits, sign, context, locale)):
                 taken = last
                 yield Amount(value, sign, position, _own_words(before), after.lower()[:40])
@@ -212,7 +227,7 @@ def _with_rest(outline: Outline, position: int, digits: str) -> tuple[str, str, 
     """The number with digits that have their own element, the text after, and the last piece."""
     following = position + 1
     between = outline.text(following)
-    if not _GOES_ON.match(between) or _is_struck(outline.box_at(following)):
+    if not _GOES_ON.match(between) or outline.is_struck(outline.box_at(following)):
         return digits, "", position
     if len(digits) < 3 and _GROUP.fullmatch(between) and outline.are_close(position, following, 3):
         one, other = outline.box_at(position), outline.box_at(following)
@@ -241,6 +256,16 @@ def _split_sign(before: str, after: str) -> tuple[str | None, str, str]:
     return None, before, after
 
 
+def _is_something_else(outline: Outline, position: int, last: int, after: str) -> bool:
+    """Whether the words around a number without a currency make it a date, a count or a rebate."""
+    if words.NOT_MONEY.match(after.lower()):
+        return True
+    start = " ".join(outline.pieces[position : last + 4])
+    end = " ".join(outline.pieces[max(0, position - 3) : last + 1])
+    is_in_month_first = any(map(_MONTH_FIRST.search, (end, f"{end} {outline.text(last + 1)}")))
+    return bool(_DAY_FIRST.match(start) or _YEAR_LAST.search(end) or is_in_month_first)
+
+
 def _is_called_price(box: Box, before: str) -> bool:
     near = (each for each in box.lineage(3) if each.end - each.start <= 4)
     is_classed = any(each.hints.say_price for each in near)
@@ -261,4 +286,10 @@ def _value(digits: str, sign: str | None, context: Context, locale: str | None) 
     try:
         return to_price(digits, context, locale)
     except ValueError:
-        return None
+        # The page's language does not say whether `$3.499` has thousands. Its scripts may.
+        readings = (
+            {Decimal(digits), Decimal(digits.replace(".", ""))}
+            if is_fine and not is_dinar
+            else set()
+        )
+        return next(iter(readings & scripted_prices(context)), None) if readings else None

@@ -25,7 +25,8 @@ CURRENT_CLASS = _any(
 FORMER_CLASS = _any(
     r"\bold, priceold, \bwas\b, wasprice, strike, strok, line ?through, crossed, \brrp, \buvp, "
     r"msrp, compare ?(at|price), \blist ?price, original, previous, \bbefore, \bprev\b, barre, "
-    r"\bstreich, market ?price, \bdel\b"
+    r"\bstreich, market ?price, \bdel\b, \borig\b, slash, \binitial ?price, \bretail ?price, "
+    r"\bprice (antes|de|through)\b, \b(ancien|alt|oud|anterior)\b, tachado, durchgestrichen"
 )
 OTHER_AMOUNT_CLASS = _any(
     r"\bsav(e|ing), shipping, deliver, \bunit ?price, \bper\b, \bbase ?price, instal, monthly, "
@@ -40,6 +41,7 @@ ASIDE_CLASS = _any(
 HIDDEN_CLASS = re.compile(
     r"(?<!\S)(?:(?!xs|sm|md|lg|xl|sr)[a-z]{1,3}-)?(?:hidden|hide|d-none)(?!\S)"
 )
+SPOKEN_CLASS = _any(r"\bsr only, visually ?hidden, screen ?reader, off ?screen, assistive, \bhdn\b")
 NAME_CLASS = _any(r"(product|prod|prd|item|goods) ?(name|title)")
 
 FORMER_PRICE = _any(
@@ -58,6 +60,7 @@ CURRENT_PRICE = _any(
 OTHER_AMOUNT = _any(
     r"sav(e|ings?), off, shipping, delivery, postage, over, above, spend, coupon, voucher, "
     r"deposit, instal+ments?, payments?, rate di, raten, mensualités, parcelas, "
+    r"discount(?! price), rabatt, remise, réduction, korting, members?, subscri\w+, with code, "
     r"monthly, monatlich, grundpreis, cashback, points, бонус\w*, "
     r"versand\w*, spar\w+, livraison, économi\w+, env[ií]o, "
     r"ahorr\w+, cuotas?, frete, portes, spedizion\w, risparmi\w*, verzend\w+, dostaw\w, "
@@ -73,6 +76,10 @@ OTHER_AMOUNT_AFTER = re.compile(rf"[ :(]*(?:de |di )?(?!save){OTHER_AMOUNT.patte
 FREE_BADGE = re.compile(
     r"(?:free|kostenlos\w*|gratis|бесплатная|darmowa) \w+$|\w+ (?:gr[aá]tis|gratuit\w?|offerte)$"
     r"|\w+frei$|免運費?$|送料無料$"
+)
+# After a number, these make it a discount or a count.
+NOT_MONEY = _any(
+    r"折, 割, 倍, 件, 個, 个, 年, 月, 日, 点, 點, off\b, points?\b, pcs\b, reviews?\b", r" ?"
 )
 BEFORE_TAX = _any(
     r"ex(cl?)?(uding)?\.? (vat|tax|gst|btw|moms), \+ ?(vat|iva), "

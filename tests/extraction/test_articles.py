@@ -1,0 +1,121 @@
+"""The types `text` and `markdown`, and the article preset."""
+
+import json
+from datetime import date
+
+import pytest
+
+import pipeline
+from pipeline import Page
+from pipeline.extraction.presets.product import Product
+from sites import serve  # noqa: F401
+from support import cli_json, extract, stored_rows, write_files
+
+SENTENCE = "Oak that has been oiled twice a year, and kept dry, will outlast the house around it."
+PROSE = "".join(f"<p>{n}: {SENTENCE} {SENTENCE}</p>" for n in "abc")
+MENU = "<nav><a href=/>Home</a></nav><ul>" + "<li><a href=/c>Chairs and stools</a>" * 4 + "</ul>"
+
+
+def page(body, url="https://a.example/docs/care.html"):
+    return Page(f"<meta charset=utf-8>{body}".encode(), "a.html", url)
+
+
+@pytest.mark.parametrize("selector", ["main", "//main"])
+@pytest.mark.parametrize(
+    ("html", "text", "markdown"),
+    [
+        (
+            "<h2>Care</h2><p>Oil <b>it</b>.<p>Dry.",
+            "Care\n\nOil it.\n\nDry.",
+            "## Care\n\nOil **it**.\n\nDry.",
+        ),
+        ("<ol><li>a<li>b</ol>", "1. a\n2. b", "1. a\n2. b"),
+        ("<pre>a\n  b</pre>", "a\n  b", "```\na\n  b\n```"),
+        ("<a href=../x>k</a> <a href=javascript:go()>j</a>", "k j", "[k](https://a.example/x) j"),
+        ("&lt;b&gt;*a*<script>s</script><noscript>n</noscript>", "<b>*a*", "\\<b>\\*a\\*"),
+        ("<table><tr><th>a<tr><td>1</table>", "a\n1", "| a |\n| --- |\n| 1 |"),
+        ("<table><tr><td><h1>T</h1><p>a<p>b</table>", "T\n\na\n\nb", "# T\n\na\n\nb"),
+        ("<p> </p>", None, None),
+    ],
+)
+def test_paragraphs_lists_code_and_links_are_kept(selector, html, text, markdown):
+    fields = {kind: {"selector": selector, "type": kind} for kind in ("text", "markdown")}
+    assert extract(page(f"<main>{html}</main>"), {"fields": fields}) == [
+        {"text": text, "markdown": markdown}
+    ]
+
+
+def test_cells_structured_data_and_regexes_take_the_types():
+    stated = json.dumps({"@type": "Product", "description": "<p>a</p><p>b &lt; c</p>"})
+    html = f"<script type=application/ld+json>{stated}</script>"
+    html += "<table><tr><th>Note<tr><td><p>x<p>y</table><dl><dt>Care<dd><p>o<p>d</dl>"
+    fields = {
+        "stated": {"jsonld": "Product.description", "type": "text"},
+        "cells": {"css": "td", "type": "text", "many": True},
+        "last": {"css": "td", "type": "text", "regex": r"\n(\w)"},
+        "care": {"pairs": "dl", "label": "Care", "type": "markdown"},
+        "notes": {"rows": {"table": "table"}, "fields": {"n": {"column": "Note", "type": "text"}}},
+    }
+    assert list(extract(html, {"fields": fields})[0].values()) == [
+        "a\n\nb < c", ["x\n\ny"], "y", "o\n\nd", [{"n": "x\n\ny"}]
+    ]  # fmt: skip
+
+
+def test_an_article_has_its_facts_and_its_text_without_the_menus():
+    head = (
+        "<html lang=en-GB><title>Caring for oak | Wood notes</title>"
+        "<meta name=author content='By Ann'>"
+        "<meta property=article:published_time content=2020-05-06T23:30:00-05:00>"
+    )
+    body = f"<h1>Caring for oak</h1>{PROSE}<h2>Tools</h2>"
+    body += f"<p>Use <code>oil</code> <a href=../o>from here</a>, and {SENTENCE}"
+    body += "<pre>rub\n  wait</pre>"
+    (row,) = extract(
+        page(f"{head}{MENU}<article>{body}</article><footer>© 2021</footer>"), {"preset": "article"}
+    )
+    assert list(row.values())[:4] == ["Caring for oak", "Ann", date(2020, 5, 6), "en"]
+    assert f"{SENTENCE}\n\nb: {SENTENCE}" in row["text"]
+    assert "Chairs" not in row["text"] and "2021" not in row["text"]
+    assert "## Tools\n\nUse `oil` [from here](https://a.example/o)" in row["markdown"]
+    assert "```\nrub\n  wait\n```" in row["markdown"]
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        MENU + "<h1>Not found</h1><p>Sorry.",
+        "".join(
+            f"<div><h2><a href=/{n}>Post</a></h2><p>{n} {SENTENCE} {n}</p></div>" for n in range(8)
+        ),
+        f"<h1>Table</h1>{PROSE}<button class=add-to-cart>Buy</button>",
+    ],
+    ids=["short", "teasers", "product"],
+)
+def test_a_page_with_no_article_is_skipped(body):
+    assert extract(page(body), {"preset": "article"}) == []
+
+
+def test_only_the_fields_that_are_asked_for_are_computed(monkeypatch):
+    monkeypatch.setattr("pipeline.extraction.presets.article.body.main_html", None)
+    assert extract("<h1>Oak</h1>", {"fields": {"t": {"article": "title"}}}) == [{"t": "Oak"}]
+
+
+def test_the_command_asks_no_server_for_anything(serve, tmp_path, out):  # noqa: F811
+    site = serve({})
+    links = f"<link rel=canonical href={site.url}/a><img src={site.url}/i><a href={site.url}>x</a>"
+    html = f'<!DOCTYPE html SYSTEM "{site.url}/d.dtd">{links}<article>{PROSE}</article>'
+    mirror = write_files(tmp_path / "m", {"a.html": html, "b.html": MENU})
+    report = cli_json("run", mirror, out, "--preset", "article")
+    assert (report["rows"], report["skip_reasons"], site.connections) == (1, {"no article": 1}, 0)
+    assert stored_rows(out)[0]["text"].count("\n\n") == 2
+
+
+def test_fields_that_an_upgrade_adds_to_a_preset_need_no_overwrite(tmp_path, out, monkeypatch):
+    mirror = write_files(
+        tmp_path / "m", {"a.html": "<h1>Oak</h1><p class=price>$5<button>Buy</button>"}
+    )
+    with monkeypatch.context() as earlier:
+        earlier.setattr(Product, "fields", dict(list(Product.fields.items())[:9]))
+        pipeline.run(mirror, out, {"preset": "product", "fields": {"h": "h1"}}, progress=False)
+    pipeline.run(mirror, out, {"preset": "product", "fields": {"h": "h1"}}, progress=False)
+    assert stored_rows(out)[0]["offers"][0]["price"] == 5
