@@ -10,6 +10,7 @@ from decimal import Decimal
 from typing import NamedTuple
 
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
+_CONTROLS_IN_LINES = re.compile(f"{_CONTROLS.pattern}(?<!\n)(?<!\r(?=\n))")
 _BAR_WIDTH = 20
 # Keeps a notebook from reading two prices as a formula.
 _NO_MATH = 'class="tex2jax_ignore mathjax_ignore"'
@@ -67,6 +68,11 @@ def printable(value: object, width: int | None = None) -> str:
     if width is not None and len(text) > width:
         text = text[: width - 3] + "..."
     return _CONTROLS.sub(lambda found: repr(found[0])[1:-1], text)
+
+
+def without_controls(lines: str) -> str:
+    """The lines with JSON's escapes for what could drive a terminal."""
+    return _CONTROLS_IN_LINES.sub(lambda found: f"\\u{ord(found[0]):04x}", lines)
 
 
 def _as_text(value: object) -> str:

@@ -96,6 +96,36 @@ def add_counts(parts: Iterable[Counts]) -> dict[str, Any]:
     return {name: dict(n) if isinstance(n, Counter) else n for name, n in total.items()}
 
 
+class Changes(msgspec.Struct, frozen=True):
+    """What a run added to the history, in rows."""
+
+    added: int = 0
+    removed: int = 0
+    changed: int = 0
+    fields: dict[str, int] = {}
+    """For each field, the changed rows in which it differs."""
+    reread: int = 0
+    """Besides those, rows that differ only because the spec or the reading rules do."""
+    unsure: int = 0
+    """Of those, rows whose page and rules both changed, so that either may be the cause."""
+    unseen: int = 0
+    """Rows that count as unchanged, because their page could not be read."""
+    left_out: int = 0
+    """Rows whose key is null, or is that of a later row."""
+
+    def __str__(self) -> str:
+        fields = ", ".join(f"{name} {count:,}" for name, count in self.fields.items())
+        text = f"{self.added:,} added, {self.removed:,} removed, {self.changed:,} changed"
+        remarks = {
+            "of them perhaps by new reading rules or a new spec": self.unsure,
+            "read differently by new rules or a new spec": self.reread,
+            "kept whose page could not be read": self.unseen,
+            "left out for a null or repeated key": self.left_out,
+        }
+        text += f" ({fields})" if fields else ""
+        return "; ".join([text, *(f"{n:,} {remark}" for remark, n in remarks.items() if n)])
+
+
 class Report(Counts, display.Shown, kw_only=True):
     """The counts of a whole dataset, and the facts of the latest run on it."""
 
@@ -119,6 +149,8 @@ class Report(Counts, display.Shown, kw_only=True):
     min_fill: dict[str, float] = {}
     notes: list[str] = []
     unit: str = "pages"
+    changes: Changes | None = None
+    """None without `history`."""
 
     @property
     def missed_fill(self) -> list[str]:
@@ -156,6 +188,9 @@ class Report(Counts, display.Shown, kw_only=True):
             left = max(self.bytes_found - self.bytes_read, 0) / rate
             return f"{line}, {display.duration(left)} left"
         return line
+
+    def summary(self) -> str:
+        return str(self.changes or "")
 
     def alerts(self) -> list[str]:
         alerts = list(self.notes)

@@ -57,6 +57,8 @@ def run(
         tuple(spec.key),
         ("_path", "_row"),
         source=pages.location,
+        history=spec.history,
+        incidental=spec.incidental_fields,
     )
     job = Job(
         "extract-pages",

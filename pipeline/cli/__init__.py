@@ -22,6 +22,8 @@ COMMANDS = {
     "preview": "try a spec on a sample of pages",
     "status": "show the report of a live or finished run",
     "problems": "list failed pages and unconverted values",
+    "changes": "show what a run added, removed and changed, or compare two datasets",
+    "sql": "query a dataset with SQL",
     "export": "write a dataset as CSV, JSON Lines or xlsx",
     "pack": "store a mirror as a few compressed files that are quick to read again",
     "survey": "list the kinds of page in a source, and how to select each",

@@ -3,11 +3,17 @@
 from argparse import ArgumentParser, Namespace
 
 from pipeline.cli import options as shared
+from pipeline.cli.answers import print_notes
 
 
 def configure(parser: ArgumentParser) -> None:
     shared.add_dataset(parser)
-    parser.add_argument("file", metavar="FILE", help="a .csv, .jsonl or .xlsx file to write")
+    parser.add_argument(
+        "file", metavar="FILE", help="a .csv, .jsonl or .xlsx file to write, or - for stdout"
+    )
+    parser.add_argument(
+        "--format", choices=["csv", "jsonl", "xlsx"], help="default: by FILE's ending, or else csv"
+    )
     parser.add_argument(
         "--column",
         action="append",
@@ -29,11 +35,16 @@ def configure(parser: ArgumentParser) -> None:
 def main(options: Namespace) -> int:
     from pipeline.deliver.export import export
 
+    is_stdout = options.file == "-"
     report = export(
         options.out,
         options.file,
         columns=options.column,
         unnest=options.unnest,
         verbatim=options.verbatim,
+        format=options.format or ("jsonl" if is_stdout and options.json else None),
     )
+    if is_stdout:
+        print_notes(report.alerts())
+        return report.exit_status
     return shared.print_report(report, options.json)

@@ -7,24 +7,39 @@ from collections.abc import Iterable
 from typing import Any
 
 from pipeline.cli import options as shared
-from pipeline.display import printable
+from pipeline.display import argument, printable
 
 
 def configure(parser: ArgumentParser) -> None:
     shared.add_dataset(parser)
     shared.add_json(parser)
-    parser.add_argument("--skipped", action="store_true", help="list skipped pages too")
+    choice = parser.add_mutually_exclusive_group()
+    choice.add_argument("--skipped", action="store_true", help="list skipped pages too")
+    choice.add_argument("--empty", metavar="FIELD", help="show the pages on which it has no value")
 
 
 def main(options: Namespace) -> int:
     from pipeline.dataset.read import open_dataset
 
     dataset = open_dataset(options.out)
+    if options.empty is not None:
+        from pipeline.suggest.empty_pages import group_empty, list_empty
+
+        if options.json:
+            _print_json(list_empty(dataset, options.empty))
+        else:
+            print(group_empty(dataset, options.empty))
+        return 0
     problems = dataset.iter_problems(options.skipped)
     if options.json:
         _print_json(problems)
     else:
         _print_lines(problems, "byte" if "_offset" in dataset.definition.order else "row")
+        report = dataset.report
+        if gaps := [name for name, count in report.filled.items() if count < report.rows]:
+            command = f"pipeline problems {argument(options.out)} --empty {argument(gaps[0])}"
+            advice = f"Some rows have no value for {', '.join(gaps)}. See where with: {command}"
+            print(printable(advice), file=sys.stderr)
     return 0
 
 

@@ -29,11 +29,11 @@ def ranked(batch: pa.RecordBatch, key: Sequence[str], order: Sequence[str]) -> R
     rows = batch.filter(pc.invert(lacks_key)) if lacks_key.true_count else batch
     path, *numbers = (rows[name].cast(pa.string()) for name in order)
     padded = (pc.utf8_lpad(number, _DIGITS, "0") for number in numbers)
-    rank = pc.binary_join_element_wise(_in_capture_order(path), *padded, "\x01")
+    rank = pc.binary_join_element_wise(in_capture_order(path), *padded, "\x01")
     return Ranked(rows.append_column(RANK, rank), batch.filter(lacks_key))
 
 
-def _in_capture_order(paths: pa.Array) -> pa.Array:
+def in_capture_order(paths: pa.Array) -> pa.Array:
     """Paths that sort the tenth copy, and `crawl-10.warc`, after the ninth."""
     encoded = paths.dictionary_encode()
     if not pc.match_substring_regex(encoded.dictionary, f"(?i)#|{_ARCHIVE}").true_count:

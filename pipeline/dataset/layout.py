@@ -15,6 +15,7 @@ PROGRESS = f"{STATE}/progress.json"
 LOCK = store.LOCK
 JOURNAL = f"{STATE}/journal"
 LEDGERS = f"{STATE}/ledgers"
+HISTORY = f"{STATE}/history"
 STAGED = store.DRAFTS
 
 _PART = re.compile(r"part-[0-9a-f]{16}-\d+\.parquet")
@@ -52,6 +53,11 @@ def staged_name(path: str) -> str:
 def ledger_name(commit: str) -> str:
     """Where a commit's inputs and problems are."""
     return f"{LEDGERS}/{commit}.ledger"
+
+
+def history_name(file: str) -> str:
+    """Where a file of the history is. Without `.parquet`, readers' globs pass over it."""
+    return f"{HISTORY}/{file}.versions"
 
 
 def partition_folder(columns: Sequence[str], keys: Sequence[str | None]) -> str:

@@ -1,8 +1,11 @@
 """Reading a dataset."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import AbstractContextManager
+from datetime import date
 from functools import partial
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 import msgspec
@@ -17,6 +20,10 @@ if TYPE_CHECKING:
     import dask.dataframe as dd
     import pandas as pd
     import pyarrow as pa
+
+    from pipeline.dataset.changes import Comparison
+
+_SORTED_UP_TO_BYTES = 32 << 20
 
 
 def open_dataset(out: str | os.PathLike[str]) -> "Dataset":
@@ -81,6 +88,44 @@ class Dataset:
                 for batch in file.iter_batches(size):
                     yield batch.cast(schema)
 
+    def ordered_batches(self) -> Iterator["pa.RecordBatch"]:
+        """The rows sorted by page and row if they are few, and otherwise as they are stored."""
+        import pyarrow as pa
+
+        from pipeline.dataset.tables import sorted_by
+
+        batches, head, size = self.batches(), [], 0
+        for batch in batches:
+            head.append(batch)
+            if (size := size + batch.nbytes) > _SORTED_UP_TO_BYTES:
+                break
+        else:
+            if head:
+                head = sorted_by(pa.Table.from_batches(head), self.definition.order).to_batches()
+        return chain(head, batches)
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        """The Arrow protocol, by which DuckDB, Polars and others take the rows."""
+        import pyarrow as pa
+
+        reader = pa.RecordBatchReader.from_batches(self.schema, self.batches())
+        return reader.__arrow_c_stream__(requested_schema)
+
+    def head(self, n: int = 5, *, exact: bool = False) -> "pd.DataFrame":
+        """The first `n` rows. Of a large dataset only the start is read, in the stored order."""
+        import pyarrow as pa
+
+        from pipeline.dataset.frames import to_pandas
+
+        if n < 0:
+            raise UsageError(f"The number of rows must be 0 or more, not {n}.")
+        taken = []
+        for batch in self.ordered_batches():
+            taken.append(batch[:n])
+            if not (n := n - len(taken[-1])):
+                break
+        return to_pandas(pa.Table.from_batches(taken, self.schema), exact=exact)
+
     def to_arrow(self) -> "pa.Table":
         """All rows, sorted by page and row. Text in a column of over 2 GB is `large_string`."""
         import pyarrow as pa
@@ -108,6 +153,62 @@ class Dataset:
         read = partial(_read_frame, self._store, exact)
         frame: dd.DataFrame = dd.from_map(read, parts, meta=meta) if parts else dd.from_pandas(meta)
         return frame
+
+    def sql(self, query: str, *, exact: bool = False) -> "pd.DataFrame":
+        """The answer to a DuckDB query over the views `data`, `problems` and `history`."""
+        import pyarrow as pa
+
+        from pipeline.dataset.frames import to_pandas
+        from pipeline.dataset.sql import with_plain_numbers
+
+        table = pa.Table.from_batches(list(self.sql_batches(query)))
+        return to_pandas(table if exact else with_plain_numbers(table), exact=exact)
+
+    def sql_batches(self, query: str) -> Generator["pa.RecordBatch", None, None]:
+        """The same answer as Arrow record batches, in flat memory."""
+        from pipeline.dataset.sql import answer
+
+        return answer(self._store, self._state(), partial(self._problems, True), query)
+
+    def history(self, *, exact: bool = False) -> "pd.DataFrame":
+        """Every version of each row, by key and time. `_to` is null for a present one."""
+        from pipeline.dataset.database import names
+        from pipeline.dataset.history.log import history_of
+
+        key = history_of(self._store, self._state()).eras[-1].key
+        return self.sql(f"FROM history ORDER BY {names(key)}, _from", exact=exact)
+
+    def changes(
+        self,
+        since: "str | date | Dataset | None" = None,
+        *,
+        key: Sequence[str] = (),
+        all: bool = False,
+        exact: bool = False,
+    ) -> "pd.DataFrame":
+        """What the last run changed; or all runs `since` a date; or since an older `Dataset`.
+
+        `key` pairs the rows of two datasets. `all` adds what changed only in how it is read.
+        """
+        with self.comparing(since, key=key, all=all) as comparison:
+            return comparison.to_pandas(exact)
+
+    def comparing(
+        self,
+        since: "str | date | Dataset | None" = None,
+        *,
+        key: Sequence[str] = (),
+        all: bool = False,
+    ) -> AbstractContextManager["Comparison"]:
+        """The same changes, one at a time."""
+        from pipeline.dataset import changes
+
+        if isinstance(since, Dataset):
+            old, new = ((one._store, one._state()) for one in (since, self))
+            return changes.between(old, new, [key] if isinstance(key, str) else key)
+        if key:
+            raise UsageError("A history has its spec's key. Name a key only for two datasets.")
+        return changes.in_history(self._store, self._state(), since, all)
 
     def problems(self, skipped: bool = False) -> "pd.DataFrame":
         """Failed pages, dropped rows and unconverted values; with `skipped`, skipped pages too."""

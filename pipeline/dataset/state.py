@@ -8,10 +8,12 @@ import msgspec
 
 from pipeline.dataset import layout
 from pipeline.errors import UsageError
-from pipeline.report import Counts, Report
+from pipeline.report import Changes, Counts, Report
 from pipeline.storage.store import Store, read_bytes
 
 FORMAT = 1
+# Release 0.1.0 would drop the history from the manifest, so it must refuse such a dataset.
+FORMAT_WITH_HISTORY = 2
 
 
 class Definition(msgspec.Struct, frozen=True):
@@ -26,6 +28,9 @@ class Definition(msgspec.Struct, frozen=True):
     """Whether rows hold whole pages, and so need small row groups."""
     source: str = ""
     """Where the inputs are, if a row depends on that. Equal names elsewhere are other files."""
+    history: bool = False
+    incidental: tuple[str, ...] = ()
+    """Fields that say where or when a page was saved. A row does not change with them."""
 
     @property
     def rules(self) -> dict[str, str]:
@@ -69,6 +74,39 @@ class Entry(msgspec.Struct, frozen=True):
     """Hidden from readers until the run ends, since they would see old and new rows mixed."""
 
 
+class Era(msgspec.Struct, frozen=True):
+    """A stretch of the history in which rows had the same columns and key."""
+
+    columns: dict[str, str]
+    """Names, with their types in DuckDB."""
+    key: tuple[str, ...]
+    files: list[str] = []
+
+
+class History(msgspec.Struct, frozen=True):
+    """The files that hold the rows' versions, and how far they go."""
+
+    eras: list[Era] = []
+    places: list[str] = []
+    """Files with the present paths of rows that have moved since their version began."""
+    records: int = 0
+    fingerprint: dict[str, str] = {}
+    """The one under which the present versions were last read."""
+    covers: str = ""
+    """A digest of the key and the commits that they were last compared with."""
+    checked: str = ""
+    """When the last run with history started."""
+    changed: str = ""
+    """When the last run that found a change started."""
+    standing: Changes = Changes()
+    """What an unchanged re-run reports."""
+
+    @property
+    def files(self) -> list[str]:
+        """All that it consists of."""
+        return [*self.places, *(file for era in self.eras for file in era.files)]
+
+
 class Manifest(msgspec.Struct, frozen=True, rename={"definition": "recipe"}):
     """The dataset as it was when `journal` began."""
 
@@ -83,10 +121,12 @@ class Manifest(msgspec.Struct, frozen=True, rename={"definition": "recipe"}):
     """Whether the rebuild began by itself, because the rules, the source or a function changed."""
     is_overwriting: bool = False
     """Whether this is a first run that was given `--overwrite`, and so resumes when given it."""
+    history: History | None = None
 
 
 class _Versioned(msgspec.Struct):
     format: int
+    history: object = None
 
 
 @dataclass
@@ -147,11 +187,12 @@ def load_state(store: Store) -> State | None:
 def _read_manifest(store: Store) -> bytes | None:
     if content := _read_if_there(store, layout.MANIFEST):
         with _decoding(store):
-            version = msgspec.json.decode(content, type=_Versioned).format
-        if version > FORMAT:
+            found = msgspec.json.decode(content, type=_Versioned)
+        known = FORMAT_WITH_HISTORY if found.history else FORMAT
+        if (version := found.format) > known:
             raise UsageError(
                 f"{store.location} has format {version}, and this html-pipeline reads up to "
-                f"format {FORMAT}. Upgrade html-pipeline to open it."
+                f"format {known}. Upgrade html-pipeline to open it."
             )
     return content
 

@@ -15,6 +15,7 @@ import msgspec
 from pipeline.dataset import layout
 from pipeline.dataset.state import (
     FORMAT,
+    FORMAT_WITH_HISTORY,
     Commit,
     Definition,
     Entry,
@@ -41,7 +42,8 @@ def open_writer(store: Store, definition: Definition, overwrite: bool) -> Iterat
             f"{store.location} is not empty and is not a dataset, so it was left untouched. "
             "Name a new or empty folder."
         )
-    with store.lock([layout.LEDGERS, layout.JOURNAL, layout.DATA]):
+    folders = [layout.LEDGERS, layout.JOURNAL, layout.DATA] + [layout.HISTORY] * definition.history
+    with store.lock(folders):
         yield Writer(store, definition, overwrite)
 
 
@@ -53,6 +55,8 @@ class Writer:
         self.definition = definition
         self.changed = False
         state = load_state(store)
+        self.history = state.manifest.history if state else None
+        """Every manifest from now on names it."""
         if state is None:
             self._begin_first(overwrite)
         else:
@@ -99,6 +103,10 @@ class Writer:
     def hold(self) -> None:
         """Keep the commits that follow from readers until `finish`."""
         self.state.holding = True
+
+    def save_history(self) -> None:
+        """Record `history`, and change nothing else."""
+        self.state.manifest = self._write(self.state.manifest)
 
     def finish(self, report: Report) -> None:
         """Switch readers to everything committed, in one step."""
@@ -148,8 +156,13 @@ class Writer:
         self._begin(Manifest(FORMAT, self.definition, [], _new_journal(), is_overwriting=overwrite))
 
     def _begin(self, manifest: Manifest) -> None:
+        self.state = State(self._write(manifest))
+
+    def _write(self, manifest: Manifest) -> Manifest:
+        version = FORMAT_WITH_HISTORY if self.history else FORMAT
+        manifest = msgspec.structs.replace(manifest, format=version, history=self.history)
         self.store.replace(layout.MANIFEST, msgspec.json.encode(manifest))
-        self.state = State(manifest)
+        return manifest
 
     def _reconcile(self) -> list[Commit]:
         """Make the files match the state. Returns the working commits that lack a part."""
@@ -172,6 +185,9 @@ class Writer:
         journal = [
             n for n in store.children(layout.JOURNAL) if not n.startswith(state.manifest.journal)
         ]
+        if self.history:
+            kept = set(map(layout.history_name, self.history.files))
+            store.remove({f"{layout.HISTORY}/{n}" for n in store.children(layout.HISTORY)} - kept)
         store.remove(staged)
         store.remove(ledgers - set(map(layout.ledger_name, commits)))
         store.remove(f"{layout.JOURNAL}/{name}" for name in journal)
@@ -187,14 +203,13 @@ def _is_unused(store: Store) -> bool:
     names = {name for name in store.children() if not name.startswith(".")} - _SYSTEM_FILES
     if not names:
         return True
-    ours = {
-        layout.file_name(n) for n in (layout.LOCK, layout.STAGED, layout.LEDGERS, layout.JOURNAL)
-    }
+    folders = (layout.LEDGERS, layout.JOURNAL, layout.HISTORY)
+    ours = {layout.file_name(name) for name in (layout.LOCK, layout.STAGED, *folders)}
     return (
         layout.STATE in names
         and names <= {layout.STATE, layout.DATA}
         and set(store.children(layout.STATE)) <= ours
-        and not any(map(store.children, (layout.DATA, layout.LEDGERS, layout.JOURNAL)))
+        and not any(map(store.children, (layout.DATA, *folders)))
     )
 
 

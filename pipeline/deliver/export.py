@@ -1,6 +1,7 @@
 """Exporting a dataset to one file."""
 
-import itertools
+import codecs
+import io
 import os
 import shutil
 import sys
@@ -9,21 +10,22 @@ import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any, BinaryIO, cast
 
 import pyarrow as pa
 
 from pipeline.dataset.read import Dataset, open_dataset
-from pipeline.dataset.tables import is_nested, sorted_by
+from pipeline.dataset.tables import is_nested
 from pipeline.deliver.lines import write_csv, write_json_lines
 from pipeline.deliver.reports import ExportReport
 from pipeline.deliver.rows import check_columns, small_batches
 from pipeline.deliver.unnest import Unnested
+from pipeline.display import without_controls
 from pipeline.errors import RunError, UsageError, import_extra
 from pipeline.spec.model import BUILT_IN_COLUMNS
 from pipeline.storage.atomic import replacing
 
-_SUFFIXES = (".csv", ".jsonl", ".ndjson", ".xlsx")
-_SORTED_UP_TO_BYTES = 32 << 20
+_FORMATS = ("csv", "jsonl", "ndjson", "xlsx")
 
 
 def export(
@@ -33,17 +35,20 @@ def export(
     columns: Sequence[str] = (),
     unnest: str | None = None,
     verbatim: bool = False,
+    format: str | None = None,
 ) -> ExportReport:
     """Write the dataset `out`, or its `columns`, to a .csv, .jsonl or .xlsx file, in flat memory.
 
     The file appears whole or not at all. A CSV file is made for spreadsheets: it starts with a
     byte order mark, and text that looks like a formula gets an apostrophe. With `verbatim` it has
-    neither. With `unnest`, there is a row for each record of that nested field.
+    neither. The `file` "-" is stdout, which gets CSV without the mark unless `format` is "jsonl".
+    With `unnest`, there is a row for each record of that nested field.
     """
     started = time.monotonic()
     dataset = open_dataset(out)
     state, schema = dataset.report, dataset.schema
-    target, suffix = _check_target(file, Path(state.out))
+    target = None if file == "-" else _check_target(file, Path(state.out))
+    format = _check_format(file, format)
     unnested = None
     if unnest:
         key = (*dataset.definition.key, *BUILT_IN_COLUMNS)
@@ -54,26 +59,40 @@ def export(
     report = ExportReport(file=os.fspath(file), unfinished=state.state != "complete")
     batches = _batches(dataset, unnested, report)
     fields = list(map(schema.field, columns))
-    with _draft_of(target) as draft:
-        if suffix == ".csv":
-            write_csv(draft, fields, batches, report, verbatim)
-        elif suffix == ".xlsx":
-            import_extra("xlsxwriter", "xlsx")
-            from pipeline.deliver.xlsx import check_size, write_xlsx
+    if format == "xlsx":
+        assert target
+        import_extra("xlsxwriter", "xlsx")
+        from pipeline.deliver.xlsx import check_size, write_xlsx
 
-            check_size(0 if report.unfinished or unnest else state.rows, len(fields))
+        check_size(0 if report.unfinished or unnest else state.rows, len(fields))
+        with _draft_of(target) as draft:
             write_xlsx(draft, fields, batches, report)
-        else:
-            write_json_lines(draft, fields, batches)
+    else:
+        with _opened(target) as stream:
+            if format == "csv":
+                # Without the mark, Excel reads a file in the system's legacy encoding.
+                stream.write(codecs.BOM_UTF8 if target and not verbatim else b"")
+                write_csv(stream, fields, batches, report, verbatim)
+            else:
+                write_json_lines(stream, fields, batches)
     report.seconds = time.monotonic() - started
     return report
 
 
-def _check_target(file: str | os.PathLike[str], dataset: Path) -> tuple[Path, str]:
+def _check_format(file: str | os.PathLike[str], chosen: str | None) -> str:
+    if chosen and chosen not in _FORMATS:
+        raise UsageError(f'"{chosen}" is not a format. Choose csv, jsonl or xlsx.')
+    found = chosen or ("csv" if file == "-" else Path(file).suffix.lower()[1:])
+    if found not in _FORMATS:
+        raise UsageError(f"{file} names no format. End the name in .csv, .jsonl or .xlsx.")
+    if (file, found) == ("-", "xlsx"):
+        raise UsageError("A workbook cannot go to stdout. Name a file, or choose csv or jsonl.")
+    return found
+
+
+def _check_target(file: str | os.PathLike[str], dataset: Path) -> Path:
     if "://" in os.fspath(file):
         raise UsageError("An export goes to a file, not to a URL. Name a path on this machine.")
-    if (suffix := Path(file).suffix.lower()) not in _SUFFIXES:
-        raise UsageError(f"{file} names no format. End the name in .csv, .jsonl or .xlsx.")
     target = Path(os.path.realpath(os.path.expanduser(file)))
     if os.path.exists(target) and not os.path.isfile(target):
         raise UsageError(f"{file} exists and is not a regular file. Choose another name.")
@@ -82,27 +101,38 @@ def _check_target(file: str | os.PathLike[str], dataset: Path) -> tuple[Path, st
             f"{file} is inside the dataset, where Parquet readers would trip over it. "
             "Put it beside the dataset's folder."
         )
-    return target, suffix
+    return target
 
 
 def _batches(
     dataset: Dataset, unnested: Unnested | None, report: ExportReport
 ) -> Iterator[pa.RecordBatch]:
-    """A dataset that fits in memory comes in the source's order, and a larger one as stored."""
-    batches, head, size = dataset.batches(), [], 0
-    for batch in batches:
-        head.append(batch)
-        if (size := size + batch.nbytes) > _SORTED_UP_TO_BYTES:
-            break
-    else:
-        if head:
-            head = sorted_by(pa.Table.from_batches(head), dataset.definition.order).to_batches()
-    rows = small_batches(itertools.chain(head, batches))
+    rows = small_batches(dataset.ordered_batches())
     if unnested:
         rows = small_batches(each for batch in rows for each in unnested.batches(batch))
     for batch in rows:
         report.rows += len(batch)
         yield batch
+
+
+class _Terminal(io.RawIOBase):
+    """Stdout, where a page's text must not act as a command. It is given whole lines."""
+
+    def write(self, lines: Any) -> int:
+        sys.stdout.write(without_controls(bytes(lines).decode()))
+        return len(lines)
+
+
+@contextmanager
+def _opened(target: Path | None) -> Iterator[BinaryIO]:
+    if target:
+        with _draft_of(target) as draft, draft.open("wb") as file:
+            yield file
+        return
+    sys.stdout.flush()
+    is_piped = hasattr(sys.stdout, "buffer") and not sys.stdout.isatty()
+    yield sys.stdout.buffer if is_piped else cast(BinaryIO, _Terminal())
+    sys.stdout.flush()
 
 
 @contextmanager

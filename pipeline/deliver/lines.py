@@ -1,8 +1,6 @@
 """CSV and JSON Lines."""
 
-import codecs
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 from typing import BinaryIO
 
 import pyarrow as pa
@@ -16,7 +14,7 @@ _LIKE_A_FORMULA = r"^([\t\r]|[\x00-\x20\p{Z}\x{feff}]*[-=+@－＝＋＠])"
 
 
 def write_csv(
-    path: Path,
+    file: BinaryIO,
     fields: Sequence[pa.Field],
     batches: Iterable[pa.RecordBatch],
     report: ExportReport,
@@ -43,12 +41,9 @@ def write_csv(
         pieces = (piece for pair in zip(columns, ends, strict=True) for piece in pair)
         _write(file, texts.join(*pieces, null=null))
 
-    with path.open("wb") as file:
-        # Without the mark, Excel reads the file in the system's legacy encoding.
-        file.write(b"" if verbatim else codecs.BOM_UTF8)
-        write([cells(pa.repeat(texts.constant(field.name), 1)) for field in fields])
-        for batch in batches:
-            write([cells(batch[field.name], texts.is_json(field)) for field in fields])
+    write([cells(pa.repeat(texts.constant(field.name), 1)) for field in fields])
+    for batch in batches:
+        write([cells(batch[field.name], texts.is_json(field)) for field in fields])
     if report.as_text:
         report.notes.append(
             f"Texts that a spreadsheet would take for a formula, and that now start with an "
@@ -57,12 +52,11 @@ def write_csv(
 
 
 def write_json_lines(
-    path: Path, fields: Sequence[pa.Field], batches: Iterable[pa.RecordBatch]
+    file: BinaryIO, fields: Sequence[pa.Field], batches: Iterable[pa.RecordBatch]
 ) -> None:
     """One object a line, in UTF-8."""
-    with path.open("wb") as file:
-        for batch in batches:
-            _write(file, texts.as_objects(fields, (batch[field.name] for field in fields), "\n"))
+    for batch in batches:
+        _write(file, texts.as_objects(fields, (batch[field.name] for field in fields), "\n"))
 
 
 def _write(file: BinaryIO, lines: pa.Array) -> None:

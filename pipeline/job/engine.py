@@ -12,6 +12,7 @@ import msgspec
 
 from pipeline.dataset import layout
 from pipeline.dataset.heartbeat import write_heartbeat
+from pipeline.dataset.history.keeping import record_earlier_run, record_run
 from pipeline.dataset.rewrite import Rewrite, plan_merges
 from pipeline.dataset.state import Commit, State
 from pipeline.dataset.writer import Writer, open_writer
@@ -105,6 +106,7 @@ class _Run:
                 progress_view(self.options.progress) as view,
                 ticking(self.tally.report, [view, each_second(partial(write_heartbeat, store))]),
             ):
+                record_earlier_run(self.writer)
                 is_first = not self.writer.state.working and not self.writer.state.published
                 before = dict(self.writer.state.published)
                 if not is_first:
@@ -116,7 +118,8 @@ class _Run:
                     self._check_losses(before)
                     self._rewrite(finisher.rewrites(store, self.writer.state) if finisher else [])
                     self._rewrite(list(plan_merges(self.writer.state.working.values())))
-            report = self.tally.report(state="complete")
+                changes = record_run(self.writer, self.tally.report().started)
+            report = self.tally.report(state="complete", changes=changes)
             self.writer.finish(report)
         except BaseException as error:
             with suppress(OSError):

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, Self
 from pipeline import values
 from pipeline.errors import SpecError
 from pipeline.spec import code, keys
-from pipeline.spec.document import Origin, as_text, as_texts, read_yaml
+from pipeline.spec.document import Origin, as_bool, as_text, as_texts, read_yaml
 from pipeline.spec.field import PRESETS, SOURCES, find_preset
 from pipeline.spec.field import Field as Field
 from pipeline.spec.keys import advise, keys_with, known_keys, normalise, stated_keys
@@ -45,6 +45,8 @@ class Spec:
     locale: str | None = keys.key(keys.as_locale)
     timezone: str | None = keys.key(keys.as_timezone)
     key: Sequence[str] = keys.key(as_texts, ())
+    history: bool = keys.key(as_bool, False)
+    """Keep every version of each row. It needs `key`."""
     partition_by: Sequence[str] = keys.key(as_texts, ())
     parser: Callable[[Any], Iterable[Mapping[str, Any]] | Mapping[str, Any] | None] | None = None
     """Given the page as a `Node`, it returns records. `fields` declares their columns."""
@@ -146,6 +148,17 @@ class Spec:
         used = {self.preset, *(one.source for one in self._alternatives())}
         return [name for name in PRESETS if name in used]
 
+    @property
+    def incidental_fields(self) -> tuple[str, ...]:
+        """Those that only say when a page was saved, or repeat its path or URL."""
+
+        def is_incidental(one: Field) -> bool:
+            is_whole = not (one.regex or one.function or one.mentions)
+            return one.selector == "_time" or (one.selector in ("_path", "_url") and is_whole)
+
+        fields = self.fields.items()
+        return tuple(name for name, f in fields if all(map(is_incidental, f.alternatives())))
+
     def fingerprint(self) -> dict[str, str]:
         """Everything in the spec that decides a page's rows, by name."""
 
@@ -167,7 +180,7 @@ class Spec:
 
         entries = {"field order": ", ".join(self.fields)}
         for key, value in stated_keys(self).items():
-            if key not in ("fields", "key", "origin"):
+            if key not in ("fields", "key", "history", "origin"):
                 entries[key] = describe(value)
         for name, field in self.fields.items():
             entries[f'field "{name}"'] = fallbacks(field)
@@ -263,12 +276,15 @@ class Spec:
 
     def _check_columns(self) -> None:
         folders = (f"{name}_part".lower() for name in self.partition_by)
+        of_history = ("_from", "_to", "_cause") if self.history else ()
         inner = (
             f"{name}.{key}".lower()
             for name, field in self.fields.items()
             for key in self.inside(field).all_fields
         )
-        _check_names(self.fields, {*BUILT_IN_COLUMNS, "_owner", *folders, *inner})
+        _check_names(self.fields, {*BUILT_IN_COLUMNS, "_owner", *of_history, *folders, *inner})
+        if self.history and not self.key:
+            raise SpecError("needs a key that names a row. Add one: `key: [sku]`.", ("history",))
         for key, columns in (
             ("key", [*self.fields, *BUILT_IN_COLUMNS]),
             ("partition_by", self.fields),

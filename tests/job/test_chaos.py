@@ -91,3 +91,35 @@ def test_killed_runs_over_changing_files_converge_on_a_clean_run(tmp_path, out, 
         pipeline.open_dataset(folder).problems() for folder in (out, tmp_path / "clean")
     )
     assert ours.equals(theirs)
+
+
+@posix_only
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(int(os.environ.get("CHAOS_ROUNDS", "1"))))
+def test_killed_runs_leave_the_history_of_undisturbed_ones(tmp_path, out, seed):
+    chance, mirror, calm = random.Random(seed), tmp_path / "shop.example", tmp_path / "calm"
+    spec = FILES["s.yaml"] + "key: [_path, _row]\nhistory: true\n"
+    write_files(tmp_path, FILES | {"s.yaml": spec})
+    spec, upgrade_at = ["--spec", tmp_path / "s.yaml"], chance.choice([1, 2])
+    for week in range(3):
+        release = upgraded(tmp_path, "second " if week >= upgrade_at else "first ")
+        change_files(mirror, chance)
+        overwrite = ["--overwrite"] * (chance.random() < 0.3)
+        disturb(start("run", mirror, out, *spec, *overwrite, **release), chance)
+        # Once more, just when the history's file is written and the manifest may not be.
+        files = set(out.glob("_state/history/*"))
+        process = start("run", mirror, out, *spec, **release)
+        while process.poll() is None and set(out.glob("_state/history/*")) <= files:
+            time.sleep(0.0005)
+        process.kill()
+        process.communicate()
+        for folder in (out, calm):
+            cli_json("run", mirror, folder, *spec, status=3, **release)
+    weeks = "(SELECT DISTINCT _from AS time FROM history)"
+    query = f"""SELECT * REPLACE (
+        (SELECT count(*) FROM {weeks} WHERE time <= _from) AS _from,
+        (SELECT count(*) FROM {weeks} WHERE time <= _to) AS _to) FROM history ORDER BY ALL"""
+    ours, theirs = (pipeline.open_dataset(folder).sql(query) for folder in (out, calm))
+    assert set(theirs["_from"]) == {1, 2, 3}
+    assert {"site", "rules"} <= set(theirs["_cause"])
+    assert ours.equals(theirs)

@@ -1,0 +1,1 @@
+"""Every version of each keyed row. docs/history.md describes it."""

@@ -1,0 +1,84 @@
+"""A user's query, over the views `data`, `problems` and `history`."""
+
+import re
+from collections.abc import Callable, Generator, Iterable
+from contextlib import suppress
+
+import duckdb
+import pyarrow as pa
+
+from pipeline import values
+from pipeline.dataset.database import open_database
+from pipeline.dataset.history.log import history_of, versions
+from pipeline.dataset.state import State
+from pipeline.dataset.tables import OWNER, PROBLEMS
+from pipeline.display import printable
+from pipeline.errors import UsageError
+from pipeline.storage.store import Store
+
+# DuckDB makes several statements of a PIVOT.
+_QUERIES = {"SELECT", "MULTI"}
+
+
+class _Problems:
+    """Read anew whenever a query asks, and only then."""
+
+    def __init__(self, tables: Callable[[], Iterable[pa.Table]]) -> None:
+        self._tables = tables
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        schema = PROBLEMS.remove(PROBLEMS.get_field_index(OWNER.name))
+        batches = (batch for table in self._tables() for batch in table.to_batches())
+        return pa.RecordBatchReader.from_batches(schema, batches).__arrow_c_stream__()
+
+
+def answer(
+    store: Store, state: State, problems: Callable[[], Iterable[pa.Table]], query: str
+) -> Generator[pa.RecordBatch, None, None]:
+    """The rows that `query` gives, after an empty batch. It can only read, and only these."""
+    with open_database() as database:
+        database.run(
+            f"CREATE VIEW data AS FROM {database.rows_of(store, state.published.values())}"
+        )
+        database.connection.register("problems", _Problems(problems))
+        if (history := state.manifest.history) and history.eras:
+            database.run(f"CREATE VIEW history AS FROM {versions(database, store, history)}")
+        database.seal()
+        try:
+            statements = database.connection.extract_statements(query)
+            if len(statements) != 1 or statements[0].type.name not in _QUERIES:
+                raise UsageError(
+                    "Give one query that only reads, such as: SELECT count(*) FROM data. "
+                    "To keep its rows, redirect the output to a file."
+                )
+            # At the top level, a WITH clause could hold a COPY that overwrites a part.
+            reader = database.batches(f"FROM ({query.rstrip().rstrip(';')}\n)")
+            yield pa.RecordBatch.from_arrays(
+                [pa.nulls(0, f.type) for f in reader.schema], schema=reader.schema
+            )
+            yield from reader
+        except duckdb.PermissionException:
+            raise UsageError(
+                "A query reads only the views data, problems and history. To join other files, "
+                "open the dataset in DuckDB itself: see docs/sql.md."
+            ) from None
+        except duckdb.InterruptException:
+            raise
+        except (duckdb.Error, pa.ArrowException, OSError) as error:
+            if re.search(r'Table with name "?history"? does not exist', str(error), re.I):
+                history_of(store, state)
+            # The message may quote a page.
+            lines = (printable(line, 500) for line in str(error).split("\n"))
+            raise UsageError("The query failed. " + "\n".join(lines)) from None
+
+
+def with_plain_numbers(table: pa.Table) -> pa.Table:
+    """For pandas. DuckDB gives a sum of integers, and any sum with a price, as a decimal."""
+    for number, field in enumerate(table.schema):
+        if pa.types.is_decimal(field.type) and field.type != values.arrow_type("decimal"):
+            # Text gives the nearest float, which Arrow's direct cast does not.
+            texts = table[number].cast(pa.string())
+            with suppress(pa.ArrowInvalid):  # Too large for 64 bits.
+                plain = texts.cast(pa.float64() if field.type.scale else pa.int64())
+                table = table.set_column(number, field.name, plain)
+    return table

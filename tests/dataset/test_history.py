@@ -1,0 +1,208 @@
+import gzip
+import json
+import random
+import shutil
+from datetime import date, timedelta
+
+import pytest
+
+import pipeline
+from pipeline.dataset.writer import Writer
+from support import cli, stored_rows, write_files
+
+FIELDS = {
+    "sku": {"css": "h1", "required": True},
+    "price": {"css": ".price", "type": "price"},
+    "tags": {"css": "i", "many": True},
+}
+
+
+def page(sku, price, rest=""):
+    return f"<!doctype html><h1>{sku}</h1><p class=price>{price}</p><u>x{sku}</u>{rest}"
+
+
+class Shop:
+    def __init__(self, folder):
+        self.mirror, self.out = folder / "mirror", folder / "it's [out]"
+        self.save({f"{sku}.html": page(sku, 10) for sku in "abcde"})
+
+    def save(self, pages):
+        write_files(self.mirror, {path: text for path, text in pages.items() if text is not None})
+        for path in (path for path, text in pages.items() if text is None):
+            (self.mirror / path).unlink()
+
+    def run(self, pages=(), overwrite=False, **keys):
+        self.save(dict(pages))
+        spec = {"key": ["sku"], "history": True, "fields": FIELDS} | keys
+        options = {"workers": 1, "progress": False, "allow_shrink": True, "overwrite": overwrite}
+        report = pipeline.run(self.mirror, self.out, spec, **options)
+        self.dataset = pipeline.open_dataset(self.out)
+        return report
+
+    def changes(self, *arguments, **options):
+        return self.dataset.changes(*arguments, **options).values.tolist()
+
+    def versions(self, columns="sku, price", where="true"):
+        query = f"SELECT {columns}, _to IS NULL FROM history WHERE {where} ORDER BY sku, _from"
+        batches = self.dataset.sql_batches(query)
+        return [tuple(row.values()) for batch in batches for row in batch.to_pylist()]
+
+    def files(self):
+        return sorted(path.name for path in (self.out / "_state" / "history").iterdir())
+
+
+@pytest.fixture
+def shop(tmp_path):
+    return Shop(tmp_path)
+
+
+def test_a_rerun_says_what_changed_and_keeps_the_old_version(shop):
+    assert shop.run().summary() == "5 added, 0 removed, 0 changed"
+    report = shop.run({"a.html": page("a", 12.5), "b.html": None, "f.html": page("f", 1, "<i>x")})
+    assert "1 added, 1 removed, 1 changed (price 1)" in str(report)
+    assert list(map(json.loads, cli("changes", shop.out, "--json").stdout.splitlines())) == [
+        {"change": "changed", "sku": "a", "old": {"price": 10}, "new": {"price": 12.5}},
+        {"change": "removed", "sku": "b", "old": {"price": 10, "tags": []}, "new": None},
+        {"change": "added", "sku": "f", "old": None, "new": {"price": 1, "tags": ["x"]}},
+    ]
+    table = cli("changes", shop.out).stdout.splitlines()
+    assert table[1].split() == ["changed", "a", "price", "10.00", "12.50"]
+    assert table[-1] == report.summary()
+    history = shop.dataset.history()
+    assert history["price"].tolist() == [10, 12.5, 10, 10, 10, 10, 1]
+    assert history["_to"][0] == history["_from"][1] == history["_to"][2]
+    assert [row["sku"] for row in stored_rows(shop.out)] == list("acdef")
+    assert all("data" in path.parts for path in shop.out.rglob("*.parquet"))
+
+    files = shop.files()
+    assert shop.run().summary() == "0 added, 0 removed, 0 changed"
+    assert (shop.changes(), shop.files()) == ([], files)
+    assert len(shop.changes(date.today() - timedelta(1))) == 8
+    assert shop.changes(str(date.today() + timedelta(2))) == []
+    with pytest.raises(pipeline.UsageError, match="is not a date"):
+        shop.changes("last week")
+
+
+def test_a_page_that_is_saved_again_moves_or_fails_makes_no_version(shop):
+    fields = FIELDS | {"file": "_path"}
+    shop.run(fields=fields)
+    before = shop.dataset.history()
+    moved = {"a.html": None, "new/a.html": page("a", 10), "b.html": page("b", "10.00")}
+    shop.run(moved, fields=fields)
+    shop.run({"e.html": None, "new/e.html": page("e", 10)}, fields=fields)
+    report = shop.run({"new/a.html": "<p>Try later", "c.html": ""}, fields=fields)
+    assert (report.changes.removed, report.changes.unseen) == (0, 2)
+    assert shop.run(fields=fields).changes.unseen == 2
+    assert shop.dataset.history().equals(before)
+    report = shop.run({"new/a.html": page("a", 11), "c.html": None}, fields=fields)
+    assert report.summary() == "0 added, 1 removed, 1 changed (price 1)"
+
+
+def warc(pages):
+    records = []
+    for name, (status, body) in pages.items():
+        http = f"HTTP/1.1 {status} X\r\nContent-Type: text/html\r\n\r\n{body}"
+        head = (
+            f"WARC/1.0\r\nWARC-Type: response\r\nWARC-Target-URI: http://s.example/{name}.html\r\n"
+            f"Content-Type: application/http; msgtype=response\r\nContent-Length: {len(http)}"
+        )
+        records.append(gzip.compress(f"{head}\r\n\r\n{http}\r\n\r\n".encode()))
+    return b"".join(records)
+
+
+def test_an_error_page_or_a_damaged_archive_removes_no_product(shop):
+    shutil.rmtree(shop.mirror)
+    pages = {sku: (200, page(sku, 10)) for sku in "abcde"}
+    shop.run({"1.warc.gz": warc(pages)})
+    pages |= {"a": (503, "Busy"), "b": (404, "Gone")}
+    changes = shop.run({"1.warc.gz": None, "2.warc.gz": warc(pages)}).changes
+    assert (changes.removed, changes.unseen, shop.changes()[0][1]) == (1, 1, "b")
+    changes = shop.run({"2.warc.gz": None, "3.warc.gz": warc(pages)[:-60]}).changes
+    assert (changes.removed, changes.unseen) == (0, 2)
+
+
+def test_it_can_be_turned_on_and_off_without_a_rebuild_or_a_loss(shop):
+    assert shop.run(history=False, key=[]).changes is None
+    with pytest.raises(pipeline.UsageError, match="has no history"):
+        shop.dataset.sql("FROM history")
+    report = shop.run({"a.html": page("a", 11)})
+    assert (report.reused, report.summary()) == (4, "0 added, 0 removed, 1 changed (price 1)")
+    shop.run({"a.html": page("a", 12)}, history=False, overwrite=True)
+    assert shop.versions("price", "sku = 'a'") == [(10, False), (11, True)]
+    shop.run({"a.html": page("a", 13)})
+    assert [price for price, _ in shop.versions("price", "sku = 'a'")] == [10, 11, 12, 13]
+    assert shop.run(overwrite=True).summary() == "0 added, 0 removed, 0 changed"
+    shutil.rmtree(shop.out / "_state" / "history")
+    shop.run()
+    assert len(shop.versions()) == 5
+
+
+def test_a_change_of_the_spec_is_told_from_one_of_the_site(shop):
+    shop.run()
+    fields = FIELDS | {"code": "u"}
+    report = shop.run({"a.html": page("a", 11)}, fields=fields, overwrite=True)
+    assert (report.changes.changed, report.changes.reread) == (1, 4)
+    assert shop.changes() == [["changed", "a", {"price": 10}, {"price": 11}, "site"]]
+    assert shop.versions("code", "sku = 'b'") == [(None, False), ("xb", True)]
+
+    fields["code"] = {"css": "u", "regex": "x(.)"}
+    pages = {"a.html": page("a", 12), "b.html": page("b", 10, " "), "f.html": page("f", 1)}
+    shop.run(pages, fields=fields, overwrite=True)
+    causes = [change[-1] for change in shop.changes(all=True)]
+    assert causes == ["site", "unsure", "rules", "rules", "rules", "site"]
+
+    fields = {"sku": FIELDS["sku"], "code": {"css": ".price", "type": "int"}}
+    shop.run(fields=fields, overwrite=True)
+    assert shop.changes() == []
+    assert shop.versions("price, code, code_as_text", "sku = 'c'") == [
+        (10, None, None, False),
+        (10, None, "xc", False),
+        (10, None, "c", False),
+        (None, 10, "10", True),
+    ]
+    report = shop.run(fields=fields, key=["sku", "code"])
+    assert (report.changes.reread, shop.changes()) == (6, [])
+    assert len(shop.versions(where="_to IS NULL")) == 6
+
+
+def test_a_stop_before_the_manifest_adds_no_version(shop, monkeypatch):
+    shop.run()
+    before = shop.dataset.history()
+
+    def stop(*_):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Writer, "finish", stop)
+        shop.run({"a.html": page("a", 11), "b.html": None})
+    assert shop.dataset.history().equals(before)
+    assert shop.run().summary() == "0 added, 1 removed, 1 changed (price 1)"
+    assert (len(shop.versions()), len(shop.files())) == (6, 2)
+
+
+def test_random_listings_give_the_history_of_a_plain_model(shop):
+    shutil.rmtree(shop.mirror)
+    chance, expected, present = random.Random(1), [], {}
+    fields = {"sku": "b", "price": {"css": "u", "type": "int"}}
+    for count in (6, 6, 0, 6, 6):
+        pages = [
+            [(chance.choice([*"abcdefgh", ""]), chance.randrange(3)) for _ in range(count)]
+            for _ in range(2)
+        ]
+        html = ["".join(f"<li><b>{s}</b><u>{p}</u>" for s, p in rows) for rows in pages]
+        files = {f"{n}.html": f"<!doctype html>{text}" for n, text in enumerate(html)}
+        report = shop.run(files, rows="li", fields=fields)
+        now = {sku: price for rows in pages for sku, price in rows if sku}
+        expected += [(sku, price) for sku, price in now.items() if present.get(sku) != price]
+        assert report.changes.removed == len(present.keys() - now.keys())
+        assert report.changes.left_out == 2 * count - len(now)
+        present, versions = now, shop.versions()
+        assert [each[:2] for each in versions] == sorted(expected, key=lambda each: each[0])
+        assert {sku: price for sku, price, is_present in versions if is_present} == now
+
+
+def test_it_needs_a_key_and_the_names_of_its_columns():
+    with pytest.raises(pipeline.SpecError, match="needs a key"):
+        pipeline.Spec({"a": "h1"}, history=True)
+    with pytest.raises(pipeline.SpecError, match="name of another column"):
+        pipeline.Spec({"a": "h1", "_to": "p"}, history=True, key=["a"])
