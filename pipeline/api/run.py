@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
+from pipeline.api.hints import hints_for
 from pipeline.cluster import ClientLike, cluster_of
 from pipeline.dataset.state import Definition
 from pipeline.extraction.rows import Extractor
@@ -79,7 +80,10 @@ def run(
     min_fill = {name: f.min_fill for name, f in fields.items() if f.min_fill is not None}
     inner = {name: 0 for name in fields if name not in spec.fields}
     blank = Report(filled=dict.fromkeys(fields, 0), records=inner, min_fill=min_fill)
-    return execute(job, options, blank, Renumbering())
+    report = execute(job, options, blank, Renumbering())
+    if report.pages > report.reused:
+        report.notes.extend(hints_for(pages, spec, report, limits))
+    return report
 
 
 def checked_spec(spec: SpecLike) -> Spec:

@@ -1,7 +1,7 @@
 """What a spec gives on a sample of pages, for `preview`, `suggest` and the web page."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -26,6 +26,8 @@ class Trial(display.Shown):
     rows: list[dict[str, Any]]
     events: list[dict[str, Any]]
     """The problems, and a record of the kind "skipped" for each page that was skipped."""
+    hints: Sequence[str] = ()
+    """Why selectors found nothing, where that is plain."""
 
     @property
     def problems(self) -> list[dict[str, Any]]:
@@ -81,7 +83,7 @@ class Trial(display.Shown):
         )
 
     def alerts(self) -> list[str]:
-        return self.counts.empty_alerts()
+        return [*self.counts.empty_alerts(), *self.hints]
 
     __repr__ = display.Shown.__str__
 

@@ -1,16 +1,56 @@
-"""Picking a few inputs that stand for a whole source."""
+"""Picking a few inputs that stand for a whole source, and trying a spec on them."""
 
 import random
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from itertools import islice
+from contextlib import closing
+from itertools import chain, islice
+from typing import Any
 
-from pipeline.sources.base import Input, Listable
+import msgspec
+
+from pipeline.guard.calls import local_pool, unpickled
+from pipeline.guard.limits import Limits
+from pipeline.job.batch import Batch, Job
+from pipeline.job.pages import PageWork
+from pipeline.sources.base import Input, Listable, Source
 from pipeline.sources.listing import start_listing
+from pipeline.spec.model import Spec
 
 _LISTING_SECONDS = 0.3
 _MAX_LISTED = 50_000
+
+
+def sample_records(
+    source: Source, spec: Spec, pages: int, limits: Limits, unused: tuple[str, ...]
+) -> tuple[list[dict[str, Any]], list[dict[str, Any]], int]:
+    """The rows and events of up to `pages` pages, read in a guarded process, and their number."""
+    inputs = sample_inputs(source, pages)
+    each, extra = divmod(pages, len(inputs))
+    quotas = {file.key: each + (number < extra) for number, file in enumerate(inputs)}
+    job = Job(
+        "preview-pages",
+        source,
+        PageWork(spec, quotas=quotas),
+        convert=_as_records,
+        unused_modules=unused,
+    )
+    results = []
+    with closing(local_pool(limits, job.unused_modules)) as pool:
+        while inputs:
+            batch = Batch(inputs)
+            done = unpickled(pool.call(job.pickled, msgspec.msgpack.encode(batch)))
+            results.append(done.result)
+            inputs = batch.rest(done)
+    rows, events, read = zip(*results, strict=True)
+    return list(chain(*rows)), list(chain(*events)), sum(read)
+
+
+def _as_records(tables: Any) -> tuple[Any, Any, int]:
+    """Plain records come back, so that a preview does not wait for Arrow to load twice."""
+    rows, problems = (t.drop_columns("_owner").to_pylist() for t in (tables.rows, tables.problems))
+    return rows, problems, tables.counts().pages
 
 
 def sample_inputs(source: Listable, count: int) -> list[Input]:
