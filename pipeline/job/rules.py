@@ -68,7 +68,7 @@ class Rules(NamedTuple):
 
 
 # A pack holds pages as the sources give them.
-PACKING = Rules("packing", ("sources", "page"), ("ada_url", "fastwarc", "w3lib"))
+PACKING = Rules("packing", ("sources", "page"), ("ada_url", "fastwarc", "w3lib", "wcmatch"))
 PAGES = Rules(
     "reading",
     (*PACKING.code, "extraction", "values", "spec", "job/pages", "job/results"),
@@ -78,6 +78,7 @@ PAGES = Rules(
         "chompjs",
         "cssselect",
         "dateparser",
+        "jmespath",
         "price_parser",
         "selectolax",
         "turbohtml",

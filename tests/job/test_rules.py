@@ -2,6 +2,7 @@
 
 import ast
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -73,6 +74,20 @@ def test_the_rules_cover_all_that_their_code_imports():
         if isinstance(node, ast.ImportFrom) and str(node.module).startswith("pipeline.")
     }
     assert not {name for name in imported if not name.startswith((*rules.PAGES.code, *neutral))}
+
+
+@pytest.mark.parametrize("kind", [rules.PACKING, rules.PAGES, rules.LOGS])
+def test_the_rules_name_every_library_that_their_code_imports(kind):
+    plumbing = {"pipeline", "msgspec", "numpy", "pandas", "pyarrow", "zlib_ng", "cloudpickle"}
+    plumbing |= {"yaml", "ruamel", *sys.stdlib_module_names}  # A spec counts as it was read.
+    imported = {
+        str(getattr(node, "module", node.names[0].name)).partition(".")[0]
+        for file in map(Path, kind.files())
+        if file.suffix == ".py"
+        for node in ast.walk(ast.parse(file.read_bytes()))
+        if isinstance(node, ast.Import | ast.ImportFrom)
+    }
+    assert imported - plumbing <= set(kind.libraries)
 
 
 @pytest.mark.slow
