@@ -87,7 +87,7 @@ PAGES = Rules(
     # Speed-ups give the same rows, and a preset counts only where it is used.
     left_out=("extraction/shortcuts", "extraction/projection", "extraction/presets"),
 )
-LOGS = Rules("log", ("logs", "sources/streams", "values/zones"), ("tzdata",))
+LOGS = Rules("log", ("logs", "sources/streams", "values/zones"), ("babel", "tzdata"))
 
 
 def preset_rules(name: str) -> Rules:
