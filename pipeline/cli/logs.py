@@ -19,8 +19,8 @@ def configure(parser: ArgumentParser) -> None:
     )
     parser.add_argument(
         "--format",
-        help="common, combined, vhost_combined, or the server's own LogFormat or log_format "
-        "(default: recognise the first three)",
+        help="common, combined, vhost_combined, caddy, w3c, or the server's own LogFormat or "
+        "log_format (default: recognise the named ones)",
     )
     parser.add_argument("--partition-by", choices=["day"], help="give each day its own folder")
     parser.add_argument(

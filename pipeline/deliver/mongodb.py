@@ -24,6 +24,7 @@ from pipeline.deliver.address import ENCODING_ADVICE, Address
 from pipeline.deliver.mongodb_values import Converter, fit_name, type_name
 from pipeline.deliver.pages import LOADED_FROM, HeldPage, Pages
 from pipeline.deliver.reports import LoadReport
+from pipeline.deliver.requests import COMPARED, LOG_KEY, check_same_request
 from pipeline.deliver.rows import KeyedRows, fit_names
 from pipeline.deliver.unnest import NO_RECORD
 from pipeline.errors import RunError, UsageError
@@ -49,6 +50,8 @@ def upsert(address: Address, rows: KeyedRows, report: LoadReport) -> None:
             winners = _stage(staging, rows, names, report)
             # Under a collection's own collation, "a" may match "A". Its `_id` index shows it.
             exact = {"locale": "simple"} if any("collation" in each for each in indexes) else None
+            if rows.are_requests:
+                _check_requests(collection, staging)
             if rows.pages:
                 _make_room(collection, staging, rows.pages, report)
             if rows.parent_key:
@@ -160,6 +163,14 @@ def _stage(
             report.duplicates += sum(1 for _ in rivals)  # noqa: B031
 
     return winners()
+
+
+def _check_requests(collection: Collection[Any], staging: sqlite3.Connection) -> None:
+    staging.execute("CREATE INDEX keys ON staged (key)")
+    for held in collection.find({}, [*LOG_KEY, *COMPARED]):
+        key = bson.encode({name: held.get(name) for name in LOG_KEY})
+        for (document,) in staging.execute("SELECT document FROM staged WHERE key = ?", [key]):
+            check_same_request(held, bson.decode(document, collection.codec_options))
 
 
 def _make_room(

@@ -2,7 +2,7 @@
 
 import itertools
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import psycopg
@@ -15,6 +15,7 @@ from pipeline.deliver.address import ENCODING_ADVICE, Address
 from pipeline.deliver.pages import LOADED_FROM, HeldPage, Pages
 from pipeline.deliver.postgres_values import Encoder, column_type, may_fit
 from pipeline.deliver.reports import LoadReport
+from pipeline.deliver.requests import COMPARED, check_same_request
 from pipeline.deliver.rows import KeyedRows, fit_names
 from pipeline.deliver.unnest import NO_RECORD
 from pipeline.errors import RunError, UsageError
@@ -24,7 +25,7 @@ _MAX_NAME_BYTES = 63
 _PATIENCE = {
     "connect_timeout": 15, "keepalives_idle": 30, "keepalives_interval": 10, "keepalives_count": 9
 }  # fmt: skip
-_PATHS_AT_ONCE = 10_000
+_AT_ONCE = 10_000
 _STAGING = "pg_temp.pipeline_staging"
 # SQLSTATE classes for which trying again may help: connection, deadlock, resources, shutdown, I/O.
 _PASSING = ("08", "40", "53", "55", "57", "58")
@@ -251,6 +252,8 @@ class _Load:
             f"FROM {_STAGING} AS s LEFT JOIN {table} AS held ON {self.matches}"
         )
         ((found, absent, stale),) = self._select(compare)
+        if stale and self.rows.are_requests:
+            self._check_requests(table)
         if stale:
             self.report.updated = self._execute(
                 f"UPDATE {table} AS held SET ({self._list(others)}) = ROW({staged}) "
@@ -276,6 +279,16 @@ class _Load:
         ((count,),) = self._select(f"SELECT count(*) FROM {table}")
         self.report.left_over = max(count - found, 0)
 
+    def _check_requests(self, table: str) -> None:
+        held, new = (self._list(COMPARED, prefix) for prefix in ("held.", "s."))
+        doubtful = (
+            f"SELECT {held}, {new} FROM {table} AS held JOIN {_STAGING} AS s ON {self.matches} "
+            "WHERE (held.time, held.target) IS DISTINCT FROM (s.time, s.target)"
+        )
+        for row in self._stream(doubtful):
+            halves = row[: len(COMPARED)], row[len(COMPARED) :]
+            check_same_request(*(dict(zip(COMPARED, half, strict=True)) for half in halves))
+
     def _make_room(self, table: str, pages: Pages) -> None:
         """Refuse another site's pages, and delete the rows that a page no longer has."""
         source = f"held.{LOADED_FROM}" if self.has_source else "NULL::text"
@@ -285,16 +298,15 @@ class _Load:
             f"JOIN (SELECT DISTINCT _path, _url FROM {_STAGING}) AS s ON held._path = s._path "
             f"WHERE coalesce(held._url <> s._url, {source} <> {self._source()})"
         )
-        with self.connection.cursor("pipeline_pages") as cursor:
-            for *held, url in cursor.execute(doubtful.encode()):
-                pages.check(HeldPage(*held), url)
+        for *held, url in self._stream(doubtful):
+            pages.check(HeldPage(*held), url)
         self._delete(
             table,
             f"_path IN (SELECT _path FROM {_STAGING}) "
             f"AND NOT EXISTS (SELECT FROM {_STAGING} AS s WHERE {self.matches})",
         )
         emptied = pages.emptied()
-        while paths := list(itertools.islice(emptied, _PATHS_AT_ONCE)):
+        while paths := list(itertools.islice(emptied, _AT_ONCE)):
             found = self._select(f"SELECT {page} FROM {table} AS held WHERE {self._among(paths)}")
             if paths := [row[0] for row in found if pages.owns(HeldPage(*row))]:
                 self._delete(table, self._among(paths))
@@ -343,6 +355,13 @@ class _Load:
 
     def _select(self, query: str) -> list[Any]:
         return self.connection.execute(query.encode()).fetchall()
+
+    def _stream(self, query: str) -> Iterator[Any]:
+        """The rows of a query that may have millions. The cursor ends with the transaction."""
+        self._execute(f"DECLARE pipeline_rows CURSOR FOR {query}")
+        while rows := self._select(f"FETCH {_AT_ONCE} FROM pipeline_rows"):
+            yield from rows
+        self._execute("CLOSE pipeline_rows")
 
     def _one(self, query: str, parameter: str) -> Any:
         row = self.connection.execute(query.encode(), [parameter]).fetchone()

@@ -33,6 +33,8 @@ class KeyedRows(NamedTuple):
     """Set if the rows have no key but their place in a page."""
     parent_key: tuple[str, ...] = ()
     """For a nested field's records: the start of `key`. They replace their parent's records."""
+    are_requests: bool = False
+    """Whether they come from logs, under the key that the dataset gave them."""
 
 
 def small_batches(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:

@@ -10,6 +10,7 @@ from pipeline.dataset.read import open_dataset
 from pipeline.deliver.address import find_address, is_database_url
 from pipeline.deliver.pages import PLACE, Pages
 from pipeline.deliver.reports import LoadReport
+from pipeline.deliver.requests import LOG_KEY
 from pipeline.deliver.rows import KeyedRows, check_columns, keyed_batches
 from pipeline.deliver.texts import is_json
 from pipeline.deliver.unnest import Unnested
@@ -55,6 +56,7 @@ def load_table(
         schema, report.key = unnested.schema, (*key, *unnested.positions)
     batches = keyed_batches(dataset, pages, report, unnested)
     rows = KeyedRows(schema, report.key, definition.order, batches, pages, key if unnest else ())
+    rows = rows._replace(are_requests=key == LOG_KEY and not named)
     if address.is_mongodb:
         import_extra("pymongo", "mongodb")
         from pipeline.deliver.mongodb import upsert

@@ -21,6 +21,8 @@ class Block(NamedTuple):
     offset: int
     """Of its first byte, in the file's text."""
     next_offset: int
+    origins: list[int] | None = None
+    """If the lines were translated from a dialect: the offset of each in the file's text."""
 
 
 def decompressor(file: IO[bytes]) -> Read | None:

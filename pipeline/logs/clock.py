@@ -12,15 +12,17 @@ MINUTE = 60 * SECOND
 HOUR = 60 * MINUTE
 DAY = 24 * HOUR
 
-# strftime's codes, and three more: %L for milliseconds, %f for microseconds, %E for +01:00.
+# strftime's codes, and four more: %L for milliseconds, %f for microseconds, %E for +01:00, and at
+# the end %N for a point and any number of digits, or nothing.
 # In a shape, 9 is a digit, 5 a digit up to five, a a letter and + a sign.
 _SHAPES = {
     "%Y": "9999", "%y": "99", "%m": "99", "%d": "99", "%b": "aaa", "%a": "aaa", "%H": "99",
     "%M": "59", "%S": "59", "%L": "999", "%f": "999999", "%s": "9999999999",
-    "%z": "+9999", "%E": "+99:99",
+    "%z": "+9999", "%E": "+99:99", "%N": "",
 }  # fmt: skip
 _CLASSES = {"9": r"\d", "5": r"\d", "a": "[A-Za-z]", "+": "[-+]"}
 _UNITS = {"%M": MINUTE, "%S": SECOND, "%s": SECOND, "%L": 1000, "%f": 1}
+_STRPTIME = {"%E": "%z", "%N": ""}
 _EPOCH = datetime(1970, 1, 1)
 
 
@@ -40,7 +42,9 @@ class Clock:
             set(codes) & set(any_of) for any_of in (("%Y", "%y"), ("%m", "%b"), ("%d",), ("%H",))
         )
         is_plain = self.pattern.isascii() and len(set(codes)) == len(codes)
-        if not (is_whole and is_plain and set(codes) <= set(_SHAPES)):
+        if not (
+            is_whole and is_plain and "%N" not in self.pattern[:-1] and set(codes) <= set(_SHAPES)
+        ):
             raise UsageError(
                 f'The time format "{self.pattern}" cannot be read. It needs a date and an hour, '
                 "written with %Y %y %m %b %d %a %H %M %S %F %T %z, or else %s."
@@ -57,6 +61,11 @@ class Clock:
         return bool({"%z", "%E", "%s"} & set(self._pieces))
 
     @property
+    def has_fraction(self) -> bool:
+        """Whether a fraction of a second may follow the `width`."""
+        return self.pattern.endswith("%N")
+
+    @property
     def regex(self) -> str:
         """Matches what looks like a stamp."""
         return "".join(
@@ -64,7 +73,7 @@ class Clock:
             if piece in _SHAPES
             else re.escape(piece)
             for piece in self._pieces
-        )
+        ) + (r"\.\d" if self.has_fraction else "")
 
     @cached_property
     def digits(self) -> list[tuple[int, int, int]]:
@@ -81,7 +90,7 @@ class Clock:
     def read_hour(self, stamp: bytes) -> tuple[int, int] | None:
         """For a stamp whose `digits` are zero: microseconds as logged, and the offset's minutes."""
         pattern = "".join(
-            "0" * len(_SHAPES[piece]) if piece in _UNITS else piece.replace("%E", "%z")
+            "0" * len(_SHAPES[piece]) if piece in _UNITS else _STRPTIME.get(piece, piece)
             for piece in self._pieces
         )
         try:

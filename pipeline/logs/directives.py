@@ -10,7 +10,8 @@ from pipeline.errors import UsageError
 _APACHE = re.compile(r"%[<>!\d,]*(?:\{(?P<argument>[^}]*)\})?[<>]?(?P<code>\^\w\w|[A-Za-z%])")
 _APACHE_STATEMENT = re.compile(
     r"""(?:LogFormat\s+|(?:Custom|Global)Log\s+(?:"[^"]*"|\S+)\s+)?
-    (["'])(?P<format>(?:\\.|(?!\1)[^\\])*)\1 (?:\s+[\w=!-]+)?""",
+    (["'])(?P<format>(?:\\.|(?!\1)[^\\])*)\1
+    (?:\s+(?:"(?:\\.|[^"\\])*"|'[^']*'|[^\s"']\S*))?""",
     re.I | re.X,
 )
 _NGINX = re.compile(r"\$(?:\{(\w+)\}|(\w+))", re.A)
@@ -40,7 +41,7 @@ _NGINX_NAMES = {
     "request_length": "bytes_received",
 }  # fmt: skip
 _USUAL_TIME = "%d/%b/%Y:%H:%M:%S %z"
-_NGINX_TIMES = {"time_local": _USUAL_TIME, "time_iso8601": "%Y-%m-%dT%H:%M:%S%E", "msec": "%s.%L"}
+_NGINX_TIMES = {"time_local": _USUAL_TIME, "time_iso8601": "%Y-%m-%dT%H:%M:%S%E", "msec": "%s%N"}
 _APACHE_TIMES = {"sec": "%s", "msec": "%s%L", "usec": "%s%f", "msec_frac": "%L", "usec_frac": "%f"}
 
 

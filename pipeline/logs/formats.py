@@ -3,12 +3,14 @@
 import re
 from dataclasses import dataclass, replace
 from enum import Enum, auto
+from functools import cache
 from typing import Any
 
 from pipeline.errors import UsageError
 from pipeline.logs.clock import Clock
 from pipeline.logs.directives import Variable, read_directives
 
+CADDY, W3C = "caddy", "w3c"
 REQUEST_PARTS = ("method", "target", "protocol")
 COLUMNS = (
     "client", "user", "time", "utc_offset", *REQUEST_PARTS, "status", "bytes", "referer", "agent"
@@ -30,6 +32,10 @@ class Kind(Enum):
     """At the whole text that follows it."""
     QUOTED = auto()
     """At a quote that is not escaped."""
+    HOST = auto()
+    """Where the target that is joined to it starts."""
+    REQUEST = auto()
+    """Unquoted: after its protocol, or else after the one or two words that it has."""
     TIME = auto()
     """After the clock's width."""
 
@@ -43,6 +49,8 @@ class Step:
     then: bytes
     may_end: bool = False
     """Whether the line may end in this field."""
+    stop: bytes = b""
+    """For a host: the text after its target."""
 
 
 @dataclass(frozen=True)
@@ -64,6 +72,8 @@ class Format:
     clock: Clock
     allows_more: bool = False
     """Whether further fields may follow the tail. They are not kept."""
+    dialects: tuple[str, ...] = ()
+    """Those that a file may have instead."""
 
     @property
     def fields(self) -> list[str]:
@@ -95,6 +105,8 @@ _TAIL = ' "%r" %>s %b "%{Referer}i" "%{User-Agent}i"'
 def find_format(text: str | None) -> Format:
     """The format of this name, or the one that a server's format string describes."""
     name = (text or "auto").strip().lower()
+    if name in (CADDY, W3C):
+        return replace(translated_format(), name=name, dialects=(name,))
     if text and name not in _HEADS:
         return _compile(text)
     forms = {head: _compile(head + _TAIL) for head in _HEADS[name]}
@@ -105,7 +117,15 @@ def find_format(text: str | None) -> Format:
     ]
     form = forms[_HEADS[name][0]]
     tail = _changed(form.tail, "bytes", may_end=name in ("auto", "common"))
-    return Format(name, tuple(heads), tail, form.clock, allows_more=True)
+    dialects = (CADDY, W3C) if name == "auto" else ()
+    return Format(name, tuple(heads), tail, form.clock, allows_more=True, dialects=dialects)
+
+
+@cache
+def translated_format() -> Format:
+    """What `dialects` makes of a line."""
+    fields = "%h %u %m %U %H %>s %b %{Referer}i %{User-Agent}i %v %p %T %I"
+    return _compile('%{%FT%T.%f%E}t "' + fields.replace(" ", '" "') + '"')
 
 
 def _changed(shape: Shape, name: str, **changes: Any) -> Shape:
@@ -119,7 +139,7 @@ def _compile(text: str) -> Format:
     times = [n for n, variable in enumerate(variables) if variable.pattern]
     if not times:
         raise UsageError(
-            f"The log format {text!r} has no time. Give common, combined, vhost_combined, an "
+            f"The log format {text!r} has no time. Give common, combined, caddy, w3c, an "
             "Apache LogFormat with %t, or an nginx log_format with $time_local, $time_iso8601 or "
             "$msec. Put it in single quotes, so that the shell leaves it alone."
         )
@@ -130,6 +150,10 @@ def _compile(text: str) -> Format:
     for number, (name, then) in enumerate(zip(names, literals[1:], strict=True)):
         if name == "time":
             kind = Kind.TIME
+        elif not then and number + 1 < len(names) and number + 1 not in times:
+            kind = Kind.HOST
+        elif name == "request" and then == " " and number + 1 < len(names):
+            kind = Kind.REQUEST
         elif then.startswith('"'):
             kind = Kind.QUOTED
         elif then[:1] not in ("", " "):
@@ -139,7 +163,8 @@ def _compile(text: str) -> Format:
         else:
             kind = Kind.PHRASE if _PHRASES.fullmatch(name) or number in times else Kind.WORD
         is_last = number == len(names) - 1
-        steps.append(Step(name, kind, then.encode(), is_last and kind is not Kind.TIME))
+        stop = literals[number + 2].encode() if kind is Kind.HOST else b""
+        steps.append(Step(name, kind, then.encode(), is_last and kind is not Kind.TIME, stop))
     *head, time = steps[: times[0] + 1]
     head.append(replace(time, then=b""))
     tail = Shape(time.then, tuple(steps[len(head) :]))
@@ -156,7 +181,7 @@ def _alternate(tokens: list[str | Variable]) -> tuple[list[str], list[Variable]]
         elif variables and _continues_time(variables[-1], token):
             variables[-1] = Variable("time", variables[-1].pattern + literals.pop() + token.pattern)
             literals.append("")
-        elif variables and not literals[-1] and not variables[-1].pattern and not token.pattern:
+        elif variables and not literals[-1] and _are_one(variables[-1], token):
             if variables[-1].name != "target":  # A path and its query are the target.
                 variables[-1] = Variable(f"{variables[-1].name}_{token.name}")
         else:
@@ -165,14 +190,16 @@ def _alternate(tokens: list[str | Variable]) -> tuple[list[str], list[Variable]]
     return literals, variables
 
 
+def _are_one(first: Variable, second: Variable) -> bool:
+    """Of two that touch. A time has its width, and a target starts with a slash."""
+    starts_target = second.name == "target" != first.name
+    return not (first.pattern or second.pattern or starts_target)
+
+
 def _regroup_request(literals: list[str], variables: list[Variable]) -> None:
     """A target may hold spaces, so a request is read whole wherever something marks its end."""
     names = [variable.name for variable in variables]
-    for at, name in enumerate(names):
-        if name == "request" and literals[at + 1] == " " and at + 1 < len(names):
-            variables[at : at + 1] = map(Variable, REQUEST_PARTS)
-            literals[at + 1 : at + 1] = " ", " "
-            return
+    for at in range(len(names)):
         is_spelt_out = tuple(names[at : at + 3]) == REQUEST_PARTS and "request" not in names
         if is_spelt_out and literals[at + 1 : at + 3] == [" ", " "] and literals[at + 3] != " ":
             variables[at : at + 3] = [Variable("request")]

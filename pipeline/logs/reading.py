@@ -2,12 +2,13 @@
 
 import math
 import os
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
 
 from pipeline.display import printable
 from pipeline.errors import RunError
 from pipeline.logs.blocks import Block, decompressor, read_blocks
-from pipeline.logs.listing import Range, probe
+from pipeline.logs.formats import W3C
+from pipeline.logs.log_file import Range, probe
 from pipeline.sources.base import Input
 
 # pyarrow imports pandas wherever it is installed, which doubles a process's start.
@@ -24,6 +25,17 @@ def blocks_of(root: str, source: Input, block_bytes: int) -> Generator[Block, No
     if not source.where:
         return
     where = Range(*source.where)
+    if where.dialect:
+        from pipeline.logs.dialects import translated
+
+        start = 0 if where.dialect == W3C else source.cursor
+        blocks = _read(root, source, where, start, block_bytes)
+        yield from translated(blocks, where.dialect, source.cursor)
+    else:
+        yield from _read(root, source, where, source.cursor, block_bytes)
+
+
+def _read(root: str, source: Input, where: Range, cursor: int, block_bytes: int) -> Iterator[Block]:
     rotated = RunError(
         f"{printable(source.path)} was rotated or removed while it was being read, or the worker "
         "does not see it under the same path. Run the same command again."
@@ -36,12 +48,12 @@ def blocks_of(root: str, source: Input, block_bytes: int) -> Generator[Block, No
         if probe(file, where.end) != where.probe:
             raise rotated
         if read := decompressor(file):
-            left = source.cursor
+            left = cursor
             while left and (piece := read(min(left, _SKIP_BYTES))):
                 left -= len(piece)
-            yield from read_blocks(read, source.cursor, math.inf, block_bytes)
+            yield from read_blocks(read, cursor, math.inf, block_bytes)
         else:
-            start = file.seek(source.cursor or where.start)
+            start = file.seek(cursor or where.start)
             yield from read_blocks(file.read, start, where.end, block_bytes)
             if probe(file, where.end) != where.probe:  # Copied and truncated meanwhile.
                 raise rotated

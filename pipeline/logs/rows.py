@@ -54,7 +54,8 @@ class Rows:
         for bad in requests.rejects:
             self._note(source, "failed", *_describe(bad, requests.text))
         if len(requests.blanks):
-            self._note(source, "skipped", "empty", arrow(requests.blanks))
+            reason = "not a request" if block.origins else "empty"
+            self._note(source, "skipped", reason, arrow(requests.blanks))
         return max(block.size, len(requests.text.starts) * (_LINE_BYTES + len(source.path)))
 
     def fail(self, source: Input, message: str, offset: int | None = None) -> None:

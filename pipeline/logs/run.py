@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import tzinfo
 
 from pipeline.cluster import ClientLike, cluster_of
@@ -19,6 +19,7 @@ from pipeline.logs.clock import find_zone
 from pipeline.logs.formats import Format, find_format
 from pipeline.logs.listing import LogSource
 from pipeline.logs.reading import UNUSED_MODULES, blocks_of, damage_message
+from pipeline.logs.register import Register
 from pipeline.report import Report
 from pipeline.sources.base import Input
 from pipeline.sources.streams import DamageError
@@ -45,9 +46,10 @@ def convert_logs(
 ) -> Report:
     """Convert the log or the folder of logs `source` into the dataset `out`.
 
-    `format` is `common`, `combined`, `vhost_combined`, or the server's own format string; the
-    first three are recognised without it. `partition_by="day"` gives each day a folder: the day
-    as logged, or the one in the zone `tz`. Called again, it resumes, and reads only what is new.
+    `format` is `common`, `combined`, `vhost_combined`, `caddy`, `w3c`, or the server's own format
+    string; the named ones are recognised without it. `partition_by="day"` gives each day a folder:
+    the day as logged, or the one in the zone `tz`. Called again, it resumes, and reads only what
+    is new.
     """
     if partition_by not in (None, "day"):
         raise UsageError(f'Logs can be partitioned by "day", not by "{partition_by}".')
@@ -57,7 +59,7 @@ def convert_logs(
             "their offset. Add --partition-by day, or leave out --tz."
         )
     form, store = find_format(format), open_store(out)
-    logs = LogSource.named(source, form, avoid=store.location)
+    logs = replace(LogSource.named(source, form, store.location), register=Register(store))
     partitions = (partition_by,) if partition_by else ()
     names = [*form.columns, *partitions]
     settings = {"log format": form.name, "partition_by": partition_by, "tz": tz}
@@ -77,7 +79,9 @@ def convert_logs(
         allow_shrink=allow_shrink,
         progress=progress,
     )
-    return execute(job, options, Report(filled=dict.fromkeys(names, 0), unit="lines"))
+    return execute(
+        job, options, Report(filled=dict.fromkeys(names, 0), unit="lines"), logs.register
+    )
 
 
 @dataclass

@@ -13,11 +13,12 @@ import pyarrow.compute as pc
 
 from pipeline.logs.blocks import MAX_LINE_BYTES, Block
 from pipeline.logs.clock import Clock
-from pipeline.logs.formats import Format, Kind, Shape, Step
+from pipeline.logs.formats import Format, Kind, Shape, Step, translated_format
 from pipeline.logs.text import Mask, Positions, Spans, Text, numbers
 
 _Numbers = np.ndarray[Any, np.dtype[np.int64]]
 _MAX_HOPS = 64
+_MAX_FRACTION_DIGITS = 9
 # The cache holds about ten years of distinct hours.
 _read_hour = lru_cache(100_000)(Clock.read_hour)
 
@@ -47,13 +48,16 @@ class Requests:
 
     def __init__(self, block: Block, form: Format) -> None:
         self.text = text = Text(block)
-        self._form = form
-        lines, offsets = text.lines(), text.starts + block.offset
+        self._form = form = translated_format() if block.origins else form
+        lines = text.lines()
+        offsets = np.array(block.origins) if block.origins else text.starts + block.offset
         is_long = text.newlines - text.starts > MAX_LINE_BYTES
         is_blank = (lines.start == lines.end) & ~is_long
         wanted = ~(is_long | is_blank)
         head, has_head = _fit_head(text, lines, wanted, form)
         logged, utc_offset, is_timed = _times(text, head["time"].start[has_head], form.clock)
+        if form.clock.has_fraction:
+            logged += _fractions(text, head["time"].select(has_head), form.clock.width)
         fits = has_head.copy()
         fits[has_head] = is_timed
         reasons = {
@@ -140,7 +144,7 @@ def _walk(text: Text, lines: Spans, shape: Shape, clock: Clock) -> _Walk:
             break
         end = _field_end(text, Spans(cursor, lines.end), step, clock)
         if step.kind is Kind.TIME:
-            fits &= end - cursor == clock.width
+            fits &= end - cursor >= clock.width
         if step.may_end:
             has_ended |= end == lines.end
         if step.then:
@@ -155,7 +159,20 @@ def _walk(text: Text, lines: Spans, shape: Shape, clock: Clock) -> _Walk:
 def _field_end(text: Text, rest: Spans, step: Step, clock: Clock) -> Positions:
     if step.kind is Kind.TIME:
         end: Positions = np.minimum(rest.start + clock.width, rest.end)
+        if clock.has_fraction:
+            goes_on = text.has(b".", Spans(end, rest.end))
+            for _ in range(1 + _MAX_FRACTION_DIGITS):
+                end += goes_on
+                goes_on &= text.bytes.take(end) - ord("0") <= 9
         return end
+    if step.kind is Kind.HOST:
+        limit = text.find(step.stop, rest) if step.stop else rest.end
+        end = text.find(b"/", Spans(rest.start, limit))
+        # A request that was never read has the target `-`, and `OPTIONS` may have `*`.
+        end -= (end == limit) & (end > rest.start) & np.isin(text.bytes.take(end - 1), list(b"-*"))
+        return end
+    if step.kind is Kind.REQUEST:
+        return _request_end(text, rest)
     if step.kind is Kind.QUOTED:
         return text.find_quote(rest)
     if step.kind is Kind.PHRASE:
@@ -172,6 +189,31 @@ def _field_end(text: Text, rest: Spans, step: Step, clock: Clock) -> Positions:
             break
         end[more] = text.find(b" ", Spans(end[more] + 1 + 2 * is_colon[more], rest.end[more]))
     return end
+
+
+def _request_end(text: Text, rest: Spans) -> Positions:
+    def word_end(start: Positions) -> Positions:
+        return text.find(b" ", Spans(np.minimum(start, rest.end), rest.end))
+
+    first = word_end(rest.start)
+    second = word_end(first + 1)
+    # A target may hold spaces, but a protocol after a quote belongs to a later field.
+    limit = text.find(b' "', rest)
+    protocol = text.find(b" HTTP/", Spans(rest.start, limit))
+    is_absent = text.has(b"- ", rest)
+    has_target = text.has(b" /", Spans(first, rest.end)) & ~is_absent
+    has_protocol = (protocol < limit) & ~is_absent
+    return np.select([has_protocol, has_target], [word_end(protocol + 1), second], first)
+
+
+def _fractions(text: Text, stamps: Spans, width: int) -> _Numbers:
+    """The microseconds after the point."""
+    total = np.zeros(len(stamps.start), np.int64)
+    for place in range(6):
+        at = stamps.start + width + 1 + place
+        digit = (text.bytes.take(at, mode="clip") - ord("0")) * (at < stamps.end)
+        total += digit * np.int64(10 ** (5 - place))
+    return total
 
 
 def _times(text: Text, start: Positions, clock: Clock) -> tuple[_Numbers, _Numbers, Mask]:

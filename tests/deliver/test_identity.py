@@ -9,6 +9,7 @@ from pymongo import MongoClient
 import pipeline
 from databases import query
 from made_datasets import write_dataset
+from made_logs import numbered
 from mongodb_stand_in import running_stand_in
 from pipeline import UsageError
 from support import write_files
@@ -106,6 +107,16 @@ def test_a_site_is_known_by_its_urls_wherever_it_is_saved(tmp_path, table):
     assert table.names() == ["B"]
     with pytest.raises(UsageError, match=r"b\.example"):
         table.load(run(tmp_path / "july", {"a.html": "X"}, base_url="https://b.example"))
+
+
+def test_another_datasets_log_that_starts_alike_is_not_overwritten(tmp_path, table):
+    for name, start in (("one", 10), ("two", 20)):
+        logs = write_files(tmp_path / name, {"a.log": numbered(0, 1) + numbered(start, start + 3)})
+        pipeline.convert_logs(logs, tmp_path / f"{name}-out", workers=1, progress=False)
+    table.load(tmp_path / "one-out")
+    with pytest.raises(UsageError, match=r"other requests under the key of a\.log"):
+        table.load(tmp_path / "two-out")
+    assert table.load(tmp_path / "one-out").unchanged == 4
 
 
 def test_a_table_of_the_first_release_is_mended_and_not_doubled(tmp_path, postgres_url):

@@ -166,6 +166,34 @@ def test_rows_depend_on_neither_blocks_nor_ranges_nor_compression(
             '[10/Oct/2023:13:55:36 -0700] "- - -" 400',
             {"method": None, "target": None, "protocol": None, "status": 400},
         ),
+        (
+            '[$time_local] "$request_method $scheme://$host$request_uri $server_protocol" $status',
+            '[10/Oct/2023:13:55:36 -0700] "GET https://a.example/b/c?d HTTP/1.1" 200',
+            {"vhost": "a.example", "target": "/b/c?d", "protocol": "HTTP/1.1", "status": 200},
+        ),
+        (
+            "$msec|$host$request_uri|$http_referer",
+            "1696971336.0|a.example-|https://b.example/",
+            {"vhost": "a.example", "target": None, "referer": "https://b.example/"},
+        ),
+        (
+            r'''CustomLog logs/a "%t \"%r\" %>s" "expr=%{REQUEST_URI} !~ m#^/\"a b$#"''',
+            '[10/Oct/2023:13:55:36 -0700] "GET /a HTTP/1.1" 200',
+            {"target": "/a", "status": 200},
+        ),
+        *(
+            (
+                '%t %r %>s %b "%{User-Agent}i"',
+                f'[10/Oct/2023:13:55:36 -0700] {request} 408 7 "a HTTP/2 b"',
+                {"method": method, "target": target, "status": 408, "bytes": 7},
+            )
+            for request, method, target in [
+                ("-", None, None),
+                ("GET /a", "GET", "/a"),
+                ("GET /a b HTTP/1.1", "GET", "/a b"),
+                (r"\x16\x03", None, r"\x16\x03"),
+            ]
+        ),
         ("%{begin:sec}t %{end:sec}t", "1696971336 1696971337", {"time_2": "1696971337"}),
         ("$msec|$host|$status", "1696971336.000|a.example|200", {"vhost": "a.example"}),
     ],
@@ -175,6 +203,15 @@ def test_a_servers_own_format_is_read(read, format, line, wanted):
     assert len(rows) == 2
     assert all(holds(row, wanted | {"time": TIME}) for row in rows), rows
     assert not problems
+
+
+@pytest.mark.parametrize("format", ["$msec $status", "$status $msec"])
+def test_a_fraction_of_a_second_has_any_number_of_digits(read, format):
+    stamps = [f"1696971336{fraction}" for fraction in (".25", ".250", "", ".5", ".123456789")]
+    lines = [format.replace("$msec", stamp).replace("$status", "200") for stamp in stamps]
+    rows, problems = read(*lines, format=format)
+    assert [row["time"].microsecond for row in rows] == [250_000, 250_000, 0, 500_000, 123_456]
+    assert ({row["status"] for row in rows}, problems) == ({200}, [])
 
 
 @pytest.mark.parametrize(

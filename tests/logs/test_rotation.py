@@ -1,0 +1,143 @@
+"""Every request is counted and loaded once, whatever becomes of its file."""
+
+import gzip
+import os
+import random
+import shutil
+import subprocess
+from collections import Counter
+
+import pytest
+
+import pipeline
+from databases import query
+from made_logs import numbered, read_log
+from pipeline.logs import listing
+from support import write_files
+
+HEALTH = numbered(0, 1)
+
+
+@pytest.fixture
+def logs(tmp_path, monkeypatch):
+    monkeypatch.setattr(listing, "RANGE_BYTES", 4096)
+    return tmp_path / "logs"
+
+
+@pytest.fixture
+def sync(logs, out, postgres_url):
+    """Runs and loads, and returns how often the table has each target."""
+
+    def sync(**options):
+        pipeline.convert_logs(logs, out, workers=1, progress=False, allow_shrink=True, **options)
+        pipeline.load_table(out, postgres_url, table="t")
+        return Counter(target for (target,) in query(postgres_url, "SELECT target FROM t"))
+
+    return sync
+
+
+def targets(*texts):
+    return Counter(line.split()[6].decode() for text in texts for line in text.splitlines())
+
+
+@pytest.mark.parametrize(
+    ("sizes", "rows"),
+    [
+        ({"access.log": 900, "access.log.1": 900}, 900),
+        ({"access.log": 950, "access.log-20231010": 900}, 950),
+        ({"access.log": 9, "old/access.log.1": 5}, 9),
+        ({"access.log.2": 10, "access.log.2.gz": 20_000}, 20_000),
+        ({"access.log.2": 20_001, "access.log.2.gz": 20_000}, 20_001),
+        ({"access.log": 9, "access.log.1": 5, "access.log.2.gz": 2}, 9),
+        ({"web-1.log": 5, "web-2.log": 5}, 10),
+        ({"a/access.log": 5, "b/access.log.1": 5}, 10),
+    ],
+)
+def test_of_a_log_and_its_copy_the_longer_is_read(logs, sizes, rows):
+    for name, size in sizes.items():
+        text = numbered(0, size)
+        write_files(logs, {name: gzip.compress(text, 1) if name.endswith(".gz") else text})
+    assert len(read_log(logs)[0]) == rows
+
+
+@pytest.mark.parametrize("name", ["access.log.1", "access.log.gz"])
+def test_logs_that_only_start_alike_are_both_read(logs, name):
+    other = numbered(0, 1000) + numbered(2000, 2005)
+    other = gzip.compress(other) if name.endswith(".gz") else other
+    assert (
+        len(read_log(write_files(logs, {"access.log": numbered(0, 1010), name: other}))[0]) == 2015
+    )
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("has_register", [True, False])
+def test_servers_that_start_alike_come_and_go(logs, out, sync, has_register):
+    one, two, three = (HEALTH + numbered(n, n + 5) for n in (10, 20, 30))
+    write_files(logs, {"web1/access.log": one, "web2/access.log": two})
+    assert sync() == targets(one, two)
+    if not has_register:  # As 0.1.0 left it.
+        (out / "_state/logs.json").unlink()
+    shutil.rmtree(logs / "web1")
+    four = HEALTH + numbered(40, 45)
+    write_files(logs, {"web2/access.log.1": two, "web2/access.log": four})
+    assert sync() == targets(one, two, four)
+    write_files(logs, {"web0/access.log": three})
+    assert sync(overwrite=True) == targets(one, two, three, four)
+
+
+def test_a_first_line_that_was_half_written_is_loaded_once(logs, sync):
+    write_files(logs, {"access.log": HEALTH[:-4]})
+    sync()
+    write_files(logs, {"access.log": numbered(0, 3)})
+    assert sync() == targets(numbered(0, 3))
+
+
+def test_an_edit_in_place_is_read_again_and_is_the_same_log(logs, sync, postgres_url):
+    write_files(logs, {"access.log": numbered(0, 400)})
+    sync()
+    edited = numbered(0, 400).replace(b'/2 HTTP/1.1" 200', b'/2 HTTP/1.1" 500')
+    (logs / "access.log").write_bytes(edited)
+    assert sync() == targets(edited)
+    assert query(postgres_url, "SELECT target FROM t WHERE status = 500") == [("/2",)]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(int(os.environ.get("ROTATION_SEEDS", 2))))
+def test_every_request_is_loaded_once_under_logrotate(tmp_path, logs, sync, seed):
+    if not (logrotate := shutil.which("logrotate") or shutil.which("/usr/sbin/logrotate")):
+        pytest.skip("logrotate is not installed")
+    chance, written, serial = random.Random(seed), [], iter(range(100, 10**6, 100))
+    servers = [logs / name / "access.log" for name in ("web1", "web2")]
+
+    def serve(log):
+        start = next(serial)
+        is_new = not log.exists() or not log.stat().st_size
+        written.append(HEALTH * is_new + numbered(start, start + chance.randint(1, 80)))
+        log.parent.mkdir(parents=True, exist_ok=True)
+        with log.open("ab") as file:
+            file.write(written[-1])
+
+    def rotate(log, *directives):
+        config = tmp_path / "logrotate.conf"
+        config.write_text("\n".join([f'"{log}" {{', "rotate 2", "missingok", *directives, "}\n"]))
+        config.chmod(0o644)
+        log.parent.chmod(0o755)
+        subprocess.run([logrotate, "-f", "-s", tmp_path / "status", config], check=True)
+
+    for log in servers:
+        serve(log)
+    assert sync() == targets(*written)
+    for _ in range(6):
+        log, idle = chance.sample(servers, 2)
+        serve(log)
+        style = chance.choice(["create", "copytruncate", "copy"])
+        compress = chance.choice([[], ["compress"], ["compress", "delaycompress"]])
+        if style == "copy":  # The moment between copytruncate's two steps.
+            rotate(log, "copy")
+            assert sync() == targets(*written)
+            log.write_bytes(b"")
+        else:
+            rotate(log, style, *compress)
+        for each in chance.sample([log, idle], chance.randint(0, 2)):
+            serve(each)
+        assert sync() == targets(*written)
