@@ -67,8 +67,7 @@ class CssQuery:
             from pipeline.extraction.selectors import translation
 
             if self.via_xpath or translation.differs_in_turbo(css):
-                find_all = translation.finder(css, scoped)
-                return Reader(lambda node: next(iter(find_all(node)), None), find_all)
+                return translation.finders(css, scoped)
             if reason := turbo.css_error(css):
                 raise SpecError(
                     f"has the invalid CSS selector `{self.selector}`: {reason}. "

@@ -2,7 +2,6 @@
 
 import functools
 import re
-from collections.abc import Callable
 
 import cssselect
 from cssselect.parser import PseudoElement
@@ -11,6 +10,7 @@ from cssselect.xpath import XPathExpr
 from pipeline.errors import SpecError
 from pipeline.extraction.parsers import syntax, turbo
 from pipeline.extraction.parsers.engine import RawNode
+from pipeline.extraction.selectors.query import Reader
 from pipeline.extraction.selectors.xpath_query import XPathQuery
 
 
@@ -36,19 +36,20 @@ def differs_in_turbo(css: str) -> bool:
     return ":empty" in masked or not all(name.islower() for name in spellings)
 
 
-def finder(css: str, scoped: bool) -> Callable[[RawNode], list[RawNode]]:
-    """`querySelectorAll`. As there, a selector's first parts may lie outside the row."""
+def finders(css: str, scoped: bool) -> Reader:
+    """`querySelector` and `querySelectorAll`. A selector's first parts may lie outside the row."""
     is_relative = ":scope" in syntax.unquoted(css, css=True)
-    evaluate = as_query(css, scoped and is_relative).evaluate
+    query = as_query(css, scoped and is_relative)
+    evaluate, first = query.evaluate, query.evaluate_first
     if is_relative or not scoped:
-        return evaluate
+        return Reader(lambda node: next(iter(first(node)), None), evaluate)
     in_page = functools.lru_cache(maxsize=1)(lambda document: set(evaluate(document)))
 
     def in_row(row: RawNode) -> list[RawNode]:
         matches = in_page([row, *row.ancestors][-1])
         return [element for element in row.select("*") if element in matches]
 
-    return in_row
+    return Reader(lambda row: next(iter(in_row(row)), None), in_row)
 
 
 def as_query(selector: str, scoped: bool) -> XPathQuery:

@@ -9,6 +9,7 @@ import turbohtml
 from pipeline.errors import SpecError
 from pipeline.extraction.parsers import syntax, turbo
 from pipeline.extraction.parsers.engine import RawNode
+from pipeline.extraction.selectors.neighbours import compile_linear
 
 _TOKEN = re.compile(
     r"""(?P<literal>"[^"]*"|'[^']*')|(?P<number>\d+\.?\d*|\.\d+)"""
@@ -93,13 +94,13 @@ def _without_has_class(expression: str) -> str:
 
 def _narrowed(expression: str) -> Callable[[RawNode], Any]:
     """`//*[@id="x"]/...` tests every element slowly. CSS finds the same ones in half the time."""
-    evaluate = turbohtml.XPath(expression)
+    evaluate = compile_linear(expression)
     start = _BY_ATTRIBUTE.fullmatch(expression)
     if not start or not re.fullmatch(r"[/\w@.:*()\[\]-]*", syntax.top_level(start["rest"])):
         return evaluate
     name, value = start["name"] or start["within"], start["value"] or start["part"]
     css = f"[{name}{'=' if start['name'] else '*='}{value} s]"
-    rest = turbohtml.XPath(f"$found{start['rest']}")
+    rest = compile_linear(f"$found{start['rest']}")
 
     def from_css(node: RawNode) -> Any:
         if not start["relative"] and type(node) is not turbohtml.Document:

@@ -5,6 +5,7 @@ from typing import Any
 
 from pipeline.extraction.parsers.engine import Engine, RawNode
 from pipeline.extraction.selectors import xpath
+from pipeline.extraction.selectors.neighbours import for_first_match
 from pipeline.extraction.selectors.query import Reader, Reading
 
 
@@ -15,16 +16,20 @@ class XPathQuery:
 
     def __init__(self, expression: str, html_names: bool = True) -> None:
         self.evaluate = xpath.compile_xpath(expression, html_names)
+        self.evaluate_first = self.evaluate
+        """Gives the first match, and perhaps no more."""
+        if (shorter := for_first_match(expression)) != expression:
+            self.evaluate_first = xpath.compile_xpath(shorter, html_names)
         self.selects_text = xpath.selects_text_nodes(expression)
         self.gives_elements = xpath.selects_elements(expression)
 
     def reader(self, engine: Engine, reading: Reading, scoped: bool) -> Reader:
-        evaluate, read, clean = self.evaluate, reading.element, reading.string
+        every, first = self.evaluate, self.evaluate_first
+        read, clean = reading.element, reading.string
         # The indentation between tags is made of text nodes too, and is never the one meant.
         skips_blank = self.selects_text and not reading.raw
 
-        def matches(node: RawNode) -> list[Any]:
-            found = evaluate(node)
+        def matches(found: Any) -> list[Any]:
             if type(found) is not list:
                 is_nan = type(found) is float and math.isnan(found)
                 return [] if is_nan or (found == "" and not reading.raw) else [found]
@@ -37,7 +42,13 @@ class XPathQuery:
                 return clean(match)
             return match if type(match) in (float, bool) else read(match)
 
+        def first_value(node: RawNode) -> Any:
+            found = matches(some := first(node))
+            if some and not found and first is not every:  # All of those were blank.
+                found = matches(every(node))
+            return value(found[0]) if found else None
+
         return Reader(
-            lambda node: value(found[0]) if (found := matches(node)) else None,
-            lambda node: list(map(value, matches(node))),
+            first_value,
+            lambda node: list(map(value, matches(every(node)))),
         )

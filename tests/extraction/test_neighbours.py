@@ -1,0 +1,64 @@
+"""Sibling steps come from an index, and must give what the plain evaluation gives."""
+
+import random
+
+import pytest
+import turbohtml
+
+from pipeline.extraction.selectors.neighbours import compile_linear, for_first_match
+from support import extract
+
+FORMS = [
+    "{}", "./{}", "../{}", "{}/b", "{}/@id", "{}/text()", "string({})", "({})[1]", "({})[2]", "b/{}",
+    "count({})", "self::*[{}]", "//dt/{}", "text()/{}", "b | {}", "{}/{}", "../dd[{}/@id > 20]",
+    "@id/{}", "(b | text())/{}", "concat(@id, {})", "1 + {}/@id", "{}//b[1]", "../dd[2]",
+]  # fmt: skip
+AXES = ["following-sibling", "preceding-sibling", "following", "preceding"]
+TESTS = ["dd", "*", "h2", "text()", "node()", "dd[b]", "*[@id > 30]", "div"]
+POSITIONS = ["[1]", "[1]", "[2]", "[12]", "", "[last()]", "[position() = 1]", "[1][b]", "[1][2]"]
+
+
+def page(chance, size=60):
+    def item(number):
+        tag = chance.choices(["dt", "dd", "h2", "div"], [10, 10, 1, 1])[0]
+        inner = (
+            page(chance, 4) if tag == "div" else chance.choice(["", "x", "<b>y</b>", "<b></b>z"])
+        )
+        return f"<{tag} id={number}>{inner}</{tag}>{chance.choice(['', ' ', 't', '<!--c-->'])}"
+
+    return f"<dl>{''.join(map(item, range(size)))}</dl>"
+
+
+def test_any_step_gives_what_turbohtml_gives():
+    chance = random.Random(0)
+    for _ in range(600):
+        steps = (
+            f"{chance.choice(AXES)}::{chance.choice(TESTS)}{chance.choice(POSITIONS)}" for _ in "ab"
+        )
+        expression = chance.choice(FORMS).format(*steps)
+        plain, linear = turbohtml.XPath(expression), compile_linear(expression)
+        first = compile_linear(for_first_match(expression))
+        rows = turbohtml.parse(page(chance)).select("dt")
+        for row in rows[:2] if "//dt" in expression or "../dd[" in expression else rows:
+            right, found, leading = plain(row), linear(row), first(row)
+            if type(right) is list:
+                assert (found, leading[:1]) == (right, right[:1]), expression
+            else:
+                assert str(found) == str(leading) == str(right), expression
+
+
+@pytest.mark.parametrize(
+    "selector",
+    [
+        "+ dd",
+        "~ dd",
+        "following-sibling::dd[1]",
+        "following-sibling::dd/text()",
+        "following::dd[1]",
+    ],
+)
+def test_each_term_of_a_long_list_gets_its_own_definition(selector):
+    markup = "<dl><h2>All</h2>" + "".join(f"<dt>t<dd>{n}" for n in range(2000))
+    fields = {"n": selector, "group": "preceding-sibling::h2[1]"}
+    rows = extract(markup, {"rows": "dt", "fields": fields})
+    assert rows == [{"n": str(n), "group": "All"} for n in range(2000)]

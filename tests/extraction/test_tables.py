@@ -1,0 +1,171 @@
+"""Tables by their headers, and labels with their values. Each case runs on both parsers."""
+
+import random
+from decimal import Decimal
+
+import pytest
+
+import pipeline
+from pipeline import Page, Spec
+from pipeline.extraction.rows import Extractor
+from support import extract, write_files
+
+pytestmark = pytest.mark.parametrize("table", ["table", "//table"])
+SALES = "<tr><th>Name<th>Sales"
+
+
+def columns(markup, rows, *headers):
+    fields = {f"c{n}": h if isinstance(h, dict) else {"column": h} for n, h in enumerate(headers)}
+    return [tuple(row.values()) for row in extract(markup, {"rows": rows, "fields": fields})]
+
+
+def pairs(markup, table, selector):
+    fields = {"v": {"pairs": selector}, "parser": table}
+    return [tuple(pair.values()) for pair in extract(markup, {"fields": fields})[0]["v"]]
+
+
+@pytest.mark.parametrize(
+    "markup",
+    [
+        f"{SALES}<tr><td>Oak<td>5<tr><td>Ash<td>7",
+        "<tr><th>SALES:<th> na&nbsp;me<tr><td>5<td>Oak<tr><td>7<td>Ash",
+        "<tr><td><b>Name</b><td><b>Sales</b><tr><td>Oak<td>5<tr><td>Ash<td>7",
+        "<tr><td colspan=2>Wood<tr><td>Name<td>Sales<tr><td>Oak<td>5<tr><td>Ash<td>7",
+        "<thead><tr><td>Name<td>Sales<tbody><tr><th>Oak<td>5<tbody><tr><th>Ash<td>7",
+        f"<tfoot><tr><td>All<td>12<thead>{SALES}<tbody><tr><td>Oak<td>5<tr><td>Ash<td>7",
+        f"{SALES}<tr><td>Oak<td>5{SALES}<tr><td>Name<td>Sales<tr><td>Ash<td>7",
+        f"{SALES}<tr><td>Oak<td>5<tr><th>Sales<th>Name<tr><td>7<td>Ash",
+        f"{SALES}<tr><th colspan=2>Hard<tr><td>Oak<td>5<tr><th colspan=2>Soft<tr><td>Ash<td>7",
+        f"<tr><th colspan=2>Wood{SALES}<tr><td>Oak<td>5<tr><td>&nbsp;<td><tr><tr><td>Ash<td>7",
+        f"{SALES}<tr><th>Oak<th>5<tr><th>Ash<th>7",
+        f"{SALES}<tr><td><table><tr><td>Oak</table><td>5<tr><td>Ash<td>7",
+        f"<tr><td>Menu<td><table>{SALES}<tr><td>Oak<td>5<tr><td>Ash<td>7</table>",
+        f"{SALES}<tr><td rowspan=x colspan=0>Oak<td rowspan=9>5<tbody><tr><td>Ash<td>7",
+        f"{SALES}<tr><td>Oak<td>5</table><table><tr><th>Sales<th>Name<tr><td>7<td>Ash",
+    ],
+)
+def test_the_same_rows_whatever_the_layout(table, markup):
+    found = columns(f"<table>{markup}</table>", {"table": table}, "Name", "sales")
+    assert found == [("Oak", "5"), ("Ash", "7")]
+
+
+def test_a_footer_is_a_row_on_request(table):
+    markup = f"<table>{SALES}<tfoot><tr><td>All<td>5<tbody><tr><td>Oak<td>5</table>"
+    assert columns(markup, {"table": table, "footer": True}, "Name") == [("Oak",), ("All",)]
+
+
+def test_a_header_of_several_rows(table):
+    markup = """<table><tr><td rowspan=2><th colspan=2>2023<th colspan=2>2024
+    <tr><th>Q1<th>Q2<th>Q1<th>Q3<tr><td>Oak<td>1<td>2<td>3<td>4</table>"""
+    headers = (1, "2023 Q1", "2024 / Q1", "Q3", {"column": 2024, "many": True}, "Q1")
+    assert columns(markup, {"table": table}, *headers) == [("Oak", "1", "3", "4", ["3", "4"], None)]
+    spec = Spec({"q": {"column": "Q1"}}, rows={"table": table})
+    (flaw,) = Extractor(spec)(Page(markup.encode(), "a.html")).flaws
+    assert (flaw.kind, flaw.raw) == ("value", "2023 Q1 | 2024 Q1")
+
+
+def test_a_selector_looks_inside_the_cell_or_the_row(table):
+    markup = f"<div><table>{SALES}<tr id=r><td><a href=//a.example/o>Oak</a> <i>new</i><td><i>5</i>"
+    headers = (
+        {"column": "Sales", "css": "i", "type": "int"},
+        {"column": "Name", "selector": "a::attr(href)"},
+        {"css": ":scope::attr(id)"},
+    )
+    for rows in ({"table": table}, {"table": "div"}, "tr:has(td)"):
+        assert columns(markup, rows, *headers) == [(5, "//a.example/o", "r")]
+
+
+def test_any_tiling_of_spans_comes_back(table):
+    chance = random.Random(0)
+    for _ in range(100):
+        height, width = chance.randint(1, 6), chance.randint(1, 6)
+        grid, markup = {}, "<table><tr>" + "".join(f"<th>h{x}" for x in range(width + 1))
+        for y in range(height):
+            markup += "<tr><td>row"
+            for x in (x for x in range(width) if (y, x) not in grid):
+                room = next(n for n in range(1, 9) if x + n == width or (y, x + n) in grid)
+                across, down = chance.randint(1, room), chance.randint(1, 3)
+                grid |= {(y + j, x + i): f"{y}.{x}" for j in range(down) for i in range(across)}
+                markup += f"<td colspan={across} rowspan={down}>{y}.{x}"
+        found = columns(markup, {"table": table}, *(f"h{x + 1}" for x in range(width)))
+        assert found == [tuple(grid[y, x] for x in range(width)) for y in range(height)]
+
+
+@pytest.mark.parametrize(
+    "cells",
+    ["<td colspan=1000 rowspan=0>x" * 9, f"<td rowspan=0>{'x' * 10**5}", "<td colspan=999>" * 3000],
+    ids=["wide and high", "long text", "wide"],
+)
+def test_a_span_bomb_fails_its_page(table, cells):
+    with pytest.raises(ValueError, match="spans repeat more than"):
+        columns(f"<table><tr><th>A<tr>{cells}" + "<tr><td>" * 2000, {"table": table}, "A")
+
+
+def test_a_header_that_no_page_has_is_reported_with_those_seen(table, tmp_path):
+    pages = {"a.html": f"<html><table>{SALES}<tr><td>Oak<td>5<tr><td>Ash<td>7</table>"}
+    site = write_files(tmp_path / "site", pages)
+    alert = 'Field "n" found no such column. Headers seen: "Name", "Sales".'
+    spec = {"rows": {"table": table}, "fields": {"n": {"column": "Sale"}}}
+    assert alert in pipeline.preview(site, spec).alerts()
+    spec["fields"] |= {"name": {"column": ["Title", "Name"]}}
+    report = pipeline.run(site, tmp_path / "out", spec, workers=1, progress=False)
+    assert (report.alerts(), report.rows) == ([alert], 2)
+    problems = pipeline.open_dataset(tmp_path / "out").iter_problems()
+    assert [(each["kind"], each["raw"]) for each in problems] == [("header", "Name | Sales")]
+
+
+@pytest.mark.parametrize("selector", [":scope", True, ".", "td"])
+def test_on_a_row_pairs_are_its_headers_and_cells(table, selector):
+    markup = f"<table>{SALES}<tr><td>Oak<td>5</table><table><tr><td>a<td></table>"
+    assert columns(markup, {"table": table}, {"pairs": selector}) == [
+        ([{"name": "Name", "value": "Oak"}, {"name": "Sales", "value": "5"}],),
+        ([{"name": "1", "value": "a"}, {"name": "2", "value": None}],),
+    ]
+
+
+@pytest.mark.parametrize(
+    "markup",
+    [
+        "<table><tr><th>Weight:<td>4 kg<tr><td>Opens<td>9:30</table>",
+        "<table><tr><th>Fact<th>Value<tr><th colspan=2>Size<tr><td>Weight<td>:<td>4 kg"
+        "<tr><td colspan=2>Opens: 9:30</table>",
+        "<table><tr><th>Weight<td>4 kg<th>Opens<td>9:30</table>",
+        "<table><tr><th rowspan=2>Body<td>Weight<td>4 kg<tr><td>Opens<td>9:30</table>",
+        "<table><tr><td><table><tr><td>Weight<td>4 kg<tr><td>Opens<td>9:30</table></table>",
+        "<dl><dt>Weight<dd>4 kg<dt>Opens :<dd>9:30</dl>",
+        "<dl><div><dt>Weight<dd>4 kg</div><div><dt>Opens<dd>9:30</div></dl>",
+        "<ul><li>Weight: 4 kg<li>Free delivery<li>At 9:30<li>https://a.example<li>Opens：9:30</ul>",
+        "<ul><li><b>Weight:</b> 4 <i>kg</i><li><b>Opens</b>: 9:30</ul>",
+        "<ul><li><span>Weight</span> <span>4 kg</span><li><strong>Opens</strong> 9:30</ul>",
+        "<p><b>Weight:</b> 4 kg<br>Opens: 9:30<br></p>",
+        "<p><b>Weight:</b> 4 kg <b>Opens:</b> 9:30</p>",
+        "<h2>Facts</h2><div><div>Weight</div><div>4 kg</div></div><div><h4>Opens</h4><p>9:30</div>",
+        "<div>Weight:</div><div>4 kg</div><div>Opens:</div><div>9:30</div>",
+        "<span><b>Weight:</b> 4 kg</span> <span><b>Opens:</b> 9:30</span>",
+    ],
+)
+def test_the_same_pairs_whatever_the_markup(table, markup):
+    for selector in ("main", "main, main > *"):
+        found = pairs(f"<main>{markup}</main>", table, selector)
+        assert found == [("Weight", "4 kg"), ("Opens", "9:30")]
+
+
+def test_labels_with_several_values_or_none(table):
+    markup = "<dl><dt>Wood<dd>Oak<dd>Ash<dt>Colour<dt>Color<dd>Red<dt>Size<dd></dl>"
+    right = [("Wood", "Oak"), ("Wood", "Ash"), ("Colour", "Red"), ("Color", "Red"), ("Size", None)]
+    assert pairs(markup, table, "dl") == pairs(markup, table, "dt") == right
+    markup = "<table><tr><th>A<th>B<th>C<tr><td>1<td>2<td>3</table>"
+    assert pairs(markup, table, table) == [("A", "1"), ("B", "2"), ("C", "3")]
+
+
+def test_one_value_by_its_label(table):
+    markup = """<html lang=de><table><tr><th>Net weight<td>1<tr><th>Preis :<td>1.299<sup>50</sup> €
+    <tr><th>Maker<td><a href=https://a.example/>A</a><tr><th>Wood<td>Oak<td>Ash</table>"""
+    fields = {
+        "weight": {"label": "Weight"},
+        "price": {"label": ["Price", "preis"], "type": "price"},
+        "maker": {"label": "Maker", "type": "url"},
+        "woods": {"label": "Wood", "many": True},
+    }
+    (row,) = extract(markup, {"fields": {n: {"pairs": table} | f for n, f in fields.items()}})
+    assert list(row.values()) == [None, Decimal("1299.5"), "https://a.example/", ["Oak", "Ash"]]
