@@ -234,7 +234,8 @@ class Dataset:
 
         for commit in self._state().working.values():
             counts = commit.counts
-            if skipped or counts.failed or counts.dropped_rows or counts.unconverted:
+            has_flaws = counts.dropped_rows or counts.unconverted or counts.headers_seen
+            if skipped or counts.failed or has_flaws:
                 (table,) = read_ledger(self._store, commit, "problems")
                 if counts.skipped and not skipped:
                     # Comparing with a Python string would import pandas.

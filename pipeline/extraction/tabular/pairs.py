@@ -21,6 +21,7 @@ class PairReader:
 
     def __init__(self, context: Context) -> None:
         self._engine, self._tables = context.engine, Tables.of(context)
+        self._memo = context.memo
         self._seen: set[Hashable] = set()
 
     def pairs(self, nodes: Iterable[RawNode]) -> Iterator[Pair]:
@@ -49,8 +50,11 @@ class PairReader:
         if node.tag == "tr":
             cells = [each for each in self._engine.elements(node) if each.tag in ("td", "th")]
             return self._in_line(Line(node, node.parent.tag, cells, list(cells)))
-        if node.tag == "dl" or any(each.tag == "dt" for each in self._engine.elements(node)):
-            return self._in_definitions(node)
+        if node.tag == "dt":
+            return self._of_term(node)
+        inside = self._engine.elements(node)
+        if any(each.tag == "dt" for each in inside):
+            return [each for each in inside if each.tag != "dd" and each.tag not in UNSEEN]
         return self._in_block(node)
 
     def _in_table(self, table: RawNode) -> Iterator[Pair | RawNode]:
@@ -95,24 +99,25 @@ class PairReader:
             self._tables.count_repeats(node, len(found) - 1)
         return ((label, value) for value in found)
 
-    def _in_definitions(self, node: RawNode) -> Iterator[Pair | RawNode]:
-        terms: list[RawNode] = []
-        found: list[RawNode] = []
-        for child in [*self._engine.elements(node), None]:
-            tag = None if child is None else child.tag
-            if tag == "dd":
-                found.append(child)
-                continue
-            if found or tag is None:
-                for value in found if len(terms) > 1 else ():
-                    self._tables.count_repeats(value, len(terms) - 1)
-                for term in terms:
-                    yield from self._each(self._engine.text(term), term, found or [""])
-                terms, found = [], []
-            if tag == "dt":
-                terms.append(child)
-            elif tag is not None and tag not in UNSEEN:
-                yield child
+    def _definitions(self, parent: RawNode) -> dict[Hashable, list[RawNode | str]]:
+        """For each `<dt>` among the children, its `<dd>`s. Terms in a row share them."""
+        if (key := (PairReader, self._engine.identity(parent))) not in self._memo:
+            self._memo[key] = found = {}
+            shared: list[RawNode] | None = None
+            for child in self._engine.elements(parent):
+                if child.tag == "dt":
+                    shared = shared if shared == [] else []
+                    found[self._engine.identity(child)] = shared
+                elif child.tag == "dd" and shared is not None:
+                    shared.append(child)
+        return self._memo[key]  # type: ignore[no-any-return]
+
+    def _of_term(self, term: RawNode) -> Iterator[Pair]:
+        found = self._definitions(term.parent)[self._engine.identity(term)]
+        for value in found:
+            if not self._is_new(value):
+                self._tables.count_repeats(value, 1)
+        return self._each(self._engine.text(term), term, found or [""])
 
     def _in_block(self, node: RawNode) -> Iterator[Pair | RawNode]:
         lines = self._lines(node)
@@ -128,25 +133,39 @@ class PairReader:
             labelled = _LABELLED.fullmatch(text)
             has_value = bool(rest) and not is_list and self._is_value(rest[0])
             if labelled and not labelled[2] and has_value:
-                yield text, self._value(rest[0])
+                yield self._taken(line, rest[0])
                 position += 1
             elif len(lines) == 2 and has_value and not labelled and self._is_label(line, rest[0]):
-                yield text, self._value(rest[0])
+                yield self._taken(line, rest[0])
                 return
             elif len(line) == 1 and type(line[0]) is not str:
                 yield line[0]
             elif self._is_marked(line, bool(labelled)):
-                yield self._text(line[:1]), self._value(line[1:])
+                yield self._taken(line[:1], line[1:])
             elif labelled:
                 yield labelled[1], labelled[2]
 
+    def _taken(self, label: Parts, value: Parts) -> Pair:
+        """The pair, whose elements then give no other."""
+        self._seen.update(self._engine.identity(p) for p in label + value if not isinstance(p, str))
+        return self._text(label), self._value(value)
+
+    def _starts_pair(self, part: RawNode | str) -> bool:
+        """Whether it is a label such as `<b>Weight:</b>`, or an element that starts with one."""
+        if isinstance(part, str):
+            return False
+        ends = (self._engine.text(each)[-1:] for each in (part, *self._engine.elements(part)[:1]))
+        return any(end in (":", "：") for end in ends)
+
     def _lines(self, node: RawNode) -> list[Parts]:
-        """The children, cut at each `<br>` and block. A block is a line of its own."""
+        """The children, cut at each `<br>`, block and further label. A block is a line of its own."""
         lines: list[Parts] = [[]]
         for child in self._engine.children(node):
             tag = "" if isinstance(child, str) else child.tag
             if tag in BLOCKS:
                 lines += [[]] if tag in ("br", "hr") else [[child], []]
+            elif lines[-1] and self._starts_pair(child) and self._starts_pair(lines[-1][0]):
+                lines.append([child])
             elif tag not in UNSEEN and (lines[-1] or not self._is_blank(child)):
                 lines[-1].append(child)
         for line in lines:
