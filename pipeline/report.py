@@ -23,6 +23,8 @@ class Counts(msgspec.Struct, kw_only=True):
     """Rows left out because a `required` field was empty."""
     unconverted: int = 0
     """Values that are null because they did not convert."""
+    guessed_encodings: int = 0
+    """Pages that declare no encoding and are not UTF-8."""
     filled: dict[str, int] = {}
     """For each field, the rows in which it has a value."""
     skip_reasons: dict[str, int] = {}
@@ -204,6 +206,16 @@ class Report(Counts, display.Shown, kw_only=True):
                 f"below its min_fill of {self.min_fill[name]:g}."
                 for name in self.missed_fill
             ]
+        if self.guessed_encodings:
+            alerts.append(
+                f"Pages whose encoding was guessed: {self.guessed_encodings:,}. They declare none "
+                "and are not UTF-8. If their text looks wrong, set `encoding` in the spec."
+            )
+        if unread := self.ignored.get("archives", 0) + self.ignored.get("WARC files", 0):
+            alerts.append(
+                f"Archives that were taken for downloads or copies, and not read: {unread:,}. "
+                'To read them, name them as the source, with a glob such as "mirror/**/*.zip".'
+            )
         troubles = {
             f"failed {self.unit}": self.failed,
             "rows without a required field": self.dropped_rows,

@@ -21,7 +21,7 @@ from pipeline.page import Page
 from pipeline.report import Report
 from pipeline.sources.archives.renumbering import Renumbering
 from pipeline.sources.opening import open_source
-from pipeline.sources.packed import COLUMNS, FINGERPRINT
+from pipeline.sources.packed import COLUMNS, FINGERPRINT, row_of
 from pipeline.storage.store import open_store
 
 if TYPE_CHECKING:
@@ -46,7 +46,7 @@ def pack(
     state = load_state(store)
     if state and state.manifest.definition.settings != FINGERPRINT and not overwrite:
         raise UsageError(f"{store.location} holds extracted rows, not a pack. Name a new folder.")
-    pages = open_source(source, avoid=store.location)
+    pages = open_source(source, avoid=store.location, uses=["time"])
     fingerprint = FINGERPRINT | PACKING.fingerprint()
     definition = Definition(fingerprint, order=("_path",), bulky=True, source=pages.location)
     output = Output(store, definition)
@@ -73,4 +73,4 @@ class _Packing(SourceWork):
 
 
 def _as_row(page: Page) -> Extracted:
-    return Extracted([[page.path, page.url, page.charset or "", page.body]], [])
+    return Extracted([row_of(page)], [])

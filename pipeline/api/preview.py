@@ -26,7 +26,7 @@ def preview(
     if pages < 1:
         raise UsageError(f"The number of pages must be at least 1, not {pages}.")
     spec = checked_spec(spec)
-    opened = open_source(source, PathFilter(spec.include, spec.exclude))
+    opened = open_source(source, PathFilter(spec.include, spec.exclude), uses=spec.uses)
     limits = Limits(page_timeout)
     rows, events, read = sample_records(opened, spec, pages, limits, unused_modules(spec))
     trial = Trial(spec, read, rows, events)

@@ -47,7 +47,7 @@ def run(
     """
     spec = checked_spec(spec)
     store = open_store(out)
-    pages = open_source(source, PathFilter(spec.include, spec.exclude), avoid=store.location)
+    pages = open_source(source, PathFilter(spec.include, spec.exclude), store.location, spec.uses)
     limits = Limits.of(page_timeout, memory_limit)
     fingerprint = spec.fingerprint()
     for rules in (PAGES, *map(preset_rules, spec.presets)):

@@ -235,7 +235,7 @@ class Dataset:
         for commit in self._state().working.values():
             counts = commit.counts
             has_flaws = counts.dropped_rows or counts.unconverted or counts.headers_seen
-            if skipped or counts.failed or has_flaws:
+            if skipped or counts.failed or has_flaws or counts.guessed_encodings:
                 (table,) = read_ledger(self._store, commit, "problems")
                 if counts.skipped and not skipped:
                     # Comparing with a Python string would import pandas.

@@ -121,6 +121,7 @@ class Tables(NamedTuple):
             rows=len(self.rows),
             dropped_rows=tally["row"],
             unconverted=tally["value"],
+            guessed_encodings=tally["encoding"],
             filled={name: _filled(column) for name, column in columns.items()},
             records={
                 n: len(each) for n, each in columns.items() if n not in self.rows.schema.names

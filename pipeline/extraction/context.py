@@ -33,6 +33,13 @@ class Context:
         return self.page.path
 
     @property
+    def url_origin(self) -> str | None:
+        return self.page.url_origin
+
+    def url_at(self, path: str) -> str | None:
+        return self.page.url_at(path) if self.page.url_at else None
+
+    @property
     def lang(self) -> str | None:
         return self._declared("html", "lang") or self._declared("html", "xml:lang")
 

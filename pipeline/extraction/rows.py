@@ -88,9 +88,15 @@ class Extractor:
         """The page's rows. An exception from the user's functions passes through."""
         if self.spec.encoding:
             page = msgspec.structs.replace(page, charset=self.spec.encoding)
+        markup = markup_of(page)
         if self.shortcuts and not page.is_xhtml:
-            return self.shortcuts.read(markup_of(page), partial(self._extract, page))
-        return self._extract(page, self.engine.parse(markup_of(page)) if self.needs_tree else None)
+            extracted = self.shortcuts.read(markup, partial(self._extract, page))
+        else:
+            extracted = self._extract(page, self.engine.parse(markup) if self.needs_tree else None)
+        if isinstance(markup, str) and (guess := page.guessed_encoding):
+            message = f"none is declared, so it was read as {guess}; if wrong, set `encoding`"
+            extracted.flaws.append(Flaw("encoding", None, None, message))
+        return extracted
 
     def _extract(self, page: Page, document: RawNode | None) -> Extracted:
         if self.find_required and _is_absent(self.find_required(document)):

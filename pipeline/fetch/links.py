@@ -43,7 +43,7 @@ class ListingPage:
         assert page.url
         self.url = page.url
         self._node = Node(page)
-        self._encoding = html_encoding(page.content_type, page.body)
+        self._encoding = html_encoding(page.content_type, page.body, url=page.url)
 
     def links(self, selectors: Sequence[str]) -> list[str]:
         """Where the matches lead, each once. A match is a link, or is in or around one."""

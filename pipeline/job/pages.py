@@ -11,8 +11,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from msgspec.structs import replace
-
 from pipeline.extraction.rows import Extracted, Extractor
 from pipeline.guard.pool import Death
 from pipeline.guard.tracker import Tracker
@@ -22,7 +20,7 @@ from pipeline.page import Page
 from pipeline.sources.base import Input, Item, Readable, Unreadable
 from pipeline.sources.globs import PathFilter
 from pipeline.sources.sampling import SAMPLE_BYTES, sample_items
-from pipeline.sources.urls import rebased
+from pipeline.sources.urls import under_base_url
 from pipeline.spec.model import Spec
 
 if TYPE_CHECKING:
@@ -133,7 +131,7 @@ class PageWork(SourceWork):
         extract, base = Extractor(self.spec), self.spec.base_url
         if not base:
             return extract
-        return lambda page: extract(replace(page, url=rebased(base, page.path, page.url)))
+        return lambda page: extract(under_base_url(base, page))
 
     def _prepare(self) -> tuple[Extract, "Results"]:
         from pipeline.job.results import Results  # The client never loads Arrow.

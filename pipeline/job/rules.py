@@ -68,7 +68,11 @@ class Rules(NamedTuple):
 
 
 # A pack holds pages as the sources give them.
-PACKING = Rules("packing", ("sources", "page"), ("ada_url", "fastwarc", "w3lib", "wcmatch"))
+PACKING = Rules(
+    "packing",
+    ("sources", "page", "values/saved_names", "values/saved_links"),
+    ("ada_url", "fastwarc", "w3lib", "wcmatch"),
+)
 PAGES = Rules(
     "reading",
     (*PACKING.code, "extraction", "values", "spec", "job/pages", "job/results"),

@@ -5,6 +5,7 @@ from contextlib import suppress
 from importlib.resources import files
 from typing import Any, NamedTuple
 
+from msgspec.structs import replace
 from playwright import async_api as playwright
 
 from pipeline.capture import urls
@@ -172,7 +173,7 @@ def _page_from(markup: object, original: Page) -> Page | Failure:
         return Failure("its DOM cannot be read")
     if len(body := markup.encode(errors="replace")) > MAX_PAGE_BYTES:
         return Failure(f"its DOM is over the page size limit of {MAX_PAGE_BYTES >> 20} MB")
-    return Page(body, original.path, original.url, "utf-8")
+    return replace(original, body=body, charset="utf-8", is_xhtml=False)
 
 
 def _without_content(task: RenderTask) -> Failure:

@@ -27,6 +27,8 @@ class Input(msgspec.Struct, frozen=True, array_like=True, gc=False):
     """Replaces the fields above in `key`, for content that may move between files."""
     cursor: int = 0
     """How many of its pages earlier batches have done."""
+    time: float | None = None
+    """When the file or member was last changed, in seconds since 1970."""
 
     @property
     def key(self) -> int:
@@ -34,14 +36,16 @@ class Input(msgspec.Struct, frozen=True, array_like=True, gc=False):
         return digest(self.identity or (self.path, self.size, self.stamp, self.where))
 
 
-def file_input(path: str, size: int, stamp: int | str, fault: str | None = None) -> Input:
+def file_input(
+    path: str, size: int, stamp: int | str, fault: str | None = None, time: float | None = None
+) -> Input:
     """The input for a whole file, given the name that the system has for it."""
     if path.isascii():
-        return Input(path, size, stamp, (), fault)
+        return Input(path, size, stamp, (), fault, None, 0, time)
     # Bytes that are not UTF-8 show as \xNN, and `where` keeps the true name.
     name = os.fsencode(path)
     text = name.decode(errors="backslashreplace")
-    return Input(text, size, stamp, () if text == path else (name,), fault)
+    return Input(text, size, stamp, () if text == path else (name,), fault, time=time)
 
 
 def true_name(file: Input) -> str:

@@ -8,10 +8,11 @@ ARCHIVE_ENDINGS = {
     "zip": (".zip",),
     "tar": (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tbz2", ".tar.xz", ".txz", ".tar.zst"),
     "warc": (".warc", ".warc.gz", ".warc.bz2", ".warc.xz", ".warc.zst"),
+    "wacz": (".wacz",),
+    "unread": (".arc", ".arc.gz", ".7z", ".rar"),
 }
-_ARCHIVE = re.compile(
-    f"(?:{'|'.join(re.escape(e) for endings in ARCHIVE_ENDINGS.values() for e in endings)})/", re.I
-)
+_ENDINGS = tuple(ending for endings in ARCHIVE_ENDINGS.values() for ending in endings)
+_ARCHIVE = re.compile(f"(?:{'|'.join(map(re.escape, _ENDINGS))})/", re.I)
 
 
 def inside_archive(path: str) -> str:
@@ -69,6 +70,23 @@ class ShellGlob(PathFilter):
     def enters(self, folder: str) -> bool:
         levels = zip(self._levels, folder.split("/")[:-1], strict=False)
         return all(level.fullmatch(name) for level, name in levels) and self._wanted.enters(folder)
+
+
+class OrArchives(PathFilter):
+    """Widens `wanted` to every archive that is not excluded: `include` is about its pages."""
+
+    def __init__(self, wanted: PathFilter) -> None:
+        self._wanted, self._not_excluded = wanted, PathFilter((), wanted.exclude)
+
+    def __bool__(self) -> bool:
+        return bool(self._wanted)
+
+    def keeps(self, path: str) -> bool:
+        is_archive = path.lower().endswith(_ENDINGS)
+        return (self._not_excluded if is_archive else self._wanted).keeps(path)
+
+    def enters(self, folder: str) -> bool:
+        return self._wanted.enters(folder)
 
 
 def _matches(globs: re.Pattern[str], path: str) -> bool:

@@ -1,12 +1,18 @@
 """A source for pages that a user's bag has already chosen."""
 
+import pickle
 from collections import Counter
 from collections.abc import Generator, Iterable, Iterator, Sequence
+from functools import lru_cache
 from typing import Self
 
 from pipeline.errors import UsageError
 from pipeline.page import Page
 from pipeline.sources.base import Input, Item
+from pipeline.sources.provenance import file_time
+
+# The pages of one source then share one object, and the index that it loads.
+_unpickled = lru_cache(maxsize=2)(pickle.loads)
 
 
 def as_input(page: object, number: int) -> Input:
@@ -17,7 +23,9 @@ def as_input(page: object, number: int) -> Input:
         raise UsageError(
             'The body of a Page is bytes. Write Page(text.encode(), path, charset="utf-8").'
         )
-    where = (page.body, page.url, page.charset)
+    url_at = page.url_at and pickle.dumps(page.url_at)
+    time = page.time and page.time.timestamp()
+    where = (page.body, page.url, page.charset, time, page.is_xhtml, page.url_origin, url_at)
     return Input(page.path, len(page.body), 0, where, identity=f"page {number}")
 
 
@@ -37,5 +45,6 @@ class HeldPages:
 
     def read(self, inputs: Sequence[Input]) -> Generator[Iterable[Item], None, None]:
         for file in inputs:
-            body, url, charset = file.where
-            yield (Page(body, file.path, url, charset),)
+            body, url, charset, time, is_xhtml, origin, url_at = file.where
+            url_at = url_at and _unpickled(url_at)
+            yield (Page(body, file.path, url, charset, file_time(time), is_xhtml, origin, url_at),)

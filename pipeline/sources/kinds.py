@@ -2,22 +2,27 @@
 
 import re
 from collections.abc import Callable
+from datetime import datetime
 
 from pipeline.page import MAX_PAGE_BYTES, Page
 from pipeline.sources.base import Item, Skipped, Unreadable
 from pipeline.sources.globs import ARCHIVE_ENDINGS
+from pipeline.sources.provenance import HEAD_BYTES as HEAD_BYTES
+from pipeline.sources.provenance import saved_page
 from pipeline.sources.streams import GZIP, DamageError, expand
-from pipeline.sources.urls import httrack_url
+from pipeline.sources.urls import url_of
 
-# Says from a file's name why it is not opened at all, if it is not.
+# Says from a file's path why it is not opened at all, if it is not.
 IgnoreReason = Callable[[str], str | None]
 
 ARCHIVES = "archives"
 WARCS = "WARC files"
-HEAD_BYTES = 4096
+ARCHIVE_REASONS = (ARCHIVES, WARCS)
+ASSETS = "assets"
+SAVED_PARTS = "parts of saved pages"
+SAVED_ENDINGS = (".html", ".htm", ".xhtml")
 TOO_LARGE = f"over the page size limit of {MAX_PAGE_BYTES >> 20} MB; split or exclude it"
 _HTML = frozenset({"html", "htm", "xhtml", "shtml", "xht"})
-_XHTML_ENDINGS = (".xhtml", ".xht", ".xhtml.gz")
 _SCRIPTS = frozenset({"php", "asp", "aspx", "jsp", "cfm", "cgi", "pl", "do"})
 _ASSETS = frozenset({
     "7z", "apk", "atom", "avi", "avif", "bmp", "bz2", "cdx", "cdxj", "css", "csv", "dmg", "doc",
@@ -26,6 +31,12 @@ _ASSETS = frozenset({
     "ogg", "otf", "parquet", "pdf", "png", "ppt", "pptx", "psd", "rar", "rss", "svg", "svgz", "swf",
     "tif", "tiff", "ttf", "txt", "wasm", "wav", "webm", "webmanifest", "webp", "wmv", "woff",
     "woff2", "xls", "xlsx", "xml", "yaml", "yml",
+})  # fmt: skip
+# A mirror has too many of these to open each one.
+_MEDIA = frozenset({
+    "avi", "avif", "bmp", "eot", "flac", "flv", "gif", "heic", "ico", "jpeg", "jpg", "m4a", "m4v",
+    "mkv", "mov", "mp3", "mp4", "mpeg", "mpg", "ogg", "otf", "png", "svg", "svgz", "tif", "tiff",
+    "ttf", "wav", "webm", "webp", "wmv", "woff", "woff2",
 })  # fmt: skip
 # The folders of tools, and the snapshots and waste baskets of shares, which hold old pages.
 _JUNK_FOLDERS = frozenset({
@@ -53,6 +64,16 @@ _TAG = re.compile(
     r"|[^{[].*?<(html|body)[\s>]",
     re.I | re.S,
 )
+# A document's first element, after an XML declaration, comments and a doctype, if it has them.
+_ROOT = re.compile(
+    rb"(?:\xef\xbb\xbf)?\s*+(?P<xml><\?xml\s+version)?(?(xml)[^>]*+>)"
+    rb"(?:\s++|<\?[^>]*+>|<!--.*?-->|<!doctype\s++(?!html)[^>\[]*+(?:\[.*?\]\s*)?>)*+"
+    rb"<(?:(?P<page>!doctype\s+html|(?:\w+:)?html[\s>])|(?P<name>[\w:.-]+))",
+    re.I | re.S,
+)
+_FEEDS = (b"rss", b"feed", b"rdf:RDF", b"atom:feed")
+_XML_ROOTS = (b"urlset", b"sitemapindex", b"opml")
+_USUAL_STARTS = (b"<!DOCTYPE html", b"<!doctype html", b"<html")
 
 
 def extension(name: str) -> str:
@@ -64,22 +85,53 @@ def extension(name: str) -> str:
     return stem.lower().rpartition(".")[2] if "." in stem else ""
 
 
-def ignore_reason(name: str) -> str | None:
-    """Why a file of this name is not opened at all, if it is not."""
-    if name.endswith(".html") and name[0] != ".":  # Nearly every file of a large mirror.
+def ignore_reason(path: str) -> str | None:
+    """Why a file's name says that it is no page, if it does."""
+    if path.endswith(".html") and "._" not in path:  # Nearly every file of a large mirror.
         return None
+    name = path.rpartition("/")[2]
     # NFS renames a file that is deleted while open to `.nfs0001`.
     if name.startswith(("._", ".nfs")) or name.endswith(_LEFTOVER_ENDINGS):
         return _LEFTOVERS
     kind = extension(name)
     if kind in _ARCHIVE_EXTENSIONS and (archive := archive_kind(name)):
-        return WARCS if archive == "warc" else ARCHIVES
-    return "assets" if kind in _ASSETS else None
+        return WARCS if archive in ("warc", "wacz") else ARCHIVES
+    return ASSETS if kind in _ASSETS else None
+
+
+def may_be_misnamed(path: str, root: str = "", wrapped: bool = False) -> bool:
+    """Whether an asset's name may be that of a page, as `wiki/Node.js` and `File:Oak.jpg` are."""
+    if ignore_reason(path) != ASSETS:
+        return False
+    kind = extension(name := path.rpartition("/")[2])
+    if kind == "js" or ":" in name or "%3A" in name:
+        return True
+    return kind not in _MEDIA and url_of(path, root, wrapped) is not None
+
+
+def is_whole_page(head: bytes) -> bool:
+    """Whether a file starts as an HTML document does, which no asset does."""
+    return bool((root := _ROOT.match(head)) and root["page"])
+
+
+def xml_reason(body: bytes) -> str | None:
+    """Why this is no page, if it is XML other than XHTML. wget saves `/feed/` as `index.html`."""
+    if body.startswith(_USUAL_STARTS):
+        return None
+    if body.startswith((b"\xff\xfe", b"\xfe\xff")):
+        body = Page(body[:HEAD_BYTES], "").text.encode()
+    if not (root := _ROOT.match(body)) or not (name := root["name"]):
+        return None
+    if name in _FEEDS:
+        return "a feed"
+    # Some pages are fragments, or have a tag before <html>.
+    is_xml = name in _XML_ROOTS or (root["xml"] and not _TAG.match(f"<{name.decode()}>"))
+    return "XML" if is_xml else None
 
 
 def member_ignore_reason(path: str) -> str | None:
     """The same for a whole path, where folders cannot be left out as they are met."""
-    return _LEFTOVERS if is_in_junk_folder(path) else ignore_reason(path.rpartition("/")[2])
+    return _LEFTOVERS if is_in_junk_folder(path) else ignore_reason(path)
 
 
 def archive_kind(name: str) -> str | None:
@@ -104,7 +156,7 @@ def is_in_junk_folder(path: str) -> bool:
     return not _JUNK_FOLDERS.isdisjoint(path.split("/")[:-1])
 
 
-def judge(body: bytes, path: str, url: str | None = None) -> Item:
+def judge(body: bytes, path: str, url: str | None = None, time: datetime | None = None) -> Item:
     """The page in a saved file, or why there is none. `url` is what the file's name suggests."""
     if body.startswith(GZIP):
         try:
@@ -115,17 +167,19 @@ def judge(body: bytes, path: str, url: str | None = None) -> Item:
         return judge_oversized(body[:HEAD_BYTES], path)
     if not body:
         return Skipped(path, "empty")
+    if reason := xml_reason(body):
+        return Skipped(path, reason)
     if not _is_html(body, path):
         return Skipped(path, "not HTML")
-    if body.find(b"HTTrack", 0, HEAD_BYTES) >= 0:
-        if _HTTRACK_OWN.search(body, 0, HEAD_BYTES):
-            return Skipped(path, "written by HTTrack")
-        url = httrack_url(body[: 2 * HEAD_BYTES]) or url
-    return Page(body, path, url, is_xhtml=path.lower().endswith(_XHTML_ENDINGS))
+    if body.find(b"HTTrack", 0, HEAD_BYTES) >= 0 and _HTTRACK_OWN.search(body, 0, HEAD_BYTES):
+        return Skipped(path, "written by HTTrack")
+    return saved_page(body, path, url, time)
 
 
 def judge_oversized(head: bytes, path: str) -> Item:
     """The verdict on a file past the size limit, from its first bytes."""
+    if reason := xml_reason(head):
+        return Skipped(path, reason)
     return Unreadable(path, TOO_LARGE) if _is_html(head, path) else Skipped(path, "not HTML")
 
 
@@ -142,4 +196,8 @@ def _is_html(body: bytes, path: str) -> bool:
     if body.startswith(_WRAPPERS):
         return False
     head = Page(body[:HEAD_BYTES], path, charset="latin1").text
-    return bool(_TAG.match(head)) or (kind in _SCRIPTS and head.lstrip()[:1] in ("<", ""))
+    return (
+        bool(_TAG.match(head))
+        or is_whole_page(body)
+        or (kind in _SCRIPTS and head.lstrip()[:1] in ("<", ""))
+    )

@@ -2,6 +2,8 @@
 
 import os
 import re
+from collections.abc import Collection
+from dataclasses import replace
 
 from pipeline.dataset import layout
 from pipeline.errors import UsageError
@@ -18,13 +20,20 @@ _GLOB = re.compile(r"[^/]*[*?[].*", re.S)
 
 
 def open_source(
-    location: str | os.PathLike[str], wanted: PathFilter | None = None, avoid: str | None = None
+    location: str | os.PathLike[str],
+    wanted: PathFilter | None = None,
+    avoid: str | None = None,
+    uses: Collection[str] = (),
 ) -> Source:
     """The source at `location`, less the folder `avoid`. A relative path is the client's.
 
-    A name that exists is taken literally, and otherwise it may be a glob.
+    A name that exists is taken literally, and otherwise it may be a glob. For `uses`, see `Tree`.
     """
-    wanted = wanted or PathFilter()
+    source = _open(location, wanted or PathFilter(), avoid)
+    return replace(source, uses=uses) if isinstance(source, Tree) else source
+
+
+def _open(location: str | os.PathLike[str], wanted: PathFilter, avoid: str | None) -> Source:
     if not (url := as_url(location)):
         return _open_path(location, wanted, avoid)
     remote = Remote(url)
@@ -67,6 +76,9 @@ def _open_url(remote: Remote, wanted: PathFilter, avoid: str | None) -> Source:
         if not (found := _GLOB.search(path)) or "://" in path:  # In HTTP, `?` starts a query.
             raise
         is_file, path, glob = False, path[: found.start()].rstrip("/"), found[0]
+    # S3 may have the object `site/a` beside the prefix `site/a/`, as a mirror's `/a` and `/a/b`.
+    if is_file and remote.is_s3 and RemotePlace(location, remote, path).is_present():
+        is_file = False
     root = location.removesuffix(f"/{glob}") if glob else location
     if is_file:
         folder, _, name = root.rpartition("/")

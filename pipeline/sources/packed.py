@@ -1,10 +1,15 @@
 """What `pipeline pack` writes: a dataset whose rows are whole pages."""
 
+import dataclasses
 from collections import Counter
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import UTC
+from functools import cached_property
 from typing import Any
+
+from msgspec.structs import replace
 
 from pipeline.dataset import layout
 from pipeline.dataset.state import load_state
@@ -12,11 +17,21 @@ from pipeline.errors import UsageError
 from pipeline.page import Page
 from pipeline.sources.base import Input, Item, Unreadable
 from pipeline.sources.globs import PathFilter
+from pipeline.sources.neighbours import Indexed
 from pipeline.sources.place import InPlace, check_present
+from pipeline.sources.provenance import saved_page
 from pipeline.storage.store import Store
 
 FINGERPRINT = {"pack": "1"}
-COLUMNS = {"_path": "string", "_url": "string", "charset": "string", "body": "binary"}
+COLUMNS = {
+    "_path": "string",
+    "_url": "string",
+    "charset": "string",
+    "body": "binary",
+    "_time": "timestamp[us]",
+    "is_xhtml": "bool",
+    "url_origin": "string",
+}
 _PIECE_BYTES = 16 * 2**20
 # Every input goes by this name. Parts are renamed when a pack is updated, and have not vanished.
 _NAME = "pack"
@@ -81,9 +96,46 @@ class Packed(InPlace):
         def read(*columns: str) -> Any:
             return parquet.read_row_group(group, columns, use_threads=False)
 
-        labels = zip(*read("_path", "_url", "charset").to_pydict().values(), strict=True)
-        keeps = self.wanted.keeps
-        if wanted := [(row, label) for row, label in enumerate(labels) if keeps(label[0])]:
+        columns = [name for name in parquet.schema_arrow.names if name != "body"]
+        labels, keeps = read(*columns).to_pylist(), self.wanted.keeps
+        if wanted := [(row, label) for row, label in enumerate(labels) if keeps(label["_path"])]:
             bodies = read("body")["body"]
-            for row, (path, url, charset) in wanted:
-                yield Page(bodies[row].as_py(), path, url, charset or None)
+            for row, label in wanted:
+                page = _page(bodies[row].as_py(), label)
+                is_exact = page.url_origin in ("record", "name")
+                yield page if is_exact else replace(page, url_at=self._url_at)
+
+    @cached_property
+    def _url_at(self) -> Indexed[str]:
+        return Indexed(dataclasses.replace(self)._urls, str)
+
+    def _urls(self) -> dict[str, str]:
+        import pyarrow.parquet as pq
+
+        urls: dict[str, str] = {}
+        for part, size in {file.where[:2] for inputs in self.list(Counter()) for file in inputs}:
+            with self.place.open(f"{layout.DATA}/{part}", size) as file:
+                table = pq.ParquetFile(file).read(["_path", "_url"], use_threads=False)
+            for path, url in zip(*table.to_pydict().values(), strict=True):
+                urls[path] = url or ""
+        return urls
+
+
+def row_of(page: Page) -> list[Any]:
+    """A page in the order of `COLUMNS`."""
+    # Arrow would import pandas or pytz for a column with a zone.
+    time = page.time and page.time.replace(tzinfo=None)
+    charset = page.charset or ""
+    return [page.path, page.url, charset, page.body, time, page.is_xhtml, page.url_origin]
+
+
+def _page(body: bytes, label: dict[str, Any]) -> Page:
+    path, url, charset = label["_path"], label["_url"], label["charset"] or None
+    if "url_origin" in label:
+        time = label["_time"] and label["_time"].replace(tzinfo=UTC)
+        return Page(body, path, url, charset, time, label["is_xhtml"], label["url_origin"])
+    # Release 0.1.0 kept no more. Only a WARC gave a charset, or a URL that ends in `index.html`.
+    page = saved_page(body, path, url, None)
+    if charset or (page.url_origin == "name" and url and url.endswith("/index.html")):
+        return Page(body, path, url, charset, url_origin="record")
+    return page

@@ -87,7 +87,7 @@ class LocalPlace:
 
     def stat(self, name: str) -> Input:
         status = with_retries(os.stat, system_path(self.location, name))
-        return file_input(name, status.st_size, stamp_of(status))
+        return file_input(name, status.st_size, stamp_of(status), time=status.st_mtime)
 
     def read(self, name: str, size: int) -> bytes:
         return with_retries(_read_file, system_path(self.location, name), size)

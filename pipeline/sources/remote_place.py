@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from functools import partial
 from typing import IO, Any, NamedTuple
 
@@ -16,15 +17,14 @@ from pipeline.sources import kinds
 from pipeline.sources.base import Input, file_input
 from pipeline.sources.globs import PathFilter
 from pipeline.sources.place import SeekableFile
+from pipeline.sources.provenance import written_time
 from pipeline.sources.read_ahead import map_ahead
 from pipeline.storage.remote import Remote
 from pipeline.storage.retries import with_retries
 
 # What the file systems call a version or a modification time.
-_STAMPS = (
-    "ETag", "etag", "generation", "mtime", "LastModified", "last_modified", "Last-Modified",
-    "modify", "modificationTime",
-)  # fmt: skip
+_TIMES = ("mtime", "LastModified", "last_modified", "Last-Modified", "modify", "modificationTime")
+_STAMPS = ("ETag", "etag", "generation", *_TIMES)
 _PARALLEL_LISTINGS = 32
 # A recursive S3 listing gives a thousand files a request, but only one request at a time.
 # So the top one or two levels are listed by folder, and those folders are listed in parallel.
@@ -78,7 +78,7 @@ class RemotePlace:
                     folder, slash, name = path.rpartition("/")
                     if not name or not self._enters(folder + slash, wanted):
                         continue
-                    if reason := ignore_reason(name) or (not wanted.keeps(path) and "excluded"):
+                    if reason := ignore_reason(path) or (not wanted.keeps(path) and "excluded"):
                         ignored[reason] += 1
                     else:
                         inputs.append(_input(path, info))
@@ -206,4 +206,14 @@ class _Blocks(SeekableFile):
 def _input(path: str, info: _Info) -> Input:
     """A file without a version or a time gets a random stamp, so every run reads it."""
     stamp = " ".join(str(info[key]) for key in _STAMPS if info.get(key)) or uuid.uuid4().hex
-    return file_input(path, info.get("size") or 0, stamp)
+    return file_input(path, info.get("size") or 0, stamp, time=_time(info))
+
+
+def _time(info: _Info) -> float | None:
+    """Each protocol has its own form: seconds, a `datetime`, or the text of HTTP or FTP."""
+    value = next((info[key] for key in _TIMES if info.get(key)), None)
+    if isinstance(value, str):
+        value = written_time(value)
+    if isinstance(value, datetime):
+        return value.replace(tzinfo=value.tzinfo or UTC).timestamp()
+    return value if isinstance(value, int | float) else None

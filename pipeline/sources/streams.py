@@ -1,20 +1,27 @@
 """Compressed data, read in flat memory. Data that is cut off or corrupt raises `DamageError`."""
 
 import io
+import sys
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import IO, Any
 
 from zlib_ng import zlib_ng
 
+from pipeline.errors import import_extra
+
 GZIP = b"\x1f\x8b"
 CUT_OFF = "it is cut off"
+# A `.warc.zst` may start with the dictionary for its records, in a frame that zstd skips.
+_ZSTD_DICTIONARY = b"\x5d\x2a\x4d\x18"
+_MAX_DICTIONARY_BYTES = 2**25
 _MAGIC = {
     GZIP: "gzip",
     b"BZh": "bz2",
     b"\xfd7zXZ": "xz",
     b"\x28\xb5\x2f\xfd": "zstd",
     b"\x50\x2a\x4d\x18": "zstd",  # As pzstd writes it.
+    _ZSTD_DICTIONARY: "zstd with a dictionary",
 }
 ZlibError: Any = zlib_ng.error  # Its stub does not call it an exception.
 _READ_BYTES = 2**16
@@ -38,6 +45,8 @@ def compression_of(file: IO[bytes]) -> str | None:
 
 def chunks_of(file: IO[bytes], codec: str) -> Iterator[Chunk]:
     """The content of a compressed file."""
+    if codec == _MAGIC[_ZSTD_DICTIONARY]:
+        return _with_dictionary(file)
     return gunzip(file, 0) if codec == "gzip" else _decompress(file, codec)
 
 
@@ -102,6 +111,21 @@ def _decompress(file: IO[bytes], codec: str) -> Iterator[Chunk]:
         if getattr(error, "errno", None):
             raise
         raise DamageError(f"its {codec} data is corrupt or cut off") from None
+
+
+def _with_dictionary(file: IO[bytes]) -> Iterator[Chunk]:
+    """Arrow's zstd takes no dictionary."""
+    module = "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
+    zstd = import_extra(module, "warc")
+    words = file.read(min(int.from_bytes(file.read(8)[4:], "little"), _MAX_DICTIONARY_BYTES))
+    if compression_of(io.BytesIO(words)) == "zstd":
+        words = expand(words, "zstd", _MAX_DICTIONARY_BYTES)
+    try:
+        with zstd.ZstdFile(file, zstd_dict=zstd.ZstdDict(words)) as content:
+            while data := content.read1(_READ_BYTES):
+                yield file.tell(), data
+    except (zstd.ZstdError, EOFError, ValueError):
+        raise DamageError("its zstd data is corrupt or cut off") from None
 
 
 def expand(data: bytes, codec: str, limit: int) -> bytes:

@@ -1,22 +1,31 @@
 """Files as a source: a mirror, a folder of archives, a glob of either, or one file."""
 
+import dataclasses
 import os
 from collections import Counter
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Collection, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from itertools import chain, groupby, islice
 from operator import attrgetter
+from typing import Any
+
+from msgspec.structs import replace
 
 from pipeline.page import MAX_PAGE_BYTES, Page
 from pipeline.sources import kinds
+from pipeline.sources.among_pages import Sorter
 from pipeline.sources.archives.archive import Archive
 from pipeline.sources.archives.reading import kind_by_content, read_archives, split_archive
-from pipeline.sources.base import Input, Item, Unreadable, true_name
-from pipeline.sources.globs import PathFilter, ShellGlob
+from pipeline.sources.base import Input, Item, Skipped, Unreadable, true_name
+from pipeline.sources.globs import OrArchives, PathFilter, ShellGlob
+from pipeline.sources.neighbours import Indexed, InFolder
 from pipeline.sources.place import InPlace, check_present
+from pipeline.sources.provenance import file_time
 from pipeline.sources.read_ahead import map_ahead
 from pipeline.sources.urls import url_of
+from pipeline.values.saved_links import saved_with
 
 _CHUNK = 1000
 # A folder with this many files that are or may be pages is a mirror, whatever else it holds.
@@ -32,33 +41,46 @@ class Tree(InPlace):
     folder_name: str
     """What the client calls `place`. It may be the site's host."""
     glob: str | None = None
+    uses: Collection[str] = ()
+    """Which of "time" and "links" the reader of the pages needs. Either has a cost in archives."""
+    _latest_index: dict[str, Indexed[Input | str]] = field(
+        default_factory=dict, init=False, compare=False, repr=False
+    )
 
     def list(self, ignored: Counter[str], spread: bool = False) -> _Chunks:
-        """Archives among pages are downloads, or a second copy of the mirror, and are left out."""
-        pages = 0
+        """The pages, then the archives that are neither downloads nor copies of those pages."""
+        sorter, pages = Sorter(self.place, self.folder_name, ignored), 0
         # Files such as `README` or `about`, which wait until the folder proves to be a mirror.
         doubtful: list[Input] = []
-        for inputs in self._walk(self.wanted, ignored, spread, kinds.ignore_reason):
+        for inputs in self._walk(OrArchives(self.wanted), ignored, spread, sorter.ignore_reason):
+            inputs = sorter.possible_pages(inputs)
             doubtful += inputs
-            if len(doubtful) > _SURELY_A_MIRROR:
-                pages = _SURELY_A_MIRROR
-            elif pages < _SURELY_A_MIRROR:
+            if pages >= _SURELY_A_MIRROR or len(doubtful) > _SURELY_A_MIRROR:
+                pages += len(doubtful)
+            else:
                 pages += sum(kinds.has_page_name(file.path) for file in inputs)
-            if pages:
+            if pages and doubtful:
                 yield doubtful
                 doubtful = []
-        is_mirror = not self._may_be_archives(pages, ignored) or self._holds_page(doubtful)
-        if not is_mirror and (archives := self._archives(ignored, spread)):
-            yield from self._split(archives, ignored, spread)
-        elif doubtful:
+        # With `include`, the walk may have kept out of the folders that hold the archives.
+        if not pages and (sorter.archives or self.wanted):
+            pages = sum(isinstance(item, Page) for (item,) in self._read_files(doubtful))
+            if not pages and (archives := self._archives(ignored, spread)):
+                yield from self._split(archives, ignored, spread)
+                return
+        if doubtful:
             yield doubtful
+        yield from self._split(sorter.archives_to_read(pages), ignored, spread)
 
     def read(self, inputs: Sequence[Input]) -> Generator[Iterable[Item], None, None]:
-        for is_archived, files in groupby(inputs, lambda file: len(file.where) > 1):
-            if is_archived:
-                yield from read_archives(self.place, [*files], self.wanted)
-            else:
-                yield from self._read_files([*files])
+        for is_archived, group in groupby(inputs, lambda file: len(file.where) > 1):
+            files = [*group]
+            if not is_archived:
+                yield from self._read_files(files)
+                continue
+            with closing(read_archives(self.place, files, self.wanted)) as contents:
+                for file, items in zip(files, contents, strict=True):
+                    yield map(partial(self._among_members, file.where[0]), items)
 
     def file_of(self, file: Input) -> str:
         return os.fsdecode(Archive(*file.where[0]).name) if len(file.where) > 1 else true_name(file)
@@ -72,16 +94,6 @@ class Tree(InPlace):
     ) -> _Chunks:
         wanted = ShellGlob(self.glob, wanted) if self.glob else wanted
         return self.place.walk(wanted, ignored, spread, ignore_reason)
-
-    def _may_be_archives(self, pages: int, ignored: Counter[str]) -> bool:
-        # An index.html among many WARC files is only the listing that they were downloaded from.
-        if pages < min(ignored[kinds.WARCS], _SURELY_A_MIRROR):
-            return True
-        # With `include`, the walk may have kept out of the folders that hold the archives.
-        return not pages and bool(ignored[kinds.ARCHIVES] or self.wanted)
-
-    def _holds_page(self, files: Sequence[Input]) -> bool:
-        return any(isinstance(item, Page) for (item,) in self._read_files(files))
 
     def _archives(self, ignored: Counter[str], spread: bool) -> Sequence[Input]:
         """Every archive that is not excluded, and what cannot be listed, if there is an archive.
@@ -97,16 +109,79 @@ class Tree(InPlace):
         ignored.update(others)
         return found
 
-    def _split(self, archives: Sequence[Input], ignored: Counter[str], spread: bool) -> _Chunks:
+    def _split(self, archives: Iterable[Input], ignored: Counter[str], spread: bool) -> _Chunks:
         for file in archives:
             kind = kinds.archive_kind(file.path)
             if file.fault or not kind:
                 yield [file]
                 continue
             inputs = split_archive(self.place, file, kind, f"{file.path}/", self.wanted, ignored)
-            yield from _in_chunks(islice(inputs, _CHUNK) if spread else inputs)
+            yield from self._in_chunks(islice(inputs, _CHUNK) if spread else inputs)
+
+    def _in_chunks(self, inputs: Iterator[Input]) -> _Chunks:
+        """A large piece goes at once, since finding the next one may take a while."""
+        chunk, size = [], 0
+        for file in inputs:
+            if file.identity and "time" in self.uses:  # A zip's member, known by its content.
+                file = replace(file, identity=f"{file.identity} {file.time}")
+            chunk.append(file)
+            size += file.size
+            if len(chunk) == _CHUNK or size > 2**22:
+                yield chunk
+                chunk, size = [], 0
+        if chunk:
+            yield chunk
+
+    def _among_members(self, where: Sequence[Any], item: Item) -> Item:
+        """An archive's item, with what only the other members can tell about it."""
+        if not isinstance(item, Page) or item.url_origin == "record":
+            return item
+        if item.url_origin == "name" and (item.url or not saved_with(item.path)):
+            return item
+        url_at = self._members(Archive(*where))
+        stem = saved_with(item.path) if item.url_origin != "httrack" else None
+        if stem and any(url_at(stem + ending) is not None for ending in kinds.SAVED_ENDINGS):
+            return Skipped(item.path, kinds.SAVED_PARTS)
+        if "links" in self.uses and item.url_origin == "httrack":
+            _ = url_at.index  # Loaded now, it does not count against a page's time limit.
+        return replace(item, url_at=url_at)
+
+    def _members(self, archive: Archive) -> Indexed[Input | str]:
+        """One object for all of an archive's pages, so that its index is loaded once."""
+        key = "" if archive.kind == "warc" else archive.path
+        if key not in self._latest_index:
+            self._latest_index.clear()
+            fresh = dataclasses.replace(self)  # Pages may be pickled, and must not carry the index.
+            self._latest_index[key] = Indexed(partial(fresh._index, archive), fresh._url_in)
+        return self._latest_index[key]
+
+    def _index(self, archive: Archive) -> dict[str, Input | str]:
+        """By its path, each member of a zip, or the URL of each page of another archive."""
+        everything = PathFilter()
+        if archive.kind == "warc":  # Rendered pages, which are spread over many files.
+            source = dataclasses.replace(self, wanted=everything)
+            inputs = [*chain.from_iterable(source.list(Counter()))]
+        else:
+            file = self.place.stat(os.fsdecode(archive.name))
+            kind, prefix = archive.kind, archive.prefix
+            inputs = [*split_archive(self.place, file, kind, prefix, everything, Counter())]
+        inputs = [file for file in inputs if len(file.where) > 1]
+        if archive.kind == "zip":
+            return {member.path: member for member in inputs}
+        items = chain.from_iterable(read_archives(self.place, inputs, everything))
+        return {item.path: item.url or "" for item in items if isinstance(item, Page)}
+
+    def _url_in(self, entry: Input | str) -> str | None:
+        if isinstance(entry, str):
+            return entry
+        (items,) = read_archives(self.place, [entry], PathFilter())
+        return next((item.url or "" for item in items if isinstance(item, Page)), None)
+
+    def _neighbours(self) -> InFolder | None:
+        return InFolder(self.place, self.folder_name)
 
     def _read_files(self, inputs: Sequence[Input]) -> Iterator[tuple[Item]]:
+        url_at = self._neighbours()
         with closing(map_ahead(self._fetch, inputs, attrgetter("size"))) as contents:
             for file, content in zip(inputs, contents, strict=True):
                 if isinstance(content, Unreadable):
@@ -114,7 +189,11 @@ class Tree(InPlace):
                 elif file.size > MAX_PAGE_BYTES:
                     yield (kinds.judge_oversized(content, file.path),)
                 else:
-                    yield (kinds.judge(content, file.path, url_of(file.path, self.folder_name)),)
+                    url = url_of(file.path, self.folder_name)
+                    item = kinds.judge(content, file.path, url, file_time(file.time))
+                    if isinstance(item, Page) and item.url_origin != "name":
+                        item = replace(item, url_at=url_at)
+                    yield (item,)
 
     def _fetch(self, file: Input) -> bytes | Unreadable:
         if not (fault := file.fault):
@@ -141,13 +220,16 @@ class OneFile(Tree):
             yield [Input("./", 0, 0, fault=_cannot_read(error))]
             return
         if kind:
-            yield from _in_chunks(split_archive(self.place, file, kind, "", self.wanted, ignored))
-        elif self.name.lower().endswith((".7z", ".rar")):
-            yield [Input("./", 0, 0, fault="7z and RAR files are not read; unpack it first")]
+            inputs = split_archive(self.place, file, kind, "", self.wanted, ignored)
+            yield from self._in_chunks(inputs)
         elif self.wanted.keeps(file.path):
             yield [file]
         else:
             ignored["excluded"] += 1
+
+    def _neighbours(self) -> InFolder | None:
+        """Behind a URL, the place is this file alone."""
+        return super()._neighbours() if self.root else None
 
 
 def _cannot_read(error: OSError) -> str:
@@ -156,17 +238,4 @@ def _cannot_read(error: OSError) -> str:
 
 def _unless_archive(name: str) -> str | None:
     reason = kinds.ignore_reason(name)
-    return None if reason in (kinds.ARCHIVES, kinds.WARCS) else "not archives"
-
-
-def _in_chunks(inputs: Iterator[Input]) -> _Chunks:
-    """A large piece goes at once, since finding the next one may take a while."""
-    chunk, size = [], 0
-    for file in inputs:
-        chunk.append(file)
-        size += file.size
-        if len(chunk) == _CHUNK or size > 2**22:
-            yield chunk
-            chunk, size = [], 0
-    if chunk:
-        yield chunk
+    return None if reason in kinds.ARCHIVE_REASONS else "not archives"

@@ -29,7 +29,7 @@ _Found = tuple[str, _Entry]
 class Walk:
     """One listing of the tree under `root`. Folders are relative paths that end in a slash.
 
-    `ignore_reason` says, from a file's name, why it is left out. By default pages are listed.
+    `ignore_reason` says, from a file's path, why it is left out. By default pages are listed.
     """
 
     def __init__(
@@ -108,7 +108,7 @@ class Walk:
                 is_folder = False  # `_examine` reports it.
             if is_folder:
                 self._note_folder(f"{path}/", entry)
-            elif reason := ignore_reason(entry.name):
+            elif reason := ignore_reason(path):
                 self._ignored[reason] += 1
             elif not wanted or wanted.keeps(path):
                 yield path, entry
@@ -214,4 +214,4 @@ def _examine(found: _Found) -> Input | None:
         return file_input(path, 0, 0, f"{what} ({error.strerror})")
     if not stat.S_ISREG(status.st_mode):
         return file_input(path, 0, 0, "not a regular file")
-    return file_input(path, status.st_size, stamp_of(status))
+    return file_input(path, status.st_size, stamp_of(status), time=status.st_mtime)

@@ -159,6 +159,16 @@ class Spec:
         fields = self.fields.items()
         return tuple(name for name, f in fields if all(map(is_incidental, f.alternatives())))
 
+    @property
+    def uses(self) -> list[str]:
+        """Which of a page's "time" and "links" its rows may depend on."""
+        if self.functions:
+            return ["time", "links"]
+        fields = self._alternatives()
+        uses = ["time"] if any(one.selector == "_time" for one in fields) else []
+        has_links = self.presets or any(one.type in ("url", "markdown") for one in fields)
+        return [*uses, "links"] if has_links else uses
+
     def fingerprint(self) -> dict[str, str]:
         """Everything in the spec that decides a page's rows, by name."""
 

@@ -53,6 +53,13 @@ class Surroundings(Protocol):
         """The page's path inside the source."""
 
     @property
+    def url_origin(self) -> str | None:
+        """What `url` was taken from, as `Page` has it."""
+
+    def url_at(self, path: str) -> str | None:
+        """The address of another page of the source, where known."""
+
+    @property
     def lang(self) -> str | None:
         """The `lang` of `<html>`."""
 

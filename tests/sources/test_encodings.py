@@ -45,3 +45,18 @@ def test_the_specs_encoding_overrides_a_wrong_label(tmp_path):
     write_files(tmp_path, {"a.html": page(RUSSIAN, "cp1251", "utf-8")})
     spec = {"encoding": "windows-1251", "fields": {"t": "h1"}}
     assert pipeline.preview(tmp_path, spec).rows[0]["t"] == RUSSIAN
+
+
+def test_a_guess_takes_the_hosts_country_and_is_counted(tmp_path, out):
+    text = "This oak table seats six and is delivered free. £250.00"
+    files = {"a.co.uk/a.html": page(text, "cp1252"), "a.co.uk/b.html": page(text, "utf-8")}
+    write_files(tmp_path / "m", files | {"a.co.uk/c.html": page(text, "cp1252", "latin1")})
+    spec = {"fields": {"t": "h1"}}
+    report = pipeline.run(tmp_path / "m", out, spec, workers=1, progress=False)
+    dataset = pipeline.open_dataset(out)
+    assert dataset.to_arrow()["t"].to_pylist() == [text] * 3
+    assert (report.guessed_encodings, report.exit_status) == (1, 0)
+    assert "`encoding`" in report.alerts()[0]
+    assert [problem["path"] for problem in dataset.iter_problems()] == ["a.co.uk/a.html"]
+    spec["encoding"] = "latin1"
+    assert not pipeline.run(tmp_path / "m", out, spec, workers=1, overwrite=True).guessed_encodings

@@ -43,6 +43,13 @@ def test_an_empty_object_that_marks_a_folder_does_not_hide_it(bucket):
     assert Contents(f"{bucket.url}/m").paths == ["d/a.html"]
 
 
+def test_an_object_does_not_hide_the_prefix_of_its_name(bucket):
+    bucket.put({"m/a": b"<p>", "m/a/b.html": b"<p>", "m/c": b"<p>"})
+    assert Contents(f"{bucket.url}/m/a").paths == Contents(f"{bucket.url}/m/a/").paths == ["b.html"]
+    (page,) = Contents(f"{bucket.url}/m/c").pages
+    assert abs(page.time.timestamp() - time.time()) < 600
+
+
 def test_an_object_that_goes_fails_and_a_source_that_goes_stops_the_run(bucket):
     bucket.put({"m/a.html": b"<p>", "m/b.html": b"<p>"})
     source, inputs = open_source(f"{bucket.url}/m"), Contents(f"{bucket.url}/m").inputs

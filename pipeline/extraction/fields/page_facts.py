@@ -8,7 +8,7 @@ from pipeline.extraction.parsers.engine import Engine
 from pipeline.extraction.selectors.query import Query
 
 # No element can have these names, so as selectors they stand for attributes of the `Page`.
-PAGE_FACTS = {"_path": "path", "_url": "url"}
+PAGE_FACTS = {"_path": "path", "_url": "url", "_time": "time"}
 
 
 class PageFact(Source):

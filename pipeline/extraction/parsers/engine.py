@@ -63,6 +63,6 @@ def markup_of(page: Page) -> bytes | str:
 
         if markup := xhtml.read(page.text):
             return markup
-    if html_encoding(page.content_type, page.body) == "utf-8":
+    if html_encoding(page.content_type, page.body, url=page.url) == "utf-8":
         return page.body.removeprefix(codecs.BOM_UTF8)
     return page.text

@@ -31,7 +31,7 @@ def link_text(engine: Engine, node: RawNode) -> str:
         return next((link_text(engine, image) for image in images), "")
     if not (name := LINK_ATTRIBUTES.get(tag)):
         return engine.text(node)
-    stated = collapse(engine.attribute(node, name) or "")
+    stated = (engine.attribute(node, name) or "").strip()  # Spaces inside it are part of the URL.
     if name != "src":
         return stated
     for lazy in _LAZY:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from pipeline.sources import kinds
 from pipeline.sources.base import Input, Item, Unreadable
 from pipeline.sources.globs import PathFilter
+from pipeline.sources.provenance import file_time
 from pipeline.sources.urls import url_of
 
 # Small enough that workers finish together, and large enough that finding its start is cheap.
@@ -53,12 +54,16 @@ class Archive(NamedTuple):
         name = name.encode(errors="surrogateescape").decode(errors="backslashreplace")
         return self.prefix + re.sub(r"^(?:\.?/)+", "", name)
 
-    def judge(self, body: bytes, path: str) -> Item:
-        """The page in a member, or why there is none."""
-        return kinds.judge(body, path, url_of(path[len(self.prefix) :], wrapped=True))
+    def judge(self, body: bytes, path: str, time: float | None) -> Item | None:
+        """The page in a member, or why there is none. An asset counts as nothing."""
+        if kinds.ignore_reason(path) and not kinds.is_whole_page(body):
+            return None
+        url = url_of(path[len(self.prefix) :], wrapped=True)
+        return kinds.judge(body, path, url, file_time(time))
 
-
-def ignore_reason(path: str, wanted: PathFilter) -> str | None:
-    """Why a member is not read, if it is not."""
-    reason = kinds.member_ignore_reason(path)
-    return reason or ("excluded" if wanted and not wanted.keeps(path) else None)
+    def ignore_reason(self, path: str, wanted: PathFilter) -> str | None:
+        """Why a member is not read, if it is not."""
+        reason = kinds.member_ignore_reason(path)
+        if reason == kinds.ASSETS and kinds.may_be_misnamed(path[len(self.prefix) :], wrapped=True):
+            reason = None
+        return reason or ("excluded" if wanted and not wanted.keeps(path) else None)

@@ -3,8 +3,8 @@
 import io
 import os
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import ExitStack, suppress
 from importlib import import_module
 from itertools import groupby
 from typing import IO, Any
@@ -25,6 +25,8 @@ def kind_by_content(file: IO[bytes]) -> str | None:
         head = file.read(262)
         if head[257:] == b"ustar":
             return "tar"
+        if head.startswith(b"filedesc:"):
+            return "unread"
         return {b"PK\3\4": "zip", b"WARC": "warc"}.get(head[:4])
     return None
 
@@ -33,11 +35,15 @@ def split_archive(
     place: Place, file: Input, kind: str, prefix: str, wanted: PathFilter, ignored: Counter[str]
 ) -> Iterator[Input]:
     """The inputs in the archive `file`. One that cannot be listed ends with a fault."""
+    if kind == "unread":
+        yield Input(file.path if prefix else "./", 0, 0, fault=_why_unread(file.path))
+        return
+    kind = "zip" if kind == "wacz" else kind
     archive = Archive(kind, file.path, os.fsencode(true_name(file)), file.size, prefix)
     try:
         with _open(place, archive) as opened:
-            details = (wanted, ignored) if kind == "zip" else (file.stamp,)
-            yield from _module(kind).split(archive, opened, *details)
+            details = (wanted, ignored) if kind == "zip" else ()
+            yield from _module(kind).split(archive, opened, file.stamp, *details)
         return
     except DamageError as error:
         fault = f"the archive is damaged: {error}; copy or download it again"
@@ -48,7 +54,7 @@ def split_archive(
 
 def read_archives(
     place: Place, inputs: Sequence[Input], wanted: PathFilter
-) -> Iterator[Iterable[Item]]:
+) -> Generator[Iterable[Item], None, None]:
     """The items of each input that `split_archive` made."""
     for archive, parts in groupby(inputs, lambda file: Archive(*file.where[0])):
         if archive.kind == "zip":
@@ -70,14 +76,26 @@ def _members(place: Place, archive: Archive, members: Iterable[Input]) -> Iterat
 
 
 def _piece(
-    place: Place, archive: Archive, wanted: PathFilter, start: int, end: int
+    place: Place, archive: Archive, wanted: PathFilter, start: int, end: int, *in_zip: Any
 ) -> Iterator[Item]:
     try:
-        with _open(place, archive) as file:
+        with ExitStack() as stack:
+            size, *member = in_zip or (archive.size,)
+            file = stack.enter_context(_open(place, archive._replace(size=size)))
+            if member:
+                file = stack.enter_context(_module("zipped_warc").opened(file, archive, *member))
             yield from numbered(_module(archive.kind).read(archive, file, wanted, start, end))
+    except DamageError as error:
+        yield archive.damage(start, error)
     except OSError as error:
         check_present(place)
         yield Unreadable(archive.path, _cannot_read(error), passing=True)
+
+
+def _why_unread(name: str) -> str:
+    if name.lower().endswith((".7z", ".rar")):
+        return "7z and RAR files are not read; unpack it first"
+    return "ARC files are not read; convert it with: warcio recompress OLD.arc.gz NEW.warc.gz"
 
 
 def _open(place: Place, archive: Archive) -> IO[bytes]:

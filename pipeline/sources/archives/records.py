@@ -1,17 +1,21 @@
 """One WARC record, and the page in it."""
 
+import base64
+import hashlib
 import io
 import re
 from typing import IO, NamedTuple
 from urllib.parse import unquote
 
 from pipeline.errors import import_extra
-from pipeline.page import MAX_PAGE_BYTES, Page
+from pipeline.page import MAX_PAGE_BYTES, URL_ORIGINS, Page
 from pipeline.sources import kinds
 from pipeline.sources.base import Item, Skipped, Unreadable
 from pipeline.sources.globs import PathFilter
+from pipeline.sources.provenance import written_time
 from pipeline.sources.streams import CUT_OFF, GZIP, DamageError, expand
-from pipeline.sources.urls import path_of, with_bytes_quoted
+from pipeline.sources.urls import page_url, path_of
+from pipeline.values.saved_names import with_bytes_quoted
 
 _HeaderMap = import_extra("fastwarc", "warc").warc.HeaderMap
 _MAX_HEAD_BYTES = 2**18
@@ -41,20 +45,26 @@ class Record(NamedTuple):
     """Empty if the media type rules out a page."""
 
 
-def read_record(first_line: bytes, stream: IO[bytes], with_body: bool) -> Record:
-    """The record that starts with `first_line`, which was just read from `stream`."""
+def read_record(
+    first_line: bytes, stream: IO[bytes], with_body: bool, verify: bool = False
+) -> Record:
+    """The record that starts with `first_line`, which was just read from `stream`.
+
+    With `verify`, a page is held to its record's digest. Compressed files have checksums instead.
+    """
     if not first_line.startswith(b"WARC/"):
         raise DamageError(CUT_OFF if b"WARC/".startswith(first_line) else "no record starts there")
     warc = _parse(first_line + _read_head(stream, _MAX_HEAD_BYTES))
     if not _IS_LENGTH(length := warc.get("content-length", "")):
         raise DamageError("a record's header is incomplete")
     left, http, media_type, body = int(length), None, "", b""
+    heads = b""
     if with_body and (kind := warc.get("warc-type")) in ("response", "resource"):
         if kind == "response" and _holds_http(warc):
             # Interim answers, such as 103 Early Hints, come before the real one.
             while not http or (left and http[":status"] in ("100", "102", "103")):
                 head = _read_head(stream, min(left, _MAX_HEAD_BYTES))
-                left, http = left - len(head), _parse(head)
+                left, http, heads = left - len(head), _parse(head), heads + head
         if (media_type := _media_type(http or warc)) in _PAGE_TYPES:
             body = stream.read(min(left, MAX_PAGE_BYTES + 1))
             left -= len(body)
@@ -62,6 +72,8 @@ def read_record(first_line: bytes, stream: IO[bytes], with_body: bool) -> Record
         stream.seek(left, io.SEEK_CUR)
     if (end := stream.readline(2)) not in _LINE_ENDS:
         raise DamageError("a record's length is wrong" if end.strip() else CUT_OFF)
+    if verify and body and not left and not _fits(warc.get("warc-block-digest", ""), heads, body):
+        raise DamageError("a record does not match its digest")
     return Record(warc, http, media_type, body)
 
 
@@ -113,8 +125,17 @@ def _page(record: Record, path: str, url: str) -> Item:
         return Skipped(path, "not HTML" if body else "empty")
     if len(body) > MAX_PAGE_BYTES:
         return Unreadable(path, kinds.TOO_LARGE)
-    is_xhtml = media_type == "application/xhtml+xml"
-    return Page(body, path, url or None, charset[1] if charset else None, is_xhtml=is_xhtml)
+    if reason := kinds.xml_reason(body):
+        return Skipped(path, reason)
+    return Page(
+        body,
+        path,
+        page_url(url) or None,
+        charset[1] if charset else None,
+        written_time(warc.get("warc-date", "")),
+        media_type == "application/xhtml+xml",
+        URL_ORIGINS.get(warc.get("pipeline-url-origin", ""), "record"),
+    )
 
 
 def _decoded(body: bytes, http: Headers) -> bytes:
@@ -146,6 +167,18 @@ def _unchunked(body: bytes) -> bytes:
         position = header.end() + size
         chunks.append(body[header.end() : position])
     raise DamageError(CUT_OFF)
+
+
+def _fits(digest: str, *block: bytes) -> bool:
+    """Crawlers write a digest in base 16, 32 or 64. One of an unknown kind passes."""
+    name, _, stated = digest.partition(":")
+    if (name := name.lower().replace("-", "")) not in ("sha1", "sha256", "sha512", "md5"):
+        return True
+    found = hashlib.new(name, b"".join(block), usedforsecurity=False).digest()
+    forms = (base64.b32encode, base64.b16encode, base64.b64encode, base64.urlsafe_b64encode)
+    return any(
+        form(found).decode().rstrip("=").lower() == stated.rstrip("=").lower() for form in forms
+    )
 
 
 def _read_head(stream: IO[bytes], limit: int) -> bytes:

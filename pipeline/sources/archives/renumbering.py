@@ -28,11 +28,12 @@ class Renumbering:
     def watch(self, listing: Iterable[list[Input]]) -> Iterator[list[Input]]:
         """The same listing."""
         for inputs in listing:
-            archive = inputs[0].where[0] if inputs and inputs[0].where else None
-            if isinstance(archive, Archive) and archive.kind != "zip":
-                for piece in inputs:
+            for piece in inputs if inputs and len(inputs[0].where) > 1 else ():
+                archive = piece.where[0] if piece.where else None
+                if isinstance(archive, Archive) and archive.kind != "zip":
                     self._ranks[piece.key] = len(self._ranks)
-                    if piece.where and piece.where[1]:  # It starts inside the file.
+                    # It starts inside the file, or is one of the WARC files in a zip.
+                    if piece.where[1] or piece.where[3:]:
                         self._split_archives.add(archive.path)
             yield inputs
 

@@ -9,7 +9,7 @@ from typing import IO, Any
 
 from pipeline.page import MAX_PAGE_BYTES
 from pipeline.sources import kinds
-from pipeline.sources.archives.archive import Archive, ignore_reason
+from pipeline.sources.archives.archive import Archive
 from pipeline.sources.base import Input, Item, Skipped
 from pipeline.sources.globs import PathFilter
 from pipeline.sources.streams import (
@@ -89,7 +89,12 @@ def _item(
     archive: Archive, entry: tarfile.TarInfo, file: IO[bytes], wanted: PathFilter
 ) -> Item | None:
     path = archive.page_path(entry.name)
-    if entry.isdir() or ignore_reason(path, wanted):
+    reason = archive.ignore_reason(path, wanted)
+    if reason == kinds.WARCS and not entry.isdir():
+        return Skipped(path, "a WARC inside a tar, to be unpacked first")
+    if entry.isdir() or reason:
+        return None
+    if kinds.ignore_reason(path) and (not entry.isreg() or entry.size > MAX_PAGE_BYTES):
         return None
     if not entry.isreg():
         return Skipped(path, "link" if entry.issym() or entry.islnk() else "not a regular file")
@@ -97,7 +102,7 @@ def _item(
         return kinds.judge_oversized(file.read(kinds.HEAD_BYTES), path)
     if len(body := file.read(entry.size)) < entry.size:
         raise DamageError(CUT_OFF)
-    return archive.judge(body, path)
+    return archive.judge(body, path, entry.mtime)
 
 
 def _next_member(tar: Any) -> tuple[tarfile.TarInfo | None, int]:

@@ -64,7 +64,7 @@ def _plain_records(
         if line.isspace():
             continue
         try:
-            yield offset, read_record(line, file, with_bodies)
+            yield offset, read_record(line, file, with_bodies, verify=True)
         except DamageError as error:
             yield offset, error
             file.seek(next(_search(file, _RECORD_START, offset + 1, end), end))

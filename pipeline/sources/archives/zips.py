@@ -5,6 +5,7 @@ whole directory again in each process, and sets no limit on what bzip2 or LZMA d
 """
 
 import bz2
+import calendar
 import errno
 import lzma
 import stat
@@ -19,32 +20,40 @@ from zlib_ng import zlib_ng
 
 from pipeline.page import MAX_PAGE_BYTES, Page
 from pipeline.sources import kinds
-from pipeline.sources.archives.archive import Archive, ignore_reason
+from pipeline.sources.archives import zipped_warcs
+from pipeline.sources.archives.archive import Archive
 from pipeline.sources.archives.copies import Copies
 from pipeline.sources.base import Input, Item, Skipped, Unreadable
 from pipeline.sources.globs import PathFilter
 from pipeline.sources.streams import DamageError, ZlibError, expand
 
-# Of the header before a member's data: its signature, and the lengths of two fields that follow.
-_LOCAL = struct.Struct("<4s22xHH")
 _METHODS = _STORED, _DEFLATE, _BZIP2, _LZMA, _ZSTD = 0, 8, 12, 14, 93
 # Stored in place of the compression method, for members that are not read.
 _ENCRYPTED, _LINK = -1, -2
 _IS_ENCRYPTED, _IS_UTF8 = 0x001, 0x800
 _MADE_ON_DOS = 0
 _UNICODE_NAME_FIELD = 0x7075
+_UNIX_TIME_FIELD, _NTFS_TIME_FIELD = 0x5455, 0x000A
+_NTFS_EPOCH = -11_644_473_600
 
 
 def split(
-    archive: Archive, file: IO[bytes], wanted: PathFilter, ignored: Counter[str]
+    archive: Archive, file: IO[bytes], stamp: int | str, wanted: PathFilter, ignored: Counter[str]
 ) -> Iterator[Input]:
-    """The members that may be pages."""
-    copies = Copies()
-    for entry in _directory(file, archive.size):
+    """The members that may be pages, or the pieces of its WARC files if it is a crawl."""
+    copies, entries = Copies(), _directory(file, archive.size)
+    is_crawl = _is_crawl(entries)
+    for entry in entries:
         plain_path = archive.page_path(_name_of(entry))
         if plain_path.endswith("/") or not plain_path:
             continue
-        if reason := ignore_reason(plain_path, wanted):
+        reason = archive.ignore_reason(plain_path, wanted)
+        if is_crawl and reason == kinds.WARCS and kinds.archive_kind(plain_path) == "warc":
+            yield from zipped_warcs.split(archive, file, entry, stamp)
+            continue
+        if is_crawl and not kinds.has_page_name(plain_path):
+            reason = reason or "not archives"
+        if reason:
             ignored[reason] += 1
             continue
         method = _LINK if stat.S_ISLNK(entry.external_attr >> 16) else entry.compress_type
@@ -53,7 +62,12 @@ def split(
         number = path.removeprefix(plain_path)
         where = (archive, entry.header_offset, entry.compress_size, size, method, crc, number)
         identity = f"{path} {size} {crc} {method < 0}"
-        yield Input(path, min(size, MAX_PAGE_BYTES), crc, where, identity=identity)
+        time = _time_of(entry)
+        member = Input(path, min(size, MAX_PAGE_BYTES), crc, where, identity=identity, time=time)
+        if kinds.ignore_reason(plain_path) and not _starts_as_page(file, member):
+            ignored[kinds.ASSETS] += 1
+        else:
+            yield member
 
 
 def read(archive: Archive, file: IO[bytes], member: Input) -> Item:
@@ -65,21 +79,49 @@ def read(archive: Archive, file: IO[bytes], member: Input) -> Item:
         how = "encrypted" if method == _ENCRYPTED else f"compressed with zip method {method}"
         return Unreadable(member.path, f"{how}; unpack {archive.path} and read the folder", True)
     try:
-        file.seek(max(offset, 0))
-        signature, *lengths = _LOCAL.unpack(file.read(_LOCAL.size))
-        if signature != b"PK\3\4":
-            raise DamageError("no member starts there")
-        file.read(sum(lengths))
+        zipped_warcs.seek_data(file, offset)
         if size > MAX_PAGE_BYTES:
             head = _inflated(file.read(min(packed, 2**20)), method, kinds.HEAD_BYTES)
             return kinds.judge_oversized(head, member.path)
         body = _inflated(file.read(min(packed, 2 * MAX_PAGE_BYTES)), method, size + 1)
         if len(body) != size or zlib_ng.crc32(body) != crc:
             raise DamageError("the member's checksum is wrong")
-    except (DamageError, struct.error) as error:
+    except DamageError as error:
         return Unreadable(member.path, archive.damage(offset, error).message, passing=True)
-    item = archive.judge(body, member.path.removesuffix(copy_number))
+    path = member.path.removesuffix(copy_number)
+    item = archive.judge(body, path, member.time) or Skipped(path, "not HTML")
     return replace(item, path=member.path) if copy_number and isinstance(item, Page) else item
+
+
+def _is_crawl(entries: list[zipfile.ZipInfo]) -> bool:
+    """A WACZ is a zip of WARC files. Beside more pages than that, they are a second copy."""
+    names = [entry.filename for entry in entries]
+    warcs = sum(kinds.member_ignore_reason(name) == kinds.WARCS for name in names if "arc" in name)
+    return bool(warcs) and warcs >= sum(map(kinds.has_page_name, names))
+
+
+def _starts_as_page(file: IO[bytes], member: Input) -> bool:
+    _, offset, packed, _, method, *_ = member.where
+    try:
+        zipped_warcs.seek_data(file, offset)
+        # Only these two give their first bytes without the rest.
+        data = file.read(min(packed, kinds.HEAD_BYTES if method in (_STORED, _DEFLATE) else 2**20))
+        return kinds.is_whole_page(_inflated(data, method, kinds.HEAD_BYTES))
+    except DamageError:
+        return False
+
+
+def _time_of(entry: zipfile.ZipInfo) -> float | None:
+    """The member's time. The basic field has no zone, and is taken as UTC."""
+    extra = entry.extra
+    while len(extra) >= 4:
+        kind, size = struct.unpack_from("<HH", extra)
+        data, extra = extra[4 : 4 + size], extra[4 + size :]
+        if kind == _UNIX_TIME_FIELD and len(data) >= 5 and data[0] & 1:
+            return int.from_bytes(data[1:5], "little")
+        if kind == _NTFS_TIME_FIELD and len(data) >= 16:
+            return int.from_bytes(data[8:16], "little") / 10**7 + _NTFS_EPOCH
+    return calendar.timegm(entry.date_time) if 1 <= entry.date_time[1] <= 12 else None
 
 
 def _inflated(data: bytes, method: int, limit: int) -> bytes:
