@@ -19,6 +19,8 @@ from pipeline.guard.limits import Limits
 from pipeline.job.batch import Batch, Job
 
 _PACKAGE = Path(__file__).parents[1]
+# Without these, a worker parses pages whole and gives the same rows.
+_ONLY_FOR_SPEED = ("numba", "platformdirs")
 
 
 def shipment_of(job: Job, limits: Limits) -> Shipment:
@@ -48,7 +50,8 @@ def needs() -> Needs:
         declared = map(Requirement, importlib.metadata.requires("html-pipeline") or ())
     except importlib.metadata.PackageNotFoundError:  # Run from a checkout.
         declared = map(Requirement, ())
-    wanted = [str(r) for r in declared if not r.marker or r.marker.evaluate({"extra": ""})]
+    needed = (r for r in declared if r.name not in _ONLY_FOR_SPEED)
+    wanted = [str(r) for r in needed if not r.marker or r.marker.evaluate({"extra": ""})]
     return Needs(platform.python_version().rpartition(".")[0], wanted)
 
 

@@ -6,6 +6,15 @@ from typing import Any
 from pipeline.extraction.parsers.engine import Engine, RawNode, markup_of
 from pipeline.page import Page
 
+# What values need to know of their page, as a selector and an attribute. Projection keeps these.
+DECLARATIONS = {
+    "lang": ("html", "lang"),
+    "xml:lang": ("html", "xml:lang"),
+    "base": ("base[href]", "href"),
+    "canonical": ('link[rel="canonical" i]', "href"),
+    "og:url": ('meta[property="og:url"]', "content"),
+}
+
 
 class Context:
     """One page on its way to rows. It is the `Surroundings` of the page's values."""
@@ -41,20 +50,18 @@ class Context:
 
     @property
     def lang(self) -> str | None:
-        return self._declared("html", "lang") or self._declared("html", "xml:lang")
+        return self._declared("lang") or self._declared("xml:lang")
 
     @property
     def base(self) -> str | None:
-        return self._declared("base[href]", "href")
+        return self._declared("base")
 
     @property
     def canonical(self) -> str | None:
-        return self._declared('link[rel="canonical" i]', "href") or self._declared(
-            'meta[property="og:url"]', "content"
-        )
+        return self._declared("canonical") or self._declared("og:url")
 
-    def _declared(self, css: str, attribute: str) -> str | None:
-        key = (css, attribute)
+    def _declared(self, name: str) -> str | None:
+        key = css, attribute = DECLARATIONS[name]
         if key not in self.memo:
             if self.document is None:  # The user's parser has not needed a tree.
                 self.document = self.engine.parse(markup_of(self.page))

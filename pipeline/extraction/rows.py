@@ -10,9 +10,9 @@ from pipeline.extraction.context import Context, Getter
 from pipeline.extraction.fields.compiled import CompiledField, has_value
 from pipeline.extraction.fields.nested import checked_record, row_source
 from pipeline.extraction.parsers.engine import RawNode, markup_of
+from pipeline.extraction.projection.projector import Projector
 from pipeline.extraction.selectors.compiling import compile_selector, engine_for
 from pipeline.extraction.selectors.query import NODES, Query
-from pipeline.extraction.shortcuts import ShortcutEngine
 from pipeline.page import Page
 from pipeline.spec.field import find_preset
 from pipeline.spec.model import Field, Spec
@@ -39,7 +39,7 @@ class Extracted(NamedTuple):
 class Extractor:
     """Compiles a spec once, refusing wrong selectors, and then reads pages with it."""
 
-    def __init__(self, spec: Spec, shortcuts: bool = True) -> None:
+    def __init__(self, spec: Spec) -> None:
         self.spec = spec
         fields = []
         for name in spec.fields:
@@ -54,18 +54,15 @@ class Extractor:
             with spec.origin.locating("rows"):
                 rows = row_source("", Field(rows=spec.rows, fields=spec.fields, page=True), spec)
             sources.append(rows)
-        seen = [source.sees() for source in sources]
         queries = [*frame.values(), *(query for source in sources for query in source.queries())]
         passes_nodes = any(
             not source.field.source and not (source.scoped and source.spec.has_data_rows)
             for source in sources
         )
         self.engine = engine_for(queries, for_functions=passes_nodes)
-        self.shortcuts: ShortcutEngine | None = None
-        # A shortcut may read a page twice, and a function must be called only once.
-        is_plain = None not in seen and not spec.functions and not spec.preset
-        if shortcuts and is_plain and not self.engine.answers_xpath:
-            self.engine = self.shortcuts = ShortcutEngine()
+        self.project: Callable[[bytes | str], bytes | str] = lambda markup: markup
+        if not (spec.parser or spec.preset):
+            self.project = Projector(sources, frame.get("require"))
         self.getters = []
         for compiled in fields:
             with spec.origin.locating("fields", compiled.name):
@@ -89,10 +86,8 @@ class Extractor:
         if self.spec.encoding:
             page = msgspec.structs.replace(page, charset=self.spec.encoding)
         markup = markup_of(page)
-        if self.shortcuts and not page.is_xhtml:
-            extracted = self.shortcuts.read(markup, partial(self._extract, page))
-        else:
-            extracted = self._extract(page, self.engine.parse(markup) if self.needs_tree else None)
+        document = self.engine.parse(self.project(markup)) if self.needs_tree else None
+        extracted = self._extract(page, document)
         if isinstance(markup, str) and (guess := page.guessed_encoding):
             message = f"none is declared, so it was read as {guess}; if wrong, set `encoding`"
             extracted.flaws.append(Flaw("encoding", None, None, message))

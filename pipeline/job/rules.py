@@ -89,7 +89,7 @@ PAGES = Rules(
         "tzdata",
     ),
     # Speed-ups give the same rows, and a preset counts only where it is used.
-    left_out=("extraction/shortcuts", "extraction/projection", "extraction/presets"),
+    left_out=("extraction/projection", "extraction/presets"),
 )
 LOGS = Rules("log", ("logs", "sources/streams", "values/zones"), ("babel", "tzdata"))
 

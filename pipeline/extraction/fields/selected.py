@@ -37,6 +37,7 @@ class Selected(Source):
         super().__init__(name, field, spec)
         self.selector, language = self._selector()
         self.query = checked_query(self.selector, language, self.scoped)
+        self.reads_only_first = not (field.many or field.regex or _SRCSET.search(self.selector))
 
     def sees(self) -> Sequence[Query]:
         return [self.query]

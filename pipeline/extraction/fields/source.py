@@ -24,6 +24,8 @@ class Source:
     keeps_places = False
     """Whether an empty text is a null in a list, so that what follows it does not move up."""
 
+    reads_only_first = False
+    """Whether of each query that it `sees`, it never reads a match after the first."""
     takes_data = False
     """Whether it can read a row that is data, such as JSON, and not an element."""
 
@@ -39,7 +41,8 @@ class Source:
     def sees(self) -> Sequence[Query] | None:
         """Selectors whose matches hold all that it reads, or None if it may read anything.
 
-        They decide on the parser, and on whether the rest of a page may go unparsed.
+        The rest of a page may then go unparsed. A match keeps its content and its ancestors'
+        attributes, but not its siblings. One of `::attr()` or `@name` keeps only attributes.
         """
         return None
 

@@ -20,7 +20,7 @@ def compile_selector(selector: str, language: str | None = None) -> Query:
     if not all(operands):
         raise SpecError(f"has nothing on one side of || in `{selector}`. Remove it or add a value.")
     if len(operands) > 1:
-        return _Joined(operands, language)
+        return Joined(operands, language)
     if _is_xpath(operands[0], language):
         from pipeline.extraction.selectors.xpath_query import XPathQuery
 
@@ -60,7 +60,7 @@ def _literal(operand: str) -> str | None:
     return operand[1:-1] if is_literal else None
 
 
-class _Joined:
+class Joined:
     """`a || " # " || b`. A missing operand is empty; with all of them missing there is no value."""
 
     gives_elements = False

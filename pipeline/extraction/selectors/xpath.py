@@ -27,7 +27,9 @@ _TEXT_STEPS = {("function", name) for name in _NODE_TYPES}
 _STEP_PREFIXES = {"/", "//", "@", "::"}
 
 
-class _Token(NamedTuple):
+class Token(NamedTuple):
+    """A piece of an expression."""
+
     role: str
     """One of: value, element, attribute, function, axis, operator."""
     text: str
@@ -39,7 +41,7 @@ class _Token(NamedTuple):
     previous: str
 
 
-def _tokens(expression: str) -> Iterator[_Token]:
+def _tokens(expression: str) -> Iterator[Token]:
     """Tokens, with names told apart by the rules of XPath 1.0, section 3.7."""
     matches = list(_TOKEN.finditer(expression))
     texts = ["", "", *(match[0] for match in matches), ""]
@@ -59,8 +61,13 @@ def _tokens(expression: str) -> Iterator[_Token]:
             closes = match.lastgroup != "symbol" or text in (")", "]", ".", "..")
             role = "value" if closes else "operator"
         depth += (text == "[") - (text == "]")
-        yield _Token(role, text, match.start(), match.end(), depth, after_operand, previous)
+        yield Token(role, text, match.start(), match.end(), depth, after_operand, previous)
         after_operand = role in ("value", "element", "attribute")
+
+
+def standard_tokens(expression: str) -> list[Token]:
+    """The tokens of the expression in plain XPath 1.0."""
+    return list(_tokens(_without_has_class(expression)))
 
 
 def compile_xpath(expression: str, html_names: bool = True) -> Callable[[RawNode], Any]:

@@ -15,6 +15,7 @@ class XPathQuery:
     needs_turbo = True
 
     def __init__(self, expression: str, html_names: bool = True) -> None:
+        self.expression = expression
         self.evaluate = xpath.compile_xpath(expression, html_names)
         self.evaluate_first = self.evaluate
         """Gives the first match, and perhaps no more."""

@@ -1,0 +1,141 @@
+"""The compiled scan, kept in the user's cache folder.
+
+Numba takes seconds to compile the scan, and half a second to load what it has cached. So one
+process in the background compiles it, once for a machine, and the others link the object file
+with llvmlite alone. Until then, or without these libraries, pages are parsed whole.
+"""
+
+import ctypes
+import functools
+import getpass
+import hashlib
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+Function = Callable[[int, bytes, int, int, int], int]
+"""`scan.build.entry`: the addresses and lengths of a `Scan`, a page and a buffer."""
+
+_ADDRESS, _SIZE = ctypes.c_void_p, ctypes.c_ssize_t
+_PROTOTYPE = ctypes.CFUNCTYPE(_SIZE, _ADDRESS, ctypes.c_char_p, _SIZE, _ADDRESS, _SIZE)
+_SYMBOL = "project_page"
+_DIGEST_BYTES = 32
+_BUILD = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import build; build()"
+_linked: list[tuple[Function, object]] = []
+
+
+def load() -> Function | None:
+    """The scan, if it has been compiled."""
+    if not _linked and (code := _read()):
+        import llvmlite.binding as llvm
+
+        with suppress(RuntimeError, OSError):  # A system may forbid memory that can be executed.
+            llvm.check_jit_execution()
+            engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _machine())
+            engine.add_object_file(llvm.ObjectFileRef.from_data(code))
+            engine.finalize_object()
+            _linked.append((_PROTOTYPE(engine.get_function_address(_SYMBOL)), engine))
+    return _linked[0][0] if _linked else None
+
+
+@functools.cache
+def start_build() -> object:
+    """Have the scan compiled by a process that goes on even if this run ends first."""
+    with suppress(OSError):
+        if _file():
+            return subprocess.Popen(
+                [sys.executable, "-c", _BUILD, *map(str, sys.path)],
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                cwd=Path(sys.executable).parent,  # Windows cannot delete a process's folder.
+                start_new_session=True,
+            )
+    return None
+
+
+def build(wait: bool = False) -> None:
+    """Compile the scan, unless that is done. Without `wait`, leave it to a process that began."""
+    import filelock
+
+    from pipeline.storage.atomic import replacing
+
+    if not (file := _file()):
+        return
+    with suppress(filelock.Timeout), filelock.FileLock(f"{file}.lock", timeout=-1 if wait else 0):
+        if not _read():
+            from pipeline.extraction.projection.scan.build import object_code
+
+            code = object_code(_machine(), _SYMBOL)
+            with replacing(file, file.with_suffix(".draft")) as draft:
+                draft.write_bytes(hashlib.sha256(code).digest() + code)
+
+
+def _read() -> bytes | None:
+    with suppress(OSError):
+        content = file.read_bytes() if (file := _file()) else b""
+        if content[:_DIGEST_BYTES] == hashlib.sha256(code := content[_DIGEST_BYTES:]).digest():
+            return code
+    return None
+
+
+@functools.cache
+def _file() -> Path | None:
+    """The object file for this source, this LLVM and this processor. Machines may share a home."""
+    try:
+        import llvmlite.binding as llvm
+
+        made_for = (llvm.llvm_version_info, llvm.get_process_triple(), _processor())
+        digest = hashlib.sha256(repr(made_for).encode())
+        for source in sorted(Path(__file__).with_name("scan").glob("*.py")):
+            digest.update(source.read_bytes())
+    except (ImportError, OSError, RuntimeError):
+        return None
+    folder = _folder()
+    return folder and folder / f"projection-{digest.hexdigest()[:20]}.o"
+
+
+def _folder() -> Path | None:
+    """A folder that only this user can write to, since its code will be run."""
+    for place in (_in_cache, _in_temporary_folder):
+        with suppress(ImportError, OSError, RuntimeError):  # A container's user may have no home.
+            (folder := place()).mkdir(0o700, parents=True, exist_ok=True)
+            status = folder.lstat()
+            if sys.platform == "win32" or (
+                status.st_uid == os.getuid()
+                and not status.st_mode & 0o022
+                and (os.access(folder, os.W_OK) or any(folder.iterdir()))
+            ):
+                return folder
+    return None
+
+
+def _in_cache() -> Path:
+    import platformdirs
+
+    return platformdirs.user_cache_path("html-pipeline", appauthor=False) / "compiled"
+
+
+def _in_temporary_folder() -> Path:
+    user = getpass.getuser() if sys.platform == "win32" else os.getuid()
+    return Path(tempfile.gettempdir(), f"html-pipeline-compiled-{user}")
+
+
+def _processor() -> tuple[str, str]:
+    import llvmlite.binding as llvm
+
+    return llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
+
+
+def _machine() -> Any:
+    import llvmlite.binding as llvm
+
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    target = llvm.Target.from_triple(llvm.get_process_triple())
+    return target.create_target_machine(*_processor(), opt=3, codemodel="jitdefault", jit=True)

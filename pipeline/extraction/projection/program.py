@@ -1,0 +1,66 @@
+"""Anchors in the form that the scan reads, and the call that projects one page."""
+
+import ctypes
+from collections.abc import Sequence
+
+from pipeline.extraction.projection.anchors import Anchor
+from pipeline.extraction.projection.machine_code import Function
+from pipeline.extraction.projection.scan import layout
+
+# From the commonest in pages. The search for a word looks for its two rarest bytes.
+_BY_FREQUENCY = "etaisronlcdp-mh<ugfbv"
+# Markup can make these without their start tags: `</p>` makes a paragraph, `<image>` an `<img>`.
+_IMPLIED = ("br", "colgroup", "p", "tbody", "tr")
+_OPENINGS = {"img": "<im"}
+
+
+class Program:
+    """The scan for one spec. It has one buffer, so one thread at a time may use it."""
+
+    def __init__(self, anchors: Sequence[Anchor], function: Function) -> None:
+        self.scan = _scan_for(anchors)
+        self._function, self._address = function, ctypes.addressof(self.scan)
+        self._grow(2**16)
+
+    def __call__(self, page: bytes) -> bytes:
+        """The short page, or `page` itself."""
+        length = len(page)
+        if length > len(self._buffer):
+            self._grow(2 * length)
+        size = self._function(self._address, page, length, self._start, length)
+        return page if size == layout.WHOLE_PAGE else self._buffer[:size].tobytes()
+
+    def _grow(self, size: int) -> None:
+        buffer = ctypes.create_string_buffer(size)
+        self._buffer, self._start = memoryview(buffer), ctypes.addressof(buffer)
+
+
+def _scan_for(anchors: Sequence[Anchor]) -> layout.Scan:
+    scan = layout.Scan(anchor_count=len(anchors), reaches_up=any(a.up for a in anchors))
+    bare = {anchor.tag for anchor in anchors if not anchor.tests}
+    scan.wants_p, scan.wants_tbody = "p" in bare, "tbody" in bare
+    words = list(dict.fromkeys(map(_probe_word, anchors)))
+    scan.probe_count = len(words)
+    for probe, word in zip(scan.probes, words, strict=False):
+        probe.word, probe.is_attribute = _word(word), not word.startswith("<")
+        rarest = sorted(range(len(word)), key=lambda at: (_BY_FREQUENCY + word).find(word[at]))
+        probe.first, probe.second = [0, 0, *rarest][-2:]
+    for slot, anchor in zip(scan.anchors, anchors, strict=False):
+        slot.up, slot.is_shallow, slot.settles = anchor.up, anchor.is_shallow, anchor.settles
+        slot.tag, slot.probe = _word(anchor.tag), words.index(_probe_word(anchor))
+        slot.settles_with.name = _word(anchor.settles_with)
+        slot.test_count = len(anchor.tests)
+        for index, test in enumerate(anchor.tests):
+            slot.tests[index] = layout.Test(test.operator, _word(test.name), _word(test.value))
+    return scan
+
+
+def _probe_word(anchor: Anchor) -> str:
+    """Text that the anchor's elements cannot do without, or none."""
+    if anchor.tests:
+        return anchor.tests[0].name
+    return "" if anchor.tag in _IMPLIED else _OPENINGS.get(anchor.tag, f"<{anchor.tag}")
+
+
+def _word(text: str) -> layout.Word:
+    return layout.Word(len(text), tuple(text.encode()))

@@ -1,0 +1,76 @@
+"""When to project: once there has been enough to parse, and for as long as it pays."""
+
+import functools
+import time
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
+
+from pipeline.extraction.fields.source import Source
+from pipeline.extraction.selectors.query import Query
+
+if TYPE_CHECKING:
+    from pipeline.extraction.projection.anchors import Anchor
+
+# Loading the scan takes as long as parsing this much, so a small run never does.
+_BYTES_BEFORE_LOADING = 12 * 2**20
+# More than any preview reads.
+_BYTES_BEFORE_COMPILING = 80 * 2**20
+_SECONDS_BETWEEN_LOOKS = 0.25
+# What a page costs besides its bytes, in bytes.
+_MIN_PAGE_BYTES = 1000
+_TRIAL_PAGES = 50
+_PAUSE_PAGES = 1500
+_MAX_SHARE_KEPT = 0.8
+
+
+class Projector:
+    """Turns a page into one that gives a spec the same values, and is shorter if it can be."""
+
+    def __init__(self, sources: Sequence[Source], required: Query | None) -> None:
+        self._sources, self._required = sources, required
+        self._project: Callable[[bytes], bytes] | None = None
+        self._next_look = 0.0
+        self._pages = self._bytes_in = self._bytes_out = 0
+
+    @functools.cached_property
+    def anchors(self) -> "list[Anchor] | None":
+        """None if the spec may read anything."""
+        from pipeline.extraction.projection.sight import anchors_of
+
+        return anchors_of(self._sources, self._required)
+
+    def __call__(self, markup: bytes | str) -> bytes | str:
+        if self._project is None:
+            self._wait(len(markup))
+            return markup
+        self._pages += 1
+        if self._pages <= 0 or len(markup) < _MIN_PAGE_BYTES:
+            return markup
+        if type(markup) is bytes:
+            short: bytes | str = self._project(markup)
+        elif type(markup) is str:
+            short = self._project(markup.encode(errors="surrogatepass")).decode(
+                errors="surrogatepass"
+            )
+        else:  # XHTML is not parsed by HTML's rules.
+            return markup
+        self._bytes_in += len(markup)
+        self._bytes_out += len(short)
+        if self._pages >= _TRIAL_PAGES:
+            pays = self._bytes_out < _MAX_SHARE_KEPT * self._bytes_in
+            self._pages, self._bytes_in, self._bytes_out = 0 if pays else -_PAUSE_PAGES, 0, 0
+        return short
+
+    def _wait(self, size: int) -> None:
+        self._bytes_in += size
+        if self._bytes_in < _BYTES_BEFORE_LOADING or self.anchors is None:
+            return
+        if time.monotonic() < self._next_look:
+            return
+        from pipeline.extraction.projection import machine_code, program
+
+        if function := machine_code.load():
+            self._project, self._bytes_in = program.Program(self.anchors, function), 0
+        elif self._bytes_in > _BYTES_BEFORE_COMPILING:
+            machine_code.start_build()
+        self._next_look = time.monotonic() + _SECONDS_BETWEEN_LOOKS

@@ -1,0 +1,24 @@
+"""One pass over a page's bytes that copies out the anchors, inside their ancestors' tags.
+
+The pass follows the HTML standard's tokenizer and its stack of open elements. The short page that
+it writes gives the parser the same anchors, in the same order, with the same content and the same
+ancestors, for these reasons:
+
+1. It follows only markup after which the stack is the parser's whole state: every active
+   formatting element is open, the form pointer is the open form, and the insertion mode follows
+   from the stack. So a closed element leaves no trace, and can be left out.
+2. Each start tag that it writes closes nothing when read on the stack written before it, and each
+   end tag that it writes names the current element. So the parser rebuilds that very stack.
+3. An anchor's content is copied byte for byte, and is then read in the state that it had.
+4. On any other markup it writes the open elements and copies the rest of the page, which is then
+   read in the state that it had too. If the rest could bring what was left out into view, it
+   asks for the whole page.
+5. It stops early only if no anchor can follow, and nothing that follows can move or change what
+   it wrote: no written table or formatting element is open, and no `<html>`, `<body>` or
+   `<frameset>` tag is left.
+
+"May match" is loose, since the parser has the last word. "Has matched", which lets a selector
+that wants its first match stop looking, is exact.
+
+Only the process that compiles this package imports its modules, except for `layout`.
+"""

@@ -1,0 +1,74 @@
+"""The memory that Python fills in and the scan works on."""
+
+from ctypes import Structure, c_int64, c_uint8, c_uint64
+
+MAX_ANCHORS = 64
+MAX_TESTS = 4
+MAX_WORD = 64
+# Well short of the depth at which parsers stop nesting. It also bounds each walk of the stack.
+MAX_DEPTH = 250
+
+PRESENT, EQUALS, HAS_WORD, CONTAINS = range(4)
+"""What a test asks of an attribute."""
+WHOLE_PAGE = -1
+"""The scan's result where no shorter page will do."""
+
+
+def _numbers(names: str) -> list[tuple[str, type[c_int64]]]:
+    return [(name, c_int64) for name in names.split()]
+
+
+class Word(Structure):
+    """ASCII text."""
+
+    _fields_ = [*_numbers("length"), ("text", c_uint8 * MAX_WORD)]
+
+
+class Test(Structure):
+    """A condition on one attribute."""
+
+    _fields_ = [*_numbers("operator"), ("name", Word), ("value", Word)]
+
+
+class Anchor(Structure):
+    """See `anchors.Anchor`. `probe` is an index, and `is_settled` belongs to the scan."""
+
+    _fields_ = [
+        *_numbers("up is_shallow settles probe test_count is_settled"),
+        ("tag", Word),
+        ("settles_with", Test),
+        ("tests", Test * MAX_TESTS),
+    ]
+
+
+class Probe(Structure):
+    """Text without which some anchors cannot occur: an attribute's name, or `<` and a tag's.
+
+    The search looks for the word's bytes at `first` and `second`. `next` belongs to the scan.
+    """
+
+    _fields_ = [*_numbers("is_attribute first second next"), ("word", Word)]
+
+
+class Element(Structure):
+    """An open element.
+
+    Its start tag is `page[start:end]`, and was written at `offset`. `key` holds the first bytes
+    of its name, and `inside` the kinds of itself and of all its ancestors.
+    """
+
+    _fields_ = [("key", c_uint64), *_numbers("length kind inside start end offset")]
+
+
+class Scan(Structure):
+    """A spec's anchors, and where the scan of one page stands."""
+
+    _fields_ = [
+        *_numbers("anchor_count probe_count reaches_up wants_p wants_tbody"),
+        *_numbers("depth phase has_body_tag"),  # The parser's state.
+        *_numbers("size written kept"),  # The output's.
+        *_numbers("nearest root_tag"),  # The searches'.
+        ("stack", Element * (MAX_DEPTH + 2)),
+        ("probes", Probe * MAX_ANCHORS),
+        ("anchors", Anchor * MAX_ANCHORS),
+    ]

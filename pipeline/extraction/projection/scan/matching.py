@@ -1,0 +1,206 @@
+"""Whether a start tag may be an anchor's, and where in the page the next one could be."""
+
+from pipeline.extraction.projection.scan import tags, tokens
+from pipeline.extraction.projection.scan.blocks import (
+    WIDTH,
+    Bytes,
+    Record,
+    byte,
+    compiled,
+    constant,
+    equal,
+    find_pair,
+    first,
+    load,
+    repeat,
+    same_letters,
+)
+from pipeline.extraction.projection.scan.layout import EQUALS, HAS_WORD, PRESENT
+from pipeline.extraction.projection.scan.tokens import CASE_BIT, LESS
+
+NO, MAYBE, YES = range(3)
+_FORM_FEED = 12
+# Following each of many overlapping values to its end would take quadratic time.
+_MAX_UNQUOTED = 200
+_BODY, _HTML, _FRAMESET = map(constant, ("<body", "<html", "<frameset"))
+_B, _H, _F = b"bhf"
+
+
+@compiled
+def _is_at(page: Bytes, at: int, word: Record) -> bool:
+    return same_letters(page, at, word.text, 0, word.length)
+
+
+@compiled
+def _occurrence(test: Record, page: Bytes, start: int, end: int, at: int) -> int:
+    """Whether the test's text, standing at `at` in a value, makes the test pass."""
+    after = at + test.value.length
+    if after > end or not _is_at(page, at, test.value):
+        return NO
+    if test.operator == EQUALS and (at > start or after < end):
+        return NO
+    if test.operator == HAS_WORD and (
+        (at > start and not tokens.is_space(byte(page, at - 1)))
+        or (after < end and not tokens.is_space(byte(page, after)))
+    ):
+        return NO
+    if byte(page, at - 1) == _FORM_FEED or byte(page, after) == _FORM_FEED:
+        return MAYBE  # It parts words in CSS, but not in XPath.
+    # Case matters or not by the attribute, the selector's flag and quirks mode.
+    for index in range(test.value.length):
+        if byte(page, at + index) != test.value.text[index]:
+            return MAYBE
+    return YES
+
+
+@compiled
+def _value_passes(test: Record, page: Bytes, start: int, end: int) -> int:
+    if test.operator == PRESENT:
+        return YES
+    last = test.value.length - 1
+    head = repeat(test.value.text[0] | CASE_BIT)
+    tail = repeat(test.value.text[last] | CASE_BIT)
+    verdict, at = NO, start
+    while at < end:
+        block = load(page, at)
+        heads = equal(block | repeat(CASE_BIT), head)
+        tails = equal(load(page, at + last) | repeat(CASE_BIT), tail)
+        index = first(heads & tails | equal(block, repeat(tokens.AMPERSAND)))
+        at += index
+        if index < WIDTH and at < end:
+            if byte(page, at) == tokens.AMPERSAND:  # A character reference can spell anything.
+                return MAYBE
+            verdict = max(verdict, _occurrence(test, page, start, end, at))
+            if verdict == YES:
+                break
+            at += 1
+    return verdict
+
+
+@compiled
+def _tag_passes(test: Record, page: Bytes, at: int) -> int:
+    verdict = NO
+    while True:
+        name, name_end, value, value_end, at = tokens.next_attribute(page, at)
+        if name == name_end:
+            return verdict
+        own = name_end - test.name.length
+        if own >= name and _is_at(page, own, test.name):
+            if own == name:  # Of two attributes with one name, the first counts.
+                return max(verdict, _value_passes(test, page, value, value_end))
+            if byte(page, own - 1) == tokens.COLON:  # In SVG, `xlink:href` is an `href`.
+                verdict = MAYBE
+
+
+@compiled
+def matches(anchor: Record, page: Bytes, tag: Record, test_count: int) -> int:
+    """Whether a start tag has the anchor's name and passes its first `test_count` tests."""
+    name = tag.start + 1
+    if anchor.tag.length and not (
+        anchor.tag.length == tag.length and _is_at(page, name, anchor.tag)
+    ):
+        return NO
+    verdict = YES
+    for index in range(test_count):
+        verdict = min(verdict, _tag_passes(anchor.tests[index], page, name + tag.length))
+    return verdict
+
+
+@compiled
+def is_settled_by(anchor: Record, page: Bytes, element: Record) -> bool:
+    """Whether an element that `matches` for sure gives the selector its value."""
+    # Selectors do not enter templates, and XPath's names do not match in SVG.
+    if not anchor.settles or element.inside & (tags.ATOMIC | tags.FOREIGN):
+        return False
+    test = anchor.settles_with
+    return (
+        not test.name.length or _tag_passes(test, page, element.start + 1 + element.length) == YES
+    )
+
+
+@compiled
+def _attribute_may_pass(scan: Record, number: int, page: Bytes, name: int, end: int) -> bool:
+    """Whether this text, if it is an attribute, may pass the first test of a probe's anchor."""
+    before, after = byte(page, name - 1), byte(page, end)
+    if tokens.is_letter(before) or before == tokens.DASH:
+        return False
+    if after != tokens.EQUALS_SIGN:
+        if not tokens.ends_name(after):
+            return False
+        end = tokens.after_spaces(page, end)
+    value = value_end = end
+    if byte(page, end) == tokens.EQUALS_SIGN:
+        value, value_end, rest = tokens.value_after(page, end, end + _MAX_UNQUOTED)
+        if rest == value_end >= end + _MAX_UNQUOTED:
+            return True
+    for index in range(scan.anchor_count):
+        anchor = scan.anchors[index]
+        is_sought = anchor.probe == number and not anchor.is_settled
+        if is_sought and _value_passes(anchor.tests[0], page, value, value_end) != NO:
+            return True
+    return False
+
+
+@compiled
+def _search(scan: Record, number: int, page: Bytes, at: int) -> int:
+    """The next place that could be in the start tag of a probe's anchor, or the page's length."""
+    is_sought = False
+    for index in range(scan.anchor_count):
+        is_sought |= scan.anchors[index].probe == number and not scan.anchors[index].is_settled
+    if not is_sought:
+        return len(page)
+    probe = scan.probes[number]
+    word = probe.word
+    if not word.length:
+        return at
+    one = probe.first, byte(word.text, probe.first), CASE_BIT
+    other = probe.second, byte(word.text, probe.second), CASE_BIT
+    while True:
+        at = find_pair(page, at, one, other)
+        if at == len(page):
+            break
+        if _is_at(page, at, word) and (
+            not probe.is_attribute or _attribute_may_pass(scan, number, page, at, at + word.length)
+        ):
+            break
+        at += 1
+    return at
+
+
+@compiled
+def advance_probes(scan: Record, page: Bytes, at: int) -> None:
+    """Move on the probes that lie before `at`. No anchor's tag ends before `scan.nearest`."""
+    scan.nearest = len(page)
+    for number in range(scan.probe_count):
+        probe = scan.probes[number]
+        if probe.next < at:
+            probe.next = _search(scan, number, page, at)
+        scan.nearest = min(scan.nearest, probe.next)
+
+
+@compiled
+def _is_tag(page: Bytes, at: int, opening: Bytes) -> bool:
+    is_name = tokens.ends_name(byte(page, at + len(opening)))
+    return is_name and same_letters(page, at, opening, 0, len(opening))
+
+
+@compiled
+def next_root_tag(scan: Record, page: Bytes, start: int) -> int:
+    """The next tag that could give `<html>` or `<body>` attributes, or drop the body."""
+    at = start
+    while True:
+        at = find_pair(page, at, (0, LESS, 0), (1, _B, _B ^ _H | CASE_BIT))
+        if at == len(page):
+            break
+        if _is_tag(page, at, _BODY) or _is_tag(page, at, _HTML):
+            return at
+        at += 1
+    at = len(page) if scan.has_body_tag else start
+    while True:
+        at = find_pair(page, at, (0, LESS, 0), (1, _F, CASE_BIT))
+        if at == len(page):
+            break
+        if _is_tag(page, at, _FRAMESET):
+            break
+        at += 1
+    return at

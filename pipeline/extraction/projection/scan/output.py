@@ -1,0 +1,83 @@
+"""The short page.
+
+Of the open elements, those below level `written` have their start tags in it. The one at level
+`kept` is copied whole when it closes. `size` counts on past the buffer's end, where nothing is
+written.
+"""
+
+import numpy as np
+
+from pipeline.extraction.projection.scan import tags
+from pipeline.extraction.projection.scan.blocks import Bytes, Record, compiled, constant
+from pipeline.extraction.projection.scan.layout import MAX_DEPTH
+
+NOTHING_KEPT = MAX_DEPTH + 2
+_TBODY, _END_TBODY, _OPEN_END_TAG, _CLOSE_TAG = map(constant, ("<tbody>", "</tbody>", "</", ">"))
+
+
+@compiled
+def copy(scan: Record, out: Bytes, source: Bytes, start: int, end: int) -> None:
+    size = scan.size
+    scan.size = size + end - start
+    if scan.size <= len(out):
+        for index in range(end - start):
+            out[np.uintp(size + index)] = source[np.uintp(start + index)]
+
+
+@compiled
+def write(scan: Record, out: Bytes, text: Bytes) -> None:
+    copy(scan, out, text, 0, len(text))
+
+
+@compiled
+def write_start_tags(scan: Record, page: Bytes, out: Bytes, depth: int) -> None:
+    """Have the elements below level `depth` written."""
+    while scan.written < depth:
+        element = scan.stack[scan.written]
+        element.offset = scan.size
+        if element.start == element.end:
+            write(scan, out, _TBODY)
+        else:
+            copy(scan, out, page, element.start, element.end)
+        scan.written += 1
+
+
+@compiled
+def keep(scan: Record, page: Bytes, out: Bytes, level: int) -> None:
+    """Have the element at `level` copied whole, in place of any parts of it written so far."""
+    while scan.stack[level - 1].inside & tags.ATOMIC:
+        level -= 1
+    if level < scan.kept:
+        write_start_tags(scan, page, out, level)
+        if level < scan.written:
+            scan.size = scan.stack[level].offset
+        scan.kept = scan.written = level
+
+
+@compiled
+def write_kept(scan: Record, page: Bytes, out: Bytes, end: int) -> None:
+    if scan.kept != NOTHING_KEPT:
+        copy(scan, out, page, scan.stack[scan.kept].start, end)
+        scan.kept, scan.written = NOTHING_KEPT, scan.depth
+
+
+@compiled
+def _write_end_tags(scan: Record, page: Bytes, out: Bytes, depth: int, at: int) -> None:
+    write_kept(scan, page, out, at)
+    while scan.written > depth:
+        scan.written -= 1
+        element = scan.stack[scan.written]
+        if element.start == element.end:
+            write(scan, out, _END_TBODY)
+        else:
+            write(scan, out, _OPEN_END_TAG)
+            copy(scan, out, page, element.start + 1, element.start + 1 + element.length)
+            write(scan, out, _CLOSE_TAG)
+
+
+@compiled
+def close(scan: Record, page: Bytes, out: Bytes, depth: int, at: int) -> None:
+    """Close the elements from level `depth` up, whose content ends at `at`."""
+    if depth < scan.depth and (depth < scan.written or depth == scan.kept):
+        _write_end_tags(scan, page, out, depth, at)
+    scan.depth = depth

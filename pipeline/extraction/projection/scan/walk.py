@@ -1,0 +1,268 @@
+"""The pass itself, token by token.
+
+Each step returns the position to go on from, or `UNSURE` before it has changed anything that the
+parser would not also have changed by then.
+"""
+
+from pipeline.extraction.projection.scan import matching, output, tags, tokens, tree
+from pipeline.extraction.projection.scan.blocks import Bytes, Record, byte, compiled, constant, find
+from pipeline.extraction.projection.scan.layout import MAX_DEPTH, WHOLE_PAGE
+from pipeline.extraction.projection.scan.output import NOTHING_KEPT
+from pipeline.extraction.projection.scan.tokens import LESS, UNSURE
+
+_BEFORE_HEAD, _IN_HEAD, _AFTER_HEAD, _IN_BODY = range(4)
+_NEEDS_WHOLE_PAGE = -2
+_HEAD_TAG, _BODY_TAG = constant("<head>"), constant("<body>")
+# The stack's last place holds the tag that is being read.
+_TAG = MAX_DEPTH + 1
+
+
+@compiled
+def _is_before_body(scan: Record) -> bool:
+    """Whether the head's rules apply. Inside a template they never do."""
+    return scan.phase != _IN_BODY and not scan.stack[scan.depth - 1].inside & tags.TEMPLATE
+
+
+@compiled
+def _start_body(scan: Record, page: Bytes, out: Bytes, at: int) -> None:
+    output.close(scan, page, out, 1, at)
+    output.write(scan, out, _BODY_TAG)
+    scan.phase = _IN_BODY
+
+
+@compiled
+def _text_outside_body(scan: Record, page: Bytes, out: Bytes, at: int) -> int:
+    """Text ends a head or a column group, unless it is white space."""
+    at = tokens.after_spaces(page, at)
+    value = byte(page, at)
+    if value == LESS or at == len(page):
+        return at
+    # A reference may be white space, and the first bytes may be a byte order mark.
+    if scan.depth > 1 or value == tokens.AMPERSAND or value == 0 or at == 0:
+        return UNSURE
+    _start_body(scan, page, out, at)
+    return at
+
+
+@compiled
+def _comment(scan: Record, page: Bytes, out: Bytes, at: int) -> int:
+    if scan.stack[scan.depth - 1].kind & tags.FOREIGN and byte(page, at + 2) == tokens.BRACKET:
+        return UNSURE
+    end = tokens.comment_end(page, at)
+    if scan.phase == _BEFORE_HEAD and end != UNSURE:  # A doctype decides on quirks mode.
+        output.copy(scan, out, page, at, end)
+    return end
+
+
+@compiled
+def _take_anchors(scan: Record, page: Bytes, out: Bytes, level: int) -> bool:
+    """Keep what anchors need of the new element at `level`. False if that is the whole body."""
+    element = scan.stack[level]
+    for index in range(scan.anchor_count):
+        anchor = scan.anchors[index]
+        if anchor.is_settled or scan.probes[anchor.probe].next >= element.end:
+            continue
+        verdict = matching.matches(anchor, page, element, anchor.test_count)
+        if verdict == matching.NO:
+            continue
+        if level - anchor.up < 1:
+            return False
+        is_open = level < scan.depth
+        if not (anchor.is_shallow and is_open) or element.inside & tags.ATOMIC:
+            output.keep(scan, page, out, level - anchor.up)
+        elif scan.kept == NOTHING_KEPT:
+            output.write_start_tags(scan, page, out, level + 1)
+        anchor.is_settled = verdict == matching.YES and matching.is_settled_by(
+            anchor, page, element
+        )
+    matching.advance_probes(scan, page, element.end)
+    return True
+
+
+@compiled
+def _root_tag(scan: Record, page: Bytes, out: Bytes) -> int:
+    """`<html>`, `<head>` and `<body>` open nothing on our stack, and are always written."""
+    tag, top = scan.stack[_TAG], scan.stack[scan.depth - 1]
+    if top.inside & (tags.ATOMIC | tags.FOREIGN) or top.kind & tags.TABLE_FRAME:
+        return UNSURE
+    for index in range(scan.anchor_count):
+        anchor = scan.anchors[index]
+        # Two such tags pool their attributes, so each need pass only some of the tests.
+        if not anchor.is_shallow and matching.matches(anchor, page, tag, min(anchor.test_count, 1)):
+            return _NEEDS_WHOLE_PAGE
+    if tag.kind & tags.BODY:
+        if scan.phase != _IN_BODY:
+            output.close(scan, page, out, 1, tag.start)
+        scan.phase, scan.has_body_tag = _IN_BODY, True
+    elif tag.kind & tags.HEAD:
+        scan.phase = max(scan.phase, _IN_HEAD)
+    if scan.kept == NOTHING_KEPT:
+        output.copy(scan, out, page, tag.start, tag.end)
+    matching.advance_probes(scan, page, tag.end)
+    return tag.end  # type: ignore[no-any-return]
+
+
+@compiled
+def _follows_head(scan: Record, page: Bytes, out: Bytes) -> bool:
+    """Open or close what a start tag before the body implies. False if that is not certain."""
+    tag = scan.stack[_TAG]
+    if scan.depth > 1 and not tag.kind & tags.IN_HEAD_NOSCRIPT:  # A <noscript> is open.
+        if tag.kind & tags.NOSCRIPT:
+            return False
+        output.close(scan, page, out, 1, tag.start)
+    if not tag.kind & tags.IN_HEAD or (tag.kind & tags.NOSCRIPT and scan.phase == _AFTER_HEAD):
+        _start_body(scan, page, out, tag.start)
+    elif scan.phase == _BEFORE_HEAD:
+        output.write(scan, out, _HEAD_TAG)
+        scan.phase = _IN_HEAD
+    return True
+
+
+@compiled
+def _place(scan: Record, kind: int, start: int, end: int) -> None:
+    """Put an element just above the stack, under the name of the tag that is being read."""
+    element, tag = scan.stack[scan.depth], scan.stack[_TAG]
+    element.key, element.length, element.start, element.end = tag.key, tag.length, start, end
+    element.kind, element.inside = kind, kind | scan.stack[scan.depth - 1].inside
+
+
+@compiled
+def _start_tag(scan: Record, page: Bytes, out: Bytes, closes_itself: bool) -> int:
+    tag = scan.stack[_TAG]
+    kind, end = tag.kind, tag.end
+    if kind & tags.ROOT:
+        return _root_tag(scan, page, out)
+    if kind & tags.UNFOLLOWED and not scan.stack[scan.depth - 1].kind & tags.FOREIGN:
+        return UNSURE
+    if _is_before_body(scan) and not _follows_head(scan, page, out):
+        return UNSURE
+    depth = tree.after_start_tag(scan, tag)
+    if depth == UNSURE or depth >= MAX_DEPTH - 1:
+        return UNSURE
+    parent = scan.stack[depth - 1].kind
+    if parent & tags.FOREIGN:
+        kind = tags.FOREIGN | kind & tags.INTEGRATION_POINT
+    if kind & tags.RAW_TEXT:
+        end = tokens.raw_text_end(page, end, tag.start + 1, tag.length, kind & tags.SCRIPT != 0)
+    implies_tbody = kind & tags.TR and parent & tags.TABLE
+    if end == UNSURE or (implies_tbody and scan.wants_tbody):
+        return UNSURE
+    output.close(scan, page, out, depth, tag.start)
+    if implies_tbody:
+        _place(scan, tags.TBODY_KIND, tag.start, tag.start)
+        scan.stack[depth].key, scan.stack[depth].length = tags.TBODY_KEY, len("tbody")
+        scan.depth = depth = depth + 1
+    _place(scan, kind, tag.start, tag.end)
+    if not (kind & (tags.VOID | tags.RAW_TEXT) or (kind & tags.FOREIGN and closes_itself)):
+        scan.depth = depth + 1
+    if scan.nearest < tag.end:
+        if not _take_anchors(scan, page, out, depth):
+            return _NEEDS_WHOLE_PAGE
+        if scan.kept == scan.depth:  # The element is complete already.
+            output.write_kept(scan, page, out, end)
+    return end  # type: ignore[no-any-return]
+
+
+@compiled
+def _end_tag(scan: Record, page: Bytes, out: Bytes) -> int:
+    tag = scan.stack[_TAG]
+    if tree.is_named(scan.stack[scan.depth - 1], page, tag):
+        depth = scan.depth - 1
+    else:
+        tag.kind = tags.kind_of(page, tag.start + 2, tag.length, tag.key)
+        if not _is_before_body(scan):
+            depth = tree.after_end_tag(scan, page, tag)
+        elif tag.kind & tags.HEAD and scan.depth == 1:
+            output.copy(scan, out, page, tag.start, tag.end)
+            depth, scan.phase = 1, _AFTER_HEAD
+        else:
+            depth = UNSURE
+    if depth == UNSURE:
+        return UNSURE
+    output.close(scan, page, out, depth, tag.start)
+    return tag.end  # type: ignore[no-any-return]
+
+
+@compiled
+def _markup(scan: Record, page: Bytes, out: Bytes, at: int) -> int:
+    """Whatever starts with the `<` at `at`."""
+    second = byte(page, at + 1)
+    is_end_tag = second == tokens.SLASH
+    name = at + 1 + is_end_tag
+    if not tokens.is_letter(byte(page, name)):
+        if second == tokens.BANG or second == tokens.QUESTION_MARK:
+            return _comment(scan, page, out, at)
+        return UNSURE if is_end_tag or _text_matters(scan) else at + 1
+    name_end = tokens.name_end(page, name)
+    if name_end == UNSURE:
+        return UNSURE
+    end, closes_itself = tokens.tag_end(page, name_end)
+    if end == UNSURE:
+        return UNSURE
+    tag = scan.stack[_TAG]
+    tag.start, tag.end, tag.length = at, end, name_end - name
+    tag.key = tags.key_of(page, name, tag.length)
+    if is_end_tag:
+        return _end_tag(scan, page, out)
+    tag.kind = tags.kind_of(page, name, tag.length, tag.key)
+    return _start_tag(scan, page, out, closes_itself)
+
+
+@compiled
+def _text_matters(scan: Record) -> bool:
+    return _is_before_body(scan) or scan.stack[scan.depth - 1].kind & tags.COLGROUP != 0
+
+
+@compiled
+def _can_stop(scan: Record, page: Bytes, at: int) -> bool:
+    """With no anchor left to find: whether the rest leaves what was written as it is."""
+    # Later markup can be put before an open table, or pulled out of a formatting element.
+    is_movable = scan.stack[scan.written - 1].inside & (tags.TABLE | tags.FORMATTING)
+    if is_movable or scan.kept != NOTHING_KEPT:
+        return False
+    if scan.root_tag < at:
+        scan.root_tag = matching.next_root_tag(scan, page, at)
+    return scan.root_tag == len(page)  # type: ignore[no-any-return]
+
+
+@compiled
+def _copy_rest(scan: Record, page: Bytes, out: Bytes, at: int) -> bool:
+    """Leave the page from `at` to the parser. False if it would then need what was left out."""
+    if scan.reaches_up or matching.next_root_tag(scan, page, at) < len(page):
+        return False
+    scan.stack[scan.depth].start = at
+    output.keep(scan, page, out, scan.depth)
+    return True
+
+
+@compiled
+def _begin(scan: Record, page: Bytes) -> None:
+    scan.depth = scan.written = 1
+    scan.phase, scan.has_body_tag, scan.size, scan.kept = _BEFORE_HEAD, False, 0, NOTHING_KEPT
+    scan.root_tag = -1
+    for index in range(scan.anchor_count):
+        scan.anchors[index].is_settled = False
+    for index in range(scan.probe_count):
+        scan.probes[index].next = -1
+    matching.advance_probes(scan, page, 0)
+
+
+@compiled
+def project(scan: Record, page: Bytes, out: Bytes) -> int:
+    """Write the short page to `out`. Returns its length, or `WHOLE_PAGE`."""
+    _begin(scan, page)
+    at = 0
+    while at < len(page) and not (scan.nearest == len(page) and _can_stop(scan, page, at)):
+        if byte(page, at) != LESS and _text_matters(scan):
+            after = _text_outside_body(scan, page, out, at)
+        else:
+            if byte(page, at) != LESS:
+                at = find(page, at, LESS, LESS)
+            after = _markup(scan, page, out, at) if at < len(page) else at
+        if after < 0:
+            if after == _NEEDS_WHOLE_PAGE or not _copy_rest(scan, page, out, at):
+                return WHOLE_PAGE
+            break
+        at = after
+    output.write_kept(scan, page, out, len(page))
+    return scan.size if scan.size <= len(out) else WHOLE_PAGE

@@ -1,0 +1,66 @@
+"""The anchors of a whole spec."""
+
+from collections.abc import Iterable
+
+from pipeline.extraction.context import DECLARATIONS
+from pipeline.extraction.fields.source import Source
+from pipeline.extraction.projection.anchors import Anchor, Sight, Unbounded
+from pipeline.extraction.projection.scan.layout import MAX_ANCHORS
+from pipeline.extraction.selectors.compiling import Joined, compile_selector
+from pipeline.extraction.selectors.css import CssQuery
+from pipeline.extraction.selectors.query import Query
+from pipeline.values import READ_TYPES
+
+# These ask of the page at most its language, and `<html>` is always kept.
+_TYPES_WITHOUT_LINKS = ("str", "html", "json", *READ_TYPES)
+
+
+def anchors_of(sources: Iterable[Source], required: Query | None) -> list[Anchor] | None:
+    """The elements that hold all that a spec reads, or None if that may be anything."""
+    anchors: list[Anchor] = []
+    rows: list[Anchor] = []
+    records_above = fields_above = 0
+    try:
+        if required:
+            anchors += _sight(required, False, True).anchors
+        for source in sources:
+            if (queries := source.sees()) is None:
+                return None
+            for query in queries:
+                sight = _sight(query, source.scoped, source.reads_only_first)
+                if source.field.fields:
+                    rows += sight.anchors
+                    records_above += sight.above_row  # They may nest, each above the last.
+                else:
+                    anchors += sight.anchors
+                    fields_above = max(fields_above, sight.above_row)
+            if not source.field.fields and source.field.type not in _TYPES_WITHOUT_LINKS:
+                for css, attribute in DECLARATIONS.values():
+                    query = compile_selector(f"{css}::attr({attribute})", "css")
+                    anchors += _sight(query, False, True).anchors
+    except Unbounded:
+        return None
+    anchors += [row._replace(up=row.up + records_above + fields_above) for row in rows]
+    # The scan keeps the root's start tags anyway.
+    anchors = [a for a in dict.fromkeys(anchors) if not (a.is_shallow and a.tag == "html")]
+    return anchors if len(anchors) <= MAX_ANCHORS else None
+
+
+def _sight(query: Query, scoped: bool, only_first: bool) -> Sight:
+    if isinstance(query, Joined):
+        parts = [_sight(part, scoped, True) for part in query.parts if not isinstance(part, str)]
+        anchors = [anchor for part in parts for anchor in part.anchors]
+        return Sight(anchors, max((part.above_row for part in parts), default=0))
+    if isinstance(query, CssQuery):
+        from pipeline.extraction.projection import css_sight
+
+        # A text is the first that is not blank, whichever match holds it.
+        is_simple = not (query.is_mixed or query.deep or query.text)
+        attribute = query.attribute if is_simple else None
+        return css_sight.sight(query.css, scoped, only_first and is_simple, attribute)
+    from pipeline.extraction.projection import xpath_sight
+    from pipeline.extraction.selectors.xpath_query import XPathQuery
+
+    if isinstance(query, XPathQuery):
+        return xpath_sight.sight(query.expression, scoped, only_first)
+    raise Unbounded

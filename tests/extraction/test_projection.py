@@ -1,0 +1,148 @@
+import json
+import random
+import subprocess
+import sys
+
+import pytest
+
+import projecting
+from messy import messy_html
+from pipeline import Spec
+from pipeline.extraction.projection import projector
+from pipeline.extraction.rows import Extractor
+from projecting import CSS, XPATH, Comparison, damaged_html, random_spec
+from support import REAL_DATA, ROOT, needs_real_data, real_pages
+
+pytest.importorskip("numba")
+FILLER = "<div class=filler><p>Never <b>read</b>.</div>"
+
+
+def short(html, fields, **keys):
+    return Comparison(Spec(fields, **keys)).check(html.encode()).decode()
+
+
+def test_an_anchor_is_kept_whole_inside_its_ancestors():
+    html = f"<!doctype html><body>{FILLER}<ul id=u><li>{FILLER}<li><h1>A <i>b</i></h1></ul>{FILLER}"
+    assert short(html, {"a": "li + li h1"}).count("filler") == 1
+    assert (
+        short(html, {"a": "#u > li h1"}) == "<!doctype html><body><ul id=u><li><h1>A <i>b</i></h1>"
+    )
+
+
+@pytest.mark.parametrize("selector", CSS + XPATH)
+def test_everyday_selectors_leave_out_what_they_cannot_see(selector):
+    html = "<!doctype html><body><q>unseen</q><div><ul><li class=a><b>w1</b><li id=x></ul></div>"
+    assert "unseen" not in short(html, {"a": {"selector": selector, "many": True}})
+
+
+@pytest.mark.parametrize(
+    "field",
+    [
+        "*", "body", ":first-child ~ *", "p:lang(en)", "input:checked", "//p/ancestor::div",
+        "//h1/following::p", "//p[. = //h1]", "id('x')", "/html/body", "string(.)",
+        "//comment()", "/descendant::p[2]", "li:nth-child(2 of :first-child b)",
+        {"function": len},
+    ],
+)  # fmt: skip
+def test_a_field_that_may_look_anywhere_has_the_page_parsed_whole(field):
+    assert Extractor(Spec({"a": "h1", "b": field})).project.anchors is None
+
+
+@pytest.mark.parametrize(
+    ("selector", "html"),
+    [
+        (".a", "<body><p class=a>early</p>text<body class=a>"),
+        ("[id=x].a", "<body id=x>text<p>more<body class=a>"),
+        ("h1", "<h1></h1><frameset>"),
+        ("h1", "<p>text</p><h1></h1><frameset>"),
+        (".a", "<body><table><tr><td class=a>second</td></tr><p class=a>first</table>"),
+        ("div > h1", "<body><b><div><h1>moved</h1></b></div>"),
+        (".a", "<body><p class=&#97;>spelt</p><p class=a>plain</p>"),
+        (".a", "<!doctype html><body><p class=A>upper</p><p class=a>lower</p>"),
+        (".a", "<body><p class=A>quirks</p><p class=a>lower</p>"),
+        (".a", "<body><p class=b class=a>twice</p><p class=a>once</p>"),
+        ("h1", "<body><template><h1>inert</h1></template><h1>live</h1>"),
+        ("//title", "<body><svg><title>icon</title></svg><title>page</title>"),
+        ("h1", "<body><script><!--<script></script><h1>code</h1>--></script><h1>real</h1>"),
+        ("li > li h1", "<body><li><p><noscript><li><h1>nested</h1>"),
+        ("b h1", "<body><p><b>open</p><h1>reopened</h1>"),
+        ("p", "<body><div></p></div><p>second</p>"),
+        ("td", "<body><template><div></div><tr><td>ignored</template><table><td>cell"),
+        ("a::attr(href)", "<body><a name=top></a><a href=/1></a>"),
+        ("//*[has-class('a')]", "<body><p class='a\fb'>feed</p><p class=a>space</p>"),
+    ],
+)
+def test_markup_that_reaches_back_or_disguises_a_match(selector, html):
+    for many in (False, True):
+        short(f"{html}{FILLER}", {"a": {"selector": selector, "many": many, "type": "html"}})
+
+
+def test_values_keep_what_they_need_of_the_page():
+    html = f"""<html lang=de><head><base href=/b/><link rel=canonical href=https://a.example/>
+        <meta property=og:title content=T><script type=application/ld+json>
+        {{"@type": "Product", "sku": "7"}}</script></head><body>{FILLER}<p class=n>1.234</p>
+        <div itemscope itemtype=https://schema.org/Product itemref=far></div>
+        <img data-src=lazy.png><img src=b.png><div id=far><b itemprop=name>Lamp</b></div>"""
+    fields = {
+        "n": {"css": ".n", "type": "int"},
+        "image": {"css": "img::attr(src)", "type": "url"},
+        "title": {"meta": "og:title"},
+        "sku": {"jsonld": "Product.sku"},
+        "name": {"microdata": "Product.name"},
+    }
+    comparison = Comparison(Spec(fields))
+    assert b"filler" not in comparison.check(html.encode())
+    row = comparison.extract(projecting.Page(html.encode(), "a.html")).rows[0]
+    assert row[:5] == [1234, "https://a.example/b/lazy.png", "T", "7", "Lamp"]
+
+
+def compare(bodies, specs):
+    comparisons = [each for each in map(Comparison, specs) if each.project]
+    return sum(len(each.check(body)) < len(body) for body in bodies for each in comparisons)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_damaged_markup_gives_the_values_of_the_full_parse(seed):
+    chance = random.Random(seed)
+    pages = [*(damaged_html(chance) for _ in range(70)), *(messy_html(chance) for _ in range(10))]
+    assert compare(map(str.encode, pages), [random_spec(chance) for _ in range(15)]) > 200
+
+
+def one_spec_each(selectors):
+    return [Spec({"a": {"selector": each, "type": "html", "many": True}}) for each in selectors]
+
+
+@pytest.mark.slow
+@needs_real_data
+def test_the_standards_own_cases_give_the_values_of_the_full_parse():
+    cases = json.loads((REAL_DATA / "tree-construction.json").read_bytes())
+    bodies = [f"{FILLER * n}{case}{FILLER * n}".encode() for case in cases for n in (0, 1)]
+    selectors = ["a", "b", "p", "td", "title", "svg", "option", "div p", "li + li", "//i", "[id]"]
+    assert compare(bodies, one_spec_each(selectors)) > 5000
+
+
+@pytest.mark.slow
+@needs_real_data
+def test_real_pages_give_the_values_of_the_full_parse():
+    selectors = ["h1", "[class*=price]", "li + li a::attr(href)", "//div[@id]/p[1]"]
+    assert compare((page.body for page in real_pages()), one_spec_each(selectors)) > 500
+
+
+@pytest.mark.slow
+def test_the_scan_stays_inside_its_buffers():
+    fuzzer = [sys.executable, ROOT / "tests" / "kit" / "fuzz_projection.py", "3"]
+    result = subprocess.run(fuzzer, capture_output=True, text=True, check=False)
+    assert result.returncode == 0, result.stderr
+    assert int(result.stdout.split()[0]) > 100
+
+
+def test_projection_starts_after_enough_pages_and_pauses_where_it_does_not_pay(monkeypatch):
+    projecting.compiled_scan()
+    monkeypatch.setattr(projector, "_BYTES_BEFORE_LOADING", 10_000)
+    project = Extractor(Spec({"a": "h1"})).project
+    sparse, dense = f"<h1>é</h1>{FILLER * 100}", f"<h1>{FILLER * 100}</h1>"
+    assert [project(sparse) for _ in range(4)] == [*[sparse] * 3, "<body><h1>é</h1>"]
+    for _ in range(100):
+        project(dense.encode())
+    assert project(sparse) == sparse
+    assert any(project(sparse) != sparse for _ in range(2000))
