@@ -70,6 +70,10 @@ class Results:
         if retry and self._retry != RETRY_ALWAYS:
             self._retry = retry
 
+    def read_again(self) -> None:
+        """Have the next run read the open input again, changed or not."""
+        self._retry = RETRY_ALWAYS
+
     def tables(self) -> Tables:
         self._pack()
         return Tables.join(self._packed)

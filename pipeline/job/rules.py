@@ -71,7 +71,7 @@ class Rules(NamedTuple):
 PACKING = Rules(
     "packing",
     ("sources", "page", "values/saved_names", "values/saved_links"),
-    ("ada_url", "fastwarc", "w3lib", "wcmatch"),
+    ("ada_url", "fastwarc", "publicsuffixlist", "w3lib", "wcmatch"),
 )
 PAGES = Rules(
     "reading",

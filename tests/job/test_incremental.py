@@ -286,3 +286,19 @@ def test_an_error_elsewhere_is_not_blamed_on_the_output(shop, out, monkeypatch):
     monkeypatch.setattr("subprocess.Popen", refuse)
     with pytest.raises(pipeline.RunError, match=r"^The run stopped: Too many open files\. Raise"):
         run(shop, out)
+
+
+def test_a_link_gets_its_url_once_httrack_has_saved_its_target(tmp_path, out):
+    def saved(url, body):
+        comment = f"<!-- Mirrored from shop.example/{url} by HTTrack Website Copier/3.x -->"
+        return f"<html>\n{comment}\n{body}"
+
+    spec = {"fields": {"link": {"css": "a::attr(href)", "type": "url"}}}
+    listing = {"shop.example/index.html": saved("", "<a href='item8803.html?id=7'>Oak</a>")}
+    run(mirror := write_files(tmp_path / "m", listing), out, spec)
+    write_files(mirror, {"shop.example/item8803.html": saved("item.php?id=7", "<h1>Oak")})
+    report = run(mirror, out, spec)
+    assert (report.removed, report.notes) == (0, [])
+    index, item = stored_rows(out)
+    assert index["link"] == item["_url"] == "https://shop.example/item.php?id=7"
+    assert run(mirror, out, spec).reused == 2
