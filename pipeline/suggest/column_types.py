@@ -5,14 +5,14 @@ from collections.abc import Mapping
 
 from pipeline.extraction.trial import Trial
 from pipeline.page import Page
+from pipeline.sources.globs import PathFilter
 from pipeline.spec.model import Spec
 from pipeline.suggest.draft import Draft
 from pipeline.suggest.find.occurrences import LINKS, Occurrence
-from pipeline.suggest.find.shapes import is_amount
+from pipeline.suggest.find.shapes import MONEY, is_amount, names_price
 from pipeline.suggest.guarded import Visit
 from pipeline.suggest.trial import try_spec
 
-_MONEY = re.compile(r"[$€£¥₽₹₩₺₪฿₫₴]|\b(USD|EUR|GBP|CHF|PLN|SEK|kr|zł|Kč|руб)\b")
 _IDENTIFIER = re.compile(r"sku|gtin|ean|upc|isbn|mpn|id$|code|number|model|ref|phone|zip|version")
 
 
@@ -21,7 +21,7 @@ def likely_type(name: str, occurrence: Occurrence) -> str | None:
     name, value = name.lower(), occurrence.value
     if (occurrence.part or "").removeprefix("@") in LINKS and value == occurrence.text:
         return "url"
-    if is_amount(value) and (re.search("price|cost", name) or _MONEY.search(occurrence.text)):
+    if is_amount(value) and (names_price(name) or MONEY.search(occurrence.text)):
         return "price"
     if re.fullmatch(r"\d{4}-\d\d-\d\dT.+", value):
         return "datetime"
@@ -48,7 +48,9 @@ def try_with_types(
     columns |= {
         f"{plain[name]} typed": draft.fields[name] | {"type": types[name]} for name in types
     }
-    trial = try_spec(Spec(columns, rows=draft.rows), pages, visit)
+    spec = Spec.from_dict(draft.data() | {"fields": columns})
+    wanted = PathFilter(spec.include)
+    trial = try_spec(spec, [page for page in pages if wanted.keeps(page.path)], visit)
     troubled = {problem["field"] for problem in trial.problems}
     kept = {"_path": "_path", **plain}
     for name, kind in types.items():

@@ -11,11 +11,12 @@ from pipeline.page import Page
 from pipeline.sources.globs import PathFilter
 from pipeline.suggest.find.elements import is_name, lineage, matches
 from pipeline.suggest.guarded import Visit
-from pipeline.suggest.kinds import page_marks
+from pipeline.suggest.kinds import overlap, page_marks, sort_into_kinds
 from pipeline.suggest.propose.css_steps import mark_cost, traits
 
 _MAX_TRIES = 12
 _MAX_TERMS = 3
+_COMPARED_ROWS = 10
 # How many other pages may pass for each wanted one, where no selector turns them all away.
 _STRAYS = 0.03
 
@@ -37,8 +38,11 @@ class Conditions:
         """
         self._visit(wanted[0])
         inner = near or next(iter(self.node(wanted[0]).select("h1")), None)
-        around = [trait for each in (lineage(inner) if inner else ()) for trait in traits(each)[1:]]
+        around = [t for each in (lineage(inner)[:-2] if inner else ()) for t in traits(each)[1:]]
         left, terms = set(others), list[tuple[str, bool]]()
+        for identity in (each for each in around if near and each[0] == "#"):
+            if all(self._has(page, identity) == (page not in left) for page in (*wanted, *left)):
+                return identity
         while left and len(terms) < _MAX_TERMS:
             # Marks are read from the bytes, and some stand only in a script or a comment.
             for css, is_present in self._terms(wanted, left, around)[:_MAX_TRIES]:
@@ -78,6 +82,36 @@ class Conditions:
             return False
         self._visit(page)
         return bool(matches(self.node(page), mark))
+
+
+def strays(selector: str, pages: Sequence[Node], visit: Visit) -> tuple[list[Node], list[Node]]:
+    """The pages on which `selector` finds the first page's sort of list, and another sort."""
+    found = {}
+    for page in pages:
+        visit(page.page)
+        if rows := matches(page, selector):
+            found[page] = rows[:: len(rows) // _COMPARED_ROWS + 1]
+    own = found[pages[0]]
+    kind = next(each for each in sort_into_kinds(p.page for p in pages) if pages[0].page in each)
+    usual, around = set.intersection(*map(_classes_inside, own)), _classes_around(own[0])
+
+    def is_alike(row: Node) -> bool:
+        if usual:
+            return 2 * len(usual & _classes_inside(row)) > len(usual)
+        return not around or overlap(around, _classes_around(row)) > 0.6
+
+    alike = [page for page in found if page.page in kind and any(map(is_alike, found[page]))]
+    return alike, [page for page in found if page not in alike]
+
+
+def _classes_inside(node: Node) -> set[str]:
+    return {
+        trait for each in (node, *node.select("*")) for trait in traits(each) if trait[0] == "."
+    }
+
+
+def _classes_around(node: Node) -> set[str]:
+    return {trait for each in lineage(node)[1:-2] for trait in traits(each) if trait[0] == "."}
 
 
 def include(wanted: Sequence[Page], others: Iterable[Page]) -> list[str]:

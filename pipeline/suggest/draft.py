@@ -13,7 +13,9 @@ class Draft:
     """A suggested spec, and the evidence for it."""
 
     page: str
-    rows: str | None = None
+    rows: str | dict[str, Any] | None = None
+    conditions: dict[str, Any] = field(default_factory=dict)
+    """The `require` or `include` that keeps out pages on which `rows` finds something else."""
     fields: dict[str, dict[str, Any]] = field(default_factory=dict)
     fitting_types: dict[str, str] = field(default_factory=dict)
     """Types to which a field's sampled values convert, and that it does not have."""
@@ -39,4 +41,6 @@ class Draft:
 
     def data(self) -> dict[str, Any]:
         """The spec as a mapping."""
-        return ({"rows": self.rows} if self.rows else {}) | {"fields": self.fields}
+        return (
+            self.conditions | ({"rows": self.rows} if self.rows else {}) | {"fields": self.fields}
+        )

@@ -65,15 +65,26 @@ class RepeatedItems:
             if len(item.fields) < min(len(fields), 2 if len(fields) > 2 else 1):
                 break
             peers = [peer for peer in self._peers(item.node) if self._fills(peer, item)]
-            is_record = self._is_compound(item) or (insist and len(item.fields) > 1)
+            is_record = self._is_compound(item) or (
+                insist and (len(item.fields) > 1 or _is_linked_entry(item, peers))
+            )
             if len(peers) > 1 and is_record and (insist or self._is_listing(item, peers, fields)):
                 return item
         if insist:
             return next((item for item in items if len(self._peers(item.node)) > 1), None)
         return None
 
-    def selector(self, item: Item, others: Sequence[Scope]) -> str:
-        """The selector that finds the most of the item's kind, and the least else."""
+    def widened(self, item: Item) -> Item:
+        """All of the item: the outermost repeated element that holds no second one."""
+        node = item.node
+        while (outer := node.parent) and len(self._peers(outer)) > 1:
+            if any(peer.parent == outer for peer in self._peers(node) if peer != node):
+                break
+            node = outer
+        return item._replace(node=node)
+
+    def selectors(self, item: Item, others: Sequence[Scope]) -> list[str]:
+        """Selectors of the item, first those that find the most of its kind and the least else."""
         pages = [self._page, *(scope.node for scope in others[:_OTHER_PAGES] if scope.weight > 0.5)]
         found = sorted(set(by_name(item.node, self._page)))[:60]
         inner = next(iter(item.fields.values()))[0].node
@@ -92,13 +103,17 @@ class RepeatedItems:
         for page in pages:
             self._visit(page.page)
             for each in found:
-                for node in matches(page, each.text)[:_MAX_PEERS]:
+                nodes = set(matches(page, each.text)[:_MAX_PEERS])
+                for node in nodes:
                     if node not in kinds:
                         kinds[node] = self._is_kin(node, item.node)
-                    gains[each] += 1 if kinds[node] else -1
+                    # An item's inner wrapper looks like it, and would double its row.
+                    is_inner = node.parent in nodes
+                    gains[each] += 1 if kinds[node] and not is_inner else -1
         reaching = [each for each in found if item.node in matches(self._page, each.text)]
         most = max(1.0, *gains.values())
-        return max(reaching, key=lambda each: gains[each] / most - 0.005 * each.cost).text
+        reaching.sort(key=lambda each: 0.005 * each.cost - gains[each] / most)
+        return [each.text for each in reaching]
 
     def _peers(self, node: Node) -> list[Node]:
         """Similar elements among the node's siblings, and its cousins in a grid cut into rows."""
@@ -166,7 +181,8 @@ class RepeatedItems:
         is_prose = any(
             isinstance(child, str) and len(child.split()) > 3 for child in item.node.children
         )
-        rest = item.node.text.replace(occurrence.text, "", 1)
+        own = occurrence.text if occurrence.is_visible else occurrence.node.text
+        rest = item.node.text.replace(own, "", 1)
         return occurrence.node != item.node and not is_prose and 1 < len(rest.strip()) < 600
 
     def _is_kin(self, node: Node, item: Node) -> bool:
@@ -192,6 +208,14 @@ def _outline(node: Node) -> set[str]:
         return set()
     # Two rows of a table differ in their cells, whatever their own traits are.
     return {trait for each in node.select("*") or [node] for trait in traits(each)}
+
+
+def _is_linked_entry(item: Item, peers: list[Node]) -> bool:
+    """Whether it is one of a list of links, which needs no more than that to be an item."""
+    occurrence = next(iter(item.fields.values()))[0]
+    is_link = any(each.tag == "a" for each in lineage(occurrence.node, item.node.parent))
+    siblings = [peer for peer in peers if peer.parent == item.node.parent]
+    return is_link and item.node.tag in ("li", "dt", "a") and len(siblings) > 2
 
 
 def _is_mere_label(item: Item) -> bool:

@@ -1,10 +1,16 @@
 """A spec run on the sample, by the same extractor as in a job."""
 
+from collections.abc import Sequence
+from typing import Any
+
 from pipeline.extraction.rows import Extractor, Flaw, why_no_row
 from pipeline.extraction.trial import Trial
 from pipeline.page import Page
 from pipeline.spec.model import Spec
 from pipeline.suggest.guarded import Visit
+
+# A field of a spec, as a mapping.
+Entry = dict[str, Any]
 
 
 def try_spec(spec: Spec, pages: list[Page], visit: Visit) -> Trial:
@@ -19,3 +25,12 @@ def try_spec(spec: Spec, pages: list[Page], visit: Visit) -> Trial:
         trial.rows.extend(dict(zip([*spec.fields, "_path"], row, strict=False)) for row in rows)
         trial.events.extend({"path": page.path, **flaw._asdict()} for flaw in flaws)
     return trial
+
+
+def read_each(entries: Sequence[Entry], pages: list[Page], visit: Visit) -> list[list[Any]]:
+    """For each of some fields, its value on each page."""
+    if not entries:
+        return []
+    spec = Spec({str(number): entry for number, entry in enumerate(entries)})
+    rows = try_spec(spec, pages, visit).rows
+    return [[row[name] for row in rows] for name in spec.fields]

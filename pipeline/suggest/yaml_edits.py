@@ -13,7 +13,7 @@ from pipeline.errors import SpecError, UsageError
 from pipeline.spec.document import parse_yaml
 from pipeline.spec.model import SELECTOR_KEYS
 from pipeline.suggest.draft import Draft
-from pipeline.suggest.yaml_text import NOTE, field_lines, flow, scalar, short_form
+from pipeline.suggest.yaml_text import NOTE, field_lines, flow, scalar, setting_lines, short_form
 
 _NAMING_FIELDS = ("key", "partition_by")
 # What the user asks of a field, wherever it is read from.
@@ -21,27 +21,10 @@ _DEMANDS = ("required", "min_fill")
 
 
 def add_field(text: str, draft: Draft) -> str:
-    """`text` with the draft's one field at the end, and its `rows` and the like if it has none."""
-    (name,) = draft.fields
-    data = _data(text)
-    fields = data.get("fields") or {}
-    _check_free(name, fields)
-    added = {key: value for key, value in draft.data().items() if key not in data}
-    for key, value in added.items():
-        if key != "fields":
-            text = _appended(text, _root(text), key, value, [f"{key}: {flow(value)}"])
-    root, lines = _root(text), field_lines(draft, name)
-    inside = root.entries().get("fields")
-    if inside and inside[1].text is None:
-        text = _appended(text, inside[1], name, short_form(draft.fields[name]), lines)
-    elif inside and not root.is_flow:
-        key, empty = inside
-        text = text[: empty.start].rstrip(" ") + text[empty.end :] if empty.text else text
-        text = _with_lines(text, key.end, _column(text, key.start) + 2, lines)
-    else:
-        lines = ["fields:", *(f"  {line}" for line in lines)]
-        text = _appended(text, root, "fields", {name: short_form(draft.fields[name])}, lines)
-    return _checked(text, data | _data(flow(added)) | {"fields": fields | _as_read(draft)})
+    """`text` with the draft's fields at the end, and its `rows` and the like if it has none."""
+    for name in draft.fields:
+        text = _with_field(text, draft, name)
+    return text
 
 
 def replace_field(text: str, draft: Draft) -> str:
@@ -57,7 +40,7 @@ def replace_field(text: str, draft: Draft) -> str:
         text = _cut(text, key, value, key.start, value.end, entry)
     else:
         text = _without_lines(text, key, value, field_lines(draft, name))
-    return _checked(text, data | {"fields": data["fields"] | _as_read(draft)})
+    return _checked(text, data | {"fields": data["fields"] | _as_read(draft, name)})
 
 
 def rename_field(text: str, name: str, new_name: str) -> str:
@@ -66,7 +49,7 @@ def rename_field(text: str, name: str, new_name: str) -> str:
     _check_free(new_name, data["fields"].keys() - {name})
     data["fields"] = {new_name if k == name else k: v for k, v in data["fields"].items()}
     spans, entries = [key], _root(text).entries()
-    for setting in entries.keys() & _NAMING_FIELDS:
+    for setting in (each for each in _NAMING_FIELDS if each in entries):
         names = entries[setting][1]
         spans += [each for each in names.members or [names] if each.text == name]
         if isinstance(old := data.get(setting), list):
@@ -124,6 +107,8 @@ def _root(text: str) -> _Span:
         json.loads(text)
         text = text.replace("\t", " ")
     for event in yaml.parse(text, yaml.BaseLoader):
+        assert event.start_mark
+        assert event.end_mark
         start, end = event.start_mark.index, event.end_mark.index
         if isinstance(event, yaml.CollectionEndEvent):
             closed = pending.pop()
@@ -135,6 +120,27 @@ def _root(text: str) -> _Span:
             end = start + len(text[start:end].rstrip())
             pending[-1].members.append(_Span(start, end, getattr(event, "value", "")))
     return next(iter(pending[0].members), _Span(len(text), len(text)))
+
+
+def _with_field(text: str, draft: Draft, name: str) -> str:
+    data = _data(text)
+    fields = data.get("fields") or {}
+    _check_free(name, fields)
+    added = {key: value for key, value in draft.data().items() if key not in (*data, "fields")}
+    for key, value in added.items():
+        text = _appended(text, _root(text), key, value, setting_lines(draft, key))
+    root, lines = _root(text), field_lines(draft, name)
+    inside = root.entries().get("fields")
+    if inside and inside[1].text is None:
+        text = _appended(text, inside[1], name, short_form(draft.fields[name]), lines)
+    elif inside and not root.is_flow:
+        heading, empty = inside
+        text = text[: empty.start].rstrip(" ") + text[empty.end :] if empty.text else text
+        text = _with_lines(text, heading.end, _column(text, heading.start) + 2, lines)
+    else:
+        lines = ["fields:", *(f"  {line}" for line in lines)]
+        text = _appended(text, root, "fields", {name: short_form(draft.fields[name])}, lines)
+    return _checked(text, data | _data(flow(added)) | {"fields": fields | _as_read(draft, name)})
 
 
 def _find(text: str, name: str) -> tuple[dict[str, Any], _Span, _Span, _Span]:
@@ -214,9 +220,9 @@ def _data(text: str) -> dict[str, Any]:
     return data
 
 
-def _as_read(draft: Draft) -> dict[str, Any]:
+def _as_read(draft: Draft, name: str) -> dict[str, Any]:
     """The draft's field, as `_data` would give it."""
-    return _data("\n".join(line for name in draft.fields for line in field_lines(draft, name)))
+    return _data("\n".join(field_lines(draft, name)))
 
 
 def _check_free(name: str, taken: Any) -> None:

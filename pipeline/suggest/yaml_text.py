@@ -28,11 +28,17 @@ def spec_text(draft: Draft) -> str:
     if draft.rows:
         pages = _count(len({row["_path"] for row in trial.rows}), "page")
         lines.append(comment(f"{_count(len(trial.rows), 'row')} on {pages}."))
-    lines += [f"{key}: {flow(value)}" for key, value in draft.data().items() if key != "fields"]
+    lines += [line for key in draft.data() if key != "fields" for line in setting_lines(draft, key)]
     lines.append("fields:")
     lines += [f"  {line}" for name in draft.fields for line in field_lines(draft, name)]
     lines += [f"  {comment(f'{name} is left out: {why}')}" for name, why in draft.missing.items()]
     return "\n".join(lines) + "\n"
+
+
+def setting_lines(draft: Draft, key: str) -> list[str]:
+    """The spec's `rows`, `require` or `include`."""
+    notes = [comment("Other pages have menus or other lists in like markup.")] * (key != "rows")
+    return [*notes, f"{key}: {flow(draft.data()[key])}"]
 
 
 def field_lines(draft: Draft, name: str) -> list[str]:
@@ -57,6 +63,10 @@ def field_lines(draft: Draft, name: str) -> list[str]:
     if kind := draft.fitting_types.get(name):
         notes.append(f"All of them convert with `type: {kind}`.")
     lines, key = list(map(comment, notes)), scalar(name)
+    if "fields" in entry:
+        inner = (f"    {scalar(k)}: {flow(short_form(v))}" for k, v in entry["fields"].items())
+        keys = (f"  {k}: {flow(value)}" for k, value in entry.items() if k != "fields")
+        return [*lines, f"{key}:", *keys, "  fields:", *inner]
     if "first_of" not in entry:
         return [*lines, f"{key}: {flow(short_form(entry))}"]
     lines += [f"{key}:", "  first_of:", *(f"    - {flow(one)}" for one in entry["first_of"])]
@@ -65,6 +75,8 @@ def field_lines(draft: Draft, name: str) -> list[str]:
 
 def short_form(entry: Mapping[str, Any]) -> object:
     """A field that is only a selector is written as that."""
+    if "fields" in entry:
+        return {**entry, "fields": {k: short_form(each) for k, each in entry["fields"].items()}}
     return next(iter(entry.values())) if list(entry) in (["css"], ["xpath"]) else entry
 
 
@@ -97,7 +109,7 @@ def _percent(trial: Trial, name: str) -> str:
 
 def _shown(value: object) -> str:
     if isinstance(value, list):
-        return f"[{printable(', '.join(map(str, value)), _VALUE_WIDTH)}]"
+        return f"[{printable(value, _VALUE_WIDTH)}]"
     text = printable(value, _VALUE_WIDTH)
     return f'"{text}"' if isinstance(value, str) else text
 

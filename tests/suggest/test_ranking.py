@@ -172,7 +172,7 @@ def test_with_no_other_page_lasting_hooks_come_first():
     assert check(layout, ["name", "price", "sku"], count=1).fields == {
         "name": {"css": "[itemprop=name]"},
         "price": {"css": "#cost"},
-        "sku": {"xpath": '//th[normalize-space()="SKU"]/following-sibling::td[1]'},
+        "sku": {"pairs": "table", "label": "SKU"},
     }
 
 

@@ -13,6 +13,7 @@ _LEVELS = 4
 _LABEL_TAGS = frozenset({"th", "dt", "td", "label"})
 _LABEL_CLASS = re.compile("label|key|term|caption", re.I)
 _WORD = re.compile(r"[^\W_]")
+_LEADING = re.compile(r"[^\d:：]{2,30}[:：](?!//)(?=.)|[^\W\d_]{2,}(?: [^\W\d_]+)?(?= \d)")
 _INLINE = re.compile(r"(^[^\d:：]{2,30}[:：]|^[^\W\d_]+(?: [^\W\d_]+)?|[^\s:：]+ ?[:：])\W*$")
 
 # "marked" has a label's markup or punctuation, "paired" is the first of two siblings, and "before"
@@ -61,8 +62,15 @@ def label_before(node: Node, value: str) -> str | None:
     if re.search(r"[^\W\d_]{2}", before):
         inline = _INLINE.search(before[-60:])
         return inline and inline[1]
-    label = label_of(node)
-    return label.text if label and label.is_explicit else None
+    if (label := label_of(node)) and label.is_explicit:
+        return label.text
+    return leading_label(text) if value == text else None
+
+
+def leading_label(text: str) -> str | None:
+    """The label with which a fact starts, as in "Weight: 1.1 kg"."""
+    found = _LEADING.match(text)
+    return found and found[0]
 
 
 def has_label(node: Node, value: str, label: str) -> bool:

@@ -6,7 +6,7 @@ import unicodedata
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
 from itertools import pairwise
 from urllib.parse import unquote
@@ -14,8 +14,10 @@ from urllib.parse import unquote
 from pipeline.extraction.node import Node
 from pipeline.extraction.parsers.text import UNSEEN, collapse
 from pipeline.suggest.find.elements import is_name, lineage
+from pipeline.suggest.find.hidden import HiddenText
 from pipeline.suggest.find.old_prices import strikes
-from pipeline.suggest.find.shapes import find, is_amount, is_set_apart, whole
+from pipeline.suggest.find.shapes import comparable, find, is_amount, is_set_apart, whole
+from pipeline.suggest.find.split_prices import SplitPrice, split_price
 
 OWN_TEXT = "text()"
 NEXT_TEXT = "following-sibling::text()[1]"
@@ -38,6 +40,8 @@ class Occurrence:
     text: str
     value: str
     """As the page spells it. It is `text` or a piece of it."""
+    price: SplitPrice | None = None
+    """Set where the value is a price whose cents stand apart."""
 
     @property
     def is_visible(self) -> bool:
@@ -130,10 +134,23 @@ class PageText:
                     return collapse(text), "url"
         return None
 
+    def split_prices(self, value: str, field: str) -> list[Occurrence]:
+        """Where the amount `value` stands with its cents apart."""
+        wanted = comparable(value)
+        cents = wanted.partition(".")[2].ljust(2, "0")
+        pieces = [node for node, text in self._texts if cents in text and len(text) < 8]
+        prices = (split_price(node, field) for node in pieces[:_MAX_OCCURRENCES])
+        return [
+            each
+            for price in prices
+            if price and comparable(price.amount) == wanted
+            for each in price_occurrences(price)
+        ]
+
     def why_absent(self, value: str) -> str:
         """What to try for a value that does not occur."""
         if any(value in script for script in self._page.getall("script")):
-            return "It is only in a script: `pipeline render` saves pages as scripts leave them."
+            return "It is only in a script's code: `pipeline render` saves what scripts make."
         texts = [text for _, text in self._texts if len(text) < _MAX_CONTEXT]
         if around := next((text for text in texts if value in text), None):
             return f'It is only a piece of a word or number, as in "{around}". Give all of that.'
@@ -183,17 +200,30 @@ def clicked_occurrences(node: Node, text: str, link: bool) -> list[Occurrence]:
         return [Occurrence(each, "@href", address, address) for each, address in links if address][
             :1
         ]
-    if text:
-        found = PageText(node).occurrences(text)
-        return [occurrence for occurrence in found if occurrence.is_visible] or found
+    if (wanted := text or HiddenText(node.page).shown(node)) != node.text or text:
+        found = PageText(node).occurrences(wanted)
+        if found or text:
+            return [occurrence for occurrence in found if occurrence.is_visible] or found
     if node.text:
-        return list(_occurrences_in(node, node.text, None, lambda each: each.text))
+        return list(_occurrences_in(node, node.text, None, _text))
     attributes = {name: collapse(value) for name, value in node.attrs.items()}
     return [
         Occurrence(node, f"@{name}", value, value)
         for name in (*LINKS, "value", "content", "title", "aria-label", "alt")
         if (value := attributes.get(name)) and not value.startswith("data:")
     ][:1]
+
+
+def price_occurrences(price: SplitPrice) -> list[Occurrence]:
+    """The ways to read all of a price."""
+    text = price.node.text
+    value = text if is_amount(text) or " " in price.written else price.written
+    found = _occurrences_in(price.node, value, None, _text)
+    return [replace(each, price=price) for each in found]
+
+
+def _text(node: Node) -> str:
+    return node.text
 
 
 def _occurrences_in(

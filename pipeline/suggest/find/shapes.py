@@ -3,6 +3,7 @@
 import re
 
 NUMBER = r"\d+(?:[.,'’]\d+| \d{3}\b)*"
+MONEY = re.compile(r"[$€£¥₽₹₩₺₪฿₫₴]|\b(USD|EUR|GBP|CHF|PLN|SEK|kr|zł|Kč|руб)\b")
 
 
 def find(text: str, value: str) -> tuple[int, int] | None:
@@ -42,8 +43,18 @@ def is_set_apart(text: str, value: str) -> bool:
 
 
 def is_amount(value: str) -> bool:
-    """Whether the value is one number, with at most a sign, currency or unit."""
-    return bool(re.fullmatch(rf"\D{{0,4}}{NUMBER}\D{{0,8}}", value))
+    """Whether the value is one number, with at most a sign, currency or unit.
+
+    A price may have a word or two beside it, as in "From €70.50".
+    """
+    if re.fullmatch(rf"\D{{0,4}}{NUMBER}\D{{0,8}}", value):
+        return True
+    return bool(MONEY.search(value) and re.fullmatch(rf"\D{{0,12}}{NUMBER}\D{{0,16}}", value))
+
+
+def names_price(name: str) -> bool:
+    """Whether a field's name, or a class, says that its value is a price."""
+    return bool(re.search("price|cost", name, re.I))
 
 
 def has_shape_of(value: str, example: str) -> bool:

@@ -56,6 +56,12 @@ def traits(node: Node) -> list[str]:
     return found
 
 
+def own_name(node: Node) -> str | None:
+    """What the page's author calls the element's value: `title` for `class="card__title"`."""
+    names = (name for name in _classes(node.attrs) if _class_cost(name) == 1)
+    return node.attr("itemprop") or next((name.rpartition("__")[2] for name in names), None)
+
+
 def mark_cost(mark: str) -> float:
     """The cost of a selector that is one tag, class or id."""
     return _class_cost(mark[1:]) if mark[0] in ".#" else TAG_COST + 1

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from pipeline.suggest.find.shapes import NUMBER, find
+from pipeline.suggest.find.shapes import MONEY, NUMBER, find
 from pipeline.suggest.propose.costs import Proposal
 
 _SEPARATORS = r":：|—–·•»›>/()\[\]#¶,;=\"“”-"
@@ -25,6 +25,13 @@ def regexes(text: str, value: str) -> list[Proposal]:
             pattern = lead + body
             if cut(pattern, text) == value:
                 found.setdefault(pattern, 0.5 + lead_cost + body_cost)
+    # The words beside a price, such as "From", are on some pages only.
+    if (
+        value == text
+        and not any(NUMBER in each for each in found)
+        and (sign := MONEY.search(value))
+    ):
+        found[f"(.*{_literal(sign[0])}.*)"] = 0.5
     ranked = sorted(Proposal(cost, pattern) for pattern, cost in found.items())
     # Only "the last number" can skip an old price, so it is kept whatever its cost.
     last = [

@@ -11,7 +11,7 @@ from pipeline.suggest.find.elements import (
     same_tag_siblings,
     tag_of,
 )
-from pipeline.suggest.find.labels import heading_of, label_of
+from pipeline.suggest.find.labels import heading_of, label_of, leading_label
 from pipeline.suggest.find.occurrences import NEXT_TEXT, Occurrence
 from pipeline.suggest.propose.costs import LABEL_COST, POSITION_COST, TAG_COST, Proposal
 from pipeline.suggest.propose.css_steps import css_steps
@@ -73,12 +73,13 @@ def _by_label(occurrence: Occurrence, scope: Node, start: str) -> Iterator[Propo
     inline = re.match(
         r"[^\d]{2,40}?(?=\s*\W?$|\s*\d)", occurrence.text.partition(occurrence.value)[0]
     )
-    if inline and occurrence.is_visible:
-        words = _quoted(inline[0].strip())
-        yield Proposal(
-            LABEL_COST + 0.3, f"{start}{tag_of(node)}[starts-with(normalize-space(), {words})]"
-        )
-        yield Proposal(LABEL_COST + 0.5, f"{start}{tag_of(node)}[text()[contains(., {words})]]")
+    words, cost = inline[0] if inline else None, LABEL_COST + 0.3
+    if occurrence.text == occurrence.value:
+        words, cost = leading_label(occurrence.text), cost + 0.6  # It may be a name's start.
+    if words and occurrence.is_visible:
+        words = _quoted(words.strip())
+        yield Proposal(cost, f"{start}{tag_of(node)}[starts-with(normalize-space(), {words})]")
+        yield Proposal(cost + 0.2, f"{start}{tag_of(node)}[text()[contains(., {words})]]")
     if label := label_of(node, scope):
         if isinstance(label.holder, Node):
             holder = f"{tag_of(label.holder)}[{_reads(label.holder)}]"

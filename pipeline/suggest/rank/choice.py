@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from pipeline.extraction.node import Node
 from pipeline.extraction.parsers.syntax import is_xpath
-from pipeline.suggest.find.occurrences import Occurrence, PageText
+from pipeline.suggest.find.occurrences import OWN_TEXT, Occurrence, PageText
 from pipeline.suggest.guarded import Visit
 from pipeline.suggest.propose.candidates import Candidate, Candidates
 from pipeline.suggest.propose.css_steps import traits
@@ -72,7 +72,8 @@ class Chooser:
         ranked = self._rank(candidates, self._others, judge)
         if listed or not ranked:
             return ranked[:1]
-        if repaired := [new for each in ranked[:6] for new in self._with_exclusions(each)]:
+        repaired = [new for each in ranked[:6] for new in self._with_exclusions(each)]
+        if repaired := repaired + self._without_hidden(ranked[0], judge):
             ranked = self._rank(ranked + repaired, self._others, judge)
         fallbacks = [each for each in ranked[1:] if self._fills_gaps(each, ranked[0])]
         return [ranked[0], *fallbacks[:1]]
@@ -123,6 +124,14 @@ class Chooser:
             narrower = replace(candidate, selector=selector, cost=candidate.cost + 0.5)
             if self._candidates.admit(narrower):
                 yield narrower
+
+    def _without_hidden(self, candidate: Candidate, judge: Plausibility) -> list[Candidate]:
+        """The candidate for the element's own text, if other pages hide more text in it."""
+        nodes = (reading.node for reading in self._readings[candidate] if reading)
+        if candidate.occurrence.part or all(judge.shown(node) == node.text for node in nodes):
+            return []
+        own = replace(candidate, occurrence=replace(candidate.occurrence, part=OWN_TEXT))
+        return [own] if self._candidates.admit(own) else []
 
     def _fills_gaps(self, other: Candidate, best: Candidate) -> bool:
         """Whether `other` agrees with the best candidate, and reads pages that it misses."""

@@ -5,10 +5,12 @@ from functools import cache, partial
 
 from pipeline.extraction.node import Node
 from pipeline.suggest.find.elements import lineage, matches, tag_of
+from pipeline.suggest.find.hidden import HiddenText
 from pipeline.suggest.find.labels import has_label, label_before
 from pipeline.suggest.find.occurrences import Occurrence, PageText, texts_of
 from pipeline.suggest.find.old_prices import is_struck
-from pipeline.suggest.find.shapes import comparable, has_shape_of, is_amount
+from pipeline.suggest.find.shapes import MONEY, comparable, has_shape_of, is_amount
+from pipeline.suggest.find.split_prices import split_price
 from pipeline.suggest.propose.candidates import Candidate
 from pipeline.suggest.propose.css_steps import traits
 from pipeline.suggest.rank.similarity import Similarity
@@ -16,6 +18,7 @@ from pipeline.suggest.rank.similarity import Similarity
 RIGHT, CONVINCING, DOUBTFUL, UNLIKELY, WRONG = 1.0, 0.7, 0.5, -0.3, -1.0
 """The scale. Finding no value counts as 0, since the page may have none."""
 _MAX_TWINS = 40
+_MAX_OFFER = 80
 
 
 class Plausibility:
@@ -39,12 +42,14 @@ class Plausibility:
         self._id_around, self._matches = cache(_id_around), cache(matches)
         self._holders = cache(example_text.holders)
         self._texts = cache(texts_of)
+        self.shown = cache(HiddenText(scopes[0].page).shown)
         self._required_label = cache(self._telling_label)
 
     def of(self, candidate: Candidate, scope: Node, node: Node, value: str) -> float:
         """How likely it is that `value`, which the candidate read in `node`, is the field's."""
         example, stated = candidate.occurrence, self._stated.get(node.path)
-        if stated == comparable(value):
+        price = split_price(node, "price") if example.price else None
+        if stated == comparable(price.amount if price else value):
             return RIGHT
         if (
             self._is_like_a_rival(candidate, node, value)
@@ -59,17 +64,31 @@ class Plausibility:
         if stated or (candidate.regex and self._is_cut_badly(example, node, value)):
             limits.append(DOUBTFUL)
         lost_name = self._is_named(example.node) and not self._is_named(node)
-        if lost_name or not has_shape_of(value, example.value):
+        if (
+            lost_name
+            or self._is_not_as_shown(example, node, value)
+            or not has_shape_of(value, example.value)
+        ):
             limits.append(UNLIKELY)
         return min(limits)
 
     def _is_like_a_rival(self, candidate: Candidate, node: Node, value: str) -> bool:
         """Whether it looks more like something else on the example page than like the example."""
         example, rivals = candidate.occurrence, candidate.rivals
+        # Off sale, the price may look like the old one that stands beside the example.
+        if MONEY.search(example.text) and is_amount(example.value):
+            offer = lineage(example.node, levels=2)[-1]
+            if len(offer.text) < _MAX_OFFER:
+                rivals = [rival for rival in rivals if offer not in lineage(rival, levels=4)]
         if value != example.value:
             rivals = rivals + self._holders(value)
         bar = self._similarity.of(node, example.node) + 0.05
         return any(self._similarity.of(node, rival) > bar for rival in rivals)
+
+    def _is_not_as_shown(self, example: Occurrence, node: Node, value: str) -> bool:
+        """Whether text for screen readers is taken in, or more than that is cut off."""
+        is_whole = example.is_visible and example.value == self.shown(example.node)
+        return is_whole and node.text != self.shown(node) != value and not is_amount(value)
 
     def _is_outside_the_id(self, example: Occurrence, scope: Node, node: Node) -> bool:
         """Whether the example stands inside an id that `scope` has too, but elsewhere."""

@@ -1,0 +1,243 @@
+"""Adding rows and fields to a draft, each in the form that holds best on the sample."""
+
+import copy
+from collections.abc import Mapping
+from decimal import Decimal
+from typing import Any
+
+from pipeline.errors import UsageError
+from pipeline.extraction.node import Node
+from pipeline.page import Page
+from pipeline.spec.model import Spec
+from pipeline.suggest import tables
+from pipeline.suggest.column_types import likely_type, try_with_types
+from pipeline.suggest.conditions import Conditions, include, strays
+from pipeline.suggest.draft import Draft
+from pipeline.suggest.find.elements import child_elements, enclosing_items, lineage, matches
+from pipeline.suggest.find.occurrences import Occurrence
+from pipeline.suggest.find.shapes import comparable
+from pipeline.suggest.find.split_prices import joined
+from pipeline.suggest.guarded import Visit
+from pipeline.suggest.jsonld import JsonLd
+from pipeline.suggest.propose.candidates import Candidate
+from pipeline.suggest.propose.costs import POSITION_COST
+from pipeline.suggest.rank.choice import Chooser
+from pipeline.suggest.rank.similarity import Scope, weighted
+from pipeline.suggest.repeated_items import RepeatedItems
+from pipeline.suggest.scripts import Scripts
+from pipeline.suggest.trial import Entry, read_each, try_spec
+
+_MAX_ROWS = 80
+
+
+class Drafter:
+    """Adds fields to a draft. The first of `pages` is the example."""
+
+    def __init__(self, pages: list[Page], visit: Visit) -> None:
+        visit(pages[0])
+        self.page = Node(pages[0])
+        self.jsonld, self.scripts = JsonLd(pages, visit), Scripts(self.page, pages, visit)
+        self._pages, self._visit = pages, visit
+        # Where rows are looked for: the pages, or for a list inside each row, those rows.
+        self._scopes = [Scope(self.page, 1.0), *weighted(pages[0], pages[1:])]
+        self._on_page = Chooser(self.page, self._scopes[1:], visit)
+        self.text = self._on_page.text
+        self._is_nested = False
+        self._start()
+
+    def _start(self) -> None:
+        self.draft = Draft(self.page.path)
+        self.row: Node | None = None
+        """The row that holds the examples."""
+        self._other_rows: list[Scope] = []
+        self._occurrences: dict[str, Occurrence] = {}
+
+    def inner(self, inside: Node) -> "Drafter":
+        """A drafter for the nested list that holds `inside`."""
+        inner = copy.copy(self)
+        inner._start()
+        inner._is_nested = True
+        if self.row and self.row in lineage(inside)[1:]:
+            inner._scopes = [Scope(self.row, 1.0), *self._other_rows]
+        return inner
+
+    def find_rows(
+        self, occurrences: dict[str, list[Occurrence]], insist: bool = True, is_open: bool = False
+    ) -> bool:
+        """Whether the values lie in a repeated item. With `is_open`, more fields are to come."""
+        scope = self._scopes[0].node
+        items = RepeatedItems(scope, self._visit)
+        item = items.find(occurrences, insist)
+        if not item or (scope.tag and scope not in lineage(item.node)[1:]):
+            return False
+        item = items.widened(item) if is_open else item
+        table = tables.table_of(item.node)
+        # A row that spans the table is a note, and only a selector can leave it out.
+        notes = table and table.select("> tbody > tr > td[colspan]:only-child")
+        if table and not notes and tables.headers_of(item.node, self._visit):
+            scopes = [each.node for each in self._scopes]
+            self.use_rows({"table": tables.table_selector(table, scopes, self._visit)}, item.node)
+        else:
+            selectors = items.selectors(item, self._scopes[1:])
+            best = selectors[0] if self._is_nested else self._without_menus(selectors, item.node)
+            self.use_rows(best, item.node)
+        return True
+
+    def use_rows(self, rows: str | dict[str, Any], inside: Node) -> None:
+        """Rank fields within these `rows`, one of which may hold `inside`."""
+        self.draft.rows = rows
+        own = set(_rows_in(self._scopes[0].node, rows))
+        self.row = next((each for each in enclosing_items(inside) if each in own), None)
+        scopes: list[tuple[float, Scope]] = []
+        for number, scope in enumerate(self._scopes if self.row else ()):
+            self._visit(scope.node.page)
+            found = [each for each in _rows_in(scope.node, rows) if each != self.row]
+            found = found[:: len(found) // 20 + 1]
+            # Rows of the first pages come first, but not all of one page before the next.
+            scopes += [(number + n, Scope(each, scope.weight)) for n, each in enumerate(found)]
+        scopes.sort(key=lambda pair: pair[0])
+        self._other_rows = [scope for _, scope in scopes[:_MAX_ROWS]]
+
+    def add(self, name: str, occurrences: list[Occurrence], more: list[str]) -> None:
+        """Choose the field's selectors. `more` are further values of it on the same page."""
+        chooser, extras = self._on_page, dict[str, Any]({"page": True} if self.draft.rows else {})
+        if inside := [each for each in occurrences if self.row in enclosing_items(each.node)]:
+            occurrences, chooser, extras = self._in_row(inside)
+            # Further values are those of further rows, unless this row has them too.
+            more = [each for each in more if chooser.text.occurrences(each)]
+        value, price = occurrences[0].value, occurrences[0].price
+        stated = {} if inside else self.jsonld.elsewhere(price.amount if price else value)
+        chosen = chooser.choose(name, occurrences, [value, *more] if more else [], stated)
+        path = self.jsonld.path(value) if stated and not more else None
+        if path and (not chosen or _is_stuck(value, chooser.values(chosen[0]), stated)):
+            self.draft.fields[name] = {"jsonld": path} | extras
+            return
+        if not chosen:
+            self.draft.missing[name] = _why_unreadable(occurrences[0], is_list=bool(more))
+            return
+        entries = [candidate.entry() for candidate in chosen]
+        entry = entries[0] if len(entries) == 1 else {"first_of": entries}
+        if "column" in extras:
+            own = {key: each for key, each in entries[0].items() if each != ":scope"}
+            entry = {"column": extras.pop("column")} | own
+        if chosen[0].occurrence.price:
+            entry = self._as_price(entry, chosen[0], bool(inside))
+        elif not inside and not more:
+            entry = self._restated(name, entry, chosen[0]) or entry
+        self.draft.fields[name] = entry | ({"many": True} if more else {}) | extras
+        self._occurrences[name] = chosen[0].occurrence
+
+    def add_list(self, name: str, inner: "Drafter", types: bool) -> None:
+        """Add what an `inner` drafter has, as a nested field."""
+        draft = inner.finish(types)
+        is_outside = self.draft.rows and inner._scopes is self._scopes
+        extras = {"page": True} if is_outside else {}
+        entry: Entry = {"rows": draft.rows, "fields": draft.fields}
+        first, *others = draft.fields.values()
+        if not others and first.get("css") == ":scope" and isinstance(draft.rows, str):
+            entry = first | {"css": draft.rows, "many": True}
+        self.draft.fields[name] = entry | extras
+        self.draft.missing |= {f"{name}.{key}": why for key, why in draft.missing.items()}
+
+    def finish(self, types: bool) -> Draft:
+        """Try the spec for real. With `types`, it gets all types that fit."""
+        draft = self.draft
+        if not draft.fields:
+            raise UsageError("\n".join(f"{name}: {why}" for name, why in draft.missing.items()))
+        likely = {name: likely_type(name, each) for name, each in self._occurrences.items()}
+        try_with_types(draft, likely, types, self._pages, self._visit)
+        return draft
+
+    def _without_menus(self, selectors: list[str], item: Node) -> str:
+        """The best of `selectors`. If it finds other lists too, the draft gets a condition."""
+        alike, others = strays(selectors[0], [each.node for each in self._scopes], self._visit)
+        if not others:
+            return selectors[0]
+        wanted, unwanted = [each.page for each in alike], [each.page for each in others]
+        require = Conditions(self._pages, self._visit).require(wanted, unwanted, item)
+        meant = [matches(page, selectors[0]) for page in alike]
+        for selector in selectors[1:]:
+            self._visit(self.page.page)
+            is_apart = not any(matches(page, selector) for page in others)
+            if is_apart and [matches(page, selector) for page in alike] == meant:
+                # What the pages have also keeps out menus that the sample does not show.
+                if require and ":not(" not in require:
+                    self.draft.conditions = {"require": require}
+                return selector
+        if require:
+            self.draft.conditions = {"require": require}
+        elif globs := include(wanted, unwanted):
+            self.draft.conditions = {"include": globs}
+        return selectors[0]
+
+    def _in_row(self, inside: list[Occurrence]) -> tuple[list[Occurrence], Chooser, Entry]:
+        """The occurrences and a chooser for them, in their row or cell; and the cell's column."""
+        assert self.row
+        for cell, header in tables.headers_of(self.row, self._visit).items():
+            if cell in lineage(inside[0].node):
+                place = child_elements(self.row).index(cell)
+                cells = [
+                    Scope(each, row.weight)
+                    for row in self._other_rows
+                    for each in child_elements(row.node)[place : place + 1]
+                ]
+                inside = [each for each in inside if cell in lineage(each.node)]
+                # Markup inside a cell differs from row to row.
+                whole = [Occurrence(cell, None, cell.text, cell.text)]
+                is_whole = inside[0].value == cell.text and not inside[0].price
+                chooser = Chooser(cell, [] if is_whole else cells, self._visit)
+                return whole if is_whole else inside, chooser, {"column": header}
+        return inside, Chooser(self.row, self._other_rows, self._visit), {}
+
+    def _as_price(self, entry: Entry, chosen: Candidate, in_row: bool) -> Entry:
+        price = chosen.occurrence.price
+        assert price
+        spec = Spec({"price": {"css": "body", "type": "price"}})
+        alone = Page(f"<body>{price.node.html}".encode("utf-8-sig"), self.page.path)
+        read = try_spec(spec, [alone], self._visit).values("price")
+        if " " in price.written and read != [Decimal(price.amount)] and "column" not in entry:
+            entry = joined(price._replace(node=chosen.occurrence.node), chosen.selector, in_row)
+        return entry | {"type": "price"}
+
+    def _restated(self, name: str, entry: Entry, chosen: Candidate) -> Entry | None:
+        """The same values by their label, or from a script where the selector is a brittle one."""
+        is_named = "css" in entry and "regex" not in entry and chosen.cost < POSITION_COST
+        if is_named:
+            return None
+        if labelled := tables.by_label(entry, chosen.occurrence, self._pages, self._visit):
+            return labelled
+        if chosen.cost < POSITION_COST or len(self._pages) < 3:
+            return None
+        if not (data := self.scripts.entry(name, [chosen.occurrence.value])):
+            return None
+        shown, stated = read_each([entry, data], self._pages, self._visit)
+        both = [(old, new) for old, new in zip(shown, stated, strict=True) if old]
+        return data if len(set(both)) > 2 and all(old == new for old, new in both) else None
+
+
+def _rows_in(scope: Node, rows: str | Mapping[str, Any]) -> list[Node]:
+    if isinstance(rows, str):
+        return scope.select(rows)
+    if "table" in rows:
+        return [
+            row for table in scope.select(rows["table"]) for row in table.select("tr:has(> td)")
+        ]
+    selector = rows.get("selector") or rows.get("css") or rows.get("xpath")
+    return scope.select(selector) if selector and "json" not in rows else []
+
+
+def _why_unreadable(occurrence: Occurrence, is_list: bool) -> str:
+    if is_list:
+        return "No selector gives all its values at once. Take them from one list."
+    if occurrence.text == occurrence.value:
+        return f'No selector reaches "{occurrence.value}". Try another page.'
+    return (
+        f'No rule cuts "{occurrence.value}" out of "{occurrence.text}". '
+        "Give that whole text as the example, and add a `regex` to the field."
+    )
+
+
+def _is_stuck(example: str, read: Mapping[str, str | None], stated: Mapping[str, str]) -> bool:
+    """Whether a selector gives the example or nothing on most pages that state another value."""
+    differing = [path for path in read if stated.get(path) not in (None, comparable(example))]
+    return 2 * sum(read[path] in (None, example) for path in differing) > len(differing)

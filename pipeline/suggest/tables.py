@@ -1,0 +1,123 @@
+"""Values by their labels and cells by their headers, read as `pairs` and `column` read them."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from pipeline.extraction.node import Node
+from pipeline.extraction.tabular.grid import label_key
+from pipeline.page import Page
+from pipeline.spec.model import Spec
+from pipeline.suggest.find.elements import child_elements, lineage, matches
+from pipeline.suggest.find.labels import heading_of, label_before
+from pipeline.suggest.find.occurrences import NEXT_TEXT, Occurrence
+from pipeline.suggest.guarded import Visit
+from pipeline.suggest.propose.regexes import regexes
+from pipeline.suggest.propose.selectors import by_name
+from pipeline.suggest.trial import Entry, read_each, try_spec
+
+_LISTS = ("table", "dl", "ul", "ol")
+_MAX_SELECTORS = 3
+
+
+def by_label(entry: Entry, occurrence: Occurrence, pages: list[Page], visit: Visit) -> Entry | None:
+    """`pairs` and `label` in the place of `entry`, if they give the same on the whole sample."""
+    node, value = occurrence.node, occurrence.value
+    heading = heading_of(node)
+    label = heading.text if heading else label_before(node, value)
+    if occurrence.part == NEXT_TEXT:
+        label = node.text
+    if not label or not occurrence.is_visible or len(label) > 60:
+        return None
+    around, label = lineage(node), label.rstrip(":： ")
+    holder = next((each for each in around[:6] if each.tag in _LISTS), None)
+    holders = [holder] if holder else around[:3]
+    plain = [{"pairs": each, "label": label} for one in holders for each in _selectors_of(one)]
+    # Outside a table or list, only a name of the holder's own outlasts a search by the label.
+    plain = [each for each in plain if holder or " " not in each["pairs"]]
+    proposed = []
+    for each, (text,) in zip(plain, read_each(plain, pages[:1], visit), strict=True):
+        cuts = regexes(text, value)[:3] if text and text != value else []
+        proposed += [each] if text == value else [each | {"regex": cut.text} for cut in cuts]
+    if not proposed:
+        return None
+    old, *new = read_each([entry, *proposed], pages, visit)
+    return next((each for each, found in zip(proposed, new, strict=True) if found == old), None)
+
+
+def pairs_around(node: Node, pages: list[Page], visit: Visit) -> Entry | None:
+    """The field for all of the facts among which the element stands, if it does."""
+    holder = next((each for each in lineage(node, levels=6) if each.tag in _LISTS), None)
+    if not holder:
+        return None
+    rows = holder.select("tr")
+    if (
+        rows
+        and (headers_of(rows[-1], visit) or len(child_elements(rows[-1])) > 2)
+        and len(rows) > 2
+    ):
+        return None
+    items = holder.getall("> li")
+    if 2 * sum(":" in text[:40] for text in items) < len(items):
+        return None
+    entries = [{"pairs": each} for each in _selectors_of(holder)[:-1] or [str(holder.tag)]]
+    read = zip(entries, read_each(entries, pages, visit), strict=True)
+    entry, found = max(read, key=lambda pair: sum(map(bool, pair[1])))
+    return entry if found[0] else None
+
+
+def _selectors_of(node: Node) -> list[str]:
+    """The most lasting selectors whose first match on its page is this element."""
+    page = lineage(node)[-1].parent
+    assert page
+    found = dict.fromkeys(each.text for each in sorted(by_name(node, page)))
+    first = [each for each in list(found)[:30] if matches(page, each)[:1] == [node]]
+    return [*first[:_MAX_SELECTORS], *([node.tag] if node.tag in _LISTS else [])] or list(found)[:1]
+
+
+def table_of(row: Node) -> Node | None:
+    """The table around a `<tr>`."""
+    around = lineage(row, levels=3) if row.tag == "tr" else []
+    return next((each for each in around if each.tag == "table"), None)
+
+
+def headers_of(row: Node, visit: Visit) -> dict[Node, str]:
+    """The header of each of a row's own cells that has one to itself."""
+    if not (table := table_of(row)) or not table.select("th, thead"):
+        return {}
+    spec = Spec(
+        {"text": ":scope", "cells": {"pairs": ":scope"}},
+        rows={"table": "body > table"},
+    )
+    rows = try_spec(spec, [Page(table.html.encode("utf-8-sig"), row.path)], visit).rows
+    pairs: Sequence[Any] = next((each["cells"] for each in rows if each["text"] == row.text), [])
+    keys = [label_key(pair["name"]) for pair in pairs]
+    found, rest = {}, iter(pairs)
+    for cell in child_elements(row):
+        # Cells that reach down from the rows above are among the pairs too.
+        pair = next((each for each in rest if (each["value"] or "") == cell.text), None)
+        if pair and keys.count(label_key(pair["name"])) == 1:
+            found[cell] = pair["name"]
+    # Columns without a header go by their numbers.
+    is_numbered = keys == [str(number) for number in range(1, len(keys) + 1)]
+    return {} if is_numbered else found
+
+
+def table_selector(table: Node, pages: Sequence[Node], visit: Visit) -> str:
+    """The selector of the tables with this one's header, and of the fewest others."""
+    header = _header(table)
+    proposed = sorted(set(by_name(table, pages[0])))[:30]
+    gains = dict.fromkeys(proposed, 0)
+    for page in pages:
+        visit(page.page)
+        kinds = {each: _header(each) for each in page.select("table")}
+        for each in proposed:
+            found = [kinds.get(node, set()) for node in matches(page, each.text)]
+            # `column` itself passes over a table that has none of the headers.
+            gains[each] += sum(
+                1 if 2 * len(o & header) > len(header) else -bool(o & header) for o in found
+            )
+    return max(proposed, key=lambda each: (gains[each], -each.cost)).text
+
+
+def _header(table: Node) -> set[str]:
+    return set(map(label_key, table.getall("(.//tr[th])[position() < 3]/th")))
