@@ -8,6 +8,8 @@ if TYPE_CHECKING:
     from babel import Locale
 
 _TAG = re.compile(r"([a-z]{2,3})(?:[-_]([a-z]{4})\b)?(?:[-_]([a-z]{2}|\d{3})\b)?\b", re.I | re.A)
+# Countries' domains that say nothing of where a site is.
+_SOLD_ANYWHERE = {"ai", "cc", "co", "fm", "gg", "im", "io", "ms", "nu", "sh", "to", "tv", "vc", "ws"}
 _ANY_PAGES_PERIODS = {
     **dict.fromkeys(("am", "a.m", "午前", "上午", "오전"), "am"),
     **dict.fromkeys(("pm", "p.m", "tonight", "午後", "下午", "오후"), "pm"),
@@ -30,6 +32,17 @@ def find_locale(tag: str | None) -> "Locale | None":
     if parts[1].lower() in ("und", "mul") or (parts[3] and parts[3].upper() != locale.territory):
         return None
     return locale
+
+
+@functools.lru_cache(maxsize=512)
+def locale_in(language: str, domain: str) -> "Locale | None":
+    """The locale of a language in the country of a top-level domain, if it is official there."""
+    from babel.languages import get_official_languages
+
+    country = "GB" if domain == "uk" else domain.upper()
+    is_official = language.lower() in get_official_languages(country, de_facto=True)
+    is_local = is_official and domain not in _SOLD_ANYWHERE
+    return find_locale(f"{language}_{country}") if is_local else None
 
 
 @functools.cache

@@ -4,7 +4,7 @@ import re
 from decimal import MAX_EMAX, MAX_PREC, MIN_EMIN, Context, Decimal, Inexact, InvalidOperation
 from typing import TYPE_CHECKING, Protocol
 
-from pipeline.values.locales import find_locale
+from pipeline.values.locales import find_locale, locale_in
 
 if TYPE_CHECKING:
     from babel import Locale
@@ -20,6 +20,7 @@ _LOOKALIKES = {
     **{code: chr(code - 0xFEE0) for code in range(0xFF01, 0xFF5F)},
     0xFFE5: "¥",
 }
+_COUNTRY_DOMAIN = re.compile(r"\w+://[^/?#]*\.([a-z]{2})(?::\d+)?(?:[/?#]|$)")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -73,8 +74,11 @@ class Surroundings(Protocol):
 
 
 def locale_for(stated: str | None, around: Surroundings) -> "Locale | None":
-    """The spec's locale, else the page's."""
-    return find_locale(stated or around.lang)
+    """The spec's locale, else the page's. Its domain gives the country where `lang` has none."""
+    if stated or not (lang := around.lang) or len(lang) > 3:
+        return find_locale(stated or around.lang)
+    country = _COUNTRY_DOMAIN.match(around.url or "")
+    return (country and locale_in(lang, country[1])) or find_locale(lang)
 
 
 def to_str(value: object) -> str:

@@ -122,3 +122,20 @@ def test_no_value_depends_on_the_decimal_context():
     with decimal.localcontext(decimal.Context(1, Emin=0, Emax=1, capitals=0, traps=traps)):
         found = [outcome(page, field) for field in fields]
     assert found == expected
+
+
+@pytest.mark.parametrize(
+    ("host", "lang", "text", "kind", "expected"),
+    [
+        ("a.co.uk", "en", "03/04/2021", "date", date(2021, 4, 3)),
+        ("a.io", "en", "03/04/2021", "date", date(2021, 3, 4)),
+        ("a.co.uk", "en-US", "03/04/2021", "date", date(2021, 3, 4)),
+        ("a.com.au:8080", "en", "$5", "currency", "AUD"),
+        ("a.mx", "es", "$1,299", "price", 1299),
+        ("a.de", "en", "1,299", "int", 1299),
+        ("a.co.za", "en", "R1,299", "price", 1299),
+    ],
+)
+def test_the_domain_gives_a_language_its_country(host, lang, text, kind, expected):
+    field = {"css": "p", "type": kind}
+    assert outcome(f"<html lang={lang}><p>{text}", field, f"https://{host}/a.uk") == expected
