@@ -8,8 +8,9 @@ if TYPE_CHECKING:
     from babel import Locale
 
 _TAG = re.compile(r"([a-z]{2,3})(?:[-_]([a-z]{4})\b)?(?:[-_]([a-z]{2}|\d{3})\b)?\b", re.I | re.A)
-# Countries' domains that say nothing of where a site is.
-_SOLD_ANYWHERE = {"ai", "cc", "co", "fm", "gg", "im", "io", "ms", "nu", "sh", "to", "tv", "vc", "ws"}
+# Countries' domains that say nothing of where a site is, and South Africa's, whose sites seldom
+# use the decimal comma that the CLDR gives it.
+_NO_GUIDE = {"ai", "cc", "co", "fm", "gg", "im", "io", "ms", "nu", "sh", "to", "tv", "ws", "za"}
 _ANY_PAGES_PERIODS = {
     **dict.fromkeys(("am", "a.m", "午前", "上午", "오전"), "am"),
     **dict.fromkeys(("pm", "p.m", "tonight", "午後", "下午", "오후"), "pm"),
@@ -41,7 +42,7 @@ def locale_in(language: str, domain: str) -> "Locale | None":
 
     country = "GB" if domain == "uk" else domain.upper()
     is_official = language.lower() in get_official_languages(country, de_facto=True)
-    is_local = is_official and domain not in _SOLD_ANYWHERE
+    is_local = is_official and domain not in _NO_GUIDE
     return find_locale(f"{language}_{country}") if is_local else None
 
 

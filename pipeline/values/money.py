@@ -171,10 +171,8 @@ def _currency_beside(
         return word
     last = words.last_word(ahead)
     leading = last if not words.is_unit(last) and words.is_currency(last) else ""
-    if behind:
-        is_price = words.is_qualified(behind) or behind in ("-", ")")
-    else:
-        is_price = bool(leading or words.is_label(ahead) or _CENTS.search(digits))
+    is_announced = not ahead or leading or words.is_label(ahead) or _CENTS.search(digits)
+    is_price = is_announced and (not behind or words.is_qualified(behind))
     if not is_price and {ahead.lower(), behind.lower()}.isdisjoint(_own(stated, around)):
         raise ValueError("has words but no currency; pick the amount with `regex`")
     return leading

@@ -16,7 +16,8 @@ _WORD = re.compile(r"[^\s\d,;:!?*/|+()\[\]~=-]+")
 # Words after an amount that say what it is for, or which tax it holds.
 _QUALIFIER = re.compile(
     r"[(\[]?(?:/ ?(?:[^\W\d]|-?$)|(?:"
-    r"each|ea|apiece|only|per|pro|par|por|za|за|je|cada|c/u|cad|l'unité|la pièce|a month|monthly"
+    r"each|ea|apiece|only|per(?! ?cent)|pro|par|por|za|за|je|cada|c/u|cad"
+    r"|l'unité|la pièce|a month|monthly"
     r"|(?:(?:\+|inc|in[ck]l?\w*|ex|ex[ck]l\w*|zzgl|plus|with|sin|con|com|sem|bez|s|z|без|с)\.? ?)?"
     r"(?:vat|gst|hst|tax|taxes|iva|tva|btw|mwst|ust|moms|mva|alv|dph|kdv|áfa|pdv|ddv|pvm|ндс|пдв)"
     r"|ttc|ht|tvac|htva|netto|brutto|net|nett)(?![^\W\d])|\(?税[込抜別]|起)"
@@ -26,6 +27,7 @@ _LABEL = re.compile(
     r"(?<![^\W\d])(?:price|cost|now|from|mrp|rrp|\w*preis|ab|nur|prix|dès|partir de|precio|desde"
     r"|preço|prezzo|\w*prijs|vanaf|\w*pris|fra|från|hinta|cena|od|ár|ára|preț|pret|cijena|kaina"
     r"|fiyati?|harga|giá|цена|ціна|стоимость|от|від|τιμή|מחיר|السعر|قیمت|ราคา|価格|价格|가격)$"
+    r"|[價价]$"
 )
 # In lower case these are English before they are currencies.
 _ALSO_WORDS = {

@@ -80,7 +80,8 @@ def script_values(text: str) -> Iterator[Any]:
 
 def _literal_at(text: str, start: int) -> tuple[str, int]:
     """The object or array that starts there, in the form that chompjs reads right, and its end."""
-    pieces, depth = [], 0
+    pieces: list[str] = []
+    depth = 0
     for token in _INSIDE.finditer(text, start):
         kind, piece = token.lastgroup, token[0]
         if kind == "string" and "\\" in piece:

@@ -16,7 +16,7 @@ PRICES = {
     "25,00 KM": 25, "25,00 kn": 25, "2 500 Ft": 2500, "25 درهم": 25, "25 ֏": 25, "Gs. 25": 25,
     "25 korun českých": 25, "25,00 б.р.": 25, "$25 $25": 25, "25,00 € / 100 g": 25,
     "25 руб. за 1 шт.": 25, "£1,899": 1899, "$1,899": 1899, "1.899 Kč": 1899, "Rp 150.000": 150000,
-    "$25 京东价": 25, "₹25 min. order": 25,
+    "$25 京东价": 25, "₹25 min. order": 25, "原價250": 250,
 }  # fmt: skip
 
 
@@ -30,7 +30,8 @@ def test_measures_counts_and_multiples_are_no_prices(lang):
         "12.00 ft", "12 FT", "12.00 kgs", "12.00 lbs", "12 km", "12 kn", "10 pounds", "4.50 stars",
         "1,200 reviews", "12,00 Zoll", "5 cup", "3 top picks", "SKU 5796", "₹5 लाख", "฿5 ล้านบาท",
         "5 ezer Ft", "45 هزار تومان", "Rp 5 miliar", "€5 εκατ.", "$5 grand", "€5 / 4 €",
-        "$5 / 4 zł", "12 12", "12.00 m²", '12.00"',
+        "$5 / 4 zł", "12 12", "Compare all (2)", "Limit 2 per order", "5 per cent",
+        "12.00 m²", '12.00"',
     ]  # fmt: skip
     assert [text for text in texts if not is_problem(read(text, "price", lang))] == []
 

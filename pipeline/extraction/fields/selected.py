@@ -39,7 +39,7 @@ class Selected(Source):
         self.query = checked_query(self.selector, language, self.scoped)
         self.reads_only_first = not (field.many or field.regex or _SRCSET.search(self.selector))
 
-    def sees(self) -> Sequence[Query]:
+    def sees(self) -> Sequence[Query] | None:
         return [self.query]
 
     def notation(self) -> type[str] | None:

@@ -20,7 +20,7 @@ _SETS = ("data-srcset", "data-lazy-srcset", "srcset")
 _ADDRESS = re.compile(r"(?!data:)(?=.*[./])[^{]+")
 _NO_ADDRESS = ("data:", "about:blank")
 # As in the HTML standard, a comma inside an address belongs to it.
-_CANDIDATE = re.compile(r"([^\s,]\S*?)(?:,+(?=\s|$)|(?:\s+|$)(\d+(?:\.\d+)?)?[^,]*)")
+_CANDIDATE = re.compile(r"([^\s,]++(?:,++[^\s,]++)*+)\s*+(\d+(?:\.\d+)?)?[^,]*")
 
 
 def link_text(engine: Engine, node: RawNode) -> str:
