@@ -28,6 +28,7 @@ _RESPONSIVE_CLASS = re.compile(r"\bd-\w\w-|\w:|\bvisible-")
 _EDGE, _RAISED, _STRUCK = "\ufdd0", "\ufdd1", "\ufdd2"
 _MARKS = {"sup": _RAISED, "sub": _RAISED, "del": _STRUCK, "s": _STRUCK, "strike": _STRUCK}
 _ANY_MARK = "[\ufdd0-\ufdd2]"
+_MAY_JOIN = re.compile(r"\d ?[\ufdd0-\ufdd2][\ufdd0-\ufdd2 ]*\d")
 _MARK = re.compile(_ANY_MARK)
 # Digits on both sides of an edge. Only raised ones may stand off by a space.
 _SEAM = re.compile(
@@ -82,13 +83,14 @@ def typed_text(engine: Engine, kind: str, fits: Callable[[str], object], node: R
 
     If that is not what `fits` looks for, it is all of the text, as `HiddenText`.
     """
-    text = engine.text(node)
-    # Most values stand alone in their element. Comments and templates have no children to look at.
-    inside = engine.children(node) if text and hasattr(node, "tag") else ()
-    if not inside or (len(inside) == 1 and type(inside[0]) is str):
-        return text
+    if not (inside := engine.children(node) if hasattr(node, "tag") else None):
+        return engine.text(node)  # A comment or a template has text without children.
+    if len(inside) == 1 and type(inside[0]) is str:
+        return collapse(inside[0])
     shown = _value_text(node, kind, partial(shown_children, engine))
-    return shown if fits(shown) else HiddenText(_value_text(node, kind, engine.children))
+    if fits(shown) or (whole := _value_text(node, kind, engine.children)) == shown:
+        return shown
+    return HiddenText(whole)
 
 
 def _value_text(node: RawNode, kind: str, children: Children) -> str:
@@ -114,4 +116,5 @@ def _value_text(node: RawNode, kind: str, children: Children) -> str:
         is_part = width == len(right) == 1 or (width < 3 and re.match(r"\d{3}\b", right))
         return left if is_part and not edges.strip(_EDGE) else f"{left} | "
 
-    return collapse(_MARK.sub("", _SEAM.sub(joined, visible_text(node, marked))))
+    text = visible_text(node, marked)
+    return collapse(_MARK.sub("", _SEAM.sub(joined, text) if _MAY_JOIN.search(text) else text))

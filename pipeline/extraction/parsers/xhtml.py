@@ -16,7 +16,7 @@ _PREFIXES = {
     "{http://www.w3.org/XML/1998/namespace": "xml:",
     "{http://www.w3.org/1999/xlink": "xlink:",
 }
-_VOID = frozenset(ElementTree.HTML_EMPTY)  # type: ignore[attr-defined]
+_VOID = frozenset(ElementTree.HTML_EMPTY)
 # Only an HTML parser can make these.
 _PARSED = ("svg", "math", "template")
 
