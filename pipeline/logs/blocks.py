@@ -31,17 +31,20 @@ def decompressor(file: IO[bytes]) -> Read | None:
     return Joined(chunks_of(file, codec)).read if codec else None
 
 
-def read_blocks(read: Read, offset: int, end: float, block_bytes: int) -> Iterator[Block]:
+def read_blocks(
+    read: Read, offset: int, end: float, block_bytes: int, seek: Callable[[int], int] | None = None
+) -> Iterator[Block]:
     """The text from `offset`, where `read` stands, up to `end`.
 
     A line over `MAX_LINE_BYTES` may be cut short, though not to below that. If the stream is
-    damaged, all whole lines before the damage come first.
+    damaged, all whole lines before the damage come first. With `seek`, a block's unfinished line is
+    read again, which is quicker than joining it to the next.
     """
     position, rest, at_end = offset, b"", False
     while not at_end:
         # A small remainder joins the block before it.
         goal = end if end - position < 1.25 * block_bytes else position + block_bytes
-        pieces, damage = [rest], None
+        pieces, damage = [rest] if rest else [], None
         try:
             while position < goal and (piece := read(int(goal - position))):
                 pieces.append(piece)
@@ -59,6 +62,8 @@ def read_blocks(read: Read, offset: int, end: float, block_bytes: int) -> Iterat
         if damage:
             raise damage
         rest = buffer[size:]
+        if seek and size and not at_end:
+            position, rest = seek(offset), b""
         if len(rest) > MAX_LINE_BYTES:
             head, rest = rest[: MAX_LINE_BYTES + 1] + b"\n", b""
             while position < end and (piece := read(int(min(_SKIP_BYTES, end - position)))):

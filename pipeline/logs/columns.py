@@ -71,6 +71,10 @@ class Columns:
         spans = self._request[name] if is_part else requests.field(name)
         if spans is None:
             return pa.nulls(len(requests.offsets), kind)
+        if kind in _MAX_DIGITS and (passes := self._text.passes):
+            found = passes.integers(*spans, _MAX_DIGITS[kind])
+            if found is not None:
+                return arrow(found.astype(f"i{kind.byte_width}"), valid=found >= 0)
         raw = self._text.cut(spans)
         if kind == pa.string():
             raw = _unescape(raw) if self._text.has_backslash and raw.null_count < len(raw) else raw
@@ -79,7 +83,8 @@ class Columns:
 
     def hours(self) -> pa.Array:
         """The hour of the day, from 0 to 23."""
-        return arrow((self._local // HOUR).astype(np.int32) % 24)
+        hours = (self._local // HOUR).astype(np.int32)
+        return arrow(hours - hours // 24 * 24)  # NumPy's `%` is many times slower.
 
     @cached_property
     def _instants(self) -> np.ndarray[Any, Any]:
@@ -100,6 +105,10 @@ class Columns:
         if (request := self._requests.field("request")) is None:
             return {}
         text, (start, end) = self._text, request
+        if text.passes:
+            gap, *rest = text.passes.requests(start, end)
+            parts = Spans(start, gap), Spans(*rest[:2]), Spans(*rest[2:])
+            return dict(zip(REQUEST_PARTS, parts, strict=True))
         is_absent = (end - start == len(_NO_REQUEST)) & text.has(_NO_REQUEST, request)
         end = np.where(is_absent, start, end)
         gap = text.find(b" ", Spans(start, end))
@@ -112,7 +121,8 @@ class Columns:
             if (last_gap < end).all():
                 break
             tail = Spans(np.maximum(end - width, target), end)
-            last_gap = np.where(has_method & text.has(b" HTTP/", tail), tail.start, last_gap)
+            is_found = has_method & (last_gap == end) & text.has(b" HTTP/", tail)
+            last_gap = np.where(is_found, tail.start, last_gap)
         return {
             "method": Spans(start, np.where(has_method, gap, start)),
             "target": Spans(target, last_gap),

@@ -24,6 +24,7 @@ from pipeline.logs.clock import find_zone
 from pipeline.logs.counts import LogCounts, Value
 from pipeline.logs.formats import Format, find_format
 from pipeline.logs.listing import LogSource
+from pipeline.logs.loading import Loader
 from pipeline.logs.reading import UNUSED_MODULES, blocks_of, damage_message
 from pipeline.report import Counts, Report
 from pipeline.sources.base import Input
@@ -118,12 +119,15 @@ class CountWork:
     by: str
     zone: tzinfo | None
     block_bytes: int
+    _loader: Loader = field(default_factory=Loader, repr=False)
 
     def __call__(self, logs: LogSource, batch: Batch, tracker: Tracker) -> Done:
         import pyarrow as pa  # The client never loads Arrow.
 
-        total = Subtotal()
-        columns = (column for file in batch.inputs for column in self._columns(logs, file, total))
+        total, waiting = Subtotal(), sum(file.size for file in batch.inputs)
+        columns = (
+            column for file in batch.inputs for column in self._columns(logs, file, total, waiting)
+        )
         # Each distinct value passes through Python once for several blocks.
         while chunks := list(islice(columns, _BLOCKS_AT_ONCE)):
             found = pa.chunked_array(chunks).value_counts()
@@ -131,7 +135,9 @@ class CountWork:
             total.counts.update(dict(zip(values, counts, strict=True)))
         return Done(total, len(batch.inputs))
 
-    def _columns(self, logs: LogSource, source: Input, total: Subtotal) -> Iterator["pa.Array"]:
+    def _columns(
+        self, logs: LogSource, source: Input, total: Subtotal, waiting: int
+    ) -> Iterator["pa.Array"]:
         """The values to count in each block. What fails is noted in `total`."""
         from pipeline.logs.columns import Columns
         from pipeline.logs.split import Requests
@@ -139,7 +145,10 @@ class CountWork:
         offset = 0
         try:
             for block in blocks_of(logs.root, source, self.block_bytes):
-                requests, offset = Requests(block, self.form), block.next_offset
+                requests, offset = (
+                    Requests(block, self.form, self._loader(block.size, waiting)),
+                    block.next_offset,
+                )
                 for reason, offsets, _ in requests.rejects:
                     first = offsets[:_PROBLEMS_SHOWN].tolist()
                     total.note(len(offsets), [(source.path, at, reason) for at in first])

@@ -54,7 +54,7 @@ def _read(root: str, source: Input, where: Range, cursor: int, block_bytes: int)
             yield from read_blocks(read, cursor, math.inf, block_bytes)
         else:
             start = file.seek(cursor or where.start)
-            yield from read_blocks(file.read, start, where.end, block_bytes)
+            yield from read_blocks(file.read, start, where.end, block_bytes, file.seek)
             if probe(file, where.end) != where.probe:  # Copied and truncated meanwhile.
                 raise rotated
 

@@ -18,6 +18,7 @@ from pipeline.logs.blocks import BLOCK_BYTES, Block
 from pipeline.logs.clock import find_zone
 from pipeline.logs.formats import Format, find_format
 from pipeline.logs.listing import LogSource
+from pipeline.logs.loading import Loader
 from pipeline.logs.reading import UNUSED_MODULES, blocks_of, damage_message
 from pipeline.logs.register import Register
 from pipeline.report import Report
@@ -95,11 +96,13 @@ class LogWork:
     batch_bytes: int
     _paused: Paused[_Stream] = field(default_factory=Paused, repr=False)
     """Compressed files that a batch left open, so that the next need not start them over."""
+    _loader: Loader = field(default_factory=Loader, repr=False)
 
     def __call__(self, logs: LogSource, batch: Batch, tracker: Tracker) -> Done:
         from pipeline.logs.rows import Rows  # The client never loads Arrow.
 
         rows, room = Rows(self.form, self.names, self.zone), self.batch_bytes
+        waiting = sum(source.size for source in batch.inputs)
         for index, source in enumerate(batch.inputs):
             if room <= 0 or (index and room < min(source.size, self.batch_bytes // 8)):
                 return Done(rows.tables(), index, source.cursor)
@@ -111,7 +114,7 @@ class LogWork:
                         self._paused.keep(source.key, (block, remaining))
                         rows.close(source, resume_at=block.offset)
                         return Done(rows.tables(), index, block.offset)
-                    room -= rows.add(source, block)
+                    room -= rows.add(source, block, self._loader(block.size, waiting))
                     offset = block.next_offset
                     block = next(remaining, None)
             except DamageError as error:

@@ -3,7 +3,7 @@
 No search looks past its own line, so a damaged line cannot affect the next.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
@@ -14,10 +14,10 @@ import pyarrow.compute as pc
 from pipeline.logs.blocks import MAX_LINE_BYTES, Block
 from pipeline.logs.clock import Clock
 from pipeline.logs.formats import Format, Kind, Shape, Step, translated_format
+from pipeline.logs.scan.codes import MAX_HOPS
 from pipeline.logs.text import Mask, Positions, Spans, Text, numbers
 
 _Numbers = np.ndarray[Any, np.dtype[np.int64]]
-_MAX_HOPS = 64
 _MAX_FRACTION_DIGITS = 9
 # The cache holds about ten years of distinct hours.
 _read_hour = lru_cache(100_000)(Clock.read_hour)
@@ -35,7 +35,7 @@ class _Walk(NamedTuple):
     fields: dict[str, Spans]
     """A field that a line did not reach, or that is not closed as it should be, is empty."""
     fits: Mask
-    passed: np.ndarray[Any, np.dtype[np.int16]]
+    passed: np.ndarray[Any, Any]
     """How many of the shape's steps each line got through."""
     cursor: Positions
 
@@ -46,8 +46,8 @@ class Requests:
     What follows a request's time is looked at only if it is asked for.
     """
 
-    def __init__(self, block: Block, form: Format) -> None:
-        self.text = text = Text(block)
+    def __init__(self, block: Block, form: Format, compiled: Callable[..., int] | None) -> None:
+        self.text = text = Text(block, compiled)
         self._form = form = translated_format() if block.origins else form
         lines = text.lines()
         offsets = np.array(block.origins) if block.origins else text.starts + block.offset
@@ -135,6 +135,10 @@ def _fit_head(
 
 
 def _walk(text: Text, lines: Spans, shape: Shape, clock: Clock) -> _Walk:
+    if text.passes and (table := text.passes.walk(*lines, shape, clock)) is not None:
+        spans = zip(shape.steps, map(Spans, table[3::2], table[4::2]), strict=True)
+        named = {step.name: found for step, found in spans if step.name}
+        return _Walk(named, table[0] != 0, table[1], table[2])
     fields = dict.fromkeys((step.name for step in shape.steps), Spans(lines.end, lines.end))
     passed = np.zeros(len(lines.end), np.int16)
     fits, has_ended = text.has(shape.lead, lines), np.zeros(len(lines.end), bool)
@@ -178,7 +182,7 @@ def _field_end(text: Text, rest: Spans, step: Step, clock: Clock) -> Positions:
     if step.kind is Kind.PHRASE:
         return text.find(step.then, rest) if step.then else rest.end
     end = text.find(b" ", rest)
-    for _ in range(_MAX_HOPS if step.kind is Kind.LIST else 0):
+    for _ in range(MAX_HOPS if step.kind is Kind.LIST else 0):
         before, after = text.bytes.take(end - 1), text.bytes.take(end + 1, mode="clip")
         is_joint = (before == ord(",")) | (after == ord(":"))
         if not is_joint.any():
@@ -218,27 +222,41 @@ def _fractions(text: Text, stamps: Spans, width: int) -> _Numbers:
 
 def _times(text: Text, start: Positions, clock: Clock) -> tuple[_Numbers, _Numbers, Mask]:
     """Each stamp's microseconds as logged, its offset, and whether it is a time at all."""
-    logged, is_valid = np.zeros(len(start), np.int64), np.ones(len(start), bool)
     if not len(start):
-        return logged, logged, is_valid
+        return start, start, np.ones(0, bool)
+    logged, is_valid, is_new = _digits(text, start, clock)
+    # But for their minutes and seconds, most stamps equal the previous line's. Only the others are
+    # parsed.
+    firsts = np.flatnonzero(is_new)
+    stamps = text.fixed(start[firsts], clock.width)
+    stamps[:, [position for position, _, _ in clock.digits]] = ord("0")
+    kind, buffers = pa.binary(clock.width), [None, pa.py_buffer(stamps)]
+    hours = pc.dictionary_encode(pa.Array.from_buffers(kind, len(firsts), buffers))
+    read = [_read_hour(clock, stamp) for stamp in hours.dictionary.to_pylist()]
+    table = np.array([(*hour, 1) if hour else (0, 0, 0) for hour in read], np.int64).T
+    base, utc_offset, is_real = table.take(numbers(hours.indices), axis=1)
+    lengths = np.diff(firsts, append=len(start))
+    logged += base.repeat(lengths)
+    if not is_real.all():
+        is_valid &= (is_real == 1).repeat(lengths)
+    return logged, utc_offset.repeat(lengths), is_valid
+
+
+def _digits(text: Text, start: Positions, clock: Clock) -> tuple[_Numbers, Mask, Mask]:
+    """The sum of each stamp's plain digits, whether they are valid, and if the rest has changed."""
+    if text.passes:
+        found = text.passes.stamps(start, clock)
+        return found[0], found[1] != 0, found[2] != 0
+    logged, is_valid = np.zeros(len(start), np.int64), np.ones(len(start), bool)
     stamps = text.fixed(start, clock.width)
     for position, highest, worth in clock.digits:
         digit = stamps[:, position] - ord("0")
         is_valid &= digit <= highest
         logged += digit * np.int64(worth)
         stamps[:, position] = ord("0")
-    # With minutes and seconds zeroed, most stamps equal the previous line's. Only the others are
-    # parsed.
     flat = stamps.reshape(-1)
     is_new = np.zeros(len(start), bool)
     is_new[0] = is_new[
         np.flatnonzero(flat[clock.width :] != flat[: -clock.width]) // clock.width + 1
     ] = True
-    firsts = np.flatnonzero(is_new)
-    kind, buffers = pa.binary(clock.width), [None, pa.py_buffer(stamps[firsts])]
-    hours = pc.dictionary_encode(pa.Array.from_buffers(kind, len(firsts), buffers))
-    read = [_read_hour(clock, stamp) for stamp in hours.dictionary.to_pylist()]
-    table = np.array([(*hour, 1) if hour else (0, 0, 0) for hour in read], np.int64).T
-    runs = table.take(numbers(hours.indices), axis=1)
-    base, utc_offset, is_real = runs.repeat(np.diff(firsts, append=len(start)), axis=1)
-    return logged + base, utc_offset, is_valid & (is_real == 1)
+    return logged, is_valid, is_new

@@ -3,9 +3,9 @@
 import functools
 
 from pipeline import Page, Spec
-from pipeline.extraction.projection import machine_code
-from pipeline.extraction.projection.program import Program
+from pipeline.extraction.projection.program import PROTOTYPE, SCAN, Program
 from pipeline.extraction.rows import Extractor
+from pipeline.native import machine_code
 
 CSS = [
     "h1", "p", "title", "a", "b", "li", "td", "tr", "tbody", "option", "img", "br", "form", "meta",
@@ -121,8 +121,8 @@ def random_spec(chance):
 
 @functools.cache
 def compiled_scan():
-    machine_code.build(wait=True)
-    return machine_code.load()
+    machine_code.build(SCAN, wait=True)
+    return machine_code.load(SCAN, PROTOTYPE)
 
 
 class Comparison:

@@ -2,5 +2,5 @@
 
 `anchors` says which elements a spec's selectors could match. `scan` copies those out of a page,
 and says why the parser makes the same of them. `projector` puts the two together, and
-`machine_code` compiles and loads the scan.
+`native` compiles and loads the scan.
 """

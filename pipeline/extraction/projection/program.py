@@ -1,12 +1,16 @@
 """Anchors in the form that the scan reads, and the call that projects one page."""
 
 import ctypes
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from pipeline.extraction.projection.anchors import Anchor
-from pipeline.extraction.projection.machine_code import Function
 from pipeline.extraction.projection.scan import layout
 
+SCAN = "pipeline.extraction.projection.scan"
+Function = Callable[[int, bytes, int, int, int], int]
+"""`scan.build.entry`: the addresses and lengths of a `Scan`, a page and a buffer."""
+_ADDRESS, _SIZE = ctypes.c_void_p, ctypes.c_ssize_t
+PROTOTYPE = ctypes.CFUNCTYPE(_SIZE, _ADDRESS, ctypes.c_char_p, _SIZE, _ADDRESS, _SIZE)
 # From the commonest in pages. The search for a word looks for its two rarest bytes.
 _BY_FREQUENCY = "etaisronlcdp-mh<ugfbv"
 # Markup can make these without their start tags: `</p>` makes a paragraph, `<image>` an `<img>`.

@@ -67,10 +67,11 @@ class Projector:
             return
         if time.monotonic() < self._next_look:
             return
-        from pipeline.extraction.projection import machine_code, program
+        from pipeline.extraction.projection import program
+        from pipeline.native import machine_code
 
-        if function := machine_code.load():
+        if function := machine_code.load(program.SCAN, program.PROTOTYPE):
             self._project, self._bytes_in = program.Program(self.anchors, function), 0
         elif self._bytes_in > _BYTES_BEFORE_COMPILING:
-            machine_code.start_build()
+            machine_code.start_build(program.SCAN)
         self._next_look = time.monotonic() + _SECONDS_BETWEEN_LOOKS

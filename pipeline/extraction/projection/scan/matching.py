@@ -1,7 +1,9 @@
 """Whether a start tag may be an anchor's, and where in the page the next one could be."""
 
 from pipeline.extraction.projection.scan import tags, tokens
-from pipeline.extraction.projection.scan.blocks import (
+from pipeline.extraction.projection.scan.layout import EQUALS, HAS_WORD, PRESENT
+from pipeline.extraction.projection.scan.tokens import CASE_BIT, LESS
+from pipeline.native.blocks import (
     WIDTH,
     Bytes,
     Record,
@@ -15,8 +17,6 @@ from pipeline.extraction.projection.scan.blocks import (
     repeat,
     same_letters,
 )
-from pipeline.extraction.projection.scan.layout import EQUALS, HAS_WORD, PRESENT
-from pipeline.extraction.projection.scan.tokens import CASE_BIT, LESS
 
 NO, MAYBE, YES = range(3)
 _FORM_FEED = 12

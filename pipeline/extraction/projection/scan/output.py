@@ -8,8 +8,8 @@ written.
 import numpy as np
 
 from pipeline.extraction.projection.scan import tags
-from pipeline.extraction.projection.scan.blocks import Bytes, Record, compiled, constant
 from pipeline.extraction.projection.scan.layout import MAX_DEPTH
+from pipeline.native.blocks import Bytes, Record, compiled, constant
 
 NOTHING_KEPT = MAX_DEPTH + 2
 _TBODY, _END_TBODY, _OPEN_END_TAG, _CLOSE_TAG = map(constant, ("<tbody>", "</tbody>", "</", ">"))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pipeline.extraction.projection.scan.blocks import (
+from pipeline.native.blocks import (
     Bytes,
     compiled,
     leading_bytes,

@@ -1,6 +1,6 @@
 """Where the HTML standard's tokenizer ends a name, a tag, a comment or raw text."""
 
-from pipeline.extraction.projection.scan.blocks import (
+from pipeline.native.blocks import (
     WIDTH,
     Bytes,
     byte,

@@ -5,8 +5,8 @@ wherever the parser would do more than close elements and open one.
 """
 
 from pipeline.extraction.projection.scan import tags
-from pipeline.extraction.projection.scan.blocks import Bytes, Record, compiled, same_letters
 from pipeline.extraction.projection.scan.tokens import UNSURE
+from pipeline.native.blocks import Bytes, Record, compiled, same_letters
 
 _NEVER_NESTED = tags.A | tags.BUTTON | tags.FORM | tags.NOBR
 _CLOSES_SOMETHING = tags.CLOSES_P | tags.OPTION | tags.OPTGROUP | tags.RUBY_PART | tags.UNFOLLOWED

@@ -5,10 +5,10 @@ parser would not also have changed by then.
 """
 
 from pipeline.extraction.projection.scan import matching, output, tags, tokens, tree
-from pipeline.extraction.projection.scan.blocks import Bytes, Record, byte, compiled, constant, find
 from pipeline.extraction.projection.scan.layout import MAX_DEPTH, WHOLE_PAGE
 from pipeline.extraction.projection.scan.output import NOTHING_KEPT
 from pipeline.extraction.projection.scan.tokens import LESS, UNSURE
+from pipeline.native.blocks import Bytes, Record, byte, compiled, constant, find
 
 _BEFORE_HEAD, _IN_HEAD, _AFTER_HEAD, _IN_BODY = range(4)
 _NEEDS_WHOLE_PAGE = -2

@@ -1,14 +1,14 @@
-"""The compiled scan, kept in the user's cache folder.
+"""Compiled scans, kept in the user's cache folder.
 
-Numba takes seconds to compile the scan, and half a second to load what it has cached. So one
+Numba takes seconds to compile a scan, and half a second to load what it has cached. So one
 process in the background compiles it, once for a machine, and the others link the object file
-with llvmlite alone. Until then, or without these libraries, pages are parsed whole.
+with llvmlite alone. Until then, or without these libraries, callers do without it.
 """
 
-import ctypes
 import functools
 import getpass
 import hashlib
+import importlib
 import os
 import subprocess
 import sys
@@ -18,20 +18,15 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-Function = Callable[[int, bytes, int, int, int], int]
-"""`scan.build.entry`: the addresses and lengths of a `Scan`, a page and a buffer."""
-
-_ADDRESS, _SIZE = ctypes.c_void_p, ctypes.c_ssize_t
-_PROTOTYPE = ctypes.CFUNCTYPE(_SIZE, _ADDRESS, ctypes.c_char_p, _SIZE, _ADDRESS, _SIZE)
-_SYMBOL = "project_page"
 _DIGEST_BYTES = 32
-_BUILD = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import build; build()"
-_linked: list[tuple[Function, object]] = []
+_BUILD = f"import sys; sys.path[:] = sys.argv[2:]; from {__name__} import build; build(sys.argv[1])"
+_SYMBOL = "entry"
+_linked: dict[str, tuple[Callable[..., int], object]] = {}
 
 
-def load() -> Function | None:
-    """The scan, if it has been compiled."""
-    if not _linked and (code := _read()):
+def load(scan: str, prototype: Any) -> Callable[..., int] | None:
+    """The package `scan`, if it is compiled. Its module `build` has `entry` and `SIGNATURE`."""
+    if scan not in _linked and (code := _read(scan)):
         import llvmlite.binding as llvm
 
         with suppress(RuntimeError, OSError):  # A system may forbid memory that can be executed.
@@ -39,17 +34,17 @@ def load() -> Function | None:
             engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _machine())
             engine.add_object_file(llvm.ObjectFileRef.from_data(code))
             engine.finalize_object()
-            _linked.append((_PROTOTYPE(engine.get_function_address(_SYMBOL)), engine))
-    return _linked[0][0] if _linked else None
+            _linked[scan] = prototype(engine.get_function_address(_SYMBOL)), engine
+    return _linked[scan][0] if scan in _linked else None
 
 
 @functools.cache
-def start_build() -> object:
+def start_build(scan: str) -> object:
     """Have the scan compiled by a process that goes on even if this run ends first."""
     with suppress(OSError):
-        if _file():
+        if _file(scan):
             return subprocess.Popen(
-                [sys.executable, "-c", _BUILD, *map(str, sys.path)],
+                [sys.executable, "-c", _BUILD, scan, *map(str, sys.path)],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
@@ -59,45 +54,48 @@ def start_build() -> object:
     return None
 
 
-def build(wait: bool = False) -> None:
+def build(scan: str, wait: bool = False) -> None:
     """Compile the scan, unless that is done. Without `wait`, leave it to a process that began."""
     import filelock
 
     from pipeline.storage.atomic import replacing
 
-    if not (file := _file()):
+    if not (file := _file(scan)):
         return
     with suppress(filelock.Timeout), filelock.FileLock(f"{file}.lock", timeout=-1 if wait else 0):
-        if not _read():
-            from pipeline.extraction.projection.scan.build import object_code
+        if not _read(scan):
+            from pipeline.native.compiling import object_code
 
-            code = object_code(_machine(), _SYMBOL)
+            module = importlib.import_module(f"{scan}.build")
+            code = object_code(module.entry, module.SIGNATURE, _machine(), _SYMBOL)
             with replacing(file, file.with_suffix(".draft")) as draft:
                 draft.write_bytes(hashlib.sha256(code).digest() + code)
 
 
-def _read() -> bytes | None:
+def _read(scan: str) -> bytes | None:
     with suppress(OSError):
-        content = file.read_bytes() if (file := _file()) else b""
+        content = file.read_bytes() if (file := _file(scan)) else b""
         if content[:_DIGEST_BYTES] == hashlib.sha256(code := content[_DIGEST_BYTES:]).digest():
             return code
     return None
 
 
 @functools.cache
-def _file() -> Path | None:
+def _file(scan: str) -> Path | None:
     """The object file for this source, this LLVM and this processor. Machines may share a home."""
     try:
         import llvmlite.binding as llvm
 
         made_for = (llvm.llvm_version_info, llvm.get_process_triple(), _processor())
         digest = hashlib.sha256(repr(made_for).encode())
-        for source in sorted(Path(__file__).with_name("scan").glob("*.py")):
+        here = Path(__file__).parent
+        there = here.parents[1].joinpath(*scan.split("."))
+        for source in sorted([*here.glob("*.py"), *there.glob("*.py")]):
             digest.update(source.read_bytes())
     except (ImportError, OSError, RuntimeError):
         return None
     folder = _folder()
-    return folder and folder / f"projection-{digest.hexdigest()[:20]}.o"
+    return folder and folder / f"{scan}-{digest.hexdigest()[:20]}.o"
 
 
 def _folder() -> Path | None:

@@ -107,6 +107,15 @@ def leading_bytes(builder: Any, block: Any) -> Any:
     return builder.extract_element(builder.bitcast(block, ir.VectorType(_I64, 2)), _I64(0))
 
 
+@_instruction(types.none, types.intp)
+def _prefetch(builder: Any, address: Any) -> Any:
+    pointer, flag = builder.inttoptr(address, _I8.as_pointer()), ir.IntType(32)
+    kind = ir.FunctionType(ir.VoidType(), [pointer.type, flag, flag, flag])
+    function = builder.module.declare_intrinsic("llvm.prefetch", [pointer.type], kind)
+    builder.call(function, [pointer, flag(0), flag(3), flag(1)])
+    return pointer
+
+
 def _define(symbol: Any, build: Callable[..., Any]) -> None:
     apply = _instruction(_BLOCK, _BLOCK, _BLOCK)(build)
     overload(symbol)(lambda a, b: (lambda a, b: apply(a, b)) if a == b == _BLOCK else None)
@@ -119,6 +128,12 @@ _define(operator.and_, ir.IRBuilder.and_)
 @compiled
 def byte(data: Bytes, at: int) -> int:
     return np.int64(data[np.uintp(at)]) if np.uintp(at) < np.uintp(len(data)) else 0  # type: ignore[return-value]
+
+
+@compiled
+def prefetch(data: Bytes, at: int) -> None:
+    """Have a byte on its way to the cache. Any position is harmless."""
+    _prefetch(np.intp(data.ctypes.data) + at)
 
 
 @compiled
