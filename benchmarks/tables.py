@@ -24,11 +24,9 @@ SPEC = 'rows: {table: table, footer: true}\nfields: {cells: {pairs: ":scope"}}\n
 def read_html(path):
     import pandas as pd
 
-    text = io.StringIO(Path(path).read_text("utf-8"))
-    try:
-        return pd.read_html(text, flavor="lxml", keep_default_na=False, thousands=None)
-    except ValueError:  # The page has no table.
+    if b"<table" not in path.read_bytes():
         return []
+    return pd.read_html(path, flavor="lxml", keep_default_na=False, thousands=None)
 
 
 def records(path):
@@ -74,7 +72,7 @@ def differences(site):
             theirs = [[squeezed(cell) for cell in row] for row in frame.to_numpy()]
             ours = [[squeezed(cell["value"]) for cell in row["cells"]] for row in rows]
             ours = [row + [""] * (width - len(row)) for row in ours]
-            names = [squeezed(name) for name in map(_name, frame.columns, range(1, width + 1))]
+            names = [squeezed(_name(frame.columns, number)) for number in range(width)]
             if ours != theirs:
                 verdict = "other cells"
                 if ours == [row for row in theirs if any(row)]:
@@ -93,11 +91,14 @@ def differences(site):
         print(f"{count:6,} tables: {verdict}, as in {', '.join(examples[verdict][:5])}")
 
 
-def _name(column, number):
+def _name(columns, number):
     """pandas' name for a column, without the marks that it adds to keep names apart."""
+    column = columns[number]
+    if isinstance(column, str) and (plain := re.sub(r"\.\d$", "", column)) in list(columns):
+        column = plain
     levels = column if isinstance(column, tuple) else [column]
-    texts = [re.sub(r"\.\d$", "", t) for t in levels if type(t) is str and "Unnamed: " not in t]
-    return " ".join(dict.fromkeys(filter(str.strip, texts))) or number
+    texts = [text for text in levels if isinstance(text, str) and "Unnamed: " not in text]
+    return " ".join(dict.fromkeys(filter(str.strip, texts))) or number + 1
 
 
 def timed(*command):
@@ -114,13 +115,18 @@ def main():
     parser.add_argument("--pandas-to", help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.differences:
-        return differences(options.site)
-    if options.pandas_to:
-        return with_pandas(options.site, options.pandas_to)
+        differences(options.site)
+    elif options.pandas_to:
+        with_pandas(options.site, options.pandas_to)
+    else:
+        race(options.site, options.copies)
+
+
+def race(source, copies):
     with tempfile.TemporaryDirectory() as name:
         site, out, spec = (Path(name, each) for each in ("site", "out", "spec.yaml"))
-        for copy in range(options.copies):
-            shutil.copytree(options.site, site / str(copy))
+        for copy in range(copies):
+            shutil.copytree(source, site / str(copy))
         spec.write_text(SPEC)
         ours = timed("-m", "pipeline", "run", site, out, "--spec", spec)
         theirs = timed(__file__, site, "--pandas-to", Path(name, "pandas.parquet"))

@@ -9,9 +9,9 @@ from pipeline.extraction.selectors.neighbours import compile_linear, for_first_m
 from support import extract
 
 FORMS = [
-    "{}", "./{}", "../{}", "{}/b", "{}/@id", "{}/text()", "string({})", "({})[1]", "({})[2]", "b/{}",
+    "{}", "./{}", "../{}", "{}/b", "{}/@id", "{}/text()", "string({})", "({})[1]", "({})[2]",
     "count({})", "self::*[{}]", "//dt/{}", "text()/{}", "b | {}", "{}/{}", "../dd[{}/@id > 20]",
-    "@id/{}", "(b | text())/{}", "concat(@id, {})", "1 + {}/@id", "{}//b[1]", "../dd[2]",
+    "@id/{}", "(b | text())/{}", "concat(@id, {})", "1 + {}/@id", "{}//b[1]", "../dd[2]", "b/{}",
 ]  # fmt: skip
 AXES = ["following-sibling", "preceding-sibling", "following", "preceding"]
 TESTS = ["dd", "*", "h2", "text()", "node()", "dd[b]", "*[@id > 30]", "div"]

@@ -192,10 +192,11 @@ class Tables:
         header = Header(lines[:depth], self._context)
         self.headers.append(header)
         text, width = self._context.engine.text, _width(lines)
-        starts = {key for texts in header.texts for key in texts}
+        # Most rows are told from a header by their first cell, whose raw text is quick to get.
+        content = self._context.engine.text_content
+        starts = {_gist(content(cell)) for line in lines[:depth] for cell in line.own}
         for line in lines[depth:]:
-            first = text(line.own[0])
-            if depth and label_key(first) in starts:
+            if (first := _gist(content(line.own[0]))) in starts:
                 texts = tuple(label_key(text(cell)) for cell in line.own)
                 if texts in header.texts:
                     continue
@@ -251,6 +252,10 @@ def _short_key(text: str) -> str:
 def distinct(cells: list[RawNode | None]) -> list[RawNode]:
     """The cells, each once however many columns it spans."""
     return list({id(cell): cell for cell in cells if cell is not None}.values())
+
+
+def _gist(text: str) -> str:
+    return "".join(text.split(maxsplit=20)[:20])[:20].lower().rstrip(":")
 
 
 def _is_one_cell(line: Line) -> bool:

@@ -158,7 +158,7 @@ class PairReader:
         return any(end in (":", "：") for end in ends)
 
     def _lines(self, node: RawNode) -> list[Parts]:
-        """The children, cut at each `<br>`, block and further label. A block is a line of its own."""
+        """The children, cut at each `<br>` and further label. A block is a line of its own."""
         lines: list[Parts] = [[]]
         for child in self._engine.children(node):
             tag = "" if isinstance(child, str) else child.tag
