@@ -54,7 +54,7 @@ class Extractor:
             with spec.origin.locating("rows"):
                 rows = row_source("", Field(rows=spec.rows, fields=spec.fields, page=True), spec)
             sources.append(rows)
-        queries = [*frame.values(), *(query for source in sources for query in source.queries())]
+        queries = [*frame.values(), *(query for source in sources for query in source.sees() or ())]
         passes_nodes = any(
             not source.field.source and not (source.scoped and source.spec.has_data_rows)
             for source in sources

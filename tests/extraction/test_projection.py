@@ -146,3 +146,18 @@ def test_projection_starts_after_enough_pages_and_pauses_where_it_does_not_pay(m
         project(dense.encode())
     assert project(sparse) == sparse
     assert any(project(sparse) != sparse for _ in range(2000))
+
+
+def test_tables_pairs_and_records_give_the_values_of_the_full_parse():
+    cells = {"a": {"column": 1}, "b": {"column": 2, "css": "+ td"}, "c": {"pairs": ":scope"}}
+    records = {"rows": "b", "fields": {"next": "+ *", "p": {"pairs": ".a"}}}
+    specs = [
+        *(Spec({"v": {"pairs": each}}) for each in ("table", "dl, ul", "dt", ".a", "tr", "//li")),
+        *(Spec(cells, rows=each) for each in ({"table": "table"}, {"table": ".a"}, "tr", ".a")),
+        Spec({"v": {"pairs": ":scope"}}, rows="dt"),
+        Spec({"v": records}),
+        Spec({"v": records}, rows="li"),
+        Spec({"v": {"css": "script", "json": "a"}}),
+    ]
+    chance = random.Random(0)
+    assert compare([damaged_html(chance).encode() for _ in range(400)], specs) > 2000

@@ -25,10 +25,7 @@ class TableRows(Source):
         if not self.query.gives_elements:
             raise SpecError("must select tables, not text or attributes. Shorten it.")
 
-    def sees(self) -> None:
-        return None
-
-    def queries(self) -> Sequence[Query]:
+    def sees(self) -> Sequence[Query]:
         return [self.query]
 
     def every(self, engine: Engine) -> Getter:
@@ -68,12 +65,8 @@ class Column(Selected):
         if spec.rows is None or field.page:
             raise SpecError("has column, which needs the rows of a table: `rows: {table: table}`.")
         super().__init__(name, field, spec)
-
-    def sees(self) -> None:
-        return None
-
-    def queries(self) -> Sequence[Query]:
-        return [self.query]
+        self.reads_only_first = False
+        self.looks_up = 0 if Rows.of(spec.rows).table else 2  # From a `<tr>` to its table.
 
     def getter(self, engine: Engine) -> Getter:
         return self.finishing_every(self.every(engine))

@@ -1,17 +1,20 @@
 """Labels and values: the keys `pairs` and `label`."""
 
-from collections.abc import Callable, Iterable, Sequence
+import re
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from pipeline.errors import SpecError
 from pipeline.extraction.context import Context, Getter
 from pipeline.extraction.fields.selected import Selected
 from pipeline.extraction.parsers.engine import Engine, RawNode
-from pipeline.extraction.selectors.query import NODES, Query
+from pipeline.extraction.selectors.query import NODES
 from pipeline.extraction.tabular.grid import Tables, label_key
 from pipeline.extraction.tabular.pairs import Pair, PairReader, headed
 from pipeline.spec.model import Field, Spec
 from pipeline.spec.rows import Rows
+
+_HOLDS_ITS_VALUES = re.compile(r"(^|[\s>/])(table|tr|dl|ul|ol|li|div|p)([.#][\w-]+)*\s*$")
 
 
 class Pairs(Selected):
@@ -21,12 +24,11 @@ class Pairs(Selected):
         super().__init__(name, field, spec)
         if not self.query.gives_elements:
             raise SpecError("has pairs, which must select elements, such as a table. Shorten it.")
-
-    def sees(self) -> None:
-        return None
-
-    def queries(self) -> Sequence[Query]:
-        return [self.query]
+        self.reads_only_first = False
+        if self.scoped and not Rows.of(spec.rows).table:
+            self.looks_up = 2  # The row may be a `<tr>`, whose table has the headers.
+        elif not all(map(_HOLDS_ITS_VALUES.search, self.selector.split(","))):
+            self.looks_up = 1  # A `<dt>` has its values beside it.
 
     def getter(self, engine: Engine) -> Getter:
         find, read = self._finder(engine), self._value_reader(engine)

@@ -26,6 +26,8 @@ class Source:
 
     reads_only_first = False
     """Whether of each query that it `sees`, it never reads a match after the first."""
+    looks_up = 0
+    """How many levels above its matches, or above its row, it reads."""
     takes_data = False
     """Whether it can read a row that is data, such as JSON, and not an element."""
 
@@ -45,10 +47,6 @@ class Source:
         attributes, but not its siblings. One of `::attr()` or `@name` keeps only attributes.
         """
         return None
-
-    def queries(self) -> Sequence[Query]:
-        """Its selectors, even if it reads more than they match."""
-        return self.sees() or ()
 
     def notation(self) -> type[str] | None:
         """The class that says whom its numbers were written for. None leaves them as they are."""

@@ -28,6 +28,9 @@ def anchors_of(sources: Iterable[Source], required: Query | None) -> list[Anchor
                 return None
             for query in queries:
                 sight = _sight(query, source.scoped, source.reads_only_first)
+                if up := source.looks_up:
+                    raised = [anchor._replace(up=anchor.up + up) for anchor in sight.anchors]
+                    sight = Sight(raised, sight.above_row + up * source.scoped)
                 if source.field.fields:
                     rows += sight.anchors
                     records_above += sight.above_row  # They may nest, each above the last.
