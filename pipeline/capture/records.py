@@ -68,8 +68,7 @@ def encode_page(
     # A rendered page keeps the time and the links of the saved page that it was made from.
     if page.time:
         fields["WARC-Date"] = f"{page.time:%Y-%m-%dT%H:%M:%SZ}"
-    if page.url_origin:
-        fields["Pipeline-URL-Origin"] = page.url_origin
+    fields["Pipeline-URL-Origin"] = page.url_origin or "record"
     return _encode(WarcRecordType.response, entry, fields, _serialized(http), page.body)
 
 

@@ -10,7 +10,7 @@ import posixpath
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, Generic, TypeVar
 from urllib.parse import unquote
 
@@ -82,8 +82,13 @@ class Indexed(Generic[T]):
     def index(self) -> Mapping[str, T]:
         return self.load()
 
+    @cached_property
+    def _remembering(self) -> Callable[[T], str | None]:
+        """Most links are those of a site's menus, and a zip's member is read for each."""
+        return lru_cache(maxsize=10_000)(self.url_in)
+
     def __call__(self, path: str) -> str | None:
-        return self.url_in(self.index[path]) if path in self.index else None
+        return self._remembering(self.index[path]) if path in self.index else None
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Indexed, (self.load, self.url_in)

@@ -21,6 +21,7 @@ from pipeline.sources.neighbours import Indexed
 from pipeline.sources.place import InPlace, check_present
 from pipeline.sources.provenance import saved_page
 from pipeline.storage.store import Store
+from pipeline.values.saved_names import without_index
 
 FINGERPRINT = {"pack": "1"}
 COLUMNS = {
@@ -115,9 +116,12 @@ class Packed(InPlace):
         urls: dict[str, str] = {}
         for part, size in {file.where[:2] for inputs in self.list(Counter()) for file in inputs}:
             with self.place.open(f"{layout.DATA}/{part}", size) as file:
-                table = pq.ParquetFile(file).read(["_path", "_url"], use_threads=False)
+                parquet = pq.ParquetFile(file)
+                table = parquet.read(["_path", "_url"], use_threads=False)
+            # Release 0.1.0 kept the `index.html` of HTTrack's comments.
+            spelled = str if "url_origin" in parquet.schema_arrow.names else without_index
             for path, url in zip(*table.to_pydict().values(), strict=True):
-                urls[path] = url or ""
+                urls[path] = spelled(url or "")
         return urls
 
 

@@ -25,22 +25,28 @@ _MAX_TAG_BYTES = 4096
 
 def saved_page(body: bytes, path: str, named: str | None, time: datetime | None) -> Page:
     """The page in a file whose name gives the URL `named`, and that was last changed at `time`."""
-    url, head = named, body[:HEAD_BYTES]
+    # Every tool's note is a comment. Searching for one byte is far faster than for a word.
+    url, head = named, body[:HEAD_BYTES] if _may_have_comment(body) else b""
     origin: UrlOrigin = "name"
-    if b"HTTrack" in head and (found := _HTTRACK.search(body, 0, 2 * HEAD_BYTES)):
+    if head and b"HTTrack" in head and (found := _HTTRACK.search(body, 0, 2 * HEAD_BYTES)):
         scheme, host, rest, date = map(_text, found.groups(b""))
         site = origin_of(host, scheme or None) or f"{scheme or 'https'}://{host}"
         url, origin = without_index(page_url(site + rest.replace("#", "%23"))), "httrack"
         time = written_time(date) or time
-    elif b"SingleFile" in head and (found := _SINGLE_FILE.search(body, 0, 2 * HEAD_BYTES)):
+    elif head and b"SingleFile" in head and (found := _SINGLE_FILE.search(body, 0, 2 * HEAD_BYTES)):
         url, origin = page_url(_text(found[1])), "browser"
         time = written_time(_text(found[2] or b"").strip()) or time
     elif not named:
-        if address := saved_from(head):
+        if head and (address := saved_from(head)):
             url, origin = page_url(address), "browser"
         elif address := _canonical(body):
             url, origin = page_url(address), "canonical"
     return Page(body, path, url, None, time, path.endswith(_XHTML_ENDINGS), origin)
+
+
+def _may_have_comment(body: bytes) -> bool:
+    """Whether a page's start may hold a comment. A doctype's `!` comes earlier than this looks."""
+    return body.startswith(b"<!--") or body.find(b"!", 2, HEAD_BYTES) >= 0
 
 
 def saved_from(head: bytes) -> str | None:

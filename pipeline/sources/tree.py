@@ -134,7 +134,7 @@ class Tree(InPlace):
 
     def _among_members(self, where: Sequence[Any], item: Item) -> Item:
         """An archive's item, with what only the other members can tell about it."""
-        if not isinstance(item, Page) or item.url_origin == "record":
+        if not isinstance(item, Page) or item.url_origin in ("record", None):
             return item
         if item.url_origin == "name" and (item.url or not saved_with(item.path)):
             return item

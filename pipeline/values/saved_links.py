@@ -49,7 +49,9 @@ def as_published(href: str, page: Surroundings) -> str:
             return _beside(url, page) + fragment
         if origin != "httrack":
             return href
-        name = _without_hash(name, query)
+        saved, name = name, _without_hash(name, query)
+        if name != saved and name.endswith(".html") and name != "index.html":
+            raise ValueError("HTTrack renamed it, and the file that has its URL is missing")
     elif query:  # wget escapes the escapes in a file's name.
         query = query.replace("%252F", "%2F")
     elif not _IS_PLAIN(name):

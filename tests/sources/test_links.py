@@ -111,6 +111,7 @@ def test_httrack_redirects_assets_and_links_that_leave_the_source(tmp_path):
         return f"<html><!-- Mirrored from {url} by HTTrack Website Copier/3.x -->{body}"
 
     links = "<a href=old.html#x>1</a><a href=i3860.png?v=1>2</a><a href=../../../out.html>3</a>"
+    links += "<a href=item8803.html?id=7>4</a>"
     moved = '<!-- Created by HTTrack --><META HTTP-EQUIV="Refresh" CONTENT="0; URL=new.html">'
     files = {"a.de/a.html": page("a.de/a", links), "a.de/old.html": moved}
     write_files(tmp_path / "x" / "m", files | {"a.de/new.html": page("a.de/new.php")})
@@ -119,6 +120,7 @@ def test_httrack_redirects_assets_and_links_that_leave_the_source(tmp_path):
         "1": "https://a.de/new.php#x",
         "2": "https://a.de/i.png?v=1",
         "3": "https://a.de/out.html",
+        "4": None,
     }
 
 

@@ -11,6 +11,7 @@ import pytest
 import pipeline
 from made_archives import Contents, contents_of, response, tar_of, zip_of
 from pipeline.sources.kinds import judge
+from pipeline.sources.packed import _page
 from pipeline.sources.provenance import written_time
 from support import stored_rows, write_files
 
@@ -142,3 +143,13 @@ def test_a_zip_members_new_time_is_not_reused(tmp_path, out):
             archive.writestr(zipfile.ZipInfo("a.html", (year, 1, 2, 10, 0, 2)), "<p>")
         pipeline.run(tmp_path / "a.zip", out, SEEN, workers=1, progress=False)
     assert stored_rows(out)[0]["seen"] == MOMENT
+
+
+def test_a_page_of_a_first_release_pack_keeps_its_url_and_gains_what_its_bytes_say():
+    def old(body, url, charset=""):
+        page = _page(body.encode(), {"_path": "a", "_url": url, "charset": charset})
+        return page.url, page.url_origin, page.time
+
+    assert old("<p>", "https://a.de/") == ("https://a.de/", "name", None)
+    assert old("<p>", "http://a.de/index.html") == ("http://a.de/index.html", "record", None)
+    assert old(SINGLE_FILE, None) == ("https://a.de/ash", "browser", MOMENT)

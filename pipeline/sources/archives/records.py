@@ -127,6 +127,8 @@ def _page(record: Record, path: str, url: str) -> Item:
         return Unreadable(path, kinds.TOO_LARGE)
     if reason := kinds.xml_reason(body):
         return Skipped(path, reason)
+    # What release 0.1.0 rendered does not say whether it came from a mirror.
+    unstated = "" if "pipeline-path" in warc else "record"
     return Page(
         body,
         path,
@@ -134,7 +136,7 @@ def _page(record: Record, path: str, url: str) -> Item:
         charset[1] if charset else None,
         written_time(warc.get("warc-date", "")),
         media_type == "application/xhtml+xml",
-        URL_ORIGINS.get(warc.get("pipeline-url-origin", ""), "record"),
+        URL_ORIGINS.get(warc.get("pipeline-url-origin", unstated)),
     )
 
 
