@@ -35,9 +35,10 @@ def main():
         for number in range(options.files):
             os.link(pages[number % len(pages)][1], f"{mixed}/{number}.html")
         for _ in range(3):
-            start = time.perf_counter()
+            start, used = time.perf_counter(), sum(os.times()[2:4])
             printed = subprocess.check_output([*PIPELINE, "survey", mixed, "--json"], text=True)
-            print(f"{options.files:,} files: {time.perf_counter() - start:.2f} s")
+            seconds, used = time.perf_counter() - start, sum(os.times()[2:4]) - used
+            print(f"{options.files:,} files: {seconds:.2f} s, {used:.2f} s of CPU")
         print("\n| Share | require | Selects, of all pages |\n|---|---|---|")
         for kind in map(json.loads, printed.splitlines()):
             extract = Extractor(Spec({"title": "title"}, require=kind["require"] or "nothing"))

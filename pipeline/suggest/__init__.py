@@ -6,6 +6,10 @@
 2. `propose`: selectors and regexes that read it there;
 3. `rank`: which of those reads the other pages best, though nobody knows their answers.
 
-`repeated_items` decides on `rows`, and `jsonld` supplies values that a page does not show. The
-`draft` gets a `trial` run and its `column_types`, and is printed by `yaml_text`.
+`drafter` takes those steps. `repeated_items` decides on `rows`, and `conditions` keeps other pages
+out of them. `jsonld`, `scripts` and `tables` supply the forms that are not selectors. The `draft`
+gets a `trial` run and its `column_types`, and is printed by `yaml_text` or put into a spec by
+`yaml_edits`.
+
+`survey` sorts a sample into `kinds`, and finds `conditions` for each.
 """

@@ -1,7 +1,7 @@
 """Sorting pages into kinds by their templates. It parses nothing, so it needs no guard."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Set
 
 from pipeline.page import Page
@@ -33,9 +33,16 @@ def sort_into_kinds(pages: Iterable[Page]) -> list[list[Page]]:
     # A group's template gets clearer as it grows, and may then take in what it refused before.
     while len(merged := _merged(groups)) < len(groups):
         groups = merged
+    # A page that was placed early may have all of a template that became clear only later.
+    kinds: dict[_Group, list[Page]] = defaultdict(list)
+    for group in merged:
+        for page in group.pages:
+            own = marks[page]
+            held = (each for each in merged if len(each.pages) > 2 and each.template <= own)
+            kinds[max([group, *held], key=lambda each: len(each.template & own))].append(page)
     return [
-        sorted(group.pages, key=lambda page: (-group.fit(marks[page]), page.path))
-        for group in merged
+        sorted(pages, key=lambda page: (-group.fit(marks[page]), page.path))
+        for group, pages in sorted(kinds.items(), key=lambda pair: -len(pair[1]))
     ]
 
 

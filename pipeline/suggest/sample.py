@@ -124,9 +124,10 @@ def _weights(listed: list[Input], root: str | None, is_cut: bool) -> dict[str, f
             children[folder].add(path)
             path = folder
     weights, deadline = {"": 1.0}, time.monotonic() + _COUNTING_SECONDS
+    is_below_a_fork = False  # The size of a folder that holds everything changes no share.
     for folder, seen in sorted(children.items()):
         scale = 1.0
-        if root and len(seen) > 8:
+        if root and is_below_a_fork and len(seen) > 8:
             with suppress(OSError), os.scandir(os.path.join(root, folder)) as entries:
                 first = list(islice(entries, _LISTED_ENTRIES))
                 count = len(first)
@@ -136,6 +137,7 @@ def _weights(listed: list[Input], root: str | None, is_cut: bool) -> dict[str, f
                     pages = sum(not ignore_reason(entry.name) for entry in first) / len(first)
                     scale = max(1.0, pages * count / len(seen))
         weights |= dict.fromkeys(seen, weights[folder] * scale)
+        is_below_a_fork |= len(seen) > 1
     return weights
 
 
@@ -146,13 +148,12 @@ def _drawn(listed: list[Input], weights: dict[str, float], count: int) -> list[t
     """
     if len(listed) <= count:
         return [(file, weights[file.path]) for file in listed]
-    chance, ordered = random.Random(0), sorted(listed, key=lambda file: file.path)
-    ends = list(accumulate(weights[file.path] for file in ordered))
-    even = count - count // 3
+    drawn = {file: weights[file.path] for file in islice(across_folders(listed), count // 3)}
+    rest = sorted((file for file in listed if file not in drawn), key=lambda file: file.path)
+    ends = list(accumulate(weights[file.path] for file in rest))
+    chance, even = random.Random(0), count - len(drawn)
     step = ends[-1] / even
-    hits = Counter(ordered[bisect(ends, (n + chance.random()) * step)] for n in range(even))
-    small = islice(across_folders(listed), count // 3)
-    drawn = {file: weights[file.path] for file in small}
+    hits = Counter(rest[bisect(ends, (n + chance.random()) * step)] for n in range(even))
     drawn |= {file: times * step for file, times in hits.items()}
     return chance.sample(list(drawn.items()), len(drawn))
 
