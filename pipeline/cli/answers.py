@@ -12,6 +12,7 @@ from pipeline import display
 
 # Columns are aligned within a block of this many rows, so that memory stays flat.
 _BLOCK = 1000
+_MAY_BE_PADDED = {dict, list, Decimal}
 _ENCODER = msgspec.json.Encoder(decimal_format="number", enc_hook=str)
 
 
@@ -28,15 +29,21 @@ def print_json_lines(records: Iterable[dict[str, Any]]) -> None:
     """One object a line, in UTF-8. Numbers keep every digit."""
     remaining = iter(records)
     while block := list(islice(remaining, _BLOCK)):
-        lines = _ENCODER.encode_lines(map(_without_padding, block)).decode()
-        sys.stdout.buffer.write(display.without_controls(lines).encode())
+        print_lines(_ENCODER.encode_lines(map(_without_padding, block)).decode())
+
+
+def print_lines(lines: str) -> None:
+    """Lines of JSON, which is UTF-8 whatever the console is."""
+    sys.stdout.buffer.write(display.without_controls(lines).encode())
 
 
 def _without_padding(value: Any) -> Any:
     """A stored price is padded with zeros."""
     kind = type(value)
     if kind is dict:
-        return {name: _without_padding(item) for name, item in value.items()}
+        return {
+            k: _without_padding(v) if type(v) in _MAY_BE_PADDED else v for k, v in value.items()
+        }
     if kind is list:
         return list(map(_without_padding, value))
     if kind is Decimal:

@@ -39,8 +39,9 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def main(options: Namespace) -> int:
-    from pipeline.cli.answers import print_json_lines, print_notes
+    from pipeline.cli.answers import print_lines, print_notes
     from pipeline.dataset.read import open_dataset
+    from pipeline.deliver.change_lines import as_lines
     from pipeline.errors import UsageError
 
     if options.new and options.since:
@@ -49,20 +50,21 @@ def main(options: Namespace) -> int:
     since = open_dataset(options.out) if options.new else options.since
     with dataset.comparing(since, key=options.key, all=options.all) as comparison:
         if options.json:
-            print_json_lines(change.to_dict() for change in comparison.changes)
+            for batch in comparison.batches:
+                print_lines(as_lines(batch))
         else:
-            _print_table(comparison, has_times=bool(options.since))
+            _print_table(comparison)
     print_notes(comparison.notes)
     return 0
 
 
-def _print_table(comparison: "Comparison", has_times: bool) -> None:
+def _print_table(comparison: "Comparison") -> None:
     from pipeline.cli.answers import print_table
 
     kinds, fields = Counter[str](), Counter[str]()
 
     def rows() -> Iterator[list[object]]:
-        for change in comparison.changes:
+        for change in comparison.changes():
             kinds[change.change if change.cause != "rules" else "reread"] += 1
             kinds["unsure"] += change.cause == "unsure"
             if change.change == "changed" and change.cause != "rules":
@@ -71,7 +73,7 @@ def _print_table(comparison: "Comparison", has_times: bool) -> None:
             for cells in _cells(change):
                 yield [*at, change.change + _CAUSES[change.cause], *change.key.values(), *cells]
 
-    header = [*["when"] * has_times, "change", *comparison.key, "field", "old", "new"]
+    header = [*["when"] * comparison.has_times, "change", *comparison.key, "field", "old", "new"]
     if not print_table(header, rows(), _WIDTH):
         print("No changes.", file=sys.stderr)
         return

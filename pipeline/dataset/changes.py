@@ -1,16 +1,16 @@
 """What changed: in a dataset's history, or between two datasets."""
 
-from array import array
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import date, datetime, time
 from decimal import Decimal
+from itertools import compress
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pyarrow as pa
 
-from pipeline.dataset.compare import compared_fields, differences, one_row_a_key, open_for_comparing
-from pipeline.dataset.database import Database, name
+from pipeline.dataset.compare import Side, compare, compared_fields, open_for_comparing
+from pipeline.dataset.database import Database, literal, name
 from pipeline.dataset.history.log import (
     CAUSE,
     ENDS,
@@ -43,11 +43,31 @@ class Change(NamedTuple):
     at: datetime | None
     cause: str
 
-    def to_dict(self) -> dict[str, Any]:
-        """As `--json` prints it."""
-        found = {"change": self.change, **{key_name(k): v for k, v in self.key.items()}}
-        found |= {"old": self.old, "new": self.new, **({"_at": self.at} if self.at else {})}
-        return found if self.cause == "site" else found | {"_cause": self.cause}
+
+class ChangeBatch(NamedTuple):
+    """Some changes, column by column."""
+
+    change: pa.Array
+    at: pa.Array
+    cause: pa.Array
+    key: dict[str, pa.Array]
+    differs: dict[str, pa.Array]
+    old: dict[str, pa.Array]
+    new: dict[str, pa.Array]
+
+    def rows(self) -> Iterator[Change]:
+        """The same, one at a time."""
+        kinds = self.change.to_pylist()
+        olds: list[Any] = [None if kind == "added" else {} for kind in kinds]
+        news: list[Any] = [None if kind == "removed" else {} for kind in kinds]
+        for field, differs in self.differs.items():
+            for rows, column in ((olds, self.old[field]), (news, self.new[field])):
+                values = column.filter(differs).to_pylist()
+                for row, value in zip(compress(rows, differs.to_pylist()), values, strict=True):
+                    if row is not None:
+                        row[field] = value
+        keys = pa.table(self.key).to_pylist()
+        return map(Change, kinds, keys, olds, news, self.at.to_pylist(), self.cause.to_pylist())
 
 
 def key_name(column: str) -> str:
@@ -59,17 +79,22 @@ class Comparison(NamedTuple):
     """Changes in the order of time and key, and what the user should know about them."""
 
     key: Sequence[str]
-    changes: Iterator[Change]
+    batches: Iterator[ChangeBatch]
     notes: list[str]
+    has_times: bool = False
+
+    def changes(self) -> Iterator[Change]:
+        """The changes, one at a time."""
+        return (change for batch in self.batches for change in batch.rows())
 
     def to_pandas(self, exact: bool) -> "pd.DataFrame":
         """A row for each change, with `old` and `new` as dicts. Decimals are floats, or `exact`."""
         import pandas as pd
 
-        records = [change.to_dict() | {"_cause": change.cause} for change in self.changes]
-        columns = ["change", *map(key_name, self.key), "old", "new"]
-        columns += ["_at"] * any("_at" in record for record in records[:1])
-        return pd.DataFrame(records if exact else _as_floats(records), columns=[*columns, "_cause"])
+        rows = [[c.change, *c.key.values(), c.old, c.new, c.at, c.cause] for c in self.changes()]
+        columns = ["change", *map(key_name, self.key), "old", "new", "_at", "_cause"]
+        frame = pd.DataFrame(rows if exact else _as_floats(rows), columns=columns)
+        return frame if self.has_times else frame.drop(columns="_at")
 
 
 def _as_floats(value: Any) -> Any:
@@ -106,7 +131,7 @@ def in_history(
         )"""
         fields = compared_fields(columns, key, state.manifest.definition)
         changes = _read(database, found, key, fields, "time" if since else "NULL", "cause")
-        yield Comparison(key, changes, notes)
+        yield Comparison(key, changes, notes, has_times=bool(since))
 
 
 def _moment(since: str | date) -> str:
@@ -148,19 +173,19 @@ def between(
             notes.append(f"Not compared, because only one dataset has them: {', '.join(unshared)}.")
         fields = compared_fields([c for c in after if c in before], key, *definitions)
         shared = ", ".join(_comparable(c, before[c], after[c]) for c in (*key, *fields))
-        for side, (store, _) in enumerate((old, new)):
-            order = definitions[side].order
-            places = "".join(f", {name(c)}" for c in order if c not in key)
-            typed = f"(SELECT {shared}{places} FROM {tables[side]})"
-            kept, left_out = one_row_a_key(database, typed, key, order)
-            tables[side] = f"(SELECT {shared} FROM {kept})"
-            if left_out:
-                notes.append(
-                    f"Rows of {store.location} that are left out, because their key is null or a "
-                    f"later row has it too: {left_out:,}."
-                )
-        found = differences(tables[0], tables[1], key, fields)
-        yield Comparison(key, _read(database, found, key, fields, "NULL", "'site'"), notes)
+        sides = []
+        for table, definition in zip(tables, definitions, strict=True):
+            places = "".join(f", {name(c)}" for c in definition.order if c not in key)
+            typed = f"(SELECT {shared}{places} FROM {table})"
+            sides.append(Side(typed, [*key, *fields], definition.order))
+        left_out = compare(database, sides[0], sides[1], key, fields)
+        notes += [
+            f"Rows of {store.location} that are left out, because their key is null or a later "
+            f"row has it too: {count:,}."
+            for (store, _), count in zip((old, new), left_out, strict=True)
+            if count
+        ]
+        yield Comparison(key, _read(database, "differences", key, fields, "NULL", "'site'"), notes)
 
 
 def _comparable(column: str, *kinds: str) -> str:
@@ -174,31 +199,19 @@ def _comparable(column: str, *kinds: str) -> str:
 
 def _read(
     database: Database, found: str, key: Sequence[str], fields: Sequence[str], at: str, cause: str
-) -> Iterator[Change]:
-    keys = [f"coalesce(new.{name(c)}, old.{name(c)})" for c in key]
-    values = [f"{side}.{name(field)}" for field in fields for side in ("old", "new")]
-    wanted = ["change", "fields", f"{at}::TIMESTAMPTZ", cause, *keys, *values]
+) -> Iterator[ChangeBatch]:
+    wanted = ["change", f"{at}::TIMESTAMPTZ", cause]
+    wanted += [f"coalesce(new.{name(column)}, old.{name(column)})" for column in key]
+    for field in fields:
+        differs = f"change <> 'changed' OR list_contains(fields, {literal(field)})"
+        wanted += [
+            differs,
+            *(f"if({differs}, {row}.{name(field)}, NULL)" for row in ("old", "new")),
+        ]
     selected = ", ".join(f"{term} AS c{n}" for n, term in enumerate(wanted))
-    order = ", ".join(f"c{n}" for n in (2, *range(4, 4 + len(key)), 0))
+    order = ", ".join(f"c{n}" for n in (1, *range(3, 3 + len(key)), 0))
     for batch in database.batches(f"SELECT {selected} FROM {found} ORDER BY {order}"):
-        kinds, differing, times, causes, *ids = (
-            column.to_pylist() for column in batch.columns[: 4 + len(key)]
-        )
-        olds: list[Any] = [None if kind == "added" else {} for kind in kinds]
-        news: list[Any] = [None if kind == "removed" else {} for kind in kinds]
-        columns = iter(batch.columns[4 + len(key) :])
-        # Most values of a changed row are what they were, and need not become objects.
-        for field in fields:
-            rows = [n for n, kind in enumerate(kinds) if kind != "changed" or field in differing[n]]
-            for sides, column in ((olds, next(columns)), (news, next(columns))):
-                wanted_rows = [n for n in rows if sides[n] is not None]
-                for n, value in zip(wanted_rows, _taken(column, wanted_rows), strict=True):
-                    sides[n][field] = value
-        named = [dict(zip(key, row, strict=True)) for row in zip(*ids, strict=True)]
-        yield from map(Change, kinds, named, olds, news, times, causes)
-
-
-def _taken(column: pa.Array, rows: list[int]) -> list[Any]:
-    # Given a list, Arrow would import pandas.
-    places = pa.Array.from_buffers(pa.int64(), len(rows), [None, pa.py_buffer(array("q", rows))])
-    return list(column.take(places).to_pylist())
+        change, times, causes, *rest = batch.columns
+        keys, values = dict(zip(key, rest, strict=False)), rest[len(key) :]
+        by_field = (dict(zip(fields, values[n::3], strict=True)) for n in range(3))
+        yield ChangeBatch(change, times, causes, keys, *by_field)

@@ -1,13 +1,28 @@
-"""SQL that compares two tables by key."""
+"""Comparing two tables by key, in DuckDB."""
 
 from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
 from functools import partial
+from typing import NamedTuple
+
+import duckdb
 
 from pipeline.dataset.database import Database, literal, name, names, open_database
 from pipeline.dataset.state import Definition
 
 # Past this, a comparison goes on in temporary files.
 open_for_comparing = partial(open_database, memory_limit="2GB", preserve_insertion_order=False)
+_PROBED_ROWS = 20_000
+
+
+class Side(NamedTuple):
+    """One of two tables to compare."""
+
+    table: str
+    kept: Sequence[str]
+    """The columns that a difference is to have, with the key among them."""
+    order: Sequence[str] = ()
+    """The columns that rank rows with one key. None for a table that has each key once."""
 
 
 def compared_fields(
@@ -20,23 +35,89 @@ def compared_fields(
     return [column for column in columns if column not in left_out]
 
 
-def one_row_a_key(
-    database: Database, table: str, key: Sequence[str], order: Sequence[str]
-) -> tuple[str, int]:
-    """SQL for the rows that `load` would keep, and the number of those that it leaves out.
+def compare(
+    database: Database,
+    old: Side,
+    new: Side,
+    key: Sequence[str],
+    fields: Sequence[str],
+    also: str = "false",
+) -> tuple[int, ...]:
+    """Make the table `differences`, and return how many rows of each side were left out.
 
-    The rule is that of `keys.ranked`: no null in the key, and of several the last by `order`.
+    Its columns are `change`, the rows `old` and `new`, and the `fields` that differ between them.
+    Pairs of equal rows that meet the condition `also` come with a null `change`.
     """
-    is_whole = " AND ".join(f"{name(column)} IS NOT NULL" for column in key)
-    digest = f"hash({names(key)})"
-    # Ranking every row would take longer than the comparison, and most keys come once.
-    ((rows, digests),) = database.run(
-        f"SELECT count(*), count(DISTINCT CASE WHEN {is_whole} THEN {digest} END) FROM {table}"
+    sizes = [_count(database, side.table) for side in (old, new)]
+    starts = (f"(FROM {side.table} LIMIT {_PROBED_ROWS})" for side in (old, new) if side.order)
+    # Looking for repeated keys beforehand takes as long as the join. Its counts show them for free.
+    if all(_has_each_key_once(database, start, key) for start in starts):
+        # Past this number of pairs a key repeats, and the join would go on for their square.
+        database.run(f"CREATE SEQUENCE pairs_seen MAXVALUE {min(sizes) + 2}")
+        with suppress(duckdb.SequenceException):
+            _join(database, old, new, key, fields, also, "nextval('pairs_seen') > 0")
+            pairs = database.run("SELECT nextval('pairs_seen') - 1")[0][0]
+            single = [
+                f"(SELECT {side}.* FROM differences WHERE change = '{change}')"
+                for side, change in (("old", "removed"), ("new", "added"))
+            ]
+            if all(
+                pairs + _count(database, rows) == size and _has_each_key_once(database, rows, key)
+                for rows, size in zip(single, sizes, strict=True)
+            ):
+                return 0, 0
+    sides = [_one_row_a_key(database, side, key) if side.order else side for side in (old, new)]
+    _join(database, sides[0], sides[1], key, fields, also, "true")
+    return tuple(n - _count(database, side.table) for n, side in zip(sizes, sides, strict=True))
+
+
+def _join(
+    database: Database,
+    old: Side,
+    new: Side,
+    key: Sequence[str],
+    fields: Sequence[str],
+    also: str,
+    for_each_pair: str,
+) -> None:
+    differs = {field: f"old.{name(field)} IS DISTINCT FROM new.{name(field)}" for field in fields}
+    listed = ", ".join(f"CASE WHEN {test} THEN {literal(f)} END" for f, test in differs.items())
+    is_added, is_removed = (f"{side}.{name(key[0])} IS NULL" for side in ("old", "new"))
+    is_changed = " OR ".join(differs.values()) or "false"
+    rows = (
+        f"struct_pack({', '.join(f'{alias}.{name(column)}' for column in side.kept)}) AS {alias}"
+        for alias, side in (("old", old), ("new", new))
     )
-    if rows == digests:
-        return table, 0
+    database.run(f"""CREATE OR REPLACE TABLE differences AS
+        SELECT CASE WHEN {is_added} THEN 'added' WHEN {is_removed} THEN 'removed'
+                WHEN {is_changed} THEN 'changed' END AS change, {", ".join(rows)},
+            list_filter([{listed}]::VARCHAR[], lambda x: x IS NOT NULL) AS fields
+        FROM {new.table} AS new FULL JOIN {old.table} AS old
+            ON {" AND ".join(f"old.{name(column)} = new.{name(column)}" for column in key)}
+        WHERE CASE WHEN {is_added} OR {is_removed} THEN true
+            WHEN {for_each_pair} THEN {is_changed} OR {also} END""")
+
+
+def _count(database: Database, table: str) -> int:
+    return int(database.run(f"SELECT count(*) FROM {table}")[0][0])
+
+
+def _is_whole(key: Sequence[str]) -> str:
+    return " AND ".join(f"{name(column)} IS NOT NULL" for column in key)
+
+
+def _has_each_key_once(database: Database, table: str, key: Sequence[str]) -> bool:
+    whole = f"CASE WHEN {_is_whole(key)} THEN hash({names(key)}) END"
+    return bool(database.run(f"SELECT count(*) = count(DISTINCT {whole}) FROM {table}")[0][0])
+
+
+def _one_row_a_key(database: Database, side: Side, key: Sequence[str]) -> Side:
+    """The rule of `keys.ranked`, which `load` has: no null in the key, and of several the last."""
     from pipeline.dataset.keys import in_capture_order
 
+    table, order = side.table, side.order
+    is_whole, digest = _is_whole(key), f"hash({names(key)})"
+    # Ranking every row would take longer than the comparison, and most keys come once.
     repeated, ranks = database.new_name(), database.new_name()
     database.run(f"""CREATE TABLE {repeated} AS
         SELECT {digest} FROM {table} WHERE {is_whole} GROUP BY ALL HAVING count(*) > 1""")
@@ -53,27 +134,4 @@ def one_row_a_key(
         SELECT rival.* FROM {contested} AS rival JOIN {ranks} AS ranks ON ranks.path = rival.{path}
         QUALIFY row_number() OVER (PARTITION BY {identity} ORDER BY {last_first}) = 1
     )"""
-    return kept, rows - database.run(f"SELECT count(*) FROM {kept}")[0][0]
-
-
-def differences(
-    old: str, new: str, key: Sequence[str], fields: Sequence[str], also: str = "false"
-) -> str:
-    """SQL for the keys whose rows differ, in tables that have each key once.
-
-    Its columns are `change`, the rows `old` and `new`, and the `fields` that differ between them.
-    Pairs of equal rows that meet the condition `also` come with a null `change`.
-    """
-    differs = {field: f"old.{name(field)} IS DISTINCT FROM new.{name(field)}" for field in fields}
-    listed = ", ".join(f"CASE WHEN {test} THEN {literal(f)} END" for f, test in differs.items())
-    is_added, is_removed = (f"{side}.{name(key[0])} IS NULL" for side in ("old", "new"))
-    is_changed = " OR ".join(differs.values()) or "false"
-    return f"""(
-        SELECT CASE WHEN {is_added} THEN 'added' WHEN {is_removed} THEN 'removed'
-                WHEN {is_changed} THEN 'changed' END AS change,
-            struct_pack(*COLUMNS(old.*)) AS old, struct_pack(*COLUMNS(new.*)) AS new,
-            list_filter([{listed}]::VARCHAR[], lambda x: x IS NOT NULL) AS fields
-        FROM {new} AS new FULL JOIN {old} AS old
-            ON {" AND ".join(f"old.{name(column)} = new.{name(column)}" for column in key)}
-        WHERE {is_added} OR {is_removed} OR {is_changed} OR {also}
-    )"""
+    return side._replace(table=kept)

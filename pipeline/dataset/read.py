@@ -200,7 +200,7 @@ class Dataset:
         key: Sequence[str] = (),
         all: bool = False,
     ) -> AbstractContextManager["Comparison"]:
-        """The same changes, one at a time."""
+        """The same changes, in flat memory."""
         from pipeline.dataset import changes
 
         if isinstance(since, Dataset):

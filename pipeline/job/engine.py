@@ -12,7 +12,7 @@ import msgspec
 
 from pipeline.dataset import layout
 from pipeline.dataset.heartbeat import write_heartbeat
-from pipeline.dataset.history.keeping import record_earlier_run, record_run
+from pipeline.dataset.history.keeping import prepare_to_record, record_earlier_run, record_run
 from pipeline.dataset.rewrite import Rewrite, plan_merges
 from pipeline.dataset.state import Commit, State
 from pipeline.dataset.writer import Writer, open_writer
@@ -161,6 +161,8 @@ class _Run:
         removed = old.plan(location, may_shrink).removed if old else None
         # A rebuild is judged by what it replaces, not by how far it had come.
         plan = inventory.plan(location, may_shrink or bool(old and state.published))
+        if plan.rewrites or self.backlog.weight:
+            prepare_to_record(writer)
         if plan.replaces_rows:
             writer.hold()
         if plan.discards:

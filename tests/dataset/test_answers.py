@@ -131,7 +131,11 @@ def test_an_export_to_stdout_is_exact_in_a_pipe_and_harmless_in_a_terminal(tmp_p
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_changes_between_datasets_are_those_of_two_dicts(tmp_path, printed, seed):
+@pytest.mark.parametrize("probed", [0, 100])
+def test_changes_between_datasets_are_those_of_two_dicts(
+    tmp_path, printed, monkeypatch, seed, probed
+):
+    monkeypatch.setattr("pipeline.dataset.compare._PROBED_ROWS", probed)
     chance, kept = random.Random(seed), []
     values = [None, [], [{"a": None}], [{"a": 1}], [{"a": 1}, {"a": 2}]]
     for side in ("old", "new"):
@@ -157,6 +161,27 @@ def test_changes_between_datasets_are_those_of_two_dicts(tmp_path, printed, seed
     assert ("left out" in found.err) == bool(seed)
 
 
+@pytest.mark.parametrize(
+    ("old", "new", "changes"),
+    [
+        ([1, 2], [1, 2, 2], ["changed"]),
+        ([1, 2, 2], [1, 2], ["changed"]),
+        ([1], [1, 2, 2], ["added"]),
+        ([1, 2, 2], [1], ["removed"]),
+        ([1, None], [1], []),
+        ([1], [1, None], []),
+        ([1] * 200_000, [1] * 200_001, ["changed"]),
+    ],
+)
+def test_a_bad_key_is_noticed_wherever_it_is(tmp_path, monkeypatch, old, new, changes):
+    monkeypatch.setattr("pipeline.dataset.compare._PROBED_ROWS", 1)
+    old, new = (
+        pipeline.open_dataset(write_dataset(tmp_path / side, {"id": ids, "n": range(len(ids))}))
+        for side, ids in (("old", old), ("new", new))
+    )
+    assert new.changes(old, key="id")["change"].tolist() == changes
+
+
 def test_datasets_with_other_columns_and_types_are_compared_in_what_they_share(tmp_path, printed):
     old = write_dataset(tmp_path / "old", {"new": [1, 2], "p": [1.5, 2.0], "gone": [1, 1]})
     new = write_dataset(tmp_path / "new", {"new": ["1", "2"], "p": [Decimal("1.50"), Decimal(3)]})
@@ -166,6 +191,10 @@ def test_datasets_with_other_columns_and_types_are_compared_in_what_they_share(t
     assert 'Did you mean "new"' in printed("changes", old, new, "--key", "nw", status=2).err
     assert "paired by _path and _row" in printed("changes", old, new).err
     assert "has no history" in printed("changes", old, status=2).err
+    only_keys = write_dataset(tmp_path / "keys", {"new": [2]}, key=["new"])
+    assert lines(printed("changes", old, only_keys, "--json")) == [
+        {"change": "removed", "key.new": 1, "old": {}, "new": None}
+    ]
     assert pipeline.open_dataset(old).changes(pipeline.open_dataset(old)).empty
 
 

@@ -165,6 +165,20 @@ def test_a_change_of_the_spec_is_told_from_one_of_the_site(shop):
     assert len(shop.versions(where="_to IS NULL")) == 6
 
 
+def test_records_inside_a_row_have_versions_too(shop):
+    offers = {"rows": "li", "fields": {"cost": {"css": "b", "type": "price"}}}
+    fields = FIELDS | {"offers": offers, "seen": {"selector": "_time", "type": "datetime"}}
+    shop.run({"a.html": page("a", 10, "<li><b>1</b>")}, fields=fields)
+    shop.run({"a.html": page("a", 10, "<li><b>2</b><li>"), "b.html": page("b", 10)}, fields=fields)
+    old, new = [{"cost": 1}], [{"cost": 2}, {"cost": None}]
+    assert shop.changes() == [["changed", "a", {"offers": old}, {"offers": new}, "site"]]
+    assert shop.dataset.history()["offers"].tolist()[:2] == [old, new]
+    offers["fields"] = {"text": "b"}
+    assert shop.run(fields=fields, overwrite=True).changes.changed == 0
+    texts = shop.dataset.history()["offers_as_text"].tolist()
+    assert ["cost" in text for text in texts[:3]] == [True, True, False]
+
+
 def test_a_stop_before_the_manifest_adds_no_version(shop, monkeypatch):
     shop.run()
     before = shop.dataset.history()

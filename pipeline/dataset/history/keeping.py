@@ -3,6 +3,8 @@
 import hashlib
 from collections.abc import Collection
 from contextlib import suppress
+from importlib import import_module
+from threading import Thread
 
 from msgspec.structs import replace
 
@@ -27,6 +29,12 @@ def record_earlier_run(writer: Writer) -> None:
     with suppress(PipelineError):
         _bring_up(writer, definition, manifest.commits, manifest.report.started)
         writer.save_history()
+
+
+def prepare_to_record(writer: Writer) -> None:
+    """Load DuckDB while the client only waits for its workers."""
+    if writer.definition.history:
+        Thread(target=import_module, args=["duckdb"]).start()
 
 
 def record_run(writer: Writer, started: str) -> Changes | None:

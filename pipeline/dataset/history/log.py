@@ -13,7 +13,8 @@ from pipeline.errors import UsageError
 from pipeline.storage.store import Store
 
 # The log's own columns, under names that no field has.
-ID = name("history: id")
+ID_NAME = "history: id"
+ID = name(ID_NAME)
 """The version that the record starts. Null for a removal."""
 ENDS = name("history: ends")
 """The version that it ends. Null for an addition."""

@@ -10,10 +10,20 @@ from collections.abc import Collection, Sequence
 from msgspec.structs import replace
 
 from pipeline.dataset import layout
-from pipeline.dataset.compare import compared_fields, differences, one_row_a_key, open_for_comparing
+from pipeline.dataset.compare import Side, compare, compared_fields, open_for_comparing
 from pipeline.dataset.database import Database, literal, name
 from pipeline.dataset.history import causes
-from pipeline.dataset.history.log import CAUSE, ENDS, FIELDS, ID, TIME, instant, log, present
+from pipeline.dataset.history.log import (
+    CAUSE,
+    ENDS,
+    FIELDS,
+    ID,
+    ID_NAME,
+    TIME,
+    instant,
+    log,
+    present,
+)
 from pipeline.dataset.state import Commit, Definition, Era, History
 from pipeline.report import Changes
 from pipeline.storage.store import Store
@@ -42,17 +52,19 @@ def record(
             era = replace(history.eras[-1], files=[])
             rows = f"(SELECT * EXCLUDE ({ID}) FROM {_versions(database, store, History(), era)})"
         last = history.eras[-1] if history.eras else era
-        rows, left_out = one_row_a_key(database, rows, era.key, definition.order)
         fields = compared_fields(era.columns, era.key, definition)
+        known = [field for field in fields if field in last.columns]
         old = _versions(database, store, history, era)
+        new = Side(rows, list(era.columns), definition.order)
         if _identity(last) == _identity(era):
-            known = [field for field in fields if field in last.columns]
-            _find(database, old, rows, era.key, fields, known)
+            left_out = _pair(database, old, new, era.key, fields, known)
             before = history.fingerprint or definition.fingerprint
             cause = causes.cause(database, store, before, definition, known, commits, earlier)
             is_unread = causes.is_unread(database, store, commits)
         else:
-            _find_no_pairs(database, old, rows, era.key)
+            # A new key ends every version, and starts others.
+            left_out = _pair(database, f"(FROM {old} LIMIT 0)", new, era.key, [], [])
+            database.run(f"INSERT INTO pairs SELECT 'removed', {ID}, NULL, _path, [] FROM {old}")
             cause, is_unread = "'rules'", "false"
         database.run(f"""CREATE TABLE verdicts AS SELECT rowid AS pair, {cause} AS cause,
             change = 'removed' AND {is_unread} AS is_unseen FROM pairs WHERE change IS NOT NULL""")
@@ -89,26 +101,22 @@ def _versions(database: Database, store: Store, history: History, era: Era) -> s
     )"""
 
 
-def _find(
+def _pair(
     database: Database,
-    old: str,
-    new: str,
+    versions: str,
+    new: Side,
     key: Sequence[str],
     fields: Sequence[str],
     known: Sequence[str],
-) -> None:
-    """Make the table `pairs`, of the rows that differ or have moved."""
-    found = differences(old, new, key, fields, also="old._path <> new._path")
+) -> int:
+    """Make the table `pairs`, of the rows that differ or have moved. Returns those left out."""
+    old = Side(versions, list({*key, "_path", ID_NAME}))
+    _, left_out = compare(database, old, new, key, fields, also="old._path <> new._path")
     database.run(f"""CREATE TABLE pairs AS SELECT change, old.{ID} AS ends,
         CASE WHEN change IS NOT NULL THEN new END AS new, coalesce(new._path, old._path) AS path,
         list_filter(fields, lambda x: list_contains({causes.texts(known)}, x)) AS fields
-        FROM {found}""")
-
-
-def _find_no_pairs(database: Database, old: str, new: str, key: Sequence[str]) -> None:
-    """The same under a new key, which ends every version and starts others."""
-    _find(database, f"(FROM {old} LIMIT 0)", new, key, [], [])
-    database.run(f"INSERT INTO pairs SELECT 'removed', {ID}, NULL, _path, [] FROM {old}")
+        FROM differences; DROP TABLE differences""")
+    return left_out
 
 
 def _count(database: Database) -> tuple[Changes, int]:
