@@ -6,7 +6,7 @@ import shutil
 import tempfile
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -51,7 +51,9 @@ def open_database(**settings: Any) -> Iterator["Database"]:
     with tempfile.TemporaryDirectory(prefix="pipeline-", ignore_cleanup_errors=True) as folder:
         config = {**_SETTINGS, "temp_directory": os.path.join(folder, "spill"), **settings}
         with closing(duckdb.connect(config=config)) as connection:
-            connection.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
+            connection.execute("SET TimeZone = 'UTC'")
+            with suppress(duckdb.InvalidInputException):  # A notebook without widgets has no bar.
+                connection.execute("SET enable_progress_bar = false")
             try:
                 yield Database(connection, Path(folder))
             except duckdb.Error as error:
@@ -122,7 +124,10 @@ class Database:
                 with (self.folder / str(len(self._paths))).open("wb") as copy:
                     shutil.copyfileobj(file, copy)
                 return copy.name
+        remedy = "run the job again, which restores it"
+        if places[0].startswith(layout.HISTORY):
+            remedy = "restore it, or delete its folder and run the job to start a new history"
         raise UsageError(
-            f"{store.location}/{places[0]} is missing. If a run is writing, try again. Otherwise "
-            "restore the file; running the job again restores those of the folder `data`."
+            f"{store.location}/{places[0]} is missing. If a run is writing, try again. "
+            f"Otherwise {remedy}."
         )

@@ -179,6 +179,18 @@ def test_records_inside_a_row_have_versions_too(shop):
     assert ["cost" in text for text in texts[:3]] == [True, True, False]
 
 
+def test_a_field_may_have_a_name_that_the_queries_use(shop):
+    names = ["old", "new", "change", "fields", "version", "path", "x", "rowid", "ranks", "a.b"]
+    fields = dict.fromkeys(names, ".price") | {"sku": "h1"}
+    shop.out = f"local://{shop.out.parent}/elsewhere"
+    shop.run(fields={"old": "h1"}, key=[], history=False)
+    shop.run(fields=fields, overwrite=True)
+    shop.run({"a.html": page("a", 11), "z.html": page("b", 10)}, fields=fields)
+    old, new = dict.fromkeys(names, "10"), dict.fromkeys(names, "11")
+    assert shop.changes() == [["changed", "a", old, new, "site"]]
+    assert len(shop.versions("version")) == 6
+
+
 def test_a_stop_before_the_manifest_adds_no_version(shop, monkeypatch):
     shop.run()
     before = shop.dataset.history()
