@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from pipeline.extraction.parsers import lexbor
 from pipeline.extraction.parsers.engine import Engine, RawNode, markup_of
 from pipeline.page import Page
 
@@ -19,12 +20,14 @@ DECLARATIONS = {
 class Context:
     """One page on its way to rows. It is the `Surroundings` of the page's values."""
 
-    __slots__ = ("document", "engine", "memo", "page", "unconverted")
+    __slots__ = ("document", "engine", "memo", "on_whole_parse", "page", "unconverted")
 
     def __init__(self, page: Page, document: RawNode, engine: Engine) -> None:
         self.page = page
         self.document = document
         self.engine = engine
+        self.on_whole_parse: Callable[[], None] | None = None
+        """Set where `document` lacks `<base>` and the like. It is called if those are needed."""
         self.memo: dict[object, Any] = {}
         """What has been worked out once for the whole page."""
         self.unconverted: list[tuple[Any, ...]] = []
@@ -62,6 +65,11 @@ class Context:
 
     def _declared(self, name: str) -> str | None:
         key = css, attribute = DECLARATIONS[name]
+        if key not in self.memo and self.on_whole_parse and css != "html":
+            self.on_whole_parse()
+            # lexbor, since a second parse by turbohtml would forget the first one's templates.
+            whole = Context(self.page, lexbor.parse(markup_of(self.page)), lexbor)
+            self.memo |= {each: whole._declared(other) for other, each in DECLARATIONS.items()}
         if key not in self.memo:
             if self.document is None:  # The user's parser has not needed a tree.
                 self.document = self.engine.parse(markup_of(self.page))

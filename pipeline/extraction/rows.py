@@ -97,6 +97,8 @@ class Extractor:
         if self.find_required and _is_absent(self.find_required(document)):
             return Extracted([], [], "no match for require")
         context = Context(page, document, self.engine)
+        if isinstance(self.project, Projector) and self.project.drops_base:
+            context.on_whole_parse = self.project.keep_base
         if self.has_subject and not self.has_subject(context):
             return Extracted([], [], f"no {self.spec.preset}")
         if self.spec.parser:

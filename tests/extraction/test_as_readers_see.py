@@ -8,6 +8,7 @@ import pytest
 import pipeline
 from pipeline import Page, Spec
 from pipeline.extraction.rows import Extractor
+from projecting import compiled_scan
 from typed import is_problem, outcome
 
 SITE = "https://shop.example/"
@@ -186,3 +187,17 @@ def test_a_subtype_counts_after_the_type_itself(value):
     assert value(page, jsonld="Store.name") is None
     post = "<p itemscope itemtype=https://schema.org/BlogPosting><b itemprop=headline>c"
     assert value(post, microdata="Article.headline") == "c"
+
+
+def test_a_relative_link_finds_the_base_that_projection_had_left_out(require):
+    compiled_scan()
+    extract = Extractor(Spec({"v": {"css": "a", "type": "url"}}, require=require and "//a"))
+
+    def link(href):
+        markup = f"<html><a href={href}></a>{'<p>' + 'text ' * 200_000}<base href=/b/>"
+        return extract(Page(markup.encode(), "a", SITE, "utf-8")).rows[0][0]
+
+    assert {link(SITE + "x") for _ in range(15)} == {SITE + "x"}
+    assert extract.project.drops_base
+    assert [link("x") for _ in range(3)] == [SITE + "b/x"] * 3
+    assert not extract.project.drops_base

@@ -30,6 +30,8 @@ class Projector:
         self._sources, self._required = sources, required
         self._project: Callable[[bytes], bytes] | None = None
         self._next_look = 0.0
+        # Most pages have no `<base>`, so looking for one takes the scan to the end of the page.
+        self._keeps_base = False
         self._pages = self._bytes_in = self._bytes_out = 0
 
     @functools.cached_property
@@ -38,6 +40,15 @@ class Projector:
         from pipeline.extraction.projection.sight import anchors_of
 
         return anchors_of(self._sources, self._required)
+
+    @property
+    def drops_base(self) -> bool:
+        """Whether pages come out without what relative links are resolved against."""
+        return self._project is not None and not self._keeps_base
+
+    def keep_base(self) -> None:
+        """Keep that from now on: a link has needed it."""
+        self._keeps_base, self._project, self._bytes_in = True, None, _BYTES_BEFORE_LOADING
 
     def __call__(self, markup: bytes | str) -> bytes | str:
         if self._project is None:
@@ -67,11 +78,13 @@ class Projector:
             return
         if time.monotonic() < self._next_look:
             return
-        from pipeline.extraction.projection import program
+        from pipeline.extraction.projection import program, sight
         from pipeline.native import machine_code
 
         if function := machine_code.load(program.SCAN, program.PROTOTYPE):
-            self._project, self._bytes_in = program.Program(self.anchors, function), 0
+            anchors = sight.anchors_of(self._sources, self._required, self._keeps_base)
+            assert anchors is not None  # They are among `self.anchors`.
+            self._project, self._bytes_in = program.Program(anchors, function), 0
         elif self._bytes_in > _BYTES_BEFORE_COMPILING:
             machine_code.start_build(program.SCAN)
         self._next_look = time.monotonic() + _SECONDS_BETWEEN_LOOKS

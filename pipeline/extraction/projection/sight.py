@@ -15,7 +15,9 @@ from pipeline.values import READ_TYPES
 _TYPES_WITHOUT_LINKS = ("str", "html", "json", *READ_TYPES)
 
 
-def anchors_of(sources: Iterable[Source], required: Query | None) -> list[Anchor] | None:
+def anchors_of(
+    sources: Iterable[Source], required: Query | None, for_links: bool = True
+) -> list[Anchor] | None:
     """The elements that hold all that a spec reads, or None if that may be anything."""
     anchors: list[Anchor] = []
     rows: list[Anchor] = []
@@ -37,7 +39,8 @@ def anchors_of(sources: Iterable[Source], required: Query | None) -> list[Anchor
                 else:
                     anchors += sight.anchors
                     fields_above = max(fields_above, sight.above_row)
-            if not source.field.fields and source.field.type not in _TYPES_WITHOUT_LINKS:
+            has_links = not source.field.fields and source.field.type not in _TYPES_WITHOUT_LINKS
+            if for_links and has_links:
                 for css, attribute in DECLARATIONS.values():
                     query = compile_selector(f"{css}::attr({attribute})", "css")
                     anchors += _sight(query, False, True).anchors
