@@ -19,6 +19,7 @@ def test_the_examples_read_a_pack_and_a_bucket(bucket, tmp_path):
     run_examples("docs/sources.md", tmp_path, stand_ins)
     assert [row["_path"] for row in stored_rows(tmp_path / "out")][:1] == ["d0/p0.html"]
     pack = pipeline.open_dataset(tmp_path / "site.pack")
-    assert list(pack.to_pandas()) == ["_path", "_url", "charset", "body"]
+    columns = ["_path", "_url", "charset", "body", "_time", "is_xhtml", "url_origin"]
+    assert list(pack.to_pandas()) == columns
     assert pack.report.reused == 5
     assert list(pipeline.open_dataset(f"{bucket.url}/tables").to_pandas()["title"]) == ["Item 1"]
