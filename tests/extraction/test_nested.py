@@ -213,7 +213,9 @@ def test_rows_of_json():
 )
 def test_json_that_does_not_fit_is_a_problem(script, path):
     spec = {"fields": {"v": {"css": "script", "json": path}}}
-    assert [flaw[:2] for flaw in flaws(f"<script>{script}</script>", spec)] == [("value", "v")]
+    for others in ("", SCRIPTS):
+        found = flaws(f"{others}<script>{script}</script>", spec)
+        assert [flaw[:2] for flaw in found] == [("value", "v")]
 
 
 @pytest.mark.parametrize(

@@ -49,6 +49,20 @@ def test_the_same_rows_whatever_the_layout(table, markup):
     assert found == [("Oak", "5"), ("Ash", "7")]
 
 
+def test_an_xhtml_table_needs_no_tbody(table):
+    rows = "<tr><th>A</th><th>B</th></tr><tr><td colspan='2'>1</td></tr>"
+    markup = f"<html xmlns='http://www.w3.org/1999/xhtml'><body><table>{rows}</table></body></html>"
+    assert columns(Page(markup.encode(), "a.xhtml", is_xhtml=True), {"table": table}, "B") == [
+        ("1",)
+    ]
+
+
+def test_a_missing_year_is_not_a_position(table):
+    spec = Spec({"n": {"column": 2024}}, rows={"table": table})
+    found = Extractor(spec)(Page(b"<table><tr><th>2023<tr><td>1</table>", "a.html"))
+    assert (found.rows, [flaw.raw for flaw in found.flaws]) == ([], ["2023"])
+
+
 def test_a_footer_is_a_row_on_request(table):
     markup = f"<table>{SALES}<tfoot><tr><td>All<td>5<tbody><tr><td>Oak<td>5</table>"
     assert columns(markup, {"table": table, "footer": True}, "Name") == [("Oak",), ("All",)]

@@ -83,7 +83,7 @@ class Column(Selected):
                 return []
             if not (columns := row.header.columns(key)):
                 _note_absence(name, header, context)
-            elif not many and len(names := dict.fromkeys(map(row.header.name, columns))) > 1:
+            elif not many and len(names := {row.header.names[n]: n for n in columns}) > 1:
                 reason = f'several columns have the header "{header}"; write one of these in full'
                 context.unconverted.append((name, reason, " | ".join(names)))
                 return []

@@ -34,6 +34,7 @@ class JsonPath:
                 "has json, but nothing to look in. Add the selector of a script or an attribute, "
                 'as in {css: "#data", json: item.name}.'
             )
+        self._first_name = next(iter(re.findall(r"\w+\b(?!\()", path)), "")
         self.steps = steps_of(path) if _PROPERTIES.fullmatch(path) else None
         """The path as names and positions, if it is no more than that."""
         if self.steps is not None:  # JMESPath wants quotes around `@type` and `größe`.
@@ -47,16 +48,22 @@ class JsonPath:
     def finder(self, engine: Engine) -> Callable[[Any, Context], list[Any]]:
         """The function that lists what the path leads to, in each value that it has to look in."""
         name, search = self.name, self.search
-        inputs = self._scripts(engine) if self.query else lambda row, _: ([as_data(row)], None)
+        is_named = re.compile(rf"""\b{self._first_name}\\?["']?\s*:""").search
+        inputs = self._scripts(engine) if self.query else lambda row, _: ([as_data(row)], [])
 
         def find(row: Any, context: Context) -> list[Any]:
-            found, (data, trouble) = [], inputs(row, context)
+            found, trouble, (data, unread) = [], None, inputs(row, context)
             for each in data:
                 try:
                     if (value := search(each)) is not None:
                         found.append(value)
                 except ValueError as error:
                     trouble = trouble or (str(error), f"{each!s:.200}")
+            if not found and not trouble:
+                # Most of a page's scripts are code. One that has the path's first name is meant.
+                is_alone = len(unread) == 1 and not data
+                meant = (each for each in unread if is_alone or is_named(each[1]))
+                trouble = next(((reason, text[:200]) for reason, text in meant), None)
             if trouble and not found:
                 context.unconverted.append((name, *trouble))
             return found
@@ -64,7 +71,7 @@ class JsonPath:
         return find
 
     def _scripts(self, engine: Engine) -> Getter:
-        """The data in the selected texts, and why the first unreadable one is so."""
+        """The data in the selected texts, and those that could not be read."""
         assert self.query
         texts = self.query.reader(engine, text_reading(engine, True), self.scoped).all
         # Fields share what is parsed. Under `rows`, only the latest row's is kept.
@@ -128,13 +135,12 @@ def _text(text: str, field: Field) -> str:
     return values.UnsureText(text) if text and field.type in values.NUMBER_TYPES else text
 
 
-def _parsed(texts: list[Any]) -> tuple[list[Any], tuple[str, str] | None]:
+def _parsed(texts: list[Any]) -> tuple[list[Any], list[tuple[str, str]]]:
     data: list[Any] = []
-    trouble = None
+    unread = []
     for text in filter(str.strip, map(values.to_str, texts)):
         try:
             data.extend(script_values(text))
         except ValueError as error:
-            trouble = trouble or (str(error), text[:200])
-    # Among a page's scripts, most are code that was never meant.
-    return data, None if data and len(texts) > 1 else trouble
+            unread.append((str(error), text))
+    return data, unread

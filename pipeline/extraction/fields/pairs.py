@@ -58,7 +58,7 @@ class Pairs(Selected):
         def in_row(node: RawNode, found: list[RawNode], context: Context) -> Iterable[Pair] | None:
             """The headers and cells, if the selector chose a table's row or some of its cells."""
             row = Tables.of(context).row(node) if node.tag == "tr" else None
-            if row is None or not (is_table or row.header.levels):
+            if row is None or not (is_table or any(row.header.levels)):
                 return None
             chosen = set(map(identity, found))
             if identity(node) in chosen:

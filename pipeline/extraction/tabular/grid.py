@@ -4,6 +4,8 @@ import re
 import unicodedata
 from collections.abc import Collection, Hashable, Iterator
 from functools import cached_property, lru_cache
+from itertools import groupby
+from operator import attrgetter
 from typing import NamedTuple
 
 from pipeline.extraction.context import Context
@@ -14,6 +16,7 @@ MAX_REPEATED = 2_000_000
 _CHARACTERS_PER_CELL = 50
 # The HTML standard's limits.
 _MAX_COLSPAN, _MAX_ROWSPAN = 1000, 65534
+_SECTIONS = ("thead", "tbody", "tfoot")
 _SPAN = re.compile(r"[ \t\n\f\r]*\+?0*([0-9]{1,6})")
 
 
@@ -30,8 +33,8 @@ class Line(NamedTuple):
 class Header:
     """The names of a table's columns. A column has a text for each level of the header."""
 
-    def __init__(self, lines: list[Line], context: Context) -> None:
-        self.levels: list[list[str]] = [[] for _ in range(_width(lines))]
+    def __init__(self, lines: list[Line], width: int, context: Context) -> None:
+        self.levels: list[list[str]] = [[] for _ in range(max(width, _width(lines)))]
         self.texts: set[tuple[str, ...]] = set()
         """The header's rows, to know them where they are repeated."""
         above: list[RawNode | None] = []
@@ -44,18 +47,12 @@ class Header:
                     self.levels[column].append(text)
             above = line.cells
         self.names = [" ".join(texts) or str(n) for n, texts in enumerate(self.levels, 1)]
-
-    def name(self, column: int) -> str:
         """A column without a header goes by its number, from 1."""
-        return self.names[column] if column < len(self.names) else str(column + 1)
 
     def columns(self, key: str) -> list[int]:
         """Those whose whole name has this `label_key`, or else a part of it."""
         whole, partial = self._by_key
-        if found := whole.get(key) or partial.get(key):
-            return found
-        is_number = key.isdecimal() and len(key) < 5 and int(key) > len(self.names)
-        return [int(key) - 1] if is_number else []
+        return whole.get(key) or partial.get(key, [])
 
     @cached_property
     def _by_key(self) -> tuple[dict[str, list[int]], dict[str, list[int]]]:
@@ -124,16 +121,17 @@ class Tables:
 
     def lines(self, table: RawNode) -> list[Line]:
         """The table's own `<tr>`s that have a cell: head, bodies and foot, in that order."""
-        sections = self._children(table, ("thead", "tbody", "tfoot"))
-        head = next((each for each in sections if each.tag == "thead"), None)
-        sections.sort(key=lambda each: (each is not head) + (each.tag == "tfoot"))
-        return [
-            line
-            for each in sections
-            for line in self._laid_out(
-                each, "tbody" if each.tag == "thead" and each is not head else each.tag
-            )
-        ]
+        sections: list[tuple[str, RawNode, list[RawNode]]] = []
+        has_head = False
+        for tag, children in groupby(self._context.engine.elements(table), attrgetter("tag")):
+            if tag == "tr":  # XHTML adds no `<tbody>`.
+                sections.append(("tbody", table, list(children)))
+            for each in children if tag in _SECTIONS else ():
+                name = "tbody" if tag == "thead" and has_head else tag
+                sections.append((name, each, self._children(each, ("tr",))))
+                has_head |= tag == "thead"
+        sections.sort(key=lambda section: _SECTIONS.index(section[0]))
+        return [line for section in sections for line in self._laid_out(*section)]
 
     def count_repeats(self, node: RawNode, times: int) -> None:
         """Fail the page before a few bytes of markup become gigabytes of rows."""
@@ -148,10 +146,10 @@ class Tables:
     def _children(self, node: RawNode, tags: tuple[str, ...]) -> list[RawNode]:
         return [each for each in self._context.engine.elements(node) if each.tag in tags]
 
-    def _laid_out(self, section: RawNode, name: str) -> Iterator[Line]:
+    def _laid_out(self, name: str, section: RawNode, nodes: list[RawNode]) -> Iterator[Line]:
         """A `rowspan` ends with its section."""
-        engine, nodes = self._context.engine, self._children(section, ("tr",))
-        has_spans = bool(engine.all_finder(":is([rowspan], [colspan])", True)(section))
+        find = self._context.engine.all_finder(":is([rowspan], [colspan])", True)
+        has_spans = section.tag == "table" or bool(find(section))
         # For each column, the cell that reaches down into it, and the row before which it ends.
         hanging: dict[int, tuple[RawNode, int]] = {}
         for number, node in enumerate(nodes):
@@ -189,9 +187,9 @@ class Tables:
 
     def _under_headers(self, lines: list[Line], wanted: frozenset[str]) -> Iterator[Row]:
         depth = self._header_depth(lines, wanted)
-        header = Header(lines[:depth], self._context)
-        self.headers.append(header)
         text, width = self._context.engine.text, _width(lines)
+        header = Header(lines[:depth], width, self._context)
+        self.headers.append(header)
         # Most rows are told from a header by their first cell, whose raw text is quick to get.
         content = self._context.engine.text_content
         starts = {_gist(content(cell)) for line in lines[:depth] for cell in line.own}
@@ -201,7 +199,8 @@ class Tables:
                 if texts in header.texts:
                     continue
                 if depth == 1 and sorted(texts) == sorted(*header.texts) and self._is_heading(line):
-                    header = Header([line], self._context)  # The same columns in another order.
+                    self.count_repeats(line.own[0], width)
+                    header = Header([line], width, self._context)  # In another order.
                     continue
             is_title = len(line.own) == 1 < width and line.own[0].tag == "th"
             if is_title and len(line.cells) == width and _is_one_cell(line):

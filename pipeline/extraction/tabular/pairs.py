@@ -224,8 +224,8 @@ class PairReader:
 
 def headed(row: Row) -> Iterator[Pair]:
     """A row's cells under their headers."""
-    name = row.header.name
-    return ((name(n), cell) for n, cell in enumerate(row.line.cells) if cell is not None)
+    pairs = zip(row.header.names, row.line.cells, strict=False)
+    return (pair for pair in pairs if pair[1] is not None)
 
 
 def _is_header(line: Line) -> bool:
