@@ -43,6 +43,10 @@ class Counts(msgspec.Struct, kw_only=True):
         total = self.records.get(field, self.rows)
         return self.filled[field] / total if total else 0.0
 
+    def lacks(self, field: str) -> bool:
+        """Whether some row, or some record of a nested field, has no value for `field`."""
+        return self.filled[field] < self.records.get(field, self.rows)
+
     def fill_table(self) -> display.Table:
         """The fill rate of each field."""
         rows = [[k, display.Share(self.fill_rate(k)), f"{n:,}"] for k, n in self.filled.items()]

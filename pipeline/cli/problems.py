@@ -36,7 +36,7 @@ def main(options: Namespace) -> int:
     else:
         _print_lines(problems, "byte" if "_offset" in dataset.definition.order else "row")
         report = dataset.report
-        if gaps := [name for name, count in report.filled.items() if count < report.rows]:
+        if gaps := [name for name in report.filled if report.lacks(name)]:
             command = f"pipeline problems {argument(options.out)} --empty {argument(gaps[0])}"
             advice = f"Some rows have no value for {', '.join(gaps)}. See where with: {command}"
             print(printable(advice), file=sys.stderr)

@@ -5,7 +5,7 @@ input is therefore one filter, whatever kind of source it belongs to.
 """
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import pyarrow as pa
@@ -110,7 +110,7 @@ class Tables(NamedTuple):
         places = ("_row",) if "_row" in self.rows.column_names else ("_log", "_offset")
         columns = {
             name: column
-            for name, column in with_inner_columns(self.rows.column_names, self.rows.columns)
+            for name, column in _with_inner_columns(self.rows.column_names, self.rows.columns)
             if name not in ("_path", "_url", *places, OWNER.name)
         }
         missing = self.problems.filter(pc.equal(kinds, "header")) if tally["header"] else None
@@ -136,7 +136,17 @@ def is_nested(kind: pa.DataType) -> bool:
     return bool(pa.types.is_list(kind) and pa.types.is_struct(kind.value_type))
 
 
-def with_inner_columns(
+def field_paths(fields: Iterable[pa.Field]) -> dict[str, list[pa.Field]]:
+    """Each field by its full name, such as `offers.price`, with the fields that lead to it."""
+    paths = {}
+    for field in fields:
+        paths[field.name] = [field]
+        inner = field_paths(field.type.value_type) if is_nested(field.type) else {}
+        paths |= {f"{field.name}.{name}": [field, *path] for name, path in inner.items()}
+    return paths
+
+
+def _with_inner_columns(
     names: Sequence[str], columns: Sequence[pa.ChunkedArray]
 ) -> Iterator[tuple[str, pa.ChunkedArray]]:
     """Each column, and after a nested one those of its records, as in `offers.price`."""
@@ -144,7 +154,7 @@ def with_inner_columns(
         yield name, column
         if is_nested(column.type):
             inner = [f"{name}.{field.name}" for field in column.type.value_type]
-            yield from with_inner_columns(inner, pc.list_flatten(column).flatten())
+            yield from _with_inner_columns(inner, pc.list_flatten(column).flatten())
 
 
 def _tally(column: pa.ChunkedArray) -> Counter[str]:

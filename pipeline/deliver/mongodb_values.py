@@ -31,6 +31,17 @@ def fit_name(name: str) -> str:
     return "_id_" if name == "_id" else re.sub(r"^\$|[.\0]", "_", name)
 
 
+def _fraction(text: str) -> float | Decimal128:
+    """A double, unless that would lose digits."""
+    try:
+        return float(text) if Decimal(repr(float(text))) == Decimal(text) else Decimal128(text)
+    except ArithmeticError:
+        raise ValueError("no BSON number holds it") from None
+
+
+_JSON = msgspec.json.Decoder(float_hook=_fraction)
+
+
 class Converter:
     """Makes documents, and counts the values that BSON cannot hold exactly."""
 
@@ -78,7 +89,7 @@ class Converter:
     def _json(self, text: str) -> Any:
         """The parsed value, or the text itself if a document cannot hold that."""
         try:
-            value = msgspec.json.decode(text)
+            value = _JSON.decode(text)
             if _is_storable(value, _MAX_DEPTH):
                 return value
         except (msgspec.DecodeError, RecursionError):

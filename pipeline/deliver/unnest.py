@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline.dataset.tables import is_nested, with_inner_columns
+from pipeline.dataset.tables import field_paths, is_nested
 from pipeline.errors import UsageError
 from pipeline.spec.keys import advise
 
@@ -24,18 +24,16 @@ class Unnested:
     def __init__(
         self, schema: pa.Schema, field: str, kept: Sequence[str], key: Sequence[str]
     ) -> None:
-        self._steps = _steps(schema, field)
+        path = _path_to(field, schema)
+        self._steps = [each.name for each in path]
         self._kept = list(kept)
         self.positions = tuple(
             f"_{'_'.join(self._steps[: n + 1])}_row" for n in range(len(self._steps))
         )
         """The columns that number the records in their parent, from 0, level by level."""
-        record: pa.DataType | pa.Schema = schema
-        for step in self._steps:
-            record = record.field(step).type.value_type
         # Databases ignore the case of column names.
         taken = {name.lower() for name in (*key, *self.positions)}
-        own = [f.with_name(_free(f.name, self._steps[-1], taken)) for f in record]
+        own = [f.with_name(_free(f.name, self._steps[-1], taken)) for f in path[-1].type.value_type]
         parents = [
             schema.field(name).with_name(name if name in key else _free(name, "parent", taken))
             for name in kept
@@ -44,7 +42,8 @@ class Unnested:
 
     def batches(self, batch: pa.RecordBatch, all_parents: bool = False) -> Iterator[pa.RecordBatch]:
         """The records of these rows. With `all_parents`, one that has none gives `NO_RECORD`."""
-        owners, positions, records = np.arange(len(batch)), [], batch
+        owners, records = np.arange(len(batch)), batch
+        positions: list[np.ndarray] = []
         for step in self._steps:
             lists = records[step] if records is batch else records.field(step)
             sizes = lists.value_lengths().fill_null(0).to_numpy()
@@ -70,21 +69,12 @@ class Unnested:
             yield pa.record_batch(columns, schema=self.schema)
 
 
-def _steps(schema: pa.Schema, field: str) -> list[str]:
-    """The names that lead to the field. A name may itself have a dot."""
-    empty = schema.empty_table()
-    nested = [n for n, c in with_inner_columns(schema.names, empty.columns) if is_nested(c.type)]
+def _path_to(field: str, schema: pa.Schema) -> list[pa.Field]:
+    nested = {name: path for name, path in field_paths(schema).items() if is_nested(path[-1].type)}
     if field not in nested:
-        advice = (
-            advise(field, nested) if nested else "Give a field `rows` and `fields` in the spec."
-        )
+        advice = advise(field, nested) if nested else "Give a field `rows` and `fields`."
         raise UsageError(f'The dataset has no nested field "{field}". {advice}')
-    steps, above = [], ""
-    for name in nested:
-        if f"{field}.".startswith(f"{name}."):
-            steps.append(name.removeprefix(above))
-            above = f"{name}."
-    return steps
+    return nested[field]
 
 
 def _free(name: str, prefix: str, taken: set[str]) -> str:

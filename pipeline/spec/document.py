@@ -69,7 +69,7 @@ class Origin:
 
 def _field_names(at: Keys) -> tuple[str, Keys]:
     """The field that `at` lies in, such as `offers.price`, and the keys that lead on from it."""
-    names = []
+    names: list[str] = []
     while len(at) > 1 and at[0] == "fields":
         names, at = [*names, str(at[1])], at[2:]
     return ".".join(names), at

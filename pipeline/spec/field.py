@@ -15,7 +15,7 @@ from pipeline.spec.rows import Rows, as_rows
 # These describe the column, so the members of a fallback list must agree on them.
 _COLUMN_KEYS = ("type", "many", "required", "min_fill")
 _FINISHING_KEYS = ("type", "regex", "raw", "mentions", "format", "function")
-_VALUE_KEYS = ("type", "many", "format", "timezone")
+_VALUE_KEYS = ("type", "mentions", "format", "timezone")
 _SELECTORS = ("selector", "css", "xpath")
 
 

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 BUILT_IN_COLUMNS = ("_path", "_url", "_row")
+_MAX_DEPTH = 25
 
 
 @dataclass(frozen=True)
@@ -101,7 +102,7 @@ class Spec:
     @property
     def all_fields(self) -> dict[str, Field]:
         """The fields with those inside them, which go by names such as `offers.price`."""
-        found = {}
+        found: dict[str, Field] = {}
         for name, field in self.fields.items():
             inner = self.inside(field).all_fields if field.record else {}
             found |= {name: field} | {f"{name}.{key}": each for key, each in inner.items()}
@@ -264,6 +265,8 @@ class Spec:
     def _check_field(self, field: Field, at: tuple[str, ...], is_supplied: bool) -> None:
         if not isinstance(at[-1], str) or not at[-1]:
             raise SpecError("needs a name that is text. Put it in quotes.")
+        if len(at) > 2 * _MAX_DEPTH:
+            raise SpecError(f"is over {_MAX_DEPTH} levels deep, past what Parquet's readers take.")
         for one in field.alternatives():
             one.check_keys_apply()
             if not is_supplied and not one.has_source:

@@ -12,6 +12,7 @@ import pyarrow as pa
 from pipeline import display
 from pipeline.dataset.database import literal, name
 from pipeline.dataset.read import Dataset
+from pipeline.dataset.tables import field_paths
 from pipeline.errors import PipelineError, UsageError
 from pipeline.page import Page
 from pipeline.sources.globs import PathFilter
@@ -112,11 +113,10 @@ def group_empty(dataset: Dataset, field: str) -> EmptyPages:
 
 def _pages(dataset: Dataset, field: str) -> str:
     """SQL for each page's rows, and those without a value. These include rows dropped for that."""
-    schema = dataset.schema
-    if field not in schema.names:
-        raise UsageError(f'The dataset has no field "{field}". {advise(field, schema.names)}')
-    is_list = pa.types.is_list(schema.field(field).type)
-    is_empty = f"coalesce(len({name(field)}), 0) = 0" if is_list else f"{name(field)} IS NULL"
+    paths = field_paths(dataset.schema)
+    if field not in paths:
+        raise UsageError(f'The dataset has no field "{field}". {advise(field, paths)}')
+    is_empty = _lacks(paths[field])
     return f"""(
         SELECT path, count(*) AS rows, count(*) FILTER (is_empty) AS empty,
             min(row) FILTER (is_empty) AS first
@@ -128,6 +128,15 @@ def _pages(dataset: Dataset, field: str) -> str:
             WHERE kind = 'row' AND field = {literal(field)}
         ) GROUP BY path
     )"""
+
+
+def _lacks(path: list[pa.Field], record: str = "") -> str:
+    """SQL for whether a row lacks the field, or has a record that does."""
+    column, inner = record + name(path[0].name), f"_record{len(path)}"
+    if path[1:]:
+        return f"list_contains([{_lacks(path[1:], f'{inner}.')} FOR {inner} IN {column}], true)"
+    is_list = pa.types.is_list(path[0].type)
+    return f"coalesce(len({column}), 0) = 0" if is_list else f"{column} IS NULL"
 
 
 def _by_folder(dataset: Dataset, field: str) -> list[dict[str, Any]]:

@@ -181,3 +181,10 @@ def test_errors_name_the_cause_and_not_the_password(out, ending, table, error, c
     with pytest.raises(error, match=complaint) as failure:
         load_table(write_dataset(out, {"a": [1]}), url, table=table)
     assert "hunter2" not in str(failure.value)
+
+
+def test_a_fraction_in_json_keeps_its_digits(out, url, items):
+    load_table(
+        write_dataset(out, json_table("[19.90, 0.12345678901234567890]")), url, table="items"
+    )
+    assert stored(items, "data") == [([19.9, Decimal128("0.12345678901234567890")],)]

@@ -51,6 +51,7 @@ def test_required_and_problems_work_inside_a_record():
     assert flaws(SHIRT, spec) == [("value", "offers.price", "ask"), ("row", "offers.size", None)]
 
 
+@pytest.mark.slow
 def test_fill_rates_count_records_and_every_reader_gets_them(tmp_path):
     site = write_files(tmp_path / "site", {"a.html": SHIRT, "b.html": "<html><h1>Hat</h1>"})
     fields = OFFERS["fields"] | {"size": {"css": "b", "min_fill": 0.9}}
@@ -60,6 +61,8 @@ def test_fill_rates_count_records_and_every_reader_gets_them(tmp_path):
     report = cli_json(*command, status=3)
     assert report["filled"] == {"name": 2, "offers": 1, "offers.size": 2, "offers.price": 1}
     assert (report["records"]["offers.size"], report["missed_fill"]) == (3, ["offers.size"])
+    empty = cli_json("problems", tmp_path / "out", "--empty", "offers.size")
+    assert [each["path"] for each in empty] == ["a.html"]
     dataset = pipeline.open_dataset(tmp_path / "out")
     assert dataset.report.fill_rate("offers.price") == 1 / 3
     assert pipeline.preview(site, spec).counts.filled == report["filled"]
@@ -110,6 +113,7 @@ def test_python_code_can_supply_records():
         ("{json: a}", "has json, but nothing to look in"),
         ("{css: script, json: 'a.'}", "invalid JMESPath"),
         ("{css: script, json: 'lenght(a)'}", "no function lenght"),
+        ("{rows: a, fields: {v: " * 25 + "b" + "}}" * 25, "is over 25 levels deep"),
         ("{column: A}", "needs the rows of a table"),
         ("{css: b, label: A}", "has label, which needs pairs"),
     ],

@@ -172,6 +172,12 @@ def test_labels_with_several_values_or_none(table):
     assert pairs(markup, table, table) == [("A", "1"), ("B", "2"), ("C", "3")]
 
 
+def test_a_type_applies_to_the_values(table):
+    field = {"pairs": table, "type": "int", "many": True}
+    found = extract("<table><tr><th>Legs<td>4</table>", {"fields": {"v": field}})
+    assert found == [{"v": [{"name": "Legs", "value": 4}]}]
+
+
 def test_one_value_by_its_label(table):
     markup = """<html lang=de><table><tr><th>Net weight<td>1<tr><th>Preis :<td>1.299<sup>50</sup> €
     <tr><th>Maker<td><a href=https://a.example/>A</a><tr><th>Wood<td>Oak<td>Ash</table>"""

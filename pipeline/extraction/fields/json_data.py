@@ -49,7 +49,9 @@ class JsonPath:
         """The function that lists what the path leads to, in each value that it has to look in."""
         name, search = self.name, self.search
         is_named = re.compile(rf"""\b{self._first_name}\\?["']?\s*:""").search
-        inputs = self._scripts(engine) if self.query else lambda row, _: ([as_data(row)], [])
+        inputs: Getter = (
+            self._scripts(engine) if self.query else lambda row, _: ([as_data(row)], [])
+        )
 
         def find(row: Any, context: Context) -> list[Any]:
             found, trouble, (data, unread) = [], None, inputs(row, context)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from typing import Any
 
 from pipeline.errors import SpecError
@@ -21,7 +22,8 @@ class Pairs(Selected):
     """Every label with its value, or the values of one label."""
 
     def __init__(self, name: str, field: Field, spec: Spec) -> None:
-        super().__init__(name, field, spec)
+        # Without a label the column is a list anyway, and each value stays single.
+        super().__init__(name, field if field.label else replace(field, many=False), spec)
         if not self.query.gives_elements:
             raise SpecError("has pairs, which must select elements, such as a table. Shorten it.")
         self.reads_only_first = False

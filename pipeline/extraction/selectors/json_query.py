@@ -16,14 +16,14 @@ from pipeline.errors import SpecError
 _Number: type[Decimal] = type("float", (Decimal,), {})
 
 
-class _ExactFunctions(functions.Functions):
+class _ExactFunctions(functions.Functions):  # type: ignore[misc]
     def call_function(self, function_name: str, resolved_args: Any) -> Any:
         # `max_by` and the like find their numbers at any depth.
         depth = 20 if function_name.endswith("_by") else 1
         arguments = [_retyped(each, _Number, depth) for each in resolved_args]
         return _retyped(super().call_function(function_name, arguments), Decimal, depth)
 
-    @functions.signature({"types": []})
+    @functions.signature({"types": []})  # type: ignore[untyped-decorator]
     def _func_to_number(self, value: Any) -> Decimal | None:
         with suppress(ArithmeticError):
             if (number := Decimal(str(value))).is_finite():
@@ -61,7 +61,7 @@ def _checked(node: Any) -> Any:
     if node["type"] == "literal":
         return node | {"value": _retyped(node["value"], Decimal, 20)}
     if node["type"] == "function_expression" and (
-        node["value"] not in _ExactFunctions.FUNCTION_TABLE  # type: ignore[attr-defined]
+        node["value"] not in _ExactFunctions.FUNCTION_TABLE
     ):
         raise JMESPathError(f"there is no function {node['value']}()")
     return node | {"children": list(map(_checked, node["children"]))}

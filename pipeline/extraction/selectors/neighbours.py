@@ -37,7 +37,7 @@ def compile_linear(expression: str) -> Callable[..., Any]:
         # All the rows of one parent get the same answer.
         of_parent = lru_cache(maxsize=1)(compile_linear(f".{expression[2:]}"))
         return lambda node: [] if node.parent is None else of_parent(node.parent)
-    steps: dict[tuple[None, str], Callable[..., Any]] = {}
+    steps: dict[tuple[str | None, str], Any] = {}
     masked, position = syntax.unquoted(expression), 0
     while found := _STEP.search(masked, position):
         start, position = found.span()
@@ -81,7 +81,7 @@ class _Step:
     def __init__(self, axis: str, test: str, number: int) -> None:
         self._is_forward, self._in_parent = axis.startswith("following"), axis.endswith("sibling")
         self._number = number
-        self._plain = turbohtml.XPath(f"{axis}::{test}[{number}]")
+        self._plain: Callable[[RawNode], Any] = turbohtml.XPath(f"{axis}::{test}[{number}]")
         self._fits = turbohtml.XPath(f"boolean(self::{test})")
         self._gives_text = bool(re.match(r"(text|node|comment)\(", test))
         self._index = lru_cache(maxsize=2)(self._new_index)
@@ -102,7 +102,7 @@ class _Step:
         index = self._index(top)
         index.calls += 1
         if index.calls <= _FEW_CALLS and not self._gives_text:
-            return self._plain(start)  # type: ignore[no-any-return]
+            return list(self._plain(start))
         if self._is_forward:
             while not self._in_parent and len(start):  # What is inside it does not follow it.
                 start = start[-1]
