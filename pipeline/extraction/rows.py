@@ -98,7 +98,7 @@ class Extractor:
             return Extracted([], [], "no match for require")
         context = Context(page, document, self.engine)
         if isinstance(self.project, Projector) and self.project.drops_base:
-            context.on_whole_parse = self.project.keep_base
+            context.on_whole_parse = self.project.note_whole_parse
         if self.has_subject and not self.has_subject(context):
             return Extracted([], [], f"no {self.spec.preset}")
         if self.spec.parser:

@@ -199,5 +199,5 @@ def test_a_relative_link_finds_the_base_that_projection_had_left_out(require):
 
     assert {link(SITE + "x") for _ in range(15)} == {SITE + "x"}
     assert extract.project.drops_base
-    assert [link("x") for _ in range(3)] == [SITE + "b/x"] * 3
+    assert [link("x") for _ in range(9)] == [SITE + "b/x"] * 9
     assert not extract.project.drops_base

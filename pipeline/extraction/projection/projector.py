@@ -18,6 +18,7 @@ _BYTES_BEFORE_COMPILING = 80 * 2**20
 _SECONDS_BETWEEN_LOOKS = 0.25
 # What a page costs besides its bytes, in bytes.
 _MIN_PAGE_BYTES = 1000
+_SCANS_PER_PARSE = 12
 _TRIAL_PAGES = 50
 _PAUSE_PAGES = 1500
 _MAX_SHARE_KEPT = 0.8
@@ -32,6 +33,7 @@ class Projector:
         self._next_look = 0.0
         # Most pages have no `<base>`, so looking for one takes the scan to the end of the page.
         self._keeps_base = False
+        self._scans_saved = 5 * _SCANS_PER_PARSE
         self._pages = self._bytes_in = self._bytes_out = 0
 
     @functools.cached_property
@@ -46,15 +48,18 @@ class Projector:
         """Whether pages come out without what relative links are resolved against."""
         return self._project is not None and not self._keeps_base
 
-    def keep_base(self) -> None:
-        """Keep that from now on: a link has needed it."""
-        self._keeps_base, self._project, self._bytes_in = True, None, _BYTES_BEFORE_LOADING
+    def note_whole_parse(self) -> None:
+        """A link needed that. If links often do, it is kept from now on."""
+        self._scans_saved -= _SCANS_PER_PARSE
+        if self._scans_saved < 0:
+            self._keeps_base, self._project, self._bytes_in = True, None, _BYTES_BEFORE_LOADING
 
     def __call__(self, markup: bytes | str) -> bytes | str:
         if self._project is None:
             self._wait(len(markup))
             return markup
         self._pages += 1
+        self._scans_saved = min(self._scans_saved + 1, 20 * _SCANS_PER_PARSE)
         if self._pages <= 0 or len(markup) < _MIN_PAGE_BYTES:
             return markup
         if type(markup) is bytes:
