@@ -62,8 +62,7 @@ class Pairs(Selected):
             row = Tables.of(context).row(node) if node.tag == "tr" else None
             if row is None or not (is_table or any(row.header.levels)):
                 return None
-            chosen = set(map(identity, found))
-            if identity(node) in chosen:
+            if self.selector == ":scope" or identity(node) in (chosen := set(map(identity, found))):
                 return headed(row)
             if chosen.isdisjoint(map(identity, row.line.own)):
                 return None

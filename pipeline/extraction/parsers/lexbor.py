@@ -16,7 +16,7 @@ from selectolax.lexbor import (
 
 from pipeline.extraction.parsers import syntax
 from pipeline.extraction.parsers.engine import RawNode, Xhtml
-from pipeline.extraction.parsers.text import visible_text
+from pipeline.extraction.parsers.text import UNSEEN, visible_text
 
 # Mutation events make a long <select> quadratic.
 _OPTIONS = int(LexborDocumentOptions.WO_EVENTS)
@@ -175,6 +175,9 @@ def text(node: RawNode) -> str:
         if node.tag != "template":
             return ""
         return " ".join(visible_text(inner, children) for inner in node.template_fragments()[:1])
-    if child.next is None and (alone := child.text_content) is not None:
-        return " ".join(alone.split())
+    # Most texts stand alone, if inside some wrappers.
+    while child is not None and child.next is None:
+        if (alone := child.text_content) is not None:
+            return " ".join(alone.split())
+        child = None if child.tag in UNSEEN else child.first_child
     return visible_text(node, children)

@@ -81,6 +81,7 @@ class Tables:
     def __init__(self, context: Context) -> None:
         self._context = context
         self._repeated = 0
+        self._find_spans = context.engine.all_finder(":is([rowspan], [colspan])", True)
         self._read: dict[tuple[Hashable, Collection[str]], list[Row]] = {}
         self._by_node: dict[Hashable, Row] = {}
         self.headers: list[Header] = []
@@ -148,8 +149,7 @@ class Tables:
 
     def _laid_out(self, name: str, section: RawNode, nodes: list[RawNode]) -> Iterator[Line]:
         """A `rowspan` ends with its section."""
-        find = self._context.engine.all_finder(":is([rowspan], [colspan])", True)
-        has_spans = section.tag == "table" or bool(find(section))
+        has_spans = section.tag == "table" or bool(self._find_spans(section))
         # For each column, the cell that reaches down into it, and the row before which it ends.
         hanging: dict[int, tuple[RawNode, int]] = {}
         for number, node in enumerate(nodes):
