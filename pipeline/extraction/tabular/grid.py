@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Collection, Hashable, Iterator
+from collections.abc import Collection, Hashable, Iterable, Iterator
 from functools import cached_property, lru_cache
 from itertools import groupby
 from operator import attrgetter
@@ -35,12 +35,11 @@ class Header:
 
     def __init__(self, lines: list[Line], width: int, context: Context) -> None:
         self.levels: list[list[str]] = [[] for _ in range(max(width, _width(lines)))]
-        self.texts: set[tuple[str, ...]] = set()
-        """The header's rows, to know them where they are repeated."""
+        self._lines: list[Iterable[str]] = []
         above: list[RawNode | None] = []
         for line in lines:
             texts = {id(cell): context.engine.text(cell) for cell in line.own}
-            self.texts.add(tuple(map(label_key, texts.values())))
+            self._lines.append(texts.values())
             for column, cell in enumerate(line.cells):
                 is_new = column >= len(above) or cell is not above[column]
                 if is_new and (text := texts.get(id(cell))) and [text] != self.levels[column][-1:]:
@@ -48,6 +47,11 @@ class Header:
             above = line.cells
         self.names = [" ".join(texts) or str(n) for n, texts in enumerate(self.levels, 1)]
         """A column without a header goes by its number, from 1."""
+
+    @cached_property
+    def texts(self) -> set[tuple[str, ...]]:
+        """The header's rows, to know them where they are repeated."""
+        return {tuple(map(label_key, texts)) for texts in self._lines}
 
     def columns(self, key: str) -> list[int]:
         """Those whose whole name has this `label_key`, or else a part of it."""
@@ -122,17 +126,19 @@ class Tables:
 
     def lines(self, table: RawNode) -> list[Line]:
         """The table's own `<tr>`s that have a cell: head, bodies and foot, in that order."""
-        sections: list[tuple[str, RawNode, list[RawNode]]] = []
+        sections: list[tuple[str, list[RawNode]]] = []
         has_head = False
         for tag, children in groupby(self._context.engine.elements(table), attrgetter("tag")):
             if tag == "tr":  # XHTML adds no `<tbody>`.
-                sections.append(("tbody", table, list(children)))
+                sections.append(("tbody", list(children)))
             for each in children if tag in _SECTIONS else ():
                 name = "tbody" if tag == "thead" and has_head else tag
-                sections.append((name, each, self._children(each, ("tr",))))
+                sections.append((name, self._children(each, ("tr",))))
                 has_head |= tag == "thead"
         sections.sort(key=lambda section: _SECTIONS.index(section[0]))
-        return [line for section in sections for line in self._laid_out(*section)]
+        # One search spares most cells the look at their attributes.
+        spanning = {self._context.engine.identity(cell.parent) for cell in self._find_spans(table)}
+        return [line for section in sections for line in self._laid_out(*section, spanning)]
 
     def count_repeats(self, node: RawNode, times: int) -> None:
         """Fail the page before a few bytes of markup become gigabytes of rows."""
@@ -147,16 +153,17 @@ class Tables:
     def _children(self, node: RawNode, tags: tuple[str, ...]) -> list[RawNode]:
         return [each for each in self._context.engine.elements(node) if each.tag in tags]
 
-    def _laid_out(self, name: str, section: RawNode, nodes: list[RawNode]) -> Iterator[Line]:
+    def _laid_out(self, name: str, nodes: list[RawNode], spanning: set[Hashable]) -> Iterator[Line]:
         """A `rowspan` ends with its section."""
-        has_spans = section.tag == "table" or bool(self._find_spans(section))
+        identity = self._context.engine.identity
         # For each column, the cell that reaches down into it, and the row before which it ends.
         hanging: dict[int, tuple[RawNode, int]] = {}
         for number, node in enumerate(nodes):
             own = self._children(node, ("td", "th"))
             cells: list[RawNode | None] = own
-            if has_spans:
+            if hanging:
                 hanging = {column: each for column, each in hanging.items() if each[1] > number}
+            if hanging or identity(node) in spanning:
                 cells = self._placed(own, hanging, number, len(nodes))
             if own:
                 yield Line(node, name, own, cells)
@@ -254,7 +261,7 @@ def distinct(cells: list[RawNode | None]) -> list[RawNode]:
 
 
 def _gist(text: str) -> str:
-    return "".join(text.split(maxsplit=20)[:20])[:20].lower().rstrip(":")
+    return "".join(text.lstrip()[:200].split())[:8].lower().rstrip(":")
 
 
 def _is_one_cell(line: Line) -> bool:
