@@ -1,6 +1,6 @@
 """Every table of a site, against pandas.read_html: the same cells, and the time for them.
 
-    python benchmarks/tables.py /usr/share/doc/postgresql-doc-15/html [--copies 4] [--differences]
+    python benchmarks/tables.py /usr/share/doc/postgresql-doc-15/html [--copies 16] [--differences]
 
 Needs lxml. Both sides write Parquet, with one process a core.
 """
@@ -110,7 +110,7 @@ def timed(*command):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("site")
-    parser.add_argument("--copies", type=int, default=4)
+    parser.add_argument("--copies", type=int, default=16)
     parser.add_argument("--differences", action="store_true")
     parser.add_argument("--pandas-to", help=argparse.SUPPRESS)
     options = parser.parse_args()
