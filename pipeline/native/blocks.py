@@ -5,29 +5,18 @@ Every read of a page goes through `byte` or `load`, which give zeros past its en
 
 import operator
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Annotated, Any
 
-import numba
 import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic, models, overload, register_model
 
-Bytes = np.ndarray[tuple[int], np.dtype[np.uint8]]
-Record = Any
-"""A structure of `layout`, by reference."""
-Block = Any
-F = TypeVar("F", bound=Callable[..., Any])
+from pipeline.native.compiling import Bytes, compiled, out_of_line
 
 WIDTH = 16
 _I8, _I16, _I64 = ir.IntType(8), ir.IntType(16), ir.IntType(64)
 _VECTOR = ir.VectorType(_I8, WIDTH)
-
-
-def compiled(function: F) -> F:
-    """Compile a function that allocates nothing and is called only by others of its kind."""
-    jit = numba.njit(_nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)
-    return jit(function)  # type: ignore[no-any-return]
 
 
 class _BlockType(types.Type):  # type: ignore[misc]
@@ -36,6 +25,7 @@ class _BlockType(types.Type):  # type: ignore[misc]
 
 _BLOCK = _BlockType("Block")
 register_model(_BlockType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
+Block = Annotated[Any, _BLOCK]
 
 
 def _instruction(result: Any, *parameters: Any) -> Callable[[Callable[..., Any]], Any]:
@@ -142,7 +132,7 @@ def _load_inside(data: Bytes, at: int) -> Block:
     return _load_from(np.intp(data.ctypes.data) + at)
 
 
-@compiled
+@out_of_line
 def _load_at_end(data: Bytes, at: int) -> Block:
     block = repeat(0)
     for index in range(len(data) - 1, at - 1, -1):

@@ -19,7 +19,9 @@ from pathlib import Path
 from typing import Any
 
 _DIGEST_BYTES = 32
-_BUILD = f"import sys; sys.path[:] = sys.argv[2:]; from {__name__} import build; build(sys.argv[1])"
+_BUILD = f"import sys; sys.path[:] = sys.argv[2:]; import {__name__} as m; m._build(sys.argv[1])"
+# `object_code` optimises once, after it has said which functions to merge.
+_NUMBA_SETTINGS = {"NUMBA_OPT": "0", "NUMBA_BOUNDSCHECK": "0", "NUMBA_DISABLE_JIT": "0"}
 _SYMBOL = "entry"
 _linked: dict[str, tuple[Callable[..., int], object]] = {}
 
@@ -39,7 +41,7 @@ def load(scan: str, prototype: Any) -> Callable[..., int] | None:
 
 
 @functools.cache
-def start_build(scan: str) -> object:
+def start_build(scan: str) -> "subprocess.Popen[bytes] | None":
     """Have the scan compiled by a process that goes on even if this run ends first."""
     with suppress(OSError):
         if _file(scan):
@@ -49,20 +51,30 @@ def start_build(scan: str) -> object:
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
                 cwd=Path(sys.executable).parent,  # Windows cannot delete a process's folder.
+                env=os.environ | _NUMBA_SETTINGS,
                 start_new_session=True,
             )
     return None
 
 
-def build(scan: str, wait: bool = False) -> None:
-    """Compile the scan, unless that is done. Without `wait`, leave it to a process that began."""
+def build(scan: str) -> None:
+    """Wait until the scan is compiled. It is for tests and benchmarks, since no run waits."""
+    if not _read(scan) and (process := start_build(scan)):
+        import filelock
+
+        process.wait()
+        with filelock.FileLock(f"{_file(scan)}.lock"):  # Another process may have begun first.
+            pass
+
+
+def _build(scan: str) -> None:
     import filelock
 
     from pipeline.storage.atomic import replacing
 
     if not (file := _file(scan)):
         return
-    with suppress(filelock.Timeout), filelock.FileLock(f"{file}.lock", timeout=-1 if wait else 0):
+    with suppress(filelock.Timeout), filelock.FileLock(f"{file}.lock", timeout=0):
         if not _read(scan):
             from pipeline.native.compiling import object_code
 

@@ -121,8 +121,10 @@ def random_spec(chance):
 
 @functools.cache
 def compiled_scan():
-    machine_code.build(SCAN, wait=True)
-    return machine_code.load(SCAN, PROTOTYPE)
+    machine_code.build(SCAN)
+    scan = machine_code.load(SCAN, PROTOTYPE)
+    assert scan, "The scan did not compile. `fuzz_projection.py 1` shows why."
+    return scan
 
 
 class Comparison:

@@ -35,7 +35,7 @@ SPLICES = [
 
 @pytest.fixture
 def read_both_ways(monkeypatch):
-    machine_code.build(loading.SCAN, wait=True)
+    machine_code.build(loading.SCAN)
     assert machine_code.load(loading.SCAN, loading.PROTOTYPE)
 
     def read(*arguments):

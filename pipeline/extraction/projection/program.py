@@ -50,7 +50,8 @@ def _scan_for(anchors: Sequence[Anchor]) -> layout.Scan:
         rarest = sorted(range(len(word)), key=lambda at: (_BY_FREQUENCY + word).find(word[at]))
         probe.first, probe.second = [0, 0, *rarest][-2:]
     for slot, anchor in zip(scan.anchors, anchors, strict=False):
-        slot.up, slot.is_shallow, slot.settles = anchor.up, anchor.is_shallow, anchor.settles
+        slot.up, slot.settles = anchor.up, anchor.settles
+        slot.is_shallow = anchor.is_shallow and not anchor.up
         slot.tag, slot.probe = _word(anchor.tag), words.index(_probe_word(anchor))
         slot.settles_with.name = _word(anchor.settles_with)
         slot.test_count = len(anchor.tests)

@@ -7,9 +7,7 @@ import numpy as np
 from pipeline.logs.scan import codes
 from pipeline.native.blocks import (
     WIDTH,
-    Bytes,
     byte,
-    compiled,
     constant,
     equal,
     find_pair,
@@ -18,6 +16,7 @@ from pipeline.native.blocks import (
     prefetch,
     repeat,
 )
+from pipeline.native.compiling import Bytes, compiled
 
 Numbers = np.ndarray[Any, np.dtype[np.int64]]
 NEWLINE, RETURN, SPACE, QUOTE, BACKSLASH, COMMA, DASH, UNDERSCORE = b'\n\r "\\,-_'

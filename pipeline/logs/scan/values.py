@@ -4,16 +4,8 @@ import numpy as np
 from numba import types
 
 from pipeline.logs.scan.fields import DASH, Numbers, look_ahead
-from pipeline.native.blocks import (
-    WIDTH,
-    Bytes,
-    byte,
-    compiled,
-    equal,
-    first,
-    load,
-    repeat,
-)
+from pipeline.native.blocks import WIDTH, byte, equal, first, load, repeat
+from pipeline.native.compiling import Buffer, Bytes, compiled
 
 _ZERO = ord("0")
 _copy = types.ExternalFunction("memcpy", types.intp(types.intp, types.intp, types.intp))
@@ -54,7 +46,7 @@ def _is_null(text: Bytes, start: int, end: int) -> bool:
 
 
 @compiled
-def cut(text: Bytes, table: Numbers, out: Bytes) -> int:
+def cut(text: Bytes, table: Numbers, out: Buffer) -> int:
     """Copies the spans to `out`, and fills where each copy ends."""
     size = 0
     for line in range(table.shape[1]):

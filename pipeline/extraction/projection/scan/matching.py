@@ -1,14 +1,20 @@
 """Whether a start tag may be an anchor's, and where in the page the next one could be."""
 
 from pipeline.extraction.projection.scan import tags, tokens
-from pipeline.extraction.projection.scan.layout import EQUALS, HAS_WORD, PRESENT
+from pipeline.extraction.projection.scan.layout import (
+    EQUALS,
+    HAS_WORD,
+    PRESENT,
+    Anchor,
+    Element,
+    Scan,
+    Test,
+    Word,
+)
 from pipeline.extraction.projection.scan.tokens import CASE_BIT, LESS
 from pipeline.native.blocks import (
     WIDTH,
-    Bytes,
-    Record,
     byte,
-    compiled,
     constant,
     equal,
     find_pair,
@@ -17,6 +23,7 @@ from pipeline.native.blocks import (
     repeat,
     same_letters,
 )
+from pipeline.native.compiling import Bytes, compiled, out_of_line
 
 NO, MAYBE, YES = range(3)
 _FORM_FEED = 12
@@ -27,12 +34,12 @@ _B, _H, _F = b"bhf"
 
 
 @compiled
-def _is_at(page: Bytes, at: int, word: Record) -> bool:
+def _is_at(page: Bytes, at: int, word: Word) -> bool:
     return same_letters(page, at, word.text, 0, word.length)
 
 
 @compiled
-def _occurrence(test: Record, page: Bytes, start: int, end: int, at: int) -> int:
+def _occurrence(test: Test, page: Bytes, start: int, end: int, at: int) -> int:
     """Whether the test's text, standing at `at` in a value, makes the test pass."""
     after = at + test.value.length
     if after > end or not _is_at(page, at, test.value):
@@ -54,7 +61,7 @@ def _occurrence(test: Record, page: Bytes, start: int, end: int, at: int) -> int
 
 
 @compiled
-def _value_passes(test: Record, page: Bytes, start: int, end: int) -> int:
+def _value_passes(test: Test, page: Bytes, start: int, end: int) -> int:
     if test.operator == PRESENT:
         return YES
     last = test.value.length - 1
@@ -77,8 +84,8 @@ def _value_passes(test: Record, page: Bytes, start: int, end: int) -> int:
     return verdict
 
 
-@compiled
-def _tag_passes(test: Record, page: Bytes, at: int) -> int:
+@out_of_line
+def _tag_passes(test: Test, page: Bytes, at: int) -> int:
     verdict = NO
     while True:
         name, name_end, value, value_end, at = tokens.next_attribute(page, at)
@@ -92,8 +99,8 @@ def _tag_passes(test: Record, page: Bytes, at: int) -> int:
                 verdict = MAYBE
 
 
-@compiled
-def matches(anchor: Record, page: Bytes, tag: Record, test_count: int) -> int:
+@out_of_line
+def matches(anchor: Anchor, page: Bytes, tag: Element, test_count: int) -> int:
     """Whether a start tag has the anchor's name and passes its first `test_count` tests."""
     name = tag.start + 1
     if anchor.tag.length and not (
@@ -107,7 +114,7 @@ def matches(anchor: Record, page: Bytes, tag: Record, test_count: int) -> int:
 
 
 @compiled
-def is_settled_by(anchor: Record, page: Bytes, element: Record) -> bool:
+def is_settled_by(anchor: Anchor, page: Bytes, element: Element) -> bool:
     """Whether an element that `matches` for sure gives the selector its value."""
     # Selectors do not enter templates, and XPath's names do not match in SVG.
     if not anchor.settles or element.inside & (tags.ATOMIC | tags.FOREIGN):
@@ -119,7 +126,7 @@ def is_settled_by(anchor: Record, page: Bytes, element: Record) -> bool:
 
 
 @compiled
-def _attribute_may_pass(scan: Record, number: int, page: Bytes, name: int, end: int) -> bool:
+def _attribute_may_pass(scan: Scan, number: int, page: Bytes, name: int, end: int) -> bool:
     """Whether this text, if it is an attribute, may pass the first test of a probe's anchor."""
     before, after = byte(page, name - 1), byte(page, end)
     if tokens.is_letter(before) or before == tokens.DASH:
@@ -141,8 +148,8 @@ def _attribute_may_pass(scan: Record, number: int, page: Bytes, name: int, end: 
     return False
 
 
-@compiled
-def _search(scan: Record, number: int, page: Bytes, at: int) -> int:
+@out_of_line
+def _search(scan: Scan, number: int, page: Bytes, at: int) -> int:
     """The next place that could be in the start tag of a probe's anchor, or the page's length."""
     is_sought = False
     for index in range(scan.anchor_count):
@@ -167,8 +174,8 @@ def _search(scan: Record, number: int, page: Bytes, at: int) -> int:
     return at
 
 
-@compiled
-def advance_probes(scan: Record, page: Bytes, at: int) -> None:
+@out_of_line
+def advance_probes(scan: Scan, page: Bytes, at: int) -> None:
     """Move on the probes that lie before `at`. No anchor's tag ends before `scan.nearest`."""
     scan.nearest = len(page)
     for number in range(scan.probe_count):
@@ -184,8 +191,8 @@ def _is_tag(page: Bytes, at: int, opening: Bytes) -> bool:
     return is_name and same_letters(page, at, opening, 0, len(opening))
 
 
-@compiled
-def next_root_tag(scan: Record, page: Bytes, start: int) -> int:
+@out_of_line
+def next_root_tag(scan: Scan, page: Bytes, start: int) -> int:
     """The next tag that could give `<html>` or `<body>` attributes, or drop the body."""
     at = start
     while True:

@@ -8,15 +8,16 @@ written.
 import numpy as np
 
 from pipeline.extraction.projection.scan import tags
-from pipeline.extraction.projection.scan.layout import MAX_DEPTH
-from pipeline.native.blocks import Bytes, Record, compiled, constant
+from pipeline.extraction.projection.scan.layout import MAX_DEPTH, Scan
+from pipeline.native.blocks import constant
+from pipeline.native.compiling import Buffer, Bytes, compiled, out_of_line
 
 NOTHING_KEPT = MAX_DEPTH + 2
 _TBODY, _END_TBODY, _OPEN_END_TAG, _CLOSE_TAG = map(constant, ("<tbody>", "</tbody>", "</", ">"))
 
 
-@compiled
-def copy(scan: Record, out: Bytes, source: Bytes, start: int, end: int) -> None:
+@out_of_line
+def copy(scan: Scan, out: Buffer, source: Bytes, start: int, end: int) -> None:
     size = scan.size
     scan.size = size + end - start
     if scan.size <= len(out):
@@ -25,12 +26,12 @@ def copy(scan: Record, out: Bytes, source: Bytes, start: int, end: int) -> None:
 
 
 @compiled
-def write(scan: Record, out: Bytes, text: Bytes) -> None:
+def write(scan: Scan, out: Buffer, text: Bytes) -> None:
     copy(scan, out, text, 0, len(text))
 
 
-@compiled
-def write_start_tags(scan: Record, page: Bytes, out: Bytes, depth: int) -> None:
+@out_of_line
+def write_start_tags(scan: Scan, page: Bytes, out: Buffer, depth: int) -> None:
     """Have the elements below level `depth` written."""
     while scan.written < depth:
         element = scan.stack[scan.written]
@@ -42,8 +43,8 @@ def write_start_tags(scan: Record, page: Bytes, out: Bytes, depth: int) -> None:
         scan.written += 1
 
 
-@compiled
-def keep(scan: Record, page: Bytes, out: Bytes, level: int) -> None:
+@out_of_line
+def keep(scan: Scan, page: Bytes, out: Buffer, level: int) -> None:
     """Have the element at `level` copied whole, in place of any parts of it written so far."""
     while scan.stack[level - 1].inside & tags.ATOMIC:
         level -= 1
@@ -55,14 +56,14 @@ def keep(scan: Record, page: Bytes, out: Bytes, level: int) -> None:
 
 
 @compiled
-def write_kept(scan: Record, page: Bytes, out: Bytes, end: int) -> None:
+def write_kept(scan: Scan, page: Bytes, out: Buffer, end: int) -> None:
     if scan.kept != NOTHING_KEPT:
         copy(scan, out, page, scan.stack[scan.kept].start, end)
         scan.kept, scan.written = NOTHING_KEPT, scan.depth
 
 
-@compiled
-def _write_end_tags(scan: Record, page: Bytes, out: Bytes, depth: int, at: int) -> None:
+@out_of_line
+def _write_end_tags(scan: Scan, page: Bytes, out: Buffer, depth: int, at: int) -> None:
     write_kept(scan, page, out, at)
     while scan.written > depth:
         scan.written -= 1
@@ -76,7 +77,7 @@ def _write_end_tags(scan: Record, page: Bytes, out: Bytes, depth: int, at: int) 
 
 
 @compiled
-def close(scan: Record, page: Bytes, out: Bytes, depth: int, at: int) -> None:
+def close(scan: Scan, page: Bytes, out: Buffer, depth: int, at: int) -> None:
     """Close the elements from level `depth` up, whose content ends at `at`."""
     if depth < scan.depth and (depth < scan.written or depth == scan.kept):
         _write_end_tags(scan, page, out, depth, at)

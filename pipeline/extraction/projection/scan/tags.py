@@ -2,14 +2,8 @@
 
 import numpy as np
 
-from pipeline.native.blocks import (
-    Bytes,
-    compiled,
-    leading_bytes,
-    load,
-    lower,
-    same_letters,
-)
+from pipeline.native.blocks import leading_bytes, load, lower, same_letters
+from pipeline.native.compiling import Bytes, compiled
 
 _KINDS: dict[str, int] = {}
 _bits = (1 << n for n in range(63))

@@ -2,9 +2,7 @@
 
 from pipeline.native.blocks import (
     WIDTH,
-    Bytes,
     byte,
-    compiled,
     constant,
     equal,
     find,
@@ -15,6 +13,7 @@ from pipeline.native.blocks import (
     same_letters,
     unprintable,
 )
+from pipeline.native.compiling import Bytes, compiled, out_of_line
 
 UNSURE = -1
 """In place of a position or a depth: the scan does not follow the parser through this markup."""
@@ -94,7 +93,7 @@ def tag_end(page: Bytes, at: int) -> tuple[int, bool]:
     return at + 1, False
 
 
-@compiled
+@out_of_line
 def next_attribute(page: Bytes, at: int) -> tuple[int, int, int, int, int]:
     """In a tag that `tag_end` followed: a name's start and end, its value's, and where to go on.
 
@@ -117,7 +116,7 @@ def _are_dashes(page: Bytes, at: int) -> bool:
     return byte(page, at) == DASH and byte(page, at + 1) == DASH
 
 
-@compiled
+@out_of_line
 def comment_end(page: Bytes, start: int) -> int:
     """The position after a comment, a doctype, or anything else that starts with `<!` or `<?`."""
     is_proper = byte(page, start + 1) == BANG and _are_dashes(page, start + 2)
@@ -135,7 +134,7 @@ def _is_script_name(page: Bytes, at: int) -> bool:
     return ends_name(byte(page, at + length)) and same_letters(page, at, _SCRIPT, 0, length)
 
 
-@compiled
+@out_of_line
 def _escape_end(page: Bytes, at: int) -> int:
     """After a script's `<!--`: its `-->`, or the `</script` that ends the script sooner."""
     is_nested = False
@@ -156,7 +155,7 @@ def _escape_end(page: Bytes, at: int) -> int:
     return at
 
 
-@compiled
+@out_of_line
 def raw_text_end(page: Bytes, at: int, name: int, length: int, is_script: bool) -> int:
     """The position after the end tag of a script, a style, a title or the like."""
     while True:

@@ -5,15 +5,17 @@ wherever the parser would do more than close elements and open one.
 """
 
 from pipeline.extraction.projection.scan import tags
+from pipeline.extraction.projection.scan.layout import Element, Scan
 from pipeline.extraction.projection.scan.tokens import UNSURE
-from pipeline.native.blocks import Bytes, Record, compiled, same_letters
+from pipeline.native.blocks import same_letters
+from pipeline.native.compiling import Bytes, compiled, out_of_line
 
 _NEVER_NESTED = tags.A | tags.BUTTON | tags.FORM | tags.NOBR
 _CLOSES_SOMETHING = tags.CLOSES_P | tags.OPTION | tags.OPTGROUP | tags.RUBY_PART | tags.UNFOLLOWED
 
 
 @compiled
-def is_named(element: Record, page: Bytes, tag: Record) -> bool:
+def is_named(element: Element, page: Bytes, tag: Element) -> bool:
     """Whether an open element has the name of an end tag."""
     if element.key != tag.key or element.length != tag.length:
         return False
@@ -22,7 +24,7 @@ def is_named(element: Record, page: Bytes, tag: Record) -> bool:
 
 
 @compiled
-def _nearest(scan: Record, depth: int, kinds: int) -> int:
+def _nearest(scan: Scan, depth: int, kinds: int) -> int:
     """The level of the innermost element of any of `kinds`, or 0."""
     level = depth - 1
     while level and not scan.stack[level].kind & kinds:
@@ -30,8 +32,8 @@ def _nearest(scan: Record, depth: int, kinds: int) -> int:
     return level
 
 
-@compiled
-def _without_trace(scan: Record, depth: int, unasked: int) -> int:
+@out_of_line
+def _without_trace(scan: Scan, depth: int, unasked: int) -> int:
     """`depth`, if the elements from level `unasked` up can close without their end tags."""
     in_cell = False
     for level in range(depth, scan.depth):
@@ -45,8 +47,8 @@ def _without_trace(scan: Record, depth: int, unasked: int) -> int:
     return depth
 
 
-@compiled
-def _for_table_part(scan: Record, kind: int) -> int:
+@out_of_line
+def _for_table_part(scan: Scan, kind: int) -> int:
     table = _nearest(scan, scan.depth, tags.TABLE | tags.TEMPLATE)
     if not scan.stack[table].kind & tags.TABLE:
         return UNSURE
@@ -58,8 +60,8 @@ def _for_table_part(scan: Record, kind: int) -> int:
     return table + 2 if kind & tags.TR and child & tags.SECTION else table + 1
 
 
-@compiled
-def _for_option(scan: Record, kind: int) -> int:
+@out_of_line
+def _for_option(scan: Scan, kind: int) -> int:
     depth: int = scan.depth
     if scan.stack[depth - 1].kind & tags.OPTION:
         depth -= 1
@@ -73,7 +75,7 @@ def _for_option(scan: Record, kind: int) -> int:
 
 
 @compiled
-def _for_block(scan: Record, depth: int, kind: int) -> int:
+def _for_block(scan: Scan, depth: int, kind: int) -> int:
     if kind & (tags.LI | tags.DEFINITION):
         item = kind & (tags.LI | tags.DEFINITION)
         level = _nearest(scan, depth, tags.SPECIAL)
@@ -92,8 +94,8 @@ def _for_block(scan: Record, depth: int, kind: int) -> int:
     return depth
 
 
-@compiled
-def _is_fourth_alike(scan: Record, tag: Record) -> bool:
+@out_of_line
+def _is_fourth_alike(scan: Scan, tag: Element) -> bool:
     """Of four equal formatting elements, the parser forgets the first."""
     count = 0
     for level in range(1, scan.depth):
@@ -102,7 +104,7 @@ def _is_fourth_alike(scan: Record, tag: Record) -> bool:
 
 
 @compiled
-def after_start_tag(scan: Record, tag: Record) -> int:
+def after_start_tag(scan: Scan, tag: Element) -> int:
     """The depth at which the tag's element is opened."""
     depth: int = scan.depth
     top, kind = scan.stack[depth - 1], tag.kind
@@ -148,8 +150,8 @@ def _boundary(kind: int) -> int:
     return tags.SCOPE if kind & (tags.ENDS_IN_SCOPE | tags.FORMATTING) else tags.SPECIAL
 
 
-@compiled
-def after_end_tag(scan: Record, page: Bytes, tag: Record) -> int:
+@out_of_line
+def after_end_tag(scan: Scan, page: Bytes, tag: Element) -> int:
     """For an end tag that does not name the current element."""
     depth: int = scan.depth
     top, kind = scan.stack[depth - 1], tag.kind

@@ -5,10 +5,15 @@ parser would not also have changed by then.
 """
 
 from pipeline.extraction.projection.scan import matching, output, tags, tokens, tree
-from pipeline.extraction.projection.scan.layout import MAX_DEPTH, WHOLE_PAGE
+from pipeline.extraction.projection.scan.layout import (
+    MAX_DEPTH,
+    WHOLE_PAGE,
+    Scan,
+)
 from pipeline.extraction.projection.scan.output import NOTHING_KEPT
 from pipeline.extraction.projection.scan.tokens import LESS, UNSURE
-from pipeline.native.blocks import Bytes, Record, byte, compiled, constant, find
+from pipeline.native.blocks import byte, constant, find
+from pipeline.native.compiling import Buffer, Bytes, compiled, out_of_line
 
 _BEFORE_HEAD, _IN_HEAD, _AFTER_HEAD, _IN_BODY = range(4)
 _NEEDS_WHOLE_PAGE = -2
@@ -18,20 +23,25 @@ _TAG = MAX_DEPTH + 1
 
 
 @compiled
-def _is_before_body(scan: Record) -> bool:
+def _is_before_body(scan: Scan) -> bool:
     """Whether the head's rules apply. Inside a template they never do."""
     return scan.phase != _IN_BODY and not scan.stack[scan.depth - 1].inside & tags.TEMPLATE
 
 
 @compiled
-def _start_body(scan: Record, page: Bytes, out: Bytes, at: int) -> None:
+def _text_matters(scan: Scan) -> bool:
+    return _is_before_body(scan) or scan.stack[scan.depth - 1].kind & tags.COLGROUP != 0
+
+
+@compiled
+def _start_body(scan: Scan, page: Bytes, out: Buffer, at: int) -> None:
     output.close(scan, page, out, 1, at)
     output.write(scan, out, _BODY_TAG)
     scan.phase = _IN_BODY
 
 
-@compiled
-def _text_outside_body(scan: Record, page: Bytes, out: Bytes, at: int) -> int:
+@out_of_line
+def _text_outside_body(scan: Scan, page: Bytes, out: Buffer, at: int) -> int:
     """Text ends a head or a column group, unless it is white space."""
     at = tokens.after_spaces(page, at)
     value = byte(page, at)
@@ -45,7 +55,7 @@ def _text_outside_body(scan: Record, page: Bytes, out: Bytes, at: int) -> int:
 
 
 @compiled
-def _comment(scan: Record, page: Bytes, out: Bytes, at: int) -> int:
+def _comment(scan: Scan, page: Bytes, out: Buffer, at: int) -> int:
     if scan.stack[scan.depth - 1].kind & tags.FOREIGN and byte(page, at + 2) == tokens.BRACKET:
         return UNSURE
     end = tokens.comment_end(page, at)
@@ -54,8 +64,8 @@ def _comment(scan: Record, page: Bytes, out: Bytes, at: int) -> int:
     return end
 
 
-@compiled
-def _take_anchors(scan: Record, page: Bytes, out: Bytes, level: int) -> bool:
+@out_of_line
+def _take_anchors(scan: Scan, page: Bytes, out: Buffer, level: int) -> bool:
     """Keep what anchors need of the new element at `level`. False if that is the whole body."""
     element = scan.stack[level]
     for index in range(scan.anchor_count):
@@ -79,8 +89,8 @@ def _take_anchors(scan: Record, page: Bytes, out: Bytes, level: int) -> bool:
     return True
 
 
-@compiled
-def _root_tag(scan: Record, page: Bytes, out: Bytes) -> int:
+@out_of_line
+def _root_tag(scan: Scan, page: Bytes, out: Buffer) -> int:
     """`<html>`, `<head>` and `<body>` open nothing on our stack, and are always written."""
     tag, top = scan.stack[_TAG], scan.stack[scan.depth - 1]
     if top.inside & (tags.ATOMIC | tags.FOREIGN) or top.kind & tags.TABLE_FRAME:
@@ -102,8 +112,8 @@ def _root_tag(scan: Record, page: Bytes, out: Bytes) -> int:
     return tag.end  # type: ignore[no-any-return]
 
 
-@compiled
-def _follows_head(scan: Record, page: Bytes, out: Bytes) -> bool:
+@out_of_line
+def _follows_head(scan: Scan, page: Bytes, out: Buffer) -> bool:
     """Open or close what a start tag before the body implies. False if that is not certain."""
     tag = scan.stack[_TAG]
     if scan.depth > 1 and not tag.kind & tags.IN_HEAD_NOSCRIPT:  # A <noscript> is open.
@@ -119,7 +129,7 @@ def _follows_head(scan: Record, page: Bytes, out: Bytes) -> bool:
 
 
 @compiled
-def _place(scan: Record, kind: int, start: int, end: int) -> None:
+def _place(scan: Scan, kind: int, start: int, end: int) -> None:
     """Put an element just above the stack, under the name of the tag that is being read."""
     element, tag = scan.stack[scan.depth], scan.stack[_TAG]
     element.key, element.length, element.start, element.end = tag.key, tag.length, start, end
@@ -127,7 +137,7 @@ def _place(scan: Record, kind: int, start: int, end: int) -> None:
 
 
 @compiled
-def _start_tag(scan: Record, page: Bytes, out: Bytes, closes_itself: bool) -> int:
+def _start_tag(scan: Scan, page: Bytes, out: Buffer, closes_itself: bool) -> int:
     tag = scan.stack[_TAG]
     kind, end = tag.kind, tag.end
     if kind & tags.ROOT:
@@ -164,7 +174,7 @@ def _start_tag(scan: Record, page: Bytes, out: Bytes, closes_itself: bool) -> in
 
 
 @compiled
-def _end_tag(scan: Record, page: Bytes, out: Bytes) -> int:
+def _end_tag(scan: Scan, page: Bytes, out: Buffer) -> int:
     tag = scan.stack[_TAG]
     if tree.is_named(scan.stack[scan.depth - 1], page, tag):
         depth = scan.depth - 1
@@ -184,7 +194,7 @@ def _end_tag(scan: Record, page: Bytes, out: Bytes) -> int:
 
 
 @compiled
-def _markup(scan: Record, page: Bytes, out: Bytes, at: int) -> int:
+def _markup(scan: Scan, page: Bytes, out: Buffer, at: int) -> int:
     """Whatever starts with the `<` at `at`."""
     second = byte(page, at + 1)
     is_end_tag = second == tokens.SLASH
@@ -209,12 +219,7 @@ def _markup(scan: Record, page: Bytes, out: Bytes, at: int) -> int:
 
 
 @compiled
-def _text_matters(scan: Record) -> bool:
-    return _is_before_body(scan) or scan.stack[scan.depth - 1].kind & tags.COLGROUP != 0
-
-
-@compiled
-def _can_stop(scan: Record, page: Bytes, at: int) -> bool:
+def _can_stop(scan: Scan, page: Bytes, at: int) -> bool:
     """With no anchor left to find: whether the rest leaves what was written as it is."""
     # Later markup can be put before an open table, or pulled out of a formatting element.
     is_movable = scan.stack[scan.written - 1].inside & (tags.TABLE | tags.FORMATTING)
@@ -225,8 +230,8 @@ def _can_stop(scan: Record, page: Bytes, at: int) -> bool:
     return scan.root_tag == len(page)  # type: ignore[no-any-return]
 
 
-@compiled
-def _copy_rest(scan: Record, page: Bytes, out: Bytes, at: int) -> bool:
+@out_of_line
+def _copy_rest(scan: Scan, page: Bytes, out: Buffer, at: int) -> bool:
     """Leave the page from `at` to the parser. False if it would then need what was left out."""
     if scan.reaches_up or matching.next_root_tag(scan, page, at) < len(page):
         return False
@@ -236,7 +241,7 @@ def _copy_rest(scan: Record, page: Bytes, out: Bytes, at: int) -> bool:
 
 
 @compiled
-def _begin(scan: Record, page: Bytes) -> None:
+def _begin(scan: Scan, page: Bytes) -> None:
     scan.depth = scan.written = 1
     scan.phase, scan.has_body_tag, scan.size, scan.kept = _BEFORE_HEAD, False, 0, NOTHING_KEPT
     scan.root_tag = -1
@@ -248,7 +253,7 @@ def _begin(scan: Record, page: Bytes) -> None:
 
 
 @compiled
-def project(scan: Record, page: Bytes, out: Bytes) -> int:
+def project(scan: Scan, page: Bytes, out: Buffer) -> int:
     """Write the short page to `out`. Returns its length, or `WHOLE_PAGE`."""
     _begin(scan, page)
     at = 0
