@@ -21,6 +21,7 @@ _CANONICAL_BYTES = 2**17
 _ATTRIBUTE = re.compile(rb"""([^\s=/>]+)\s*=\s*(?:"([^"]*)"|'([^']*)'|([^\s>]*))""")
 _LINK_TAG = re.compile(rb"""<link(?:[\s/](?:[^>"']|"[^"]*"|'[^']*')*+)>""", re.I)
 _MAX_TAG_BYTES = 4096
+_USUAL_CANONICAL = re.compile(rb'<link rel="canonical" href="(https?://\w[!#-%(-[\]-~]*)" ?/?>')
 
 
 def saved_page(body: bytes, path: str, named: str | None, time: datetime | None) -> Page:
@@ -84,6 +85,11 @@ def _canonical(body: bytes) -> str | None:
     while (at := body.find(b"anonical", at + 1, _CANONICAL_BYTES)) >= 0:
         start = body.rfind(b"<", max(searched, at - _MAX_TAG_BYTES), at)
         searched = at
+        if start >= 0 and (usual := _USUAL_CANONICAL.match(body, start, start + _MAX_TAG_BYTES)):
+            if not (end := _end_of_text(body, start)):
+                return usual[1].decode()
+            at = searched = end
+            continue
         if start < 0 or not (tag := _LINK_TAG.match(body, start, start + _MAX_TAG_BYTES)):
             continue
         values = {name.lower(): b"".join(value) for name, *value in _ATTRIBUTE.findall(tag[0])}

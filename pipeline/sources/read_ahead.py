@@ -15,6 +15,8 @@ _BYTES_AHEAD = 64 * 2**20
 _LOCAL_SECONDS = 200e-6
 _LOCAL_BYTES_PER_SECOND = 1e9
 _SLOW_CALLS_IN_A_ROW = 3
+_RUN_ITEMS = 64
+_RUN_BYTES = 128 * 2**10
 
 
 def map_ahead(
@@ -33,6 +35,22 @@ def map_ahead(
         yield result
         if slow == _SLOW_CALLS_IN_A_ROW:
             yield from _map_in_threads(call, remaining, size)
+
+
+def in_runs(items: Iterable[T], size: Callable[[T], int]) -> Iterator[T]:
+    """The same items, of which small ones are made many at a time.
+
+    The code that makes them and the code that uses them do not fit the processor's cache together.
+    """
+    run: list[T] = []
+    held = 0
+    for item in items:
+        run.append(item)
+        held += size(item)
+        if held > _RUN_BYTES or len(run) == _RUN_ITEMS:
+            yield from run
+            run, held = [], 0
+    yield from run
 
 
 def _map_in_threads(

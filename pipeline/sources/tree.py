@@ -23,7 +23,7 @@ from pipeline.sources.globs import OrArchives, PathFilter, ShellGlob
 from pipeline.sources.neighbours import Indexed, InFolder
 from pipeline.sources.place import InPlace, check_present
 from pipeline.sources.provenance import file_time
-from pipeline.sources.read_ahead import map_ahead
+from pipeline.sources.read_ahead import in_runs, map_ahead
 from pipeline.sources.urls import url_of
 from pipeline.values.saved_links import saved_with
 
@@ -76,7 +76,8 @@ class Tree(InPlace):
         for is_archived, group in groupby(inputs, lambda file: len(file.where) > 1):
             files = [*group]
             if not is_archived:
-                yield from self._read_files(files)
+                with closing(self._read_files(files)) as pages:
+                    yield from in_runs(pages, _body_size)
                 continue
             with closing(read_archives(self.place, files, self.wanted)) as contents:
                 for file, items in zip(files, contents, strict=True):
@@ -180,7 +181,7 @@ class Tree(InPlace):
     def _neighbours(self) -> InFolder | None:
         return InFolder(self.place, self.folder_name)
 
-    def _read_files(self, inputs: Sequence[Input]) -> Iterator[tuple[Item]]:
+    def _read_files(self, inputs: Sequence[Input]) -> Generator[tuple[Item], None, None]:
         url_at = self._neighbours()
         with closing(map_ahead(self._fetch, inputs, attrgetter("size"))) as contents:
             for file, content in zip(inputs, contents, strict=True):
@@ -230,6 +231,10 @@ class OneFile(Tree):
     def _neighbours(self) -> InFolder | None:
         """Behind a URL, the place is this file alone."""
         return super()._neighbours() if self.root else None
+
+
+def _body_size(content: tuple[Item]) -> int:
+    return len(content[0].body) if isinstance(content[0], Page) else 0
 
 
 def _cannot_read(error: OSError) -> str:

@@ -19,6 +19,7 @@ _SECONDS_BETWEEN_LOOKS = 0.25
 # What a page costs besides its bytes, in bytes.
 _MIN_PAGE_BYTES = 1000
 _SCANS_PER_PARSE = 12
+_ANY_TEXT = "surrogatepass"
 _TRIAL_PAGES = 50
 _PAUSE_PAGES = 1500
 _MAX_SHARE_KEPT = 0.8
@@ -65,9 +66,7 @@ class Projector:
         if type(markup) is bytes:
             short: bytes | str = self._project(markup)
         elif type(markup) is str:
-            short = self._project(markup.encode(errors="surrogatepass")).decode(
-                errors="surrogatepass"
-            )
+            short = self._project(markup.encode("utf-8", _ANY_TEXT)).decode("utf-8", _ANY_TEXT)
         else:  # XHTML is not parsed by HTML's rules.
             return markup
         self._bytes_in += len(markup)

@@ -1,0 +1,79 @@
+"""Whole runs, with the machine code present, absent, damaged or out of reach."""
+
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+import projecting
+from pipeline.extraction.projection.program import SCAN
+from pipeline.native import machine_code
+from support import ROOT, wait_until
+
+pytest.importorskip("numba")
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="moves the cache by XDG's rules")
+
+# Prints each value, whether the last page was shortened, and which libraries it took.
+READER = """
+import sys
+from pipeline import Page, Spec
+from pipeline.extraction.rows import Extractor
+
+extract = Extractor(Spec({"title": "h1"}))
+body = b"<h1>Lamp</h1><script>" + b"x" * 2**20 + b"</script>"
+page = Page(body, "a.html", charset="utf-8")
+values = {extract(page).rows[0][0] for _ in range(int(sys.argv[1]))}
+print(*values, extract.project(body) != body, *sorted({"llvmlite", "numba"} & sys.modules.keys()))
+"""
+
+
+def start(tmp_path, megabytes, prelude="", **environment):
+    places = {"XDG_CACHE_HOME": str(tmp_path / "cache"), "TMPDIR": str(tmp_path)}
+    command = [sys.executable, "-c", prelude + READER, str(megabytes)]
+    environment = os.environ | places | environment
+    return subprocess.Popen(command, cwd=ROOT, env=environment, stdout=subprocess.PIPE, text=True)
+
+
+def read(*arguments, **environment):
+    return start(*arguments, **environment).communicate()[0].strip()
+
+
+def with_code(folder):
+    projecting.compiled_scan()
+    folder.mkdir(0o700, parents=True)
+    return shutil.copy(machine_code._file(SCAN), folder)
+
+
+def test_a_small_run_loads_nothing_and_a_long_one_never_loads_numba(tmp_path):
+    with_code(tmp_path / "cache" / "html-pipeline" / "compiled")
+    assert read(tmp_path, 5) == "Lamp False"
+    assert read(tmp_path, 20) == "Lamp True llvmlite"
+
+
+def test_without_the_libraries_pages_are_parsed_whole(tmp_path):
+    hidden = "from pipeline.guard.child import _hide; _hide({'llvmlite', 'numba'})"
+    assert read(tmp_path, 100, hidden) == "Lamp False"
+
+
+def test_damaged_code_is_not_run(tmp_path):
+    os.truncate(with_code(tmp_path / "cache" / "html-pipeline" / "compiled"), 5000)
+    assert read(tmp_path, 20) == "Lamp False llvmlite"
+
+
+def test_with_no_home_the_code_is_in_a_temporary_folder_that_must_be_private(tmp_path):
+    (tmp_path / "cache").write_text("not a folder")
+    with_code(folder := tmp_path / f"html-pipeline-compiled-{os.getuid()}")
+    assert read(tmp_path, 20) == "Lamp True llvmlite"
+    folder.chmod(0o777)
+    assert read(tmp_path, 20) == "Lamp False llvmlite"
+
+
+@pytest.mark.slow
+def test_first_runs_do_not_wait_and_leave_the_code_for_the_next(tmp_path):
+    eager = "import pipeline.extraction.projection.projector as p; p._BYTES_BEFORE_COMPILING = 0"
+    readers = [start(tmp_path, 20, eager) for _ in range(3)]
+    assert {each.communicate()[0].strip() for each in readers} == {"Lamp False llvmlite"}
+    wait_until(lambda: any((tmp_path / "cache").rglob("*.o")), 200)
+    assert read(tmp_path, 20) == "Lamp True llvmlite"
