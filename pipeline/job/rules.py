@@ -91,7 +91,12 @@ PAGES = Rules(
     # Speed-ups give the same rows, and a preset counts only where it is used.
     left_out=("extraction/projection", "extraction/presets"),
 )
-LOGS = Rules("log", ("logs", "sources/streams", "values/zones"), ("babel", "tzdata"))
+LOGS = Rules(
+    "log",
+    ("logs", "sources/streams", "values/zones"),
+    ("babel", "tzdata"),
+    left_out=("logs/loading", "logs/passes", "logs/scan"),
+)
 
 
 def preset_rules(name: str) -> Rules:

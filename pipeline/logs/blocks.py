@@ -1,5 +1,7 @@
 """Reading a log, plain or compressed, as blocks of whole lines."""
 
+import mmap
+import sys
 from collections.abc import Callable, Iterator
 from typing import IO, NamedTuple
 
@@ -16,7 +18,7 @@ Read = Callable[[int], bytes]
 class Block(NamedTuple):
     """`size` bytes at the start of `buffer`, which end in a newline."""
 
-    buffer: bytes
+    buffer: bytes | memoryview
     size: int
     offset: int
     """Of its first byte, in the file's text."""
@@ -31,20 +33,48 @@ def decompressor(file: IO[bytes]) -> Read | None:
     return Joined(chunks_of(file, codec)).read if codec else None
 
 
-def read_blocks(
-    read: Read, offset: int, end: float, block_bytes: int, seek: Callable[[int], int] | None = None
-) -> Iterator[Block]:
+def plain_blocks(file: IO[bytes], offset: int, end: int, block_bytes: int) -> Iterator[Block]:
+    """The blocks of an uncompressed file. Mapping them is several times quicker than reading.
+
+    If the file is truncated meanwhile the process dies, and the next one finds it rotated.
+    """
+    while offset < end and (block := _mapped(file, offset, end, block_bytes)):
+        yield block
+        offset = block.next_offset
+    yield from read_blocks(file.read, file.seek(offset), end, block_bytes)
+
+
+def _mapped(file: IO[bytes], offset: int, end: int, block_bytes: int) -> Block | None:
+    """None if no line ends in the block, or if the file cannot be mapped."""
+    if sys.platform != "linux":
+        return None
+    start, goal = offset - offset % mmap.PAGESIZE, _goal(offset, end, block_bytes)
+    flags = mmap.MAP_SHARED | mmap.MAP_POPULATE
+    try:
+        mapping = mmap.mmap(file.fileno(), int(goal) - start, flags, mmap.PROT_READ, offset=start)
+    except (OSError, ValueError):
+        return None
+    if not (stop := mapping.rfind(b"\n", offset - start) + 1):
+        return None
+    text = memoryview(mapping)[offset - start : stop]
+    return Block(text, len(text), offset, start + stop)
+
+
+def _goal(position: int, end: float, block_bytes: int) -> float:
+    """Where a block is to end. A small remainder joins the block before it."""
+    return end if end - position < 1.25 * block_bytes else position + block_bytes
+
+
+def read_blocks(read: Read, offset: int, end: float, block_bytes: int) -> Iterator[Block]:
     """The text from `offset`, where `read` stands, up to `end`.
 
     A line over `MAX_LINE_BYTES` may be cut short, though not to below that. If the stream is
-    damaged, all whole lines before the damage come first. With `seek`, a block's unfinished line is
-    read again, which is quicker than joining it to the next.
+    damaged, all whole lines before the damage come first.
     """
     position, rest, at_end = offset, b"", False
     while not at_end:
-        # A small remainder joins the block before it.
-        goal = end if end - position < 1.25 * block_bytes else position + block_bytes
-        pieces, damage = [rest] if rest else [], None
+        goal = _goal(position, end, block_bytes)
+        pieces, damage = [rest], None
         try:
             while position < goal and (piece := read(int(goal - position))):
                 pieces.append(piece)
@@ -62,8 +92,6 @@ def read_blocks(
         if damage:
             raise damage
         rest = buffer[size:]
-        if seek and size and not at_end:
-            position, rest = seek(offset), b""
         if len(rest) > MAX_LINE_BYTES:
             head, rest = rest[: MAX_LINE_BYTES + 1] + b"\n", b""
             while position < end and (piece := read(int(min(_SKIP_BYTES, end - position)))):

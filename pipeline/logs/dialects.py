@@ -25,7 +25,7 @@ def translated(blocks: Iterable[Block], dialect: str, start: int) -> Iterator[Bl
     """The lines from the offset `start` on. Those that are no request become empty."""
     translate = _W3c() if dialect == W3C else _caddy
     for block in blocks:
-        text = block.buffer[: block.size]
+        text = bytes(block.buffer[: block.size])
         if block.next_offset <= start and b"#Fields:" not in text:
             continue
         lines, origins = [], []

@@ -6,7 +6,7 @@ from collections.abc import Generator, Iterator
 
 from pipeline.display import printable
 from pipeline.errors import RunError
-from pipeline.logs.blocks import Block, decompressor, read_blocks
+from pipeline.logs.blocks import Block, decompressor, plain_blocks, read_blocks
 from pipeline.logs.formats import W3C
 from pipeline.logs.log_file import Range, probe
 from pipeline.sources.base import Input
@@ -53,8 +53,7 @@ def _read(root: str, source: Input, where: Range, cursor: int, block_bytes: int)
                 left -= len(piece)
             yield from read_blocks(read, cursor, math.inf, block_bytes)
         else:
-            start = file.seek(cursor or where.start)
-            yield from read_blocks(file.read, start, where.end, block_bytes, file.seek)
+            yield from plain_blocks(file, cursor or where.start, where.end, block_bytes)
             if probe(file, where.end) != where.probe:  # Copied and truncated meanwhile.
                 raise rotated
 

@@ -49,12 +49,12 @@ class Text:
     @cached_property
     def is_ascii(self) -> bool:
         """Whether every value is sure to be valid text."""
-        return self._buffer.isascii()
+        return bool(self.bytes.max() < 0x80)
 
     @cached_property
     def has_backslash(self) -> bool:
         """Whether any value may hold an escape."""
-        return self._buffer.find(b"\\", 0, self._size) >= 0
+        return bool((self.bytes == _BACKSLASH).any())
 
     def lines(self) -> Spans:
         """Each line without its ending, a BOM, or the NULs that a truncated file starts with."""
@@ -63,7 +63,7 @@ class Text:
         start, end = self.starts.copy(), self.newlines.copy()
         first = self.bytes.take(start)
         for line in np.flatnonzero((first == 0) | (first == _BOM[0])).tolist():
-            content = self._buffer[start[line] : end[line]]
+            content = bytes(self._buffer[start[line] : end[line]])
             start[line] = end[line] - len(content.lstrip(b"\0").removeprefix(_BOM))
         for _ in range(MAX_TRAILING_BLANKS):
             last = self.bytes.take(end - 1)

@@ -1,8 +1,10 @@
 import gzip
+import os
 import shutil
 from datetime import date
 
 import duckdb
+import msgspec
 import pandas as pd
 import polars as pl
 import pytest
@@ -13,7 +15,9 @@ from databases import query
 from made_logs import COMPRESSORS, LINE, numbered, odd_log, ranges_of
 from pipeline import RunError, UsageError, convert_logs, count_logs
 from pipeline.dataset.writer import Writer
-from pipeline.job.batch import Batch
+from pipeline.guard.calls import unpickled
+from pipeline.job.batch import Batch, Job
+from pipeline.job.options import Options
 from pipeline.logs import listing, run
 from pipeline.logs.formats import find_format
 from pipeline.logs.reading import blocks_of
@@ -205,6 +209,21 @@ def test_a_log_that_is_rotated_after_the_listing_ends_the_run(logs):
     write_files(logs, {"access.log": numbered(10, 30)})
     with pytest.raises(RunError, match="was rotated"):
         next(blocks_of(logs, listed, 1000))
+
+
+def truncating(logs, batch, tracker):
+    """Work during which the log is cut, as by copytruncate."""
+    for block in blocks_of(logs.root, batch.inputs[-1], 2**20):
+        os.truncate(logs.location, 0)
+        bytes(block.buffer)
+
+
+def test_a_log_that_is_truncated_under_a_worker_ends_the_run(logs):
+    write_files(logs, {"access.log": numbered(0, 10)})
+    source = listing.LogSource.named(logs / "access.log", form := find_format(None))
+    job, batch = Job("test", source, truncating), Batch(ranges_of(logs, form))
+    with Options(workers=1).open_pool(job) as pool, pytest.raises(RunError, match="was rotated"):
+        unpickled(pool.call(job.pickled, msgspec.msgpack.encode(batch)))
 
 
 def test_another_format_is_not_mixed_in(logs, out):
