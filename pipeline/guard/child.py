@@ -13,6 +13,7 @@ import sys
 import threading
 import time
 import traceback
+from contextlib import suppress
 from importlib.machinery import ModuleSpec, PathFinder
 from typing import IO, Any
 
@@ -71,7 +72,8 @@ def _hide(modules: set[str]) -> None:
 def _load_libraries() -> None:
     """Import what every job needs now, while the client is still starting Dask."""
     gc.disable()
-    importlib.import_module("pipeline.dataset.files")
+    with suppress(ModuleNotFoundError):  # A job that writes nothing may hide Parquet.
+        importlib.import_module("pipeline.dataset.files")
 
     gc.freeze()
     # Rows are many small lists that live until their batch ends; collecting them is wasted work.

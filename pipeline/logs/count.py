@@ -3,38 +3,36 @@
 import os
 from collections import Counter
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from dataclasses import dataclass, field, replace
-from datetime import tzinfo
-from itertools import islice
-from typing import TYPE_CHECKING, Any
+from dataclasses import replace
+from typing import Any
+
+import msgspec
 
 from pipeline.cluster import ClientLike, cluster_of
 from pipeline.display import printable
 from pipeline.errors import UsageError
-from pipeline.guard.tracker import Tracker
+from pipeline.guard.calls import unpickled
+from pipeline.guard.pool import Pool
 from pipeline.job.backlog import Backlog
-from pipeline.job.batch import Batch, Done, Job
+from pipeline.job.batch import Batch, Job
 from pipeline.job.dispatch import dispatch
 from pipeline.job.options import Options, count_workers
 from pipeline.job.progress import progress_view, ticking
 from pipeline.job.tally import Tally
 from pipeline.logs.blocks import BLOCK_BYTES
 from pipeline.logs.clock import find_zone
+from pipeline.logs.count_work import CountWork, Subtotal
 from pipeline.logs.counts import LogCounts, Value
-from pipeline.logs.formats import Format, find_format
+from pipeline.logs.formats import find_format
 from pipeline.logs.listing import LogSource
-from pipeline.logs.loading import Loader
-from pipeline.logs.reading import UNUSED_MODULES, blocks_of, damage_message
+from pipeline.logs.reading import UNUSED_MODULES
 from pipeline.report import Counts, Report
 from pipeline.sources.base import Input
-from pipeline.sources.streams import DamageError
 
-if TYPE_CHECKING:
-    import pyarrow as pa
-
-_PROBLEMS_SHOWN = 5
-_BLOCKS_AT_ONCE = 16
+# Importing Dask would be a good part of the time that it takes to count less than this.
+_SMALL_BYTES = 256 * 2**20
 
 
 def count_logs(
@@ -58,7 +56,7 @@ def count_logs(
         raise UsageError(f'These logs cannot be counted by "{by}". Use: {", ".join(choices)}.')
     work = CountWork(form, by, find_zone(tz, form.clock), BLOCK_BYTES)
     logs = LogSource.named(source, form)
-    job = Job("count-logs", logs, work, unused_modules=UNUSED_MODULES)
+    job = Job("count-logs", logs, work, unused_modules=(*UNUSED_MODULES, "pyarrow.parquet"))
     options = Options(workers=1, cluster=cluster_of(client))
     total, ignored, ranges = Subtotal(), Counter[str](), 0
     with options.open_pool(job) as pool, closing(Backlog()) as backlog:
@@ -76,7 +74,13 @@ def count_logs(
             options.open_runner(job, pool) as runner,
         ):
             tally.runner = runner
-            for part, size in dispatch(backlog, runner):
+            is_small = client is None and backlog.weight <= _SMALL_BYTES
+            parts = (
+                _at_once(job, backlog, pool, runner.slots)
+                if is_small
+                else dispatch(backlog, runner)
+            )
+            for part, size in parts:
                 total.counts.update(part.counts)
                 total.note(part.failed, part.problems)
                 tally.add(Counts(extracted=part.counts.total(), failed=part.failed), size)
@@ -87,6 +91,23 @@ def count_logs(
     return LogCounts(by, _in_order(total.counts, by), total.failed, problems, dict(ignored))
 
 
+def _at_once(
+    job: Job, backlog: Backlog, pool: Pool, workers: int
+) -> Iterator[tuple[Subtotal, int]]:
+    """What `dispatch` gives, without Dask."""
+
+    def count(inputs: list[Input]) -> tuple[Subtotal, int]:
+        done = unpickled(pool.call(job.pickled, msgspec.msgpack.encode(Batch(inputs))))
+        return done.result, sum(each.size for each in inputs)
+
+    share = backlog.weight // (2 * workers) + 1
+    # After an interrupt, the threads end when the caller closes the pool.
+    threads = ThreadPoolExecutor(workers, "pipeline-batch")
+    parts = threads.map(count, iter(lambda: backlog.take(share), []))
+    threads.shutdown(wait=False)
+    return parts
+
+
 def _in_order(counts: dict[Any, int], by: str) -> dict[Value, int]:
     if by == "hour":
         return {hour: counts.get(hour, 0) for hour in range(24)}
@@ -94,67 +115,3 @@ def _in_order(counts: dict[Any, int], by: str) -> dict[Value, int]:
     if by not in ("day", "status"):
         values.sort(key=counts.__getitem__, reverse=True)
     return {value: counts[value] for value in values}
-
-
-@dataclass
-class Subtotal:
-    """The counts of some lines."""
-
-    counts: Counter[Value] = field(default_factory=Counter)
-    failed: int = 0
-    problems: list[tuple[str, int, str]] = field(default_factory=list)
-    """The first few: path, offset (-1 for a whole file) and message."""
-
-    def note(self, failed: int, problems: list[tuple[str, int, str]]) -> None:
-        """Add `failed` failures, which start with `problems`."""
-        self.failed += failed
-        self.problems = sorted(self.problems + problems)[:_PROBLEMS_SHOWN]
-
-
-@dataclass(frozen=True)
-class CountWork:
-    """Counts exactly the lines that conversion makes rows of. Its result is a `Subtotal`."""
-
-    form: Format
-    by: str
-    zone: tzinfo | None
-    block_bytes: int
-    _loader: Loader = field(default_factory=Loader, repr=False)
-
-    def __call__(self, logs: LogSource, batch: Batch, tracker: Tracker) -> Done:
-        import pyarrow as pa  # The client never loads Arrow.
-
-        total, waiting = Subtotal(), sum(file.size for file in batch.inputs)
-        columns = (
-            column for file in batch.inputs for column in self._columns(logs, file, total, waiting)
-        )
-        # Each distinct value passes through Python once for several blocks.
-        while chunks := list(islice(columns, _BLOCKS_AT_ONCE)):
-            found = pa.chunked_array(chunks).value_counts()
-            values, counts = (column.to_pylist() for column in found.flatten())
-            total.counts.update(dict(zip(values, counts, strict=True)))
-        return Done(total, len(batch.inputs))
-
-    def _columns(
-        self, logs: LogSource, source: Input, total: Subtotal, waiting: int
-    ) -> Iterator["pa.Array"]:
-        """The values to count in each block. What fails is noted in `total`."""
-        from pipeline.logs.columns import Columns
-        from pipeline.logs.split import Requests
-
-        offset = 0
-        try:
-            for block in blocks_of(logs.root, source, self.block_bytes):
-                requests, offset = (
-                    Requests(block, self.form, self._loader(block.size, waiting)),
-                    block.next_offset,
-                )
-                for reason, offsets, _ in requests.rejects:
-                    first = offsets[:_PROBLEMS_SHOWN].tolist()
-                    total.note(len(offsets), [(source.path, at, reason) for at in first])
-                columns = Columns(requests, self.form, self.zone)
-                yield columns.hours() if self.by == "hour" else columns[self.by]
-        except DamageError as error:
-            total.note(1, [(source.path, offset, damage_message(error))])
-        if source.fault:
-            total.note(1, [(source.path, -1, source.fault)])

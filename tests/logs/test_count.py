@@ -54,6 +54,8 @@ def test_counts_are_those_of_the_requests_that_were_logged(tmp_path, monkeypatch
     for (suffix, compress), (text, _, _) in zip(COMPRESSORS.items(), logs, strict=True):
         (tmp_path / f"access.log.{len(suffix)}{suffix}").write_bytes(compress(text))
     monkeypatch.setattr(listing, "RANGE_BYTES", 5000)
+    if tz:  # As for a large log.
+        monkeypatch.setattr(count, "_SMALL_BYTES", 0)
     counts = count_logs(tmp_path, by, tz=tz, workers=1 + len(by) % 2)
     assert counts == Counter(value_of(row) for _, rows, _ in logs for row in rows)
     assert counts.failed == sum(len(failures) for _, _, failures in logs)
