@@ -17,13 +17,13 @@ from pipeline.cluster.shipping import shipment_of
 from pipeline.cluster.spot_check import checksums
 from pipeline.dataset.frames import dask_dtype, dask_meta, with_float_prices
 from pipeline.errors import UsageError
+from pipeline.globs import PathFilter
 from pipeline.guard.limits import DEFAULT_PAGE_TIMEOUT, Limits
 from pipeline.job.bag import bag_of_batches
 from pipeline.job.batch import Batch, Job
 from pipeline.job.pages import PageWork
 from pipeline.job.results import rows_and_messages
 from pipeline.sources.base import Input, Source
-from pipeline.sources.globs import PathFilter
 from pipeline.sources.held import HeldPages, as_input
 
 # One partition may be a whole compressed archive, so its pages are taken a few at a time.

@@ -7,9 +7,9 @@ from pipeline.api.hints import hints_for
 from pipeline.api.run import SpecLike, checked_spec, unused_modules
 from pipeline.errors import UsageError
 from pipeline.extraction.trial import Trial
+from pipeline.globs import PathFilter
 from pipeline.guard.limits import DEFAULT_PAGE_TIMEOUT, Limits
 from pipeline.job.sample import sample_records
-from pipeline.sources.globs import PathFilter
 from pipeline.sources.opening import open_source
 
 DEFAULT_PAGES = 20

@@ -12,11 +12,11 @@ import dask.threaded
 import msgspec
 from dask.bag.core import Bag, Item
 
+from pipeline.globs import PathFilter
 from pipeline.job.backlog import Backlog
 from pipeline.job.options import count_workers
 from pipeline.page import Page
 from pipeline.sources.base import Input, Source, Unreadable
-from pipeline.sources.globs import PathFilter
 from pipeline.sources.listing import start_listing
 from pipeline.sources.opening import open_source
 

@@ -8,6 +8,7 @@ from pipeline.api.hints import hints_for
 from pipeline.cluster import ClientLike, cluster_of
 from pipeline.dataset.state import Definition
 from pipeline.extraction.rows import Extractor
+from pipeline.globs import PathFilter
 from pipeline.guard.calls import UNUSED_MODULES
 from pipeline.guard.limits import DEFAULT_PAGE_TIMEOUT, Limits
 from pipeline.job.batch import Job, Output
@@ -17,7 +18,6 @@ from pipeline.job.pages import PageWork
 from pipeline.job.rules import PAGES, preset_rules
 from pipeline.report import Report
 from pipeline.sources.archives.renumbering import Renumbering
-from pipeline.sources.globs import PathFilter
 from pipeline.sources.opening import open_source
 from pipeline.spec.model import Spec
 from pipeline.storage.store import open_store

@@ -14,13 +14,13 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from pipeline.extraction.rows import Extracted, Extractor
+from pipeline.globs import PathFilter
 from pipeline.guard.pool import Death
 from pipeline.guard.tracker import Tracker
 from pipeline.job.batch import RETRY_ALWAYS, Batch, Done
 from pipeline.job.paused import Paused
 from pipeline.page import Page
 from pipeline.sources.base import Input, Item, Readable, Unreadable
-from pipeline.sources.globs import PathFilter
 from pipeline.sources.kinds import has_page_name
 from pipeline.sources.sampling import SAMPLE_BYTES, sample_items
 from pipeline.sources.urls import under_base_url

@@ -7,12 +7,12 @@ from dataclasses import dataclass, field, replace
 
 from pipeline.display import printable
 from pipeline.errors import UsageError
+from pipeline.globs import PathFilter
 from pipeline.logs.copies import leave_out_copies
 from pipeline.logs.formats import Format
 from pipeline.logs.log_file import LogFile, examine
 from pipeline.logs.register import Register
 from pipeline.sources.base import Input
-from pipeline.sources.globs import PathFilter
 from pipeline.sources.read_ahead import map_ahead
 from pipeline.sources.walk import Walk
 from pipeline.storage.retries import with_retries

@@ -10,13 +10,13 @@ from pipeline.capture.outcomes import Failure
 from pipeline.capture.records import Entry
 from pipeline.capture.report import FetchReport
 from pipeline.capture.store import Store
+from pipeline.globs import PathFilter
 from pipeline.page import Page
 from pipeline.render.mirror import Mirror, address_of
 from pipeline.render.pool import Browser
 from pipeline.render.settings import BrowserSettings
 from pipeline.render.tab import RenderTask
 from pipeline.sources.base import Input, Item, Skipped, Source, Unreadable, digest
-from pipeline.sources.globs import PathFilter
 
 
 @dataclass

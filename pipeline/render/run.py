@@ -8,8 +8,8 @@ from pathlib import Path
 from pipeline.capture.report import FetchReport
 from pipeline.capture.selectors import as_selector
 from pipeline.errors import SpecError, UsageError, import_extra
+from pipeline.globs import PathFilter
 from pipeline.render.settings import BrowserSettings
-from pipeline.sources.globs import PathFilter
 from pipeline.sources.opening import open_source
 
 

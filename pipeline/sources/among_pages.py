@@ -7,11 +7,11 @@ from contextlib import suppress
 from functools import lru_cache
 from itertools import chain, islice
 
+from pipeline.globs import PathFilter
 from pipeline.page import Page
 from pipeline.sources import kinds
 from pipeline.sources.archives.reading import read_archives, split_archive
 from pipeline.sources.base import Input, true_name
-from pipeline.sources.globs import PathFilter
 from pipeline.sources.neighbours import head_of
 from pipeline.sources.place import Place
 from pipeline.sources.provenance import saved_from

@@ -4,9 +4,9 @@ import re
 from collections.abc import Callable
 from datetime import datetime
 
+from pipeline.globs import ARCHIVE_ENDINGS
 from pipeline.page import MAX_PAGE_BYTES, Page
 from pipeline.sources.base import Item, Skipped, Unreadable
-from pipeline.sources.globs import ARCHIVE_ENDINGS
 from pipeline.sources.provenance import HEAD_BYTES as HEAD_BYTES
 from pipeline.sources.provenance import saved_page
 from pipeline.sources.streams import GZIP, DamageError, expand

@@ -7,8 +7,8 @@ from dataclasses import replace
 
 from pipeline.dataset import layout
 from pipeline.errors import UsageError
+from pipeline.globs import PathFilter
 from pipeline.sources.base import Source
-from pipeline.sources.globs import PathFilter
 from pipeline.sources.packed import Packed, is_pack
 from pipeline.sources.place import LocalPlace
 from pipeline.sources.remote_place import RemotePlace

@@ -14,9 +14,9 @@ from msgspec.structs import replace
 from pipeline.dataset import layout
 from pipeline.dataset.state import load_state
 from pipeline.errors import UsageError
+from pipeline.globs import PathFilter
 from pipeline.page import Page
 from pipeline.sources.base import Input, Item, Unreadable
-from pipeline.sources.globs import PathFilter
 from pipeline.sources.neighbours import Indexed
 from pipeline.sources.place import InPlace, check_present
 from pipeline.sources.provenance import saved_page

@@ -10,9 +10,9 @@ from dataclasses import dataclass, replace
 from typing import IO, Any, Protocol, Self
 
 from pipeline.errors import RunError
+from pipeline.globs import PathFilter
 from pipeline.page import MAX_PAGE_BYTES
 from pipeline.sources.base import Input, file_input
-from pipeline.sources.globs import PathFilter
 from pipeline.sources.kinds import HEAD_BYTES, IgnoreReason
 from pipeline.sources.walk import Walk, stamp_of, system_path
 from pipeline.storage.retries import with_retries

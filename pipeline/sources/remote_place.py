@@ -12,10 +12,10 @@ from datetime import UTC, datetime
 from functools import partial
 from typing import IO, Any, NamedTuple
 
+from pipeline.globs import PathFilter
 from pipeline.page import MAX_PAGE_BYTES
 from pipeline.sources import kinds
 from pipeline.sources.base import Input, file_input
-from pipeline.sources.globs import PathFilter
 from pipeline.sources.place import SeekableFile
 from pipeline.sources.provenance import written_time
 from pipeline.sources.read_ahead import map_ahead

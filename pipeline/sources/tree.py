@@ -13,13 +13,13 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from pipeline.globs import OrArchives, PathFilter, ShellGlob
 from pipeline.page import MAX_PAGE_BYTES, Page
 from pipeline.sources import kinds
 from pipeline.sources.among_pages import Sorter
 from pipeline.sources.archives.archive import Archive
 from pipeline.sources.archives.reading import kind_by_content, read_archives, split_archive
 from pipeline.sources.base import Input, Item, Skipped, Unreadable, true_name
-from pipeline.sources.globs import OrArchives, PathFilter, ShellGlob
 from pipeline.sources.neighbours import Indexed, InFolder
 from pipeline.sources.place import InPlace, check_present
 from pipeline.sources.provenance import file_time

@@ -6,9 +6,9 @@ from urllib.parse import unquote
 
 from msgspec.structs import replace
 
+from pipeline.globs import inside_archive
 from pipeline.page import Page
 from pipeline.sources.archives.copies import unnumbered
-from pipeline.sources.globs import inside_archive
 from pipeline.values.saved_names import (
     MEANINGFUL_ESCAPE,
     as_a_browser_writes,

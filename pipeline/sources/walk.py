@@ -11,9 +11,9 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from pathlib import Path
 
+from pipeline.globs import PathFilter
 from pipeline.sources import kinds
 from pipeline.sources.base import Input, file_input
-from pipeline.sources.globs import PathFilter
 from pipeline.sources.read_ahead import map_ahead
 from pipeline.storage.retries import with_retries
 

@@ -4,8 +4,8 @@ import re
 from collections.abc import Mapping
 
 from pipeline.extraction.trial import Trial
+from pipeline.globs import PathFilter
 from pipeline.page import Page
-from pipeline.sources.globs import PathFilter
 from pipeline.spec.model import Spec
 from pipeline.suggest.draft import Draft
 from pipeline.suggest.find.occurrences import LINKS, Occurrence

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Sequence
 from functools import cache
 
 from pipeline.extraction.node import Node
+from pipeline.globs import PathFilter
 from pipeline.page import Page
-from pipeline.sources.globs import PathFilter
 from pipeline.suggest.find.elements import is_name, lineage, matches
 from pipeline.suggest.guarded import Visit
 from pipeline.suggest.kinds import overlap, page_marks, sort_into_kinds

@@ -14,8 +14,8 @@ from pipeline.dataset.database import literal, name
 from pipeline.dataset.read import Dataset
 from pipeline.dataset.tables import field_paths
 from pipeline.errors import PipelineError, UsageError
+from pipeline.globs import PathFilter
 from pipeline.page import Page
-from pipeline.sources.globs import PathFilter
 from pipeline.sources.opening import open_source
 from pipeline.spec.keys import advise
 from pipeline.suggest.conditions import as_glob

@@ -13,10 +13,10 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from pipeline.errors import UsageError
+from pipeline.globs import PathFilter
 from pipeline.job.sample import across_folders, list_some, sample_inputs
 from pipeline.page import Page
 from pipeline.sources.base import Input, Source
-from pipeline.sources.globs import PathFilter
 from pipeline.sources.kinds import ignore_reason
 from pipeline.sources.opening import open_source
 from pipeline.sources.sampling import SAMPLE_BYTES, sample_items

@@ -4,8 +4,8 @@ from functools import partial
 from typing import Any
 
 from pipeline.errors import UsageError
+from pipeline.globs import PathFilter
 from pipeline.page import Page
-from pipeline.sources.globs import PathFilter
 from pipeline.spec.model import Spec
 from pipeline.suggest.drafting import from_click
 from pipeline.suggest.guarded import Guarded

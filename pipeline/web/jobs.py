@@ -21,8 +21,8 @@ from pipeline.dataset.heartbeat import read_heartbeat
 from pipeline.dataset.state import Definition, load_state
 from pipeline.dataset.writer import open_writer
 from pipeline.errors import RunError, UsageError
+from pipeline.globs import PathFilter
 from pipeline.job.options import count_workers
-from pipeline.sources.globs import PathFilter
 from pipeline.sources.listing import start_listing
 from pipeline.sources.opening import open_source
 from pipeline.spec.document import read_text

@@ -15,11 +15,11 @@ from msgspec.structs import replace
 
 import pipeline
 from made_archives import Contents, contents_of, response, tar_of, zip_of
+from pipeline.globs import PathFilter
 from pipeline.guard.tracker import Tracker
 from pipeline.job.batch import Batch
 from pipeline.job.pages import PageWork
 from pipeline.sources.archives import archive, tars
-from pipeline.sources.globs import PathFilter
 from pipeline.sources.held import as_input
 from pipeline.sources.opening import open_source
 from pipeline.sources.place import LocalPlace

@@ -7,7 +7,7 @@ import pytest
 
 import pipeline
 from made_archives import Contents, gzipped, response, tar_of
-from pipeline.sources.globs import PathFilter
+from pipeline.globs import PathFilter
 from pipeline.sources.urls import rebased
 from support import product
 

@@ -12,8 +12,8 @@ import pytest
 
 import pipeline
 from made_archives import Contents, contents_of, gzipped, record, response, tar_of, zip_of
+from pipeline.globs import PathFilter
 from pipeline.sources.archives import archive
-from pipeline.sources.globs import PathFilter
 from support import stored_rows, write_files
 
 SITE = {f"a.de/{n}.html": f"<h1>{n}" for n in range(12)}

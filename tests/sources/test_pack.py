@@ -5,7 +5,7 @@ import pytest
 import pipeline
 from made_archives import Contents, response
 from pipeline.dataset.writer import Writer
-from pipeline.sources.globs import PathFilter
+from pipeline.globs import PathFilter
 from support import SHOP_SPEC, cli, cli_json, product, stored_rows, write_files
 
 

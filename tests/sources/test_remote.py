@@ -10,8 +10,8 @@ import pytest
 import pipeline
 from buckets import bucket, s3_endpoint  # noqa: F401
 from made_archives import Contents, gzipped, response, tar_of, zip_of
+from pipeline.globs import PathFilter
 from pipeline.sources.archives import archive
-from pipeline.sources.globs import PathFilter
 from pipeline.sources.opening import open_source
 from pipeline.storage import locks
 from pipeline.storage.remote import Remote

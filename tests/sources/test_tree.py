@@ -8,7 +8,7 @@ import pytest
 
 import pipeline
 from made_archives import Contents, zip_of
-from pipeline.sources.globs import PathFilter
+from pipeline.globs import PathFilter
 from pipeline.sources.read_ahead import map_ahead
 from pipeline.sources.walk import stamp_of, verbatim_windows_path
 from support import SHOP_SPEC, posix_only, product, stored_rows, write_files

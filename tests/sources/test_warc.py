@@ -9,8 +9,8 @@ import pytest
 
 import pipeline
 from made_archives import Contents, contents_of, gzipped, record, response
+from pipeline.globs import PathFilter
 from pipeline.sources.archives import archive
-from pipeline.sources.globs import PathFilter
 from support import (
     REAL_DATA,
     SHOP_SPEC,

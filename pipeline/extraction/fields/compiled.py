@@ -113,7 +113,7 @@ def _records(source: Source, fields: Sequence[CompiledField], engine: Engine) ->
 
 
 def _on_some_pages(get: Getter, field: Field) -> Getter:
-    from pipeline.sources.globs import PathFilter
+    from pipeline.globs import PathFilter
 
     wanted, is_list = PathFilter(field.include, field.exclude), bool(field.many or field.record)
 

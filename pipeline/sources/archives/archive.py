@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import NamedTuple
 
+from pipeline.globs import PathFilter
 from pipeline.sources import kinds
 from pipeline.sources.base import Input, Item, Unreadable
-from pipeline.sources.globs import PathFilter
 from pipeline.sources.provenance import file_time
 from pipeline.sources.urls import url_of
 

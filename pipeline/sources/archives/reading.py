@@ -9,10 +9,10 @@ from importlib import import_module
 from itertools import groupby
 from typing import IO, Any
 
+from pipeline.globs import PathFilter
 from pipeline.sources.archives.archive import Archive
 from pipeline.sources.archives.copies import numbered
 from pipeline.sources.base import Input, Item, Unreadable, true_name
-from pipeline.sources.globs import PathFilter
 from pipeline.sources.place import Place, check_present
 from pipeline.sources.streams import DamageError, Joined, chunks_of, compression_of
 

@@ -8,10 +8,10 @@ from typing import IO, NamedTuple
 from urllib.parse import unquote
 
 from pipeline.errors import import_extra
+from pipeline.globs import PathFilter
 from pipeline.page import MAX_PAGE_BYTES, URL_ORIGINS, Page
 from pipeline.sources import kinds
 from pipeline.sources.base import Item, Skipped, Unreadable
-from pipeline.sources.globs import PathFilter
 from pipeline.sources.provenance import written_time
 from pipeline.sources.streams import CUT_OFF, GZIP, DamageError, expand
 from pipeline.sources.urls import page_url, path_of

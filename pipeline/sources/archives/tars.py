@@ -7,11 +7,11 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import IO, Any
 
+from pipeline.globs import PathFilter
 from pipeline.page import MAX_PAGE_BYTES
 from pipeline.sources import kinds
 from pipeline.sources.archives.archive import Archive
 from pipeline.sources.base import Input, Item, Skipped
-from pipeline.sources.globs import PathFilter
 from pipeline.sources.streams import (
     CUT_OFF,
     DamageError,

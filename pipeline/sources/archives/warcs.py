@@ -11,10 +11,10 @@ from contextlib import suppress
 from itertools import islice
 from typing import IO
 
+from pipeline.globs import PathFilter
 from pipeline.sources.archives.archive import Archive
 from pipeline.sources.archives.records import Record, item_of, read_record
 from pipeline.sources.base import Input, Item
-from pipeline.sources.globs import PathFilter
 from pipeline.sources.streams import DamageError, Joined, chunks_of, compression_of, gunzip
 
 _RECORD_START = re.compile(rb"WARC/[01]\.\d+\r?\n(?:WARC-|Content-)", re.I)

@@ -18,13 +18,13 @@ from typing import IO
 from msgspec.structs import replace
 from zlib_ng import zlib_ng
 
+from pipeline.globs import PathFilter
 from pipeline.page import MAX_PAGE_BYTES, Page
 from pipeline.sources import kinds
 from pipeline.sources.archives import zipped_warcs
 from pipeline.sources.archives.archive import Archive
 from pipeline.sources.archives.copies import Copies
 from pipeline.sources.base import Input, Item, Skipped, Unreadable
-from pipeline.sources.globs import PathFilter
 from pipeline.sources.streams import DamageError, ZlibError, expand
 
 _METHODS = _STORED, _DEFLATE, _BZIP2, _LZMA, _ZSTD = 0, 8, 12, 14, 93
