@@ -11,6 +11,9 @@ from pipeline.deliver.reports import ExportReport
 
 # Spreadsheets skip white space before a formula, and East Asian ones take the wide signs too.
 _LIKE_A_FORMULA = r"^([\t\r]|[\x00-\x20\p{Z}\x{feff}]*[-=+@－＝＋＠])"
+# Excel splits at semicolons in many languages. It then ignores our quotes, and starts a cell after
+# any semicolon or line break. A sign there is harmless without a call or a link to a program.
+_INNER_FORMULA = r'([;\r\n][\t"\p{Z}]*)([=＝]|[-+@－＋＠][^;\r\n]*?(?:[\pL\d]\(|\|))'
 
 
 def write_csv(
@@ -27,11 +30,8 @@ def write_csv(
             values = texts.as_json(values, is_json)
         elif not pa.types.is_string(values.type):
             return texts.plain(values)
-        elif not verbatim:
-            is_risky = pc.match_substring_regex(values, _LIKE_A_FORMULA)
-            if risky := is_risky.true_count:
-                report.as_text += risky
-                values = pc.if_else(is_risky, texts.join("'", values), values)
+        if not verbatim:
+            values = _defused(values, report)
         return texts.join('"', texts.replaced(values, {'"': '""'}), '"')
 
     def write(columns: list[pa.Array]) -> None:
@@ -46,9 +46,18 @@ def write_csv(
         write([cells(batch[field.name], texts.is_json(field)) for field in fields])
     if report.as_text:
         report.notes.append(
-            f"Texts that a spreadsheet would take for a formula, and that now start with an "
+            f"Texts that a spreadsheet would take for a formula, and that now have an "
             f"apostrophe: {report.as_text:,}. For other programs, pass --verbatim."
         )
+
+
+def _defused(values: pa.Array, report: ExportReport) -> pa.Array:
+    starts = pc.match_substring_regex(values, _LIKE_A_FORMULA)
+    holds = pc.match_substring_regex(values, _INNER_FORMULA)
+    report.as_text += pc.or_(starts, holds).true_count
+    if holds.true_count:
+        values = pc.replace_substring_regex(values, _INNER_FORMULA, r"\1'\2")
+    return pc.if_else(starts, texts.join("'", values), values) if starts.true_count else values
 
 
 def write_json_lines(

@@ -192,7 +192,7 @@ def find_pair(page: Bytes, at: int, one: Pattern, other: Pattern) -> int:
         left, right = load(page, at + one[0]), load(page, at + other[0])
         index = first(_fits(left, one) & _fits(right, other))
         if index < WIDTH:
-            return min(at + index, len(page))  # type: ignore[no-any-return]
+            return min(at + index, len(page))
         at += WIDTH
     return len(page)
 

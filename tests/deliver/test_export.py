@@ -169,6 +169,14 @@ def test_a_lone_null_keeps_its_line(out, tmp_path):
     assert csv_rows(tmp_path / "a.csv") == [{"a": ""}, {"a": "x"}]
 
 
+def test_no_formula_starts_a_cell_where_semicolons_separate(out, tmp_path):
+    risky = ["a;=1+1;b", "a\n=A1", "a; -1+SUM(A1);+cmd|x"]
+    harmless = ["a; -5", "a\n- [link](b)\n- c (d)", "a;b=c"]
+    assert export(write_dataset(out, {"a": risky + harmless}), tmp_path / "a.csv").as_text == 3
+    defused = ["a;'=1+1;b", "a\n'=A1", "a; '-1+SUM(A1);'+cmd|x"]
+    assert [row["a"] for row in csv_rows(tmp_path / "a.csv")] == defused + harmless
+
+
 def test_formulas_stay_text_and_numbers_stay_numbers(out, tmp_path):
     texts = [*FORMULAS, "a=b", "007", "{=1}", "http://a.example/", "<r><t>a</t></r>"]
     write_dataset(out, {"=name": texts, "n": [Decimal("-5.5")] * len(texts)})
