@@ -163,7 +163,7 @@ def main() -> None:
     size = options.megabytes
     with scratch() as folder:
         logs = {n: write_log(folder / f"{n}.log", n) for n in sorted({150, 300, size})}
-        machine_code.build(SCAN, wait=True)  # Once for a machine; a first run does not wait for it.
+        machine_code.build(SCAN)  # Once for a machine; a first run does not wait for it.
         check_counts(logs[size])
         for n in sorted({150, size}):
             print_race(f"Requests per hour, {n:,} MB", race(counters(logs[n]), options.rounds))

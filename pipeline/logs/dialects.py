@@ -15,7 +15,7 @@ from pipeline.logs.blocks import MAX_LINE_BYTES, Block
 from pipeline.logs.formats import W3C
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_ESCAPES = str.maketrans({'"': '\\"', "\\": "\\\\", "\n": "\\n", "\r": "\\r"})
+_SPECIAL = re.compile(r'["\\\n]')
 _W3C_FIELD = re.compile(r'"((?:[^"]|"")*)"(?!\S)|(\S+)', re.ASCII)
 # IIS writes a space in a header as a plus, and a crawler may have its own before a URL.
 _SPACE = re.compile(r"\+(?!https?:)")
@@ -47,9 +47,13 @@ def translated(blocks: Iterable[Block], dialect: str, start: int) -> Iterator[Bl
 
 def _line(time: datetime, *values: str) -> bytes:
     stamp = (time if time.tzinfo else time.replace(tzinfo=UTC)).isoformat("T", "microseconds")
-    if any(special in "".join(values) for special in '"\\\n\r'):
-        values = tuple(value.translate(_ESCAPES) for value in values)
+    if _SPECIAL.search("".join(values)):
+        values = tuple([_escaped(value) for value in values])
     return '{} "{}"'.format(stamp, '" "'.join(values)).encode(errors="surrogateescape")
+
+
+def _escaped(value: str) -> str:
+    return value.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n")
 
 
 class _Request(msgspec.Struct):
@@ -145,7 +149,7 @@ class _W3c:
 
     def _values(self, text: str) -> list[str]:
         values = text.split("\t" if "\t" in text else " ")
-        if len(values) == len(self._names) and '"' not in text:
+        if len(values) == len(self._names) and ' "' not in text and '\t"' not in text:
             return values
         quoted = [bare or inner.replace('""', '"') for inner, bare in _W3C_FIELD.findall(text)]
         return quoted if len(quoted) == len(self._names) else values
