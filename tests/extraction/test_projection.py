@@ -2,15 +2,17 @@ import json
 import random
 import subprocess
 import sys
+from contextlib import suppress
 
 import pytest
 
 import projecting
 from messy import messy_html
 from pipeline import Spec
+from pipeline.errors import SpecError
 from pipeline.extraction.projection import projector
 from pipeline.extraction.rows import Extractor
-from projecting import CSS, XPATH, Comparison, damaged_html, random_spec
+from projecting import CSS, RICH, RICH_ROWS, XPATH, Comparison, damaged_html, random_spec
 from support import REAL_DATA, ROOT, needs_real_data, real_pages
 
 pytest.importorskip("numba")
@@ -106,6 +108,17 @@ def test_damaged_markup_gives_the_values_of_the_full_parse(seed):
     chance = random.Random(seed)
     pages = [*(damaged_html(chance) for _ in range(70)), *(messy_html(chance) for _ in range(10))]
     assert compare(map(str.encode, pages), [random_spec(chance) for _ in range(15)]) > 200
+
+
+@pytest.mark.parametrize("field", RICH, ids=str)
+def test_each_kind_of_field_keeps_what_it_reads(field):
+    chance, specs = random.Random(0), []
+    for rows in (None, *RICH_ROWS):
+        with suppress(SpecError):  # Not every field suits every kind of row.
+            specs.append(Extractor(Spec({"a": field}, rows=rows)).spec)
+    tags = ["div", "p", "a", "b", "table", "table", "dl", "ul", "img", "script", "base", "meta"]
+    pages = [f"<div><div><div><div>{damaged_html(chance, tags)}".encode() for _ in range(25)]
+    assert compare(pages, specs) > 10
 
 
 def one_spec_each(selectors):

@@ -49,7 +49,7 @@ def with_code(folder):
 def test_a_small_run_loads_nothing_and_a_long_one_never_loads_numba(tmp_path):
     with_code(tmp_path / "cache" / "html-pipeline" / "compiled")
     assert read(tmp_path, 5) == "Lamp False"
-    assert read(tmp_path, 20) == "Lamp True llvmlite"
+    assert read(tmp_path, 30) == "Lamp True llvmlite"
 
 
 def test_without_the_libraries_pages_are_parsed_whole(tmp_path):
@@ -59,21 +59,21 @@ def test_without_the_libraries_pages_are_parsed_whole(tmp_path):
 
 def test_damaged_code_is_not_run(tmp_path):
     os.truncate(with_code(tmp_path / "cache" / "html-pipeline" / "compiled"), 5000)
-    assert read(tmp_path, 20) == "Lamp False llvmlite"
+    assert read(tmp_path, 30) == "Lamp False llvmlite"
 
 
 def test_with_no_home_the_code_is_in_a_temporary_folder_that_must_be_private(tmp_path):
     (tmp_path / "cache").write_text("not a folder")
     with_code(folder := tmp_path / f"html-pipeline-compiled-{os.getuid()}")
-    assert read(tmp_path, 20) == "Lamp True llvmlite"
+    assert read(tmp_path, 30) == "Lamp True llvmlite"
     folder.chmod(0o777)
-    assert read(tmp_path, 20) == "Lamp False llvmlite"
+    assert read(tmp_path, 30) == "Lamp False llvmlite"
 
 
 @pytest.mark.slow
 def test_first_runs_do_not_wait_and_leave_the_code_for_the_next(tmp_path):
     eager = "import pipeline.extraction.projection.projector as p; p._BYTES_BEFORE_COMPILING = 0"
-    readers = [start(tmp_path, 20, eager) for _ in range(3)]
+    readers = [start(tmp_path, 30, eager) for _ in range(3)]
     assert {each.communicate()[0].strip() for each in readers} == {"Lamp False llvmlite"}
     wait_until(lambda: any((tmp_path / "cache").rglob("*.o")), 200)
-    assert read(tmp_path, 20) == "Lamp True llvmlite"
+    assert read(tmp_path, 30) == "Lamp True llvmlite"

@@ -1,8 +1,10 @@
 """Pages and specs on which projection is compared with the full parse."""
 
 import functools
+from contextlib import suppress
 
 from pipeline import Page, Spec
+from pipeline.errors import SpecError
 from pipeline.extraction.projection.program import PROTOTYPE, SCAN, Program
 from pipeline.extraction.rows import Extractor
 from pipeline.native import machine_code
@@ -35,12 +37,28 @@ IN_ROW = [
     "b", ".a", "a::attr(href)", "::text", ":scope", "> span", "+ li", "div b", "li:first-child b",
     "p + p", ".//b", "@class", "../@class", "following-sibling::*[1]", "../../h1", ".",
 ]  # fmt: skip
+# Fields that read more than a selector's text.
+RICH = [
+    {"css": "a", "type": "url"}, {"css": "img::attr(src)", "type": "url"},
+    {"css": ".a", "type": "int"}, {"css": "div", "type": "markdown"}, {"css": ".a", "type": "text"},
+    {"css": "p", "regex": "w1\\d"},
+    {"meta": "k"}, {"microdata": "T.n"}, {"microdata": "*.n", "many": True}, {"jsonld": "T.n"},
+    {"css": "script", "json": "n"}, {"pairs": "table"}, {"pairs": "dl"}, {"pairs": "dt"},
+    {"pairs": "tr"}, {"pairs": ".a"}, {"pairs": "td"}, {"pairs": "li"}, {"pairs": "div, p"},
+    {"pairs": "b"}, {"pairs": ":scope"}, {"column": "w"}, {"css": "h1", "page": True},
+    {"rows": "li", "fields": {"a": "b", "b": "../@class"}},
+    {"rows": "../*", "fields": {"a": "../../@class", "b": "following-sibling::*"}},
+    {"rows": {"table": "table"}, "fields": {"a": {"column": "w"}, "b": "td"}},
+    {"rows": {"microdata": "T"}, "fields": {"a": {"json": "n"}, "b": {"jsonld": "T.n"}}},
+]  # fmt: skip
+RICH_ROWS = [{"table": "table"}, {"table": ".a"}, {"jsonld": "T"}, {"microdata": "T"}, *ROWS]
 _TAGS = [
     "div", "div", "p", "p", "span", "span", "a", "b", "i", "font", "nobr", "h1", "h2", "ul", "li",
     "li", "dl", "dt", "dd", "form", "button", "pre", "section", "noscript", "template", "object",
     "my-long-element", "my-long-elements", "blockquote", "dialog", "search", "ruby", "rt", "label",
     "table", "tr", "td", "th", "tbody", "caption", "colgroup", "select", "option", "optgroup",
-    "svg", "path", "title", "desc", "math", "mi", "textarea", "selectedcontent", "head", "body",
+    "svg", "path", "title", "desc", "math", "mi", "textarea", "img", "script", "base",
+    "selectedcontent", "head", "body",
 ]  # fmt: skip
 _CHILDREN = {
     "table": ["tr", "tbody", "caption", "colgroup", "thead"],
@@ -49,12 +67,14 @@ _CHILDREN = {
     "svg": ["path", "a", "title", "g"], "g": ["path", "style"], "math": ["mi", "mrow"],
     "head": ["meta", "title", "noscript", "link", "script", "template"],
 }  # fmt: skip
+_TEXTS = ["\n", "w", "w: 1.500"]
 _LEAVES = ("option", "title", "mi", "path", "col", "meta", "link", "script", "style", "textarea")
 _ATTRIBUTES = [
     " class=a", ' class="a b"', " class='b'", " CLASS=A", ' class = "b\ta"', " class=&#97;",
     ' class="ab"', " id=x", " id=X", " href='/1'", " href=/2/", ' title="a>b<p class=a>"', " href",
     " data-v='é a'", " xlink:href=/1", "/", " class=b class=a", ' class="a\fb"',
-    " name=k content=v",
+    " name=k content=v", " itemscope itemtype=T", " itemprop=n", " itemscope itemref=x", " hidden",
+    " src=s.png", " data-src=l.png", " rowspan=2", " rel=canonical href=https://a.example/",
     ' x=y="z', ' ="class=a', ' a/="', " data-class=a", ' class="b&#32;a"', " class='a\0'",
 ]  # fmt: skip
 _ODDITIES = [
@@ -71,23 +91,26 @@ _ODDITIES = [
 ]  # fmt: skip
 
 
-def damaged_html(chance):
+def damaged_html(chance, tags=None):
     """A page that is sound but for a few faults, so that the scan gets far enough to meet them."""
     damage, tokens = chance.choice([0, 0.01, 0.03, 0.1, 0.3]), []
-    tags = chance.sample(_TAGS, chance.choice([4, 10, 30]))
+    tags = tags or chance.sample(_TAGS, chance.choice([4, 10, 30]))
 
     def element(tag, depth):
         name = tag.upper() if chance.random() < 0.05 else tag
-        some = _ATTRIBUTES[: len(_ATTRIBUTES) if damage > 0.02 else 16]
+        name += " type=application/ld+json" if tag == "script" else ""
+        some = _ATTRIBUTES[: len(_ATTRIBUTES) if damage > 0.02 else -6]
         tokens.append(f"<{name}{''.join(chance.choices(some, k=chance.choice([0, 0, 1, 1, 2])))}>")
         for _ in range(chance.randrange(5 if depth < 2 else 3) if depth < 6 else 0):
-            if tag in _LEAVES or (tag not in _CHILDREN and chance.random() < 0.3):
-                tokens.append(chance.choice([f"w{len(tokens)}", f" w{len(tokens)} ", "\n"]))
+            if tag == "script":
+                tokens.append(f'{{"@type": "T", "n": {len(tokens)}}}')
+            elif tag in _LEAVES or (tag not in _CHILDREN and chance.random() < 0.3):
+                tokens.append(chance.choice([f"w{len(tokens)}", f" w{len(tokens)} ", *_TEXTS]))
             else:
                 element(chance.choice(_CHILDREN.get(tag, tags)), depth + 1)
         is_optional = tag in ("p", "li", "dt", "dd", "td", "tr", "option", "tbody", "head")
         if tag not in ("col", "meta", "link") and not (is_optional and chance.random() < 0.4):
-            tokens.append(f"</{name}>")
+            tokens.append(f"</{name.split()[0]}>")
 
     tokens += chance.choice([["<!doctype html>", "<html>"], ["<html lang=de>"], []])
     if chance.random() < 0.6:
@@ -111,6 +134,11 @@ def random_spec(chance):
         how = chance.choice([{"type": "html"}, {"type": "html"}, {"raw": True}, {}])
         return {"selector": chance.choice(selectors), "many": chance.random() < 0.4, **how}
 
+    while chance.random() < 0.4:
+        fields = {f"f{n}": chance.choice(RICH) for n in range(chance.randint(1, 2))}
+        rows = chance.choice([None, chance.choice(RICH_ROWS)])
+        with suppress(SpecError):  # Not every field suits every kind of row.
+            return Extractor(Spec(fields, rows=rows)).spec
     on_page = chance.choice([CSS, CSS + XPATH])
     if chance.random() < 0.25:
         fields = {f"f{n}": field(IN_ROW) for n in range(chance.randint(1, 2))}

@@ -55,10 +55,8 @@ class ItemPath:
 
     def sees(self) -> Sequence[Query]:
         """Where the syntax stands in a page."""
-        # `itemref` finds a property by the id of an element around it.
-        is_jsonld = self.syntax == "jsonld"
-        css = jsonld.SCRIPTS if is_jsonld else f"{microdata.ELEMENTS}, [id] [itemprop]"
-        return [compile_selector(css, "css")]
+        places = [jsonld.SCRIPTS] if self.syntax == "jsonld" else microdata.PLACES
+        return [compile_selector(css, "css") for css in places]
 
     def values(self, row: Any, context: Context, many: bool) -> tuple[Graph, list[Any]]:
         """What the path leads to. Without `many`, only from the page's or the row's own item."""

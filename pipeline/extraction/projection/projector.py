@@ -11,8 +11,8 @@ from pipeline.extraction.selectors.query import Query
 if TYPE_CHECKING:
     from pipeline.extraction.projection.anchors import Anchor
 
-# Loading the scan takes as long as parsing this much, so a small run never does.
-_BYTES_BEFORE_LOADING = 12 * 2**20
+# Loading the scan takes about as long as parsing this much, so a small run never does.
+_BYTES_BEFORE_LOADING = 20 * 2**20
 # More than any preview reads.
 _BYTES_BEFORE_COMPILING = 80 * 2**20
 _SECONDS_BETWEEN_LOOKS = 0.25

@@ -28,11 +28,13 @@ def anchors_of(
         for source in sources:
             if (queries := source.sees()) is None:
                 return None
+            # A row that is data holds no elements, so its fields can only search the page.
+            scoped = source.scoped and not source.spec.has_data_rows
             for query in queries:
-                sight = _sight(query, source.scoped, source.reads_only_first)
+                sight = _sight(query, scoped, source.reads_only_first)
                 if up := source.looks_up:
                     raised = [anchor._replace(up=anchor.up + up) for anchor in sight.anchors]
-                    sight = Sight(raised, sight.above_row + up * source.scoped)
+                    sight = Sight(raised, sight.above_row + up * scoped)
                 if source.field.fields:
                     rows += sight.anchors
                     records_above += sight.above_row  # They may nest, each above the last.

@@ -9,6 +9,8 @@ from pipeline.extraction.parsers.text import collapse, typed_text
 from pipeline.values import READ_TYPES, MachineText
 
 ELEMENTS = "[itemscope], [itemprop]"
+# All that is read of them. An item may be the whole body, of which only the tag counts.
+PLACES = ("[itemscope]::attr(itemscope)", "[itemprop]")
 _VALUE_ATTRIBUTES = {
     **LINK_ATTRIBUTES,
     **dict.fromkeys(("data", "meter", "input"), "value"),

@@ -192,22 +192,14 @@ def _is_tag(page: Bytes, at: int, opening: Bytes) -> bool:
 
 
 @out_of_line
-def next_root_tag(scan: Scan, page: Bytes, start: int) -> int:
+def next_root_tag(scan: Scan, page: Bytes, at: int) -> int:
     """The next tag that could give `<html>` or `<body>` attributes, or drop the body."""
-    at = start
+    # After a `<body>` tag, a frameset is ignored.
+    loose_bits = _B ^ _H | CASE_BIT | (0 if scan.has_body_tag else _B ^ _F)
     while True:
-        at = find_pair(page, at, (0, LESS, 0), (1, _B, _B ^ _H | CASE_BIT))
-        if at == len(page):
-            break
-        if _is_tag(page, at, _BODY) or _is_tag(page, at, _HTML):
+        at = find_pair(page, at, (0, LESS, 0), (1, _B, loose_bits))
+        if at == len(page) or _is_tag(page, at, _BODY) or _is_tag(page, at, _HTML):
+            return at
+        if not scan.has_body_tag and _is_tag(page, at, _FRAMESET):
             return at
         at += 1
-    at = len(page) if scan.has_body_tag else start
-    while True:
-        at = find_pair(page, at, (0, LESS, 0), (1, _F, CASE_BIT))
-        if at == len(page):
-            break
-        if _is_tag(page, at, _FRAMESET):
-            break
-        at += 1
-    return at
