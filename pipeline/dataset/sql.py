@@ -37,9 +37,10 @@ def answer(
 ) -> Generator[pa.RecordBatch, None, None]:
     """The rows that `query` gives, after an empty batch. It can only read, and only these."""
     with open_database() as database:
-        database.run(
-            f"CREATE VIEW data AS FROM {database.rows_of(store, state.published.values())}"
-        )
+        # A dataset whose pages all failed has no rows, and still has problems to ask about.
+        with suppress(UsageError):
+            rows = database.rows_of(store, state.published.values())
+            database.run(f"CREATE VIEW data AS FROM {rows}")
         database.connection.register("problems", _Problems(problems))
         if (history := state.manifest.history) and history.eras:
             database.run(f"CREATE VIEW history AS FROM {versions(database, store, history)}")
@@ -67,6 +68,8 @@ def answer(
         except (duckdb.Error, pa.ArrowException, OSError) as error:
             if re.search(r'Table with name "?history"? does not exist', str(error), re.I):
                 history_of(store, state)
+            if re.search(r'Table with name "?data"? does not exist', str(error), re.I):
+                database.rows_of(store, state.published.values())
             # The message may quote a page.
             lines = (printable(line, 500) for line in str(error).split("\n"))
             raise UsageError("The query failed. " + "\n".join(lines)) from None

@@ -229,7 +229,7 @@ def _is_same_spec(old: dict[str, str], new: dict[str, str]) -> bool:
     # An upgrade may add fields to a preset, and the user's spec is still the same.
     source = new.get("preset", "").strip("'")
     added = {name for name in new.keys() - old.keys() if new[name].startswith(f"{source}: ")}
-    if source and added:
+    if source and added and old:
         new = {name: new[name] for name in new.keys() - added} | {"field order": old["field order"]}
     return old.keys() == new.keys() and all(is_same(old[name], new[name]) for name in old)
 
