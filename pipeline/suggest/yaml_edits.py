@@ -81,6 +81,19 @@ def remove_field(text: str, name: str) -> str:
     return _checked(_cut(text, key, value, start, end, ""), data)
 
 
+def with_setting(text: str, name: str, value: str | list[str] | None) -> str:
+    """`text` with this value for one of the spec's own keys, or without the key for None."""
+    data, root = _data(text), _root(text)
+    lines = [f"{name}: {flow(value)}"] if value else []
+    if not (entry := root.entries().get(name)):
+        text = _appended(text, root, name, value, lines) if value else text
+    elif root.is_flow:
+        text = _cut(text, *entry, entry[0].start, entry[1].end, _json_entry(name, value))
+    else:
+        text = _without_lines(text, *entry, lines)
+    return _checked(text, data | {name: value})
+
+
 @dataclass(eq=False)
 class _Span:
     """Where a value is written. PyYAML's own nodes put an alias at its anchor."""

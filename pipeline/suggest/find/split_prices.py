@@ -7,7 +7,7 @@ import cssselect
 
 from pipeline.extraction.node import Node
 from pipeline.extraction.parsers.syntax import is_xpath
-from pipeline.suggest.find.elements import lineage, path_from
+from pipeline.suggest.find.elements import child_elements, lineage, path_from
 from pipeline.suggest.find.old_prices import strikes
 from pipeline.suggest.find.shapes import MONEY, names_price
 
@@ -34,6 +34,10 @@ def split_price(piece: Node, field: str) -> SplitPrice | None:
     own = re.findall(r"\d+", " ".join(piece.getall(".//text()")))
     for node in lineage(piece, levels=3) if own else ():
         if len(node.text) > _MAX_LENGTH or node.tag in ("tr", "ul", "ol", "dl"):
+            return None
+        # "Size 3" beside a price of 3.50 has its digits by chance.
+        beside = (each for each in child_elements(node) if each not in lineage(piece))
+        if node != piece and any(_SPLIT.search("\t".join(e.getall(".//text()"))) for e in beside):
             return None
         for found in _SPLIT.finditer("\t".join(node.getall(".//text()"))):
             whole, cents = found.groups()
