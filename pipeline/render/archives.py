@@ -11,8 +11,6 @@ from contextlib import ExitStack, suppress
 from functools import partial
 from typing import IO
 
-from fastwarc.warc import ArchiveIterator, WarcRecordType
-
 from pipeline.capture import urls
 from pipeline.page import MAX_PAGE_BYTES
 from pipeline.sources.archives.archive import Archive
@@ -88,6 +86,8 @@ class Captures:
 
     def read(self, url: str) -> tuple[bytes, str | None] | None:
         """The content and its type, after redirects."""
+        from fastwarc.warc import ArchiveIterator
+
         for _ in range(_MAX_REDIRECTS):
             url = url if url in self._places else self._redirects.get(url, url)
         if url not in self._places:
@@ -100,6 +100,8 @@ class Captures:
         return None
 
     def _index(self, archive: Archive, file: IO[bytes]) -> None:
+        from fastwarc.warc import ArchiveIterator, WarcRecordType
+
         for record in ArchiveIterator(file, record_types=WarcRecordType.response):
             url = urls.resolve((record.headers.get("WARC-Target-URI") or "").strip("<>"))
             if not url or not (http := record.http_headers):

@@ -1,33 +1,25 @@
 """The scripts and data that saved pages may load: those saved with them, and nothing else."""
 
-import asyncio
-import mimetypes
 import os
 import re
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import IO
 from urllib.parse import quote, unquote, urlsplit
 
-from playwright import async_api as playwright
-
 from pipeline.capture import urls
-from pipeline.capture.outcomes import Failure, LeftOut
 from pipeline.page import MAX_PAGE_BYTES, Page
 from pipeline.render.archives import Captures, Members
-from pipeline.render.traffic import Loader, Resource
 from pipeline.sources.archives.archive import Archive
 from pipeline.sources.base import Input
 from pipeline.sources.place import LocalPlace, Place
 
 _NO_HOST = "http://mirror.invalid/"
-_MISSING = LeftOut("not in the mirror", "save it too, or fetch with `render: true`")
 # The query of such a file only defeats caches. Elsewhere, another query means other data.
 _STATIC = (".js", ".mjs", ".css", ".json", ".wasm")
-_TYPES = {"script": "text/javascript", "stylesheet": "text/css"}
 
 
 def address_of(page: Page) -> str:
@@ -39,8 +31,13 @@ def address_of(page: Page) -> str:
 class Mirror:
     """Finds files by URL in the folder, zip, tar or WARC files that `inputs` come from."""
 
-    def __init__(self, place: Place | None, inputs: Sequence[Input]) -> None:
-        self._place = place
+    def __init__(
+        self,
+        place: Place | None,
+        inputs: Sequence[Input],
+        allows: Callable[[Path], bool] = lambda path: True,
+    ) -> None:
+        self._place, self._allows = place, allows
         self._warcs = sorted({a for a in map(_archive_of, inputs) if a and a.kind == "warc"})
         self._lock = threading.Lock()
         self._captures: Captures | None = None
@@ -51,30 +48,15 @@ class Mirror:
         if self._members:
             self._members.close()
 
-    def loader(self, file: Input, page: Page) -> Loader:
-        """What answers the requests of `page`, which came from `file`."""
-
-        async def load(url: str, request: playwright.Request) -> Resource | Failure:
-            if request.method != "GET":
-                return _MISSING
-            found = await asyncio.to_thread(self._find, file, page, url)
-            if found is None:
-                return _MISSING
-            body, label = found
-            guess = _TYPES.get(request.resource_type) or mimetypes.guess_type(url.split("?")[0])[0]
-            return Resource(body, {"Content-Type": label or guess or "text/plain"})
-
-        return load
-
-    def _find(self, file: Input, page: Page, url: str) -> tuple[bytes, str | None] | None:
-        """The content, and its type if that was saved."""
+    def find(self, file: Input, page: Page, url: str) -> tuple[bytes, str | None] | None:
+        """The content at `url` for a page of `file`, and its type if that was saved."""
         archive, path = _archive_of(file), page.path
         if archive and archive.kind == "warc":
             return self._read_capture(url)
         if archive:
             read, path = partial(self._read_member, archive), path.removeprefix(archive.prefix)
         elif isinstance(self._place, LocalPlace):
-            read = partial(_read_inside, Path(self._place.location), path)
+            read = partial(_read_inside, Path(self._place.location), path, self._allows)
         else:
             return None
         bodies = map(read, _names_for(url, path, address_of(page)))
@@ -120,14 +102,16 @@ def _names_for(url: str, page_path: str, page_url: str) -> Iterator[str]:
                 yield from (f"{folder / host / each}{end}" for end in ("", ".html", ".css"))
 
 
-def _read_inside(root: Path, page_path: str, name: str) -> bytes | None:
+def _read_inside(
+    root: Path, page_path: str, allows: Callable[[Path], bool], name: str
+) -> bytes | None:
     """A linked folder is part of the mirror for the pages in it. Other links lead out of it."""
     # Judged by name first: on Windows, merely looking at `\\host\share` connects to that host.
     if not Path(os.path.normpath(root / name)).is_relative_to(root):
         return None
     with suppress(OSError, ValueError, RuntimeError):
         path = (root / name).resolve()
-        if path.is_file() and path.stat().st_size <= MAX_PAGE_BYTES:
+        if allows(path) and path.is_file() and path.stat().st_size <= MAX_PAGE_BYTES:
             homes = ((root / folder).resolve() for folder in PurePosixPath(page_path).parents)
             return path.read_bytes() if any(map(path.is_relative_to, homes)) else None
     return None

@@ -1,12 +1,15 @@
 """Bringing DEST up to date with a source: new and changed pages go through the browser."""
 
 import asyncio
+import mimetypes
 from collections.abc import Generator
 from contextlib import aclosing, closing
 from dataclasses import dataclass, field
 
+from playwright import async_api as playwright
+
 from pipeline.capture import records
-from pipeline.capture.outcomes import Failure
+from pipeline.capture.outcomes import Failure, LeftOut
 from pipeline.capture.records import Entry
 from pipeline.capture.report import FetchReport
 from pipeline.capture.store import Store
@@ -16,7 +19,11 @@ from pipeline.render.mirror import Mirror, address_of
 from pipeline.render.pool import Browser
 from pipeline.render.settings import BrowserSettings
 from pipeline.render.tab import RenderTask
+from pipeline.render.traffic import Loader, Resource
 from pipeline.sources.base import Input, Item, Skipped, Source, Unreadable, digest
+
+_MISSING = LeftOut("not in the mirror", "save it too, or fetch with `render: true`")
+_TYPES = {"script": "text/javascript", "stylesheet": "text/css"}
 
 
 @dataclass
@@ -43,7 +50,7 @@ class Rendering:
                 if not due:
                     return
                 file, page, entry = due
-                load = mirror.loader(file, page)
+                load = _loader(mirror, file, page)
                 result = await browser.render(
                     RenderTask(page, address_of(page), load, self.wait_for)
                 )
@@ -98,3 +105,19 @@ class Rendering:
                 f"Pages that are kept although the source no longer shows them: {len(gone):,}. "
                 "For only what it has now, render into a new folder."
             )
+
+
+def _loader(mirror: Mirror, file: Input, page: Page) -> Loader:
+    """What answers the requests of `page`, which came from `file`."""
+
+    async def load(url: str, request: playwright.Request) -> Resource | Failure:
+        if request.method != "GET":
+            return _MISSING
+        found = await asyncio.to_thread(mirror.find, file, page, url)
+        if found is None:
+            return _MISSING
+        body, label = found
+        guess = _TYPES.get(request.resource_type) or mimetypes.guess_type(url.split("?")[0])[0]
+        return Resource(body, {"Content-Type": label or guess or "text/plain"})
+
+    return load
