@@ -1,22 +1,27 @@
 """Building a spec in the page: showing a saved page, making fields by clicks, previewing them."""
 
+from dataclasses import asdict
 from functools import partial
 from typing import Any
 
+from pipeline.display import Share
 from pipeline.errors import UsageError
+from pipeline.extraction.fields.compiled import has_value
 from pipeline.globs import PathFilter
 from pipeline.page import Page
-from pipeline.spec.model import Spec
 from pipeline.suggest.drafting import from_click
 from pipeline.suggest.guarded import Guarded
 from pipeline.suggest.sample import DEFAULT_PAGES, Sampler
+from pipeline.suggest.survey import survey_with
 from pipeline.suggest.trial import try_spec
+from pipeline.suggest.yaml_edits import add_field, replace_field
 from pipeline.web import tables
+from pipeline.web.assets import with_assets
 from pipeline.web.folder import Folder
 from pipeline.web.snapshot import snapshot
-from pipeline.web.specs import SpecText
+from pipeline.web.specs import SpecText, checked_name
 
-_SHOWN_ROWS = 100
+_SENT_ROWS = 5000
 
 
 class Builder:
@@ -32,9 +37,16 @@ class Builder:
         sample = self._sample(source, page)
         return {"page": sample[0].path, "pages": sorted(each.path for each in sample)}
 
+    def kinds(self, source: str) -> dict[str, Any]:
+        """The source's kinds of page, the commonest first."""
+        found = survey_with(self._sampler(source), self._guarded)
+        return {"kinds": [asdict(kind) | {"share": Share(kind.share).percent()} for kind in found]}
+
     def show(self, source: str, page: str, styled: bool) -> str:
         """The page's markup, made harmless."""
-        return self._guarded.call(partial(snapshot, styled), self._sample(source, page)[:1])
+        shown = self._sample(source, page)[0]
+        made = self._guarded.call(partial(snapshot, styled), [shown])
+        return with_assets(made, shown, self._folder.path(source, "source"), self._folder)
 
     def pick(
         self,
@@ -47,23 +59,24 @@ class Builder:
         text: str = "",
         link: bool = False,
         repeats: bool = False,
+        whole: bool = False,
+        again: bool = False,
     ) -> dict[str, Any]:
-        """Add a field for the clicked element, or for the `text` selected in it."""
-        current = SpecText(self._folder, spec, spec_file)
-        rows, names = current.outline()
-        if not (name := name.strip()):
-            raise UsageError("Give the field a name, such as title.")
-        if name.lower() in map(str.lower, names):
-            raise UsageError(f'The spec has a field "{name}" already. Choose another name.')
+        """Add a field for the clicked element, or for the `text` selected in it.
+
+        With `whole` it is the table or list around that. With `again` it replaces the field `name`.
+        """
+        rows, names = SpecText(self._folder, spec, spec_file).outline()
         if repeats and names and not rows:
             raise UsageError(
-                "The spec's fields are for one row a page. Clear the spec, and click a value "
-                "of the repeated item first."
+                "The spec's fields are for one row a page. Remove them and click a value of the "
+                'repeated item first, or tick only "The whole table or list" for a nested field.'
             )
-        Spec({name: "p"})  # Refuses names that no column may have.
-        work = partial(from_click, name, element, text, link, rows or repeats)
+        # The fields of a whole table that makes the rows are named after its columns.
+        name = checked_name(name or ("item" if whole and repeats and not rows else ""))
+        work = partial(from_click, name, element, text, link, rows or repeats, whole=whole)
         draft = self._guarded.call(work, self._sample(source, page))
-        return {"spec": current.with_field(draft)}
+        return {"spec": (replace_field if again else add_field)(spec, draft)}
 
     def preview(
         self, source: str, spec: str, page: str = "", spec_file: str = ""
@@ -76,12 +89,14 @@ class Builder:
         trial = self._guarded.call(partial(try_spec, checked), pages)
         counts = trial.counts
         skipped = "".join(f"; {n} skipped ({why})" for why, n in counts.skip_reasons.items())
+        problems = sorted(trial.problems, key=lambda problem: problem["kind"] != "failed")
         return {
             "size": f"{counts.rows:,} rows from {trial.pages} sampled pages{skipped}",
             "fill": tables.fill(counts),
+            "empty": {name: _lacking(trial.rows, name) for name in checked.fields},
             "alerts": counts.empty_alerts(),
-            "sample": tables.table(trial.rows[:: counts.rows // _SHOWN_ROWS + 1]),
-            "problems": tables.problems(trial.problems),
+            "sample": tables.table(trial.rows[:_SENT_ROWS], counts.rows),
+            "problems": tables.problems(problems[:_SENT_ROWS], len(problems)),
         }
 
     def _sample(self, source: str, page: str) -> list[Page]:
@@ -102,3 +117,7 @@ class Builder:
     def _sampler(self, source: str) -> Sampler:
         path = self._folder.path(source, "source")
         return Sampler(path, self._folder.input_check(path))
+
+
+def _lacking(rows: list[dict[str, Any]], field: str) -> list[str]:
+    return sorted({row["_path"] for row in rows if not has_value(row[field])})

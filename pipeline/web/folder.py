@@ -1,5 +1,6 @@
 """The folder that the server was started in, which is all that its page can reach."""
 
+import json
 import os
 import re
 import sys
@@ -11,6 +12,8 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
+import msgspec
+
 from pipeline.dataset import layout
 from pipeline.errors import UsageError
 from pipeline.sources.archives.archive import Archive
@@ -18,8 +21,9 @@ from pipeline.sources.base import Input, true_name
 
 SPEC_SUFFIXES = (".yaml", ".yml")
 _WILDCARD = re.compile(r"[*?[]")
-# A mirror may hold millions of files, so the search for choices stays near the top.
-_SEARCH_DEPTH = 3
+_JOB_LIST = ".pipeline-jobs.json"
+_OFFERED_DEPTH = 3
+# A mirror may hold millions of files, so the search goes level by level and soon gives up.
 _SEARCH_ENTRIES = 2000
 _SEARCH_SECONDS = 1.0
 
@@ -90,26 +94,42 @@ class Folder:
         return path.relative_to(self.root).as_posix()
 
     def choices(self) -> Choices:
-        """The folders, spec files and datasets near the top."""
-        found, deadline = Choices([], [], []), time.monotonic() + _SEARCH_SECONDS
+        """The folders and spec files near the top, and the datasets that are quickly found."""
+        found, deadline = Choices([], [], self._remembered()), time.monotonic() + _SEARCH_SECONDS
         pending = deque([(self.root, 0)])
         while pending and time.monotonic() < deadline:
             folder, depth = pending.popleft()
             if os.path.isfile(folder / layout.MANIFEST):
                 found.datasets.append(self.name(folder))
                 continue
-            if depth in (1, 2):
+            is_offered = depth < _OFFERED_DEPTH and "/." not in f"/{self.name(folder)}"
+            if depth and is_offered:
                 found.folders.append(self.name(folder))
-            for entry in islice(_entries(folder), _SEARCH_ENTRIES * (depth < _SEARCH_DEPTH)):
-                if entry.name.startswith(".") or _is_link(entry):
+            for entry in islice(_entries(folder), _SEARCH_ENTRIES):
+                if _is_link(entry):
                     continue
                 if _is_folder(entry):
                     pending.append((Path(entry), depth + 1))
-                elif entry.name.endswith(SPEC_SUFFIXES):
+                elif entry.name.endswith(SPEC_SUFFIXES) and (is_offered or not depth):
                     found.specs.append(self.name(Path(entry)))
         return Choices(
-            sorted(found.folders[:200]), sorted(found.specs[:200]), sorted(found.datasets)
+            sorted(found.folders[:200]), sorted(found.specs[:200]), sorted(set(found.datasets))
         )
+
+    def remember(self, dataset: Path) -> None:
+        """Note a dataset below the top, which the search may not reach among a mirror's folders."""
+        name, known = self.name(dataset), self._remembered()
+        if "/" in name and name not in known:
+            with suppress(OSError, UsageError):
+                self.path(_JOB_LIST, "list of jobs").write_text(json.dumps([*known, name]))
+
+    def _remembered(self) -> list[str]:
+        with suppress(OSError, UsageError, msgspec.DecodeError):
+            names = msgspec.json.decode(
+                self.path(_JOB_LIST, "list of jobs").read_bytes(), type=list[str]
+            )
+            return [n for n in names if (self.path(n, "output") / layout.MANIFEST).is_file()]
+        return []
 
     def _outside(self, subject: str) -> UsageError:
         return UsageError(

@@ -14,10 +14,12 @@ from typing import Any
 
 import msgspec
 import psutil
+from msgspec.structs import replace
 
 from pipeline.cluster import config
 from pipeline.dataset import layout
 from pipeline.dataset.heartbeat import read_heartbeat
+from pipeline.dataset.read import open_dataset
 from pipeline.dataset.state import Definition, load_state
 from pipeline.dataset.writer import open_writer
 from pipeline.errors import RunError, UsageError
@@ -25,25 +27,22 @@ from pipeline.globs import PathFilter
 from pipeline.job.options import count_workers
 from pipeline.sources.listing import start_listing
 from pipeline.sources.opening import open_source
-from pipeline.spec.document import read_text
 from pipeline.storage.store import open_store
 from pipeline.web.folder import Folder
-from pipeline.web.specs import SpecText
+from pipeline.web.job_files import (
+    ARGUMENTS,
+    LOG,
+    SPEC,
+    STOP_LINE,
+    JobArguments,
+    last_error,
+    share_done,
+    standing_job,
+)
+from pipeline.web.specs import SpecText, load_file
 
-ARGUMENTS = f"{layout.STATE}/job.json"
-SPEC = f"{layout.STATE}/job-spec.yaml"
-LOG = f"{layout.STATE}/job.log"
 _START_SECONDS = 60
 _STOP_SECONDS = 10
-_LOG_TAIL_BYTES = 8000
-
-
-class JobArguments(msgspec.Struct, frozen=True):
-    """What it takes to run a job again. Paths are relative to its dataset."""
-
-    source: str
-    workers: int | None = None
-    cluster: str | None = None
 
 
 class Jobs:
@@ -57,57 +56,73 @@ class Jobs:
         self,
         source: str,
         out: str,
-        spec: str,
+        spec: str = "",
         spec_file: str = "",
         workers: int | None = None,
         cluster: str = "",
         overwrite: bool = False,
+        allow_shrink: bool = False,
     ) -> dict[str, Any]:
-        """Start a job, and wait until it runs or is refused."""
+        """Start a job, and wait until it runs or is refused. With no `spec`, its file is read."""
         folder = self._folder
-        text = SpecText(folder, spec, spec_file)
-        checked, dataset = text.spec(), folder.tree(out, "output")
-        pages = folder.tree(source, "source")
-        nodes = folder.tree(cluster, "cluster folder") if cluster.strip() else None
-        if nodes and workers is not None:
-            raise UsageError("A cluster has its own workers. Give the cluster or the number.")
-        if pages == dataset:
-            raise UsageError("The source and the output are the same folder. Name another output.")
-        # What can be refused here leaves no empty dataset behind.
-        count_workers(workers)
-        if nodes:
-            config.load(nodes)
-        wanted = PathFilter(checked.include, checked.exclude)
-        start_listing(open_source(pages, wanted, avoid=str(dataset)), Counter())
-        saved = JobArguments(
-            os.path.relpath(pages, dataset),
+        dataset = folder.tree(out, "output")
+
+        def relative(typed: str, what: str) -> str:
+            return os.path.relpath(folder.path(typed, what), dataset)
+
+        is_from_file = bool(spec_file.strip()) and not spec
+        job = JobArguments(
+            relative(source, "source"),
             workers,
-            os.path.relpath(nodes, dataset) if nodes else None,
+            relative(cluster, "cluster folder") if cluster.strip() else None,
+            load_file(folder, spec_file) if is_from_file else spec,
+            relative(spec_file.strip() or "spec.yaml", "spec file"),
+            is_from_file,
         )
-        files = {
-            ARGUMENTS: msgspec.json.encode(saved),
-            SPEC: text.copy_for(dataset / layout.STATE).encode(),
-        }
-        options = ["--overwrite"] * overwrite
-        options += [f"--cluster={nodes}"] if nodes else [f"--workers={workers}"] * bool(workers)
-        with self._starting:
-            _launch(dataset, files, [*options, "--", str(pages), str(dataset)])
+        self._run(dataset, job, ["--overwrite"] * overwrite + ["--allow-shrink"] * allow_shrink)
         return {"out": folder.name(dataset)}
 
     def resume(self, out: str) -> dict[str, Any]:
         """Run a job that this page started once more. It reads only what is left, or new."""
         dataset = self._folder.tree(out, "output")
-        if (saved := read_arguments(dataset)) is None:
+        report = open_dataset(dataset).report
+        if (job := standing_job(dataset, report)) is None:
             raise UsageError(f"{out} was not started here. Run its command again in a terminal.")
-        cluster = str(dataset / saved.cluster) if saved.cluster else ""
-        spec = dataset / SPEC
-        return self.start(
-            str(dataset / saved.source), out, read_text(spec), str(spec), saved.workers, cluster
+        done = share_done(report, job) if report.state == "stopped" else 0
+        self._run(dataset, replace(job, share_before=done or 0), [])
+        return {"out": self._folder.name(dataset)}
+
+    def _run(self, dataset: Path, job: JobArguments, options: list[str]) -> None:
+        folder = self._folder
+
+        def located(path: str) -> str:
+            return os.path.normpath(dataset / path)
+
+        text = SpecText(folder, job.spec, located(job.spec_file))
+        checked, pages = text.spec(), folder.tree(located(job.source), "source")
+        nodes = folder.tree(located(job.cluster), "cluster folder") if job.cluster else None
+        if nodes and job.workers is not None:
+            raise UsageError("A cluster has its own workers. Give the cluster or the number.")
+        if pages == dataset:
+            raise UsageError("The source and the output are the same folder. Name another output.")
+        # What can be refused here leaves no empty dataset behind.
+        count_workers(job.workers)
+        if nodes:
+            config.load(nodes)
+        wanted = PathFilter(checked.include, checked.exclude)
+        start_listing(open_source(pages, wanted, avoid=str(dataset)), Counter())
+        where = (
+            [f"--cluster={nodes}"] if nodes else [f"--workers={job.workers}"] * bool(job.workers)
         )
+        arguments = [*options, *where, "--", str(pages), str(dataset)]
+        with self._starting:
+            _launch(dataset, job, text.copy_for(dataset / layout.STATE), arguments)
+            folder.remember(dataset)
 
     def stop(self, out: str) -> dict[str, Any]:
         """End a job's process. What it committed stays."""
-        if (process := running_process(self._folder.tree(out, "output"))) is None:
+        dataset = self._folder.tree(out, "output")
+        if (process := running_process(dataset)) is None:
             raise UsageError(
                 f"No `pipeline` command on this machine is writing to {out}. "
                 "Stop the job where it was started."
@@ -120,15 +135,9 @@ class Jobs:
             deadline = time.monotonic() + _STOP_SECONDS
             while process.status() != psutil.STATUS_ZOMBIE and time.monotonic() < deadline:
                 time.sleep(0.05)
+        with (dataset / LOG).open("a", encoding="utf-8") as log:
+            print(STOP_LINE, file=log)
         return {}
-
-
-def read_arguments(dataset: Path) -> JobArguments | None:
-    """How the page started the dataset's job, if it did."""
-    try:
-        return msgspec.json.decode((dataset / ARGUMENTS).read_bytes(), type=JobArguments)
-    except (OSError, msgspec.DecodeError):
-        return None
 
 
 def running_process(dataset: Path) -> psutil.Process | None:
@@ -143,25 +152,17 @@ def running_process(dataset: Path) -> psutil.Process | None:
     return None
 
 
-def last_error(dataset: Path, since: float = 0) -> str | None:
-    """What ended the job that the page last started, if an error did so after `since`."""
-    with suppress(OSError), (dataset / LOG).open("rb") as log:
-        status = os.fstat(log.fileno())
-        log.seek(max(status.st_size - _LOG_TAIL_BYTES, 0))
-        _, found, message = f"\n{log.read().decode(errors='replace')}".rpartition("\nerror: ")
-        if found and status.st_mtime >= since:
-            return message.strip()
-    return None
-
-
-def _launch(dataset: Path, files: dict[str, bytes], arguments: list[str]) -> None:
+def _launch(dataset: Path, job: JobArguments, spec: str, arguments: list[str]) -> None:
     store = open_store(dataset)
     if load_state(store) is None:
         # Create an empty dataset to hold the job's files. The run then writes into it.
         with open_writer(store, Definition({}), overwrite=False):
             pass
+    earlier = standing_job(dataset, open_dataset(dataset).report)
+    job = replace(job, launched=time.time(), earlier=earlier and replace(earlier, earlier=None))
+    files = {ARGUMENTS: msgspec.json.encode(job), SPEC: spec.encode()}
     with store.lock():  # Refuses while another run is writing.
-        kept = [name for name in files if (dataset / name).exists()]
+        kept = [name for name in (*files, LOG) if (dataset / name).exists()]
         previous = {name: (dataset / name).read_bytes() for name in kept}
         for name, content in files.items():
             store.replace(name, content)
@@ -172,6 +173,7 @@ def _launch(dataset: Path, files: dict[str, bytes], arguments: list[str]) -> Non
             (heartbeat := read_heartbeat(store))
             and heartbeat.written > began
             and heartbeat.is_alive
+            and heartbeat.report.seconds >= 1  # Most refusals come sooner, and so reach the form.
         ):
             break
         time.sleep(0.05)

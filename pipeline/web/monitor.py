@@ -1,20 +1,24 @@
 """What the page shows of datasets, whoever is writing them."""
 
+import os
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 from pipeline import display
-from pipeline.dataset.read import Dataset, open_dataset
-from pipeline.errors import PipelineError, UsageError
-from pipeline.report import Report
-from pipeline.web import tables
+from pipeline.dataset.read import open_dataset
+from pipeline.dataset.state import State, load_state
+from pipeline.errors import PipelineError
+from pipeline.report import Counts, Report, add_counts
+from pipeline.storage.store import open_store
+from pipeline.web import job_files, tables
 from pipeline.web.folder import Folder
-from pipeline.web.jobs import last_error, read_arguments, running_process
+from pipeline.web.job_files import JobArguments
+from pipeline.web.jobs import running_process
+from pipeline.web.specs import load_file
+from pipeline.web.wording import for_the_page
 from pipeline.web.workers import workers_of
-
-_SAMPLE_ROWS = 20
 
 
 class Monitor:
@@ -28,44 +32,54 @@ class Monitor:
         choices, jobs = self._folder.choices(), []
         for out in choices.datasets:
             try:
-                jobs.append(_summary(out, open_dataset(self._folder.tree(out, "output")).report))
+                jobs.append(_summary(out, *self._read(out)))
             except (PipelineError, OSError) as error:
-                jobs.append({"out": out, "state": "unreadable", "status": str(error)})
-        root = str(self._folder.root)
-        return {"root": root, "folders": choices.folders, "specs": choices.specs, "jobs": jobs}
+                unreadable = dict.fromkeys(("state", "outcome"), "unreadable")
+                jobs.append({"out": out, "status": str(error), **unreadable})
+        return {"folders": choices.folders, "specs": choices.specs, "jobs": jobs}
 
     def job(self, out: str) -> dict[str, Any]:
-        """One dataset's progress, fill rates, rows and problems."""
-        path = self._folder.tree(out, "output")
-        dataset = open_dataset(path)
-        report, process = dataset.report, running_process(path)
-        began = datetime.fromisoformat(report.started).timestamp() if report.started else 0
-        # The page has a button and a table in place of the commands that some alerts name.
-        alerts = [
-            alert.partition(" List them with:")[0]
-            for alert in report.alerts()
-            if not alert.startswith("The run did not finish")
-        ]
-        source = Path(report.source)
+        """One dataset's progress and fill rates, and the form that would start its job again."""
+        path, report, state = self._read(out)
+        summary, stored = _summary(out, path, report, state), _stored(state)
+        saved = job_files.standing_job(path, report)
+        # The page has a button for this one.
+        alerts = [each for each in report.alerts() if not each.startswith("The run did not finish")]
+        if summary["outcome"] == "unfinished":
+            where = "Choose Resume." if saved else "Run its command again in a terminal."
+            alerts.append(f"The run ended before it was complete, and not by Stop. {where}")
+        if _is_replacing(report, state):
+            alerts.append(
+                "The rows below are the earlier run's. They stay until this one completes."
+            )
+        if saved and self._has_other_text(path, saved):
+            alerts.append(
+                f"{self._name(path, saved.spec_file)} has changed since this job started. Resume "
+                "and Update keep the job's own spec. To run the file, choose Edit."
+            )
         facts = {
-            "Source": self._folder.name(source)
-            if source.is_relative_to(self._folder.root)
-            else report.source,
-            "Started": began and f"{datetime.fromisoformat(report.started):%Y-%m-%d %H:%M:%S}",
+            "Source": self._name(path, report.source) if report.source else "",
+            "Started": report.started and f"{datetime.fromisoformat(report.started):%Y-%m-%d %X}",
             "Duration": display.duration(report.seconds),
             report.unit.capitalize(): report.outcome(),
             "Reused": report.reused and f"{report.reused:,} {report.unit}",
-            "Rows": f"{report.rows:,}",
+            "Rows": _rows(report, state),
+            "Changes": report.summary(),
             "Workers": report.state == "running" and f"{report.workers:,}",
         }
-        return _summary(out, report) | {
+        return summary | {
             "facts": [(name, text) for name, text in facts.items() if text],
-            "error": last_error(path, since=began - 1),
-            "alerts": alerts,
-            "can_stop": process is not None,
-            "can_resume": report.state != "running" and read_arguments(path) is not None,
-            "fill": tables.fill(report),
-            **_contents(dataset),
+            "alerts": list(map(for_the_page, alerts)),
+            "share": job_files.share_done(report, saved),
+            "can_stop": running_process(path) is not None,
+            "can_resume": report.state != "running" and saved is not None,
+            "has_history": bool(state.manifest.history and state.manifest.history.eras),
+            "stored": stored.rows,
+            "nested": sorted({name.partition(".")[0] for name in stored.records}),
+            "fill": tables.fill(stored if stored.rows else report),
+            # The tables are asked for again when this differs.
+            "version": f"{state.manifest.journal}-{state.steps}",
+            "form": self._form(out, path, report, saved),
         }
 
     def workers(self, out: str) -> dict[str, Any]:
@@ -73,24 +87,73 @@ class Monitor:
         job = running_process(self._folder.tree(out, "output"))
         return tables.table(workers_of(job, self._folder) if job else [])
 
+    def _read(self, out: str) -> tuple[Path, Report, State]:
+        path = self._folder.tree(out, "output")
+        report, state = open_dataset(path).report, load_state(open_store(path))
+        assert state
+        return path, report, state
 
-def _summary(out: str, report: Report) -> dict[str, Any]:
-    share = report.share_done()
-    done = f"{report.pages:,} {report.unit}, {report.rows:,} rows"
+    def _form(
+        self, out: str, path: Path, report: Report, saved: JobArguments | None
+    ) -> dict[str, Any]:
+        if not saved:
+            return {"source": self._name(path, report.source), "out": out}
+        file = self._name(path, saved.spec_file)
+        return {
+            "source": self._name(path, saved.source),
+            "out": out,
+            "spec": saved.spec,
+            "spec_file": file if saved.is_from_file else "",
+            "base": file,
+            "workers": saved.workers or "",
+            "cluster": self._name(path, saved.cluster) if saved.cluster else "",
+        }
+
+    def _has_other_text(self, path: Path, saved: JobArguments) -> bool:
+        with suppress(PipelineError):
+            file = self._name(path, saved.spec_file)
+            return saved.is_from_file and load_file(self._folder, file) != saved.spec
+        return False
+
+    def _name(self, dataset: Path, location: str) -> str:
+        path = Path(os.path.normpath(dataset / location))
+        is_inside = "://" not in location and path.is_relative_to(self._folder.root)
+        return self._folder.name(path) if is_inside else location
+
+
+def _summary(out: str, path: Path, report: Report, state: State) -> dict[str, Any]:
+    since = job_files.started(report) - 1
+    error = None if report.state == "running" else job_files.last_error(path, since)
+    outcome: str = report.state
+    if report.state == "stopped" and not job_files.was_stopped(path, since):
+        outcome = "error" if error else "unfinished"
+    elif report.state == "complete" and error:
+        outcome = "refused"
+    elif report.state == "complete" and (report.exit_status or not report.rows):
+        outcome = "incomplete"
+    failed = f" ({report.failed:,} failed)" if report.failed else ""
+    done = f"{report.pages:,} {report.unit}{failed}, {_rows(report, state)}"
     return {
         "out": out,
         "state": report.state,
-        "share": {"running": share, "stopped": share or 0, "complete": 1}[report.state],
+        "outcome": outcome,
+        "error": error and for_the_page(error),
         "status": report.progress() if report.state == "running" else done,
     }
 
 
-def _contents(dataset: Dataset) -> dict[str, Any]:
-    """A table is None while it cannot be read: a running job replaces files as it merges them."""
-    contents: dict[str, Any] = {"sample": None, "problems": None}
-    with suppress(UsageError):
-        contents["problems"] = tables.problems(dataset.iter_problems())
-    with suppress(UsageError):
-        batch = next(dataset.batches(_SAMPLE_ROWS), None)
-        contents["sample"] = tables.table(batch.to_pylist() if batch else [])
-    return contents
+def _stored(state: State) -> Counts:
+    """Of the rows that readers see."""
+    return Counts(**add_counts(commit.counts for commit in state.published.values()))
+
+
+def _is_replacing(report: Report, state: State) -> bool:
+    return report.state != "complete" and state.holding and bool(state.published)
+
+
+def _rows(report: Report, state: State) -> str:
+    if _is_replacing(report, state):
+        return (
+            f"{_stored(state).rows:,} rows of the earlier run, {report.rows:,} of this one so far"
+        )
+    return f"{report.rows:,} rows"

@@ -9,21 +9,26 @@ import socket
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import partial
 from importlib.resources import files
 from typing import Any
 
 import msgspec
-from tornado import httpserver, netutil, web
+from tornado import httpserver, iostream, netutil, web
 
 from pipeline.errors import PipelineError, UsageError
+from pipeline.spec.field import PRESETS
 from pipeline.suggest.guarded import Guarded
-from pipeline.web import snapshot, specs
+from pipeline.web import snapshot
 from pipeline.web.builder import Builder
+from pipeline.web.contents import Contents
+from pipeline.web.downloads import Downloads
+from pipeline.web.editor import Editor
 from pipeline.web.folder import Folder
 from pipeline.web.jobs import Jobs
 from pipeline.web.monitor import Monitor
+from pipeline.web.wording import for_the_page
 
 DEFAULT_PORT = 8765
 _LOOPBACK = "127.0.0.1"
@@ -54,8 +59,9 @@ def serve(root: str, port: int | None, announce: Callable[[str], None]) -> None:
         announce(f"http://{_LOOPBACK}:{port}/?token={token}")
         await asyncio.Event().wait()
 
-    with closing(Guarded()) as guarded:
-        asyncio.run(listen(_application(Folder(root), guarded, token, f"pipeline-{port}")))
+    folder = Folder(root)
+    with closing(Guarded()) as guarded, closing(Downloads(folder)) as downloads:
+        asyncio.run(listen(_application(folder, guarded, downloads, token, f"pipeline-{port}")))
 
 
 def _bind(port: int | None) -> list[socket.socket]:
@@ -69,25 +75,27 @@ def _bind(port: int | None) -> list[socket.socket]:
         ) from None
 
 
-def _application(folder: Folder, guarded: Guarded, token: str, cookie: str) -> web.Application:
-    builder, jobs, monitor = Builder(folder, guarded), Jobs(folder), Monitor(folder)
+def _application(
+    folder: Folder, guarded: Guarded, downloads: Downloads, token: str, cookie: str
+) -> web.Application:
+    builder, editor = Builder(folder, guarded), Editor(folder)
+    jobs, monitor, contents = Jobs(folder), Monitor(folder), Contents(folder)
 
-    def load(file: str) -> dict[str, Any]:
-        return {"spec": specs.load_file(folder, file)}
-
-    def save(file: str, spec: str, replace: bool = False) -> dict[str, Any]:
-        return {"saved": specs.save_file(folder, file, spec, replace)}
+    def about() -> dict[str, Any]:
+        return {"root": str(folder.root), "presets": list(PRESETS)}
 
     calls: list[Callable[..., dict[str, Any]]] = [
-        *(monitor.overview, monitor.job, monitor.workers),
+        *(about, monitor.overview, monitor.job, monitor.workers),
+        *(contents.rows, contents.problems, contents.empty, contents.changes, downloads.export),
         *(jobs.start, jobs.stop, jobs.resume),
-        *(builder.open, builder.pick, builder.preview),
-        *(load, save),
+        *(builder.open, builder.kinds, builder.pick, builder.preview),
+        *(editor.load, editor.save, editor.check, editor.rename, editor.remove, editor.settle),
     ]
     return web.Application(
         [
             *((f"/api/{call.__name__}", _ApiCall, {"call": call}) for call in calls),
             ("/page", _SavedPage, {"builder": builder}),
+            ("/download", _Download, {"downloads": downloads}),
             (r"/(|\w+\.(?:css|js))", _Static),
         ],
         default_handler_class=_Missing,
@@ -156,7 +164,7 @@ class _CheckedHandler(web.RequestHandler):
         try:
             return await asyncio.wrap_future(_in_thread(work))
         except PipelineError as error:
-            raise _Refusal(400, str(error)) from None
+            raise _Refusal(400, for_the_page(str(error))) from None
         except OSError as error:
             raise _Refusal(400, f"{error}. Check the path and its permissions.") from None
 
@@ -200,6 +208,23 @@ class _SavedPage(_CheckedHandler):
         )
         markup = await self.result_of(partial(self._builder.show, source, page, styled == "true"))
         self.finish(markup.encode(errors="replace"))
+
+
+class _Download(_CheckedHandler):
+    def initialize(self, downloads: Downloads) -> None:
+        self._downloads = downloads
+
+    async def get(self) -> None:
+        ticket = self.get_query_argument("ticket", "")
+        path = await self.result_of(partial(self._downloads.take, ticket))
+        self.set_header("Content-Type", "application/octet-stream")
+        self.set_header("Content-Disposition", "attachment")  # The page's link names the file.
+        self.set_header("Content-Length", path.stat().st_size)
+        with suppress(iostream.StreamClosedError), path.open("rb") as file:
+            while chunk := file.read(2**20):
+                self.write(chunk)
+                await self.flush()
+        path.unlink()
 
 
 class _ApiCall(_CheckedHandler):

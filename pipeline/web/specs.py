@@ -12,8 +12,6 @@ from pipeline.errors import UsageError
 from pipeline.spec.document import Origin, parse_yaml, read_text
 from pipeline.spec.model import SELECTOR_KEYS, Spec
 from pipeline.storage.atomic import replacing
-from pipeline.suggest.draft import Draft
-from pipeline.suggest.yaml_edits import add_field
 from pipeline.web.folder import SPEC_SUFFIXES, Folder
 
 _NAME = "spec"
@@ -36,7 +34,7 @@ class SpecText:
         """The same spec, for a file in the folder `place`."""
         return yaml.safe_dump(self._confined(place)[0], sort_keys=False, default_style='"')
 
-    def outline(self) -> tuple[str | None, list[str]]:
+    def outline(self) -> tuple[Any, list[str]]:
         """The `rows` and the names of the fields, even of a spec that has no field yet."""
         data, origin = self._read()
         data = data or {}
@@ -46,15 +44,14 @@ class SpecText:
         spec = self.spec()
         return spec.rows, list(spec.fields)
 
-    def with_field(self, draft: Draft) -> str:
-        """The text with the draft's field added. Comments and layout stay."""
-        return add_field(self.text, draft)
+    def own_entries(self) -> tuple[str, list[str]]:
+        """The preset, and the fields that the text itself has."""
+        self.outline()
+        data = self._read()[0] or {}
+        return data.get("preset") or "", list(data.get("fields") or ())
 
     def _read(self) -> tuple[Any, Origin]:
-        return self._parse(self.text)
-
-    def _parse(self, text: str) -> tuple[Any, Origin]:
-        return parse_yaml(text, _NAME, str(self._base), SELECTOR_KEYS)
+        return parse_yaml(self.text, _NAME, str(self._base), SELECTOR_KEYS)
 
     def _confined(self, place: Path) -> tuple[Any, Origin]:
         """The data, checked before a `Spec` imports or opens anything that it names."""
@@ -76,6 +73,14 @@ class SpecText:
             entry = [value for key, value in entry.items() if key != "mentions"]
         for member in entry if isinstance(entry, list) else ():
             self._confine_fields(member, place)
+
+
+def checked_name(typed: str) -> str:
+    """A name that a column may have."""
+    if not (name := typed.strip()):
+        raise UsageError("Give the field a name, such as title.")
+    Spec({name: "p"})
+    return name
 
 
 def load_file(folder: Folder, typed: str) -> str:

@@ -5,7 +5,7 @@ import shutil
 import psutil
 import pytest
 
-from support import cli, posix_only, write_files, write_shop
+from support import cli, posix_only, wait_until, write_files, write_shop
 
 SPEC = "fields:\n  title: h1\n"
 JSON = {"Content_Type": "application/json"}
@@ -24,7 +24,9 @@ def test_it_listens_on_loopback_only(server):
     assert listening == [("127.0.0.1", server.port)]
 
 
-@pytest.mark.parametrize("path", ["/", "/app.js", "/page?source=mirror", "/api/overview", "/none"])
+@pytest.mark.parametrize(
+    "path", ["/", "/app.js", "/page?source=mirror", "/api/overview", "/download", "/none"]
+)
 @pytest.mark.parametrize("token", [None, "token ", "token wrong", "token é"])
 def test_nothing_is_served_without_the_token(server, path, token):
     method = "POST" if "api" in path else "GET"
@@ -75,7 +77,10 @@ def test_paths_outside_the_folder_are_refused(server, path):
     for key in ("source", "out", "cluster"):
         assert "outside" in server.refusal("start", **job | {key: path})
     assert "outside" in server.refusal("open", source=path)
-    assert "outside" in server.refusal("job", out=path)
+    for function in ("job", "rows", "problems", "changes"):
+        assert "outside" in server.refusal(function, out=path)
+    assert "outside" in server.refusal("export", out=path, format="csv")
+    assert "outside" in server.refusal("kinds", source=path)
     assert "outside" in server.refusal("load", file=f"{path}/../secret.yaml")
     assert "outside" in server.refusal("save", file=f"{path}/new.yaml", spec=SPEC)
     assert not (server.root / "out").exists()
@@ -105,6 +110,28 @@ def test_links_that_lead_outside_are_not_followed(server):
     assert sorted(title for title, _ in rows) == ["Item 0", "Item 1", "Item 2"]
     for source in ("linked", "linked/d*/**"):
         assert "the link linked/" in server.refusal("start", source=source, out="out", spec=SPEC)
+
+
+@posix_only
+def test_style_sheets_and_images_outside_are_not_read(server):
+    far = write_files(server.root.parent / "far", {"a.css": ".secret {}", "a.png": "secret"})
+    names = ["link/a", "../../far/a", f"{far}/a", f"file://{far}/a", "%2E%2E%2F%2E%2E%2Ffar/a"]
+    page = "".join(f"<link rel=stylesheet href={n}.css><img src={n}.png>" for n in [*names, "own"])
+    site = write_files(server.root / "dressed", {"a.html": page, "own.css": ".own {}"})
+    (site / "link").symlink_to(far)
+    markup = server.request("GET", "/page?source=dressed&page=a.html&styled=true")[2]
+    assert ".own {}" in markup
+    assert "secret" not in markup
+    assert "base64" not in markup
+
+
+def test_a_download_needs_a_ticket_which_serves_once(server):
+    server.call("start", source="mirror", out="fetched", spec=SPEC, workers=1)
+    wait_until(lambda: server.call("job", out="fetched")["state"] == "complete")
+    address = f"/download?ticket={server.call('export', out='fetched', format='csv')['ticket']}"
+    assert "Item 5" in server.request("GET", address)[2]
+    assert server.request("GET", address)[0] == 400
+    assert server.request("GET", "/download?ticket=../secret.yaml")[0] == 400
 
 
 @posix_only

@@ -1,13 +1,18 @@
 """The page in a real browser."""
 
+import base64
+import csv
+import json
 import select
 import shutil
 import socket
 
+import openpyxl
 import pytest
 
+from pipeline import run
 from pipeline.demo import write_demo
-from support import stored_rows, write_files
+from support import stored_rows, write_files, write_shop
 
 playwright = pytest.importorskip("playwright.sync_api")
 expect = playwright.expect
@@ -23,21 +28,25 @@ OFFLINE = [
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 ]
 
+SPEC = "fields:\n  title: h1\n  n: {css: .n, type: int}\n"
+SLOW_PAGE = "<div>" * 1_000_000  # Holds its parser for minutes.
+DOT = base64.b64decode("R0lGODlhAQABAIAAAAAAAP///yH5BAEAAAAALAAAAAABAAEAAAIBRAA7")
+
 
 @pytest.fixture(scope="module")
 def browser():
-    expect.set_options(timeout=60_000)
+    expect.set_options(timeout=30_000)
     with playwright.sync_playwright() as driver:
         yield driver.chromium.launch(executable_path=CHROMIUM, args=OFFLINE)
 
 
 @pytest.fixture
 def tab(browser, server):
-    tab, errors = browser.new_page(), []
+    tab, errors = browser.new_context().new_page(), []
     tab.on("pageerror", lambda error: errors.append(error))
     tab.goto(server.address)
     yield tab
-    tab.close()
+    tab.context.close()
     assert not errors
 
 
@@ -46,14 +55,45 @@ def show(tab, source, page):
     tab.fill("#open [name=page]", page)
     tab.click("text=Show page")
     saved = tab.frame_locator("#saved")
-    expect(saved.locator("body")).to_be_visible()
+    expect(tab.locator("#open")).not_to_have_attribute("aria-busy", "true")
+    expect(tab.locator("#saved")).not_to_have_attribute("aria-busy", "true")
     return saved
+
+
+def point_at(tab, element):
+    """Click where the element's text starts, whatever lies over it."""
+    element.scroll_into_view_if_needed()
+    box = element.bounding_box()
+    tab.mouse.click(box["x"] + 6, box["y"] + box["height"] / 2)
 
 
 def add_field(tab, name):
     tab.fill("#pick [name=name]", name)
     tab.click("text=Add field")
     expect(tab.locator("#previewed th", has_text=name)).to_be_visible()
+
+
+def start_job(tab, **boxes):
+    tab.click("nav >> text=Start a job")
+    for name, text in ({"workers": "1"} | boxes).items():
+        tab.fill(f"#start [name={name}]", text)
+    tab.click("#start button")
+
+
+def answer(tab, text=None):
+    """Answer the next question, with No for None. The list gets its wording."""
+    asked = []
+
+    def reply(dialog):
+        asked.append(dialog.message)
+        return dialog.dismiss() if text is None else dialog.accept(text)
+
+    tab.once("dialog", reply)
+    return asked
+
+
+def column(tab, within, number=1):
+    return tab.locator(f"{within} td:nth-child({number})")
 
 
 def test_fields_are_picked_by_clicking_and_the_job_completes(server, tab):
@@ -67,6 +107,8 @@ def test_fields_are_picked_by_clicking_and_the_job_completes(server, tab):
     add_field(tab, "name")
     saved.locator("td span").dblclick()
     add_field(tab, "sku")
+    saved.locator("text=Weight").click(position={"x": 20, "y": 8})
+    add_field(tab, "weight")
     expect(tab.locator("#previewed tbody tr")).to_have_count(50)
 
     tab.click("#to-start")
@@ -75,9 +117,11 @@ def test_fields_are_picked_by_clicking_and_the_job_completes(server, tab):
     tab.click("#start button")
     expect(tab.locator("#job-state")).to_have_text("complete")
     expect(tab.locator("#job-facts")).to_contain_text("241 extracted")
-    expect(tab.locator("#job-view .sample tbody tr")).to_have_count(20)
+    expect(tab.locator("#job-view .sample .range")).to_have_text("1–50 of 241")
     rows = {row["sku"]: row for row in stored_rows(server.root / "out")}
     assert (rows["00001"]["name"], rows["00001"]["price"]) == ("Oiled oak table", 257)
+    assert not any("Article" in str(row["weight"]) for row in rows.values())
+    assert 190 < sum(row["weight"] is not None for row in rows.values()) < 240
     assert sum(bool(row["name"]) for row in rows.values()) == 240
     tab.click("nav >> text=Jobs")
     expect(tab.locator("#job-list")).to_contain_text("241 rows")
@@ -108,18 +152,18 @@ def test_a_click_in_a_list_makes_rows(server, tab):
     banner = '<div style="position:fixed; inset:0">Accept cookies?</div>'
     write_files(server.root, {"list/a.html": f"<h1>Lamps</h1><ul>{offers}</ul>{banner}"})
     saved = show(tab, "list", "a.html")
-    saved.locator("text=Lamp 2").click()
+    point_at(tab, saved.locator("text=Lamp 3"))
     tab.check("[name=repeats]")
-    add_field(tab, "lamp")
-    saved.locator("text=4 left").click()
-    add_field(tab, "stock")
-    saved.locator("text=Lamp 3").click()
     tab.check("[name=link]")
     add_field(tab, "address")
+    saved.locator("text=4 left").click()
+    add_field(tab, "stock")
+    saved.locator("text=Lamp 2").click()
+    add_field(tab, "lamp")
     saved.locator("h1").click()
     add_field(tab, "heading")
     last = tab.locator("#previewed tbody tr:nth-child(5) td")
-    expect(last).to_have_text(["Lamp 5", "5 left", "https://shop.example/5", "Lamps", "a.html"])
+    expect(last).to_have_text(["https://shop.example/5", "5 left", "Lamp 5", "Lamps", "a.html"])
 
 
 def test_a_saved_page_runs_nothing_loads_nothing_and_its_text_stays_text(server, tab):
@@ -135,7 +179,10 @@ def test_a_saved_page_runs_nothing_loads_nothing_and_its_text_stays_text(server,
             <svg><image href={url} /><style>&lt;/style>&lt;img src={url}></style></svg>
             <form action={url}><button>Buy</button></form><a href={url} ping={url}>Away</a>
             <h1 title='"><img src={url}>'>&lt;img src={url} onerror="{run}"></h1>"""
-        write_files(server.root, {"hostile/a.html": page})
+        sheet = f'@import url({url}); h1 {{ background: url("{url}.png") }} </style><img src={url}>'
+        page += "<link rel=stylesheet href=a.css><img src=a.svg>"
+        picture = f'<svg xmlns="http://www.w3.org/2000/svg"><image href="{url}"/></svg>'
+        write_files(server.root / "hostile", {"a.html": page, "a.css": sheet, "a.svg": picture})
         saved = show(tab, "hostile", "a.html")
         for target in ("text=Buy", "text=Away", "h1"):
             saved.locator(target).click()
@@ -145,3 +192,288 @@ def test_a_saved_page_runs_nothing_loads_nothing_and_its_text_stays_text(server,
         expect(saved.locator("h1")).to_have_text(text)
         assert tab.title() == "html-pipeline"
         assert select.select([listener], [], [], 0)[0] == []
+
+
+@pytest.mark.parametrize(
+    "cover",
+    [
+        '<div style="position:fixed; inset:0; background:#000"></div>',
+        '<div style="position:absolute; inset:0; height:900px; background:#fff">Cookies?</div>',
+        '<div style="position:relative; margin-top:-400px; height:400px"></div>',
+        '<a class=all>Buy</a><style>.all::after {content:""; position:absolute; inset:0}</style>',
+        "<style>body { opacity: 0; pointer-events: none; user-select: none }</style>",
+    ],
+)
+def test_a_click_picks_the_text_below_a_cover(server, tab, cover):
+    write_files(server.root, {"covered/a.html": f"<h1>Oak table</h1><p>£3.50</p>{cover}"})
+    saved = show(tab, "covered", "a.html")
+    for selector, text in {"h1": "Oak table", "p": "£3.50"}.items():
+        point_at(tab, saved.locator(selector))
+        expect(tab.locator("#picked")).to_have_text(text)
+
+
+@pytest.mark.parametrize("source", ["styled", "styled.zip"])
+def test_a_page_has_the_mirrors_styles_and_images_and_asks_for_nothing(server, tab, source):
+    links = "<link rel=stylesheet href=/css/a.css?v=2><link rel=stylesheet media=print href=p.css>"
+    files = {
+        "shop.example/p/a.html": f"{links}<h1 data-sale>Oak</h1><img src=../dot.gif>",
+        "shop.example/p/p.css": "h1 { display: none }",
+        "shop.example/css/a.css?v=2": '@import "more/b.css"; [data-sale] { font-size: 41px }',
+        "shop.example/css/more/b.css": "h1 { color: rgb(1, 2, 3) }",
+        "shop.example/dot.gif": DOT,
+    }
+    shutil.make_archive(server.root / "styled", "zip", write_files(server.root / "styled", files))
+    asked = []
+    tab.on("request", lambda request: asked.append(request.url))
+    saved = show(tab, source, "shop.example/p/a.html")
+    expect(saved.locator("h1")).to_be_visible()
+    expect(saved.locator("h1")).to_have_css("font-size", "41px")
+    expect(saved.locator("h1")).to_have_css("color", "rgb(1, 2, 3)")
+    expect(saved.locator("img")).to_have_js_property("naturalWidth", 1)
+    assert [url for url in asked if "/api/" not in url and "/page?" not in url] == []
+
+
+def test_a_click_takes_a_whole_price_and_no_text_for_screen_readers(server, tab):
+    page = "<h1><span class=sr-only>Product: </span>Oak {0}</h1><p class=price><b>£{0}</b><sup>50"
+    write_files(server.root / "cents", {f"{n}.html": page.format(n) for n in (3, 4, 5)})
+    saved = show(tab, "cents", "3.html")
+    saved.locator("h1").click()
+    add_field(tab, "name")
+    saved.locator("b").click()
+    add_field(tab, "price")
+    expect(tab.locator("#previewed tr:first-child td")).to_have_text(["Oak 3", "3.50", "3.html"])
+
+
+def test_fields_are_renamed_picked_again_removed_and_undone_and_comments_stay(server, tab):
+    write_shop(server.root / "edits", 4)
+    saved = show(tab, "edits", "d1/p1.html")
+    tab.fill("#spec", "# Mine\nfields: {title: h1}  # too\n")
+    saved.locator(".n").click()
+    add_field(tab, "n")
+    answer(tab, "count")
+    tab.get_by_label("Rename: n").click()
+    header = tab.locator("#previewed th:visible")
+    expect(header).to_have_text(["title", "count", "_path"])
+    tab.get_by_label("Pick again: title").click()
+    saved.locator(".n").click()
+    tab.click("text=Replace field")
+    expect(column(tab, "#previewed").first).to_have_text("1")
+    tab.get_by_label("Remove: count").click()
+    expect(header).to_have_text(["title", "_path"])
+    assert all(comment in tab.input_value("#spec") for comment in ("# Mine", "# too"))
+    tab.dblclick("#undo")
+    expect(column(tab, "#previewed").first).to_have_text("Item 1")
+    expect(header).to_have_text(["title", "count", "_path"])
+    tab.click("#redo")
+    expect(column(tab, "#previewed").first).to_have_text("1")
+
+
+def test_the_editor_marks_an_error_and_closing_the_tab_loses_nothing(server, tab):
+    text = "fields:\n  title: h1\n  n: {css: .n, type: integr}"
+    tab.fill("#spec", text)
+    expect(tab.locator("#lines div")).to_have_text(["1", "2", "3"])
+    expect(tab.locator("#lines .wrong")).to_have_text("3")
+    expect(tab.locator("#spec-error")).to_contain_text('Line 3: field "n"')
+    tab.click("nav >> text=Start a job")
+    tab.fill("#start [name=out]", "kept")
+    tab.reload()
+    expect(tab.locator("#start [name=out]")).to_have_value("kept")
+    tab.close()
+    other = tab.context.new_page()
+    other.goto(server.address)
+    expect(other.locator("#spec")).to_have_value(text)
+
+
+def test_a_preview_pages_through_all_rows_and_goes_with_its_spec(server, tab):
+    items = "".join(f"<li>{n}" for n in range(183))
+    write_files(server.root, {"many/a.html": f"<ul>{items}", "other.yaml": "fields: {a: '!!'}"})
+    show(tab, "many", "a.html")
+    tab.fill("#spec", "rows: li\nfields: {n: ':scope'}")
+    tab.click("#preview")
+    expect(column(tab, "#previewed")).to_have_text(list(map(str, range(50))))
+    tab.click("#previewed .sample >> text=Last")
+    expect(tab.locator("#previewed .sample .range")).to_have_text("151–183 of 183")
+    tab.fill("#file input", "other.yaml")
+    tab.click("#load")
+    expect(tab.locator("#previewed")).to_be_hidden()
+    tab.click("#preview")
+    expect(tab.locator("#error")).to_contain_text("!!")
+    expect(tab.locator("#previewed")).to_be_hidden()
+
+
+def test_a_spec_starts_from_a_kind_of_page_and_a_preset(server, tab):
+    write_demo(server.root / "kinds")
+    tab.fill("#open [name=source]", "kinds/mirror")
+    tab.click("#survey")
+    tab.locator("#kinds button").first.click()
+    expect(tab.frame_locator("#saved").locator(".price")).to_be_visible()
+    expect(tab.locator("#spec")).not_to_have_value("")
+    tab.select_option("#preset", "product")
+    expect(tab.locator("#previewed th", has_text="currency")).to_be_visible()
+    tab.click("#to-start")
+    start_job(tab, out="kinds/out")
+    expect(tab.locator("#job-state")).to_have_text("complete")
+    assert [bool(row["price"]) for row in stored_rows(server.root / "kinds/out")] == [True] * 240
+
+
+def test_a_table_becomes_rows_or_a_nested_field(server, tab):
+    body = "".join(f"<tr><td>Town {n}<td>{n}0" for n in range(1, 5))
+    page = f"<h1>Sales</h1><table><tr><th>Town<th>Sold{body}</table>"
+    write_files(server.root, {"table/a.html": page})
+    saved = show(tab, "table", "a.html")
+    saved.locator("text=Town 2").click()
+    tab.check("[name=whole]")
+    tab.check("[name=repeats]")
+    tab.click("#add")
+    expect(column(tab, "#previewed", 2)).to_have_text(["10", "20", "30", "40"])
+    tab.click("#undo")
+    saved.locator("text=Town 2").click()
+    tab.check("[name=whole]")
+    add_field(tab, "towns")
+    expect(column(tab, "#previewed")).to_contain_text("{town: Town 4, sold: 40}")
+    tab.click("#to-start")
+    start_job(tab, out="towns")
+    tab.select_option("#unnest", "towns")
+    with tab.expect_download() as download:
+        tab.click("text=JSON Lines")
+    assert len(download.value.path().read_text().splitlines()) == 4
+
+
+def test_a_page_on_which_a_field_is_empty_opens_from_the_job_and_the_preview(server, tab):
+    write_files(write_shop(server.root / "gaps", 5), {"x.html": "<h1>X", "y.html": "<h1>Y"})
+    start_job(tab, source="gaps", out="gappy", spec=SPEC)
+    tab.click("#job-view >> text=2 empty")
+    expect(column(tab, "#job-view .problems")).to_have_text(["x.html", "y.html"])
+    tab.click("#job-view .problems >> text=x.html")
+    heading = tab.frame_locator("#saved").locator("h1")
+    expect(heading).to_have_text("X")
+    expect(tab.locator("#spec")).to_have_value(SPEC)
+    tab.click("#preview")
+    tab.click("#previewed >> text=2 empty")
+    expect(heading).to_have_text("Y")
+
+
+def test_a_job_runs_the_file_that_the_form_names(server, tab):
+    write_shop(server.root / "named", 3)
+    write_files(server.root, {"one.yaml": "fields: {one: h1}", "two.yaml": "fields: {two: h1}"})
+    header = tab.locator("#job-view .sample th").first
+    tab.click("nav >> text=Start a job")
+    tab.fill("#start [name=spec_file]", "one.yaml")
+    tab.click("#start [name=out]")
+    expect(tab.locator("#start [name=spec]")).to_have_value("fields: {one: h1}")
+    write_files(server.root, {"one.yaml": "fields: {edited: h1}  # Mine"})
+    start_job(tab, source="named", out=".deep/a/b/c/first")
+    expect(header).to_have_text("edited")
+    tab.click("#job-spec summary")
+    expect(tab.locator("#job-spec pre")).to_have_text("fields: {edited: h1}  # Mine")
+    write_files(server.root, {"one.yaml": "fields: {later: h1}"})
+    expect(tab.locator("#job-alerts")).to_contain_text("one.yaml has changed")
+
+    tab.click("#edit")
+    tab.fill("#start [name=out]", "second")
+    tab.fill("#start [name=spec_file]", "two.yaml")
+    tab.keyboard.press("Enter")
+    expect(header).to_have_text("two")
+
+    tab.click("#edit")
+    expect(tab.locator("#start [name=spec]")).to_have_value("fields: {two: h1}")
+    start_job(tab, spec="fields: {typed: h1}")
+    expect(tab.locator("#error")).to_contain_text('Tick "Overwrite"')
+    tab.check("[name=overwrite]")
+    asked = answer(tab)
+    tab.click("#start button")
+    expect(tab.locator("#start")).not_to_have_attribute("aria-busy", "true")
+    assert "Replace the 3 rows in second?" in asked[0]
+    assert "two" in stored_rows(server.root / "second")[0]
+    answer(tab, "")
+    tab.click("#start button")
+    expect(header).to_have_text("typed")
+    tab.click("nav >> text=Jobs")
+    expect(tab.locator("#job-list")).to_contain_text(".deep/a/b/c/first")
+
+
+def test_rows_and_problems_are_paged_filtered_and_downloaded(server, tab):
+    pages = {f"{n:03}.html": f"<h1>=Item {n}</h1><p class=n>many" for n in range(240)}
+    pages |= {"z.html": "<p class=n>1", "other.html": "<p>"}
+    fields = {"title": {"css": "h1", "required": True}, "n": {"css": ".n", "type": "int"}}
+    source = write_files(server.root / "flawed", pages)
+    run(source, server.root / "flaws", {"require": ".n", "fields": fields}, workers=1)
+    tab.click("nav >> text=Jobs")
+    tab.click("#job-list >> text=flaws")
+    expect(tab.locator("#job-state")).to_have_text("complete, with gaps")
+    tab.click("#job-view .sample >> text=Next")
+    expect(column(tab, "#job-view .sample").first).to_have_text("=Item 50")
+
+    paths, shown = column(tab, "#job-view .problems"), tab.locator("#job-view .problems .range")
+    expect(column(tab, "#job-view .problems", 3).first).to_have_text("failed page")
+    expect(tab.locator("#problem-totals")).to_contain_text("unconverted values: 240")
+    tab.click("#job-view .problems >> text=Last")
+    expect(shown).to_have_text("201–242 of 242")
+    tab.fill("#filter input", "017")
+    expect(paths).to_have_text(["017.html"])
+    tab.fill("#filter input", "")
+    tab.select_option("#filter select", "skipped")
+    expect(paths).to_have_text(["other.html"])
+    assert "pipeline problems" not in tab.inner_text("#job-view")
+
+    files = {}
+    for label in ("Excel", "CSV", "JSON Lines"):
+        with tab.expect_download() as download:
+            tab.click(f"#downloads >> text={label}")
+        files[label] = server.root.parent / download.value.suggested_filename
+        download.value.save_as(files[label])
+    assert [file.name for file in files.values()] == ["flaws.xlsx", "flaws.csv", "flaws.jsonl"]
+    titles = [f"=Item {n}" for n in range(240)]
+    assert [cell.value for cell in openpyxl.load_workbook(files["Excel"]).active["A"][1:]] == titles
+    lines = files["CSV"].read_text("utf-8-sig").splitlines()
+    assert [row["title"] for row in csv.DictReader(lines)] == [f"'{each}" for each in titles]
+    lines = files["JSON Lines"].read_text().splitlines()
+    assert [json.loads(line)["title"] for line in lines] == titles
+
+
+def test_an_update_asks_first_shows_its_changes_and_survives_a_wrong_source(server, tab):
+    mirror = write_shop(server.root / "living", 12)
+    write_files(server.root, {"wrong/a.html": "<h1>Other</h1><p class=n>99"})
+    start_job(tab, source="living", out="watched", spec=SPEC + "key: [n]\nhistory: true")
+    expect(tab.locator("#job-state")).to_have_text("complete")
+    tab.click("#edit")
+    start_job(tab, source="wrong")
+    refusal = tab.locator("#error:visible, #job-error p:visible")
+    expect(refusal).to_contain_text('tick "Allow shrinking"')
+
+    (mirror / "d1/p1.html").unlink()
+    write_files(mirror, {"d2/p2.html": "<h1>Renamed</h1><p class=n>2"})
+    tab.click("nav >> text=Jobs")
+    tab.click("#job-list >> text=watched")
+    asked = answer(tab, "")
+    tab.click("#resume")
+    expect(tab.locator("#job-alerts")).to_contain_text("Rows deleted: 1")
+    assert "delete the rows" in asked[0]
+    expect(column(tab, "#job-view .changes")).to_have_text(["removed", "changed"])
+    expect(column(tab, "#job-view .changes", 5).last).to_have_text("Renamed")
+
+    tab.click("#edit")
+    tab.check("[name=allow_shrink]")
+    start_job(tab, source="wrong")
+    expect(column(tab, "#job-view .sample")).to_have_text(["Other"])
+
+
+def test_a_double_click_stops_a_rebuild_whose_old_rows_are_still_shown(server, tab):
+    mirror = write_shop(server.root / "rebuilt", 3)
+    run(mirror, server.root / "halted", {"fields": {"old": "h1"}}, workers=1)
+    write_files(mirror, {"deep.html": SLOW_PAGE})
+    tab.click("nav >> text=Start a job")
+    tab.check("[name=overwrite]")
+    answer(tab, "")
+    start_job(tab, source="rebuilt", out="halted", spec=SPEC)
+    tab.hover("#stop")
+    box = tab.locator("#stop").bounding_box()
+    for count in (1, 2):
+        tab.mouse.down(click_count=count)
+        tab.mouse.up(click_count=count)
+        expect(tab.locator("#job-state")).to_have_text("stopped")
+    assert tab.locator("#stop").bounding_box() == box
+    expect(tab.locator("#resume")).not_to_have_attribute("aria-busy", "true")
+    expect(tab.locator("#job-status")).to_contain_text("3 rows of the earlier run")
+    expect(column(tab, "#job-view .sample")).to_have_count(3)
+    assert server.call("job", out="halted")["state"] == "stopped"

@@ -1,9 +1,19 @@
 """Jobs started from the page."""
 
 import os
+import shutil
+import time
 from concurrent.futures import ThreadPoolExecutor
 
-from pipeline import open_dataset
+import msgspec
+import pytest
+import yaml
+from msgspec.structs import replace
+
+from pipeline import open_dataset, run
+from pipeline.report import Report
+from pipeline.web.job_files import ARGUMENTS, LOG, JobArguments, last_launch, share_done
+from pipeline.web.jobs import running_process
 from support import (
     cli,
     free_port,
@@ -47,7 +57,7 @@ def test_a_refusal_reaches_the_page_and_leaves_the_earlier_job_resumable(server)
     spec = SPEC + "  names: {css: h1, mentions: names.txt}"
     server.call("start", source="shop", out="rows", spec=spec, spec_file="specs/a.yaml", workers=1)
     job = finished(server, "rows")
-    assert job["problems"]["rows"][0][:2] == ["odd.html", "n"]
+    assert server.call("problems", out="rows")["rows"][0][:2] == ["odd.html", "n"]
     assert [(field["name"], field["percent"]) for field in job["fill"]][2] == ("names", "80.0%")
     assert "made with another spec" in server.refusal("start", source="shop", out="rows", spec=SPEC)
     write_files(mirror, {"new.html": "<h1>Item 9</h1>"})
@@ -66,6 +76,66 @@ def test_an_error_after_the_start_reaches_the_page(server):
     else:
         message = wait_until(lambda: server.call("job", out="parts")["error"])
     assert "nearly unique" in message
+
+
+def test_a_job_that_was_killed_or_failed_is_not_shown_as_stopped(server):
+    write_files(server.root / "doomed", {"deep.html": "<div>" * 1_000_000})
+    server.call("start", source="doomed", out="killed", spec=SPEC, workers=1)
+    running_process(server.root / "killed").kill()
+    assert finished(server, "killed")["outcome"] == "unfinished"
+    server.call("resume", out="killed")
+    server.call("stop", out="killed")
+    assert finished(server, "killed")["outcome"] == "stopped"
+    write_shop(server.root / "full", 3)
+    server.call("start", source="full", out="failing", spec=SPEC, workers=1)
+    finished(server, "failing")
+    write_files(server.root, {"full/new.html": "<h1>New"})
+    shutil.rmtree(server.root / "failing" / "data")
+    write_files(server.root, {"failing/data": "A file, where a folder should be."})
+    assert "failing" in server.refusal("resume", out="failing")
+    assert finished(server, "failing")["outcome"] != "complete"
+
+
+def test_a_refusal_that_comes_after_the_start_leaves_the_earlier_job_resumable(server):
+    write_shop(server.root / "right", 12)
+    wrong = write_files(server.root / "amiss", {"a.html": "<h1>Other"})
+    out = server.root / "late"
+    server.call("start", source="right", out="late", spec=SPEC, workers=1)
+    finished(server, "late")
+    # What a start leaves behind if the server has gone by the time of its refusal.
+    earlier = last_launch(out)
+    later = replace(earlier, source="../amiss", launched=time.time(), earlier=earlier)
+    (out / ARGUMENTS).write_bytes(msgspec.json.encode(later))
+    (out / LOG).write_text(cli("run", wrong, out, "--spec", out / "_state/job-spec.yaml").stderr)
+    job = server.call("job", out="late")
+    assert (job["outcome"], job["form"]["source"]) == ("refused", "right")
+    server.call("resume", out="late")
+    assert finished(server, "late")["outcome"] == "complete"
+    assert len(stored_rows(out)) == 12
+
+
+def test_a_job_that_the_release_started_resumes(server):
+    mirror = write_shop(server.root / "former", 3)
+    run(mirror, server.root / "old", yaml.safe_load(SPEC), workers=1)
+    saved = {"job.json": '{"source":"../former","workers":1,"cluster":null}', "job-spec.yaml": SPEC}
+    write_files(server.root / "old" / "_state", saved)
+    write_files(mirror, {"new.html": "<h1>New"})
+    server.call("resume", out="old")
+    assert finished(server, "old")["stored"] == 4
+
+
+def test_progress_counts_what_earlier_runs_did():
+    resumed = JobArguments("mirror", share_before=0.6)
+    assert share_done(Report(listing=True), resumed) == 0.6
+    halfway = Report(extracted=80, reused=60, bytes_read=5, bytes_found=10)
+    assert share_done(halfway, resumed) == share_done(halfway, None) == pytest.approx(0.8)
+
+
+def test_the_problems_of_a_dataset_without_rows_are_listed(server):
+    spec = {"fields": {"gone": {"css": ".none", "required": True}}}
+    run(write_shop(server.root / "lacking", 2), server.root / "rowless", spec, workers=1)
+    assert server.call("rows", out="rowless")["total"] == 0
+    assert server.call("problems", out="rowless", kind="failed")["total"] == 2
 
 
 def test_a_job_that_cannot_start_leaves_nothing(server):

@@ -1,8 +1,9 @@
 // Chooses the view from the address, and keeps it current.
 
 import { draft } from "./builder.js";
-import { $, call, offer, on, showError } from "./common.js";
-import { prepareStart, showJob, showJobs } from "./jobs.js";
+import { $, about, call, offer, on, showError } from "./common.js";
+import { showJob, showJobs } from "./jobs.js";
+import { prepareStart, showSpecFile } from "./start.js";
 
 const VIEWS = ["spec", "start", "jobs", "job"];
 const RUNNING_PAUSE = 1000;
@@ -20,8 +21,7 @@ async function refresh(view, out, isCurrent) {
   return result.jobs;
 }
 
-function showOverview({ root, folders, specs, jobs }) {
-  $("#root").textContent = root;
+function showOverview({ folders, specs, jobs }) {
   offer($("#folders"), folders);
   offer($("#specs"), specs);
   showJobs(jobs);
@@ -37,6 +37,7 @@ async function route() {
   for (const link of document.querySelectorAll("nav a")) {
     link.ariaCurrent = link.hash.startsWith(`#${view}`) ? "page" : null;
   }
+  if (view === "start") showSpecFile().catch((error) => showError(error.message));
   let hasFailed = false;
   do {
     let jobs = [];
@@ -57,10 +58,8 @@ async function route() {
   } while (isCurrent() && view.startsWith("job"));
 }
 
-on($("#to-start"), "click", () => {
-  prepareStart(draft());
-  location.hash = "#start";
-});
+on($("#to-start"), "click", () => prepareStart(draft()));
+$("#root").textContent = about.root;
 addEventListener("hashchange", route);
 history.replaceState(null, "", location.pathname + location.hash); // Drops the token.
 if (location.hash.startsWith("#job/")) call("overview").then(showOverview, () => {});

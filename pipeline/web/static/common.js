@@ -23,6 +23,9 @@ export async function call(name, args = {}) {
   return result;
 }
 
+// The served folder, and the presets.
+export const about = await call("about").catch(() => ({ root: "", presets: [] }));
+
 export function showError(message) {
   $("#error").textContent = message ?? "";
   $("#error").hidden = !message;
@@ -32,7 +35,8 @@ export function showError(message) {
 export function on(control, type, action) {
   control.addEventListener(type, async (event) => {
     event.preventDefault();
-    if (control.ariaBusy) return;
+    // The second click of a double click would meet whatever the first one brought up.
+    if (control.ariaBusy || (type === "click" && event.detail > 1)) return;
     control.ariaBusy = "true";
     showError(null);
     try {
@@ -43,6 +47,28 @@ export function on(control, type, action) {
       control.ariaBusy = null;
     }
   });
+}
+
+export function button(label, action, properties = {}) {
+  const element = make("button", { type: "button", className: "link", ...properties }, label);
+  on(element, "click", action);
+  return element;
+}
+
+// What is typed outlives a reload and the tab. While a tab is open, it has its own.
+export function keep(name, controls) {
+  const key = `${name} ${about.root}`;
+  const values = JSON.parse(sessionStorage.getItem(key) ?? localStorage.getItem(key)) ?? {};
+  for (const [each, control] of Object.entries(controls)) control.value = values[each] ?? "";
+  let last = JSON.stringify(values);
+  const store = () => {
+    const pairs = Object.entries(controls).map(([each, control]) => [each, control.value]);
+    const text = JSON.stringify(Object.fromEntries(pairs.filter(([, value]) => value)));
+    if (text !== last) for (const storage of [sessionStorage, localStorage]) storage.setItem(key, text);
+    last = text;
+  };
+  for (const type of ["input", "pagehide", "hashchange"]) addEventListener(type, store);
+  return store;
 }
 
 export function offer(list, values) {
@@ -57,26 +83,13 @@ export function show(place, data, draw) {
   drawn.set(place, key);
 }
 
-export function showTable(place, table, ifEmpty = "") {
-  const cell = (text) =>
-    make("td", text === null ? { className: "null" } : { title: text }, text ?? "");
-  show(place, table, () => {
-    if (!table?.rows.length) return ifEmpty ? make("p", { className: "quiet" }, ifEmpty) : [];
-    const header = make("tr", {}, ...table.header.map((name) => make("th", {}, name)));
-    const rows = table.rows.map((row) => make("tr", {}, ...row.map(cell)));
-    const body = make("table", {}, make("thead", {}, header), make("tbody", {}, ...rows));
-    return make("div", { className: "scroll" }, body);
-  });
-}
-
-export function showFill(place, fields) {
-  show(place, fields, () =>
-    fields.map(({ name, rate, percent }) =>
-      make("label", {}, make("span", {}, name), make("progress", { value: rate }), percent),
-    ),
-  );
-}
-
 export function showAlerts(place, alerts) {
   show(place, alerts, () => alerts.map((text) => make("p", {}, text)));
+}
+
+// Fills a <select> from [value, label] pairs, and keeps the choice if it is still there.
+export function showOptions(select, options) {
+  const chosen = select.value;
+  show(select, options, () => options.map(([value, label]) => make("option", { value }, label)));
+  select.value = options.some(([value]) => value === chosen) ? chosen : options[0][0];
 }

@@ -1,51 +1,116 @@
-// The views that start, list and follow jobs.
+// The views that list and follow jobs.
 
-import { $, call, make, on, show, showAlerts, showFill, showTable } from "./common.js";
+import { inspect } from "./builder.js";
+import { $, call, make, on, show, showAlerts, showError, showOptions } from "./common.js";
+import { address, prepareStart } from "./start.js";
+import { number, paged, showFill, showTable } from "./tables.js";
 
-const form = $("#start").elements;
 const WORKERS_PAUSE = 3000;
+const TYPING_PAUSE = 300;
+const EMPTY = "empty:";
+const OUTCOMES = { incomplete: "complete, with gaps", refused: "complete, last start refused" };
 const view = $("#job-view");
+const filter = $("#filter").elements;
 
-const address = (out) => `#job/${encodeURIComponent(out)}`;
-const badge = (state) => make("span", { className: `state ${state}` }, state);
+let job = null;
+let tablesAt = null; // The version of the dataset that the tables show.
 
-export function prepareStart(draft) {
-  for (const [name, value] of Object.entries(draft)) form[name].value = value;
-}
+const badge = ({ outcome }) => make("span", { className: `state ${outcome}` }, OUTCOMES[outcome] ?? outcome);
+
+const rows = paged($(".sample", view), (offset) => call("rows", { out: job.out, offset }), "No rows.");
+const problems = paged($(".problems", view), fetchProblems, "None.", (page) => inspect(job.form, page));
+const changes = paged($(".changes", view), fetchChanges, "The last run changed nothing.");
 
 export function showJobs(jobs) {
-  const line = ({ out, state, status }) =>
+  const line = (each) =>
     make(
       "a",
-      { className: "job", href: address(out) },
-      make("strong", {}, out),
-      badge(state),
-      make("span", { className: "quiet" }, status),
+      { className: "job", href: address(each.out) },
+      make("strong", {}, each.out),
+      badge(each),
+      make("span", { className: "quiet" }, each.status),
     );
-  const none = make("p", { className: "empty" }, "This folder holds no dataset yet.");
+  const none = make("p", { className: "empty" }, "No dataset was found in this folder.");
   show($("#job-list"), jobs, () => (jobs.length ? jobs.map(line) : none));
 }
 
-export function showJob(job) {
-  const isSame = $("#job-name").textContent === job.out;
+export function showJob(latest) {
+  if (latest.out !== job?.out) {
+    for (const table of [rows, problems, changes]) table.clear();
+    $("#filter").reset();
+    showAlerts($("#download-alerts"), []);
+    showTable($("#job-workers"), null);
+  }
+  job = latest;
   $("#job-name").textContent = job.out;
-  show($("#job-state"), job.state, () => badge(job.state));
+  show($("#job-state"), job.outcome, () => badge(job));
   $("#job-status").textContent = job.status;
   if (job.share === null) $("#job-progress").removeAttribute("value");
   else $("#job-progress").value = job.share;
-  $("#stop").hidden = !job.can_stop;
-  $("#resume").hidden = !job.can_resume;
-  $("#resume").textContent = job.state === "complete" ? "Read new pages" : "Resume";
+  // Both keep their places, so that a click meant for one never meets the other.
+  $("#stop").disabled = !job.can_stop;
+  $("#resume").disabled = !job.can_resume;
+  $("#resume").textContent = job.state === "complete" ? "Update" : "Resume";
   show($("#job-facts"), job.facts, () =>
     job.facts.flatMap(([name, text]) => [make("dt", {}, name), make("dd", {}, text)]),
   );
-  showAlerts($(".alerts", view), [job.error, ...job.alerts].filter(Boolean));
-  if (!isSame || !job.can_stop) showTable($("#job-workers"), null);
+  showAlerts($("#job-error"), job.error ? [job.error] : []);
+  showAlerts($("#job-alerts"), job.alerts);
+  $("#job-spec").hidden = !job.form.spec;
+  show($("#job-spec pre"), job.form.spec, () => job.form.spec ?? "");
   if (job.can_stop) showWorkers(job.out);
-  showFill($(".fill", view), job.fill);
+  else showTable($("#job-workers"), null);
+  showFill($(".fill", view), job.fill, showEmpty);
+  $("#downloads").hidden = !job.stored;
+  $("#unnest").hidden = !job.nested.length;
+  showOptions($("#unnest"), [["", "Rows as they are"], ...job.nested.map((name) => [name, `A row for each of ${name}`])]);
+  $("#no-history").hidden = job.has_history;
+  $(".changes", view).hidden = $("#change-notes").hidden = !job.has_history;
+  showTables();
+}
+
+let isLoading = false;
+async function showTables() {
+  const version = `${job.out} ${job.version}`;
+  if (isLoading || version === tablesAt) return;
+  isLoading = true;
+  const tables = [rows, problems, ...(job.has_history ? [changes] : [])];
+  const failure = (await Promise.allSettled(tables.map((each) => each.load()))).find((each) => each.reason);
   // A running job's files are unreadable for a moment while it merges them.
-  if (job.sample || !isSame) showTable($(".sample", view), job.sample, "No rows yet.");
-  if (job.problems || !isSame) showTable($(".problems", view), job.problems, "None.");
+  if (failure && job.state !== "running") showError(failure.reason.message);
+  if (!failure || job.state !== "running") tablesAt = version;
+  isLoading = false;
+}
+
+async function fetchProblems(offset) {
+  const kind = filter.kind.value;
+  const request = { out: job.out, text: filter.text.value, offset };
+  if (kind.startsWith(EMPTY)) return call("empty", { ...request, field: kind.slice(EMPTY.length) });
+  const table = await call("problems", { ...request, kind });
+  const all = table.kinds.reduce((sum, [each, , count]) => sum + (each === "skipped" ? 0 : count), 0);
+  showOptions(filter.kind, [
+    ["", `All problems (${number(all)})`],
+    ...table.kinds.map(([each, label, count]) => [each, `${label} (${number(count)})`]),
+    ...job.fill.filter(({ empty }) => empty).map(({ name }) => [EMPTY + name, `pages without ${name}`]),
+  ]);
+  $("#problem-totals").textContent = table.kinds.map(([, label, count]) => `${label}: ${number(count)}`).join(", ");
+  return table;
+}
+
+async function showEmpty(name) {
+  if (![...filter.kind.options].some(({ value }) => value === EMPTY + name)) {
+    filter.kind.add(make("option", { value: EMPTY + name }, `pages without ${name}`));
+  }
+  filter.kind.value = EMPTY + name;
+  filter.text.value = "";
+  await problems.load(0);
+  $("#filter").scrollIntoView();
+}
+
+async function fetchChanges(offset) {
+  const table = await call("changes", { out: job.out, offset });
+  showAlerts($("#change-notes"), table.notes);
+  return table;
 }
 
 // Asked apart and less often, since a cluster may be slow to answer.
@@ -55,33 +120,36 @@ async function showWorkers(out) {
   isAsking = true;
   // The job's own view says so if the server or the scheduler is lost.
   const table = await call("workers", { out }).catch(() => null);
-  if ($("#job-name").textContent === out && !$("#stop").hidden) showTable($("#job-workers"), table);
+  if (job.out === out && job.can_stop) showTable($("#job-workers"), table);
   setTimeout(() => (isAsking = false), WORKERS_PAUSE);
 }
 
-on(form.spec_file, "change", async () => {
-  const file = form.spec_file.value;
-  if (file) form.spec.value = (await call("load", { file })).spec;
+async function act(action) {
+  const { out } = job;
+  await call(action, { out });
+  const latest = await call("job", { out });
+  if (job.out === out) showJob(latest);
+}
+
+const UPDATE = "Read new and changed pages, and delete the rows of pages that are gone from the source?";
+on($("#stop"), "click", () => act("stop"));
+on($("#resume"), "click", () => (job.state !== "complete" || confirm(UPDATE)) && act("resume"));
+on($("#edit"), "click", () => prepareStart({ spec: "", spec_file: "", base: "", ...job.form }));
+on($("#open-job"), "submit", () => (location.hash = address($("#open-job input").value)));
+
+let timer = null;
+$("#filter").addEventListener("submit", (event) => event.preventDefault());
+$("#filter").addEventListener("input", ({ target }) => {
+  clearTimeout(timer);
+  const load = () => problems.load(0).catch((error) => showError(error.message));
+  timer = setTimeout(load, target === filter.text ? TYPING_PAUSE : 0);
 });
 
-on($("#start"), "submit", async () => {
-  const { out } = await call("start", {
-    source: form.source.value,
-    out: form.out.value,
-    spec: form.spec.value,
-    spec_file: form.spec_file.value,
-    workers: form.workers.value ? Number(form.workers.value) : null,
-    cluster: form.cluster.value,
-    overwrite: form.overwrite.checked,
-  });
-  form.overwrite.checked = false;
-  location.hash = address(out);
-});
-
-for (const action of ["stop", "resume"]) {
-  on($(`#${action}`), "click", async () => {
-    const out = $("#job-name").textContent;
-    await call(action, { out });
-    showJob(await call("job", { out }));
+for (const control of document.querySelectorAll("#downloads button")) {
+  on(control, "click", async () => {
+    const request = { out: job.out, format: control.value, unnest: $("#unnest").value };
+    const { ticket, name, alerts } = await call("export", request);
+    showAlerts($("#download-alerts"), alerts);
+    make("a", { href: `download?ticket=${ticket}`, download: name }).click();
   });
 }

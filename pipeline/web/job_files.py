@@ -1,0 +1,96 @@
+"""What a dataset keeps of the job that the page started on it, and what that tells."""
+
+import os
+from contextlib import suppress
+from datetime import datetime
+from pathlib import Path
+
+import msgspec
+
+from pipeline.dataset import layout
+from pipeline.report import Report
+from pipeline.spec.document import read_text
+
+ARGUMENTS = f"{layout.STATE}/job.json"
+SPEC = f"{layout.STATE}/job-spec.yaml"
+LOG = f"{layout.STATE}/job.log"
+STOP_LINE = "Stopped from the page."
+_LOG_TAIL_BYTES = 8000
+
+
+class JobArguments(msgspec.Struct, frozen=True):
+    """What it takes to run a job again. Paths are relative to its dataset."""
+
+    source: str
+    workers: int | None = None
+    cluster: str | None = None
+    spec: str = ""
+    """As the user wrote it."""
+    spec_file: str = SPEC
+    """The file that paths in the spec are relative to."""
+    is_from_file: bool = False
+    launched: float = 0
+    share_before: float = 0
+    """How much was done when this run resumed."""
+    earlier: "JobArguments | None" = None
+    """The job that this one follows. A refusal may come when no server is there to undo it."""
+
+
+def last_launch(dataset: Path) -> JobArguments | None:
+    """What the page last started on the dataset, even if that was refused."""
+    try:
+        saved = msgspec.json.decode((dataset / ARGUMENTS).read_bytes(), type=JobArguments)
+    except (OSError, msgspec.DecodeError):
+        return None
+    return saved if saved.spec else msgspec.structs.replace(saved, spec=read_text(dataset / SPEC))
+
+
+def standing_job(dataset: Path, report: Report) -> JobArguments | None:
+    """The job that Resume runs. One that was refused does not replace the one before it."""
+    saved = last_launch(dataset)
+    if saved and saved.earlier and (error := last_error(dataset)):
+        is_refused = started(report) < saved.launched or "--allow-shrink" in error
+        return saved.earlier if is_refused else saved
+    return saved
+
+
+def started(report: Report) -> float:
+    """When the report's run began, in seconds since 1970."""
+    return datetime.fromisoformat(report.started).timestamp() if report.started else 0
+
+
+def was_stopped(dataset: Path, since: float) -> bool:
+    """Whether the user chose Stop after `since`."""
+    return STOP_LINE in _log_tail(dataset, since)
+
+
+def last_error(dataset: Path, since: float = 0) -> str | None:
+    """What ended the job that the page last started, if an error did so after `since`."""
+    tail = _log_tail(dataset, since)
+    if STOP_LINE in tail:
+        return None
+    _, found, message = f"\n{tail}".rpartition("\nerror: ")
+    if not found and "Traceback (most recent call last)" in tail:
+        return f"The job crashed. {LOG} has the details. {tail.strip().splitlines()[-1]}"
+    return message.strip() if found else None
+
+
+def _log_tail(dataset: Path, since: float) -> str:
+    with suppress(OSError), (dataset / LOG).open("rb") as log:
+        status = os.fstat(log.fileno())
+        log.seek(max(status.st_size - _LOG_TAIL_BYTES, 0))
+        if status.st_mtime >= since:
+            return log.read().decode(errors="replace")
+    return ""
+
+
+def share_done(report: Report, saved: JobArguments | None) -> float | None:
+    """From 0 to 1, with what earlier runs did. None while the total is unknown."""
+    if report.state == "complete":
+        return 1
+    share, read = report.share_done(), report.pages - report.reused
+    if saved and saved.share_before:
+        return saved.share_before + (1 - saved.share_before) * (share or 0)
+    if share and read > 0:
+        return report.pages / (report.reused + read / share)
+    return share if report.state == "running" else 0
