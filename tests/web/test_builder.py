@@ -45,9 +45,13 @@ def test_a_name_that_is_taken_is_refused(server, click):
     assert "another column" in server.refusal("pick", **click | {"name": "_path"})
 
 
-@pytest.mark.parametrize("rows", ["{a: b}", "'li::text'", "count(//a)", "'!!'"])
+@pytest.mark.parametrize("rows", ["[a, b]", "'li::text'", "count(//a)", "'!!'"])
 def test_bad_rows_are_named_before_the_spec_has_a_field(server, click, rows):
     assert server.refusal("pick", **click, spec=f"rows: {rows}").startswith("spec:1: rows ")
+
+
+def test_an_unknown_key_of_rows_is_named(server, click):
+    assert server.refusal("pick", **click, spec="rows: {a: b}").startswith("spec:1: a is not")
 
 
 def test_a_preview_says_why_pages_gave_no_row(server, click):
