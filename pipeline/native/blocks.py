@@ -15,6 +15,7 @@ from numba.extending import intrinsic, models, overload, register_model
 from pipeline.native.compiling import Bytes, compiled, out_of_line
 
 WIDTH = 16
+_PREFETCH_BYTES = 1024
 _I8, _I16, _I64 = ir.IntType(8), ir.IntType(16), ir.IntType(64)
 _VECTOR = ir.VectorType(_I8, WIDTH)
 
@@ -178,6 +179,7 @@ def find_pair(page: Bytes, at: int, one: Pattern, other: Pattern) -> int:
     """The next place where both patterns fit, or the page's length. It is for long searches."""
     last = len(page) - max(one[0], other[0]) - 4 * WIDTH
     while at <= last:
+        prefetch(page, at + _PREFETCH_BYTES)
         a = _both_fit(page, at, one, other)
         b = _both_fit(page, at + WIDTH, one, other)
         c = _both_fit(page, at + 2 * WIDTH, one, other)

@@ -11,8 +11,6 @@ Function = Callable[[int, bytes, int, int, int], int]
 """`scan.build.entry`: the addresses and lengths of a `Scan`, a page and a buffer."""
 _ADDRESS, _SIZE = ctypes.c_void_p, ctypes.c_ssize_t
 PROTOTYPE = ctypes.CFUNCTYPE(_SIZE, _ADDRESS, ctypes.c_char_p, _SIZE, _ADDRESS, _SIZE)
-# From the commonest in pages. The search for a word looks for its two rarest bytes.
-_BY_FREQUENCY = "etaisronlcdp-mh<ugfbv"
 # Markup can make these without their start tags: `</p>` makes a paragraph, `<image>` an `<img>`.
 _IMPLIED = ("br", "colgroup", "p", "tbody", "tr")
 _OPENINGS = {"img": "<im"}
@@ -47,8 +45,6 @@ def _scan_for(anchors: Sequence[Anchor]) -> layout.Scan:
     scan.probe_count = len(words)
     for probe, word in zip(scan.probes, words, strict=False):
         probe.word, probe.is_attribute = _word(word), not word.startswith("<")
-        rarest = sorted(range(len(word)), key=lambda at: (_BY_FREQUENCY + word).find(word[at]))
-        probe.first, probe.second = [0, 0, *rarest][-2:]
     for slot, anchor in zip(scan.anchors, anchors, strict=False):
         slot.up, slot.settles = anchor.up, anchor.settles
         slot.is_shallow = anchor.is_shallow and not anchor.up

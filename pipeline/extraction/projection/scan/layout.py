@@ -44,10 +44,10 @@ class Anchor(Structure):
 class Probe(Structure):
     """Text without which some anchors cannot occur: an attribute's name, or `<` and a tag's.
 
-    The search looks for the word's bytes at `first` and `second`. `next` belongs to the scan.
+    `next` belongs to the scan.
     """
 
-    _fields_ = [*_numbers("is_attribute first second next"), ("word", Word)]
+    _fields_ = [*_numbers("is_attribute next"), ("word", Word)]
 
 
 class Element(Structure):

@@ -160,8 +160,8 @@ def _search(scan: Scan, number: int, page: Bytes, at: int) -> int:
     word = probe.word
     if not word.length:
         return at
-    one = probe.first, byte(word.text, probe.first), CASE_BIT
-    other = probe.second, byte(word.text, probe.second), CASE_BIT
+    last = word.length - 1
+    one, other = (0, byte(word.text, 0), CASE_BIT), (last, byte(word.text, last), CASE_BIT)
     while True:
         at = find_pair(page, at, one, other)
         if at == len(page):
