@@ -1,7 +1,7 @@
 """What a run found and did."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from datetime import datetime
 from typing import Any, Literal
 
@@ -52,7 +52,7 @@ class Counts(msgspec.Struct, kw_only=True):
         rows = [[k, display.Share(self.fill_rate(k)), f"{n:,}"] for k, n in self.filled.items()]
         return display.Table(["field", "filled", "rows"], rows, 60)
 
-    def empty_alerts(self) -> list[str]:
+    def empty_alerts(self, of_presets: Collection[str] = ()) -> list[str]:
         """The signs of a wrong selector, which are easy to miss in a table."""
         alerts = (
             [] if self.rows else ["No page gave a row. Check the skip reasons and the problems."]
@@ -63,9 +63,12 @@ class Counts(msgspec.Struct, kw_only=True):
                 listed = ", ".join(f'"{header}"' for header, _ in seen) or "none"
                 alerts.append(f'Field "{name}" found no such column. Headers seen: {listed}.')
             elif self.records.get(name, self.rows):
-                alerts.append(
-                    f'Field "{name}" has no value on any page. Check its selector and type.'
-                )
+                advice = "Check its selector and type."
+                if name in of_presets:
+                    if name in self.records:  # Most sites state only a part of such a record.
+                        continue
+                    advice = "If the pages show it, give it a selector."
+                alerts.append(f'Field "{name}" has no value on any page. {advice}')
         return alerts
 
     def outcome(self) -> str:
@@ -153,6 +156,7 @@ class Report(Counts, display.Shown, kw_only=True):
     ignored: dict[str, int] = {}
     """Files that are not pages, by reason. They are never opened."""
     min_fill: dict[str, float] = {}
+    preset_fields: list[str] = []
     notes: list[str] = []
     unit: str = "pages"
     changes: Changes | None = None
@@ -203,7 +207,7 @@ class Report(Counts, display.Shown, kw_only=True):
         if self.state == "stopped":
             alerts.append("The run did not finish. Run the same command again to resume.")
         if self.state == "complete":
-            alerts += self.empty_alerts() if self.unit == "pages" else []
+            alerts += self.empty_alerts(self.preset_fields) if self.unit == "pages" else []
             alerts += [
                 f'Field "{name}" is filled in {self.filled.get(name, 0):,} of '
                 f"{self.records.get(name, self.rows):,} rows, "

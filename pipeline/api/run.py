@@ -80,6 +80,7 @@ def run(
     min_fill = {name: f.min_fill for name, f in fields.items() if f.min_fill is not None}
     inner = {name: 0 for name in fields if name not in spec.fields}
     blank = Report(filled=dict.fromkeys(fields, 0), records=inner, min_fill=min_fill)
+    blank.preset_fields = spec.preset_fields
     report = execute(job, options, blank, Renumbering())
     if report.pages > report.reused:
         report.notes.extend(hints_for(pages, spec, report, limits))

@@ -83,7 +83,7 @@ class Trial(display.Shown):
         )
 
     def alerts(self) -> list[str]:
-        return [*self.counts.empty_alerts(), *self.hints]
+        return [*self.counts.empty_alerts(self.spec.preset_fields), *self.hints]
 
     __repr__ = display.Shown.__str__
 

@@ -47,6 +47,8 @@ class Origin:
                     subject += f": {at[-1]}"
             else:
                 subject = str(at[-1]) if at else "the spec"
+                if at[:-1] == ("rows",):
+                    subject = "rows" if str(error).startswith("has ") else f'rows key "{subject}"'
             message = f"{subject} {error}"
             if at in self.comments and at[:1] != ("fields",):
                 message += f" {self.comment_advice(*at)}"

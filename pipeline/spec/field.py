@@ -97,7 +97,7 @@ class Field:
     mentions: Any = key(keys.as_names, ())
     """Names, or names with aliases. The column lists those that the selected text mentions."""
     match_case: bool = key(as_bool, False, needs="mentions")
-    label: Sequence[str] = key(as_texts, (), needs="pairs")
+    label: Sequence[str] = key(keys.as_labels, (), needs="pairs")
     """Picks the value of one of the `pairs`. Several are tried in turn."""
     include: Sequence[str] = key(as_texts, ())
     """Globs for the pages on which this field or fallback applies."""

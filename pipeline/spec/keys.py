@@ -122,6 +122,10 @@ def as_header(value: object) -> str:
     return str(value) if type(value) is int else as_text(value)
 
 
+def as_labels(value: object) -> tuple[str, ...]:
+    return tuple(map(as_header, value if isinstance(value, list | tuple) else [value]))
+
+
 def as_locale(value: object) -> str:
     if (locale := find_locale(tag := as_text(value))) is None:
         raise SpecError(f'"{tag}" is unknown. Write it like de, de_DE or pt-BR.')

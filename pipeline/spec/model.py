@@ -150,6 +150,15 @@ class Spec:
         return [name for name in PRESETS if name in used]
 
     @property
+    def preset_fields(self) -> list[str]:
+        """Those of `all_fields` that only a preset fills."""
+        found = []
+        for name, field in self.fields.items():
+            if all(one.source in PRESETS for one in field.alternatives()):
+                found += [name, *(f"{name}.{key}" for key in field.record)]
+        return found
+
+    @property
     def incidental_fields(self) -> tuple[str, ...]:
         """Those that only say when a page was saved, or repeat its path or URL."""
 

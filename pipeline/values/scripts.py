@@ -24,9 +24,11 @@ _CONSTANTS = {
 }  # fmt: skip
 _INSIDE = re.compile(
     rf"(?P<string>{_STRING})|//[^\n]*|/\*.*?(?:\*/|\Z)|(?P<opens>[\[{{])|(?P<closes>[\]}}])"
-    rf"|(?<![\w$.])(?P<constant>{'|'.join(_CONSTANTS)})(?=\s*+[,\]}}])",
+    rf"|(?<![\w$.])(?P<constant>{'|'.join(_CONSTANTS)})(?=\s*+[,\]}}])"
+    r"|(?<![\w$.])(?P<name>[!-]{0,2}(?:[^\W\d]|\$)[\w$]*+)(?![\w-]*+\s*+:)",
     re.S,
 )
+_CODE = re.compile(rf"{_STRING}|//[^\n]*|/\*.*?(?:\*/|\Z)|[][(){{}},]", re.S)
 # It also leaves the escapes that JavaScript has and JSON lacks.
 _ESCAPE = re.compile(r"""\\(?:x(\w\w)|u\{(\w{1,6})\}|(["'`\\/bfnrtu])|\r?\n|(.))""", re.S)
 
@@ -82,18 +84,31 @@ def _literal_at(text: str, start: int) -> tuple[str, int]:
     """The object or array that starts there, in the form that chompjs reads right, and its end."""
     pieces: list[str] = []
     depth = 0
-    for token in _INSIDE.finditer(text, start):
-        kind, piece = token.lastgroup, token[0]
-        if kind == "string" and "\\" in piece:
+    while token := _INSIDE.search(text, start):
+        kind, piece, end = token.lastgroup, token[0], token.end()
+        if kind == "name" or (piece[0] == "`" and "${" in piece):
+            # Only a run could tell its value. chompjs would give the code as a text.
+            piece, end = "null  ", _end_of_code(text, end)
+        elif kind == "string" and "\\" in piece:
             piece = _ESCAPE.sub(_plain, piece)
         elif kind == "constant":
             piece = f"{_CONSTANTS[piece]}  "
         pieces += (text[start : token.start()], piece if kind else " ")
-        start = token.end()
+        start = end
         depth += (kind == "opens") - (kind == "closes")
         if not depth:
             return "".join(pieces), start
     return "", len(text)
+
+
+def _end_of_code(text: str, start: int) -> int:
+    """Where the comma or bracket stands that ends an expression."""
+    depth = 0
+    for token in _CODE.finditer(text, start):
+        if not depth and token[0] in ",]})":
+            return token.start()
+        depth += (token[0] in "[{(") - (token[0] in "]})")
+    return len(text)
 
 
 def _plain(escape: re.Match[str]) -> str:

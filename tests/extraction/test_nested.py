@@ -237,3 +237,36 @@ def test_a_field_for_some_pages(path, right):
         "all": {"css": "b", "many": True, "exclude": ["a.example"]},
     }
     assert extract(Page(b"<b>b</b><i>i</i>", path), {"fields": fields}) == [right]
+
+
+def test_a_fallback_cannot_widen_the_pages_of_its_field():
+    fallbacks = [{"css": "b", "include": "*.html", "exclude": "old"}, "i"]
+    assert value("<b>b</b>", {"first_of": fallbacks, "exclude": "page.html"}) is None
+    assert value("<b>b</b>", {"first_of": fallbacks, "include": "shop/**"}) is None
+
+
+@pytest.mark.parametrize(
+    "code",
+    ["a", "a.b[0]", "!a", "f(1, ']')", "new Date()", "a ? 1 : 2", "`n${a}`", "function(){a, b}"],
+)
+def test_code_in_an_object_is_not_taken_for_text(code):
+    markup = f"<script>s = {{x: {code}, list: [1e1, {code}], y-z: 2}}</script>"
+    found = value(markup, {"css": "script", "json": "@", "type": "json"})
+    assert json.loads(found) == {"x": None, "list": [10, None], "y-z": 2}
+
+
+@pytest.mark.parametrize(
+    ("path", "right"), [("x == `0.1`", "true"), ("x || `0`", "0.10"), ("to_string(x)", "0.10")]
+)
+def test_a_path_is_not_answered_by_an_unrelated_object(path, right):
+    markup = "<script>a = {y: 1}; b = {x: 0.10}</script>"
+    assert value(markup, {"css": "script", "json": path}) == right
+
+
+def test_a_field_of_a_preset_has_no_selector_to_check(tmp_path):
+    product = {"@type": "Product", "name": "Oak", "offers": {"price": 5, "priceCurrency": "EUR"}}
+    site = write_files(tmp_path / "site", {"a.html": f"<html>{jsonld(product)}"})
+    spec = {"fields": {"offers": {"product": "offers"}, "gtin": {"product": "gtin"}}}
+    report = pipeline.run(site, tmp_path / "out", spec, workers=1, progress=False)
+    right = ['Field "gtin" has no value on any page. If the pages show it, give it a selector.']
+    assert report.alerts() == pipeline.preview(site, spec).alerts() == right

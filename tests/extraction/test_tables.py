@@ -38,6 +38,11 @@ def pairs(markup, table, selector):
         f"{SALES}<tr><th colspan=2>Hard<tr><td>Oak<td>5<tr><th colspan=2>Soft<tr><td>Ash<td>7",
         f"<tr><th colspan=2>Wood{SALES}<tr><td>Oak<td>5<tr><td>&nbsp;<td><tr><tr><td>Ash<td>7",
         f"{SALES}<tr><th>Oak<th>5<tr><th>Ash<th>7",
+        f"{SALES}<tr><td>Oak<td>5<tbody><tr><th>Area<th>Sales<th>Name<tr><td>N<td>7<td>Ash",
+        "<tr><td>Name<td>Sales<tr><td>Oak<td>5<tr><td>Sales<td>Name<tr><td>7<td>Ash",
+        f"<thead>{SALES}<tr><td>Oak<td>5<tr><td>Ash<td>7",
+        "<tr><th>Name<sup>[a]</sup><th>Sales ▲<tr><td>Oak<td>5<tr><td>Ash<td>7",
+        "<tr><th>Name<th colspan=2>Sales<tr><td>Oak<td><td>5<tr><td>Ash<td>7<td>",
         f"{SALES}<tr><td><table><tr><td>Oak</table><td>5<tr><td>Ash<td>7",
         f"<tr><td>Menu<td><table>{SALES}<tr><td>Oak<td>5<tr><td>Ash<td>7</table>",
         f"{SALES}<tr><td rowspan=x colspan=0>Oak<td rowspan=9>5<tbody><tr><td>Ash<td>7",
@@ -155,6 +160,11 @@ def test_on_a_row_pairs_are_its_headers_and_cells(table, selector):
         "<p><b>Weight:</b> 4 kg <b>Opens:</b> 9:30</p>",
         "<h2>Facts</h2><div><div>Weight</div><div>4 kg</div></div><div><h4>Opens</h4><p>9:30</div>",
         "<div>Weight:</div><div>4 kg</div><div>Opens:</div><div>9:30</div>",
+        "<p><b>Weight</b>: 4 kg, <b>Opens</b>: 9:30</p>",
+        "<table><tr><td>Weight: 4 kg<td>Opens: 9:30</table>",
+        "<table><tr><td><b>Weight</b><td>4 kg<td><b>Opens</b><td>9:30</table>",
+        "<ul><li><span>Weight &rlm; : &lrm;</span> <span>4 kg</span><li>Opens&rlm;: 9:30</ul>",
+        "<div class=label>Weight</div><div>4 kg</div><div class=label>Opens</div><div>9:30</div>",
         "<span><b>Weight:</b> 4 kg</span> <span><b>Opens:</b> 9:30</span>",
     ],
 )
@@ -189,3 +199,23 @@ def test_one_value_by_its_label(table):
     }
     (row,) = extract(markup, {"fields": {n: {"pairs": table} | f for n, f in fields.items()}})
     assert list(row.values()) == [None, Decimal("1299.5"), "https://a.example/", ["Oak", "Ash"]]
+
+
+@pytest.mark.parametrize(
+    "header", [f"<tr><td colspan=2>Wood{SALES}", f"<tr><td><td>{SALES}", f"{SALES}<td>"]
+)
+def test_a_header_is_found_though_the_spec_names_none(table, header):
+    found = columns(f"<table>{header}<tr><td>Oak<td>5</table>", {"table": table}, {"pairs": True})
+    assert found == [([{"name": "Name", "value": "Oak"}, {"name": "Sales", "value": "5"}],)]
+
+
+def test_an_empty_cell_under_a_fallback_is_no_missing_header(table):
+    spec = Spec({"n": {"column": ["Sold", "Sales"]}}, rows={"table": table})
+    found = Extractor(spec)(Page(f"<table>{SALES}<tr><td>Oak<td></table>".encode(), "a.html"))
+    assert (len(found.rows), found.flaws) == (1, [])
+
+
+def test_the_text_after_a_label_stays_text_in_html(table):
+    field = {"pairs": table, "label": 2024, "type": "html"}
+    found = extract("<table><tr><td>2024: a &lt;b&gt;</table>", {"fields": {"v": field}})
+    assert found == [{"v": "a &lt;b&gt;"}]

@@ -1,6 +1,8 @@
 """Tables by their headers: `rows: {table: ...}` and the key `column`."""
 
 from collections.abc import Sequence
+from itertools import groupby
+from operator import attrgetter
 from typing import Any
 
 from pipeline.errors import SpecError
@@ -34,13 +36,13 @@ class TableRows(Source):
         inner = self.spec.inside(self.field)
         wanted = _wanted(inner)
         in_rows = [
-            (f"{self.name}.{name}".removeprefix("."), one)
-            for name, field in inner.fields.items()
+            one
+            for field in inner.fields.values()
             for one in field.alternatives()
             if not (one.page or one.meta or str(one.selector).startswith("_"))
         ]
         # A table with none of the columns is a menu, a layout or about something else.
-        is_choosy = bool(wanted) and all(one.column for _, one in in_rows)
+        is_choosy = bool(wanted) and all(one.column for one in in_rows)
 
         def every(row: Any, context: Context) -> list[RawNode]:
             tables, found = Tables.of(context), []
@@ -48,11 +50,12 @@ class TableRows(Source):
                 t for each in find(row) for t in ([each] if each.tag == "table" else inside(each))
             )
             for table in {engine.identity(each): each for each in nodes}.values():
-                rows = tables.rows(table, wanted)
-                if rows and (not is_choosy or any(map(rows[0].header.columns, wanted))):
-                    found += tables.enter([r for r in rows if footer or r.line.section != "tfoot"])
-            for name, one in in_rows if is_choosy and not found else ():
-                _note_absence(name, str(one.column), context)
+                for header, rows in groupby(tables.rows(table, wanted), attrgetter("header")):
+                    if not is_choosy or any(map(header.columns, wanted)):
+                        kept = [row for row in rows if footer or row.line.section != "tfoot"]
+                        found += tables.enter(kept)
+            for name, field in inner.fields.items() if is_choosy and not found else ():
+                _note_absence(f"{self.name}.{name}".removeprefix("."), _headers(field), context)
             return found
 
         return every
@@ -74,6 +77,7 @@ class Column(Selected):
     def every(self, engine: Engine) -> Getter:
         name, header, many = self.name, str(self.field.column), self.field.many
         key, wanted = label_key(header), _wanted(self.spec)
+        headers = _headers(self.spec.fields[name])
         read = self.query.reader(engine, self._reading(engine), True).all
         links = engine.all_finder("a[href], img[src]", True)
         wants_link = self.field.type == "url" and not self.field.regex and not self._stated()
@@ -82,12 +86,15 @@ class Column(Selected):
             if (row := Tables.of(context).row(node, wanted)) is None:
                 return []
             if not (columns := row.header.columns(key)):
-                _note_absence(name, header, context)
+                _note_absence(name, headers, context)
             elif not many and len(names := {row.header.names[n]: n for n in columns}) > 1:
                 reason = f'several columns have the header "{header}"; write one of these in full'
                 context.unconverted.append((name, reason, " | ".join(names)))
                 return []
             cells = distinct([row.line.cells[n] for n in columns if n < len(row.line.cells)])
+            if len(cells) > 1 and not many and len(distinct(row.header.over(columns))) == 1:
+                # Under one header that spans them, empty cells are padding.
+                cells = [cell for cell in cells if engine.text(cell)] or cells
             if wants_link:
                 cells = [each for cell in cells for each in links(cell) or [cell]]
             return [value for cell in cells for value in read(cell)]
@@ -102,17 +109,21 @@ class Column(Selected):
 
 
 def _wanted(spec: Spec) -> frozenset[str]:
-    found = (one.column for field in spec.fields.values() for one in field.alternatives())
-    return frozenset(label_key(header) for header in found if header)
+    return frozenset(label_key(each) for field in spec.fields.values() for each in _headers(field))
 
 
-def _note_absence(name: str, header: str, context: Context) -> None:
-    """Record, once a page, that none of its tables has the header, and which ones they have."""
-    if (key := (Column, header)) in context.memo:
+def _headers(field: Field) -> list[str]:
+    return [one.column for one in field.alternatives() if one.column]
+
+
+def _note_absence(name: str, wanted: list[str], context: Context) -> None:
+    """Record, once a page, that no table has any of a field's headers, and which they have."""
+    if not wanted or (key := (Column, name, *wanted)) in context.memo:
         return
     context.memo[key] = True
     headers = Tables.of(context).headers
-    if headers and not any(each.columns(label_key(header)) for each in headers):
+    if headers and not any(each.columns(label_key(one)) for each in headers for one in wanted):
         seen = dict.fromkeys(" ".join(texts)[:60] for each in headers for texts in each.levels)
         shown = " | ".join(list(filter(None, seen))[:MAX_HEADERS])
-        context.unconverted.append((name, f'no table has the header "{header}"', shown, "header"))
+        reason = "no table has the header " + " or ".join(f'"{one}"' for one in wanted)
+        context.unconverted.append((name, reason, shown, "header"))

@@ -33,7 +33,7 @@ class CompiledField:
     def getter(self, engine: Engine) -> Getter:
         """The function that gives this field's value, None or an empty list if it has none."""
         getters = [one.getter(engine) for one in self._alternatives]
-        if len(getters) == 1:
+        if not self.field.first_of:
             return getters[0]
 
         def first_with_value(row: Any, context: Context) -> Any:
@@ -46,7 +46,8 @@ class CompiledField:
                     break
             return value
 
-        return first_with_value
+        # A fallback's own globs narrow those of its field, and do not replace them.
+        return _on_some_pages(first_with_value, self.field)
 
 
 class _Alternative:
@@ -69,7 +70,7 @@ class _Alternative:
         get = _records(source, self.inner, engine) if self.inner else source.getter(engine)
         if source.spec.rows is not None and not source.scoped:
             get = _once_a_page(get)
-        return _on_some_pages(get, field) if field.include or field.exclude else get
+        return _on_some_pages(get, field)
 
 
 def has_value(value: object) -> bool:
@@ -113,6 +114,8 @@ def _records(source: Source, fields: Sequence[CompiledField], engine: Engine) ->
 
 
 def _on_some_pages(get: Getter, field: Field) -> Getter:
+    if not (field.include or field.exclude):
+        return get
     from pipeline.globs import PathFilter
 
     wanted, is_list = PathFilter(field.include, field.exclude), bool(field.many or field.record)

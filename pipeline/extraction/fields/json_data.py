@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any
 
 from pipeline import values
@@ -40,6 +41,11 @@ class JsonPath:
         if self.steps is not None:  # JMESPath wants quotes around `@type` and `größe`.
             path = re.sub(r"(?<![\w\[])@?[^\W\d]\w*", r'"\g<0>"', path)
         self.search = compile_json_query(path)
+        # A path such as `stock == 0` or `{a: a}` must not be answered by an unrelated object.
+        self._own_keys: set[str] = set()
+        with suppress(ValueError):
+            if self.search({}) is not None:
+                self._own_keys = set(re.findall(r'(?<=")[^"]+(?=")|\w+', path))
 
     def sees(self) -> Sequence[Query]:
         """The selector, if any."""
@@ -47,7 +53,7 @@ class JsonPath:
 
     def finder(self, engine: Engine) -> Callable[[Any, Context], list[Any]]:
         """The function that lists what the path leads to, in each value that it has to look in."""
-        name, search = self.name, self.search
+        name, search, keys = self.name, self.search, self._own_keys
         is_named = re.compile(rf"""\b{self._first_name}\\?["']?\s*:""").search
         inputs: Getter = (
             self._scripts(engine) if self.query else lambda row, _: ([as_data(row)], [])
@@ -55,7 +61,10 @@ class JsonPath:
 
         def find(row: Any, context: Context) -> list[Any]:
             found, trouble, (data, unread) = [], None, inputs(row, context)
-            for each in data:
+            own = (
+                [each for each in data if type(each) is dict and keys & each.keys()] if keys else ()
+            )
+            for each in own or data:
                 try:
                     if (value := search(each)) is not None:
                         found.append(value)

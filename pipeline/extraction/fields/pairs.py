@@ -1,10 +1,12 @@
 """Labels and values: the keys `pairs` and `label`."""
 
+import html
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any
 
+from pipeline import values
 from pipeline.errors import SpecError
 from pipeline.extraction.context import Context, Getter
 from pipeline.extraction.fields.selected import Selected
@@ -84,6 +86,8 @@ class Pairs(Selected):
         read, links = self._reading(engine).element, engine.all_finder("a[href], img[src]", True)
         if self.field.type == "url" and not self.field.regex:
             return lambda value: value if type(value) is str else read([*links(value), value][0])
+        if self.field.type in ("html", *values.PROSE_TYPES):
+            return lambda value: html.escape(value, False) if type(value) is str else read(value)
         return lambda value: value if type(value) is str else read(value)
 
     def _selector(self) -> tuple[str, None]:

@@ -11,6 +11,7 @@ from jmespath.exceptions import JMESPathError
 from jmespath.parser import ParsedResult
 
 from pipeline.errors import SpecError
+from pipeline.values.json_text import dump_json
 
 # jmespath's functions tell a number by the name of its class.
 _Number: type[Decimal] = type("float", (Decimal,), {})
@@ -29,6 +30,10 @@ class _ExactFunctions(functions.Functions):  # type: ignore[misc]
             if (number := Decimal(str(value))).is_finite():
                 return _Number(number)
         return None
+
+    @functions.signature({"types": []})  # type: ignore[untyped-decorator]
+    def _func_to_string(self, value: Any) -> str:
+        return value if isinstance(value, str) else dump_json(_retyped(value, Decimal, 1))
 
 
 _OPTIONS = jmespath.Options(custom_functions=_ExactFunctions())

@@ -17,6 +17,8 @@ _CHARACTERS_PER_CELL = 50
 # The HTML standard's limits.
 _MAX_COLSPAN, _MAX_ROWSPAN = 1000, 65534
 _SECTIONS = ("thead", "tbody", "tfoot")
+# Footnote marks and sort arrows, at the end of a header's key.
+_TRAILING = re.compile(r"(?:\[\w{1,8}\]|[*†‡↑↓↕⇅▲△▴▼▽▾]){1,4}$")
 _SPAN = re.compile(r"[ \t\n\f\r]*\+?0*([0-9]{1,6})")
 
 
@@ -45,6 +47,7 @@ class Header:
                 if is_new and (text := texts.get(id(cell))) and [text] != self.levels[column][-1:]:
                     self.levels[column].append(text)
             above = line.cells
+        self._lowest = above
         self.names = [" ".join(texts) or str(n) for n, texts in enumerate(self.levels, 1)]
         """A column without a header goes by its number, from 1."""
 
@@ -58,6 +61,10 @@ class Header:
         whole, partial = self._by_key
         return whole.get(key) or partial.get(key, [])
 
+    def over(self, columns: list[int]) -> list[RawNode | None]:
+        """The header's lowest cells in these columns."""
+        return [self._lowest[column] for column in columns if column < len(self._lowest)]
+
     @cached_property
     def _by_key(self) -> tuple[dict[str, list[int]], dict[str, list[int]]]:
         whole: dict[str, list[int]] = {}
@@ -67,7 +74,8 @@ class Header:
             for key in {sign.join(keys) for sign in ("", "/", ">")}:
                 whole.setdefault(key, []).append(column)
             tails = (sign.join(keys[-n:]) for n in (2, 3) for sign in ("", "/", ">"))
-            for key in {*keys, *tails} if len(keys) > 1 else ():
+            parts = [*keys, *tails] if len(keys) > 1 else keys
+            for key in {*parts, *(_TRAILING.sub("", part) for part in parts)}:
                 partial.setdefault(key, []).append(column)
         return whole, partial
 
@@ -193,6 +201,7 @@ class Tables:
         return cells
 
     def _under_headers(self, lines: list[Line], wanted: frozenset[str]) -> Iterator[Row]:
+        lines = self._without_title(lines)
         depth = self._header_depth(lines, wanted)
         text, width = self._context.engine.text, _width(lines)
         header = Header(lines[:depth], width, self._context)
@@ -200,29 +209,51 @@ class Tables:
         # Most rows are told from a header by their first cell, whose raw text is quick to get.
         content = self._context.engine.text_content
         starts = {_gist(content(cell)) for line in lines[:depth] for cell in line.own}
+        has_data = any(line.own[-1].tag == "td" for line in lines[depth:])
         for line in lines[depth:]:
-            if (first := _gist(content(line.own[0]))) in starts:
+            is_marked = has_data and line.own[-1].tag == "th" and self._is_heading(line)
+            if (first := _gist(content(line.own[0]))) in starts or is_marked:
                 texts = tuple(label_key(text(cell)) for cell in line.own)
                 if texts in header.texts:
                     continue
-                if depth == 1 and sorted(texts) == sorted(*header.texts) and self._is_heading(line):
-                    self.count_repeats(line.own[0], width)
-                    header = Header([line], width, self._context)  # In another order.
-                    continue
+                # A further header has the same names in another order, or is marked and has some.
+                if depth == 1 and len(texts) > 1:
+                    known, names = set(*header.texts) - {""}, set(texts) - {""}
+                    if known & names and (is_marked or known == names):
+                        self.count_repeats(line.own[0], width)
+                        header = Header([line], width, self._context)
+                        self.headers.append(header)
+                        starts.update(_gist(content(cell)) for cell in line.own)
+                        continue
             is_title = len(line.own) == 1 < width and line.own[0].tag == "th"
             if is_title and len(line.cells) == width and _is_one_cell(line):
                 continue
             if first or not all(map(self._is_blank, line.own)):
                 yield Row(line, header)
 
+    def _without_title(self, lines: list[Line]) -> list[Line]:
+        """From the row of `<th>`s on, if only blank rows and lone `<td>`s precede it."""
+        for number, line in enumerate(lines[:-1]):
+            if len(line.own) > 1 and self._is_heading(line):
+                return lines[number:]
+            is_title = len(line.own) == 1 and line.own[0].tag == "td"
+            if line.section == "thead" or not (is_title or all(map(self._is_blank, line.own))):
+                break
+        return lines
+
     def _header_depth(self, lines: list[Line], wanted: frozenset[str]) -> int:
         """How many lines the header has."""
         depth = sum(line.section == "thead" for line in lines)
-        if depth:
+        # A `<thead>` that is never closed holds the data too.
+        if depth and (depth < len(lines) or not self._is_heading(lines[0])):
             return depth
         depth = next((n for n, line in enumerate(lines) if not self._is_heading(line)), len(lines))
         if depth == len(lines):  # All cells are `<th>`, which then marks nothing.
             return min(depth, 1)
+        if not depth:  # The column of buttons or pictures may have an empty `<td>` above it.
+            named = [cell.tag for cell in lines[0].own if not self._is_blank(cell)]
+            if len(named) > 1 and set(named) == {"th"}:
+                return 1
         # A heading across the table, below the header, names a group of rows and no column.
         while depth > 1 and _is_one_cell(lines[depth - 1]) and not _is_one_cell(lines[depth - 2]):
             depth -= 1

@@ -14,6 +14,9 @@ Parts = list[RawNode | str]
 # Not the colon of a time, a ratio or a URL.
 _LABELLED = re.compile(r"(.{1,100}?)\s*(?:：|:(?!//)(?!(?<=\d:)\d))\s*(.*)", re.S)
 _STRESSED = ("b", "strong", "label")
+_LABEL_CLASS = re.compile("label|key|name|term|title", re.I)
+# Shops set marks of the writing direction around a label's colon.
+_PADDING = " \u200e\u200f"
 
 
 class PairReader:
@@ -31,8 +34,9 @@ class PairReader:
         while pending:
             item = pending.pop()
             if type(item) is tuple:
-                if label := item[0].rstrip(":： "):
-                    yield label, item[1]
+                label, value = item
+                if label := label.rstrip(f":：{_PADDING}"):
+                    yield label, value.strip(_PADDING) if type(value) is str else value
             elif self._is_new(item):
                 pending += list(self._inside(item))[::-1]
 
@@ -55,7 +59,22 @@ class PairReader:
         inside = self._engine.elements(node)
         if any(each.tag == "dt" for each in inside):
             return [each for each in inside if each.tag != "dd" and each.tag not in UNSEEN]
+        if len(inside) > 3 and self._is_grid(inside):
+            steps = zip(inside[::2], inside[1::2], strict=True)
+            return [self._taken([label], [value]) for label, value in steps]
         return self._in_block(node)
+
+    def _is_grid(self, inside: list[RawNode]) -> bool:
+        """Whether labels, known by their class, take turns with their values."""
+        classes = (self._engine.attribute(each, "class") or "" for each in inside)
+        elements = self._engine.elements
+        marks = (bool(_LABEL_CLASS.search(each)) for each in classes)
+        return (
+            len(inside) % 2 == 0
+            and all(mark == (number % 2 == 0) for number, mark in enumerate(marks))
+            and all(each.tag not in ("ul", "dl", "table") for each in inside)
+            and not any(each.tag[0] == "h" or elements(each)[1:] for each in inside[::2])
+        )
 
     def _in_table(self, table: RawNode) -> Iterator[Pair | RawNode]:
         lines = self._tables.lines(table)
@@ -75,13 +94,18 @@ class PairReader:
             cells = [cell for cell in cells if text(cell) != ":"]
         if len(cells) > 2 and (not text(cells[0]) or self._is_group(cells)):
             del cells[0]
-        if len(cells) == 1:
-            yield cells[0]
+        if len(cells) == 1 or all(map(self._is_pair, cells)):
+            yield from cells
         elif len(cells) > 2 and len(cells) % 2 == 0 and self._alternate(cells):
             yield from zip(map(text, cells[::2]), cells[1::2], strict=True)
         elif cells:
             filled = [cell for cell in cells[1:] if len(cells) == 2 or text(cell)]
             yield from self._each(text(cells[0]), cells[0], filled or cells[1:2])
+
+    def _is_pair(self, cell: RawNode) -> bool:
+        """Whether a cell has both a label and its value."""
+        labelled = cell.tag == "td" and _LABELLED.fullmatch(self._engine.text(cell))
+        return bool(labelled and labelled[2])
 
     def _is_group(self, cells: list[RawNode]) -> bool:
         """Whether the first cell names several rows that have labels of their own."""
@@ -91,8 +115,14 @@ class PairReader:
     def _alternate(self, cells: list[RawNode]) -> bool:
         """Whether a row is label, value, label, value."""
         labels = cells[::2]
-        is_marked = all(cell.tag == "th" for cell in labels) and cells[1].tag == "td"
+        is_marked = all(map(self._is_stressed, labels)) and not self._is_stressed(cells[1])
         return is_marked or all(self._engine.text(cell).endswith((":", "：")) for cell in labels)
+
+    def _is_stressed(self, cell: RawNode) -> bool:
+        parts = [part for part in self._engine.children(cell) if not self._is_blank(part)]
+        is_bold = len(parts) == 1 and getattr(parts[0], "tag", "") in _STRESSED
+        classes = self._engine.attribute(cell, "class") or ""
+        return is_bold or cell.tag == "th" or "label" in classes
 
     def _each(self, label: str, node: RawNode, found: list[RawNode]) -> Iterator[Pair]:
         if len(found) > 1:
@@ -150,21 +180,32 @@ class PairReader:
         self._seen.update(self._engine.identity(p) for p in label + value if not isinstance(p, str))
         return self._text(label), self._value(value)
 
-    def _starts_pair(self, part: RawNode | str) -> bool:
-        """Whether it is a label such as `<b>Weight:</b>`, or an element that starts with one."""
+    def _starts_pair(self, parts: Parts) -> bool:
+        """Whether the first is a label, as in `<b>Weight:</b>` or `<b>Weight</b>:`, or has one."""
+        part, *rest = parts
         if isinstance(part, str):
             return False
+        after = rest[0] if rest and type(rest[0]) is str else ""
+        if part.tag in _STRESSED and after.lstrip().startswith((":", "：")):
+            return True
         ends = (self._engine.text(each)[-1:] for each in (part, *self._engine.elements(part)[:1]))
         return any(end in (":", "：") for end in ends)
 
     def _lines(self, node: RawNode) -> list[Parts]:
         """The children, cut at each `<br>` and further label. A block is a line of its own."""
         lines: list[Parts] = [[]]
-        for child in self._engine.children(node):
+        children = self._engine.children(node)
+        for number, child in enumerate(children):
             tag = "" if isinstance(child, str) else child.tag
             if tag in BLOCKS:
                 lines += [[]] if tag in ("br", "hr") else [[child], []]
-            elif lines[-1] and self._starts_pair(child) and self._starts_pair(lines[-1][0]):
+            elif (
+                lines[-1]
+                and self._starts_pair(children[number : number + 2])
+                and self._starts_pair(lines[-1][:2])
+            ):
+                if type(last := lines[-1][-1]) is str:  # What sets two pairs apart is no value.
+                    lines[-1][-1] = last.rstrip().rstrip(",;|·•")
                 lines.append([child])
             elif tag not in UNSEEN and (lines[-1] or not self._is_blank(child)):
                 lines[-1].append(child)
