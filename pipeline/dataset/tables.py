@@ -20,7 +20,7 @@ INPUTS = pa.schema([
     ("extracted", pa.int64()),
     # Null once the input is read to its end.
     ("resume_at", pa.int64()),
-    # Null: never read it again. Otherwise the limits under which it failed, or "always".
+    # Null: never read it again. Else the limits under which it failed, "always" or "linked".
     ("retry", pa.string()),
 ])  # fmt: skip
 PROBLEMS = pa.schema([

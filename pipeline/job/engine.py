@@ -156,18 +156,23 @@ class _Run:
                 self.backlog.add(unread)
             if old:
                 old.tick_off(inputs)
+        # Listing again is cheaper than holding on to every input that has such links.
+        for inputs in self.job.source.list(Counter()) if inventory.has_stale_links else ():
+            if linking := inventory.take_linking(inputs):
+                self.backlog.add(linking)
         self.tally.is_comparing = False
         may_shrink = writer.may_shrink or self.options.allow_shrink
         removed = old.plan(location, may_shrink).removed if old else None
         # A rebuild is judged by what it replaces, not by how far it had come.
         plan = inventory.plan(location, may_shrink or bool(old and state.published))
-        if plan.rewrites or self.backlog.weight:
+        if plan.rewrites or plan.last or self.backlog.weight:
             prepare_to_record(writer)
         if plan.replaces_rows:
             writer.hold()
         if plan.discards:
             writer.commit(None, [commit.id for commit in plan.discards])
         self._rewrite(plan.rewrites)
+        self._rewrite([plan.last] if plan.last else [])
         self.tally.start_from(state.working.values(), plan.removed if removed is None else removed)
 
     def _read(self, listing: Iterator[list[Input]] | None) -> None:

@@ -11,8 +11,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from msgspec.structs import replace
-
 from pipeline.extraction.rows import Extracted, Extractor
 from pipeline.globs import PathFilter
 from pipeline.guard.pool import Death
@@ -21,7 +19,7 @@ from pipeline.job.batch import RETRY_ALWAYS, Batch, Done
 from pipeline.job.paused import Paused
 from pipeline.page import Page
 from pipeline.sources.base import Input, Item, Readable, Unreadable
-from pipeline.sources.kinds import has_page_name
+from pipeline.sources.neighbours import noting_links
 from pipeline.sources.sampling import SAMPLE_BYTES, sample_items
 from pipeline.sources.urls import under_base_url
 from pipeline.spec.model import Spec
@@ -89,8 +87,8 @@ class SourceWork(ABC):
                     elif death:
                         results.add_failure(item.path, *self._failure(death))
                     else:
-                        if item.url_origin == "httrack" and item.path == file.path:
-                            item = _noting_absent_targets(item, results.read_again)
+                        if item.url_at:
+                            item = noting_links(item, results.note_link)
                         tracker.enter(index, number)
                         try:
                             extracted = extract(item)
@@ -142,18 +140,6 @@ class PageWork(SourceWork):
         from pipeline.job.results import Results  # The client never loads Arrow.
 
         return self._extract, Results(self.spec.schema)
-
-
-def _noting_absent_targets(page: Page, note: Callable[[], None]) -> Page:
-    """A link to a page that HTTrack has yet to save gets its true URL only from that page."""
-
-    def url_at(path: str) -> str | None:
-        url = page.url_at(path) if page.url_at else None
-        if url is None and has_page_name(path):
-            note()
-        return url
-
-    return replace(page, url_at=url_at)
 
 
 def _describe(error: BaseException) -> str:

@@ -13,6 +13,7 @@ from pipeline.dataset.files import read_ledger
 from pipeline.dataset.rewrite import Rewrite
 from pipeline.dataset.state import Commit
 from pipeline.errors import UsageError
+from pipeline.job.batch import RETRY_ON_CHANGE
 from pipeline.sources.base import Input, digest
 from pipeline.storage.store import Store
 
@@ -25,6 +26,8 @@ class Plan:
 
     rewrites: list[Rewrite] = field(default_factory=list)
     discards: list[Commit] = field(default_factory=list)
+    last: Rewrite | None = None
+    """Drops an input that others link to. Until then, a resumed run sees that they are stale."""
     replaces_rows: bool = False
     """Whether some rows that go will come back, from a changed file."""
     removed: int = 0
@@ -77,7 +80,7 @@ class Inventory:
         self._commits = list(commits)
         self._incomplete = {commit.id for commit in incomplete}
         self._cursors: dict[int, int] = {}
-        stored, again, finished = [_keys([])], [_keys([])], [_keys([])]
+        stored, again, finished, linking = ([_keys([])] for _ in range(4))
         for commit, inputs in self._ledgers():
             keys = as_array(inputs, "_owner")
             resume_at, retry = inputs["resume_at"], inputs["retry"]
@@ -87,16 +90,24 @@ class Inventory:
                 keys[as_array(resume_at.is_valid())], resume_at.drop_null(), strict=True
             ):
                 self._cursors[int(key)] = max(cursor.as_py(), self._cursors.get(int(key), 0))
-            is_due = np.array([under != limits for under in retry.drop_null().to_pylist()], bool)
-            again.append(
-                keys if commit.id in self._incomplete else keys[as_array(retry.is_valid())][is_due]
-            )
-        # Sorted. An input that several batches shared is in it several times, and found at one.
-        self._keys = _sorted(stored)
-        self._keys = self._keys[~_find(self._keys, _sorted(again))[1]]
+            retried = keys[as_array(retry.is_valid())]
+            conditions = np.array(retry.drop_null().to_pylist(), object)
+            is_linking = conditions == RETRY_ON_CHANGE
+            linking.append(retried[is_linking])
+            is_due = ~is_linking & (conditions != limits)
+            again.append(keys if commit.id in self._incomplete else retried[is_due])
         paused = _keys(self._cursors)
         for key in paused[_find(paused, _sorted(finished))[1]].tolist():
             del self._cursors[key]
+        self._linking = _sorted(linking)
+        # Half of an input must not be queued if all of it may have to follow.
+        again.append(np.intersect1d(_keys(self._cursors), self._linking))
+        # Sorted. An input that several batches shared is in it several times, and found at one.
+        self._keys = _sorted(stored)
+        self._targets = np.unique(self._keys) if len(self._linking) else _keys([])
+        """The inputs that links may have taken their URLs from."""
+        self._is_target_listed = np.zeros(len(self._targets), bool)
+        self._keys = self._keys[~_find(self._keys, _sorted(again))[1]]
         self._listed = np.zeros(len(self._keys), bool)
         self._unmatched_paths: list[_Keys] = [_keys([])]
         self._faults: dict[str, str] = {}
@@ -107,6 +118,9 @@ class Inventory:
         keys = _keys(file.key for file in inputs)
         places, known = _find(keys, self._keys)
         self._listed[places[known]] = True
+        if len(self._targets):
+            targets, is_target = _find(keys, self._targets)
+            self._is_target_listed[targets[is_target]] = True
         unread = [inputs[n] for n in np.flatnonzero(~known).tolist()]
         self._unmatched_paths.append(_keys(digest(file.path) for file in unread))
         self._faults |= {file.path.rstrip("/"): file.fault for file in unread if file.fault}
@@ -121,10 +135,27 @@ class Inventory:
             ]
         return unread
 
+    @property
+    def has_stale_links(self) -> bool:
+        """Once the listing is complete: whether a page that links may lead to changed or went."""
+        return not self._is_target_listed.all()
+
+    def take_linking(self, inputs: list[Input]) -> list[Input]:
+        """From a second listing, the unchanged inputs with such links, which now need reading."""
+        keys = _keys(file.key for file in inputs)
+        places, is_due = _find(keys, self._keys)
+        is_due &= _find(keys, self._linking)[1]
+        is_due[is_due] = self._listed[places[is_due]]
+        self._listed[places[is_due]] = False
+        due = [inputs[n] for n in np.flatnonzero(is_due).tolist()]
+        self._unmatched_paths.append(_keys(digest(file.path) for file in due))
+        return due
+
     def plan(self, source: str, allow_shrink: bool) -> Plan:
         """Once the listing is complete: what has to go. Refuses what looks like an accident."""
         plan, kept = Plan(), self._keys[self._listed]
         still_there = _sorted(self._unmatched_paths)
+        gone_targets = self._targets[~self._is_target_listed]
         total = vanished = 0
         for commit, inputs in self._ledgers():
             keys, pages = as_array(inputs, "_owner"), as_array(inputs, "extracted")
@@ -141,7 +172,9 @@ class Inventory:
             vanished += int(pages[lost][~returns].sum())
             if self._renames:
                 self._renames.losses += zip(paths, pages[lost].tolist(), returns, strict=True)
-            if stale.all():
+            if not plan.last and _find(keys, gone_targets)[1].any():
+                plan.last = Rewrite([commit], keys[stale].tolist())
+            elif stale.all():
                 plan.discards.append(commit)
             else:
                 plan.rewrites.append(Rewrite([commit], keys[stale].tolist(), moved=moved))

@@ -7,7 +7,7 @@ import pyarrow as pa
 from pipeline.dataset.frames import with_float_prices
 from pipeline.dataset.tables import INPUTS, OWNER, PROBLEMS, Tables, table_of
 from pipeline.extraction.rows import Flaw, why_no_row
-from pipeline.job.batch import RETRY_ALWAYS
+from pipeline.job.batch import RETRY_ALWAYS, RETRY_ON_CHANGE
 from pipeline.page import Page
 from pipeline.sources.base import Input, Skipped, Unreadable
 
@@ -67,16 +67,20 @@ class Results:
 
     def add_failure(self, path: str, message: str, retry: str | None) -> None:
         self._add_problem(path, "failed", message)
-        if retry and self._retry != RETRY_ALWAYS:
-            self._retry = retry
+        if retry:
+            self._retry_on(retry)
 
-    def read_again(self) -> None:
-        """Have the next run read the open input again, changed or not."""
-        self._retry = RETRY_ALWAYS
+    def note_link(self, is_found: bool) -> None:
+        """The open input's rows depend on another page, which may be yet to come."""
+        self._retry_on(RETRY_ON_CHANGE if is_found else RETRY_ALWAYS)
 
     def tables(self) -> Tables:
         self._pack()
         return Tables.join(self._packed)
+
+    def _retry_on(self, condition: str) -> None:
+        """The ledger has room for one condition, so two give way to the one that covers both."""
+        self._retry = condition if self._retry in (None, condition) else RETRY_ALWAYS
 
     def _add_problem(
         self,

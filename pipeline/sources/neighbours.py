@@ -10,9 +10,11 @@ import posixpath
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from typing import Any, Generic, TypeVar
 from urllib.parse import unquote
+
+from msgspec.structs import replace
 
 from pipeline.page import Page
 from pipeline.sources import kinds
@@ -77,6 +79,8 @@ class Indexed(Generic[T]):
 
     load: Callable[[], Mapping[str, T]]
     url_in: Callable[[T], str | None]
+    is_one_file: bool = False
+    """Whether its pages are all read again when any of them changes, as those of a tar are."""
 
     @cached_property
     def index(self) -> Mapping[str, T]:
@@ -91,4 +95,21 @@ class Indexed(Generic[T]):
         return self._remembering(self.index[path]) if path in self.index else None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Indexed, (self.load, self.url_in)
+        return Indexed, (self.load, self.url_in, self.is_one_file)
+
+
+def noting_links(page: Page, note: Callable[[bool], None]) -> Page:
+    """The page, which tells `note` of each other page that it asks for whether that was found."""
+    look_up = page.url_at
+    if not look_up or (isinstance(look_up, Indexed) and look_up.is_one_file):
+        return page
+    return replace(page, url_at=partial(_noted, look_up, page.path, note))
+
+
+def _noted(
+    look_up: Callable[[str], str | None], own: str, note: Callable[[bool], None], path: str
+) -> str | None:
+    url = look_up(path)
+    if path != own and (url is not None or kinds.has_page_name(path)):
+        note(url is not None)
+    return url

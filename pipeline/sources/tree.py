@@ -153,7 +153,8 @@ class Tree(InPlace):
         if key not in self._latest_index:
             self._latest_index.clear()
             fresh = dataclasses.replace(self)  # Pages may be pickled, and must not carry the index.
-            self._latest_index[key] = Indexed(partial(fresh._index, archive), fresh._url_in)
+            load = partial(fresh._index, archive)
+            self._latest_index[key] = Indexed(load, fresh._url_in, archive.kind == "tar")
         return self._latest_index[key]
 
     def _index(self, archive: Archive) -> dict[str, Input | str]:

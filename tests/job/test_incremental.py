@@ -1,6 +1,7 @@
 import errno
 import json
 import os
+import random
 import shutil
 import sys
 
@@ -302,3 +303,33 @@ def test_a_link_gets_its_url_once_httrack_has_saved_its_target(tmp_path, out):
     index, item = stored_rows(out)
     assert index["link"] == item["_url"] == "https://shop.example/item.php?id=7"
     assert run(mirror, out, spec).reused == 2
+
+
+@pytest.mark.parametrize("form", ["folder", "zip", "pack"])
+def test_links_follow_their_targets_as_those_arrive_change_and_go(tmp_path, out, form):
+    def saved(url, body=""):
+        return f"<html>\n<!-- Mirrored from shop.example/{url} by HTTrack Website Copier -->{body}"
+
+    def source():
+        if form == "zip":
+            return shutil.make_archive(tmp_path / "m", "zip", mirror)
+        if form == "pack":
+            pipeline.pack(mirror, tmp_path / "pack", workers=1, progress=False)
+        return tmp_path / "pack" if form == "pack" else mirror
+
+    def link():
+        report = run(source(), out, {"fields": {"link": {"css": "a", "type": "url"}}})
+        (row,) = (row for row in stored_rows(out) if row["_path"] == "index.html")
+        return row["link"], report
+
+    others = {f"{n}.html": saved(f"{n}.html", random.Random(n).randbytes(500).hex()) for n in "abc"}
+    mirror = write_files(tmp_path / "m", {"index.html": saved("", "<a href=oak.html>"), **others})
+    assert link()[0] == "https://shop.example/oak.html"
+    for url in ("oak.php", "oak"):
+        write_files(mirror, {"oak.html": saved(url)})
+        assert link()[0] == f"https://shop.example/{url}"
+    assert link()[1].reused == 5
+    (mirror / "oak.html").unlink()
+    found, report = link()
+    assert (found, report.pages) == ("https://shop.example/oak.html", 4)
+    assert form == "pack" or (report.reused, report.removed) == (3, 1)
