@@ -50,6 +50,14 @@ def test_an_element_as_a_url_gives_its_link_and_not_its_text(require):
     assert outcome(page, joined, "https://a.example/") == "https://a.example/find/More"
 
 
+@pytest.mark.parametrize("selector", ["a", "a::attr(href)", "//a/@href", "img", "img::attr(src)"])
+def test_white_space_inside_a_link_is_read_as_a_browser_reads_it(selector):
+    link = " /a  b\n\tc\xa0d "
+    page = f'<meta charset=utf-8><a href="{link}"></a><img data-src="{link}" src="">'
+    found = outcome(page, {"selector": selector, "type": "url"}, "https://a.example/")
+    assert found == "https://a.example/a%20%20bc%C2%A0d"
+
+
 def test_a_base_at_the_end_of_a_long_page_counts():
     extractor = Extractor(Spec({"link": LINK}))
     for number in range(60):

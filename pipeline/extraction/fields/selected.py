@@ -120,8 +120,9 @@ class Selected(Source):
         if field.type == "url" and self._is_untouched:
             if self.query.gives_elements:
                 return Reading(partial(link_text, engine))
-            if _SRC.search(self.selector):
-                return Reading(engine.text, attribute=partial(loaded_src, engine))
+            # White space inside a link is part of it.
+            attribute = partial(loaded_src, engine) if _SRC.search(self.selector) else None
+            return Reading(engine.text, attribute=attribute, tidy=str.strip)
         # Collapsing white space would change the strings inside JSON.
         return text_reading(engine, field.raw or field.type == "json")
 

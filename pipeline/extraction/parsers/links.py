@@ -3,7 +3,6 @@
 import re
 
 from pipeline.extraction.parsers.engine import Engine, RawNode
-from pipeline.extraction.parsers.text import collapse
 
 LINK_ATTRIBUTES = {
     **dict.fromkeys(("a", "area", "link"), "href"),
@@ -36,7 +35,7 @@ def link_text(engine: Engine, node: RawNode) -> str:
         return stated
     for lazy in _LAZY:
         if (address := engine.attribute(node, lazy)) and _ADDRESS.fullmatch(address.strip()):
-            return collapse(address)
+            return address.strip()
     # Beside a real `src`, a plain `srcset` holds only other sizes of it.
     for sizes in _SETS if _is_placeholder(stated) else _SETS[:-1]:
         found = _CANDIDATE.findall(engine.attribute(node, sizes) or "")

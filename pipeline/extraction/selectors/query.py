@@ -15,10 +15,12 @@ class Reading(NamedTuple):
     """Whether text nodes and attribute values stay untouched."""
     attribute: Callable[[RawNode, str], str | None] | None = None
     """What `::attr()` calls in place of `getAttribute`."""
+    tidy: Callable[[str], str] = collapse
+    """What is done to their white space otherwise."""
 
     def string(self, text: str) -> str:
         """The value of a text node or attribute."""
-        return text if self.raw else collapse(text)
+        return text if self.raw else self.tidy(text)
 
 
 class Reader(NamedTuple):
