@@ -21,7 +21,7 @@ import tempfile
 import time
 import uuid
 import zipfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -91,21 +91,27 @@ class Needs(_Portable):
 
     python: str
     requirements: list[str]
+    pins: Sequence[str] = ()
+    """Exact versions. An optional library may be absent, until a page's import of it fails."""
 
     def problem(self) -> str | None:
         """Why this node cannot work for the client, with the remedy."""
         theirs, ours = platform.python_version(), self.python
         if not theirs.startswith(f"{ours}."):
             return f"it runs Python {theirs} and the client {ours}. Start its workers under {ours}."
-        faults = {}
-        for needed in map(Requirement, self.requirements):
+        faults = {}  # By the package's name, so that an exact version replaces a range.
+        required = list(map(Requirement, self.requirements))
+        names = {each.name for each in required}
+        pins = map(Requirement, self.pins)
+        for needed in required + [pin for pin in pins if pin.name in names or _version(pin.name)]:
             if (found := _version(needed.name)) is None:
-                faults[f'"{needed}"'] = f"lacks {needed.name}"
+                faults[needed.name] = f"lacks {needed.name}", f'"{needed}"'
             elif not needed.specifier.contains(found, prereleases=True):
-                faults[f'"{needed}"'] = f"has {needed.name} {found}"
+                faults[needed.name] = f"has {needed.name} {found}", f'"{needed}"'
         if not faults:
             return None
-        return f"it {', '.join(faults.values())}. There, run: pip install {' '.join(faults)}"
+        causes, remedies = zip(*faults.values(), strict=True)
+        return f"it {', '.join(causes)}. There, run: pip install {' '.join(remedies)}"
 
     def __call__(self) -> dict[str, Any]:
         """This node's versions, load and problem, for `cluster status`."""

@@ -1,5 +1,6 @@
 """What a run sends to its workers: this package, the job, and what they must have."""
 
+import dataclasses
 import functools
 import importlib.metadata
 import io
@@ -58,14 +59,9 @@ def needs() -> Needs:
 def _needs_of(job: Job) -> Needs:
     """A library that decides values must be the client's, or a dataset would mix two readings."""
     rules = job.output.definition.rules.values() if job.output else ()
-    versions = dict(each.split(" ") for entry in rules for each in entry.split(", "))
-
-    def pinned(requirement: str) -> str:
-        name = Requirement(requirement).name
-        version = versions.get(name.replace("-", "_"))
-        return f"{name}=={version}" if version else requirement
-
-    return Needs(needs().python, list(map(pinned, needs().requirements)))
+    # Each entry starts with this package and Python.
+    pins = {each.replace(" ", "==") for entry in rules for each in entry.split(", ")[2:]}
+    return dataclasses.replace(needs(), pins=sorted(pin.replace("_", "-") for pin in pins))
 
 
 @functools.cache

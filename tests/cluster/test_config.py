@@ -7,7 +7,10 @@ import pytest
 
 from pipeline import UsageError
 from pipeline.cluster import config, mounts, tls
-from pipeline.cluster.shipping import needs
+from pipeline.cluster.shipping import needs, shipment_of
+from pipeline.dataset.state import Definition
+from pipeline.guard.limits import Limits
+from pipeline.job.batch import Job, Output
 from support import cli, posix_only
 
 
@@ -104,3 +107,10 @@ def test_a_wrong_python_or_an_old_library_is_named_with_the_remedy():
     assert "and the client 3.1." in replace(needs(), python="3.1").problem()
     old = replace(needs(), requirements=["selectolax>=99"]).problem()
     assert f'has selectolax {version("selectolax")}. There, run: pip install "selectolax>=' in old
+
+
+def test_an_optional_library_that_decides_values_must_be_the_clients_if_it_is_there():
+    rules = "html-pipeline 0a, Python 3.0, fastwarc 0.1, price_parser 0.1, not_installed 1.0"
+    output = Output(None, Definition({"reading rules": rules}))
+    problem = shipment_of(Job("job", None, print, output), Limits.of(1, None)).needs.problem()
+    assert problem.endswith('pip install "fastwarc==0.1" "price-parser==0.1"')
