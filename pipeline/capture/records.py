@@ -39,6 +39,13 @@ class Entry(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     """What the page was made from and how. With another, it has to be made again."""
     round: int = 0
     """How many refetches had been asked for when this was saved."""
+    is_listing: bool = False
+    saved: str = ""
+    """Of a rendered page: when its original was saved, and how that got its URL."""
+    loads: tuple[str, ...] = ()
+    """The URLs that its scripts asked the mirror for."""
+    answers: int = 0
+    """A digest of what they got."""
 
 
 class Damaged(Exception):

@@ -14,12 +14,13 @@ from pipeline.capture import urls
 from pipeline.page import MAX_PAGE_BYTES, Page
 from pipeline.render.archives import Captures, Members
 from pipeline.sources.archives.archive import Archive
-from pipeline.sources.base import Input
+from pipeline.sources.base import Input, digest
 from pipeline.sources.place import LocalPlace, Place
 
 _NO_HOST = "http://mirror.invalid/"
 # The query of such a file only defeats caches. Elsewhere, another query means other data.
 _STATIC = (".js", ".mjs", ".css", ".json", ".wasm")
+_REMEMBERED = 10_000
 
 
 def address_of(page: Page) -> str:
@@ -42,11 +43,21 @@ class Mirror:
         self._lock = threading.Lock()
         self._captures: Captures | None = None
         self._members: Members | None = None
+        self._digests: dict[tuple[object, ...], int] = {}
 
     def close(self) -> None:
         """Close the archive that was read last."""
         if self._members:
             self._members.close()
+
+    def digest_of(self, file: Input, page: Page, url: str) -> int:
+        """That of what `find` gives. The pages of one folder share most of their files."""
+        folders = (each.rpartition("/")[0] for each in (page.path, address_of(page)))
+        if (key := (_archive_of(file), *folders, url)) not in self._digests:
+            if len(self._digests) == _REMEMBERED:
+                self._digests.clear()
+            self._digests[key] = digest(self.find(file, page, url))
+        return self._digests[key]
 
     def find(self, file: Input, page: Page, url: str) -> tuple[bytes, str | None] | None:
         """The content at `url` for a page of `file`, and its type if that was saved."""

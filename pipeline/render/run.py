@@ -29,8 +29,8 @@ def render_pages(
 ) -> FetchReport:
     """Run each page's scripts in headless Chromium, and save its DOM in `dest`, a source for `run`.
 
-    Pages can load the files saved with them, and nothing else. Those that `dest` holds and that
-    have not changed are not rendered again, unless `overwrite` says so. With `wait_for`, a page
+    Pages can load the files saved with them, and nothing else. Those that `dest` holds are
+    rendered again if they or those files have changed, or with `overwrite`. With `wait_for`, a page
     fails unless that selector has content within `page_timeout` seconds.
     """
     settings = BrowserSettings(

@@ -1,3 +1,4 @@
+import os
 import shutil
 import socket
 from pathlib import Path
@@ -17,6 +18,7 @@ SCRIPT = Answer(
     "fetch('/api/price.json').then(r => r.json()).then(d => price.textContent = d.price)",
     headers={"Content-Type": "text/javascript"},
 )
+NEW = '{"price": "$6"}'
 SHOP = {
     "shop.example/p/lamp.html": f'{PRICE}<script src="/js/app.js?v=3"></script>',
     "shop.example/js/app.js?v=3": SCRIPT.body,
@@ -163,6 +165,16 @@ def test_an_endless_script_or_wait_fails_its_page_alone(render, dest):
 def test_a_page_that_never_shows_the_value_fails_and_says_so(render):
     report = render({"empty.html": PRICE}, wait_for=".price", page_timeout=30)
     assert "`.price` has no content" in report.failures["empty.html"]
+
+
+def test_a_page_follows_its_scripts_its_data_and_its_time(render, tmp_path, dest):
+    page, script, data = SHOP
+    render({page: SHOP[page], "shop.example/other.html": written("price.append(1)")})
+    for files, price in (({script: SHOP[script], data: SHOP[data]}, "$5.00"), ({data: NEW}, "$6")):
+        assert (render(files).saved, prices(dest)[page]) == (1, price)
+    os.utime(tmp_path / "mirror" / page, (10**9, 10**9))
+    assert (render({}).saved, prices(dest)[page]) == (0, "$6")
+    assert [each.time.timestamp() for each in saved_pages(dest) if each.path == page] == [10**9]
 
 
 def test_a_second_render_does_only_what_changed(render, tmp_path, dest):
