@@ -1,11 +1,14 @@
 """Files that their names do not settle: archives beside pages, and pages named like assets."""
 
+import html
 import posixpath
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from itertools import chain, islice
+from urllib.parse import unquote
 
 from pipeline.globs import PathFilter
 from pipeline.page import Page
@@ -25,6 +28,7 @@ _SAMPLE_PAGES = 20
 _SAMPLE_ITEMS = 2000
 # Some of a crawl's pages are saved under other names, such as those behind a redirect.
 _SHARE_OF_A_COPY = 0.8
+_EMBEDDED = re.compile(rb"""(?:\ssrc|<link\s[^<>]*?href)=["']?(?:\./)?([^"<>/]+/)""")
 
 
 class Sorter:
@@ -125,10 +129,18 @@ class Sorter:
         return self._is_saved_page(path[: path.rfind("/") + 1])
 
     def _find_saved_page(self, folder: str) -> bool:
-        """A site may have such a folder of its own. Outside a site, Firefox leaves no comment."""
+        """A site may have such a folder of its own, as `config_files/` beside `config.html`."""
         if stem := saved_with(folder):
             for path in (stem + ending for ending in kinds.SAVED_ENDINGS):
                 with suppress(OSError):
                     if head := head_of(self._place, path):
-                        return bool(saved_from(head)) or not url_of(path, self._folder_name)
+                        return bool(saved_from(head)) or self._embeds_from_its_folder(path)
         return False
+
+    def _embeds_from_its_folder(self, path: str) -> bool:
+        """Firefox leaves no comment. Its copies lie outside any site, and load their parts."""
+        if url_of(path, self._folder_name):
+            return False
+        body = self._place.read(path, self._place.stat(path).size)
+        folders = (html.unescape(unquote(each)) for each in set(_EMBEDDED.findall(body)))
+        return posixpath.splitext(posixpath.basename(path))[0] in map(saved_with, folders)

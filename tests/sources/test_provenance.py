@@ -47,7 +47,8 @@ def test_a_page_gives_its_own_url_where_nothing_else_does(head, url):
 @pytest.mark.parametrize("pack", [None, zip_of, tar_of])
 def test_a_browsers_save_is_one_page(tmp_path, pack):
     files = {"Oak.html": SAVED, "Oak_files/ad.html": "<p>", "Oak_files/x/frame": "<html>"}
-    files |= {"Ash.html": SINGLE_FILE, "Elm.htm": "<p>", "Elm-Dateien/a.html": "<p>"}
+    firefox = '<iframe src="Elm-Dateien/a.html">'
+    files |= {"Ash.html": SINGLE_FILE, "Elm.htm": firefox, "Elm-Dateien/a.html": "<p>"}
     files |= {"my_files/a.html": "<p>", "a.de/r.html": "<p>", "a.de/r_files/a.html": "<p>"}
     found = Contents(
         write_files(
@@ -153,3 +154,10 @@ def test_a_page_of_a_first_release_pack_keeps_its_url_and_gains_what_its_bytes_s
     assert old("<p>", "https://a.de/") == ("https://a.de/", "name", None)
     assert old("<p>", "http://a.de/index.html") == ("http://a.de/index.html", "record", None)
     assert old(SINGLE_FILE, None) == ("https://a.de/ash", "browser", MOMENT)
+
+
+def test_a_sites_own_folder_that_is_named_like_a_browsers_is_read(tmp_path):
+    own = {"config.html": "<a href=config_files/a.html>", "config_files/a.html": "<p>"}
+    saved = {"Ö & k.html": '<iframe src="%C3%96%20&amp;%20k_files/a.html">'}
+    mirror = write_files(tmp_path / "m", own | saved | {"Ö & k_files/a.html": "<p>"})
+    assert {page.path for page in pipeline.read_pages(mirror).compute()} == {*own, *saved}
