@@ -4,8 +4,9 @@ import re
 from urllib.parse import unquote
 
 _SECRET_NAME = re.compile(
-    r".*(api.?key|access.?key|token|secret|passw(or)?d|signature|session.?id|credential|properties)"
-    r"|(.*[_-])?(auth|jwt|pwd|sig)|key|pass|(app|auth|client|licen[cs]e|private|subscription).?key",
+    r".*((api|access|account).?key|token|secret|passw(or)?d|passphrase|signature|sess(ion)?.?id"
+    r"|authorization|credential|properties)"
+    r"|(.*[_-])?(auth|hmac|jwt|pwd|sig)|key|pass|(app|auth|client|licen[cs]e|private|subscription).?key",
     re.IGNORECASE,
 )
 # A password may hold a slash, as S3's secret keys do. Azure's `container@account` is no secret.
@@ -14,7 +15,7 @@ LOGIN = re.compile(
     r"(?:(?:(?<=s3://)[^/@:]*:|[^/@:]*:(?!\d+/))(?:(?!://)[^@])*[^/]*|[^/]*)@"
 )
 _URL = re.compile(r"://\S*")
-_PARAMETER = re.compile(r"""(?<=[?&;])([\w.%-]+)=([^&;#\s'"]+)""")
+_PARAMETER = re.compile(r"""(?<=[?&;#])([\w.%-]+)=([^&;#\s'"]+)""")
 
 
 def is_secret(parameter: str) -> bool:

@@ -100,3 +100,11 @@ def test_a_slip_in_yaml_is_named_where_it_starts(tmp_path, right, slip, line, re
 def test_a_spec_may_hold_the_replacement_character(tmp_path, encoding):
     (file := tmp_path / "s.yaml").write_text("fields: {t: {css: p, regex: '\ufffd'}}", encoding)
     assert pipeline.Spec.load(file).fields["t"].regex == "\ufffd"
+
+
+@pytest.mark.parametrize(
+    "name", ["?PHPSESSID", "?AccountKey", "?passphrase", "?authorization", "?hmac", "#id_token"]
+)
+def test_a_credential_is_hidden_under_its_other_names(name):
+    error = pipeline.UsageError(f"https://a.example/{name}=SECRET&page=2")
+    assert str(error) == f"https://a.example/{name}=***&page=2"
