@@ -33,6 +33,11 @@ async def crawl(
     longest = max(listing.pages for listing in report.listings)
     if job.follow and longest and not listings.has_details:
         report.note("`follow` found no link on any page. Check its selector.")
+    elif empty := listings.empty_starts:
+        report.note(
+            f"First pages with no items: {len(empty):,}, such as {min(empty)}. If that is an error "
+            "page, run again once the site is well: they are then asked for again."
+        )
     if job.next and longest == 1 and not listings.has_next:
         report.note("`next` found no link on any page. Check its selector.")
     for url, count in pages.arrivals.most_common(1):

@@ -1,5 +1,6 @@
 """What a listing page says: its links, its page count, and whether it was seen before."""
 
+import pickle
 import re
 from collections.abc import Sequence
 from functools import cached_property
@@ -9,13 +10,14 @@ from w3lib.encoding import html_encoding
 from pipeline.capture import urls
 from pipeline.capture.selectors import gives_elements
 from pipeline.extraction.node import Node
+from pipeline.guard.tracker import Tracker
 from pipeline.page import Page
 from pipeline.sources.base import digest
 
 # "of 1,204" is one number, and the pager "1 2 3 100" is four.
 _NUMBER = re.compile(r"(?<!\d )\d{1,3}(?:[,.' ]\d{3}){1,2}(?!\d)|\d{1,9}")
 _DIGITS = re.compile(r"\d+")
-# The parser's time grows with the square of the depth, and nothing can interrupt it.
+# The parser's time grows with the square of the depth.
 MAX_DEPTH = 20_000
 _BLOCK_TAG = re.compile(
     rb"<(?:div|ul|ol|dl|section|article|blockquote|center)[\s>]"
@@ -34,6 +36,21 @@ def is_too_deep(page: Page) -> bool:
         if (depth := max(depth - 1, 0) if tag[1] else depth + 1) > MAX_DEPTH:
             return True
     return False
+
+
+def may_be_slow(page: Page) -> bool:
+    """Whether it is large enough that odd markup could hold up the parser for seconds."""
+    return len(page.body) > 2**20 or page.body.count(b"<") > MAX_DEPTH // 2
+
+
+def try_parsing(pickled_page: bytes, tracker: Tracker) -> bool:
+    """In a guarded process: whether the page is parsed within the limits."""
+    if any(tracker.suspects.values()):
+        return False
+    tracker.enter(0)
+    Node(pickle.loads(pickled_page)).get("title")
+    tracker.leave()
+    return True
 
 
 class ListingPage:

@@ -22,10 +22,10 @@ _ENDLESS_PAGES = 10_000
 # The backlog is larger than the number of connections, since some pages are waiting to retry.
 _BACKLOG_PER_CONNECTION = 8
 _MAY_GO_ON = (
-    "A listing ends at {}, which has no items or is unlike its other pages. If that is an error "
-    "page, run again once the site "
-    "is well: it is then asked for again."
+    "A listing has the page {}, which has no items or is unlike the others. If that is an error "
+    "page, run again once the site is well: it is then asked for again."
 )
+_ENDS_EARLY = "A listing of {:,} pages ends early at {}: {}. The next run asks for that page again."
 
 
 class Listings:
@@ -38,6 +38,7 @@ class Listings:
         self.report = report
         self.tasks = asyncio.TaskGroup()
         self.has_details = self.has_next = False
+        self.empty_starts: list[str] = []
         self._followed: set[str] = set()
         self._backlogs: defaultdict[str, asyncio.Semaphore] = defaultdict(
             lambda: asyncio.Semaphore(_BACKLOG_PER_CONNECTION * job.concurrency)
@@ -138,24 +139,35 @@ class _Paginator:
         self._gone = 0
         key = self._listings.access.public(found.url)
         if (earlier := self._seen_urls.setdefault(key, number)) != number:
-            await pages.keep(found)
-            return f"page {number} redirects to page {earlier}"
+            reason = f"page {number} redirects to page {earlier}"
+            if not self._ends_early(number, url, reason):
+                await pages.keep(found, is_listing=True)
+            return reason
         self._seen_urls[self._listings.access.public(url)] = number
         page = ListingPage(pages.read(found))
         details = page.links(self._job.follow)
-        if doubt := self._doubt(page, details):
+        if doubt := self._doubt(number, page, details):
             is_saved = isinstance(found.content, Entry)
-            if is_saved or tries < self._job.retries:
+            # An empty category or a wrong selector is likelier on a first page, so none waits.
+            if is_saved or (tries < self._job.retries and number > 1):
                 again = await pages.find_again(url, found, tries)
                 return await self._take(number, url, again, tries + (not is_saved))
             # Where no page has shown items, this one cannot be known to lack them, so it is kept.
             if doubt == "unlike" and self._last_with_items:
                 pages.release(found)
                 return self._take_error_page(number, url, found)
-            self._listings.report.note(_MAY_GO_ON.format(hidden(key)))
+            if self._previous:
+                self._listings.report.note(_MAY_GO_ON.format(hidden(key)))
+            else:
+                self._listings.empty_starts.append(key)
         self._previous = page
-        if reason := self._past_the_end(number, page, details):
-            pages.keep_end(found, reason)
+        # Error pages repeat each other, and the count says that the listing goes on.
+        is_gap = doubt and number <= self._first_count and self._last_with_items
+        if not is_gap and (reason := self._past_the_end(number, page, details)):
+            if self._ends_early(number, url, reason):
+                pages.release(found)
+            else:
+                pages.keep_end(found, reason)
             return reason
         if self._is_numbered and isinstance(self._job.pages, str) and (number == 1 or self._count):
             self._read_count(page, self._job.pages)
@@ -165,21 +177,32 @@ class _Paginator:
             if self._is_numbered
             else self._ask_next(number, page)
         )
-        await pages.keep(found)
+        await pages.keep(found, is_listing=True)
         self.listing.pages += 1
         await self._listings.follow(details)
         return reason
 
-    def _doubt(self, page: ListingPage, details: list[str]) -> Literal["unlike", "dead end", None]:
+    def _ends_early(self, number: int, url: str, reason: str) -> bool:
+        """Whether the site's own count promises more. Such an end is reported, not recorded."""
+        if is_early := isinstance(self._job.pages, str) and number < self._first_count:
+            shown = hidden(self._listings.access.public(url))
+            self._listings.report.note(_ENDS_EARLY.format(self._first_count, shown, reason))
+        return is_early
+
+    def _doubt(
+        self, number: int, page: ListingPage, details: list[str]
+    ) -> Literal["unlike", "dead end", None]:
         """Why a page may be an error page with status 200, such as "Too busy"."""
         job, previous = self._job, self._previous
-        if not previous or details or (job.items and page.texts(job.items)):
+        if details or (job.items and page.texts(job.items)):
             return None
         if job.next and page.links([job.next]):
             return None
+        if not previous:
+            return "dead end" if job.follow or job.items else None
         if page.is_unlike(previous):
             return "unlike"
-        is_empty = job.next and self._last_with_items
+        is_empty = (job.next or number <= self._first_count) and self._last_with_items
         # A real last page has a pager that leads back.
         return "dead end" if is_empty and previous.url not in page.links(["a[href]"]) else None
 

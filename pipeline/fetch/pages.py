@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import pickle
 import re
 from collections import Counter
 from collections.abc import Awaitable, Callable, Mapping
@@ -21,7 +22,9 @@ from pipeline.capture.store import Store
 from pipeline.fetch.client import Client
 from pipeline.fetch.connections import MAX_REDIRECTS, Reply, Request, describe_status
 from pipeline.fetch.job import FetchJob
-from pipeline.fetch.links import MAX_DEPTH, is_too_deep
+from pipeline.fetch.links import MAX_DEPTH, is_too_deep, may_be_slow, try_parsing
+from pipeline.guard.calls import local_pool, pickled, unpickled
+from pipeline.guard.limits import Limits
 from pipeline.page import Page
 from pipeline.sources.base import Unreadable, digest
 from pipeline.sources.kinds import judge
@@ -37,7 +40,7 @@ _CHARSET = re.compile(r"""charset\s*=\s*["']?([\w.:-]+)""", re.A)
 _SIGN_IN = re.compile(r"/(wp-)?(log[_-]?[io]n|sign[_-]?in|captcha)(\.\w+)?(/|$)", re.I)
 # So many links that end on one page suggest an error page.
 SUSPICIOUS_ARRIVALS = 5
-_END_RULES = 2
+_END_RULES = 3
 _TEMPORARY = "temporary"
 _NOT_HTML = "not HTML"
 # Below this, handing a page to a thread costs more than compressing it.
@@ -103,9 +106,14 @@ class Pages:
         )
         # More threads than cores only take the interpreter's lock from the event loop.
         self._compressors = ThreadPoolExecutor(min(os.cpu_count() or 1, 4), "pipeline-compress")
+        # No answer is read while a listing page is parsed, so that must be well within the timeout.
+        self._parsing_seconds = job.timeout / 3
+        self._guard = local_pool(Limits.of(self._parsing_seconds, None), ())
+        self._guard_is_free = asyncio.Lock()
 
     def close(self) -> None:
-        """End the threads."""
+        """End the threads and the guarded process."""
+        self._guard.close()
         self._compressors.shutdown(cancel_futures=True)
 
     async def find(self, url: str, role: Role) -> Found:
@@ -133,12 +141,12 @@ class Pages:
             return found.content.page
         return self._store.read(self._access.public(found.url))
 
-    async def keep(self, found: Found) -> None:
+    async def keep(self, found: Found, is_listing: bool = False) -> None:
         """Save the page and the redirects to it, unless another link has."""
         key = self._access.public(found.url)
         if isinstance(found.content, Download) and not self._is_from_this_round(key):
             if key not in self._saving:
-                self._saving[key] = asyncio.create_task(self._save(key, found.content))
+                self._saving[key] = asyncio.create_task(self._save(key, found.content, is_listing))
             await self._saving[key]
         self.arrivals.update([key] if found.redirects else [])
         self._keep_redirects(found)
@@ -222,16 +230,26 @@ class Pages:
             is_permanent = reply.status in (301, 308)
             return Redirect(reply.location, is_permanent, "Set-Cookie" in reply.headers)
         page = _page_in(reply, url)
-        if isinstance(page, Page) and role != "detail" and is_too_deep(page):
-            return Failure(f"its elements are nested over {MAX_DEPTH:,} deep")
+        if isinstance(page, Page) and role != "detail" and may_be_slow(page):
+            page = await self._if_parsable(page)
         if isinstance(page, Page) and self._renderer:
             page = await self._renderer(page, role != "detail")
         return page if isinstance(page, Failure) else Download(page, reply.status, reply.headers)
 
-    async def _save(self, key: str, download: Download) -> None:
+    async def _if_parsable(self, page: Page) -> Page | Failure:
+        """Nothing can interrupt the parser in this process, so another one tries first."""
+        if is_too_deep(page):
+            return Failure(f"its elements are nested over {MAX_DEPTH:,} deep")
+        async with self._guard_is_free:
+            request = pickled(try_parsing), pickle.dumps(page)
+            if unpickled(await asyncio.to_thread(self._guard.call, *request)):
+                return page
+        return Failure(f"it cannot be parsed within {self._parsing_seconds:.3g} s; raise `timeout`")
+
+    async def _save(self, key: str, download: Download, is_listing: bool) -> None:
         path = path_of(key)
         suffix = self._claim(path, self._store.get(key))
-        entry = Entry(key, "page", suffix, self._stamp, self._store.state.listings_due)
+        entry = Entry(key, "page", suffix, self._stamp, self._store.state.listings_due, is_listing)
         page = Page(download.page.body, path + suffix, key, download.page.charset)
         arguments = (entry, page, download.status, download.headers)
         if len(page.body) < _THREAD_BYTES:

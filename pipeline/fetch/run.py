@@ -45,8 +45,9 @@ def fetch_pages(
         run_with_progress(lambda: crawl(checked, settings, store, report), store, report, progress)
         if store.state.is_refetching and report.state == "complete":
             store.end_round()
-            due = store.state.details_due
-            if old := sum(entry.kind == "page" and entry.round < due for entry in store.entries()):
+            dues = store.state.details_due, store.state.listings_due
+            pages = (entry for entry in store.entries() if entry.kind == "page")
+            if old := sum(page.round < dues[page.is_listing] for page in pages):
                 report.note(
                     f"Pages that failed or are no longer linked keep their earlier copy: {old:,}. "
                     "For only what the site has now, fetch into a new folder."

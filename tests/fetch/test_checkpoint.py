@@ -116,7 +116,7 @@ def test_files_are_warc_to_other_readers(serve, fetch, dest):
 
 def test_the_longest_urls_are_saved_and_found_again(serve, fetch, dest):
     first, second = (f"/{letter}?" + "%2F" * 2650 for letter in "ab")
-    job = job_for(serve({first: redirect(second), second: "<p>long"}), first)
+    job = job_for(serve({first: redirect(second), second: "<p>long"}), first, follow=None)
     assert (fetch(job).saved, fetch(job).requests, saved_paths(dest)) == (1, 0, [second])
 
 

@@ -160,7 +160,7 @@ def test_a_redirect_that_sets_a_cookie_may_lead_back(serve, fetch, dest):
     site = serve({"/": gate, "/consent": redirect("/", **{"Set-Cookie": "ok=1"})})
     fetch(job_for(site, "/"))
     assert saved_paths(dest) == ["/"]
-    assert fetch(job_for(site, "/")).requests == 0
+    assert fetch(job_for(site, "/", follow=None)).requests == 0
 
 
 def test_links_and_redirects_stay_on_the_start_hosts(serve, fetch):

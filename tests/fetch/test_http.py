@@ -179,7 +179,7 @@ def test_a_secret_parameter_is_sent_and_neither_stored_nor_shown(serve, fetch, d
 def test_a_folder_that_holds_a_parameter_is_not_doubled_once_that_is_secret(
     serve, fetch, monkeypatch
 ):
-    job = job_for(serve({"/list?key=SECRET": listing([])}), "/list?key=SECRET")
+    job = job_for(serve({"/list?key=SECRET": listing([])}), "/list?key=SECRET", follow=None)
     with monkeypatch.context() as earlier:
         earlier.setattr("pipeline.fetch.access.is_secret", lambda name: False)
         fetch(job)

@@ -143,6 +143,38 @@ def test_a_listing_that_is_nested_too_deeply_to_parse_fails_at_once(serve, fetch
     assert saved_paths(dest) == ["/list?page=2"]
 
 
+def test_a_listing_that_takes_too_long_to_parse_fails_alone(serve, fetch, dest):
+    site = serve({"/list?page=1": "<nav>" * 500_000, "/list?page=2": "<p>" * 30_000})
+    report = fetch(job_for(site, "/list?page={page}", next=None, pages=2, timeout=3))
+    assert "cannot be parsed within 1 s" in report.failures[f"{site.url}/list?page=1"]
+    assert saved_paths(dest) == ["/list?page=2"]
+
+
+@pytest.mark.parametrize(
+    "trouble",
+    [
+        {1: "<h1>Too busy"},
+        {2: listing([], extra="Too busy"), 3: listing([], extra="Too busy")},
+        {3: listing([2, 3])},
+        {3: redirect("/list?page=1")},
+    ],
+    ids=["first page", "in the template", "repeat", "redirect"],
+)
+def test_a_gap_within_the_count_is_reported_and_filled_by_the_next_run(serve, fetch, dest, trouble):
+    routes = {path: f"{page}<b>of 5</b>" for path, page in shop_routes(pages=5).items()}
+    site = serve(routes | {f"/list?page={n}": answer for n, answer in trouble.items()})
+    job = job_for(site, "/list?page={page}", next=None, pages="b")
+    assert f"/list?page={min(trouble)}" in " ".join(fetch(job).notes)
+    site.routes = routes
+    assert (fetch(job).notes, saved_paths(dest)) == ([], sorted(routes))
+
+
+def test_a_refetch_counts_the_listing_pages_that_are_past_the_new_end(serve, fetch):
+    fetch(job := job_for(site := serve(shop_routes(pages=3))))
+    site.routes = shop_routes(pages=2)
+    assert "keep their earlier copy: 1." in " ".join(fetch(job, refetch="listings").notes)
+
+
 def test_a_pager_that_shows_only_the_next_numbers_leads_to_the_end(serve, fetch):
     def page(asked):
         number = number_in(asked)

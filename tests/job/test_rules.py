@@ -120,4 +120,4 @@ def test_a_cluster_must_have_the_clients_version_of_what_decides_values(shop, ou
     needs = _needs_of(SimpleNamespace(output=pipeline.open_dataset(out)))
     assert needs.problem() is None
     for library in rules.installed(["selectolax", "ada_url"]):
-        assert library.replace(" ", "==").replace("_", "-") in needs.requirements
+        assert library.replace(" ", "==").replace("_", "-") in needs.pins
