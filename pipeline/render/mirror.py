@@ -39,7 +39,7 @@ class Mirror:
         allows: Callable[[Path], bool] = lambda path: True,
     ) -> None:
         self._place, self._allows = place, allows
-        self._warcs = sorted({a for a in map(_archive_of, inputs) if a and a.kind == "warc"})
+        self._warcs = sorted({a for a in map(archive_of, inputs) if a and a.kind == "warc"})
         self._lock = threading.Lock()
         self._captures: Captures | None = None
         self._members: Members | None = None
@@ -61,7 +61,7 @@ class Mirror:
 
     def find(self, file: Input, page: Page, url: str) -> tuple[bytes, str | None] | None:
         """The content at `url` for a page of `file`, and its type if that was saved."""
-        archive, path = _archive_of(file), page.path
+        archive, path = archive_of(file), page.path
         if archive and archive.kind == "warc":
             return self._read_capture(url)
         if archive:
@@ -91,7 +91,8 @@ class Mirror:
         return self._place.open(os.fsdecode(archive.name), archive.size)
 
 
-def _archive_of(file: Input) -> Archive | None:
+def archive_of(file: Input) -> Archive | None:
+    """The archive that an input is a piece of."""
     return file.where[0] if file.where and isinstance(file.where[0], Archive) else None
 
 

@@ -10,11 +10,12 @@ from functools import partial
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from msgspec.structs import replace
+
 from pipeline.capture import urls
 from pipeline.globs import PathFilter
 from pipeline.page import Page
-from pipeline.render.mirror import Mirror, address_of
-from pipeline.sources.archives.archive import Archive
+from pipeline.render.mirror import Mirror, address_of, archive_of
 from pipeline.sources.base import Input
 from pipeline.sources.opening import open_source
 from pipeline.suggest.conditions import as_glob
@@ -40,20 +41,25 @@ def with_assets(snapshot: Snapshot, page: Page, source: Path, folder: Folder) ->
     allows = folder.input_check(source)
     listed = (file for files in opened.list(Counter()) for file in files if allows(file))
     inputs = _searchable(list(listed))
+    own = next((file for file in inputs if _may_hold(file, page)), None)
+    if page.url_origin in ("browser", "canonical"):  # Its URL says nothing of where files lie.
+        page = replace(page, url=None)
+    address = address_of(page)
+    base, pieces = urls.resolve(snapshot.base, address) or address, snapshot.pieces
     with closing(Mirror(getattr(opened, "place", None), inputs, folder.holds)) as mirror:
-        assets = _Assets(partial(mirror.find, inputs[0], page) if inputs else lambda url: None)
-        address, pieces = address_of(page), snapshot.pieces
-        base = urls.resolve(snapshot.base, address) or address
+        assets = _Assets(partial(mirror.find, own, page) if own else lambda url: None)
         # Style sheets matter most, so they come first while there is room.
-        sheets = {one: assets.sheet(one, base) for one in pieces if isinstance(one, Sheet)}
-        images = {one: assets.source(one, base) for one in pieces if isinstance(one, Image)}
-    filled = sheets | images
-    return "".join(one if isinstance(one, str) else filled[one] for one in pieces)
+        styled = [assets.sheet(one, base) if isinstance(one, Sheet) else one for one in pieces]
+        return "".join(one if isinstance(one, str) else assets.source(one, base) for one in styled)
+
+
+def _may_hold(file: Input, page: Page) -> bool:
+    archive = archive_of(file)
+    return page.path.startswith(archive.prefix) if archive else file.path == page.path
 
 
 def _searchable(inputs: list[Input]) -> list[Input]:
-    archives = {file.where[0] for file in inputs if file.where}
-    size = sum(one.size for one in archives if isinstance(one, Archive) and one.kind != "zip")
+    size = sum(one.size for one in set(map(archive_of, inputs)) if one and one.kind != "zip")
     return inputs if size <= _MAX_SEARCHED_BYTES else []
 
 

@@ -38,6 +38,7 @@ from pipeline.web.job_files import (
     last_error,
     share_done,
     standing_job,
+    started,
 )
 from pipeline.web.specs import SpecText, load_file
 
@@ -183,10 +184,10 @@ def _launch(dataset: Path, job: JobArguments, spec: str, arguments: list[str]) -
     message = last_error(dataset) or f"The job ended with status {status}. See {dataset / LOG}."
     if status != UsageError.exit_status:
         raise RunError(message)
-    # A refused job must not take the place of the one that made the rows.
-    store.remove([*files, LOG])
-    for name, content in previous.items():
-        store.replace(name, content)
+    if started(open_dataset(dataset).report) < began:  # It has changed nothing.
+        store.remove([*files, LOG])
+        for name, content in previous.items():
+            store.replace(name, content)
     raise UsageError(message)
 
 

@@ -2,6 +2,7 @@
 
 import base64
 import csv
+import gzip
 import json
 import select
 import shutil
@@ -12,7 +13,7 @@ import pytest
 
 from pipeline import run
 from pipeline.demo import write_demo
-from support import stored_rows, write_files, write_shop
+from support import REAL_DATA, needs_real_data, stored_rows, write_files, write_shop
 
 playwright = pytest.importorskip("playwright.sync_api")
 expect = playwright.expect
@@ -96,6 +97,7 @@ def column(tab, within, number=1):
     return tab.locator(f"{within} td:nth-child({number})")
 
 
+@pytest.mark.slow
 def test_fields_are_picked_by_clicking_and_the_job_completes(server, tab):
     write_demo(server.root)
     saved = show(tab, "mirror", "shop.example/tables/oiled-oak-table.html")
@@ -212,7 +214,7 @@ def test_a_click_picks_the_text_below_a_cover(server, tab, cover):
         expect(tab.locator("#picked")).to_have_text(text)
 
 
-@pytest.mark.parametrize("source", ["styled", "styled.zip"])
+@pytest.mark.parametrize("source", ["styled", "zips/styled.zip", "zips"])
 def test_a_page_has_the_mirrors_styles_and_images_and_asks_for_nothing(server, tab, source):
     links = "<link rel=stylesheet href=/css/a.css?v=2><link rel=stylesheet media=print href=p.css>"
     files = {
@@ -222,15 +224,46 @@ def test_a_page_has_the_mirrors_styles_and_images_and_asks_for_nothing(server, t
         "shop.example/css/more/b.css": "h1 { color: rgb(1, 2, 3) }",
         "shop.example/dot.gif": DOT,
     }
-    shutil.make_archive(server.root / "styled", "zip", write_files(server.root / "styled", files))
+    folder = write_files(server.root / "styled", files)
+    shutil.make_archive(server.root / "zips" / "styled", "zip", folder)
+    shutil.make_archive(server.root / "zips" / "another", "zip", folder / "shop.example" / "p")
     asked = []
     tab.on("request", lambda request: asked.append(request.url))
-    saved = show(tab, source, "shop.example/p/a.html")
+    saved = show(tab, source, "styled.zip/" * (source == "zips") + "shop.example/p/a.html")
     expect(saved.locator("h1")).to_be_visible()
     expect(saved.locator("h1")).to_have_css("font-size", "41px")
     expect(saved.locator("h1")).to_have_css("color", "rgb(1, 2, 3)")
     expect(saved.locator("img")).to_have_js_property("naturalWidth", 1)
     assert [url for url in asked if "/api/" not in url and "/page?" not in url] == []
+
+
+def real_shop(server, host):
+    """Copy a shop's real pages into a folder of its name, and return their names."""
+    truth = json.loads((REAL_DATA / "product-truth.json").read_text("utf-8"))
+    names = [f"{name}.html" for name, known in truth.items() if host in known["url"]]
+    files = {name: (REAL_DATA / "pages" / "product" / f"{name}.gz").read_bytes() for name in names}
+    write_files(server.root / host, {name: gzip.decompress(body) for name, body in files.items()})
+    assert names
+    return names
+
+
+@needs_real_data
+@pytest.mark.parametrize("host", ["emag.ro", "yandex"])
+def test_a_click_picks_the_heading_of_a_real_shop_that_covers_it(server, tab, host):
+    heading = show(tab, host, real_shop(server, host)[0]).locator("h1").first
+    point_at(tab, heading)
+    expect(tab.locator("#picked")).to_have_text(heading.inner_text())
+
+
+@needs_real_data
+@pytest.mark.slow
+def test_a_price_from_a_real_shop_is_found_on_all_its_pages(server, tab):
+    names = real_shop(server, "zalando.ie")
+    page = next(n for n in names if b"70.50" in (server.root / "zalando.ie" / n).read_bytes())
+    show(tab, "zalando.ie", page).locator("text=€70.50").first.click()
+    add_field(tab, "price")
+    expect(column(tab, "#previewed").first).to_contain_text("70.50")
+    expect(tab.locator("#previewed .fill")).to_contain_text("100%")
 
 
 def test_a_click_takes_a_whole_price_and_no_text_for_screen_readers(server, tab):
@@ -244,6 +277,7 @@ def test_a_click_takes_a_whole_price_and_no_text_for_screen_readers(server, tab)
     expect(tab.locator("#previewed tr:first-child td")).to_have_text(["Oak 3", "3.50", "3.html"])
 
 
+@pytest.mark.slow
 def test_fields_are_renamed_picked_again_removed_and_undone_and_comments_stay(server, tab):
     write_shop(server.root / "edits", 4)
     saved = show(tab, "edits", "d1/p1.html")
@@ -301,6 +335,7 @@ def test_a_preview_pages_through_all_rows_and_goes_with_its_spec(server, tab):
     expect(tab.locator("#previewed")).to_be_hidden()
 
 
+@pytest.mark.slow
 def test_a_spec_starts_from_a_kind_of_page_and_a_preset(server, tab):
     write_demo(server.root / "kinds")
     tab.fill("#open [name=source]", "kinds/mirror")
@@ -353,6 +388,7 @@ def test_a_page_on_which_a_field_is_empty_opens_from_the_job_and_the_preview(ser
     expect(heading).to_have_text("Y")
 
 
+@pytest.mark.slow
 def test_a_job_runs_the_file_that_the_form_names(server, tab):
     write_shop(server.root / "named", 3)
     write_files(server.root, {"one.yaml": "fields: {one: h1}", "two.yaml": "fields: {two: h1}"})
@@ -392,6 +428,7 @@ def test_a_job_runs_the_file_that_the_form_names(server, tab):
     expect(tab.locator("#job-list")).to_contain_text(".deep/a/b/c/first")
 
 
+@pytest.mark.slow
 def test_rows_and_problems_are_paged_filtered_and_downloaded(server, tab):
     pages = {f"{n:03}.html": f"<h1>=Item {n}</h1><p class=n>many" for n in range(240)}
     pages |= {"z.html": "<p class=n>1", "other.html": "<p>"}
@@ -431,6 +468,7 @@ def test_rows_and_problems_are_paged_filtered_and_downloaded(server, tab):
     assert [json.loads(line)["title"] for line in lines] == titles
 
 
+@pytest.mark.slow
 def test_an_update_asks_first_shows_its_changes_and_survives_a_wrong_source(server, tab):
     mirror = write_shop(server.root / "living", 12)
     write_files(server.root, {"wrong/a.html": "<h1>Other</h1><p class=n>99"})
@@ -458,6 +496,7 @@ def test_an_update_asks_first_shows_its_changes_and_survives_a_wrong_source(serv
     expect(column(tab, "#job-view .sample")).to_have_text(["Other"])
 
 
+@pytest.mark.slow
 def test_a_double_click_stops_a_rebuild_whose_old_rows_are_still_shown(server, tab):
     mirror = write_shop(server.root / "rebuilt", 3)
     run(mirror, server.root / "halted", {"fields": {"old": "h1"}}, workers=1)
@@ -477,3 +516,29 @@ def test_a_double_click_stops_a_rebuild_whose_old_rows_are_still_shown(server, t
     expect(tab.locator("#job-status")).to_contain_text("3 rows of the earlier run")
     expect(column(tab, "#job-view .sample")).to_have_count(3)
     assert server.call("job", out="halted")["state"] == "stopped"
+
+
+@pytest.mark.slow
+def test_progress_goes_on_from_where_the_job_stopped(server, tab):
+    pages = {f"{n:02}.html": "<h1>Oak</h1>" + "text " * 200_000 for n in range(30)}
+    write_files(server.root / "halves", pages | {"15.html": SLOW_PAGE})
+    start_job(tab, source="halves", out="halfway", spec=SPEC, workers="2")
+    tab.wait_for_selector("#job-progress[value]:not([value='0'])")
+    tab.click("#stop")
+    expect(tab.locator("#job-state")).to_have_text("stopped")
+    before = float(tab.get_attribute("#job-progress", "value"))
+    tab.click("#resume")
+    expect(tab.locator("#job-state")).to_have_text("running")
+    assert 0 < before <= float(tab.get_attribute("#job-progress", "value"))
+    tab.click("#stop")
+    expect(tab.locator("#job-state")).to_have_text("stopped")
+
+
+def test_a_job_that_ended_in_an_error_says_so(server, tab):
+    write_shop(server.root / "distinct", 120)
+    start_job(tab, source="distinct", out="erring", spec=SPEC + "partition_by: [title]")
+    tab.wait_for_selector("#error:visible, #job-error p:visible")
+    tab.click("nav >> text=Jobs")
+    tab.click("#job-list >> text=erring")
+    expect(tab.locator("#job-state")).to_have_text("error")
+    expect(tab.locator("#job-error")).to_contain_text("nearly unique")

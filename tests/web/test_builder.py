@@ -5,7 +5,7 @@ import re
 import pytest
 import yaml
 
-from support import write_shop
+from support import write_files, write_shop
 
 
 @pytest.fixture(scope="module")
@@ -57,3 +57,35 @@ def test_an_unknown_key_of_rows_is_named(server, click):
 def test_a_preview_says_why_pages_gave_no_row(server, click):
     result = server.call("preview", source="mirror", spec="require: .none\nfields: {title: h1}")
     assert result["size"].startswith("0 rows from 8 sampled pages; 8 skipped (")
+
+
+@pytest.mark.parametrize(
+    ("page", "href", "sheet"),
+    [
+        ("shop.example/p/a.html", "../a.css%3Fv=2.css", "shop.example/a.css?v=2.css"),
+        ("shop.example/p/b.html", "//cdn.example/b.css", "cdn.example/b.css"),
+        ("saved/Oak.html", "./Oak_files/c.css", "saved/Oak_files/c.css"),
+    ],
+)
+def test_a_style_sheet_is_found_where_wget_or_a_browser_put_it(server, page, href, sheet):
+    markup = "<!-- saved from url=(0027)https://shop.example/p/oak/ -->\n" * ("saved" in page)
+    markup += f"<html><link rel=stylesheet href={href}>"
+    write_files(server.root / "sheets", {page: markup, sheet: ".found {}"})
+    assert ".found {}" in server.request("GET", f"/page?source=sheets&page={page}&styled=true")[2]
+
+
+def test_a_style_sheet_is_found_in_a_warc(server):
+    pytest.importorskip("fastwarc")
+    records = ""
+    for name, kind, body in [
+        ("", "html", "<link rel=stylesheet href=a>"),
+        ("a", "css", ".found {}"),
+    ]:
+        http = f"HTTP/1.1 200 OK\r\nContent-Type: text/{kind}\r\n\r\n{body}"
+        records += (
+            f"WARC/1.1\r\nWARC-Type: response\r\nWARC-Target-URI: https://shop.example/{name}\r\n"
+            "Content-Type: application/http; msgtype=response\r\n"
+            f"Content-Length: {len(http)}\r\n\r\n{http}\r\n\r\n"
+        )
+    write_files(server.root, {"crawl/a.warc": records})
+    assert ".found {}" in server.request("GET", "/page?source=crawl&styled=true")[2]

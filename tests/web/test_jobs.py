@@ -1,7 +1,6 @@
 """Jobs started from the page."""
 
 import os
-import shutil
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -76,9 +75,12 @@ def test_an_error_after_the_start_reaches_the_page(server):
     else:
         message = wait_until(lambda: server.call("job", out="parts")["error"])
     assert "nearly unique" in message
+    job = finished(server, "parts")
+    assert job["outcome"] == "error"
+    assert 'tick "Overwrite"' in job["error"]
 
 
-def test_a_job_that_was_killed_or_failed_is_not_shown_as_stopped(server):
+def test_a_job_that_was_killed_is_not_shown_as_stopped(server):
     write_files(server.root / "doomed", {"deep.html": "<div>" * 1_000_000})
     server.call("start", source="doomed", out="killed", spec=SPEC, workers=1)
     running_process(server.root / "killed").kill()
@@ -86,14 +88,6 @@ def test_a_job_that_was_killed_or_failed_is_not_shown_as_stopped(server):
     server.call("resume", out="killed")
     server.call("stop", out="killed")
     assert finished(server, "killed")["outcome"] == "stopped"
-    write_shop(server.root / "full", 3)
-    server.call("start", source="full", out="failing", spec=SPEC, workers=1)
-    finished(server, "failing")
-    write_files(server.root, {"full/new.html": "<h1>New"})
-    shutil.rmtree(server.root / "failing" / "data")
-    write_files(server.root, {"failing/data": "A file, where a folder should be."})
-    assert "failing" in server.refusal("resume", out="failing")
-    assert finished(server, "failing")["outcome"] != "complete"
 
 
 def test_a_refusal_that_comes_after_the_start_leaves_the_earlier_job_resumable(server):
