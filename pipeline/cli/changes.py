@@ -26,7 +26,7 @@ def configure(parser: ArgumentParser) -> None:
         "--since", metavar="DATE", help="every run's changes from then on (default: the last run's)"
     )
     parser.add_argument(
-        "--all", action="store_true", help="also what changed only in how it is read"
+        "--all", action="store_true", help="also what changed only in how, or whether, it is read"
     )
     parser.add_argument(
         "--key",

@@ -9,8 +9,15 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pyarrow as pa
 
-from pipeline.dataset.compare import Side, compare, compared_fields, open_for_comparing
+from pipeline.dataset.compare import (
+    Side,
+    compare,
+    compared_fields,
+    difference_tests,
+    open_for_comparing,
+)
 from pipeline.dataset.database import Database, literal, name
+from pipeline.dataset.history.causes import is_unread
 from pipeline.dataset.history.log import (
     CAUSE,
     ENDS,
@@ -118,7 +125,8 @@ def in_history(
     elif not state.is_settled:
         notes.append("A run has not finished. Its changes are recorded when it does.")
     if not since and history.changed and history.changed != history.checked:
-        notes.append(f"For the latest changes, pass --since {history.changed[:10]}")
+        latest = datetime.fromisoformat(history.changed).isoformat(timespec="seconds")
+        notes.append(f"For the latest changes, pass --since {latest}")
     with open_for_comparing() as database:
         records = log(database, store, history, columns)
         found = f"""(
@@ -148,9 +156,12 @@ def _moment(since: str | date) -> str:
 
 @contextmanager
 def between(
-    old: tuple[Store, State], new: tuple[Store, State], key: Sequence[str]
+    old: tuple[Store, State], new: tuple[Store, State], key: Sequence[str], unseen: bool
 ) -> Iterator[Comparison]:
-    """What differs between two datasets, in the columns that both have."""
+    """What differs between two datasets, in the columns that both have.
+
+    With `unseen`, the rows of pages that could not be read for `new` count as removed.
+    """
     definitions = [state.manifest.definition for _, state in (old, new)]
     key = list(dict.fromkeys(key or definitions[1].key or definitions[0].key))
     notes = []
@@ -178,7 +189,13 @@ def between(
             places = "".join(f", {name(c)}" for c in definition.order if c not in key)
             typed = f"(SELECT {shared}{places} FROM {table})"
             sides.append(Side(typed, [*key, *fields], definition.order))
-        left_out = compare(database, sides[0], sides[1], key, fields)
+        differs = difference_tests(database, sides[1].table, fields, *definitions)
+        left_out = compare(database, sides[0], sides[1], key, differs)
+        if not unseen and (count := _drop_unseen(database, sides[0], key, *new)):
+            notes.append(
+                f"Rows that are not shown as removed, because their page could not be read for "
+                f"{new[0].location}: {count:,}. Pass --all to see them."
+            )
         notes += [
             f"Rows of {store.location} that are left out, because their key is null or a later "
             f"row has it too: {count:,}."
@@ -186,6 +203,21 @@ def between(
             if count
         ]
         yield Comparison(key, _read(database, "differences", key, fields, "NULL", "'site'"), notes)
+
+
+def _drop_unseen(database: Database, old: Side, key: list[str], store: Store, state: State) -> int:
+    """Take the removals that only an unread page makes out of `differences`, and count them."""
+    if "_path" not in old.order:
+        return 0
+    if (unread := is_unread(database, store, state.published.values())) == "false":
+        return 0
+    same = " AND ".join(f"found.old.{name(column)} = was.{name(column)}" for column in key)
+    ((count,),) = database.run(f"""WITH gone AS MATERIALIZED (
+            SELECT found.rowid AS id, was._path AS path
+            FROM differences AS found JOIN {old.table} AS was ON {same}
+            WHERE found.change = 'removed'
+        ) DELETE FROM differences WHERE rowid IN (SELECT id FROM gone WHERE {unread})""")
+    return int(count)
 
 
 def _comparable(column: str, *kinds: str) -> str:

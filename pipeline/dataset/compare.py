@@ -1,9 +1,9 @@
 """Comparing two tables by key, in DuckDB."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import duckdb
 
@@ -35,12 +35,41 @@ def compared_fields(
     return [column for column in columns if column not in left_out]
 
 
+def difference_tests(
+    database: Database, table: str, fields: Collection[str], *definitions: Definition
+) -> dict[str, str]:
+    """For those fields of `table`, SQL for whether each differs between `old` and `new`."""
+    incidental = {field for definition in definitions for field in definition.incidental}
+    relation = database.connection.sql(f"FROM {table}")
+    return {
+        field: " IS DISTINCT FROM ".join(
+            _content(f"{side}.{name(field)}", kind, field, incidental) for side in ("old", "new")
+        )
+        for field, kind in zip(relation.columns, relation.types, strict=True)
+        if field in fields
+    }
+
+
+def _content(value: str, kind: Any, field: str, incidental: Collection[str]) -> str:
+    """SQL for a value, without what in its records says where or when they were found."""
+    is_nested = kind.id == "list" and kind.child.id == "struct"
+    if not is_nested or not any(each.startswith(f"{field}.") for each in incidental):
+        return value
+    record = f"record{len(field)}"
+    inner = (
+        _content(f"{record}.{name(column)}", its_kind, f"{field}.{column}", incidental)
+        for column, its_kind in kind.child.children
+        if f"{field}.{column}" not in incidental
+    )
+    return f"[row({', '.join(inner) or 0}) FOR {record} IN {value}]"
+
+
 def compare(
     database: Database,
     old: Side,
     new: Side,
     key: Sequence[str],
-    fields: Sequence[str],
+    differs: Mapping[str, str],
     also: str = "false",
 ) -> tuple[int, ...]:
     """Make the table `differences`, and return how many rows of each side were left out.
@@ -55,7 +84,7 @@ def compare(
         # Past this number of pairs a key repeats, and the join would go on for their square.
         database.run(f"CREATE SEQUENCE pairs_seen MAXVALUE {min(sizes) + 2}")
         with suppress(duckdb.SequenceException):
-            _join(database, old, new, key, fields, also, "nextval('pairs_seen') > 0")
+            _join(database, old, new, key, differs, also, "nextval('pairs_seen') > 0")
             pairs = database.run("SELECT nextval('pairs_seen') - 1")[0][0]
             single = [
                 f"(SELECT {side}.* FROM differences WHERE change = '{change}')"
@@ -67,7 +96,7 @@ def compare(
             ):
                 return 0, 0
     sides = [_one_row_a_key(database, side, key) if side.order else side for side in (old, new)]
-    _join(database, sides[0], sides[1], key, fields, also, "true")
+    _join(database, sides[0], sides[1], key, differs, also, "true")
     return tuple(n - _count(database, side.table) for n, side in zip(sizes, sides, strict=True))
 
 
@@ -76,11 +105,10 @@ def _join(
     old: Side,
     new: Side,
     key: Sequence[str],
-    fields: Sequence[str],
+    differs: Mapping[str, str],
     also: str,
     for_each_pair: str,
 ) -> None:
-    differs = {field: f"old.{name(field)} IS DISTINCT FROM new.{name(field)}" for field in fields}
     listed = ", ".join(f"CASE WHEN {test} THEN {literal(f)} END" for f, test in differs.items())
     is_added, is_removed = (f"{side}.{name(key[0])} IS NULL" for side in ("old", "new"))
     is_changed = " OR ".join(differs.values()) or "false"

@@ -205,7 +205,7 @@ class Dataset:
 
         if isinstance(since, Dataset):
             old, new = ((one._store, one._state()) for one in (since, self))
-            return changes.between(old, new, [key] if isinstance(key, str) else key)
+            return changes.between(old, new, [key] if isinstance(key, str) else key, all)
         if key:
             raise UsageError("A history has its spec's key. Name a key only for two datasets.")
         return changes.in_history(self._store, self._state(), since, all)

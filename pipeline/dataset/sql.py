@@ -37,13 +37,17 @@ def answer(
 ) -> Generator[pa.RecordBatch, None, None]:
     """The rows that `query` gives, after an empty batch. It can only read, and only these."""
     with open_database() as database:
-        # A dataset whose pages all failed has no rows, and still has problems to ask about.
-        with suppress(UsageError):
-            rows = database.rows_of(store, state.published.values())
-            database.run(f"CREATE VIEW data AS FROM {rows}")
         database.connection.register("problems", _Problems(problems))
-        if (history := state.manifest.history) and history.eras:
-            database.run(f"CREATE VIEW history AS FROM {versions(database, store, history)}")
+        views: dict[str, Callable[[], str]] = {
+            "data": lambda: database.rows_of(store, state.published.values()),
+            "history": lambda: versions(database, store, history_of(store, state)),
+        }
+        absent = {}
+        for view, table in views.items():
+            try:
+                database.run(f"CREATE VIEW {view} AS FROM {table()}")
+            except UsageError as refusal:  # It matters only to a query that asks for that view.
+                absent[view] = refusal
         database.seal()
         try:
             statements = database.connection.extract_statements(query)
@@ -66,10 +70,9 @@ def answer(
         except duckdb.InterruptException:
             raise
         except (duckdb.Error, pa.ArrowException, OSError) as error:
-            if re.search(r'Table with name "?history"? does not exist', str(error), re.I):
-                history_of(store, state)
-            if re.search(r'Table with name "?data"? does not exist', str(error), re.I):
-                database.rows_of(store, state.published.values())
+            for view, reason in absent.items():
+                if re.search(f'Table with name "?{view}"? does not exist', str(error), re.I):
+                    raise reason from None
             # The message may quote a page.
             lines = (printable(line, 500) for line in str(error).split("\n"))
             raise UsageError("The query failed. " + "\n".join(lines)) from None

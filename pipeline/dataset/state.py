@@ -83,12 +83,23 @@ class Era(msgspec.Struct, frozen=True):
     files: list[str] = []
 
 
+class Reading(msgspec.Struct, frozen=True):
+    """How some present versions were last read."""
+
+    fingerprint: dict[str, str]
+    columns: list[str]
+    files: list[str] = []
+    """They hold the `id` and `path` of those versions."""
+
+
 class History(msgspec.Struct, frozen=True):
     """The files that hold the rows' versions, and how far they go."""
 
     eras: list[Era] = []
     places: list[str] = []
     """Files with the present paths of rows that have moved since their version began."""
+    unseen: list[Reading] = []
+    """The versions whose pages could not be read by the last run."""
     records: int = 0
     fingerprint: dict[str, str] = {}
     """The one under which the present versions were last read."""
@@ -104,7 +115,8 @@ class History(msgspec.Struct, frozen=True):
     @property
     def files(self) -> list[str]:
         """All that it consists of."""
-        return [*self.places, *(file for era in self.eras for file in era.files)]
+        parts: list[Era | Reading] = [*self.eras, *self.unseen]
+        return [*self.places, *(file for one in parts for file in one.files)]
 
 
 class Manifest(msgspec.Struct, frozen=True, rename={"definition": "recipe"}):

@@ -166,7 +166,7 @@ class Spec:
             is_whole = not (one.regex or one.function or one.mentions)
             return one.selector == "_time" or (one.selector in ("_path", "_url") and is_whole)
 
-        fields = self.fields.items()
+        fields = self.all_fields.items()
         return tuple(name for name, f in fields if all(map(is_incidental, f.alternatives())))
 
     @property

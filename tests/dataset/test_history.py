@@ -1,5 +1,6 @@
 import gzip
 import json
+import os
 import random
 import shutil
 from datetime import date, timedelta
@@ -7,6 +8,7 @@ from datetime import date, timedelta
 import pytest
 
 import pipeline
+from buckets import bucket, s3_endpoint  # noqa: F401
 from pipeline.dataset.writer import Writer
 from support import cli, stored_rows, write_files
 
@@ -232,3 +234,99 @@ def test_it_needs_a_key_and_the_names_of_its_columns():
         pipeline.Spec({"a": "h1"}, history=True)
     with pytest.raises(pipeline.SpecError, match="name of another column"):
         pipeline.Spec({"a": "h1", "_to": "p"}, history=True, key=["a"])
+
+
+def test_when_and_where_a_record_was_found_is_no_change(shop, tmp_path):
+    seen = {"selector": "_time", "type": "datetime"}
+    notes = {"rows": "s", "fields": {"seen": seen}}
+    inner = {"cost": "b", "seen": seen, "file": "_path", "notes": notes}
+    fields = FIELDS | {"offers": {"rows": "li", "fields": inner}}
+    pages = {f"{sku}.html": page(sku, 10, "<li><b>1</b><s></s>") for sku in "abc"}
+    shop.run(pages, fields=fields)
+    old = pipeline.open_dataset(shutil.copytree(shop.out, tmp_path / "old"))
+    (shop.mirror / "a.html").rename(shop.mirror / "z.html")
+    os.utime(shop.mirror / "b.html", (1e9, 1e9))
+    shop.run({"c.html": page("c", 10, "<li><b>1</b><s></s><s></s>")}, fields=fields)
+    assert [change[1] for change in shop.changes()] == ["c"]
+    assert [change[1] for change in shop.changes(old)] == ["c"]
+
+
+def test_between_two_datasets_a_failed_page_is_not_a_removed_product(shop, tmp_path):
+    shop.run(history=False)
+    old = pipeline.open_dataset(shutil.copytree(shop.out, tmp_path / "old"))
+    # A page with such a name is no damaged archive.
+    shop.run({"a.html": "<p>Busy", "b.html": None, "x.tar.html": "<p>Busy"}, history=False)
+    assert [change[:2] for change in shop.changes(old)] == [["removed", "b"]]
+    assert [change[1] for change in shop.changes(old, all=True)] == ["a", "b"]
+    with shop.dataset.comparing(old, key=["_path", "_row"]) as comparison:
+        assert "could not be read" in comparison.notes[0]
+
+
+def test_a_page_that_missed_a_change_of_the_rules_is_judged_by_its_own(shop):
+    fields = FIELDS | {"code": "u"}
+    shop.run(fields=fields)
+    shop.run({"a.html": "", "b.html": "", "c.html": ""}, fields=fields)
+    fields |= {"code": {"css": "u", "regex": "x(.)"}, "name": "h1"}
+    shop.run({"d.html": ""}, fields=fields, overwrite=True)
+    shop.run({"a.html": page("a", 10), "d.html": page("d", 11)}, fields=fields)
+    assert shop.changes() == [
+        ["changed", "a", {"code": "xa"}, {"code": "a"}, "unsure"],
+        ["changed", "d", {"price": 10, "code": "xd"}, {"price": 11, "code": "d"}, "site"],
+    ]
+    shop.run({"a.html": page("a", 10).replace("xa", "xz"), "b.html": page("b", 10)}, fields=fields)
+    assert [change[-1] for change in shop.changes()] == ["site", "unsure"]
+    shop.run(fields=fields, key=["name"])
+    shop.run({"f.html": page("f", 1)}, fields=fields, key=["name"])
+    shop.run({"c.html": page("c", 10), "g.html": page("g", 1)}, fields=fields, key=["name"])
+    assert [(change[1], change[-1]) for change in shop.changes()] == [
+        ("c", "unsure"),
+        ("g", "site"),
+    ]
+
+
+def test_mending_the_spec_after_a_redesign_hides_no_new_price(shop):
+    fields = {"sku": "h1", "price": {"css": ".price", "type": "price", "required": True}}
+    shop.run(fields=fields)
+    assert shop.run({"a.html": "<h1>a</h1><p class=cost>12"}, fields=fields).changes.unseen == 1
+    fields["price"]["css"] = ".price, .cost"
+    shop.run(fields=fields, overwrite=True)
+    assert shop.changes() == [["changed", "a", {"price": 10}, {"price": 12}, "unsure"]]
+
+
+def test_an_old_value_is_not_rounded_to_its_new_type(shop):
+    shop.run({"a.html": page("a", 10.75)})
+    shop.run(
+        {"a.html": page("a", 11)},
+        fields=FIELDS | {"price": {"css": "p", "type": "int"}},
+        overwrite=True,
+    )
+    assert shop.versions("price", "sku < 'c'") == [(None, False), (11, True), (10, True)]
+
+
+def test_a_fault_while_keeping_the_earlier_rows_does_not_lose_them(shop, monkeypatch):
+    def fail(*_):
+        raise pipeline.RunError("No space")
+
+    shop.run(history=False)
+    with monkeypatch.context() as patch, pytest.raises(pipeline.RunError):
+        patch.setattr("pipeline.dataset.history.recording._count", fail)
+        shop.run({"a.html": page("a", 11)})
+    assert shop.run().summary() == "0 added, 0 removed, 1 changed (price 1)"
+
+
+def test_the_rows_can_be_queried_once_the_history_is_deleted(shop):
+    shop.run()
+    shutil.rmtree(shop.out / "_state" / "history")
+    assert len(shop.dataset.sql("FROM data")) == 5
+    with pytest.raises(pipeline.UsageError, match="start a new history"):
+        shop.dataset.sql("FROM history")
+
+
+@pytest.mark.slow
+def test_a_history_on_s3(shop, bucket):  # noqa: F811
+    shop.out = f"{bucket.url}/out"
+    shop.run()
+    shop.run({"a.html": page("a", 11), "b.html": "", "c.html": None, "z.html": page("c", 10)})
+    report = shop.run({"b.html": page("b", 12), "z.html": None}, overwrite=True)
+    assert report.summary() == "0 added, 1 removed, 1 changed (price 1)"
+    assert len(shop.versions()) == 7

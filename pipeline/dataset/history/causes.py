@@ -17,7 +17,9 @@ _LAYOUT = {"field order", "partition_by"}
 _CHOICE_OF_PAGES = {"include", "exclude", "require"}
 # A page that is skipped for such a reason was not saved, which does not show that it is gone.
 _NOT_SAVED = r"^(empty|not HTML|revisit|HTTP (401|403|407|408|425|429|5\d\d))$"
-_ARCHIVE = r"(?i)^.*?\.(w?arc|wacz|zip|tar|tgz|tbz2?|txz)(\.\w+)?(/|$)"
+_ARCHIVE = r"(?i)^.*?\.(w?arc|wacz|zip|tar|tgz|tbz2?|txz)(\.(gz|bz2|xz|zstd?))?(\.open)?(/|$)"
+PAGE = f"regexp_replace(regexp_replace(path, '{_ARCHIVE}', ''), '(#\\d+)+$', '')"
+"""SQL for the page at `path`. Next week's archive has another name, and its copies new numbers."""
 
 
 def cause(
@@ -43,12 +45,13 @@ def cause(
         entry[7:-1] in definition.key or "required: " in before.get(entry, "") + now.get(entry, "")
         for entry in edited
     )
-    database.connection.register("same_pages", _same_pages(store, commits, earlier))
+    same_pages = database.new_name()
+    database.connection.register(same_pages, _same_pages(store, commits, earlier))
     return f"""CASE
         WHEN change = 'changed' AND fields = [] THEN 'rules'
         WHEN change = 'changed' AND list_has_any(fields, {texts(sure)}) THEN 'site'
         WHEN change <> 'changed' AND {not decides_rows} THEN 'site'
-        WHEN path IN (FROM same_pages) THEN 'rules' ELSE 'unsure' END"""
+        WHEN path IN (FROM {same_pages}) THEN 'rules' ELSE 'unsure' END"""
 
 
 def _same_pages(store: Store, commits: Iterable[Commit], earlier: Iterable[Commit]) -> pa.Table:
@@ -77,10 +80,8 @@ def is_unread(database: Database, store: Store, commits: Collection[Commit]) -> 
     database.connection.register("problems", pa.concat_tables(problems))
     database.run(f"""CREATE TABLE unread AS SELECT path, kind FROM problems
         WHERE kind = 'failed' OR kind = 'skipped' AND regexp_matches(message, '{_NOT_SAVED}')""")
-    # Next week's archive has another name, and its copies of a page other numbers.
-    page = f"regexp_replace(regexp_replace(path, '{_ARCHIVE}', ''), '(#\\d+)+$', '')"
-    test = f"{page} IN (SELECT {page} FROM unread)"
-    damaged = f"SELECT path FROM unread WHERE kind = 'failed' AND {page} = ''"
+    test = f"{PAGE} IN (SELECT {PAGE} FROM unread)"
+    damaged = f"SELECT path FROM unread WHERE kind = 'failed' AND {PAGE} = ''"
     if not database.run(f"{damaged} LIMIT 1"):
         return test
     # Nobody knows which pages a damaged archive lost. Only an intact one shows that a page went.

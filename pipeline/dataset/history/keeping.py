@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from pipeline.dataset import layout
 from pipeline.dataset.state import Commit, Definition, History
 from pipeline.dataset.writer import Writer
-from pipeline.errors import PipelineError
+from pipeline.errors import UsageError
 from pipeline.report import Changes
 
 
@@ -26,7 +26,10 @@ def record_earlier_run(writer: Writer) -> None:
         return
     definition = replace(manifest.definition, key=wanted.key, incidental=wanted.incidental)
     # Those rows may lack the key, or a part. The history then starts with this run.
-    with suppress(PipelineError):
+    columns = {*definition.order, "_url", *definition.fingerprint}
+    if writer.incomplete or not all({key, f'field "{key}"'} & columns for key in wanted.key):
+        return
+    with suppress(UsageError):
         _bring_up(writer, definition, manifest.commits, manifest.report.started)
         writer.save_history()
 

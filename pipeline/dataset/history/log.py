@@ -34,11 +34,16 @@ def history_of(store: Store, state: State) -> History:
     return state.manifest.history
 
 
+def history_table(database: Database, store: Store, files: list[str]) -> str:
+    """SQL for the table in some of the history's files."""
+    return database.parquet(store, ([layout.history_name(file)] for file in files))
+
+
 def log(database: Database, store: Store, history: History, columns: dict[str, str]) -> str:
     """SQL for every record, with `columns` in the given types whatever they were at the time."""
     selects = []
     for era in (era for era in history.eras if era.files):
-        table = database.parquet(store, ([layout.history_name(file)] for file in era.files))
+        table = history_table(database, store, era.files)
         values = ", ".join(
             f"{_converted(database, table, era, column, kind)} AS {name(column)}"
             for column, kind in columns.items()
@@ -60,6 +65,8 @@ def _converted(database: Database, table: str, era: Era, column: str, kind: str)
         return name(column)
     if stored:
         cast = f"TRY_CAST({name(column)} AS {kind})"
+        if kind == "BIGINT":  # A cast would round, and show a price that never was.
+            cast = f"if({cast} = TRY_CAST({name(column)} AS DOUBLE), {cast}, NULL)"
         try:
             database.columns(f"(SELECT {cast} FROM {table})")
             return cast

@@ -5,12 +5,18 @@ the run, so a kill leaves both as they were.
 """
 
 import uuid
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from msgspec.structs import replace
 
 from pipeline.dataset import layout
-from pipeline.dataset.compare import Side, compare, compared_fields, open_for_comparing
+from pipeline.dataset.compare import (
+    Side,
+    compare,
+    compared_fields,
+    difference_tests,
+    open_for_comparing,
+)
 from pipeline.dataset.database import Database, literal, name
 from pipeline.dataset.history import causes
 from pipeline.dataset.history.log import (
@@ -20,11 +26,12 @@ from pipeline.dataset.history.log import (
     ID,
     ID_NAME,
     TIME,
+    history_table,
     instant,
     log,
     present,
 )
-from pipeline.dataset.state import Commit, Definition, Era, History
+from pipeline.dataset.state import Commit, Definition, Era, History, Reading
 from pipeline.report import Changes
 from pipeline.storage.store import Store
 
@@ -52,24 +59,30 @@ def record(
             era = replace(history.eras[-1], files=[])
             rows = f"(SELECT * EXCLUDE ({ID}) FROM {_versions(database, store, History(), era)})"
         last = history.eras[-1] if history.eras else era
-        fields = compared_fields(era.columns, era.key, definition)
-        known = [field for field in fields if field in last.columns]
         old = _versions(database, store, history, era)
         new = Side(rows, list(era.columns), definition.order)
+        latest = Reading(history.fingerprint or definition.fingerprint, list(last.columns))
+        is_unread = causes.is_unread(database, store, commits)
         if _identity(last) == _identity(era):
-            left_out = _pair(database, old, new, era.key, fields, known)
-            before = history.fingerprint or definition.fingerprint
-            cause = causes.cause(database, store, before, definition, known, commits, earlier)
-            is_unread = causes.is_unread(database, store, commits)
+            fields = compared_fields(era.columns, era.key, definition)
+            differs = difference_tests(database, rows, fields, definition)
+            left_out = _pair(database, old, new, era.key, differs)
+            # A page that was not read last time may have changed then, whatever its file did since.
+            readings = [*((one, ()) for one in history.unseen), (latest, earlier)]
+            unseen = [
+                _judge(database, store, reading, definition, commits, its_commits, is_unread)
+                for reading, its_commits in readings
+            ]
         else:
             # A new key ends every version, and starts others.
-            left_out = _pair(database, f"(FROM {old} LIMIT 0)", new, era.key, [], [])
-            database.run(f"INSERT INTO pairs SELECT 'removed', {ID}, NULL, _path, [] FROM {old}")
-            cause, is_unread = "'rules'", "false"
-        database.run(f"""CREATE TABLE verdicts AS SELECT rowid AS pair, {cause} AS cause,
-            change = 'removed' AND {is_unread} AS is_unseen FROM pairs WHERE change IS NOT NULL""")
+            left_out = _pair(database, f"(FROM {old} LIMIT 0)", new, era.key, {})
+            database.run(f"""INSERT INTO pairs SELECT 'removed', {ID}, NULL, _path, [] FROM {old};
+                INSERT INTO verdicts SELECT rowid, fields, 'rules', false FROM pairs""")
+            awaited = f"SELECT NULL::BIGINT AS id, path FROM pairs WHERE ends > 0 AND {is_unread}"
+            fingerprint = latest.fingerprint | {"key": repr(last.key)}
+            unseen = [Reading(fingerprint, [], _write(database, store, awaited))]
         changes, records = _count(database)
-        files = _write_records(database, store, era, history.records, time) if records else []
+        files = _write_records(database, store, era, history.records, time)
         places = _write_places(database, store, history)
     eras = list(history.eras)
     if eras and replace(last, files=[]) == era:
@@ -78,6 +91,7 @@ def record(
         history,
         eras=[*eras, replace(era, files=[*era.files, *files])],
         places=places,
+        unseen=[reading for reading in unseen if reading.files],
         records=history.records + records,
         fingerprint=definition.fingerprint,
         changed=time if records else history.changed,
@@ -94,7 +108,7 @@ def _versions(database: Database, store: Store, history: History, era: Era) -> s
     table = f"(SELECT * EXCLUDE ({ENDS}, {FIELDS}, {TIME}, {CAUSE}) FROM {table})"
     if not history.places:
         return table
-    places = database.parquet(store, ([layout.history_name(file)] for file in history.places))
+    places = history_table(database, store, history.places)
     return f"""(
         SELECT version.* REPLACE (coalesce(place.path, version._path) AS _path)
         FROM {table} AS version LEFT JOIN {places} AS place ON place.id = version.{ID}
@@ -106,17 +120,50 @@ def _pair(
     versions: str,
     new: Side,
     key: Sequence[str],
-    fields: Sequence[str],
-    known: Sequence[str],
+    differs: Mapping[str, str],
 ) -> int:
-    """Make the table `pairs`, of the rows that differ or have moved. Returns those left out."""
+    """Make the table `pairs`, of the rows that differ or have moved, and an empty `verdicts`.
+
+    Returns the number of rows that are left out.
+    """
     old = Side(versions, list({*key, "_path", ID_NAME}))
-    _, left_out = compare(database, old, new, key, fields, also="old._path <> new._path")
+    _, left_out = compare(database, old, new, key, differs, also="old._path <> new._path")
     database.run(f"""CREATE TABLE pairs AS SELECT change, old.{ID} AS ends,
         CASE WHEN change IS NOT NULL THEN new END AS new, coalesce(new._path, old._path) AS path,
-        list_filter(fields, lambda x: list_contains({causes.texts(known)}, x)) AS fields
-        FROM differences; DROP TABLE differences""")
+        fields FROM differences; DROP TABLE differences;
+        CREATE TABLE verdicts (pair BIGINT, known TEXT[], cause TEXT, is_unseen BOOL)""")
     return left_out
+
+
+def _judge(
+    database: Database,
+    store: Store,
+    reading: Reading,
+    definition: Definition,
+    commits: Collection[Commit],
+    earlier: Collection[Commit],
+    is_unread: str,
+) -> Reading:
+    """Give verdicts to the pairs that `reading` names, or to all the rest if it names none.
+
+    Returns it with those whose pages are still unread.
+    """
+    is_its, awaited = "change IS NOT NULL AND rowid NOT IN (SELECT pair FROM verdicts)", ""
+    if reading.files:
+        named = history_table(database, store, reading.files)
+        is_its += f""" AND (ends IN (SELECT id FROM {named})
+            OR change = 'added' AND {causes.PAGE} IN (SELECT {causes.PAGE} FROM {named}))"""
+        awaited = f"UNION ALL FROM {named} WHERE id IS NULL AND {is_unread}"
+    known = reading.columns
+    cause = causes.cause(database, store, reading.fingerprint, definition, known, commits, earlier)
+    database.run(f"""CREATE OR REPLACE TABLE judged AS
+        SELECT *, {cause} AS cause, change = 'removed' AND {is_unread} AS is_unseen FROM (
+            SELECT rowid AS pair, change, ends, path,
+                list_filter(fields, lambda x: list_contains({causes.texts(known)}, x)) AS fields
+            FROM pairs WHERE {is_its}
+        ); INSERT INTO verdicts SELECT pair, fields, cause, is_unseen FROM judged""")
+    unseen = f"SELECT ends AS id, path FROM judged WHERE is_unseen {awaited}"
+    return replace(reading, files=_write(database, store, unseen))
 
 
 def _count(database: Database) -> tuple[Changes, int]:
@@ -127,7 +174,7 @@ def _count(database: Database) -> tuple[Changes, int]:
         count(*) FILTER (change = 'changed' AND cause <> 'rules'),
         count(*) FILTER (change <> 'removed' AND cause = 'rules'),
         count(*) FILTER (cause = 'unsure') FROM {_RECORDS}""")
-    each = f"SELECT unnest(fields) AS x FROM {_RECORDS} AND change = 'changed' AND cause <> 'rules'"
+    each = f"SELECT unnest(known) AS x FROM {_RECORDS} AND change = 'changed' AND cause <> 'rules'"
     by_field = database.run(f"SELECT x, count(*) FROM ({each}) GROUP BY x ORDER BY 2 DESC, x")
     ((unseen,),) = database.run("SELECT count(*) FROM verdicts WHERE is_unseen")
     return Changes(added, removed, changed, dict(by_field), reread, unsure, unseen), records
@@ -137,7 +184,7 @@ def _write_records(database: Database, store: Store, era: Era, first: int, time:
     values = ", ".join(f"new.{name(column)} AS {name(column)}" for column in era.columns)
     query = f"""SELECT {values},
         CASE WHEN change <> 'removed' THEN {first} + row_number() OVER () END AS {ID},
-        ends AS {ENDS}, CASE WHEN change = 'changed' THEN fields END AS {FIELDS},
+        ends AS {ENDS}, CASE WHEN change = 'changed' THEN known END AS {FIELDS},
         {instant(time)} AS {TIME}, cause AS {CAUSE} FROM {_RECORDS}"""
     return _write(database, store, query)
 
@@ -148,14 +195,16 @@ def _write_places(database: Database, store: Store, history: History) -> list[st
     if not database.run(f"{moved} LIMIT 1"):
         return history.places
     if history.places:
-        before = database.parquet(store, ([layout.history_name(file)] for file in history.places))
+        before = history_table(database, store, history.places)
         outdated = "SELECT ends FROM pairs WHERE change IS NULL OR change = 'changed'"
         moved += f" UNION ALL FROM {before} WHERE id NOT IN ({outdated})"
     return _write(database, store, moved)
 
 
 def _write(database: Database, store: Store, query: str) -> list[str]:
-    """Store a query's rows, and return the names of their files."""
+    """Store a query's rows, and return the names of their files. No rows take no file."""
+    if not database.run(f"FROM ({query}) LIMIT 1"):
+        return []
     folder = database.folder / uuid.uuid4().hex[-16:]
     database.run(f"""COPY ({query}) TO {literal(str(folder))}
         (FORMAT parquet, COMPRESSION zstd, FILE_SIZE_BYTES {_FILE_BYTES})""")
