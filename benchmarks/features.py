@@ -1,6 +1,6 @@
 """Every feature through every interface, on a small and a ten times larger input.
 
-    python benchmarks/features.py [--pages 1000] [--only TEXT]
+    python benchmarks/features.py [--pages 1000] [--only TEXT ...]
 
 It starts its own cluster, web servers and PostgreSQL on loopback, and leaves out what needs a
 program that is absent. It fails if anything grows faster than its input.
@@ -8,6 +8,7 @@ program that is absent. It fails if anything grows faster than its input.
 
 import argparse
 import json
+import shlex
 import shutil
 import socket
 import subprocess
@@ -44,7 +45,7 @@ def feature(name: str, command: str = "", python: str = "", notebook: bool = Fal
     """Every timing starts without the folder `new`."""
     code = f"import pipeline; pipeline.{python}"
     programs = {
-        COMMAND: command and [*PIPELINE, *command.split()],
+        COMMAND: command and [*PIPELINE, *shlex.split(command)],
         PYTHON: python and [sys.executable, "-c", code],
         NOTEBOOK: notebook and [sys.executable, "-c", IN_NOTEBOOK.format(code=code)],
     }
@@ -55,9 +56,20 @@ def feature(name: str, command: str = "", python: str = "", notebook: bool = Fal
     }
 
 
-def extraction(source: str, name: str, notebook: bool = False) -> Feature:
-    python = f"run('{source}', 'new', 'spec.yaml')"
-    return feature(name, f"run {source} new --spec spec.yaml", python, notebook)
+def extraction(source: str, name: str, notebook: bool = False, spec: str = "spec.yaml") -> Feature:
+    python = f"run('{source}', 'new', '{spec}')"
+    return feature(name, f"run {source} new --spec {spec}", python, notebook)
+
+
+def prepared(each: Feature, *commands: str) -> Feature:
+    """The same feature, whose timings each come after those commands."""
+
+    def time_after(timer: Callable[[], float]) -> float:
+        for command in commands:
+            time_once(Program([*PIPELINE, *command.split()]))
+        return timer()
+
+    return each[0], {way: partial(time_after, timer) for way, timer in each[1].items()}
 
 
 def local_features() -> Iterator[Feature]:
@@ -81,6 +93,13 @@ def local_features() -> Iterator[Feature]:
     yield feature(
         "Run, preset", "run shop new --preset product", "run('shop', 'new', dict(preset='product'))"
     )
+    yield feature(
+        "Run, article preset",
+        "run mirror new --preset article",
+        "run('mirror', 'new', dict(preset='article'))",
+    )
+    for name in library.READINGS:
+        yield extraction("mirror", f"Run, {name}", spec=f"{name.split()[0]}.yaml")
     yield feature("Pack", "pack mirror new", "pack('mirror', 'new')")
     yield feature("Bag", python="read_pages('mirror').count().compute()")
     yield feature(
@@ -104,6 +123,30 @@ def local_features() -> Iterator[Feature]:
     )
     if shutil.which("chromium"):
         yield feature("Render", "render few new", "render_pages('few', 'new')")
+
+
+def answer_features() -> Iterator[Feature]:
+    yield feature("Survey", "survey mirror", "survey('mirror')")
+    yield extraction("mirror", "Run, history", spec="history.yaml")
+    past = "run mirror past --spec history.yaml"
+    yield prepared(
+        feature("History", "sql past 'FROM history'", "open_dataset('past').history()"), past
+    )
+    python = "open_dataset('past').changes('2000-01-01')"
+    yield prepared(feature("Changes, history", "changes past --since 2000-01-01", python), past)
+    python = "open_dataset('out').changes(pipeline.open_dataset('part'))"
+    yield prepared(
+        feature("Changes, two datasets", "changes part out --json", python),
+        "run few part --spec spec.yaml",
+    )
+    sums = "SELECT branch, sum(fee) FROM data GROUP BY ALL"
+    yield feature("SQL", f"sql out '{sums}'", f"open_dataset('out').sql('{sums}')")
+    nested = "run mirror nested --spec nested.yaml"
+    yield prepared(feature("Problems, empty field", "problems nested --empty copies"), nested)
+    python = "export('nested', 'new/rows.csv', unnest='copies')"
+    yield prepared(
+        feature("Export, unnest", "export nested new/rows.csv --unnest copies", python), nested
+    )
 
 
 def cluster_features() -> Iterator[Feature]:
@@ -135,6 +178,11 @@ def database_features() -> Iterator[Feature]:
             yield feature("Load, PostgreSQL", f"load out {url} --table one", python)
             if query(url, "SELECT 1 FROM pg_tables WHERE tablename = 'one'"):
                 yield feature("Load, unchanged", f"load out {url} --table one", python)
+            python = f"load_table('nested', '{url}', table='four', unnest='copies')"
+            yield prepared(
+                feature("Load, unnest", f"load nested {url} --table three --unnest copies", python),
+                "run mirror nested --spec nested.yaml",
+            )
 
 
 def web_features() -> Iterator[Feature]:
@@ -176,7 +224,7 @@ def time_call(action: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
-def measure(count: int, only: str) -> dict[str, dict[str, float]]:
+def measure(count: int, only: list[str]) -> dict[str, dict[str, float]]:
     """The seconds of each feature through each of its interfaces."""
     seconds: dict[str, dict[str, float]] = {}
     with ExitStack() as stack:
@@ -190,9 +238,10 @@ def measure(count: int, only: str) -> dict[str, dict[str, float]]:
         report = json.loads(subprocess.run(run, capture_output=True, check=True).stdout)
         assert set(report["filled"].values()) == {count * library.COPIES}, report
         settle()
-        groups = (local_features, cluster_features, fetch_features, database_features, web_features)
+        groups = (local_features, answer_features, cluster_features)
+        groups += (fetch_features, database_features, web_features)
         for name, timers in (each for group in groups for each in group()):
-            if only.lower() in name.lower():
+            if any(text.lower() in name.lower() for text in only):
                 seconds.setdefault(name, {}).update({way: timer() for way, timer in timers.items()})
     return seconds
 
@@ -200,7 +249,13 @@ def measure(count: int, only: str) -> dict[str, dict[str, float]]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--pages", type=int, default=1000, help="at least 100")
-    parser.add_argument("--only", default="", metavar="TEXT", help="features with this in the name")
+    parser.add_argument(
+        "--only",
+        nargs="+",
+        default=[""],
+        metavar="TEXT",
+        help="features with one of these in the name",
+    )
     options = parser.parse_args()
     small, large = (measure(n * options.pages, options.only) for n in (1, GROWTH))
     print(f"Seconds for {options.pages:,} pages / for {GROWTH * options.pages:,} pages\n")

@@ -21,10 +21,22 @@ SPEC = {
         "reserve": {"css": "a::attr(href)", "type": "url"},
     },
 }
+# A spec for each further way to read a record's page.
+READINGS = {
+    "nested records": {
+        "fields": {"copies": {"rows": "table.copies tbody tr", "fields": {"fee": "td.fee"}}}
+    },
+    "table": {"rows": {"table": "table.copies"}, "fields": {"fee": {"column": "Gebühr"}}},
+    "json": {"fields": {"pages": {"css": "#state", "json": "book.pages", "type": "int"}}},
+    "pairs": {"fields": {"facts": {"pairs": "dl"}, "year": {"pairs": "dl", "label": "Jahr"}}},
+    "text": {"fields": {"body": {"css": "main", "type": "text"}}},
+    "markdown": {"fields": {"body": {"css": "main", "type": "markdown"}}},
+}
 COPIES = 10
 LOG_LINES_PER_PAGE = 100
 _PER_LISTING = 50
 _WORDS = "Stadt Fluss Geschichte über Wälder Reise Nacht Küche kleine große Jahre Meer Haus Zeit"
+_HEADER = "<thead><tr><th>Barcode<th>Ort<th>Fällig<th>Gebühr<th>Aktion</thead>"
 _BRANCHES = ["Mitte", "Nord", "Süd", "Hafen", "Altstadt"]
 _MENU = "".join(f'<li class="menu-item"><a href="/thema/{n}">Thema {n}</a>' for n in range(120))
 
@@ -42,6 +54,9 @@ def write_library(folder: Path, count: int) -> None:
     for start in range(0, count, _PER_LISTING):
         _write(mirror / f"liste/{start}.html", _listing(start, count))
     (folder / "spec.yaml").write_text(json.dumps(SPEC))
+    (folder / "history.yaml").write_text(json.dumps(SPEC | {"history": True}))
+    for name, spec in READINGS.items():
+        (folder / f"{name.split()[0]}.yaml").write_text(json.dumps(spec))
     shutil.make_archive(str(mirror), "zip", mirror)
     with tarfile.open(folder / "mirror.tar.gz", "w:gz", compresslevel=1) as archive:
         archive.add(mirror, "mirror")
@@ -77,7 +92,10 @@ def _record(number: int) -> str:
     summary = "".join(f"<p>{words(60)} <i>{words(2)}</i>" for _ in range(12))
     return (
         f"<nav><ul>{_MENU}</ul></nav><main><h1>Band {number}</h1>"
-        f'<div class="subjects">{subjects}</div>{summary}<table class="copies">{copies}</table>'
+        f'<div class="subjects">{subjects}</div>{summary}'
+        f"<dl><dt>Jahr<dd>{1900 + number % 120}<dt>Verlag<dd>{words(2)}</dl>"
+        f'<script id="state" type="application/json">{{"book": {{"pages": {number}}}}}</script>'
+        f'<table class="copies">{_HEADER}{copies}</table>'
     )
 
 
