@@ -57,7 +57,7 @@ def answer(
                     "To keep its rows, redirect the output to a file."
                 )
             # At the top level, a WITH clause could hold a COPY that overwrites a part.
-            reader = database.batches(f"FROM ({query.rstrip().rstrip(';')}\n)")
+            reader = database.batches(f"FROM ({_without_ending(query)}\n)")
             yield pa.RecordBatch.from_arrays(
                 [pa.nulls(0, f.type) for f in reader.schema], schema=reader.schema
             )
@@ -76,6 +76,15 @@ def answer(
             # The message may quote a page.
             lines = (printable(line, 500) for line in str(error).split("\n"))
             raise UsageError("The query failed. " + "\n".join(lines)) from None
+
+
+def _without_ending(query: str) -> str:
+    """Up to the semicolon, after which there may be a comment."""
+    text = query.encode()
+    starts = [start for start, kind in duckdb.tokenize(query) if kind.name != "comment"]
+    while starts and text[starts[-1] :].startswith(b";"):
+        text = text[: starts.pop()]
+    return text.decode()
 
 
 def with_plain_numbers(table: pa.Table) -> pa.Table:

@@ -65,6 +65,7 @@ def test_sql_answers_over_rows_and_problems(shop, printed):
         ["shop.example/index.html", "skipped", 1, 2]
     ]
     assert printed("sql", shop, "SELECT count(*) AS n FROM data").out == "n\n240\n"
+    assert dataset.sql("SELECT 'üü;' -- a;\n; -- b;").values.tolist() == [["üü;"]]
     assert "price" in printed("sql", shop, "SELECT prise FROM data", status=2).err
 
 

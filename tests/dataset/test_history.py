@@ -330,3 +330,20 @@ def test_a_history_on_s3(shop, bucket):  # noqa: F811
     report = shop.run({"b.html": page("b", 12), "z.html": None}, overwrite=True)
     assert report.summary() == "0 added, 1 removed, 1 changed (price 1)"
     assert len(shop.versions()) == 7
+
+
+def test_a_repeated_key_does_not_change_while_its_last_page_fails(shop):
+    shop.run({"z.html": page("a", 12)})
+    assert shop.run({"z.html": ""}).changes.unseen == 1
+    shop.run({"z.html": page("a", 12)})
+    assert shop.versions("price", "sku = 'a'") == [(12, True)]
+    shop.run({"z.html": None})
+    assert shop.versions("price", "sku = 'a'") == [(12, False), (10, True)]
+
+
+def test_a_damaged_archive_brings_back_no_older_price(shop):
+    shutil.rmtree(shop.mirror)
+    old, new = (warc({sku: (200, page(sku, price)) for sku in "abc"}) for price in (1, 2))
+    shop.run({"1.warc.gz": old, "2.warc.gz": new})
+    changes = shop.run({"2.warc.gz": new[:-60]}).changes
+    assert (changes.changed, changes.unseen) == (0, 1)

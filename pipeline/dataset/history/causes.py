@@ -17,9 +17,14 @@ _LAYOUT = {"field order", "partition_by"}
 _CHOICE_OF_PAGES = {"include", "exclude", "require"}
 # A page that is skipped for such a reason was not saved, which does not show that it is gone.
 _NOT_SAVED = r"^(empty|not HTML|revisit|HTTP (401|403|407|408|425|429|5\d\d))$"
-_ARCHIVE = r"(?i)^.*?\.(w?arc|wacz|zip|tar|tgz|tbz2?|txz)(\.(gz|bz2|xz|zstd?))?(\.open)?(/|$)"
+_ARCHIVE = r"(?i)^.*?\.(w?arc|wacz|zip|tar|tgz|tbz2?|txz)(\.(gz|bz2|xz|zst))?(/|$)"
 PAGE = f"regexp_replace(regexp_replace(path, '{_ARCHIVE}', ''), '(#\\d+)+$', '')"
 """SQL for the page at `path`. Next week's archive has another name, and its copies new numbers."""
+# Had its page been read, the row last seen at `was` would still outrank the one now at `path`.
+IS_STAND_IN = f"""(path < was AND (
+    was IN (SELECT path FROM unread)
+    OR rtrim(regexp_extract(was, '{_ARCHIVE}'), '/') IN (SELECT path FROM unread)
+))"""
 
 
 def cause(
@@ -72,9 +77,13 @@ def _same_pages(store: Store, commits: Iterable[Commit], earlier: Iterable[Commi
 
 
 def is_unread(database: Database, store: Store, commits: Collection[Commit]) -> str:
-    """SQL for whether the page that was last seen at `path` could not be read this time."""
+    """SQL for whether the page that was last seen at `path` could not be read this time.
+
+    It makes the table `unread`.
+    """
     troubled = [c for c in commits if c.counts.failed or c.counts.skipped]
     if not troubled:
+        database.run("CREATE TABLE unread (path TEXT)")
         return "false"
     problems = [read_ledger(store, commit, "problems")[0] for commit in troubled]
     database.connection.register("problems", pa.concat_tables(problems))

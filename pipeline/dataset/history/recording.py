@@ -76,13 +76,14 @@ def record(
         else:
             # A new key ends every version, and starts others.
             left_out = _pair(database, f"(FROM {old} LIMIT 0)", new, era.key, {})
-            database.run(f"""INSERT INTO pairs SELECT 'removed', {ID}, NULL, _path, [] FROM {old};
+            database.run(f"""INSERT INTO pairs
+                SELECT 'removed', {ID}, NULL, _path, _path, [] FROM {old};
                 INSERT INTO verdicts SELECT rowid, fields, 'rules', false FROM pairs""")
             awaited = f"SELECT NULL::BIGINT AS id, path FROM pairs WHERE ends > 0 AND {is_unread}"
             fingerprint = latest.fingerprint | {"key": repr(last.key)}
-            unseen = [Reading(fingerprint, [], _write(database, store, awaited))]
+            unseen = [Reading(fingerprint, [], _write_any(database, store, awaited))]
         changes, records = _count(database)
-        files = _write_records(database, store, era, history.records, time)
+        files = _write_records(database, store, era, history.records, time) if records else []
         places = _write_places(database, store, history)
     eras = list(history.eras)
     if eras and replace(last, files=[]) == era:
@@ -130,7 +131,7 @@ def _pair(
     _, left_out = compare(database, old, new, key, differs, also="old._path <> new._path")
     database.run(f"""CREATE TABLE pairs AS SELECT change, old.{ID} AS ends,
         CASE WHEN change IS NOT NULL THEN new END AS new, coalesce(new._path, old._path) AS path,
-        fields FROM differences; DROP TABLE differences;
+        old._path AS was, fields FROM differences; DROP TABLE differences;
         CREATE TABLE verdicts (pair BIGINT, known TEXT[], cause TEXT, is_unseen BOOL)""")
     return left_out
 
@@ -157,13 +158,15 @@ def _judge(
     known = reading.columns
     cause = causes.cause(database, store, reading.fingerprint, definition, known, commits, earlier)
     database.run(f"""CREATE OR REPLACE TABLE judged AS
-        SELECT *, {cause} AS cause, change = 'removed' AND {is_unread} AS is_unseen FROM (
-            SELECT rowid AS pair, change, ends, path,
+        SELECT *, {cause} AS cause, change = 'removed' AND {is_unread}
+            OR change = 'changed' AND {causes.IS_STAND_IN} AS is_unseen
+        FROM (
+            SELECT rowid AS pair, change, ends, path, was,
                 list_filter(fields, lambda x: list_contains({causes.texts(known)}, x)) AS fields
             FROM pairs WHERE {is_its}
         ); INSERT INTO verdicts SELECT pair, fields, cause, is_unseen FROM judged""")
-    unseen = f"SELECT ends AS id, path FROM judged WHERE is_unseen {awaited}"
-    return replace(reading, files=_write(database, store, unseen))
+    unseen = f"SELECT ends AS id, was AS path FROM judged WHERE is_unseen {awaited}"
+    return replace(reading, files=_write_any(database, store, unseen))
 
 
 def _count(database: Database) -> tuple[Changes, int]:
@@ -196,15 +199,18 @@ def _write_places(database: Database, store: Store, history: History) -> list[st
         return history.places
     if history.places:
         before = history_table(database, store, history.places)
-        outdated = "SELECT ends FROM pairs WHERE change IS NULL OR change = 'changed'"
+        ended = f"SELECT ends FROM {_RECORDS} AND change <> 'added'"
+        outdated = f"SELECT ends FROM pairs WHERE change IS NULL UNION ALL {ended}"
         moved += f" UNION ALL FROM {before} WHERE id NOT IN ({outdated})"
     return _write(database, store, moved)
 
 
+def _write_any(database: Database, store: Store, query: str) -> list[str]:
+    return _write(database, store, query) if database.run(f"FROM ({query}) LIMIT 1") else []
+
+
 def _write(database: Database, store: Store, query: str) -> list[str]:
-    """Store a query's rows, and return the names of their files. No rows take no file."""
-    if not database.run(f"FROM ({query}) LIMIT 1"):
-        return []
+    """Store a query's rows, and return the names of their files."""
     folder = database.folder / uuid.uuid4().hex[-16:]
     database.run(f"""COPY ({query}) TO {literal(str(folder))}
         (FORMAT parquet, COMPRESSION zstd, FILE_SIZE_BYTES {_FILE_BYTES})""")
