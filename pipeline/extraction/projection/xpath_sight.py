@@ -233,7 +233,8 @@ def _reads_only_attributes(predicate: _Expression) -> bool:
 
 def _anchors(steps: list[_Step], only_first: bool) -> list[Anchor]:
     """The anchors of a path that starts at the document."""
-    choices, is_anywhere = [], False
+    choices: list[list[Anchor]] = []
+    is_anywhere = False
     for index, step in enumerate(steps):
         if step.test == "node" and not step.predicates and step.axis.endswith("self"):
             is_anywhere |= step.axis != "self"
