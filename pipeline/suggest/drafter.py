@@ -7,6 +7,7 @@ from typing import Any
 
 from pipeline.errors import UsageError
 from pipeline.extraction.node import Node
+from pipeline.extraction.tabular.grid import label_key
 from pipeline.page import Page
 from pipeline.spec.model import Spec
 from pipeline.suggest import tables
@@ -102,7 +103,7 @@ class Drafter:
         """Choose the field's selectors. `more` are further values of it on the same page."""
         chooser, extras = self._on_page, dict[str, Any]({"page": True} if self.draft.rows else {})
         if inside := [each for each in occurrences if self.row in enclosing_items(each.node)]:
-            occurrences, chooser, extras = self._in_row(inside)
+            occurrences, chooser, extras = self._in_row(name, inside)
             # Further values are those of further rows, unless this row has them too.
             more = [each for each in more if chooser.text.occurrences(each)]
         value, price = occurrences[0].value, occurrences[0].price
@@ -170,11 +171,19 @@ class Drafter:
             self.draft.conditions = {"include": globs}
         return selectors[0]
 
-    def _in_row(self, inside: list[Occurrence]) -> tuple[list[Occurrence], Chooser, Entry]:
+    def _in_row(
+        self, name: str, inside: list[Occurrence]
+    ) -> tuple[list[Occurrence], Chooser, Entry]:
         """The occurrences and a chooser for them, in their row or cell; and the cell's column."""
         assert self.row
-        for cell, header in tables.headers_of(self.row, self._visit).items():
-            if cell in lineage(inside[0].node):
+        headers = tables.headers_of(self.row, self._visit)
+        # Where cells have the same value, the one under the field's name is meant.
+        named = {
+            cell for cell in headers if label_key(headers[cell]) == label_key(name.replace("_", ""))
+        }
+        first = next((each for each in inside if named & {*lineage(each.node)}), inside[0])
+        for cell, header in headers.items():
+            if cell in lineage(first.node):
                 place = child_elements(self.row).index(cell)
                 cells = [
                     Scope(each, row.weight)

@@ -1,6 +1,7 @@
 """From examples or a click on the first page to a draft. Runs in a guarded process."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
 
 from pipeline.errors import UsageError
 from pipeline.extraction.node import Node
@@ -16,6 +17,7 @@ from pipeline.suggest.find.occurrences import Occurrence, clicked_occurrences, p
 from pipeline.suggest.find.shapes import comparable, is_amount, names_price
 from pipeline.suggest.find.split_prices import split_price
 from pipeline.suggest.guarded import Visit
+from pipeline.suggest.scripts import as_records
 from pipeline.suggest.tables import headers_of, pairs_around
 from pipeline.suggest.trial import Entry
 from pipeline.suggest.whole_lists import item_fields
@@ -36,18 +38,24 @@ def from_examples(
     """
     drafter = Drafter(pages, visit)
     found, converted, stated = _located(examples, drafter)
-    lists: dict[str, _Found] = {}
-    for name in found:
-        outer, _, inner = name.partition(".")
-        if outer and inner and outer not in examples:
-            lists.setdefault(outer, {})[inner] = found[name]
-    lists = {outer: inner for outer, inner in lists.items() if len(inner) > 1}
+    lists = _lists(found, examples)
+    nested_data = {
+        outer: entry
+        for outer, each in _lists(stated, examples).items()
+        if outer not in lists and (entry := as_records(each))
+    }
     plain = {name: each for name, each in found.items() if name.partition(".")[0] not in lists}
-    if rows is not False and plain:
-        is_listed = sum(len(each) > 1 for each in plain.values()) > 1
-        if not drafter.find_rows(_firsts(plain), bool(rows or is_listed)) and rows:
-            raise _nothing_repeats(pages[0])
-    fields = drafter.draft.fields
+    draft, fields = drafter.draft, drafter.draft.fields
+    data = {name: each for name, each in stated.items() if name.split(".")[0] not in nested_data}
+    records = as_records(data) if rows or (rows is None and len(data) > 1 and not found) else None
+    is_listed = sum(len(each) > 1 for each in plain.values()) > 1
+    if records:
+        draft.rows = records["rows"]
+    elif rows is not False and plain:
+        drafter.find_rows(_firsts(plain), bool(rows or is_listed))
+    if rows and not draft.rows and (plain or data):
+        raise _nothing_repeats(pages[0])
+    on_page = {"page": True} if draft.rows else {}
     for name in examples:
         if (outer := name.partition(".")[0]) in lists and name in found:
             if outer in fields:
@@ -57,8 +65,10 @@ def from_examples(
                     _add(nested, inner, each, converted.get(f"{outer}.{inner}"))
                 drafter.add_list(outer, nested, types)
                 continue
-        if name in stated:
-            fields[name] = stated[name] | ({"page": True} if drafter.draft.rows else {})
+        if name in data:
+            fields[name] = records["fields"][name] if records else data[name] | on_page
+        elif name in stated:
+            fields[outer] = nested_data[outer] | on_page
         elif name in found:
             _add(drafter, name, found[name], converted.get(name))
     return drafter.finish(types)
@@ -107,6 +117,16 @@ def from_click(
     else:
         raise _nothing_repeats(pages[0])
     return drafter.finish(types=True)
+
+
+def _lists(fields: Mapping[str, Any], taken: Collection[str]) -> dict[str, dict[str, Any]]:
+    """The fields that share a prefix with another, under that prefix."""
+    lists: dict[str, dict[str, Any]] = {}
+    for name, value in fields.items():
+        outer, _, inner = name.partition(".")
+        if outer and inner and outer not in taken:
+            lists.setdefault(outer, {})[inner] = value
+    return {outer: inner for outer, inner in lists.items() if len(inner) > 1}
 
 
 def _located(

@@ -5,10 +5,9 @@ from functools import cached_property
 
 from pipeline.extraction.structured.jsonld_paths import stated_values
 from pipeline.page import Page
-from pipeline.spec.model import Spec
 from pipeline.suggest.find.shapes import comparable
 from pipeline.suggest.guarded import Visit
-from pipeline.suggest.trial import try_spec
+from pipeline.suggest.trial import read_each
 
 _MAX_PATHS = 5
 
@@ -29,8 +28,10 @@ class JsonLd:
         # A single character, such as 1, would match some value by chance.
         if len(wanted) < 2 or not (path := self._path(lambda text: comparable(text) == wanted)):
             return {}
-        rows = try_spec(_spec(path), self._pages, self._visit).rows
-        stated = {row["_path"]: comparable(row["value"]) for row in rows if row["value"]}
+        found = zip(
+            self._pages, *read_each([{"jsonld": path}], self._pages, self._visit), strict=True
+        )
+        stated = {page.path: comparable(text) for page, text in found if text}
         # A value that is equal on all pages describes the site, and would favour its menus.
         return stated if len(set(stated.values())) > 1 else {}
 
@@ -38,8 +39,8 @@ class JsonLd:
         paths = [path for path, text in self._on_example if is_wanted(text)]
         # Breadcrumbs and lists state a value by its position, which differs between pages.
         for path in [path for path in paths if "itemListElement" not in path][:_MAX_PATHS]:
-            found = try_spec(_spec(path), self._pages[:1], self._visit).values("value")
-            if found and is_wanted(found[0]):
+            ((found,),) = read_each([{"jsonld": path}], self._pages[:1], self._visit)
+            if found and is_wanted(found):
                 return path
         return None
 
@@ -47,7 +48,3 @@ class JsonLd:
     def _on_example(self) -> list[tuple[str, str]]:
         self._visit(self._pages[0])
         return list(stated_values(self._pages[0]))
-
-
-def _spec(path: str) -> Spec:
-    return Spec({"value": {"jsonld": path}})

@@ -19,7 +19,7 @@ from pipeline.suggest.find.shapes import has_shape_of
 from pipeline.suggest.guarded import Visit
 from pipeline.suggest.kinds import overlap
 from pipeline.suggest.propose.costs import Proposal
-from pipeline.suggest.propose.css_steps import css_steps, traits
+from pipeline.suggest.propose.css_steps import css_steps, traits, wary_of_ids
 from pipeline.suggest.propose.selectors import by_name
 from pipeline.suggest.rank.similarity import Scope, Similarity
 
@@ -86,7 +86,8 @@ class RepeatedItems:
     def selectors(self, item: Item, others: Sequence[Scope]) -> list[str]:
         """Selectors of the item, first those that find the most of its kind and the least else."""
         pages = [self._page, *(scope.node for scope in others[:_OTHER_PAGES] if scope.weight > 0.5)]
-        found = sorted(set(by_name(item.node, self._page)))[:60]
+        sample = [self._page, *(scope.node for scope in others)]
+        found = wary_of_ids(by_name(item.node, self._page), sample)[:60]
         inner = next(iter(item.fields.values()))[0].node
         # Headings and spacers among the items lack the field, or have fewer children.
         children = child_elements(item.node)

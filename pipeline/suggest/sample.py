@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
 from itertools import accumulate, islice, zip_longest
 from pathlib import Path
+from typing import TypeVar
 from urllib.parse import unquote
 
 from pipeline.errors import UsageError
@@ -28,6 +29,7 @@ _MAX_BYTES = 64 * 2**20
 # A listing for a sample reads this many of a folder's entries.
 _LISTED_ENTRIES = 1000
 _COUNTING_SECONDS = 1.2
+_Item = TypeVar("_Item")
 
 
 class Sampler:
@@ -65,13 +67,14 @@ class Sampler:
         # Some inputs turn out not to be pages.
         inputs = sample_inputs(source, count) if count > 2 else sample_inputs(source, 8)
         pages, size = [], 0
-        for page in islice(self._read(source, inputs, -(-count // len(inputs))), count):
+        # Heavy pages end the sample early, which must not leave it with the first folders only.
+        for page in islice(self._read(source, _mixed(inputs), -(-count // len(inputs))), count):
             pages.append(page)
             if (size := size + len(page.body)) > _MAX_BYTES // 2:
                 break
         if not pages:
             raise self._nothing_readable()
-        return pages
+        return sorted(pages, key=lambda page: page.path)
 
     def with_shares(self, count: int) -> dict[Page, float]:
         """About `count` pages, each with the share of the source that it stands for."""
@@ -158,6 +161,6 @@ def _drawn(listed: list[Input], weights: dict[str, float], count: int) -> list[t
     return chance.sample(list(drawn.items()), len(drawn))
 
 
-def _mixed(pages: list[Page]) -> list[Page]:
+def _mixed(items: list[_Item]) -> list[_Item]:
     """Out of the order of their paths, so that the first few stand for all."""
-    return [page for start in range(7) for page in pages[start::7]]
+    return [item for start in range(7) for item in items[start::7]]

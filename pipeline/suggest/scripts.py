@@ -3,7 +3,7 @@
 import json
 import re
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from itertools import islice
@@ -95,6 +95,22 @@ class Scripts:
                 if text.startswith(("{", "[")) and is_name(name)
             ]
         return found
+
+
+def as_records(entries: Mapping[str, Entry]) -> Entry | None:
+    """`rows` and `fields` for these fields, if all read one member of a list in a script."""
+    places, fields = set(), {}
+    for name, entry in entries.items():
+        found = re.fullmatch(r"(.*)(\[\d*\])\.(.+)", entry.get("json", ""))
+        if not found or "many" in entry:
+            return None
+        places.add((entry["css"], found[1], found[2]))
+        fields[name] = {"json": found[3]}
+    if len(places) != 1:
+        return None
+    ((selector, path, _),) = places
+    path += "" if re.fullmatch(r"[\w.]+", path) else "[]"
+    return {"rows": {"css": selector, "json": path}, "fields": fields}
 
 
 def _paths(steps: _Steps, is_list: bool) -> Iterator[str]:

@@ -1,5 +1,6 @@
 """Values by their labels and cells by their headers, read as `pairs` and `column` read them."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,7 +11,9 @@ from pipeline.spec.model import Spec
 from pipeline.suggest.find.elements import child_elements, lineage, matches
 from pipeline.suggest.find.labels import heading_of, label_before
 from pipeline.suggest.find.occurrences import NEXT_TEXT, Occurrence
+from pipeline.suggest.find.shapes import is_amount
 from pipeline.suggest.guarded import Visit
+from pipeline.suggest.propose.css_steps import wary_of_ids
 from pipeline.suggest.propose.regexes import regexes
 from pipeline.suggest.propose.selectors import by_name
 from pipeline.suggest.trial import Entry, read_each, try_spec
@@ -82,12 +85,14 @@ def table_of(row: Node) -> Node | None:
 
 def headers_of(row: Node, visit: Visit) -> dict[Node, str]:
     """The header of each of a row's own cells that has one to itself."""
-    if not (table := table_of(row)) or not table.select("th, thead"):
+    if not (table := table_of(row)):
         return {}
-    spec = Spec(
-        {"text": ":scope", "cells": {"pairs": ":scope"}},
-        rows={"table": "body > table"},
-    )
+    fields = {"text": ":scope", "cells": {"pairs": ":scope"}}
+    if not table.select("th, thead"):
+        if not (names := _unmarked_header(table)):
+            return {}
+        fields["first"] = {"column": names[0]}  # This makes that row the header.
+    spec = Spec(fields, rows={"table": "body > table"})
     rows = try_spec(spec, [Page(table.html.encode("utf-8-sig"), row.path)], visit).rows
     pairs: Sequence[Any] = next((each["cells"] for each in rows if each["text"] == row.text), [])
     keys = [label_key(pair["name"]) for pair in pairs]
@@ -105,7 +110,7 @@ def headers_of(row: Node, visit: Visit) -> dict[Node, str]:
 def table_selector(table: Node, pages: Sequence[Node], visit: Visit) -> str:
     """The selector of the tables with this one's header, and of the fewest others."""
     header = _header(table)
-    proposed = sorted(set(by_name(table, pages[0])))[:30]
+    proposed = wary_of_ids(by_name(table, pages[0]), pages)[:30]
     gains = dict.fromkeys(proposed, 0)
     for page in pages:
         visit(page.page)
@@ -120,4 +125,18 @@ def table_selector(table: Node, pages: Sequence[Node], visit: Visit) -> str:
 
 
 def _header(table: Node) -> set[str]:
-    return set(map(label_key, table.getall("(.//tr[th])[position() < 3]/th")))
+    names = table.getall("(.//tr[th])[position() < 3]/th") or _unmarked_header(table)
+    return set(map(label_key, names))
+
+
+def _unmarked_header(table: Node) -> list[str]:
+    """The words of a first row of `<td>`s that are bold, or stand over a column of numbers."""
+    first, *rows = list(map(child_elements, table.select("./tbody[1]/tr[position() < 9]"))) or [[]]
+    names = [cell.text for cell in first]
+    if len(rows) < 2 or len(names) < 2 or not all(re.fullmatch(r"\D{1,40}", n) for n in names):
+        return []
+    is_bold = all(cell.get("b, strong") == cell.text for cell in first)
+    columns = zip(*rows, strict=False)
+    has_numbers = any(all(is_amount(cell.text) for cell in column) for column in columns)
+    # Two plain columns may be labels and values.
+    return names if is_bold or (has_numbers and len(names) > 2) else []

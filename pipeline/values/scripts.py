@@ -25,7 +25,7 @@ _CONSTANTS = {
 _INSIDE = re.compile(
     rf"(?P<string>{_STRING})|//[^\n]*|/\*.*?(?:\*/|\Z)|(?P<opens>[\[{{])|(?P<closes>[\]}}])"
     rf"|(?<![\w$.])(?P<constant>{'|'.join(_CONSTANTS)})(?=\s*+[,\]}}])"
-    r"|(?<![\w$.])(?P<name>[!-]{0,2}(?:[^\W\d]|\$)[\w$]*+)(?![\w-]*+\s*+:)",
+    r"|(?<![\w$.])(?P<code>[(/]|[!+-]{0,2}(?:[^\W\d]|\$)[\w$]*+(?![\w-]{0,99}+\s*+:))",
     re.S,
 )
 _CODE = re.compile(rf"{_STRING}|//[^\n]*|/\*.*?(?:\*/|\Z)|[][(){{}},]", re.S)
@@ -86,9 +86,9 @@ def _literal_at(text: str, start: int) -> tuple[str, int]:
     depth = 0
     while token := _INSIDE.search(text, start):
         kind, piece, end = token.lastgroup, token[0], token.end()
-        if kind == "name" or (piece[0] == "`" and "${" in piece):
+        if kind == "code" or (piece[0] == "`" and "${" in piece):
             # Only a run could tell its value. chompjs would give the code as a text.
-            piece, end = "null  ", _end_of_code(text, end)
+            piece, end = "null  ", _end_of_code(text, token.start())
         elif kind == "string" and "\\" in piece:
             piece = _ESCAPE.sub(_plain, piece)
         elif kind == "constant":

@@ -247,7 +247,18 @@ def test_a_fallback_cannot_widen_the_pages_of_its_field():
 
 @pytest.mark.parametrize(
     "code",
-    ["a", "a.b[0]", "!a", "f(1, ']')", "new Date()", "a ? 1 : 2", "`n${a}`", "function(){a, b}"],
+    [
+        "a",
+        "a.b[0]",
+        "!a",
+        "f(1, ']')",
+        "new Date()",
+        "a ? 1 : 2",
+        "`n${a}`",
+        "function(){a, b}",
+        "/a[,b]/g",
+        "(a, b) => 1",
+    ],
 )
 def test_code_in_an_object_is_not_taken_for_text(code):
     markup = f"<script>s = {{x: {code}, list: [1e1, {code}], y-z: 2}}</script>"

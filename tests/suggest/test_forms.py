@@ -166,3 +166,37 @@ def test_a_click_on_a_list_of_plain_words_gives_a_list():
         return f"<ul class=tags><li>{NAMES[n % 6]}<li>new</ul>"
 
     assert click(layout, ".tags").fields == {"value": {"css": ".tags li", "many": True}}
+
+
+def test_a_list_in_a_script_gives_rows_or_records():
+    def layout(n):
+        items = [{"name": NAMES[k], "stock": 100 + 10 * n + k} for k in range(2)]
+        return f"<h1>Wood</h1><script>state = {json.dumps({'items': items})}</script>"
+
+    right = [{"name": NAMES[0], "stock": "300"}, {"name": NAMES[1], "stock": "301"}]
+    assert rows_of(layout, typed(layout, name=NAMES[1], stock="101")) == right
+    draft = typed(layout, **{"title": "Wood", "items.name": NAMES[0], "items.stock": "100"})
+    assert rows_of(layout, draft) == [{"title": "Wood", "items": right}]
+
+
+@pytest.mark.parametrize("cell", ["<th>", "<td>"])
+def test_of_equal_cells_the_one_under_the_fields_name_is_meant(cell):
+    def layout(n):
+        rows = "".join(f"<tr><td>{NAMES[k]}<td>{100 + n + k}<td>{100 + k}" for k in range(3))
+        return f"<table><tr>{cell}Name{cell}Came in{cell}Went out{rows}</table>"
+
+    rows = rows_of(layout, typed(layout, name=NAMES[1], went_out="101"))
+    assert rows == [{"name": NAMES[k], "went_out": str(100 + k)} for k in range(3)]
+
+
+@pytest.mark.parametrize(
+    "start", ["<div class=list id={0}-tables>", "<h1>{0} tables</h1><div id={0}-tables>"]
+)
+def test_a_list_that_is_alone_in_the_sample_does_not_go_by_its_own_id(start):
+    def layout(n):
+        if n % 20:
+            return "<div class=product><h1>A</h1></div>"
+        cards = "".join(f"<li><a href=/{k}>{NAMES[k]}</a><b>$1{k}</b>" for k in range(4))
+        return f"{start.format('ash' if n else 'oak')}<ul>{cards}</ul></div>"
+
+    assert len(rows_of(layout, typed(layout, name=NAMES[1], price="$11"))) == 4

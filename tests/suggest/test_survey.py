@@ -9,6 +9,7 @@ import pytest
 import pipeline
 from pipeline import Page
 from pipeline.demo import write_demo
+from pipeline.suggest import sample
 from pipeline.suggest.kinds import sort_into_kinds
 from support import cli, extract, write_files
 
@@ -72,3 +73,10 @@ def test_shares_allow_for_a_folder_that_is_listed_only_in_part(tmp_path):
     found = pipeline.survey(tmp_path, pages=90)
     assert [kind.include for kind in found] == [[f"{kind}/**"] for kind in sizes]
     assert [kind.share for kind in found] == pytest.approx([0.9, 0.099, 0.001], abs=0.025)
+
+
+def test_a_sample_that_heavy_pages_cut_short_is_still_spread(tmp_path, monkeypatch):
+    monkeypatch.setattr(sample, "_MAX_BYTES", 14_000)
+    pages = {f"{folder}/{n}.html": "<html>".ljust(1000) for folder in "abcd" for n in range(10)}
+    found = sample.Sampler(write_files(tmp_path, pages)).spread(40)
+    assert (len(found), {page.path[0] for page in found}) == (8, set("abcd"))

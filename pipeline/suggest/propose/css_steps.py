@@ -1,7 +1,8 @@
 """The CSS steps that match one element, such as `#price` or `td`, and how lasting each is."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 
 from pipeline.extraction.node import Node
 from pipeline.suggest.find.elements import is_name, lineage, tag_of
@@ -65,6 +66,25 @@ def own_name(node: Node) -> str | None:
 def mark_cost(mark: str) -> float:
     """The cost of a selector that is one tag, class or id."""
     return _class_cost(mark[1:]) if mark[0] in ".#" else TAG_COST + 1
+
+
+def wary_of_ids(proposals: Iterable[Proposal], pages: Sequence[Node]) -> list[Proposal]:
+    """The proposals in order, with a cost on each id that may be the first page's own."""
+    example, *others = pages
+    subject = _letters(f"{example.path} {example.get('h1')} {example.get('title')}")
+
+    @cache
+    def risk(identity: str) -> float:
+        if any(identity.encode() in each.page.body for each in others):
+            return 0.0
+        # A word of the heading is this page's, but `#products` on "All products" is the site's.
+        is_echo = len(re.findall(r"[^\W_]+", identity)) > 1 and _letters(identity) in subject
+        return GENERATED_COST if is_echo else 0.6
+
+    return sorted(
+        Proposal(cost + sum(map(risk, re.findall(r"#([\w-]+)", text))), text)
+        for cost, text in set(proposals)
+    )
 
 
 def _named_steps(node: Node) -> Iterator[Proposal]:
