@@ -10,10 +10,13 @@ from pipeline.values.notation import storable
 # Strings and comments are matched whole, so that nothing inside one is taken for code.
 _STRING = r""""(?:[^"\\]|\\.)*+"?|'(?:[^'\\\n]|\\.)*+'?|`(?:[^`\\]|\\.)*+`?"""
 _COMMENT = r"//[^\n{]*+(?:\{(?!\s*\")[^\n{]*+)*+|/\*.*?(?:\*/|\Z)"
+# So is a regular expression, which may hold a quote.
+_REGEX = r"(?<=[(=,:])\s?/(?![/*])(?:[^/\\\n]|\\.){1,200}+/(?=[a-z]{0,6}\s?[,.;)])"
 # These brackets open a block of code, an index or a CDATA section, and not data.
 _NOT_DATA = r"(?:\)|=>|\b(?:try|else|do|finally))\s*+\{|(?<=[\w$\])!])\["
 _START = re.compile(
-    rf"JSON\.parse\(\s*+(?P<quoted>{_STRING})|{_STRING}|{_COMMENT}|{_NOT_DATA}|(?P<data>[\[{{])",
+    rf"JSON\.parse\(\s*+(?P<quoted>{_STRING})|{_STRING}|{_COMMENT}|{_REGEX}|{_NOT_DATA}"
+    r"|(?P<data>[\[{])",
     re.S,
 )
 # chompjs reads these as texts: `true` and the like if the next name follows closely, as it does

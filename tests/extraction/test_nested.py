@@ -281,3 +281,8 @@ def test_a_field_of_a_preset_has_no_selector_to_check(tmp_path):
     report = pipeline.run(site, tmp_path / "out", spec, workers=1, progress=False)
     right = ['Field "gtin" has no value on any page. If the pages show it, give it a selector.']
     assert report.alerts() == pipeline.preview(site, spec).alerts() == right
+
+
+@pytest.mark.parametrize("code", ["s.replace(/'/g, 1)", 'r = /[{"]/', "f(a, 4 / 2, b / 2)"])
+def test_a_regular_expression_does_not_hide_the_data_after_it(code):
+    assert value(f"<script>{code}; a = {{x: 2}}</script>", {"css": "script", "json": "x"}) == "2"

@@ -161,6 +161,7 @@ def test_on_a_row_pairs_are_its_headers_and_cells(table, selector):
         "<h2>Facts</h2><div><div>Weight</div><div>4 kg</div></div><div><h4>Opens</h4><p>9:30</div>",
         "<div>Weight:</div><div>4 kg</div><div>Opens:</div><div>9:30</div>",
         "<p><b>Weight</b>: 4 kg, <b>Opens</b>: 9:30</p>",
+        "<table><tr><th>Weight<th>Opens<tr><td>4 kg<td>9:30</table>",
         "<table><tr><td>Weight: 4 kg<td>Opens: 9:30</table>",
         "<table><tr><td><b>Weight</b><td>4 kg<td><b>Opens</b><td>9:30</table>",
         "<ul><li><span>Weight &rlm; : &lrm;</span> <span>4 kg</span><li>Opens&rlm;: 9:30</ul>",
@@ -219,3 +220,8 @@ def test_the_text_after_a_label_stays_text_in_html(table):
     field = {"pairs": table, "label": 2024, "type": "html"}
     found = extract("<table><tr><td>2024: a &lt;b&gt;</table>", {"fields": {"v": field}})
     assert found == [{"v": "a &lt;b&gt;"}]
+
+
+def test_a_colon_inside_a_label_does_not_cut_it(table):
+    markup = "<table><tr><td>Ratio (w: h)<td>see: manual</table>"
+    assert pairs(markup, table, table) == [("Ratio (w: h)", "see: manual")]

@@ -78,7 +78,7 @@ class PairReader:
 
     def _in_table(self, table: RawNode) -> Iterator[Pair | RawNode]:
         lines = self._tables.lines(table)
-        if len(lines) == 2 and len(lines[0].own) > 2 and _is_header(lines[0]):
+        if len(lines) == 2 and _is_header(lines[0]) and self._are_values(lines[1]):
             for row in self._tables.rows(table):  # Labels above their values.
                 yield from headed(row)
             return
@@ -87,6 +87,12 @@ class PairReader:
         for line in lines:
             if self._is_new(line.node) and not (has_data and _is_header(line)):
                 yield from self._in_line(line)
+
+    def _are_values(self, line: Line) -> bool:
+        """Two cells under a header may be a label and its value, but a number is no label."""
+        first = line.own[0]
+        is_number = first.tag == "td" and bool(re.match(r"\W?\d", self._engine.text(first)))
+        return len(line.cells) > 2 or is_number
 
     def _in_line(self, line: Line) -> Iterator[Pair | RawNode]:
         text, cells = self._engine.text, distinct(line.cells)
@@ -104,8 +110,7 @@ class PairReader:
 
     def _is_pair(self, cell: RawNode) -> bool:
         """Whether a cell has both a label and its value."""
-        labelled = cell.tag == "td" and _LABELLED.fullmatch(self._engine.text(cell))
-        return bool(labelled and labelled[2])
+        return cell.tag == "td" and bool(re.match(r"[^:(]{1,40}: .", self._engine.text(cell)))
 
     def _is_group(self, cells: list[RawNode]) -> bool:
         """Whether the first cell names several rows that have labels of their own."""
