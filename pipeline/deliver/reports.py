@@ -63,7 +63,7 @@ class LoadReport(_Delivery, kw_only=True):
         return (
             f"{self.rows:,} rows into {self.table} in {display.duration(self.seconds)}: "
             f"{self.inserted:,} inserted, {self.updated:,} updated, {self.unchanged:,} unchanged"
-        ) + (f", {self.removed:,} removed from pages that have fewer" if self.removed else "")
+        ) + (f", {self.removed:,} removed that their page no longer has" if self.removed else "")
 
     def alerts(self) -> list[str]:
         alerts, key = super().alerts(), ", ".join(self.key)
