@@ -1,6 +1,7 @@
-from manual import run_examples
+from manual import examples, run_examples
+from pipeline import run
 from pipeline.demo import write_demo
-from support import stored_rows
+from support import cli, stored_rows
 
 
 def test_the_examples_run_on_the_sample_shop(tmp_path):
@@ -10,3 +11,11 @@ def test_the_examples_run_on_the_sample_shop(tmp_path):
     rows = stored_rows(tmp_path / "out")
     assert all(row["price"] and row["tags"] for row in rows)
     assert any(row["weight_kg"] for row in rows)
+
+
+def test_the_first_screen_shows_rows_of_the_demo(tmp_path):
+    mirror, spec = write_demo(tmp_path)
+    run(mirror, tmp_path / "out", spec, workers=1)
+    printed = " ".join(cli("sql", tmp_path / "out", "FROM data").stdout.split())
+    for line in examples("README.md", "text")[0].text.splitlines():
+        assert " ".join(line.split()) in printed
