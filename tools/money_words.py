@@ -11,6 +11,7 @@ from pathlib import Path
 
 from babel import Locale, localedata, numbers, units
 from babel.core import get_global, parse_locale
+from babel.languages import get_official_languages
 
 from pipeline.values.money_words import as_key
 
@@ -19,10 +20,13 @@ SINCE = date(2015, 1, 1)
 COUNTS = (1, 2, 5, 21, 1.5)
 
 
-def own_currencies(locale: Locale) -> list[str]:
+def country_of(locale: Locale) -> str:
     likely = get_global("likely_subtags").get(locale.language, locale.language)
-    territory = locale.territory or parse_locale(likely)[1] or "ZZ"
-    return numbers.get_territory_currencies(territory, SINCE, date.max)
+    return locale.territory or parse_locale(likely)[1] or "ZZ"
+
+
+def own_currencies(locale: Locale) -> list[str]:
+    return numbers.get_territory_currencies(country_of(locale), SINCE, date.max)
 
 
 def names_of(code: str, locale: Locale) -> set[str]:
@@ -46,7 +50,10 @@ def main() -> None:
         own = own_currencies(locale)
         for code in own:
             currencies[as_key(numbers.get_currency_symbol(code, locale))].add(code)
-            marks[code].add(locale.number_symbols["latn"]["decimal"])
+            # Prices are written the country's way, which its minorities' locales may not share.
+            main_language = get_official_languages(country_of(locale), de_facto=True)[:1]
+            if locale.language in [name.partition("_")[0] for name in main_language]:
+                marks[code].add(locale.number_symbols["latn"]["decimal"])
         for code in {*own, "EUR", "USD"}:
             for word in names_of(code, locale):
                 currencies[word].add(code)

@@ -8,7 +8,7 @@ import re
 from typing import TYPE_CHECKING
 
 from pipeline.values import zones
-from pipeline.values.locales import calendar_names, date_words, time_words
+from pipeline.values.locales import calendar_names, date_words, find_locale, time_words
 
 if TYPE_CHECKING:
     from babel import Locale
@@ -29,6 +29,8 @@ _BEFORE_A_TIME = {
     "om", "kl", "klo", "o", "godz", "saat", "pukul", "lúc", "в", "о", "เวลา", "الساعة", "ساعت",
 }  # fmt: skip
 _FILLERS = {"in", "on", "en", "em", "di", "da", "hrs", "hs", "t", "z", "року", "頃", "बजे", "को"}
+# A page's `lang` is often missing or its template's. Other scripts' words are refused anyway.
+_IN_LATIN_SCRIPT = ("de", "fr", "es", "it", "pt", "nl", "pl", "tr", "id", "sv")
 _UNSPACED = "\u0e00"
 
 
@@ -52,6 +54,11 @@ def time_of_day(
     for name, elsewhere in _periods_in(rest, locale) if hour <= 12 and not period else ():
         if _in_period(hour, elsewhere) != hour:
             raise _not_understood(name[0])
+    if hour <= 12 and not period and (not locale or locale.language == "en"):
+        for word in _WORD.findall(rest):
+            is_unknown = len(word) > 3 and not _is_known(word, locale)
+            if is_unknown and _in_period(hour, _foreign_periods().get(word, "am")) > 12:
+                raise _not_understood(word)
     return hour, minute, second, int((clock[4] or "").ljust(6, "0")[:6])
 
 
@@ -171,6 +178,12 @@ def _is_known(word: str, locale: "Locale | None") -> bool:
 @functools.cache
 def _known(locale: "Locale | None") -> set[str]:
     return {*_BYLINES, *_BEFORE_A_TIME, *_FILLERS, *date_words(locale), *time_words(locale)}
+
+
+@functools.cache
+def _foreign_periods() -> dict[str, str]:
+    each = (_periods(find_locale(language)).items() for language in _IN_LATIN_SCRIPT)
+    return {name: period for periods in each for name, period in periods}
 
 
 def _periods(locale: "Locale | None") -> dict[str, str]:

@@ -2,6 +2,7 @@
 
 import functools
 import re
+import unicodedata
 from typing import TYPE_CHECKING, cast
 
 if TYPE_CHECKING:
@@ -102,9 +103,16 @@ def month_called(word: str, locale: "Locale | None") -> int | None:
     """The one month of which a word is a short or inflected form that the CLDR lacks."""
     names = calendar_names(locale, "months").meanings
     months = {int(month) for name, month in names.items() if name.startswith(word)}
+    # Capitals and hasty typists leave accents out.
+    months = months or {int(m) for name, m in names.items() if _bare(name) == _bare(word)}
     if not months and locale and locale.language != "en":
         return _inflected_months(locale.language).get(word)
     return months.pop() if len(months) == 1 else None
+
+
+@functools.lru_cache(maxsize=1024)
+def _bare(word: str) -> str:
+    return re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", word))
 
 
 @functools.cache
@@ -144,6 +152,7 @@ def calendar_names(locale: "Locale | None", kind: str) -> Names:
                     if not word.isdigit():
                         meanings[word] = meaning
     if kind == "day_periods":
+        meanings = {word.replace(".", ""): period for word, period in meanings.items()} | meanings
         meanings |= _ANY_PAGES_PERIODS
     return Names(meanings)
 

@@ -1,6 +1,7 @@
 """The one amount in a text, and its currency."""
 
 import functools
+import html
 import re
 from collections.abc import Container
 from decimal import Decimal
@@ -29,12 +30,12 @@ _SIGNS = {
         "USD": "us$ u$s $us", "CAD": "ca$ c$ can$ cdn$ $ca",
         "AUD": "a$ au$ $au", "NZD": "nz$", "HKD": "hk$", "SGD": "s$ sg$", "MXN": "mx$ mex$",
         "BRL": "r$", "DOP": "rd$", "ARS": "ar$", "COP": "col$", "TTD": "tt$", "JMD": "j$",
-        "TWD": "nt$", "JPY": "円 jp¥", "CNY": "cn¥ rmb", "KRW": "₩ 원", "INR": "₹", "ILS": "₪",
-        "VND": "₫ đ vnđ", "THB": "฿ บาท", "PHP": "₱", "NGN": "₦", "UAH": "₴ грн", "KZT": "₸ тг",
+        "TWD": "nt$", "JPY": "円 jp¥", "CNY": "cn¥ rmb", "KRW": "₩ 원", "INR": "₹",
+        "VND": "₫ đ vnđ", "THB": "฿ บาท", "PHP": "₱", "NGN": "₦", "UAH": "₴ грн", "KZT": "₸ тг тнг",
         "RUB": "₽ рублей рубля", "TRY": "₺ tl", "PLN": "zł", "CZK": "kč", "HUF": "ft", "BGN": "лв",
         "IDR": "rp", "MYR": "rm", "GEL": "₾", "AZN": "₼", "BDT": "৳", "EGP": "e£", "CHF": "sfr",
         "AED": "د.إ", "SAR": "ر.س", "RSD": "дин", "PEN": "s/", "KES": "ksh", "HRK": "kn",
-        "KWD": "kd د.ك", "BYN": "б.р",
+        "KWD": "kd د.ك", "BYN": "б.р", "ILS": '₪ ש"ח ש״ח',
     }.items()
     for sign in signs.split()
 }  # fmt: skip
@@ -42,10 +43,14 @@ _SIGNS = {
 _SHARED = {
     "$": "", "¥": "JPY CNY", "元": "CNY TWD", "kr": "SEK NOK DKK ISK", "lei": "RON MDL",
     "rs": "INR PKR LKR NPR MUR", "₨": "INR PKR LKR NPR MUR", "руб": "RUB BYN", "р": "RUB BYN",
-    "fr": "CHF", "r": "ZAR",
+    "fr": "CHF", "r": "ZAR", "dh": "MAD AED",
 }  # fmt: skip
 # Nobody writes these with three decimals.
 _WITHOUT_CENTS = {"IDR", "VND", "KRW", "JPY", "HUF", "CLP", "COP", "ISK", "PYG", "IRR", "KZT"}
+# And these have three.
+DINARS = {"KWD", "BHD", "OMR", "JOD", "TND", "LYD", "KD", "BD", "JD", "DT", "د.ك"}
+# Ten rials, with no code of its own.
+_TOMAN = "تومان"
 _LETTER = r"[^\W\d_]"
 # Signs in these scripts count only as whole words.
 _WORD = r"[A-Za-zÀ-ÖØ-öø-žА-я]{1,6}"
@@ -88,6 +93,17 @@ _SIGN_AS_MARK = re.compile(r"([^€$£,]*\d) ?([€$£]) ?(\d\d)((?: [^\d€$£]
 # As in `N$` and `£E`, which are not the dollar and the pound.
 _MARKED_SIGN = re.compile(r"\b[A-Z]{1,2}[$£]|[$£][A-Z]{1,2}(?![A-Za-z])")
 _SPACED_CENTS = re.compile(r"(?<=\d)(?: ([.,]) ?|([.,]) )(?=\d\d(?![\d.,]))")
+# `199:90 kr`, `19,€99` and `1 299, -`, each with its usual form.
+_ODD_MARKS = [
+    (re.compile(r"(?<=\d):(?=\d\d ?(?:kr|SEK)\b)"), ","),
+    (re.compile(r"(?<=\d)[.,](?=€\d\d$)"), ""),
+    (re.compile(r"(?<=\d) ?([.,]) ?-(?! ?\d)"), r"\1-"),
+    (re.compile(r"(?<=\d) ?(руб|р|грн|zł)\.? (\d\d) ?(?:коп|к|gr)\b\.?"), r",\2 \1"),
+    (re.compile(r"(/ ?(?:m|м|ft))[23]\b"), r"\1"),
+    (re.compile(r"\bF CFA\b"), "FCFA"),
+    # A currency's sign that a wrong encoding has spoilt.
+    (re.compile("(?<=[.,]\\d\\d) ?(?:\ufffd+|â‚¬)$"), ""),
+]
 THOUSANDS = re.compile(r"(?!0)\d{1,3}[.,]\d{3}")
 _PERCENTAGE = re.compile(r"(?:(?<!\d)[-+] ?)?(?<![\d.,])\d[\d.,]* ?%")
 # What makes the number before it thousands, millions or cents. `c/u` and `w/` are other words.
@@ -111,7 +127,9 @@ def to_price(value: object, around: Surroundings, locale: str | None = None) -> 
             return Decimal(f"{whole}.{cents}" if cents else whole)
     if len(value) > _MAX_LENGTH:
         raise ValueError("too long for a price; select less, or pick it out with `regex`")
-    text = _SPACED_CENTS.sub(r"\1\2", _PERCENTAGE.sub("", plain(value)))
+    text = _SPACED_CENTS.sub(r"\1\2", _PERCENTAGE.sub("", plain(html.unescape(value))))
+    for odd, usual in _ODD_MARKS:
+        text = odd.sub(usual, text)
     amounts = list(_AMOUNT.finditer(text))
     if len(amounts) == 2 and (parts := _SIGN_AS_MARK.fullmatch(text)):
         text = parts.expand(r"\1,\3 \2\4")
@@ -124,6 +142,8 @@ def to_price(value: object, around: Surroundings, locale: str | None = None) -> 
     before, after = text[: amount.start()], text[amount.end() :]
     digits = amount[0].replace(":", ",").rstrip("-") + "00" * bool(amount["no_cents"])
     sign = _currency_beside(before, digits, after, locale, around)
+    if sign in (_TOMAN, "ریال") and not locale and re.fullmatch(r"\d{1,3}(?:٫\d{3})+", digits):
+        digits = digits.replace("٫", "")  # Iran's shops set thousands apart with the decimal mark.
     try:
         number = read_digits(digits, type(value), locale, around)
     except ValueError:
@@ -190,11 +210,15 @@ def _is_money(unit: str, digits: str, stated: str | None, around: Surroundings) 
 
 def _groups_thousands(digits: str, sign: str, before: str) -> bool:
     """Whether the currency shows that the mark in `1,299` is not a decimal mark."""
-    if not sign or not THOUSANDS.fullmatch(digits):
+    if not sign or sign.upper() in DINARS or not THOUSANDS.fullmatch(digits):
         return False
-    if sign == "$":  # Those who write a decimal comma and three decimals put the sign last.
+    if sign == _TOMAN or (len(digits) > 5 and is_sign(sign)):
+        return True  # Only what costs under ten, such as fuel, is priced in thousandths.
+    if _key(sign) in ("$", "rs", "₨"):
+        # Those who write a decimal comma and three decimals put the sign last.
         return "," in digits and sign in before
     codes = [code] if (code := _SIGNS.get(_key(sign))) else words.currencies_called(sign)
+    codes = _SHARED.get(_key(sign), "").split() or codes
     return bool(codes) and all(
         code in _WITHOUT_CENTS or digits[-4] not in words.decimal_marks(code) for code in codes
     )

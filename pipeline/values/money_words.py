@@ -24,7 +24,8 @@ _QUALIFIER = re.compile(
 )
 # Words before an amount that call it a price.
 _LABEL = re.compile(
-    r"(?<![^\W\d])(?:price|cost|now|from|mrp|rrp|\w*preis|ab|nur|prix|dès|partir de|precio|desde"
+    r"(?<![^\W\d])(?:price|cost|now|from|starting at|as low as"
+    r"|mrp|rrp|\w*preis|ab|nur|prix|dès|partir de|precio|desde"
     r"|preço|prezzo|\w*prijs|vanaf|\w*pris|fra|från|hinta|cena|od|ár|ára|preț|pret|cijena|kaina"
     r"|fiyati?|harga|giá|цена|ціна|стоимость|от|від|τιμή|מחיר|السعر|قیمت|ราคา|価格|价格|가격)$"
     r"|[價价]$"

@@ -28,7 +28,9 @@ _CONSTANTS = {
 _INSIDE = re.compile(
     rf"(?P<string>{_STRING})|//[^\n]*|/\*.*?(?:\*/|\Z)|(?P<opens>[\[{{])|(?P<closes>[\]}}])"
     rf"|(?<![\w$.])(?P<constant>{'|'.join(_CONSTANTS)})(?=\s*+[,\]}}])"
-    r"|(?<![\w$.])(?P<code>[(/]|[!+-]{0,2}(?:[^\W\d]|\$)[\w$]*+(?![\w-]{0,99}+\s*+:))",
+    r"|(?<![\w$.])(?P<code>[(/]|[!+-]{0,2}(?:[^\W\d]|\$)[\w$]*+(?![\w-]{0,99}+\s*+:))"
+    # It takes a code such as 0123 for an octal number.
+    r"|(?<=[\s:,\[])(?P<padded>0\d++(?:\.\d++)?)(?=\s*+[,\]}])",
     re.S,
 )
 _CODE = re.compile(rf"{_STRING}|//[^\n]*|/\*.*?(?:\*/|\Z)|[][(){{}},]", re.S)
@@ -96,6 +98,8 @@ def _literal_at(text: str, start: int) -> tuple[str, int]:
             piece = _ESCAPE.sub(_plain, piece)
         elif kind == "constant":
             piece = f"{_CONSTANTS[piece]}  "
+        elif kind == "padded":
+            piece = f'"{piece}"'
         pieces += (text[start : token.start()], piece if kind else " ")
         start = end
         depth += (kind == "opens") - (kind == "closes")

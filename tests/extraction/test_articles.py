@@ -16,6 +16,9 @@ PROSE = "".join(f"<p>{n}: {SENTENCE} {SENTENCE}</p>" for n in "abc")
 MENU = "<nav><a href=/>Home</a></nav><ul>" + "<li><a href=/c>Chairs and stools</a>" * 4 + "</ul>"
 
 
+AS_MARKDOWN = {"css": "body", "type": "markdown"}
+
+
 def page(body, url="https://a.example/docs/care.html"):
     return Page(f"<meta charset=utf-8>{body}".encode(), "a.html", url)
 
@@ -119,3 +122,44 @@ def test_fields_that_an_upgrade_adds_to_a_preset_need_no_overwrite(tmp_path, out
         pipeline.run(mirror, out, {"preset": "product", "fields": {"h": "h1"}}, progress=False)
     pipeline.run(mirror, out, {"preset": "product", "fields": {"h": "h1"}}, progress=False)
     assert stored_rows(out)[0]["offers"][0]["price"] == 5
+
+
+def test_a_table_with_spans_is_markdown_and_keeps_its_columns():
+    table = "<tr><th colspan=2 onclick=x()>a<th>b<tr><td rowspan=2>1<td>2<td>3<tr><td>4<td>5"
+    [row] = extract(page(f"<table>{table}</table>"), {"fields": {"v": AS_MARKDOWN}})
+    assert row["v"] == "| a |  | b |\n| --- | --- | --- |\n| 1 | 2 | 3 |\n|  | 4 | 5 |"
+
+
+def test_markdown_keeps_numbers_apart_and_finds_lazy_images():
+    body = "10<sup>3</sup> <s>20</s>15 <img src=data:, data-lazy-src=/a.jpg>"
+    [row] = extract(page(body), {"fields": {"v": AS_MARKDOWN}})
+    assert row["v"] == "10^3 ~~20~~ 15 ![](https://a.example/a.jpg)"
+
+
+STORY = "".join(
+    f"<p>On day {n} the river rose through the night, and the town carried its furniture upstairs."
+    for n in range(6)
+)
+
+
+def article(body):
+    return next(iter(extract(f"<meta charset=utf-8>{body}", {"preset": "article"})), None)
+
+
+def test_a_comment_gives_neither_author_nor_date():
+    comment = "<b class=author-name>Troll</b><time datetime=2022-01-01>then</time>"
+    row = article(f"<article>{STORY}</article><div class=comment>{comment}</div>")
+    assert (row["author"], row["published"]) == (None, None)
+
+
+def test_a_byline_with_a_date_and_a_shop_in_the_margin():
+    story = f"<article><p class=byline>By Ann Lee | March 4, 2021{STORY}</article>"
+    assert article(f"{story}<aside><a class=add-to-cart>Buy</a></aside>")["author"] == "Ann Lee"
+
+
+def test_short_chinese_paragraphs_are_an_article():
+    story = "".join(
+        f"<p>第{n}天河水上涨，镇上的居民把家具搬到楼上，他们见过这样的场面，并不慌张。"
+        for n in range(9)
+    )
+    assert article(f"<article>{story}</article>")["text"].count("\n\n") == 8

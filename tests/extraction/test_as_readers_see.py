@@ -201,3 +201,35 @@ def test_a_relative_link_finds_the_base_that_projection_had_left_out(require):
     assert extract.project.drops_base
     assert [link("x") for _ in range(9)] == [SITE + "b/x"] * 9
     assert not extract.project.drops_base
+
+
+@pytest.mark.parametrize(
+    "hiding",
+    ["class=sr-only", "class=js-hidden", "style=opacity:0", "style='left: -9999px'"],
+)
+def test_digits_kept_from_the_eye_do_not_join_a_number(value, hiding):
+    assert value(f"<p><i {hiding}>7</i>15", css="p", type="price") == 15
+
+
+def test_a_number_for_screen_readers_counts_where_no_other_is_shown(value):
+    assert value("<p><i class=sr-only>4</i><img src=stars.png>", css="p", type="int") == 4
+    assert value("<p><i class=overflow-hidden>4</i>", css="p", type="int") == 4
+
+
+def test_a_price_struck_by_its_style_does_not_join_the_next(value):
+    page = "<p><i style='text-decoration: line-through'>20</i>15"
+    assert is_problem(value(page, css="p", type="price"), "several")
+
+
+@pytest.mark.parametrize("selector", ["img", "img::attr(src)", "//img/@src", "(//img)[1]/@src"])
+@pytest.mark.parametrize(
+    "image",
+    [
+        "src=/i/blank.gif data-src=a.jpg",
+        "src='data:,' data-image=a.jpg",
+        "src=1x1.png srcset='a.jpg 400w'",
+        "src=a.jpg data-url=/p/lamp",
+    ],
+)
+def test_a_placeholder_gives_way_in_either_language(value, selector, image):
+    assert value(f"<img {image}>", selector=selector, type="url") == SITE + "a.jpg"

@@ -1,7 +1,7 @@
 """The preset on made-up pages in the shapes that shop platforms and marketplaces use."""
 
 import json
-from decimal import Decimal
+from decimal import Decimal, Inexact, localcontext
 
 import pytest
 
@@ -305,3 +305,46 @@ def test_offers_facts_rating_and_breadcrumbs():
     assert row["facts"] == [wood, {"name": "Weight", "value": "4 kg"}]
     assert (row["rating"], row["breadcrumbs"]) == (4.5, ["Home", "Tables"])
     assert [each["price"] for each in read(H1 + PRICE + BUY)["offers"]] == [Decimal("149.99")]
+
+
+@pytest.mark.parametrize(
+    "shown",
+    [
+        "<p>メーカー希望小売価格 42,000円<p>29,400円",
+        "<p class=price>300円引き</p><p class=price>2万9400円",
+        "<p>적립금 290원<p>29,400원",
+        "<p class=price>3,000원 할인<p class=price>29,400원",
+        "<p>Giá thị trường: 42.000đ<p>Tiết kiệm: 12.600đ<p>29.400đ",
+        "<p>立减 ¥200<p>¥29400",
+        "<p>Cicilan Rp2.450/bulan<p>Rp29.400",
+        "<p>2 940 ₽ × 10 мес<p>29 400 ₽",
+        "<p>Get a $50 gift card<p>$29,400",
+    ],
+)
+def test_a_rebate_or_list_price_that_comes_first(shown):
+    assert read(f"{H1}{shown}</p>{BUY}").get("price") == 29_400
+
+
+@pytest.mark.parametrize("shown", ["18 oct.", "4.5 stars", "2 kg", "Qty 1"])
+def test_a_class_does_not_make_a_price_of_a_day_or_a_measure(shown):
+    assert read(f"{H1}<p class=price>{shown}</p>{BUY}{FACTS}").get("price") is None
+
+
+def test_the_decimal_context_of_the_process_changes_no_price():
+    with localcontext(prec=2, traps=[Inexact]):
+        row = read(H1 + json_ld(offers={"price": 14999}) + PRICE + BUY)
+    assert row["price"] == Decimal("149.99")
+
+
+@pytest.mark.parametrize(
+    ("path", "sku"), [("oak-table_1234567.html", "1234567"), ("oak-20210304", None), ("oak", None)]
+)
+def test_a_long_number_that_ends_the_canonical_url(path, sku):
+    head = f"<link rel=canonical href=https://shop.example/{path}>"
+    assert read(H1 + PRICE + BUY, head)["sku"] == sku
+
+
+@pytest.mark.parametrize("brand", ["Shop all Acme", "More Acme products"])
+def test_names_lose_what_is_said_around_them(brand):
+    row = read(f"<h1>{NAME}<i class=show-for-sr>red</i></h1>{PRICE}<p>Brand: <a>{brand}</a>{BUY}")
+    assert (row["name"], row["brand"]) == (NAME, "Acme")

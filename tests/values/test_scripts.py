@@ -60,3 +60,9 @@ def test_any_json_reads_the_same_as_javascript():
     for _ in range(300):
         data = value(3)
         assert parse_script(f"s={{k:{json.dumps(data, separators=',:')}}};") == {"k": data}
+
+
+def test_a_code_with_a_leading_zero_is_not_octal():
+    script = '{"gtin": 0123456701234, "more": [007, 0, 0.5, 1.05]}'
+    more = ["007", 0, Decimal("0.5"), Decimal("1.05")]
+    assert parse_script(script) == {"gtin": "0123456701234", "more": more}

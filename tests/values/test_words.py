@@ -140,3 +140,31 @@ def test_no_value_depends_on_the_decimal_context():
 def test_the_domain_gives_a_language_its_country(host, lang, text, kind, expected):
     field = {"css": "p", "type": kind}
     assert outcome(f"<html lang={lang}><p>{text}", field, f"https://{host}/a.uk") == expected
+
+
+def test_prices_with_odd_marks_and_thousands_that_the_currency_settles():
+    prices = {
+        "199:90 kr": "199.9", "19,€99": "19.99", "1 299 ,-": 1299, "1 299, - Kč": 1299,
+        "12 руб. 50 коп.": "12.5", "25,00 €/m2": 25, "12 000 F CFA": 12000, "25,00 &euro;": 25,
+        "25,00 \ufffd": 25, "$ 12.990": 12990, "1.299 TL": 1299, "R$1.299": 1299, "1.299 kr": 1299,
+        "Rs. 1,299/-": 1299, "۱۲۰٫۰۰۰ تومان": 120000, '1,299 ש"ח': 1299, "Starting at 12": 12,
+    }  # fmt: skip
+    assert {text: read(text, "price") for text in prices} == {
+        text: Decimal(price) for text, price in prices.items()
+    }
+    unsure = ["12,990 KD", "1,799 €", "$3.459", "R$ 5,799", "12 шт"]
+    assert [text for text in unsure if not is_problem(read(text, "price"))] == []
+
+
+@pytest.mark.parametrize(
+    ("lang", "text"), [("fr", "6 AOUT 2020"), ("el", "6 ΑΥΓΟΥΣΤΟΥ 2020"), ("tr", "6 Agustos 2020")]
+)
+def test_months_without_their_accents(lang, text):
+    assert read(text, "date", lang) == date(2020, 8, 6)
+
+
+def test_an_evening_is_never_taken_for_the_morning():
+    at = datetime(2020, 5, 6, 19, 30, tzinfo=UTC)
+    assert read("6 ΜΑΪΟΥ 2020 7:30 ΜΜ", "datetime", "el", timezone="UTC") == at
+    for lang, text in [(None, "2020-05-06 abends 7:30"), ("en", "2020-05-06 7:30 Nachmittags")]:
+        assert is_problem(read(text, "datetime", lang, timezone="UTC"), "may change the time")

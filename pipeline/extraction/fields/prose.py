@@ -4,18 +4,21 @@ import html
 import re
 
 import turbohtml
-from turbohtml import Element, Markdown
+from turbohtml import Element, Markdown, Text
 
 from pipeline.extraction.context import Context, Getter
+from pipeline.extraction.parsers import turbo
+from pipeline.extraction.parsers.links import link_text
 from pipeline.extraction.parsers.text import UNSEEN
 from pipeline.values import to_str
 from pipeline.values.urls import to_url
 
 _TAG = re.compile(r"</\w+>|<(?:br|p|li|img|hr)\b[^<>]*>", re.IGNORECASE)
-_NOT_PROSE = ", ".join(sorted({*UNSEEN, "noscript", "title", "svg", "select", "textarea"}))
+_NOT_PROSE = ", ".join(sorted({*UNSEEN, "title", "svg", "select", "textarea"}))
 # A cell's own markup is not kept as HTML, so that nothing from a page reaches a Markdown viewer.
 _MARKDOWN = Markdown(tables=Markdown.Tables(cell_blocks="text"))
 _TABLE_PARTS = ("table", "caption", "thead", "tbody", "tfoot", "tr", "td", "th")
+_MAX_COLUMNS = 50
 _LAYOUT_TABLES = "table[role=presentation], table:has(table, h1, h2, h3, pre, p ~ p ~ p)"
 
 
@@ -37,6 +40,9 @@ def _render(value: object, context: Context, as_markdown: bool) -> str:
         root[0].unwrap()  # It was asked for by name.
     root.remove(_NOT_PROSE)
     _open_layout_tables(root)
+    _part_numbers(root)
+    for table in root.select("table:has([colspan], [rowspan])"):
+        _fill_spans(table)
     if not as_markdown:
         return root.to_text().strip("\n")
     for element in root.select("a[href], img"):
@@ -53,9 +59,46 @@ def _open_layout_tables(root: Element) -> None:
         part.unwrap()
 
 
+def _part_numbers(root: Element) -> None:
+    """`10<sup>3</sup>` is not 103, nor `<s>20</s>15` 2015."""
+    for element in root.select("sup, del, s, strike"):
+        before, after = (
+            getattr(n, "text", "") for n in (element.previous_sibling, element.next_sibling)
+        )
+        if element.tag != "sup":
+            if element.text[-1:].isdigit() and after[:1].isdigit():
+                element.insert_after(Text(" "))
+        elif before[-1:].isdigit() and element.text.lstrip("-−")[:1].isdigit():
+            element.insert_before(Text("^"))
+
+
+def _fill_spans(table: Element) -> None:
+    """Empty cells in place of spans, for which the library would write the table as HTML."""
+    covered_until: dict[int, int] = {}
+    for number, row in enumerate(table.select("tr")):
+        column = 0
+        for cell in row.select("td, th"):
+            while covered_until.get(column, 0) > number:
+                cell.insert_before(Element("td"))
+                column += 1
+            width, height = _take_span(cell, "colspan"), _take_span(cell, "rowspan")
+            for covered in range(column, min(column + width, _MAX_COLUMNS)):
+                covered_until[covered] = number + height
+                if covered > column:
+                    cell.insert_after(Element("td"))
+            column += width
+
+
+def _take_span(cell: Element, name: str) -> int:
+    if (stated := cell.attr(name)) is None:
+        return 1
+    del cell.attrs[name]
+    return max(1, int(digits[1])) if (digits := re.match(r"\s*(\d{1,5})", stated)) else 1
+
+
 def _resolve(element: Element, attribute: str, context: Context) -> None:
     """Make a link absolute. One that is a script, or that holds its own data, is dropped."""
-    link = str(element.attr("data-src") or element.attr(attribute) or "")
+    link = link_text(turbo, element)
     try:
         link = to_url(link, context) if link else link
     except ValueError:  # With no URL for the page, a relative link stays as it is.

@@ -19,6 +19,7 @@ from pipeline.spec.rows import Rows
 
 _MACHINE_ATTRIBUTE = re.compile(r"""(::attr\(\s*["']?|@)content\W*$""")
 _SRC = re.compile(r"""::attr\(\s*["']?src\W*$""", re.I)
+_XPATH_SRC = re.compile(r"((?:[^|]*/)?)@src\s*")
 _SRCSET = re.compile(r"""(::attr\(\s*["']?|@)[\w-]*(src|bg)-?set\W*$""", re.I)
 _IS_HIDDEN = "hidden from readers; to read it all the same, select the hidden element itself"
 # A script, or any attribute but those that hold text for people.
@@ -61,8 +62,13 @@ class Selected(Source):
         if field.type in values.PROSE_TYPES:
             return super().getter(engine)
         first, every = self.query.reader(engine, self._reading(engine), self.scoped)
-        if field.type == "url" and self._is_untouched and _SRCSET.search(self.selector):
-            first, every = _by_address(every)
+        if field.type == "url" and self._is_untouched:
+            if _SRCSET.search(self.selector):
+                first, every = _by_address(every)
+            elif path := _XPATH_SRC.fullmatch(self.selector):
+                holders = compile_selector(f"{path[1]}self::*[@src]", "xpath")
+                loaded = Reading(partial(loaded_src, engine))
+                first, every = holders.reader(engine, loaded, self.scoped)
         if not (field.regex or field.many or field.function or field.raw):
             return self._plain(first)
         if not field.regex or field.many:

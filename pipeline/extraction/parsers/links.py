@@ -14,10 +14,19 @@ _LAZY = (
     "data-src", "data-lazy-src", "data-original", "data-lazy", "data-lazyload", "data-echo",
     "data-original-src", "data-cfsrc",
 )  # fmt: skip
+# These mean other things too, and so count only beside a placeholder.
+_PERHAPS_LAZY = (
+    "data-img-src", "data-image-src", "data-actualsrc", "data-ks-lazyload", "data-lazy-img",
+    "data-image", "data-img", "data-url", "lazy-src", "lazyload", "original",
+)  # fmt: skip
 _SETS = ("data-srcset", "data-lazy-srcset", "srcset")
 # Not a flag such as `true`, nor a pattern such as `lamp_{width}.jpg`.
 _ADDRESS = re.compile(r"(?!data:)(?=.*[./])[^{]+")
-_NO_ADDRESS = ("data:", "about:blank")
+_PLACEHOLDER = re.compile(
+    r"#?$|data:|about:blank|(?:[^?]*/)?(?:(?:lazy|img|image|ajax)[_-]?)?"
+    r"(?:blank|spacer|placeholder|pixel|load(?:ing|er)?|lazy|1x1|1px|transparent|empty|clear|gr[ae]y)"
+    r"\.(?:gif|png|svg|jpg|webp)"
+)
 # As in the HTML standard, a comma inside an address belongs to it.
 _CANDIDATE = re.compile(r"([^\s,]++(?:,++[^\s,]++)*+)\s*+(\d+(?:\.\d+)?)?[^,]*")
 
@@ -33,28 +42,25 @@ def link_text(engine: Engine, node: RawNode) -> str:
     stated = (engine.attribute(node, name) or "").strip()  # Spaces inside it are part of the URL.
     if name != "src":
         return stated
-    for lazy in _LAZY:
+    is_waiting = _PLACEHOLDER.match(stated)
+    for lazy in _LAZY + _PERHAPS_LAZY if is_waiting else _LAZY:
         if (address := engine.attribute(node, lazy)) and _ADDRESS.fullmatch(address.strip()):
             return address.strip()
     # Beside a real `src`, a plain `srcset` holds only other sizes of it.
-    for sizes in _SETS if _is_placeholder(stated) else _SETS[:-1]:
+    for sizes in _SETS if is_waiting else _SETS[:-1]:
         found = _CANDIDATE.findall(engine.attribute(node, sizes) or "")
-        if found := [each for each in found if not _is_placeholder(each[0])]:
+        if found := [each for each in found if not _PLACEHOLDER.match(each[0])]:
             return str(max(found, key=lambda each: float(each[1] or 1))[0])
     return stated
 
 
-def loaded_src(engine: Engine, node: RawNode, name: str) -> str | None:
+def loaded_src(engine: Engine, node: RawNode, name: str = "src") -> str | None:
     """The attribute `src`, unless that only stands in for the image until it has loaded."""
     stated = engine.attribute(node, name)
-    is_standing_in = _is_placeholder(stated or "") and LINK_ATTRIBUTES.get(node.tag) == "src"
+    is_standing_in = _PLACEHOLDER.match(stated or "") and LINK_ATTRIBUTES.get(node.tag) == "src"
     return (link_text(engine, node) or stated) if is_standing_in else stated
 
 
 def srcset_addresses(srcset: str) -> list[str]:
     """The addresses in a `srcset`, without their widths and densities."""
     return [address for address, _ in _CANDIDATE.findall(srcset)]
-
-
-def _is_placeholder(address: str) -> bool:
-    return not address or address.startswith(_NO_ADDRESS)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import partial
 
 from pipeline.extraction.parsers.engine import Engine, RawNode
+from pipeline.extraction.parsers.hidden import is_hidden, is_only_spoken
 from pipeline.values import NUMBER_TYPES, HiddenText
 
 Children = Callable[[RawNode], list[RawNode | str]]
@@ -18,12 +19,7 @@ BLOCKS = frozenset({
     "plaintext", "pre", "search", "section", "summary", "table", "tbody", "td", "tfoot", "th",
     "thead", "title", "tr", "ul", "xmp",
 })  # fmt: skip
-_HIDING_STYLE = re.compile(
-    r"(?<![\w-])(?:display\s*:\s*none|visibility\s*:\s*(?:hidden|collapse))", re.I
-)
-# Classes that hide an element in the common style sheets, unless another shows it on some screens.
-_HIDING_CLASS = re.compile(r"(?<!\S)(?:hidden|hide|is-hidden|d-none|sortkey)(?!\S)")
-_RESPONSIVE_CLASS = re.compile(r"\bd-\w\w-|\w:|\bvisible-")
+_FIGURES = re.compile(r"[\d\s.,-]*\d[.,\s]*")
 # Noncharacters, which mark the edges of elements in a text.
 _EDGE, _RAISED, _STRUCK = "\ufdd0", "\ufdd1", "\ufdd2"
 _MARKS = {"sup": _RAISED, "sub": _RAISED, "del": _STRUCK, "s": _STRUCK, "strike": _STRUCK}
@@ -59,16 +55,6 @@ def visible_text(node: RawNode, children: Children) -> str:
     return collapse("".join(pieces))
 
 
-def is_hidden(attribute: Callable[[str], str | None]) -> bool:
-    """Whether an element's own attributes, which `attribute` looks up, hide it from a reader."""
-    if (hidden := attribute("hidden")) is not None and hidden != "until-found":
-        return True
-    if (style := attribute("style")) and _HIDING_STYLE.search(style):
-        return True
-    classes = attribute("class")
-    return bool(classes and _HIDING_CLASS.search(classes) and not _RESPONSIVE_CLASS.search(classes))
-
-
 def shown_children(engine: Engine, node: RawNode) -> list[RawNode | str]:
     """The children that are not hidden. `visible_text` over these is all that a reader sees."""
     return [
@@ -87,13 +73,31 @@ def typed_text(engine: Engine, kind: str, fits: Callable[[str], object], node: R
         return engine.text(node)  # A comment or a template has text without children.
     if len(inside) == 1 and type(inside[0]) is str:
         return collapse(inside[0])
-    shown = _value_text(node, kind, partial(shown_children, engine))
-    if fits(shown) or (whole := _value_text(node, kind, engine.children)) == shown:
+    spoken: list[RawNode] = []
+
+    def seen(parent: RawNode) -> list[RawNode | str]:
+        kept: list[RawNode | str] = []
+        for child in shown_children(engine, parent):
+            (spoken if _is_spoken_number(engine, child) else kept).append(child)
+        return kept
+
+    shown = _value_text(engine, node, kind, seen)
+    # A number for screen readers counts where it is the only one, as beside a row of stars.
+    if spoken and not (fits(shown) and any(map(str.isdigit, shown))):
+        shown = _value_text(engine, node, kind, partial(shown_children, engine))
+    if fits(shown) or (whole := _value_text(engine, node, kind, engine.children)) == shown:
         return shown
     return HiddenText(whole)
 
 
-def _value_text(node: RawNode, kind: str, children: Children) -> str:
+def _is_spoken_number(engine: Engine, node: RawNode | str) -> bool:
+    if type(node) is str or not is_only_spoken(partial(engine.attribute, node)):
+        return False
+    # A wrapper may have no size or colour, and leave them to the elements inside.
+    return not engine.elements(node) and bool(_FIGURES.fullmatch(engine.text(node)[:100]))
+
+
+def _value_text(engine: Engine, node: RawNode, kind: str, children: Children) -> str:
     """In a number, `10<sup>3</sup>` and `<s>20</s>15` are not run together.
 
     In a price, `19<sup>99</sup>` is 19.99.
@@ -104,7 +108,8 @@ def _value_text(node: RawNode, kind: str, children: Children) -> str:
     def marked(parent: RawNode) -> list[RawNode | str]:
         if parent is node:
             return children(node)
-        mark = _MARKS.get(parent.tag, _EDGE)
+        is_struck = "line-through" in (engine.attribute(parent, "style") or "")
+        mark = _STRUCK if is_struck else _MARKS.get(parent.tag, _EDGE)
         return [mark, *children(parent), mark]
 
     def joined(seam: re.Match[str]) -> str:

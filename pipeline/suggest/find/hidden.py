@@ -3,13 +3,9 @@
 import re
 
 from pipeline.extraction.node import Node
-from pipeline.extraction.parsers.text import is_hidden
+from pipeline.extraction.parsers.hidden import is_hidden, is_only_spoken
 from pipeline.page import Page
 
-_FOR_READERS = re.compile(
-    r"(^|[-_])(sr.?only|visually.?hidden|screen.?reader|off.?screen|assistive|a11y|show-for-sr)",
-    re.I,
-)
 _CLIPPED = re.compile(rb"clip(: ?rect\( ?[01](px)?[ ,]|-path: ?inset\((50|100)%)")
 _MAX_INSIDE = 40
 
@@ -39,5 +35,6 @@ class HiddenText:
         return (
             node.tag in ("title", "desc")  # Of an icon.
             or is_hidden(node.attr)
-            or any(_FOR_READERS.search(name) or name in self._clipped for name in names)
+            or is_only_spoken(node.attr)
+            or not self._clipped.isdisjoint(names)
         )

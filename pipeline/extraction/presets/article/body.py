@@ -45,10 +45,12 @@ def main_html(document: RawNode) -> str | None:
     return str(etree.tostring(found.body, encoding="unicode", method="html"))
 
 
-def guessed_date(document: RawNode) -> str | None:
-    """For a page that states no date in its metadata."""
+def guessed_date(document: RawNode, others: str) -> str | None:
+    """For a page that states no date in its metadata. What `others` matches has its own dates."""
     lean = document.root.clone()
     lean.strip_tags(["style", "svg", "nav", "footer", "aside", "select", "img"], recursive=True)
+    for node in reversed(lean.css(f":is({others}):not(body, article, main):not(:has(h1))")):
+        node.decompose()
     # The wider search would take a copyright notice for a date. A fixed last date keeps the
     # answer from depending on the day of the run.
     return find_date(lean.html, extensive_search=False, original_date=True, max_date="2100-01-01")

@@ -22,7 +22,9 @@ _BYLINES = (
     "a[rel~=author], [itemprop~=author] [itemprop=name], [class*=author i][class*=name i]",
     "[class*=byline i] a, [class*=author i] a, .author, .byline, [itemprop~=author]",
 )
-_ELSEWHERE = ":is(nav, aside, [class*=comment-list], [id=comments], [class*=related i]) *"
+_COMMENTS = "[class*=comment-list], #comments, .comments, .comment, .commentlist"
+_ELSEWHERE = f":is(nav, aside, {_COMMENTS}, [class*=related i]) *"
+_AFTER_A_NAME = re.compile(r" [|·•–—-] .*")
 _SHOP_CONTROLS = (
     "[itemprop=offers], [class*=add-to-cart i], [class*=addtocart i], [id*=addtocart i], "
     "form[action*='cart/add']"
@@ -45,13 +47,13 @@ class ArticlePage:
         """Whether the page has one text of its own, and is no product, index or list of teasers."""
         kind = (self._meta("og:type") or "").lower()
         if self._items or (kind == "article" and self._meta("article:published_time")):
-            return len(self.main_text or "") >= _LEAST_STATED
+            return _size(self.main_text or "") >= _LEAST_STATED
         if "product" in kind or self._offers_a_product or not self.main_html:
             return False
         prose = lexbor.parse(self.main_html)
         prose.strip_tags(["a"], recursive=True)
         texts = [lexbor.text(each) for each in prose.css("p, pre, dd")] or [lexbor.text(prose.root)]
-        amount = sum(len(text) for text in texts if len(text) >= _PARAGRAPH)
+        amount = sum(size for size in map(_size, texts) if size >= _PARAGRAPH)
         return amount >= _LEAST_PROSE and self._teasers() < _TEASERS_OF_A_LIST
 
     @cached_property
@@ -103,7 +105,7 @@ class ArticlePage:
                     return text
         from pipeline.extraction.presets.article import body
 
-        return body.guessed_date(self._context.document)
+        return body.guessed_date(self._context.document, _COMMENTS)
 
     @property
     def language(self) -> str | None:
@@ -129,7 +131,7 @@ class ArticlePage:
 
     @property
     def _offers_a_product(self) -> bool:
-        if self._context.document.css_first(_SHOP_CONTROLS):
+        if self._context.document.css_first(f":is({_SHOP_CONTROLS}):not(aside *)"):
             return True
         graphs = (graph_of(syntax, self._context) for syntax in ("jsonld", "microdata"))
         return any(g.follow(level, ["offers"]) for g in graphs for level in g.of_type("product"))
@@ -148,8 +150,12 @@ class ArticlePage:
         """The first short text that the page calls the author, outside its comments."""
         for css in _BYLINES:
             for node in self._context.document.css(f":is({css}):not({_ELSEWHERE})")[:5]:
-                if 2 < len(text := _BY.sub("", lexbor.text(node))) < 60 and not re.search(
-                    r"\d\d", text
-                ):
+                text = _AFTER_A_NAME.sub("", _BY.sub("", lexbor.text(node)))
+                if 2 < len(text) < 60 and not re.search(r"\d\d", text):
                     return text
         return None
+
+
+def _size(text: str) -> int:
+    """Its length, where a Chinese, Japanese or Korean character says as much as three letters."""
+    return len(text) + (0 if text.isascii() else 2 * len(re.findall("[\u3040-\ud7af]", text)))

@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from urllib.parse import unquote
 
 from pipeline.extraction.context import Context
-from pipeline.extraction.presets.product.outline import Box, Outline
+from pipeline.extraction.presets.product import words
+from pipeline.extraction.presets.product.outline import Box, Label, Outline
 
 _CODE = re.compile(
     r"#? ?((?=[\w./-]*\d|[A-Z]{1,5} \d\d+\b|[A-Z_-]{4,}$)"
@@ -32,6 +33,8 @@ _PRODUCT_PATH = re.compile(
     r"/(?:dp|itm|items?|p|pd|prod|products?|listing|ads?|ip|goods)/(?:[^/?]+/)*?"
     r"(\d{5,}|(?=[A-Z]*\d)[A-Z0-9]{7,})(?:[/?.]|$)|[-_,/]p-?(\d{5,})(?:[/?.,]|$)"
 )
+# A long number in the last step of a path, unless it is a date.
+_LAST_ID = re.compile(r"(?<![^\W_])(?!(?:19|20)\d\d[01]\d)\d{7,}(?![^\W_])(?=[^/]*/?$)")
 _PATH_ID = re.compile(
     r"(?<![A-Za-z0-9])(?:[a-z]{0,2}(\d{5,})|((?=[A-Z]*\d)[A-Z0-9]{7,}))(?![A-Za-z0-9])"
 )
@@ -45,10 +48,12 @@ def _label_pattern(labels: str) -> re.Pattern[str]:
     )
 
 
-def labelled(outline: Outline, heading: int, labels: str) -> Iterator[str]:
+def labelled(
+    outline: Outline, heading: int, labels: str, among: list[Label] | None = None
+) -> Iterator[str]:
     """The texts that follow one of `labels` in the page's main part, nearest the heading first."""
     pattern, found = _label_pattern(labels), []
-    for position, folded, has_clauses in outline.short_pieces:
+    for position, folded, has_clauses in outline.short_pieces if among is None else among:
         if label := pattern.search(folded) if has_clauses else pattern.match(folded):
             text = outline.pieces[position]
             rest = text[label.end() :]
@@ -72,6 +77,14 @@ def labelled_code(outline: Outline, heading: int, labels: str) -> str | None:
     """The first value of `labelled` that starts with a code."""
     codes = map(_CODE.match, labelled(outline, heading, labels))
     return next((code[1] for code in codes if code and 3 <= len(code[1]) <= 40), None)
+
+
+def labelled_gtin(outline: Outline, heading: int) -> str | None:
+    """The first GTIN after a label. Few pieces end in a long number, so only those are tried."""
+    ends = (n for n, text in enumerate(outline.pieces) if text[-1].isdigit() and len(text) >= 8)
+    among = outline.labels_at({max(0, end - back) for end in ends for back in range(3)})
+    shown = labelled(outline, heading, words.GTIN_LABELS, among)
+    return next(filter(None, map(as_gtin, shown)), None)
 
 
 def as_gtin(text: str) -> str | None:
@@ -126,7 +139,10 @@ def as_in_address(sku: str, context: Context) -> str:
 def product_path_code(context: Context) -> str | None:
     """An id at the place where a product's address commonly has one, as in `/item/12345`."""
     found = _PRODUCT_PATH.search((context.canonical or context.url or "")[:2000])
-    return found and (found[1] or found[2])
+    if found:
+        return found[1] or found[2]
+    numbers = _LAST_ID.findall((context.canonical or "")[:2000].partition("?")[0])
+    return numbers[0] if len(numbers) == 1 else None
 
 
 def address_code(context: Context) -> str | None:

@@ -2,19 +2,24 @@
 
 import re
 
+from pipeline.extraction.parsers.hidden import is_only_spoken
 from pipeline.extraction.presets.product.heading import likeness
 from pipeline.extraction.presets.product.outline import Box, Outline
 
 _AROUND_BRAND = re.compile(
     r"^(?:(?:(?:see|view|shop|show|browse|discover) )?(?:more|all)(?: \w+)? (?:from|by)"
-    r"|by|from|visit the|(?:mehr|alles|alle \w+) von|besuchen? (?:sie )?den"
+    r"|(?:see|view|shop|browse) all|by|from|visit the"
+    r"|(?:mehr|alles|alle \w+) von|besuchen? (?:sie )?den"
     r"|(?:voir )?(?:plus|tous les \w+) de|(?:ver )?(?:más|mais|todo) de|(?:altro|altri \w+) di"
     r"|meer van|(?:все|другие) товары(?: бренда)?"
     r"|(?:brand|manufacturer|marke|hersteller|marque|marca|merk|marka|бренд|品牌) ?[:：])"
     r"(?: |$|(?<=[:：]))",
     re.IGNORECASE,
 )
-_STORE = re.compile(r"(?i)^(?:visit the|besuchen? (?:sie )?den) (.+?)[ -]store$")
+_ON_BOTH_SIDES = re.compile(
+    r"(?i)^(?:visit the|besuchen? (?:sie )?den|(?:(?:see|view|shop|browse) )?(?:more|all|other))"
+    r" (?!from |by )(.+?)[ -](?:store|products|items)$"
+)
 
 
 def shown_name(outline: Outline, heading: Box, whole: str, titles: list[str]) -> str:
@@ -23,7 +28,7 @@ def shown_name(outline: Outline, heading: Box, whole: str, titles: list[str]) ->
 
     def is_added(position: int) -> bool:
         inside = [box for box in outline.box_at(position).lineage() if heading in box.above]
-        if any(box.is_hidden or box.hints.say_spoken for box in inside):
+        if any(box.is_hidden or is_only_spoken(box.attributes.get) for box in inside):
             return True
         # The style sheet that hides it is not known, but the page's titles have only the rest.
         text = outline.pieces[position]
@@ -42,7 +47,7 @@ def shown_name(outline: Outline, heading: Box, whole: str, titles: list[str]) ->
 
 def bare_brand(text: str | None) -> str | None:
     """`Acme`, of `See more from Acme`, `Visit the Acme Store` and `Acme | The Shop`."""
-    if text and (store := _STORE.match(text)):
+    if text and (store := _ON_BOTH_SIDES.match(text)):
         return store[1]
     if text and (label := _AROUND_BRAND.match(text)):
         # `By Terry` and `From Future` are brands, and `by Acme` is a label.

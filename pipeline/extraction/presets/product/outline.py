@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import cached_property, lru_cache
 from itertools import islice
@@ -9,15 +10,16 @@ from itertools import islice
 from selectolax.lexbor import SelectolaxError
 
 from pipeline.extraction.parsers.engine import RawNode
+from pipeline.extraction.parsers.hidden import is_hidden
 from pipeline.extraction.parsers.text import UNSEEN
 from pipeline.extraction.presets.product import words
 from pipeline.values.locales import fold
 
-_NOT_SHOWN = UNSEEN | {"head", "noscript", "svg", "textarea", "select"}
+# A piece's position, its text in lower case, and whether it has several clauses.
+Label = tuple[int, str, object]
+_NOT_SHOWN = UNSEEN | {"head", "svg", "textarea", "select"}
 HEADINGS = {"h1", "h2", "h3"}
 _WORD_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z])|[-_]+")
-_HIDING_STYLE = re.compile(r"display: *none|visibility: *hidden")
-_RESPONSIVE_CLASS = re.compile(r"\bd-\w\w-|\w:")
 _UNPRINTED = re.compile("[\u200b\u200e\u200f\u202a-\u202e\ufeff]")
 _CLAUSE_BREAK = re.compile("[|(,;•·:]")
 # How far up from a piece its surroundings are looked at, which bounds the work on any page.
@@ -31,18 +33,13 @@ _LAST_CLASS = re.compile(r"\.([\w-]+)$")
 class Hints:
     """What the page's author calls an element in its class, id and the like."""
 
-    def __init__(self, classes: str | None, *others: str | None) -> None:
-        names = " ".join(name or "" for name in (classes, *others))[:500]
+    def __init__(self, *given: str | None) -> None:
+        names = " ".join(name or "" for name in given)[:500]
         self.text = text = _WORD_BREAK.sub(" ", names).lower()
         """As words in lower case."""
         self.say_price = bool(words.PRICE_CLASS.search(text))
         self.say_name = bool(words.NAME_CLASS.search(text))
-        self.say_spoken = bool(words.SPOKEN_CLASS.search(text))
-        """Whether it is for screen readers alone."""
         self.say_aside = bool(words.ASIDE_CLASS.search(text))
-        self.say_hidden = bool(
-            classes and words.HIDDEN_CLASS.search(classes) and not _RESPONSIVE_CLASS.search(classes)
-        )
 
 
 # A site uses the same few names on every page.
@@ -53,8 +50,7 @@ class Box:
     """An element, which holds the pieces from `start` up to `end`."""
 
     __slots__ = (
-        "above", "attributes", "end", "hints", "is_aside", "is_hidden", "leads_away", "node",
-        "start", "tag",
+        "above", "attributes", "end", "hints", "is_aside", "leads_away", "node", "start", "tag",
     )  # fmt: skip
 
     def __init__(self, node: RawNode, parent: "Box | None", start: int, end: int) -> None:
@@ -67,16 +63,16 @@ class Box:
         self.attributes: dict[str, str | None] = node.attributes
         get = self.attributes.get
         self.hints = hints = _hints(get("class"), get("id"), get("itemprop"), get("data-testid"))
-        self.is_hidden = bool(
-            hints.say_hidden
-            or "hidden" in self.attributes
-            or ((style := get("style")) and _HIDING_STYLE.search(style))
-        )
-        """Whether its own attributes hide it. Style sheets are not known."""
         self.is_aside = hints.say_aside or tag in ("nav", "footer")
         """Whether it says that it is about the site, or about other products."""
         self.leads_away = tag == "a" and not (get("href") or "#").startswith(("#", "javascript:"))
         """Whether it is a link to another page."""
+
+    @property
+    def is_hidden(self) -> bool:
+        """Whether its own attributes hide it."""
+        # lexbor gives None for an attribute that has no value.
+        return self.attributes.get("hidden", "") is None or is_hidden(self.attributes.get)
 
     def attribute(self, name: str) -> str:
         """The attribute's value, or an empty text."""
@@ -139,7 +135,7 @@ class Outline:
 
     def is_struck(self, box: Box) -> bool:
         """Whether its tag, its style or one of the page's own style sheets strikes it out."""
-        if box.tag in ("del", "s", "strike") or "line-through" in box.attribute("style"):
+        if box.tag in ("del", "s", "strike") or "line-through" in box.attribute("style").lower():
             return True
         rules = (css for name in box.attribute("class").split() for css in self._strikes[name])
         return any(box.node.mem_id in self._matches(css) for css in rules)
@@ -170,12 +166,17 @@ class Outline:
         return box
 
     @cached_property
-    def short_pieces(self) -> list[tuple[int, str, bool]]:
-        """Where a label may be: position, lower-case text, and whether it has several clauses."""
+    def short_pieces(self) -> list[Label]:
+        """Every place where a label may be."""
+        return self.labels_at(range(len(self.pieces)))
+
+    def labels_at(self, positions: Iterable[int]) -> list[Label]:
+        """Those of the pieces that are short enough to be labels."""
+        pieces, has_clauses = self.pieces, _CLAUSE_BREAK.search
         return [
-            (position, fold(text), bool(_CLAUSE_BREAK.search(text)))
-            for position, text in enumerate(self.pieces)
-            if len(text) <= 150
+            (position, text.lower() if text.isascii() else fold(text), has_clauses(text))
+            for position in positions
+            if len(text := pieces[position]) <= 150
         ]
 
     def text(self, position: int) -> str:
@@ -222,4 +223,4 @@ class Outline:
     def is_main(self, position: int, heading: int, may_be_folded: bool = False) -> bool:
         """Whether nothing marks the piece as hidden, or as being about something else."""
         apart = self.apart_from(position, heading)
-        return not any(box.is_aside or (box.is_hidden and not may_be_folded) for box in apart)
+        return not any(box.is_aside or (not may_be_folded and box.is_hidden) for box in apart)

@@ -3,13 +3,14 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from decimal import Decimal
+from decimal import Decimal, localcontext
 from functools import cached_property
 from itertools import repeat
 from typing import Any
 
 from pipeline.extraction.context import Context
 from pipeline.extraction.parsers import lexbor
+from pipeline.extraction.parsers.links import link_text
 from pipeline.extraction.presets.product import codes, details, names, words
 from pipeline.extraction.presets.product.heading import find_heading, likeness
 from pipeline.extraction.presets.product.outline import Box, Outline
@@ -24,6 +25,7 @@ from pipeline.extraction.presets.product.stated import Stated
 from pipeline.values import to_str
 from pipeline.values.locales import find_locale
 from pipeline.values.money import to_currency, to_price
+from pipeline.values.notation import EXACT
 
 _OFFERS = ("offers", "offers.offers", "hasVariant.offers")
 _PRICES = [
@@ -179,10 +181,8 @@ class ProductPage:
             *filter(None, (self._stated.only(at + key) for at in ("", "offers.") for key in keys)),
             *self._stated.metas("product:ean", "product:upc", "product:isbn", "og:upc"),
         ]
-        if found := next(filter(None, map(codes.as_gtin, stated)), None):
-            return found
-        shown = codes.labelled(self._outline, self._anchor, words.GTIN_LABELS)
-        return next(filter(None, map(codes.as_gtin, shown)), None)
+        found = next(filter(None, map(codes.as_gtin, stated)), None)
+        return found or codes.labelled_gtin(self._outline, self._anchor)
 
     @property
     def brand(self) -> str | None:
@@ -216,9 +216,7 @@ class ProductPage:
             engine = self._context.engine
             for node in engine.all_finder("img[alt]", False)(self._context.document)[:300]:
                 if likeness(name, engine.attribute(node, "alt") or "") > 0.95:
-                    found += filter(
-                        None, [engine.attribute(node, "data-src") or engine.attribute(node, "src")]
-                    )
+                    found.append(link_text(engine, node))
         urls = (url for url in found if isinstance(url, str))
         return [url for url in dict.fromkeys(urls) if url and not url.startswith("data:")]
 
@@ -287,10 +285,13 @@ class ProductPage:
         """The price that the page shows, unless its metadata is the better evidence."""
         if self._heading is None:
             return None
-        # Metadata is sometimes in cents, or has a point between the thousands.
-        stated = {price * n for price in self._stated_prices for n in (1, Decimal("0.01"), 1000)}
-        stated |= {Decimal(f"{price:.2f}") for price in self._stated_prices}
-        amounts = weigh_amounts(self._outline, self._anchor, stated, self._context, self._locale)
+        with localcontext(EXACT):
+            # Metadata is sometimes in cents, or has a point between the thousands.
+            stated = {p * n for p in self._stated_prices for n in (1, Decimal("0.01"), 1000)}
+            stated |= {Decimal(f"{price:.2f}") for price in self._stated_prices}
+            amounts = weigh_amounts(
+                self._outline, self._anchor, stated, self._context, self._locale
+            )
         if not amounts or amounts[0].score < LIKELY:
             return None
         best = amounts[0]

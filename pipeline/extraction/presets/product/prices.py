@@ -11,7 +11,8 @@ from typing import NamedTuple
 from pipeline.extraction.context import Context
 from pipeline.extraction.presets.product import words
 from pipeline.extraction.presets.product.outline import Box, Outline
-from pipeline.values.money import SCALED, THOUSANDS, is_sign, sign_pattern, to_price
+from pipeline.values.locales import calendar_names, find_locale
+from pipeline.values.money import DINARS, SCALED, THOUSANDS, is_sign, sign_pattern, to_price
 from pipeline.values.notation import MachineText, plain
 
 # An amount that scores LIKELY is taken as the price. One that scores CERTAIN overrules metadata.
@@ -34,7 +35,7 @@ _MONTH, _YEAR = r"[^\W\d]{3,12}\.?", r"(?:19|20)\d\d\b"
 _DAY_FIRST = re.compile(rf"\D{{0,5}}\d\d?\S{{0,2}} (?:de )?{_MONTH},? (?:de )?{_YEAR}")
 _MONTH_FIRST = re.compile(rf"{_MONTH} \d\d?\w{{0,2}} ?, ?{_YEAR}$")
 _YEAR_LAST = re.compile(rf"\b\d\d?\S{{0,2}} (?:de )?{_MONTH},? (?:de )?{_YEAR}$")
-_THREE_DECIMALS = {"KWD", "BHD", "OMR", "JOD", "TND", "LYD", "KD", "د.ك"}
+_MYRIADS = re.compile(r"(?<![\d.,])(\d{1,5})[万萬만] ?(\d,?\d{3}|\d{1,3})(?![\d.,千천百])")
 
 
 class Amount(NamedTuple):
@@ -196,7 +197,8 @@ def _amounts(
             is_priced = sign or (
                 is_alone
                 and _is_called_price(outline.box_at(position), before)
-                and not _is_something_else(outline, position, last, after)
+                and not words.QUANTITY.search(before.lower())
+                and not _is_something_else(outline, position, last, after, context)
             )
             if is_priced and (value := _value(digits, sign, context, locale)):
                 taken = last
@@ -204,7 +206,9 @@ def _amounts(
 
 
 def _with_usual_marks(text: str) -> str:
-    """`199:-` and `19€99` with a comma for their decimal mark."""
+    """`199:-` and `19€99` with a comma for their decimal mark, and `1万2800` in figures."""
+    if not text.isascii():
+        text = _MYRIADS.sub(lambda parts: parts[1] + parts[2].replace(",", "").zfill(4), text)
     if ":" in text:
         text = _COLON_MARK.sub(",", text)
     return _EURO_MARK.sub(r"\1,\2 €", text) if "€" in text else text
@@ -256,9 +260,15 @@ def _split_sign(before: str, after: str) -> tuple[str | None, str, str]:
     return None, before, after
 
 
-def _is_something_else(outline: Outline, position: int, last: int, after: str) -> bool:
+def _is_something_else(
+    outline: Outline, position: int, last: int, after: str, context: Context
+) -> bool:
     """Whether the words around a number without a currency make it a date, a count or a rebate."""
     if words.NOT_MONEY.match(after.lower()):
+        return True
+    is_day = re.match(r"\D*[0-3]?\d(?![\d.,])", outline.text(position))
+    months = is_day and after and calendar_names(find_locale(context.lang), "months")
+    if months and months.regex.match(after.lower().lstrip()):
         return True
     start = " ".join(outline.pieces[position : last + 4])
     end = " ".join(outline.pieces[max(0, position - 3) : last + 1])
@@ -275,7 +285,7 @@ def _is_called_price(box: Box, before: str) -> bool:
 def _value(digits: str, sign: str | None, context: Context, locale: str | None) -> Decimal | None:
     # Shops' `lang` is often their template's. Few prices have three decimals, and those few are
     # in a dinar, or are small dollar and pound amounts that do not end in 0.
-    is_dinar = sign in _THREE_DECIMALS
+    is_dinar = sign in DINARS
     is_fine = is_dinar or (sign in ("$", "£") and re.fullmatch(r"\d\.\d\d[1-9]", digits))
     if THOUSANDS.fullmatch(digits) and not locale and not is_fine:
         digits = digits[:-4] + digits[-3:]

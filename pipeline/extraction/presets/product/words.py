@@ -38,16 +38,17 @@ ASIDE_CLASS = _any(
     r"suggest, sponsor, \bbest ?sell, breadcrumb, (^|site |page |main |global |nav )footer\b, "
     r"\b(mega|main|nav) ?menu, \bnavbar, cookie, newsletter, \bmodal\b"
 )
-HIDDEN_CLASS = re.compile(
-    r"(?<!\S)(?:(?!xs|sm|md|lg|xl|sr)[a-z]{1,3}-)?(?:hidden|hide|d-none)(?!\S)"
-)
-SPOKEN_CLASS = _any(r"\bsr only, visually ?hidden, screen ?reader, off ?screen, assistive, \bhdn\b")
 NAME_CLASS = _any(r"(product|prod|prd|item|goods) ?(name|title)")
 
 FORMER_PRICE = _any(
     r"was, rrp, msrp, m\.?r\.?p, list price, (regular|original|old|retail) price, compare at, "
     r"uvp, statt, vorher, antes, avant, au lieu de, prix conseillé, listino, anziché, "
-    r"adviesprijs, старая цена, 原價, 原价, 定價, 定価, 市價, 市场价, 參考價, 정가",
+    r"adviesprijs, старая цена, 原價, 原价, 定價, 定価, 市價, 市场价, 參考價, 정가, "
+    r"(typical|previous|normal|suggested|market) price, reg\., originally, valued at, "
+    r"(ord\.?|ordinarie|tidigare|vejl\.?|veil\.?) pris, førpris, (běžná|původní) cena, "
+    r"cena (regularna|katalogowa), 30 dni, najniższa cena, piyasa fiyatı, "
+    r"giá (thị trường|gốc|niêm yết), "
+    r"ราคาปกติ, harga normal, 小売価格, 参考価格, 通常価格, 吊牌价, 划线价, 소비자가, 정상가",
     _START,
     _END,
 )
@@ -66,12 +67,15 @@ OTHER_AMOUNT = _any(
     r"ahorr\w+, cuotas?, frete, portes, spedizion\w, risparmi\w*, verzend\w+, dostaw\w, "
     r"доставк\w, скидк\w, эконом\w+, выгода, кредит, рассрочк\w, 運費, 运费, 送料, 免運, 滿, "
     r"满, 배송비, "
-    r"משלוח, شحن, kargo, frakt, doprav\w, szállítás\w*, livrare, toimitus\w*",
+    r"משלוח, شحن, kargo, frakt, doprav\w, szállítás\w*, livrare, toimitus\w*, "
+    r"earn, rewards?, gift card, pfand, [ée]co-?(part\w*|taxe), oszczędz\w+, ušetří\w+, "
+    r"economise\w+, bespaar\w*, tiết kiệm, trả góp, hemat, cicilan, ประหยัด, 立减, 立減, 现省, "
+    r"現省, 節省, 节省, ^省, 券, 引き, 割引(?!価格), 할인(?! ?(가|판매가)), 적립\w*, 쿠폰",
     _START,
     _END,
 )
 # `$5 off` and `$5 shipping`, but not `$5 + shipping` or `$20 save 10%`.
-OTHER_AMOUNT_AFTER = re.compile(rf"[ :(]*(?:de |di )?(?!save){OTHER_AMOUNT.pattern}")
+OTHER_AMOUNT_AFTER = re.compile(rf"[ :(]*(?:de |di |d')?(?!save){OTHER_AMOUNT.pattern}")
 # A badge such as `Free delivery`, which says nothing of the amount beside it.
 FREE_BADGE = re.compile(
     r"(?:free|kostenlos\w*|gratis|бесплатная|darmowa) \w+$|\w+ (?:gr[aá]tis|gratuit\w?|offerte)$"
@@ -79,8 +83,11 @@ FREE_BADGE = re.compile(
 )
 # After a number, these make it a discount or a count.
 NOT_MONEY = _any(
-    r"折, 割, 倍, 件, 個, 个, 年, 月, 日, 点, 點, off\b, points?\b, pcs\b, reviews?\b", r" ?"
+    r"折, 割, 倍, 件, 個, 个, 年, 月, 日, 点, 點, "
+    r"(off|points?|pts|pcs|reviews?|stars?|sold|left|days?|k?g|lbs?|oz|[cm]m|ml)\b",
+    r" ?",
 )
+QUANTITY = _any(r"qty, pack, size, menge, no", _START, r"\W*$")
 BEFORE_TAX = _any(
     r"ex(cl?)?(uding)?\.? (vat|tax|gst|btw|moms), \+ ?(vat|iva), "
     r"(zzgl|exkl|ohne)\.? (mwst|ust|moms), "
@@ -89,8 +96,8 @@ BEFORE_TAX = _any(
     _END,
 )
 PER_UNIT = re.compile(
-    r"\W{0,2}(?:/|per |pro |par |por |al |в |за )\s*\d*\s*"
-    rf"(?:kg|g|l|ml|oz|lb|count|mo|month|monat|mtl|mois|mes|mês|mese|мес|кг|week|wk){_END}"
+    r"\W{0,2}(?:[x×] ?(?=\d)|/|per |pro |par |por |al |в |за )\s*\d*\s*"
+    rf"(?:kg|g|l|ml|oz|lb|count|mo|month|monat|mtl|mois|mes|mês|mese|мес|кг|week|wk|bulan){_END}"
 )
 PRICE_LABEL = _any(
     r"price, now, preis, prix, precio, prezzo, preço, prijs, pris, cena, hinta, hind, ár, "
