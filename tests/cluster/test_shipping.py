@@ -53,7 +53,7 @@ def test_a_node_without_a_dependency_is_named_and_takes_no_work(plain, processes
     paced.release("good")
     assert (run.wait(60), run.report()["rows"], paced.pids("late")) == (0, 24, set())
     note = (
-        'late (127.0.0.1) takes no work: it lacks turbohtml. There, run: pip install "turbohtml>='
+        'late (127.0.0.1) takes no work: it lacks turbohtml. There, run: pip install "turbohtml=='
     )
     assert note in run.report()["notes"][-1]
 

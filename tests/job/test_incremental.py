@@ -333,3 +333,24 @@ def test_links_follow_their_targets_as_those_arrive_change_and_go(tmp_path, out,
     found, report = link()
     assert (found, report.pages) == ("https://shop.example/oak.html", 4)
     assert form == "pack" or (report.reused, report.removed) == (3, 1)
+
+
+def test_a_stop_while_a_links_target_is_dropped_leaves_no_stale_link(tmp_path, out, monkeypatch):
+    def saved(url, body=""):
+        return f"<html>\n<!-- Mirrored from shop.example/{url} by HTTrack Website Copier -->{body}"
+
+    def commit_and_stop(*arguments, commit=Writer.commit):
+        commit(*arguments)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("pipeline.job.engine.plan_merges", lambda commits: [])
+    spec = {"fields": {"link": {"css": "a", "type": "url"}}}
+    run(mirror := write_files(tmp_path / "m", {"oak.html": saved("oak.php")}), out, spec)
+    more = {"index.html": saved("", "<a href=oak.html>"), "z.html": saved("z")}
+    run(write_files(mirror, more), out, spec)
+    (mirror / "oak.html").unlink()
+    with monkeypatch.context() as stopping, pytest.raises(KeyboardInterrupt):
+        stopping.setattr(Writer, "commit", commit_and_stop)
+        run(mirror, out, spec)
+    run(mirror, out, spec)
+    assert [row["link"] for row in stored_rows(out)] == ["https://shop.example/oak.html", None]
