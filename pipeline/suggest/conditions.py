@@ -12,7 +12,7 @@ from pipeline.page import Page
 from pipeline.suggest.find.elements import is_name, lineage, matches
 from pipeline.suggest.guarded import Visit
 from pipeline.suggest.kinds import overlap, page_marks, sort_into_kinds
-from pipeline.suggest.propose.css_steps import mark_cost, traits
+from pipeline.suggest.propose.css_steps import mark_cost, names_of
 
 _MAX_TRIES = 12
 _MAX_TERMS = 3
@@ -38,7 +38,7 @@ class Conditions:
         """
         self._visit(wanted[0])
         inner = near or next(iter(self.node(wanted[0]).select("h1")), None)
-        around = [t for each in (lineage(inner)[:-2] if inner else ()) for t in traits(each)[1:]]
+        around = names_of(lineage(inner)[:-2] if inner else ())
         left, terms = set(others), list[tuple[str, bool]]()
         for identity in (each for each in around if near and each[0] == "#"):
             if all(self._has(page, identity) == (page not in left) for page in (*wanted, *left)):
@@ -105,13 +105,11 @@ def strays(selector: str, pages: Sequence[Node], visit: Visit) -> tuple[list[Nod
 
 
 def _classes_inside(node: Node) -> set[str]:
-    return {
-        trait for each in (node, *node.select("*")) for trait in traits(each) if trait[0] == "."
-    }
+    return set(names_of([node, *node.select("*")], "."))
 
 
 def _classes_around(node: Node) -> set[str]:
-    return {trait for each in lineage(node)[1:-2] for trait in traits(each) if trait[0] == "."}
+    return set(names_of(lineage(node)[1:-2], "."))
 
 
 def include(wanted: Sequence[Page], others: Iterable[Page]) -> list[str]:

@@ -63,14 +63,14 @@ def field_lines(draft: Draft, name: str) -> list[str]:
     if kind := draft.fitting_types.get(name):
         notes.append(f"All of them convert with `type: {kind}`.")
     lines, key = list(map(comment, notes)), scalar(name)
+    keys = [f"  {k}: {flow(v)}" for k, v in entry.items() if k not in ("fields", "first_of")]
     if "fields" in entry:
         inner = (f"    {scalar(k)}: {flow(short_form(v))}" for k, v in entry["fields"].items())
-        keys = (f"  {k}: {flow(value)}" for k, value in entry.items() if k != "fields")
         return [*lines, f"{key}:", *keys, "  fields:", *inner]
     if "first_of" not in entry:
         return [*lines, f"{key}: {flow(short_form(entry))}"]
-    lines += [f"{key}:", "  first_of:", *(f"    - {flow(one)}" for one in entry["first_of"])]
-    return lines + [f"  {k}: {flow(value)}" for k, value in entry.items() if k != "first_of"]
+    members = (f"    - {flow(one)}" for one in entry["first_of"])
+    return [*lines, f"{key}:", "  first_of:", *members, *keys]
 
 
 def short_form(entry: Mapping[str, Any]) -> object:

@@ -94,7 +94,7 @@ class Builder:
             "size": f"{counts.rows:,} rows from {trial.pages} sampled pages{skipped}",
             "fill": tables.fill(counts),
             "empty": {name: _lacking(trial.rows, name) for name in checked.fields},
-            "alerts": counts.empty_alerts(),
+            "alerts": counts.empty_alerts(checked.preset_fields),
             "sample": tables.table(trial.rows[:_SENT_ROWS], counts.rows),
             "problems": tables.problems(problems[:_SENT_ROWS], len(problems)),
         }

@@ -218,7 +218,7 @@ class Tables:
                     continue
                 # A further header has the same names in another order, or is marked and has some.
                 if depth == 1 and len(texts) > 1:
-                    known, names = set(*header.texts) - {""}, set(texts) - {""}
+                    known, names = set[str](*header.texts) - {""}, set(texts) - {""}
                     if known & names and (is_marked or known == names):
                         self.count_repeats(line.own[0], width)
                         header = Header([line], width, self._context)

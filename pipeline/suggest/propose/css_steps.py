@@ -57,6 +57,11 @@ def traits(node: Node) -> list[str]:
     return found
 
 
+def names_of(nodes: Iterable[Node], start: str = "") -> list[str]:
+    """The elements' traits other than their tags, or only those with this `start`."""
+    return [trait for each in nodes for trait in traits(each)[1:] if trait.startswith(start)]
+
+
 def own_name(node: Node) -> str | None:
     """What the page's author calls the element's value: `title` for `class="card__title"`."""
     names = (name for name in _classes(node.attrs) if _class_cost(name) == 1)

@@ -12,7 +12,7 @@ from pipeline.suggest.find.old_prices import is_struck
 from pipeline.suggest.find.shapes import MONEY, comparable, has_shape_of, is_amount
 from pipeline.suggest.find.split_prices import split_price
 from pipeline.suggest.propose.candidates import Candidate
-from pipeline.suggest.propose.css_steps import traits
+from pipeline.suggest.propose.css_steps import names_of, traits
 from pipeline.suggest.rank.similarity import Similarity
 
 RIGHT, CONVINCING, DOUBTFUL, UNLIKELY, WRONG = 1.0, 0.7, 0.5, -0.3, -1.0
@@ -163,11 +163,10 @@ def _shows_label(node: Node, label: str) -> bool:
 
 def _is_named(name: str, node: Node) -> bool:
     """Whether a class or id close around the element holds the field's name, as `.brand` does."""
-    around = (trait for each in lineage(node, levels=3) for trait in traits(each)[1:])
+    around = names_of(lineage(node, levels=3))
     return len(name) > 3 and any(name.lower() in trait.lower() for trait in around)
 
 
 def _id_around(node: Node) -> str | None:
     """The selector of the nearest lasting id, if one is close around the element."""
-    around = (trait for each in lineage(node, levels=3) for trait in traits(each))
-    return next((trait for trait in around if trait.startswith("#")), None)
+    return next(iter(names_of(lineage(node, levels=3), "#")), None)
