@@ -51,7 +51,9 @@ def test_bad_rows_are_named_before_the_spec_has_a_field(server, click, rows):
 
 
 def test_an_unknown_key_of_rows_is_named(server, click):
-    assert server.refusal("pick", **click, spec="rows: {a: b}").startswith("spec:1: a is not")
+    assert server.refusal("pick", **click, spec="rows: {a: b}").startswith(
+        'spec:1: rows key "a" is'
+    )
 
 
 def test_a_preview_says_why_pages_gave_no_row(server, click):
