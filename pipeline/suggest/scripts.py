@@ -38,10 +38,14 @@ class Scripts:
             for path in _paths(steps, is_list)
         ]
         on_example = read_each(proposed, self._pages[:1], self._visit)
-        entries = [
-            entry
+        given = [
+            (entry, set(found if is_list else [found]))
             for entry, (found,) in zip(proposed, on_example, strict=True)
-            if found and wanted <= set(map(comparable, found if is_list else [found]))
+            if found
+        ]
+        # "Ash 1" is comparable to "Oak 1" and to 1, so the same spelling goes first.
+        entries = [entry for entry, found in given if found.issuperset(values)] or [
+            entry for entry, found in given if wanted <= set(map(comparable, found))
         ]
 
         def merit(pair: tuple[Entry, list[Any]]) -> tuple[object, ...]:
@@ -70,7 +74,9 @@ class Scripts:
                     pending += [((*steps, key), each) for key, each in members]
                 elif steps and item is not None:
                     found = collapse(item) if isinstance(item, str) else dump_json(item)
-                    if comparable(found) == wanted:
+                    # A number may lack its unit, but a text may not have other words.
+                    is_other = re.search(r"[^\W\d]", found) and found.casefold() != value.casefold()
+                    if comparable(found) == wanted and not is_other:
                         yield selector, steps
 
     @cached_property

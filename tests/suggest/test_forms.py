@@ -200,3 +200,10 @@ def test_a_list_that_is_alone_in_the_sample_does_not_go_by_its_own_id(start):
         return f"{start.format('ash' if n else 'oak')}<ul>{cards}</ul></div>"
 
     assert len(rows_of(layout, typed(layout, name=NAMES[1], price="$11"))) == 4
+
+
+def test_a_short_name_in_a_script_is_not_taken_for_its_number():
+    def layout(n):
+        return f"<script>s = {{id: {n}, other: 'Oak {n}', own: 'Ash {n}'}}</script>"
+
+    assert read(layout, typed(layout, name="Ash 0"), [20]) == ["Ash 20"]
