@@ -53,7 +53,7 @@ class Mirror:
     def digest_of(self, file: Input, page: Page, url: str) -> int:
         """That of what `find` gives. The pages of one folder share most of their files."""
         folders = (each.rpartition("/")[0] for each in (page.path, address_of(page)))
-        if (key := (_archive_of(file), *folders, url)) not in self._digests:
+        if (key := (archive_of(file), *folders, url)) not in self._digests:
             if len(self._digests) == _REMEMBERED:
                 self._digests.clear()
             self._digests[key] = digest(self.find(file, page, url))
