@@ -3,7 +3,7 @@
 import html
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from html.entities import html5
 from typing import Any
 
@@ -165,6 +165,7 @@ def _get(item: Item, name: str) -> Any:
     return next((value for key, value in item.items() if _local(key) == name), None)
 
 
+@lru_cache(maxsize=4096)
 def _local(name: str) -> str:
     return name.rstrip("/ ").rpartition("/")[2].rpartition(":")[2].rpartition("#")[2].lower()
 

@@ -49,10 +49,11 @@ def find_heading(outline: Outline, titles: list[str]) -> Box | None:
 
 def _candidates(outline: Outline, titles: list[str]) -> list[Box]:
     all_titles = "\n".join(titles)
+    longest = min(max(map(len, titles), default=0), 299)
     echoes = [
         position
         for position, text in enumerate(outline.pieces)
-        if 3 < len(text) < 300 and text.lower() in all_titles
+        if 3 < len(text) <= longest and text.lower() in all_titles
     ]
     first_rank = [node for node in outline.headings if node.tag == "h1"]
     boxes = [

@@ -50,7 +50,8 @@ class Box:
     """An element, which holds the pieces from `start` up to `end`."""
 
     __slots__ = (
-        "above", "attributes", "end", "hints", "is_aside", "leads_away", "node", "start", "tag",
+        "_is_hidden", "above", "attributes", "end", "hints", "is_aside", "leads_away", "node",
+        "start", "tag",
     )  # fmt: skip
 
     def __init__(self, node: RawNode, parent: "Box | None", start: int, end: int) -> None:
@@ -58,6 +59,7 @@ class Box:
         self.tag = tag = node.tag
         self.start = start
         self.end = end
+        self._is_hidden: bool | None = None
         self.above: tuple[Box, ...] = (parent, *parent.above[: _MAX_CLIMB - 2]) if parent else ()
         """The elements around it, innermost first."""
         self.attributes: dict[str, str | None] = node.attributes
@@ -71,8 +73,10 @@ class Box:
     @property
     def is_hidden(self) -> bool:
         """Whether its own attributes hide it."""
-        # lexbor gives None for an attribute that has no value.
-        return self.attributes.get("hidden", "") is None or is_hidden(self.attributes.get)
+        if self._is_hidden is None:
+            get = self.attributes.get  # lexbor gives None for an attribute that has no value.
+            self._is_hidden = get("hidden", "") is None or is_hidden(get)
+        return self._is_hidden
 
     def attribute(self, name: str) -> str:
         """The attribute's value, or an empty text."""
