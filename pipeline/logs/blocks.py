@@ -11,6 +11,8 @@ MAX_LINE_BYTES = 2**20
 # Large enough to spread the cost of each call, small enough to stay in the processor's cache.
 BLOCK_BYTES = 2**22
 _SKIP_BYTES = 2**17
+# Of a line that is too long: enough that it still is, once it has lost a BOM.
+_KEPT_BYTES = MAX_LINE_BYTES + 4
 
 Read = Callable[[int], bytes]
 
@@ -68,8 +70,8 @@ def _goal(position: int, end: float, block_bytes: int) -> float:
 def read_blocks(read: Read, offset: int, end: float, block_bytes: int) -> Iterator[Block]:
     """The text from `offset`, where `read` stands, up to `end`.
 
-    A line over `MAX_LINE_BYTES` may be cut short, though not to below that. If the stream is
-    damaged, all whole lines before the damage come first.
+    A line over `MAX_LINE_BYTES` may be cut short, though not to below that, or lose the NULs at
+    its start. If the stream is damaged, all whole lines before the damage come first.
     """
     position, rest, at_end = offset, b"", False
     while not at_end:
@@ -93,11 +95,15 @@ def read_blocks(read: Read, offset: int, end: float, block_bytes: int) -> Iterat
             raise damage
         rest = buffer[size:]
         if len(rest) > MAX_LINE_BYTES:
-            head, rest = rest[: MAX_LINE_BYTES + 1] + b"\n", b""
+            # Truncating a log under a running server leaves a hole as long as the log was.
+            head, rest = rest.lstrip(b"\0"), b""
             while position < end and (piece := read(int(min(_SKIP_BYTES, end - position)))):
                 position += len(piece)
-                _, newline, rest = piece.partition(b"\n")
+                more, newline, rest = piece.partition(b"\n")
+                if len(head) < _KEPT_BYTES and (head or more != bytes(len(more))):
+                    head = (head + more).lstrip(b"\0")
                 if newline:
                     break
+            head = head[:_KEPT_BYTES] + b"\n"
             yield Block(head, len(head), offset, position - len(rest))
             offset = position - len(rest)

@@ -18,7 +18,7 @@ from pipeline.sources.streams import DamageError
 _COMPRESSED = re.compile(r"\.(gz|zstd?|bz2|xz)$")
 # As in access.log.1, access.log-20231010, access.1.log and access-2023-10-10.log.
 _ROTATED = re.compile(
-    r"([._-]\d+([_T-]\d+)*|\.bak|\.old|~)$|(\.\d+|[._-]\d{4}-?\d\d-?\d\d[\d.T_-]*)(?=\.log$)"
+    r"([._-]\d+([._T-]\d+)*|\.bak|\.old|~)$|(\.\d+|[._-]\d{4}-?\d\d-?\d\d[\d.T_-]*)(?=\.log$)"
 )
 _PIECE_BYTES = 2**20
 

@@ -13,7 +13,7 @@ from pipeline.logs.counts import Value
 from pipeline.logs.formats import Format
 from pipeline.logs.listing import LogSource
 from pipeline.logs.loading import Loader
-from pipeline.logs.reading import blocks_of, damage_message
+from pipeline.logs.reading import blaming_rotation, blocks_of, damage_message
 from pipeline.sources.base import Input
 from pipeline.sources.streams import DamageError
 
@@ -73,15 +73,15 @@ class CountWork:
         offset = 0
         try:
             for block in blocks_of(logs.root, source, self.block_bytes):
-                requests, offset = (
-                    Requests(block, self.form, self._loader(block.size, waiting)),
-                    block.next_offset,
-                )
+                with blaming_rotation(logs.root, source):
+                    requests = Requests(block, self.form, self._loader(block.size, waiting))
+                    columns = Columns(requests, self.form, self.zone)
+                    values = columns.hours() if self.by == "hour" else columns[self.by]
+                offset = block.next_offset
                 for reason, offsets, _ in requests.rejects:
                     first = offsets[:_PROBLEMS_SHOWN].tolist()
                     total.note(len(offsets), [(source.path, at, reason) for at in first])
-                columns = Columns(requests, self.form, self.zone)
-                yield columns.hours() if self.by == "hour" else columns[self.by]
+                yield values
         except DamageError as error:
             total.note(1, [(source.path, offset, damage_message(error))])
         if source.fault:

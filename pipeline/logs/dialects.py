@@ -32,9 +32,10 @@ def translated(blocks: Iterable[Block], dialect: str, start: int) -> Iterator[Bl
         raw = text.split(b"\n")[:-1]
         offsets = accumulate((len(line) + 1 for line in raw), initial=block.offset)
         for line, offset in zip(raw, offsets, strict=False):
-            content = line.lstrip(b"\0").removeprefix(b"\xef\xbb\xbf").rstrip()
+            content = line.lstrip(b"\0").removeprefix(b"\xef\xbb\xbf")
             try:
-                new = translate(content) if content and len(line) <= MAX_LINE_BYTES else line
+                is_read = content.strip() and len(content) <= MAX_LINE_BYTES
+                new = translate(content.rstrip()) if is_read else line
             except (ValueError, OverflowError, RecursionError):
                 new = line
             if offset >= start:

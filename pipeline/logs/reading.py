@@ -3,6 +3,9 @@
 import math
 import os
 from collections.abc import Generator, Iterator
+from contextlib import ExitStack, contextmanager
+from io import BufferedReader
+from typing import IO, cast
 
 from pipeline.display import printable
 from pipeline.errors import RunError
@@ -35,27 +38,56 @@ def blocks_of(root: str, source: Input, block_bytes: int) -> Generator[Block, No
         yield from _read(root, source, where, source.cursor, block_bytes)
 
 
-def _read(root: str, source: Input, where: Range, cursor: int, block_bytes: int) -> Iterator[Block]:
-    rotated = RunError(
-        f"{printable(source.path)} was rotated or removed while it was being read, or the worker "
-        "does not see it under the same path. Run the same command again."
-    )
+@contextmanager
+def blaming_rotation(root: str, source: Input) -> Iterator[None]:
+    """For work on blocks. A mapped block changes when its file does, which can break any step."""
     try:
-        file = open(os.path.join(root, os.fsdecode(where.file)), "rb")  # noqa: SIM115
-    except FileNotFoundError:
-        raise rotated from None
-    with file:
-        if probe(file, where.end) != where.probe:
-            raise rotated
+        yield
+    except Exception:
+        if source.where:
+            _open(root, source, Range(*source.where)).close()
+        raise
+
+
+def _read(root: str, source: Input, where: Range, cursor: int, block_bytes: int) -> Iterator[Block]:
+    with _open(root, source, where) as file:
         if read := decompressor(file):
             left = cursor
             while left and (piece := read(min(left, _SKIP_BYTES))):
                 left -= len(piece)
             yield from read_blocks(read, cursor, math.inf, block_bytes)
         else:
-            yield from plain_blocks(file, cursor or where.start, where.end, block_bytes)
-            if probe(file, where.end) != where.probe:  # Copied and truncated meanwhile.
-                raise rotated
+            # A batch may end after any block, and must not keep what it read of a truncated file.
+            for block in plain_blocks(file, cursor or where.start, where.end, block_bytes):
+                yield block
+                _check(file, source, where)
+            _check(file, source, where)
+
+
+def _open(root: str, source: Input, where: Range) -> BufferedReader:
+    with ExitStack() as on_failure:
+        try:
+            file = on_failure.enter_context(open(os.path.join(root, os.fsdecode(where.file)), "rb"))
+        except FileNotFoundError:
+            raise _rotated(source) from None
+        _check(file, source, where)
+        on_failure.pop_all()
+    return file
+
+
+def _check(file: BufferedReader, source: Input, where: Range) -> None:
+    """Goes past the file's buffer, which may hold what the file no longer does."""
+    position = file.raw.tell()
+    if probe(cast(IO[bytes], file.raw), where.end) != where.probe:
+        raise _rotated(source)
+    file.raw.seek(position)
+
+
+def _rotated(source: Input) -> RunError:
+    return RunError(
+        f"{printable(source.path)} was rotated or removed while it was being read, or the worker "
+        "does not see it under the same path. Run the same command again."
+    )
 
 
 def damage_message(error: Exception) -> str:

@@ -19,7 +19,7 @@ from pipeline.logs.clock import find_zone
 from pipeline.logs.formats import Format, find_format
 from pipeline.logs.listing import LogSource
 from pipeline.logs.loading import Loader
-from pipeline.logs.reading import UNUSED_MODULES, blocks_of, damage_message
+from pipeline.logs.reading import UNUSED_MODULES, blaming_rotation, blocks_of, damage_message
 from pipeline.logs.register import Register
 from pipeline.report import Report
 from pipeline.sources.base import Input
@@ -114,7 +114,8 @@ class LogWork:
                         self._paused.keep(source.key, (block, remaining))
                         rows.close(source, resume_at=block.offset)
                         return Done(rows.tables(), index, block.offset)
-                    room -= rows.add(source, block, self._loader(block.size, waiting))
+                    with blaming_rotation(logs.root, source):
+                        room -= rows.add(source, block, self._loader(block.size, waiting))
                     offset = block.next_offset
                     block = next(remaining, None)
             except DamageError as error:

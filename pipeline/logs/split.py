@@ -51,7 +51,7 @@ class Requests:
         self._form = form = translated_format() if block.origins else form
         lines = text.lines()
         offsets = np.array(block.origins) if block.origins else text.starts + block.offset
-        is_long = text.newlines - text.starts > MAX_LINE_BYTES
+        is_long = text.newlines - lines.start > MAX_LINE_BYTES
         is_blank = (lines.start == lines.end) & ~is_long
         wanted = ~(is_long | is_blank)
         head, has_head = _fit_head(text, lines, wanted, form)

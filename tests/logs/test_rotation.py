@@ -11,8 +11,12 @@ import pytest
 
 import pipeline
 from databases import query
-from made_logs import numbered, read_log
-from pipeline.logs import listing
+from made_logs import numbered, ranges_of, read_log
+from pipeline.job.batch import Batch
+from pipeline.logs import listing, split
+from pipeline.logs.count_work import CountWork
+from pipeline.logs.formats import find_format
+from pipeline.logs.run import LogWork
 from support import write_files
 
 HEALTH = numbered(0, 1)
@@ -45,6 +49,7 @@ def targets(*texts):
     [
         ({"access.log": 900, "access.log.1": 900}, 900),
         ({"access.log": 950, "access.log-20231010": 900}, 950),
+        ({"access.log": 9, "access.log.2023.10.10": 5}, 9),
         ({"access.log": 9, "old/access.log.1": 5}, 9),
         ({"access.log.2": 10, "access.log.2.gz": 20_000}, 20_000),
         ({"access.log.2": 20_001, "access.log.2.gz": 20_000}, 20_001),
@@ -67,6 +72,36 @@ def test_logs_that_only_start_alike_are_both_read(logs, name):
     assert (
         len(read_log(write_files(logs, {"access.log": numbered(0, 1010), name: other}))[0]) == 2015
     )
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+@pytest.mark.parametrize("block_bytes", [2**16, 2**22])
+@pytest.mark.parametrize("hole", [2**20 - 9, 2**20 + 2**16 - 9, 6 * 2**20])
+def test_the_first_request_after_a_hole_is_read(logs, pack, block_bytes, hole):
+    """A server that does not append goes on writing where it was before copytruncate."""
+    write_files(logs, {"access.log": pack(bytes(hole) + numbered(0, 2))})
+    rows, problems = read_log(logs, block_bytes=block_bytes)
+    found = [(row["target"], row["_offset"]) for row in rows]
+    assert (found, problems) == ([("/0", 0), ("/1", hole + len(HEALTH))], [])
+
+
+@pytest.mark.parametrize("counts", [False, True])
+@pytest.mark.parametrize("step", ["__init__", "find"])
+def test_a_block_that_turns_into_a_hole_ends_the_run(tmp_path, monkeypatch, counts, step):
+    log = write_files(tmp_path, {"access.log": numbered(0, 200)}) / "access.log"
+    form, size, original = find_format(None), log.stat().st_size, getattr(split.Text, step)
+    batch = Batch(ranges_of(log, form))
+
+    def truncating(*arguments):
+        os.truncate(log, 0)
+        os.truncate(log, size)
+        return original(*arguments)
+
+    monkeypatch.setattr(split.Text, step, truncating)
+    # A conversion's batch is full after one block, before the end of the file.
+    work = CountWork(form, "hour", None, 4096) if counts else LogWork(form, ["time"], None, 4096, 1)
+    with pytest.raises(pipeline.RunError, match="was rotated"):
+        work(listing.LogSource.named(log, form), batch, None)
 
 
 @pytest.mark.slow
