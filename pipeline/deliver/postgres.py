@@ -144,9 +144,10 @@ class _Load:
         """Refuse a table that cannot take the rows. Returns the columns whose type differs."""
         stored = dict(self.connection.execute(_COLUMNS, [oid]).fetchall())
         self.has_source &= stored.get(LOADED_FROM) == "text"
+        self._leave_out([name for name in self.rows.optional if name not in stored])
         faults, narrower = [], {}
-        for name, wanted in self.types.items():
-            found = stored.get(self.names[name])
+        for name, fitted in self.names.items():
+            wanted, found = self.types[name], stored.get(fitted)
             if found is None:
                 faults.append(f"it has no column {self.quoted[name]} ({wanted})")
             elif not may_fit(wanted, found):
@@ -159,6 +160,16 @@ class _Load:
         if faults:
             raise self._mismatch(faults)
         return narrower
+
+    def _leave_out(self, names: list[str]) -> None:
+        if names := [name for name in names if name not in self.rows.key]:
+            self.names = {name: self.names[name] for name in self.names if name not in names}
+            self.columns = self._list(self.names)
+            additions = ", ".join(f"ADD {self.quoted[name]} {self.types[name]}" for name in names)
+            self.report.notes.append(
+                "The preset has columns that the table lacks. To load them too, run: "
+                f"ALTER TABLE {self._locate()} {additions}"
+            )
 
     def _stage(self) -> None:
         columns = ", ".join(f"{self.quoted[name]} {kind}" for name, kind in self.types.items())
@@ -235,6 +246,8 @@ class _Load:
         """Unlike ON CONFLICT, this neither locks unchanged rows nor uses up serial numbers."""
         if self.rows.pages:
             self._make_room(table, self.rows.pages)
+        else:
+            self._respell_links(table)
         if parent := self._list(self.rows.parent_key):
             self._delete(
                 table,
@@ -276,8 +289,30 @@ class _Load:
             self.report.inserted = max(absent - still_absent, 0)
             self.report.updated = stale - refused
             self.report.not_written = still_absent + refused
+            if altered := still_stale - refused:
+                self.report.notes.append(
+                    f"Rows that differ from the dataset after their write: {altered:,}. "
+                    "A trigger has changed or undone it. If that is not meant, check the triggers."
+                )
         ((count,),) = self._select(f"SELECT count(*) FROM {table}")
         self.report.left_over = max(count - found, 0)
+
+    def _respell_links(self, table: str) -> None:
+        """0.1.0 loaded a mirror's link to `a/` as `a/index.html`. Such a key must get no twin."""
+        for link in (name for name in self.rows.key if self.types[name] == "text"):
+            column = self.quoted[link]
+            short = f"left(held.{column}, -length('index.html'))"
+            key = ", ".join(short if n == link else f"held.{self.quoted[n]}" for n in self.rows.key)
+            has_key = f"({self._list(self.rows.key, 's.')}) = ({key})"
+            is_former = (
+                f"held.{column} LIKE 'http%://%/index.html' "
+                f"AND EXISTS (SELECT FROM {_STAGING} AS s WHERE {has_key}) "
+                f"AND NOT EXISTS (SELECT FROM {table} AS s WHERE {has_key}) "
+                f"AND NOT EXISTS (SELECT FROM {_STAGING} AS s WHERE {self.matches})"
+            )
+            # Looking first spares most loads the UPDATE privilege.
+            if self._select(f"SELECT 1 FROM {table} AS held WHERE {is_former} LIMIT 1"):
+                self._execute(f"UPDATE {table} AS held SET {column} = {short} WHERE {is_former}")
 
     def _check_requests(self, table: str) -> None:
         held, new = (self._list(COMPARED, prefix) for prefix in ("held.", "s."))

@@ -130,3 +130,43 @@ def test_a_table_of_the_first_release_is_mended_and_not_doubled(tmp_path, postgr
     report = table.load(run(tmp_path / "site", {"a.html": "BC", "b.html": "D"}))
     assert (report.inserted, report.unchanged, report.removed) == (1, 2, 1)
     assert table.names() == ["B", "C", "D"]
+
+
+def test_a_link_of_the_first_release_gets_no_twin(out, postgres_url):
+    table, site = Table(postgres_url), "https://a.example"
+    old = [f"{site}/{name}/index.html" for name in "abc"]
+    table.load(write_dataset(out, {"link": old, "name": list("ABC")}, ["link"]))
+    new = [f"{site}/a/", old[1], f"{site}/b/"]
+    report = table.load(write_dataset(out, {"link": new, "name": list("XBY")}, ["link"]))
+    assert (report.inserted, report.updated, report.left_over) == (1, 1, 1)
+    held = dict(query(postgres_url, "SELECT name, link FROM t"))
+    assert held == {"X": new[0], "Y": new[2], "B": old[1], "C": old[2]}
+
+
+@pytest.mark.slow
+def test_a_table_without_the_presets_later_columns_is_still_loaded(tmp_path, out, postgres_url):
+    product = '{"@type": "Product", "name": "Oak", "offers": {"price": "2.50"}}'
+    page = f'<script type="application/ld+json">{product}</script><h1>Oak</h1>'
+    site, table = write_files(tmp_path / "site", {"a.html": page}), Table(postgres_url)
+    pipeline.run(site, out, {"preset": "product"}, workers=1, progress=False)
+    table.load(out)
+    query(postgres_url, "DELETE FROM t; ALTER TABLE t DROP offers, DROP facts, DROP rating")
+    (note,) = table.load(out).notes
+    assert table.names() == ["Oak"]
+    query(postgres_url, note.partition("run: ")[2])
+    assert (table.load(out).updated, table.load(out).notes) == (1, [])
+    query(postgres_url, "ALTER TABLE t DROP price")
+    with pytest.raises(UsageError, match='no column "price"'):
+        table.load(out)
+
+
+def test_a_write_that_a_trigger_undoes_is_reported(out, postgres_url):
+    table = Table(postgres_url)
+    table.load(write_dataset(out, {"name": ["old"]}))
+    query(
+        postgres_url,
+        "CREATE FUNCTION veto() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN RETURN OLD; END$$;"
+        "CREATE TRIGGER veto BEFORE UPDATE ON t FOR EACH ROW EXECUTE FUNCTION veto()",
+    )
+    (alert,) = table.load(write_dataset(out, {"name": ["new"]})).alerts()
+    assert "differ from the dataset after their write: 1" in alert
