@@ -80,7 +80,7 @@ def compare(
     sizes = [_count(database, side.table) for side in (old, new)]
     starts = (f"(FROM {side.table} LIMIT {_PROBED_ROWS})" for side in (old, new) if side.order)
     # Looking for repeated keys beforehand takes as long as the join. Its counts show them for free.
-    if all(_has_each_key_once(database, start, key) for start in starts):
+    if all(has_each_key_once(database, start, key) for start in starts):
         # Past this number of pairs a key repeats, and the join would go on for their square.
         database.run(f"CREATE SEQUENCE pairs_seen MAXVALUE {min(sizes) + 2}")
         with suppress(duckdb.SequenceException):
@@ -91,7 +91,7 @@ def compare(
                 for side, change in (("old", "removed"), ("new", "added"))
             ]
             if all(
-                pairs + _count(database, rows) == size and _has_each_key_once(database, rows, key)
+                pairs + _count(database, rows) == size and has_each_key_once(database, rows, key)
                 for rows, size in zip(single, sizes, strict=True)
             ):
                 return 0, 0
@@ -134,7 +134,8 @@ def _is_whole(key: Sequence[str]) -> str:
     return " AND ".join(f"{name(column)} IS NOT NULL" for column in key)
 
 
-def _has_each_key_once(database: Database, table: str, key: Sequence[str]) -> bool:
+def has_each_key_once(database: Database, table: str, key: Sequence[str]) -> bool:
+    """Whether no key of `table` is null or repeated."""
     whole = f"CASE WHEN {_is_whole(key)} THEN hash({names(key)}) END"
     return bool(database.run(f"SELECT count(*) = count(DISTINCT {whole}) FROM {table}")[0][0])
 

@@ -347,3 +347,13 @@ def test_a_damaged_archive_brings_back_no_older_price(shop):
     shop.run({"1.warc.gz": old, "2.warc.gz": new})
     changes = shop.run({"2.warc.gz": new[:-60]}).changes
     assert (changes.changed, changes.unseen) == (0, 1)
+
+
+def test_a_new_type_for_the_key_doubles_no_version_and_hides_no_change(shop):
+    shutil.rmtree(shop.mirror)
+    shop.run({f"{sku}.html": page(sku, 10) for sku in ("01", "02")})
+    fields = FIELDS | {"sku": {"css": "h1", "type": "int"}}
+    shop.run({"02.html": page("02", 12)}, fields=fields, overwrite=True)
+    assert shop.changes(all=True) == [["changed", 2, {"price": 10}, {"price": 12}, "site"]]
+    shop.run({"01.html": page("01", 11)}, fields=fields)
+    assert shop.versions() == [(1, 10, False), (1, 11, True), (2, 10, False), (2, 12, True)]

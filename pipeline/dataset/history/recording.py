@@ -15,6 +15,7 @@ from pipeline.dataset.compare import (
     compare,
     compared_fields,
     difference_tests,
+    has_each_key_once,
     open_for_comparing,
 )
 from pipeline.dataset.database import Database, literal, name
@@ -63,7 +64,10 @@ def record(
         new = Side(rows, list(era.columns), definition.order)
         latest = Reading(history.fingerprint or definition.fingerprint, list(last.columns))
         is_unread = causes.is_unread(database, store, commits)
-        if _identity(last) == _identity(era):
+        # A key that has only a new type still names the same rows, if its values convert.
+        if _identity(last) == _identity(era) or (
+            last.key == era.key and has_each_key_once(database, old, era.key)
+        ):
             fields = compared_fields(era.columns, era.key, definition)
             differs = difference_tests(database, rows, fields, definition)
             left_out = _pair(database, old, new, era.key, differs)
