@@ -77,10 +77,11 @@ def _open(root: str, source: Input, where: Range) -> BufferedReader:
 
 def _check(file: BufferedReader, source: Input, where: Range) -> None:
     """Goes past the file's buffer, which may hold what the file no longer does."""
-    position = file.raw.tell()
-    if probe(cast(IO[bytes], file.raw), where.end) != where.probe:
+    raw = cast(IO[bytes], file.raw)
+    position = raw.tell()
+    if probe(raw, where.end) != where.probe:
         raise _rotated(source)
-    file.raw.seek(position)
+    raw.seek(position)
 
 
 def _rotated(source: Input) -> RunError:
