@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -55,13 +56,10 @@ def settle() -> None:
 
 
 def race(programs: Mapping[str, Program], rounds: int = 3) -> dict[str, float]:
-    """Each program's best time. They take turns, so that noise falls on all alike."""
+    """Each program's median time. They take turns, so that noise falls on all alike."""
     settle()
-    best = dict.fromkeys(programs, float("inf"))
-    for _ in range(rounds):
-        for name, program in programs.items():
-            best[name] = min(best[name], time_once(program))
-    return best
+    turns = [{name: time_once(each) for name, each in programs.items()} for _ in range(rounds)]
+    return {name: statistics.median(turn[name] for turn in turns) for name in programs}
 
 
 def print_race(title: str, seconds: Mapping[str, float]) -> None:
