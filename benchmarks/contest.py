@@ -55,8 +55,7 @@ class Workload:
                 sys.exit(f"{title}: {name} agrees on only {share:.1%} of the values.")
             if share < 1:
                 notes.append(f"{name} agrees on {share:.2%} of the values.")
-        later = race(programs, rounds - 1)
-        print_race(title, {name: min(first[name], later[name]) for name in programs})
+        print_race(title, race(programs, rounds - 1, [first]))
         print(*notes, sep="\n")
 
     def _rows(self) -> dict[str, str]:

@@ -55,11 +55,13 @@ def settle() -> None:
         os.sync()
 
 
-def race(programs: Mapping[str, Program], rounds: int = 3) -> dict[str, float]:
+def race(
+    programs: Mapping[str, Program], rounds: int = 3, earlier: Sequence[Mapping[str, float]] = ()
+) -> dict[str, float]:
     """Each program's median time. They take turns, so that noise falls on all alike."""
     settle()
     turns = [{name: time_once(each) for name, each in programs.items()} for _ in range(rounds)]
-    return {name: statistics.median(turn[name] for turn in turns) for name in programs}
+    return {name: statistics.median(turn[name] for turn in (*earlier, *turns)) for name in programs}
 
 
 def print_race(title: str, seconds: Mapping[str, float]) -> None:
