@@ -10,9 +10,9 @@ import pyarrow.compute as pc
 
 RANK = "_pipeline_rank"
 _DIGITS = 20
-# The number of a page's copy, as in `a.html#10`, and those in an archive's name.
-_ARCHIVE = r"\.(?:warc|wacz|arc|zip|tar|tgz|tbz2?|txz)[^/]*/"
-_COUNTER = re.compile(rf"(?<=#)\d+(?=(?:#\d+)*$)|\d+(?=[^/]*{_ARCHIVE})", re.IGNORECASE)
+# The number of a page's copy, as in `a.html#10` and wget's `a.html.10`, and those in the names of
+# folders and archives.
+_COUNTER = re.compile(r"(?<=#)\d+(?=(?:#\d+)*$)|(?<=\.)\d+$|\d+(?=[^/]*/)")
 
 
 class Ranked(NamedTuple):
@@ -34,9 +34,9 @@ def ranked(batch: pa.RecordBatch, key: Sequence[str], order: Sequence[str]) -> R
 
 
 def in_capture_order(paths: pa.Array) -> pa.Array:
-    """Paths that sort the tenth copy, and `crawl-10.warc`, after the ninth."""
+    """Paths that sort the tenth copy, and `crawl-10/`, after the ninth."""
     encoded = paths.dictionary_encode()
-    if not pc.match_substring_regex(encoded.dictionary, f"(?i)#|{_ARCHIVE}").true_count:
+    if not pc.match_substring_regex(encoded.dictionary, r"#|\.\d+$|\d[^/]*/").true_count:
         return paths
     padded = [
         _COUNTER.sub(lambda number: number[0].zfill(_DIGITS), path)
