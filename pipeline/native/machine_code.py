@@ -132,7 +132,10 @@ def _in_cache() -> Path:
 
 
 def _in_temporary_folder() -> Path:
-    user = getpass.getuser() if sys.platform == "win32" else os.getuid()
+    if sys.platform == "win32":
+        user = getpass.getuser()
+    else:
+        user = str(os.getuid())
     return Path(tempfile.gettempdir(), f"html-pipeline-compiled-{user}")
 
 
