@@ -138,6 +138,8 @@ class Field:
         if not isinstance(entry, Mapping):
             raise SpecError(f"is {entry!r}. Write a selector, a mapping or a list of fallbacks.")
         given = known_keys(entry, keys_with("read", cls))
+        if isinstance(given.get("first_of"), Mapping):  # Its paths, too, start from `folder`.
+            given["first_of"] = [given["first_of"]]
         for kind in (*SOURCES, "first_of"):
             if isinstance(members := given.get(kind), list | tuple):
                 del given[kind]

@@ -8,7 +8,8 @@ import msgspec
 from pipeline.dataset.changes import Change
 from pipeline.dataset.database import literal
 from pipeline.dataset.read import Dataset, open_dataset
-from pipeline.dataset.state import load_state
+from pipeline.dataset.state import State, load_state
+from pipeline.report import Counts, add_counts
 from pipeline.storage.store import open_store
 from pipeline.suggest.empty_pages import list_empty
 from pipeline.web import tables
@@ -29,7 +30,7 @@ class Contents:
     def rows(self, out: str, offset: Offset = 0) -> dict[str, Any]:
         """The rows, in the order of a download."""
         state = load_state(open_store(self._folder.tree(out, "output")))
-        total = sum(commit.counts.rows for commit in state.published.values()) if state else 0
+        total = stored_counts(state).rows if state else 0
         records: list[dict[str, Any]] = []
         for batch in self._open(out).ordered_batches() if total else ():
             records += batch.slice(min(offset, len(batch)), _SHOWN - len(records)).to_pylist()
@@ -77,6 +78,11 @@ class Contents:
 
     def _open(self, out: str) -> Dataset:
         return open_dataset(self._folder.tree(out, "output"))
+
+
+def stored_counts(state: State) -> Counts:
+    """Of the rows that readers see."""
+    return Counts(**add_counts(commit.counts for commit in state.published.values()))
 
 
 def _answer(dataset: Dataset, query: str) -> list[dict[str, Any]]:

@@ -5,6 +5,7 @@ import os
 import re
 import sys
 import time
+import uuid
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -18,6 +19,7 @@ from pipeline.dataset import layout
 from pipeline.errors import UsageError
 from pipeline.sources.archives.archive import Archive
 from pipeline.sources.base import Input, true_name
+from pipeline.storage.atomic import replacing
 
 SPEC_SUFFIXES = (".yaml", ".yml")
 _WILDCARD = re.compile(r"[*?[]")
@@ -116,20 +118,29 @@ class Folder:
             sorted(found.folders[:200]), sorted(found.specs[:200]), sorted(set(found.datasets))
         )
 
+    def write(self, path: Path, content: bytes) -> None:
+        """Write a file whole or not at all."""
+        with replacing(path, path.with_name(f".pipeline-{uuid.uuid4().hex[:8]}")) as draft:
+            draft.write_bytes(content)
+
     def remember(self, dataset: Path) -> None:
         """Note a dataset below the top, which the search may not reach among a mirror's folders."""
         name, known = self.name(dataset), self._remembered()
         if "/" in name and name not in known:
-            with suppress(OSError, UsageError):
-                self.path(_JOB_LIST, "list of jobs").write_text(json.dumps([*known, name]))
+            with suppress(OSError):
+                self.write(self.root / _JOB_LIST, json.dumps([*known, name]).encode())
 
     def _remembered(self) -> list[str]:
+        names: list[str] = []
+        found = []
         with suppress(OSError, UsageError, msgspec.DecodeError):
-            names = msgspec.json.decode(
-                self.path(_JOB_LIST, "list of jobs").read_bytes(), type=list[str]
-            )
-            return [n for n in names if (self.path(n, "output") / layout.MANIFEST).is_file()]
-        return []
+            listed = self.path(_JOB_LIST, "list of jobs").read_bytes()
+            names = msgspec.json.decode(listed, type=list[str])
+        for name in names:
+            with suppress(UsageError):  # One that has moved outside must not hide the others.
+                if os.path.isfile(self.path(name, "output") / layout.MANIFEST):
+                    found.append(name)
+        return found
 
     def _outside(self, subject: str) -> UsageError:
         return UsageError(

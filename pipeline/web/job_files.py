@@ -48,10 +48,18 @@ def last_launch(dataset: Path) -> JobArguments | None:
 def standing_job(dataset: Path, report: Report) -> JobArguments | None:
     """The job that Resume runs. One that was refused does not replace the one before it."""
     saved = last_launch(dataset)
+    if saved and _is_superseded(saved, report):
+        return None
     if saved and saved.earlier and (error := last_error(dataset)):
         is_refused = started(report) < saved.launched or "--allow-shrink" in error
         return saved.earlier if is_refused else saved
     return saved
+
+
+def _is_superseded(saved: JobArguments, report: Report) -> bool:
+    """Whether a later run, from elsewhere, read another source. Update would undo that one."""
+    source = os.path.normpath(os.path.join(report.out, saved.source))
+    return started(report) > saved.launched and source != os.path.normpath(report.source)
 
 
 def started(report: Report) -> float:

@@ -117,8 +117,10 @@ class Jobs:
         )
         arguments = [*options, *where, "--", str(pages), str(dataset)]
         with self._starting:
-            _launch(dataset, job, text.copy_for(dataset / layout.STATE), arguments)
-            folder.remember(dataset)
+            try:
+                _launch(dataset, job, text.copy_for(dataset / layout.STATE), arguments)
+            finally:  # A job that fails at once is listed too.
+                folder.remember(dataset)
 
     def stop(self, out: str) -> dict[str, Any]:
         """End a job's process. What it committed stays."""

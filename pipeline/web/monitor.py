@@ -10,9 +10,10 @@ from pipeline import display
 from pipeline.dataset.read import open_dataset
 from pipeline.dataset.state import State, load_state
 from pipeline.errors import PipelineError
-from pipeline.report import Counts, Report, add_counts
+from pipeline.report import Report
 from pipeline.storage.store import open_store
 from pipeline.web import job_files, tables
+from pipeline.web.contents import stored_counts
 from pipeline.web.folder import Folder
 from pipeline.web.job_files import JobArguments
 from pipeline.web.jobs import running_process
@@ -41,7 +42,7 @@ class Monitor:
     def job(self, out: str) -> dict[str, Any]:
         """One dataset's progress and fill rates, and the form that would start its job again."""
         path, report, state = self._read(out)
-        summary, stored = _summary(out, path, report, state), _stored(state)
+        summary, stored = _summary(out, path, report, state), stored_counts(state)
         saved = job_files.standing_job(path, report)
         # The page has a button for this one.
         alerts = [each for each in report.alerts() if not each.startswith("The run did not finish")]
@@ -142,18 +143,12 @@ def _summary(out: str, path: Path, report: Report, state: State) -> dict[str, An
     }
 
 
-def _stored(state: State) -> Counts:
-    """Of the rows that readers see."""
-    return Counts(**add_counts(commit.counts for commit in state.published.values()))
-
-
 def _is_replacing(report: Report, state: State) -> bool:
     return report.state != "complete" and state.holding and bool(state.published)
 
 
 def _rows(report: Report, state: State) -> str:
     if _is_replacing(report, state):
-        return (
-            f"{_stored(state).rows:,} rows of the earlier run, {report.rows:,} of this one so far"
-        )
+        earlier = stored_counts(state).rows
+        return f"{earlier:,} rows of the earlier run, {report.rows:,} of this one so far"
     return f"{report.rows:,} rows"

@@ -1,7 +1,6 @@
 """Specs as the page holds them: text, which may name neither code nor files outside the folder."""
 
 import os
-import uuid
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +10,6 @@ from pipeline.api.run import checked_spec
 from pipeline.errors import UsageError
 from pipeline.spec.document import Origin, parse_yaml, read_text
 from pipeline.spec.model import SELECTOR_KEYS, Spec
-from pipeline.storage.atomic import replacing
 from pipeline.web.folder import SPEC_SUFFIXES, Folder
 
 _NAME = "spec"
@@ -60,19 +58,23 @@ class SpecText:
             raise UsageError("The spec is empty. Click a value on a page, or load a spec file.")
         if isinstance(data, dict):
             _refuse_code(data, "parser")
-            if isinstance(fields := data.get("fields"), dict):
-                self._confine_fields(list(fields.values()), place)
+            self._confine_fields(data.get("fields"), place)
         return data, origin
 
-    def _confine_fields(self, entry: object, place: Path) -> None:
+    def _confine_fields(self, fields: object, place: Path) -> None:
+        """The keys here are names of columns, which may well be `function` or `mentions`."""
+        self._confine_field(list(fields.values()) if isinstance(fields, dict) else fields, place)
+
+    def _confine_field(self, entry: object, place: Path) -> None:
         if isinstance(entry, dict):
             _refuse_code(entry, "function")
             if isinstance(names := entry.get("mentions"), str):
                 path = self._folder.path(str(self._base / names), "file of mentions")
                 entry["mentions"] = os.path.relpath(path, place)
-            entry = [value for key, value in entry.items() if key != "mentions"]
+            self._confine_fields(entry.get("fields"), place)
+            entry = [value for key, value in entry.items() if key not in ("fields", "mentions")]
         for member in entry if isinstance(entry, list) else ():
-            self._confine_fields(member, place)
+            self._confine_field(member, place)
 
 
 def checked_name(typed: str) -> str:
@@ -96,8 +98,7 @@ def save_file(folder: Folder, typed: str, text: str, replace: bool) -> bool:
     if path.exists() and not replace and path.read_bytes() != content:
         return False
     path.parent.mkdir(parents=True, exist_ok=True)
-    with replacing(path, path.with_name(f".pipeline-{uuid.uuid4().hex[:8]}")) as draft:
-        draft.write_bytes(content)
+    folder.write(path, content)
     return True
 
 

@@ -5,6 +5,7 @@ import shutil
 import psutil
 import pytest
 
+from pipeline import run
 from support import cli, posix_only, wait_until, write_files, write_shop
 
 SPEC = "fields:\n  title: h1\n"
@@ -150,6 +151,7 @@ def test_a_linked_archive_outside_is_not_read(server):
         "parser: trap:f\nfields: {title: str}",
         "fields: {title: {css: h1, function: 'trap:f'}}",
         "fields: {title: [h2, {first_of: [{function: 'trap:f'}]}]}",
+        "fields: {items: {rows: li, fields: {mentions: {css: b, function: 'trap:f'}}}}",
         "fields: {title: {<<: {function: 'trap:f'}}}",
     ],
 )
@@ -163,6 +165,23 @@ def test_a_spec_cannot_run_code(server, spec):
 def test_a_spec_cannot_read_a_file_outside(server):
     spec = "fields: {found: {css: h1, mentions: ../names.txt}}"
     assert "outside" in server.refusal("preview", source="mirror", spec=spec)
+
+
+def test_a_lone_fallback_reads_the_file_beside_its_spec(server):
+    write_files(server.root, {"names.txt": "Item", "sub/names.txt": "Other"})
+    spec = "fields: {found: {first_of: {css: h1, mentions: ../names.txt}}}"
+    preview = server.call("preview", source="mirror", spec=spec, spec_file="sub/a.yaml")
+    assert preview["fill"][0]["rate"] == 1
+
+
+def test_a_listed_job_that_lies_outside_is_left_out_and_hides_no_other(server):
+    # Below a dataset, where no search looks.
+    for out in ("../away", "host", "host/inner"):
+        run(server.root / "mirror", server.root / out, {"fields": {"title": "h1"}}, workers=1)
+    write_files(server.root, {".pipeline-jobs.json": '["../away", "host/inner"]'})
+    listed = [job["out"] for job in server.call("overview")["jobs"]]
+    assert "host/inner" in listed
+    assert "../away" not in listed
 
 
 def test_saving_writes_only_valid_specs_and_asks_before_replacing(server):

@@ -542,3 +542,25 @@ def test_a_job_that_ended_in_an_error_says_so(server, tab):
     tab.click("#job-list >> text=erring")
     expect(tab.locator("#job-state")).to_have_text("error")
     expect(tab.locator("#job-error")).to_contain_text("nearly unique")
+
+
+def test_a_jobs_spec_finds_its_files_in_the_editor_and_edit_shows_only_that_job(server, tab):
+    mirror = write_files(write_shop(server.root / "brands", 2), {"x.html": "<h1>X"})
+    write_files(server.root, {"lists/brands.txt": "Item"})
+    spec = "fields: {brand: {css: h1, mentions: brands.txt}}"
+    server.call("start", source="brands", out="named1", spec=spec, spec_file="lists/a.yaml")
+    tab.click("nav >> text=Jobs")
+    tab.click("#job-list >> text=named1")
+    tab.click("#job-view >> text=1 empty")
+    tab.click("#job-view .problems >> text=x.html")
+    tab.click("#preview")
+    expect(tab.locator("#previewed .sample")).to_contain_text("Item")
+
+    run(mirror, server.root / "named2", {"fields": {"title": "h1"}}, workers=1)
+    tab.click("nav >> text=Start a job")
+    tab.fill("#start [name=cluster]", "nodes")
+    tab.click("nav >> text=Jobs")
+    tab.click("#job-list >> text=named2")
+    tab.click("#edit")
+    expect(tab.locator("#start [name=out]")).to_have_value("named2")
+    expect(tab.locator("#start [name=cluster]")).to_have_value("")

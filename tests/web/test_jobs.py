@@ -1,6 +1,7 @@
 """Jobs started from the page."""
 
 import os
+import shutil
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -116,6 +117,29 @@ def test_a_job_that_the_release_started_resumes(server):
     write_files(mirror, {"new.html": "<h1>New"})
     server.call("resume", out="old")
     assert finished(server, "old")["stored"] == 4
+
+
+def test_nested_fields_may_be_named_like_keys(server):
+    write_files(server.root, {"staff/a.html": "<li><b>Cook</b><i>3</i>"})
+    spec = "fields: {people: {rows: li, fields: {function: b, mentions: i}}}"
+    server.call("start", source="staff", out="people", spec=spec, workers=1)
+    finished(server, "people")
+    [row] = stored_rows(server.root / "people")
+    assert row["people"] == [{"function": "Cook", "mentions": "3"}]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("source", ["first", "first/d*/*.html", "first.zip", "first/d1/p1.html"])
+def test_update_does_not_undo_a_later_run_of_another_source(server, source):
+    first = write_shop(server.root / "first", 3)
+    shutil.make_archive(first, "zip", first)
+    server.call("start", source=source, out="shared", spec=SPEC, workers=1, overwrite=True)
+    assert finished(server, "shared")["can_resume"]
+    second = write_shop(server.root / "second", 4)
+    run(second, server.root / "shared", yaml.safe_load(SPEC), workers=1, overwrite=True)
+    job = server.call("job", out="shared")
+    assert (job["can_resume"], job["form"]["source"]) == (False, "second")
+    assert "not started here" in server.refusal("resume", out="shared")
 
 
 def test_progress_counts_what_earlier_runs_did():

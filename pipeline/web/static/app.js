@@ -1,7 +1,7 @@
 // Chooses the view from the address, and keeps it current.
 
 import { draft } from "./builder.js";
-import { $, about, call, offer, on, showError } from "./common.js";
+import { $, about, call, offer, on, showError, showFailure } from "./common.js";
 import { showJob, showJobs } from "./jobs.js";
 import { prepareStart, showSpecFile } from "./start.js";
 
@@ -37,7 +37,7 @@ async function route() {
   for (const link of document.querySelectorAll("nav a")) {
     link.ariaCurrent = link.hash.startsWith(`#${view}`) ? "page" : null;
   }
-  if (view === "start") showSpecFile().catch((error) => showError(error.message));
+  if (view === "start") showSpecFile().catch(showFailure);
   let hasFailed = false;
   do {
     let jobs = [];
@@ -49,7 +49,7 @@ async function route() {
       if (hasFailed) showError(null);
       hasFailed = false;
     } catch (error) {
-      if (isCurrent()) showError(error.message);
+      if (isCurrent()) showFailure(error);
       hasFailed = true;
     }
     // A large dataset on a slow share is asked less often.

@@ -1,6 +1,6 @@
 // The view in which clicks on a saved page become a spec.
 
-import { $, button, call, keep, make, offer, on, showAlerts, showError } from "./common.js";
+import { $, button, call, keep, make, offer, on, showAlerts, showFailure } from "./common.js";
 import { edit, editor, file, isSaved, setSpec, specArguments, startEditor } from "./editor.js";
 import { elementAt, headingOf, holding, uncover } from "./picking.js";
 import { paged, part, showFill } from "./tables.js";
@@ -30,12 +30,12 @@ export const draft = () => ({
 });
 
 // Shows a page of a job, beside that job's spec. Undo brings back the one that was there.
-export async function inspect({ source, spec, spec_file }, page) {
+export async function inspect({ source, spec, base }, page) {
   opener.source.value = source;
   shown = null;
   await goTo(page);
   if (spec) {
-    file.value = spec_file;
+    file.value = base; // Paths in the spec start from this file.
     setSpec(spec);
   }
   location.hash = "#spec";
@@ -216,7 +216,7 @@ const store = keep("builder", { source: opener.source, page: opener.page, file, 
 frame.addEventListener("load", () => watch(frame.contentDocument));
 opener.styled.addEventListener("change", showPage);
 editor.addEventListener("changed", () => (store(), dropPreview()));
-editor.addEventListener("edited", () => previewIfAny().catch((error) => showError(error.message)));
+editor.addEventListener("edited", () => previewIfAny().catch(showFailure));
 editor.addEventListener("again", ({ detail }) => pickFor(detail));
 on($("#open"), "submit", openPage);
 on($("#survey"), "click", showKinds);

@@ -31,6 +31,8 @@ export function showError(message) {
   $("#error").hidden = !message;
 }
 
+export const showFailure = (error) => showError(error.message);
+
 // Runs what the user asked for, one request of a control at a time, and shows why it failed.
 export function on(control, type, action) {
   control.addEventListener(type, async (event) => {
@@ -42,7 +44,7 @@ export function on(control, type, action) {
     try {
       await action(event);
     } catch (error) {
-      showError(error.message);
+      showFailure(error);
     } finally {
       control.ariaBusy = null;
     }

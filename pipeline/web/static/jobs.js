@@ -1,8 +1,8 @@
 // The views that list and follow jobs.
 
 import { inspect } from "./builder.js";
-import { $, call, make, on, show, showAlerts, showError, showOptions } from "./common.js";
-import { address, prepareStart } from "./start.js";
+import { $, call, make, on, show, showAlerts, showFailure, showOptions } from "./common.js";
+import { BLANK_FORM, address, prepareStart } from "./start.js";
 import { number, paged, showFill, showTable } from "./tables.js";
 
 const WORKERS_PAUSE = 3000;
@@ -77,7 +77,7 @@ async function showTables() {
   const tables = [rows, problems, ...(job.has_history ? [changes] : [])];
   const failure = (await Promise.allSettled(tables.map((each) => each.load()))).find((each) => each.reason);
   // A running job's files are unreadable for a moment while it merges them.
-  if (failure && job.state !== "running") showError(failure.reason.message);
+  if (failure && job.state !== "running") showFailure(failure.reason);
   if (!failure || job.state !== "running") tablesAt = version;
   isLoading = false;
 }
@@ -134,14 +134,14 @@ async function act(action) {
 const UPDATE = "Read new and changed pages, and delete the rows of pages that are gone from the source?";
 on($("#stop"), "click", () => act("stop"));
 on($("#resume"), "click", () => (job.state !== "complete" || confirm(UPDATE)) && act("resume"));
-on($("#edit"), "click", () => prepareStart({ spec: "", spec_file: "", base: "", ...job.form }));
+on($("#edit"), "click", () => prepareStart({ ...BLANK_FORM, ...job.form }));
 on($("#open-job"), "submit", () => (location.hash = address($("#open-job input").value)));
 
 let timer = null;
 $("#filter").addEventListener("submit", (event) => event.preventDefault());
 $("#filter").addEventListener("input", ({ target }) => {
   clearTimeout(timer);
-  const load = () => problems.load(0).catch((error) => showError(error.message));
+  const load = () => problems.load(0).catch(showFailure);
   timer = setTimeout(load, target === filter.text ? TYPING_PAUSE : 0);
 });
 

@@ -1,12 +1,13 @@
 // The form that starts a job. It names either a spec file or a text, never both.
 
-import { $, call, keep, on, showError } from "./common.js";
+import { $, call, keep, on, showFailure } from "./common.js";
 import { number } from "./tables.js";
 
 const form = $("#start").elements;
 const KEPT = ["source", "spec_file", "base", "spec", "out", "workers", "cluster"];
 const store = keep("start", Object.fromEntries(KEPT.map((name) => [name, form[name]])));
 
+export const BLANK_FORM = Object.fromEntries(KEPT.map((name) => [name, ""]));
 export const address = (out) => `#job/${encodeURIComponent(out)}`;
 
 export function prepareStart(values) {
@@ -32,7 +33,7 @@ async function mayOverwrite(out) {
 }
 
 on(form.spec_file, "change", showSpecFile);
-addEventListener("focus", () => location.hash === "#start" && showSpecFile().catch((error) => showError(error.message)));
+addEventListener("focus", () => location.hash === "#start" && showSpecFile().catch(showFailure));
 // Paths in the edited text stay relative to the file, which `base` keeps.
 form.spec.addEventListener("input", () => (form.spec_file.value = ""));
 
