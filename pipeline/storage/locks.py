@@ -35,7 +35,8 @@ def locked(path: Path, refusal: str) -> Iterator[None]:
     import filelock
 
     try:
-        held = filelock.FileLock(path).acquire(timeout=0)
+        # A killed run holds its lock until its last thread has ended.
+        held = filelock.FileLock(path).acquire(timeout=0.5)
     except filelock.Timeout:
         raise UsageError(refusal) from None
     with held:
