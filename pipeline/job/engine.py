@@ -161,7 +161,10 @@ class _Run:
             if linking := inventory.take_linking(inputs):
                 self.backlog.add(linking)
         self.tally.is_comparing = False
-        may_shrink = writer.may_shrink or self.options.allow_shrink
+        # The few pages of a first run that was stopped at once say nothing about the source.
+        pages = sum(commit.counts.pages for commit in state.published.values())
+        has_barely_begun = state.manifest.report is None and pages < _FEW_PAGES
+        may_shrink = writer.may_shrink or self.options.allow_shrink or has_barely_begun
         removed = old.plan(location, may_shrink).removed if old else None
         # A rebuild is judged by what it replaces, not by how far it had come.
         plan = inventory.plan(location, may_shrink or bool(old and state.published))

@@ -4,6 +4,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from unittest.mock import Mock
 
 import psutil
 import pytest
@@ -164,3 +165,15 @@ def test_a_process_that_hangs_in_c_dies_with_its_client(tmp_path, out):
     process.kill()
     wait_until(lambda: is_gone(child))
     process.communicate()
+
+
+def test_a_run_that_had_barely_begun_goes_on_without_its_first_page(tmp_path, out, monkeypatch):
+    mirror = write_shop(tmp_path / "m", 1)
+    with monkeypatch.context() as stopping, pytest.raises(KeyboardInterrupt):
+        stopping.setattr(
+            "pipeline.dataset.writer.Writer.finish", Mock(side_effect=KeyboardInterrupt)
+        )
+        pipeline.run(mirror, out, {"fields": {"t": "h1"}})
+    write_shop(mirror, 3)
+    (mirror / "d0" / "p0.html").unlink()
+    assert pipeline.run(mirror, out, {"fields": {"t": "h1"}}).rows == 2
