@@ -85,8 +85,11 @@ def _build(scan: str) -> None:
 
 
 def _read(scan: str) -> bytes | None:
-    with suppress(OSError):
-        content = file.read_bytes() if (file := _file(scan)) else b""
+    if not (file := _file(scan)):
+        return None
+    with suppress(OSError), file.open("rb") as stream:
+        # Whoever can write to a folder further up can swap ours after it was checked.
+        content = stream.read() if _is_own(os.fstat(stream.fileno())) else b""
         if content[:_DIGEST_BYTES] == hashlib.sha256(code := content[_DIGEST_BYTES:]).digest():
             return code
     return None
@@ -102,7 +105,8 @@ def _file(scan: str) -> Path | None:
         digest = hashlib.sha256(repr(made_for).encode())
         here = Path(__file__).parent
         there = here.parents[1].joinpath(*scan.split("."))
-        for source in sorted([*here.glob("*.py"), *there.glob("*.py")]):
+        # An install without sources fails here, since nothing would tell its versions apart.
+        for source in sorted({there / "build.py", *here.glob("*.py"), *there.glob("*.py")}):
             digest.update(source.read_bytes())
     except (ImportError, OSError, RuntimeError):
         return None
@@ -117,12 +121,18 @@ def _folder() -> Path | None:
             (folder := place()).mkdir(0o700, parents=True, exist_ok=True)
             status = folder.lstat()
             if sys.platform == "win32" or (
-                status.st_uid == os.getuid()
+                _is_own(status)
                 and not status.st_mode & 0o022
                 and (os.access(folder, os.W_OK) or any(folder.iterdir()))
             ):
                 return folder
     return None
+
+
+def _is_own(status: os.stat_result) -> bool:
+    if sys.platform == "win32":
+        return True
+    return status.st_uid == os.getuid()
 
 
 def _in_cache() -> Path:

@@ -62,6 +62,20 @@ def test_damaged_code_is_not_run(tmp_path):
     assert read(tmp_path, 30) == "Lamp False llvmlite"
 
 
+def test_code_of_another_user_is_not_run(tmp_path):
+    file = with_code(tmp_path / "cache" / "html-pipeline" / "compiled")
+    try:
+        os.chown(file, os.getuid() + 1, -1)
+    except OSError:
+        pytest.skip("only root can give a file away")
+    assert read(tmp_path, 30) == "Lamp False llvmlite"
+
+
+def test_a_scan_without_its_sources_has_no_code_that_could_be_stale():
+    assert machine_code._file(SCAN)
+    assert machine_code._file("pipeline.scan_in_an_archive") is None
+
+
 def test_with_no_home_the_code_is_in_a_temporary_folder_that_must_be_private(tmp_path):
     (tmp_path / "cache").write_text("not a folder")
     with_code(folder := tmp_path / f"html-pipeline-compiled-{os.getuid()}")
