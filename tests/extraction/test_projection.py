@@ -72,11 +72,28 @@ def test_a_field_that_may_look_anywhere_has_the_page_parsed_whole(field):
         ("td", "<body><template><div></div><tr><td>ignored</template><table><td>cell"),
         ("a::attr(href)", "<body><a name=top></a><a href=/1></a>"),
         ("//*[has-class('a')]", "<body><p class='a\fb'>feed</p><p class=a>space</p>"),
+        ("//label//h1", "<body><span><label><command></span><h1>inside</h1>"),
+        ("//h1", f"<body><h1>far from the depth limit<!-- note --></h1>{'<div>' * 600}"),
     ],
 )
 def test_markup_that_reaches_back_or_disguises_a_match(selector, html):
     for many in (False, True):
         short(f"{html}{FILLER}", {"a": {"selector": selector, "many": many, "type": "html"}})
+
+
+@pytest.mark.parametrize(
+    "field", [r'[name="a\\41"]::attr(content)', r"[name=a\5c 41]::attr(content)", {"meta": r"a\41"}]
+)
+def test_an_escaped_backslash_is_not_the_start_of_an_escape(field):
+    body, comparison = rb"<meta name=a\41 content=found>", Comparison(Spec({"a": field}))
+    if comparison.project:
+        comparison.check(body)
+    assert comparison.extract(projecting.Page(body, "a.html")).rows[0][0] == "found"
+
+
+def test_a_term_in_a_union_keeps_its_definition():
+    html = f"<body>{FILLER}<dl><dt>Weight<dd>2 kg</dl>"
+    assert "2 kg" in short(html, {"a": {"pairs": "//dt | //li"}})
 
 
 def test_values_keep_what_they_need_of_the_page():

@@ -31,7 +31,7 @@ class Pairs(Selected):
         self.reads_only_first = False
         if self.scoped and not Rows.of(spec.rows).table:
             self.looks_up = 2  # The row may be a `<tr>`, whose table has the headers.
-        elif not all(map(_HOLDS_ITS_VALUES.search, self.selector.split(","))):
+        elif not all(map(_HOLDS_ITS_VALUES.search, re.split("[,|]", self.selector))):
             self.looks_up = 1  # A `<dt>` has its values beside it.
 
     def getter(self, engine: Engine) -> Getter:

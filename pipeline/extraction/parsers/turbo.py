@@ -70,11 +70,11 @@ def _rebuild(document: RawNode, markup: bytes | str) -> None:
     pending = [(lexbor.parse(markup).body, body)]
     while pending:
         source, target = pending.pop()
-        for child in lexbor.children(source):
-            if isinstance(child, str):
-                target.append(Text(child))
-            elif child.tag in ("svg", "math", "template"):  # Only the parser can make these.
-                _add_markup(target, child.html)
+        for child in source.iter(True):
+            if child.is_text_node:
+                target.append(Text(child.text_content))
+            elif not child.is_element_node or child.tag in ("svg", "math", "template"):
+                _add_markup(target, child.html)  # Only the parser can make these.
             else:
                 target.append(copy := Element(child.tag, child.attributes))
                 pending.append((child, copy))

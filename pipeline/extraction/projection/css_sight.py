@@ -1,5 +1,6 @@
 """What a CSS selector can see."""
 
+import re
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -19,6 +20,8 @@ class _Needs(IntEnum):
 
 
 _OPERATORS = {"exists": PRESENT, "=": EQUALS, "~=": HAS_WORD, "*=": CONTAINS}
+# cssselect takes this for the start of another escape, and so reads another name or value.
+_ESCAPED_BACKSLASH = re.compile(r"\\(\\|0*5c)", re.I)
 _BY_POSITION = ("first", "last", "only", "nth", "nth-last")
 _PSEUDO_CLASSES = {
     **dict.fromkeys(("root", "link", "any-link"), _Needs.START_TAG),
@@ -36,6 +39,8 @@ class _Level(NamedTuple):
 
 def sight(css: str, scoped: bool, only_first: bool, attribute: str | None) -> Sight:
     """With `only_first`, later matches are never read. With `attribute`, nor is any content."""
+    if _ESCAPED_BACKSLASH.search(css):
+        raise Unbounded
     try:
         members = cssselect.parse(css)
     except cssselect.SelectorError:

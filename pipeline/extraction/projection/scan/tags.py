@@ -42,7 +42,8 @@ LEAVES_A_TRACE = _kind(f"{_MARKERS} form select")
 """Unless its own end tag closes it."""
 ATOMIC = _kind("select template")
 """How its later children are read depends on the earlier ones."""
-UNFOLLOWED = _kind("frame frameset image isindex keygen plaintext")
+UNFOLLOWED = _kind("command frame frameset image isindex keygen plaintext")
+"""These have rules of their own. turbohtml, unlike the standard, has one for `<command>`."""
 
 TABLE_PART = _kind(_PARTS)
 TABLE_FRAME = _kind("colgroup table tbody tfoot thead tr")
