@@ -7,6 +7,7 @@ import pytest
 
 import pipeline
 from pipeline import Page, Spec
+from pipeline.extraction.projection import projector
 from pipeline.extraction.rows import Extractor
 from projecting import compiled_scan
 from typed import is_problem, outcome
@@ -189,7 +190,8 @@ def test_a_subtype_counts_after_the_type_itself(value):
     assert value(post, microdata="Article.headline") == "c"
 
 
-def test_a_relative_link_finds_the_base_that_projection_had_left_out(require):
+def test_a_relative_link_finds_the_base_that_projection_had_left_out(require, monkeypatch):
+    monkeypatch.setattr(projector, "_BYTES_BEFORE_LOADING", 5 * 2**20)
     compiled_scan()
     extract = Extractor(Spec({"v": {"css": "a", "type": "url"}}, require=require and "//a"))
 
