@@ -5,8 +5,7 @@ from contextlib import suppress
 from functools import partial
 
 from pipeline.errors import PipelineError
-from pipeline.guard.calls import UNUSED_MODULES
-from pipeline.guard.limits import Limits
+from pipeline.guard.pool import Pool
 from pipeline.job.sample import sample_records
 from pipeline.report import Counts
 from pipeline.sources.base import Source
@@ -16,7 +15,7 @@ from pipeline.spec.rows import Rows
 _PAGES = 6
 
 
-def hints_for(source: Source, spec: Spec, counts: Counts, limits: Limits) -> list[str]:
+def hints_for(source: Source, spec: Spec, counts: Counts, pool: Pool) -> list[str]:
     """One sentence for each empty selector whose cause is plain. With none empty, this is free."""
     if not (empty := _empty_selectors(spec, counts)):
         return []
@@ -30,7 +29,7 @@ def hints_for(source: Source, spec: Spec, counts: Counts, limits: Limits) -> lis
             encoding=spec.encoding,
         )
         with suppress(PipelineError, OSError):  # A hint is never worth a run's result.
-            for row in sample_records(source, looking, _PAGES, limits, UNUSED_MODULES)[0]:
+            for row in sample_records(source, looking, _PAGES, pool)[0]:
                 found[row["key"]].append(row["hint"])
     return [
         f"{key} {hint}"

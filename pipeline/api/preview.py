@@ -1,6 +1,7 @@
 """Trying a spec on a few pages."""
 
 import os
+from contextlib import closing
 from dataclasses import replace
 
 from pipeline.api.hints import hints_for
@@ -8,6 +9,7 @@ from pipeline.api.run import SpecLike, checked_spec, unused_modules
 from pipeline.errors import UsageError
 from pipeline.extraction.trial import Trial
 from pipeline.globs import PathFilter
+from pipeline.guard.calls import local_pool
 from pipeline.guard.limits import DEFAULT_PAGE_TIMEOUT, Limits
 from pipeline.job.sample import sample_records
 from pipeline.sources.opening import open_source
@@ -27,7 +29,8 @@ def preview(
         raise UsageError(f"The number of pages must be at least 1, not {pages}.")
     spec = checked_spec(spec)
     opened = open_source(source, PathFilter(spec.include, spec.exclude), uses=spec.uses)
-    limits = Limits(page_timeout)
-    rows, events, read = sample_records(opened, spec, pages, limits, unused_modules(spec))
-    trial = Trial(spec, read, rows, events)
-    return replace(trial, hints=hints_for(opened, spec, trial.counts, limits))
+    with closing(local_pool(Limits(page_timeout), unused_modules(spec))) as pool:
+        pool.warm(1)  # It loads while the source is listed.
+        rows, events, read = sample_records(opened, spec, pages, pool)
+        trial = Trial(spec, read, rows, events)
+        return replace(trial, hints=hints_for(opened, spec, trial.counts, pool))

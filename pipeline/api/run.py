@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from contextlib import closing
 from typing import Any
 
 from pipeline.api.hints import hints_for
@@ -9,7 +10,7 @@ from pipeline.cluster import ClientLike, cluster_of
 from pipeline.dataset.state import Definition
 from pipeline.extraction.rows import Extractor
 from pipeline.globs import PathFilter
-from pipeline.guard.calls import UNUSED_MODULES
+from pipeline.guard.calls import UNUSED_MODULES, local_pool
 from pipeline.guard.limits import DEFAULT_PAGE_TIMEOUT, Limits
 from pipeline.job.batch import Job, Output
 from pipeline.job.engine import execute
@@ -83,7 +84,8 @@ def run(
     blank.preset_fields = spec.preset_fields
     report = execute(job, options, blank, Renumbering())
     if report.pages > report.reused:
-        report.notes.extend(hints_for(pages, spec, report, limits))
+        with closing(local_pool(limits, UNUSED_MODULES)) as pool:
+            report.notes.extend(hints_for(pages, spec, report, pool))
     return report
 
 

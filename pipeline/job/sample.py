@@ -4,14 +4,13 @@ import random
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from contextlib import closing
 from itertools import chain, islice
 from typing import Any
 
 import msgspec
 
-from pipeline.guard.calls import local_pool, unpickled
-from pipeline.guard.limits import Limits
+from pipeline.guard.calls import unpickled
+from pipeline.guard.pool import Pool
 from pipeline.job.batch import Batch, Job
 from pipeline.job.pages import PageWork
 from pipeline.sources.base import Input, Listable, Source
@@ -23,26 +22,19 @@ _MAX_LISTED = 50_000
 
 
 def sample_records(
-    source: Source, spec: Spec, pages: int, limits: Limits, unused: tuple[str, ...]
+    source: Source, spec: Spec, pages: int, pool: Pool
 ) -> tuple[list[dict[str, Any]], list[dict[str, Any]], int]:
     """The rows and events of up to `pages` pages, read in a guarded process, and their number."""
     inputs = sample_inputs(source, pages)
     each, extra = divmod(pages, len(inputs))
     quotas = {file.key: each + (number < extra) for number, file in enumerate(inputs)}
-    job = Job(
-        "preview-pages",
-        source,
-        PageWork(spec, quotas=quotas),
-        convert=_as_records,
-        unused_modules=unused,
-    )
+    job = Job("preview-pages", source, PageWork(spec, quotas=quotas), convert=_as_records)
     results = []
-    with closing(local_pool(limits, job.unused_modules)) as pool:
-        while inputs:
-            batch = Batch(inputs)
-            done = unpickled(pool.call(job.pickled, msgspec.msgpack.encode(batch)))
-            results.append(done.result)
-            inputs = batch.rest(done)
+    while inputs:
+        batch = Batch(inputs)
+        done = unpickled(pool.call(job.pickled, msgspec.msgpack.encode(batch)))
+        results.append(done.result)
+        inputs = batch.rest(done)
     rows, events, read = zip(*results, strict=True)
     return list(chain(*rows)), list(chain(*events)), sum(read)
 
