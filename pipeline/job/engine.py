@@ -14,7 +14,7 @@ from pipeline.dataset import layout
 from pipeline.dataset.heartbeat import write_heartbeat
 from pipeline.dataset.history.keeping import prepare_to_record, record_earlier_run, record_run
 from pipeline.dataset.rewrite import Rewrite, plan_merges
-from pipeline.dataset.state import Commit, State
+from pipeline.dataset.state import Commit, State, has_state
 from pipeline.dataset.writer import Writer, open_writer
 from pipeline.errors import RunError, UsageError
 from pipeline.guard.pool import Pool
@@ -59,7 +59,8 @@ def execute(job: Job, options: Options, blank: Report, finisher: Finisher | None
     listing = start_listing(job.source, ignored)
     try:
         with (
-            options.open_pool(job) as pool,
+            # A re-run may find nothing to read.
+            options.open_pool(job, warm=not has_state(store)) as pool,
             open_writer(store, definition, options.overwrite) as writer,
             closing(Backlog()) as backlog,
         ):
@@ -153,6 +154,8 @@ class _Run:
         self.tally.is_comparing = True
         for inputs in listing:
             if unread := inventory.tick_off(inputs):
+                if not self.backlog.weight:
+                    self.pool.warm(self.options.local_workers)
                 self.backlog.add(unread)
             if old:
                 old.tick_off(inputs)

@@ -29,11 +29,15 @@ class Options:
     progress: bool = True
     limits: Limits = field(default_factory=Limits)
 
-    def open_pool(self, job: Job) -> closing[Pool]:
-        """This machine's guarded processes. Those that will do batches start to load now."""
-        workers = 0 if self.cluster else count_workers(self.workers)
-        pool = local_pool(self.limits, job.unused_modules, max(workers, 1))
-        pool.warm(workers)
+    @property
+    def local_workers(self) -> int:
+        """How many processes will do batches on this machine."""
+        return 0 if self.cluster else count_workers(self.workers)
+
+    def open_pool(self, job: Job, warm: bool = True) -> closing[Pool]:
+        """This machine's guarded processes. With `warm`, those for batches start to load now."""
+        pool = local_pool(self.limits, job.unused_modules, max(self.local_workers, 1))
+        pool.warm(self.local_workers if warm else 0)
         return closing(pool)
 
     def open_runner(self, job: Job, pool: Pool) -> AbstractContextManager[Runner]:
