@@ -206,3 +206,27 @@ def test_an_attribute_test_on_any_element_gives_what_plain_xpath_gives(test, res
     for seed in range(40):
         (row,) = extract(messy_html(random.Random(seed)), {"fields": fields})
         assert row["quick"] == row["plain"]
+
+
+@pytest.mark.parametrize("other", [{}, FORCE_TURBO], ids=["css-only", "mixed"])
+@pytest.mark.parametrize("ending", ["::text", ":not(:empty)::text", "::text, q::attr(a)"])
+@pytest.mark.parametrize(
+    ("selector", "name"),
+    [
+        (r".md\:w-1\/2", "md:w-1/2"),
+        (r"#\31 23", "123"),
+        (r"#\31 ", "1"),
+        (r'[title="a\\"]', "a\\"),
+        (r'[title="a\\41"]', r"a\41"),
+        (r".a\5c b", r"a\b"),
+        (r".a\00005Cb", r"a\b"),
+        (r".a\+", "a+"),
+        (r".a\*", "a*"),
+        (r"#a\ ", "a "),
+        (".--on", "--on"),
+    ],
+)
+def test_an_escape_means_what_it_does_in_a_browser(selector, name, ending, other):
+    page = f'<p id="{name}" class="{name}" title="{name}">own<b>inner</b><p class=ab title=aA>no'
+    field = {"selector": selector + ending, "many": True}
+    assert extract(page, {"fields": {"v": field, **other}})[0]["v"] == ["own"]

@@ -28,7 +28,8 @@ def split(selector: str, separator: str, css: bool = False) -> list[str]:
     """The parts between top-level separators, stripped."""
     parts, start = [], 0
     for part in top_level(selector, css).split(separator):
-        parts.append(selector[start : start + len(part)].strip())
+        # By the mask, in which an escaped space is none.
+        parts.append(selector[start : start + len(part.rstrip())].lstrip())
         start += len(part) + len(separator)
     return parts
 

@@ -116,14 +116,15 @@ class CssQuery:
 
 
 def _is_deep(css: str, has_pseudo: bool) -> bool:
-    head = css.removesuffix("*")
+    head = syntax.unquoted(css, css=True).removesuffix("*")
     is_open = not head or (head[-1].isspace() and not head.rstrip().endswith(_COMBINATORS))
     return has_pseudo and is_open
 
 
 def _base(css: str, deep: bool, has_pseudo: bool) -> str:
-    css = (css.removesuffix("*").strip() or ":scope") if deep else css.strip()
-    if css.endswith(_COMBINATORS) and has_pseudo:  # `p > ::text` is `p > *::text`.
+    masked = syntax.unquoted(css, css=True).removesuffix("*" if deep else "").rstrip()
+    css = css[: len(masked)] or (":scope" if deep else "")
+    if masked.endswith(_COMBINATORS) and has_pseudo:  # `p > ::text` is `p > *::text`.
         css += " *"
     return f":scope {css}" if css.startswith(_COMBINATORS) else css
 

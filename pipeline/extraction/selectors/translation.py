@@ -13,6 +13,10 @@ from pipeline.extraction.parsers.engine import RawNode
 from pipeline.extraction.selectors.query import Reader
 from pipeline.extraction.selectors.xpath_query import XPathQuery
 
+# cssselect takes an escaped backslash for the start of another escape, so it is given a stand-in.
+_ESCAPE = re.compile(r"\\(?:(?P<backslash>\\|0{4}5c\s?|0{0,3}5c(?![0-9a-f])\s?)|.)", re.I)
+_BACKSLASH = "\U0010fffd"
+
 
 class _Translator(cssselect.HTMLTranslator):
     def __init__(self) -> None:
@@ -64,13 +68,18 @@ def as_query(selector: str, scoped: bool) -> XPathQuery:
     return XPathQuery(" | ".join(members), html_names=False)
 
 
+def _for_cssselect(css: str) -> str:
+    css = _ESCAPE.sub(lambda found: _BACKSLASH if found["backslash"] else found[0], css)
+    return re.sub(r"(?<=[.\[=])--", r"\\--", css)  # Nor may a name start with two hyphens there.
+
+
 def _member(css: str, scoped: bool) -> str:
     if css.startswith((">", "+", "~", "::")):
         css = f":scope {css}"
-    (parsed,) = cssselect.parse(css)
+    (parsed,) = cssselect.parse(_for_cssselect(css))
     at_scope = "self::" if scoped else "child::"
     prefix = at_scope if css.startswith(":scope") else "descendant::"
-    path = _Translator().selector_to_xpath(parsed, prefix)
+    path = _Translator().selector_to_xpath(parsed, prefix).replace(_BACKSLASH, "\\")
     if parsed.pseudo_element is None:
         return path
     if re.search(r"\s\*?::", syntax.top_level(css, css=True)):
