@@ -17,7 +17,6 @@ from pipeline.dataset.compare import (
     open_for_comparing,
 )
 from pipeline.dataset.database import Database, literal, name
-from pipeline.dataset.history.causes import is_unread
 from pipeline.dataset.history.log import (
     CAUSE,
     ENDS,
@@ -30,6 +29,7 @@ from pipeline.dataset.history.log import (
     log,
 )
 from pipeline.dataset.state import State
+from pipeline.dataset.unread import Unread
 from pipeline.errors import UsageError
 from pipeline.spec.keys import advise
 from pipeline.storage.store import Store
@@ -160,7 +160,7 @@ def between(
 ) -> Iterator[Comparison]:
     """What differs between two datasets, in the columns that both have.
 
-    With `unseen`, the rows of pages that could not be read for `new` count as removed.
+    With `unseen`, the rows of pages that only one of them could read count as added or removed.
     """
     definitions = [state.manifest.definition for _, state in (old, new)]
     key = list(dict.fromkeys(key or definitions[1].key or definitions[0].key))
@@ -184,18 +184,28 @@ def between(
             notes.append(f"Not compared, because only one dataset has them: {', '.join(unshared)}.")
         fields = compared_fields([c for c in after if c in before], key, *definitions)
         shared = ", ".join(_comparable(c, before[c], after[c]) for c in (*key, *fields))
+        unread = [
+            Unread(database, store, state.published.values(), table)
+            for (store, state), table in zip((old, new), tables, strict=True)
+            if not unseen and all("_path" in definition.order for definition in definitions)
+        ]
+        has_gaps = any(each.count for each in unread)
+        kept = [*key, *fields, *["_path"] * (has_gaps and "_path" not in key)]
         sides = []
         for table, definition in zip(tables, definitions, strict=True):
             places = "".join(f", {name(c)}" for c in definition.order if c not in key)
             typed = f"(SELECT {shared}{places} FROM {table})"
-            sides.append(Side(typed, [*key, *fields], definition.order))
+            sides.append(Side(typed, kept, definition.order))
         differs = difference_tests(database, sides[1].table, fields, *definitions)
         left_out = compare(database, sides[0], sides[1], key, differs)
-        if not unseen and (count := _drop_unseen(database, sides[0], key, *new)):
-            notes.append(
-                f"Rows that are not shown as removed, because their page could not be read for "
-                f"{new[0].location}: {count:,}. Pass --all to see them."
-            )
+        if has_gaps:
+            counts = _drop_unseen(database, *unread)
+            notes += [
+                f"Rows that are not shown, because their page could not be read for "
+                f"{store.location}: {count:,}. Pass --all to see them."
+                for (store, _), count in zip((old, new), counts, strict=True)
+                if count
+            ]
         notes += [
             f"Rows of {store.location} that are left out, because their key is null or a later "
             f"row has it too: {count:,}."
@@ -205,19 +215,18 @@ def between(
         yield Comparison(key, _read(database, "differences", key, fields, "NULL", "'site'"), notes)
 
 
-def _drop_unseen(database: Database, old: Side, key: list[str], store: Store, state: State) -> int:
-    """Take the removals that only an unread page makes out of `differences`, and count them."""
-    if "_path" not in old.order:
-        return 0
-    if (unread := is_unread(database, store, state.published.values())) == "false":
-        return 0
-    same = " AND ".join(f"found.old.{name(column)} = was.{name(column)}" for column in key)
-    ((count,),) = database.run(f"""WITH gone AS MATERIALIZED (
-            SELECT found.rowid AS id, was._path AS path
-            FROM differences AS found JOIN {old.table} AS was ON {same}
-            WHERE found.change = 'removed'
-        ) DELETE FROM differences WHERE rowid IN (SELECT id FROM gone WHERE {unread})""")
-    return int(count)
+def _drop_unseen(database: Database, old: Unread, new: Unread) -> list[int]:
+    """Delete the `differences` that each side's unread pages explain, and count them."""
+    counts = []
+    for unread, other, change, seen, instead in (
+        (old, new, "added", "new._path", "old._path"),
+        (new, old, "removed", "old._path", "new._path"),
+    ):
+        ((count,),) = database.run(f"""DELETE FROM differences
+            WHERE change = '{change}' AND {unread.may_hide(seen, other.failing)}
+            OR change = 'changed' AND {unread.may_outrank(seen, instead, other.failing)}""")
+        counts.append(count)
+    return counts
 
 
 def _comparable(column: str, *kinds: str) -> str:

@@ -90,6 +90,8 @@ class Reading(msgspec.Struct, frozen=True):
     columns: list[str]
     files: list[str] = []
     """They hold the `id` and `path` of those versions."""
+    failing: list[str] = []
+    """Files with the pages that the crawler failed to get at the time."""
 
 
 class History(msgspec.Struct, frozen=True):
@@ -100,6 +102,8 @@ class History(msgspec.Struct, frozen=True):
     """Files with the present paths of rows that have moved since their version began."""
     unseen: list[Reading] = []
     """The versions whose pages could not be read by the last run."""
+    failing: list[str] = []
+    """Files with the pages that the crawler failed to get for the last run."""
     records: int = 0
     fingerprint: dict[str, str] = {}
     """The one under which the present versions were last read."""
@@ -115,8 +119,9 @@ class History(msgspec.Struct, frozen=True):
     @property
     def files(self) -> list[str]:
         """All that it consists of."""
-        parts: list[Era | Reading] = [*self.eras, *self.unseen]
-        return [*self.places, *(file for one in parts for file in one.files)]
+        lists = [self.places, self.failing, *(era.files for era in self.eras)]
+        lists += [reading.files + reading.failing for reading in self.unseen]
+        return [file for files in lists for file in files]
 
 
 class Manifest(msgspec.Struct, frozen=True, rename={"definition": "recipe"}):

@@ -1,6 +1,7 @@
 """The course of a run, for any source and any batch-to-table function."""
 
 import errno
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import closing, suppress
@@ -25,6 +26,7 @@ from pipeline.job.options import Options
 from pipeline.job.progress import each_second, progress_view, ticking
 from pipeline.job.rewriting import stage_rewrites
 from pipeline.job.tally import Tally
+from pipeline.page import NOT_SERVED
 from pipeline.report import Report
 from pipeline.sources.base import Input
 from pipeline.sources.listing import start_listing
@@ -114,12 +116,14 @@ class _Run:
                     self._drop_stale(listing)
                 if is_first or self.backlog.weight:
                     self._read(listing if is_first else None)
+                losses = []
                 if not self.writer.state.is_settled:
                     self._check_result()
-                    self._check_losses(before)
+                    losses = self._check_losses(before)
                     self._rewrite(finisher.rewrites(store, self.writer.state) if finisher else [])
                     self._rewrite(list(plan_merges(self.writer.state.working.values())))
                 changes = record_run(self.writer, self.tally.report().started)
+            self.tally.notes += losses  # Only now, or the progress view would print them too.
             report = self.tally.report(state="complete", changes=changes)
             self.writer.finish(report)
         except BaseException as error:
@@ -224,11 +228,11 @@ class _Run:
                 "run with --allow-shrink."
             )
 
-    def _check_losses(self, before: dict[str, Commit]) -> None:
+    def _check_losses(self, before: dict[str, Commit]) -> list[str]:
         """Say how many rows went. A pack may hold a page's only copy, so it asks first."""
         writer, state, report = self.writer, self.writer.state, self.tally.report()
         if writer.may_shrink or before.keys() <= state.working.keys():
-            return
+            return []
         pages = rows = report.removed
         if self.job.output and not self.job.output.follows_renames:
             from pipeline.job.losses import find_losses
@@ -236,7 +240,7 @@ class _Run:
             try:
                 losses = find_losses(writer.store, before, state.working)
             except UsageError:  # A damaged ledger, which this run has replaced.
-                return
+                return []
             pages, rows = losses.pages, losses.rows
             at_risk = losses.still_listed if state.manifest.rebuild else losses.unreadable
             if writer.definition.bulky and at_risk and not self.options.allow_shrink:
@@ -247,11 +251,16 @@ class _Run:
                     "longer give. They are still in it. Make the files readable and whole, or "
                     "run with --allow-shrink to let the pages go."
                 )
-        if pages:
-            self.tally.notes.append(
-                f"Rows deleted: {rows:,}, of {report.unit} ({pages:,}) that are gone from the "
-                "source or now give none. If that is not meant, restore the files and run again."
-            )
+        if not pages:
+            return []
+        remedy = "If that is not meant, restore the files and run again."
+        errors = (f"{n:,} {r}" for r, n in report.skip_reasons.items() if re.match(NOT_SERVED, r))
+        if listed := ", ".join(errors):
+            remedy = f"The crawl met errors ({listed}). If they are the cause, crawl and run again."
+        return [
+            f"Rows deleted: {rows:,}, of {report.unit} ({pages:,}) that are gone from the source "
+            f"or now give none. {remedy}"
+        ]
 
     def _rewrite(self, rewrites: list[Rewrite]) -> None:
         workers = self.options.workers

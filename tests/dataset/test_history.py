@@ -123,6 +123,75 @@ def test_an_error_page_or_a_damaged_archive_removes_no_product(shop):
     assert (changes.removed, changes.unseen) == (0, 2)
 
 
+def crawl(shop, pages, **keys):
+    """Run on a new WARC, which replaces the last one and has another name."""
+    (last,) = shop.mirror.glob("*.gz") if shop.out.exists() else [shutil.rmtree(shop.mirror)]
+    files = {last.name: None, f"1{last.name}": warc(pages)} if last else {"1.warc.gz": warc(pages)}
+    return shop.run(files, require="h1", **keys)
+
+
+PRODUCTS = {f"p/{sku}": (200, page(sku, 10)) for sku in "abc"}
+LISTING, BUSY = (200, "<a href=p/a.html>a</a>"), (503, "Busy")
+
+
+@pytest.mark.parametrize("keys", [{}, {"include": ["**/p/*"]}])
+def test_a_failed_listing_removes_none_of_the_products_behind_it(shop, keys):
+    crawl(shop, {"index": LISTING, "list": LISTING} | PRODUCTS, **keys)
+    changes = crawl(shop, {"index": LISTING, "list": BUSY, "p/c": (410, "")}, **keys).changes
+    assert (changes.removed, changes.unseen, shop.changes()[0][1]) == (1, 2, "c")
+    for pages in {"index": LISTING, "list": BUSY}, {"index": (429, "")}:
+        assert crawl(shop, pages, **keys).changes == pipeline.report.Changes(unseen=2)
+    report = crawl(shop, {"index": LISTING, "list": LISTING, "p/a": PRODUCTS["p/a"]}, **keys)
+    assert report.summary() == "0 added, 1 removed, 0 changed"
+    assert shop.versions("sku") == [("a", True), ("b", False), ("c", False)]
+
+
+def test_an_error_that_hid_nothing_holds_back_no_removal(shop):
+    always = {"cart": (403, ""), "p/a": PRODUCTS["p/a"]}
+    crawl(shop, always | PRODUCTS)
+    retried = {"list": BUSY, "list.html#": LISTING, "logo.png?v=2": BUSY}
+    assert crawl(shop, always | retried).summary() == "0 added, 2 removed, 0 changed"
+
+
+def test_a_row_that_may_have_moved_onto_a_failed_page_is_kept(shop):
+    keys = {"rows": "li", "fields": {"sku": "b", "price": "u"}}
+    a, b, c, dear = (f"<li><h1><b>{s}</b><u>{p}</u></h1>" for s, p in ("a1", "b1", "c1", "a2"))
+    crawl(shop, {"1": (200, a + b), "2": (200, c), "3": (200, dear)}, **keys)
+    changes = crawl(shop, {"1": (200, a), "2": BUSY}, **keys).changes
+    assert changes == pipeline.report.Changes(unseen=3)
+
+
+def test_a_failure_in_the_older_dataset_adds_no_product(shop, tmp_path):
+    crawl(shop, {"list": BUSY, "p/a": PRODUCTS["p/a"], "p/b": (404, "")})
+    old = pipeline.open_dataset(shutil.copytree(shop.out, tmp_path / "old"))
+    crawl(shop, {"list": LISTING} | PRODUCTS)
+    assert [change[:2] for change in shop.changes(old)] == [["added", "b"]]
+    assert old.changes(shop.dataset).values[:, :2].tolist() == [["removed", "b"]]
+    assert [change[1] for change in shop.changes(old, all=True)] == ["b", "c"]
+
+
+def test_deleted_rows_are_told_once_with_the_crawls_errors(tmp_path):
+    spec = write_files(tmp_path, {"spec.yaml": "fields: {sku: h1}"}) / "spec.yaml"
+    for pages in PRODUCTS, PRODUCTS | {"p/a": BUSY}:
+        write_files(tmp_path, {"shop.warc.gz": warc(pages)})
+        done = cli("run", tmp_path / "shop.warc.gz", tmp_path / "out", "--spec", spec)
+    (line,) = [line for line in (done.stdout + done.stderr).splitlines() if "Rows deleted" in line]
+    assert "(1 HTTP 503)" in line
+    assert "restore" not in line
+
+
+def test_the_table_shows_which_part_of_a_nested_field_changed(shop):
+    fields = FIELDS | {"offers": {"rows": "li", "fields": {"size": "s", "cost": "b"}}}
+    offers = [f"<li><s>size {n}</s><b>{n}</b>" for n in range(20)]
+    shop.run({"a.html": page("a", 10, "".join(offers))}, fields=fields)
+    offers[15] = "<li><s>size 15</s><b>99</b>"
+    shop.run({"a.html": page("a", 10, "".join(offers[1:]))}, fields=fields)
+    assert [line.split()[2:] for line in cli("changes", shop.out).stdout.splitlines()[1:-2]] == [
+        ["offers[0]", "{size:", "size", "0,", "cost:", "0}"],
+        ["offers[14].cost", "15", "99"],
+    ]
+
+
 def test_it_can_be_turned_on_and_off_without_a_rebuild_or_a_loss(shop):
     assert shop.run(history=False, key=[]).changes is None
     with pytest.raises(pipeline.UsageError, match="has no history"):

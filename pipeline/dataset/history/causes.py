@@ -1,4 +1,4 @@
-"""Telling a change on the site from one in how it was read, or from a page that was not read."""
+"""Telling a change on the site from one in how it was read."""
 
 from collections.abc import Collection, Iterable, Mapping
 
@@ -15,16 +15,6 @@ from pipeline.storage.store import Store
 # Entries of a fingerprint that decide no value, and those that only decide which pages count.
 _LAYOUT = {"field order", "partition_by"}
 _CHOICE_OF_PAGES = {"include", "exclude", "require"}
-# A page that is skipped for such a reason was not saved, which does not show that it is gone.
-_NOT_SAVED = r"^(empty|not HTML|revisit|HTTP (401|403|407|408|425|429|5\d\d))$"
-_ARCHIVE = r"(?i)^.*?\.(w?arc|wacz|zip|tar|tgz|tbz2?|txz)(\.(gz|bz2|xz|zst))?(/|$)"
-PAGE = f"regexp_replace(regexp_replace(path, '{_ARCHIVE}', ''), '(#\\d+)+$', '')"
-"""SQL for the page at `path`. Next week's archive has another name, and its copies new numbers."""
-# Had its page been read, the row last seen at `was` would still outrank the one now at `path`.
-IS_STAND_IN = f"""(path < was AND (
-    was IN (SELECT path FROM unread)
-    OR rtrim(regexp_extract(was, '{_ARCHIVE}'), '/') IN (SELECT path FROM unread)
-))"""
 
 
 def cause(
@@ -74,30 +64,6 @@ def _same_pages(store: Store, commits: Iterable[Commit], earlier: Iterable[Commi
         found += [owners.append_column("path", paths), problems.select([OWNER.name, "path"])]
     pages = pa.concat_tables(found)
     return pages.filter(pc.is_in(pages[OWNER.name], keys)).select(["path"])
-
-
-def is_unread(database: Database, store: Store, commits: Collection[Commit]) -> str:
-    """SQL for whether the page that was last seen at `path` could not be read this time.
-
-    It makes the table `unread`.
-    """
-    troubled = [c for c in commits if c.counts.failed or c.counts.skipped]
-    if not troubled:
-        database.run("CREATE TABLE unread (path TEXT)")
-        return "false"
-    problems = [read_ledger(store, commit, "problems")[0] for commit in troubled]
-    database.connection.register("problems", pa.concat_tables(problems))
-    database.run(f"""CREATE TABLE unread AS SELECT path, kind FROM problems
-        WHERE kind = 'failed' OR kind = 'skipped' AND regexp_matches(message, '{_NOT_SAVED}')""")
-    test = f"{PAGE} IN (SELECT {PAGE} FROM unread)"
-    damaged = f"SELECT path FROM unread WHERE kind = 'failed' AND {PAGE} = ''"
-    if not database.run(f"{damaged} LIMIT 1"):
-        return test
-    # Nobody knows which pages a damaged archive lost. Only an intact one shows that a page went.
-    inputs = [read_ledger(store, commit, "inputs")[0].select(["path"]) for commit in commits]
-    database.connection.register("inputs", pa.concat_tables(inputs))
-    archive = f"rtrim(regexp_extract(path, '{_ARCHIVE}'), '/')"
-    return f"({test} OR {archive} NOT IN (FROM inputs EXCEPT {damaged}))"
 
 
 def texts(values: Iterable[str]) -> str:

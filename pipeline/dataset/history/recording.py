@@ -33,6 +33,7 @@ from pipeline.dataset.history.log import (
     present,
 )
 from pipeline.dataset.state import Commit, Definition, Era, History, Reading
+from pipeline.dataset.unread import Unread, page
 from pipeline.report import Changes
 from pipeline.storage.store import Store
 
@@ -62,8 +63,9 @@ def record(
         last = history.eras[-1] if history.eras else era
         old = _versions(database, store, history, era)
         new = Side(rows, list(era.columns), definition.order)
-        latest = Reading(history.fingerprint or definition.fingerprint, list(last.columns))
-        is_unread = causes.is_unread(database, store, commits)
+        fingerprint = history.fingerprint or definition.fingerprint
+        latest = Reading(fingerprint, list(last.columns), failing=history.failing)
+        unread = Unread(database, store, commits, rows)
         # A key that has only a new type still names the same rows, if its values convert.
         if _identity(last) == _identity(era) or (
             last.key == era.key and has_each_key_once(database, old, era.key)
@@ -74,7 +76,7 @@ def record(
             # A page that was not read last time may have changed then, whatever its file did since.
             readings = [*((one, ()) for one in history.unseen), (latest, earlier)]
             unseen = [
-                _judge(database, store, reading, definition, commits, its_commits, is_unread)
+                _judge(database, store, reading, definition, commits, its_commits, unread)
                 for reading, its_commits in readings
             ]
         else:
@@ -83,12 +85,14 @@ def record(
             database.run(f"""INSERT INTO pairs
                 SELECT 'removed', {ID}, NULL, _path, _path, [] FROM {old};
                 INSERT INTO verdicts SELECT rowid, fields, 'rules', false FROM pairs""")
-            awaited = f"SELECT NULL::BIGINT AS id, path FROM pairs WHERE ends > 0 AND {is_unread}"
-            fingerprint = latest.fingerprint | {"key": repr(last.key)}
-            unseen = [Reading(fingerprint, [], _write_any(database, store, awaited))]
+            is_hidden = unread.may_hide("path", _failing(database, store, latest))
+            awaited = f"SELECT NULL::BIGINT AS id, path FROM pairs WHERE ends > 0 AND {is_hidden}"
+            files = _write_any(database, store, awaited)
+            unseen = [Reading(fingerprint | {"key": repr(last.key)}, [], files, latest.failing)]
         changes, records = _count(database)
         files = _write_records(database, store, era, history.records, time) if records else []
         places = _write_places(database, store, history)
+        failing = _write_any(database, store, f"FROM {unread.failing}")
     eras = list(history.eras)
     if eras and replace(last, files=[]) == era:
         era = eras.pop()
@@ -97,6 +101,7 @@ def record(
         eras=[*eras, replace(era, files=[*era.files, *files])],
         places=places,
         unseen=[reading for reading in unseen if reading.files],
+        failing=failing,
         records=history.records + records,
         fingerprint=definition.fingerprint,
         changed=time if records else history.changed,
@@ -147,23 +152,24 @@ def _judge(
     definition: Definition,
     commits: Collection[Commit],
     earlier: Collection[Commit],
-    is_unread: str,
+    unread: Unread,
 ) -> Reading:
     """Give verdicts to the pairs that `reading` names, or to all the rest if it names none.
 
     Returns it with those whose pages are still unread.
     """
     is_its, awaited = "change IS NOT NULL AND rowid NOT IN (SELECT pair FROM verdicts)", ""
+    failing = _failing(database, store, reading)
     if reading.files:
         named = history_table(database, store, reading.files)
         is_its += f""" AND (ends IN (SELECT id FROM {named})
-            OR change = 'added' AND {causes.PAGE} IN (SELECT {causes.PAGE} FROM {named}))"""
-        awaited = f"UNION ALL FROM {named} WHERE id IS NULL AND {is_unread}"
+            OR change = 'added' AND {page("path")} IN (SELECT {page("path")} FROM {named}))"""
+        awaited = f"UNION ALL FROM {named} WHERE id IS NULL AND {unread.may_hide('path', failing)}"
     known = reading.columns
     cause = causes.cause(database, store, reading.fingerprint, definition, known, commits, earlier)
     database.run(f"""CREATE OR REPLACE TABLE judged AS
-        SELECT *, {cause} AS cause, change = 'removed' AND {is_unread}
-            OR change = 'changed' AND {causes.IS_STAND_IN} AS is_unseen
+        SELECT *, {cause} AS cause, change = 'removed' AND {unread.may_hide("was", failing)}
+            OR change = 'changed' AND {unread.may_outrank("was", "path", failing)} AS is_unseen
         FROM (
             SELECT rowid AS pair, change, ends, path, was,
                 list_filter(fields, lambda x: list_contains({causes.texts(known)}, x)) AS fields
@@ -171,6 +177,11 @@ def _judge(
         ); INSERT INTO verdicts SELECT pair, fields, cause, is_unseen FROM judged""")
     unseen = f"SELECT ends AS id, was AS path FROM judged WHERE is_unseen {awaited}"
     return replace(reading, files=_write_any(database, store, unseen))
+
+
+def _failing(database: Database, store: Store, reading: Reading) -> str:
+    files = reading.failing
+    return history_table(database, store, files) if files else "(SELECT '' WHERE false)"
 
 
 def _count(database: Database) -> tuple[Changes, int]:

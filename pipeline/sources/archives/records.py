@@ -9,7 +9,7 @@ from urllib.parse import unquote
 
 from pipeline.errors import import_extra
 from pipeline.globs import PathFilter
-from pipeline.page import MAX_PAGE_BYTES, URL_ORIGINS, Page
+from pipeline.page import MAX_PAGE_BYTES, NOT_SERVED, URL_ORIGINS, Page
 from pipeline.sources import kinds
 from pipeline.sources.base import Item, Skipped, Unreadable
 from pipeline.sources.provenance import written_time
@@ -92,7 +92,9 @@ def item_of(record: Record, prefix: str, wanted: PathFilter) -> Item | None:
     else:
         path = prefix + path_of(url)
     if wanted and not wanted.keeps(path):
-        return None
+        # A failed listing explains why wanted pages are missing, so it counts even if left out.
+        reason = f"HTTP {http[':status']}" if http else ""
+        return Skipped(path, reason) if re.fullmatch(NOT_SERVED, reason) else None
     if kind in ("revisit", "conversion"):
         return Skipped(path, kind)
     if http and (status := http[":status"]) not in ("200", "203"):
