@@ -9,8 +9,9 @@ from typing import Any
 
 from pipeline import display
 from pipeline.capture.report import FetchReport
-from pipeline.capture.store import BOOKKEEPING, Store
+from pipeline.capture.store import Store
 from pipeline.job.progress import progress_view, ticking
+from pipeline.sources.kinds import BOOKKEEPING
 
 Work = Callable[[], Coroutine[Any, Any, None]]
 

@@ -18,13 +18,13 @@ from pipeline.capture import records
 from pipeline.capture.records import Entry
 from pipeline.errors import RunError, UsageError
 from pipeline.page import Page
+from pipeline.sources.kinds import BOOKKEEPING
 from pipeline.sources.streams import ZlibError
 from pipeline.storage import atomic
 from pipeline.storage.locks import locked
 from pipeline.storage.remote import as_url, local_path
 from pipeline.storage.retries import when_free
 
-BOOKKEEPING = "_pipeline"
 _FILE_BYTES = 32 * 2**20
 _FILE_NAME = re.compile(r"pages-(\d+)\.warc\.gz")
 _DESKTOP_LITTER = frozenset({".DS_Store", "Thumbs.db", "desktop.ini", "lost+found"})
@@ -39,6 +39,9 @@ class Checkpoint(msgspec.Struct):
     """Listing pages from a round before this one are to be fetched again."""
     details_due: int = 0
     is_refetching: bool = False
+    salt: str = msgspec.field(default_factory=lambda: os.urandom(16).hex())
+    secrets: dict[str, str] = {}
+    """By host and by start URL, a hash of the parameters that the stored URLs leave out."""
 
 
 class _Location(NamedTuple):
@@ -165,6 +168,15 @@ class Store:
             state.details_due = state.listings_due
         state.is_refetching = True
         self._save_state()
+
+    def remember_secrets(self, hashes: dict[str, str], are_new: bool) -> None:
+        """Note what pages are fetched with. Listings that were fetched with others are due."""
+        self.state.secrets |= hashes
+        if are_new:
+            self.state.is_refetching = False
+            self.begin_round(with_details=False)
+        else:
+            self._save_state()
 
     def end_round(self) -> None:
         """Finish a refetch. Pages that failed in it stay due, and the next run tries them."""

@@ -1,6 +1,7 @@
 """Which hosts a job may ask, and which of them get its credentials."""
 
 import base64
+import hashlib
 import re
 from collections import defaultdict
 from collections.abc import Iterable
@@ -60,6 +61,23 @@ class Access:
         for url in stored_urls if self._secrets else ():
             for pair in url.partition("?")[2].split("&"):
                 self._secrets.pop(pair, None)
+
+    def secret_hashes(self, starts: Iterable[str], salt: str) -> dict[str, str]:
+        """By host and by public start URL, a hash of what `public` leaves out, or "" for nothing.
+
+        It is slow, salted and short, so that it tells two values apart and gives neither away.
+        """
+        pairs: defaultdict[str, str] = defaultdict(str)
+        for pair, host in sorted(self._secrets.items()):
+            pairs[host] += f"&{pair}"
+        hashes = {
+            host: hashlib.scrypt(text.encode(), salt=salt.encode(), n=2**14, r=8, p=1)[:4].hex()
+            for host, text in pairs.items()
+        }
+        for url in starts:
+            public = self.public(url)
+            hashes[public] = hashes.get(urls.host_of(url), "") if public != url else ""
+        return hashes
 
     def allows(self, url: str) -> bool:
         """Whether the URL's host may be asked at all."""

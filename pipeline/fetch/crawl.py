@@ -2,8 +2,11 @@
 
 from contextlib import AsyncExitStack
 
+from pipeline.capture import urls
 from pipeline.capture.report import FetchReport
 from pipeline.capture.store import Store
+from pipeline.errors import UsageError
+from pipeline.fetch.access import Access
 from pipeline.fetch.client import Client
 from pipeline.fetch.job import FetchJob
 from pipeline.fetch.listings import Listings
@@ -12,13 +15,14 @@ from pipeline.render.settings import BrowserSettings
 
 
 async def crawl(
-    job: FetchJob, settings: BrowserSettings, store: Store, report: FetchReport
+    job: FetchJob, settings: BrowserSettings, store: Store, report: FetchReport, refetch: bool
 ) -> None:
     """Save everything that `job` leads to, and note what looks like a mistake."""
     async with AsyncExitStack() as stack:
         client, renderer = Client(job, report), None
         stack.push_async_callback(client.aclose)
         client.access.keep_stored_spelling(entry.key for entry in store.entries())
+        _check_secrets(job, client.access, store, report, refetch)
         if job.render:
             from pipeline.fetch.live import LiveSite
             from pipeline.render.pool import Browser
@@ -46,3 +50,26 @@ async def crawl(
                 f"{count:,} links redirect to {url}. If that is an error page, run again once the "
                 "site is well: their temporary redirects are then asked for again."
             )
+
+
+def _check_secrets(
+    job: FetchJob, access: Access, store: Store, report: FetchReport, refetch: bool
+) -> None:
+    """Only the user knows whether a new `?key=` is a renewed credential or asks for other pages."""
+    hashes = access.secret_hashes((job.page_url(each, 0) for each in job.start), store.state.salt)
+    changed = {name for name, new in hashes.items() if store.state.secrets.get(name, new) != new}
+    # A value that the site refused has saved nothing.
+    keys = (entry.key for entry in store.entries() if changed)
+    host = next((urls.host_of(key) for key in keys if changed & {key, urls.host_of(key)}), None)
+    if host:
+        cause = (
+            f"{store.folder} holds pages of {host} that were fetched with another value for a "
+            "parameter such as `key` or `token`, which stored URLs leave out."
+        )
+        if not refetch:
+            raise UsageError(
+                f"{cause} If this job asks for other pages, give it another DEST. If a credential "
+                "was renewed, go on with --refetch-listings."
+            )
+        report.note(f"{cause} It was taken for a renewed credential.")
+    store.remember_secrets(hashes, are_new=bool(host))

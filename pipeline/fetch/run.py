@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from functools import partial
 from typing import Any, Literal
 
 from pipeline.capture.report import FetchReport
@@ -42,7 +43,8 @@ def fetch_pages(
     with open_store(dest, "fetch") as store:
         if refetch:
             store.begin_round(with_details=refetch != "listings")
-        run_with_progress(lambda: crawl(checked, settings, store, report), store, report, progress)
+        work = partial(crawl, checked, settings, store, report, bool(refetch))
+        run_with_progress(work, store, report, progress)
         if store.state.is_refetching and report.state == "complete":
             store.end_round()
             dues = store.state.details_due, store.state.listings_due

@@ -20,6 +20,8 @@ WARCS = "WARC files"
 ARCHIVE_REASONS = (ARCHIVES, WARCS)
 ASSETS = "assets"
 SAVED_PARTS = "parts of saved pages"
+# Where `fetch` and `render` keep their own files.
+BOOKKEEPING = "_pipeline"
 SAVED_ENDINGS = (".html", ".htm", ".xhtml")
 TOO_LARGE = f"over the page size limit of {MAX_PAGE_BYTES >> 20} MB; split or exclude it"
 _HTML = frozenset({"html", "htm", "xhtml", "shtml", "xht"})
@@ -40,7 +42,7 @@ _MEDIA = frozenset({
 })  # fmt: skip
 # The folders of tools, and the snapshots and waste baskets of shares, which hold old pages.
 _JUNK_FOLDERS = frozenset({
-    "__MACOSX", "hts-cache", ".git", ".ipynb_checkpoints", "_pipeline",
+    "__MACOSX", "hts-cache", ".git", ".ipynb_checkpoints", BOOKKEEPING,
     ".snapshot", ".snapshots", "~snapshot", "#snapshot", "@Recently-Snapshot", ".zfs", "@eaDir",
     "#recycle", ".recycle", "$RECYCLE.BIN", ".Trashes", ".Trash-1000",
     "System Volume Information",

@@ -118,6 +118,8 @@ class Walk:
                 self._ignored["excluded"] += 1
 
     def _note_folder(self, folder: str, entry: _Entry) -> None:
+        if entry.name == kinds.BOOKKEEPING:
+            return
         if _is_junk(entry) or not self._wanted.enters(folder):
             self._ignored["folders left out"] += 1
         elif _is_link(entry):

@@ -8,6 +8,7 @@ from collections import Counter
 import pytest
 from fastwarc.warc import ArchiveIterator
 
+from made_archives import Contents
 from pipeline import UsageError
 from pipeline.capture import store
 from sites import HANG_UP, Answer, job_for, listing, redirect, saved_pages, saved_paths, shop_routes
@@ -191,3 +192,9 @@ def test_it_works_inside_a_running_loop_as_in_a_notebook(serve, fetch):
         return fetch(job_for(serve({"/": redirect("/<b>")}), "/"))
 
     assert "<b>" not in asyncio.run(cell())._repr_html_()
+
+
+def test_a_fetched_folder_has_nothing_to_leave_out(serve, fetch, dest):
+    fetch(job_for(serve(shop_routes(1))))
+    found = Contents(dest)
+    assert (len(found.pages), found.ignored) == (3, {})

@@ -176,6 +176,30 @@ def test_a_secret_parameter_is_sent_and_neither_stored_nor_shown(serve, fetch, d
     assert "SECRET" not in str(report.to_dict())
 
 
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [("/a?key=1", "/a?key=2"), ("/a", "/a?key=2"), ("/a?key=1", "/a"), ("/a?key=1", "/b?key=2")],
+)
+def test_a_job_never_gets_the_pages_of_another_secret(serve, fetch, dest, first, second):
+    site = serve({first: "<p>first", second: "<p>second"})
+    fetch(job_for(site, first, follow=None))
+    with pytest.raises(UsageError, match="another DEST"):
+        fetch(job_for(site, second, follow=None))
+    assert fetch(job_for(site, first, follow=None)).requests == 0
+    assert [page.text for page in saved_pages(dest)] == ["<p>first"]
+
+
+def test_a_renewed_secret_costs_only_the_listings(serve, fetch, dest):
+    routes = {"/a?token=SECRET1": listing([0]), "/a?token=SECRET2": listing([0, 1])}
+    site = serve(routes | {"/a?token=typo": Answer("", 401), "/p/0": "<p>0", "/p/1": "<p>1"})
+    assert fetch(job_for(site, "/a?token=typo")).failed == 1
+    assert fetch(job_for(site, "/a?token=SECRET1")).saved == 2
+    assert fetch(job_for(site, "/a?token=SECRET2"), refetch="listings").saved == 2
+    assert fetch(job_for(site, "/a?token=SECRET2")).requests == 0
+    assert saved_paths(dest) == ["/a", "/p/0", "/p/1"]
+    assert b"SECRET" not in (dest / "_pipeline" / "state.json").read_bytes()
+
+
 def test_a_folder_that_holds_a_parameter_is_not_doubled_once_that_is_secret(
     serve, fetch, monkeypatch
 ):
