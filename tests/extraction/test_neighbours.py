@@ -12,10 +12,25 @@ FORMS = [
     "{}", "./{}", "../{}", "{}/b", "{}/@id", "{}/text()", "string({})", "({})[1]", "({})[2]",
     "count({})", "self::*[{}]", "//dt/{}", "text()/{}", "b | {}", "{}/{}", "../dd[{}/@id > 20]",
     "@id/{}", "(b | text())/{}", "concat(@id, {})", "1 + {}/@id", "{}//b[1]", "../dd[2]", "b/{}",
+    ".//{}", ".//{}/b", "b//{}", "({})[last()]", "(./{})[last()]/b", "({})[1][b]", "{}/dl/dd",
+    "{}//b", "ancestor::dl/{}", "parent::dl/dd[2]", "ancestor::*[1]/{}/text()", "*/{}/@id",
+    "ancestor::node()/dd",
 ]  # fmt: skip
 AXES = ["following-sibling", "preceding-sibling", "following", "preceding"]
 TESTS = ["dd", "*", "h2", "text()", "node()", "dd[b]", "*[@id > 30]", "div"]
-POSITIONS = ["[1]", "[1]", "[2]", "[12]", "", "[last()]", "[position() = 1]", "[1][b]", "[1][2]"]
+POSITIONS = [
+    "[1]",
+    "[1]",
+    "[2]",
+    "[12]",
+    "",
+    "",
+    "",
+    "[last()]",
+    "[position() = 1]",
+    "[1][b]",
+    "[1][2]",
+]
 
 
 def page(chance, size=60):
@@ -31,7 +46,7 @@ def page(chance, size=60):
 
 def test_any_step_gives_what_turbohtml_gives():
     chance = random.Random(0)
-    for _ in range(600):
+    for _ in range(1200):
         steps = (
             f"{chance.choice(AXES)}::{chance.choice(TESTS)}{chance.choice(POSITIONS)}" for _ in "ab"
         )
@@ -62,3 +77,8 @@ def test_each_term_of_a_long_list_gets_its_own_definition(selector):
     fields = {"n": selector, "group": "preceding-sibling::h2[1]"}
     rows = extract(markup, {"rows": "dt", "fields": fields})
     assert rows == [{"n": str(n), "group": "All"} for n in range(2000)]
+
+
+def test_the_first_text_after_several_starts_is_the_earliest_that_is_not_blank():
+    markup = "<p><b></b> <br>first<b></b>second"
+    assert extract(markup, {"fields": {"v": "//b/following-sibling::text()"}}) == [{"v": "first"}]

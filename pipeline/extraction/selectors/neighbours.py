@@ -18,25 +18,36 @@ from pipeline.extraction.parsers.engine import RawNode
 # Below these, turbohtml's own way is faster than making an index.
 _FEW_SIBLINGS, _FEW_CALLS = 8, 20
 _TEST = r"(?:(?:text|node|comment)\(\)|[\w.-]+|\*)"
-_STEP = re.compile(rf"(?<![\w.:-])(?P<axis>(?:following|preceding)(?:-sibling)?)::{_TEST}")
+_AXIS = r"(?P<axis>(?:following|preceding)(?:-sibling)?)::"
+_STEP = re.compile(rf"(?<![\w.:-]){_AXIS}{_TEST}")
+_FILTERED = rf"{_AXIS}(?P<test>{_TEST}(?:\[_*\])*)"
 _PREDICATE = re.compile(r"\s*\[(_*)\]")
-_POSITION = re.compile(r"\s*(?:position\(\)\s*=\s*)?([1-9]\d{0,5})\s*")
+_POSITION = re.compile(r"\s*(?:position\(\)\s*=\s*)?(?:([1-9]\d{0,5})|last\(\))\s*")
+_LAST = -1
 # A function is given texts and attributes as strings, which have no siblings.
 _FROM_TEXT = re.compile(
-    r"(?:(?:text|node|comment|instruction)\([^)]*\)|(?:@|attribute::)[\w:*-]+)[\s)]*[/\[|]|//$"
+    r"(?:(?:text|node|comment|instruction)\([^)]*\)|(?:@|attribute::)[\w:*-]+)[\s)]*[/\[|]"
 )
 _PATH_BEFORE = re.compile(r"(?:[\w.:*@$-]*(?:\(_*\))?(?:\[_*\])*/++)*$")
 _DOWNWARDS = re.compile(rf"(?:/+(?:self::|child::|descendant::|@)?{_TEST}(?:\[_*\])*)*")
 _PLAIN_PATH = r"(?:[\w.:@-]+|(?<=[/:@])\*|/|\(\)|\[_*\])++"
+_UPWARDS = re.compile(rf"((?:\./)?(?:parent|ancestor)::{_TEST}(?:\[_*\])*)/{_PLAIN_PATH}")
+_END_OF_GROUP = re.compile(r"\((_*)\)\[(_*)\]")
 _FIRST_OF = re.compile(r"(?:string|normalize-space|number)?\(_*\)(?:\[_\])?")
 
 
 def compile_linear(expression: str) -> Callable[..., Any]:
     """`turbohtml.XPath`, with each step that takes the nth neighbour answered from an index."""
-    if re.fullmatch(rf"\.\./{_PLAIN_PATH}", syntax.top_level(expression)):
+    expression = _ungrouped(expression)
+    if re.fullmatch(rf"\.\./{_PLAIN_PATH}", outer := syntax.top_level(expression)):
         # All the rows of one parent get the same answer.
         of_parent = lru_cache(maxsize=1)(compile_linear(f".{expression[2:]}"))
         return lambda node: [] if node.parent is None else of_parent(node.parent)
+    if (up := _UPWARDS.fullmatch(outer)) and not _FROM_TEXT.search(up[1] + "/"):
+        above = turbohtml.XPath(expression[: up.end(1)])
+        rest = compile_linear(f"$above{expression[up.end(1) :]}")
+        of_nodes = lru_cache(maxsize=1)(lambda *nodes: rest(nodes[0], above=list(nodes)))
+        return lambda node: of_nodes(*nodes) if (nodes := above(node)) else []
     steps: dict[tuple[str | None, str], Any] = {}
     masked, position = syntax.unquoted(expression), 0
     while found := _STEP.search(masked, position):
@@ -47,11 +58,14 @@ def compile_linear(expression: str) -> Callable[..., Any]:
         begin = _path_start(masked[:start])
         if begin is None:
             continue
+        path = expression[begin:start]
+        if path.endswith("//") and path != ".//":
+            continue
         name = f"neighbour-{len(steps)}"
-        steps[None, name] = _Step(found["axis"], test, number)
+        steps[None, name] = _Step(found["axis"], test, number, is_deep=path == ".//")
         # The added step puts the nodes in page order, and has later predicates count from 1.
         same = "node()" if found[0].endswith(")") else "*"
-        call = f"{name}({expression[begin:start].removesuffix('/') or '.'})/self::{same}"
+        call = f"{name}({path.rstrip('/') or '.'})/self::{same}"
         expression = expression[:begin] + call + expression[end:]
         masked, position = syntax.unquoted(expression), begin + len(call)
     return turbohtml.XPath(expression, extensions=steps) if steps else turbohtml.XPath(expression)
@@ -64,29 +78,53 @@ def for_first_match(expression: str) -> str:
         if expression[end + 1 :] not in (("[1]", "") if start == 1 else ("",)):
             return expression
         return expression[:start] + for_first_match(expression[start:end]) + expression[end:]
-    step = re.fullmatch(
-        rf"((?:(?:self::\*(?:\[_*\])*|\.\.?)/)*following-sibling::{_TEST}(?:\[_*\])*)(.*)", outer
-    )
-    if not step or not _DOWNWARDS.fullmatch(step[2]):
+    step = re.fullmatch(rf"(?:(?:[\w.:*-]|\[_*\])*/)*{_FILTERED}(?P<rest>.*)", outer)
+    if not step or not _DOWNWARDS.fullmatch(step["rest"]):
         return expression
-    head, rest = expression[: step.end(1)], expression[step.end(1) :]
-    if not all(map(_is_filter, _predicates(syntax.split(head, "/")[-1]))):
+    # Blank texts are passed over, so one start's second text may be wanted before another's first.
+    has_one_start = re.fullmatch(r"(self::\*(\[_*\])*/|\.\.?/)*", outer[: step.start("axis")])
+    if "text()" in outer and not has_one_start:
         return expression
-    return f"{head}[.{rest}][1]{rest}" if rest else f"{head}[1]"
+    head, rest = expression[: step.end("test")], expression[step.end("test") :]
+    if not all(map(_is_filter, _predicates(test := head[step.start("test") :]))):
+        return expression
+    earliest = "[1]" if step["axis"].startswith("following") else "[last()]"
+    # One inside the earliest may have an earlier child.
+    nested = "" if step["axis"].endswith("sibling") else f"/descendant-or-self::{test}"
+    return f"{head}[.{rest}]{earliest}{nested}{rest}" if rest else head + earliest
+
+
+def _ungrouped(expression: str) -> str:
+    """`(preceding::h2)[last()]` as `preceding::h2[1]`. A group counts in page order."""
+    if not (group := _END_OF_GROUP.match(syntax.top_level(expression))):
+        return expression
+    path, position = (expression[slice(*group.span(n))].strip() for n in (1, 2))
+    step = re.fullmatch(rf"(?:\./)?{_FILTERED}", syntax.top_level(path))
+    rest = expression[group.end() :]
+    if not step or position not in ("1", "last()") or not all(map(_is_filter, _predicates(path))):
+        return expression
+    is_nearest = (position == "1") == step["axis"].startswith("following")
+    return f"{path}[{1 if is_nearest else 'last()'}]{rest}"
 
 
 class _Step:
-    """`axis::test[number]`, as an XPath function of the nodes that it starts from."""
+    """`axis::test[number]`, as an XPath function of the nodes that it starts from.
 
-    def __init__(self, axis: str, test: str, number: int) -> None:
+    If `is_deep`, it starts from all that is inside them too, as after `//`.
+    """
+
+    def __init__(self, axis: str, test: str, number: int, is_deep: bool) -> None:
         self._is_forward, self._in_parent = axis.startswith("following"), axis.endswith("sibling")
-        self._number = number
-        self._plain: Callable[[RawNode], Any] = turbohtml.XPath(f"{axis}::{test}[{number}]")
+        self._number, self._is_deep = number, is_deep
+        position = "last()" if number == _LAST else number
+        self._plain: Callable[[RawNode], Any] = turbohtml.XPath(f"{axis}::{test}[{position}]")
         self._fits = turbohtml.XPath(f"boolean(self::{test})")
         self._gives_text = bool(re.match(r"(text|node|comment)\(", test))
         self._index = lru_cache(maxsize=2)(self._new_index)
 
     def __call__(self, context: object, starts: list[RawNode]) -> list[RawNode]:
+        if self._is_deep:
+            starts = [each for start in starts for each in (start, *start.descendants)]
         return [found for start in starts for found in self._from(start)]
 
     def _new_index(self, top: RawNode) -> "_Index":
@@ -97,7 +135,7 @@ class _Step:
             return ()
         if not self._in_parent:
             *_, top = start.ancestors
-        elif (found := self._nearby(start)) is not None:
+        elif self._number != _LAST and (found := self._nearby(start)) is not None:
             return found
         index = self._index(top)
         index.calls += 1
@@ -106,10 +144,14 @@ class _Step:
         if self._is_forward:
             while not self._in_parent and len(start):  # What is inside it does not follow it.
                 start = start[-1]
-            at = bisect_right(index.matches, index.places[start]) + self._number - 1
+            at = bisect_right(index.matches, index.places[start])
+            at = max(at, len(index.matches) - 1) if self._number == _LAST else at + self._number - 1
             return [index.nodes[place] for place in index.matches[at : at + 1]]
         at = bisect_left(index.matches, index.places[start])
         above = set() if self._in_parent else set(start.ancestors)
+        if self._number == _LAST:
+            nodes = [index.nodes[place] for place in index.matches[: min(at, len(above) + 1)]]
+            return [node for node in nodes if node not in above][:1]
         before = index.matches[max(at - self._number - len(above), 0) : at]
         nodes = [index.nodes[place] for place in reversed(before)]
         return [node for node in nodes if node not in above][self._number - 1 : self._number]
@@ -152,7 +194,7 @@ def _counted(expression: str, step: re.Match[str]) -> tuple[str, int | None, int
     while predicate := _PREDICATE.match(outer, end):
         text = expression[predicate.start(1) : predicate.end(1)]
         if number := _POSITION.fullmatch(text):
-            return expression[step.end("axis") + 2 : end], int(number[1]), predicate.end()
+            return expression[step.end("axis") + 2 : end], int(number[1] or _LAST), predicate.end()
         if not _is_filter(text):
             break
         end = predicate.end()
