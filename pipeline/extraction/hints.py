@@ -1,8 +1,9 @@
 """Why a selector finds nothing, where the cause is plain. Asked only of selectors that did."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
+from itertools import pairwise
 
 from pipeline.extraction.fields.page_facts import PAGE_FACTS
 from pipeline.extraction.node import Node
@@ -30,12 +31,30 @@ _IN_SCRIPT = (
 )
 _IN_FRAME = "may be in a frame, which is a page of its own. Read the page that its `src` names."
 _IN_SRCDOC = "matches only inside a frame's `srcdoc`. Select that attribute, and use `regex`."
+_HEADER_APART = (
+    "gives no rows, as the header is in one <table> and the data in the next. Select the second, "
+    "and give its columns by number, as in `column: 1`."
+)
+_ARIA_GRID = (
+    "gives no rows, as the page draws its table with ARIA roles and no <table>. Write "
+    "`rows: '[role=row]:has([role$=cell])'`, and fields such as `'[role$=cell]:nth-child(2)'`."
+)
 
 
-def hints_on(selectors: Mapping[str, str], page: Node) -> Iterator[dict[str, str | None]]:
-    """A `parser` for a sample: each key with its selector's hint, or "found" if it matches."""
+def hints_on(
+    selectors: Mapping[str, str], page: Node, tables: Collection[str] = ()
+) -> Iterator[dict[str, str | None]]:
+    """A `parser` for a sample: each key with its selector's hint, or "found" if it matches.
+
+    The selectors that are among `tables` may match, and still have given no rows.
+    """
     for key, selector in selectors.items():
-        yield {"key": key, "hint": "found" if _matches(page, selector) else _cause(page, selector)}
+        is_found = _matches(page, selector)
+        if selector in tables:
+            hint = _why_no_rows(page, selector) or (None if is_found else _cause(page, selector))
+        else:
+            hint = "found" if is_found else _cause(page, selector)
+        yield {"key": key, "hint": hint}
 
 
 def hint_without_a_page(selector: str) -> str | None:
@@ -43,6 +62,18 @@ def hint_without_a_page(selector: str) -> str | None:
     if re.fullmatch(r"_\w+", selector) and selector not in PAGE_FACTS:
         return f"is no element, and none of a page's facts: {', '.join(PAGE_FACTS)}."
     return None
+
+
+def _why_no_rows(page: Node, selector: str) -> str | None:
+    chosen = {t for each in page.select(selector) for t in (each, *each.select("table"))}
+    for above, below in pairwise(page.select("table")):
+        is_header = len(above.select("tr")) == 1 or not above.select("td")
+        width = len(above.select("(.//tr)[last()]/*"))
+        is_data = not below.get("th") and len(below.select("(.//tr)[1]/td")) == width > 1
+        if is_header and is_data and chosen & {above, below}:
+            return _HEADER_APART
+    grids = page.select(":is([role=table], [role$=grid]):not(table):has([role=row]:not(tr))")
+    return _ARIA_GRID if grids else None
 
 
 def _cause(page: Node, selector: str) -> str | None:

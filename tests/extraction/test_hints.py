@@ -4,6 +4,7 @@ import pipeline
 from pipeline import Page
 from pipeline.extraction.hints import hints_on
 from pipeline.extraction.node import Node
+from support import extract
 
 TEXT = "<p>" + "A page with enough text of its own. " * 10
 TABLE = "<table class=a><tr><td>1</table>"
@@ -46,3 +47,27 @@ def test_a_preview_and_a_run_give_the_hints(tmp_path):
     spec = {"rows": "//table/tr", "fields": {"cell": "td"}}
     report = pipeline.run(tmp_path / "site", tmp_path / "out", spec, workers=1, progress=False)
     assert any("`//table//tr`" in alert for alert in report.alerts())
+
+
+APART = "<table><tr><th>Name<th>Size</table><div><table id=b><tr><td>Oak<td>5</table></div>"
+GRID = (
+    "<div role=table><div role=row><b role=columnheader>Name</b><b role=columnheader>Size</b></div>"
+    "<div role=row><i role=cell>Oak</i><i role=cell>5</i></div></div>"
+)
+
+
+@pytest.mark.parametrize(
+    ("markup", "table", "naming", "rows", "size"),
+    [
+        (APART, "table", "`column: 1`", {"table": "#b"}, {"column": "2"}),
+        (APART, "#b", "`column: 1`", {"table": "#b"}, {"column": "2"}),
+        (GRID, "table", "ARIA", "[role=row]:has([role$=cell])", "[role$=cell]:nth-child(2)"),
+    ],
+)
+def test_a_table_without_rows_gets_a_remedy_that_works(tmp_path, markup, table, naming, rows, size):
+    (tmp_path / "a.html").write_text(f"<html>{markup}")
+    records = {"rows": {"table": table}, "fields": {"size": {"column": "Size"}}}
+    for spec in (records, {"fields": {"sizes": records}}):
+        [hint] = pipeline.preview(tmp_path, spec).hints
+        assert naming in hint
+    assert extract(markup, {"rows": rows, "fields": {"size": size}}) == [{"size": "5"}]
