@@ -235,3 +235,47 @@ def test_a_price_struck_by_its_style_does_not_join_the_next(value):
 )
 def test_a_placeholder_gives_way_in_either_language(value, selector, image):
     assert value(f"<img {image}>", selector=selector, type="url") == SITE + "a.jpg"
+
+
+LAZY = "<img class=z itemprop=image src=blank.gif>"
+
+
+@pytest.mark.parametrize(
+    ("markup", "address"),
+    [
+        (LAZY + " <!-- --><noscript><img src=a.jpg></noscript>", "a.jpg"),
+        ("<noscript><img src=a.jpg></noscript>" + LAZY, "a.jpg"),
+        (f"<img><noscript><img src=b></noscript>{LAZY}<noscript><img src=a></noscript>", "a"),
+        (f"<noscript><img src=b></noscript><img><noscript><img src=a></noscript>{LAZY}", "a"),
+        (f"<picture><source media=print srcset=b><source srcset='s 1x, a 2x'>{LAZY}", "a"),
+        (f"<picture><source data-srcset=a.webp>{LAZY}", "a.webp"),
+        ("<img src=b.jpg><noscript><img src=b.jpg></noscript>" + LAZY, "blank.gif"),
+        (LAZY + "<noscript><img width=1 src=counter></noscript>", "blank.gif"),
+        (LAZY + "<b></b><noscript><img src=b.jpg></noscript>", "blank.gif"),
+        (LAZY.replace(">", " alt=A>") + "<noscript><img alt=B src=b></noscript>", "blank.gif"),
+    ],
+)
+@pytest.mark.parametrize(
+    "field",
+    [
+        {"css": ".z"},
+        {"css": "img.z::attr(src)"},
+        {"xpath": "//img[@class='z']/@src"},
+        {"microdata": "A.image"},
+    ],
+    ids=str,
+)
+def test_a_lazy_image_finds_its_address_beside_it(monkeypatch, markup, address, field):
+    compiled_scan()
+    html = f"<html><body><div itemscope itemtype=A>{markup}</div><p>{'text ' * 400}"
+    page = Page(html.encode(), "a", SITE, "utf-8")
+    extract = Extractor(Spec({"v": field | {"type": "url"}}))
+    assert extract(page).rows[0][0] == SITE + address
+    monkeypatch.setattr(projector, "_BYTES_BEFORE_LOADING", 0)
+    assert [extract(page).rows[0][0] for _ in range(2)] == [SITE + address] * 2
+    assert len(extract.project(page.body)) < 1000
+
+
+def test_markdown_has_a_lazy_image_once(value):
+    page = f"<main>{LAZY}<noscript><img src=a.jpg></noscript></main>"
+    assert value(page, css="main", type="markdown") == f"![]({SITE}a.jpg)"

@@ -101,7 +101,7 @@ def test_values_keep_what_they_need_of_the_page():
         <meta property=og:title content=T><script type=application/ld+json>
         {{"@type": "Product", "sku": "7"}}</script></head><body>{FILLER}<p class=n>1.234</p>
         <div itemscope itemtype=https://schema.org/Product itemref=far></div>
-        <img data-src=lazy.png><img src=b.png><div id=far><b itemprop=name>Lamp</b></div>"""
+        <p><img data-src=lazy.png><img src=b.png><div id=far><b itemprop=name>Lamp</b></div>"""
     fields = {
         "n": {"css": ".n", "type": "int"},
         "image": {"css": "img::attr(src)", "type": "url"},

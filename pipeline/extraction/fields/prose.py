@@ -38,6 +38,9 @@ def _render(value: object, context: Context, as_markdown: bool) -> str:
     root.extend(list(turbohtml.parse_fragment(markup, "template", positions=False)))
     if len(root) == 1 and getattr(root[0], "tag", None) in ("noscript", "title", "textarea"):
         root[0].unwrap()  # It was asked for by name.
+    # Before the <noscript>s go, which may hold the addresses of images.
+    for element in root.select("a[href], img") if as_markdown else ():
+        _resolve(element, "href" if element.tag == "a" else "src", context)
     root.remove(_NOT_PROSE)
     _open_layout_tables(root)
     _part_numbers(root)
@@ -45,8 +48,6 @@ def _render(value: object, context: Context, as_markdown: bool) -> str:
         _fill_spans(table)
     if not as_markdown:
         return root.to_text().strip("\n")
-    for element in root.select("a[href], img"):
-        _resolve(element, "href" if element.tag == "a" else "src", context)
     return root.to_markdown(_MARKDOWN).strip("\n")
 
 

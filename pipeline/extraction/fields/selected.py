@@ -9,6 +9,7 @@ from pipeline import values
 from pipeline.errors import SpecError
 from pipeline.extraction.context import Context, Getter
 from pipeline.extraction.fields.source import Source
+from pipeline.extraction.parsers import syntax
 from pipeline.extraction.parsers.engine import Engine
 from pipeline.extraction.parsers.links import link_text, loaded_src, srcset_addresses
 from pipeline.extraction.parsers.text import typed_text
@@ -20,6 +21,7 @@ from pipeline.spec.rows import Rows
 _MACHINE_ATTRIBUTE = re.compile(r"""(::attr\(\s*["']?|@)content\W*$""")
 _SRC = re.compile(r"""::attr\(\s*["']?src\W*$""", re.I)
 _XPATH_SRC = re.compile(r"((?:[^|]*/)?)@src\s*")
+_LINK = re.compile(r"([^,|]*[\s>/])?(a|link)([.#:\[][^\s>+~/,|]*)?")
 _SRCSET = re.compile(r"""(::attr\(\s*["']?|@)[\w-]*(src|bg)-?set\W*$""", re.I)
 _IS_HIDDEN = "hidden from readers; to read it all the same, select the hidden element itself"
 # A script, or any attribute but those that hold text for people.
@@ -39,6 +41,8 @@ class Selected(Source):
         self.selector, language = self._selector()
         self.query = checked_query(self.selector, language, self.scoped)
         self.reads_only_first = not (field.many or field.regex or _SRCSET.search(self.selector))
+        if field.type == "url" and self._is_untouched and self._may_read_an_image:
+            self.looks_up = 1  # A lazy image may have its address in a sibling.
 
     def sees(self) -> Sequence[Query] | None:
         return [self.query]
@@ -99,6 +103,12 @@ class Selected(Source):
     @property
     def _is_untouched(self) -> bool:
         return not (self.field.raw or self.field.regex or self.field.function)
+
+    @property
+    def _may_read_an_image(self) -> bool:
+        if self.query.gives_elements:
+            return not _LINK.fullmatch(syntax.top_level(self.selector).strip())
+        return bool(_SRC.search(self.selector) or _XPATH_SRC.fullmatch(self.selector))
 
     def _plain(self, first: Callable[[Any], Any]) -> Getter:
         """What `finishing` does for the commonest fields, in fewer calls."""

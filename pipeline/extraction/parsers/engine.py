@@ -43,6 +43,9 @@ class Engine(Protocol):
     def elements(self, node: RawNode, /) -> list[RawNode]:
         """The child elements of an element."""
 
+    def beside(self, node: RawNode, is_forward: bool, /) -> RawNode | None:
+        """`nextElementSibling`, or `previousElementSibling`."""
+
     def identity(self, node: RawNode, /) -> Hashable:
         """Equal for two objects that stand for one node."""
 

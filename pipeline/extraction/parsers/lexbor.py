@@ -169,6 +169,13 @@ def elements(node: RawNode) -> list[RawNode]:
     return [child for child in node.iter() if child.is_element_node]
 
 
+def beside(node: RawNode, is_forward: bool) -> RawNode | None:
+    while (node := node.next if is_forward else node.prev) is not None:
+        if node.is_element_node:
+            break
+    return node
+
+
 def text(node: RawNode) -> str:
     child = node.first_child
     if child is None:

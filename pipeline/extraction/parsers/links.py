@@ -36,7 +36,7 @@ def link_text(engine: Engine, node: RawNode) -> str:
     tag = getattr(node, "tag", "")
     if tag == "picture":
         images = (c for c in engine.children(node) if getattr(c, "tag", "") == "img")
-        return next((link_text(engine, image) for image in images), "")
+        return next((link_text(engine, image) for image in images), "") or _of_sources(engine, node)
     if not (name := LINK_ATTRIBUTES.get(tag)):
         return engine.text(node)
     stated = (engine.attribute(node, name) or "").strip()  # Spaces inside it are part of the URL.
@@ -47,11 +47,43 @@ def link_text(engine: Engine, node: RawNode) -> str:
         if (address := engine.attribute(node, lazy)) and _ADDRESS.fullmatch(address.strip()):
             return address.strip()
     # Beside a real `src`, a plain `srcset` holds only other sizes of it.
-    for sizes in _SETS if is_waiting else _SETS[:-1]:
+    if largest := _largest(engine, node, _SETS if is_waiting else _SETS[:-1]):
+        return largest
+    if is_waiting and tag == "img":
+        return _of_sources(engine, node.parent) or _of_noscript(engine, node) or stated
+    return stated
+
+
+def _largest(engine: Engine, node: RawNode, attributes: tuple[str, ...]) -> str:
+    for sizes in attributes:
         found = _CANDIDATE.findall(engine.attribute(node, sizes) or "")
         if found := [each for each in found if not _PLACEHOLDER.match(each[0])]:
             return str(max(found, key=lambda each: float(each[1] or 1))[0])
-    return stated
+    return ""
+
+
+def _of_sources(engine: Engine, picture: RawNode) -> str:
+    """A `<picture>`'s first source, and if there is one the first that is for every screen."""
+    sources = engine.all_finder("source", True)(picture) if picture.tag == "picture" else []
+    sources.sort(key=lambda source: bool(engine.attribute(source, "media")))
+    return next(filter(None, (_largest(engine, source, _SETS) for source in sources)), "")
+
+
+def _of_noscript(engine: Engine, image: RawNode) -> str:
+    """The address of the image's twin in a `<noscript>`, which some loaders put before it."""
+    before = engine.beside(image, False)
+    is_twin_first = before is not None and before.tag == "noscript"
+    if is_twin_first and getattr(engine.beside(before, False), "tag", "") == "img":
+        # The two take turns, so the first of them all tells the order.
+        first = engine.first_finder(":is(img, noscript)", True)(image.parent)
+        is_twin_first = getattr(first, "tag", "") == "noscript"
+    holder = before if is_twin_first else engine.beside(image, True)
+    if holder is None or holder.tag != "noscript":
+        return ""
+    twins = engine.all_finder('img[src]:not([width="1"], [width="0"])', True)(holder)
+    alts = {engine.attribute(each, "alt") or None for each in (image, *twins)} - {None}
+    address = str(engine.attribute(twins[0], "src")).strip() if len(twins) == 1 else ""
+    return "" if len(alts) > 1 or _PLACEHOLDER.match(address) else address
 
 
 def loaded_src(engine: Engine, node: RawNode, name: str = "src") -> str | None:

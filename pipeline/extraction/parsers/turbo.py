@@ -113,6 +113,13 @@ def elements(node: RawNode) -> list[RawNode]:
     return [child for child in node if type(child) is Element]
 
 
+def beside(node: RawNode, is_forward: bool) -> RawNode | None:
+    while (node := node.next_sibling if is_forward else node.previous_sibling) is not None:
+        if type(node) is Element:
+            break
+    return node
+
+
 def identity(node: RawNode) -> RawNode:
     return node
 
