@@ -12,6 +12,7 @@ from psycopg.conninfo import conninfo_to_dict
 
 from pipeline.dataset.keys import RANK
 from pipeline.deliver.address import ENCODING_ADVICE, Address
+from pipeline.deliver.links import respellings
 from pipeline.deliver.pages import LOADED_FROM, HeldPage, Pages
 from pipeline.deliver.postgres_values import Encoder, column_type, may_fit
 from pipeline.deliver.reports import LoadReport
@@ -298,21 +299,27 @@ class _Load:
         self.report.left_over = max(count - found, 0)
 
     def _respell_links(self, table: str) -> None:
-        """0.1.0 loaded a mirror's link to `a/` as `a/index.html`. Such a key must get no twin."""
-        for link in (name for name in self.rows.key if self.types[name] == "text"):
-            column = self.quoted[link]
-            short = f"left(held.{column}, -length('index.html'))"
-            key = ", ".join(short if n == link else f"held.{self.quoted[n]}" for n in self.rows.key)
-            has_key = f"({self._list(self.rows.key, 's.')}) = ({key})"
-            is_former = (
-                f"held.{column} LIKE 'http%://%/index.html' "
-                f"AND EXISTS (SELECT FROM {_STAGING} AS s WHERE {has_key}) "
-                f"AND NOT EXISTS (SELECT FROM {table} AS s WHERE {has_key}) "
-                f"AND NOT EXISTS (SELECT FROM {_STAGING} AS s WHERE {self.matches})"
+        key = self.rows.key
+        texts = [f"{self.quoted[n]} LIKE 'http%://%'" for n in key if self.types[n] == "text"]
+        if not texts:
+            return
+        left_over, absent = (
+            self._stream(
+                f"SELECT {self.key} FROM {one} WHERE ({' OR '.join(texts)}) "
+                f"AND NOT EXISTS (SELECT FROM {other} WHERE {self.matches})"
             )
-            # Looking first spares most loads the UPDATE privilege.
-            if self._select(f"SELECT 1 FROM {table} AS held WHERE {is_former} LIMIT 1"):
-                self._execute(f"UPDATE {table} AS held SET {column} = {short} WHERE {is_former}")
+            for one, other in itertools.permutations([f"{table} AS held", f"{_STAGING} AS s"])
+        )
+        columns = [f"pair.column{n + 1}" for n in range(2 * len(key))]
+        old, new = ", ".join(columns[: len(key)]), ", ".join(columns[len(key) :])
+        pairs = respellings(left_over, absent)
+        while some := list(itertools.islice(pairs, _AT_ONCE)):
+            rows = (", ".join(sql.quote(v, self.connection) for v in (*a, *b)) for a, b in some)
+            self._execute(
+                f"UPDATE {table} AS held SET ({self.key}) = ROW({new}) "
+                f"FROM (VALUES ({'), ('.join(rows)})) AS pair "
+                f"WHERE ({self._list(key, 'held.')}) = ({old})"
+            )
 
     def _check_requests(self, table: str) -> None:
         held, new = (self._list(COMPARED, prefix) for prefix in ("held.", "s."))

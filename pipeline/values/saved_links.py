@@ -49,7 +49,7 @@ def as_published(href: str, page: Surroundings) -> str:
             return _beside(url, page) + fragment
         if origin != "httrack":
             return href
-        saved, name = name, _without_hash(name, query)
+        saved, name = name, without_hash(name, query)
         if name != saved and name.endswith(".html") and name != "index.html":
             raise ValueError("HTTrack renamed it, and the file that has its URL is missing")
     elif query:  # wget escapes the escapes in a file's name.
@@ -90,7 +90,7 @@ def _wget_name(name: str, is_sure: bool) -> str:
     return unmangled(file.removesuffix(".css") if has_query else file)
 
 
-def _without_hash(name: str, query: str) -> str:
+def without_hash(name: str, query: str) -> str:
     """HTTrack names `a.png?v=1` `a3860.png`, after the start of the query's MD5."""
     stem, dot, ending = name.rpartition(".")
     mark = hashlib.md5(query[1:].encode(), usedforsecurity=False).hexdigest()[:4]

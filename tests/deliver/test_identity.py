@@ -132,15 +132,32 @@ def test_a_table_of_the_first_release_is_mended_and_not_doubled(tmp_path, postgr
     assert table.names() == ["B", "C", "D"]
 
 
-def test_a_link_of_the_first_release_gets_no_twin(out, postgres_url):
-    table, site = Table(postgres_url), "https://a.example"
-    old = [f"{site}/{name}/index.html" for name in "abc"]
-    table.load(write_dataset(out, {"link": old, "name": list("ABC")}, ["link"]))
-    new = [f"{site}/a/", old[1], f"{site}/b/"]
-    report = table.load(write_dataset(out, {"link": new, "name": list("XBY")}, ["link"]))
-    assert (report.inserted, report.updated, report.left_over) == (1, 1, 1)
-    held = dict(query(postgres_url, "SELECT name, link FROM t"))
-    assert held == {"X": new[0], "Y": new[2], "B": old[1], "C": old[2]}
+def test_a_link_of_the_first_release_gets_no_twin(out, table):
+    def load(links, name):
+        columns = {
+            "link": [f"https://a.example/{link}" for link in links],
+            "size": [7] * len(links),
+            "name": [name] * len(links),
+        }
+        return table.load(write_dataset(out, columns, ["link", "size"]))
+
+    # What 0.1.0 gives for mirrors by HTTrack and wget, and what the same links are now.
+    respelled = {
+        "index.html": "",
+        "a/index.html#top": "a/#top",
+        "about.html": "about",
+        "item8803.html?id=7": "item.php?id=7",
+        "item20b6.html?id=8&c=x%20y": "item.php?id=8&c=x%20y",
+        "caf%c3%a9.html": "caf%C3%A9.html",
+        "Up.html": "Up.HTM",
+        "c/index4658.html?page=2": "c/?page=2",
+        "img3860.png?v=1": "img.png?v=1",
+        "s.php.html": "s.php",
+    }
+    load([*respelled, "b/index.html", "gone.html", "d.php", "e.html"], "old")
+    report = load([*respelled.values(), "b/index.html", "b/", "d", "e.pdf"], "new")
+    assert (report.inserted, report.updated, report.left_over) == (3, 11, 3)
+    assert table.names() == ["new"] * 14 + ["old"] * 3
 
 
 @pytest.mark.slow
