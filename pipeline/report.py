@@ -10,6 +10,7 @@ import msgspec
 from pipeline import display
 
 MAX_HEADERS = 30
+UNFINISHED = "The run did not finish. Run the same command again to resume."
 
 
 class Counts(msgspec.Struct, kw_only=True):
@@ -135,6 +136,19 @@ class Changes(msgspec.Struct, frozen=True):
         return "; ".join([text, *(f"{n:,} {remark}" for remark, n in remarks.items() if n)])
 
 
+class Invocation(msgspec.Struct, frozen=True):
+    """How `run` was called, so that the web page can show the job and carry it on."""
+
+    spec: str
+    """The text of `spec_file`, or else JSON. Empty if it holds Python objects or is very long."""
+    spec_file: str = ""
+    workers: int | None = None
+    cluster: str | None = None
+    """The cluster's folder. Empty for a scheduler or a client."""
+    page_timeout: float | None = None
+    memory_limit: int | None = None
+
+
 class Report(Counts, display.Shown, kw_only=True):
     """The counts of a whole dataset, and the facts of the latest run on it."""
 
@@ -161,6 +175,7 @@ class Report(Counts, display.Shown, kw_only=True):
     unit: str = "pages"
     changes: Changes | None = None
     """None without `history`."""
+    invocation: Invocation | None = None
 
     @property
     def missed_fill(self) -> list[str]:
@@ -180,7 +195,9 @@ class Report(Counts, display.Shown, kw_only=True):
 
     def to_dict(self) -> dict[str, Any]:
         """The report as plain data, as `--json` prints it."""
-        return {"pages": self.pages, **msgspec.to_builtins(self), "missed_fill": self.missed_fill}
+        data = {"pages": self.pages, **msgspec.to_builtins(self), "missed_fill": self.missed_fill}
+        del data["invocation"]
+        return data
 
     def share_done(self) -> float | None:
         """How much of this run's reading is done, from 0 to 1. None while the listing goes on."""
@@ -205,7 +222,7 @@ class Report(Counts, display.Shown, kw_only=True):
     def alerts(self) -> list[str]:
         alerts = list(self.notes)
         if self.state == "stopped":
-            alerts.append("The run did not finish. Run the same command again to resume.")
+            alerts.append(UNFINISHED)
         if self.state == "complete":
             alerts += self.empty_alerts(self.preset_fields) if self.unit == "pages" else []
             alerts += [

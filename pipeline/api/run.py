@@ -1,8 +1,9 @@
 """The main job: a saved site to a Parquet dataset."""
 
+import json
 import os
 from collections.abc import Mapping
-from contextlib import closing
+from contextlib import closing, suppress
 from typing import Any
 
 from pipeline.api.hints import hints_for
@@ -17,13 +18,15 @@ from pipeline.job.engine import execute
 from pipeline.job.options import Options
 from pipeline.job.pages import PageWork
 from pipeline.job.rules import PAGES, preset_rules
-from pipeline.report import Report
+from pipeline.report import Invocation, Report
 from pipeline.sources.archives.renumbering import Renumbering
 from pipeline.sources.opening import open_source
 from pipeline.spec.model import Spec
 from pipeline.storage.store import open_store
 
 SpecLike = Spec | Mapping[str, Any] | str | os.PathLike[str]
+# A run's report, which holds the spec, is written every second.
+_MAX_SPEC_KEPT = 100_000
 
 
 def run(
@@ -46,7 +49,7 @@ def run(
     that fail are in the report; only a refusal (`UsageError`) or an unfinished run (`RunError`)
     raises.
     """
-    spec = checked_spec(spec)
+    given, spec = spec, checked_spec(spec)
     store = open_store(out)
     pages = open_source(source, PathFilter(spec.include, spec.exclude), store.location, spec.uses)
     limits = Limits.of(page_timeout, memory_limit)
@@ -82,11 +85,32 @@ def run(
     inner = {name: 0 for name in fields if name not in spec.fields}
     blank = Report(filled=dict.fromkeys(fields, 0), records=inner, min_fill=min_fill)
     blank.preset_fields = spec.preset_fields
+    blank.invocation = _invocation(given, spec, client, options)
     report = execute(job, options, blank, Renumbering())
     if report.pages > report.reused:
         with closing(local_pool(limits, UNUSED_MODULES)) as pool:
             report.notes.extend(hints_for(pages, spec, report, pool))
     return report
+
+
+def _invocation(given: SpecLike, spec: Spec, client: ClientLike, options: Options) -> Invocation:
+    text, file = "", ""
+    if isinstance(given, str | os.PathLike):
+        text, file = spec.origin.text, os.path.realpath(given)
+    else:
+        with suppress(TypeError, ValueError):
+            text = json.dumps(given)
+    cluster = None if client is None else ""
+    if isinstance(client, str | os.PathLike) and os.path.isdir(os.path.expanduser(client)):
+        cluster = os.path.realpath(os.path.expanduser(client))
+    return Invocation(
+        text if len(text) <= _MAX_SPEC_KEPT else "",
+        file.encode(errors="replace").decode(),  # JSON cannot hold a name that is not UTF-8.
+        options.workers and int(options.workers),
+        cluster,
+        float(options.limits.page_timeout),
+        options.limits.memory and int(options.limits.memory),
+    )
 
 
 def checked_spec(spec: SpecLike) -> Spec:

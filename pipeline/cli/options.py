@@ -3,13 +3,10 @@
 import json
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any, Protocol
 
 from pipeline.errors import UsageError
 from pipeline.guard.limits import DEFAULT_PAGE_TIMEOUT
-
-if TYPE_CHECKING:
-    from pipeline.spec.model import Spec
 
 
 def add_source(parser: ArgumentParser) -> None:
@@ -39,14 +36,12 @@ def add_spec(parser: ArgumentParser) -> None:
     )
 
 
-def read_spec(options: Namespace) -> "Spec":
-    """The spec that the options of `add_spec` give."""
-    from pipeline.spec.model import Spec
-
+def read_spec(options: Namespace) -> str | dict[str, Any]:
+    """The spec that the options of `add_spec` give: its file, or its keys."""
     if options.spec:
-        return Spec.load(options.spec)
+        return str(options.spec)
     if options.preset:
-        return Spec.from_dict({"preset": options.preset})
+        return {"preset": options.preset}
     fields: dict[str, str] = {}
     for entry in options.field:
         name, _, selector = (part.strip() for part in entry.partition("="))
@@ -55,7 +50,7 @@ def read_spec(options: Namespace) -> "Spec":
         if name in fields:
             raise UsageError(f'The field "{name}" is given twice. Rename or remove one.')
         fields[name] = selector
-    return Spec(fields)
+    return {"fields": fields}
 
 
 def add_page_timeout(parser: ArgumentParser) -> None:

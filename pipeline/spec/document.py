@@ -31,6 +31,7 @@ class Origin:
     lines: dict[Keys, int] = field(default_factory=dict)
     comments: dict[Keys, str] = field(default_factory=dict)
     """Selectors such as `#price` that YAML took for a comment."""
+    text: str = ""
 
     @contextmanager
     def locating(self, *under: str) -> Iterator[None]:
@@ -114,7 +115,7 @@ def parse_yaml(
         text = text.replace("\t", " ")  # JSON may be indented with tabs, and YAML may not.
     try:
         root = yaml.compose(text, yaml.BaseLoader)
-        origin = Origin(name, folder, selector_keys)
+        origin = Origin(name, folder, selector_keys, text=text)
         return root and _plain(root, (), origin, text), origin
     except yaml.MarkedYAMLError as error:
         from pipeline.spec.slips import explain

@@ -1,15 +1,18 @@
-"""What a dataset keeps of the job that the page started on it, and what that tells."""
+"""What a dataset keeps of the job that last ran on it, and what that tells."""
 
+import json
 import os
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 
 import msgspec
+import yaml
 
 from pipeline.dataset import layout
 from pipeline.report import Report
 from pipeline.spec.document import read_text
+from pipeline.web.folder import SPEC_SUFFIXES, Folder
 
 ARGUMENTS = f"{layout.STATE}/job.json"
 SPEC = f"{layout.STATE}/job-spec.yaml"
@@ -19,16 +22,19 @@ _LOG_TAIL_BYTES = 8000
 
 
 class JobArguments(msgspec.Struct, frozen=True):
-    """What it takes to run a job again. Paths are relative to its dataset."""
+    """What it takes to run a job again. Relative paths start from its dataset."""
 
     source: str
     workers: int | None = None
     cluster: str | None = None
+    """Empty if it ran on a cluster that has no folder."""
     spec: str = ""
     """As the user wrote it."""
     spec_file: str = SPEC
     """The file that paths in the spec are relative to."""
     is_from_file: bool = False
+    page_timeout: float | None = None
+    memory_limit: int | None = None
     launched: float = 0
     share_before: float = 0
     """How much was done when this run resumed."""
@@ -45,21 +51,44 @@ def last_launch(dataset: Path) -> JobArguments | None:
     return saved if saved.spec else msgspec.structs.replace(saved, spec=read_text(dataset / SPEC))
 
 
-def standing_job(dataset: Path, report: Report) -> JobArguments | None:
+def standing_job(folder: Folder, dataset: Path, report: Report) -> JobArguments | None:
     """The job that Resume runs. One that was refused does not replace the one before it."""
     saved = last_launch(dataset)
-    if saved and _is_superseded(saved, report):
-        return None
-    if saved and saved.earlier and (error := last_error(dataset)):
+    if not saved or _is_superseded(saved, report):
+        return _started_elsewhere(folder, report)
+    if saved.earlier and (error := last_error(dataset)):
         is_refused = started(report) < saved.launched or "--allow-shrink" in error
         return saved.earlier if is_refused else saved
     return saved
 
 
 def _is_superseded(saved: JobArguments, report: Report) -> bool:
-    """Whether a later run, from elsewhere, read another source. Update would undo that one."""
+    """Whether a later run, from elsewhere, had another source or spec. Update would undo it."""
     source = os.path.normpath(os.path.join(report.out, saved.source))
-    return started(report) > saved.launched and source != os.path.normpath(report.source)
+    has_own_spec = report.invocation and not Path(report.invocation.spec_file).match(SPEC)
+    is_other = has_own_spec or source != os.path.normpath(report.source)
+    return started(report) > saved.launched and bool(is_other)
+
+
+def _started_elsewhere(folder: Folder, report: Report) -> JobArguments | None:
+    """The report's run, as the page would have started it."""
+    if not (run := report.invocation) or not run.spec:
+        return None
+    text, file = run.spec, Path(run.spec_file)
+    if not run.spec_file:
+        with suppress(ValueError):
+            text = yaml.safe_dump(json.loads(text), sort_keys=False, allow_unicode=True)
+    is_inside = bool(run.spec_file) and file.is_relative_to(folder.root)
+    return JobArguments(
+        report.source,
+        None if run.cluster else run.workers,
+        run.cluster,
+        text,
+        str(file if is_inside else folder.root / "spec.yaml"),
+        is_from_file=is_inside and file.suffix.lower() in SPEC_SUFFIXES,
+        page_timeout=run.page_timeout,
+        memory_limit=run.memory_limit,
+    )
 
 
 def started(report: Report) -> float:

@@ -84,11 +84,13 @@ class Jobs:
         return {"out": folder.name(dataset)}
 
     def resume(self, out: str) -> dict[str, Any]:
-        """Run a job that this page started once more. It reads only what is left, or new."""
+        """Run a job once more. It reads only what is left, or new."""
         dataset = self._folder.tree(out, "output")
         report = open_dataset(dataset).report
-        if (job := standing_job(dataset, report)) is None:
-            raise UsageError(f"{out} was not started here. Run its command again in a terminal.")
+        if (job := standing_job(self._folder, dataset, report)) is None:
+            raise UsageError(f"{out} holds no spec to run. Run its command again in a terminal.")
+        if reason := why_not_resumable(self._folder, dataset, job):
+            raise UsageError(reason)
         done = share_done(report, job) if report.state == "stopped" else 0
         self._run(dataset, replace(job, share_before=done or 0), [])
         return {"out": self._folder.name(dataset)}
@@ -112,13 +114,17 @@ class Jobs:
             config.load(nodes)
         wanted = PathFilter(checked.include, checked.exclude)
         start_listing(open_source(pages, wanted, avoid=str(dataset)), Counter())
-        where = (
-            [f"--cluster={nodes}"] if nodes else [f"--workers={job.workers}"] * bool(job.workers)
-        )
-        arguments = [*options, *where, "--", str(pages), str(dataset)]
+        settings = {
+            "cluster": nodes,
+            "workers": job.workers,
+            "page-timeout": job.page_timeout,
+            "memory-limit": job.memory_limit,
+        }
+        given = [f"--{name}={value}" for name, value in settings.items() if value]
+        arguments = [*options, *given, "--", str(pages), str(dataset)]
         with self._starting:
             try:
-                _launch(dataset, job, text.copy_for(dataset / layout.STATE), arguments)
+                _launch(folder, dataset, job, text.copy_for(dataset / layout.STATE), arguments)
             finally:  # A job that fails at once is listed too.
                 folder.remember(dataset)
 
@@ -143,6 +149,20 @@ class Jobs:
         return {}
 
 
+def why_not_resumable(folder: Folder, dataset: Path, job: JobArguments) -> str | None:
+    """A job from a terminal may use what the page cannot reach."""
+    if job.cluster == "":
+        return "The job ran on a Dask scheduler. Run its command again in a terminal."
+    try:
+        for what, path in (("source", job.source), ("cluster folder", job.cluster)):
+            if path:
+                folder.path(path if "://" in path else os.path.normpath(dataset / path), what)
+        SpecText(folder, job.spec, os.path.normpath(dataset / job.spec_file)).check_confined()
+    except UsageError as error:
+        return str(error)
+    return None
+
+
 def running_process(dataset: Path) -> psutil.Process | None:
     """The command that is writing the dataset. A notebook's kernel is not one, and is spared."""
     heartbeat = read_heartbeat(open_store(dataset))
@@ -155,13 +175,15 @@ def running_process(dataset: Path) -> psutil.Process | None:
     return None
 
 
-def _launch(dataset: Path, job: JobArguments, spec: str, arguments: list[str]) -> None:
+def _launch(
+    folder: Folder, dataset: Path, job: JobArguments, spec: str, arguments: list[str]
+) -> None:
     store = open_store(dataset)
     if load_state(store) is None:
         # Create an empty dataset to hold the job's files. The run then writes into it.
         with open_writer(store, Definition({}), overwrite=False):
             pass
-    earlier = standing_job(dataset, open_dataset(dataset).report)
+    earlier = standing_job(folder, dataset, open_dataset(dataset).report)
     job = replace(job, launched=time.time(), earlier=earlier and replace(earlier, earlier=None))
     files = {ARGUMENTS: msgspec.json.encode(job), SPEC: spec.encode()}
     with store.lock():  # Refuses while another run is writing.

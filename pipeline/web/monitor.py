@@ -10,13 +10,13 @@ from pipeline import display
 from pipeline.dataset.read import open_dataset
 from pipeline.dataset.state import State, load_state
 from pipeline.errors import PipelineError
-from pipeline.report import Report
+from pipeline.report import UNFINISHED, Report
 from pipeline.storage.store import open_store
 from pipeline.web import job_files, tables
 from pipeline.web.contents import stored_counts
 from pipeline.web.folder import Folder
 from pipeline.web.job_files import JobArguments
-from pipeline.web.jobs import running_process
+from pipeline.web.jobs import running_process, why_not_resumable
 from pipeline.web.specs import load_file
 from pipeline.web.wording import for_the_page
 from pipeline.web.workers import workers_of
@@ -43,17 +43,18 @@ class Monitor:
         """One dataset's progress and fill rates, and the form that would start its job again."""
         path, report, state = self._read(out)
         summary, stored = _summary(out, path, report, state), stored_counts(state)
-        saved = job_files.standing_job(path, report)
-        # The page has a button for this one.
-        alerts = [each for each in report.alerts() if not each.startswith("The run did not finish")]
+        saved = job_files.standing_job(self._folder, path, report)
+        obstacle = saved and why_not_resumable(self._folder, path, saved)
+        can_resume = report.state != "running" and bool(saved) and not obstacle
+        alerts = [each for each in report.alerts() if each != UNFINISHED]  # It has a button here.
         if summary["outcome"] == "unfinished":
-            where = "Choose Resume." if saved else "Run its command again in a terminal."
+            where = "Choose Resume." if can_resume else "Run its command again in a terminal."
             alerts.append(f"The run ended before it was complete, and not by Stop. {where}")
         if _is_replacing(report, state):
             alerts.append(
                 "The rows below are the earlier run's. They stay until this one completes."
             )
-        if saved and self._has_other_text(path, saved):
+        if saved and not obstacle and self._has_other_text(path, saved):
             alerts.append(
                 f"{self._name(path, saved.spec_file)} has changed since this job started. Resume "
                 "and Update keep the job's own spec. To run the file, choose Edit."
@@ -73,7 +74,8 @@ class Monitor:
             "alerts": list(map(for_the_page, alerts)),
             "share": job_files.share_done(report, saved),
             "can_stop": running_process(path) is not None,
-            "can_resume": report.state != "running" and saved is not None,
+            "can_resume": can_resume,
+            "obstacle": obstacle or "",
             "has_history": bool(state.manifest.history and state.manifest.history.eras),
             "stored": stored.rows,
             "nested": sorted({name.partition(".")[0] for name in stored.records}),

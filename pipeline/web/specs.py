@@ -32,6 +32,10 @@ class SpecText:
         """The same spec, for a file in the folder `place`."""
         return yaml.safe_dump(self._confined(place)[0], sort_keys=False, default_style='"')
 
+    def check_confined(self) -> None:
+        """Refuse code, and files outside the folder. Unlike `spec`, it opens none."""
+        self._confined(self._base)
+
     def outline(self) -> tuple[Any, list[str]]:
         """The `rows` and the names of the fields, even of a spec that has no field yet."""
         data, origin = self._read()

@@ -3,7 +3,8 @@
 import re
 
 _FORM = "in the job's form"
-_REWORDINGS = {
+# tests/web/test_wording.py fails if a message no longer matches, or if a new one needs an entry.
+REWORDINGS = {
     r"[Rr]un (again )?with --allow-shrink": f'tick "Allow shrinking" {_FORM}',
     r"Run with --overwrite": f'Tick "Overwrite" {_FORM}',
     r"run (again )?with --overwrite": f'tick "Overwrite" {_FORM}',
@@ -22,6 +23,6 @@ _REWORDINGS = {
 
 def for_the_page(message: str) -> str:
     """`message` without the options and commands that the page has controls for."""
-    for terminal, page in _REWORDINGS.items():
+    for terminal, page in REWORDINGS.items():
         message = re.sub(terminal, page, message)
     return message

@@ -13,7 +13,15 @@ import pytest
 
 from pipeline import run
 from pipeline.demo import write_demo
-from support import REAL_DATA, needs_real_data, stored_rows, write_files, write_shop
+from support import (
+    REAL_DATA,
+    needs_real_data,
+    start,
+    stored_rows,
+    wait_until,
+    write_files,
+    write_shop,
+)
 
 playwright = pytest.importorskip("playwright.sync_api")
 expect = playwright.expect
@@ -564,3 +572,70 @@ def test_a_jobs_spec_finds_its_files_in_the_editor_and_edit_shows_only_that_job(
     tab.click("#edit")
     expect(tab.locator("#start [name=out]")).to_have_value("named2")
     expect(tab.locator("#start [name=cluster]")).to_have_value("")
+
+
+@pytest.mark.slow
+def test_a_job_from_a_terminal_shows_its_spec_and_resumes(server, tab):
+    mirror = write_files(write_shop(server.root / "typed", 3), {"deep.html": SLOW_PAGE})
+    write_files(server.root, {"own/shop.yaml": f"# Mine\n{SPEC}"})
+    command = start("run", "typed", "begun", "--spec=own/shop.yaml", "--workers=1", cwd=server.root)
+    wait_until((server.root / "begun/_state/progress.json").exists)
+    command.kill()
+    command.communicate()
+    (mirror / "deep.html").unlink()
+    tab.click("nav >> text=Jobs")
+    tab.click("#job-list >> text=begun")
+    tab.click("#job-spec summary")
+    expect(tab.locator("#job-spec pre")).to_have_text(f"# Mine\n{SPEC}")
+    expect(tab.locator("#job-alerts")).to_contain_text("Choose Resume")
+    tab.click("#resume")
+    expect(tab.locator("#job-state")).to_have_text("complete")
+    assert sorted(row["n"] for row in stored_rows(server.root / "begun")) == [0, 1, 2]
+    tab.click("#edit")
+    expect(tab.locator("#start [name=spec_file]")).to_have_value("own/shop.yaml")
+    expect(tab.locator("#start [name=source]")).to_have_value("typed")
+
+
+def test_a_job_that_the_page_cannot_resume_says_why(server, tab, tmp_path):
+    run(write_shop(tmp_path / "far", 1), server.root / "afar", {"fields": {"a": "h1"}}, workers=1)
+    tab.click("nav >> text=Jobs")
+    tab.click("#job-list >> text=afar")
+    expect(tab.locator("#obstacle")).to_contain_text("is outside")
+    expect(tab.locator("#resume")).to_be_disabled()
+
+
+def test_a_spec_typed_in_the_form_is_replaced_only_when_the_user_agrees(server, tab):
+    write_files(server.root, {"filed.yaml": SPEC})
+    text, file = (tab.locator(f"#start [name={name}]") for name in ("spec", "spec_file"))
+    tab.fill("#spec", "preset: article")
+    tab.click("nav >> text=Start a job")
+    text.click()
+    tab.keyboard.type("preset: product")
+    tab.reload()
+
+    tab.click("nav >> text=Build a spec")
+    asked = answer(tab)
+    tab.click("#to-start")
+    expect(text).to_be_visible()
+    assert "Replace the spec that you typed" in asked[0]
+    expect(text).to_have_value("preset: product")
+
+    tab.fill("#start [name=source]", "absent")
+    tab.fill("#start [name=out]", "never")
+    for leave in (text.click, lambda: tab.keyboard.press("Enter")):
+        asked = answer(tab)
+        file.fill("filed.yaml")
+        leave()
+        expect(file).to_have_value("")
+        expect(text).to_have_value("preset: product")
+        expect(tab.locator("#start")).not_to_have_attribute("aria-busy", "true")
+        expect(tab.locator("#error")).to_be_hidden()
+        assert asked
+
+    answer(tab, "")
+    file.fill("filed.yaml")
+    text.click()
+    expect(text).to_have_value(SPEC)
+    tab.click("nav >> text=Build a spec")
+    tab.click("#to-start")  # The file's text is safe in its file, so nothing is asked.
+    expect(text).to_have_value("preset: article")

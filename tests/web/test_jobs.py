@@ -10,7 +10,8 @@ import pytest
 import yaml
 from msgspec.structs import replace
 
-from pipeline import open_dataset, run
+from pipeline import Spec, open_dataset, run
+from pipeline.dataset.layout import MANIFEST
 from pipeline.report import Report
 from pipeline.web.job_files import ARGUMENTS, LOG, JobArguments, last_launch, share_done
 from pipeline.web.jobs import running_process
@@ -111,7 +112,10 @@ def test_a_refusal_that_comes_after_the_start_leaves_the_earlier_job_resumable(s
 
 def test_a_job_that_the_release_started_resumes(server):
     mirror = write_shop(server.root / "former", 3)
-    run(mirror, server.root / "old", yaml.safe_load(SPEC), workers=1)
+    run(mirror, out := server.root / "old", yaml.safe_load(SPEC), workers=1)
+    manifest = msgspec.json.decode((out / MANIFEST).read_bytes())
+    del manifest["report"]["invocation"]
+    (out / MANIFEST).write_bytes(msgspec.json.encode(manifest))
     saved = {"job.json": '{"source":"../former","workers":1,"cluster":null}', "job-spec.yaml": SPEC}
     write_files(server.root / "old" / "_state", saved)
     write_files(mirror, {"new.html": "<h1>New"})
@@ -136,10 +140,38 @@ def test_update_does_not_undo_a_later_run_of_another_source(server, source):
     server.call("start", source=source, out="shared", spec=SPEC, workers=1, overwrite=True)
     assert finished(server, "shared")["can_resume"]
     second = write_shop(server.root / "second", 4)
-    run(second, server.root / "shared", yaml.safe_load(SPEC), workers=1, overwrite=True)
+    run(second, server.root / "shared", Spec({"title": "h1"}), workers=1, overwrite=True)
     job = server.call("job", out="shared")
     assert (job["can_resume"], job["form"]["source"]) == (False, "second")
-    assert "not started here" in server.refusal("resume", out="shared")
+    assert "holds no spec" in server.refusal("resume", out="shared")
+
+
+def test_a_later_command_with_another_spec_becomes_the_job_and_keeps_its_limits(server):
+    mirror, out = write_shop(server.root / "handed", 3), server.root / "over"
+    server.call("start", source="handed", out="over", spec=SPEC, workers=1)
+    finished(server, "over")
+    options = ["--workers=1", "--page-timeout=77", "--memory-limit=1GiB", "--overwrite", "--json"]
+    assert "invocation" not in cli("run", mirror, out, "-f", "name=h1, #x", *options).stdout
+    assert server.call("job", out="over")["form"]["spec"] == "fields:\n  name: 'h1, #x'\n"
+    write_files(mirror, {"new.html": "<h1>New"})
+    server.call("resume", out="over")
+    assert finished(server, "over")["can_resume"]
+    assert "New" in [row["name"] for row in stored_rows(out)]
+    again = open_dataset(out).report.invocation
+    assert (again.workers, again.page_timeout, again.memory_limit) == (1, 77, 2**30)
+
+
+def test_a_command_that_used_code_or_an_outside_source_is_shown_but_not_resumed(server, tmp_path):
+    spec = "fields: {title: {css: h1, function: 'shouting:shout'}}"
+    code = "def shout(text):\n    return text.upper()\n"
+    write_files(server.root, {"coded.yaml": spec, "shouting.py": code})
+    inside = write_shop(server.root / "near", 1)
+    cli("run", inside, server.root / "coded", "--spec", server.root / "coded.yaml", "--workers=1")
+    run(write_shop(tmp_path / "far", 1), server.root / "afar", yaml.safe_load(SPEC), workers=1)
+    for out, reason in {"coded": "has a `function`", "afar": "is outside"}.items():
+        job = server.call("job", out=out)
+        assert "title" in job["form"]["spec"] and not job["can_resume"]
+        assert reason in job["obstacle"] and reason in server.refusal("resume", out=out)
 
 
 def test_progress_counts_what_earlier_runs_did():

@@ -51,6 +51,8 @@ export function showJob(latest) {
   $("#stop").disabled = !job.can_stop;
   $("#resume").disabled = !job.can_resume;
   $("#resume").textContent = job.state === "complete" ? "Update" : "Resume";
+  $("#obstacle").hidden = !job.obstacle;
+  show($("#obstacle"), job.obstacle, () => `This page cannot run the job again. ${job.obstacle}`);
   show($("#job-facts"), job.facts, () =>
     job.facts.flatMap(([name, text]) => [make("dt", {}, name), make("dd", {}, text)]),
   );

@@ -4,14 +4,23 @@ import { $, call, keep, on, showFailure } from "./common.js";
 import { number } from "./tables.js";
 
 const form = $("#start").elements;
-const KEPT = ["source", "spec_file", "base", "spec", "out", "workers", "cluster"];
+const KEPT = ["source", "spec_file", "base", "spec", "typed", "out", "workers", "cluster"];
 const store = keep("start", Object.fromEntries(KEPT.map((name) => [name, form[name]])));
 
 export const BLANK_FORM = Object.fromEntries(KEPT.map((name) => [name, ""]));
 export const address = (out) => `#job/${encodeURIComponent(out)}`;
 
+// `typed` is set while the box holds text that no file or job has.
+const mayReplace = (spec) =>
+  !form.typed.value ||
+  !form.spec.value.trim() ||
+  form.spec.value === spec ||
+  confirm("Replace the spec that you typed in the job's form? It is not saved anywhere.");
+
 export function prepareStart(values) {
-  for (const [name, value] of Object.entries(values)) form[name].value = value;
+  if (mayReplace(values.spec)) {
+    for (const [name, value] of Object.entries({ ...values, typed: "" })) form[name].value = value;
+  }
   form.overwrite.checked = form.allow_shrink.checked = false;
   store();
   location.hash = "#start";
@@ -23,8 +32,14 @@ export async function showSpecFile() {
   if (!file.trim()) return;
   const { spec } = await call("load", { file });
   if (file !== form.spec_file.value) return;
-  form.spec.value = spec;
-  form.base.value = file;
+  if (mayReplace(spec)) {
+    form.spec.value = spec;
+    form.base.value = file;
+    form.typed.value = "";
+  } else {
+    form.spec_file.value = "";
+  }
+  store();
 }
 
 async function mayOverwrite(out) {
@@ -35,9 +50,16 @@ async function mayOverwrite(out) {
 on(form.spec_file, "change", showSpecFile);
 addEventListener("focus", () => location.hash === "#start" && showSpecFile().catch(showFailure));
 // Paths in the edited text stay relative to the file, which `base` keeps.
-form.spec.addEventListener("input", () => (form.spec_file.value = ""));
+form.spec.addEventListener("input", () => {
+  form.spec_file.value = "";
+  form.typed.value = "yes";
+});
 
 on($("#start"), "submit", async () => {
+  if (form.typed.value && form.spec_file.value.trim()) {
+    await showSpecFile();
+    if (!form.spec_file.value) return; // The user kept the text, and did not ask to run it.
+  }
   if (form.overwrite.checked && !(await mayOverwrite(form.out.value))) return;
   const file = form.spec_file.value.trim();
   if (!file && !form.spec.value) throw new Error("Name a spec file, or write a spec.");
@@ -52,5 +74,6 @@ on($("#start"), "submit", async () => {
     allow_shrink: form.allow_shrink.checked,
   });
   form.overwrite.checked = form.allow_shrink.checked = false;
+  form.typed.value = "";
   location.hash = address(out);
 });
