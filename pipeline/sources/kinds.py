@@ -8,7 +8,7 @@ from pipeline.globs import ARCHIVE_ENDINGS
 from pipeline.page import MAX_PAGE_BYTES, Page
 from pipeline.sources.base import Item, Skipped, Unreadable
 from pipeline.sources.provenance import HEAD_BYTES as HEAD_BYTES
-from pipeline.sources.provenance import saved_page
+from pipeline.sources.provenance import mentions, saved_page
 from pipeline.sources.streams import GZIP, DamageError, expand
 from pipeline.sources.urls import url_of
 
@@ -173,7 +173,7 @@ def judge(body: bytes, path: str, url: str | None = None, time: datetime | None 
         return Skipped(path, reason)
     if not _is_html(body, path):
         return Skipped(path, "not HTML")
-    if body.find(b"HTTrack", 0, HEAD_BYTES) >= 0 and _HTTRACK_OWN.search(body, 0, HEAD_BYTES):
+    if mentions(body, b"HTTrack") and _HTTRACK_OWN.search(body, 0, HEAD_BYTES):
         return Skipped(path, "written by HTTrack")
     return saved_page(body, path, url, time)
 

@@ -5,6 +5,9 @@ import re
 from datetime import UTC, datetime
 from functools import lru_cache
 
+# Every page is searched, and these are five times as fast as the methods of `bytes`.
+from stringzilla import find, rfind
+
 from pipeline.page import Page, UrlOrigin
 from pipeline.sources.urls import page_url
 from pipeline.values.saved_names import origin_of, with_bytes_quoted, without_index
@@ -26,33 +29,32 @@ _USUAL_CANONICAL = re.compile(rb'<link rel="canonical" href="(https?://\w[!#-%(-
 
 def saved_page(body: bytes, path: str, named: str | None, time: datetime | None) -> Page:
     """The page in a file whose name gives the URL `named`, and that was last changed at `time`."""
-    # Every tool's note is a comment. Searching for one byte is far faster than for a word.
-    url, head = named, body[:HEAD_BYTES] if _may_have_comment(body) else b""
+    url = named
     origin: UrlOrigin = "name"
-    if head and b"HTTrack" in head and (found := _HTTRACK.search(body, 0, 2 * HEAD_BYTES)):
+    if mentions(body, b"HTTrack") and (found := _HTTRACK.search(body, 0, 2 * HEAD_BYTES)):
         scheme, host, rest, date = map(_text, found.groups(b""))
         site = origin_of(host, scheme or None) or f"{scheme or 'https'}://{host}"
         url, origin = without_index(page_url(site + rest.replace("#", "%23"))), "httrack"
         time = written_time(date) or time
-    elif head and b"SingleFile" in head and (found := _SINGLE_FILE.search(body, 0, 2 * HEAD_BYTES)):
+    elif mentions(body, b"SingleFile") and (found := _SINGLE_FILE.search(body, 0, 2 * HEAD_BYTES)):
         url, origin = page_url(_text(found[1])), "browser"
         time = written_time(_text(found[2] or b"").strip()) or time
     elif not named:
-        if head and (address := saved_from(head)):
+        if address := saved_from(body):
             url, origin = page_url(address), "browser"
         elif address := _canonical(body):
             url, origin = page_url(address), "canonical"
     return Page(body, path, url, None, time, path.endswith(_XHTML_ENDINGS), origin)
 
 
-def _may_have_comment(body: bytes) -> bool:
-    """Whether a page's start may hold a comment. A doctype's `!` comes earlier than this looks."""
-    return body.startswith(b"<!--") or body.find(b"!", 2, HEAD_BYTES) >= 0
+def mentions(body: bytes, word: bytes) -> bool:
+    """Whether a word is at a page's start, where tools leave their notes."""
+    return bool(find(body, word, 0, HEAD_BYTES) >= 0)
 
 
-def saved_from(head: bytes) -> str | None:
+def saved_from(body: bytes) -> str | None:
     """The URL in the comment that a browser's "Save page as" adds."""
-    found = _SAVED_FROM.search(head) if b"saved from" in head else None
+    found = _SAVED_FROM.search(body, 0, HEAD_BYTES) if mentions(body, b"saved from") else None
     return _text(found[1]) if found else None
 
 
@@ -82,8 +84,8 @@ def written_time(text: str) -> datetime | None:
 def _canonical(body: bytes) -> str | None:
     """Found without parsing: a page's URL is needed before any parser sees the page."""
     at = searched = 0
-    while (at := body.find(b"anonical", at + 1, _CANONICAL_BYTES)) >= 0:
-        start = body.rfind(b"<", max(searched, at - _MAX_TAG_BYTES), at)
+    while (at := find(body, b"anonical", at + 1, _CANONICAL_BYTES)) >= 0:
+        start = rfind(body, b"<", max(searched, at - _MAX_TAG_BYTES), at)
         searched = at
         if start >= 0 and (usual := _USUAL_CANONICAL.match(body, start, start + _MAX_TAG_BYTES)):
             if not (end := _end_of_text(body, start)):
@@ -108,8 +110,8 @@ def _canonical(body: bytes) -> str | None:
 def _end_of_text(body: bytes, at: int) -> int | None:
     """Where the comment or script ends that `at` is inside of, if there is one."""
     for opening, closing in ((b"<!--", b"-->"), (b"<script", b"</script")):
-        if (start := body.rfind(opening, 0, at)) >= 0 and body.find(closing, start, at) < 0:
-            return end if (end := body.find(closing, at)) >= 0 else len(body)
+        if (start := rfind(body, opening, 0, at)) >= 0 and find(body, closing, start, at) < 0:
+            return end if (end := find(body, closing, at)) >= 0 else len(body)
     return None
 
 
