@@ -163,3 +163,22 @@ def test_short_chinese_paragraphs_are_an_article():
         for n in range(9)
     )
     assert article(f"<article>{story}</article>")["text"].count("\n\n") == 8
+
+
+@pytest.mark.parametrize("gap", ["<br><br>", "<br>\n&nbsp;<br class=a />\n<br>"])
+@pytest.mark.parametrize(
+    "frame",
+    [
+        "<div>{}</div>",
+        "<article><h1>Oak &lt;care></h1>{}</article>",
+        "<article><h2>Oak &lt;care></h2><p>{}</p></article>",
+        "<h1>Oak &lt;care></h1><div class=post-content><font>{}</font></div>",
+        "<table><tr><td><h1>Oak &lt;care></h1>{}</table>",
+    ],
+)
+def test_blank_lines_part_paragraphs_and_only_the_markdown_has_the_title(frame, gap):
+    body = frame.format(gap.join(f"{n} &lt;i&gt; <b>is</b> so. {SENTENCE}" for n in "abcd"))
+    [row] = extract(page(f"<title>Oak &lt;care> - Site</title>{body}"), {"preset": "article"})
+    assert row["text"].split("\n\n") == [f"{n} <i> is so. {SENTENCE}" for n in "abcd"]
+    paragraphs = [f"{n} \\<i> **is** so. {SENTENCE}" for n in "abcd"]
+    assert row["markdown"].split("\n\n") == ["# Oak \\<care>", *paragraphs]

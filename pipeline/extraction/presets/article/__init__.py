@@ -26,7 +26,8 @@ class Article(Preset):
             import_extra("trafilatura", "article")
         name = str(self.field.article)
         if name in ("text", "markdown"):
-            name = "main_html" if self.field.type in ("text", "markdown", "html") else "main_text"
+            markup = "titled_html" if name == "markdown" else "main_html"
+            name = markup if self.field.type in ("text", "markdown", "html") else "main_text"
 
         def values(row: Any, context: Context) -> list[Any]:
             return [value] if (value := getattr(_page(context), name)) else []

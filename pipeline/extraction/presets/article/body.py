@@ -2,9 +2,11 @@
 
 import re
 import warnings
+from itertools import groupby
 from typing import Any
 
 from pipeline.extraction.parsers.engine import RawNode
+from pipeline.extraction.parsers.text import BLOCKS
 
 with warnings.catch_warnings(action="ignore"):  # Its downloader, never used here, may warn.
     import trafilatura
@@ -17,6 +19,10 @@ _NEVER_TEXT = [
     "footer", "aside", "picture", "img", "video",
 ]  # fmt: skip
 _PRE = re.compile(r"<pre(?: [^<>]*)?>")
+_BLANK_LINE = re.compile(r"(?:<br(?: [^<>]*)?>(?:\s|&nbsp;)*){2,}")
+_HOLDS_PARAGRAPHS = {
+    "article", "blockquote", "body", "center", "div", "font", "main", "p", "section", "span", "td",
+}  # fmt: skip
 _AS_HTML = {
     "body": "div", "item": "li", "quote": "blockquote", "lb": "br", "row": "tr", "ref": "a",
     "cell": "td", "list": "ul", "head": "h2", "hi": "span",
@@ -27,11 +33,15 @@ _STYLES = {
 }  # fmt: skip
 
 
-def main_html(document: RawNode) -> str | None:
-    """The main text with its headings, lists, tables, code and links. The tree is not changed."""
+def main_html(document: RawNode, title: str | None) -> str | None:
+    """The main text with its headings, lists, tables, code and links. The tree is not changed.
+
+    trafilatura keeps the `title` on some pages only, so it is left out on all.
+    """
     lean = document.root.clone()
     lean.strip_tags(_NEVER_TEXT, recursive=True)
     _drop_menus(lean)
+    _mark_paragraphs(lean)
     # Without a `<code>` inside, a `<pre>` would be taken for a quotation.
     markup = lean.html.replace("</pre>", "</code></pre>")
     markup = _PRE.sub("<pre><code>", markup)
@@ -40,6 +50,10 @@ def main_html(document: RawNode) -> str | None:
     found: Any = trafilatura.bare_extraction(markup, fast=True, output_format="xml", **options)
     if found is None:
         return None
+    for heading in found.body.xpath("(.//p | .//head)[position() <= 4][self::head]"):
+        if " ".join("".join(heading.itertext()).split()).lower() == (title or "").lower():
+            heading.tag = "title"
+    etree.strip_elements(found.body, "title", with_tail=False)
     for element in found.body.iter("*"):
         _rename(element)
     return str(etree.tostring(found.body, encoding="unicode", method="html"))
@@ -62,6 +76,39 @@ def _drop_menus(document: RawNode) -> None:
         linked = sum(len(link.text(strip=True)) for link in menu.css("a"))
         if linked >= len(menu.text(strip=True)):
             menu.decompose()
+
+
+def _mark_paragraphs(document: RawNode) -> None:
+    """Text between pairs of `<br>` becomes `<p>`s. trafilatura would lose the breaks."""
+    holders = {each.parent.mem_id: each.parent for each in document.css("br + br:not(pre *)")}
+    # Inner ones first, since new content replaces a holder's nodes.
+    for holder in sorted(holders.values(), key=_depth, reverse=True):
+        if holder.tag not in _HOLDS_PARAGRAPHS or not _BLANK_LINE.search(holder.html):
+            continue
+        parts: list[str] = []
+        for is_block, nodes in groupby(holder.iter(True), _is_block):
+            if is_block:
+                parts += (node.html for node in nodes)
+                continue
+            # Only the holder's own breaks count. Those further in are masked.
+            run = "".join(n.html if n.tag == "br" else n.html.replace("<br", "<BR") for n in nodes)
+            parts += (f"<p>{each}</p>" for each in _BLANK_LINE.split(run) if each.strip())
+        holder.inner_html = "".join(parts)
+        if holder.tag == "p":
+            holder.unwrap()
+
+
+def _depth(node: RawNode) -> int:
+    depth = 0
+    while (node := node.parent) is not None:
+        depth += 1
+    return depth
+
+
+def _is_block(node: RawNode) -> bool:
+    if not node.is_element_node or node.tag == "br":
+        return False
+    return node.tag in BLOCKS or node.css_first("p, div, table, ul, ol") is not None
 
 
 def _rename(element: Any) -> None:

@@ -1,5 +1,6 @@
 """Each field of the article preset, worked out when it is first asked for."""
 
+import html
 import re
 from contextlib import suppress
 from functools import cached_property
@@ -60,13 +61,20 @@ class ArticlePage:
     def main_html(self) -> str | None:
         from pipeline.extraction.presets.article import body
 
-        return body.main_html(self._context.document)
+        return body.main_html(self._context.document, self.title)
+
+    @property
+    def titled_html(self) -> str | None:
+        """The main text below its top heading."""
+        if not (main := self.main_html) or not self.title or main.startswith("<div><h1>"):
+            return main
+        return f"<h1>{html.escape(self.title)}</h1>{main}"
 
     @cached_property
     def main_text(self) -> str | None:
         return self.main_html and lexbor.text(lexbor.parse(self.main_html).root)
 
-    @property
+    @cached_property
     def title(self) -> str | None:
         document = self._context.document
         site = (self._meta("og:site_name") or "").lower()
