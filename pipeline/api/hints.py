@@ -13,6 +13,8 @@ from pipeline.spec.model import Field, Spec
 from pipeline.spec.rows import Rows
 
 _PAGES = 6
+# No longer than the process that looks at them takes to start.
+_LISTING_SECONDS = 0.05
 
 
 def hints_for(source: Source, spec: Spec, counts: Counts, pool: Pool) -> list[str]:
@@ -29,7 +31,7 @@ def hints_for(source: Source, spec: Spec, counts: Counts, pool: Pool) -> list[st
             encoding=spec.encoding,
         )
         with suppress(PipelineError, OSError):  # A hint is never worth a run's result.
-            for row in sample_records(source, looking, _PAGES, pool)[0]:
+            for row in sample_records(source, looking, _PAGES, pool, _LISTING_SECONDS)[0]:
                 found[row["key"]].append(row["hint"])
     return [
         f"{key} {hint}"

@@ -30,7 +30,6 @@ def preview(
     spec = checked_spec(spec)
     opened = open_source(source, PathFilter(spec.include, spec.exclude), uses=spec.uses)
     with closing(local_pool(Limits(page_timeout), unused_modules(spec))) as pool:
-        pool.warm(1)  # It loads while the source is listed.
         rows, events, read = sample_records(opened, spec, pages, pool)
         trial = Trial(spec, read, rows, events)
         return replace(trial, hints=hints_for(opened, spec, trial.counts, pool))

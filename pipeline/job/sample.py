@@ -22,10 +22,11 @@ _MAX_LISTED = 50_000
 
 
 def sample_records(
-    source: Source, spec: Spec, pages: int, pool: Pool
+    source: Source, spec: Spec, pages: int, pool: Pool, seconds: float = _LISTING_SECONDS
 ) -> tuple[list[dict[str, Any]], list[dict[str, Any]], int]:
     """The rows and events of up to `pages` pages, read in a guarded process, and their number."""
-    inputs = sample_inputs(source, pages)
+    pool.warm(1)  # It loads while the source is listed.
+    inputs = sample_inputs(source, pages, seconds)
     each, extra = divmod(pages, len(inputs))
     quotas = {file.key: each + (number < extra) for number, file in enumerate(inputs)}
     job = Job("preview-pages", source, PageWork(spec, quotas=quotas), convert=_as_records)
@@ -45,12 +46,12 @@ def _as_records(tables: Any) -> tuple[Any, Any, int]:
     return rows, problems, tables.counts().pages
 
 
-def sample_inputs(source: Listable, count: int) -> list[Input]:
+def sample_inputs(source: Listable, count: int, seconds: float = _LISTING_SECONDS) -> list[Input]:
     """Up to `count` inputs: half from as many folders as possible, and half at random.
 
     The first half finds a small section, and the second gives a large one its weight.
     """
-    listed, _ = list_some(source, count)
+    listed, _ = list_some(source, count, seconds)
     picked = {id(file): file for file in islice(across_folders(listed), (count + 1) // 2)}
     for file in listed:
         if len(picked) < count:
@@ -58,9 +59,11 @@ def sample_inputs(source: Listable, count: int) -> list[Input]:
     return sorted(picked.values(), key=lambda file: file.path)
 
 
-def list_some(source: Listable, count: int) -> tuple[list[Input], bool]:
+def list_some(
+    source: Listable, count: int, seconds: float = _LISTING_SECONDS
+) -> tuple[list[Input], bool]:
     """The start of a listing, with `count` inputs or more, shuffled; and whether it was cut."""
-    deadline = time.monotonic() + _LISTING_SECONDS
+    deadline = time.monotonic() + seconds
     listed: list[Input] = []
     is_cut = False
     for inputs in start_listing(source, Counter(), spread=True):
