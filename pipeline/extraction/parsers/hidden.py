@@ -3,8 +3,10 @@
 import re
 from collections.abc import Callable
 from functools import lru_cache
+from typing import Literal
 
 Attributes = Callable[[str], str | None]
+Audience = Literal["everyone", "screen readers", "nobody"]
 
 _HIDING_STYLE = re.compile(
     r"(?<![\w-])(?:display\s*:\s*none|visibility\s*:\s*(?:hidden|collapse))", re.I
@@ -26,23 +28,20 @@ _SPOKEN_STYLE = re.compile(
 )
 
 
-def is_hidden(attribute: Attributes) -> bool:
-    """Whether the element, whose attributes `attribute` looks up, is hidden from every reader."""
+def audience(attribute: Attributes) -> Audience:
+    """Who gets the text of the element whose attributes `attribute` looks up."""
     if (hidden := attribute("hidden")) is not None and hidden != "until-found":
-        return True
-    if (style := attribute("style")) and _HIDING_STYLE.search(style):
-        return True
-    return bool((classes := attribute("class")) and _class_hides(classes[:500]))
-
-
-def is_only_spoken(attribute: Attributes) -> bool:
-    """Whether it is kept from the eye in a way that leaves it to screen readers."""
-    style, classes = attribute("style"), attribute("class")
-    return bool(
-        (style and _SPOKEN_STYLE.search(style)) or (classes and _SPOKEN_CLASS.search(classes))
-    )
+        return "nobody"
+    by_class = _by_class(classes[:500]) if (classes := attribute("class")) else "everyone"
+    if by_class == "nobody" or not (style := attribute("style")):
+        return by_class
+    if _HIDING_STYLE.search(style):
+        return "nobody"
+    return "screen readers" if _SPOKEN_STYLE.search(style) else by_class
 
 
 @lru_cache(maxsize=4096)  # A site uses the same few names on every page.
-def _class_hides(classes: str) -> bool:
-    return bool(_HIDING_CLASS.search(classes) and not _RESPONSIVE_CLASS.search(classes))
+def _by_class(classes: str) -> Audience:
+    if _HIDING_CLASS.search(classes) and not _RESPONSIVE_CLASS.search(classes):
+        return "nobody"
+    return "screen readers" if _SPOKEN_CLASS.search(classes) else "everyone"

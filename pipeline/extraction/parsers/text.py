@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import partial
 
 from pipeline.extraction.parsers.engine import Engine, RawNode
-from pipeline.extraction.parsers.hidden import is_hidden, is_only_spoken
+from pipeline.extraction.parsers.hidden import audience
 from pipeline.values import NUMBER_TYPES, HiddenText
 
 Children = Callable[[RawNode], list[RawNode | str]]
@@ -55,15 +55,6 @@ def visible_text(node: RawNode, children: Children) -> str:
     return collapse("".join(pieces))
 
 
-def shown_children(engine: Engine, node: RawNode) -> list[RawNode | str]:
-    """The children that are not hidden. `visible_text` over these is all that a reader sees."""
-    return [
-        child
-        for child in engine.children(node)
-        if type(child) is str or not is_hidden(partial(engine.attribute, child))
-    ]
-
-
 def typed_text(engine: Engine, kind: str, fits: Callable[[str], object], node: RawNode) -> str:
     """The text for a value of the type `kind`, without hidden parts such as a table's sort key.
 
@@ -75,24 +66,26 @@ def typed_text(engine: Engine, kind: str, fits: Callable[[str], object], node: R
         return collapse(inside[0])
     spoken: list[RawNode] = []
 
-    def seen(parent: RawNode) -> list[RawNode | str]:
+    def seen(parent: RawNode, with_spoken: bool = False) -> list[RawNode | str]:
         kept: list[RawNode | str] = []
-        for child in shown_children(engine, parent):
-            (spoken if _is_spoken_number(engine, child) else kept).append(child)
+        for child in inside if parent is node else engine.children(parent):
+            who = "everyone" if type(child) is str else audience(partial(engine.attribute, child))
+            if who == "screen readers" and not with_spoken and _is_number(engine, child):
+                spoken.append(child)
+            elif who != "nobody":
+                kept.append(child)
         return kept
 
     shown = _value_text(engine, node, kind, seen)
     # A number for screen readers counts where it is the only one, as beside a row of stars.
     if spoken and not (fits(shown) and any(map(str.isdigit, shown))):
-        shown = _value_text(engine, node, kind, partial(shown_children, engine))
+        shown = _value_text(engine, node, kind, partial(seen, with_spoken=True))
     if fits(shown) or (whole := _value_text(engine, node, kind, engine.children)) == shown:
         return shown
     return HiddenText(whole)
 
 
-def _is_spoken_number(engine: Engine, node: RawNode | str) -> bool:
-    if type(node) is str or not is_only_spoken(partial(engine.attribute, node)):
-        return False
+def _is_number(engine: Engine, node: RawNode) -> bool:
     # A wrapper may have no size or colour, and leave them to the elements inside.
     return not engine.elements(node) and bool(_FIGURES.fullmatch(engine.text(node)[:100]))
 

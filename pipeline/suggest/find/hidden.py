@@ -3,7 +3,7 @@
 import re
 
 from pipeline.extraction.node import Node
-from pipeline.extraction.parsers.hidden import is_hidden, is_only_spoken
+from pipeline.extraction.parsers.hidden import audience
 from pipeline.page import Page
 
 _CLIPPED = re.compile(rb"clip(: ?rect\( ?[01](px)?[ ,]|-path: ?inset\((50|100)%)")
@@ -34,7 +34,6 @@ class HiddenText:
         names = (node.attr("class") or "").split()
         return (
             node.tag in ("title", "desc")  # Of an icon.
-            or is_hidden(node.attr)
-            or is_only_spoken(node.attr)
+            or audience(node.attr) != "everyone"
             or not self._clipped.isdisjoint(names)
         )

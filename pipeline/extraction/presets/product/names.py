@@ -2,7 +2,7 @@
 
 import re
 
-from pipeline.extraction.parsers.hidden import is_only_spoken
+from pipeline.extraction.parsers.hidden import audience
 from pipeline.extraction.presets.product.heading import likeness
 from pipeline.extraction.presets.product.outline import Box, Outline
 
@@ -28,7 +28,7 @@ def shown_name(outline: Outline, heading: Box, whole: str, titles: list[str]) ->
 
     def is_added(position: int) -> bool:
         inside = [box for box in outline.box_at(position).lineage() if heading in box.above]
-        if any(box.is_hidden or is_only_spoken(box.attributes.get) for box in inside):
+        if any(box.is_hidden or audience(box.attributes.get) != "everyone" for box in inside):
             return True
         # The style sheet that hides it is not known, but the page's titles have only the rest.
         text = outline.pieces[position]

@@ -10,7 +10,7 @@ from itertools import islice
 from selectolax.lexbor import SelectolaxError
 
 from pipeline.extraction.parsers.engine import RawNode
-from pipeline.extraction.parsers.hidden import is_hidden
+from pipeline.extraction.parsers.hidden import audience
 from pipeline.extraction.parsers.text import UNSEEN
 from pipeline.extraction.presets.product import words
 from pipeline.values.locales import fold
@@ -75,7 +75,7 @@ class Box:
         """Whether its own attributes hide it."""
         if self._is_hidden is None:
             get = self.attributes.get  # lexbor gives None for an attribute that has no value.
-            self._is_hidden = get("hidden", "") is None or is_hidden(get)
+            self._is_hidden = get("hidden", "") is None or audience(get) == "nobody"
         return self._is_hidden
 
     def attribute(self, name: str) -> str:
