@@ -34,6 +34,8 @@ from pipeline.storage.store import Store
 
 # Among fewer pages than this, half of them going empty is an ordinary edit.
 _FEW_PAGES = 10
+# A run that reads less would gain nothing from a compiled scan.
+_LONG_RUN_BYTES = 20 * 2**20
 
 
 class Finisher(Protocol):
@@ -123,6 +125,7 @@ class _Run:
                     self._rewrite(finisher.rewrites(store, self.writer.state) if finisher else [])
                     self._rewrite(list(plan_merges(self.writer.state.working.values())))
                 changes = record_run(self.writer, self.tally.report().started)
+            self._note_failed_builds()
             self.tally.notes += losses  # Only now, or the progress view would print them too.
             report = self.tally.report(state="complete", changes=changes)
             self.writer.finish(report)
@@ -261,6 +264,12 @@ class _Run:
             f"Rows deleted: {rows:,}, of {report.unit} ({pages:,}) that are gone from the source "
             f"or now give none. {remedy}"
         ]
+
+    def _note_failed_builds(self) -> None:
+        if self.tally.report().bytes_read > _LONG_RUN_BYTES and not self.options.cluster:
+            from pipeline.native import machine_code
+
+            self.tally.notes.extend(machine_code.failures())
 
     def _rewrite(self, rewrites: list[Rewrite]) -> None:
         workers = self.options.workers

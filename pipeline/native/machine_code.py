@@ -5,6 +5,7 @@ process in the background compiles it, once for a machine, and the others link t
 with llvmlite alone. Until then, or without these libraries, callers do without it.
 """
 
+import faulthandler
 import functools
 import getpass
 import hashlib
@@ -13,6 +14,8 @@ import os
 import subprocess
 import sys
 import tempfile
+import time
+import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -23,6 +26,8 @@ _BUILD = f"import sys; sys.path[:] = sys.argv[2:]; import {__name__} as m; m._bu
 # `object_code` optimises once, after it has said which functions to merge.
 _NUMBA_SETTINGS = {"NUMBA_OPT": "0", "NUMBA_BOUNDSCHECK": "0", "NUMBA_DISABLE_JIT": "0"}
 _SYMBOL = "entry"
+_DAYS_BEFORE_RETRY = 7
+_DAYS_KEPT_UNUSED = 90
 _linked: dict[str, tuple[Callable[..., int], object]] = {}
 
 
@@ -44,7 +49,7 @@ def load(scan: str, prototype: Any) -> Callable[..., int] | None:
 def start_build(scan: str) -> "subprocess.Popen[bytes] | None":
     """Have the scan compiled by a process that goes on even if this run ends first."""
     with suppress(OSError):
-        if _file(scan):
+        if _file(scan) and not _failure_log(scan):
             return subprocess.Popen(
                 [sys.executable, "-c", _BUILD, scan, *map(str, sys.path)],
                 stdin=subprocess.DEVNULL,
@@ -65,23 +70,77 @@ def build(scan: str) -> None:
         process.wait()
         with filelock.FileLock(f"{_file(scan)}.lock"):  # Another process may have begun first.
             pass
+    if log := _failure_log(scan):
+        raise RuntimeError(f"{scan} did not compile. See {log}, and delete it to try again.")
+
+
+def failures() -> list[str]:
+    """What to tell the user about each scan that did not compile on this machine."""
+    folder = _folder()
+    scans = {log.name.rpartition("-")[0] for log in folder.glob("*.log")} if folder else ()
+    return [
+        f"Long runs are slower, with the same rows, because {scan} did not compile. The cause is "
+        f"in {log}. Delete that file to try again, or wait {_DAYS_BEFORE_RETRY} days."
+        for scan in sorted(scans)
+        if (log := _failure_log(scan))
+    ]
 
 
 def _build(scan: str) -> None:
     import filelock
 
-    from pipeline.storage.atomic import replacing
-
     if not (file := _file(scan)):
         return
     with suppress(filelock.Timeout), filelock.FileLock(f"{file}.lock", timeout=0):
-        if not _read(scan):
-            from pipeline.native.compiling import object_code
+        if _read(scan) or _failure_log(scan):
+            return
+        _remove_unused(file.parent)
+        # A build that is killed, as when its container stops, leaves the log empty: no failure.
+        with (log := file.with_suffix(".log")).open("w", encoding="utf-8") as errors:
+            faulthandler.enable(errors)  # LLVM aborts on some errors.
+            try:
+                _compile(scan, file)
+            except Exception:
+                traceback.print_exc(file=errors)
+                return
+            finally:
+                faulthandler.disable()
+        log.unlink()
 
-            module = importlib.import_module(f"{scan}.build")
-            code = object_code(module.entry, module.SIGNATURE, _machine(), _SYMBOL)
-            with replacing(file, file.with_suffix(".draft")) as draft:
-                draft.write_bytes(hashlib.sha256(code).digest() + code)
+
+def _compile(scan: str, file: Path) -> None:
+    from pipeline.native.compiling import object_code
+    from pipeline.storage.atomic import replacing
+
+    module = importlib.import_module(f"{scan}.build")
+    code = object_code(module.entry, module.SIGNATURE, _machine(), _SYMBOL)
+    with replacing(file, file.with_suffix(".draft")) as draft:
+        draft.write_bytes(hashlib.sha256(code).digest() + code)
+
+
+def _failure_log(scan: str) -> Path | None:
+    """The log of a recent build that failed."""
+    if file := _file(scan):
+        with suppress(OSError):
+            status = (log := file.with_suffix(".log")).stat()
+            if status.st_size and _days_old(status) < _DAYS_BEFORE_RETRY:
+                return log
+    return None
+
+
+def _remove_unused(folder: Path) -> None:
+    """Other versions and machines share the folder, so only a file's age tells that it is unused.
+
+    A process that has linked a file no longer needs it.
+    """
+    for file in folder.iterdir():
+        with suppress(OSError):
+            if _days_old(file.lstat()) > _DAYS_KEPT_UNUSED:
+                file.unlink()
+
+
+def _days_old(status: os.stat_result) -> float:
+    return (time.time() - status.st_mtime) / 86400
 
 
 def _read(scan: str) -> bytes | None:
@@ -91,6 +150,8 @@ def _read(scan: str) -> bytes | None:
         # Whoever can write to a folder further up can swap ours after it was checked.
         content = stream.read() if _is_own(os.fstat(stream.fileno())) else b""
         if content[:_DIGEST_BYTES] == hashlib.sha256(code := content[_DIGEST_BYTES:]).digest():
+            with suppress(OSError):
+                os.utime(file)  # It is in use, so `_remove_unused` leaves it.
             return code
     return None
 

@@ -4,13 +4,14 @@ import os
 import shutil
 import subprocess
 import sys
+import time
 
 import pytest
 
 import projecting
 from pipeline.extraction.projection.program import SCAN
 from pipeline.native import machine_code
-from support import ROOT, wait_until
+from support import ROOT, wait_until, write_files
 
 pytest.importorskip("numba")
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="moves the cache by XDG's rules")
@@ -91,3 +92,58 @@ def test_first_runs_do_not_wait_and_leave_the_code_for_the_next(tmp_path):
     assert {each.communicate()[0].strip() for each in readers} == {"Lamp False llvmlite"}
     wait_until(lambda: any((tmp_path / "cache").rglob("*.o")), 200)
     assert read(tmp_path, 30) == "Lamp True llvmlite"
+
+
+def python(tmp_path, code, *arguments):
+    """A process with its own cache, and with the modules in `tmp_path/libraries` first."""
+    path = os.pathsep.join([str(tmp_path / "libraries"), str(ROOT)])
+    environment = os.environ | {"XDG_CACHE_HOME": str(tmp_path / "cache"), "PYTHONPATH": path}
+    command = [sys.executable, "-c", code, *arguments]
+    return subprocess.run(command, env=environment, capture_output=True, text=True)
+
+
+def build_with(tmp_path, numba):
+    """Build the scan with a Numba that is broken in this way, and return the errors."""
+    write_files(tmp_path, {"libraries/numba.py": numba})
+    return python(
+        tmp_path, f"from pipeline.native.machine_code import build; build({SCAN!r})"
+    ).stderr
+
+
+def make_older(file, days):
+    os.utime(file, (time.time() - days * 86400,) * 2)
+
+
+@pytest.mark.parametrize(
+    ("numba", "cause"),
+    [("raise ImportError('needs another NumPy')", "NumPy"), ("import os; os.abort()", "Aborted")],
+)
+def test_a_failed_build_is_reported_and_not_soon_tried_again(tmp_path, numba, cause):
+    assert "did not compile" in build_with(tmp_path, numba)
+    [log] = (tmp_path / "cache").rglob("*.log")
+    page = "<h1>Lamp</h1><script>" + "x" * 2**20
+    site = write_files(tmp_path / "site", {f"{n}.html": page for n in range(21)})
+    run = "import pipeline, sys; print(pipeline.run(*sys.argv[1:], {'fields': {'a': 'h1'}}).notes)"
+    assert str(log) in python(tmp_path, run, site, tmp_path / "out").stdout
+
+    build_with(tmp_path, "raise ImportError('second try')")
+    assert cause in log.read_text()
+    make_older(log, days=8)
+    build_with(tmp_path, "raise ImportError('third try')")
+    assert "third try" in log.read_text()
+
+
+def test_a_build_that_was_killed_is_tried_again(tmp_path):
+    assert build_with(tmp_path, "import os; os.kill(os.getpid(), 9)") == ""
+    assert "did not compile" in build_with(tmp_path, "raise ImportError('second try')")
+
+
+def test_a_build_removes_old_code_but_not_what_another_version_still_loads(tmp_path):
+    used = with_code(folder := tmp_path / "cache" / "html-pipeline" / "compiled")
+    unused = shutil.copy(used, folder / f"{SCAN}-0123.o")
+    for file in (used, unused):
+        make_older(file, days=100)
+    assert read(tmp_path, 30) == "Lamp True llvmlite"
+    write_files(tmp_path, {"libraries/numba.py": "raise ImportError"})  # The build is soon over.
+    python(tmp_path, "from pipeline.native.machine_code import build; build('pipeline.logs.scan')")
+    assert list(map(str, folder.glob("*.o"))) == [used]
