@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from pipeline.cluster import ClientLike, cluster_of
+from pipeline.cluster import ClientLike, options_of
 from pipeline.dataset.state import Definition, load_state
 from pipeline.errors import UsageError
 from pipeline.extraction.rows import Extracted
@@ -14,7 +14,6 @@ from pipeline.guard.calls import UNUSED_MODULES
 from pipeline.guard.limits import Limits
 from pipeline.job.batch import Job, Output
 from pipeline.job.engine import execute
-from pipeline.job.options import Options
 from pipeline.job.pages import Extract, SourceWork
 from pipeline.job.rules import PACKING
 from pipeline.page import Page
@@ -52,13 +51,7 @@ def pack(
     output = Output(store, definition)
     work = _Packing(limits=str(Limits()))
     job = Job("pack-pages", pages, work, output, unused_modules=UNUSED_MODULES)
-    options = Options(
-        workers=workers,
-        cluster=cluster_of(client),
-        overwrite=overwrite,
-        allow_shrink=allow_shrink,
-        progress=progress,
-    )
+    options = options_of(workers, client, overwrite, allow_shrink, progress)
     return msgspec.structs.replace(execute(job, options, Report(), Renumbering()), filled={})
 
 

@@ -7,7 +7,7 @@ from contextlib import closing, suppress
 from typing import Any
 
 from pipeline.api.hints import hints_for
-from pipeline.cluster import ClientLike, cluster_of
+from pipeline.cluster import ClientLike, options_of
 from pipeline.dataset.state import Definition
 from pipeline.extraction.rows import Extractor
 from pipeline.globs import PathFilter
@@ -72,14 +72,7 @@ def run(
         Output(store, definition),
         unused_modules=unused_modules(spec),
     )
-    options = Options(
-        workers=workers,
-        cluster=cluster_of(client),
-        overwrite=overwrite,
-        allow_shrink=allow_shrink,
-        progress=progress,
-        limits=limits,
-    )
+    options = options_of(workers, client, overwrite, allow_shrink, progress, limits)
     fields = spec.all_fields
     min_fill = {name: f.min_fill for name, f in fields.items() if f.min_fill is not None}
     inner = {name: 0 for name in fields if name not in spec.fields}

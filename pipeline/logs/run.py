@@ -5,13 +5,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from datetime import tzinfo
 
-from pipeline.cluster import ClientLike, cluster_of
+from pipeline.cluster import ClientLike, options_of
 from pipeline.dataset.state import Definition
 from pipeline.errors import UsageError
 from pipeline.guard.tracker import Tracker
 from pipeline.job.batch import Batch, Done, Job, Output
 from pipeline.job.engine import execute
-from pipeline.job.options import Options
 from pipeline.job.paused import Paused
 from pipeline.job.rules import LOGS
 from pipeline.logs.blocks import BLOCK_BYTES, Block
@@ -73,13 +72,7 @@ def convert_logs(
     work = LogWork(form, names, find_zone(tz, form.clock), BLOCK_BYTES, BATCH_BYTES)
     output = Output(store, definition, follows_renames=True)
     job = Job("convert-logs", logs, work, output, unused_modules=UNUSED_MODULES)
-    options = Options(
-        workers=workers,
-        cluster=cluster_of(client),
-        overwrite=overwrite,
-        allow_shrink=allow_shrink,
-        progress=progress,
-    )
+    options = options_of(workers, client, overwrite, allow_shrink, progress)
     return execute(
         job, options, Report(filled=dict.fromkeys(names, 0), unit="lines"), logs.register
     )
