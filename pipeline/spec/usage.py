@@ -10,7 +10,7 @@ import re
 import site
 import sys
 import sysconfig
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
@@ -62,16 +62,45 @@ def stored_into(code: CodeType) -> set[str]:
     return {s.argval for s in steps if isinstance(s.argval, str) and _start(s) in starts}
 
 
-def is_seeded(name: str, file: str | None) -> bool:
-    """Whether a module's top level does more with `name` than assign an empty mapping to it."""
-    with suppress(SyntaxError):  # The file was edited since its import.
-        for statement in ast.parse("".join(linecache.getlines(file or ""))).body:
-            uses = (n for n in ast.walk(statement) if isinstance(n, ast.Name) and n.id == name)
-            if not isinstance(statement, ast.FunctionDef | ast.ClassDef) and any(uses):
-                value = getattr(statement, "value", None)
-                if not value or not re.fullmatch(r"\{\}|[\w.]*[dD]ict\(\w*\)", ast.unparse(value)):
-                    return True
+def is_seeded(name: str, file: str | None, sent: Collection[str]) -> bool:
+    """Whether the user's files or notebook may fill the global `name` of the module at `file`.
+
+    Assigning an empty mapping does not count. Nor do the functions named in `sent`, or others of
+    the module that look things up in it, since they keep it as a cache.
+    """
+
+    def uses(node: ast.AST, is_home: bool) -> bool:
+        if isinstance(node, ast.FunctionDef):
+            text = ast.unparse(node)
+            looks_up = re.search(rf"(?<![\w.]){name}\b(?!\[.*\] = |\.update\()", text)
+            if node.name in sent or (is_home and looks_up):
+                return False
+        value = node.value if isinstance(node, ast.Assign | ast.AnnAssign) else None
+        if value and re.fullmatch(r"\{\}|[\w.]*[dD]ict\(\w*\)", ast.unparse(value)):
+            return False
+        if isinstance(node, ast.Name):
+            return is_home and node.id == name
+        if isinstance(node, ast.Attribute) and node.attr == name:
+            return ast.unparse(node.value) not in ("functools", "self", "cls")
+        if isinstance(node, ast.ImportFrom):
+            return node.module != "functools" and any(each.name == name for each in node.names)
+        return any(uses(child, is_home) for child in ast.iter_child_nodes(node))
+
+    for path, source in _own_sources(file):
+        with suppress(SyntaxError):  # The file was edited since its import.
+            if name in source and uses(ast.parse(source), path == file):
+                return True
     return False
+
+
+def _own_sources(file: str | None) -> Iterator[tuple[str | None, str]]:
+    """Each loaded file of the user's with its text, and each cell of a notebook with None."""
+    modules = {name: m for name, m in sys.modules.copy().items() if type(m) is ModuleType}
+    files = {vars(module).get("__file__") for name, module in modules.items() if is_own(name)}
+    for path in filter(None, files | {file}):
+        yield path, "".join(linecache.getlines(path))
+    if type(cells := getattr(sys.modules["__main__"], "In", None)) is list:
+        yield from ((None, str(cell)) for cell in cells)
 
 
 def _start(step: dis.Instruction) -> object:

@@ -33,6 +33,7 @@ class Version:
         self.sender = sending.Sender()
         self._cache_names: set[str] = set()
         self._caches: set[int] = set()
+        self._functions: set[str] = set()
         known = None
         # A name that is met late may select more from a module that was met early.
         while known != (known := self._knowledge()):
@@ -54,7 +55,8 @@ class Version:
 
     def _knowledge(self) -> tuple[int, ...]:
         sender = self.sender
-        return tuple(map(len, (sender.mentioned, sender.replaced, self._cache_names, self._caches)))
+        noted = sender.mentioned, sender.replaced, self._cache_names, self._caches, self._functions
+        return tuple(map(len, noted))
 
     def _digest(self, value: Any) -> str:
         kind = type(value)
@@ -106,6 +108,7 @@ class Version:
         bound = dict(zip(code.co_freevars, cells, strict=True)) | (function.__kwdefaults__ or {})
         bound |= zip(code.co_varnames[: code.co_argcount][::-1], defaults[::-1], strict=False)
         self._cache_names.update(filter(_CACHE_NAME.search, usage.stored_into(code)))
+        self._functions.add(code.co_name)
         self._note_caches(bound)
         parts = [function.__name__, code, bound, vars(function), function.__annotations__]
         if sending.is_library(function.__globals__):
@@ -117,8 +120,10 @@ class Version:
 
     def _globals(self, namespace: dict[str, Any], used: dict[str, Any]) -> list[object]:
         file = namespace.get("__file__")
-        named = self._cache_names & used.keys()
-        self._note_caches({name: used[name] for name in named if not usage.is_seeded(name, file)})
+        for name in self._cache_names & used.keys():
+            is_empty = isinstance(used[name], MutableMapping) and not used[name]
+            if is_empty or not usage.is_seeded(name, file, self._functions):
+                self._note_caches({name: used[name]})
         parts: list[object] = []
         for name, value in used.items():
             try:

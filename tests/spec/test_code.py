@@ -306,7 +306,8 @@ def test_a_dataset_with_the_first_release_s_hash_is_read_again(load, shop, out):
 
 
 KEEPERS = {
-    "dict": "CACHE = {}\ndef f(p):\n CACHE[p] = 1",
+    "dict": "A_CACHE = {}\ndef f(p):\n A_CACHE[p] = 1",
+    "shared": "MEMO = {}\ndef f(p): MEMO.setdefault(p, 1)\ndef g(p): return MEMO.setdefault(p, 2)",
     "unpicklable": "_memo = {}\ndef f(p): _memo.setdefault(1, (n for n in ''))",
     "default": "def f(p, cache={}): return cache.setdefault(1, 1)",
     "attribute": "class F:\n def __call__(s, p): s._cache[p] = 1\nf = F()\nf._cache = {}",
@@ -379,3 +380,35 @@ def test_the_decimal_context_and_a_cached_functions_attributes_are_sent(shop):
         assert pipeline.Spec(fields).fingerprint() != before
         rows = pipeline.preview(shop, pipeline.Spec(fields), 24).rows
     assert {(row["v"], row["n"]) for row in rows} == {("2.67", n) for n in range(24)}
+
+
+RATES = "CACHE = {}\ndef f(page): return CACHE.setdefault('EUR', 1)\n"
+SHOW = "\nimport pipeline, rules\nprint(pipeline.Spec({'a': rules.f}).fingerprint())"
+
+
+@pytest.mark.parametrize(
+    ("setter", "step", "matters"),
+    [
+        ("", "rules.CACHE['EUR'] = 2", True),
+        ("", "def main(): rules.CACHE.update(EUR=2)\nmain()", True),
+        ("", "from rules import CACHE as rates\nrates['EUR'] = 2", True),
+        ("def put(rate): CACHE['EUR'] = rate", "rules.put(2)", True),
+        ("", "import functools\nfunctools.cache(rules.f)(None)", False),
+        ("", "len(rules.CACHE)", False),
+    ],
+)
+def test_entries_put_into_a_cache_by_hand_count(tmp_path, setter, step, matters):
+    files = {"rules.py": RATES + setter, "job.py": SHOW}
+    after = fingerprint(tmp_path / "b", files | {"job.py": f"import rules\n{step}{SHOW}"})
+    assert (fingerprint(tmp_path / "a", files) != after) == matters
+
+
+def test_entries_put_into_a_cache_in_a_notebook_count(monkeypatch, tmp_path):
+    monkeypatch.setenv("IPYTHONDIR", str(tmp_path))
+    cells = [RATES, "from pipeline.spec.code import describe; before = describe(f)"]
+    cells += [f"{step}; print(describe(f) == before)" for step in ("f(0)", "CACHE['EUR'] = 2")]
+    script = (
+        "from IPython import InteractiveShell\n"
+        f"for cell in {cells!r}: InteractiveShell.instance().run_cell(cell, store_history=True)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script]).split() == [b"True", b"False"]
