@@ -4,10 +4,11 @@ import re
 from collections.abc import Sequence
 from itertools import takewhile
 
+_WARCS = (".warc", ".warc.gz", ".warc.bz2", ".warc.xz", ".warc.zst")
 ARCHIVE_ENDINGS = {
     "zip": (".zip",),
     "tar": (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tbz2", ".tar.xz", ".txz", ".tar.zst"),
-    "warc": (".warc", ".warc.gz", ".warc.bz2", ".warc.xz", ".warc.zst"),
+    "warc": (*_WARCS, *(f"{ending}.open" for ending in _WARCS)),  # A crawler's unfinished file.
     "wacz": (".wacz",),
     "unread": (".arc", ".arc.gz", ".7z", ".rar"),
 }

@@ -238,7 +238,7 @@ class Report(Counts, display.Shown, kw_only=True):
             )
         if unread := self.ignored.get("archives", 0) + self.ignored.get("WARC files", 0):
             alerts.append(
-                f"Archives that were taken for downloads or copies, and not read: {unread:,}. "
+                f"Archives that were taken for copies of other pages, and not read: {unread:,}. "
                 'To read them, name them as the source, with a glob such as "mirror/**/*.zip".'
             )
         troubles = {

@@ -70,9 +70,9 @@ class Results:
         if retry:
             self._retry_on(retry)
 
-    def note_link(self, is_found: bool) -> None:
-        """The open input's rows depend on another page, which may be yet to come."""
-        self._retry_on(RETRY_ON_CHANGE if is_found else RETRY_ALWAYS)
+    def note_link(self, is_listed: bool) -> None:
+        """The open input's rows depend on another page, which may be missing or excluded."""
+        self._retry_on(RETRY_ON_CHANGE if is_listed else RETRY_ALWAYS)
 
     def tables(self) -> Tables:
         self._pack()

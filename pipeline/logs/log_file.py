@@ -64,6 +64,8 @@ class LogFile:
     inode: int = 0
     size: int = 0
     modified: int = 0
+    changed: int = 0
+    """The change time, which no tool can put back. Renaming moves it too."""
     head: bytes = b""
     """The start of its text."""
     first_line: bytes = b""
@@ -92,7 +94,9 @@ class LogFile:
             return [Input(self.path, 0, 0, fault=self.fault)]
         inputs = [Input(self.path, 0, number, identity=marker_identity(number))]
         for where in self.ranges:
-            version = self.modified if where is self.ranges[-1] else self.edition or ""
+            version = f"{self.edition or ''}"
+            if where is self.ranges[-1]:
+                version = f"{self.modified} {version}".rstrip()
             identity = (
                 f"log {number} {self.inode} {where.start} {where.end} {where.probe} {version}"
             )
@@ -118,6 +122,7 @@ def examine(path: str, name: str, root: str, form: Format, range_bytes: int) -> 
             return LogFile(path, left_out="empty")
         log = LogFile(path, file=name, head=head, is_compressed=bool(read), size=status.st_size)
         log.device, log.inode, log.modified = status.st_dev, status.st_ino, status.st_mtime_ns
+        log.changed = status.st_ctime_ns
         dialect = _recognise(log, head + b"\n" + (b"" if read else tail), form)
         below_root = os.fsencode(os.path.relpath(name, root).replace(os.sep, "/"))
         # A W3C line means what the last `#Fields` before it says.

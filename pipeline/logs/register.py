@@ -41,6 +41,7 @@ class Known(msgspec.Struct, array_like=True):
     edition: int = 0
     targets: list[str] = []
     """In place of checksums, for a log that is known only from its rows: what they start with."""
+    changed: int = 0
 
 
 class Register:
@@ -68,9 +69,7 @@ class Register:
             if log.number is None and known.number not in taken:
                 taken.add(known.number)
                 log.number = known.number
-                # A log that was written to and did not grow may differ anywhere.
-                is_edited = log.state[:2] == known.state[:2] and log.state != known.state
-                log.edition = known.edition + is_edited
+                log.edition = known.edition + _is_edited(log, known)
         for log in logs:
             if log.number is None:
                 log.number = next(n for n in _numbers(log) if n not in self._known)
@@ -102,6 +101,12 @@ class Register:
         self._known = {each.number: each for each in known}
 
 
+def _is_edited(log: LogFile, known: Known) -> bool:
+    """A log that was written to and did not grow may differ anywhere."""
+    is_touched = log.path == known.path and known.changed not in (0, log.changed)
+    return log.state[:2] == known.state[:2] and (log.state != known.state or is_touched)
+
+
 def _numbers(log: LogFile) -> Iterator[int]:
     """The numbers that a new log may get. A new dataset gives the same, and so fits old tables."""
     # Spreadsheets and JavaScript keep 48 bits exact.
@@ -113,7 +118,9 @@ def _remembered(log: LogFile, number: int) -> Known:
     ends = [sum(map(len, lines[: 2**n])) + 2**n for n in range((len(lines) - 1).bit_length())]
     checksums = [(end, zlib.crc32(log.head[:end])) for end in (*ends, len(log.head))]
     last_line = zlib.crc32(lines[-2]) if len(lines) > 2 else 0
-    return Known(number, log.path, log.opening, checksums, last_line, log.state, log.edition)
+    return Known(
+        number, log.path, log.opening, checksums, last_line, log.state, log.edition, [], log.changed
+    )
 
 
 def _likeness(log: LogFile, known: Known) -> tuple[int, ...] | None:

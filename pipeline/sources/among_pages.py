@@ -1,14 +1,11 @@
 """Files that their names do not settle: archives beside pages, and pages named like assets."""
 
-import html
 import posixpath
-import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from itertools import chain, islice
-from urllib.parse import unquote
 
 from pipeline.globs import PathFilter
 from pipeline.page import Page
@@ -17,10 +14,8 @@ from pipeline.sources.archives.reading import read_archives, split_archive
 from pipeline.sources.base import Input, true_name
 from pipeline.sources.neighbours import head_of
 from pipeline.sources.place import Place
-from pipeline.sources.provenance import saved_from
 from pipeline.sources.read_ahead import map_ahead
 from pipeline.sources.urls import url_of
-from pipeline.values.saved_links import saved_with
 
 # Fewer pages than this may be no site, but the listing or the reports that came with archives.
 _FEW_PAGES = 10
@@ -28,7 +23,6 @@ _SAMPLE_PAGES = 20
 _SAMPLE_ITEMS = 2000
 # Some of a crawl's pages are saved under other names, such as those behind a redirect.
 _SHARE_OF_A_COPY = 0.8
-_EMBEDDED = re.compile(rb"""(?:\ssrc|<link\s[^<>]*?href)=["']?(?:\./)?([^"<>/]+/)""")
 
 
 class Sorter:
@@ -67,19 +61,19 @@ class Sorter:
         self._first_pages += [file.path for file in kept[: _FEW_PAGES - len(self._first_pages)]]
         return kept
 
-    def archives_to_read(self, pages: int) -> Iterator[Input]:
-        """Beside so many pages, the archives that are neither downloads nor copies of them."""
+    def archives_to_read(self, pages: int) -> Iterator[tuple[Input, str | None]]:
+        """Beside so many pages, each archive that is no copy of them, and how it is read."""
         warcs = sum(kinds.ignore_reason(file.path) == kinds.WARCS for file in self.archives)
         for file in sorted(self.archives, key=lambda file: file.path):
             reason = kinds.ignore_reason(file.path) or kinds.ARCHIVES
             is_warc = reason == kinds.WARCS
-            alike = warcs if is_warc else len(self.archives) - warcs
-            if pages >= alike and (
-                (not is_warc and self._is_download(file.path, pages)) or self._is_copy(file)
-            ):
+            is_among_pages = pages >= (warcs if is_warc else len(self.archives) - warcs)
+            if is_among_pages and not is_warc and self._is_download(file.path, pages):
+                yield file, "download"
+            elif is_among_pages and self._is_copy(file):
                 self._ignored[reason] += 1
             else:
-                yield file
+                yield file, kinds.archive_kind(file.path)
 
     def _is_download(self, path: str, pages: int) -> bool:
         """Whether an archive lies within a site, and not just beside a page."""
@@ -129,18 +123,10 @@ class Sorter:
         return self._is_saved_page(path[: path.rfind("/") + 1])
 
     def _find_saved_page(self, folder: str) -> bool:
-        """A site may have such a folder of its own, as `config_files/` beside `config.html`."""
-        if stem := saved_with(folder):
-            for path in (stem + ending for ending in kinds.SAVED_ENDINGS):
-                with suppress(OSError):
-                    if head := head_of(self._place, path):
-                        return bool(saved_from(head)) or self._embeds_from_its_folder(path)
+        for path in kinds.possible_owners(folder):
+            with suppress(OSError):
+                if head_of(self._place, path):
+                    body = self._place.read(path, self._place.stat(path).size)
+                    page = kinds.judge(body, path, url_of(path, self._folder_name))
+                    return isinstance(page, Page) and kinds.is_browser_copy(page)
         return False
-
-    def _embeds_from_its_folder(self, path: str) -> bool:
-        """Firefox leaves no comment. Its copies lie outside any site, and load their parts."""
-        if url_of(path, self._folder_name):
-            return False
-        body = self._place.read(path, self._place.stat(path).size)
-        folders = (html.unescape(unquote(each)) for each in set(_EMBEDDED.findall(body)))
-        return posixpath.splitext(posixpath.basename(path))[0] in map(saved_with, folders)

@@ -1,16 +1,23 @@
 """Telling pages from the other files of a mirror, by name and then by content."""
 
+import html
+import io
+import posixpath
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import datetime
+from typing import IO
+from urllib.parse import unquote
 
 from pipeline.globs import ARCHIVE_ENDINGS
 from pipeline.page import MAX_PAGE_BYTES, Page
 from pipeline.sources.base import Item, Skipped, Unreadable
 from pipeline.sources.provenance import HEAD_BYTES as HEAD_BYTES
-from pipeline.sources.provenance import mentions, saved_page
-from pipeline.sources.streams import GZIP, DamageError, expand
+from pipeline.sources.provenance import mentions, saved_from, saved_page
+from pipeline.sources.streams import GZIP, DamageError, Joined, chunks_of, compression_of, expand
 from pipeline.sources.urls import url_of
+from pipeline.values.saved_links import saved_with
 
 # Says from a file's path why it is not opened at all, if it is not.
 IgnoreReason = Callable[[str], str | None]
@@ -22,7 +29,7 @@ ASSETS = "assets"
 SAVED_PARTS = "parts of saved pages"
 # Where `fetch` and `render` keep their own files.
 BOOKKEEPING = "_pipeline"
-SAVED_ENDINGS = (".html", ".htm", ".xhtml")
+_SAVED_ENDINGS = (".html", ".htm", ".xhtml")
 TOO_LARGE = f"over the page size limit of {MAX_PAGE_BYTES >> 20} MB; split or exclude it"
 _HTML = frozenset({"html", "htm", "xhtml", "shtml", "xht"})
 _SCRIPTS = frozenset({"php", "asp", "aspx", "jsp", "cfm", "cgi", "pl", "do"})
@@ -73,6 +80,7 @@ _ROOT = re.compile(
     rb"<(?:(?P<page>!doctype\s+html|(?:\w+:)?html[\s>])|(?P<name>[\w:.-]+))",
     re.I | re.S,
 )
+_EMBEDDED = re.compile(rb"""(?:\ssrc|<link\s[^<>]*?href)=["']?(?:\./)?([^"<>/]+/)""")
 _FEEDS = (b"rss", b"feed", b"rdf:RDF", b"atom:feed")
 _XML_ROOTS = (b"urlset", b"sitemapindex", b"opml")
 _USUAL_STARTS = (b"<!DOCTYPE html", b"<!doctype html", b"<html")
@@ -116,6 +124,23 @@ def is_whole_page(head: bytes) -> bool:
     return bool((root := _ROOT.match(head)) and root["page"])
 
 
+def possible_owners(path: str) -> list[str]:
+    """For `Oak_files/a.html`, the pages such as `Oak.html` that a browser may have saved it for."""
+    stem = saved_with(path)
+    return [stem + ending for ending in _SAVED_ENDINGS] if stem else []
+
+
+def is_browser_copy(page: Page) -> bool:
+    """Whether a browser saved this page. A site may have `config_files/` beside `config.html`."""
+    if saved_from(page.body[: 2 * HEAD_BYTES]):
+        return True
+    # Firefox leaves no comment. Its copies lie outside any site, and load their parts.
+    is_in_site = page.url and page.url_origin in ("name", "httrack")
+    found = () if is_in_site else set(_EMBEDDED.findall(page.body))
+    folders = (html.unescape(unquote(each)) for each in found)
+    return posixpath.splitext(posixpath.basename(page.path))[0] in map(saved_with, folders)
+
+
 def xml_reason(body: bytes) -> str | None:
     """Why this is no page, if it is XML other than XHTML. wget saves `/feed/` as `index.html`."""
     if body.startswith(_USUAL_STARTS):
@@ -140,6 +165,20 @@ def archive_kind(name: str) -> str | None:
     """Which kind of archive a file of this name is, if any."""
     name = name.lower()
     return next((kind for kind, ends in ARCHIVE_ENDINGS.items() if name.endswith(ends)), None)
+
+
+def kind_by_content(file: IO[bytes]) -> str | None:
+    """Which kind of archive a file is, if any."""
+    with suppress(DamageError):
+        if codec := compression_of(file):
+            file = io.BufferedReader(Joined(chunks_of(file, codec)))
+        head = file.read(262)
+        if head[257:] == b"ustar":
+            return "tar"
+        if head.startswith(b"filedesc:"):
+            return "unread"
+        return {b"PK\3\4": "zip", b"WARC": "warc"}.get(head[:4])
+    return None
 
 
 def has_page_name(path: str) -> bool:

@@ -16,6 +16,7 @@ from urllib.parse import unquote
 
 from msgspec.structs import replace
 
+from pipeline.globs import PathFilter
 from pipeline.page import Page
 from pipeline.sources import kinds
 from pipeline.sources.place import Place, check_present
@@ -45,18 +46,28 @@ class InFolder:
 
     place: Place
     folder_name: str
+    listed: PathFilter | None
+    """The files that the source lists. None if it lists no other."""
     _known: dict[str, str | None] = field(default_factory=dict, compare=False)
+    _unlisted: set[str] = field(default_factory=set, compare=False)
 
     def __call__(self, path: str) -> str | None:
         if path not in self._known:
             self._known[path] = self._look_up(path)
         return self._known[path]
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return InFolder, (self.place, self.folder_name)
+    def is_listed(self, path: str) -> bool:
+        """Whether a re-run's listing shows a change in what was read for `path`."""
+        return path not in self._unlisted
 
-    def _look_up(self, path: str) -> str | None:
+    def __reduce__(self) -> tuple[Any, ...]:
+        return InFolder, (self.place, self.folder_name, self.listed)
+
+    def _look_up(self, asked: str) -> str | None:
+        path = asked
         for _ in range(_MAX_REDIRECTS):
+            if self.listed is None or not self.listed.keeps(path):
+                self._unlisted.add(asked)
             # The path comes from a page, and must not lead out of the source.
             if re.search(r"^(?:\.\.)?/|[\\\0]", path) or not kinds.has_page_name(path):
                 return None
@@ -81,6 +92,8 @@ class Indexed(Generic[T]):
     url_in: Callable[[T], str | None]
     is_one_file: bool = False
     """Whether its pages are all read again when any of them changes, as those of a tar are."""
+    listed: PathFilter | None = None
+    """The members that the source lists, if not all."""
 
     @cached_property
     def index(self) -> Mapping[str, T]:
@@ -94,22 +107,28 @@ class Indexed(Generic[T]):
     def __call__(self, path: str) -> str | None:
         return self._remembering(self.index[path]) if path in self.index else None
 
+    def is_listed(self, path: str) -> bool:
+        """Whether a re-run's listing shows a change in the page at `path`."""
+        return not self.listed or self.listed.keeps(path)
+
     def __reduce__(self) -> tuple[Any, ...]:
-        return Indexed, (self.load, self.url_in, self.is_one_file)
+        return Indexed, (self.load, self.url_in, self.is_one_file, self.listed)
 
 
 def noting_links(page: Page, note: Callable[[bool], None]) -> Page:
-    """The page, which tells `note` of each other page that it asks for whether that was found."""
+    """The page, which tells `note` of each page that it asks for whether a re-run lists that."""
     look_up = page.url_at
-    if not look_up or (isinstance(look_up, Indexed) and look_up.is_one_file):
+    if not isinstance(look_up, InFolder | Indexed):
+        return page
+    if isinstance(look_up, Indexed) and look_up.is_one_file:
         return page
     return replace(page, url_at=partial(_noted, look_up, page.path, note))
 
 
 def _noted(
-    look_up: Callable[[str], str | None], own: str, note: Callable[[bool], None], path: str
+    look_up: InFolder | Indexed[Any], own: str, note: Callable[[bool], None], path: str
 ) -> str | None:
     url = look_up(path)
     if path != own and (url is not None or kinds.has_page_name(path)):
-        note(url is not None)
+        note(url is not None and look_up.is_listed(path))
     return url

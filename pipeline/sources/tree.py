@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain, groupby, islice
 from operator import attrgetter
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
@@ -18,19 +18,25 @@ from pipeline.page import MAX_PAGE_BYTES, Page
 from pipeline.sources import kinds
 from pipeline.sources.among_pages import Sorter
 from pipeline.sources.archives.archive import Archive
-from pipeline.sources.archives.reading import kind_by_content, read_archives, split_archive
+from pipeline.sources.archives.reading import read_archives, split_archive
 from pipeline.sources.base import Input, Item, Skipped, Unreadable, true_name
 from pipeline.sources.neighbours import Indexed, InFolder
 from pipeline.sources.place import InPlace, check_present
 from pipeline.sources.provenance import file_time
 from pipeline.sources.read_ahead import in_runs, map_ahead
 from pipeline.sources.urls import url_of
-from pipeline.values.saved_links import saved_with
 
 _CHUNK = 1000
 # A folder with this many files that are or may be pages is a mirror, whatever else it holds.
 _SURELY_A_MIRROR = 10_000
 _Chunks = Iterator[list[Input]]
+
+
+class _Seen(NamedTuple):
+    """What is kept of a page of an archive that can only be read through."""
+
+    url: str
+    is_browser_copy: bool
 
 
 @dataclass(frozen=True)
@@ -43,12 +49,12 @@ class Tree(InPlace):
     glob: str | None = None
     uses: Collection[str] = ()
     """Which of "time" and "links" the reader of the pages needs. Either has a cost in archives."""
-    _latest_index: dict[str, Indexed[Input | str]] = field(
+    _latest_index: dict[str, Indexed[Input | _Seen]] = field(
         default_factory=dict, init=False, compare=False, repr=False
     )
 
     def list(self, ignored: Counter[str], spread: bool = False) -> _Chunks:
-        """The pages, then the archives that are neither downloads nor copies of those pages."""
+        """The pages, then the archives that are no copies of those pages."""
         sorter, pages = Sorter(self.place, self.folder_name, ignored), 0
         # Files such as `README` or `about`, which wait until the folder proves to be a mirror.
         doubtful: list[Input] = []
@@ -66,7 +72,8 @@ class Tree(InPlace):
         if not pages and (sorter.archives or self.wanted):
             pages = sum(isinstance(item, Page) for (item,) in self._read_files(doubtful))
             if not pages and (archives := self._archives(ignored, spread)):
-                yield from self._split(archives, ignored, spread)
+                by_name = ((file, kinds.archive_kind(file.path)) for file in archives)
+                yield from self._split(by_name, ignored, spread)
                 return
         if doubtful:
             yield doubtful
@@ -93,8 +100,10 @@ class Tree(InPlace):
         spread: bool,
         ignore_reason: kinds.IgnoreReason,
     ) -> _Chunks:
-        wanted = ShellGlob(self.glob, wanted) if self.glob else wanted
-        return self.place.walk(wanted, ignored, spread, ignore_reason)
+        return self.place.walk(self._in_glob(wanted), ignored, spread, ignore_reason)
+
+    def _in_glob(self, wanted: PathFilter) -> PathFilter:
+        return ShellGlob(self.glob, wanted) if self.glob else wanted
 
     def _archives(self, ignored: Counter[str], spread: bool) -> Sequence[Input]:
         """Every archive that is not excluded, and what cannot be listed, if there is an archive.
@@ -110,12 +119,16 @@ class Tree(InPlace):
         ignored.update(others)
         return found
 
-    def _split(self, archives: Iterable[Input], ignored: Counter[str], spread: bool) -> _Chunks:
-        for file in archives:
-            kind = kinds.archive_kind(file.path)
+    def _split(
+        self, archives: Iterable[tuple[Input, str | None]], ignored: Counter[str], spread: bool
+    ) -> _Chunks:
+        for file, kind in archives:
             if file.fault or not kind:
                 yield [file]
                 continue
+            # Its pages keep their paths once the crawler finishes the file and renames it.
+            if (path := file.path.removesuffix(".open")) != file.path:
+                file = replace(file, path=path, where=(os.fsencode(true_name(file)),))
             inputs = split_archive(self.place, file, kind, f"{file.path}/", self.wanted, ignored)
             yield from self._in_chunks(islice(inputs, _CHUNK) if spread else inputs)
 
@@ -137,28 +150,35 @@ class Tree(InPlace):
         """An archive's item, with what only the other members can tell about it."""
         if not isinstance(item, Page) or item.url_origin in ("record", None):
             return item
-        if item.url_origin == "name" and (item.url or not saved_with(item.path)):
+        if item.url_origin == "name" and item.url:
             return item
-        url_at = self._members(Archive(*where))
-        stem = saved_with(item.path) if item.url_origin != "httrack" else None
-        if stem and any(url_at(stem + ending) is not None for ending in kinds.SAVED_ENDINGS):
+        archive = Archive(*where)
+        # A zip's listing has left out the parts of saved pages already.
+        may_be_part = archive.kind != "zip" and item.url_origin != "httrack"
+        owners = kinds.possible_owners(item.path) if may_be_part else []
+        if item.url_origin == "name" and not owners:
+            return item
+        url_at = self._members(archive)
+        entries = (url_at.index.get(path) for path in owners)
+        if any(isinstance(entry, _Seen) and entry.is_browser_copy for entry in entries):
             return Skipped(item.path, kinds.SAVED_PARTS)
         if "links" in self.uses and item.url_origin == "httrack":
             _ = url_at.index  # Loaded now, it does not count against a page's time limit.
         return replace(item, url_at=url_at)
 
-    def _members(self, archive: Archive) -> Indexed[Input | str]:
+    def _members(self, archive: Archive) -> Indexed[Input | _Seen]:
         """One object for all of an archive's pages, so that its index is loaded once."""
         key = "" if archive.kind == "warc" else archive.path
         if key not in self._latest_index:
             self._latest_index.clear()
             fresh = dataclasses.replace(self)  # Pages may be pickled, and must not carry the index.
             load = partial(fresh._index, archive)
-            self._latest_index[key] = Indexed(load, fresh._url_in, archive.kind == "tar")
+            listed = self.wanted if archive.kind == "zip" else None
+            self._latest_index[key] = Indexed(load, fresh._url_in, archive.kind == "tar", listed)
         return self._latest_index[key]
 
-    def _index(self, archive: Archive) -> dict[str, Input | str]:
-        """By its path, each member of a zip, or the URL of each page of another archive."""
+    def _index(self, archive: Archive) -> dict[str, Input | _Seen]:
+        """By its path, each member of a zip, or each page of another archive."""
         everything = PathFilter()
         if archive.kind == "warc":  # Rendered pages, which are spread over many files.
             source = dataclasses.replace(self, wanted=everything)
@@ -171,16 +191,17 @@ class Tree(InPlace):
         if archive.kind == "zip":
             return {member.path: member for member in inputs}
         items = chain.from_iterable(read_archives(self.place, inputs, everything))
-        return {item.path: item.url or "" for item in items if isinstance(item, Page)}
+        pages = (item for item in items if isinstance(item, Page))
+        return {page.path: _Seen(page.url or "", kinds.is_browser_copy(page)) for page in pages}
 
-    def _url_in(self, entry: Input | str) -> str | None:
-        if isinstance(entry, str):
-            return entry
+    def _url_in(self, entry: Input | _Seen) -> str | None:
+        if isinstance(entry, _Seen):
+            return entry.url
         (items,) = read_archives(self.place, [entry], PathFilter())
         return next((item.url or "" for item in items if isinstance(item, Page)), None)
 
     def _neighbours(self) -> InFolder | None:
-        return InFolder(self.place, self.folder_name)
+        return InFolder(self.place, self.folder_name, self._in_glob(self.wanted))
 
     def _read_files(self, inputs: Sequence[Input]) -> Generator[tuple[Item], None, None]:
         url_at = self._neighbours()
@@ -217,7 +238,7 @@ class OneFile(Tree):
         try:
             file = self.place.stat(self.name)
             with self.place.open(self.name, file.size) as opened:
-                kind = kind_by_content(opened) or kinds.archive_kind(self.name)
+                kind = kinds.kind_by_content(opened) or kinds.archive_kind(self.name)
         except OSError as error:
             yield [Input("./", 0, 0, fault=_cannot_read(error))]
             return
@@ -231,7 +252,7 @@ class OneFile(Tree):
 
     def _neighbours(self) -> InFolder | None:
         """Behind a URL, the place is this file alone."""
-        return super()._neighbours() if self.root else None
+        return InFolder(self.place, self.folder_name, None) if self.root else None
 
 
 def _body_size(content: tuple[Item]) -> int:

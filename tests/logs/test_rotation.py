@@ -17,7 +17,7 @@ from pipeline.logs import listing, split
 from pipeline.logs.count_work import CountWork
 from pipeline.logs.formats import find_format
 from pipeline.logs.run import LogWork
-from support import write_files
+from support import posix_only, write_files
 
 HEALTH = numbered(0, 1)
 
@@ -134,6 +134,22 @@ def test_an_edit_in_place_is_read_again_and_is_the_same_log(logs, sync, postgres
     (logs / "access.log").write_bytes(edited)
     assert sync() == targets(edited)
     assert query(postgres_url, "SELECT target FROM t WHERE status = 500") == [("/2",)]
+
+
+@posix_only
+@pytest.mark.parametrize("line", [2, 250, 399])
+def test_an_edit_that_restores_size_and_time_is_read_again(logs, out, monkeypatch, line):
+    monkeypatch.setattr(listing, "RANGE_BYTES", 2**14)
+    log = write_files(logs, {"access.log": numbered(0, 400)}) / "access.log"
+    pipeline.convert_logs(logs, out, workers=1, progress=False)
+    before, request = log.stat(), b'/%d HTTP/1.1" ' % line
+    log.write_bytes(numbered(0, 400).replace(request + b"200", request + b"500"))
+    os.utime(log, ns=(before.st_atime_ns, before.st_mtime_ns))
+    pipeline.convert_logs(logs, out, workers=1, progress=False)
+    rows = pipeline.open_dataset(out).to_arrow().to_pylist()
+    assert (len(rows), [r["target"] for r in rows if r["status"] == 500]) == (400, [f"/{line}"])
+    log.rename(logs / "access.log.1")
+    assert pipeline.convert_logs(logs, out, workers=1, progress=False).bytes_read == 0
 
 
 @pytest.mark.slow

@@ -27,7 +27,7 @@ from support import SHOP_SPEC, cli, posix_only, product, stored_rows, write_file
 
 LONG = f"shop.example/{'deep/' * 40}é [1].html"
 FILES = {f"shop.example/p{n}.html": product(n).encode() for n in range(30)} | {LONG: b"<p>x"}
-JUNK = dict.fromkeys(["__MACOSX/a.html", "a/._b.html", "a.html.orig", "s.css", "x.zip"], "<p>")
+JUNK = dict.fromkeys(["__MACOSX/a.html", "a/._b.html", "a.html.orig", "s.css"], "<p>")
 MAKERS = {
     "deflate.zip": zip_of,
     "stored.ZIP": lambda files: zip_of(files, zipfile.ZIP_STORED),
@@ -179,7 +179,7 @@ def test_archives_among_pages_add_no_rows(tmp_path, page):
     archives = {"shop/dl/manual.zip": zip_of(FILES), "shop.warc": response("http://a/", "<p>")}
     found = Contents(write_files(tmp_path, {page: product(1)} | archives))
     assert found.paths == [page]
-    assert found.ignored == {"archives": 1, "WARC files": 1}
+    assert (found.ignored, list(found.failed)) == ({"WARC files": 1}, ["shop/dl/manual.zip"])
 
 
 def test_a_folder_of_archives_of_all_kinds(tmp_path):

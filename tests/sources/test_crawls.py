@@ -46,9 +46,47 @@ def test_a_heritrix_job(tmp_path):
 
 def test_copies_and_downloads_of_a_mirror_add_no_rows_and_are_named(tmp_path, out):
     write_files(tmp_path / "m", SITE | ARCHIVES | {"a.de/manual.zip": zip_of({"m.html": "<p>"})})
-    report = pipeline.run(tmp_path / "m", out, {"fields": {"t": "h1"}}, workers=1, progress=False)
-    assert (report.rows, report.ignored) == (len(SITE), {"archives": 3, "WARC files": 1})
-    assert "not read: 4" in report.alerts()[0]
+    spec = {"fields": {"t": "h1"}}
+    for _ in range(2):
+        report = pipeline.run(tmp_path / "m", out, spec, workers=1, progress=False)
+        assert (report.rows, report.ignored) == (len(SITE), {"archives": 2, "WARC files": 1})
+        assert (report.failed, report.exit_status) == (1, 3)
+    assert "not read: 3" in report.alerts()[0]
+
+
+@pytest.mark.parametrize("pack", [None, zip_of, tar_of])
+def test_an_archive_within_a_site_fails_if_it_may_hold_pages_until_it_is_excluded(tmp_path, pack):
+    other = {"b.de/about": "<p>"}
+    lost = {"a.zip": zip_of(other), "a.tgz": tar_of(other, "gz"), "a.7z": "7z"}
+    lost |= {"deep.zip": zip_of({"a.zip": zip_of(other)}), "cut.zip": zip_of(other)[:40]}
+    if pack:
+        lost["a.warc"] = response("http://b.de/", "<p>")
+    data = {"a.csv": "1", "README": "text"}
+    harmless = {"b.zip": zip_of(data), "b.tar.xz": tar_of(data, "xz"), "gone.zip": "<html>404"}
+    files = SITE | {f"a.de/dl/{name}": body for name, body in (lost | harmless).items()}
+    source = write_files(tmp_path, {"site": pack(files)} if pack else files)
+    source = source / "site" if pack else source
+    for wanted in (None, PathFilter(["*.html"])):
+        found = Contents(source, wanted)
+        assert found.paths == sorted(SITE)
+        assert set(found.failed) == {f"a.de/dl/{name}" for name in lost}
+        assert set(found.skipped) == {f"a.de/dl/{name}" for name in harmless}
+    assert not Contents(source, PathFilter((), list(found.failed))).failed
+
+
+def test_a_crawlers_unfinished_warc_is_read_under_its_final_name(tmp_path):
+    write_files(tmp_path, {"a.warc.gz": gzipped(RECORDS[:1]), "b.warc.gz.open": gzipped(RECORDS)})
+    unfinished = Contents(tmp_path)
+    assert (len(unfinished.pages), unfinished.failed) == (1 + len(SITE), {})
+    (tmp_path / "b.warc.gz.open").rename(tmp_path / "b.warc.gz")
+    assert Contents(tmp_path).paths == unfinished.paths
+    write_files(tmp_path, {"c.warc.gz.open": gzipped(RECORDS)[:-30]})
+    assert "cut off" in Contents(tmp_path).failed["c.warc.gz"]
+
+
+def test_a_response_may_give_its_length_twice(tmp_path):
+    data = response("http://a/b", "<p>1", "Content-Length: 4", "Content-Length: 4")
+    assert contents_of(tmp_path, "a.warc", data).bodies == {"a/b": b"<p>1"}
 
 
 def wacz_of(*warcs, method=zipfile.ZIP_STORED):

@@ -16,7 +16,7 @@ import pytest
 import pipeline
 from made_archives import Contents, response, tar_of, zip_of
 from pipeline.extraction.rows import Extractor
-from support import write_files
+from support import stored_rows, write_files
 
 PAGES = [
     "/p/chair/", "/p/table/index.html", "/item.php?id=7", "/item.php?id=8&l=a/b", "/about",
@@ -122,6 +122,28 @@ def test_httrack_redirects_assets_and_links_that_leave_the_source(tmp_path):
         "3": "https://a.de/out.html",
         "4": None,
     }
+
+
+@pytest.mark.parametrize("how", ["exclude", "redirect", "glob", "file", "zip"])
+def test_a_link_follows_a_page_that_the_run_leaves_out(tmp_path, out, how):
+    def save(files):
+        write_files(tmp_path, {"m.zip": zip_of(start | files)})
+        write_files(tmp_path / "m", files)
+
+    def link():
+        source = {"glob": "m/a*", "file": "m/a.html", "zip": "m.zip"}.get(how, "m")
+        spec = LINKS | {"exclude": [] if how in ("glob", "file") else ["b.html"]}
+        pipeline.run(tmp_path / source, out, spec, workers=1, progress=False)
+        return [row["link"] for row in stored_rows(out)]
+
+    page = "<html><!-- Mirrored from a.de/{} by HTTrack Website Copier/3.x -->{}".format
+    moved = '<!-- Created by HTTrack --><META HTTP-EQUIV="Refresh" CONTENT="0; URL=b.html">'
+    href = "old.html" if how == "redirect" else "b.html"
+    start = {"a.html": page("a", f"<a href={href}>1</a>"), "old.html": moved}
+    save(start | {"b.html": page("b.php", "")})
+    assert link() == ["https://a.de/b.php"]
+    save({"b.html": page("b.asp", "")})
+    assert link() == ["https://a.de/b.asp"]
 
 
 def test_any_spelling_of_a_link_meets_the_file_that_wget_names_after_it(tmp_path):

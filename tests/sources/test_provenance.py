@@ -156,8 +156,11 @@ def test_a_page_of_a_first_release_pack_keeps_its_url_and_gains_what_its_bytes_s
     assert old(SINGLE_FILE, None) == ("https://a.de/ash", "browser", MOMENT)
 
 
-def test_a_sites_own_folder_that_is_named_like_a_browsers_is_read(tmp_path):
+@pytest.mark.parametrize("pack", [None, zip_of, tar_of])
+def test_a_sites_own_folder_that_is_named_like_a_browsers_is_read(tmp_path, pack):
     own = {"config.html": "<a href=config_files/a.html>", "config_files/a.html": "<p>"}
     saved = {"Ö & k.html": '<iframe src="%C3%96%20&amp;%20k_files/a.html">'}
-    mirror = write_files(tmp_path / "m", own | saved | {"Ö & k_files/a.html": "<p>"})
+    files = own | saved | {"Ö & k_files/a.html": "<p>"}
+    mirror = tmp_path / "m"
+    write_files(tmp_path, {"m": pack(files)}) if pack else write_files(mirror, files)
     assert {page.path for page in pipeline.read_pages(mirror).compute()} == {*own, *saved}

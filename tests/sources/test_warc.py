@@ -138,7 +138,7 @@ def test_other_compressors(tmp_path, ending, compress):
 def test_a_file_that_the_crawler_still_writes_hides_no_other(tmp_path):
     data = gzipped([response("http://a/1", b"<html>" + PAGE)])
     found = Contents(write_files(tmp_path, {"1.warc.gz": data, "2.warc.gz.open": data}))
-    assert found.paths == ["1.warc.gz/a/1"]
+    assert found.paths == ["1.warc.gz/a/1", "2.warc.gz/a/1"]
 
 
 def test_a_charset_in_the_http_header_alone_is_used(tmp_path):

@@ -1,12 +1,14 @@
 """What the kinds of archive have in common."""
 
+import io
 import re
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import NamedTuple
 
-from pipeline.globs import PathFilter
+from pipeline.globs import OrArchives, PathFilter
 from pipeline.sources import kinds
+from pipeline.sources.archives import downloads
 from pipeline.sources.base import Input, Item, Unreadable
 from pipeline.sources.provenance import file_time
 from pipeline.sources.urls import url_of
@@ -56,14 +58,24 @@ class Archive(NamedTuple):
 
     def judge(self, body: bytes, path: str, time: float | None) -> Item | None:
         """The page in a member, or why there is none. An asset counts as nothing."""
-        if kinds.ignore_reason(path) and not kinds.is_whole_page(body):
+        if (reason := kinds.ignore_reason(path)) in kinds.ARCHIVE_REASONS:
+            return downloads.judge(io.BytesIO(body), path)
+        if reason and not kinds.is_whole_page(body):
             return None
         url = url_of(path[len(self.prefix) :], wrapped=True)
         return kinds.judge(body, path, url, file_time(time))
 
+    def judge_oversized(self, head: bytes, path: str) -> Item | None:
+        """The same for a member that is too large to hold, from its first bytes."""
+        if (reason := kinds.ignore_reason(path)) in kinds.ARCHIVE_REASONS:
+            return downloads.not_read(path)
+        return None if reason else kinds.judge_oversized(head, path)
+
     def ignore_reason(self, path: str, wanted: PathFilter) -> str | None:
         """Why a member is not read, if it is not."""
         reason = kinds.member_ignore_reason(path)
+        if reason in kinds.ARCHIVE_REASONS:
+            return None if not wanted or OrArchives(wanted).keeps(path) else "excluded"
         if reason == kinds.ASSETS and kinds.may_be_misnamed(path[len(self.prefix) :], wrapped=True):
             reason = None
         return reason or ("excluded" if wanted and not wanted.keeps(path) else None)

@@ -1,10 +1,9 @@
 """Listing and reading an archive of any kind."""
 
-import io
 import os
 from collections import Counter
 from collections.abc import Generator, Iterable, Iterator, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from importlib import import_module
 from itertools import groupby
 from typing import IO, Any
@@ -14,21 +13,7 @@ from pipeline.sources.archives.archive import Archive
 from pipeline.sources.archives.copies import numbered
 from pipeline.sources.base import Input, Item, Unreadable, true_name
 from pipeline.sources.place import Place, check_present
-from pipeline.sources.streams import DamageError, Joined, chunks_of, compression_of
-
-
-def kind_by_content(file: IO[bytes]) -> str | None:
-    """Which kind of archive a file is, if any."""
-    with suppress(DamageError):
-        if codec := compression_of(file):
-            file = io.BufferedReader(Joined(chunks_of(file, codec)))
-        head = file.read(262)
-        if head[257:] == b"ustar":
-            return "tar"
-        if head.startswith(b"filedesc:"):
-            return "unread"
-        return {b"PK\3\4": "zip", b"WARC": "warc"}.get(head[:4])
-    return None
+from pipeline.sources.streams import DamageError
 
 
 def split_archive(
@@ -40,6 +25,9 @@ def split_archive(
         return
     kind = "zip" if kind == "wacz" else kind
     archive = Archive(kind, file.path, os.fsencode(true_name(file)), file.size, prefix)
+    if kind == "download":
+        yield from archive.pieces(file.stamp, (), is_compressed=False)
+        return
     try:
         with _open(place, archive) as opened:
             details = (wanted, ignored) if kind == "zip" else ()

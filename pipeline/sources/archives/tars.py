@@ -89,17 +89,14 @@ def _item(
     archive: Archive, entry: tarfile.TarInfo, file: IO[bytes], wanted: PathFilter
 ) -> Item | None:
     path = archive.page_path(entry.name)
-    reason = archive.ignore_reason(path, wanted)
-    if reason == kinds.WARCS and not entry.isdir():
-        return Skipped(path, "a WARC inside a tar, to be unpacked first")
-    if entry.isdir() or reason:
+    if entry.isdir() or archive.ignore_reason(path, wanted):
         return None
-    if kinds.ignore_reason(path) and (not entry.isreg() or entry.size > MAX_PAGE_BYTES):
+    if not entry.isreg() and kinds.ignore_reason(path):
         return None
     if not entry.isreg():
         return Skipped(path, "link" if entry.issym() or entry.islnk() else "not a regular file")
     if entry.size > MAX_PAGE_BYTES:
-        return kinds.judge_oversized(file.read(kinds.HEAD_BYTES), path)
+        return archive.judge_oversized(file.read(kinds.HEAD_BYTES), path)
     if len(body := file.read(entry.size)) < entry.size:
         raise DamageError(CUT_OFF)
     return archive.judge(body, path, entry.mtime)

@@ -12,7 +12,8 @@ import stat
 import struct
 import zipfile
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cache, lru_cache
 from typing import IO
 
 from msgspec.structs import replace
@@ -43,31 +44,53 @@ def split(
     """The members that may be pages, or the pieces of its WARC files if it is a crawl."""
     copies, entries = Copies(), _directory(file, archive.size)
     is_crawl = _is_crawl(entries)
-    for entry in entries:
-        plain_path = archive.page_path(_name_of(entry))
+    paths = [archive.page_path(_name_of(entry)) for entry in entries]
+    is_saved_folder = _saved_folders(archive, file, paths, entries)
+    for plain_path, entry in zip(paths, entries, strict=True):
         if plain_path.endswith("/") or not plain_path:
             continue
-        reason = archive.ignore_reason(plain_path, wanted)
-        if is_crawl and reason == kinds.WARCS and kinds.archive_kind(plain_path) == "warc":
+        reason, named = archive.ignore_reason(plain_path, wanted), kinds.ignore_reason(plain_path)
+        if is_crawl and not reason and kinds.archive_kind(plain_path) == "warc":
             yield from zipped_warcs.split(archive, file, entry, stamp)
             continue
-        if is_crawl and not kinds.has_page_name(plain_path):
+        if is_crawl and named not in kinds.ARCHIVE_REASONS and not kinds.has_page_name(plain_path):
             reason = reason or "not archives"
+        if not reason and is_saved_folder(plain_path[: plain_path.rfind("/") + 1]):
+            reason = kinds.SAVED_PARTS
         if reason:
             ignored[reason] += 1
             continue
-        method = _LINK if stat.S_ISLNK(entry.external_attr >> 16) else entry.compress_type
-        method = _ENCRYPTED if entry.flag_bits & _IS_ENCRYPTED else method
-        path, size, crc = copies.unique(plain_path), entry.file_size, entry.CRC
-        number = path.removeprefix(plain_path)
-        where = (archive, entry.header_offset, entry.compress_size, size, method, crc, number)
-        identity = f"{path} {size} {crc} {method < 0}"
-        time = _time_of(entry)
-        member = Input(path, min(size, MAX_PAGE_BYTES), crc, where, identity=identity, time=time)
-        if kinds.ignore_reason(plain_path) and not _starts_as_page(file, member):
+        member = _member(archive, entry, plain_path, copies.unique(plain_path))
+        if named == kinds.ASSETS and not _starts_as_page(file, member):
             ignored[kinds.ASSETS] += 1
         else:
             yield member
+
+
+def _member(archive: Archive, entry: zipfile.ZipInfo, plain_path: str, path: str) -> Input:
+    method = _LINK if stat.S_ISLNK(entry.external_attr >> 16) else entry.compress_type
+    method = _ENCRYPTED if entry.flag_bits & _IS_ENCRYPTED else method
+    size, crc, number = entry.file_size, entry.CRC, path.removeprefix(plain_path)
+    where = (archive, entry.header_offset, entry.compress_size, size, method, crc, number)
+    identity, time = f"{path} {size} {crc} {method < 0}", _time_of(entry)
+    return Input(path, min(size, MAX_PAGE_BYTES), crc, where, identity=identity, time=time)
+
+
+def _saved_folders(
+    archive: Archive, file: IO[bytes], paths: list[str], entries: list[zipfile.ZipInfo]
+) -> Callable[[str], bool]:
+    """A test of whether a folder holds the parts of a page that a browser saved."""
+    by_path = cache(lambda: dict(zip(paths, entries, strict=True)))
+
+    @lru_cache(maxsize=64)
+    def is_saved(folder: str) -> bool:
+        for path in kinds.possible_owners(folder):
+            if entry := by_path().get(path):
+                page = read(archive, file, _member(archive, entry, path, path))
+                return isinstance(page, Page) and kinds.is_browser_copy(page)
+        return False
+
+    return is_saved
 
 
 def read(archive: Archive, file: IO[bytes], member: Input) -> Item:
@@ -82,7 +105,8 @@ def read(archive: Archive, file: IO[bytes], member: Input) -> Item:
         zipped_warcs.seek_data(file, offset)
         if size > MAX_PAGE_BYTES:
             head = _inflated(file.read(min(packed, 2**20)), method, kinds.HEAD_BYTES)
-            return kinds.judge_oversized(head, member.path)
+            item = archive.judge_oversized(head, member.path)
+            return item or kinds.judge_oversized(head, member.path)
         body = _inflated(file.read(min(packed, 2 * MAX_PAGE_BYTES)), method, size + 1)
         if len(body) != size or zlib_ng.crc32(body) != crc:
             raise DamageError("the member's checksum is wrong")
@@ -94,7 +118,7 @@ def read(archive: Archive, file: IO[bytes], member: Input) -> Item:
 
 
 def _is_crawl(entries: list[zipfile.ZipInfo]) -> bool:
-    """A WACZ is a zip of WARC files. Beside more pages than that, they are a second copy."""
+    """A WACZ is a zip of WARC files. Beside more pages than that, they may be a second copy."""
     names = [entry.filename for entry in entries]
     warcs = sum(kinds.member_ignore_reason(name) == kinds.WARCS for name in names if "arc" in name)
     return bool(warcs) and warcs >= sum(map(kinds.has_page_name, names))
