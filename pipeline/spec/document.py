@@ -19,6 +19,8 @@ Keys = tuple[str | int, ...]
 _MAX_BYTES = 16 * 2**20
 _MAX_ENTRIES = 1_000_000
 _QUOTE_ADVICE = "Put a value that holds [ ] { } , : # * @ % or a backslash in 'single quotes'."
+# What shows that a # belongs to these keys' values, as in `Item #` and `Order #(\d+)`.
+_AFTER_A_HASH = {"column": r"(?![ \t])", "label": r"(?![ \t])", "regex": r"[(\[\\?.]"}
 
 
 @dataclass(frozen=True)
@@ -153,27 +155,37 @@ def _plain(node: "yaml.Node", at: Keys, origin: Origin, text: str) -> object:
                 f'{origin.name}:{line}: "{name}" is given twice, first on line '
                 f"{origin.lines[(*at, name)]}. Rename or remove one."
             )
+        if node.flow_style and mapping and value.end_mark.index == key.end_mark.index:  # type: ignore[attr-defined]
+            raise SpecError(
+                f'{origin.name}:{line}: YAML reads "{name}" as a key, since it follows a comma. '
+                "Put a value that holds a comma in 'single quotes', or write a colon and a space."
+            )
         origin.lines[(*at, name)] = line
         entry = _plain(value, (*at, name), origin, text)
         sources = entry if isinstance(entry, list) else [entry]
         if name == "<<" and all(isinstance(source, dict) for source in sources):
             merged = dict(ChainMap(merged, *sources))
-        elif not (entry == "null" and not value.style and _may_be_null(at)):
-            mapping[name] = entry
-    return merged | mapping
+        else:
+            is_unset = entry == "null" and not value.style and _may_be_null(at)
+            mapping[name] = None if is_unset else entry
+    return {name: entry for name, entry in (merged | mapping).items() if entry is not None}
 
 
 def _scalar(node: "yaml.Node", at: Keys, origin: Origin, text: str) -> object:
     unquoted = not node.style  # type: ignore[attr-defined]
     # `div #price` would silently become `div`. A real comment has a space after its #.
-    rest = re.compile(r"( ?|[ \t]+(?=#))(#[A-Za-z_][^\r\n]*)").match(text, node.end_mark.index)
+    key = next((each for each in reversed(at) if isinstance(each, str)), "")
+    is_selector = origin.holds_selector(at)
+    start = "[A-Za-z_]" if is_selector else _AFTER_A_HASH.get(key, "[A-Za-z_]")
+    rest = re.compile(rf"([ \t]*)(#{start}[^\r\n]*)").match(text, node.end_mark.index)
     if unquoted and rest and not node.value:
         origin.comments[at] = rest[2].strip()
-    elif unquoted and rest and rest[1] == " " and origin.holds_selector(at):
+    elif unquoted and rest and rest[1] == " " and (is_selector or key in _AFTER_A_HASH):
         whole = f"{node.value} {rest[2].strip()}"
+        quoted = f'"{whole}"' if is_selector else f"'{whole}'"
         raise SpecError(
             f"{origin.name}:{node.end_mark.line + 1}: YAML reads {rest[2].strip()} as a comment. "
-            f'If it is part of the selector, write "{whole}"; if not, put a space after the #.'
+            f"If it is part of the value, write {quoted}; if not, put a space after the #."
         )
     # JSON escapes an emoji as two halves, which YAML leaves apart.
     return node.value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
@@ -181,7 +193,7 @@ def _scalar(node: "yaml.Node", at: Keys, origin: Origin, text: str) -> object:
 
 def _may_be_null(at: Keys) -> bool:
     """Whether `null` in this mapping leaves a key unset, as programs that write specs mean it."""
-    return not at or (at[0] == "fields" and len(at) > 1)
+    return at in ((), ("rows",)) or (at[0] == "fields" and len(at) > 1)
 
 
 def as_text(value: object) -> str:

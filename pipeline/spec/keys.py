@@ -76,6 +76,11 @@ def normalise(model: Any) -> None:
 
 
 def as_regex(value: object) -> str:
+    if "\b" in as_text(value):
+        raise SpecError(
+            "holds a backspace, which is what \\b means in double quotes. "
+            "Write it in 'single quotes', or in Python as a raw string."
+        )
     try:
         return re.compile(as_text(value)).pattern
     except (re.error, OverflowError) as error:

@@ -22,6 +22,8 @@ def explain(text: str, error: yaml.MarkedYAMLError) -> tuple[int, str | None]:
         return at + 1, "Replace the no-break spaces, which come with pasted text, by plain ones."
     if text.lstrip().startswith("```"):
         return at + 1, "Remove the ``` lines."
+    if "single document" in str(error.context):
+        return at + 1, "a second document starts here. Remove the --- line."
     line, remedy = _unclosed(text, lines, error, at) or _misplaced(lines, error, at)
     return line + 1, remedy
 
@@ -54,6 +56,8 @@ def _unclosed(
         return error.context_mark.line, _closing(text[error.context_mark.index])
     if "flow" in str(error.context) and opened:
         first = opened[-1].start_mark.line
+        if re.search(r"\s#.*[]}]\s*$", lines[first]):
+            return first, "a # starts a comment. Put a value that holds one in 'single quotes'."
         if first < at or not lines[at].partition("#")[0].rstrip(" \r,").endswith(("}", "]")):
             return first, _closing(_CLOSERS[type(opened[-1])])
         if lines[at].count("[") != lines[at].count("]"):

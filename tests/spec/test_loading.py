@@ -138,3 +138,32 @@ def test_an_alias_bomb_is_refused(tmp_path):
     lines = [f"a{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 9)}]" for n in range(1, 12)]
     with pytest.raises(SpecError, match="aliases"):
         load(tmp_path, "\n".join(["a0: &a0 [x]", *lines]))
+
+
+@pytest.mark.parametrize(
+    ("keys", "naming"),
+    [
+        ("pairs: dl\n    label: Item #", "write 'Item #'"),
+        ("pairs: dl\n    label:\n    - Item #1", "write 'Item #1'"),
+        ("column: Order #ID", "write 'Order #ID'"),
+        ("css: p\n    regex: Order #(\\d+)", "write 'Order #(\\d+)'"),
+        ('css: p\n    regex: "\\bOak\\b"', "backspace"),
+        ("{pairs: table, dl}", "follows a comma"),
+        ("{column: No #1}", "a # starts a comment"),
+        ("css: p\n---", "Remove the --- line"),
+    ],
+)
+def test_a_value_that_yaml_would_cut_or_change_is_refused(tmp_path, keys, naming):
+    (path := tmp_path / "spec.yaml").write_text(f"rows: tr\nfields:\n  a:\n    {keys}\n")
+    with pytest.raises(SpecError) as caught:
+        Spec.load(path)
+    assert naming in str(caught.value)
+
+
+def test_null_unsets_a_merged_key_and_comments_stay_comments(tmp_path):
+    (path := tmp_path / "spec.yaml").write_text(
+        "rows: {table: table, css: null}\nfields:\n  a: &a\n    column: No # Its number.\n"
+        "    regex: \\d+ #digits\n    type: int\n  b: {<<: *a, regex: null}\n"
+    )
+    a, b = Spec.load(path).fields.values()
+    assert (a.column, a.regex, b.regex, b.type) == ("No", r"\d+", None, "int")
