@@ -14,8 +14,8 @@ from w3lib.encoding import (
 )
 
 MAX_PAGE_BYTES = 64 * 2**20
-NOT_SERVED = r"HTTP (?:401|403|407|408|425|429|5\d\d)"
-"""The reasons for skipping an answer that says nothing about the page that was asked for."""
+NOT_SERVED = r"HTTP (?:401|403|407|408|425|429|5\d\d)|no answer"
+"""The reasons for skipping a record that says nothing about the page that was asked for."""
 # A crawler's exact "record", the file's "name" as wget writes it, the comment of "httrack" or of a
 # "browser", or the "canonical" link.
 UrlOrigin = Literal["record", "name", "httrack", "browser", "canonical"]

@@ -29,7 +29,7 @@ from pipeline.dataset.history.log import (
     log,
 )
 from pipeline.dataset.state import State
-from pipeline.dataset.unread import Unread
+from pipeline.dataset.unread import Unread, harmless_pages
 from pipeline.errors import UsageError
 from pipeline.spec.keys import advise
 from pipeline.storage.store import Store
@@ -199,7 +199,14 @@ def between(
         differs = difference_tests(database, sides[1].table, fields, *definitions)
         left_out = compare(database, sides[0], sides[1], key, differs)
         if has_gaps:
-            counts = _drop_unseen(database, *unread)
+            harmless = [
+                harmless_pages(one.failing, table, definition, key)
+                for one, table, definition in zip(unread, tables, definitions, strict=True)
+            ]
+            counts = [
+                _drop_unseen(database, unread[0], harmless[1], "added", "new._path", "old._path"),
+                _drop_unseen(database, unread[1], harmless[0], "removed", "old._path", "new._path"),
+            ]
             notes += [
                 f"Rows that are not shown, because their page could not be read for "
                 f"{store.location}: {count:,}. Pass --all to see them."
@@ -215,18 +222,14 @@ def between(
         yield Comparison(key, _read(database, "differences", key, fields, "NULL", "'site'"), notes)
 
 
-def _drop_unseen(database: Database, old: Unread, new: Unread) -> list[int]:
-    """Delete the `differences` that each side's unread pages explain, and count them."""
-    counts = []
-    for unread, other, change, seen, instead in (
-        (old, new, "added", "new._path", "old._path"),
-        (new, old, "removed", "old._path", "new._path"),
-    ):
-        ((count,),) = database.run(f"""DELETE FROM differences
-            WHERE change = '{change}' AND {unread.may_hide(seen, other.failing)}
-            OR change = 'changed' AND {unread.may_outrank(seen, instead, other.failing)}""")
-        counts.append(count)
-    return counts
+def _drop_unseen(
+    database: Database, unread: Unread, harmless: str, change: str, seen: str, instead: str
+) -> int:
+    """Delete the `differences` that one side's unread pages explain, and count them."""
+    ((count,),) = database.run(f"""DELETE FROM differences
+        WHERE change = '{change}' AND {unread.may_hide(seen, harmless)}
+        OR change = 'changed' AND {unread.may_outrank(seen, instead, harmless)}""")
+    return int(count)
 
 
 def _comparable(column: str, *kinds: str) -> str:

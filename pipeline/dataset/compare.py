@@ -130,13 +130,14 @@ def _count(database: Database, table: str) -> int:
     return int(database.run(f"SELECT count(*) FROM {table}")[0][0])
 
 
-def _is_whole(key: Sequence[str]) -> str:
+def is_whole(key: Sequence[str]) -> str:
+    """SQL for whether no part of a row's key is null."""
     return " AND ".join(f"{name(column)} IS NOT NULL" for column in key)
 
 
 def has_each_key_once(database: Database, table: str, key: Sequence[str]) -> bool:
     """Whether no key of `table` is null or repeated."""
-    whole = f"CASE WHEN {_is_whole(key)} THEN hash({names(key)}) END"
+    whole = f"CASE WHEN {is_whole(key)} THEN hash({names(key)}) END"
     return bool(database.run(f"SELECT count(*) = count(DISTINCT {whole}) FROM {table}")[0][0])
 
 
@@ -145,12 +146,12 @@ def _one_row_a_key(database: Database, side: Side, key: Sequence[str]) -> Side:
     from pipeline.dataset.keys import in_capture_order
 
     table, order = side.table, side.order
-    is_whole, digest = _is_whole(key), f"hash({names(key)})"
+    has_key, digest = is_whole(key), f"hash({names(key)})"
     # Ranking every row would take longer than the comparison, and most keys come once.
     repeated, ranks = database.new_name(), database.new_name()
     database.run(f"""CREATE TABLE {repeated} AS
-        SELECT {digest} FROM {table} WHERE {is_whole} GROUP BY ALL HAVING count(*) > 1""")
-    contested = f"(FROM {table} WHERE {is_whole} AND {digest} IN (FROM {repeated}))"
+        SELECT {digest} FROM {table} WHERE {has_key} GROUP BY ALL HAVING count(*) > 1""")
+    contested = f"(FROM {table} WHERE {has_key} AND {digest} IN (FROM {repeated}))"
     path, *numbers = map(name, order)
     paths = database.batches(f"SELECT DISTINCT {path} AS path FROM {contested}").read_all()
     ranked = paths.append_column("rank", in_capture_order(paths["path"].combine_chunks()))
@@ -158,7 +159,7 @@ def _one_row_a_key(database: Database, side: Side, key: Sequence[str]) -> Side:
     last_first = ", ".join(["ranks.rank DESC", *(f"rival.{number} DESC" for number in numbers)])
     identity = ", ".join(f"rival.{name(column)}" for column in key)
     kept = f"""(
-        FROM {table} WHERE {is_whole} AND {digest} NOT IN (FROM {repeated})
+        FROM {table} WHERE {has_key} AND {digest} NOT IN (FROM {repeated})
         UNION ALL
         SELECT rival.* FROM {contested} AS rival JOIN {ranks} AS ranks ON ranks.path = rival.{path}
         QUALIFY row_number() OVER (PARTITION BY {identity} ORDER BY {last_first}) = 1

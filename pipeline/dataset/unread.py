@@ -1,12 +1,13 @@
 """Telling a row that left the site from one whose page was not read."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 import pyarrow as pa
 
+from pipeline.dataset.compare import is_whole
 from pipeline.dataset.database import Database
 from pipeline.dataset.files import read_ledger
-from pipeline.dataset.state import Commit
+from pipeline.dataset.state import Commit, Definition
 from pipeline.page import NOT_SERVED
 from pipeline.storage.store import Store
 
@@ -29,6 +30,21 @@ def _archive(path: str) -> str:
 
 def _host(page: str) -> str:
     return rf"regexp_extract({page}, '^(?:www\.)?([^/]*[.:][^/]*)/', 1)"
+
+
+def harmless_pages(failing: str, rows: str, definition: Definition, key: Sequence[str]) -> str:
+    """SQL for the pages on which a crawl that found `rows` did not depend for its links.
+
+    Those are the ones that were `failing` then, and products' own pages. Some of the latter fail
+    in every crawl of a large shop, and would hold back its removals for ever.
+    """
+    settings = definition.settings
+    picks_pages = settings.keys() & {"require", "include", "preset"} or any(
+        "required: " in setting for setting in settings.values()
+    )
+    if not picks_pages or "rows" in settings or {"_url", "_path"} & {*key}:
+        return failing
+    return f"(FROM {failing} UNION ALL SELECT {page('_path')} FROM {rows} WHERE {is_whole(key)})"
 
 
 class Unread:
@@ -69,14 +85,14 @@ class Unread:
         else:
             self._damaged = ""
 
-    def may_hide(self, was: str, failing_then: str) -> str:
+    def may_hide(self, was: str, harmless: str) -> str:
         """SQL for whether a missing row, last seen at the path `was`, may still be on the site.
 
-        `failing_then` is the `failing` of the run that saw it. Those pages did not lead to it.
+        `harmless` is SQL for pages that are known not to lead to it.
         """
         if not self.count:
             return "false"
-        hosts = f"SELECT {_host('page')} FROM (FROM {self.failing} EXCEPT FROM {failing_then})"
+        hosts = f"SELECT {_host('page')} FROM (FROM {self.failing} EXCEPT FROM {harmless})"
         tests = [
             f"{page(was)} IN (SELECT page FROM {self._unread})",
             # A failed listing hides the pages that it links to, and the rows that moved onto it.
@@ -87,11 +103,11 @@ class Unread:
             tests.append(f"{_archive(was)} NOT IN (FROM {self._inputs} EXCEPT {self._damaged})")
         return f"({' OR '.join(tests)})"
 
-    def may_outrank(self, was: str, now: str, failing_then: str) -> str:
+    def may_outrank(self, was: str, now: str, harmless: str) -> str:
         """SQL for whether the row last seen at `was` might, if read, outrank the one at `now`."""
         if not self.count:
             return "false"
         paths = f"(SELECT path FROM {self._unread})"
         return f"""({now} < {was} AND ({was} IN {paths} OR {_archive(was)} IN {paths})
             OR {page(now)} < {page(was)} AND {page(was)} NOT IN (FROM {self._answered})
-                AND {self.may_hide(was, failing_then)})"""
+                AND {self.may_hide(was, harmless)})"""

@@ -3,7 +3,10 @@ import json
 import os
 import random
 import shutil
+import subprocess
 from datetime import date, timedelta
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from threading import Thread
 
 import pytest
 
@@ -146,11 +149,51 @@ def test_a_failed_listing_removes_none_of_the_products_behind_it(shop, keys):
     assert shop.versions("sku") == [("a", True), ("b", False), ("c", False)]
 
 
+@pytest.mark.skipif(not shutil.which("wget"), reason="wget is not installed")
+def test_a_listing_that_drops_wgets_connection_removes_no_product(shop):
+    pages = {"/": "<a href=list>all</a>", "/list": "<a href=a>a</a>", "/a": page("a", 10)}
+
+    class Site(BaseHTTPRequestHandler):
+        def do_GET(self):
+            if body := pages.get(self.path):
+                self.wfile.write(
+                    f"HTTP/1.0 200 OK\r\nContent-Type: text/html\r\n\r\n{body}".encode()
+                )
+
+    shop.mirror = shop.mirror.with_name("shop.warc.gz")
+    wget = ["wget", "-qr", "-t1", "--no-proxy", "-e", "robots=off", "--warc-file=shop"]
+    with HTTPServer(("127.0.0.1", 0), Site) as server:
+        Thread(target=server.serve_forever, daemon=True).start()
+        for listing in pages["/list"], None:
+            pages["/list"] = listing
+            url = f"http://127.0.0.1:{server.server_port}/"
+            subprocess.run([*wget, url], cwd=shop.mirror.parent, check=False)
+            report = shop.run(require="h1")
+            assert report.skip_reasons.get("no answer") == (None if listing else 1)
+        server.shutdown()
+    assert (report.changes.removed, report.changes.unseen) == (0, 1)
+
+
 def test_an_error_that_hid_nothing_holds_back_no_removal(shop):
     always = {"cart": (403, ""), "p/a": PRODUCTS["p/a"]}
     crawl(shop, always | PRODUCTS)
     retried = {"list": BUSY, "list.html#": LISTING, "logo.png?v=2": BUSY}
     assert crawl(shop, always | retried).summary() == "0 added, 2 removed, 0 changed"
+
+
+def test_a_products_own_error_keeps_only_that_product(shop, tmp_path):
+    crawl(shop, {"list": LISTING} | PRODUCTS)
+    old = pipeline.open_dataset(shutil.copytree(shop.out, tmp_path / "old"))
+    changes = crawl(shop, {"list": LISTING, "p/a": (429, ""), "p/c": PRODUCTS["p/c"]}).changes
+    assert (changes.removed, changes.unseen) == (1, 1)
+    assert [change[:2] for change in shop.changes(old)] == [["removed", "b"]]
+
+
+def test_where_every_page_is_a_row_any_of_them_may_lead_to_others(shop):
+    shutil.rmtree(shop.mirror)
+    for pages in {"list": (200, "<h1>All")} | PRODUCTS, {"list": BUSY}:
+        changes = shop.run({"shop.warc.gz": warc(pages)}, fields={"sku": "h1"}).changes
+    assert (changes.removed, changes.unseen) == (0, 4)
 
 
 def test_a_row_that_may_have_moved_onto_a_failed_page_is_kept(shop):

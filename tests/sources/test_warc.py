@@ -93,6 +93,7 @@ def test_what_is_no_page_is_skipped_by_reason(tmp_path):
     found = contents_of(tmp_path, "a.warc.gz", gzipped(records))
     assert found.paths == ["a/resource", "a/unlabelled"]
     assert found.skipped == {
+        "a/index.html": "no answer",
         "a/again": "revisit",
         "a/moved": "redirect",
         "a/gone": "HTTP 404",

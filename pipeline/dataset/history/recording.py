@@ -33,7 +33,7 @@ from pipeline.dataset.history.log import (
     present,
 )
 from pipeline.dataset.state import Commit, Definition, Era, History, Reading
-from pipeline.dataset.unread import Unread, page
+from pipeline.dataset.unread import Unread, harmless_pages, page
 from pipeline.report import Changes
 from pipeline.storage.store import Store
 
@@ -76,7 +76,7 @@ def record(
             # A page that was not read last time may have changed then, whatever its file did since.
             readings = [*((one, ()) for one in history.unseen), (latest, earlier)]
             unseen = [
-                _judge(database, store, reading, definition, commits, its_commits, unread)
+                _judge(database, store, reading, definition, commits, its_commits, unread, old)
                 for reading, its_commits in readings
             ]
         else:
@@ -153,6 +153,7 @@ def _judge(
     commits: Collection[Commit],
     earlier: Collection[Commit],
     unread: Unread,
+    versions: str,
 ) -> Reading:
     """Give verdicts to the pairs that `reading` names, or to all the rest if it names none.
 
@@ -160,16 +161,17 @@ def _judge(
     """
     is_its, awaited = "change IS NOT NULL AND rowid NOT IN (SELECT pair FROM verdicts)", ""
     failing = _failing(database, store, reading)
+    harmless = harmless_pages(failing, versions, definition, definition.key)
     if reading.files:
         named = history_table(database, store, reading.files)
         is_its += f""" AND (ends IN (SELECT id FROM {named})
             OR change = 'added' AND {page("path")} IN (SELECT {page("path")} FROM {named}))"""
-        awaited = f"UNION ALL FROM {named} WHERE id IS NULL AND {unread.may_hide('path', failing)}"
+        awaited = f"UNION ALL FROM {named} WHERE id IS NULL AND {unread.may_hide('path', harmless)}"
     known = reading.columns
     cause = causes.cause(database, store, reading.fingerprint, definition, known, commits, earlier)
     database.run(f"""CREATE OR REPLACE TABLE judged AS
-        SELECT *, {cause} AS cause, change = 'removed' AND {unread.may_hide("was", failing)}
-            OR change = 'changed' AND {unread.may_outrank("was", "path", failing)} AS is_unseen
+        SELECT *, {cause} AS cause, change = 'removed' AND {unread.may_hide("was", harmless)}
+            OR change = 'changed' AND {unread.may_outrank("was", "path", harmless)} AS is_unseen
         FROM (
             SELECT rowid AS pair, change, ends, path, was,
                 list_filter(fields, lambda x: list_contains({causes.texts(known)}, x)) AS fields

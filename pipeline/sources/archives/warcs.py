@@ -49,11 +49,32 @@ def read(
         records = _gzip_records(file, start, end)
     else:
         records = _streamed_records(Joined(chunks_of(file, codec)))
-    for offset, record in records:
+    for offset, record in _without_answered_requests(records):
         if isinstance(record, DamageError):
             yield archive.damage(offset, record)
         elif item := item_of(record, archive.prefix, wanted):
             yield item
+
+
+def _without_answered_requests(records: Iterator[_Found]) -> Iterator[_Found]:
+    """The others come last. They are all that wget records of a broken connection."""
+    waiting: dict[str | None, _Found] = {}
+    last = answered = None
+    for found in records:
+        if isinstance(record := found[1], DamageError):
+            waiting.clear()
+        elif record.warc.get("warc-type") != "request":
+            waiting.pop(answered := record.warc.get("warc-target-uri"), None)
+        else:
+            url = record.warc.get("warc-target-uri")
+            # Most other crawlers write a request after its response, and name that.
+            if last and url != answered and "warc-concurrent-to" not in record.warc:
+                waiting[url] = found
+            last = found
+            continue
+        yield (last := found)
+    # The answer to a piece's last record is in the next piece.
+    yield from (found for found in waiting.values() if found is not last)
 
 
 def _plain_records(
