@@ -28,7 +28,9 @@ _HEADER_BYTES = 2**16
 _MAX_HEADERS = 2000
 # Asking again would bring the same headers.
 _BAD_HEADERS = {
-    "Duplicate Content-Length": "the answer gives its Content-Length twice",
+    "Duplicate Content-Length": (
+        "the answer gives its Content-Length twice (AIOHTTP_NO_EXTENSIONS=1 takes the first)"
+    ),
     "Too many headers": f"the answer has over {_MAX_HEADERS:,} headers",
     "Got more than": f"a header of the answer has over {_HEADER_BYTES:,} bytes",
 }

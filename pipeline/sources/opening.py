@@ -1,6 +1,7 @@
 """From what the user typed to a source."""
 
 import os
+import posixpath
 import re
 from collections.abc import Collection
 from dataclasses import replace
@@ -75,7 +76,7 @@ def _open_url(remote: Remote, wanted: PathFilter, avoid: str | None) -> Source:
     except OSError:  # SMB calls a name with `*` invalid, not missing.
         if not (found := _GLOB.search(path)) or "://" in path:  # In HTTP, `?` starts a query.
             raise
-        is_file, path, glob = False, path[: found.start()].rstrip("/"), found[0]
+        is_file, path, glob = False, posixpath.dirname(path[: found.start()]), found[0]
     # S3 may have the object `site/a` beside the prefix `site/a/`, as a mirror's `/a` and `/a/b`.
     if is_file and remote.is_s3 and RemotePlace(location, remote, path).is_present():
         is_file = False

@@ -32,6 +32,7 @@ _ENOUGH_FOLDERS = 8
 # With more, there may be a folder for each page, and one recursive listing is quicker.
 _TOO_MANY_FOLDERS = 256
 _BLOCK_BYTES = (2**16, 2**23)
+_LINKED_FOLDER = "a linked folder is not followed here; give it as a source, or exclude it"
 _Info = dict[str, Any]
 
 
@@ -72,13 +73,20 @@ class RemotePlace:
                     yield [Input(request.folder or "./", 0, 0, fault=fault)]
                     continue
                 files, more = answer
-                waiting += [each for each in more if self._enters(each.folder, wanted)]
+                for each in more:
+                    if self._enters(each.folder, wanted):
+                        waiting.append(each)
+                    elif not self._is_ours(each.folder):
+                        ignored["folders left out"] += 1
                 inputs = []
                 for path, info in files.items():
                     folder, slash, name = path.rpartition("/")
                     if not name or not self._enters(folder + slash, wanted):
                         continue
-                    if reason := ignore_reason(path) or (not wanted.keeps(path) and "excluded"):
+                    if info.get("type") == "directory":
+                        if self._enters(f"{path}/", wanted):
+                            inputs.append(Input(f"{path}/", 0, 0, fault=_LINKED_FOLDER))
+                    elif reason := ignore_reason(path) or (not wanted.keeps(path) and "excluded"):
                         ignored[reason] += 1
                     else:
                         inputs.append(_input(path, info))
@@ -114,9 +122,12 @@ class RemotePlace:
         return request() if self.remote.is_s3 else with_retries(request)  # s3fs has its own.
 
     def _enters(self, folder: str, wanted: PathFilter) -> bool:
-        if kinds.is_in_junk_folder(folder):
-            return False
-        return not (self.avoid and folder.startswith(self.avoid)) and wanted.enters(folder)
+        is_junk = kinds.is_in_junk_folder(folder) or self._is_ours(folder)
+        return not is_junk and wanted.enters(folder)
+
+    def _is_ours(self, folder: str) -> bool:
+        is_output = bool(self.avoid and folder.startswith(self.avoid))
+        return is_output or f"/{folder}".endswith(f"/{kinds.BOOKKEEPING}/")
 
     def _list(self, request: _Request) -> tuple[dict[str, _Info], list[_Request]] | OSError:
         """Some files by their path in the source, and the requests that follow."""
@@ -173,7 +184,7 @@ class RemotePlace:
     def _path(self, name: str) -> str:
         if self.is_file:
             return self.root
-        return f"{self.root}/{name}" if self.root else name
+        return f"{self.root.rstrip('/')}/{name}" if self.root else name
 
 
 class _Blocks(SeekableFile):

@@ -142,11 +142,7 @@ class Lease:
         return False
 
     def _rivals(self) -> list[str]:
-        try:
-            paths = self._remote.call("ls", self._folder, detail=False)
-        except FileNotFoundError:
-            return []
-        return [name for path in paths if (name := path.rpartition("/")[2]) not in ("", self._name)]
+        return [name for name in self._remote.children(self._folder) if name != self._name]
 
     def _write(self, is_late: bool = False) -> None:
         claim = _Claim(socket.gethostname(), os.getpid(), time.time())

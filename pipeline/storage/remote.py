@@ -17,9 +17,10 @@ from pipeline.errors import UsageError, import_extra
 
 _URL = re.compile(r"(?:\w+::)*[a-zA-Z][\w+.-]+://")
 _SIGNATURE = re.compile(r"(https?://[^?]*)\?(.*)")
+_SERVERS = ("ftp", "sftp", "smb", "ssh")
 _LOGIN_OPTIONS = {
     **dict.fromkeys(["s3", "s3a"], ("key", "secret")),
-    **dict.fromkeys(["ftp", "sftp", "smb", "ssh"], ("username", "password")),
+    **dict.fromkeys(_SERVERS, ("username", "password")),
 }
 _S3_CONNECTIONS = 64
 # The default of three is over in a fraction of a second, and a store that restarts needs longer.
@@ -70,7 +71,7 @@ class Remote:
 
     @property
     def path(self) -> str:
-        """What the file system calls the URL."""
+        """What the file system calls the URL. Only the top of a server ends in a slash."""
         return self._connection[1]
 
     def call(self, method: str, *arguments: Any, **options: Any) -> Any:
@@ -86,6 +87,16 @@ class Remote:
             if not self.is_s3 and _error_number(error) == errno.EIO:
                 vars(self).pop("_connection", None)  # SFTP and the like do not connect again.
             raise self._redacted(error) from None
+
+    def children(self, folder: str) -> list[str]:
+        """The names directly inside the path `folder`; none if it does not exist."""
+        try:
+            paths = self.call("ls", folder, detail=False)
+        except FileNotFoundError:
+            return []
+        # Consoles mark an empty folder with an object of its own name.
+        inside = {path.strip("/") for path in paths} - {folder.strip("/")}
+        return [path.rpartition("/")[2] for path in inside]
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Remote, (self.url,)
@@ -136,14 +147,24 @@ def _filesystem(url: str) -> tuple[Any, str]:
         login = map(unquote, user[0][:-1].split(":", 1))
         options |= zip(_LOGIN_OPTIONS[protocol], login, strict=False)
         url = LOGIN.sub("", url, count=1)
-    connectors = {"s3": _s3, "s3a": _s3, "sftp": _sftp, "ssh": _sftp, "smb": _smb}
-    filesystem, path = connectors.get(protocol, fsspec.url_to_fs)(url, **options)
+    server, _, path = url.partition("://")[2].partition("/")
+    if protocol in _SERVERS:
+        # fsspec would take a `?` or `#` in the path for the start of a query or a fragment.
+        address = fsspec.utils.infer_storage_options(f"{protocol}://{server}")
+        options |= {name: address[name] for name in ("host", "port") if name in address}
+        connect = {"ftp": _ftp, "smb": _smb}.get(protocol, _sftp)
+        filesystem, path = connect(**options), f"/{path.strip('/')}"
+    elif protocol in ("s3", "s3a"):
+        filesystem, path = _s3(**options), f"{server}/{path}".rstrip("/")
+    else:
+        filesystem, path = fsspec.url_to_fs(url, **options)
+        path = path.rstrip("/")
     # Other processes change what is listed. SFTP refuses this as an option.
     filesystem.dircache.use_listings_cache = False
-    return filesystem, path.rstrip("/")
+    return filesystem, path
 
 
-def _s3(url: str, **options: Any) -> tuple[Any, str]:
+def _s3(**options: Any) -> Any:
     import fsspec
 
     base: Any = import_extra("s3fs", "s3").S3FileSystem
@@ -159,10 +180,45 @@ def _s3(url: str, **options: Any) -> tuple[Any, str]:
         client["retries"] = {"total_max_attempts": _S3_ATTEMPTS}
     options["config_kwargs"] = client | fsspec.config.conf.get("s3", {}).get("config_kwargs", {})
     options["max_concurrency"] = 1  # Or each read first asks for the size.
-    return LiteralKeys(**options), url.partition("://")[2]
+    return LiteralKeys(**options)
 
 
-def _sftp(url: str, **options: Any) -> tuple[Any, str]:
+def _ftp(**options: Any) -> Any:
+    import ftplib
+
+    import fsspec
+
+    base: Any = fsspec.get_filesystem_class("ftp")
+
+    class TrueErrors(base):  # type: ignore[misc]
+        def ls(self, path: str, detail: bool = True, **more: Any) -> Any:
+            """fsspec calls a folder empty if the server refuses it, or lists it in another form."""
+            if not (entries := super().ls(path, detail, **more)):
+                lines: list[str] = []
+                try:
+                    self.ftp.cwd(f"/{path.lstrip('/')}")
+                    self.ftp.dir(lines.append)
+                except ftplib.error_perm as error:
+                    raise PermissionError(str(error)) from None
+                is_empty = all(re.fullmatch(r"total \d+|.* \.\.?|", line) for line in lines)
+                # Another process may have just written its first file.
+                if not is_empty and not (entries := super().ls(path, detail, **more)):
+                    raise OSError("the server's listing is incomplete, or not in Unix form")
+            return entries
+
+        def cat_file(self, *arguments: Any, **more: Any) -> Any:
+            """fsspec calls a file missing if the server is busy."""
+            try:
+                return super().cat_file(*arguments, **more)
+            except FileNotFoundError as error:
+                if isinstance(error.__cause__, ftplib.error_temp):
+                    raise error.__cause__ from None
+                raise
+
+    return TrueErrors(**options)
+
+
+def _sftp(**options: Any) -> Any:
     import fsspec
 
     paramiko = import_module("paramiko")
@@ -179,24 +235,21 @@ def _sftp(url: str, **options: Any) -> tuple[Any, str]:
 
     if "host_key_policy" not in fsspec.config.conf.get("sftp", {}):
         options["host_key_policy"] = KnownHostsOnly()
-    filesystem, path = fsspec.url_to_fs(url, timeout=SFTP_SECONDS, **options)
+    filesystem = fsspec.filesystem("sftp", timeout=SFTP_SECONDS, **options)
     filesystem.ftp.get_channel().settimeout(SFTP_SECONDS)  # Or a silent server is awaited forever.
-    return filesystem, path
+    return filesystem
 
 
-def _smb(url: str, **options: Any) -> tuple[Any, str]:
+def _smb(**options: Any) -> Any:
     import fsspec
 
     base: Any = fsspec.get_filesystem_class("smb")
-    server = fsspec.utils.infer_storage_options(url)
-    host, port = server["host"], server.get("port")
 
     class ReplacingMove(base):  # type: ignore[misc]
         def mv(self, source: str, target: str) -> None:
             """fsspec's refuses a target that exists."""
-            names = (f"//{host}{name}".replace("/", "\\") for name in (source, target))
+            names = (f"//{self.host}{name}".replace("/", "\\") for name in (source, target))
             import_module("smbclient").replace(*names, port=self.port or 445)
 
-    options |= {"port": port} if port else {}
     # By default a file that one worker reads is locked against the others.
-    return ReplacingMove(host=host, share_access="rwd", **options), server["path"]
+    return ReplacingMove(share_access="rwd", **options)

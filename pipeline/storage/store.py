@@ -63,8 +63,12 @@ def open_store(out: str | os.PathLike[str]) -> Store:
         return RemoteStore(Remote(url).shown, Remote(url))
     path = local_path(out)
     if os.path.lexists(path) and not os.path.isdir(path):
-        raise UsageError(f"{os.fspath(out)} is a file, and a dataset is a folder. Name a folder.")
+        raise _not_a_folder(os.fspath(out))
     return LocalStore(path)
+
+
+def _not_a_folder(out: str) -> UsageError:
+    return UsageError(f"{out} is a file, and a dataset is a folder. Name a folder.")
 
 
 def _new_draft() -> str:
@@ -159,13 +163,7 @@ class RemoteStore:
     remote: Remote
 
     def children(self, folder: str = "") -> list[str]:
-        try:
-            paths = self.remote.call("ls", self._path(folder), detail=False)
-        except FileNotFoundError:
-            return []
-        # Consoles mark an empty folder with an object of its own name.
-        inside = {path.strip("/") for path in paths} - {self._path(folder).strip("/")}
-        return [path.rpartition("/")[2] for path in inside]
+        return self.remote.children(self._path(folder))
 
     def sizes(self, folder: str) -> dict[str, int]:
         start = f"{self._path(folder).lstrip('/')}/"
@@ -211,6 +209,11 @@ class RemoteStore:
 
     @contextmanager
     def lock(self, folders: Iterable[str] = ()) -> Iterator[None]:
+        # In a bucket, a folder of the same name would hide the file. An empty one marks a folder.
+        with suppress(OSError):
+            info = self.remote.call("info", self._path(""))
+            if info["type"] == "file" and info["size"] and not self._holds_state():
+                raise _not_a_folder(self.location)
         for folder in () if self._is_object_store else (DRAFTS, LOCK, *folders):
             self.remote.call("makedirs", self._path(folder), exist_ok=True)
         with Lease(self.remote, self._path(LOCK)) as lease:
@@ -228,9 +231,12 @@ class RemoteStore:
     def _protocol(self) -> str:
         return self.location.partition("://")[0].rpartition("::")[2]
 
+    def _holds_state(self) -> bool:
+        return self._is_object_store and bool(self.children("_state"))
+
     def _check_lease(self) -> None:
         if lease := _leases.get(self.location):
             lease.check()
 
     def _path(self, name: str) -> str:
-        return f"{self.remote.path}/{name}".rstrip("/")
+        return f"{self.remote.path.rstrip('/')}/{name}".rstrip("/") or "/"

@@ -203,3 +203,10 @@ def test_other_protocols_as_source_and_output(shop, tmp_path):
     assert report.rows == len(stored_rows(tmp_path / "out")) == 24
     assert pipeline.run(f"local://{shop}", f"local://{tmp_path}/out", SHOP_SPEC).reused == 24
     assert len(Contents(shop.as_uri()).pages) == 24
+
+
+def test_an_output_that_is_a_file_in_the_bucket_is_refused(bucket, shop):
+    bucket.put({"site.tar": b"pages"})
+    with pytest.raises(pipeline.UsageError, match="is a file"):
+        pipeline.run(shop, f"{bucket.url}/site.tar", {"fields": {"t": "h1"}}, workers=1)
+    assert bucket.files() == {"site.tar": b"pages"}

@@ -17,6 +17,7 @@ import pytest
 import pipeline
 from buckets import is_listening
 from made_archives import Contents, zip_of
+from pipeline.globs import PathFilter
 from pipeline.storage.remote import Remote
 from support import (
     SHOP_SPEC,
@@ -52,6 +53,20 @@ async def main():
     await asyncio.Event().wait()
 
 asyncio.run(main())
+"""
+GRUDGING_FTP_SERVER = """
+import sys
+from pyftpdlib import authorizers, handlers, servers
+port, folder, user, password = sys.argv[1:]
+
+class Handler(handlers.FTPHandler):
+    authorizer = authorizers.DummyAuthorizer()
+    def ftp_RETR(self, file):
+        return self.respond("450 Busy.") if "busy.html" in file else super().ftp_RETR(file)
+
+Handler.authorizer.add_user(user, password, folder)
+Handler.authorizer.override_perm(user, f"{folder}/closed", "", recursive=True)
+servers.FTPServer(("127.0.0.1", int(port)), Handler).serve_forever()
 """
 SAMBA_SETTINGS = """
 [global]
@@ -136,6 +151,46 @@ def test_a_server_as_source_and_output(request, tmp_path, protocol):
     assert Contents(f"{url}/m/*/p1.html").paths == ["d1/p1.html"]
     write_files(tmp_path, {"a.zip": zip_of({"a.html": "<p>"})})
     assert Contents(f"{url}/a.zip").paths == ["a.html"]
+
+
+@pytest.mark.parametrize("protocol", ["ftp", "sftp"])
+def test_the_top_of_a_server_and_odd_names_are_sources(request, tmp_path, protocol):
+    files = ["a.html", "m#1/b.html", "m/i.php?id=7", "m/p1.html"]
+    url = request.getfixturevalue(protocol)
+    write_files(tmp_path, dict.fromkeys(files, "<p>"))
+    (tmp_path / "empty").mkdir()
+    for top in (url, f"{url}/"):
+        found = Contents(top)
+        assert (found.paths, found.failed) == (files, {})
+    found = {"*.html": "a.html", "m#1": "b.html", "m/i.php?id=7": "i.php?id=7"}
+    for typed, path in (found | {"m/p?.html": "p1.html"}).items():
+        assert Contents(f"{url}/{typed}").paths == [path]
+
+
+def test_the_top_of_a_server_as_output(sftp, tmp_path, tmp_path_factory):
+    mirror = write_shop(tmp_path_factory.mktemp("m"), 4)
+    assert [pipeline.run(mirror, sftp, SHOP_SPEC, workers=1).reused for _ in "12"] == [0, 4]
+    assert len(stored_rows(tmp_path)) == 4
+
+
+def test_what_an_ftp_server_refuses_is_neither_empty_nor_missing(tmp_path):
+    pytest.importorskip("pyftpdlib")
+    write_files(tmp_path, dict.fromkeys(["a.html", "busy.html", "closed/b.html"], "<p>"))
+    port = free_port()
+    command = [sys.executable, "-c", GRUDGING_FTP_SERVER, port, tmp_path, USER, PASSWORD]
+    with serving("ftp", port, *command) as url:
+        found = Contents(url)
+    assert found.paths == ["a.html"]
+    assert "550" in found.failed["closed/"]
+    assert "450" in found.failed["busy.html"]
+
+
+def test_include_hides_no_linked_folder_and_counts_the_folders_it_leaves_out(sftp, tmp_path):
+    write_files(tmp_path, dict.fromkeys(["m/a/1.html", "m/_pipeline/x", "real/2.html"], "<p>"))
+    (tmp_path / "m" / "b").symlink_to("../real")
+    assert list(Contents(f"{sftp}/m", PathFilter(["*.html"])).failed) == ["b/"]
+    found = Contents(f"{sftp}/m", PathFilter(["c/*"]))
+    assert (found.failed, found.ignored) == ({}, {"folders left out": 1})
 
 
 def test_a_wrong_password_with_a_slash_is_not_shown(ftp, shop):
