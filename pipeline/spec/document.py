@@ -155,7 +155,8 @@ def _plain(node: "yaml.Node", at: Keys, origin: Origin, text: str) -> object:
                 f'{origin.name}:{line}: "{name}" is given twice, first on line '
                 f"{origin.lines[(*at, name)]}. Rename or remove one."
             )
-        if node.flow_style and mapping and value.end_mark.index == key.end_mark.index:  # type: ignore[attr-defined]
+        lacks_colon = value.end_mark.index == key.end_mark.index
+        if lacks_colon and mapping and "mentions" not in at:  # A name there needs no aliases.
             raise SpecError(
                 f'{origin.name}:{line}: YAML reads "{name}" as a key, since it follows a comma. '
                 "Put a value that holds a comma in 'single quotes', or write a colon and a space."

@@ -167,3 +167,8 @@ def test_null_unsets_a_merged_key_and_comments_stay_comments(tmp_path):
     )
     a, b = Spec.load(path).fields.values()
     assert (a.column, a.regex, b.regex, b.type) == ("No", r"\d+", None, "int")
+
+
+def test_a_name_in_braces_needs_no_aliases(tmp_path):
+    spec = load(tmp_path, "fields:\n  a: {css: p, mentions: {PayPal: PP, Stripe}}")
+    assert spec.fields["a"].mentions == (("PayPal", "PP"), ("Stripe",))
