@@ -225,3 +225,21 @@ def test_the_text_after_a_label_stays_text_in_html(table):
 def test_a_colon_inside_a_label_does_not_cut_it(table):
     markup = "<table><tr><td>Ratio (w: h)<td>see: manual</table>"
     assert pairs(markup, table, table) == [("Ratio (w: h)", "see: manual")]
+
+
+@pytest.mark.parametrize(
+    "markup",
+    [
+        f"{SALES}<tr><td>Oak<td style=display:none>77<td>5",
+        f"{SALES}<tr><td hidden>77<td>Oak<td>5",
+        "<tr><th>Name<th class=d-none>Id<th>Sales<tr><td>Oak<td>5",
+        "<tr><th>Name<th hidden>Sales<tr><td>Oak<td hidden>5",
+    ],
+)
+def test_a_hidden_cell_shifts_no_column(table, markup):
+    assert columns(f"<table>{markup}</table>", {"table": table}, "Name", "Sales") == [("Oak", "5")]
+
+
+def test_an_empty_cell_may_part_two_pairs(table):
+    markup = "<table><tr><td>Brand:<td>Acme<td>&nbsp;<td>Model:<td>X1</table>"
+    assert pairs(markup, table, "table") == [("Brand", "Acme"), ("Model", "X1")]

@@ -44,7 +44,7 @@ def compile_linear(expression: str) -> Callable[..., Any]:
         of_parent = lru_cache(maxsize=1)(compile_linear(f".{expression[2:]}"))
         return lambda node: [] if node.parent is None else of_parent(node.parent)
     if (up := _UPWARDS.fullmatch(outer)) and not _FROM_TEXT.search(up[1] + "/"):
-        above = turbohtml.XPath(expression[: up.end(1)])
+        above: Callable[[RawNode], Any] = turbohtml.XPath(expression[: up.end(1)])
         rest = compile_linear(f"$above{expression[up.end(1) :]}")
         of_nodes = lru_cache(maxsize=1)(lambda *nodes: rest(nodes[0], above=list(nodes)))
         return lambda node: of_nodes(*nodes) if (nodes := above(node)) else []

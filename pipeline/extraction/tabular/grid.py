@@ -3,13 +3,14 @@
 import re
 import unicodedata
 from collections.abc import Collection, Hashable, Iterable, Iterator
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from itertools import groupby
 from operator import attrgetter
 from typing import NamedTuple
 
 from pipeline.extraction.context import Context
 from pipeline.extraction.parsers.engine import RawNode
+from pipeline.extraction.parsers.hidden import audience
 
 # What a page's spans may repeat: a cell counts 1, and 1 more for each 50 characters.
 MAX_REPEATED = 2_000_000
@@ -47,7 +48,10 @@ class Header:
                 if is_new and (text := texts.get(id(cell))) and [text] != self.levels[column][-1:]:
                     self.levels[column].append(text)
             above = line.cells
-        self._lowest = above
+        self.cells = above
+        """Those of its lowest line."""
+        self.shown: list[int] | None = None
+        """The columns whose cells are not hidden, once a row has needed them."""
         self.names = [" ".join(texts) or str(n) for n, texts in enumerate(self.levels, 1)]
         """A column without a header goes by its number, from 1."""
 
@@ -58,17 +62,17 @@ class Header:
 
     def columns(self, key: str) -> list[int]:
         """Those whose whole name has this `label_key`, or else a part of it."""
-        whole, partial = self._by_key
-        return whole.get(key) or partial.get(key, [])
+        whole, in_part = self._by_key
+        return whole.get(key) or in_part.get(key, [])
 
     def over(self, columns: list[int]) -> list[RawNode | None]:
         """The header's lowest cells in these columns."""
-        return [self._lowest[column] for column in columns if column < len(self._lowest)]
+        return [self.cells[column] for column in columns if column < len(self.cells)]
 
     @cached_property
     def _by_key(self) -> tuple[dict[str, list[int]], dict[str, list[int]]]:
         whole: dict[str, list[int]] = {}
-        partial: dict[str, list[int]] = {}
+        in_part: dict[str, list[int]] = {}
         for column, texts in enumerate(self.levels):
             keys = list(map(label_key, texts)) or [str(column + 1)]
             for key in {sign.join(keys) for sign in ("", "/", ">")}:
@@ -76,8 +80,8 @@ class Header:
             tails = (sign.join(keys[-n:]) for n in (2, 3) for sign in ("", "/", ">"))
             parts = [*keys, *tails] if len(keys) > 1 else keys
             for key in {*parts, *(_TRAILING.sub("", part) for part in parts)}:
-                partial.setdefault(key, []).append(column)
-        return whole, partial
+                in_part.setdefault(key, []).append(column)
+        return whole, in_part
 
 
 class Row(NamedTuple):
@@ -229,7 +233,24 @@ class Tables:
             if is_title and len(line.cells) == width and _is_one_cell(line):
                 continue
             if first or not all(map(self._is_blank, line.own)):
-                yield Row(line, header)
+                is_even = not header.cells or len(line.cells) == len(header.cells)
+                yield Row(line if is_even else self._as_shown(line, header), header)
+
+    def _as_shown(self, line: Line, header: Header) -> Line:
+        """A hidden cell takes no column. That matters if only the row or the header has it."""
+        if header.shown is None:
+            header.shown = [n for n, cell in enumerate(header.cells) if self._takes_room(cell)]
+        if len(line.cells) < len(header.shown):
+            return line
+        cells = list(filter(self._takes_room, line.cells))
+        if len(cells) != len(header.shown):
+            return line
+        self.count_repeats(line.own[0], (len(header.cells) - len(cells)) // 50)  # Gaps take room.
+        by_column = dict(zip(header.shown, cells, strict=True))
+        return line._replace(cells=list(map(by_column.get, range(len(header.cells)))))
+
+    def _takes_room(self, cell: RawNode | None) -> bool:
+        return cell is None or audience(partial(self._context.engine.attribute, cell)) != "nobody"
 
     def _without_title(self, lines: list[Line]) -> list[Line]:
         """From the row of `<th>`s on, if only blank rows and lone `<td>`s precede it."""

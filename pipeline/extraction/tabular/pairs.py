@@ -98,6 +98,9 @@ class PairReader:
         text, cells = self._engine.text, distinct(line.cells)
         if len(cells) > 2:
             cells = [cell for cell in cells if text(cell) != ":"]
+        if len(cells) > 4 and len(cells) % 3 == 2 and not any(map(text, cells[2::3])):
+            unspaced = [cell for number, cell in enumerate(cells) if number % 3 != 2]
+            cells = unspaced if self._alternate(unspaced) else cells
         if len(cells) > 2 and (not text(cells[0]) or self._is_group(cells)):
             del cells[0]
         if len(cells) == 1 or all(map(self._is_pair, cells)):
