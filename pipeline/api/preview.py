@@ -6,12 +6,11 @@ from dataclasses import replace
 
 from pipeline.api.hints import hints_for
 from pipeline.api.run import SpecLike, checked_spec, unused_modules
-from pipeline.errors import UsageError
 from pipeline.extraction.trial import Trial
 from pipeline.globs import PathFilter
 from pipeline.guard.calls import local_pool
 from pipeline.guard.limits import DEFAULT_PAGE_TIMEOUT, Limits
-from pipeline.job.sample import sample_records
+from pipeline.job.sample import check_sample_size, sample_records
 from pipeline.sources.opening import open_source
 
 DEFAULT_PAGES = 20
@@ -25,8 +24,7 @@ def preview(
     page_timeout: float = DEFAULT_PAGE_TIMEOUT,
 ) -> Trial:
     """Extract a sample of `pages` pages from across `source`. Nothing is written."""
-    if pages < 1:
-        raise UsageError(f"The number of pages must be at least 1, not {pages}.")
+    check_sample_size(pages)
     spec = checked_spec(spec)
     opened = open_source(source, PathFilter(spec.include, spec.exclude), uses=spec.uses)
     with closing(local_pool(Limits(page_timeout), unused_modules(spec))) as pool:

@@ -9,6 +9,7 @@ from typing import Any
 
 import msgspec
 
+from pipeline.errors import UsageError
 from pipeline.guard.calls import unpickled
 from pipeline.guard.pool import Pool
 from pipeline.job.batch import Batch, Job
@@ -19,6 +20,12 @@ from pipeline.spec.model import Spec
 
 _LISTING_SECONDS = 0.3
 _MAX_LISTED = 50_000
+
+
+def check_sample_size(pages: int) -> None:
+    """Refuse a sample of no pages."""
+    if pages < 1:
+        raise UsageError(f"The number of pages must be at least 1, not {pages}.")
 
 
 def sample_records(

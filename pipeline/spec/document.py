@@ -112,9 +112,7 @@ def parse_yaml(
     """The same for text. Errors call it `name`, and the files that it names are in `folder`."""
     import yaml
 
-    with suppress(ValueError, RecursionError):
-        json.loads(text)
-        text = text.replace("\t", " ")  # JSON may be indented with tabs, and YAML may not.
+    text = json_as_yaml(text)
     try:
         root = yaml.compose(text, yaml.BaseLoader)
         origin = Origin(name, folder, selector_keys, text=text)
@@ -128,6 +126,14 @@ def parse_yaml(
     except (yaml.YAMLError, RecursionError) as error:
         reason = str(error).splitlines()[0]
         raise SpecError(f"{name}: not valid YAML: {reason}. Check the file.") from None
+
+
+def json_as_yaml(text: str) -> str:
+    """JSON may be indented with tabs, and YAML may not. Other text stays as it is."""
+    with suppress(ValueError, RecursionError):
+        json.loads(text)
+        return text.replace("\t", " ")
+    return text
 
 
 def _plain(node: "yaml.Node", at: Keys, origin: Origin, text: str) -> object:

@@ -17,8 +17,8 @@ from pipeline.suggest.propose.css_steps import mark_cost, names_of
 _MAX_TRIES = 12
 _MAX_TERMS = 3
 _COMPARED_ROWS = 10
-# How many other pages may pass for each wanted one, where no selector turns them all away.
-_STRAYS = 0.03
+# Where no selector excludes all other pages, this many may pass for each wanted one.
+_MAX_WRONG_SHARE = 0.03
 
 
 class Conditions:
@@ -54,7 +54,7 @@ class Conditions:
                 break
             left = passing
             terms.append((css, is_present))
-        if not terms or len(left) > _STRAYS * len(wanted):
+        if not terms or len(left) > _MAX_WRONG_SHARE * len(wanted):
             return None
         if len(terms) == 1 and terms[0][1]:
             return terms[0][0]
@@ -63,7 +63,7 @@ class Conditions:
     def _terms(
         self, wanted: Sequence[Page], others: set[Page], around: list[str]
     ) -> list[tuple[str, bool]]:
-        """Marks that the wanted pages have (True) or lack, by how many others they turn away."""
+        """Marks that the wanted pages have (True) or lack, those that exclude most others first."""
         own = [self._marks[page] for page in wanted]
         counts = Counter(mark for page in others for mark in self._marks[page])
         gains = {(mark, True): len(others) - counts[mark] + 0.0 for mark in set.intersection(*own)}
@@ -84,7 +84,9 @@ class Conditions:
         return bool(matches(self.node(page), mark))
 
 
-def strays(selector: str, pages: Sequence[Node], visit: Visit) -> tuple[list[Node], list[Node]]:
+def split_by_list(
+    selector: str, pages: Sequence[Node], visit: Visit
+) -> tuple[list[Node], list[Node]]:
     """The pages on which `selector` finds the first page's sort of list, and another sort."""
     found = {}
     for page in pages:

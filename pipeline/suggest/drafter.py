@@ -12,12 +12,12 @@ from pipeline.page import Page
 from pipeline.spec.model import Spec
 from pipeline.suggest import tables
 from pipeline.suggest.column_types import likely_type, try_with_types
-from pipeline.suggest.conditions import Conditions, include, strays
+from pipeline.suggest.conditions import Conditions, include, split_by_list
 from pipeline.suggest.draft import Draft
 from pipeline.suggest.find.elements import child_elements, enclosing_items, lineage, matches
 from pipeline.suggest.find.occurrences import Occurrence
 from pipeline.suggest.find.shapes import comparable
-from pipeline.suggest.find.split_prices import joined
+from pipeline.suggest.find.split_prices import joining_field
 from pipeline.suggest.guarded import Visit
 from pipeline.suggest.jsonld import JsonLd
 from pipeline.suggest.propose.candidates import Candidate
@@ -26,7 +26,7 @@ from pipeline.suggest.rank.choice import Chooser
 from pipeline.suggest.rank.similarity import Scope, weighted
 from pipeline.suggest.repeated_items import RepeatedItems
 from pipeline.suggest.scripts import Scripts
-from pipeline.suggest.trial import Entry, read_each, try_spec
+from pipeline.suggest.trial import Entry, read_each, try_on_element
 
 _MAX_ROWS = 80
 
@@ -63,15 +63,18 @@ class Drafter:
         return inner
 
     def find_rows(
-        self, occurrences: dict[str, list[Occurrence]], insist: bool = True, is_open: bool = False
+        self,
+        occurrences: dict[str, list[Occurrence]],
+        insist: bool = True,
+        more_fields: bool = False,
     ) -> bool:
-        """Whether the values lie in a repeated item. With `is_open`, more fields are to come."""
+        """Whether the values lie in a repeated item. With `more_fields`, all of it is taken."""
         scope = self._scopes[0].node
         items = RepeatedItems(scope, self._visit)
         item = items.find(occurrences, insist)
         if not item or (scope.tag and scope not in lineage(item.node)[1:]):
             return False
-        item = items.widened(item) if is_open else item
+        item = items.widened(item) if more_fields else item
         table = tables.table_of(item.node)
         # A row that spans the table is a note, and only a selector can leave it out.
         notes = table and table.select("> tbody > tr > td[colspan]:only-child")
@@ -107,10 +110,10 @@ class Drafter:
             # Further values are those of further rows, unless this row has them too.
             more = [each for each in more if chooser.text.occurrences(each)]
         value, price = occurrences[0].value, occurrences[0].price
-        stated = {} if inside else self.jsonld.elsewhere(price.amount if price else value)
+        stated = {} if inside else self.jsonld.on_each_page(price.amount if price else value)
         chosen = chooser.choose(name, occurrences, [value, *more] if more else [], stated)
         path = self.jsonld.path(value) if stated and not more else None
-        if path and (not chosen or _is_stuck(value, chooser.values(chosen[0]), stated)):
+        if path and (not chosen or _misses_stated_values(value, chooser.values(chosen[0]), stated)):
             self.draft.fields[name] = {"jsonld": path} | extras
             return
         if not chosen:
@@ -124,7 +127,7 @@ class Drafter:
         if chosen[0].occurrence.price:
             entry = self._as_price(entry, chosen[0], bool(inside))
         elif not inside and not more:
-            entry = self._restated(name, entry, chosen[0]) or entry
+            entry = self._by_label_or_script(name, entry, chosen[0]) or entry
         self.draft.fields[name] = entry | ({"many": True} if more else {}) | extras
         self._occurrences[name] = chosen[0].occurrence
 
@@ -151,7 +154,9 @@ class Drafter:
 
     def _without_menus(self, selectors: list[str], item: Node) -> str:
         """The best of `selectors`. If it finds other lists too, the draft gets a condition."""
-        alike, others = strays(selectors[0], [each.node for each in self._scopes], self._visit)
+        alike, others = split_by_list(
+            selectors[0], [each.node for each in self._scopes], self._visit
+        )
         if not others:
             return selectors[0]
         wanted, unwanted = [each.page for each in alike], [each.page for each in others]
@@ -199,16 +204,18 @@ class Drafter:
         return inside, Chooser(self.row, self._other_rows, self._visit), {}
 
     def _as_price(self, entry: Entry, chosen: Candidate, in_row: bool) -> Entry:
+        """The entry as a price. Its pieces are joined by XPath if `type: price` misreads them."""
         price = chosen.occurrence.price
         assert price
         spec = Spec({"price": {"css": "body", "type": "price"}})
-        alone = Page(f"<body>{price.node.html}".encode("utf-8-sig"), self.page.path)
-        read = try_spec(spec, [alone], self._visit).values("price")
+        read = try_on_element(spec, price.node, self._visit).values("price")
         if " " in price.written and read != [Decimal(price.amount)] and "column" not in entry:
-            entry = joined(price._replace(node=chosen.occurrence.node), chosen.selector, in_row)
+            entry = joining_field(
+                price._replace(node=chosen.occurrence.node), chosen.selector, in_row
+            )
         return entry | {"type": "price"}
 
-    def _restated(self, name: str, entry: Entry, chosen: Candidate) -> Entry | None:
+    def _by_label_or_script(self, name: str, entry: Entry, chosen: Candidate) -> Entry | None:
         """The same values by their label, or from a script where the selector is a brittle one."""
         is_named = "css" in entry and "regex" not in entry and chosen.cost < POSITION_COST
         if is_named:
@@ -246,7 +253,9 @@ def _why_unreadable(occurrence: Occurrence, is_list: bool) -> str:
     )
 
 
-def _is_stuck(example: str, read: Mapping[str, str | None], stated: Mapping[str, str]) -> bool:
+def _misses_stated_values(
+    example: str, read: Mapping[str, str | None], stated: Mapping[str, str]
+) -> bool:
     """Whether a selector gives the example or nothing on most pages that state another value."""
     differing = [path for path in read if stated.get(path) not in (None, comparable(example))]
     return 2 * sum(read[path] in (None, example) for path in differing) > len(differing)

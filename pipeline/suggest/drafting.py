@@ -11,8 +11,8 @@ from pipeline.spec.keys import stated_keys
 from pipeline.spec.rows import Rows
 from pipeline.suggest.draft import Draft
 from pipeline.suggest.drafter import Drafter
-from pipeline.suggest.find.elements import lineage
-from pipeline.suggest.find.labels import leading_label
+from pipeline.suggest.find.elements import closest
+from pipeline.suggest.find.labels import COLONS, leading_label
 from pipeline.suggest.find.occurrences import Occurrence, clicked_occurrences, price_occurrences
 from pipeline.suggest.find.shapes import comparable, is_amount, names_price
 from pipeline.suggest.find.split_prices import split_price
@@ -103,7 +103,7 @@ def from_click(
         raise UsageError("That element holds no text, link or image. Click a value.")
     if not isinstance(rows, bool):
         drafter.use_rows(stated_keys(rows) if isinstance(rows, Rows) else rows, node)
-    elif rows and not drafter.find_rows({name: occurrences}, is_open=True):
+    elif rows and not drafter.find_rows({name: occurrences}, more_fields=True):
         raise _nothing_repeats(pages[0])
     if not whole:
         drafter.add(name, occurrences, [])
@@ -111,7 +111,7 @@ def from_click(
         _add_all(drafter, visit)
     elif not rows and (pairs := pairs_around(node, pages, visit)):
         drafter.draft.fields[name] = pairs
-    elif (nested := drafter.inner(node)).find_rows({name: occurrences}, is_open=True):
+    elif (nested := drafter.inner(node)).find_rows({name: occurrences}, more_fields=True):
         _add_all(nested, visit)
         drafter.add_list(name, nested, types=True)
     else:
@@ -167,9 +167,9 @@ def _clicked(node: Node, name: str, text: str, link: bool, pages: list[Page]) ->
         if price := split_price(node, name):
             return price_occurrences(price)
         label = leading_label(node.text) or ""
-        is_heading = any(each.tag in ("h1", "h2", "h3", "a") for each in lineage(node, levels=3))
+        is_heading = closest(node, ("h1", "h2", "h3", "a"), levels=3)
         recurs = sum(label.encode() in page.body for page in pages[1:]) > len(pages) / 4
-        if label.endswith((":", "：")) and node.text.count(":") == 1 and recurs and not is_heading:
+        if label.endswith(COLONS) and node.text.count(":") == 1 and recurs and not is_heading:
             text = node.text.removeprefix(label).strip()
     return clicked_occurrences(node, text, link)
 

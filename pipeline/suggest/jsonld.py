@@ -22,7 +22,7 @@ class JsonLd:
         """The path that gives exactly `value` on the example."""
         return self._path(lambda text: text == value)
 
-    def elsewhere(self, value: str) -> Mapping[str, str]:
+    def on_each_page(self, value: str) -> Mapping[str, str]:
         """By page, what is stated where the example states `value`, made `comparable`."""
         wanted = comparable(value)
         # A single character, such as 1, would match some value by chance.

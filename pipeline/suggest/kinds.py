@@ -6,7 +6,7 @@ from collections.abc import Iterable, Set
 
 from pipeline.page import Page
 
-# Pages that overlap this much are of one kind without further ado.
+# Pages that overlap this much are of one kind, with no closer comparison.
 _PLAINLY_ALIKE = 0.9
 # A mark is part of a group's template if this share of its pages has it, and is foreign to a group
 # in which at most this share has it.
@@ -48,7 +48,9 @@ def sort_into_kinds(pages: Iterable[Page]) -> list[list[Page]]:
 
 def page_marks(pages: Iterable[Page]) -> dict[Page, set[bytes]]:
     """For each page its tags and classes, and the ids that other pages have too, as CSS."""
-    ids = {page: _lasting(re.findall(rb""" id=["']?([\w-]+)""", page.body)) for page in pages}
+    ids = {
+        page: _without_numbers(re.findall(rb""" id=["']?([\w-]+)""", page.body)) for page in pages
+    }
     counts = Counter(name for names in ids.values() for name in names)
     return {
         page: tags_and_classes(page.body) | {b"#" + name for name in names if counts[name] > 1}
@@ -59,7 +61,7 @@ def page_marks(pages: Iterable[Page]) -> dict[Page, set[bytes]]:
 def tags_and_classes(markup: bytes) -> set[bytes]:
     """The names that a page uses, as CSS."""
     classes = b" ".join(set(re.findall(rb""" class=["']?([^"'>]*)""", markup))).split()
-    return _lasting([*re.findall(rb"</(\w+)", markup), *(b"." + name for name in classes)])
+    return _without_numbers([*re.findall(rb"</(\w+)", markup), *(b"." + name for name in classes)])
 
 
 def overlap(one: Set[object], other: Set[object]) -> float:
@@ -72,7 +74,8 @@ class _Group:
         self.pages, self.counts = [page], Counter(marks)
         self.template = self.known = marks
 
-    def settle(self) -> None:
+    def update_marks(self) -> None:
+        """`template` has the marks of most pages, and `known` those of more than a few."""
         size = len(self.pages)
         self.template = {mark for mark, count in self.counts.items() if count >= _USUAL * size}
         self.known = {mark for mark, count in self.counts.items() if count > _RARE * size}
@@ -97,17 +100,17 @@ class _Group:
 def _merged(groups: list[_Group]) -> list[_Group]:
     kept: list[_Group] = []
     for group in sorted(groups, key=lambda group: -len(group.pages)):
-        group.settle()
+        group.update_marks()
         nearest = min(kept, key=group.distance, default=None)
         if nearest and group.distance(nearest) < 1:
             nearest.pages += group.pages
             nearest.counts += group.counts
-            nearest.settle()
+            nearest.update_marks()
         else:
             kept.append(group)
     return kept
 
 
-def _lasting(names: Iterable[bytes]) -> set[bytes]:
+def _without_numbers(names: Iterable[bytes]) -> set[bytes]:
     """Without the names that hold a number, which is often the page's own."""
     return {name for name in set(names) if not re.search(rb"\d\d", name)}

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from pipeline.extraction.node import Node
 from pipeline.suggest.find.elements import (
     child_elements,
+    closest,
     enclosing_items,
     lineage,
     matches,
@@ -19,7 +20,7 @@ from pipeline.suggest.find.shapes import has_shape_of
 from pipeline.suggest.guarded import Visit
 from pipeline.suggest.kinds import overlap
 from pipeline.suggest.propose.costs import Proposal
-from pipeline.suggest.propose.css_steps import css_steps, traits, wary_of_ids
+from pipeline.suggest.propose.css_steps import css_steps, traits, with_id_costs
 from pipeline.suggest.propose.selectors import by_name
 from pipeline.suggest.rank.similarity import Scope, Similarity
 
@@ -37,6 +38,11 @@ class Item(NamedTuple):
     node: Node
     fields: dict[str, list[Occurrence]]
     """The fields that it holds, and where."""
+
+    @property
+    def first(self) -> Occurrence:
+        """The likeliest place of its first field."""
+        return next(iter(self.fields.values()))[0]
 
 
 class RepeatedItems:
@@ -64,7 +70,7 @@ class RepeatedItems:
             self._visit(self._page.page)
             if len(item.fields) < min(len(fields), 2 if len(fields) > 2 else 1):
                 break
-            peers = [peer for peer in self._peers(item.node) if self._fills(peer, item)]
+            peers = [peer for peer in self._peers(item.node) if self._has_own_values(peer, item)]
             is_record = self._is_compound(item) or (
                 insist and (len(item.fields) > 1 or _is_linked_entry(item, peers))
             )
@@ -87,8 +93,8 @@ class RepeatedItems:
         """Selectors of the item, first those that find the most of its kind and the least else."""
         pages = [self._page, *(scope.node for scope in others[:_OTHER_PAGES] if scope.weight > 0.5)]
         sample = [self._page, *(scope.node for scope in others)]
-        found = wary_of_ids(by_name(item.node, self._page), sample)[:60]
-        inner = next(iter(item.fields.values()))[0].node
+        found = with_id_costs(by_name(item.node, self._page), sample)[:60]
+        inner = item.first.node
         # Headings and spacers among the items lack the field, or have fewer children.
         children = child_elements(item.node)
         marks = [f"> {tag_of(last)}:nth-child({len(children)})" for last in children[-1:]]
@@ -99,18 +105,16 @@ class RepeatedItems:
             for cost, selector in found[:20]
             for number, mark in enumerate(marks)
         ]
-        kinds: dict[Node, bool] = {}
+        is_like_item = cache(lambda node: self._is_like(node, item.node))
         gains = dict.fromkeys(found, 0.0)
         for page in pages:
             self._visit(page.page)
             for each in found:
                 nodes = set(matches(page, each.text)[:_MAX_PEERS])
                 for node in nodes:
-                    if node not in kinds:
-                        kinds[node] = self._is_kin(node, item.node)
                     # An item's inner wrapper looks like it, and would double its row.
                     is_inner = node.parent in nodes
-                    gains[each] += 1 if kinds[node] and not is_inner else -1
+                    gains[each] += 1 if is_like_item(node) and not is_inner else -1
         reaching = [each for each in found if item.node in matches(self._page, each.text)]
         most = max(1.0, *gains.values())
         reaching.sort(key=lambda each: 0.005 * each.cost - gains[each] / most)
@@ -123,13 +127,13 @@ class RepeatedItems:
         near = self._children(node.parent)
         if len(near) <= 6:
             kind = traits(node.parent)
-            uncles = [each for each in self._children(node.parent.parent) if traits(each) == kind]
-            cousins = [each for uncle in uncles[:_MAX_PEERS] for each in child_elements(uncle)]
+            rows = [each for each in self._children(node.parent.parent) if traits(each) == kind]
+            cousins = [each for row in rows[:_MAX_PEERS] for each in child_elements(row)]
             near = cousins or near
         alike = [each for each in near if each.tag == node.tag][:_MAX_PEERS]
         return [each for each in alike if self._overlap(each, node) >= _ALIKE]
 
-    def _fills(self, peer: Node, item: Item) -> bool:
+    def _has_own_values(self, peer: Node, item: Item) -> bool:
         """Whether the peer has other values of the same sort, for most of the item's fields."""
         filled, is_copy = 0, True
         for occurrence, *_ in item.fields.values():
@@ -147,9 +151,9 @@ class RepeatedItems:
         if sum(bool(peer.select("h1")) for peer in peers) == 1:
             return False
         # A product's name or price may recur among the related products of its own page.
-        kin = {*peers, item.node}
+        items = {*peers, item.node}
         elsewhere = [
-            [p for p in fields[name] if p.trust == 1 and kin.isdisjoint(enclosing_items(p.node))]
+            [p for p in fields[name] if p.trust == 1 and items.isdisjoint(enclosing_items(p.node))]
             for name in item.fields
         ]
         if any(_is_headline(occurrence) for found in elsewhere for occurrence in found):
@@ -178,7 +182,7 @@ class RepeatedItems:
         """Whether the item is a record, and not one word of a menu or one paragraph of a text."""
         if len({(found[0].node, found[0].part) for found in item.fields.values()}) > 1:
             return True
-        occurrence = next(iter(item.fields.values()))[0]
+        occurrence = item.first
         is_prose = any(
             isinstance(child, str) and len(child.split()) > 3 for child in item.node.children
         )
@@ -186,7 +190,7 @@ class RepeatedItems:
         rest = item.node.text.replace(own, "", 1)
         return occurrence.node != item.node and not is_prose and 1 < len(rest.strip()) < 600
 
-    def _is_kin(self, node: Node, item: Node) -> bool:
+    def _is_like(self, node: Node, item: Node) -> bool:
         if node.tag != item.tag or not node.parent or not item.parent:
             return False
         if node.select("h1") and not item.select("h1"):
@@ -213,8 +217,7 @@ def _outline(node: Node) -> set[str]:
 
 def _is_linked_entry(item: Item, peers: list[Node]) -> bool:
     """Whether it is one of a list of links, which needs no more than that to be an item."""
-    occurrence = next(iter(item.fields.values()))[0]
-    is_link = any(each.tag == "a" for each in lineage(occurrence.node, item.node.parent))
+    is_link = any(each.tag == "a" for each in lineage(item.first.node, item.node.parent))
     siblings = [peer for peer in peers if peer.parent == item.node.parent]
     return is_link and item.node.tag in ("li", "dt", "a") and len(siblings) > 2
 
@@ -227,6 +230,4 @@ def _is_mere_label(item: Item) -> bool:
 
 
 def _is_headline(occurrence: Occurrence) -> bool:
-    return occurrence.text == occurrence.value and any(
-        each.tag == "h1" for each in lineage(occurrence.node)
-    )
+    return occurrence.text == occurrence.value and bool(closest(occurrence.node, ("h1",)))

@@ -10,6 +10,7 @@ from typing import Any
 
 from pipeline.errors import UsageError
 from pipeline.extraction.parsers.text import collapse
+from pipeline.job.sample import check_sample_size
 from pipeline.spec.model import Spec
 from pipeline.suggest.drafting import from_examples
 from pipeline.suggest.guarded import Guarded
@@ -54,8 +55,7 @@ def suggest_spec(
     one row an item (True) or a page (False); by default the page decides. Fields give text as
     in the examples, unless `types` adds each type to which all sampled values convert.
     """
-    if pages < 1:
-        raise UsageError(f"The number of pages must be at least 1, not {pages}.")
+    check_sample_size(pages)
     if not examples:
         raise UsageError('Give at least one example, such as title="Oak table".')
     Spec(dict.fromkeys(examples, "p"))  # Refuses names that no column may have.

@@ -24,8 +24,8 @@ from pipeline.sources.sampling import SAMPLE_BYTES, sample_items
 from pipeline.suggest.conditions import as_glob
 
 DEFAULT_PAGES = 50
-# The trees of all sampled pages are in memory at once.
-_MAX_BYTES = 64 * 2**20
+# The trees of all sampled pages are in memory at once, and `around` joins two such samples.
+_MAX_BYTES = 32 * 2**20
 # A listing for a sample reads this many of a folder's entries.
 _LISTED_ENTRIES = 1000
 _COUNTING_SECONDS = 1.2
@@ -68,9 +68,11 @@ class Sampler:
         inputs = sample_inputs(source, count) if count > 2 else sample_inputs(source, 8)
         pages, size = [], 0
         # Heavy pages end the sample early, which must not leave it with the first folders only.
-        for page in islice(self._read(source, _mixed(inputs), -(-count // len(inputs))), count):
+        for page in islice(
+            self._read(source, _interleaved(inputs), -(-count // len(inputs))), count
+        ):
             pages.append(page)
-            if (size := size + len(page.body)) > _MAX_BYTES // 2:
+            if (size := size + len(page.body)) > _MAX_BYTES:
                 break
         if not pages:
             raise self._nothing_readable()
@@ -86,7 +88,7 @@ class Sampler:
         for file, weight in drawn:
             pages = list(self._read(source, [file], each, len(drawn)))
             shares |= {page: weight / len(pages) for page in pages}
-            if (size := size + sum(len(page.body) for page in pages)) > _MAX_BYTES // 2:
+            if (size := size + sum(len(page.body) for page in pages)) > _MAX_BYTES:
                 break
         if not shares:
             raise self._nothing_readable()
@@ -98,7 +100,7 @@ class Sampler:
         folder = page.path.rpartition("/")[0]
         near = self.spread(count, PathFilter([as_glob(folder)])) if folder else []
         far = self.spread(count)
-        turns = zip_longest(_mixed(near), _mixed(far))
+        turns = zip_longest(_interleaved(near), _interleaved(far))
         pages = {page.path: page} | {one.path: one for turn in turns for one in turn if one}
         return list(pages.values())[:count]
 
@@ -161,6 +163,6 @@ def _drawn(listed: list[Input], weights: dict[str, float], count: int) -> list[t
     return chance.sample(list(drawn.items()), len(drawn))
 
 
-def _mixed(items: list[_Item]) -> list[_Item]:
+def _interleaved(items: list[_Item]) -> list[_Item]:
     """Out of the order of their paths, so that the first few stand for all."""
     return [item for start in range(7) for item in items[start::7]]

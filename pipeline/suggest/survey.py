@@ -10,9 +10,9 @@ from functools import partial
 from typing import overload
 
 from pipeline import display
-from pipeline.errors import UsageError
 from pipeline.extraction.node import Node
 from pipeline.extraction.structured.jsonld_paths import stated_values
+from pipeline.job.sample import check_sample_size
 from pipeline.page import Page
 from pipeline.suggest.conditions import Conditions, include
 from pipeline.suggest.guarded import Guarded, Visit
@@ -84,8 +84,7 @@ class Survey(display.Shown, Sequence[Kind]):
 
 def survey(source: str | os.PathLike[str], *, pages: int = DEFAULT_PAGES) -> Survey:
     """The kinds of page in `source`, by template, from a sample of about `pages` pages."""
-    if pages < 1:
-        raise UsageError(f"The number of pages must be at least 1, not {pages}.")
+    check_sample_size(pages)
     with closing(Guarded()) as guarded:
         return survey_with(Sampler(source), guarded, pages)
 

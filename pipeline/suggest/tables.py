@@ -8,15 +8,15 @@ from pipeline.extraction.node import Node
 from pipeline.extraction.tabular.grid import label_key
 from pipeline.page import Page
 from pipeline.spec.model import Spec
-from pipeline.suggest.find.elements import child_elements, lineage, matches
-from pipeline.suggest.find.labels import heading_of, label_before
+from pipeline.suggest.find.elements import child_elements, closest, lineage, matches
+from pipeline.suggest.find.labels import header_above, label_before
 from pipeline.suggest.find.occurrences import NEXT_TEXT, Occurrence
 from pipeline.suggest.find.shapes import is_amount
 from pipeline.suggest.guarded import Visit
-from pipeline.suggest.propose.css_steps import wary_of_ids
+from pipeline.suggest.propose.css_steps import with_id_costs
 from pipeline.suggest.propose.regexes import regexes
 from pipeline.suggest.propose.selectors import by_name
-from pipeline.suggest.trial import Entry, read_each, try_spec
+from pipeline.suggest.trial import Entry, read_each, try_on_element
 
 _LISTS = ("table", "dl", "ul", "ol")
 _MAX_SELECTORS = 3
@@ -25,15 +25,14 @@ _MAX_SELECTORS = 3
 def by_label(entry: Entry, occurrence: Occurrence, pages: list[Page], visit: Visit) -> Entry | None:
     """`pairs` and `label` in the place of `entry`, if they give the same on the whole sample."""
     node, value = occurrence.node, occurrence.value
-    heading = heading_of(node)
+    heading = header_above(node)
     label = heading.text if heading else label_before(node, value)
     if occurrence.part == NEXT_TEXT:
         label = node.text
     if not label or not occurrence.is_visible or len(label) > 60:
         return None
-    around, label = lineage(node), label.rstrip(":： ")
-    holder = next((each for each in around[:6] if each.tag in _LISTS), None)
-    holders = [holder] if holder else around[:3]
+    holder, label = _list_around(node), label.rstrip(":： ")
+    holders = [holder] if holder else lineage(node, levels=3)
     plain = [{"pairs": each, "label": label} for one in holders for each in _selectors_of(one)]
     # Outside a table or list, only a name of the holder's own outlasts a search by the label.
     plain = [each for each in plain if holder or " " not in each["pairs"]]
@@ -49,15 +48,10 @@ def by_label(entry: Entry, occurrence: Occurrence, pages: list[Page], visit: Vis
 
 def pairs_around(node: Node, pages: list[Page], visit: Visit) -> Entry | None:
     """The field for all of the facts among which the element stands, if it does."""
-    holder = next((each for each in lineage(node, levels=6) if each.tag in _LISTS), None)
-    if not holder:
+    if not (holder := _list_around(node)):
         return None
     rows = holder.select("tr")
-    if (
-        rows
-        and (headers_of(rows[-1], visit) or len(child_elements(rows[-1])) > 2)
-        and len(rows) > 2
-    ):
+    if len(rows) > 2 and (headers_of(rows[-1], visit) or len(child_elements(rows[-1])) > 2):
         return None
     items = holder.getall("> li")
     if 2 * sum(":" in text[:40] for text in items) < len(items):
@@ -66,6 +60,10 @@ def pairs_around(node: Node, pages: list[Page], visit: Visit) -> Entry | None:
     read = zip(entries, read_each(entries, pages, visit), strict=True)
     entry, found = max(read, key=lambda pair: sum(map(bool, pair[1])))
     return entry if found[0] else None
+
+
+def _list_around(node: Node) -> Node | None:
+    return closest(node, _LISTS, levels=6)
 
 
 def _selectors_of(node: Node) -> list[str]:
@@ -79,8 +77,7 @@ def _selectors_of(node: Node) -> list[str]:
 
 def table_of(row: Node) -> Node | None:
     """The table around a `<tr>`."""
-    around = lineage(row, levels=3) if row.tag == "tr" else []
-    return next((each for each in around if each.tag == "table"), None)
+    return closest(row, ("table",), levels=3) if row.tag == "tr" else None
 
 
 def headers_of(row: Node, visit: Visit) -> dict[Node, str]:
@@ -92,8 +89,7 @@ def headers_of(row: Node, visit: Visit) -> dict[Node, str]:
         if not (names := _unmarked_header(table)):
             return {}
         fields["first"] = {"column": names[0]}  # This makes that row the header.
-    spec = Spec(fields, rows={"table": "body > table"})
-    rows = try_spec(spec, [Page(table.html.encode("utf-8-sig"), row.path)], visit).rows
+    rows = try_on_element(Spec(fields, rows={"table": "body > table"}), table, visit).rows
     pairs: Sequence[Any] = next((each["cells"] for each in rows if each["text"] == row.text), [])
     keys = [label_key(pair["name"]) for pair in pairs]
     found, rest = {}, iter(pairs)
@@ -110,7 +106,7 @@ def headers_of(row: Node, visit: Visit) -> dict[Node, str]:
 def table_selector(table: Node, pages: Sequence[Node], visit: Visit) -> str:
     """The selector of the tables with this one's header, and of the fewest others."""
     header = _header(table)
-    proposed = wary_of_ids(by_name(table, pages[0]), pages)[:30]
+    proposed = with_id_costs(by_name(table, pages[0]), pages)[:30]
     gains = dict.fromkeys(proposed, 0)
     for page in pages:
         visit(page.page)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from pipeline.extraction.node import Node
 from pipeline.extraction.rows import Extractor, Flaw, why_no_row
 from pipeline.extraction.trial import Trial
 from pipeline.page import Page
@@ -25,6 +26,11 @@ def try_spec(spec: Spec, pages: list[Page], visit: Visit) -> Trial:
         trial.rows.extend(dict(zip([*spec.fields, "_path"], row, strict=False)) for row in rows)
         trial.events.extend({"path": page.path, **flaw._asdict()} for flaw in flaws)
     return trial
+
+
+def try_on_element(spec: Spec, node: Node, visit: Visit) -> Trial:
+    """Extract a page whose body is only this element."""
+    return try_spec(spec, [Page(f"<body>{node.html}".encode("utf-8-sig"), node.path)], visit)
 
 
 def read_each(entries: Sequence[Entry], pages: list[Page], visit: Visit) -> list[list[Any]]:

@@ -1,23 +1,24 @@
 """Adding, replacing, renaming and removing a field in a spec's text. The user's comments stay."""
 
+import copy
 import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import yaml
 
 from pipeline.errors import SpecError, UsageError
-from pipeline.spec.document import parse_yaml
+from pipeline.spec.document import json_as_yaml, parse_yaml
 from pipeline.spec.model import SELECTOR_KEYS
 from pipeline.suggest.draft import Draft
 from pipeline.suggest.yaml_text import NOTE, field_lines, flow, scalar, setting_lines, short_form
 
 _NAMING_FIELDS = ("key", "partition_by")
-# What the user asks of a field, wherever it is read from.
-_DEMANDS = ("required", "min_fill")
+# These say nothing of where a value stands, so a field that is picked again keeps them.
+_KEPT_KEYS = ("required", "min_fill")
 
 
 def add_field(text: str, draft: Draft) -> str:
@@ -32,9 +33,9 @@ def replace_field(text: str, draft: Draft) -> str:
     (name,) = draft.fields
     data, mapping, key, value = _find(text, name)
     old = data["fields"][name]
-    kept = {k: old[k] for k in _DEMANDS if k in old} if isinstance(old, dict) else {}
-    trial, draft = draft.trial, replace(draft, fields={name: draft.fields[name] | kept})
-    draft.trial = trial
+    kept = {k: old[k] for k in _KEPT_KEYS if k in old} if isinstance(old, dict) else {}
+    draft = copy.copy(draft)
+    draft.fields = {name: draft.fields[name] | kept}
     if mapping.is_flow:
         entry = _json_entry(name, short_form(draft.fields[name]))
         text = _cut(text, key, value, key.start, value.end, entry)
@@ -116,10 +117,7 @@ class _Span:
 
 def _root(text: str) -> _Span:
     pending = [_Span(0, 0)]
-    with suppress(ValueError):
-        json.loads(text)
-        text = text.replace("\t", " ")
-    for event in yaml.parse(text, yaml.BaseLoader):
+    for event in yaml.parse(json_as_yaml(text), yaml.BaseLoader):
         assert event.start_mark
         assert event.end_mark
         start, end = event.start_mark.index, event.end_mark.index

@@ -76,7 +76,7 @@ def test_shares_allow_for_a_folder_that_is_listed_only_in_part(tmp_path):
 
 
 def test_a_sample_that_heavy_pages_cut_short_is_still_spread(tmp_path, monkeypatch):
-    monkeypatch.setattr(sample, "_MAX_BYTES", 14_000)
+    monkeypatch.setattr(sample, "_MAX_BYTES", 7_000)
     pages = {f"{folder}/{n}.html": "<html>".ljust(1000) for folder in "abcd" for n in range(10)}
     found = sample.Sampler(write_files(tmp_path, pages)).spread(40)
     assert (len(found), {page.path[0] for page in found}) == (8, set("abcd"))

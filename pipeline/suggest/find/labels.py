@@ -8,6 +8,7 @@ from pipeline.extraction.parsers.text import UNSEEN, collapse
 from pipeline.suggest.find.elements import child_elements, lineage
 from pipeline.suggest.find.shapes import find
 
+COLONS = (":", "：")
 _MAX_LENGTH = 40
 _LEVELS = 4
 _LABEL_TAGS = frozenset({"th", "dt", "td", "label"})
@@ -18,7 +19,7 @@ _INLINE = re.compile(r"(^[^\d:：]{2,30}[:：]|^[^\W\d_]+(?: [^\W\d_]+)?|[^\s:�
 
 # "marked" has a label's markup or punctuation, "paired" is the first of two siblings, and "before"
 # is only the preceding text.
-Kind = Literal["marked", "paired", "before"]
+LabelKind = Literal["marked", "paired", "before"]
 
 
 class Label(NamedTuple):
@@ -29,7 +30,7 @@ class Label(NamedTuple):
     """The element or text node that holds it."""
     beside: Node
     """The holder's sibling, which is the element or encloses it."""
-    kind: Kind
+    kind: LabelKind
 
     @property
     def is_explicit(self) -> bool:
@@ -41,7 +42,7 @@ def label_of(node: Node, scope: Node | None = None) -> Label | None:
     """The short text right before `node` inside `scope`, if there is any."""
     for beside in lineage(node, scope, _LEVELS):
         assert beside.parent
-        if heading_of(beside):
+        if header_above(beside):
             return None
         siblings = beside.parent.children
         for holder in reversed(siblings[: siblings.index(beside)]):
@@ -82,7 +83,7 @@ def has_label(node: Node, value: str, label: str) -> bool:
     return own == label
 
 
-def heading_of(cell: Node) -> Node | None:
+def header_above(cell: Node) -> Node | None:
     """The heading above a cell, in a table of one row of headings and one row of values."""
     around = lineage(cell, levels=4)
     if cell.tag != "td" or len(around) < 4 or len(rows := around[3].select("tr")) != 2:
@@ -98,10 +99,10 @@ def _text(holder: Node | str) -> str:
     return "" if holder.tag in UNSEEN else holder.text
 
 
-def _kind(text: str, holder: Node | str, is_pair: bool) -> Kind:
+def _kind(text: str, holder: Node | str, is_pair: bool) -> LabelKind:
     if len(re.findall(r"\d+", text)) > 2:  # A date or a version is this page's own text.
         return "before"
-    if text.endswith((":", "：")):
+    if text.endswith(COLONS):
         return "marked"
     if isinstance(holder, Node):
         if holder.tag in ("h1", "h2", "a", "nav") or re.search(r"\d", text):

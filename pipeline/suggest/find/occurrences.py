@@ -13,10 +13,11 @@ from urllib.parse import unquote
 
 from pipeline.extraction.node import Node
 from pipeline.extraction.parsers.text import UNSEEN, collapse
-from pipeline.suggest.find.elements import is_name, lineage
+from pipeline.suggest.find.elements import common_ancestor, is_name, lineage
 from pipeline.suggest.find.hidden import HiddenText
-from pipeline.suggest.find.old_prices import strikes
-from pipeline.suggest.find.shapes import comparable, find, is_amount, is_set_apart, whole
+from pipeline.suggest.find.labels import COLONS
+from pipeline.suggest.find.old_prices import marks_old_price
+from pipeline.suggest.find.shapes import bounded, comparable, find, is_amount, is_set_apart
 from pipeline.suggest.find.split_prices import SplitPrice, split_price
 
 OWN_TEXT = "text()"
@@ -63,7 +64,7 @@ class Occurrence:
         if not self.part:
             left, right = _text_beside(self.node)
             before, after = left + before, after + right
-        is_labelled = before.rstrip().endswith((":", "："))
+        is_labelled = before.rstrip().endswith(COLONS)
         return len(f"{before} {after}".split()) >= _SENTENCE_WORDS and not is_labelled
 
 
@@ -123,7 +124,7 @@ class PageText:
         if number := re.fullmatch(r"(\d+)(?:[.,](\d{1,2}))?", value):
             digits, cents = "[.,'’ ]?".join(number[1]), (number[2] or "").rstrip("0")
             fraction = rf"[.,]{cents}0?" if cents else r"(?:[.,]00?)?"
-            pattern = re.compile(whole(digits + fraction, value))
+            pattern = re.compile(bounded(digits + fraction, value))
             for _, text in self._texts:
                 if match := pattern.search(text):
                     return match[0], "price"
@@ -160,7 +161,7 @@ class PageText:
 
     def _in_text(self, value: str) -> Iterator[Occurrence]:
         # Many hits may share one large element, whose text is worked out once.
-        text_of = cache(lambda node: node.text)
+        text_of = cache(_text)
         spelling = cache(partial(_spelling, value=value))
         found: dict[tuple[Node, str | None], str] = {}
         for hit in re.finditer(re.escape(_squeezed(value)), self._all):
@@ -169,8 +170,7 @@ class PageText:
             )
             node, text = self._texts[first]
             if first != last:
-                around = set(lineage(self._texts[last][0]))
-                node = next((each for each in lineage(node) if each in around), node)
+                node = common_ancestor(node, [self._texts[last][0]]) or node
                 text = text_of(node)
             if spelt := spelling(text):
                 found[node, text if first == last else None] = spelt
@@ -197,9 +197,7 @@ def clicked_occurrences(node: Node, text: str, link: bool) -> list[Occurrence]:
     """The ways to read what was clicked: the selected `text`, else the element's text or link."""
     if link:
         links = ((each, collapse(each.attr("href") or "")) for each in lineage(node))
-        return [Occurrence(each, "@href", address, address) for each, address in links if address][
-            :1
-        ]
+        return [Occurrence(each, "@href", url, url) for each, url in links if url][:1]
     if (wanted := text or HiddenText(node.page).shown(node)) != node.text or text:
         found = PageText(node).occurrences(wanted)
         if found or text:
@@ -238,7 +236,7 @@ def _occurrences_in(
             around = "" if wrapper.tag in ("body", "head", "html") else text_of(wrapper)
             # On a page without an old price beside the new one, the wrapper may be all there is.
             is_offer = is_amount(value) and len(around) < 40 and around.count(value) == 1
-            if around == text or (is_offer and any(map(strikes, wrapper.select("*")))):
+            if around == text or (is_offer and any(map(marks_old_price, wrapper.select("*")))):
                 yield Occurrence(wrapper, None, around, value)
     if text_node is None or text_node == text:
         return

@@ -13,15 +13,15 @@ _STRUCK = re.compile(
 
 def is_struck(node: Node, value: str) -> bool:
     """Whether `value`, which is in the element, is marked as an old price is."""
-    if any(map(strikes, lineage(node, levels=3))):
+    if any(map(marks_old_price, lineage(node, levels=3))):
         return True
     text = node.text
     if text == value or text.count(value) != 1:
         return False
-    return any(strikes(each) and value in each.text for each in node.select("*")[:20])
+    return any(marks_old_price(each) and value in each.text for each in node.select("*")[:20])
 
 
-def strikes(node: Node) -> bool:
+def marks_old_price(node: Node) -> bool:
     """Whether the element's tag, class or style marks its text as no longer holding."""
     names = f"{node.attr('class') or ''} {node.attr('style') or ''}"
     names = re.sub(r"(?<=[a-z])(?=[A-Z])", "-", names).lower()

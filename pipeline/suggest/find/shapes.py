@@ -13,11 +13,11 @@ def find(text: str, value: str) -> tuple[int, int] | None:
         return None
     if value == text:
         return 0, len(text)
-    match = re.search(whole(re.escape(value), value), text)
+    match = re.search(bounded(re.escape(value), value), text)
     return match.span() if match else None
 
 
-def whole(pattern: str, value: str) -> str:
+def bounded(pattern: str, value: str) -> str:
     """`pattern`, which matches `value`, kept from matching inside a longer word or number."""
     # Scripts from U+2E80 on are written without spaces.
     letter = r"[^\W\d_\u2e80-\U0010ffff]"
@@ -72,5 +72,5 @@ def comparable(value: str) -> str:
     """Equal for one value as people and as machines write it: `1.299,50 €` and `1299.5`."""
     if not is_amount(value) or not (number := re.search(NUMBER, value)):
         return value.casefold()
-    whole, cents = re.split(r"[.,](?=\d\d?$)|$", number[0], maxsplit=1)
-    return re.sub(r"\D", "", whole) + f".{cents}".rstrip("0").rstrip(".")
+    units, cents = re.split(r"[.,](?=\d\d?$)|$", number[0], maxsplit=1)
+    return re.sub(r"\D", "", units) + f".{cents}".rstrip("0").rstrip(".")

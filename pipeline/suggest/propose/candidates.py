@@ -9,7 +9,7 @@ from typing import Any
 
 from pipeline.extraction.node import Node
 from pipeline.extraction.parsers.syntax import is_xpath
-from pipeline.suggest.find.elements import lineage, matches
+from pipeline.suggest.find.elements import common_ancestor, lineage, matches
 from pipeline.suggest.find.occurrences import OWN_TEXT, Occurrence, texts_of
 from pipeline.suggest.find.shapes import is_amount
 from pipeline.suggest.propose.costs import Proposal
@@ -98,8 +98,7 @@ class Candidates:
         if not set(listed) <= nodes.keys():
             return False
         # The list is the innermost element around all of its examples.
-        shared = set.intersection(*(set(lineage(nodes[value])) for value in listed))
-        whole = next((each for each in lineage(wanted.node) if each in shared), None)
+        whole = common_ancestor(wanted.node, (nodes[value] for value in listed))
         if any(whole not in lineage(node) for node, _ in found):
             candidate.cost += _STRAY_COST
         return True

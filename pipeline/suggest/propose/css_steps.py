@@ -73,7 +73,7 @@ def mark_cost(mark: str) -> float:
     return _class_cost(mark[1:]) if mark[0] in ".#" else TAG_COST + 1
 
 
-def wary_of_ids(proposals: Iterable[Proposal], pages: Sequence[Node]) -> list[Proposal]:
+def with_id_costs(proposals: Iterable[Proposal], pages: Sequence[Node]) -> list[Proposal]:
     """The proposals in order, with a cost on each id that may be the first page's own."""
     example, *others = pages
     subject = _letters(f"{example.path} {example.get('h1')} {example.get('title')}")

@@ -11,7 +11,7 @@ from pipeline.suggest.find.elements import (
     same_tag_siblings,
     tag_of,
 )
-from pipeline.suggest.find.labels import heading_of, label_of, leading_label
+from pipeline.suggest.find.labels import header_above, label_of, leading_label
 from pipeline.suggest.find.occurrences import NEXT_TEXT, Occurrence
 from pipeline.suggest.propose.costs import LABEL_COST, POSITION_COST, TAG_COST, Proposal
 from pipeline.suggest.propose.css_steps import css_steps
@@ -31,7 +31,11 @@ def selectors(occurrence: Occurrence, scope: Node, field: str) -> list[Proposal]
     if scope.tag and scope not in lineage(node):
         return [Proposal(LABEL_COST, path_from(scope, node, numbered=True))]
     if occurrence.part == NEXT_TEXT:
-        return [Proposal(LABEL_COST, f"{start}{tag_of(node)}[{_reads(node)}]")] if node.text else []
+        return (
+            [Proposal(LABEL_COST, f"{start}{tag_of(node)}[{_text_test(node)}]")]
+            if node.text
+            else []
+        )
     found = [
         *by_name(node, scope, field, occurrence.value),
         *_by_label(occurrence, scope, start),
@@ -82,7 +86,7 @@ def _by_label(occurrence: Occurrence, scope: Node, start: str) -> Iterator[Propo
         yield Proposal(cost + 0.2, f"{start}{tag_of(node)}[text()[contains(., {words})]]")
     if label := label_of(node, scope):
         if isinstance(label.holder, Node):
-            holder = f"{tag_of(label.holder)}[{_reads(label.holder)}]"
+            holder = f"{tag_of(label.holder)}[{_text_test(label.holder)}]"
         else:
             holder = f"text()[normalize-space()={_quoted(_normalised(label.holder))}]"
         down = path_from(label.beside, node, numbered=True)[1:]
@@ -93,8 +97,8 @@ def _by_label(occurrence: Occurrence, scope: Node, start: str) -> Iterator[Propo
 
 def _by_column(node: Node, scope: Node, start: str) -> Iterator[Proposal]:
     """A cell under its heading, wherever that column stands."""
-    if not scope.tag and (above := heading_of(node)):
-        heading = f"th[{_reads(above)}]"
+    if not scope.tag and (above := header_above(node)):
+        heading = f"th[{_text_test(above)}]"
         before = f"count(ancestor::table[1]//{heading}/preceding-sibling::*)"
         yield Proposal(
             LABEL_COST + 0.6,
@@ -158,7 +162,8 @@ def _steps(node: Node, field: str, value: str) -> list[Proposal]:
     return steps
 
 
-def _reads(node: Node) -> str:
+def _text_test(node: Node) -> str:
+    """An XPath test for the element's text."""
     return f"normalize-space()={_quoted(node.get('normalize-space()', raw=True))}"
 
 

@@ -22,7 +22,7 @@ _MANY, _FEW = 16, 3
 _ROUNDS = ((4, 70), (14, 16))
 # What a unit of a selector's cost is worth, as a share of the sample read right.
 _COST_WEIGHT = 0.02
-# Tips the balance between candidates that read alike.
+# Breaks ties between candidates that read the same values.
 _NUDGE = 0.03
 
 

@@ -6,7 +6,7 @@ from functools import cache, partial
 from pipeline.extraction.node import Node
 from pipeline.suggest.find.elements import lineage, matches, tag_of
 from pipeline.suggest.find.hidden import HiddenText
-from pipeline.suggest.find.labels import has_label, label_before
+from pipeline.suggest.find.labels import COLONS, has_label, label_before
 from pipeline.suggest.find.occurrences import Occurrence, PageText, texts_of
 from pipeline.suggest.find.old_prices import is_struck
 from pipeline.suggest.find.shapes import MONEY, comparable, has_shape_of, is_amount
@@ -16,7 +16,7 @@ from pipeline.suggest.propose.css_steps import names_of, traits
 from pipeline.suggest.rank.similarity import Similarity
 
 RIGHT, CONVINCING, DOUBTFUL, UNLIKELY, WRONG = 1.0, 0.7, 0.5, -0.3, -1.0
-"""The scale. Finding no value counts as 0, since the page may have none."""
+"""How plausible a value is. Finding no value counts as 0, since the page may have none."""
 _MAX_TWINS = 40
 _MAX_OFFER = 80
 
@@ -134,7 +134,7 @@ class Plausibility:
             return None
         if example.node.text.count(":") > 1:  # The other facts are in its own text.
             return label
-        if label.endswith((":", "：")) or example.text != example.value or example.part:
+        if label.endswith(COLONS) or example.text != example.value or example.part:
             return label if any(len(found) > 1 for found in twins) else None
         labels = ({label_before(each, each.text) for each in found} - {None} for found in twins)
         return label if any(len(found) > 1 for found in labels) else None
@@ -157,7 +157,7 @@ def _is_tail(value: str, text: str) -> bool:
 def _shows_label(node: Node, label: str) -> bool:
     """Whether `label` stands as one inside the element, or right before it."""
     text = node.text
-    is_inside = text.startswith(label) or (label.endswith((":", "：")) and label in text)
+    is_inside = text.startswith(label) or (label.endswith(COLONS) and label in text)
     return is_inside or label_before(node, text) == label
 
 
