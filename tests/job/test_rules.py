@@ -79,7 +79,8 @@ def test_the_rules_cover_all_that_their_code_imports():
 @pytest.mark.parametrize("kind", [rules.PACKING, rules.PAGES, rules.LOGS])
 def test_the_rules_name_every_library_that_their_code_imports(kind):
     plumbing = {"pipeline", "msgspec", "numpy", "pandas", "pyarrow", "zlib_ng", "cloudpickle"}
-    plumbing |= {"yaml", "ruamel", *sys.stdlib_module_names}  # A spec counts as it was read.
+    plumbing |= {"stringzilla", *sys.stdlib_module_names}
+    plumbing |= {"yaml", "ruamel"}  # A spec counts as it was read.
     imported = {
         str(getattr(node, "module", node.names[0].name)).partition(".")[0]
         for file in map(Path, kind.files())
