@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import date, datetime, time
 from decimal import Decimal
-from itertools import compress
+from itertools import chain, compress
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pyarrow as pa
@@ -25,6 +25,7 @@ from pipeline.dataset.history.log import (
     TIME,
     all_columns,
     history_of,
+    history_table,
     instant,
     log,
 )
@@ -118,7 +119,7 @@ def in_history(
 ) -> Iterator[Comparison]:
     """What the last run found, or all runs `since`. With `reread`, changes of the rules too."""
     history, notes = history_of(store, state), []
-    key, columns = history.eras[-1].key, all_columns(history)
+    columns = all_columns(history)
     when = f">= {instant(_moment(since))}" if since else f"= {instant(history.checked)}"
     if not state.manifest.definition.history:
         notes.append(f"The spec no longer has `history: true`. It ends at {history.checked[:19]}.")
@@ -137,7 +138,15 @@ def in_history(
             FROM (FROM {records} WHERE {TIME} {when} AND ({reread} OR {CAUSE} <> 'rules')) AS new
             LEFT JOIN {records} AS old ON old.{ID} = new.{ENDS}
         )"""
-        fields = compared_fields(columns, key, state.manifest.definition)
+        # A change is named by the key of its time, whose columns the present key may lack.
+        keys = [history.eras[-1].key]
+        for era in (era for era in history.eras if era.files and era.key not in keys):
+            table = history_table(database, store, era.files)
+            if database.run(f"FROM {table} WHERE {TIME} {when} LIMIT 1"):
+                keys.append(era.key)
+        key = list(dict.fromkeys(chain(*keys)))
+        always = set(key).intersection(*keys)
+        fields = compared_fields(columns, always, state.manifest.definition)
         changes = _read(database, found, key, fields, "time" if since else "NULL", "cause")
         yield Comparison(key, changes, notes, has_times=bool(since))
 

@@ -71,19 +71,21 @@ class Unread:
             WHERE kind = 'failed' OR kind = 'skipped' AND {is_not_saved}""")
         if not self.count:
             return
-        database.run(f"""CREATE VIEW {self._gone} AS SELECT {page("path")} FROM {problems}
-                WHERE kind = 'skipped' AND NOT {is_not_saved};
-            CREATE TABLE {self._answered} AS
-                SELECT {page("_path")} FROM {rows} UNION FROM {self._gone};
-            INSERT INTO {self.failing} SELECT page FROM {self._unread}
-                WHERE regexp_matches(message, '{_NOT_FETCHED}')
-                AND NOT regexp_matches(page, '{_ASSET}') EXCEPT FROM {self._answered}""")
         self._damaged = f"SELECT path FROM {self._unread} WHERE kind = 'failed' AND page = ''"
         if database.run(f"{self._damaged} LIMIT 1"):
             inputs = [read_ledger(store, c, "inputs")[0].select(["path"]) for c in commits]
             database.connection.register(self._inputs, pa.concat_tables(inputs))
         else:
             self._damaged = ""
+        missed = f"""SELECT page FROM {self._unread} WHERE regexp_matches(message, '{_NOT_FETCHED}')
+            AND NOT regexp_matches(page, '{_ASSET}')"""
+        # Most crawls have skipped only assets, and are spared a pass over their rows.
+        is_needed = bool(self._damaged or database.run(f"{missed} LIMIT 1"))
+        database.run(f"""CREATE VIEW {self._gone} AS SELECT {page("path")} FROM {problems}
+                WHERE kind = 'skipped' AND NOT {is_not_saved};
+            CREATE TABLE {self._answered} AS
+                SELECT {page("_path")} FROM {rows} WHERE {is_needed} UNION FROM {self._gone};
+            INSERT INTO {self.failing} {missed} EXCEPT FROM {self._answered}""")
 
     def may_hide(self, was: str, harmless: str) -> str:
         """SQL for whether a missing row, last seen at the path `was`, may still be on the site.

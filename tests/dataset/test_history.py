@@ -279,6 +279,18 @@ def test_a_change_of_the_spec_is_told_from_one_of_the_site(shop):
     assert len(shop.versions(where="_to IS NULL")) == 6
 
 
+def test_changes_under_an_earlier_key_still_name_their_row(shop):
+    shop.run()
+    shop.run({"a.html": page("a", 11)})
+    shop.run(fields=FIELDS | {"code": "u"}, overwrite=True)
+    assert shop.changes(all=True)[0] == ["changed", "a", {"code": None}, {"code": "xa"}, "rules"]
+    shop.run({"b.html": page("b", 12)}, fields=FIELDS | {"code": "u"}, key=["code"])
+    shop.run({"c.html": page("c", 13)}, fields=FIELDS | {"code": "u"}, key=["code"])
+    found = shop.dataset.changes("2000-01-01").query("change == 'changed'")
+    assert found["sku"].tolist() == ["a", "c"]
+    assert shop.changes() == [["changed", "xc", {"price": 10}, {"price": 13}, "site"]]
+
+
 def test_records_inside_a_row_have_versions_too(shop):
     offers = {"rows": "li", "fields": {"cost": {"css": "b", "type": "price"}}}
     fields = FIELDS | {"offers": offers, "seen": {"selector": "_time", "type": "datetime"}}

@@ -204,7 +204,8 @@ def _write_records(database: Database, store: Store, era: Era, first: int, time:
     values = ", ".join(f"new.{name(column)} AS {name(column)}" for column in era.columns)
     query = f"""SELECT {values},
         CASE WHEN change <> 'removed' THEN {first} + row_number() OVER () END AS {ID},
-        ends AS {ENDS}, CASE WHEN change = 'changed' THEN known END AS {FIELDS},
+        ends AS {ENDS},
+        CASE WHEN change = 'changed' THEN if(cause = 'rules', fields, known) END AS {FIELDS},
         {instant(time)} AS {TIME}, cause AS {CAUSE} FROM {_RECORDS}"""
     return _write(database, store, query)
 
