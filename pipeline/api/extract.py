@@ -15,7 +15,7 @@ from pipeline.cluster.in_worker import FrameTask
 from pipeline.cluster.messages import Request
 from pipeline.cluster.shipping import shipment_of
 from pipeline.cluster.spot_check import checksums
-from pipeline.dataset.frames import dask_dtype, dask_meta, for_dask
+from pipeline.dataset.frames import dask_dtype, dask_meta, with_float_prices
 from pipeline.errors import UsageError
 from pipeline.globs import PathFilter
 from pipeline.guard.limits import DEFAULT_PAGE_TIMEOUT, Limits
@@ -55,7 +55,7 @@ def extract(
     convert = partial(rows_and_messages, exact)
     job = Job("extract-pages", source, work, convert=convert, unused_modules=unused_modules(spec))
     meta, empty = dask_meta(spec.schema, exact=exact), spec.schema.empty_table()
-    empty = empty if exact else for_dask(empty)
+    empty = empty if exact else with_float_prices(empty)
     dtypes = {kind: dtype for kind in empty.schema.types if (dtype := dask_dtype(kind))}
     task = FrameTask(shipment_of(job, Limits(page_timeout)), empty, dtypes)
     if batches is None:

@@ -39,12 +39,12 @@ def with_pandas_hints(table: pa.Table) -> pa.Table:
 
 def to_pandas(table: pa.Table, *, exact: bool = False) -> "pd.DataFrame":
     """The table as a DataFrame. Prices are floats, unless `exact`."""
-    return _convert(table if exact else _with_float_prices(table), _pandas_dtype)
+    return _convert(table, exact, _pandas_dtype)
 
 
 def dask_partition(table: pa.Table, *, exact: bool = False) -> "pd.DataFrame":
     """The same as a partition of a Dask DataFrame."""
-    return _convert(table if exact else for_dask(table), dask_dtype)
+    return _convert(table, exact, dask_dtype)
 
 
 def dask_meta(schema: pa.Schema, *, exact: bool = False) -> "pd.DataFrame":
@@ -57,13 +57,7 @@ def dask_meta(schema: pa.Schema, *, exact: bool = False) -> "pd.DataFrame":
     return dask_partition(schema.empty_table(), exact=exact)
 
 
-def for_dask(table: pa.Table) -> pa.Table:
-    """The table with floats for prices, and midnights for dates, on which `describe` fails."""
-    fields = (f.with_type(pa.timestamp("us")) if f.type == pa.date32() else f for f in table.schema)
-    return _with_float_prices(table.cast(pa.schema(fields)))
-
-
-def _with_float_prices(table: pa.Table) -> pa.Table:
+def with_float_prices(table: pa.Table) -> pa.Table:
     """The table with the nearest float for each price."""
     # Arrow's direct cast makes 19.990000000000002 of 19.99. Text gives the nearest float.
     before = table.schema
@@ -72,7 +66,8 @@ def _with_float_prices(table: pa.Table) -> pa.Table:
     return table
 
 
-def _convert(table: pa.Table, dtype: Callable[[pa.DataType], Any]) -> "pd.DataFrame":
+def _convert(table: pa.Table, exact: bool, dtype: Callable[[pa.DataType], Any]) -> "pd.DataFrame":
+    table = table if exact else with_float_prices(table)
     return table.replace_schema_metadata().to_pandas(types_mapper=dtype)
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from pipeline.dataset.frames import for_dask
+from pipeline.dataset.frames import with_float_prices
 from pipeline.dataset.tables import INPUTS, OWNER, PROBLEMS, Tables, table_of
 from pipeline.extraction.rows import Flaw, why_no_row
 from pipeline.job.batch import RETRY_ALWAYS, RETRY_ON_CHANGE
@@ -115,7 +115,7 @@ def rows_and_messages(exact: bool, tables: Tables) -> tuple[Any, list[str]]:
             field = f" field {problem['field']}, {problem['raw']!r}:" if problem["raw"] else ""
             messages.append(f"{problem['path']!r}:{field} {problem['message']}")
     rows = tables.rows.drop_columns(OWNER.name)
-    return rows if exact else for_dask(rows), messages
+    return rows if exact else with_float_prices(rows), messages
 
 
 def _storable(text: str) -> str:

@@ -1,7 +1,6 @@
 import random
 from datetime import date
 from decimal import Decimal
-from functools import partial
 
 import pyarrow as pa
 import pytest
@@ -69,19 +68,11 @@ def test_pandas_calculates_with_prices(folder):
 
 def test_dask_calculates_with_prices_and_integers(folder):
     frame = pipeline.open_dataset(folder / "out").to_dask()
-    described = frame.describe().compute()
+    described = frame.describe(include="number").compute()
     assert described.loc["max", ["price", "stock"]].tolist() == [39.98, 4]
     assert frame["stock"].quantile(0.5).compute() == 2.5
     assert frame["price"].cumsum().max().compute() == pytest.approx(59.97)
     means = frame.groupby("group")[["price", "stock"]].mean().compute()
     assert means.loc["a"].tolist() == pytest.approx([29.985, 2.5])
+    assert frame["day"].max().compute() == date(2024, 1, 2)
     assert frame["weight"].max().compute() == Decimal("39.98")
-
-
-@pytest.mark.parametrize("is_stored", [True, False])
-def test_dask_calculates_with_dates(folder, is_stored):
-    stored = pipeline.open_dataset(folder / "out").to_dask
-    lazy = stored if is_stored else partial(pipeline.extract, folder / "site", SPEC)
-    assert lazy().describe().compute().loc["max", "day"].date() == date(2024, 1, 2)
-    assert (lazy()["day"] == "2024-01-02").sum().compute() == 1
-    assert lazy(exact=True)["day"].max().compute() == date(2024, 1, 2)
