@@ -344,6 +344,91 @@ def test_a_long_number_that_ends_the_canonical_url(path, sku):
     assert read(H1 + PRICE + BUY, head)["sku"] == sku
 
 
+@pytest.mark.parametrize(
+    "beside",
+    [
+        "<i>(75,00 €/m²)</i>",
+        "<i>75,00 €</i><i>/ Stück</i>",
+        "<i>1 l = 75,00 €</i>",
+        "<i>or 50,00 € a month</i>",
+        "<i>ou 3 fois <b>50,00 €</b></i>",
+        "<i>Buy 5 for <b>139,99 €</b> each</i>",
+        "<i>Lowest price in 30 days: <b>139,99 €</b></i>",
+        "<i>123,96 €</i><small>HT</small>",
+        "<i>£125.10</i>",
+        "<i>60,00 €</i><s>209,99 €</s>",
+    ],
+)
+def test_a_lower_amount_beside_the_price_need_not_be_a_reduction(beside):
+    assert read(f"{H1}<div class=price><b>149,99 €</b>{beside}</div>")["price"] == Decimal("149.99")
+
+
+@pytest.mark.parametrize(
+    "shown",
+    [
+        "<p><b>$149</b><i>Shipping:</i><b>$5.00</b>",
+        "<p><i>2 day shipping</i><b>$149</b><p>Assembly $30",
+        "<p>Price incl. delivery: <b class=price>$149</b><p>Assembly $30",
+        "<p class=price--compare>$199<p>Oak<p class=price>$149",
+        "<p>Retail: $199<p>Yours: $149",
+        "<p>13ft x 17ft<p>$149",
+    ],
+)
+def test_a_label_counts_only_against_its_own_amount(shown):
+    assert read(f"<main>{H1}{shown}</p>{FACTS}{BUY}</main>")["price"] == 149
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        "<p>Delivery: <b class=price>$4.99</b>",
+        '<script>shop = {"freeShippingPrice": "49.00"}</script>',
+        "<div class=related itemscope itemtype=https://schema.org/Product>"
+        "<a href=/p/1 itemprop=name>Red oak table leg</a><meta itemprop=sku content=LEG-1>"
+        "<b class=price itemprop=price>$19.00</b><meta itemprop=brand content=Other></div>",
+    ],
+)
+def test_a_product_without_a_price_takes_nothing_of_another_s(other):
+    row = bare_product(f"<p>Ask us<p>Brand: Acme</p>{other}")
+    assert (row["price"], row["sku"], row["brand"]) == (None, "T-100", "Acme")
+
+
+@pytest.mark.parametrize(
+    ("shown", "sku"),
+    [
+        ("<p>Kod produktu: TB-44", "TB-44"),
+        ("<p>Kód tovaru:<p>TB-44", "TB-44"),
+        ("<p>Код на продукта: TB-44", "TB-44"),
+        ("<p>Réf. article : TB-44", "TB-44"),
+        ("<p>Item #TB-44", "TB-44"),
+        ("<p>SKU - TB-44", "TB-44"),
+        ("<p>Brand: Acme SKU: TB-44", "TB-44"),
+        ("<p class=product-sku>TB-44", "TB-44"),
+        ("<p>SKU: TB 44 BL", "TB 44 BL"),
+        ("<p>SKU:<p>100 in stock", None),
+        ("<p>Kod rabatowy: LATO20", None),
+        (json_ld(sku="{{sku}}", productID="https://shop.example/p/1"), None),
+    ],
+)
+def test_the_ways_to_show_a_sku(shown, sku):
+    assert read(f"{H1}{PRICE}</p>{shown}</p>{BUY}")["sku"] == sku
+
+
+@pytest.mark.parametrize(
+    ("shown", "brand"),
+    [
+        ("<a class=product__vendor href=/b>Acme</a>", "Acme"),
+        ("<p>Výrobca <a href=/b>Acme</a>", "Acme"),
+        ("<p>Brand: N/A", None),
+        ("<p>Brand: <a href=/b><img src=a.png></a><p>In stock", None),
+        ("<a href=#a>Brand</a><a href=#b>Reviews</a>", None),
+        ("<table><tr><th>Brand<th>Model</table>", None),
+    ],
+)
+def test_the_ways_to_show_a_brand(shown, brand):
+    assert read(f"{H1}{PRICE}</p>{shown}{BUY}")["brand"] == brand
+
+
 @pytest.mark.parametrize("brand", ["Shop all Acme", "More Acme products"])
 def test_names_lose_what_is_said_around_them(brand):
     row = read(f"<h1>{NAME}<i class=show-for-sr>red</i></h1>{PRICE}<p>Brand: <a>{brand}</a>{BUY}")

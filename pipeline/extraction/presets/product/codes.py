@@ -14,6 +14,7 @@ _CODE = re.compile(
     r"#? ?((?=[\w./-]*\d|[A-Z]{1,5} \d\d+\b|[A-Z_-]{4,}$)"
     r"[A-Za-zА-Я0-9](?:[\w./-]| (?=\d{2,}\b))*[A-Za-z0-9])(?![\w%])"
 )
+_SPACED_CODE = re.compile(r"([A-Z]{1,5} \d\d+(?: [A-Z\d]{1,5})+)")
 _IN_SOURCE = [
     re.compile(rb"""%b\\?["']?\s?[:=]\s?\\?["']?((?=[\w-]{0,40}\d)[\w-]{3,40})["'\\,;}]""" % key)
     for key in (rb"sku", rb"roduct[_-]?id", rb"prodid", rb"item[_-]?id")
@@ -43,7 +44,9 @@ _PATH_ID = re.compile(
 @functools.cache
 def _label_pattern(labels: str) -> re.Pattern[str]:
     return re.compile(
-        rf"(?:^\W?|[|(,;•·]\ ?|\ (?=[^ :]+:\ ?\w*\d))(?:{labels})(?![^\W\d])\.?\ ?([:：\#№]*)\ ?",
+        rf"(?:^\W?|[|(,;•·]\ ?|\ (?=[^ :]+:\ ?[\w-]*\d))(?:{labels})(?:(?<=\#)|(?![^\W\d]))\.?\ ?"
+        # What follows decides between labels that start alike, as `Kod` and `Kod produktu` do.
+        r"(?:([:：\#№]+|-\ )\ ?|(?=$|\S*\d|[a-z]{1,3}\ \d))",
         re.X,
     )
 
@@ -61,7 +64,7 @@ def labelled(
             if rest and not label[1] and not _CODE.fullmatch(rest.strip("()")):
                 continue
             following = position + 1 + (outline.text(position + 1) in (":", "：", "#"))
-            if not rest and not outline.are_close(position, following, 80):
+            if not rest and not _is_value_of(outline, position, following):
                 continue
             distance = position - heading
             value = rest or outline.text(following).lstrip(":： ")
@@ -73,9 +76,43 @@ def labelled(
             yield value
 
 
+def _is_value_of(outline: Outline, label: int, value: int) -> bool:
+    """Not if the label is a tab, a menu's entry or a column's head, or its value is a logo."""
+    if not outline.are_close(label, value, 80):
+        return False
+    box = outline.box_at(label)
+    if box.start <= value < box.end or value > label + 1:
+        return True
+    is_head = box.tag == "th" == outline.box_at(value).tag
+    is_logo = outline.text(label).endswith(":") and box.node.css_first("a img")
+    return not (is_head or is_logo or box.tag in ("a", "button"))
+
+
+def classed(outline: Outline, heading: int, classes: re.Pattern[str], reach: int) -> Iterator[str]:
+    """The texts at the heading, or up to `reach` after it, whose element has one of `classes`."""
+    for position in range(max(0, heading - 2), min(heading + reach, len(outline.pieces))):
+        if len(text := outline.pieces[position]) <= 40:
+            own = (box for box in outline.box_at(position).lineage(2) if box.end - box.start == 1)
+            if any(classes.search(box.hints.text) for box in own) and outline.is_main(
+                position, heading
+            ):
+                yield text
+
+
+def classed_code(outline: Outline, heading: int) -> str | None:
+    """A code in an element that is called the SKU."""
+    codes = map(_CODE.fullmatch, classed(outline, heading, words.SKU_CLASS, 20))
+    return next((code[1] for code in codes if code and len(code[1]) > 3), None)
+
+
 def labelled_code(outline: Outline, heading: int, labels: str) -> str | None:
-    """The first value of `labelled` that starts with a code."""
-    codes = map(_CODE.match, labelled(outline, heading, labels))
+    """The first value of `labelled` that starts with a code, and not a count like `10 left`."""
+    values = labelled(outline, heading, labels)
+    codes = (
+        _SPACED_CODE.fullmatch(value) or _CODE.match(value)
+        for value in values
+        if not re.match(r"\d{1,3} [a-z]", value)
+    )
     return next((code[1] for code in codes if code and 3 <= len(code[1]) <= 40), None)
 
 

@@ -212,17 +212,24 @@ class Outline:
                     siblings.setdefault(box, []).append(position)
         found: set[int] = set()
         for run in (run for run in runs.values() if len(run) > 1):
-            cards = [box for box in run if self._has_link(box.start, box.end)]
+            cards = [box for box in run if self.has_link(box.start, box.end)]
             # Two rows of a price table may each end in a link to details, but start with none.
             if len(cards) == 2:
-                cards = [box for box in cards if self._has_link(box.start, min(run[box]) + 1)]
+                cards = [box for box in cards if self.has_link(box.start, min(run[box]) + 1)]
             kinds = Counter(box.attribute("class").strip().partition(" ")[0] for box in cards)
             if max(kinds.values(), default=0) > 1:
                 found.update(position for box in cards for position in run[box])
         return found
 
-    def _has_link(self, start: int, end: int) -> bool:
+    def has_link(self, start: int, end: int) -> bool:
+        """Whether one of these pieces is in a link to another page."""
         return any(box.leads_away for at in range(start, end) for box in self.box_at(at).lineage(6))
+
+    def is_elsewhere(self, node: RawNode, heading: int) -> bool:
+        """Whether an element is in a part about other products, or in a link to another page."""
+        around = self.box_of(node).lineage() if self.shows(node) else ()
+        apart = [box for box in around if not box.start <= heading < box.end]
+        return any(box.is_aside or box.leads_away for box in apart)
 
     def is_main(self, position: int, heading: int, may_be_folded: bool = False) -> bool:
         """Whether nothing marks the piece as hidden, or as being about something else."""

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from decimal import Decimal, localcontext
-from functools import cached_property
-from itertools import repeat
+from functools import cached_property, partial
+from itertools import chain, repeat
 from typing import Any
 
 from pipeline.extraction.context import Context
@@ -68,7 +68,8 @@ class ProductPage:
         self._heading: Box | None = find_heading(self._outline, stated.titles)
         self._anchor = self._heading.start if self._heading else 0
         self._shown_name = context.engine.text(self._heading.node) if self._heading else None
-        stated.choose_items([*filter(None, [self._shown_name]), *stated.titles])
+        is_elsewhere = partial(self._outline.is_elsewhere, heading=self._anchor)
+        stated.choose_items([*filter(None, [self._shown_name]), *stated.titles], is_elsewhere)
 
     @cached_property
     def has_product(self) -> bool:
@@ -161,9 +162,10 @@ class ProductPage:
         return (
             (own and codes.as_in_address(own, context))
             or self._labelled_sku
-            or _real(re.sub(r"^\w+:", "", stated.first("productID", "productGroupID") or ""))
+            or _real(re.sub(r"^\w+:(?!/)", "", stated.first("productID", "productGroupID") or ""))
             or _real(next(iter(stated.loose("sku")), None))
             or self._variant_sku
+            or codes.classed_code(self._outline, self._anchor)
             or self._address_code
             or _real(stated.meta("product:retailer_item_id", "product:sku"))
             or codes.form_code(context)
@@ -188,11 +190,11 @@ class ProductPage:
     def brand(self) -> str | None:
         stated = self._stated
         named = stated.first("brand", "manufacturer") or stated.meta("product:brand", "og:brand")
-        if _real(bare := names.bare_brand(named)) and "://" not in str(bare):
+        if _real(bare := names.bare_brand(named)):
             return bare
-        shown = map(
-            names.bare_brand, codes.labelled(self._outline, self._anchor, words.BRAND_LABELS)
-        )
+        labelled = codes.labelled(self._outline, self._anchor, words.BRAND_LABELS)
+        classed = codes.classed(self._outline, self._anchor, words.BRAND_CLASS, 8)
+        shown = (_real(names.bare_brand(text)) for text in chain(labelled, classed))
         return next(
             (text for text in shown if text and 1 < len(text) <= 40 and ":" not in text), None
         )
@@ -376,5 +378,5 @@ def _most_available(stated: list[Any]) -> str | None:
 
 
 def _real(text: str | None) -> str | None:
-    """The text, unless it is what a template writes for a missing value."""
-    return text if text and text.lower() not in _PLACEHOLDERS else None
+    """The text, unless it is a URL, a template or what one writes for a missing value."""
+    return None if not text or text.lower() in _PLACEHOLDERS or re.search("://|{{", text) else text

@@ -25,12 +25,13 @@ _COLON_MARK = re.compile(r"(?<=\d):(?=-|\d\d ?kr\b)")
 _EURO_MARK = re.compile(r"(?<![\d.,€])(\d+)€(\d\d)(?![\d.,€])")
 _DIGIT = re.compile(r"\d")
 _CENTS = re.compile(r"(?:[.,]|(€))? ?(\d\d)(?![\d.,%])(\D{0,6})")
-# As in `or 4 payments of` and `10x`, which lead up to an instalment.
-_COUNT = re.compile(r"^\D*\d\d? ?(?:[x×]|[^\W\d][\w -]+ (?:of|de|di|da|à|von|по))(?: de)?$")
+# As in `or 4 payments of`, `10x` and `Buy 5 for`, where the number is a part of the label.
+_COUNT = re.compile(r"(\D*)\d\d?( ?[^\W\d]\D*)")
 _GROUP = re.compile(r"\d{3}(?:[.,]\d\d)?")
 _GOES_ON = re.compile(r"[.,€]|\d\d")
 _RANGE_END = re.compile(r" ?[-~] ?\d[\d.,]*(?![\d.,]* ?%)")
 _IN_SCRIPT = re.compile(rb"""rice\\?["']?\s?[:=]\s?\\?["']?(\d{1,9}(?:\.\d{1,4})?)""")
+_OTHER_KEY = re.compile(rb"(?i)(?:ship|deliver|old|compare)[a-z_-]*$")
 _MONTH, _YEAR = r"[^\W\d]{3,12}\.?", r"(?:19|20)\d\d\b"
 _DAY_FIRST = re.compile(rf"\D{{0,5}}\d\d?\S{{0,2}} (?:de )?{_MONTH},? (?:de )?{_YEAR}")
 _MONTH_FIRST = re.compile(rf"{_MONTH} \d\d?\w{{0,2}} ?, ?{_YEAR}$")
@@ -98,14 +99,12 @@ def _weighed(
     repeats = Counter(amount.value for amount in scored if amount.score > 0)
     weighed = []
     for amount in scored:
+        beside = [other for other in scored[:60] if abs(other.position - amount.position) < 8]
+        # Beside a price that is reduced already, a lower amount is the saving.
         is_undercut = any(
-            amount.value * Decimal("0.2") < other.value < amount.value
-            and other.score >= amount.score - 1.5
-            and _is_plain(other)
-            and outline.are_close(amount.position, other.position)
-            for other in scored[:60]
-            if abs(other.position - amount.position) < 8
-        )
+            _may_reduce(other, amount) and outline.are_close(amount.position, other.position)
+            for other in beside
+        ) and not any(other.is_former and other.value > amount.value for other in beside)
         bonus = 3 * (amount.value in stated) + 0.5 * (repeats[amount.value] > 1) - 2 * is_undercut
         bonus += amount.value in in_scripts
         weighed.append(amount._replace(score=amount.score + bonus))
@@ -114,7 +113,12 @@ def _weighed(
 
 def scripted_prices(context: Context) -> set[Decimal]:
     """The numbers that the page's scripts and attributes call a price."""
-    return {Decimal(number.decode()) for number in _IN_SCRIPT.findall(context.page.body)}
+    body = context.page.body
+    return {
+        Decimal(found[1].decode())
+        for found in _IN_SCRIPT.finditer(body)
+        if not _OTHER_KEY.search(body, max(0, found.start() - 16), found.start())
+    }
 
 
 def _scored(outline: Outline, amount: Amount, heading: int, is_in_card: bool) -> Amount:
@@ -126,33 +130,43 @@ def _scored(outline: Outline, amount: Amount, heading: int, is_in_card: bool) ->
     distance = amount.position - heading
     score = 6 - 0.75 * log2(4 + (distance if distance >= 0 else -3 * distance)) + bool(amount.sign)
     is_classed = any(box.hints.say_price for box in near)
-    score += 2.5 * bool(is_classed or words.PRICE_LABEL.search(amount.before))
+    is_other = bool(words.OTHER_AMOUNT.search(words.FREE_BADGE.sub("", amount.before)))
+    # A shop gives every amount the same class, so `Delivery:` says more.
+    is_classed &= not (is_other and re.fullmatch(r"(?:\w+ )?\w+ ?: ?", amount.before))
+    score += 2.5 * bool(is_classed or words.PRICE_LABEL.search(amount.before)) - 4 * is_other
     score += bool(
         words.CURRENT_CLASS.search(own_hints) or words.CURRENT_PRICE.search(amount.before)
     )
     former = 6 * any(map(outline.is_struck, near)) + 4 * bool(words.FORMER_CLASS.search(own_hints))
     former += 4 * bool(words.FORMER_PRICE.search(amount.before[-25:]))
     score -= 4.5 * bool(words.OTHER_AMOUNT_CLASS.search(own_hints))
-    score -= 4 * bool(words.OTHER_AMOUNT.search(words.FREE_BADGE.sub("", amount.before)))
     score -= 4 * bool(words.OTHER_AMOUNT_AFTER.match(amount.after))
     score -= 4 * bool(
         words.PER_UNIT.match(amount.after)
         or re.search(r"^(?:[-+]| ?[x×](?: de)?) ?$", amount.before)
     )
     score -= min(4, max(0, len(outline.text(amount.position)) - 30) / 12) * bool(apart)
-    score -= 5 * any(box.is_aside for box in apart)
+    if aside := next((box for box in apart if box.is_aside), None):
+        # After a link, it is the price of what the link leads to.
+        score -= 5 + 2 * outline.has_link(max(aside.start, amount.position - 3), amount.position)
     score -= 3 * any(box.is_hidden for box in apart)
     score -= 2 * any(box.leads_away for box in apart) + 7 * is_in_card
     return amount._replace(score=score - former, is_former=former > 0)
 
 
-def _is_plain(amount: Amount) -> bool:
-    """Whether it can be a reduced price, unlike `Assembly $30` and `£100 ex VAT`."""
-    before = amount.before
-    if any(map(words.BEFORE_TAX.search, (before, amount.after[:20]))):
+def _may_reduce(lower: Amount, higher: Amount) -> bool:
+    """Whether `lower` can be the reduced price, unlike `Assembly $30`, `£90 ex VAT` and `$5/ft`."""
+    before, after = lower.before, lower.after[:20]
+    if not higher.value * Decimal("0.2") < lower.value < higher.value:
+        return False
+    is_converted = lower.sign and higher.sign and lower.sign != higher.sign
+    if is_converted or lower.score < higher.score - 1.5:
+        return False
+    is_rate = words.RATE.match(after) and not words.RATE.match(higher.after)
+    if is_rate or any(map(words.BEFORE_TAX.search, (before, after))):
         return False
     is_called_price = words.CURRENT_PRICE.search(before) or words.PRICE_LABEL.search(before)
-    return bool(is_called_price) or not re.search(r"\w{4}", before)
+    return bool(is_called_price) or not re.search(r"\w\w|=", before)
 
 
 def _holds_one_number(outline: Outline, box: Box) -> bool:
@@ -185,11 +199,17 @@ def _amounts(
             is_alone = len(before) < 6 and len(after) < 7 and not _DIGIT.search(before + after)
             if not after:
                 after = _beside(outline, position, last + 1)
-                # A phrase in an element of its own is not about this amount.
-                if words.OTHER_AMOUNT_AFTER.match(after.lower()) and " " in after:
+                # A phrase or a label in an element of its own is not about this amount.
+                if words.OTHER_AMOUNT_AFTER.match(after.lower()) and re.search("[ :]", after):
                     after = ""
             lead = _beside(outline, position, position - 1) if len(before) < 5 else ""
             sign, before, after = _split_sign(before or lead, after)
+            if sign and sign.lower() == "ft" and len(digits) < 3:  # Feet. No price is 99 forints.
+                continue
+            # `/kg` and `ex VAT` often have an element of their own, after the sign.
+            if sign and not after:
+                unit = _beside(outline, position, last + 1 + (outline.text(last + 1) == sign))
+                after = unit if unit[:1] == "/" or words.BEFORE_TAX.match(unit.lower()) else ""
             if not before and lead and lead != sign:
                 before = lead
             elif not before and lead:
@@ -222,8 +242,12 @@ def _own_words(before: str) -> str:
 def _beside(outline: Outline, position: int, other: int) -> str:
     """A piece close by, unless its sign and words belong to a number of its own."""
     text = outline.text(other)
-    if not 0 < len(text) <= 60 or (_DIGIT.search(text) and not _COUNT.search(text)):
+    if not 0 < len(text) <= 60:
         return ""
+    if _DIGIT.search(text):
+        count = _COUNT.fullmatch(text)
+        if not count or _split_sign(*count.groups())[0] or other > position:
+            return ""
     return plain(text) if outline.are_close(position, other) else ""
 
 

@@ -1,10 +1,12 @@
 """What a page states about its product for programs: JSON-LD, microdata and `<meta>`."""
 
 import html
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
 from pipeline.extraction.context import Context
+from pipeline.extraction.parsers.engine import RawNode
 from pipeline.extraction.presets.preset import metas_of
 from pipeline.extraction.presets.product.heading import likeness
 from pipeline.extraction.structured.graph import Graph, Item, graph_of
@@ -27,9 +29,11 @@ class Stated:
         self.items: list[tuple[Graph, Item]] = []
         self.lists_products = False
         """Whether it has several products, none of which is the page's own."""
+        self._is_elsewhere: Callable[[RawNode], bool] = lambda _: False
 
-    def choose_items(self, names: list[str]) -> None:
+    def choose_items(self, names: list[str], is_elsewhere: Callable[[RawNode], bool]) -> None:
         """Keep the products that are called by one of `names`, or that are alone on the page."""
+        self._is_elsewhere = is_elsewhere
         for syntax in ("jsonld", "microdata"):
             graph = graph_of(syntax, self.context)
             found = [item for level in graph.of_type(*_PRODUCT_TYPES) for item in level][
@@ -46,7 +50,16 @@ class Stated:
                     i for i, fit in zip(found, fits, strict=True) if fit == best > 2 * _SAME_NAME
                 ]
                 self.lists_products |= not found
-            self.items += [(graph, item) for item in found]
+            self.items += [(graph, i) for i in found if not self._is_teaser(graph, i, names)]
+
+    def _is_teaser(self, graph: Graph, item: Item, names: list[str]) -> bool:
+        """Whether microdata names the product only among others, and not as the page does."""
+        return bool(called := graph.follow([item], ["name"])) and all(
+            isinstance(name, Property)
+            and self._is_elsewhere(name.node)
+            and not any(own.startswith(name.value()) for own in names)
+            for name in called
+        )
 
     def parts(self, *paths: str) -> list["Stated"]:
         """Each item at these paths in the main product, to be asked on its own."""
@@ -82,7 +95,8 @@ class Stated:
         css = f"[itemprop={name}], [property={name}], [property$=':{name}']"
         nodes = engine.all_finder(css, False)(self.context.document)
         found = {Property(engine, node).value(kind=kind) for node in nodes[:20]}
-        return list(found - {""}) if len(found) == 1 else []
+        is_own = len(found) == 1 and not all(map(self._is_elsewhere, nodes[:20]))
+        return list(found - {""}) if is_own else []
 
     def metas(self, *names: str) -> list[str]:
         """The content of each `<meta>` with one of these names."""

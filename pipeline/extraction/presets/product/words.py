@@ -26,7 +26,7 @@ FORMER_CLASS = _any(
     r"\bold, priceold, \bwas\b, wasprice, strike, strok, line ?through, crossed, \brrp, \buvp, "
     r"msrp, compare ?(at|price), \blist ?price, original, previous, \bbefore, \bprev\b, barre, "
     r"\bstreich, market ?price, \bdel\b, \borig\b, slash, \binitial ?price, \bretail ?price, "
-    r"\bprice (antes|de|through)\b, \b(ancien|alt|oud|anterior)\b, tachado, durchgestrichen"
+    r"\bprice (antes|de|through|compare)\b, \b(ancien|alt|oud|anterior)\b, tachado, durchgestrichen"
 )
 OTHER_AMOUNT_CLASS = _any(
     r"\bsav(e|ing), shipping, deliver, \bunit ?price, \bper\b, \bbase ?price, instal, monthly, "
@@ -38,6 +38,11 @@ ASIDE_CLASS = _any(
     r"suggest, sponsor, \bbest ?sell, breadcrumb, (^|site |page |main |global |nav )footer\b, "
     r"\b(mega|main|nav) ?menu, \bnavbar, cookie, newsletter, \bmodal\b"
 )
+SKU_CLASS = _any(
+    r"\bsku, \bproduct (code|ref(erence)?), \b(product|article|item|cat(alog)?) number",
+    after=r"( value)? *$",
+)
+BRAND_CLASS = _any(r"^ *brand, \bproduct +(brand|vendor|manufacturer)", after=r"( name| link)? *$")
 NAME_CLASS = _any(r"(product|prod|prd|item|goods) ?(name|title)")
 
 FORMER_PRICE = _any(
@@ -45,6 +50,7 @@ FORMER_PRICE = _any(
     r"uvp, statt, vorher, antes, avant, au lieu de, prix conseillé, listino, anziché, "
     r"adviesprijs, старая цена, 原價, 原价, 定價, 定価, 市價, 市场价, 參考價, 정가, "
     r"(typical|previous|normal|suggested|market) price, reg\., originally, valued at, "
+    r"retail(?=:), før, "
     r"(ord\.?|ordinarie|tidigare|vejl\.?|veil\.?) pris, førpris, (běžná|původní) cena, "
     r"cena (regularna|katalogowa), 30 dni, najniższa cena, piyasa fiyatı, "
     r"giá (thị trường|gốc|niêm yết), "
@@ -53,8 +59,9 @@ FORMER_PRICE = _any(
     _END,
 )
 CURRENT_PRICE = _any(
-    r"now, only, sale, special, our price, your price, jetzt, nur, ahora, por, 促销, 促銷, 特價, "
-    r"特价, 優惠價, 折扣價, 售價, 販売価格, 할인가",
+    r"now, only, sale, special, our price, your price, jetzt, nur, ahora, por, oferta, voor, nu, "
+    r"nå, nyt, teraz, ora, "
+    r"促销, 促銷, 特價, 特价, 優惠價, 折扣價, 售價, 販売価格, 할인가",
     _START,
     _END,
 )
@@ -68,7 +75,8 @@ OTHER_AMOUNT = _any(
     r"доставк\w, скидк\w, эконом\w+, выгода, кредит, рассрочк\w, 運費, 运费, 送料, 免運, 滿, "
     r"满, 배송비, "
     r"משלוח, شحن, kargo, frakt, doprav\w, szállítás\w*, livrare, toimitus\w*, "
-    r"earn, rewards?, gift card, pfand, [ée]co-?(part\w*|taxe), oszczędz\w+, ušetří\w+, "
+    r"gift ?wrap\w*, earn, rewards?, gift card, pfand, "
+    r"[ée]co-?(part\w*|taxe), oszczędz\w+, ušetří\w+, "
     r"economise\w+, bespaar\w*, tiết kiệm, trả góp, hemat, cicilan, ประหยัด, 立减, 立減, 现省, "
     r"現省, 節省, 节省, ^省, 券, 引き, 割引(?!価格), 할인(?! ?(가|판매가)), 적립\w*, 쿠폰",
     _START,
@@ -76,10 +84,10 @@ OTHER_AMOUNT = _any(
 )
 # `$5 off` and `$5 shipping`, but not `$5 + shipping` or `$20 save 10%`.
 OTHER_AMOUNT_AFTER = re.compile(rf"[ :(]*(?:de |di |d')?(?!save){OTHER_AMOUNT.pattern}")
-# A badge such as `Free delivery`, which says nothing of the amount beside it.
+# Words such as `Free delivery` or `incl. delivery`, which leave the amount beside them a price.
 FREE_BADGE = re.compile(
     r"(?:free|kostenlos\w*|gratis|бесплатная|darmowa) \w+$|\w+ (?:gr[aá]tis|gratuit\w?|offerte)$"
-    r"|\w+frei$|免運費?$|送料無料$"
+    r"|\w+frei$|免運費?$|送料無料$|\b(?:in[ck]l\w*\.?|after|со|day) \w+ ?:? ?$"
 )
 # After a number, these make it a discount or a count.
 NOT_MONEY = _any(
@@ -91,10 +99,13 @@ QUANTITY = _any(r"qty, pack, size, menge, no", _START, r"\W*$")
 BEFORE_TAX = _any(
     r"ex(cl?)?(uding)?\.? (vat|tax|gst|btw|moms), \+ ?(vat|iva), "
     r"(zzgl|exkl|ohne)\.? (mwst|ust|moms), "
+    r"ilman alv, alv 0, nettó, f[aă]r[aă] tva, bez (pdv|ddv), \+ ?(kdv|áfa), "
     r"netto, ht, hors taxes?, (sin|sem|senza) iva, iva esclusa, bez (dph|vat), без ндс, 税抜, 税別",
     _START,
     _END,
 )
+# After an amount, these make it one for each unit, month or instalment.
+RATE = re.compile(r"\W{0,2}(?:/|(?:[x×]|per|pro|je|par|por|al?|в|за) )")
 PER_UNIT = re.compile(
     r"\W{0,2}(?:[x×] ?(?=\d)|/|per |pro |par |por |al |в |за )\s*\d*\s*"
     rf"(?:kg|g|l|ml|oz|lb|count|mo|month|monat|mtl|mois|mes|mês|mese|мес|кг|week|wk|bulan){_END}"
@@ -139,28 +150,33 @@ IN_STOCK = _any(
     _START,
 )
 
-_NUMBER = r"(?:number|no|nr|num|code|id|[#]|ref)"
-SKU_LABELS = rf"""(?:\w+\ )?sku(?:\ ?{_NUMBER})?|asin
-|^(?:code(?=\ ?:)|kod|kód|kods|kodas|kood)
+_NUMBER = r"(?:number|no|nr|num|code|id|[#]|ref(?:erence)?)"
+SKU_LABELS = rf"""(?:\w+\ )?sku(?:\ ?{_NUMBER}|\(s\))?|asin
+|^(?:(?:code|symbol|clave)(?=\ ?:)|kod|kód|kods|kodas|kood|κωδ)|(?:order|quick)\ code
+|(?:kod|kód|číslo|numer|nr|šifra|id|réf(?:érence)?|code?|код|артикул|номер)\.?\ (?:на\ )?
+ (?:produ\w+|proizvoda|to[vw]aru|zboží|art(?:i[ck]l\w)?|kat(?:alogowy)?|товар[ау]|продукта)
 |(?:\w+\ (?=item))?(?:item|product|article|art|stock|catalog(?:ue)?|cat|style|listing|ad|post|web)
  \.?[ -]?{_NUMBER}
-|(?:\w+-)?(?:artikel|art|bestell|best|produkt|product|vare|katalog)\.?[ -]?(?:nummer|nr|code|kode)
-|r[ée]f(?:[ée]rence|erencia|erência|erenz)?(?:\ produit)?|code\ (?:article|produit)
+|(?:\w+-)?(?:artikel|art|bestell|best|produkt|product|vare|katalog)\.?[ -]?
+ (?:nummer|nr|code|kode|id)
+|(?:our\ )?r[ée]f(?:[ée]rence|erencia|erência|erenz|erentie)?(?:\ {_NUMBER})?|riferimento
 |c[oó]d(?:igo|ice)?\.?(?:\ (?:d[eo]l?\ )?(?:produ[c]?to|prodotto|articolo|art[ií]culo|produs))?
-|(?:kod|kód|numer|nr)\ (?:produktu|towaru|zboží|katalogowy)|indeks|cikkszám|(?:ürün|stok)\ kodu
+|indeks|cikkszám|(?:ürün|stok)\ (?:kodu|no)|vörunúmer
 |tuote(?:numero|koodi|nro)|tootekood|prekės\ kodas|preces\ kods|šifra|κωδικός(?:\ προϊόντος)?
-|артикул|арт|код(?:\ (?:товар[ау]|продукта))?
-|商品(?:番号|編號|编号|貨號)|商品货号|產品編號|品番|貨號|货号
-|상품\ ?(?:번호|코드)|mã\ (?:sản\ phẩm|sp)|รหัสสินค้า|מק["״]ט
+|артикул|арт|код|кат\.\ ?(?:номер|№)
+|商品(?:番号|編號|编号|编码|貨號)|商品货号|產品編號|品番|貨號|货号
+|(?:상품|제품)\ ?(?:번호|코드)|mã\ (?:sản\ phẩm|sp|hàng)|รหัสสินค้า|מק["״]ט
 |קוד\ (?:מוצר|פריט)|رمز\ المنتج|کد\ (?:محصول|کالا)
 |(?:nr|n\.?[°º]|n[uú]m[eé]ro?)\.?\ ?(?:d['’]|d[eo]\ |de\ l['’])?
  (?:ref(?:erencyjny)?|art(?:ykułu|icle|[ií]culo|icolo)?|produ(?:it|c?to)|objet|oggetto)
-|(?:katalogové|objednací)\ číslo|termékkód|kode\ produk|商品コード|管理番号
-|номер\ (?:товара|объявления)"""
+|(?:katalogové|kat\.|objednací)\ číslo|termékkód|kode\ produk|商品コード|管理番号
+|номер\ объявления"""
 MODEL_LABELS = rf"""mpn|(?:\w+\.?\ )?(?:model|part|mfr|mfg)\.?\ ?{_NUMBER}|model[lo]?|modèle
-|^(?:item|article|id)(?=\ ?:)|(?:hersteller|modell)nummer|модель|型號|型号|型番"""
+|^(?:item|article|artikel|art[ií]c[ou]lo|id)(?=\ ?:)|réf\.?\ fabricant
+|(?:hersteller|modell)nummer|модель|型號|型号|型番|모델명"""
 GTIN_LABELS = r"""(?:ean|gtin|isbn)(?:[ -]?(?:13|code))?|upc|barcode|jan(?:コード)?|штрих-?код
 |código\ de\ barras|code\ ean"""
 BRAND_LABELS = r"""brand(?:\ name)?|manufacturer|marke|hersteller|marque|marca|merk|marka|märke
-|značka|výrobce|producent|fabricante|бренд|производитель|виробник|торговая\ марка|品牌|ブランド
+|make/manufacturer|produttore|fabricant|varumärke|m[æe]rke|gyártó|márka|produc[aă]tor
+|značka|výrobc[ae]|producent|fabricante|бренд|производитель|виробник|торговая\ марка|品牌|ブランド
 |メーカー|브랜드|thương\ hiệu|מותג|kaubamärk|tuotemerkki"""
