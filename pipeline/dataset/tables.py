@@ -20,7 +20,8 @@ INPUTS = pa.schema([
     ("extracted", pa.int64()),
     # Null once the input is read to its end.
     ("resume_at", pa.int64()),
-    # Null: never read it again. Else the limits under which it failed, "always" or "linked".
+    # Null: never read it again. Else the limits under which it failed, "always" or "linked",
+    # or JSON that adds to null or "linked" the URLs that its links took from unlisted files.
     ("retry", pa.string()),
 ])  # fmt: skip
 PROBLEMS = pa.schema([

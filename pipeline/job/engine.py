@@ -152,7 +152,7 @@ class _Run:
         take_stock = partial(
             Inventory, writer.store, limits=limits, follows_renames=follows_renames
         )
-        inventory = take_stock(state.working.values(), writer.incomplete)
+        inventory = take_stock(state.working.values(), writer.incomplete, source=self.job.source)
         # A rebuild must not replace a whole dataset by what an unmounted share leaves.
         old = None
         if state.manifest.rebuild:

@@ -88,7 +88,7 @@ class SourceWork(ABC):
                         results.add_failure(item.path, *self._failure(death))
                     else:
                         if item.url_at:
-                            item = noting_links(item, results.note_link)
+                            item = noting_links(item, results)
                         tracker.enter(index, number)
                         try:
                             extracted = extract(item)

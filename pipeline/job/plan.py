@@ -1,6 +1,9 @@
 """Comparing a listing with what a dataset already holds."""
 
+import json
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import accumulate
 from typing import Any
@@ -13,8 +16,11 @@ from pipeline.dataset.files import read_ledger
 from pipeline.dataset.rewrite import Rewrite
 from pipeline.dataset.state import Commit
 from pipeline.errors import UsageError
-from pipeline.job.batch import RETRY_ON_CHANGE
-from pipeline.sources.base import Input, digest
+from pipeline.job.batch import RETRY_ALWAYS, RETRY_ON_CHANGE
+from pipeline.sources.base import Input, Listable, digest
+from pipeline.sources.neighbours import Zipped
+from pipeline.sources.read_ahead import map_ahead
+from pipeline.sources.tree import Tree
 from pipeline.storage.store import Store
 
 _Keys = np.ndarray[Any, np.dtype[np.uint64]]
@@ -75,6 +81,7 @@ class Inventory:
         incomplete: list[Commit],
         limits: str,
         follows_renames: bool,
+        source: Listable | None = None,
     ) -> None:
         self._store = store
         self._commits = list(commits)
@@ -91,7 +98,9 @@ class Inventory:
             ):
                 self._cursors[int(key)] = max(cursor.as_py(), self._cursors.get(int(key), 0))
             retried = keys[as_array(retry.is_valid())]
-            conditions = np.array(retry.drop_null().to_pylist(), object)
+            texts = retry.drop_null().to_pylist()
+            checked = _check_links(set(texts), source, limits)
+            conditions = np.array([checked.get(text, text) for text in texts], object)
             is_linking = conditions == RETRY_ON_CHANGE
             linking.append(retried[is_linking])
             is_due = ~is_linking & (conditions != limits)
@@ -204,6 +213,24 @@ class Inventory:
     def _ledgers(self) -> Iterator[tuple[Commit, pa.Table]]:
         for commit in self._commits:
             yield commit, read_ledger(self._store, commit, "inputs")[0]
+
+
+def _check_links(conditions: set[str], source: Listable | None, not_due: str) -> dict[str, str]:
+    """For the conditions that name unlisted pages, what is left once those are looked up again."""
+    checked = {text: RETRY_ALWAYS for text in conditions if text.startswith("[")}
+    if not isinstance(source, Tree):
+        return checked
+    groups: defaultdict[Zipped, list[tuple[str, str, dict[str, str | None]]]] = defaultdict(list)
+    for text in checked:
+        rest, zipped, links = json.loads(text)
+        groups[zipped and tuple(zipped)].append((text, rest or not_due, links))
+    for zipped, group in groups.items():
+        paths = list({path for _, _, links in group for path in links})
+        with suppress(OSError):  # Reading the page again reports it.
+            if url_at := source.url_at(zipped):
+                now = dict(zip(paths, map_ahead(url_at, paths), strict=True)).items()
+                checked |= {text: rest for text, rest, links in group if links.items() <= now}
+    return checked
 
 
 def _keys(values: Iterable[int]) -> _Keys:

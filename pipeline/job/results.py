@@ -1,5 +1,6 @@
 """What a batch's pages give, gathered into Arrow tables."""
 
+import json
 from typing import Any
 
 import pyarrow as pa
@@ -10,6 +11,7 @@ from pipeline.extraction.rows import Flaw, why_no_row
 from pipeline.job.batch import RETRY_ALWAYS, RETRY_ON_CHANGE
 from pipeline.page import Page
 from pipeline.sources.base import Input, Skipped, Unreadable
+from pipeline.sources.neighbours import Zipped
 
 # Python objects take several times the room of Arrow's, so rows are packed at intervals.
 _PACK_ROWS = 20_000
@@ -35,9 +37,15 @@ class Results:
         self._path, self._owner = file.path, file.key
         self._extracted = 0
         self._retry: str | None = None
+        self._unlisted: dict[str, str | None] = {}
 
     def close(self, resume_at: int | None = None) -> None:
-        self._inputs.append((self._owner, self._path, self._extracted, resume_at, self._retry))
+        retry = self._retry
+        if self._unlisted and retry in (None, RETRY_ON_CHANGE):
+            retry = json.dumps([retry, self._zipped, self._unlisted])
+        elif self._unlisted:
+            retry = RETRY_ALWAYS
+        self._inputs.append((self._owner, self._path, self._extracted, resume_at, retry))
 
     def add_page(
         self, page: Page, rows: list[list[Any]], flaws: list[Flaw], skipped: str | None
@@ -70,9 +78,14 @@ class Results:
         if retry:
             self._retry_on(retry)
 
-    def note_link(self, is_listed: bool) -> None:
-        """The open input's rows depend on another page, which may be missing or excluded."""
-        self._retry_on(RETRY_ON_CHANGE if is_listed else RETRY_ALWAYS)
+    def note_link(self, is_found: bool) -> None:
+        """The open input's rows depend on another page, which may be yet to come."""
+        self._retry_on(RETRY_ON_CHANGE if is_found else RETRY_ALWAYS)
+
+    def note_unlisted(self, zipped: Zipped, path: str, url: str | None) -> None:
+        """They depend on the URL of a page that no listing shows."""
+        self._zipped = zipped
+        self._unlisted[path] = url
 
     def tables(self) -> Tables:
         self._pack()

@@ -11,7 +11,7 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache, partial
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 from urllib.parse import unquote
 
 from msgspec.structs import replace
@@ -23,6 +23,8 @@ from pipeline.sources.place import Place, check_present
 from pipeline.sources.urls import url_of
 
 T = TypeVar("T")
+# The path of the zip that holds a page, and the prefix of its members. None outside a zip.
+Zipped = tuple[str, str] | None
 
 _NO_SUCH_FILE = (errno.ENOENT, errno.ENOTDIR, errno.EISDIR, errno.ENAMETOOLONG, errno.EINVAL)
 _MOVED = re.compile(rb'<META HTTP-EQUIV="Refresh" CONTENT="0; URL=([^"?#]+)', re.I)
@@ -94,6 +96,7 @@ class Indexed(Generic[T]):
     """Whether its pages are all read again when any of them changes, as those of a tar are."""
     listed: PathFilter | None = None
     """The members that the source lists, if not all."""
+    zipped: Zipped = None
 
     @cached_property
     def index(self) -> Mapping[str, T]:
@@ -112,23 +115,36 @@ class Indexed(Generic[T]):
         return not self.listed or self.listed.keeps(path)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Indexed, (self.load, self.url_in, self.is_one_file, self.listed)
+        return Indexed, (self.load, self.url_in, self.is_one_file, self.listed, self.zipped)
 
 
-def noting_links(page: Page, note: Callable[[bool], None]) -> Page:
-    """The page, which tells `note` of each page that it asks for whether a re-run lists that."""
+class LinkNotes(Protocol):
+    """Where to note that a page's rows depend on another page."""
+
+    def note_link(self, is_found: bool) -> None:
+        """A re-run's listing shows whether that page has changed."""
+
+    def note_unlisted(self, zipped: Zipped, path: str, url: str | None) -> None:
+        """It is excluded or missing, so a re-run must ask `Tree.url_at` again."""
+
+
+def noting_links(page: Page, notes: LinkNotes) -> Page:
+    """The page, which notes each other page that it asks for."""
     look_up = page.url_at
     if not isinstance(look_up, InFolder | Indexed):
         return page
     if isinstance(look_up, Indexed) and look_up.is_one_file:
         return page
-    return replace(page, url_at=partial(_noted, look_up, page.path, note))
+    return replace(page, url_at=partial(_noted, look_up, page.path, notes))
 
 
-def _noted(
-    look_up: InFolder | Indexed[Any], own: str, note: Callable[[bool], None], path: str
-) -> str | None:
+def _noted(look_up: InFolder | Indexed[Any], own: str, notes: LinkNotes, path: str) -> str | None:
     url = look_up(path)
     if path != own and (url is not None or kinds.has_page_name(path)):
-        note(url is not None and look_up.is_listed(path))
+        zipped = look_up.zipped if isinstance(look_up, Indexed) else None
+        is_unlisted = url is None or not look_up.is_listed(path)
+        if is_unlisted and (zipped or isinstance(look_up, InFolder)):
+            notes.note_unlisted(zipped, path, url)
+        else:
+            notes.note_link(url is not None)
     return url

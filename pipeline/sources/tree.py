@@ -3,7 +3,7 @@
 import dataclasses
 import os
 from collections import Counter
-from collections.abc import Collection, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from functools import partial
@@ -20,7 +20,7 @@ from pipeline.sources.among_pages import Sorter
 from pipeline.sources.archives.archive import Archive
 from pipeline.sources.archives.reading import read_archives, split_archive
 from pipeline.sources.base import Input, Item, Skipped, Unreadable, true_name
-from pipeline.sources.neighbours import Indexed, InFolder
+from pipeline.sources.neighbours import Indexed, InFolder, Zipped
 from pipeline.sources.place import InPlace, check_present
 from pipeline.sources.provenance import file_time
 from pipeline.sources.read_ahead import in_runs, map_ahead
@@ -146,6 +146,13 @@ class Tree(InPlace):
         if chunk:
             yield chunk
 
+    def url_at(self, zipped: Zipped) -> Callable[[str], str | None] | None:
+        """The `Page.url_at` of the pages in a zip, or of those that are files."""
+        if not zipped:
+            return self._neighbours()
+        path, prefix = zipped
+        return self._members(Archive("zip", path, os.fsencode(path), 0, prefix))
+
     def _among_members(self, where: Sequence[Any], item: Item) -> Item:
         """An archive's item, with what only the other members can tell about it."""
         if not isinstance(item, Page) or item.url_origin in ("record", None):
@@ -173,8 +180,8 @@ class Tree(InPlace):
             self._latest_index.clear()
             fresh = dataclasses.replace(self)  # Pages may be pickled, and must not carry the index.
             load = partial(fresh._index, archive)
-            listed = self.wanted if archive.kind == "zip" else None
-            self._latest_index[key] = Indexed(load, fresh._url_in, archive.kind == "tar", listed)
+            of_zip = (self.wanted, (archive.path, archive.prefix)) if archive.kind == "zip" else ()
+            self._latest_index[key] = Indexed(load, fresh._url_in, archive.kind == "tar", *of_zip)
         return self._latest_index[key]
 
     def _index(self, archive: Archive) -> dict[str, Input | _Seen]:

@@ -130,10 +130,11 @@ def test_a_link_follows_a_page_that_the_run_leaves_out(tmp_path, out, how):
         write_files(tmp_path, {"m.zip": zip_of(start | files)})
         write_files(tmp_path / "m", files)
 
-    def link():
+    def link(reused=False):
         source = {"glob": "m/a*", "file": "m/a.html", "zip": "m.zip"}.get(how, "m")
         spec = LINKS | {"exclude": [] if how in ("glob", "file") else ["b.html"]}
-        pipeline.run(tmp_path / source, out, spec, workers=1, progress=False)
+        report = pipeline.run(tmp_path / source, out, spec, workers=1, progress=False)
+        assert not reused or report.reused == report.pages
         return [row["link"] for row in stored_rows(out)]
 
     page = "<html><!-- Mirrored from a.de/{} by HTTrack Website Copier/3.x -->{}".format
@@ -141,9 +142,9 @@ def test_a_link_follows_a_page_that_the_run_leaves_out(tmp_path, out, how):
     href = "old.html" if how == "redirect" else "b.html"
     start = {"a.html": page("a", f"<a href={href}>1</a>"), "old.html": moved}
     save(start | {"b.html": page("b.php", "")})
-    assert link() == ["https://a.de/b.php"]
+    assert link() == link(reused=True) == ["https://a.de/b.php"]
     save({"b.html": page("b.asp", "")})
-    assert link() == ["https://a.de/b.asp"]
+    assert link() == link(reused=True) == ["https://a.de/b.asp"]
 
 
 def test_any_spelling_of_a_link_meets_the_file_that_wget_names_after_it(tmp_path):
