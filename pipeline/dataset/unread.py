@@ -8,7 +8,7 @@ from pipeline.dataset.compare import is_whole
 from pipeline.dataset.database import Database
 from pipeline.dataset.files import read_ledger
 from pipeline.dataset.state import Commit, Definition
-from pipeline.page import NOT_SERVED
+from pipeline.page import NOT_OPENED, NOT_SERVED
 from pipeline.storage.store import Store
 
 # A crawler finds no links in such an answer.
@@ -71,7 +71,9 @@ class Unread:
             WHERE kind = 'failed' OR kind = 'skipped' AND {is_not_saved}""")
         if not self.count:
             return
-        self._damaged = f"SELECT path FROM {self._unread} WHERE kind = 'failed' AND page = ''"
+        # A download is no part of the crawl, and would hold back every removal for ever.
+        self._damaged = f"""SELECT path FROM {self._unread}
+            WHERE kind = 'failed' AND page = '' AND NOT starts_with(message, '{NOT_OPENED}')"""
         if database.run(f"{self._damaged} LIMIT 1"):
             inputs = [read_ledger(store, c, "inputs")[0].select(["path"]) for c in commits]
             database.connection.register(self._inputs, pa.concat_tables(inputs))

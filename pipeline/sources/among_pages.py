@@ -10,6 +10,7 @@ from itertools import chain, islice
 from pipeline.globs import PathFilter
 from pipeline.page import Page
 from pipeline.sources import kinds
+from pipeline.sources.archives import downloads
 from pipeline.sources.archives.reading import read_archives, split_archive
 from pipeline.sources.base import Input, true_name
 from pipeline.sources.neighbours import head_of
@@ -68,18 +69,22 @@ class Sorter:
             reason = kinds.ignore_reason(file.path) or kinds.ARCHIVES
             is_warc = reason == kinds.WARCS
             is_among_pages = pages >= (warcs if is_warc else len(self.archives) - warcs)
-            if is_among_pages and not is_warc and self._is_download(file.path, pages):
-                yield file, "download"
+            if is_among_pages and not is_warc and (kind := self._download(file.path, pages)):
+                yield file, kind
             elif is_among_pages and self._is_copy(file):
                 self._ignored[reason] += 1
             else:
                 yield file, kinds.archive_kind(file.path)
 
-    def _is_download(self, path: str, pages: int) -> bool:
+    def _download(self, path: str, pages: int) -> str | None:
+        """Which kind of download an archive is, if any."""
+        if pages > 1 and url_of(path, self._folder_name):
+            return downloads.SERVED if pages >= _FEW_PAGES else downloads.GUESSED
+        return downloads.GUESSED if self._is_within_site(path, pages) else None
+
+    def _is_within_site(self, path: str, pages: int) -> bool:
         """Whether an archive lies within a site, and not just beside a page."""
         folder = posixpath.dirname(path)
-        if pages > 1 and url_of(path, self._folder_name):
-            return True
         if pages >= _FEW_PAGES:
             return bool(folder) or kinds.archive_kind(path) == "unread"
         above = filter(None, map(posixpath.dirname, self._first_pages))

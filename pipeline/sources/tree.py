@@ -17,6 +17,7 @@ from pipeline.globs import OrArchives, PathFilter, ShellGlob
 from pipeline.page import MAX_PAGE_BYTES, Page
 from pipeline.sources import kinds
 from pipeline.sources.among_pages import Sorter
+from pipeline.sources.archives import downloads
 from pipeline.sources.archives.archive import Archive
 from pipeline.sources.archives.reading import read_archives, split_archive
 from pipeline.sources.base import Input, Item, Skipped, Unreadable, true_name
@@ -123,6 +124,8 @@ class Tree(InPlace):
         self, archives: Iterable[tuple[Input, str | None]], ignored: Counter[str], spread: bool
     ) -> _Chunks:
         for file, kind in archives:
+            if spread and kind in downloads.KINDS:  # A sample is for pages, and must be quick.
+                continue
             if file.fault or not kind:
                 yield [file]
                 continue

@@ -50,7 +50,7 @@ def test_copies_and_downloads_of_a_mirror_add_no_rows_and_are_named(tmp_path, ou
     for _ in range(2):
         report = pipeline.run(tmp_path / "m", out, spec, workers=1, progress=False)
         assert (report.rows, report.ignored) == (len(SITE), {"archives": 2, "WARC files": 1})
-        assert (report.failed, report.exit_status) == (1, 3)
+        assert (report.skip_reasons, report.exit_status) == ({"a download": 1}, 0)
     assert "not read: 3" in report.alerts()[0]
 
 
@@ -63,15 +63,39 @@ def test_an_archive_within_a_site_fails_if_it_may_hold_pages_until_it_is_exclude
         lost["a.warc"] = response("http://b.de/", "<p>")
     data = {"a.csv": "1", "README": "text"}
     harmless = {"b.zip": zip_of(data), "b.tar.xz": tar_of(data, "xz"), "gone.zip": "<html>404"}
-    files = SITE | {f"a.de/dl/{name}": body for name, body in (lost | harmless).items()}
+    site = {path.removeprefix("a.de/"): body for path, body in SITE.items()}
+    files = site | {f"dl/{name}": body for name, body in (lost | harmless).items()}
     source = write_files(tmp_path, {"site": pack(files)} if pack else files)
     source = source / "site" if pack else source
     for wanted in (None, PathFilter(["*.html"])):
         found = Contents(source, wanted)
-        assert found.paths == sorted(SITE)
-        assert set(found.failed) == {f"a.de/dl/{name}" for name in lost}
-        assert set(found.skipped) == {f"a.de/dl/{name}" for name in harmless}
+        assert found.paths == sorted(site)
+        assert set(found.failed) == {f"dl/{name}" for name in lost}
+        assert set(found.skipped) == {f"dl/{name}" for name in harmless}
     assert not Contents(source, PathFilter((), list(found.failed))).failed
+
+
+@pytest.mark.parametrize("pack", [None, zip_of, tar_of])
+def test_what_a_host_served_is_skipped_unless_it_holds_a_crawl(tmp_path, pack):
+    served = {"manual.zip": zip_of({"doc/index.html": "<p>"}), "a.7z": "7z"}
+    served["tool.tgz"] = tar_of({"Tool.app/Info.plist": "1", "x.php": "1"}, "gz")
+    served["large.tgz"] = tar_of({"a.iso": "0" * 9 * 2**20, "b.de/a.html": "<p>"}, "gz")
+    crawls = {"old.zip": zip_of({"b.de/a.html": "<p>"}), "old.tar": tar_of({"a.warc": "WARC"})}
+    files = SITE | {f"a.de/dl/{name}": body for name, body in (served | crawls).items()}
+    source = write_files(tmp_path, {"site": pack(files)} if pack else files)
+    found = Contents(source / "site" if pack else source)
+    assert found.paths == sorted(SITE)
+    assert found.skipped == {f"a.de/dl/{name}": "a download" for name in served}
+    assert set(found.failed) == {f"a.de/dl/{name}" for name in crawls}
+
+
+def test_a_failed_download_holds_back_no_removal(tmp_path, out):
+    files = {f"{n}.html": f"<h1>{n}" for n in range(12)} | {"dl/a.zip": zip_of({"a.html": "<p>"})}
+    source, spec = write_files(tmp_path / "m", files), {"fields": {"t": "h1"}, "key": "t"}
+    pipeline.run(source, out, spec | {"history": True}, workers=1, progress=False)
+    (source / "0.html").unlink()
+    report = pipeline.run(source, out, spec | {"history": True}, workers=1, progress=False)
+    assert (report.failed, report.changes.removed) == (1, 1)
 
 
 def test_a_crawlers_unfinished_warc_is_read_under_its_final_name(tmp_path):

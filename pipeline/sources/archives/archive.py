@@ -1,6 +1,7 @@
 """What the kinds of archive have in common."""
 
 import io
+import posixpath
 import re
 from collections.abc import Iterable, Iterator
 from itertools import chain
@@ -59,7 +60,7 @@ class Archive(NamedTuple):
     def judge(self, body: bytes, path: str, time: float | None) -> Item | None:
         """The page in a member, or why there is none. An asset counts as nothing."""
         if (reason := kinds.ignore_reason(path)) in kinds.ARCHIVE_REASONS:
-            return downloads.judge(io.BytesIO(body), path)
+            return downloads.judge(io.BytesIO(body), path, self._is_served(path))
         if reason and not kinds.is_whole_page(body):
             return None
         url = url_of(path[len(self.prefix) :], wrapped=True)
@@ -68,8 +69,12 @@ class Archive(NamedTuple):
     def judge_oversized(self, head: bytes, path: str) -> Item | None:
         """The same for a member that is too large to hold, from its first bytes."""
         if (reason := kinds.ignore_reason(path)) in kinds.ARCHIVE_REASONS:
-            return downloads.not_read(path)
+            return downloads.judge(None, path, self._is_served(path))
         return None if reason else kinds.judge_oversized(head, path)
+
+    def _is_served(self, path: str) -> bool:
+        """An archive at the top of a host's folder may be a part of the mirror."""
+        return bool(url_of(posixpath.dirname(path[len(self.prefix) :]), wrapped=True))
 
     def ignore_reason(self, path: str, wanted: PathFilter) -> str | None:
         """Why a member is not read, if it is not."""
