@@ -140,7 +140,7 @@ class Invocation(msgspec.Struct, frozen=True):
     """How `run` was called, so that the web page can show the job and carry it on."""
 
     spec: str
-    """The text of `spec_file`, or else JSON. Empty if it holds Python objects or is very long."""
+    """As JSON, without comments or logins. Empty if it holds Python objects or is very long."""
     spec_file: str = ""
     workers: int | None = None
     cluster: str | None = None

@@ -1,6 +1,5 @@
 """The main job: a saved site to a Parquet dataset."""
 
-import json
 import os
 from collections.abc import Mapping
 from contextlib import closing, suppress
@@ -21,6 +20,7 @@ from pipeline.job.rules import PAGES, preset_rules
 from pipeline.report import Invocation, Report
 from pipeline.sources.archives.renumbering import Renumbering
 from pipeline.sources.opening import open_source
+from pipeline.spec.document import for_sharing, parse_yaml
 from pipeline.spec.model import Spec
 from pipeline.storage.store import open_store
 
@@ -87,12 +87,12 @@ def run(
 
 
 def _invocation(given: SpecLike, spec: Spec, client: ClientLike, options: Options) -> Invocation:
+    data: object = given
     text, file = "", ""
     if isinstance(given, str | os.PathLike):
-        text, file = spec.origin.text, os.path.realpath(given)
-    else:
-        with suppress(TypeError, ValueError):
-            text = json.dumps(given)
+        data, file = parse_yaml(spec.origin.text, "", "", ())[0], os.path.realpath(given)
+    with suppress(TypeError, ValueError):
+        text = for_sharing(data)
     cluster = None if client is None else ""
     if isinstance(client, str | os.PathLike) and os.path.isdir(os.path.expanduser(client)):
         cluster = os.path.realpath(os.path.expanduser(client))

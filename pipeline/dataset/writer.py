@@ -12,6 +12,7 @@ from contextlib import contextmanager
 
 import msgspec
 
+from pipeline.credentials import hidden
 from pipeline.dataset import layout
 from pipeline.dataset.state import (
     FORMAT,
@@ -231,6 +232,8 @@ def _is_same_spec(old: dict[str, str], new: dict[str, str]) -> bool:
     added = {name for name in new.keys() - old.keys() if new[name].startswith(f"{source}: ")}
     if source and added and old:
         new = {name: new[name] for name in new.keys() - added} | {"field order": old["field order"]}
+    if "base_url" in old:  # 0.1.0 stored it with its login.
+        old = old | {"base_url": hidden(old["base_url"])}
     return old.keys() == new.keys() and all(is_same(old[name], new[name]) for name in old)
 
 

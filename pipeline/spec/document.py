@@ -4,12 +4,13 @@ import json
 import os
 import re
 from collections import ChainMap
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from pipeline.credentials import hidden
 from pipeline.errors import SpecError
 
 if TYPE_CHECKING:
@@ -126,6 +127,13 @@ def parse_yaml(
     except (yaml.YAMLError, RecursionError) as error:
         reason = str(error).splitlines()[0]
         raise SpecError(f"{name}: not valid YAML: {reason}. Check the file.") from None
+
+
+def for_sharing(data: object) -> str:
+    """A spec's data as JSON, for a dataset to keep. Comments and logins may hold secrets."""
+    if isinstance(data, Mapping) and isinstance(url := data.get("base_url"), str):
+        data = {**data, "base_url": hidden(url)}
+    return json.dumps(data)
 
 
 def json_as_yaml(text: str) -> str:

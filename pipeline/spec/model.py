@@ -12,6 +12,7 @@ from difflib import get_close_matches
 from typing import TYPE_CHECKING, Any, Self
 
 from pipeline import values
+from pipeline.credentials import hidden
 from pipeline.errors import SpecError
 from pipeline.spec import code, keys
 from pipeline.spec.document import Origin, as_bool, as_text, as_texts, read_yaml
@@ -201,7 +202,8 @@ class Spec:
         entries = {"field order": ", ".join(self.fields)}
         for key, value in stated_keys(self).items():
             if key not in ("fields", "key", "history", "origin"):
-                entries[key] = describe(value)
+                # A login does not reach `_url`, and datasets are shared.
+                entries[key] = describe(hidden(str(value)) if key == "base_url" else value)
         for name, field in self.fields.items():
             entries[f'field "{name}"'] = fallbacks(field)
         return entries

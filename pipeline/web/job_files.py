@@ -10,9 +10,11 @@ import msgspec
 import yaml
 
 from pipeline.dataset import layout
+from pipeline.errors import PipelineError
 from pipeline.report import Report
 from pipeline.spec.document import read_text
 from pipeline.web.folder import SPEC_SUFFIXES, Folder
+from pipeline.web.specs import load_file, without_comments
 
 ARGUMENTS = f"{layout.STATE}/job.json"
 SPEC = f"{layout.STATE}/job-spec.yaml"
@@ -29,7 +31,7 @@ class JobArguments(msgspec.Struct, frozen=True):
     cluster: str | None = None
     """Empty if it ran on a cluster that has no folder."""
     spec: str = ""
-    """As the user wrote it."""
+    """As the user typed it in the page. One from a file is stored without its comments."""
     spec_file: str = SPEC
     """The file that paths in the spec are relative to."""
     is_from_file: bool = False
@@ -53,6 +55,17 @@ def last_launch(dataset: Path) -> JobArguments | None:
 
 def standing_job(folder: Folder, dataset: Path, report: Report) -> JobArguments | None:
     """The job that Resume runs. One that was refused does not replace the one before it."""
+    job = stored_job(folder, dataset, report)
+    if job and job.is_from_file:
+        with suppress(PipelineError):  # Only the file has the comments.
+            text = load_file(folder, os.path.normpath(dataset / job.spec_file))
+            if without_comments(text) == job.spec:
+                return msgspec.structs.replace(job, spec=text)
+    return job
+
+
+def stored_job(folder: Folder, dataset: Path, report: Report) -> JobArguments | None:
+    """The same, as the dataset has it."""
     saved = last_launch(dataset)
     if not saved or _is_superseded(saved, report):
         return _started_elsewhere(folder, report)
@@ -75,9 +88,8 @@ def _started_elsewhere(folder: Folder, report: Report) -> JobArguments | None:
     if not (run := report.invocation) or not run.spec:
         return None
     text, file = run.spec, Path(run.spec_file)
-    if not run.spec_file:
-        with suppress(ValueError):
-            text = yaml.safe_dump(json.loads(text), sort_keys=False, allow_unicode=True)
+    with suppress(ValueError):
+        text = yaml.safe_dump(json.loads(text), sort_keys=False, allow_unicode=True)
     is_inside = bool(run.spec_file) and file.is_relative_to(folder.root)
     return JobArguments(
         report.source,

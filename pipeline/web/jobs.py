@@ -17,6 +17,7 @@ import psutil
 from msgspec.structs import replace
 
 from pipeline.cluster import config
+from pipeline.credentials import hidden
 from pipeline.dataset import layout
 from pipeline.dataset.heartbeat import read_heartbeat
 from pipeline.dataset.read import open_dataset
@@ -39,8 +40,9 @@ from pipeline.web.job_files import (
     share_done,
     standing_job,
     started,
+    stored_job,
 )
-from pipeline.web.specs import SpecText, load_file
+from pipeline.web.specs import SpecText, load_file, without_comments
 
 _START_SECONDS = 60
 _STOP_SECONDS = 10
@@ -122,6 +124,10 @@ class Jobs:
         }
         given = [f"--{name}={value}" for name, value in settings.items() if value]
         arguments = [*options, *given, "--", str(pages), str(dataset)]
+        if job.is_from_file:
+            job = replace(job, spec=without_comments(job.spec))
+        elif url := checked.base_url:
+            job = replace(job, spec=job.spec.replace(url, hidden(url)))
         with self._starting:
             try:
                 _launch(folder, dataset, job, text.copy_for(dataset / layout.STATE), arguments)
@@ -157,10 +163,19 @@ def why_not_resumable(folder: Folder, dataset: Path, job: JobArguments) -> str |
         for what, path in (("source", job.source), ("cluster folder", job.cluster)):
             if path:
                 folder.path(path if "://" in path else os.path.normpath(dataset / path), what)
+        if job.cluster and _is_in_a_dataset(folder.path(str(dataset / job.cluster), "cluster")):
+            return (
+                "Its cluster folder came with a dataset, and a cluster can run code on this "
+                "machine. Choose Edit, and name a cluster of your own or none."
+            )
         SpecText(folder, job.spec, os.path.normpath(dataset / job.spec_file)).check_confined()
     except UsageError as error:
         return str(error)
     return None
+
+
+def _is_in_a_dataset(path: Path) -> bool:
+    return any((folder / layout.MANIFEST).exists() for folder in (path, *path.parents))
 
 
 def running_process(dataset: Path) -> psutil.Process | None:
@@ -183,7 +198,7 @@ def _launch(
         # Create an empty dataset to hold the job's files. The run then writes into it.
         with open_writer(store, Definition({}), overwrite=False):
             pass
-    earlier = standing_job(folder, dataset, open_dataset(dataset).report)
+    earlier = stored_job(folder, dataset, open_dataset(dataset).report)
     job = replace(job, launched=time.time(), earlier=earlier and replace(earlier, earlier=None))
     files = {ARGUMENTS: msgspec.json.encode(job), SPEC: spec.encode()}
     with store.lock():  # Refuses while another run is writing.

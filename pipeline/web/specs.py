@@ -1,5 +1,6 @@
 """Specs as the page holds them: text, which may name neither code nor files outside the folder."""
 
+import json
 import os
 from pathlib import Path
 from typing import Any
@@ -8,7 +9,7 @@ import yaml
 
 from pipeline.api.run import checked_spec
 from pipeline.errors import UsageError
-from pipeline.spec.document import Origin, parse_yaml, read_text
+from pipeline.spec.document import Origin, for_sharing, parse_yaml, read_text
 from pipeline.spec.model import SELECTOR_KEYS, Spec
 from pipeline.web.folder import SPEC_SUFFIXES, Folder
 
@@ -30,7 +31,8 @@ class SpecText:
 
     def copy_for(self, place: Path) -> str:
         """The same spec, for a file in the folder `place`."""
-        return yaml.safe_dump(self._confined(place)[0], sort_keys=False, default_style='"')
+        data = json.loads(for_sharing(self._confined(place)[0]))
+        return yaml.safe_dump(data, sort_keys=False, default_style='"')
 
     def check_confined(self) -> None:
         """Refuse code, and files outside the folder. Unlike `spec`, it opens none."""
@@ -92,6 +94,12 @@ def checked_name(typed: str) -> str:
 def load_file(folder: Folder, typed: str) -> str:
     """The text of a spec file."""
     return read_text(_spec_path(folder, typed))
+
+
+def without_comments(text: str) -> str:
+    """A spec's text as a dataset may keep it."""
+    data = json.loads(for_sharing(parse_yaml(text, _NAME, "", ())[0]))
+    return yaml.safe_dump(data, sort_keys=False, allow_unicode=True)
 
 
 def save_file(folder: Folder, typed: str, text: str, replace: bool) -> bool:

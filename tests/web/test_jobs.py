@@ -174,6 +174,31 @@ def test_a_command_that_used_code_or_an_outside_source_is_shown_but_not_resumed(
         assert reason in job["obstacle"] and reason in server.refusal("resume", out=out)
 
 
+def test_a_dataset_keeps_no_comment_or_password_of_its_spec_file(server):
+    text = f"# login: SECRET\nbase_url: https://bob:SECRET@a.example/\n{SPEC}"
+    write_files(server.root, {"private.yaml": text})
+    mirror, out = write_shop(server.root / "guarded", 2), server.root / "public"
+    run(mirror, out, server.root / "private.yaml", workers=1)
+    for is_file_there in (True, True, False, False):
+        if not is_file_there:
+            (server.root / "private.yaml").unlink(missing_ok=True)
+        assert (server.call("job", out="public")["form"]["spec"] == text) == is_file_there
+        assert not [f for f in out.rglob("*") if f.is_file() and b"SECRET" in f.read_bytes()]
+        server.call("resume", out="public")
+        assert not finished(server, "public")["alerts"]
+        assert open_dataset(out).report.reused == 2
+
+
+def test_resume_does_not_connect_to_a_cluster_that_came_with_the_dataset(server, source):
+    server.call("start", source=source, out="given", spec=SPEC, workers=1)
+    finished(server, "given")
+    job = replace(last_launch(out := server.root / "given"), workers=None, cluster="_state")
+    write_files(
+        out, {ARGUMENTS: msgspec.json.encode(job), "_state/cluster.yaml": "host: localhost"}
+    )
+    assert "came with a dataset" in server.refusal("resume", out="given")
+
+
 def test_progress_counts_what_earlier_runs_did():
     resumed = JobArguments("mirror", share_before=0.6)
     assert share_done(Report(listing=True), resumed) == 0.6
