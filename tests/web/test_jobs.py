@@ -189,8 +189,9 @@ def test_a_dataset_keeps_no_comment_or_password_of_its_spec_file(server):
         assert open_dataset(out).report.reused == 2
 
 
-def test_resume_does_not_connect_to_a_cluster_that_came_with_the_dataset(server, source):
-    server.call("start", source=source, out="given", spec=SPEC, workers=1)
+def test_resume_does_not_connect_to_a_cluster_that_came_with_the_dataset(server):
+    write_shop(server.root / "gift", 1)
+    server.call("start", source="gift", out="given", spec=SPEC, workers=1)
     finished(server, "given")
     job = replace(last_launch(out := server.root / "given"), workers=None, cluster="_state")
     write_files(
