@@ -21,7 +21,10 @@ _MAX_BYTES = 16 * 2**20
 _MAX_ENTRIES = 1_000_000
 _QUOTE_ADVICE = "Put a value that holds [ ] { } , : # * @ % or a backslash in 'single quotes'."
 # What shows that a # belongs to these keys' values, as in `Item #` and `Order #(\d+)`.
-_AFTER_A_HASH = {"column": r"(?![ \t])", "label": r"(?![ \t])", "regex": r"[(\[\\?.]"}
+_AFTER_A_HASH = {
+    **dict.fromkeys(("column", "label"), r"(?![ \t#])"),
+    "regex": r"(?=[(\[\\?.])(?=.*(?:[\[\\|*+]|\(\.))",
+}
 
 
 @dataclass(frozen=True)

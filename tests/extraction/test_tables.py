@@ -47,6 +47,7 @@ def pairs(markup, table, selector):
         f"<tr><td>Menu<td><table>{SALES}<tr><td>Oak<td>5<tr><td>Ash<td>7</table>",
         f"{SALES}<tr><td rowspan=x colspan=0>Oak<td rowspan=9>5<tbody><tr><td>Ash<td>7",
         f"{SALES}<tr><td>Oak<td>5</table><table><tr><th>Sales<th>Name<tr><td>7<td>Ash",
+        f"{SALES}<tr><td><i>Name:</i> Oak<td> <i>Sales:</i> 5<tr><td><i>Name:</i> Ash<td>7",
     ],
 )
 def test_the_same_rows_whatever_the_layout(table, markup):
@@ -167,6 +168,15 @@ def test_on_a_row_pairs_are_its_headers_and_cells(table, selector):
         "<ul><li><span>Weight &rlm; : &lrm;</span> <span>4 kg</span><li>Opens&rlm;: 9:30</ul>",
         "<div class=label>Weight</div><div>4 kg</div><div class=label>Opens</div><div>9:30</div>",
         "<span><b>Weight:</b> 4 kg</span> <span><b>Opens:</b> 9:30</span>",
+        "<table><tr><td>Weight<td>4 kg<td>Opens<td>9:30</table>",
+        "<table><tr><td>Weight<td>4 kg<td><td>Opens<td>9:30</table>",
+        "<ul><li>Weight ..... 4 kg<li>Wait... for it<li>Opens . . . . . 9:30</ul>",
+        "<p>Weight………4 kg<br><b>Opens</b>: ...... 9:30</p>",
+        "<ul><li><i>Weight</i><i>.....</i><i>4 kg</i><li>Opens______: 9:30</ul>",
+        "<table><tr><td>Weight . . . .<td>4 kg<tr><td>Opens<td>......<td>9:30</table>",
+        "<p>Weight: 4 kg | Opens: 9:30</p>",
+        "<table><tr><th>Fact<th>Is<tr><td><b>Fact</b>Weight<td><b>Is</b>4 kg"
+        "<tr><td><b>Fact</b>Opens<td><b>Is</b>9:30</table>",
     ],
 )
 def test_the_same_pairs_whatever_the_markup(table, markup):
@@ -243,3 +253,46 @@ def test_a_hidden_cell_shifts_no_column(table, markup):
 def test_an_empty_cell_may_part_two_pairs(table):
     markup = "<table><tr><td>Brand:<td>Acme<td>&nbsp;<td>Model:<td>X1</table>"
     assert pairs(markup, table, "table") == [("Brand", "Acme"), ("Model", "X1")]
+
+
+@pytest.mark.parametrize("selector", ["table", "tbody", "tr"])
+@pytest.mark.parametrize(
+    ("rows", "labels"),
+    [
+        ("Brand,Acme,Wood,Oak Finish,Matt,,", "Brand Wood Finish"),
+        ("Marke,Acme,5G,ja Höhe,3,Breite,4", "Marke 5G Höhe Breite"),
+        ("Wood:,Oak,Ash,Elm Oil:,a,b,c", "Wood Wood Wood Oil Oil Oil"),
+        ("Colours,Red,Green,Blue", "Colours Colours Colours"),
+        ("Model,A,B,C Weight,3kg,4kg,5kg", "Model Model Model Weight Weight Weight"),
+        ("Oiled,yes,no,no Waxed,no,no,yes", "Oiled Oiled Oiled Waxed Waxed Waxed"),
+    ],
+)
+def test_the_whole_table_tells_whether_a_row_has_two_pairs(table, selector, rows, labels):
+    markup = "".join("<tr><td>" + row.replace(",", "<td>") for row in rows.split())
+    assert [name for name, _ in pairs(f"<table>{markup}", table, selector)] == labels.split()
+
+
+def test_rows_of_labels_may_take_turns_with_rows_of_values(table):
+    markup = "<table><tr><th>A<th>B<tr><td>1<td>2<tr><th>C<th>D<tr><td>3<td>4"
+    assert pairs(markup, table, table) == list(zip("ABCD", "1234", strict=True))
+
+
+def test_a_label_for_narrow_screens_is_no_part_of_the_value(table):
+    markup = """<table><tr><th>Name<th>First quarter<th>Note<tr>
+    <td><b class=ui-table-cell-label>Name</b><a href=https://a.example/>Oak</a>
+    <td><b class=tablesaw-cell-label>Q1</b><span class=tablesaw-cell-content>12</span>
+    <td><b class=ui-table-cell-label>Note</b></table>"""
+    fields = (
+        {"column": "First quarter", "type": "price"},
+        {"column": "Name", "type": "url"},
+        {"column": "Name", "css": "::text"},
+        {"column": "Name", "css": "+ td span"},
+        "Note",
+        {"pairs": "td:first-child"},
+        {"css": "b"},
+    )
+    assert columns(markup, {"table": table}, *fields) == [
+        (12, "https://a.example/", "Oak", "12", None, [{"name": "Name", "value": "Oak"}], "Name")
+    ]
+    markup = f"<table>{SALES}<tr><td><i>Name</i> of the Rose<td>5"
+    assert columns(markup, {"table": table}, "Name") == [("Name of the Rose",)]

@@ -169,6 +169,12 @@ def test_null_unsets_a_merged_key_and_comments_stay_comments(tmp_path):
     assert (a.column, a.regex, b.regex, b.type) == ("No", r"\d+", None, "int")
 
 
+@pytest.mark.parametrize("comment", ["# digits", "#(digits only)", "#? unsure", "#... or none"])
+def test_words_after_a_regex_are_a_comment(tmp_path, comment):
+    spec = load(tmp_path, f"fields:\n  a:\n    css: p\n    regex: \\d+ {comment}")
+    assert spec.fields["a"].regex == r"\d+"
+
+
 def test_a_name_in_braces_needs_no_aliases(tmp_path):
     spec = load(tmp_path, "fields:\n  a: {css: p, mentions: {PayPal: PP, Stripe}}")
     assert spec.fields["a"].mentions == (("PayPal", "PP"), ("Stripe",))

@@ -1,5 +1,6 @@
 """Tables by their headers: `rows: {table: ...}` and the key `column`."""
 
+import re
 from collections.abc import Sequence
 from itertools import groupby
 from operator import attrgetter
@@ -15,6 +16,8 @@ from pipeline.extraction.tabular.grid import Tables, distinct, label_key
 from pipeline.report import MAX_HEADERS
 from pipeline.spec.model import Field, Spec
 from pipeline.spec.rows import Rows
+
+_MAY_LEAVE_CELL = re.compile(r"[+~]|\.\.|(?:sibling|parent|ancestor|following|preceding)[\w-]*::")
 
 
 class TableRows(Source):
@@ -81,6 +84,7 @@ class Column(Selected):
         read = self.query.reader(engine, self._reading(engine), True).all
         links = engine.all_finder("a[href], img[src]", True)
         wants_link = self.field.type == "url" and not self.field.regex and not self._stated()
+        may_leave = _MAY_LEAVE_CELL.search(self.selector)
 
         def every(node: Any, context: Context) -> list[Any]:
             if (row := Tables.of(context).row(node, wanted)) is None:
@@ -91,7 +95,8 @@ class Column(Selected):
                 reason = f'several columns have the header "{header}"; write one of these in full'
                 context.unconverted.append((name, reason, " | ".join(names)))
                 return []
-            cells = distinct([row.line.cells[n] for n in columns if n < len(row.line.cells)])
+            cells = row.line.cells if may_leave else row.values
+            cells = distinct([cells[n] for n in columns if n < len(cells)])
             if len(cells) > 1 and not many and len(distinct(row.header.over(columns))) == 1:
                 # Under one header that spans them, empty cells are padding.
                 cells = [cell for cell in cells if engine.text(cell)] or cells

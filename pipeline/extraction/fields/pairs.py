@@ -17,7 +17,7 @@ from pipeline.extraction.tabular.pairs import Pair, PairReader, headed
 from pipeline.spec.model import Field, Spec
 from pipeline.spec.rows import Rows
 
-_HOLDS_ITS_VALUES = re.compile(r"(^|[\s>/])(table|tr|dl|ul|ol|li|div|p)([.#][\w-]+)*\s*$")
+_HOLDS_ITS_VALUES = re.compile(r"(^|[\s>/])(table|dl|ul|ol|li|div|p)([.#][\w-]+)*\s*$")
 
 
 class Pairs(Selected):
@@ -32,7 +32,7 @@ class Pairs(Selected):
         if self.scoped and not Rows.of(spec.rows).table:
             self.looks_up = 2  # The row may be a `<tr>`, whose table has the headers.
         elif not all(map(_HOLDS_ITS_VALUES.search, re.split("[,|]", self.selector))):
-            self.looks_up = 1  # A `<dt>` has its values beside it.
+            self.looks_up = 2  # A `<dt>` has its values beside it, and a `<tr>` its table above.
 
     def getter(self, engine: Engine) -> Getter:
         find, read = self._finder(engine), self._value_reader(engine)
@@ -68,7 +68,9 @@ class Pairs(Selected):
                 return headed(row)
             if chosen.isdisjoint(map(identity, row.line.own)):
                 return None
-            return (pair for pair in headed(row) if identity(pair[1]) in chosen)
+            places = zip(row.line.cells, row.values, strict=True)
+            kept = [v if c is not None and identity(c) in chosen else None for c, v in places]
+            return headed(row._replace(values=kept))
 
         def find(row: Any, context: Context) -> Iterable[Pair]:
             # Fields share what is read. Under `rows`, only the latest row's is kept.

@@ -46,6 +46,9 @@ class Engine(Protocol):
     def beside(self, node: RawNode, is_forward: bool, /) -> RawNode | None:
         """`nextElementSibling`, or `previousElementSibling`."""
 
+    def without_first(self, node: RawNode, /) -> RawNode:
+        """A detached copy of an element, less its first child element."""
+
     def identity(self, node: RawNode, /) -> Hashable:
         """Equal for two objects that stand for one node."""
 

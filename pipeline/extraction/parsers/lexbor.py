@@ -176,6 +176,11 @@ def beside(node: RawNode, is_forward: bool) -> RawNode | None:
     return node
 
 
+def without_first(node: RawNode) -> RawNode:
+    elements(copy := node.clone())[0].decompose()
+    return copy
+
+
 def text(node: RawNode) -> str:
     child = node.first_child
     if child is None:

@@ -3,6 +3,7 @@
 import functools
 import threading
 from collections.abc import Callable
+from copy import deepcopy
 from operator import methodcaller
 
 import turbohtml
@@ -118,6 +119,11 @@ def beside(node: RawNode, is_forward: bool) -> RawNode | None:
         if type(node) is Element:
             break
     return node
+
+
+def without_first(node: RawNode) -> RawNode:
+    elements(copy := deepcopy(node))[0].decompose()
+    return copy
 
 
 def identity(node: RawNode) -> RawNode:

@@ -89,6 +89,8 @@ class Row(NamedTuple):
 
     line: Line
     header: Header
+    values: list[RawNode | None]
+    """The line's cells, with a copy for each that had a label to take out."""
 
 
 class Tables:
@@ -214,6 +216,7 @@ class Tables:
         content = self._context.engine.text_content
         starts = {_gist(content(cell)) for line in lines[:depth] for cell in line.own}
         has_data = any(line.own[-1].tag == "td" for line in lines[depth:])
+        labels = self.labels_in_cells(lines[:depth], lines[depth:])
         for line in lines[depth:]:
             is_marked = has_data and line.own[-1].tag == "th" and self._is_heading(line)
             if (first := _gist(content(line.own[0]))) in starts or is_marked:
@@ -234,7 +237,35 @@ class Tables:
                 continue
             if first or not all(map(self._is_blank, line.own)):
                 is_even = not header.cells or len(line.cells) == len(header.cells)
-                yield Row(line if is_even else self._as_shown(line, header), header)
+                shown = line if is_even else self._as_shown(line, header)
+                yield Row(shown, header, self.unlabelled(shown.cells, labels))
+
+    def labels_in_cells(self, head: list[Line], body: list[Line]) -> set[str]:
+        """The headers' keys, if the table repeats them inside its cells for narrow screens."""
+        text = self._context.engine.text
+        keys = {label_key(text(cell)) for line in head for cell in line.own} - {""}
+        for line in body[:3] if keys else ():
+            labelled = [(cell, self._label(cell, keys)) for cell in line.own]
+            # One cell may start with a header's word by chance.
+            if sum(label is not None and text(label) != text(cell) for cell, label in labelled) > 1:
+                return keys
+        return set()
+
+    def unlabelled(self, cells: list[RawNode | None], keys: set[str]) -> list[RawNode | None]:
+        """The cells without those labels. The page stays as it is, for other fields."""
+        if not keys:
+            return cells
+        bare = self._context.engine.without_first
+        copies = {id(c): bare(c) for c in distinct(cells) if self._label(c, keys) is not None}
+        return [copies.get(id(cell), cell) for cell in cells]
+
+    def _label(self, cell: RawNode, keys: set[str]) -> RawNode | None:
+        engine = self._context.engine
+        first = next((c for c in engine.children(cell) if type(c) is not str or c.strip()), "")
+        if isinstance(first, str):
+            return None
+        is_marked = "cell-label" in (engine.attribute(first, "class") or "")  # It may be shortened.
+        return first if is_marked or label_key(engine.text(first)) in keys else None
 
     def _as_shown(self, line: Line, header: Header) -> Line:
         """A hidden cell takes no column. That matters if only the row or the header has it."""

@@ -6,17 +6,25 @@ from collections.abc import Hashable, Iterable, Iterator
 from pipeline.extraction.context import Context
 from pipeline.extraction.parsers.engine import RawNode
 from pipeline.extraction.parsers.text import BLOCKS, UNSEEN, collapse
-from pipeline.extraction.tabular.grid import Line, Row, Tables, distinct
+from pipeline.extraction.tabular.grid import Header, Line, Row, Tables, distinct
 
 # A label, and its value: an element, or text that is only a part of one.
 Pair = tuple[str, RawNode | str]
 Parts = list[RawNode | str]
+# The dots that lead the eye from a label to its value. An ellipsis is too short.
+_LEADER = r"(?:[._·]{4,}+|…[….]++|(?:[.·] ){3,}+(?:[.·](?!\d))?+)"
 # Not the colon of a time, a ratio or a URL.
-_LABELLED = re.compile(r"(.{1,100}?)\s*(?:：|:(?!//)(?!(?<=\d:)\d))\s*(.*)", re.S)
+_SEPARATOR = rf"(?:(?<![._·]){_LEADER}(?!\)) ?:?|(?:：|:(?!//)(?!(?<=\d:)\d))(?: ?{_LEADER})?)"
+_LABELLED = re.compile(rf"(.{{1,100}}?)\s*{_SEPARATOR}\s*(.*)", re.S)
+_ONLY_SEPARATOR = re.compile(_SEPARATOR)
+_LEADER_AT_END = re.compile(rf"(?<![._·…])(?<![.·] ){_LEADER}$")
+_BETWEEN_PAIRS = re.compile(r"[|•／；]| · |[,;] ")
+_FIGURE = re.compile(r"\W{0,2}\d")
 _STRESSED = ("b", "strong", "label")
 _LABEL_CLASS = re.compile("label|key|name|term|title", re.I)
 # Shops set marks of the writing direction around a label's colon.
 _PADDING = " \u200e\u200f"
+_ENDS = f":：{_PADDING}"
 
 
 class PairReader:
@@ -24,7 +32,7 @@ class PairReader:
 
     def __init__(self, context: Context) -> None:
         self._engine, self._tables = context.engine, Tables.of(context)
-        self._memo = context.memo
+        self._context, self._memo = context, context.memo
         self._seen: set[Hashable] = set()
 
     def pairs(self, nodes: Iterable[RawNode]) -> Iterator[Pair]:
@@ -35,7 +43,7 @@ class PairReader:
             item = pending.pop()
             if type(item) is tuple:
                 label, value = item
-                if label := label.rstrip(f":：{_PADDING}"):
+                if label := _LEADER_AT_END.sub("", label.rstrip(_ENDS)).rstrip(_ENDS):
                     yield label, value.strip(_PADDING) if type(value) is str else value
             elif self._is_new(item):
                 pending += list(self._inside(item))[::-1]
@@ -53,7 +61,8 @@ class PairReader:
             return self._engine.elements(node)
         if node.tag == "tr":
             cells = [each for each in self._engine.elements(node) if each.tag in ("td", "th")]
-            return self._in_line(Line(node, node.parent.tag, cells, list(cells)))
+            table = node.parent if node.parent.tag == "table" else node.parent.parent
+            return self._in_line(Line(node, node.parent.tag, cells, list(cells)), table)
         if node.tag == "dt":
             return self._of_term(node)
         inside = self._engine.elements(node)
@@ -78,34 +87,44 @@ class PairReader:
 
     def _in_table(self, table: RawNode) -> Iterator[Pair | RawNode]:
         lines = self._tables.lines(table)
-        if len(lines) == 2 and _is_header(lines[0]) and self._are_values(lines[1]):
-            for row in self._tables.rows(table):  # Labels above their values.
-                yield from headed(row)
+        bands = list(zip(lines[::2], lines[1::2], strict=False))
+        is_banded = len(lines) == 2 or not (len(lines) % 2 or any(map(_is_header, lines[1::2])))
+        if is_banded and all(_is_header(top) and self._are_values(below) for top, below in bands):
+            for top, below in bands:  # Labels above their values.
+                header = Header([top], len(below.cells), self._context)
+                labels = self._tables.labels_in_cells([top], [below])
+                yield from headed(Row(below, header, self._tables.unlabelled(below.cells, labels)))
             return
         # Some tables put every cell in a `<th>`.
         has_data = not all(map(_is_header, lines))
+        labels = self._tables.labels_in_cells(list(filter(_is_header, lines[:1])), lines[1:])
         for line in lines:
             if self._is_new(line.node) and not (has_data and _is_header(line)):
-                yield from self._in_line(line)
+                cells = self._tables.unlabelled(line.cells, labels)
+                yield from self._in_line(line._replace(cells=cells), table)
 
     def _are_values(self, line: Line) -> bool:
         """Two cells under a header may be a label and its value, but a number is no label."""
         first = line.own[0]
-        is_number = first.tag == "td" and bool(re.match(r"\W?\d", self._engine.text(first)))
+        is_number = first.tag == "td" and bool(_FIGURE.match(self._engine.text(first)))
         return len(line.cells) > 2 or is_number
 
-    def _in_line(self, line: Line) -> Iterator[Pair | RawNode]:
+    def _without_fillers(self, line: Line) -> list[RawNode]:
+        """Its cells, less those that only part a label from its value, or one pair from another."""
         text, cells = self._engine.text, distinct(line.cells)
         if len(cells) > 2:
-            cells = [cell for cell in cells if text(cell) != ":"]
+            cells = [cell for cell in cells if not _ONLY_SEPARATOR.fullmatch(text(cell))]
         if len(cells) > 4 and len(cells) % 3 == 2 and not any(map(text, cells[2::3])):
-            unspaced = [cell for number, cell in enumerate(cells) if number % 3 != 2]
-            cells = unspaced if self._alternate(unspaced) else cells
+            del cells[2::3]
+        return cells
+
+    def _in_line(self, line: Line, table: RawNode) -> Iterator[Pair | RawNode]:
+        text, cells = self._engine.text, self._without_fillers(line)
         if len(cells) > 2 and (not text(cells[0]) or self._is_group(cells)):
             del cells[0]
         if len(cells) == 1 or all(map(self._is_pair, cells)):
             yield from cells
-        elif len(cells) > 2 and len(cells) % 2 == 0 and self._alternate(cells):
+        elif len(cells) > 2 and len(cells) % 2 == 0 and self._alternate(cells, table):
             yield from zip(map(text, cells[::2]), cells[1::2], strict=True)
         elif cells:
             filled = [cell for cell in cells[1:] if len(cells) == 2 or text(cell)]
@@ -120,11 +139,35 @@ class PairReader:
         spans = self._engine.attribute(cells[0], "rowspan") not in (None, "1")
         return len(cells) == 3 and (spans or cells[0].tag == cells[1].tag == "th")
 
-    def _alternate(self, cells: list[RawNode]) -> bool:
+    def _alternate(self, cells: list[RawNode], table: RawNode) -> bool:
         """Whether a row is label, value, label, value."""
         labels = cells[::2]
         is_marked = all(map(self._is_stressed, labels)) and not self._is_stressed(cells[1])
-        return is_marked or all(self._engine.text(cell).endswith((":", "：")) for cell in labels)
+        if is_marked or all(self._engine.text(cell).endswith((":", "：")) for cell in labels):
+            return True
+        if (key := (Line, self._engine.identity(table))) not in self._memo:
+            self._memo[key] = self._has_columns_of_labels(table)
+        return bool(self._memo[key])
+
+    def _has_columns_of_labels(self, table: RawNode) -> bool:
+        """Whether every other column reads as labels. If not, a row has several values."""
+        labels: list[str] = []
+        rows = figures = 0
+        for line in self._tables.lines(table):
+            cells = self._without_fillers(line)
+            texts = list(map(self._engine.text, cells))
+            if len(texts) < 3 or (_is_header(line) and texts[:2] == texts[2:4]):
+                continue
+            is_figure = [bool(_FIGURE.match(text)) for text in texts[1:] if text]
+            is_compared = len(is_figure) > 1 and all(is_figure)
+            first, third = (self._is_stressed(cells[n]) or texts[n][-1:] == ":" for n in (0, 2))
+            is_headed = _is_header(line) or (first and texts[2] and not third)
+            if len(texts) % 2 or is_compared or is_headed:
+                return False
+            labels += [a for a, b in zip(texts[::2], texts[1::2], strict=True) if a or b]
+            rows, figures = rows + 1, figures + sum(is_figure)
+        are_words = all(any(map(str.isalpha, label)) for label in labels)
+        return are_words and len(set(labels)) == len(labels) and (rows > 1 or figures > 0)
 
     def _is_stressed(self, cell: RawNode) -> bool:
         parts = [part for part in self._engine.children(cell) if not self._is_blank(part)]
@@ -181,7 +224,7 @@ class PairReader:
             elif self._is_marked(line, bool(labelled)):
                 yield self._taken(line[:1], line[1:])
             elif labelled:
-                yield labelled[1], labelled[2]
+                yield from _in_text(text) or [(labelled[1], labelled[2])]
 
     def _taken(self, label: Parts, value: Parts) -> Pair:
         """The pair, whose elements then give no other."""
@@ -271,9 +314,17 @@ class PairReader:
         return " " * whole[:1].isspace() + self._engine.text(part) + " " * whole[-1:].isspace()
 
 
+def _in_text(text: str) -> list[Pair]:
+    """The pairs of `Weight: 4 kg | Wood: Oak`, if each part is one."""
+    parts = [_LABELLED.fullmatch(part.strip()) for part in _BETWEEN_PAIRS.split(text)]
+    pairs: list[Pair] = [(p[1], p[2]) for p in parts if p and not _LABELLED.match(p[2])]
+    is_code = any(not label[-1].isalnum() and label[-1] not in ".)" for label, _ in pairs)
+    return pairs if len(pairs) == len(parts) and not is_code else []
+
+
 def headed(row: Row) -> Iterator[Pair]:
     """A row's cells under their headers."""
-    pairs = zip(row.header.names, row.line.cells, strict=False)
+    pairs = zip(row.header.names, row.values, strict=False)
     return (pair for pair in pairs if pair[1] is not None)
 
 
