@@ -417,7 +417,6 @@ def test_the_ways_to_show_a_sku(shown, sku):
 @pytest.mark.parametrize(
     ("shown", "brand"),
     [
-        ("<a class=product__vendor href=/b>Acme</a>", "Acme"),
         ("<p>Výrobca <a href=/b>Acme</a>", "Acme"),
         ("<p>Brand: N/A", None),
         ("<p>Brand: <a href=/b><img src=a.png></a><p>In stock", None),

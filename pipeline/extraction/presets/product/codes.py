@@ -78,41 +78,28 @@ def labelled(
 
 def _is_value_of(outline: Outline, label: int, value: int) -> bool:
     """Not if the label is a tab, a menu's entry or a column's head, or its value is a logo."""
+    box = outline.box_at(label)
     if not outline.are_close(label, value, 80):
         return False
-    box = outline.box_at(label)
-    if box.start <= value < box.end or value > label + 1:
-        return True
-    is_head = box.tag == "th" == outline.box_at(value).tag
-    is_logo = outline.text(label).endswith(":") and box.node.css_first("a img")
-    return not (is_head or is_logo or box.tag in ("a", "button"))
-
-
-def classed(outline: Outline, heading: int, classes: re.Pattern[str], reach: int) -> Iterator[str]:
-    """The texts at the heading, or up to `reach` after it, whose element has one of `classes`."""
-    for position in range(max(0, heading - 2), min(heading + reach, len(outline.pieces))):
-        if len(text := outline.pieces[position]) <= 40:
-            own = (box for box in outline.box_at(position).lineage(2) if box.end - box.start == 1)
-            if any(classes.search(box.hints.text) for box in own) and outline.is_main(
-                position, heading
-            ):
-                yield text
+    is_head = box.tag in ("a", "button") or box.tag == "th" == outline.box_at(value).tag
+    return value < box.end or value > label + 1 or not (is_head or box.node.css_first("a img"))
 
 
 def classed_code(outline: Outline, heading: int) -> str | None:
-    """A code in an element that is called the SKU."""
-    codes = map(_CODE.fullmatch, classed(outline, heading, words.SKU_CLASS, 20))
-    return next((code[1] for code in codes if code and len(code[1]) > 3), None)
+    """A code close after the heading, in an element that is called the SKU."""
+    for position, text in enumerate(outline.pieces[heading : heading + 20], heading):
+        if 3 < len(text) <= 40 and (code := _CODE.fullmatch(text)):
+            own = (box for box in outline.box_at(position).lineage(2) if box.end - box.start < 3)
+            is_called_so = any(words.SKU_CLASS.search(box.hints.text) for box in own)
+            if is_called_so and outline.is_main(position, heading):
+                return code[1]
+    return None
 
 
 def labelled_code(outline: Outline, heading: int, labels: str) -> str | None:
     """The first value of `labelled` that starts with a code, and not a count like `10 left`."""
-    values = labelled(outline, heading, labels)
-    codes = (
-        _SPACED_CODE.fullmatch(value) or _CODE.match(value)
-        for value in values
-        if not re.match(r"\d{1,3} [a-z]", value)
-    )
+    values = (v for v in labelled(outline, heading, labels) if not re.match(r"\d{1,3} [a-z]", v))
+    codes = (_SPACED_CODE.fullmatch(value) or _CODE.match(value) for value in values)
     return next((code[1] for code in codes if code and 3 <= len(code[1]) <= 40), None)
 
 

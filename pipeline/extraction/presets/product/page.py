@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from decimal import Decimal, localcontext
 from functools import cached_property, partial
-from itertools import chain, repeat
+from itertools import repeat
 from typing import Any
 
 from pipeline.extraction.context import Context
@@ -193,8 +193,7 @@ class ProductPage:
         if _real(bare := names.bare_brand(named)):
             return bare
         labelled = codes.labelled(self._outline, self._anchor, words.BRAND_LABELS)
-        classed = codes.classed(self._outline, self._anchor, words.BRAND_CLASS, 8)
-        shown = (_real(names.bare_brand(text)) for text in chain(labelled, classed))
+        shown = (_real(names.bare_brand(text)) for text in labelled)
         return next(
             (text for text in shown if text and 1 < len(text) <= 40 and ":" not in text), None
         )

@@ -114,11 +114,8 @@ def _weighed(
 def scripted_prices(context: Context) -> set[Decimal]:
     """The numbers that the page's scripts and attributes call a price."""
     body = context.page.body
-    return {
-        Decimal(found[1].decode())
-        for found in _IN_SCRIPT.finditer(body)
-        if not _OTHER_KEY.search(body, max(0, found.start() - 16), found.start())
-    }
+    found = ((each[1], each.start()) for each in _IN_SCRIPT.finditer(body))
+    return {Decimal(n.decode()) for n, at in found if not _OTHER_KEY.search(body, at - 16, at)}
 
 
 def _scored(outline: Outline, amount: Amount, heading: int, is_in_card: bool) -> Amount:
@@ -244,10 +241,9 @@ def _beside(outline: Outline, position: int, other: int) -> str:
     text = outline.text(other)
     if not 0 < len(text) <= 60:
         return ""
-    if _DIGIT.search(text):
-        count = _COUNT.fullmatch(text)
-        if not count or _split_sign(*count.groups())[0] or other > position:
-            return ""
+    count = _COUNT.fullmatch(text) if other < position else None
+    if _DIGIT.search(text) and (not count or _split_sign(*count.groups())[0]):
+        return ""
     return plain(text) if outline.are_close(position, other) else ""
 
 

@@ -38,11 +38,7 @@ ASIDE_CLASS = _any(
     r"suggest, sponsor, \bbest ?sell, breadcrumb, (^|site |page |main |global |nav )footer\b, "
     r"\b(mega|main|nav) ?menu, \bnavbar, cookie, newsletter, \bmodal\b"
 )
-SKU_CLASS = _any(
-    r"\bsku, \bproduct (code|ref(erence)?), \b(product|article|item|cat(alog)?) number",
-    after=r"( value)? *$",
-)
-BRAND_CLASS = _any(r"^ *brand, \bproduct +(brand|vendor|manufacturer)", after=r"( name| link)? *$")
+SKU_CLASS = _any(r"sku, product (code|reference), (product|article|item) number", r"\b", r" *$")
 NAME_CLASS = _any(r"(product|prod|prd|item|goods) ?(name|title)")
 
 FORMER_PRICE = _any(
@@ -60,8 +56,7 @@ FORMER_PRICE = _any(
 )
 CURRENT_PRICE = _any(
     r"now, only, sale, special, our price, your price, jetzt, nur, ahora, por, oferta, voor, nu, "
-    r"nå, nyt, teraz, ora, "
-    r"促销, 促銷, 特價, 特价, 優惠價, 折扣價, 售價, 販売価格, 할인가",
+    r"nå, nyt, teraz, 促销, 促銷, 特價, 特价, 優惠價, 折扣價, 售價, 販売価格, 할인가",
     _START,
     _END,
 )
