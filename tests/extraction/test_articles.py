@@ -34,6 +34,7 @@ def page(body, url="https://a.example/docs/care.html"):
         ),
         ("<ol><li>a<li>b</ol>", "1. a\n2. b", "1. a\n2. b"),
         ("<pre>a\n  b</pre>", "a\n  b", "```\na\n  b\n```"),
+        ("<pre>a<br>b</pre>", "a\nb", "```\na\nb\n```"),
         ("<a href=../x>k</a> <a href=javascript:go()>j</a>", "k j", "[k](https://a.example/x) j"),
         ("&lt;b&gt;*a*<script>s</script><noscript>n</noscript>", "<b>*a*", "\\<b>\\*a\\*"),
         ("<table><tr><th>a<tr><td>1</table>", "a\n1", "| a |\n| --- |\n| 1 |"),
@@ -96,6 +97,58 @@ def test_an_article_has_its_facts_and_its_text_without_the_menus():
 )
 def test_a_page_with_no_article_is_skipped(body):
     assert extract(page(body), {"preset": "article"}) == []
+
+
+@pytest.mark.parametrize(
+    "teaser",
+    [
+        "<article><header>{link}</header><div><p>{text}</div></article>",
+        "<div>{link}<div>{text}</div></div>",
+        "{link}<p>{text}</p>",
+    ],
+)
+def test_a_list_of_teasers_is_skipped_unless_it_reviews_other_sites(teaser):
+    def read(href):
+        link = f"<h2><a href={href}>Oak</a></h2>"
+        parts = (teaser.format(link=link.format(n), text=f"{n}: {SENTENCE}") for n in range(5))
+        return extract(page(f"<main>{''.join(parts)}</main>"), {"preset": "article"})
+
+    assert read("/post/{}") == []
+    assert len(read("https://shop{}.example/")) == 1
+
+
+def test_a_manual_keeps_its_headings_and_takes_no_date_from_an_example():
+    sections = f"<div><h2>Oil</h2>{PROSE}</div><div><h2>Log</h2><pre>2018-03-11 02:30:00</pre>"
+    (row,) = extract(page(f"<div><h1>Care</h1>{sections}{PROSE}"), {"preset": "article"})
+    assert row["markdown"].startswith("# Care\n\n## Oil\n\n")
+    assert row["published"] is None
+
+
+def test_anchors_and_markup_in_code_lose_no_text_and_contents_are_left_out():
+    contents = "<dl>" + "<dt><a href=/c>Chairs</a></dt>" * 3 + "</dl>"
+    end = "<p><a id=x></a> The command</p><p>Run <code>oil <em><code>table</code></em> now</code>."
+    (row,) = extract(page(f"<article>{contents}{PROSE}{end}</article>"), {"preset": "article"})
+    assert row["text"].startswith("a: Oak")
+    assert row["text"].endswith("The command\n\nRun oil table now.")
+
+
+def test_a_small_table_with_a_link_and_wrapped_code_stay_as_they_are():
+    table = "<table><tr><th>Wood<th>Care<tr><td><a href=/o>Oak</a><td>Oil twice a year</table>"
+    body = f"<article>{PROSE}<p>Run <code>oil\nit</code> now.<div class=table-box>{table}</div>"
+    markdown = extract(page(body), {"preset": "article"})[0]["markdown"]
+    assert "Run `oil it` now.\n\n| Wood | Care |" in markdown
+
+
+def test_a_table_in_a_definition_keeps_its_cells():
+    table = "<table><tr><th>Wood<th>Care<tr><td>Oak<td>Oil</table>"
+    body = f"<article>{PROSE}<dl><dt>Indoors<dd>Dust it.<dt>Outdoors<dd><p>See:</p>{table}</dl>"
+    markdown = extract(page(body), {"preset": "article"})[0]["markdown"]
+    assert "Indoors\n\nDust it.\n\nOutdoors\n\nSee:\n\n| Wood | Care |" in markdown
+
+
+def test_blank_lines_in_a_span_part_its_paragraph():
+    body = f"<article>{PROSE}<p>One <span>two<br><br>three</span> four</p></article>"
+    assert extract(page(body), {"preset": "article"})[0]["text"].endswith("One two\n\nthree four")
 
 
 def test_only_the_fields_that_are_asked_for_are_computed(monkeypatch):

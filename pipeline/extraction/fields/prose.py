@@ -42,6 +42,8 @@ def _render(value: object, context: Context, as_markdown: bool) -> str:
     for element in root.select("a[href], img") if as_markdown else ():
         _resolve(element, "href" if element.tag == "a" else "src", context)
     root.remove(_NOT_PROSE)
+    for line_break in root.select("pre br"):  # As text, the library would drop it.
+        line_break.replace_with(Text("\n"))
     _open_layout_tables(root)
     _part_numbers(root)
     for table in root.select("table:has([colspan], [rowspan])"):

@@ -23,6 +23,15 @@ _BLANK_LINE = re.compile(r"(?:<br(?: [^<>]*)?>(?:\s|&nbsp;)*){2,}")
 _HOLDS_PARAGRAPHS = {
     "article", "blockquote", "body", "center", "div", "font", "main", "p", "section", "span", "td",
 }  # fmt: skip
+_CONTENT = "article, main, [role=main], [class*=content i], [id*=content i], [class*=article i]"
+_LISTS_WITH_LINKS = (
+    "ul:not(ul ul, dl ul):has(> li + li + li a), dl:not(dl dl, ul dl):has(dt ~ dt a)"
+)
+# trafilatura takes a short paragraph with an anchor, or the box around a table with a link, for a
+# menu, and it moves the words that are marked up inside `<code>`.
+_MISLEADING = (
+    "a:not([href]), div[class^=table]:has(table th), code :is(code, em, i, b, strong, var)"
+)
 _AS_HTML = {
     "body": "div", "item": "li", "quote": "blockquote", "lb": "br", "row": "tr", "ref": "a",
     "cell": "td", "list": "ul", "head": "h2", "hi": "span",
@@ -41,7 +50,13 @@ def main_html(document: RawNode, title: str | None) -> str | None:
     lean = document.root.clone()
     lean.strip_tags(_NEVER_TEXT, recursive=True)
     _drop_menus(lean)
+    # A list would run the cells of a table together, so one that has a table becomes paragraphs.
+    for part in lean.css("dl:has(table) > :not(:has(p, table))"):
+        part.inner_html = f"<p>{part.inner_html}</p>"
+    for node in lean.css(f":is({_MISLEADING}, dl:has(table), dl:has(table) > *)"):
+        node.unwrap(delete_empty=True)
     _mark_paragraphs(lean)
+    _mark_article(lean)
     # Without a `<code>` inside, a `<pre>` would be taken for a quotation.
     markup = lean.html.replace("</pre>", "</code></pre>")
     markup = _PRE.sub("<pre><code>", markup)
@@ -63,6 +78,7 @@ def guessed_date(document: RawNode, others: str) -> str | None:
     """For a page that states no date in its metadata. What `others` matches has its own dates."""
     lean = document.root.clone()
     lean.strip_tags(["style", "svg", "nav", "footer", "aside", "select", "img"], recursive=True)
+    lean.strip_tags(["pre", "code"], recursive=True)  # Their dates are examples.
     for node in reversed(lean.css(f":is({others}):not(body, article, main):not(:has(h1))")):
         node.decompose()
     # The wider search would take a copyright notice for a date. A fixed last date keeps the
@@ -72,7 +88,7 @@ def guessed_date(document: RawNode, others: str) -> str | None:
 
 def _drop_menus(document: RawNode) -> None:
     """Lists that hold only links are most of what is left of a page, and are never its text."""
-    for menu in document.css("ul:not(ul ul):has(> li + li + li a)"):
+    for menu in document.css(_LISTS_WITH_LINKS):
         linked = sum(len(link.text(strip=True)) for link in menu.css("a"))
         if linked >= len(menu.text(strip=True)):
             menu.decompose()
@@ -80,7 +96,11 @@ def _drop_menus(document: RawNode) -> None:
 
 def _mark_paragraphs(document: RawNode) -> None:
     """Text between pairs of `<br>` becomes `<p>`s. trafilatura would lose the breaks."""
-    holders = {each.parent.mem_id: each.parent for each in document.css("br + br:not(pre *)")}
+    # A `<p>` cannot hold others, so it has to be the one that is split.
+    for each in document.css("p :is(span, font) > br + br"):
+        while each.parent.tag in ("span", "font"):
+            each.parent.unwrap()
+    holders = {each.parent.mem_id: each.parent for each in document.css("br + br:not(pre *, li *)")}
     # Inner ones first, since new content replaces a holder's nodes.
     for holder in sorted(holders.values(), key=_depth, reverse=True):
         if holder.tag not in _HOLDS_PARAGRAPHS or not _BLANK_LINE.search(holder.html):
@@ -96,6 +116,15 @@ def _mark_paragraphs(document: RawNode) -> None:
         holder.inner_html = "".join(parts)
         if holder.tag == "p":
             holder.unwrap()
+
+
+def _mark_article(document: RawNode) -> None:
+    """Where no element is called the content, trafilatura would lose the headings and lists."""
+    if document.css_first(f"body :is({_CONTENT})"):
+        return
+    holders = document.css("body > :has(p), body > p")
+    if len(holders) == 1 and holders[0].tag == "div" and holders[0].css_first("h2, h3, h4"):
+        holders[0].inner_html = f"<article>{holders[0].inner_html}</article>"
 
 
 def _depth(node: RawNode) -> int:
@@ -116,7 +145,10 @@ def _rename(element: Any) -> None:
     tag, link, parent = element.tag, element.get("target"), element.getparent()
     if tag == "code" and parent.tag not in ("pre", "code"):
         stands_alone = parent.tag in ("div", "blockquote") and not (element.tail or "").strip()
-        tag = "pre" if stands_alone or "\n" in "".join(element.itertext()).strip() else tag
+        # In a sentence, a line break is only where the author's editor wrapped it.
+        is_in_sentence = (element.tail or "").strip() and (parent.text or "").strip()
+        has_lines = "\n" in "".join(element.itertext()).strip() and not is_in_sentence
+        tag = "pre" if stands_alone or has_lines else tag
     elif tag == "cell" and element.get("role") == "head":
         tag = "th"
     element.tag = _STYLES.get(element.get("rend")) or _AS_HTML.get(tag, tag)

@@ -2,12 +2,14 @@
 
 import html
 import re
+from collections import Counter
 from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
 from pipeline.extraction.context import Context
 from pipeline.extraction.parsers import lexbor
+from pipeline.extraction.parsers.engine import RawNode
 from pipeline.extraction.presets.preset import metas_of
 from pipeline.extraction.structured.graph import graph_of
 from pipeline.values import to_str
@@ -33,7 +35,7 @@ _SHOP_CONTROLS = (
 _TEASER_LINKS = ":is(h1, h2, h3, h4) a[href], a[href]:has(h1, h2, h3, h4)"
 # In characters. A page that does not call itself an article needs some paragraphs of prose.
 _LEAST_STATED, _LEAST_PROSE, _PARAGRAPH = 100, 250, 80
-_TEASERS_OF_A_LIST = 3
+_TEASERS_OF_A_LIST, _MOST_EXCERPTS = 3, 3
 
 
 class ArticlePage:
@@ -145,14 +147,14 @@ class ArticlePage:
         return any(g.follow(level, ["offers"]) for g in graphs for level in g.of_type("product"))
 
     def _teasers(self) -> int:
-        """How many headings lead to another page from above a piece of the main text."""
-        text, count = self.main_text or "", 0
+        """How many headings lead to pages of one site from above a piece of the main text."""
+        text, sites = self.main_text or "", Counter[str]()
         for link in self._context.document.css(_TEASER_LINKS)[:100]:
-            card = link.parent.parent
-            excerpts = card.css("p") if card and "#" not in (link.attributes["href"] or "#") else []
-            starts = [lexbor.text(each)[:_PARAGRAPH] for each in excerpts if len(excerpts) < 4]
-            count += any(len(start) > _PARAGRAPH / 2 and start in text for start in starts)
-        return count
+            if "#" not in (href := link.attributes["href"] or "#"):
+                starts = (lexbor.text(each)[:_PARAGRAPH] for each in _excerpts(link))
+                is_teaser = any(len(start) > _PARAGRAPH / 2 and start in text for start in starts)
+                sites["".join(href.split("//")[1:2]).partition("/")[0]] += is_teaser
+        return max(sites.values(), default=0)
 
     def _byline(self) -> str | None:
         """The first short text that the page calls the author, outside its comments."""
@@ -162,6 +164,19 @@ class ArticlePage:
                 if 2 < len(text) < 60 and not re.search(r"\d\d", text):
                     return text
         return None
+
+
+def _excerpts(link: RawNode) -> list[RawNode]:
+    """The few blocks that go with a heading's link. More would be a section of an article."""
+    found, node = link.css("p"), link
+    for _ in range(3):
+        while node.next is not None and len(found) <= _MOST_EXCERPTS:
+            if (node := node.next).is_element_node:
+                if node.css_first("h1, h2, h3, h4"):
+                    return list(found)
+                found += node.css("p") or [node]
+        node = node.parent or node
+    return list(found) if len(found) <= _MOST_EXCERPTS else []
 
 
 def _size(text: str) -> int:
