@@ -44,7 +44,7 @@ _TWO_NUMBERS = re.compile(r"\d\D+\d")
 _IN_WORDS = [
     (re.compile(r"\b12 (?:[Nn]oon|[Mm]idday)\b"), "12:00"),
     (re.compile(r"(?<=\d[時时点點])半"), "30"),
-    (re.compile(r"(?<=:\d\d)([ap])\b(?!\.)"), r"\1m"),
+    (re.compile(r"(?<=:\d\d)([apAP])\b(?!\.)"), r"\1m"),
 ]
 _ERA = re.compile("令和|平成|昭和|民國|民国")
 _OTHER_CALENDAR = "not in the Gregorian calendar; convert it with a `function`"
@@ -162,7 +162,9 @@ def _by_locale(text: str, locale: "Locale | None", is_stated: bool, with_time: b
     has_short_year = str(year) not in found[0] and found[0].isascii()
     if (
         _ERA.search(text)
-        or (language == "th" and year > 2400)
+        or 2400 < year < 2700
+        or (language == "ne" and year > 2060)
+        or (1300 < year < 1500 and found[0][4] == "/")
         or (language in ("fa", "ar") and year < 1600)
         or (language in ("th", "fa") and has_short_year)
     ):

@@ -100,6 +100,7 @@ _ODD_MARKS = [
     (re.compile(r"(?<=\d) ?([.,]) ?-(?! ?\d)"), r"\1-"),
     (re.compile(r"(?<=\d) ?(руб|р|грн|zł)\.? (\d\d) ?(?:коп|к|gr)\b\.?"), r",\2 \1"),
     (re.compile(r"(/ ?(?:m|м|ft))[23]\b"), r"\1"),
+    (re.compile(r"(?<=\d)'(?=\d{3}([.,])\d{3}\b)"), r"\1"),  # Colombia's `1'299.900`.
     (re.compile(r"\bF CFA\b"), "FCFA"),
     # A currency's sign that a wrong encoding has spoilt.
     (re.compile("(?<=[.,]\\d\\d) ?(?:\ufffd+|â‚¬)$"), ""),
@@ -111,7 +112,7 @@ SCALED = re.compile(
     r" ?(?:[万萬億亿千百만억천¢¼½¾]|(?:[kmbl]|t(?!-)|[cpw](?!/)|mm|bn|mn|mio|mrd|mln|mld"
     r"|mil+[aeij]?|mil+(?:[hijy]+[aáãoóõu]|[oó]n)\w*"
     r"|(?:b|tr)il+[ij]\w+|thousand|grand|tsd|tis|tys|bin|lakhs?|lacs?|cr|crores?|тыс|тис|млн|млрд|juta|jt"
-    rf"|rb|ribu|triệu|tr|tỷ|cents?|ct)(?!{_LETTER}))",
+    rf"|rb|ribu|triệu|tr|tỷ|cents?|ct|rp(?=\.)|hundred)(?!{_LETTER}))",
     re.I,
 )
 
@@ -142,6 +143,8 @@ def to_price(value: object, around: Surroundings, locale: str | None = None) -> 
     before, after = text[: amount.start()], text[amount.end() :]
     digits = amount[0].replace(":", ",").rstrip("-") + "00" * bool(amount["no_cents"])
     sign = _currency_beside(before, digits, after, locale, around)
+    if sign and sign in before and digits[-4:-3] == " " and words.may_be_counted(after):
+        raise ValueError("may be two numbers; pick one with `regex`")
     if sign in (_TOMAN, "ریال") and not locale and re.fullmatch(r"\d{1,3}(?:٫\d{3})+", digits):
         digits = digits.replace("٫", "")  # Iran's shops set thousands apart with the decimal mark.
     try:
@@ -234,7 +237,7 @@ def _is_negative(before: str, digits: str, after: str, sign: str) -> bool:
         after.rstrip() == "-"
         or (before.startswith("(") and after.endswith(")"))
         or lead.endswith(":-")  # `Price:-500` is common in India,
-        or (before.endswith("-") and digits[0] == ",")  # and `-,99` for 0,99 in Germany.
+        or (before.endswith("-") and digits[0] in ",.")  # and `-,99` or `-.99` for 0.99 in Europe.
     ):
         raise ValueError("may or may not be negative; pick the amount with `regex`")
     # In `Shirt - $5` the dash only separates.

@@ -80,6 +80,12 @@ def is_qualified(after: str) -> bool:
     return bool(_QUALIFIER.match(fold(after)))
 
 
+def may_be_counted(after: str) -> bool:
+    """Whether the digits before this text may count something, as in `$20 100 sold`."""
+    word = first_word(after[1:]) if re.match(r" [^\W\d]", after) else ""
+    return bool(word) and not is_qualified(after[1:]) and not is_currency(word)
+
+
 def is_label(before: str) -> bool:
     """Whether the words before an amount announce it."""
     return before.endswith(":") or bool(_LABEL.search(fold(before)))

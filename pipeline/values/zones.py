@@ -22,7 +22,7 @@ _ABBREVIATIONS = {
     name: zone
     for zone, names in {
         "+0": "Z UT TU UTC GMT WET", "+1": "CET MEZ WEST", "+2": "CEST MESZ EET SAST",
-        "+3": "EEST MSK МСК", "+8": "HKT SGT AWST 北京时间", "+9": "JST KST 日本時間",
+        "+3": "EEST MSK МСК TSI", "+8": "HKT SGT AWST WITA 北京时间", "+9": "JST KST 日本時間",
         "+10": "AEST", "+11": "AEDT", "+12": "NZST", "+13": "NZDT", "-4": "EDT", "-5": "EST CDT",
         "-6": "MDT", "-7": "MST PDT", "-8": "PST", "America/New_York": "ET",
         "America/Chicago": "CT", "America/Denver": "MT", "America/Los_Angeles": "PT",
@@ -33,7 +33,7 @@ _ABBREVIATIONS = {
 _ALSO_WORDS = {"ET", "CT", "MT", "PT", "WET", "WEST", "EST", "CET"}
 _IN_PROSE = re.compile(
     r"\b(?:utc|gmt|(?:[ecmp]|a[ecwk]|nz)[sd]t|[cew]es?t|[bijkh]st|mes?z|msk|мск|hkt|sgt|sast|wib"
-    r"|[ecmp]\.?t|[a-z]+ time)\b|北京时间|日本時間"
+    r"|wita|tsi|[ecmp]\.?t|[a-z]+ time)\b|北京时间|日本時間"
 )
 
 

@@ -80,6 +80,8 @@ def test_a_list_of_nulls_is_not_filled(tmp_path):
         "<img src=about:blank data-original=/a.jpg>",
         "<img src='data:image/svg+xml,%3Csvg' data-srcset='/s.jpg 90w,/a.jpg 800w'>",
         "<img srcset='/a.jpg 2x, /s.jpg'>",
+        "<img src=Spinner.gif data-url=/p.html data-hover-src=/h.jpg nitro-lazy-src=/a.jpg>",
+        "<img src=/placeholder-300x200.png data-flickity-lazyload=/a.jpg>",
         "<img src=/a.jpg srcset='/l.jpg 2x' data-src='/a_{width}.jpg' data-lazy=true>",
     ],
 )

@@ -54,7 +54,15 @@ def test_what_is_not_one_whole_date_is_a_problem(text):
 
 
 @pytest.mark.parametrize(
-    ("text", "lang"), [("4 มีนาคม 2564", "th"), ("4/3/64", "th"), ("平成31年3月4日", "ja")]
+    ("text", "lang"),
+    [
+        ("4 มีนาคม 2564", "th"),
+        ("4/3/64", "th"),
+        ("平成31年3月4日", "ja"),
+        ("4 Mar 2564", "en"),
+        ("1442/05/21", "en"),
+        ("2078/01/05", "ne"),
+    ],
 )
 def test_another_calendar_is_not_taken_for_the_gregorian(text, lang):
     assert is_problem(read(text, "date", lang), "calendar")
@@ -88,6 +96,9 @@ def test_a_format_overrules_the_locale():
         ("March 5, 2021 AEDT 2:30", {"timezone": "UTC"}),
         ("March 4, 2021 10:30 a.m. E.T.", {"timezone": "UTC"}),
         ("March 4, 2021 (3:30) PM", {"timezone": "UTC"}),
+        ("March 4, 2021 3:30P", {"timezone": "UTC"}),
+        ("4 Mart 2021 18:30 TSİ", {"timezone": "UTC", "locale": "tr"}),
+        ("4 Mar 2021 23.30 Wita", {"timezone": "UTC", "locale": "id"}),
         ("2021-03-04 3:30p", {"timezone": "UTC"}),
         ("2021年3月4日 午後3時半", {"timezone": "UTC"}),
         ("2021年3月4日 午後0:30", {"timezone": "-03:00"}),

@@ -17,6 +17,7 @@ PRICES = {
     "25 korun českých": 25, "25,00 б.р.": 25, "$25 $25": 25, "25,00 € / 100 g": 25,
     "25 руб. за 1 шт.": 25, "£1,899": 1899, "$1,899": 1899, "1.899 Kč": 1899, "Rp 150.000": 150000,
     "$25 京东价": 25, "₹25 min. order": 25, "原價250": 250,
+    "$1'299.900": 1299900,
 }  # fmt: skip
 
 
@@ -31,7 +32,7 @@ def test_measures_counts_and_multiples_are_no_prices(lang):
         "1,200 reviews", "12,00 Zoll", "5 cup", "3 top picks", "SKU 5796", "₹5 लाख", "฿5 ล้านบาท",
         "5 ezer Ft", "45 هزار تومان", "Rp 5 miliar", "€5 εκατ.", "$5 grand", "€5 / 4 €",
         "$5 / 4 zł", "12 12", "Compare all (2)", "Limit 2 per order", "5 per cent",
-        "12.00 m²", '12.00"',
+        "12.00 m²", '12.00"', "Fr. -.95", "50 Rp.", "$5 hundred",
     ]  # fmt: skip
     assert [text for text in texts if not is_problem(read(text, "price", lang))] == []
 

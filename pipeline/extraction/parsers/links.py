@@ -15,17 +15,16 @@ _LAZY = (
     "data-original-src", "data-cfsrc",
 )  # fmt: skip
 # These mean other things too, and so count only beside a placeholder.
-_PERHAPS_LAZY = (
-    "data-img-src", "data-image-src", "data-actualsrc", "data-ks-lazyload", "data-lazy-img",
-    "data-image", "data-img", "data-url", "lazy-src", "lazyload", "original",
-)  # fmt: skip
+_PERHAPS_LAZY = ("data-image", "data-img", "data-url", "lazyload", "original")
+_NAMED_LAZY = re.compile(r"(?!.*(hover|err|back|zoom|thumb|low)).+(src|lazy(load|-img)?|hires)$")
 _SETS = ("data-srcset", "data-lazy-srcset", "srcset")
 # Not a flag such as `true`, nor a pattern such as `lamp_{width}.jpg`.
 _ADDRESS = re.compile(r"(?!data:)(?=.*[./])[^{]+")
 _PLACEHOLDER = re.compile(
     r"#?$|data:|about:blank|(?:[^?]*/)?(?:(?:lazy|img|image|ajax)[_-]?)?"
-    r"(?:blank|spacer|placeholder|pixel|load(?:ing|er)?|lazy|1x1|1px|transparent|empty|clear|gr[ae]y)"
-    r"\.(?:gif|png|svg|jpg|webp)"
+    r"(?:blank|spacer|placeholder[\dx_-]*|pixel|load(?:ing|er)?|spinner|dummy|lazy|1x1|1px"
+    r"|transparent|empty|clear|gr[ae]y)\.(?:gif|png|svg|jpg|webp)",
+    re.I,
 )
 # As in the HTML standard, a comma inside an address belongs to it.
 _CANDIDATE = re.compile(r"([^\s,]++(?:,++[^\s,]++)*+)\s*+(\d+(?:\.\d+)?)?[^,]*")
@@ -43,7 +42,8 @@ def link_text(engine: Engine, node: RawNode) -> str:
     if name != "src":
         return stated
     is_waiting = _PLACEHOLDER.match(stated)
-    for lazy in _LAZY + _PERHAPS_LAZY if is_waiting else _LAZY:
+    others = (*filter(_NAMED_LAZY.match, node.attrs), *_PERHAPS_LAZY) if is_waiting else ()
+    for lazy in _LAZY + others:
         if (address := engine.attribute(node, lazy)) and _ADDRESS.fullmatch(address.strip()):
             return address.strip()
     # Beside a real `src`, a plain `srcset` holds only other sizes of it.

@@ -21,15 +21,16 @@ BLOCKS = frozenset({
 })  # fmt: skip
 _FIGURES = re.compile(r"[\d\s.,-]*\d[.,\s]*")
 # Noncharacters, which mark the edges of elements in a text.
-_EDGE, _RAISED, _STRUCK = "\ufdd0", "\ufdd1", "\ufdd2"
-_MARKS = {"sup": _RAISED, "sub": _RAISED, "del": _STRUCK, "s": _STRUCK, "strike": _STRUCK}
+_EDGE, _RAISED, _APART = "\ufdd0", "\ufdd1", "\ufdd2"
+_MARKS = {"sup": _RAISED, "sub": _RAISED, **dict.fromkeys(("del", "s", "strike", *BLOCKS), _APART)}
 _ANY_MARK = "[\ufdd0-\ufdd2]"
 _MAY_JOIN = re.compile(r"\d ?[\ufdd0-\ufdd2][\ufdd0-\ufdd2 ]*\d")
 _MARK = re.compile(_ANY_MARK)
-# Digits on both sides of an edge. Only raised ones may stand off by a space.
+# Digits on both sides of an edge. A space at a plain edge only groups thousands.
 _SEAM = re.compile(
     rf"(?<![\d.,])(?P<left>[\d.,]++)(?<=\d)"
-    rf"(?P<edges>{_ANY_MARK}++|{_EDGE}*+ {_EDGE}*+{_RAISED}{_EDGE}*+)(?=(?P<right>\d[\d.,]*))"
+    rf"(?P<edges>[ {_EDGE}{_RAISED}]*+{_APART}(?: |{_ANY_MARK})*+"
+    rf"|{_ANY_MARK}++|{_EDGE}*+ {_EDGE}*+{_RAISED}{_EDGE}*+)(?=(?P<right>\d[\d.,]*))"
 )
 
 
@@ -102,12 +103,17 @@ def _value_text(engine: Engine, node: RawNode, kind: str, children: Children) ->
         if parent is node:
             return children(node)
         is_struck = "line-through" in (engine.attribute(parent, "style") or "")
-        mark = _STRUCK if is_struck else _MARKS.get(parent.tag, _EDGE)
+        mark = _APART if is_struck else _MARKS.get(parent.tag, _EDGE)
         return [mark, *children(parent), mark]
 
     def joined(seam: re.Match[str]) -> str:
+        from pipeline.values.money_words import may_be_counted
+
         left, edges, right = seam["left"], seam["edges"], seam["right"].rstrip(".,")
-        if kind == "price" and len(right) == 2 and _STRUCK not in edges:
+        after = seam.string[seam.end("right") : seam.end("right") + 40]
+        if kind == "price" and _RAISED not in edges and may_be_counted(after):
+            return f"{left} | "
+        if kind == "price" and len(right) == 2 and _APART not in edges:
             return left + ("," if "." in left else ".")
         # Some shops give each digit, or each group of three, an element of its own.
         width = len(left.lstrip(".,"))

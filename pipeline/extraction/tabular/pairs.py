@@ -16,9 +16,7 @@ _LEADER = r"(?:[._·]{4,}+|…[….]++|(?:[.·] ){3,}+(?:[.·](?!\d))?+)"
 # Not the colon of a time, a ratio or a URL.
 _SEPARATOR = rf"(?:(?<![._·]){_LEADER}(?!\)) ?:?|(?:：|:(?!//)(?!(?<=\d:)\d))(?: ?{_LEADER})?)"
 _LABELLED = re.compile(rf"(.{{1,100}}?)\s*{_SEPARATOR}\s*(.*)", re.S)
-_ONLY_SEPARATOR = re.compile(_SEPARATOR)
 _LEADER_AT_END = re.compile(rf"(?<![._·…])(?<![.·] ){_LEADER}$")
-_BETWEEN_PAIRS = re.compile(r"[|•／；]| · |[,;] ")
 _FIGURE = re.compile(r"\W{0,2}\d")
 _STRESSED = ("b", "strong", "label")
 _LABEL_CLASS = re.compile("label|key|name|term|title", re.I)
@@ -113,7 +111,7 @@ class PairReader:
         """Its cells, less those that only part a label from its value, or one pair from another."""
         text, cells = self._engine.text, distinct(line.cells)
         if len(cells) > 2:
-            cells = [cell for cell in cells if not _ONLY_SEPARATOR.fullmatch(text(cell))]
+            cells = [cell for cell in cells if not re.fullmatch(_SEPARATOR, text(cell))]
         if len(cells) > 4 and len(cells) % 3 == 2 and not any(map(text, cells[2::3])):
             del cells[2::3]
         return cells
@@ -316,10 +314,10 @@ class PairReader:
 
 def _in_text(text: str) -> list[Pair]:
     """The pairs of `Weight: 4 kg | Wood: Oak`, if each part is one."""
-    parts = [_LABELLED.fullmatch(part.strip()) for part in _BETWEEN_PAIRS.split(text)]
+    parts = [_LABELLED.fullmatch(part.strip()) for part in re.split("[|•／；]| · |[,;] ", text)]
     pairs: list[Pair] = [(p[1], p[2]) for p in parts if p and not _LABELLED.match(p[2])]
-    is_code = any(not label[-1].isalnum() and label[-1] not in ".)" for label, _ in pairs)
-    return pairs if len(pairs) == len(parts) and not is_code else []
+    is_words = all(label.rstrip(".)")[-1:].isalnum() for label, _ in pairs)
+    return pairs if len(pairs) == len(parts) and is_words else []
 
 
 def headed(row: Row) -> Iterator[Pair]:
