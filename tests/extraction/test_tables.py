@@ -174,7 +174,6 @@ def test_on_a_row_pairs_are_its_headers_and_cells(table, selector):
         "<p>Weight………4 kg<br><b>Opens</b>: ...... 9:30</p>",
         "<ul><li><i>Weight</i><i>.....</i><i>4 kg</i><li>Opens______: 9:30</ul>",
         "<table><tr><td>Weight . . . .<td>4 kg<tr><td>Opens<td>......<td>9:30</table>",
-        "<p>Weight: 4 kg | Opens: 9:30</p>",
         "<table><tr><th>Fact<th>Is<tr><td><b>Fact</b>Weight<td><b>Is</b>4 kg"
         "<tr><td><b>Fact</b>Opens<td><b>Is</b>9:30</table>",
     ],

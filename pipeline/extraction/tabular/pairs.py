@@ -85,21 +85,21 @@ class PairReader:
 
     def _in_table(self, table: RawNode) -> Iterator[Pair | RawNode]:
         lines = self._tables.lines(table)
+        if labels := self._tables.labels_in_cells(list(filter(_is_header, lines[:1])), lines[1:]):
+            bare = self._tables.unlabelled
+            lines[1:] = [line._replace(cells=bare(line.cells, labels)) for line in lines[1:]]
         bands = list(zip(lines[::2], lines[1::2], strict=False))
         is_banded = len(lines) == 2 or not (len(lines) % 2 or any(map(_is_header, lines[1::2])))
         if is_banded and all(_is_header(top) and self._are_values(below) for top, below in bands):
             for top, below in bands:  # Labels above their values.
                 header = Header([top], len(below.cells), self._context)
-                labels = self._tables.labels_in_cells([top], [below])
-                yield from headed(Row(below, header, self._tables.unlabelled(below.cells, labels)))
+                yield from headed(Row(below, header, below.cells))
             return
         # Some tables put every cell in a `<th>`.
         has_data = not all(map(_is_header, lines))
-        labels = self._tables.labels_in_cells(list(filter(_is_header, lines[:1])), lines[1:])
         for line in lines:
             if self._is_new(line.node) and not (has_data and _is_header(line)):
-                cells = self._tables.unlabelled(line.cells, labels)
-                yield from self._in_line(line._replace(cells=cells), table)
+                yield from self._in_line(line, table)
 
     def _are_values(self, line: Line) -> bool:
         """Two cells under a header may be a label and its value, but a number is no label."""
@@ -222,7 +222,7 @@ class PairReader:
             elif self._is_marked(line, bool(labelled)):
                 yield self._taken(line[:1], line[1:])
             elif labelled:
-                yield from _in_text(text) or [(labelled[1], labelled[2])]
+                yield labelled[1], labelled[2]
 
     def _taken(self, label: Parts, value: Parts) -> Pair:
         """The pair, whose elements then give no other."""
@@ -310,14 +310,6 @@ class PairReader:
             return part
         whole = self._engine.text_content(part)
         return " " * whole[:1].isspace() + self._engine.text(part) + " " * whole[-1:].isspace()
-
-
-def _in_text(text: str) -> list[Pair]:
-    """The pairs of `Weight: 4 kg | Wood: Oak`, if each part is one."""
-    parts = [_LABELLED.fullmatch(part.strip()) for part in re.split("[|•／；]| · |[,;] ", text)]
-    pairs: list[Pair] = [(p[1], p[2]) for p in parts if p and not _LABELLED.match(p[2])]
-    is_words = all(label.rstrip(".)")[-1:].isalnum() for label, _ in pairs)
-    return pairs if len(pairs) == len(parts) and is_words else []
 
 
 def headed(row: Row) -> Iterator[Pair]:
