@@ -38,18 +38,6 @@ _CODE = re.compile(rf"{_STRING}|//[^\n]*|/\*.*?(?:\*/|\Z)|[][(){{}},]", re.S)
 _ESCAPE = re.compile(r"""\\(?:x(\w\w)|u\{(\w{1,6})\}|(["'`\\/bfnrtu])|\r?\n|(.))""", re.S)
 
 
-def parse_script(text: str) -> Any:
-    """The JSON that `text` is, or else the first object or array in it that is not empty.
-
-    Numbers are exact: `int` or `Decimal`. Raises ValueError if there is none that can be read.
-    """
-    found = None
-    for found in script_values(text):
-        if found:
-            break
-    return found
-
-
 def script_values(text: str) -> Iterator[Any]:
     """The JSON that `text` is, or else each outermost object and array in it.
 

@@ -4,7 +4,16 @@ from decimal import Decimal
 
 import pytest
 
-from pipeline.values.scripts import parse_script, script_values
+from pipeline.values.scripts import script_values
+
+
+def parse_script(text):
+    """The first value that is not empty."""
+    found = None
+    for found in script_values(text):
+        if found:
+            break
+    return found
 
 
 @pytest.mark.parametrize(
