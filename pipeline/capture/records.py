@@ -85,6 +85,12 @@ def encode_note(entry: Entry) -> bytes:
     return _encode(WarcRecordType.metadata, entry, fields, f"{entry.kind}: {entry.detail}".encode())
 
 
+def encode_missed(url: str) -> bytes:
+    """A metadata record, which readers count as a page that was not fetched."""
+    fields = {"WARC-Target-URI": _one_line(url), "Pipeline-Missed": "true"}
+    return _encode(WarcRecordType.metadata, Entry(url, "left out"), fields)
+
+
 def decode_page(member: bytes, url: str) -> Page:
     """The page in a response record."""
     _, head, body = zlib_ng.decompress(member, 31).split(_BLANK_LINE, 2)

@@ -8,7 +8,7 @@ import contextlib
 import os
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import IO, Literal, NamedTuple
 
@@ -27,6 +27,7 @@ from pipeline.storage.retries import when_free
 
 _FILE_BYTES = 32 * 2**20
 _FILE_NAME = re.compile(r"pages-(\d+)\.warc\.gz")
+_MISSED = "missed.warc.gz"
 _DESKTOP_LITTER = frozenset({".DS_Store", "Thumbs.db", "desktop.ini", "lost+found"})
 Command = Literal["fetch", "render"]
 
@@ -76,7 +77,8 @@ def open_store(dest: str | os.PathLike[str], command: Command) -> Iterator["Stor
 
 
 def _is_ours_or_empty(folder: Path) -> bool:
-    return all(path.name in _DESKTOP_LITTER or _number(path) for path in folder.iterdir())
+    others = (path.name for path in folder.iterdir() if not _number(path))
+    return all(name in _DESKTOP_LITTER or name == _MISSED for name in others)
 
 
 class Store:
@@ -177,6 +179,16 @@ class Store:
             self.begin_round(with_details=False)
         else:
             self._save_state()
+
+    def note_missed(self, urls: Iterable[str]) -> None:
+        """Tell readers of failed pages that have no copy, so that history takes none for gone."""
+        saved = {entry.key for entry in self.entries() if entry.kind == "page"}
+        content = b"".join(map(records.encode_missed, sorted({*urls} - saved)))
+        if saved and content:
+            with self.replacing(self.folder / _MISSED) as file:
+                file.write(content)
+        else:
+            (self.folder / _MISSED).unlink(missing_ok=True)
 
     def end_round(self) -> None:
         """Finish a refetch. Pages that failed in it stay due, and the next run tries them."""

@@ -92,6 +92,10 @@ class Reading(msgspec.Struct, frozen=True):
     """They hold the `id` and `path` of those versions."""
     failing: list[str] = []
     """Files with the pages that the crawler failed to get at the time."""
+    misses: int = 0
+    """How many runs in a row have not seen them."""
+    since: str = ""
+    """When the first of those started."""
 
 
 class History(msgspec.Struct, frozen=True):

@@ -56,7 +56,7 @@ class Unread:
         problems, self._inputs, self._unread, self._answered, self._gone = (
             database.new_name() for _ in range(5)
         )
-        self.count = 0
+        self.count, self._rows = 0, rows
         self.failing = database.new_name()
         """A table of the pages of which the crawler got no copy. It missed their links too."""
         database.run(f"CREATE TABLE {self.failing} (page TEXT)")
@@ -88,6 +88,11 @@ class Unread:
             CREATE TABLE {self._answered} AS
                 SELECT {page("_path")} FROM {rows} WHERE {is_needed} UNION FROM {self._gone};
             INSERT INTO {self.failing} {missed} EXCEPT FROM {self._answered}""")
+
+    def on_working_hosts(self) -> str:
+        """SQL for the `failing` pages of hosts that gave rows."""
+        hosts = f"SELECT {_host(page('_path'))} FROM {self._rows}"
+        return f"(FROM {self.failing} WHERE {_host('page')} IN ({hosts}))"
 
     def may_hide(self, was: str, harmless: str) -> str:
         """SQL for whether a missing row, last seen at the path `was`, may still be on the site.

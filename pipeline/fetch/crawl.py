@@ -34,6 +34,7 @@ async def crawl(
         stack.callback(pages.close)
         listings = Listings(job, client.access, pages, report)
         await listings.run()
+    store.note_missed(listings.missed)
     longest = max(listing.pages for listing in report.listings)
     if job.follow and longest and not listings.has_details:
         report.note("`follow` found no link on any page. Check its selector.")

@@ -39,6 +39,8 @@ class Listings:
         self.tasks = asyncio.TaskGroup()
         self.has_details = self.has_next = False
         self.empty_starts: list[str] = []
+        self.missed: list[str] = []
+        """The URLs that failed, and may still exist."""
         self._followed: set[str] = set()
         self._backlogs: defaultdict[str, asyncio.Semaphore] = defaultdict(
             lambda: asyncio.Semaphore(_BACKLOG_PER_CONNECTION * job.concurrency)
@@ -72,6 +74,8 @@ class Listings:
         # The target's query may hold a sign-in token, or the URL that we sent with its credentials.
         via = f"redirects to {found.url.partition('?')[0]}: " if found.url != url else ""
         shown = hidden(self.access.public(url))
+        if found.content.status not in (404, 410):
+            self.missed.append(shown)
         if shown in self.report.failures and "***" in shown:  # They differ only in what is hidden.
             shown += f" ({len(self.report.failures) + 1})"
         self.report.failures[shown] = via + found.content.message

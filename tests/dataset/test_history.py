@@ -181,6 +181,20 @@ def test_an_error_that_hid_nothing_holds_back_no_removal(shop):
     assert crawl(shop, always | retried).summary() == "0 added, 2 removed, 0 changed"
 
 
+def test_a_page_that_fails_for_ever_holds_back_a_removal_only_for_a_while(shop):
+    crawl(shop, {"about": LISTING} | PRODUCTS)
+    pages = {"about": BUSY, "p/a": PRODUCTS["p/a"], "p/c": BUSY}
+    for _ in range(3):
+        assert crawl(shop, pages).changes == pipeline.report.Changes(unseen=2)
+    file = shop.out / "_state" / "manifest.json"
+    manifest = json.loads(file.read_bytes())
+    manifest["history"]["unseen"][0]["since"] = "2020-01-01T00:00:00+00:00"
+    file.write_text(json.dumps(manifest))
+    assert crawl(shop, {"index": BUSY}).changes == pipeline.report.Changes(unseen=3)
+    changes = crawl(shop, pages).changes
+    assert (changes.removed, changes.unseen, shop.changes()[0][1]) == (1, 1, "b")
+
+
 def test_a_products_own_error_keeps_only_that_product(shop, tmp_path):
     crawl(shop, {"list": LISTING} | PRODUCTS)
     old = pipeline.open_dataset(shutil.copytree(shop.out, tmp_path / "old"))

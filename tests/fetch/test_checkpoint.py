@@ -8,10 +8,21 @@ from collections import Counter
 import pytest
 from fastwarc.warc import ArchiveIterator
 
+import pipeline
 from made_archives import Contents
 from pipeline import UsageError
 from pipeline.capture import store
-from sites import HANG_UP, Answer, job_for, listing, redirect, saved_pages, saved_paths, shop_routes
+from sites import (
+    HANG_UP,
+    Answer,
+    in_turn,
+    job_for,
+    listing,
+    redirect,
+    saved_pages,
+    saved_paths,
+    shop_routes,
+)
 from support import cli, cli_json, posix_only, start, stored_rows, wait_until, write_files
 
 
@@ -198,3 +209,19 @@ def test_a_fetched_folder_has_nothing_to_leave_out(serve, fetch, dest):
     fetch(job_for(serve(shop_routes(1))))
     found = Contents(dest)
     assert (len(found.pages), found.ignored) == (3, {})
+
+
+def test_a_failure_in_a_new_folder_removes_no_product_from_the_history(serve, tmp_path, out):
+    routes = {"/a": listing([0, 1, 2, 3]), "/b": listing([4])}
+    routes |= {f"/p/{n}": f"<h2>{n}" for n in range(5)}
+    routes["/b"] = in_turn(routes["/b"], Answer("", 500), routes["/b"])
+    routes["/p/0"] = in_turn(routes["/p/0"], Answer("", 404))
+    site = serve(routes)
+    job = job_for(site, "/a", retries=0)
+    job["start"] = [job["start"], job["start"].removesuffix("a") + "b"]
+    spec, found = {"history": True, "key": "n", "require": "h2", "fields": {"n": "h2"}}, []
+    for folder in "first", "second", "second":
+        pipeline.fetch_pages(job, tmp_path / folder, progress=False)
+        changes = pipeline.run(tmp_path / folder, out, spec, workers=1, progress=False).changes
+        found.append((changes.added, changes.removed, changes.unseen))
+    assert found == [(5, 0, 0), (0, 0, 2), (0, 1, 0)]

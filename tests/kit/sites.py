@@ -137,6 +137,7 @@ def saved_pages(dest):
     source = open_source(dest)
     inputs = [file for files in source.list(Counter()) for file in files]
     items = [item for content in source.read(inputs) for item in content]
+    items = [item for item in items if getattr(item, "reason", "") != "not fetched"]
     assert all(isinstance(item, Page) for item in items), items
     return sorted(items, key=lambda page: page.path)
 

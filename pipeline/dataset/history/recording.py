@@ -6,6 +6,7 @@ the run, so a kill leaves both as they were.
 
 import uuid
 from collections.abc import Collection, Mapping, Sequence
+from datetime import datetime, timedelta
 
 from msgspec.structs import replace
 
@@ -39,6 +40,8 @@ from pipeline.storage.store import Store
 
 # Past this, the records go to another file, since each is held in memory on its way to the store.
 _FILE_BYTES = 128 * 2**20
+# A page may fail for ever, and must not hold back for ever the removals of that week.
+_MAX_MISSES, _MAX_WAIT = 3, timedelta(days=10)
 _RECORDS = "pairs JOIN verdicts ON pair = pairs.rowid WHERE NOT is_unseen"
 
 
@@ -76,8 +79,8 @@ def record(
             # A page that was not read last time may have changed then, whatever its file did since.
             readings = [*((one, ()) for one in history.unseen), (latest, earlier)]
             unseen = [
-                _judge(database, store, reading, definition, commits, its_commits, unread, old)
-                for reading, its_commits in readings
+                _judge(database, store, reading, definition, commits, its, unread, old, time)
+                for reading, its in readings
             ]
         else:
             # A new key ends every version, and starts others.
@@ -154,6 +157,7 @@ def _judge(
     earlier: Collection[Commit],
     unread: Unread,
     versions: str,
+    time: str,
 ) -> Reading:
     """Give verdicts to the pairs that `reading` names, or to all the rest if it names none.
 
@@ -162,6 +166,10 @@ def _judge(
     is_its, awaited = "change IS NOT NULL AND rowid NOT IN (SELECT pair FROM verdicts)", ""
     failing = _failing(database, store, reading)
     harmless = harmless_pages(failing, versions, definition, definition.key)
+    reading = replace(reading, misses=reading.misses + 1, since=reading.since or time)
+    waited = datetime.fromisoformat(time) - datetime.fromisoformat(reading.since)
+    if reading.misses >= _MAX_MISSES and waited >= _MAX_WAIT:
+        harmless = f"(FROM {harmless} UNION ALL FROM {unread.on_working_hosts()})"
     if reading.files:
         named = history_table(database, store, reading.files)
         is_its += f""" AND (ends IN (SELECT id FROM {named})

@@ -81,7 +81,8 @@ def item_of(record: Record, prefix: str, wanted: PathFilter) -> Item | None:
     """What a record counts as. DNS answers and the crawler's notes count as nothing."""
     warc, http = record.warc, record.http
     kind = warc.get("warc-type")
-    if kind not in ("response", "resource", "revisit", "conversion", "request"):
+    is_missed = kind == "metadata" and "pipeline-missed" in warc
+    if not is_missed and kind not in ("response", "resource", "revisit", "conversion", "request"):
         return None
     url = with_bytes_quoted(_target(warc))
     # `pipeline render` notes the path that the page had in its own source.
@@ -91,8 +92,8 @@ def item_of(record: Record, prefix: str, wanted: PathFilter) -> Item | None:
         return None
     else:
         path = prefix + path_of(url)
-    if kind == "request":
-        return Skipped(path, "no answer")
+    if kind in ("request", "metadata"):
+        return Skipped(path, "not fetched" if is_missed else "no answer")
     if wanted and not wanted.keeps(path):
         # A failed listing explains why wanted pages are missing, so it counts even if left out.
         reason = f"HTTP {http[':status']}" if http else ""
