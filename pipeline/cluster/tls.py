@@ -57,11 +57,11 @@ def create(folder: Path) -> None:
 
 def security(folder: Path) -> "Security":
     """Dask's settings for mutual TLS with the material in `folder`."""
-    from distributed import Security
+    from pipeline.cluster.tls_sockets import SeparateSockets
 
     key, certificate = folder / KEY, str(folder / CERTIFICATE)
     roles = ("client", "scheduler", "worker")
-    settings = Security(
+    settings = SeparateSockets(
         require_encryption=True,
         tls_min_version=ssl.TLSVersion.TLSv1_3,
         tls_ca_file=certificate,
