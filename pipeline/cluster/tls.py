@@ -61,7 +61,7 @@ def security(folder: Path) -> "Security":
 
     key, certificate = folder / KEY, str(folder / CERTIFICATE)
     roles = ("client", "scheduler", "worker")
-    settings = SeparateSockets(
+    settings = SeparateSockets(  # type: ignore[no-untyped-call]
         require_encryption=True,
         tls_min_version=ssl.TLSVersion.TLSv1_3,
         tls_ca_file=certificate,
