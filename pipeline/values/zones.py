@@ -4,9 +4,9 @@ import functools
 import re
 from datetime import datetime, timedelta, timezone, tzinfo
 from typing import TYPE_CHECKING
-from zoneinfo import ZoneInfo
+from zoneinfo import ZoneInfo, available_timezones
 
-from pipeline.values.locales import zone_names
+from pipeline.values.locales import fold, zone_names
 
 if TYPE_CHECKING:
     from babel import Locale
@@ -35,6 +35,12 @@ _IN_PROSE = re.compile(
     r"\b(?:utc|gmt|(?:[ecmp]|a[ecwk]|nz)[sd]t|[cew]es?t|[bijkh]st|mes?z|msk|мск|hkt|sgt|sast|wib"
     r"|wita|tsi|[ecmp]\.?t|[a-z]+ time)\b|北京时间|日本時間"
 )
+# A place has a capital, which tells `heure de Paris` from `heure de publication`, and follows the
+# figures, which tells it from a label.
+_OF_A_PLACE = re.compile(
+    r"\b(?:(?i:(?:heure|hora|horário|ora) d(?:[eiou] |['’]))([A-ZÀ-Ý]\w+(?:[ -][A-ZÀ-Ý]\w+)*)"
+    r"|по (?:[А-Я]\w+|\w+ому времени))(?=\D{0,200}$)|\w?[东東西]部?[时時][间間]"
+)
 
 
 @functools.lru_cache(maxsize=512)
@@ -61,6 +67,10 @@ def written_after(text: str, position: int) -> re.Match[str] | None:
 
 def named_among(words: str, text: str, locale: "Locale | None") -> str | None:
     """A zone among the `words` around a date: its `text` in lower case, with the date blanked."""
+    if place := _OF_A_PLACE.search(text):
+        if re.match("по моск", fold(place[0])):
+            return "MSK"
+        return _zones_by_city(locale).get(fold(place[1] or ""), place[0])
     for short in _IN_PROSE.finditer(words):
         name = short[0].upper().replace(".", "")
         is_english = name in ("EST", "CET") and not (locale and locale.language == "fr")
@@ -68,6 +78,16 @@ def named_among(words: str, text: str, locale: "Locale | None") -> str | None:
             return name
     found = zone_names(locale).search(words) if re.search(r"\w{5}", words) else None
     return found[0] if found else None
+
+
+@functools.cache
+def _zones_by_city(locale: "Locale | None") -> dict[str, str]:
+    """The CLDR names a zone's city only where that differs from the zone's own name."""
+    names = sorted(name for name in available_timezones() if "/" in name)
+    known = locale.time_zones if locale else {}
+    cities = [(name.rpartition("/")[2].replace("_", " "), name) for name in names]
+    cities += [(known[name]["city"], name) for name in names if "city" in known.get(name, ())]
+    return {fold(city): name for city, name in cities}
 
 
 def is_name(word: str) -> bool:
@@ -82,8 +102,8 @@ def in_zone(moment: datetime, written: str | None, stated: str | None) -> dateti
         if named := find_zone(written):
             zone = named
         else:
-            for fold in (0, 1):
-                if zone and (local := moment.replace(tzinfo=zone, fold=fold)).tzname() == written:
+            for later in (0, 1):
+                if zone and (local := moment.replace(tzinfo=zone, fold=later)).tzname() == written:
                     return local
             raise ValueError(
                 f'the time zone "{written}" is unknown or ambiguous; '
