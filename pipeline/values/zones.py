@@ -33,13 +33,13 @@ _ABBREVIATIONS = {
 _ALSO_WORDS = {"ET", "CT", "MT", "PT", "WET", "WEST", "EST", "CET"}
 _IN_PROSE = re.compile(
     r"\b(?:utc|gmt|(?:[ecmp]|a[ecwk]|nz)[sd]t|[cew]es?t|[bijkh]st|mes?z|msk|мск|hkt|sgt|sast|wib"
-    r"|wita|tsi|[ecmp]\.?t|[a-z]+ time)\b|北京时间|日本時間"
+    r"|wita|tsi|[ecmp]\.?t|[a-z]+ time)\b|北京时间|日本時間|\w?[东東西]部?[时時][间間]"
 )
 # A place has a capital, which tells `heure de Paris` from `heure de publication`, and follows the
-# figures, which tells it from a label.
+# clock, which tells it from a label.
 _OF_A_PLACE = re.compile(
-    r"\b(?:(?i:(?:heure|hora|horário|ora) d(?:[eiou] |['’]))([A-ZÀ-Ý]\w+(?:[ -][A-ZÀ-Ý]\w+)*)"
-    r"|по (?:[А-Я]\w+|\w+ому времени))(?=\D{0,200}$)|\w?[东東西]部?[时時][间間]"
+    r"\d[:h] ?\d\d\D{1,30}?\b(?P<words>(?i:(?:heure|hora|horário|ora) d(?:[eiou] |['’]))"
+    r"(?P<city>[A-ZÀ-Ý]\w++(?:[ -][A-ZÀ-Ý]\w++)*+)(?! ?:)|по (?:[А-Я]\w+|\w+скому времени))"
 )
 
 
@@ -67,23 +67,23 @@ def written_after(text: str, position: int) -> re.Match[str] | None:
 
 def named_among(words: str, text: str, locale: "Locale | None") -> str | None:
     """A zone among the `words` around a date: its `text` in lower case, with the date blanked."""
-    if place := _OF_A_PLACE.search(text):
-        if re.match("по моск", fold(place[0])):
-            return "MSK"
-        return _zones_by_city(locale).get(fold(place[1] or ""), place[0])
     for short in _IN_PROSE.finditer(words):
         name = short[0].upper().replace(".", "")
         is_english = name in ("EST", "CET") and not (locale and locale.language == "fr")
         if name not in _ALSO_WORDS or is_english or text[short.start() : short.end()].isupper():
             return name
+    if place := _OF_A_PLACE.search(text):
+        if fold(place["words"]).startswith("по моск"):
+            return "MSK"
+        return _zones_by_city(locale).get(fold(place["city"] or ""), place["words"])
     found = zone_names(locale).search(words) if re.search(r"\w{5}", words) else None
     return found[0] if found else None
 
 
 @functools.cache
 def _zones_by_city(locale: "Locale | None") -> dict[str, str]:
-    """The CLDR names a zone's city only where that differs from the zone's own name."""
-    names = sorted(name for name in available_timezones() if "/" in name)
+    """Cities elsewhere, such as Córdoba and Santiago, often share their names with others."""
+    names = sorted(name for name in available_timezones() if name.startswith(("Europe/", "Asia/")))
     known = locale.time_zones if locale else {}
     cities = [(name.rpartition("/")[2].replace("_", " "), name) for name in names]
     cities += [(known[name]["city"], name) for name in names if "city" in known.get(name, ())]
@@ -95,13 +95,18 @@ def is_name(word: str) -> bool:
     return len(word) > 2 and bool(_IN_PROSE.match(word))
 
 
+def _names_city_of(written: str, zone: str | None) -> bool:
+    region, _, city = (zone or "").rpartition("/")
+    return bool(region) and fold(city).replace("_", " ") in fold(written)
+
+
 def in_zone(moment: datetime, written: str | None, stated: str | None) -> datetime:
     """A wall-clock time in the zone `written` beside it, else in the one that the spec states."""
     zone = find_zone(stated) if stated else None
     if written:
         if named := find_zone(written):
             zone = named
-        else:
+        elif not _names_city_of(written, stated):
             for later in (0, 1):
                 if zone and (local := moment.replace(tzinfo=zone, fold=later)).tzname() == written:
                     return local

@@ -110,6 +110,10 @@ def test_a_format_overrules_the_locale():
         ("4 mars 2021 à 15:30 (heure de Londres)", {"timezone": "Europe/Paris", "locale": "fr"}),
         ("4 марта 2021, 18:30 по московскому времени", {"timezone": "UTC", "locale": "ru"}),
         ("Hora de Inicio: 4 de marzo de 2021, 15:30", {"timezone": "UTC", "locale": "es"}),
+        ("16:30 heure de Paris, le 4 mars 2021", {"timezone": "UTC", "locale": "fr"}),
+        ("4/3/2021 16:30, hora de España (CET)", {"timezone": "UTC", "locale": "es"}),
+        ("4/3/2021 13:30 hora de Noronha", {"timezone": "America/Noronha", "locale": "es"}),
+        ("4 марта 2021, 15:30 по местному времени", {"timezone": "UTC", "locale": "ru"}),
         ("1614871800", {"format": "unix"}),
         ("1614871800000", {"format": "unix_ms"}),
         ("04|03|2021 16:30 +0100", {"format": "%d|%m|%Y %H:%M %z"}),
@@ -121,7 +125,7 @@ def test_a_datetime_is_an_instant_in_utc(text, keys):
 
 def test_a_time_zone_is_not_guessed():
     assert is_problem(read("2021-03-04 15:30", "datetime"), "timezone")
-    for zone in ("CST", "Pacific Standard Time", "London time", "hora de México", "美东时间"):
+    for zone in ("CST", "Pacific Standard Time", "London time", "hora de Córdoba", "美东时间"):
         assert is_problem(read(f"2021-03-04 15:30 {zone}", "datetime", timezone="UTC"), "zone")
     for text in ("2021-03-28 02:30", "2021-10-31 02:30"):
         assert is_problem(read(text, "datetime", timezone="Europe/Berlin"), "clocks change")
