@@ -132,7 +132,7 @@ def possible_owners(path: str) -> list[str]:
 
 def is_browser_copy(page: Page) -> bool:
     """Whether a browser saved this page. A site may have `config_files/` beside `config.html`."""
-    if saved_from(page.body[: 2 * HEAD_BYTES]):
+    if saved_from(page.body):
         return True
     # Firefox leaves no comment. Its copies lie outside any site, and load their parts.
     is_in_site = page.url and page.url_origin in ("name", "httrack")

@@ -1,20 +1,18 @@
 """What a dataset keeps of the job that last ran on it, and what that tells."""
 
-import json
 import os
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 
 import msgspec
-import yaml
 
 from pipeline.dataset import layout
 from pipeline.errors import PipelineError
 from pipeline.report import Report
 from pipeline.spec.document import read_text
 from pipeline.web.folder import SPEC_SUFFIXES, Folder
-from pipeline.web.specs import load_file, without_comments
+from pipeline.web.specs import as_yaml, load_file, without_comments
 
 ARGUMENTS = f"{layout.STATE}/job.json"
 SPEC = f"{layout.STATE}/job-spec.yaml"
@@ -89,7 +87,7 @@ def _started_elsewhere(folder: Folder, report: Report) -> JobArguments | None:
         return None
     text, file = run.spec, Path(run.spec_file)
     with suppress(ValueError):
-        text = yaml.safe_dump(json.loads(text), sort_keys=False, allow_unicode=True)
+        text = as_yaml(text)
     is_inside = bool(run.spec_file) and file.is_relative_to(folder.root)
     return JobArguments(
         report.source,

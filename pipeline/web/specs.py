@@ -98,8 +98,12 @@ def load_file(folder: Folder, typed: str) -> str:
 
 def without_comments(text: str) -> str:
     """A spec's text as a dataset may keep it."""
-    data = json.loads(for_sharing(parse_yaml(text, _NAME, "", ())[0]))
-    return yaml.safe_dump(data, sort_keys=False, allow_unicode=True)
+    return as_yaml(for_sharing(parse_yaml(text, _NAME, "", ())[0]))
+
+
+def as_yaml(shared: str) -> str:
+    """A spec that was stored as JSON, in the form that the page shows."""
+    return yaml.safe_dump(json.loads(shared), sort_keys=False, allow_unicode=True)
 
 
 def save_file(folder: Folder, typed: str, text: str, replace: bool) -> bool:

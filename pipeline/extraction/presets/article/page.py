@@ -170,11 +170,10 @@ def _excerpts(link: RawNode) -> list[RawNode]:
     """The few blocks that go with a heading's link. More would be a section of an article."""
     found, node = link.css("p"), link
     for _ in range(3):
-        while node.next is not None and len(found) <= _MOST_EXCERPTS:
-            if (node := node.next).is_element_node:
-                if node.css_first("h1, h2, h3, h4"):
-                    return list(found)
-                found += node.css("p") or [node]
+        while len(found) <= _MOST_EXCERPTS and (after := lexbor.beside(node, True)) is not None:
+            if (node := after).css_first("h1, h2, h3, h4"):
+                return list(found)
+            found += node.css("p") or [node]
         node = node.parent or node
     return list(found) if len(found) <= _MOST_EXCERPTS else []
 
