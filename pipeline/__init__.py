@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.1.0"
+__version__ = "0.3.0"
 
 if TYPE_CHECKING:
     from pipeline.api.extract import extract as extract
@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from pipeline.api.read_pages import read_pages as read_pages
     from pipeline.api.run import run as run
     from pipeline.cluster.connect import connect as connect
+    from pipeline.crawl.fetch.run import fetch_pages as fetch_pages
+    from pipeline.crawl.render.run import render_pages as render_pages
     from pipeline.dataset.read import Dataset as Dataset
     from pipeline.dataset.read import open_dataset as open_dataset
     from pipeline.deliver.export import export as export
@@ -21,11 +23,9 @@ if TYPE_CHECKING:
     from pipeline.errors import SpecError as SpecError
     from pipeline.errors import UsageError as UsageError
     from pipeline.extraction.node import Node as Node
-    from pipeline.fetch.run import fetch_pages as fetch_pages
     from pipeline.logs.count import count_logs as count_logs
     from pipeline.logs.run import convert_logs as convert_logs
     from pipeline.page import Page as Page
-    from pipeline.render.run import render_pages as render_pages
     from pipeline.report import Report as Report
     from pipeline.spec.model import Field as Field
     from pipeline.spec.model import Spec as Spec
@@ -49,13 +49,13 @@ _HOMES = {
     "count_logs": "logs.count",
     "export": "deliver.export",
     "extract": "api.extract",
-    "fetch_pages": "fetch.run",
+    "fetch_pages": "crawl.fetch.run",
     "load_table": "deliver.run",
     "open_dataset": "dataset.read",
     "pack": "api.pack",
     "preview": "api.preview",
     "read_pages": "api.read_pages",
-    "render_pages": "render.run",
+    "render_pages": "crawl.render.run",
     "run": "api.run",
     "suggest_spec": "suggest.run",
     "survey": "suggest.survey",

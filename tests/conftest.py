@@ -4,15 +4,37 @@ from support import write_shop
 
 # These drive many processes, servers or a browser. Elsewhere, single tests carry the mark.
 SLOW = (
-    "cli/test_commands", "cluster/", "dataset/test_history", "dataset/test_readers",
-    "deliver/test_identity", "deliver/test_nested", "deliver/test_postgres",
-    "extraction/test_browser_answers", "extraction/test_projection_runs", "fetch/test_checkpoint",
-    "fetch/test_client", "fetch/test_example", "job/test_chaos", "job/test_incremental",
-    "job/test_isolation", "job/test_resume", "job/test_run.", "logs/test_convert",
-    "logs/test_lines", "logs/test_passes", "logs/test_rotation", "manual/", "render/",
-    "sources/test_one_site", "sources/test_remote", "sources/test_servers", "suggest/test_command",
-    "test_notebooks", "web/test_browser", "web/test_jobs",
-)  # fmt: skip
+    "cli/test_commands",
+    "cluster/",
+    "crawl/fetch/test_checkpoint",
+    "crawl/fetch/test_client",
+    "crawl/fetch/test_example",
+    "crawl/render/",
+    "dataset/test_history",
+    "dataset/test_readers",
+    "deliver/test_identity",
+    "deliver/test_nested",
+    "deliver/test_postgres",
+    "extraction/test_browser_answers",
+    "extraction/test_projection_runs",
+    "job/test_chaos",
+    "job/test_incremental",
+    "job/test_isolation",
+    "job/test_resume",
+    "job/test_run.",
+    "logs/test_convert",
+    "logs/test_lines",
+    "logs/test_passes",
+    "logs/test_rotation",
+    "manual/",
+    "sources/test_one_site",
+    "sources/test_remote",
+    "sources/test_servers",
+    "suggest/test_command",
+    "test_notebooks",
+    "web/test_browser",
+    "web/test_jobs",
+)
 
 
 def pytest_collection_modifyitems(items):

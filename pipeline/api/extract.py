@@ -12,7 +12,7 @@ from distributed import default_client
 from pipeline.api.read_pages import decode_inputs, read_pages
 from pipeline.api.run import SpecLike, checked_spec, unused_modules
 from pipeline.cluster.in_worker import FrameTask
-from pipeline.cluster.messages import Request
+from pipeline.cluster.messages import BatchRequest
 from pipeline.cluster.shipping import shipment_of
 from pipeline.cluster.spot_check import checksums
 from pipeline.dataset.frames import dask_dtype, dask_meta, with_float_prices
@@ -69,7 +69,7 @@ def extract(
 
 def _request(source: Source, batch: bytes) -> bytes:
     inputs = decode_inputs(batch)
-    return Request(Batch(inputs), checksums(source, inputs) if _has_client() else {}).encoded()
+    return BatchRequest(Batch(inputs), checksums(source, inputs) if _has_client() else {}).encoded()
 
 
 def _has_client() -> bool:
@@ -80,7 +80,7 @@ def _has_client() -> bool:
 
 
 def _extract_held(task: FrameTask, pages: Iterable[Any]) -> Any:
-    return task(Request(Batch(inputs)).encoded() for inputs in _held_inputs(pages))
+    return task(BatchRequest(Batch(inputs)).encoded() for inputs in _held_inputs(pages))
 
 
 def _held_inputs(pages: Iterable[Any]) -> Iterator[list[Input]]:

@@ -27,7 +27,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def main(options: Namespace) -> int:
-    from pipeline.fetch.run import fetch_pages
+    from pipeline.crawl.fetch.run import fetch_pages
 
     report = fetch_pages(
         options.job,

@@ -46,7 +46,7 @@ def read_browser(options: Namespace) -> dict[str, Any]:
 
 
 def main(options: Namespace) -> int:
-    from pipeline.render.run import render_pages
+    from pipeline.crawl.render.run import render_pages
 
     report = render_pages(
         options.source,

@@ -34,7 +34,7 @@ from distributed.core import Status
 from packaging.requirements import Requirement
 
 if TYPE_CHECKING:
-    from pipeline.cluster.messages import Reply
+    from pipeline.cluster.messages import BatchReply
 
 CHECKING = "checking"
 ADMITTED = "admitted"
@@ -177,13 +177,13 @@ class _Session:
         reply = self.call(trial or self._shipment.greeting)
         return reply.get("problem") or _first_doubt(reply)
 
-    def call(self, request: bytes) -> "Reply":
+    def call(self, request: bytes) -> "BatchReply":
         reply = pickle.loads(self.pool.call(self._shipment.job, request))
         self.last_used = time.monotonic()
         return {"problem": str(reply)} if isinstance(reply, Exception) else reply
 
 
-def _first_doubt(reply: "Reply") -> str | None:
+def _first_doubt(reply: "BatchReply") -> str | None:
     return next(iter(reply.get("doubts", {}).values()), None)
 
 
@@ -324,11 +324,11 @@ class RunTask(_Portable):
     """Whether the files in a reply hold pages. They then wait for the client to fetch them, since
     results pass through the scheduler."""
 
-    def __call__(self, request: bytes) -> "list[tuple[str, Reply]]":
+    def __call__(self, request: bytes) -> "list[tuple[str, BatchReply]]":
         worker: Any = distributed.get_worker()
         admission = worker.plugins[self.run]
         is_admitted = admission.verdict == ADMITTED
-        reply: Reply = admission.session.call(request) if is_admitted else {}
+        reply: BatchReply = admission.session.call(request) if is_admitted else {}
         if "problem" in reply or not is_admitted:
             refusal = admission.refuse(reply.get("problem"))
             asyncio.run_coroutine_threadsafe(refusal, worker.loop.asyncio_loop).result()

@@ -8,7 +8,7 @@ from pipeline.cluster.spot_check import Checksums
 from pipeline.job.batch import Batch
 
 
-class Request(msgspec.Struct, frozen=True):
+class BatchRequest(msgspec.Struct, frozen=True):
     """What the client asks. A batch with no inputs only asks whether the node is ready."""
 
     batch: Batch
@@ -21,7 +21,7 @@ class Request(msgspec.Struct, frozen=True):
         return msgspec.msgpack.encode(self)
 
 
-class Reply(TypedDict, total=False):
+class BatchReply(TypedDict, total=False):
     """What the node answers. A worker without the package can read its built-in types."""
 
     done: bytes

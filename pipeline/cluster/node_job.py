@@ -13,7 +13,7 @@ from typing import Any
 import msgspec
 
 from pipeline.cluster import mounts, spot_check
-from pipeline.cluster.messages import Reply, Request
+from pipeline.cluster.messages import BatchReply, BatchRequest
 from pipeline.errors import PipelineError, RunError
 from pipeline.guard.tracker import Tracker
 from pipeline.job.batch import Batch, Job
@@ -34,7 +34,7 @@ class _Unfit(Exception):
 
 @dataclass
 class NodeJob:
-    """Answers an encoded `Request`."""
+    """Answers an encoded `BatchRequest`."""
 
     pickled_job: bytes
     """Unpickled only inside a request, so that a module which is missing here can be named."""
@@ -42,32 +42,32 @@ class NodeJob:
     """A file that the client has put in the output. A folder without it is another folder."""
     _found_roots: set[str] = field(default_factory=set)
 
-    def __call__(self, request: bytes, tracker: Tracker) -> Reply:
+    def __call__(self, request: bytes, tracker: Tracker) -> BatchReply:
         try:
-            return self._reply(msgspec.msgpack.decode(request, type=Request), tracker)
+            return self._reply(msgspec.msgpack.decode(request, type=BatchRequest), tracker)
         except _Unfit as problem:
             gone = RunError(
                 f"The source {self._job.source.location} is gone or has changed. "
                 "Mount or connect it again, then run again to resume."
             )
-            return Reply(problem=str(problem), error=pickle.dumps(gone))
+            return BatchReply(problem=str(problem), error=pickle.dumps(gone))
         except (ImportError, OSError, PipelineError) as error:
             cause = error.__cause__ if isinstance(error.__cause__, ImportError) else error
             ours = error if isinstance(error, PipelineError) else RunError(str(error))
             problem_here = _explain(f"{type(cause).__name__}: {cause}")
-            return Reply(problem=problem_here, error=pickle.dumps(ours))
+            return BatchReply(problem=problem_here, error=pickle.dumps(ours))
 
     @cached_property
     def _job(self) -> Job:
         job: Job = pickle.loads(self.pickled_job)
         return job
 
-    def _reply(self, request: Request, tracker: Tracker) -> Reply:
+    def _reply(self, request: BatchRequest, tracker: Tracker) -> BatchReply:
         job, batch = self._located_job(request), request.batch
         if not batch.inputs:
-            return Reply()
+            return BatchReply()
         done = job.work(job.source, batch, tracker)
-        reply = Reply(doubts=_doubts(batch, done.result))
+        reply = BatchReply(doubts=_doubts(batch, done.result))
         done, files = job.finish(done)
         if request.is_trial:
             return reply
@@ -80,7 +80,7 @@ class NodeJob:
         reply["done"] = pickle.dumps(tuple(done))
         return reply
 
-    def _located_job(self, request: Request) -> Job:
+    def _located_job(self, request: BatchRequest) -> Job:
         """The job at the first place that proves to hold the client's files."""
         source = self._job.source
         if source.root is None:
@@ -136,9 +136,9 @@ def _is_present(folder: str) -> bool:
 
 
 def _doubts(batch: Batch, result: Any) -> dict[int, str]:
-    from pipeline.dataset.tables import Tables  # The client never loads Arrow.
+    from pipeline.dataset.tables import BatchTables  # The client never loads Arrow.
 
-    if not isinstance(result, Tables) or not len(result.problems):
+    if not isinstance(result, BatchTables) or not len(result.problems):
         return {}
     columns = (result.problems[name].to_pylist() for name in ("_owner", "kind", "message"))
     failures = {

@@ -17,7 +17,7 @@ from distributed import Client, Future, futures_of
 from pipeline.cluster import spot_check
 from pipeline.cluster.connect import remote_client
 from pipeline.cluster.in_worker import Admission, Cleanup, Refusal, RunTask
-from pipeline.cluster.messages import Reply, Request
+from pipeline.cluster.messages import BatchReply, BatchRequest
 from pipeline.cluster.roster import Roster
 from pipeline.cluster.shipping import marker_of, shipment_of
 from pipeline.dataset import layout
@@ -139,9 +139,9 @@ class ClusterRunner:
             with suppress(OSError):
                 self._store.remove([marker_of(self._run)])
 
-    def _request(self, batch: Batch, is_trial: bool = False) -> Request:
+    def _request(self, batch: Batch, is_trial: bool = False) -> BatchRequest:
         checksums = spot_check.checksums(self._job.source, batch.inputs)
-        return Request(batch, checksums, is_trial, self._may_write)
+        return BatchRequest(batch, checksums, is_trial, self._may_write)
 
     async def _fetch(self, batch: Batch, future: "Future[Any]") -> None:
         """On the client's event loop, so that a result which is slow to come holds up no other."""
@@ -185,7 +185,7 @@ class ClusterRunner:
                 "Check the workers' error output, then run again to resume."
             )
 
-    def _accept(self, batch: Batch, worker: str, reply: Reply) -> Done | None:
+    def _accept(self, batch: Batch, worker: str, reply: BatchReply) -> Done | None:
         """The batch's result, or None if the worker is at fault and another must do it."""
         if fault := self._fault(batch, reply):
             problem, trial = fault
@@ -207,7 +207,7 @@ class ClusterRunner:
             return None
         return done
 
-    def _fault(self, batch: Batch, reply: Reply) -> tuple[str, Batch] | None:
+    def _fault(self, batch: Batch, reply: BatchReply) -> tuple[str, Batch] | None:
         """A problem that the worker has and the client has not, with a batch that shows it."""
         if "problem" in reply:
             self._try_here(batch)
@@ -225,10 +225,10 @@ class ClusterRunner:
                     return problem, Batch([trial.inputs[number]], batch.seconds)
         return None
 
-    def _try_here(self, batch: Batch) -> Reply:
+    def _try_here(self, batch: Batch) -> BatchReply:
         """The client's own reply. An error that it meets too ends the run."""
         request = self._request(batch, is_trial=True).encoded()
-        reply: Reply = unpickled(self._pool.call(self._shipment.job, request))
+        reply: BatchReply = unpickled(self._pool.call(self._shipment.job, request))
         if "error" in reply:
             raise pickle.loads(reply["error"])
         return reply

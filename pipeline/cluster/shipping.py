@@ -12,7 +12,7 @@ from pathlib import Path
 from packaging.requirements import Requirement
 
 from pipeline.cluster.in_worker import Needs, Shipment
-from pipeline.cluster.messages import Request
+from pipeline.cluster.messages import BatchRequest
 from pipeline.cluster.node_job import NodeJob
 from pipeline.dataset import layout
 from pipeline.guard.calls import pickled
@@ -32,7 +32,7 @@ def shipment_of(job: Job, limits: Limits) -> Shipment:
         needs=_needs_of(job),
         package=_package_zip(),
         job=pickled(NodeJob(job.pickled, marker_of(run))),
-        greeting=Request(Batch([])).encoded(),
+        greeting=BatchRequest(Batch([])).encoded(),
         unused_modules=job.unused_modules,
         timeout=limits.page_timeout,
         memory=limits.memory,

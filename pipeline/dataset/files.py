@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 from pipeline.dataset import layout
 from pipeline.dataset.frames import with_pandas_hints
 from pipeline.dataset.state import Commit, Definition, Part
-from pipeline.dataset.tables import OWNER, Tables
+from pipeline.dataset.tables import OWNER, BatchTables
 from pipeline.errors import UsageError
 from pipeline.storage.store import Store, read_bytes
 
@@ -29,7 +29,7 @@ class Encoded(NamedTuple):
     files: dict[str, bytes]
 
 
-def encode(tables: Tables, definition: Definition, keep_empty: bool = False) -> Encoded:
+def encode(tables: BatchTables, definition: Definition, keep_empty: bool = False) -> Encoded:
     """A commit and its files. Their names are unique, so a retried batch overwrites nothing.
 
     With `keep_empty`, an empty table still gets a part, from which readers take the schema.
@@ -102,16 +102,16 @@ def read_part(store: Store, part: Part, columns: Sequence[str] | None = None) ->
         return file.read(columns, use_threads=False).replace_schema_metadata()
 
 
-def read_commit(store: Store, commit: Commit) -> Tables:
+def read_commit(store: Store, commit: Commit) -> BatchTables:
     """Everything that `encode` stored."""
     empty, owners, inputs, problems = read_ledger(
         store, commit, "schema", "owners", "inputs", "problems"
     )
     if not commit.counts.rows:
-        return Tables(empty, inputs, problems)
+        return BatchTables(empty, inputs, problems)
     rows = pa.concat_tables(read_part(store, part) for part in commit.parts)
     rows = rows.append_column(OWNER, owners[OWNER.name])
-    return Tables(rows.select(empty.column_names).cast(empty.schema), inputs, problems)
+    return BatchTables(rows.select(empty.column_names).cast(empty.schema), inputs, problems)
 
 
 def _partitions(rows: pa.Table, columns: Sequence[str]) -> Iterator[tuple[str, pa.Table]]:

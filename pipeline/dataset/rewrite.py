@@ -29,9 +29,11 @@ class Rewrite(NamedTuple):
     def stage(self, store: Store, definition: Definition) -> Commit | None:
         """Write the new commit's files. None if nothing is left of the old ones."""
         from pipeline.dataset.files import encode, read_commit
-        from pipeline.dataset.tables import Tables, sorted_by
+        from pipeline.dataset.tables import BatchTables, sorted_by
 
-        tables = Tables.join([read_commit(store, old).without(self.drop) for old in self.commits])
+        tables = BatchTables.join(
+            [read_commit(store, old).without(self.drop) for old in self.commits]
+        )
         if not len(tables.inputs):
             return None
         if self.moved:

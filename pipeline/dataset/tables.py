@@ -63,7 +63,7 @@ def _widened(kind: pa.DataType) -> pa.DataType:
     return {pa.string(): pa.large_string(), pa.binary(): pa.large_binary()}.get(kind, kind)
 
 
-class Tables(NamedTuple):
+class BatchTables(NamedTuple):
     """What a batch gives, and what a commit stores."""
 
     rows: pa.Table
@@ -71,18 +71,18 @@ class Tables(NamedTuple):
     problems: pa.Table
 
     @classmethod
-    def join(cls, pieces: Sequence["Tables"]) -> "Tables":
+    def join(cls, pieces: Sequence["BatchTables"]) -> "BatchTables":
         """All of `pieces` together."""
         return cls(*(pa.concat_tables(tables) for tables in zip(*pieces, strict=True)))
 
-    def without(self, owners: Collection[int]) -> "Tables":
+    def without(self, owners: Collection[int]) -> "BatchTables":
         """These tables less everything that came from the inputs `owners`."""
         if not owners:
             return self
         gone = pa.array(owners, OWNER.type)
-        return Tables(*(t.filter(pc.invert(pc.is_in(t[OWNER.name], gone))) for t in self))
+        return BatchTables(*(t.filter(pc.invert(pc.is_in(t[OWNER.name], gone))) for t in self))
 
-    def with_paths(self, paths: Mapping[int, str]) -> "Tables":
+    def with_paths(self, paths: Mapping[int, str]) -> "BatchTables":
         """These tables after the inputs that are the keys of `paths` have moved there."""
         owners, names = pa.array(paths, OWNER.type), pa.array(paths.values(), pa.string())
 
@@ -90,9 +90,9 @@ class Tables(NamedTuple):
             new = pc.coalesce(names.take(pc.index_in(table[OWNER.name], owners)), table[column])
             return table.set_column(table.column_names.index(column), column, new)
 
-        return Tables(*map(moved, self, ("_path", "path", "path")))
+        return BatchTables(*map(moved, self, ("_path", "path", "path")))
 
-    def with_page_paths(self, paths: Mapping[tuple[int, str], str]) -> "Tables":
+    def with_page_paths(self, paths: Mapping[tuple[int, str], str]) -> "BatchTables":
         """These tables with new paths for the pages that `paths` names by owner and path."""
 
         def renamed(table: pa.Table, column: str) -> pa.Table:
@@ -101,7 +101,7 @@ class Tables(NamedTuple):
             index = table.column_names.index(column)
             return table.set_column(index, table.field(index), new)
 
-        return Tables(renamed(self.rows, "_path"), self.inputs, renamed(self.problems, "path"))
+        return BatchTables(renamed(self.rows, "_path"), self.inputs, renamed(self.problems, "path"))
 
     def counts(self) -> Counts:
         """The tallies that reports add up."""

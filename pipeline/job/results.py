@@ -6,7 +6,7 @@ from typing import Any
 import pyarrow as pa
 
 from pipeline.dataset.frames import with_float_prices
-from pipeline.dataset.tables import INPUTS, OWNER, PROBLEMS, Tables, table_of
+from pipeline.dataset.tables import INPUTS, OWNER, PROBLEMS, BatchTables, table_of
 from pipeline.extraction.rows import Flaw, why_no_row
 from pipeline.job.batch import RETRY_ALWAYS, RETRY_ON_CHANGE
 from pipeline.page import Page
@@ -29,7 +29,7 @@ class Results:
         self._owners: list[int] = []
         self._inputs: list[tuple[Any, ...]] = []
         self._problems: list[tuple[Any, ...]] = []
-        self._packed: list[Tables] = []
+        self._packed: list[BatchTables] = []
         self._page_bytes = 0
         self.is_full = False
 
@@ -87,9 +87,9 @@ class Results:
         self._zipped = zipped
         self._unlisted[path] = url
 
-    def tables(self) -> Tables:
+    def tables(self) -> BatchTables:
         self._pack()
-        return Tables.join(self._packed)
+        return BatchTables.join(self._packed)
 
     def _retry_on(self, condition: str) -> None:
         """The ledger has room for one condition, so two give way to the one that covers both."""
@@ -113,14 +113,14 @@ class Results:
             OWNER, pa.array(self._owners, OWNER.type)
         )
         self._packed.append(
-            Tables(rows, table_of(self._inputs, INPUTS), table_of(self._problems, PROBLEMS))
+            BatchTables(rows, table_of(self._inputs, INPUTS), table_of(self._problems, PROBLEMS))
         )
         self._rows, self._owners, self._inputs, self._problems = [], [], [], []
         self._page_bytes = 0
         self.is_full = sum(t.nbytes for tables in self._packed for t in tables) > _MAX_TABLE_BYTES
 
 
-def rows_and_messages(exact: bool, tables: Tables) -> tuple[Any, list[str]]:
+def rows_and_messages(exact: bool, tables: BatchTables) -> tuple[Any, list[str]]:
     """For a frame, which has no dataset to keep problems: its rows, and lines for the log."""
     messages = []
     for problem in tables.problems.to_pylist():

@@ -88,8 +88,8 @@ PAGES = Rules(
         "turbohtml",
         "tzdata",
     ),
-    # Speed-ups give the same rows, and a preset counts only where it is used.
-    left_out=("extraction/projection", "extraction/presets"),
+    # Speed-ups give the same rows.
+    left_out=("extraction/projection",),
 )
 LOGS = Rules(
     "log",
@@ -101,7 +101,7 @@ LOGS = Rules(
 
 def preset_rules(name: str) -> Rules:
     """The rules of one preset."""
-    code = ("extraction/presets/preset", f"extraction/presets/{name}")
+    code = ("evidence", "presets/preset", f"presets/{name}")
     return Rules(name, code, find_preset(name).libraries)
 
 

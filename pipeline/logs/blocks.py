@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable, Iterator
 from typing import IO, NamedTuple
 
-from pipeline.sources.streams import DamageError, Joined, chunks_of, compression_of
+from pipeline.sources.streams import DamageError, JoinedStream, chunks_of, compression_of
 
 MAX_LINE_BYTES = 2**20
 # Large enough to spread the cost of each call, small enough to stay in the processor's cache.
@@ -32,7 +32,7 @@ class Block(NamedTuple):
 def decompressor(file: IO[bytes]) -> Read | None:
     """Reads on in the text of `file`, a piece at a time. None if its content is not compressed."""
     codec = compression_of(file)
-    return Joined(chunks_of(file, codec)).read if codec else None
+    return JoinedStream(chunks_of(file, codec)).read if codec else None
 
 
 def plain_blocks(file: IO[bytes], offset: int, end: int, block_bytes: int) -> Iterator[Block]:

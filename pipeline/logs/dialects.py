@@ -57,7 +57,7 @@ def _escaped(value: str) -> str:
     return value.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n")
 
 
-class _Request(msgspec.Struct):
+class _CaddyRequest(msgspec.Struct):
     client_ip: str = ""
     remote_ip: str = ""
     remote_addr: str = ""
@@ -76,7 +76,7 @@ class _Request(msgspec.Struct):
 class _Entry(msgspec.Struct):
     ts: float | str
     logger: str = "http.log.access"
-    request: _Request | None = None
+    request: _CaddyRequest | None = None
     user_id: str = ""
     status: int | str = ""
     size: int | str = ""

@@ -21,7 +21,7 @@ _STAND_INS = {"bytes": "bytes_sent", "status": "original_status", "client": "pee
 _LISTS = re.compile(r"client|peer|upstream_.*|.*forwarded_for")
 
 
-class Kind(Enum):
+class FieldKind(Enum):
     """Where a field ends."""
 
     WORD = auto()
@@ -45,7 +45,7 @@ class Step:
     """A field and the text after it."""
 
     name: str
-    kind: Kind
+    kind: FieldKind
     then: bytes
     may_end: bool = False
     """Whether the line may end in this field."""
@@ -112,7 +112,9 @@ def find_format(text: str | None) -> Format:
     forms = {head: _compile(head + _TAIL) for head in _HEADS[name]}
     heads = [
         # A user name with a space after an ident is more likely a line with a virtual host.
-        _changed(form.heads[0], "user", kind=Kind.WORD) if head == _WITH_IDENT else form.heads[0]
+        _changed(form.heads[0], "user", kind=FieldKind.WORD)
+        if head == _WITH_IDENT
+        else form.heads[0]
         for head, form in forms.items()
     ]
     form = forms[_HEADS[name][0]]
@@ -149,22 +151,24 @@ def _compile(text: str) -> Format:
     steps = []
     for number, (name, then) in enumerate(zip(names, literals[1:], strict=True)):
         if name == "time":
-            kind = Kind.TIME
+            kind = FieldKind.TIME
         elif not then and number + 1 < len(names) and number + 1 not in times:
-            kind = Kind.HOST
+            kind = FieldKind.HOST
         elif name == "request" and then == " " and number + 1 < len(names):
-            kind = Kind.REQUEST
+            kind = FieldKind.REQUEST
         elif then.startswith('"'):
-            kind = Kind.QUOTED
+            kind = FieldKind.QUOTED
         elif then[:1] not in ("", " "):
-            kind = Kind.PHRASE
+            kind = FieldKind.PHRASE
         elif _LISTS.fullmatch(name):
-            kind = Kind.LIST
+            kind = FieldKind.LIST
         else:
-            kind = Kind.PHRASE if _PHRASES.fullmatch(name) or number in times else Kind.WORD
+            kind = (
+                FieldKind.PHRASE if _PHRASES.fullmatch(name) or number in times else FieldKind.WORD
+            )
         is_last = number == len(names) - 1
-        stop = literals[number + 2].encode() if kind is Kind.HOST else b""
-        steps.append(Step(name, kind, then.encode(), is_last and kind is not Kind.TIME, stop))
+        stop = literals[number + 2].encode() if kind is FieldKind.HOST else b""
+        steps.append(Step(name, kind, then.encode(), is_last and kind is not FieldKind.TIME, stop))
     *head, time = steps[: times[0] + 1]
     head.append(replace(time, then=b""))
     tail = Shape(time.then, tuple(steps[len(head) :]))

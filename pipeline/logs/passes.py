@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from pipeline.logs.clock import Clock
-from pipeline.logs.formats import Kind, Shape
+from pipeline.logs.formats import FieldKind, Shape
 from pipeline.logs.scan import codes
 
 Numbers = np.ndarray[Any, np.dtype[np.int64]]
@@ -15,8 +15,8 @@ Bytes = np.ndarray[Any, np.dtype[np.uint8]]
 
 _SHORTEST_USUAL_LINE = 48
 _KINDS = {
-    Kind.WORD: codes.WORD, Kind.LIST: codes.LIST, Kind.PHRASE: codes.PHRASE,
-    Kind.QUOTED: codes.QUOTED, Kind.TIME: codes.TIME,
+    FieldKind.WORD: codes.WORD, FieldKind.LIST: codes.LIST, FieldKind.PHRASE: codes.PHRASE,
+    FieldKind.QUOTED: codes.QUOTED, FieldKind.TIME: codes.TIME,
 }  # fmt: skip
 _NOTHING = np.zeros(0, np.int64)
 

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
-from pipeline.dataset.tables import INPUTS, OWNER, PROBLEMS, Tables, table_of
+from pipeline.dataset.tables import INPUTS, OWNER, PROBLEMS, BatchTables, table_of
 from pipeline.job.batch import RETRY_ALWAYS
 from pipeline.logs.blocks import Block
 from pipeline.logs.columns import Columns, as_text, column_type
@@ -22,7 +22,7 @@ _LINE_BYTES = 80
 _PLACE = [("_path", pa.string()), ("_log", pa.int64()), ("_offset", pa.int64())]
 
 
-class Rows:
+class LogRows:
     """Every line that is added becomes a row, or else a failed or skipped problem."""
 
     def __init__(self, form: Format, names: list[str], zone: tzinfo | None) -> None:
@@ -69,9 +69,9 @@ class Rows:
         self._inputs.append((source.key, source.path, self._extracted, resume_at, retry))
         self._extracted = 0
 
-    def tables(self) -> Tables:
+    def tables(self) -> BatchTables:
         """All that was added."""
-        return Tables(
+        return BatchTables(
             pa.Table.from_batches(self._rows, self._schema),
             table_of(self._inputs, INPUTS),
             pa.Table.from_batches(self._problems, PROBLEMS),

@@ -92,9 +92,9 @@ class LogWork:
     _loader: Loader = field(default_factory=Loader, repr=False)
 
     def __call__(self, logs: LogSource, batch: Batch, tracker: Tracker) -> Done:
-        from pipeline.logs.rows import Rows  # The client never loads Arrow.
+        from pipeline.logs.rows import LogRows  # The client never loads Arrow.
 
-        rows, room = Rows(self.form, self.names, self.zone), self.batch_bytes
+        rows, room = LogRows(self.form, self.names, self.zone), self.batch_bytes
         waiting = sum(source.size for source in batch.inputs)
         for index, source in enumerate(batch.inputs):
             if room <= 0 or (index and room < min(source.size, self.batch_bytes // 8)):

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from pipeline.logs.blocks import MAX_LINE_BYTES, Block
 from pipeline.logs.clock import Clock
-from pipeline.logs.formats import Format, Kind, Shape, Step, translated_format
+from pipeline.logs.formats import FieldKind, Format, Shape, Step, translated_format
 from pipeline.logs.scan.codes import MAX_HOPS
 from pipeline.logs.text import Mask, Positions, Spans, Text, numbers
 
@@ -147,7 +147,7 @@ def _walk(text: Text, lines: Spans, shape: Shape, clock: Clock) -> _Walk:
         if has_ended.all() or not fits.any():
             break
         end = _field_end(text, Spans(cursor, lines.end), step, clock)
-        if step.kind is Kind.TIME:
+        if step.kind is FieldKind.TIME:
             fits &= end - cursor >= clock.width
         if step.may_end:
             has_ended |= end == lines.end
@@ -161,7 +161,7 @@ def _walk(text: Text, lines: Spans, shape: Shape, clock: Clock) -> _Walk:
 
 
 def _field_end(text: Text, rest: Spans, step: Step, clock: Clock) -> Positions:
-    if step.kind is Kind.TIME:
+    if step.kind is FieldKind.TIME:
         end: Positions = np.minimum(rest.start + clock.width, rest.end)
         if clock.has_fraction:
             goes_on = text.has(b".", Spans(end, rest.end))
@@ -169,20 +169,20 @@ def _field_end(text: Text, rest: Spans, step: Step, clock: Clock) -> Positions:
                 end += goes_on
                 goes_on &= text.bytes.take(end) - ord("0") <= 9
         return end
-    if step.kind is Kind.HOST:
+    if step.kind is FieldKind.HOST:
         limit = text.find(step.stop, rest) if step.stop else rest.end
         end = text.find(b"/", Spans(rest.start, limit))
         # A request that was never read has the target `-`, and `OPTIONS` may have `*`.
         end -= (end == limit) & (end > rest.start) & np.isin(text.bytes.take(end - 1), list(b"-*"))
         return end
-    if step.kind is Kind.REQUEST:
+    if step.kind is FieldKind.REQUEST:
         return _request_end(text, rest)
-    if step.kind is Kind.QUOTED:
+    if step.kind is FieldKind.QUOTED:
         return text.find_quote(rest)
-    if step.kind is Kind.PHRASE:
+    if step.kind is FieldKind.PHRASE:
         return text.find(step.then, rest) if step.then else rest.end
     end = text.find(b" ", rest)
-    for _ in range(MAX_HOPS if step.kind is Kind.LIST else 0):
+    for _ in range(MAX_HOPS if step.kind is FieldKind.LIST else 0):
         before, after = text.bytes.take(end - 1), text.bytes.take(end + 1, mode="clip")
         is_joint = (before == ord(",")) | (after == ord(":"))
         if not is_joint.any():

@@ -15,7 +15,14 @@ from pipeline.page import MAX_PAGE_BYTES, Page
 from pipeline.sources.base import Item, Skipped, Unreadable
 from pipeline.sources.provenance import HEAD_BYTES as HEAD_BYTES
 from pipeline.sources.provenance import mentions, saved_from, saved_page
-from pipeline.sources.streams import GZIP, DamageError, Joined, chunks_of, compression_of, expand
+from pipeline.sources.streams import (
+    GZIP,
+    DamageError,
+    JoinedStream,
+    chunks_of,
+    compression_of,
+    expand,
+)
 from pipeline.sources.urls import url_of
 from pipeline.values.saved_links import saved_with
 
@@ -171,7 +178,7 @@ def kind_by_content(file: IO[bytes]) -> str | None:
     """Which kind of archive a file is, if any."""
     with suppress(DamageError):
         if codec := compression_of(file):
-            file = io.BufferedReader(Joined(chunks_of(file, codec)))
+            file = io.BufferedReader(JoinedStream(chunks_of(file, codec)))
         head = file.read(262)
         if head[257:] == b"ustar":
             return "tar"

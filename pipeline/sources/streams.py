@@ -170,7 +170,7 @@ def in_background(chunks: Iterator[Chunk], ahead: int = 8) -> Iterator[Chunk]:
             yield chunk
 
 
-class Joined(io.RawIOBase):
+class JoinedStream(io.RawIOBase):
     """Chunks as a file that seeks only forwards. No read spans two chunks."""
 
     def __init__(self, chunks: Iterator[Chunk], member: int = 0) -> None:

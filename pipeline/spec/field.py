@@ -20,7 +20,7 @@ _SELECTORS = ("selector", "css", "xpath")
 
 
 def source(reader: str, read: Callable[[Any], Any] = as_text, **traits: Any) -> Any:
-    """A key that says where values come from. `reader` is its `Source` in extraction/fields.
+    """A key that says where values come from. `reader` is its `FieldSource` in extraction/fields.
 
     A field has one such key, except that the trait `over` names those that it takes as input.
     """
@@ -28,8 +28,8 @@ def source(reader: str, read: Callable[[Any], Any] = as_text, **traits: Any) -> 
 
 
 def preset(rules: str) -> Any:
-    """A key that picks one field of a preset. `rules` is its `Preset` in extraction/presets."""
-    name = f"pipeline.extraction.presets.{rules}"
+    """A key that picks one field of a preset. `rules` is its `Preset` in presets."""
+    name = f"pipeline.presets.{rules}"
     return key(lambda value: one_of(resolve_name(name).fields, value), source=name, preset=name)
 
 

@@ -12,10 +12,10 @@ from urllib.parse import urlsplit
 
 from msgspec.structs import replace
 
-from pipeline.capture import urls
+from pipeline.crawl.capture import urls
+from pipeline.crawl.render.mirror import Mirror, address_of, archive_of
 from pipeline.globs import PathFilter
 from pipeline.page import Page
-from pipeline.render.mirror import Mirror, address_of, archive_of
 from pipeline.sources.base import Input
 from pipeline.sources.opening import open_source
 from pipeline.suggest.conditions import as_glob

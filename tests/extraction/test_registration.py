@@ -9,11 +9,11 @@ from support import ROOT, stored_rows, write_files
 
 NEW_FILES = {
     "extraction/fields/word.py": """
-from pipeline.extraction.fields.source import Source
+from pipeline.extraction.fields.source import FieldSource
 from pipeline.extraction.selectors.compiling import compile_selector
 from pipeline.extraction.selectors.query import text_reading
 
-class Word(Source):
+class Word(FieldSource):
     def sees(self):
         return [compile_selector(self.field.css)]
 
@@ -21,8 +21,8 @@ class Word(Source):
         first = self.sees()[0].reader(engine, text_reading(engine, False), self.scoped).first
         return lambda row, context: [first(row).split()[self.field.word - 1]]
 """,
-    "extraction/presets/size.py": """
-from pipeline.extraction.presets.preset import Preset
+    "presets/size.py": """
+from pipeline.presets.preset import Preset
 
 class Size(Preset):
     fields = {"bytes": {"type": "int"}}

@@ -64,7 +64,7 @@ def test_a_librarys_version_counts(version, tmp_path, monkeypatch):
 def test_the_rules_cover_all_that_their_code_imports():
     """A module that is split off must join the rules, or be known to decide no value."""
     neutral = ("errors", "display", "report", "dataset", "storage", "guard", "job/batch")
-    neutral += ("job/paused", "extraction/presets", "extraction/projection", "credentials")
+    neutral += ("job/paused", "extraction/projection", "credentials")
     covered = set(map(Path, rules.PAGES.files()))
     imported = {
         node.module.removeprefix("pipeline.").replace(".", "/")

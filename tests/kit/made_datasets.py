@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from pipeline.dataset.files import encode
 from pipeline.dataset.state import Definition
-from pipeline.dataset.tables import INPUTS, OWNER, PROBLEMS, Tables
+from pipeline.dataset.tables import INPUTS, OWNER, PROBLEMS, BatchTables
 from pipeline.dataset.writer import open_writer
 from pipeline.report import Report
 from pipeline.storage.store import open_store
@@ -55,7 +55,7 @@ def write_dataset(out, rows, key=(), finished=True, part_rows=250_000, order=("_
     with open_writer(store, definition, overwrite=True) as writer:
         for start in range(0, len(rows) or 1, part_rows):
             part = rows.slice(start, part_rows)
-            tables = Tables(part, INPUTS.empty_table(), PROBLEMS.empty_table())
+            tables = BatchTables(part, INPUTS.empty_table(), PROBLEMS.empty_table())
             commit, files = encode(tables, definition, keep_empty=True)
             store.create(files)
             writer.commit(commit)

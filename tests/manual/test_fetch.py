@@ -5,7 +5,7 @@ import pytest
 import pipeline
 from manual import examples, read, run_example
 from pipeline import Node
-from pipeline.fetch.job import FetchJob
+from pipeline.crawl.fetch.job import FetchJob
 from sites import Answer, listing, needs_chromium, saved_pages, serve, shop_routes  # noqa: F401
 from support import posix_only, stored_rows
 

@@ -9,7 +9,7 @@ from typing import Any
 from pipeline.errors import SpecError
 from pipeline.extraction.context import Context, Getter
 from pipeline.extraction.fields.selected import Selected, checked_query, language_of
-from pipeline.extraction.fields.source import Source
+from pipeline.extraction.fields.source import FieldSource
 from pipeline.extraction.parsers.engine import Engine, RawNode
 from pipeline.extraction.selectors.query import NODES, Query
 from pipeline.extraction.tabular.grid import Tables, distinct, label_key
@@ -20,7 +20,7 @@ from pipeline.spec.rows import Rows
 _MAY_LEAVE_CELL = re.compile(r"[+~]|\.\.|(?:sibling|parent|ancestor|following|preceding)[\w-]*::")
 
 
-class TableRows(Source):
+class TableRows(FieldSource):
     """The `<tr>`s that hold data, in the selected tables or in those inside the selection."""
 
     def __init__(self, name: str, field: Field, spec: Spec) -> None:

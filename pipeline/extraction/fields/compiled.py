@@ -7,7 +7,7 @@ from typing import Any
 from pipeline.errors import SpecError
 from pipeline.extraction.context import Context, Getter
 from pipeline.extraction.fields.page_facts import PAGE_FACTS, PageFact
-from pipeline.extraction.fields.source import Source
+from pipeline.extraction.fields.source import FieldSource
 from pipeline.extraction.parsers.engine import Engine
 from pipeline.spec.field import SOURCES
 from pipeline.spec.keys import within
@@ -23,7 +23,7 @@ class CompiledField:
         self._alternatives = [_Alternative(name, one, spec) for one in self.field.alternatives()]
 
     @property
-    def sources(self) -> Iterator[Source]:
+    def sources(self) -> Iterator[FieldSource]:
         """Those of its fallbacks, each followed by those of its records' fields."""
         for one in self._alternatives:
             yield one.source
@@ -78,16 +78,16 @@ def has_value(value: object) -> bool:
     return value.count(None) < len(value) if type(value) is list else value is not None
 
 
-def _source_class(field: Field) -> Callable[[str, Field, Spec], Source]:
+def _source_class(field: Field) -> Callable[[str, Field, Spec], FieldSource]:
     """Imported only now, so that a spec pays for no source that it does not use."""
     if field.source == "selector" and field.selector in PAGE_FACTS:
         return PageFact
     name = SOURCES[field.source] if field.source else "pipeline.extraction.fields.computed:Computed"
-    found: Callable[[str, Field, Spec], Source] = resolve_name(name)
+    found: Callable[[str, Field, Spec], FieldSource] = resolve_name(name)
     return found
 
 
-def _records(source: Source, fields: Sequence[CompiledField], engine: Engine) -> Getter:
+def _records(source: FieldSource, fields: Sequence[CompiledField], engine: Engine) -> Getter:
     """A record for each of the source's values."""
     find, getters = source.every(engine), []
     for field in fields:

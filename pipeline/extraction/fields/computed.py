@@ -5,13 +5,13 @@ from typing import Any
 from pipeline import values
 from pipeline.extraction.context import Context, Getter
 from pipeline.extraction.fields.nested import checked_record
-from pipeline.extraction.fields.source import Source, as_list
+from pipeline.extraction.fields.source import FieldSource, as_list
 from pipeline.extraction.fields.structured import as_data
 from pipeline.extraction.node import Node
 from pipeline.extraction.parsers.engine import Engine
 
 
-class Computed(Source):
+class Computed(FieldSource):
     """What the field's `function` makes of the row, or else the entry in the `parser`'s record."""
 
     takes_data = True

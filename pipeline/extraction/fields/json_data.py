@@ -9,7 +9,7 @@ from pipeline import values
 from pipeline.errors import SpecError
 from pipeline.extraction.context import Context, Getter
 from pipeline.extraction.fields.selected import query_of
-from pipeline.extraction.fields.source import Source
+from pipeline.extraction.fields.source import FieldSource
 from pipeline.extraction.fields.structured import DataRow, as_data, finished, steps_of
 from pipeline.extraction.parsers.engine import Engine
 from pipeline.extraction.parsers.text import collapse
@@ -97,7 +97,7 @@ class JsonPath:
         return scripts
 
 
-class Json(Source):
+class Json(FieldSource):
     """A path into JSON, or into a JavaScript object."""
 
     def __init__(self, name: str, field: Field, spec: Spec) -> None:

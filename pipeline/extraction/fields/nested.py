@@ -6,14 +6,14 @@ from typing import Any
 from pipeline.errors import SpecError
 from pipeline.extraction.context import Context, Getter
 from pipeline.extraction.fields.selected import query_of
-from pipeline.extraction.fields.source import Source
+from pipeline.extraction.fields.source import FieldSource
 from pipeline.extraction.parsers.engine import Engine
 from pipeline.extraction.selectors.query import NODES, Query
 from pipeline.spec.model import Field, Spec
 from pipeline.spec.rows import Rows
 
 
-def row_source(name: str, field: Field, spec: Spec) -> Source:
+def row_source(name: str, field: Field, spec: Spec) -> FieldSource:
     """The source for this form of `rows`. Its values are what the inner fields are given."""
     rows = Rows.of(field.rows or "")
     if rows.are_elements and not rows.table:
@@ -25,7 +25,7 @@ def row_source(name: str, field: Field, spec: Spec) -> Source:
     return (_JsonRows if rows.json else _Items)(name, field, spec)
 
 
-class _Elements(Source):
+class _Elements(FieldSource):
     def __init__(self, name: str, field: Field, spec: Spec) -> None:
         super().__init__(name, field, spec)
         self.query = query_of(Rows.of(field.rows or ""), self.scoped)
@@ -40,7 +40,7 @@ class _Elements(Source):
         return lambda row, _: find(row)
 
 
-class _Items(Source):
+class _Items(FieldSource):
     takes_data = True
 
     def __init__(self, name: str, field: Field, spec: Spec) -> None:
@@ -56,7 +56,7 @@ class _Items(Source):
         return self.path.rows
 
 
-class _JsonRows(Source):
+class _JsonRows(FieldSource):
     def __init__(self, name: str, field: Field, spec: Spec) -> None:
         from pipeline.extraction.fields.json_data import JsonPath
 

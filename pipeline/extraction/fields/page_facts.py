@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from pipeline.extraction.context import Getter
-from pipeline.extraction.fields.source import Source
+from pipeline.extraction.fields.source import FieldSource
 from pipeline.extraction.parsers.engine import Engine
 from pipeline.extraction.selectors.query import Query
 
@@ -11,7 +11,7 @@ from pipeline.extraction.selectors.query import Query
 PAGE_FACTS = {"_path": "path", "_url": "url", "_time": "time"}
 
 
-class PageFact(Source):
+class PageFact(FieldSource):
     """One of `PAGE_FACTS`."""
 
     takes_data = True

@@ -8,13 +8,13 @@ from typing import Any
 from pipeline import values
 from pipeline.errors import SpecError
 from pipeline.extraction.context import Context, Getter
-from pipeline.extraction.fields.source import Source
+from pipeline.extraction.fields.source import FieldSource
 from pipeline.extraction.parsers import syntax
 from pipeline.extraction.parsers.engine import Engine
 from pipeline.extraction.parsers.links import link_text, loaded_src, srcset_addresses
 from pipeline.extraction.parsers.text import typed_text
 from pipeline.extraction.selectors.compiling import compile_selector, ignores_row
-from pipeline.extraction.selectors.query import Query, Reader, Reading, text_reading
+from pipeline.extraction.selectors.query import MatchReading, Query, Reader, text_reading
 from pipeline.spec.model import Field, Spec
 from pipeline.spec.rows import Rows
 
@@ -31,7 +31,7 @@ _UNSURE_PLACE = re.compile(
 )
 
 
-class Selected(Source):
+class Selected(FieldSource):
     """CSS or XPath."""
 
     keeps_places = True
@@ -71,7 +71,7 @@ class Selected(Source):
                 first, every = _by_address(every)
             elif path := _XPATH_SRC.fullmatch(self.selector):
                 holders = compile_selector(f"{path[1]}self::*[@src]", "xpath")
-                loaded = Reading(partial(loaded_src, engine))
+                loaded = MatchReading(partial(loaded_src, engine))
                 first, every = holders.reader(engine, loaded, self.scoped)
         if not (field.regex or field.many or field.function or field.raw):
             return self._plain(first)
@@ -126,19 +126,19 @@ class Selected(Source):
         field = self.field
         return str(field.selector or field.css or field.xpath), language_of(field)
 
-    def _reading(self, engine: Engine) -> Reading:
+    def _reading(self, engine: Engine) -> MatchReading:
         field = self.field
         if field.type in ("html", *values.PROSE_TYPES):
-            return Reading(engine.html, field.raw or field.type != "html")
+            return MatchReading(engine.html, field.raw or field.type != "html")
         if field.type in values.READ_TYPES and not field.raw:
             fits = re.compile(field.regex).search if field.regex else bool
-            return Reading(partial(typed_text, engine, field.type, fits))
+            return MatchReading(partial(typed_text, engine, field.type, fits))
         if field.type == "url" and self._is_untouched:
             if self.query.gives_elements:
-                return Reading(partial(link_text, engine))
+                return MatchReading(partial(link_text, engine))
             # White space inside a link is part of it.
             attribute = partial(loaded_src, engine) if _SRC.search(self.selector) else None
-            return Reading(engine.text, attribute=attribute, tidy=str.strip)
+            return MatchReading(engine.text, attribute=attribute, tidy=str.strip)
         # Collapsing white space would change the strings inside JSON.
         return text_reading(engine, field.raw or field.type == "json")
 

@@ -12,7 +12,7 @@ from pipeline.spec.model import Field, Spec
 from pipeline.values.mentions import Mentions
 
 
-class Source:
+class FieldSource:
     """Where a field, or one of its fallbacks, finds its values.
 
     A new source subclasses this, implements `every`, and is named by one key of `Field`. It is

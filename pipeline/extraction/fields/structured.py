@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from pipeline.extraction.context import Context, Getter
-from pipeline.extraction.fields.source import Source
+from pipeline.extraction.fields.source import FieldSource
 from pipeline.extraction.parsers.engine import Engine
 from pipeline.extraction.selectors.compiling import compile_selector
 from pipeline.extraction.selectors.query import Query
@@ -124,7 +124,7 @@ class ItemPath:
         context.unconverted.append((self.name, f"in a JSON-LD block that is {reason}", raw))
 
 
-class Structured(Source):
+class Structured(FieldSource):
     """The page's JSON-LD or microdata."""
 
     def __init__(self, name: str, field: Field, spec: Spec) -> None:

@@ -52,7 +52,9 @@ def _scan_for(anchors: Sequence[Anchor]) -> layout.Scan:
         slot.settles_with.name = _word(anchor.settles_with)
         slot.test_count = len(anchor.tests)
         for index, test in enumerate(anchor.tests):
-            slot.tests[index] = layout.Test(test.operator, _word(test.name), _word(test.value))
+            slot.tests[index] = layout.PackedTest(
+                test.operator, _word(test.name), _word(test.value)
+            )
     return scan
 
 

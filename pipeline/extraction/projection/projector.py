@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
-from pipeline.extraction.fields.source import Source
+from pipeline.extraction.fields.source import FieldSource
 from pipeline.extraction.selectors.query import Query
 
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ _MAX_SHARE_KEPT = 0.8
 class Projector:
     """Turns a page into one that gives a spec the same values, and is shorter if it can be."""
 
-    def __init__(self, sources: Sequence[Source], required: Query | None) -> None:
+    def __init__(self, sources: Sequence[FieldSource], required: Query | None) -> None:
         self._sources, self._required = sources, required
         self._project: Callable[[bytes], bytes] | None = None
         self._next_look = 0.0

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from pipeline.extraction.context import DECLARATIONS
-from pipeline.extraction.fields.source import Source
+from pipeline.extraction.fields.source import FieldSource
 from pipeline.extraction.projection.anchors import Anchor, Sight, Unbounded
 from pipeline.extraction.projection.scan.layout import MAX_ANCHORS
 from pipeline.extraction.selectors.compiling import Joined, compile_selector
@@ -16,7 +16,7 @@ _TYPES_WITHOUT_LINKS = ("str", "html", "json", *READ_TYPES)
 
 
 def anchors_of(
-    sources: Iterable[Source], required: Query | None, for_links: bool = True
+    sources: Iterable[FieldSource], required: Query | None, for_links: bool = True
 ) -> list[Anchor] | None:
     """The elements that hold all that a spec reads, or None if that may be anything."""
     anchors: list[Anchor] = []

@@ -71,7 +71,7 @@ class _Expression(NamedTuple):
 
 def sight(expression: str, scoped: bool, only_first: bool) -> Sight:
     """`only_first` says that later matches are never read."""
-    whole = _Parser(xpath.standard_tokens(expression)).expression()
+    whole = _XPathParser(xpath.standard_tokens(expression)).expression()
     anchors: list[Anchor] = []
     above_row = 0
     settles = only_first and len(whole.paths) == 1
@@ -86,7 +86,7 @@ def sight(expression: str, scoped: bool, only_first: bool) -> Sight:
     return Sight(anchors, above_row)
 
 
-class _Parser:
+class _XPathParser:
     """Finds the paths in an expression that is known to be valid."""
 
     def __init__(self, tokens: list[Token]) -> None:

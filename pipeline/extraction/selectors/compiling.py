@@ -7,7 +7,7 @@ from pipeline.errors import SpecError
 from pipeline.extraction.parsers import lexbor, syntax
 from pipeline.extraction.parsers.engine import Engine, RawNode
 from pipeline.extraction.selectors.css import CssQuery
-from pipeline.extraction.selectors.query import Query, Reader, Reading
+from pipeline.extraction.selectors.query import MatchReading, Query, Reader
 from pipeline.values import to_str
 
 
@@ -74,7 +74,7 @@ class Joined:
             not isinstance(part, str) and part.needs_turbo for part in self.parts
         )
 
-    def reader(self, engine: Engine, reading: Reading, scoped: bool) -> Reader:
+    def reader(self, engine: Engine, reading: MatchReading, scoped: bool) -> Reader:
         parts = [
             part if isinstance(part, str) else part.reader(engine, reading, scoped).first
             for part in self.parts

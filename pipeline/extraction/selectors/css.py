@@ -8,7 +8,7 @@ from pipeline.errors import SpecError
 from pipeline.extraction.parsers import lexbor, syntax
 from pipeline.extraction.parsers.engine import Engine, RawNode
 from pipeline.extraction.parsers.text import UNSEEN
-from pipeline.extraction.selectors.query import Reader, Reading
+from pipeline.extraction.selectors.query import MatchReading, Reader
 
 _PSEUDO = re.compile(
     r"""(?P<css>.*?)(?:(?P<text>::text)|::attr\(\s*["']?(?P<name>.+?)["']?\s*\))?""", re.S | re.I
@@ -42,7 +42,7 @@ class CssQuery:
             self.is_mixed or self.via_xpath or not (self.is_scope or lexbor.supports(self.css))
         )
 
-    def reader(self, engine: Engine, reading: Reading, scoped: bool) -> Reader:
+    def reader(self, engine: Engine, reading: MatchReading, scoped: bool) -> Reader:
         if self.is_mixed:
             from pipeline.extraction.selectors import translation
 
@@ -75,7 +75,7 @@ class CssQuery:
                 )
         return Reader(engine.first_finder(css, scoped), engine.all_finder(css, scoped))
 
-    def _attribute_reader(self, engine: Engine, reading: Reading, finders: Reader) -> Reader:
+    def _attribute_reader(self, engine: Engine, reading: MatchReading, finders: Reader) -> Reader:
         first, find_all = finders
         name, clean = str(self.attribute), reading.string
         attribute = reading.attribute or engine.attribute
@@ -97,7 +97,7 @@ class CssQuery:
 
         return Reader(first_value, all_values)
 
-    def _text_reader(self, engine: Engine, reading: Reading, finders: Reader) -> Reader:
+    def _text_reader(self, engine: Engine, reading: MatchReading, finders: Reader) -> Reader:
         first, find_all = finders
 
         def values(node: RawNode) -> Iterator[str]:

@@ -1,7 +1,7 @@
 """Steps such as `following-sibling::dd[1]`, in time that does not grow with the list.
 
 turbohtml collects the whole axis before it takes the first node, which is quadratic when each row
-of a long list asks. So such a step becomes a call of `_Step`, which looks in an index.
+of a long list asks. So such a step becomes a call of `_NeighbourStep`, which looks in an index.
 """
 
 import re
@@ -62,7 +62,7 @@ def compile_linear(expression: str) -> Callable[..., Any]:
         if path.endswith("//") and path != ".//":
             continue
         name = f"neighbour-{len(steps)}"
-        steps[None, name] = _Step(found["axis"], test, number, is_deep=path == ".//")
+        steps[None, name] = _NeighbourStep(found["axis"], test, number, is_deep=path == ".//")
         # The added step puts the nodes in page order, and has later predicates count from 1.
         same = "node()" if found[0].endswith(")") else "*"
         call = f"{name}({path.rstrip('/') or '.'})/self::{same}"
@@ -107,7 +107,7 @@ def _ungrouped(expression: str) -> str:
     return f"{path}[{1 if is_nearest else 'last()'}]{rest}"
 
 
-class _Step:
+class _NeighbourStep:
     """`axis::test[number]`, as an XPath function of the nodes that it starts from.
 
     If `is_deep`, it starts from all that is inside them too, as after `//`.

@@ -7,7 +7,7 @@ from pipeline.extraction.parsers.engine import Engine, RawNode
 from pipeline.extraction.parsers.text import collapse
 
 
-class Reading(NamedTuple):
+class MatchReading(NamedTuple):
     """How a match becomes a value."""
 
     element: Callable[[RawNode], Any]
@@ -42,13 +42,13 @@ class Query(Protocol):
     def gives_elements(self) -> bool:
         """Whether its matches are elements, not texts or numbers."""
 
-    def reader(self, engine: Engine, reading: Reading, scoped: bool) -> Reader:
+    def reader(self, engine: Engine, reading: MatchReading, scoped: bool) -> Reader:
         """Its functions for `engine`'s trees. `scoped` ones take a row, others the document."""
 
 
-def text_reading(engine: Engine, raw: bool) -> Reading:
+def text_reading(engine: Engine, raw: bool) -> MatchReading:
     """Read matches as the text that a reader sees, or if `raw` as the DOM holds it."""
-    return Reading(engine.text_content if raw else engine.text, raw)
+    return MatchReading(engine.text_content if raw else engine.text, raw)
 
 
-NODES = Reading(lambda node: node)
+NODES = MatchReading(lambda node: node)

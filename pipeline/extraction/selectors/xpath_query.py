@@ -6,7 +6,7 @@ from typing import Any
 from pipeline.extraction.parsers.engine import Engine, RawNode
 from pipeline.extraction.selectors import xpath
 from pipeline.extraction.selectors.neighbours import for_first_match
-from pipeline.extraction.selectors.query import Reader, Reading
+from pipeline.extraction.selectors.query import MatchReading, Reader
 
 
 class XPathQuery:
@@ -24,7 +24,7 @@ class XPathQuery:
         self.selects_text = xpath.selects_text_nodes(expression)
         self.gives_elements = xpath.selects_elements(expression)
 
-    def reader(self, engine: Engine, reading: Reading, scoped: bool) -> Reader:
+    def reader(self, engine: Engine, reading: MatchReading, scoped: bool) -> Reader:
         every, first = self.evaluate, self.evaluate_first
         read, clean = reading.element, reading.string
         # The indentation between tags is made of text nodes too, and is never the one meant.

@@ -12,7 +12,7 @@ from pipeline.globs import PathFilter
 from pipeline.page import NOT_OPENED
 from pipeline.sources import kinds
 from pipeline.sources.base import Item, Skipped, Unreadable
-from pipeline.sources.streams import DamageError, Joined, chunks_of, compression_of
+from pipeline.sources.streams import DamageError, JoinedStream, chunks_of, compression_of
 from pipeline.sources.urls import url_of
 
 if TYPE_CHECKING:
@@ -58,7 +58,7 @@ def _names(file: IO[bytes], only_first: bool) -> Iterator[str | None]:
                 yield from (name for name in zipped.namelist() if not name.endswith("/"))
         elif kind == "tar":
             if codec := compression_of(file):
-                file = io.BufferedReader(Joined(chunks_of(file, codec)))
+                file = io.BufferedReader(JoinedStream(chunks_of(file, codec)))
             with tarfile.open(fileobj=file, mode="r|") as tar:
                 for entry in tar:
                     if entry.isfile():

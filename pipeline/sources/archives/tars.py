@@ -15,7 +15,7 @@ from pipeline.sources.base import Input, Item, Skipped
 from pipeline.sources.streams import (
     CUT_OFF,
     DamageError,
-    Joined,
+    JoinedStream,
     chunks_of,
     compression_of,
     in_background,
@@ -59,7 +59,7 @@ def read(
 ) -> Iterator[Item]:
     """The items of one piece."""
     if codec := compression_of(file):
-        file = io.BufferedReader(Joined(in_background(chunks_of(file, codec))))
+        file = io.BufferedReader(JoinedStream(in_background(chunks_of(file, codec))))
     file.seek(start)
     stop, offset = math.inf if end == archive.size else end, start
     where = "{} of its uncompressed data" if codec else "{}"

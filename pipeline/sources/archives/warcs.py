@@ -15,7 +15,7 @@ from pipeline.globs import PathFilter
 from pipeline.sources.archives.archive import Archive
 from pipeline.sources.archives.records import Record, item_of, read_record
 from pipeline.sources.base import Input, Item
-from pipeline.sources.streams import DamageError, Joined, chunks_of, compression_of, gunzip
+from pipeline.sources.streams import DamageError, JoinedStream, chunks_of, compression_of, gunzip
 
 _RECORD_START = re.compile(rb"WARC/[01]\.\d+\r?\n(?:WARC-|Content-)", re.I)
 _MEMBER_START = re.compile(rb"\x1f\x8b\x08")
@@ -48,7 +48,7 @@ def read(
     elif codec == "gzip":
         records = _gzip_records(file, start, end)
     else:
-        records = _streamed_records(Joined(chunks_of(file, codec)))
+        records = _streamed_records(JoinedStream(chunks_of(file, codec)))
     for offset, record in _without_answered_requests(records):
         if isinstance(record, DamageError):
             yield archive.damage(offset, record)
@@ -99,11 +99,11 @@ def _gzip_records(file: IO[bytes], start: int, end: int) -> Iterator[_Found]:
 
     at = _find_member(file, start, end, _is_boundary) if start else 0
     while at is not None:
-        damaged = yield from _streamed_records(Joined(gunzip(file, at, is_next_piece), at))
+        damaged = yield from _streamed_records(JoinedStream(gunzip(file, at, is_next_piece), at))
         at = None if damaged is None else _find_member(file, damaged + 1, size, _starts_record)
 
 
-def _streamed_records(members: Joined) -> Generator[_Found, None, int | None]:
+def _streamed_records(members: JoinedStream) -> Generator[_Found, None, int | None]:
     """Records up to the first damage, whose offset is returned."""
     stream, offset = io.BufferedReader(members), None
     try:

@@ -10,7 +10,7 @@ _CLIPPED = re.compile(rb"clip(: ?rect\( ?[01](px)?[ ,]|-path: ?inset\((50|100)%)
 _MAX_INSIDE = 40
 
 
-class HiddenText:
+class HiddenTextFinder:
     """Knows the usual ways to hide text, and the classes that the `example` page clips."""
 
     def __init__(self, example: Page) -> None:

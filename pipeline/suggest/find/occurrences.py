@@ -14,7 +14,7 @@ from urllib.parse import unquote
 from pipeline.extraction.node import Node
 from pipeline.extraction.parsers.text import UNSEEN, collapse
 from pipeline.suggest.find.elements import common_ancestor, is_name, lineage
-from pipeline.suggest.find.hidden import HiddenText
+from pipeline.suggest.find.hidden import HiddenTextFinder
 from pipeline.suggest.find.labels import COLONS
 from pipeline.suggest.find.old_prices import marks_old_price
 from pipeline.suggest.find.shapes import bounded, comparable, find, is_amount, is_set_apart
@@ -198,7 +198,7 @@ def clicked_occurrences(node: Node, text: str, link: bool) -> list[Occurrence]:
     if link:
         links = ((each, collapse(each.attr("href") or "")) for each in lineage(node))
         return [Occurrence(each, "@href", url, url) for each, url in links if url][:1]
-    if (wanted := text or HiddenText(node.page).shown(node)) != node.text or text:
+    if (wanted := text or HiddenTextFinder(node.page).shown(node)) != node.text or text:
         found = PageText(node).occurrences(wanted)
         if found or text:
             return [occurrence for occurrence in found if occurrence.is_visible] or found

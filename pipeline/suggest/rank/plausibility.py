@@ -5,7 +5,7 @@ from functools import cache, partial
 
 from pipeline.extraction.node import Node
 from pipeline.suggest.find.elements import lineage, matches, tag_of
-from pipeline.suggest.find.hidden import HiddenText
+from pipeline.suggest.find.hidden import HiddenTextFinder
 from pipeline.suggest.find.labels import COLONS, has_label, label_before
 from pipeline.suggest.find.occurrences import Occurrence, PageText, texts_of
 from pipeline.suggest.find.old_prices import is_struck
@@ -42,7 +42,7 @@ class Plausibility:
         self._id_around, self._matches = cache(_id_around), cache(matches)
         self._holders = cache(example_text.holders)
         self._texts = cache(texts_of)
-        self.shown = cache(HiddenText(scopes[0].page).shown)
+        self.shown = cache(HiddenTextFinder(scopes[0].page).shown)
         self._required_label = cache(self._telling_label)
 
     def of(self, candidate: Candidate, scope: Node, node: Node, value: str) -> float:

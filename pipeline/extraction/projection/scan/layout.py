@@ -24,20 +24,20 @@ class Word(Structure):
     _fields_ = [*_numbers("length"), ("text", c_uint8 * MAX_WORD)]
 
 
-class Test(Structure):
+class PackedTest(Structure):
     """A condition on one attribute."""
 
     _fields_ = [*_numbers("operator"), ("name", Word), ("value", Word)]
 
 
-class Anchor(Structure):
+class PackedAnchor(Structure):
     """See `anchors.Anchor`. `probe` is an index, and `is_settled` belongs to the scan."""
 
     _fields_ = [
         *_numbers("up is_shallow settles probe test_count is_settled"),
         ("tag", Word),
-        ("settles_with", Test),
-        ("tests", Test * MAX_TESTS),
+        ("settles_with", PackedTest),
+        ("tests", PackedTest * MAX_TESTS),
     ]
 
 
@@ -70,5 +70,5 @@ class Scan(Structure):
         *_numbers("nearest root_tag"),  # The searches'.
         ("stack", Element * (MAX_DEPTH + 2)),
         ("probes", Probe * MAX_ANCHORS),
-        ("anchors", Anchor * MAX_ANCHORS),
+        ("anchors", PackedAnchor * MAX_ANCHORS),
     ]

@@ -5,10 +5,10 @@ from pipeline.extraction.projection.scan.layout import (
     EQUALS,
     HAS_WORD,
     PRESENT,
-    Anchor,
     Element,
+    PackedAnchor,
+    PackedTest,
     Scan,
-    Test,
     Word,
 )
 from pipeline.extraction.projection.scan.tokens import CASE_BIT, LESS
@@ -39,7 +39,7 @@ def _is_at(page: Bytes, at: int, word: Word) -> bool:
 
 
 @compiled
-def _occurrence(test: Test, page: Bytes, start: int, end: int, at: int) -> int:
+def _occurrence(test: PackedTest, page: Bytes, start: int, end: int, at: int) -> int:
     """Whether the test's text, standing at `at` in a value, makes the test pass."""
     after = at + test.value.length
     if after > end or not _is_at(page, at, test.value):
@@ -61,7 +61,7 @@ def _occurrence(test: Test, page: Bytes, start: int, end: int, at: int) -> int:
 
 
 @compiled
-def _value_passes(test: Test, page: Bytes, start: int, end: int) -> int:
+def _value_passes(test: PackedTest, page: Bytes, start: int, end: int) -> int:
     if test.operator == PRESENT:
         return YES
     last = test.value.length - 1
@@ -85,7 +85,7 @@ def _value_passes(test: Test, page: Bytes, start: int, end: int) -> int:
 
 
 @out_of_line
-def _tag_passes(test: Test, page: Bytes, at: int) -> int:
+def _tag_passes(test: PackedTest, page: Bytes, at: int) -> int:
     verdict = NO
     while True:
         name, name_end, value, value_end, at = tokens.next_attribute(page, at)
@@ -100,7 +100,7 @@ def _tag_passes(test: Test, page: Bytes, at: int) -> int:
 
 
 @out_of_line
-def matches(anchor: Anchor, page: Bytes, tag: Element, test_count: int) -> int:
+def matches(anchor: PackedAnchor, page: Bytes, tag: Element, test_count: int) -> int:
     """Whether a start tag has the anchor's name and passes its first `test_count` tests."""
     name = tag.start + 1
     if anchor.tag.length and not (
@@ -114,7 +114,7 @@ def matches(anchor: Anchor, page: Bytes, tag: Element, test_count: int) -> int:
 
 
 @compiled
-def is_settled_by(anchor: Anchor, page: Bytes, element: Element) -> bool:
+def is_settled_by(anchor: PackedAnchor, page: Bytes, element: Element) -> bool:
     """Whether an element that `matches` for sure gives the selector its value."""
     # Selectors do not enter templates, and XPath's names do not match in SVG.
     if not anchor.settles or element.inside & (tags.ATOMIC | tags.FOREIGN):

@@ -1,0 +1,1 @@
+"""Getting pages: `fetch` downloads them, `render` runs their scripts, and `capture` stores them."""

@@ -1,0 +1,165 @@
+"""WARC records, each in a gzip member that states its own length.
+
+The length tells a record that a kill cut short from damage, and lets a scan leap over the pages.
+"""
+
+import io
+import os
+import struct
+from collections.abc import Iterator, Mapping
+from typing import IO, Literal
+from urllib.parse import quote
+
+import msgspec
+from fastwarc.warc import HeaderMap, WarcRecord, WarcRecordType
+from zlib_ng import zlib_ng
+
+from pipeline.page import Page
+from pipeline.sources.streams import ZlibError
+
+# gzip with one extra field, "sl": the compressed and the plain length, as wget writes it.
+_MAGIC = b"\x1f\x8b\x08\x04\0\0\0\0\0\xff\x0c\0sl\x08\0"
+_HEAD = struct.Struct("<16sII")
+_TAIL = struct.Struct("<II")
+_LEVEL = 2
+_ENTRY = "Pipeline-Entry"
+_BLANK_LINE = b"\r\n\r\n"
+# Others, such as Set-Cookie, may hold credentials.
+_KEPT_HEADERS = ("Content-Language", "Last-Modified", "ETag")
+
+
+class Capture(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
+    """What is known of one URL, or of one page of a rendered source."""
+
+    key: str
+    kind: Literal["page", "redirect", "left out", "end"] = "page"
+    detail: str = ""
+    """Where a redirect leads, why there is no page, or what makes a page's path unique."""
+    stamp: str = ""
+    """What the page was made from and how. With another, it has to be made again."""
+    round: int = 0
+    """How many refetches had been asked for when this was saved."""
+    is_listing: bool = False
+    saved: str = ""
+    """Of a rendered page: when its original was saved, and how that got its URL."""
+    loads: tuple[str, ...] = ()
+    """The URLs that its scripts asked the mirror for."""
+    answers: int = 0
+    """A digest of what they got."""
+
+
+class Damaged(Exception):
+    """There is no whole record at `offset`."""
+
+    def __init__(self, offset: int) -> None:
+        self.offset = offset
+
+
+def encode_page(
+    entry: Capture, page: Page, status: int = 200, headers: Mapping[str, str] | None = None
+) -> bytes:
+    """A response record, from which a source gives the page under its own path."""
+    http = HeaderMap()
+    http.status_line = f"HTTP/1.1 {status} OK"
+    # Whatever the server called it, since readers pass over a page that is labelled as plain text.
+    http["Content-Type"] = page.content_type or "text/html"
+    http["Content-Length"] = str(len(page.body))
+    for name in _KEPT_HEADERS:
+        if headers and (value := headers.get(name)) and value.isprintable():
+            http[name] = value
+    fields = {
+        "WARC-Target-URI": _one_line(page.url) if page.url else f"urn:page:{quote(page.path)}",
+        "Content-Type": "application/http;msgtype=response",
+        "Pipeline-Path": quote(page.path),
+    }
+    # A rendered page keeps the time and the links of the saved page that it was made from.
+    if page.time:
+        fields["WARC-Date"] = f"{page.time:%Y-%m-%dT%H:%M:%SZ}"
+    fields["Pipeline-URL-Origin"] = page.url_origin or "record"
+    return _encode(WarcRecordType.response, entry, fields, _serialized(http), page.body)
+
+
+def encode_note(entry: Capture) -> bytes:
+    """A metadata record, which readers do not take for a page."""
+    fields = {"WARC-Target-URI": entry.key, "Content-Type": "text/plain"}
+    return _encode(WarcRecordType.metadata, entry, fields, f"{entry.kind}: {entry.detail}".encode())
+
+
+def encode_missed(url: str) -> bytes:
+    """A metadata record, which readers count as a page that was not fetched."""
+    fields = {"WARC-Target-URI": _one_line(url), "Pipeline-Missed": "true"}
+    return _encode(WarcRecordType.metadata, Capture(url, "left out"), fields)
+
+
+def decode_page(member: bytes, url: str) -> Page:
+    """The page in a response record."""
+    _, head, body = zlib_ng.decompress(member, 31).split(_BLANK_LINE, 2)
+    charset = _parse(head + _BLANK_LINE)["Content-Type"].partition("charset=")[2]
+    return Page(body.removesuffix(_BLANK_LINE), "", url, charset or None)
+
+
+def scan(file: IO[bytes], verify: bool) -> Iterator[tuple[Capture, int, int]]:
+    """Each record's entry, offset and size. Only with `verify` are whole records read."""
+    offset, end = 0, os.fstat(file.fileno()).st_size
+    while offset < end:
+        file.seek(offset)
+        try:
+            magic, size, _ = _HEAD.unpack(head := file.read(_HEAD.size))
+            if magic != _MAGIC or not _HEAD.size < size <= end - offset:
+                raise Damaged(offset)
+            if verify:
+                text = zlib_ng.decompress(head + file.read(size - _HEAD.size), 31)
+            else:
+                text, inflater = b"", zlib_ng.decompressobj(-15)
+                while _BLANK_LINE not in text and (piece := file.read(1024)):
+                    text += inflater.decompress(piece)
+            entry = msgspec.json.decode(_parse(text).get(_ENTRY) or "", type=Capture)
+        except (struct.error, ZlibError, ValueError, msgspec.DecodeError):
+            raise Damaged(offset) from None
+        yield entry, offset, size
+        offset += size
+
+
+def is_torn_end(file: IO[bytes], offset: int) -> bool:
+    """Whether the rest of the file is one unfinished record, or zeros left by a power cut."""
+    file.seek(offset)
+    head = file.read(_HEAD.size)
+    if not _MAGIC.startswith(head[: len(_MAGIC)].rstrip(b"\0")):
+        return False
+    if len(head) == _HEAD.size:
+        file.seek(offset + max(_HEAD.unpack(head)[1], _HEAD.size))
+    return not any(piece.strip(b"\0") for piece in iter(lambda: file.read(2**20), b""))
+
+
+def _one_line(url: str) -> str:
+    return url if url.isprintable() else quote(url, safe="%/:=&?~#+!$,;'@()*[]")
+
+
+def _parse(head: bytes) -> HeaderMap:
+    headers = HeaderMap()
+    headers.parse(io.BytesIO(head))
+    return headers
+
+
+def _serialized(headers: HeaderMap) -> bytes:
+    headers.write(stream := io.BytesIO())
+    return stream.getvalue()
+
+
+def _encode(
+    kind: WarcRecordType, entry: Capture, fields: Mapping[str, str], *block: bytes
+) -> bytes:
+    record = WarcRecord()
+    record.init_headers(kind)
+    record.headers["Content-Length"] = str(sum(map(len, block)))
+    for name, value in {**fields, _ENTRY: msgspec.json.encode(entry).decode()}.items():
+        record.headers[name] = value
+    return _gzip_member(b"".join([_serialized(record.headers), *block, _BLANK_LINE]))
+
+
+def _gzip_member(record: bytes) -> bytes:
+    """Python's gzip module cannot write an extra field."""
+    packed = zlib_ng.compress(record, _LEVEL, -15)
+    size = _HEAD.size + len(packed) + _TAIL.size
+    tail = _TAIL.pack(zlib_ng.crc32(record), len(record))
+    return b"".join([_HEAD.pack(_MAGIC, size, len(record)), packed, tail])

@@ -1,0 +1,74 @@
+"""What `fetch` and `render` do around their work: the event loop, progress and the last report."""
+
+import asyncio
+import time
+from collections.abc import Callable, Coroutine
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from typing import Any
+
+from pipeline import display
+from pipeline.crawl.capture.report import FetchReport
+from pipeline.crawl.capture.store import CaptureStore
+from pipeline.job.progress import progress_view, ticking
+from pipeline.sources.kinds import BOOKKEEPING
+
+Work = Callable[[], Coroutine[Any, Any, None]]
+
+
+def run_with_progress(work: Work, store: CaptureStore, report: FetchReport, progress: bool) -> None:
+    """Run `work` to its end, and complete the report."""
+    started = time.monotonic()
+
+    def snapshot() -> FetchReport:
+        report.seconds = time.monotonic() - started
+        return report
+
+    with progress_view(progress) as watcher, ticking(snapshot, [watcher]):
+        _run_in_own_loop(work)
+        store.merge()
+    report.seconds = round(time.monotonic() - started, 3)
+    report.dest = str(store.folder)
+    report.pages = sum(entry.kind == "page" for entry in store.entries())
+    report.state = "complete" if report.state == "running" else report.state
+    report.failures = dict(sorted(report.failures.items()))
+    _list_failures(store, report)
+
+
+def _run_in_own_loop(work: Work) -> None:
+    """Use a thread: a notebook's loop is already running, and on Windows cannot start a browser."""
+    factory = getattr(asyncio, "ProactorEventLoop", asyncio.SelectorEventLoop)
+    loop = factory()
+
+    def run() -> None:
+        with asyncio.Runner(loop_factory=lambda: loop) as runner:
+            runner.get_loop().run_until_complete(task)
+
+    task = loop.create_task(work())
+    with ThreadPoolExecutor(1, "pipeline-fetch") as pool:
+        outcome = pool.submit(run)
+        try:
+            while not outcome.done():
+                with suppress(TimeoutError):  # On Windows, Ctrl-C needs a timed wait.
+                    outcome.exception(0.5)
+            outcome.result()
+        except KeyboardInterrupt:
+            with suppress(RuntimeError):  # The loop has just closed.
+                loop.call_soon_threadsafe(task.cancel)
+            raise
+        except ExceptionGroup as group:
+            error: Exception = group
+            while isinstance(error, ExceptionGroup):
+                error = error.exceptions[0]
+            raise error from None
+
+
+def _list_failures(store: CaptureStore, report: FetchReport) -> None:
+    path = store.folder / BOOKKEEPING / "failed.txt"
+    if not report.failures:
+        path.unlink(missing_ok=True)
+        return
+    with store.replacing(path) as file:
+        for failure in report.failures.items():
+            file.write(("\t".join(map(display.printable, failure)) + "\n").encode())
+    report.failure_list = str(path)

@@ -1,0 +1,112 @@
+"""The fetch job: where to start, which links to take, and how hard to press. See docs/fetch.md."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from pipeline.crawl.capture import urls
+from pipeline.crawl.capture.selectors import as_selector
+from pipeline.crawl.fetch import keys
+from pipeline.crawl.fetch.keys import PAGE
+from pipeline.errors import SpecError
+from pipeline.page import MAX_PAGE_BYTES
+from pipeline.spec.document import Origin, as_bool, read_yaml
+from pipeline.spec.keys import key, keys_with, known_keys, within
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class FetchJob:
+    """A checked job. `start` and `headers` may hold credentials, so they are never shown."""
+
+    start: tuple[str, ...] = key(keys.as_start, ())
+    next: str | None = key(keys.as_link_selector, is_selector=True)
+    template: str | None = key(keys.as_template)
+    pages: int | str | None = key(keys.as_pages, is_selector=True)
+    first: int = key(lambda value: keys.as_count(value, 0), 1)
+    step: int = key(keys.as_count, 1)
+    max_pages: int | None = key(keys.as_count)
+    follow: tuple[str, ...] = key(keys.as_selectors, (), is_selector=True)
+    items: str | None = key(as_selector, is_selector=True)
+    headers: Mapping[str, str] = field(default_factory=dict, metadata={"read": keys.as_headers})
+    allow_hosts: tuple[str, ...] = key(keys.as_hosts, ())
+    robots: bool = key(as_bool, True)
+    rate: float = key(keys.as_rate, 2.0)
+    concurrency: int = key(keys.as_count, 4)
+    timeout: float = key(keys.as_seconds, 30.0)
+    retries: int = key(lambda value: keys.as_count(value, 0), 4)
+    backoff: float = key(keys.as_seconds, 1.0)
+    max_size: int = key(keys.as_size, MAX_PAGE_BYTES)
+    render: bool = key(as_bool, False)
+    wait_for: str | None = key(as_selector, is_selector=True)
+
+    @classmethod
+    def of(cls, job: Mapping[str, Any] | str | os.PathLike[str], **overrides: Any) -> "FetchJob":
+        """A job from a mapping or a YAML file. `overrides` that are not None replace its keys."""
+        if isinstance(job, str) and urls.resolve(job):
+            raise SpecError("The job is a URL. Give a YAML file that has the URL as its `start:`.")
+        selectors = keys_with("is_selector", cls)
+        data, origin = (job, Origin()) if isinstance(job, Mapping) else read_yaml(job, selectors)
+        if not isinstance(data, Mapping):
+            raise SpecError(f"{origin.name}: needs a `start:` key with a URL. See docs/fetch.md.")
+        with Origin().locating():
+            replaced = _read(
+                {name: value for name, value in overrides.items() if value is not None}
+            )
+        with origin.locating():
+            given = _read(data) | replaced
+            if "start" not in given:
+                raise SpecError("is missing. Give the URL of the first page.", ("start",))
+            checked = cls(**given)
+            checked._check_combination(set(given))
+        return checked
+
+    def is_numbered(self, start: str) -> bool:
+        """Whether the URLs of this listing's pages come from a template."""
+        return bool(self.template) or PAGE in start
+
+    def page_url(self, start: str, index: int) -> str:
+        """The URL of a numbered listing's page, or of any listing's first, whose `index` is 0."""
+        number = str(self.first + index * self.step)
+        url = urls.resolve(start.replace(PAGE, number))
+        assert url
+        if not index or not self.template:
+            return url
+        link = self.template.replace(PAGE, number)
+        found = urls.resolve(urls.with_query(url, link[1:]) if link[0] == "?" else link, url)
+        if not found:
+            raise SpecError("does not give an http or https URL. Check it.", ("template",))
+        return found
+
+    def _check_combination(self, given: set[str]) -> None:
+        numbered = [start for start in self.start if self.is_numbered(start)]
+        if self.next and numbered:
+            raise SpecError(f"has no effect beside a URL with {PAGE}. Keep one.", ("next",))
+        if self.template and any(PAGE in start for start in self.start):
+            raise SpecError(f"has no effect beside a start with {PAGE}. Keep one.", ("template",))
+        for name in sorted(given & {"pages", "first", "step"}):
+            if not numbered:
+                raise SpecError(
+                    f"needs a URL with {PAGE}, in template or start. To limit a chain of next "
+                    "links, use max_pages.",
+                    (name,),
+                )
+        if self.wait_for and not self.render:
+            raise SpecError("needs `render: true`. Add that, or remove this key.", ("wait_for",))
+        second_pages = [self.page_url(start, 1) for start in numbered]
+        firsts = {self.page_url(start, 0) for start in numbered}
+        if self.template and len(set(second_pages)) < len(firsts):
+            raise SpecError(
+                f"gives several start URLs the same pages. Make it relative, like `?page={PAGE}`, "
+                f"or put {PAGE} in each start URL.",
+                ("template",),
+            )
+
+
+def _read(data: Mapping[str, Any]) -> dict[str, Any]:
+    readers, given = keys_with("read", FetchJob), {}
+    for name, value in known_keys(data, readers).items():
+        with within(name):
+            if value is not None:
+                given[name] = readers[name](value)
+    return given

@@ -1,0 +1,89 @@
+"""The element that names a page's subject."""
+
+import re
+from functools import lru_cache
+from itertools import islice, pairwise
+
+from pipeline.presets.product.outline import HEADINGS, Box, Outline
+
+_TITLE_BREAK = re.compile(r" [-–—:·»/]+ |[|｜]")
+_MONEY = re.compile("[$£¥\u20a0-\u20bf円元원]")
+# How many pieces from the top a logo can be.
+_MASTHEAD = 30
+# How far into a page an element that is only called the name is looked for.
+_MAX_LEAD = 2000
+_PRICE_BONUS = 1.2
+
+
+def find_heading(outline: Outline, titles: list[str]) -> Box | None:
+    """An `<h1>`, or what reads like one of the page's `titles`."""
+    folded = [title.lower() for title in titles]
+    # A title ends with the site's name, which a logo repeats.
+    endings = {parts[-1].strip() for parts in map(_TITLE_BREAK.split, folded) if len(parts) > 1}
+    endings = {end for end in endings if all(len(end) < len(t) / 2 for t in folded if end in t)}
+
+    def merit(box: Box) -> float:
+        text, around = outline.text_of(box), box.lineage()
+        score = 4 * max((likeness(text, title) for title in titles), default=0)
+        score += {"h1": 2.5, "h2": 0.7, "h3": 0.3}.get(box.tag, 0)
+        score += any(each.hints.say_name for each in around[:2]) * 1.5
+        may_be_logo = box.start < _MASTHEAD or box.tag not in HEADINGS
+        score -= (may_be_logo and text.lower() in endings) * 3
+        score -= any(each.is_hidden for each in around) * 1.5
+        score -= any("logo" in each.hints.text for each in around[:2]) * 2
+        score -= any(each.is_aside for each in around[:4]) * 2
+        score -= any(each.leads_away for each in outline.box_at(box.start).lineage(4)) * 1.5
+        return score - box.start / len(outline.pieces)
+
+    merits = {box: merit(box) for box in _candidates(outline, folded) if box.end > box.start}
+    if not merits:
+        return None
+    # Looking for a price is slow, so it is done only where it can decide.
+    within_reach = max(merits.values()) - _PRICE_BONUS
+    for box in merits:
+        if merits[box] >= within_reach and _has_price_after(outline, box):
+            merits[box] += _PRICE_BONUS
+    best = max(merits, key=merits.__getitem__)
+    return best if best.tag == "h1" or merits[best] > 0.5 else None
+
+
+def _candidates(outline: Outline, titles: list[str]) -> list[Box]:
+    all_titles = "\n".join(titles)
+    longest = min(max(map(len, titles), default=0), 299)
+    echoes = [
+        position
+        for position, text in enumerate(outline.pieces)
+        if 3 < len(text) <= longest and text.lower() in all_titles
+    ]
+    first_rank = [node for node in outline.headings if node.tag == "h1"]
+    boxes = [
+        *map(outline.box_of, [*first_rank[:20], *outline.headings[:40]]),
+        *map(outline.box_at, echoes[:40]),
+    ]
+    if not echoes:
+        leading = map(outline.box_at, range(min(len(outline.pieces), _MAX_LEAD)))
+        boxes += islice((box for box in leading if box.hints.say_name), 20)
+    return list(dict.fromkeys(boxes))
+
+
+def _has_price_after(outline: Outline, box: Box) -> bool:
+    return any(
+        len(text) < 30 and (_MONEY.search(text) or outline.box_at(position).hints.say_price)
+        for position, text in enumerate(outline.pieces[box.end : box.end + 25], box.end)
+    )
+
+
+def likeness(text: str, title: str) -> float:
+    """From 0 to 1: how much of `text` is in `title`, and to a lesser degree the reverse."""
+    ours, theirs = _pairs(text), _pairs(title)
+    if not ours or not theirs:
+        return 0
+    shared = len(ours & theirs)
+    return shared / len(ours) * min(1, 0.3 + 1.4 * shared / len(theirs))
+
+
+@lru_cache(maxsize=64)
+def _pairs(text: str) -> set[tuple[str, str]]:
+    """Pairs of letters, since not every script has words."""
+    letters = re.sub(r"\W+", "", text[:300].lower())
+    return set(pairwise(letters))

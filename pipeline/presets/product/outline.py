@@ -1,0 +1,237 @@
+"""The text of a page in reading order, with the element that holds each piece."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import cached_property, lru_cache
+from itertools import islice
+
+from selectolax.lexbor import SelectolaxError
+
+from pipeline.extraction.parsers.engine import RawNode
+from pipeline.extraction.parsers.hidden import audience
+from pipeline.extraction.parsers.text import UNSEEN
+from pipeline.presets.product import words
+from pipeline.values.locales import fold
+
+# A piece's position, its text in lower case, and whether it has several clauses.
+Label = tuple[int, str, object]
+_NOT_SHOWN = UNSEEN | {"head", "svg", "textarea", "select"}
+HEADINGS = {"h1", "h2", "h3"}
+_WORD_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z])|[-_]+")
+_UNPRINTED = re.compile("[\u200b\u200e\u200f\u202a-\u202e\ufeff]")
+_CLAUSE_BREAK = re.compile("[|(,;•·:]")
+# How far up from a piece its surroundings are looked at, which bounds the work on any page.
+_MAX_CLIMB = 40
+# A product's card in a list has at most this many pieces of text.
+_MAX_CARD = 40
+_MAX_STRIKES = 50
+_LAST_CLASS = re.compile(r"\.([\w-]+)$")
+
+
+class Hints:
+    """What the page's author calls an element in its class, id and the like."""
+
+    def __init__(self, *given: str | None) -> None:
+        names = " ".join(name or "" for name in given)[:500]
+        self.text = text = _WORD_BREAK.sub(" ", names).lower()
+        """As words in lower case."""
+        self.say_price = bool(words.PRICE_CLASS.search(text))
+        self.say_name = bool(words.NAME_CLASS.search(text))
+        self.say_aside = bool(words.ASIDE_CLASS.search(text))
+
+
+# A site uses the same few names on every page.
+_hints = lru_cache(maxsize=4096)(Hints)
+
+
+class Box:
+    """An element, which holds the pieces from `start` up to `end`."""
+
+    __slots__ = (
+        "_is_hidden", "above", "attributes", "end", "hints", "is_aside", "leads_away", "node",
+        "start", "tag",
+    )  # fmt: skip
+
+    def __init__(self, node: RawNode, parent: "Box | None", start: int, end: int) -> None:
+        self.node = node
+        self.tag = tag = node.tag
+        self.start = start
+        self.end = end
+        self._is_hidden: bool | None = None
+        self.above: tuple[Box, ...] = (parent, *parent.above[: _MAX_CLIMB - 2]) if parent else ()
+        """The elements around it, innermost first."""
+        self.attributes: dict[str, str | None] = node.attributes
+        get = self.attributes.get
+        self.hints = hints = _hints(get("class"), get("id"), get("itemprop"), get("data-testid"))
+        self.is_aside = hints.say_aside or tag in ("nav", "footer")
+        """Whether it says that it is about the site, or about other products."""
+        self.leads_away = tag == "a" and not (get("href") or "#").startswith(("#", "javascript:"))
+        """Whether it is a link to another page."""
+
+    @property
+    def is_hidden(self) -> bool:
+        """Whether its own attributes hide it."""
+        if self._is_hidden is None:
+            get = self.attributes.get  # lexbor gives None for an attribute that has no value.
+            self._is_hidden = get("hidden", "") is None or audience(get) == "nobody"
+        return self._is_hidden
+
+    def attribute(self, name: str) -> str:
+        """The attribute's value, or an empty text."""
+        return self.attributes.get(name) or ""
+
+    def lineage(self, count: int = _MAX_CLIMB) -> tuple["Box", ...]:
+        """This element and those around it, innermost first."""
+        return (self, *self.above[: count - 1])
+
+
+class Outline:
+    """A page's pieces of text: its text nodes, with their white space collapsed.
+
+    The rules look at few of a page's elements, so each becomes a `Box` only when asked for.
+    """
+
+    def __init__(self, document: RawNode) -> None:
+        self._document = document
+        self._matched: dict[str, set[int]] = {}
+        self.pieces: list[str] = []
+        self.headings: list[RawNode] = []
+        self._text_nodes: list[RawNode] = []
+        self._starts: dict[int, int] = {}
+        """For each node that is shown, by its id, how many pieces come before it."""
+        pieces, starts, count = self.pieces, self._starts, 0
+        nodes = document.root.traverse(include_text=True, skip_empty=True)
+        for node in nodes:
+            starts[node.mem_id] = count
+            if (text := node.text_content) is not None:
+                if text := " ".join((text if text.isascii() else _UNPRINTED.sub("", text)).split()):
+                    pieces.append(text)
+                    self._text_nodes.append(node)
+                    count += 1
+            elif (tag := node.tag) in _NOT_SHOWN:
+                inside = len(list(node.traverse(include_text=True, skip_empty=True))) - 1
+                next(islice(nodes, inside, inside), None)
+            elif tag in HEADINGS and node.first_child is not None:
+                self.headings.append(node)
+        top = document.root.parent
+        self._boxes = {top.mem_id: Box(top, None, 0, count)}
+        self._holders: list[Box | None] = [None] * count
+
+    def box_of(self, node: RawNode) -> Box:
+        """The box of an element that is shown."""
+        boxes, starts, unknown = self._boxes, self._starts, []
+        while (box := boxes.get(node.mem_id)) is None:
+            unknown.append(node)
+            node = node.parent
+        for node in reversed(unknown):
+            following = node.next
+            while following is not None and following.mem_id not in starts:
+                following = following.next
+            end = box.end if following is None else starts[following.mem_id]
+            box = boxes[node.mem_id] = Box(node, box, starts[node.mem_id], end)
+        return box
+
+    def shows(self, node: RawNode) -> bool:
+        """Whether an element is in the part of the page that is shown."""
+        return node.mem_id in self._starts and node.tag not in _NOT_SHOWN
+
+    def is_struck(self, box: Box) -> bool:
+        """Whether its tag, its style or one of the page's own style sheets strikes it out."""
+        if box.tag in ("del", "s", "strike") or "line-through" in box.attribute("style").lower():
+            return True
+        rules = (css for name in box.attribute("class").split() for css in self._strikes[name])
+        return any(box.node.mem_id in self._matches(css) for css in rules)
+
+    @cached_property
+    def _strikes(self) -> defaultdict[str, list[str]]:
+        """The selectors of the rules that strike text out, by the class that they end in."""
+        found = defaultdict(list)
+        for sheet in (node.text() for node in self._document.css("style")):
+            for before in sheet.split("line-through")[:-1][:_MAX_STRIKES]:
+                selectors = before[-1000:].rpartition("{")[0].rpartition("}")[2].rpartition("{")[2]
+                for css in selectors.split(","):
+                    if last := _LAST_CLASS.search(css := css.strip()):
+                        found[last[1]].append(css)
+        return found
+
+    def _matches(self, css: str) -> set[int]:
+        if css not in self._matched:
+            self._matched[css] = set()
+            with suppress(SelectolaxError):
+                self._matched[css].update(node.mem_id for node in self._document.css(css))
+        return self._matched[css]
+
+    def box_at(self, position: int) -> Box:
+        """The element that holds the piece at `position`."""
+        if (box := self._holders[position]) is None:
+            box = self._holders[position] = self.box_of(self._text_nodes[position].parent)
+        return box
+
+    @cached_property
+    def short_pieces(self) -> list[Label]:
+        """Every place where a label may be."""
+        return self.labels_at(range(len(self.pieces)))
+
+    def labels_at(self, positions: Iterable[int]) -> list[Label]:
+        """Those of the pieces that are short enough to be labels."""
+        pieces, has_clauses = self.pieces, _CLAUSE_BREAK.search
+        return [
+            (position, text.lower() if text.isascii() else fold(text), has_clauses(text))
+            for position in positions
+            if len(text := pieces[position]) <= 150
+        ]
+
+    def text(self, position: int) -> str:
+        """The piece at `position`, or nothing if that is off the page."""
+        return self.pieces[position] if 0 <= position < len(self.pieces) else ""
+
+    def text_of(self, box: Box) -> str:
+        """The start of the element's text."""
+        return " ".join(self.pieces[box.start : min(box.end, box.start + 30)])
+
+    def are_close(self, one: int, other: int, pieces: int = 8) -> bool:
+        """Whether two pieces are in one small element."""
+        for box in self.box_at(one).lineage(5):
+            if box.start <= other < box.end:
+                return box.end - box.start <= pieces
+        return False
+
+    def apart_from(self, position: int, heading: int) -> list[Box]:
+        """The elements around a piece that do not hold the heading too."""
+        return [b for b in self.box_at(position).lineage() if not b.start <= heading < b.end]
+
+    def in_cards(self, positions: list[int], heading: int) -> set[int]:
+        """Those of `positions` that are spread over like boxes, each linking to another page."""
+        runs: dict[tuple[object, str], dict[Box, list[int]]] = {}
+        for position in positions if len(positions) > 1 else ():
+            for box in self.apart_from(position, heading)[:10]:
+                if box.end - box.start <= _MAX_CARD:
+                    siblings = runs.setdefault((box.above[:1], box.tag), {})
+                    siblings.setdefault(box, []).append(position)
+        found: set[int] = set()
+        for run in (run for run in runs.values() if len(run) > 1):
+            cards = [box for box in run if self.has_link(box.start, box.end)]
+            # Two rows of a price table may each end in a link to details, but start with none.
+            if len(cards) == 2:
+                cards = [box for box in cards if self.has_link(box.start, min(run[box]) + 1)]
+            kinds = Counter(box.attribute("class").strip().partition(" ")[0] for box in cards)
+            if max(kinds.values(), default=0) > 1:
+                found.update(position for box in cards for position in run[box])
+        return found
+
+    def has_link(self, start: int, end: int) -> bool:
+        """Whether one of these pieces is in a link to another page."""
+        return any(box.leads_away for at in range(start, end) for box in self.box_at(at).lineage(6))
+
+    def is_elsewhere(self, node: RawNode, heading: int) -> bool:
+        """Whether an element is in a part about other products, or in a link to another page."""
+        around = self.box_of(node).lineage() if self.shows(node) else ()
+        apart = [box for box in around if not box.start <= heading < box.end]
+        return any(box.is_aside or box.leads_away for box in apart)
+
+    def is_main(self, position: int, heading: int, may_be_folded: bool = False) -> bool:
+        """Whether nothing marks the piece as hidden, or as being about something else."""
+        apart = self.apart_from(position, heading)
+        return not any(box.is_aside or (not may_be_folded and box.is_hidden) for box in apart)

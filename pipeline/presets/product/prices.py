@@ -1,0 +1,325 @@
+"""The amounts that a page shows, each weighed as the price of its main product."""
+
+import functools
+import re
+from collections import Counter
+from collections.abc import Collection, Iterator
+from decimal import Decimal
+from math import log2
+from typing import NamedTuple
+
+from pipeline.extraction.context import Context
+from pipeline.presets.product import words
+from pipeline.presets.product.outline import Box, Outline
+from pipeline.values.locales import calendar_names, find_locale
+from pipeline.values.money import DINARS, SCALED, THOUSANDS, is_sign, sign_pattern, to_price
+from pipeline.values.notation import MachineText, plain
+
+# An amount that scores LIKELY is taken as the price. One that scores CERTAIN overrules metadata.
+LIKELY, CERTAIN = 2.0, 6.0
+_MAX_PIECE = 200
+_MAX_AMOUNTS = 600
+_NEAR = 70
+_NUMBER = re.compile(r"(?<![\d.,])\d+(?:[.,']\d+| \d{3}(?!\d))*(?:[.,]-+|[.,]$)?")
+_COLON_MARK = re.compile(r"(?<=\d):(?=-|\d\d ?kr\b)")
+_EURO_MARK = re.compile(r"(?<![\d.,€])(\d+)€(\d\d)(?![\d.,€])")
+_DIGIT = re.compile(r"\d")
+_CENTS = re.compile(r"(?:[.,]|(€))? ?(\d\d)(?![\d.,%])(\D{0,6})")
+# As in `or 4 payments of`, `10x` and `Buy 5 for`, where the number is a part of the label.
+_COUNT = re.compile(r"(\D*)\d\d?( ?[^\W\d]\D*)")
+_GROUP = re.compile(r"\d{3}(?:[.,]\d\d)?")
+_GOES_ON = re.compile(r"[.,€]|\d\d")
+_RANGE_END = re.compile(r" ?[-~] ?\d[\d.,]*(?![\d.,]* ?%)")
+_IN_SCRIPT = re.compile(rb"""rice\\?["']?\s?[:=]\s?\\?["']?(\d{1,9}(?:\.\d{1,4})?)""")
+_OTHER_KEY = re.compile(rb"(?i)(?:ship|deliver|old|compare)[a-z_-]*$")
+_MONTH, _YEAR = r"[^\W\d]{3,12}\.?", r"(?:19|20)\d\d\b"
+_DAY_FIRST = re.compile(rf"\D{{0,5}}\d\d?\S{{0,2}} (?:de )?{_MONTH},? (?:de )?{_YEAR}")
+_MONTH_FIRST = re.compile(rf"{_MONTH} \d\d?\w{{0,2}} ?, ?{_YEAR}$")
+_YEAR_LAST = re.compile(rf"\b\d\d?\S{{0,2}} (?:de )?{_MONTH},? (?:de )?{_YEAR}$")
+_MYRIADS = re.compile(r"(?<![\d.,])(\d{1,5})[万萬만] ?(\d,?\d{3}|\d{1,3})(?![\d.,千천百])")
+
+
+class Amount(NamedTuple):
+    """An amount of money on the page."""
+
+    value: Decimal
+    sign: str | None
+    position: int
+    before: str
+    """The words before it, in lower case."""
+    after: str
+    score: float = 0
+    is_former: bool = False
+    """Whether it is struck out, or called an old price."""
+
+
+def weigh_amounts(
+    outline: Outline,
+    heading: int,
+    stated: Collection[Decimal],
+    context: Context,
+    locale: str | None,
+) -> list[Amount]:
+    """The page's amounts, the likeliest price first. `stated` are the prices in its metadata."""
+    in_scripts = set() if stated else scripted_prices(context)
+
+    def weighed(start: int, end: int) -> list[Amount]:
+        found = _amounts(outline, range(max(0, start), end), context, locale)
+        return _weighed(outline, heading, found, stated, in_scripts)
+
+    # Most pages show a clear price beside the heading, and no distant amount could outweigh it.
+    near = weighed(heading - _NEAR, heading + 2 * _NEAR)
+    if near and near[0].score >= CERTAIN + 0.5 and 0 <= near[0].position - heading < _NEAR:
+        return near
+    return weighed(0, len(outline.pieces))
+
+
+def _weighed(
+    outline: Outline,
+    heading: int,
+    found: Iterator[Amount],
+    stated: Collection[Decimal],
+    in_scripts: Collection[Decimal],
+) -> list[Amount]:
+    amounts = sorted(found, key=lambda amount: abs(amount.position - heading))[:_MAX_AMOUNTS]
+    # Beside an amount with a currency, a number without one is a rate or a count.
+    signed = {amount.position for amount in amounts if amount.sign}
+    amounts = [
+        amount
+        for amount in amounts
+        if amount.sign
+        or amount.value in stated
+        or amount.value % 1
+        or amount.value >= 100
+        or signed.isdisjoint(range(amount.position - 3, amount.position + 4))
+    ]
+    cards = outline.in_cards([amount.position for amount in amounts], heading)
+    scored = [_scored(outline, amount, heading, amount.position in cards) for amount in amounts]
+    # A page repeats its own price, and sets the higher, former one beside it.
+    repeats = Counter(amount.value for amount in scored if amount.score > 0)
+    weighed = []
+    for amount in scored:
+        beside = [other for other in scored[:60] if abs(other.position - amount.position) < 8]
+        # Beside a price that is reduced already, a lower amount is the saving.
+        is_undercut = any(
+            _may_reduce(other, amount) and outline.are_close(amount.position, other.position)
+            for other in beside
+        ) and not any(other.is_former and other.value > amount.value for other in beside)
+        bonus = 3 * (amount.value in stated) + 0.5 * (repeats[amount.value] > 1) - 2 * is_undercut
+        bonus += amount.value in in_scripts
+        weighed.append(amount._replace(score=amount.score + bonus))
+    return sorted(weighed, key=lambda amount: -amount.score)
+
+
+def scripted_prices(context: Context) -> set[Decimal]:
+    """The numbers that the page's scripts and attributes call a price."""
+    body = context.page.body
+    found = ((each[1], each.start()) for each in _IN_SCRIPT.finditer(body))
+    return {Decimal(n.decode()) for n, at in found if not _OTHER_KEY.search(body, at - 16, at)}
+
+
+def _scored(outline: Outline, amount: Amount, heading: int, is_in_card: bool) -> Amount:
+    apart = outline.apart_from(amount.position, heading)
+    near = [box for box in apart[:4] if box.end - box.start <= 12]
+    # A box that holds two prices is often named after one of them.
+    own = [box for box in near if _holds_one_number(outline, box)] or near[:1]
+    own_hints = " ".join(box.hints.text for box in own)
+    distance = amount.position - heading
+    score = 6 - 0.75 * log2(4 + (distance if distance >= 0 else -3 * distance)) + bool(amount.sign)
+    is_classed = any(box.hints.say_price for box in near)
+    is_other = bool(words.OTHER_AMOUNT.search(words.FREE_BADGE.sub("", amount.before)))
+    # A shop gives every amount the same class, so `Delivery:` says more.
+    is_classed &= not (is_other and re.fullmatch(r"(?:\w+ )?\w+ ?: ?", amount.before))
+    score += 2.5 * bool(is_classed or words.PRICE_LABEL.search(amount.before)) - 4 * is_other
+    score += bool(
+        words.CURRENT_CLASS.search(own_hints) or words.CURRENT_PRICE.search(amount.before)
+    )
+    former = 6 * any(map(outline.is_struck, near)) + 4 * bool(words.FORMER_CLASS.search(own_hints))
+    former += 4 * bool(words.FORMER_PRICE.search(amount.before[-25:]))
+    score -= 4.5 * bool(words.OTHER_AMOUNT_CLASS.search(own_hints))
+    score -= 4 * bool(words.OTHER_AMOUNT_AFTER.match(amount.after))
+    score -= 4 * bool(
+        words.PER_UNIT.match(amount.after)
+        or re.search(r"^(?:[-+]| ?[x×](?: de)?) ?$", amount.before)
+    )
+    score -= min(4, max(0, len(outline.text(amount.position)) - 30) / 12) * bool(apart)
+    if aside := next((box for box in apart if box.is_aside), None):
+        # After a link, it is the price of what the link leads to.
+        score -= 5 + 2 * outline.has_link(max(aside.start, amount.position - 3), amount.position)
+    score -= 3 * any(box.is_hidden for box in apart)
+    score -= 2 * any(box.leads_away for box in apart) + 7 * is_in_card
+    return amount._replace(score=score - former, is_former=former > 0)
+
+
+def _may_reduce(lower: Amount, higher: Amount) -> bool:
+    """Whether `lower` can be the reduced price, unlike `Assembly $30`, `£90 ex VAT` and `$5/ft`."""
+    before, after = lower.before, lower.after[:20]
+    if not higher.value * Decimal("0.2") < lower.value < higher.value:
+        return False
+    is_converted = lower.sign and higher.sign and lower.sign != higher.sign
+    if is_converted or lower.score < higher.score - 1.5:
+        return False
+    is_rate = words.RATE.match(after) and not words.RATE.match(higher.after)
+    if is_rate or any(map(words.BEFORE_TAX.search, (before, after))):
+        return False
+    is_called_price = words.CURRENT_PRICE.search(before) or words.PRICE_LABEL.search(before)
+    return bool(is_called_price) or not re.search(r"\w\w|=", before)
+
+
+def _holds_one_number(outline: Outline, box: Box) -> bool:
+    return len(re.findall(r"\d[\d., ]*(?![\d., ]*%)", outline.text_of(box))) == 1
+
+
+@functools.cache
+def _sign_patterns() -> tuple[re.Pattern[str], re.Pattern[str]]:
+    """For a currency at the end of a text, and at the start of one."""
+    return re.compile(rf"({sign_pattern()})\.? ?$"), re.compile(rf" ?({sign_pattern()})\.?")
+
+
+def _amounts(
+    outline: Outline, span: range, context: Context, locale: str | None
+) -> Iterator[Amount]:
+    taken = -1
+    for position, text in enumerate(outline.pieces[span.start : span.stop], span.start):
+        if position <= taken or len(text) > _MAX_PIECE or not _DIGIT.search(text):
+            continue
+        text = _with_usual_marks(plain(text))
+        for number in _NUMBER.finditer(text):
+            digits, before, after = number[0], text[: number.start()], text[number.end() :]
+            last = position
+            if not after:
+                digits, after, last = _with_rest(outline, position, digits)
+            if after.lstrip().startswith("%") or SCALED.match(after):
+                continue
+            if upper := _RANGE_END.match(after):
+                after = after[upper.end() :]
+            is_alone = len(before) < 6 and len(after) < 7 and not _DIGIT.search(before + after)
+            if not after:
+                after = _beside(outline, position, last + 1)
+                # A phrase or a label in an element of its own is not about this amount.
+                if words.OTHER_AMOUNT_AFTER.match(after.lower()) and re.search("[ :]", after):
+                    after = ""
+            lead = _beside(outline, position, position - 1) if len(before) < 5 else ""
+            sign, before, after = _split_sign(before or lead, after)
+            if sign and sign.lower() == "ft" and len(digits) < 3:  # Feet. No price is 99 forints.
+                continue
+            # `/kg` and `ex VAT` often have an element of their own, after the sign.
+            if sign and not after:
+                unit = _beside(outline, position, last + 1 + (outline.text(last + 1) == sign))
+                after = unit if unit[:1] == "/" or words.BEFORE_TAX.match(unit.lower()) else ""
+            if not before and lead and lead != sign:
+                before = lead
+            elif not before and lead:
+                before = _beside(outline, position, position - 2)
+            is_priced = sign or (
+                is_alone
+                and _is_called_price(outline.box_at(position), before)
+                and not words.QUANTITY.search(before.lower())
+                and not _is_something_else(outline, position, last, after, context)
+            )
+            if is_priced and (value := _value(digits, sign, context, locale)):
+                taken = last
+                yield Amount(value, sign, position, _own_words(before), after.lower()[:40])
+
+
+def _with_usual_marks(text: str) -> str:
+    """`199:-` and `19€99` with a comma for their decimal mark, and `1万2800` in figures."""
+    if not text.isascii():
+        text = _MYRIADS.sub(lambda parts: parts[1] + parts[2].replace(",", "").zfill(4), text)
+    if ":" in text:
+        text = _COLON_MARK.sub(",", text)
+    return _EURO_MARK.sub(r"\1,\2 €", text) if "€" in text else text
+
+
+def _own_words(before: str) -> str:
+    """The words since the last number. In `Was $20, 25% off, now $15` they are `now`."""
+    return re.sub(r".*\d(?: ?% ?\w*)?", "", before.lower()[-40:], count=1)
+
+
+def _beside(outline: Outline, position: int, other: int) -> str:
+    """A piece close by, unless its sign and words belong to a number of its own."""
+    text = outline.text(other)
+    if not 0 < len(text) <= 60:
+        return ""
+    count = _COUNT.fullmatch(text) if other < position else None
+    if _DIGIT.search(text) and (not count or _split_sign(*count.groups())[0]):
+        return ""
+    return plain(text) if outline.are_close(position, other) else ""
+
+
+def _with_rest(outline: Outline, position: int, digits: str) -> tuple[str, str, int]:
+    """The number with digits that have their own element, the text after, and the last piece."""
+    following = position + 1
+    between = outline.text(following)
+    if not _GOES_ON.match(between) or outline.is_struck(outline.box_at(following)):
+        return digits, "", position
+    if len(digits) < 3 and _GROUP.fullmatch(between) and outline.are_close(position, following, 3):
+        one, other = outline.box_at(position), outline.box_at(following)
+        if (one.tag, one.hints.text) == (other.tag, other.hints.text):
+            return digits + between, "", following
+    if between in (".", ",", "€"):
+        following += 1
+    cents = _CENTS.fullmatch(outline.text(following))
+    if (
+        not cents
+        or re.search(r"[.,](\d\d?|-+)$", digits)
+        or not outline.are_close(position, following, 6)
+    ):
+        return digits, "", position
+    whole = re.sub(r"\D", "", digits)
+    return f"{whole}.{cents[2]}", "€" if between == "€" else cents[1] or cents[3], following
+
+
+def _split_sign(before: str, after: str) -> tuple[str | None, str, str]:
+    """The currency that touches a number, and the texts without it."""
+    at_end, at_start = _sign_patterns()
+    if before and (found := at_end.search(before, max(0, len(before) - 8))) and is_sign(found[1]):
+        return found[1], before[: found.start()], after
+    if after and (found := at_start.match(after)) and is_sign(found[1]):
+        return found[1], before, after[found.end() :]
+    return None, before, after
+
+
+def _is_something_else(
+    outline: Outline, position: int, last: int, after: str, context: Context
+) -> bool:
+    """Whether the words around a number without a currency make it a date, a count or a rebate."""
+    if words.NOT_MONEY.match(after.lower()):
+        return True
+    is_day = re.match(r"\D*[0-3]?\d(?![\d.,])", outline.text(position))
+    months = is_day and after and calendar_names(find_locale(context.lang), "months")
+    if months and months.regex.match(after.lower().lstrip()):
+        return True
+    start = " ".join(outline.pieces[position : last + 4])
+    end = " ".join(outline.pieces[max(0, position - 3) : last + 1])
+    is_in_month_first = any(map(_MONTH_FIRST.search, (end, f"{end} {outline.text(last + 1)}")))
+    return bool(_DAY_FIRST.match(start) or _YEAR_LAST.search(end) or is_in_month_first)
+
+
+def _is_called_price(box: Box, before: str) -> bool:
+    near = (each for each in box.lineage(3) if each.end - each.start <= 4)
+    is_classed = any(each.hints.say_price for each in near)
+    return is_classed or bool(words.PRICE_LABEL.search(before.lower()))
+
+
+def _value(digits: str, sign: str | None, context: Context, locale: str | None) -> Decimal | None:
+    # Shops' `lang` is often their template's. Few prices have three decimals, and those few are
+    # in a dinar, or are small dollar and pound amounts that do not end in 0.
+    is_dinar = sign in DINARS
+    is_fine = is_dinar or (sign in ("$", "£") and re.fullmatch(r"\d\.\d\d[1-9]", digits))
+    if THOUSANDS.fullmatch(digits) and not locale and not is_fine:
+        digits = digits[:-4] + digits[-3:]
+    if not digits.isascii():
+        digits = _DIGIT.sub(lambda digit: str(int(digit[0])), digits)
+    if is_dinar and not locale:
+        digits = MachineText(digits)
+    try:
+        return to_price(digits, context, locale)
+    except ValueError:
+        # The page's language does not say whether `$3.499` has thousands. Its scripts may.
+        readings = (
+            {Decimal(digits), Decimal(digits.replace(".", ""))}
+            if is_fine and not is_dinar
+            else set()
+        )
+        return next(iter(readings & scripted_prices(context)), None) if readings else None
