@@ -58,6 +58,7 @@ def _print_lines(problems: Iterable[dict[str, Any]], position: str) -> None:
         value = f"{problem['field']} = " if problem["kind"] == "value" else ""
         value = "the headers are " if problem["kind"] == "header" else value
         raw = f"{value}{problem['raw']!r}: " if problem["raw"] is not None else ""
-        print(printable(f"{problem['path']}{place}: {problem['kind']}: {raw}{problem['message']}"))
+        what = f"{problem['kind']}: {raw}{problem['message']} [{problem['reason']}]"
+        print(printable(f"{problem['path']}{place}: {what}"))
     if problem is None:
         print("No problems.", file=sys.stderr)

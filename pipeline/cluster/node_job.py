@@ -3,7 +3,6 @@
 import dataclasses
 import os
 import pickle
-import re
 from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -20,7 +19,7 @@ from pipeline.job.batch import Batch, Job
 from pipeline.storage.store import Store, read_bytes
 
 # Failures of a page that may be the machine's doing.
-_DOUBTFUL = re.compile(r"(ModuleNotFound|Import|FileNotFound|Permission)Error: |.* cannot be read")
+_DOUBTFUL = ("missing_module", "unreadable")
 _MAX_DOUBTS = 20
 _MOUNT_ADVICE = (
     "Mount the share there. If its path differs, start the workers with --mount THERE=HERE, "
@@ -140,21 +139,21 @@ def _doubts(batch: Batch, result: Any) -> dict[int, str]:
 
     if not isinstance(result, BatchTables) or not len(result.problems):
         return {}
-    columns = (result.problems[name].to_pylist() for name in ("_owner", "kind", "message"))
+    columns = (result.problems[name].to_pylist() for name in ("_owner", "reason", "message"))
     failures = {
-        owner: message
-        for owner, kind, message in zip(*columns, strict=True)
-        if kind == "failed" and _DOUBTFUL.match(message)
+        owner: (reason, message)
+        for owner, reason, message in zip(*columns, strict=True)
+        if reason in _DOUBTFUL
     }
     inputs = enumerate(batch.inputs) if failures else ()
     found = [(n, file.key) for n, file in inputs if not file.fault and file.key in failures]
-    return {n: _explain(failures[key]) for n, key in found[:: len(found) // _MAX_DOUBTS + 1]}
+    return {n: _explain(*failures[key]) for n, key in found[:: len(found) // _MAX_DOUBTS + 1]}
 
 
-def _explain(failure: str) -> str:
+def _explain(reason: str, failure: str) -> str:
     """The problem and remedy, given an error that a node meets and the client does not."""
-    if missing := re.match(r"ModuleNotFoundError: No module named '([^'.]+)", failure):
-        return f"it lacks the module {missing[1]}. Install that in its workers' environment."
+    if reason == "missing_module":
+        return f"it lacks a module ({failure}). Install that in its workers' environment."
     return (
         f"it meets an error that the client does not ({failure.rstrip('.')}). "
         "Give it the client's packages and files, and the right to read them."

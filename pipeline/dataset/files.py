@@ -14,6 +14,7 @@ from pipeline.dataset import layout
 from pipeline.dataset.frames import with_pandas_hints
 from pipeline.dataset.state import Commit, Definition, Part
 from pipeline.dataset.tables import OWNER, BatchTables
+from pipeline.dataset.upgrade import upgraded
 from pipeline.errors import UsageError
 from pipeline.storage.store import Store, read_bytes
 
@@ -63,7 +64,7 @@ def read_ledger(store: Store, commit: Commit, *sections: str) -> list[pa.Table]:
     name = layout.ledger_name(commit.id)
     try:
         ledger = msgspec.msgpack.decode(read_bytes(store, name))
-        return [pa.ipc.open_stream(ledger[section]).read_all() for section in sections]
+        return [upgraded(one, pa.ipc.open_stream(ledger[one]).read_all()) for one in sections]
     except (FileNotFoundError, msgspec.DecodeError, pa.ArrowInvalid) as error:
         raise UsageError(
             f"{store.location}/{name} is missing or damaged ({error}). If a run is writing, try "

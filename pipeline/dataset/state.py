@@ -11,9 +11,7 @@ from pipeline.errors import UsageError
 from pipeline.report import Changes, Counts, Report
 from pipeline.storage.store import Store, read_bytes
 
-FORMAT = 1
-# Release 0.1.0 would drop the history from the manifest, so it must refuse such a dataset.
-FORMAT_WITH_HISTORY = 2
+FORMAT = 3
 
 
 class Definition(msgspec.Struct, frozen=True):
@@ -147,7 +145,6 @@ class Manifest(msgspec.Struct, frozen=True, rename={"definition": "recipe"}):
 
 class _Versioned(msgspec.Struct):
     format: int
-    history: object = None
 
 
 @dataclass
@@ -209,11 +206,10 @@ def _read_manifest(store: Store) -> bytes | None:
     if content := _read_if_there(store, layout.MANIFEST):
         with _decoding(store):
             found = msgspec.json.decode(content, type=_Versioned)
-        known = FORMAT_WITH_HISTORY if found.history else FORMAT
-        if (version := found.format) > known:
+        if (version := found.format) > FORMAT:
             raise UsageError(
                 f"{store.location} has format {version}, and this html-pipeline reads up to "
-                f"format {known}. Upgrade html-pipeline to open it."
+                f"format {FORMAT}. Upgrade html-pipeline to open it."
             )
     return content
 

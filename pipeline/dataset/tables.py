@@ -34,6 +34,7 @@ PROBLEMS = pa.schema([
     # The row within its page, or the byte offset of a log line.
     ("row", pa.int64()),
     ("raw", pa.string()),
+    ("reason", pa.string()),
 ])  # fmt: skip
 
 

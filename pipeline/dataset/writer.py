@@ -16,7 +16,6 @@ from pipeline.credentials import hidden
 from pipeline.dataset import layout
 from pipeline.dataset.state import (
     FORMAT,
-    FORMAT_WITH_HISTORY,
     Commit,
     Definition,
     Entry,
@@ -88,6 +87,8 @@ class Writer:
 
     def commit(self, commit: Commit | None, replaces: Sequence[str] = ()) -> None:
         """Add a commit whose files are staged, in place of the commits `replaces`."""
+        if self.state.manifest.format < FORMAT:  # An older release must not read this commit.
+            self.save_history()
         entry = Entry(commit, list(replaces), self.state.holding)
         replaced = [self.state.working[identity] for identity in replaces]
         self.store.replace(self.state.next_entry, msgspec.json.encode(entry))
@@ -160,8 +161,7 @@ class Writer:
         self.state = State(self._write(manifest))
 
     def _write(self, manifest: Manifest) -> Manifest:
-        version = FORMAT_WITH_HISTORY if self.history else FORMAT
-        manifest = msgspec.structs.replace(manifest, format=version, history=self.history)
+        manifest = msgspec.structs.replace(manifest, format=FORMAT, history=self.history)
         self.store.replace(layout.MANIFEST, msgspec.json.encode(manifest))
         return manifest
 

@@ -18,8 +18,6 @@ from pipeline.errors import UsageError
 PLACE = ("_path", "_row")
 LOADED_FROM = "_loaded_from"
 """The column that holds a row's source, which tells sites apart where URLs are unknown."""
-# A page that failed, or that `require` turned down, says nothing about its former rows.
-_EMPTIED = ("no match for rows", "no records", "no row is left")
 _HOST = r"^[^/]*//(?:www\.)?(?P<host>[^/]*)"
 
 
@@ -65,7 +63,7 @@ class Pages:
     def emptied(self) -> Iterator[str]:
         """The paths of the pages that were read, and list nothing."""
         for problem in self.dataset.iter_problems(skipped=True):
-            if problem["kind"] == "skipped" and problem["message"].startswith(_EMPTIED):
+            if problem["reason"] == "no_rows":
                 yield problem["path"]
 
     def owns(self, held: HeldPage) -> bool:

@@ -14,6 +14,7 @@ from pipeline.extraction.projection.projector import Projector
 from pipeline.extraction.selectors.compiling import compile_selector, engine_for
 from pipeline.extraction.selectors.query import NODES, Query
 from pipeline.page import Page
+from pipeline.reasons import Reason
 from pipeline.spec.field import find_preset
 from pipeline.spec.model import Field, Spec
 
@@ -33,7 +34,7 @@ class Extracted(NamedTuple):
 
     rows: list[list[Any]]
     flaws: list[Flaw]
-    skipped: str | None = None
+    skipped: tuple[str, Reason] | None = None
 
 
 class Extractor:
@@ -95,19 +96,20 @@ class Extractor:
 
     def _extract(self, page: Page, document: RawNode | None) -> Extracted:
         if self.find_required and _is_absent(self.find_required(document)):
-            return Extracted([], [], "no match for require")
+            return Extracted([], [], ("no match for require", "no_match"))
         context = Context(page, document, self.engine)
         if isinstance(self.project, Projector) and self.project.drops_base:
             context.on_whole_parse = self.project.note_whole_parse
         if self.has_subject and not self.has_subject(context):
-            return Extracted([], [], f"no {self.spec.preset}")
+            return Extracted([], [], (f"no {self.spec.preset}", "no_match"))
         if self.spec.parser:
             scopes = self._records(page, document)
         else:
             scopes = self.find_rows(document, context) if self.find_rows else [document]
         if not scopes:
             flaws = [_flaw(None, *each) for each in context.unconverted]
-            return Extracted([], flaws, "no records" if self.spec.parser else "no match for rows")
+            message = "no records" if self.spec.parser else "no match for rows"
+            return Extracted([], flaws, (message, "no_rows"))
         return self._read(scopes, context)
 
     def _read(self, scopes: list[Any], context: Context) -> Extracted:

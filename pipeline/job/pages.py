@@ -18,6 +18,7 @@ from pipeline.guard.tracker import Tracker
 from pipeline.job.batch import RETRY_ALWAYS, Batch, Done
 from pipeline.job.paused import Paused
 from pipeline.page import Page
+from pipeline.reasons import Reason
 from pipeline.sources.base import Input, Item, Readable, Unreadable
 from pipeline.sources.neighbours import noting_links
 from pipeline.sources.sampling import SAMPLE_BYTES, sample_items
@@ -96,17 +97,17 @@ class SourceWork(ABC):
                             tracker.leave()
                             is_passing = isinstance(error, OSError | MemoryError)
                             retry = RETRY_ALWAYS if is_passing else None
-                            results.add_failure(item.path, _describe(error), retry)
+                            results.add_failure(item.path, _describe(error), _reason(error), retry)
                         else:
                             tracker.leave()
                             results.add_page(item, *extracted)
                 results.close()
         return Done(results.tables(), len(batch.inputs))
 
-    def _failure(self, death: Death) -> tuple[str, str | None]:
-        """The message for a page that kills its process, and when to try the page again."""
+    def _failure(self, death: Death) -> tuple[str, Reason, str | None]:
+        """The problem of a page that kills its process, and when to try the page again."""
         retry = {"crash": None, "killed": RETRY_ALWAYS}.get(death.cause, self.limits)
-        return _VERDICTS[death.cause].format(death.detail), retry
+        return _VERDICTS[death.cause].format(death.detail), death.cause, retry
 
     def _remaining(self, file: Input, content: Iterable[Item]) -> Iterator[Item]:
         if wanted := self.wanted:
@@ -140,6 +141,12 @@ class PageWork(SourceWork):
         from pipeline.job.results import Results  # The client never loads Arrow.
 
         return self._extract, Results(self.spec.schema)
+
+
+def _reason(error: BaseException) -> Reason:
+    if isinstance(error, ImportError):
+        return "missing_module"
+    return "unreadable" if isinstance(error, FileNotFoundError | PermissionError) else "error"
 
 
 def _describe(error: BaseException) -> str:

@@ -10,6 +10,7 @@ from pipeline.dataset.tables import INPUTS, OWNER, PROBLEMS, BatchTables, table_
 from pipeline.extraction.rows import Flaw, why_no_row
 from pipeline.job.batch import RETRY_ALWAYS, RETRY_ON_CHANGE
 from pipeline.page import Page
+from pipeline.reasons import REASON_OF_KIND, Reason
 from pipeline.sources.base import Input, Skipped, Unreadable
 from pipeline.sources.neighbours import Zipped
 
@@ -48,14 +49,18 @@ class Results:
         self._inputs.append((self._owner, self._path, self._extracted, resume_at, retry))
 
     def add_page(
-        self, page: Page, rows: list[list[Any]], flaws: list[Flaw], skipped: str | None
+        self,
+        page: Page,
+        rows: list[list[Any]],
+        flaws: list[Flaw],
+        skipped: tuple[str, Reason] | None,
     ) -> None:
         for kind, row, name, message, raw in flaws:
-            self._add_problem(page.path, kind, message, name, row, raw)
+            self._add_problem(page.path, kind, message, REASON_OF_KIND[kind], name, row, raw)
         if skipped:
-            self._add_problem(page.path, "skipped", skipped)
+            self._add_problem(page.path, "skipped", *skipped)
         elif not rows:
-            self.add_failure(page.path, why_no_row(flaws), None)
+            self.add_failure(page.path, why_no_row(flaws), "required", None)
         else:
             self._extracted += 1
             self._rows += rows
@@ -69,12 +74,14 @@ class Results:
 
     def add_non_page(self, item: Skipped | Unreadable) -> None:
         if isinstance(item, Skipped):
-            self._add_problem(item.path, "skipped", item.reason)
+            self._add_problem(item.path, "skipped", item.reason, item.code)
+        elif item.passing:
+            self.add_failure(item.path, item.message, "unreadable", RETRY_ALWAYS)
         else:
-            self.add_failure(item.path, item.message, RETRY_ALWAYS if item.passing else None)
+            self.add_failure(item.path, item.message, item.code, None)
 
-    def add_failure(self, path: str, message: str, retry: str | None) -> None:
-        self._add_problem(path, "failed", message)
+    def add_failure(self, path: str, message: str, reason: Reason, retry: str | None) -> None:
+        self._add_problem(path, "failed", message, reason)
         if retry:
             self._retry_on(retry)
 
@@ -100,12 +107,13 @@ class Results:
         path: str,
         kind: str,
         message: str,
+        reason: Reason,
         name: str | None = None,
         row: int | None = None,
         raw: str | None = None,
     ) -> None:
         self._problems.append(
-            (self._owner, path, kind, _storable(message), name, row, raw and _storable(raw))
+            (self._owner, path, kind, _storable(message), name, row, raw and _storable(raw), reason)
         )
 
     def _pack(self) -> None:

@@ -14,6 +14,7 @@ from pipeline.logs.columns import Columns, as_text, column_type
 from pipeline.logs.formats import Format
 from pipeline.logs.split import BadLines, Requests
 from pipeline.logs.text import Spans, Text, arrow
+from pipeline.reasons import Reason
 from pipeline.sources.base import Input
 
 _MAX_RAW_BYTES = 2000
@@ -49,19 +50,19 @@ class LogRows:
             self._rows.append(pa.record_batch(arrays, schema=self._schema))
             self._extracted += count
             for name, offsets, raw in columns.unconverted:
-                self._note(source, "value", "not a number", offsets, raw, name)
+                self._note(source, "value", "bad_value", "not a number", offsets, raw, name)
         for name, bad in requests.incomplete():
-            self._note(source, "value", *_describe(bad, requests.text), name)
+            self._note(source, "value", "bad_value", *_describe(bad, requests.text), name)
         for bad in requests.rejects:
-            self._note(source, "failed", *_describe(bad, requests.text))
+            self._note(source, "failed", "damaged", *_describe(bad, requests.text))
         if len(requests.blanks):
             reason = "not a request" if block.origins else "empty"
-            self._note(source, "skipped", reason, arrow(requests.blanks))
+            self._note(source, "skipped", "empty", reason, arrow(requests.blanks))
         return max(block.size, len(requests.text.starts) * (_LINE_BYTES + len(source.path)))
 
     def fail(self, source: Input, message: str, offset: int | None = None) -> None:
         """Record that `source` cannot be read, or not past `offset`."""
-        self._note(source, "failed", message, pa.array([offset], pa.int64()))
+        self._note(source, "failed", "unreadable", message, pa.array([offset], pa.int64()))
 
     def close(self, source: Input, resume_at: int | None = None) -> None:
         """This batch is done with `source`."""
@@ -81,6 +82,7 @@ class LogRows:
         self,
         source: Input,
         kind: str,
+        reason: Reason,
         message: str,
         offsets: pa.Array,
         raw: pa.Array | None = None,
@@ -89,7 +91,8 @@ class LogRows:
         values = [source.key, source.path, kind, message, field]
         same = map(partial(_repeat, count=len(offsets)), values, PROBLEMS.types)
         raw = pa.nulls(len(offsets), pa.string()) if raw is None else raw
-        self._problems.append(pa.record_batch([*same, offsets, raw], schema=PROBLEMS))
+        reasons = _repeat(reason, pa.string(), len(offsets))
+        self._problems.append(pa.record_batch([*same, offsets, raw, reasons], schema=PROBLEMS))
 
 
 def _describe(bad: BadLines, text: Text) -> tuple[str, pa.Array, pa.Array]:

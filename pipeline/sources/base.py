@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Protocol, Self
 import msgspec
 
 from pipeline.page import Page
+from pipeline.reasons import Reason
 
 
 class Input(msgspec.Struct, frozen=True, array_like=True, gc=False):
@@ -63,6 +64,7 @@ class Skipped(NamedTuple):
 
     path: str
     reason: str
+    code: Reason = "not_a_page"
 
 
 class Unreadable(NamedTuple):
@@ -71,6 +73,8 @@ class Unreadable(NamedTuple):
     path: str
     message: str
     passing: bool = False
+    code: Reason = "damaged"
+    """The reason, if the cause is not passing."""
 
 
 Item = Page | Skipped | Unreadable

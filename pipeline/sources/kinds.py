@@ -214,7 +214,7 @@ def judge(body: bytes, path: str, url: str | None = None, time: datetime | None 
     if len(body) > MAX_PAGE_BYTES:
         return judge_oversized(body[:HEAD_BYTES], path)
     if not body:
-        return Skipped(path, "empty")
+        return Skipped(path, "empty", "empty")
     if reason := xml_reason(body):
         return Skipped(path, reason)
     if not _is_html(body, path):
@@ -228,7 +228,9 @@ def judge_oversized(head: bytes, path: str) -> Item:
     """The verdict on a file past the size limit, from its first bytes."""
     if reason := xml_reason(head):
         return Skipped(path, reason)
-    return Unreadable(path, TOO_LARGE) if _is_html(head, path) else Skipped(path, "not HTML")
+    if not _is_html(head, path):
+        return Skipped(path, "not HTML")
+    return Unreadable(path, TOO_LARGE, code="too_large")
 
 
 def is_binary(body: bytes) -> bool:

@@ -7,6 +7,7 @@ from pipeline.extraction.node import Node
 from pipeline.extraction.rows import Extractor, Flaw, why_no_row
 from pipeline.extraction.trial import Trial
 from pipeline.page import Page
+from pipeline.reasons import REASON_OF_KIND
 from pipeline.spec.model import Spec
 from pipeline.suggest.guarded import Visit
 
@@ -20,11 +21,12 @@ def try_spec(spec: Spec, pages: list[Page], visit: Visit) -> Trial:
     for page in pages:
         visit(page)
         rows, flaws, skipped = extract(page)
+        events = [(flaw, REASON_OF_KIND[flaw.kind]) for flaw in flaws]
         if not rows:
-            kind = "skipped" if skipped else "failed"
-            flaws.append(Flaw(kind, None, None, skipped or why_no_row(flaws)))
+            message, reason = skipped or (why_no_row(flaws), "required")
+            events.append((Flaw("skipped" if skipped else "failed", None, None, message), reason))
         trial.rows.extend(dict(zip([*spec.fields, "_path"], row, strict=False)) for row in rows)
-        trial.events.extend({"path": page.path, **flaw._asdict()} for flaw in flaws)
+        trial.events.extend({"path": page.path, **f._asdict(), "reason": why} for f, why in events)
     return trial
 
 

@@ -51,6 +51,7 @@ def problems(found: Iterable[Mapping[str, Any]], total: int) -> dict[str, Any]:
             "kind": KINDS.get(problem["kind"], problem["kind"]),
             "problem": for_the_page(problem["message"]),
             "text": problem["raw"],
+            "reason": problem["reason"],
         }
         for problem in found
     )

@@ -9,7 +9,7 @@ from urllib.parse import unquote
 
 from pipeline.errors import import_extra
 from pipeline.globs import PathFilter
-from pipeline.page import MAX_PAGE_BYTES, NOT_SERVED, URL_ORIGINS, Page
+from pipeline.page import MAX_PAGE_BYTES, URL_ORIGINS, Page
 from pipeline.sources import kinds
 from pipeline.sources.base import Item, Skipped, Unreadable
 from pipeline.sources.provenance import written_time
@@ -28,6 +28,7 @@ _HTML_TYPES = ("text/html", "application/xhtml+xml")
 # The other types here are uninformative, so the content decides.
 _PAGE_TYPES = (*_HTML_TYPES, "", "application/octet-stream", "application/unknown", "*/*")
 _REDIRECTS = ("301", "302", "303", "307", "308")
+_GONE = ("404", "410")
 _CODING = re.compile(r"gzip|deflate|br\b|zstd")
 
 
@@ -57,15 +58,16 @@ def read_record(
     warc = _parse(first_line + _read_head(stream, _MAX_HEAD_BYTES))
     if not _IS_LENGTH(length := warc.get("content-length", "")):
         raise DamageError("a record's header is incomplete")
+    kind = warc["warc-type"] = warc.get("warc-type", "").lower()
     left, http, media_type, body = int(length), None, "", b""
     heads = b""
-    if with_body and (kind := warc.get("warc-type")) in ("response", "resource"):
-        if kind == "response" and _holds_http(warc):
+    if with_body and kind in ("response", "resource", "revisit"):
+        if _holds_http(warc) and (kind == "response" or (kind == "revisit" and left)):
             # Interim answers, such as 103 Early Hints, come before the real one.
             while not http or (left and http[":status"] in ("100", "102", "103")):
                 head = _read_head(stream, min(left, _MAX_HEAD_BYTES))
                 left, http, heads = left - len(head), _parse(head), heads + head
-        if (media_type := _media_type(http or warc)) in _PAGE_TYPES:
+        if (media_type := _media_type(http or warc)) in _PAGE_TYPES and kind != "revisit":
             body = stream.read(min(left, MAX_PAGE_BYTES + 1))
             left -= len(body)
     if left:
@@ -92,22 +94,35 @@ def item_of(record: Record, prefix: str, wanted: PathFilter) -> Item | None:
         return None
     else:
         path = prefix + path_of(url)
-    if kind in ("request", "metadata"):
-        return Skipped(path, "not fetched" if is_missed else "no answer")
+    skipped = _without_page(record, path)
     if wanted and not wanted.keeps(path):
         # A failed listing explains why wanted pages are missing, so it counts even if left out.
-        reason = f"HTTP {http[':status']}" if http else ""
-        return Skipped(path, reason) if re.fullmatch(NOT_SERVED, reason) else None
-    if kind in ("revisit", "conversion"):
-        return Skipped(path, kind)
-    if http and (status := http[":status"]) not in ("200", "203"):
-        if not status:
-            return Unreadable(path, "the record holds no HTTP response; fetch the page again")
-        return Skipped(path, "redirect" if status in _REDIRECTS else f"HTTP {status}")
+        return skipped if skipped and skipped.code == "not_served" else None
+    if skipped:
+        return skipped
+    if http and not http[":status"]:
+        return Unreadable(path, "the record holds no HTTP response; fetch the page again")
     try:
         return _page(record, path, url)
     except DamageError as error:
         return Unreadable(path, f"the saved response is damaged: {error}; fetch the page again")
+
+
+def _without_page(record: Record, path: str) -> Skipped | None:
+    """Why a record holds no page, if its type or its status says so."""
+    kind, status = record.warc["warc-type"], record.http[":status"] if record.http else ""
+    if kind in ("request", "metadata"):
+        return Skipped(path, "no answer" if kind == "request" else "not fetched", "not_served")
+    if status in _REDIRECTS:
+        return Skipped(path, "redirect", "redirect")
+    if status in _GONE:
+        return Skipped(path, f"HTTP {status}", "gone")
+    if kind in ("response", "resource") and status in ("", "200", "203"):
+        return None
+    # An error's media type is that of its explanation. A success states that of the resource.
+    is_other = kind == "conversion" or (status[:1] == "2" and record.media_type not in _PAGE_TYPES)
+    message = f"HTTP {status}" if kind == "response" else kind
+    return Skipped(path, message, "not_a_page" if is_other else "not_served")
 
 
 def _page(record: Record, path: str, url: str) -> Item:
@@ -127,9 +142,9 @@ def _page(record: Record, path: str, url: str) -> Item:
             return judged
         body = judged.body
     if not body or kinds.is_binary(body):
-        return Skipped(path, "not HTML" if body else "empty")
+        return Skipped(path, "not HTML") if body else Skipped(path, "empty", "empty")
     if len(body) > MAX_PAGE_BYTES:
-        return Unreadable(path, kinds.TOO_LARGE)
+        return Unreadable(path, kinds.TOO_LARGE, code="too_large")
     if reason := kinds.xml_reason(body):
         return Skipped(path, reason)
     # What release 0.1.0 rendered does not say whether it came from a mirror.
