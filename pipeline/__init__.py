@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from pipeline.deliver.run import load_table as load_table
     from pipeline.errors import PipelineError as PipelineError
     from pipeline.errors import RunError as RunError
+    from pipeline.errors import ShrinkError as ShrinkError
     from pipeline.errors import SpecError as SpecError
     from pipeline.errors import UsageError as UsageError
     from pipeline.extraction.node import Node as Node
@@ -41,6 +42,7 @@ _HOMES = {
     "PipelineError": "errors",
     "Report": "report",
     "RunError": "errors",
+    "ShrinkError": "errors",
     "Spec": "spec.model",
     "SpecError": "errors",
     "UsageError": "errors",

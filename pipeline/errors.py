@@ -33,6 +33,14 @@ class SpecError(UsageError):
         self.at = at
 
 
+class ShrinkError(UsageError):
+    """A run would lose too much. `emptied` names the fields at fault, if the rows would stay."""
+
+    def __init__(self, message: str, emptied: tuple[str, ...] = ()) -> None:
+        super().__init__(message)
+        self.emptied = emptied
+
+
 def import_extra(module: str, extra: str) -> ModuleType:
     """Import an optional dependency, or say how to install it."""
     try:

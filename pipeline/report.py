@@ -161,7 +161,7 @@ class Report(Counts, display.Shown, kw_only=True):
     reused: int = 0
     """Pages, out of `pages`, that were not read again."""
     removed: int = 0
-    """Pages whose rows this run deleted, because their files are gone."""
+    """Pages whose rows this run deleted, because they are gone or now give none."""
     bytes_read: int = 0
     bytes_found: int = 0
     """What this run has to read, as far as the source is listed."""
@@ -176,6 +176,8 @@ class Report(Counts, display.Shown, kw_only=True):
     changes: Changes | None = None
     """None without `history`."""
     invocation: Invocation | None = None
+    refused: list[str] | None = None
+    """Set if a later run was refused for what it would lose: the `emptied` of its error."""
 
     @property
     def missed_fill(self) -> list[str]:
@@ -223,6 +225,9 @@ class Report(Counts, display.Shown, kw_only=True):
         alerts = list(self.notes)
         if self.state == "stopped":
             alerts.append(UNFINISHED)
+        if self.refused is not None:
+            lost = f"values of {', '.join(self.refused)}" if self.refused else "rows"
+            alerts.append(f"A later run would have lost too many {lost}, and was refused.")
         if self.state == "complete":
             alerts += self.empty_alerts(self.preset_fields) if self.unit == "pages" else []
             alerts += [
@@ -260,7 +265,7 @@ class Report(Counts, display.Shown, kw_only=True):
             "duration": display.duration(self.seconds),
             self.unit: self.outcome(),
             "reused": self.reused and f"{self.reused:,}",
-            "removed": self.removed and f"{self.removed:,} (gone from the source)",
+            "removed": self.removed and f"{self.removed:,} {self.unit}",
             "other files": ignored,
             "rows": f"{self.rows:,} in {self.out}",
         }

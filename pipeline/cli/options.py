@@ -75,7 +75,7 @@ def add_execution(parser: ArgumentParser) -> None:
     )
     parser.add_argument("--overwrite", action="store_true", help="rebuild the output from scratch")
     parser.add_argument(
-        "--allow-shrink", action="store_true", help="accept that most of the source is gone"
+        "--allow-shrink", action="store_true", help="accept the loss of most rows or values"
     )
     add_json(parser)
 

@@ -123,7 +123,7 @@ def in_history(
     when = f">= {instant(_moment(since))}" if since else f"= {instant(history.checked)}"
     if not state.manifest.definition.history:
         notes.append(f"The spec no longer has `history: true`. It ends at {history.checked[:19]}.")
-    elif not state.is_settled:
+    elif not state.is_whole:
         notes.append("A run has not finished. Its changes are recorded when it does.")
     if not since and history.changed and history.changed != history.checked:
         latest = datetime.fromisoformat(history.changed).isoformat(timespec="seconds")
@@ -187,7 +187,7 @@ def between(
                 raise UsageError(
                     f'{store.location} has no column "{column}". {advise(column, columns)}'
                 )
-            if not state.is_settled:
+            if not state.is_whole:
                 notes.append(f"The run of {store.location} is unfinished: rows may be missing.")
         if unshared := sorted(before.keys() ^ after.keys()):
             notes.append(f"Not compared, because only one dataset has them: {', '.join(unshared)}.")

@@ -47,11 +47,7 @@ class Dataset:
             return heartbeat.report
         state = self._state()
         last = state.manifest.report
-        if (
-            last
-            and state.is_settled
-            and (not heartbeat or heartbeat.report.started == last.started)
-        ):
+        if last and state.is_whole and (not heartbeat or heartbeat.report.started == last.started):
             return msgspec.structs.replace(last, out=self._store.location)
         return msgspec.structs.replace(
             heartbeat.report if heartbeat else Report(),

@@ -184,6 +184,15 @@ class State:
         """Whether the last run that changed anything also finished."""
         return not self.steps and not self.manifest.rebuild and self.manifest.report is not None
 
+    @property
+    def is_whole(self) -> bool:
+        """Whether readers see a finished run's rows, and all that came after it was refused."""
+        last = self.manifest.report
+        was_refused = last is not None and last.refused is not None
+        return self.is_settled or (
+            was_refused and self.manifest.commits == [*self.published.values()]
+        )
+
 
 def has_state(store: Store) -> bool:
     """Whether there is a dataset. Unlike `load_state`, it does not read a long run's journal."""

@@ -5,10 +5,11 @@ journal entry for it exists, so a retried or resurrected worker cannot double a 
 into `data` follows from the journal, and is simply done again after a crash.
 """
 
+import os
 import re
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import msgspec
 
@@ -24,9 +25,9 @@ from pipeline.dataset.state import (
     has_state,
     load_state,
 )
-from pipeline.errors import UsageError
+from pipeline.errors import PipelineError, UsageError
 from pipeline.report import Report
-from pipeline.storage.store import Store
+from pipeline.storage.store import LocalStore, Store, open_store
 
 # The system makes these, so a folder that holds nothing else counts as empty.
 _SYSTEM_FILES = {"lost+found", "desktop.ini", "Thumbs.db"}
@@ -37,6 +38,11 @@ _FUNCTION_VERSION = re.compile(r"\(code (\w{12})(?: on (\S+), values \w+)?\)")
 @contextmanager
 def open_writer(store: Store, definition: Definition, overwrite: bool) -> Iterator["Writer"]:
     """Lock the dataset, creating it if need be, and finish what a crash left half done."""
+    if outer := _enclosing_dataset(store):
+        raise UsageError(
+            f"{store.location} lies among the files of the dataset {outer}, whose runs would "
+            "delete parts of it. Name a folder outside that dataset."
+        )
     if not has_state(store) and not _is_unused(store):
         raise UsageError(
             f"{store.location} is not empty and is not a dataset, so it was left untouched. "
@@ -53,7 +59,6 @@ class Writer:
     def __init__(self, store: Store, definition: Definition, overwrite: bool) -> None:
         self.store = store
         self.definition = definition
-        self.changed = False
         state = load_state(store)
         self.history = state.manifest.history if state else None
         """Every manifest from now on names it."""
@@ -63,7 +68,8 @@ class Writer:
             self.state = state
             self._choose_course(overwrite)
         manifest = self.state.manifest
-        self.may_shrink = overwrite or (bool(manifest.rebuild) and not manifest.is_rereading)
+        is_new_spec = manifest.definition.settings != definition.settings
+        self.is_overwriting = overwrite or (is_new_spec and not manifest.is_rereading)
         """Whether the user asked for a rebuild, which may leave far fewer rows."""
         self.incomplete = self._reconcile()
         """Commits that have lost a part, because someone deleted or changed it."""
@@ -93,7 +99,6 @@ class Writer:
         replaced = [self.state.working[identity] for identity in replaces]
         self.store.replace(self.state.next_entry, msgspec.json.encode(entry))
         self.state.apply(entry)
-        self.changed = True
         if not entry.held:
             # Old parts go first: for a moment a reader may miss rows, but never sees one twice.
             self.store.remove(
@@ -116,14 +121,16 @@ class Writer:
         self._begin(Manifest(FORMAT, self.definition, commits, _new_journal(), report=report))
         self._reconcile()
 
-    def withdraw(self) -> None:
-        """Cancel the rebuild that this run began, if it has committed nothing."""
-        if self.state.manifest.rebuild and not self.state.steps:
-            manifest = self.state.manifest
-            self._begin(msgspec.structs.replace(manifest, rebuild=None, is_rereading=False))
+    def note_refusal(self, emptied: Sequence[str]) -> None:
+        """Mark the last finished run's report. What is held stays, for a run that accepts it."""
+        if last := self.state.manifest.report:
+            last = msgspec.structs.replace(last, refused=list(emptied))
+            self.state.manifest = self._write(
+                msgspec.structs.replace(self.state.manifest, report=last)
+            )
 
     def drop_held(self) -> None:
-        """Forget the commits that readers have not seen, and delete their files."""
+        """Forget the rebuild and the commits that readers have not seen, and delete their files."""
         published = list(self.state.published.values())
         manifest = self.state.manifest
         report = manifest.report if published == manifest.commits else None
@@ -150,7 +157,7 @@ class Writer:
             )
         elif manifest.rebuild or not is_same or (overwrite and not manifest.is_overwriting):
             rebuild = new if overwrite or must_reread else None
-            report = None if self.state.steps and not manifest.rebuild else manifest.report
+            report = manifest.report if published == manifest.commits else None
             then = Manifest(FORMAT, manifest.definition, published, _new_journal(), rebuild, report)
             self._begin(msgspec.structs.replace(then, is_rereading=must_reread and not overwrite))
 
@@ -197,6 +204,17 @@ class Writer:
             for commit in state.working.values()
             if any(sizes.get(layout.file_name(part.path)) != part.size for part in commit.parts)
         ]
+
+
+def _enclosing_dataset(store: Store) -> str | None:
+    """The dataset in whose `data` or `_state` folder the store is."""
+    place = os.path.realpath(store.location) if isinstance(store, LocalStore) else store.location
+    for found in re.finditer(rf"[/\\]({layout.DATA}|{layout.STATE})(?=[/\\]|$)", place):
+        outer = place[: found.start() + 1]
+        with suppress(OSError, PipelineError):  # The folders above may be closed to this user.
+            if layout.file_name(layout.MANIFEST) in open_store(outer).children(layout.STATE):
+                return outer[:-1]
+    return None
 
 
 def _is_unused(store: Store) -> bool:

@@ -17,8 +17,9 @@ from pipeline.dataset.history.keeping import prepare_to_record, record_earlier_r
 from pipeline.dataset.rewrite import Rewrite, plan_merges
 from pipeline.dataset.state import Commit, State, has_state
 from pipeline.dataset.writer import Writer, open_writer
-from pipeline.errors import RunError, UsageError
+from pipeline.errors import PipelineError, RunError, ShrinkError, UsageError
 from pipeline.guard.pool import Pool
+from pipeline.job import shrinking
 from pipeline.job.backlog import Backlog
 from pipeline.job.batch import Job
 from pipeline.job.dispatch import dispatch
@@ -27,12 +28,12 @@ from pipeline.job.progress import each_second, progress_view, ticking
 from pipeline.job.rewriting import stage_rewrites
 from pipeline.job.tally import Tally
 from pipeline.page import NOT_SERVED
-from pipeline.report import Report
+from pipeline.report import Changes, Counts, Report, add_counts
 from pipeline.sources.base import Input
 from pipeline.sources.listing import start_listing
 from pipeline.storage.store import Store
 
-# Among fewer pages than this, half of them going empty is an ordinary edit.
+# A first run that was stopped before this many pages says nothing about the source.
 _FEW_PAGES = 10
 # A run that reads less would gain nothing from a compiled scan.
 _LONG_RUN_BYTES = 20 * 2**20
@@ -103,7 +104,7 @@ class _Run:
     tally: Tally
 
     def complete(self, listing: Iterator[list[Input]], finisher: Finisher | None) -> Report:
-        store = self.writer.store
+        store, is_resuming = self.writer.store, bool(self.writer.state.steps)
         if why := self.writer.why_rereading:
             self.tally.notes.append(why)
         try:
@@ -114,35 +115,54 @@ class _Run:
                 record_earlier_run(self.writer)
                 is_first = not self.writer.state.working and not self.writer.state.published
                 before = dict(self.writer.state.published)
+                guarded = self._guarded_counts()
                 if not is_first:
-                    self._drop_stale(listing)
+                    self._drop_stale(listing, guarded)
                 if is_first or self.backlog.weight:
                     self._read(listing if is_first else None)
-                losses = []
+                deleted = 0
                 if not self.writer.state.is_settled:
-                    self._check_result()
-                    losses = self._check_losses(before)
+                    self._check_result(guarded)
+                    deleted = self._count_losses(before)
                     self._rewrite(finisher.rewrites(store, self.writer.state) if finisher else [])
                     self._rewrite(list(plan_merges(self.writer.state.working.values())))
                 changes = record_run(self.writer, self.tally.report().started)
             self._note_failed_builds()
-            self.tally.notes += losses  # Only now, or the progress view would print them too.
+            self._note_losses(deleted, changes)  # Only now, or the progress view would print it.
             report = self.tally.report(state="complete", changes=changes)
             self.writer.finish(report)
         except BaseException as error:
             with suppress(OSError):
-                if isinstance(error, layout.TooManyPartitions):
-                    self.writer.drop_held()
-                if isinstance(error, UsageError) and not self.writer.changed:
-                    self.writer.withdraw()
-                    store.remove([layout.PROGRESS])
-                else:
-                    write_heartbeat(store, self.tally.report(state="stopped"))
+                self._leave(error, is_resuming)
             raise
         store.remove([layout.PROGRESS])
         return report
 
-    def _drop_stale(self, listing: Iterator[list[Input]]) -> None:
+    def _leave(self, error: BaseException, is_resuming: bool) -> None:
+        """Record how a run ended early. One that got nowhere leaves the dataset as it was."""
+        writer, state = self.writer, self.writer.state
+        got_nowhere = isinstance(error, PipelineError) and not self.tally.has_read
+        is_undone = got_nowhere and not is_resuming and bool(state.published)
+        if isinstance(error, layout.TooManyPartitions) or (is_undone and not state.is_settled):
+            writer.drop_held()
+        if isinstance(error, ShrinkError):
+            writer.note_refusal(error.emptied)
+        is_untouched = got_nowhere and (state.manifest.report or isinstance(error, UsageError))
+        if is_untouched or isinstance(error, ShrinkError):
+            writer.store.remove([layout.PROGRESS])
+        else:
+            write_heartbeat(writer.store, self.tally.report(state="stopped"))
+
+    def _guarded_counts(self) -> Counts:
+        """What this run must not lose most of. Readers keep it until a run is accepted."""
+        state = self.writer.state
+        counts = Counts(**add_counts(commit.counts for commit in state.published.values()))
+        has_barely_begun = state.manifest.report is None and counts.pages < _FEW_PAGES
+        if self.writer.definition.bulky:
+            counts.filled = {}  # A pack's columns are not the user's fields.
+        return Counts() if self.options.allow_shrink or has_barely_begun else counts
+
+    def _drop_stale(self, listing: Iterator[list[Input]], guarded: Counts) -> None:
         """Queue what is new or changed, and take out the rows of what changed or went."""
         from pipeline.job.plan import Inventory
 
@@ -153,9 +173,9 @@ class _Run:
             Inventory, writer.store, limits=limits, follows_renames=follows_renames
         )
         inventory = take_stock(state.working.values(), writer.incomplete, source=self.job.source)
-        # A rebuild must not replace a whole dataset by what an unmounted share leaves.
+        # A run is judged by what readers see, not by how far an earlier attempt had come.
         old = None
-        if state.manifest.rebuild:
+        if state.holding:
             with suppress(UsageError):  # Rebuilding is the remedy for a damaged ledger.
                 old = take_stock(state.published.values(), [])
         self.tally.is_comparing = True
@@ -171,22 +191,21 @@ class _Run:
             if linking := inventory.take_linking(inputs):
                 self.backlog.add(linking)
         self.tally.is_comparing = False
-        # The few pages of a first run that was stopped at once say nothing about the source.
-        pages = sum(commit.counts.pages for commit in state.published.values())
-        has_barely_begun = state.manifest.report is None and pages < _FEW_PAGES
-        may_shrink = writer.may_shrink or self.options.allow_shrink or has_barely_begun
-        removed = old.plan(location, may_shrink).removed if old else None
-        # A rebuild is judged by what it replaces, not by how far it had come.
-        plan = inventory.plan(location, may_shrink or bool(old and state.published))
+        plan = inventory.plan(location)
+        gone = old.plan(location) if old else plan
+        if guarded.rows and not writer.is_overwriting:  # An unmounted share costs no reading.
+            cause = f"Their files are not in {location}. Check the path, and that it is mounted."
+            shrinking.check_rows(guarded, gone.vanished, cause)
         if plan.rewrites or plan.last or self.backlog.weight:
             prepare_to_record(writer)
-        if plan.replaces_rows:
+        if plan.rewrites or plan.last or plan.discards:
             writer.hold()
         if plan.discards:
             writer.commit(None, [commit.id for commit in plan.discards])
         self._rewrite(plan.rewrites)
         self._rewrite([plan.last] if plan.last else [])
-        self.tally.start_from(state.working.values(), plan.removed if removed is None else removed)
+        self.tally.start_from(state.working.values())
+        self.tally.removed = gone.removed
 
     def _read(self, listing: Iterator[list[Input]] | None) -> None:
         """Run the backlog, while `listing` goes on filling it, and commit each batch."""
@@ -211,59 +230,46 @@ class _Run:
         commits = self.writer.state.working.values()
         return set().union(*map(_folders, commits)), sum(commit.counts.rows for commit in commits)
 
-    def _check_result(self) -> None:
+    def _check_result(self, guarded: Counts) -> None:
         """The last refusals, while what this run replaces is still what readers see."""
-        state = self.writer.state
         folders, rows = self._partitions()
         layout.check_partitions(
             self.writer.definition.partition_by, len(folders), rows, is_final=True
         )
-        before, after = (
-            sum(commit.counts.extracted for commit in commits.values())
-            for commits in (state.published, state.working)
-        )
-        is_meant = self.writer.may_shrink or self.options.allow_shrink
-        if before >= _FEW_PAGES and after * 2 < before and not is_meant:
-            raise UsageError(
-                f"Most of the source's content has vanished: {before:,} {self.tally.report().unit} "
-                f"gave rows, and now only {after:,} do. No rows were deleted. Check that "
-                f"{self.job.source.location} is completely copied. If the rows are meant to go, "
-                "run with --allow-shrink."
-            )
+        shrinking.check_result(guarded, self.tally.report(), self.writer.is_overwriting)
 
-    def _check_losses(self, before: dict[str, Commit]) -> list[str]:
-        """Say how many rows went. A pack may hold a page's only copy, so it asks first."""
-        writer, state, report = self.writer, self.writer.state, self.tally.report()
-        if writer.may_shrink or before.keys() <= state.working.keys():
-            return []
-        pages = rows = report.removed
-        if self.job.output and not self.job.output.follows_renames:
-            from pipeline.job.losses import find_losses
+    def _count_losses(self, before: dict[str, Commit]) -> int:
+        """How many rows go. A pack may hold a page's only copy, so it asks first."""
+        writer, state = self.writer, self.writer.state
+        if writer.is_overwriting or before.keys() <= state.working.keys():
+            return 0
+        if self.job.output and self.job.output.follows_renames:
+            return self.tally.removed
+        from pipeline.job.losses import find_losses
 
-            try:
-                losses = find_losses(writer.store, before, state.working)
-            except UsageError:  # A damaged ledger, which this run has replaced.
-                return []
-            pages, rows = losses.pages, losses.rows
-            at_risk = losses.still_listed if state.manifest.rebuild else losses.unreadable
-            if writer.definition.bulky and at_risk and not self.options.allow_shrink:
-                if not state.manifest.rebuild:
-                    writer.drop_held()  # Or the pack would count as unfinished.
-                raise UsageError(
-                    f"The pack holds pages ({at_risk:,}) that their files in {report.source} no "
-                    "longer give. They are still in it. Make the files readable and whole, or "
-                    "run with --allow-shrink to let the pages go."
-                )
-        if not pages:
-            return []
+        try:
+            losses = find_losses(writer.store, before, state.working)
+        except UsageError:  # A damaged ledger, which this run has replaced.
+            return 0
+        at_risk = losses.still_listed if state.manifest.rebuild else losses.unreadable
+        if writer.definition.bulky and at_risk and not self.options.allow_shrink:
+            cause = f"Their files in {self.job.source.location} must be readable and whole."
+            raise shrinking.refusal(f"pages ({at_risk:,}) that only the pack may hold", cause)
+        self.tally.removed = losses.pages
+        return losses.rows
+
+    def _note_losses(self, rows: int, changes: Changes | None) -> None:
+        # The history knows each row by its key, so its count is the better one.
+        if self.writer.is_overwriting or not (rows := changes.removed if changes else rows):
+            return
+        report = self.tally.report()
         remedy = "If that is not meant, restore the files and run again."
         errors = (f"{n:,} {r}" for r, n in report.skip_reasons.items() if re.match(NOT_SERVED, r))
         if listed := ", ".join(errors):
             remedy = f"The crawl met errors ({listed}). If they are the cause, crawl and run again."
-        return [
-            f"Rows deleted: {rows:,}, of {report.unit} ({pages:,}) that are gone from the source "
-            f"or now give none. {remedy}"
-        ]
+        self.tally.notes.append(
+            f"Rows deleted: {rows:,}, which the source no longer gives. {remedy}"
+        )
 
     def _note_failed_builds(self) -> None:
         if self.tally.report().bytes_read > _LONG_RUN_BYTES and not self.options.cluster:

@@ -24,13 +24,13 @@ class Losses(NamedTuple):
 
 
 def find_losses(store: Store, before: Mapping[str, Commit], after: Mapping[str, Commit]) -> Losses:
-    """The pages that gave rows in the commits `before`, and give none `after`."""
+    """The pages and rows that the commits `before` have, and those `after` lack."""
     gone = [_inputs(store, before[name], sign=1) for name in before.keys() - after.keys()]
     come = [_inputs(store, after[name], sign=-1) for name in after.keys() - before.keys()]
     paths, *columns = map(np.concatenate, zip(*gone, *come, strict=True))
     _, file = np.unique(paths, return_inverse=True)
     pages, rows, listed, unreadable = (np.bincount(file, column).clip(0) for column in columns)
-    lost = pages, rows[pages > 0], pages[listed > 0], pages[unreadable > 0]
+    lost = pages, rows, pages[listed > 0], pages[unreadable > 0]
     return Losses(*(int(each.sum()) for each in lost))
 
 

@@ -34,10 +34,10 @@ class Plan:
     discards: list[Commit] = field(default_factory=list)
     last: Rewrite | None = None
     """Drops an input that others link to. Until then, a resumed run sees that they are stale."""
-    replaces_rows: bool = False
-    """Whether some rows that go will come back, from a changed file."""
     removed: int = 0
     """The pages whose rows go because their files are gone."""
+    vanished: int = 0
+    """The rows of the files that are gone and have no successor."""
 
 
 class _Renames:
@@ -160,15 +160,13 @@ class Inventory:
         self._unmatched_paths.append(_keys(digest(file.path) for file in due))
         return due
 
-    def plan(self, source: str, allow_shrink: bool) -> Plan:
-        """Once the listing is complete: what has to go. Refuses what looks like an accident."""
+    def plan(self, source: str) -> Plan:
+        """Once the listing is complete: what has to go. Refuses if the listing missed some."""
         plan, kept = Plan(), self._keys[self._listed]
         still_there = _sorted(self._unmatched_paths)
         gone_targets = self._targets[~self._is_target_listed]
-        total = vanished = 0
         for commit, inputs in self._ledgers():
             keys, pages = as_array(inputs, "_owner"), as_array(inputs, "extracted")
-            total += int(pages.sum())
             stale = ~_find(keys, kept)[1]
             moved = self._renames.moved(keys, inputs["path"]) if self._renames else {}
             if not stale.any() and not moved:
@@ -177,8 +175,10 @@ class Inventory:
             paths = inputs["path"].filter(_mask(lost)).to_pylist()
             self._refuse_unlisted(paths, source)
             returns = _find(_keys(map(digest, paths)), still_there)[1]
-            plan.replaces_rows |= bool(returns.any())
-            vanished += int(pages[lost][~returns].sum())
+            plan.removed += int(pages[lost][~returns].sum())
+            if not returns.all():
+                owners = as_array(read_ledger(self._store, commit, "owners")[0], "_owner")
+                plan.vanished += int(np.isin(owners, keys[lost][~returns]).sum())
             if self._renames:
                 self._renames.losses += zip(paths, pages[lost].tolist(), returns, strict=True)
             if not plan.last and _find(keys, gone_targets)[1].any():
@@ -187,17 +187,9 @@ class Inventory:
                 plan.discards.append(commit)
             else:
                 plan.rewrites.append(Rewrite([commit], keys[stale].tolist(), moved=moved))
-        plan.removed = vanished
         if self._renames:
-            plan.removed, explained = self._renames.removed(), self._renames.explained()
-            plan.replaces_rows |= bool(explained)
-            vanished -= explained
-        if vanished * 2 > total and not allow_shrink:
-            raise UsageError(
-                f"Most of the source has vanished: the files behind {vanished / total:.0%} of the "
-                f"dataset are not in {source}. No rows were deleted. Check the path and "
-                "that the share is mounted. If they are meant to go, run with --allow-shrink."
-            )
+            plan.removed = self._renames.removed()
+            plan.vanished -= self._renames.explained()
         return plan
 
     def _refuse_unlisted(self, paths: list[str], source: str) -> None:

@@ -24,14 +24,14 @@ class Tally:
         self._backlog = backlog
         self._ignored = ignored
         self._counts = add_counts([blank])
-        self._bytes_read = self._reused = self._removed = 0
+        self._bytes_read = self._reused = self.removed = 0
+        self.has_read = False
         self.is_comparing = False
         self.notes: list[str] = []
         self.runner: Runner | None = None
 
-    def start_from(self, commits: Iterable[Commit], removed: int) -> None:
-        """Count the commits that earlier runs left, once `removed` pages are taken out."""
-        self._removed = removed
+    def start_from(self, commits: Iterable[Commit]) -> None:
+        """Count the commits that earlier runs left."""
         self._counts = add_counts([self._blank, *(commit.counts for commit in commits)])
         self._reused = Counts(**self._counts).pages
 
@@ -39,6 +39,7 @@ class Tally:
         """Count a batch of `size` bytes."""
         self._counts = add_counts([Counts(**self._counts), counts])
         self._bytes_read += size
+        self.has_read = True
 
     def report(self, **changes: Any) -> Report:
         """The report as of now."""
@@ -46,7 +47,7 @@ class Tally:
             self._blank,
             seconds=round(time.monotonic() - self._start, 3),
             reused=self._reused,
-            removed=self._removed,
+            removed=self.removed,
             bytes_read=self._bytes_read,
             bytes_found=self._backlog.total_bytes,
             listing=self.is_comparing or self._backlog.is_filling,

@@ -46,7 +46,7 @@ def is_pack(store: Store) -> bool:
     if state is None or state.manifest.definition.settings != FINGERPRINT:
         return False
     # A finished pack stays whole while it is being read again.
-    if not state.is_settled and not (state.manifest.is_rereading and state.manifest.report):
+    if not state.is_whole and not (state.manifest.is_rereading and state.manifest.report):
         raise UsageError(
             f"The pack {store.location} is not finished. "
             "Wait for its `pipeline pack` command, or run that again to resume."

@@ -98,7 +98,7 @@ def test_a_preset_needs_no_overwrite(stored, tmp_path):
 def test_a_pack_loses_no_page_to_being_read_again(stored, tmp_path, out):
     mirror = write_files(write_mirror(tmp_path / "m", 9), {"shop.example/3.html": ""})
     for _ in range(2):
-        with pytest.raises(pipeline.UsageError, match=r"holds pages \(1\).*--allow-shrink"):
+        with pytest.raises(pipeline.UsageError, match=r"take away pages \(1\)"):
             pipeline.pack(mirror, stored / "pack")
     pipeline.run(stored / "pack", out, SPEC)
     assert values(stored_rows(out)) == expected(8)

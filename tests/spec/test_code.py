@@ -290,7 +290,7 @@ def test_a_changed_value_has_every_page_read_again(load, shop, out, tmp_path):
     rates.RATE = 3
     for number in range(3):
         shutil.rmtree(shop / f"d{number}")
-    with pytest.raises(pipeline.UsageError, match="has vanished"):
+    with pytest.raises(pipeline.ShrinkError):
         run(shop, out, rates.f)
     assert [row["v"] for row in stored_rows(out)] == ["2"] * 24
     assert run(shop, out, rates.f, allow_shrink=True) == {"3"}

@@ -1,0 +1,178 @@
+"""The guard against loss, and other runs that must leave a dataset as it was."""
+
+import os
+import shutil
+import socket
+import subprocess
+import sys
+
+import dask
+import pytest
+
+import pipeline
+from pipeline import ShrinkError, Spec, UsageError
+from support import posix_only, product, stored_rows, write_files, write_shop
+
+SPEC = {"fields": {"title": "h1", "n": ".n"}, "key": ["_path"]}
+# Dies just after the journal's entry of that number is written.
+KILLED = """
+import os, sys, pipeline
+from pipeline.dataset.writer import Writer
+
+def commit(writer, *arguments, commit=Writer.commit):
+    commit(writer, *arguments)
+    if writer.state.steps == int(sys.argv[4]):
+        os.kill(os.getpid(), 9)
+
+Writer.commit = commit
+pipeline.run(*sys.argv[1:3], eval(sys.argv[3]), workers=1, progress=False)
+"""
+
+
+def run(source, out, spec=SPEC, **options):
+    return pipeline.run(source, out, spec, workers=1, progress=False, **options)
+
+
+def pages(shop):
+    return sorted(shop.rglob("*.html"))
+
+
+def redesign(page):
+    page.write_text(page.read_text().replace("h1", "h2"))
+
+
+def empty(page):
+    page.write_bytes(b"")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("harm", "emptied"), [(redesign, ("title",)), (empty, ()), (os.unlink, ())]
+)
+def test_losing_over_half_is_refused_until_it_is_accepted(shop, out, tmp_path, harm, emptied):
+    spec = SPEC | {"history": True}
+    run(shop, out, spec)
+    dataset = pipeline.open_dataset(out)
+    rows, history = stored_rows(out), dataset.history()
+    for page in pages(shop)[:13]:
+        harm(page)
+    for _ in range(2):
+        with pytest.raises(ShrinkError, match="13 of") as refusal:
+            run(shop, out, spec)
+        assert refusal.value.emptied == emptied
+        assert stored_rows(out) == rows
+        assert dataset.history().equals(history)
+        report = dataset.report
+        assert (report.state, report.rows, report.refused) == ("complete", 24, list(emptied))
+    report = run(shop, out, spec, allow_shrink=True)
+    assert (report.bytes_read, dataset.report.refused) == (0, None)
+    run(shop, tmp_path / "clean")
+    assert stored_rows(out) == stored_rows(tmp_path / "clean")
+
+
+def test_half_of_a_field_may_go_and_all_of_one_that_few_rows_had(shop, out):
+    spec = {"fields": {"title": "h1", "sale": "s", "tags": {"rows": "s", "fields": {"t": "b"}}}}
+    for page in pages(shop)[:12]:
+        page.write_text(page.read_text() + "<s><b>Sale</b></s>")
+    assert run(shop, out, spec).filled == {"title": 24, "sale": 12, "tags": 12, "tags.t": 12}
+    for page in pages(shop)[:12]:
+        page.write_text("<p>Sold out")
+    assert run(shop, out, spec).filled == {"title": 12, "sale": 0, "tags": 0, "tags.t": 0}
+
+
+def test_rows_count_and_not_pages_and_new_files_hide_no_loss(shop, out):
+    spec = {"rows": "p", "fields": {"text": ":scope"}}
+    run(write_files(shop, {"all.html": "<p>x" * 60}), out, spec)
+    (shop / "all.html").rename(shop / "other.html")
+    with pytest.raises(ShrinkError, match="60 of the 108 rows"):
+        run(shop, out, spec)
+    assert run(shop, out, spec, allow_shrink=True).rows == 108
+
+
+@pytest.mark.slow
+def test_a_refusal_ends_when_the_site_or_the_spec_is_repaired(shop, out):
+    run(shop, out)
+    rows = stored_rows(out)
+    repaired = SPEC | {"fields": {"title": "h2", "n": ".n"}}
+    for repair in (
+        lambda: run(write_shop(shop, 24), out),
+        lambda: run(shop, out, repaired, overwrite=True),
+    ):
+        for page in pages(shop):
+            redesign(page)
+        with pytest.raises(ShrinkError, match="repair the spec"):
+            run(shop, out)
+        assert repair().alerts() == []
+        assert stored_rows(out) == rows
+
+
+@pytest.mark.slow
+def test_overwrite_may_narrow_a_dataset_but_not_lose_it_to_failures(shop, out):
+    run(shop, out)
+    rows, broken = stored_rows(out), Spec({"title": lambda page: 1 / 0})
+    for overwrite in (True, True, False):
+        with pytest.raises(ShrinkError, match=r"(?s)24 of the 24 rows.*24 failed"):
+            run(shop, out, broken, overwrite=overwrite)
+        assert stored_rows(out) == rows
+    assert len(pipeline.open_dataset(out).problems()) == 24
+    assert run(shop, out).reused == 24
+    assert run(shop, out, SPEC | {"include": ["d0/*"]}, overwrite=True).rows == 6
+    with pytest.raises(ShrinkError):
+        run(shop, out, broken, overwrite=True)
+    assert run(shop, out, broken, overwrite=True, allow_shrink=True).reused == 24
+    assert stored_rows(out) == []
+
+
+@posix_only
+@pytest.mark.slow
+@pytest.mark.parametrize("step", [1, 2])
+def test_a_killed_run_does_not_lower_the_bar(shop, out, step):
+    run(shop, out)
+    rows = stored_rows(out)
+    for page in pages(shop)[:8]:
+        page.unlink()
+    write_files(shop, {"new.html": "<p class=n>99"})
+    assert subprocess.call([sys.executable, "-c", KILLED, shop, out, repr(SPEC), str(step)]) == -9
+    for page in pages(shop)[:6]:
+        redesign(page)
+    with pytest.raises(ShrinkError, match=r'"title" \(14 of 24\)'):
+        run(shop, out)
+    assert stored_rows(out) == rows
+
+
+def test_the_rows_deleted_are_those_that_the_history_calls_removed(tmp_path, out):
+    spec = {"rows": "p", "fields": {"t": ":scope"}, "key": ["t"], "history": True}
+    run(write_files(tmp_path / "m", {"a.html": "<p>1", "b.html": "<p>2<p>3<p>4<p>5"}), out, spec)
+    (tmp_path / "m/a.html").unlink()
+    report = run(write_files(tmp_path / "m", {"b.html": "<p>2<p>3<p>4<p>6"}), out, spec)
+    assert report.changes.removed == 2
+    assert report.notes[0].startswith("Rows deleted: 2, ")
+
+
+@posix_only
+@pytest.mark.parametrize("inner", ["out/data/more", "out/data/a/b", "out/_state/x", "link/more"])
+def test_an_output_among_another_datasets_files_is_refused(shop, tmp_path, inner):
+    run(shop, tmp_path / "out")
+    (tmp_path / "link").symlink_to(tmp_path / "out/data")
+    with pytest.raises(UsageError, match="among the files of the dataset"):
+        run(shop, tmp_path / inner)
+    assert not (tmp_path / inner).exists()
+    shutil.rmtree(tmp_path / "out/_state")
+    assert run(shop, tmp_path / "out/data/plain").rows == 24
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("overwrite", [False, True])
+def test_a_run_that_reaches_no_scheduler_changes_nothing(shop, out, overwrite):
+    run(shop, out)
+    dataset = pipeline.open_dataset(out)
+    rows, report = stored_rows(out), dataset.report
+    write_files(shop, {"d1/p1.html": product(1, "Edited")})
+    (shop / "d2/p2.html").unlink()
+    with socket.socket() as closed, dask.config.set({"distributed.comm.timeouts.connect": "1s"}):
+        closed.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{closed.getsockname()[1]}"
+        with pytest.raises(pipeline.PipelineError, match="scheduler"):
+            pipeline.run(shop, out, SPEC, client=address, overwrite=overwrite, progress=False)
+    assert (stored_rows(out), dataset.report) == (rows, report)
+    assert run(shop, out).reused == 22
