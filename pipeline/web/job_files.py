@@ -67,10 +67,8 @@ def stored_job(folder: Folder, dataset: Path, report: Report) -> JobArguments | 
     saved = last_launch(dataset)
     if not saved or _is_superseded(saved, report):
         return _started_elsewhere(folder, report)
-    if saved.earlier and (error := last_error(dataset)):
-        is_refused = started(report) < saved.launched or "--allow-shrink" in error
-        return saved.earlier if is_refused else saved
-    return saved
+    is_refused = started(report) < saved.launched and last_error(dataset)
+    return saved.earlier if saved.earlier and is_refused else saved
 
 
 def _is_superseded(saved: JobArguments, report: Report) -> bool:

@@ -6,7 +6,6 @@ import socket
 import subprocess
 import sys
 
-import dask
 import pytest
 
 import pipeline
@@ -162,17 +161,17 @@ def test_an_output_among_another_datasets_files_is_refused(shop, tmp_path, inner
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("overwrite", [False, True])
-def test_a_run_that_reaches_no_scheduler_changes_nothing(shop, out, overwrite):
+@pytest.mark.parametrize(("scheme", "overwrite"), [("tcp", False), ("tls", True)])
+def test_a_run_that_reaches_no_scheduler_changes_nothing(shop, out, scheme, overwrite):
     run(shop, out)
     dataset = pipeline.open_dataset(out)
     rows, report = stored_rows(out), dataset.report
     write_files(shop, {"d1/p1.html": product(1, "Edited")})
     (shop / "d2/p2.html").unlink()
-    with socket.socket() as closed, dask.config.set({"distributed.comm.timeouts.connect": "1s"}):
+    with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
-        address = f"tcp://127.0.0.1:{closed.getsockname()[1]}"
-        with pytest.raises(pipeline.PipelineError, match="scheduler"):
+        address = f"{scheme}://127.0.0.1:{closed.getsockname()[1]}"
+        with pytest.raises(pipeline.PipelineError, match=address):
             pipeline.run(shop, out, SPEC, client=address, overwrite=overwrite, progress=False)
     assert (stored_rows(out), dataset.report) == (rows, report)
     assert run(shop, out).reused == 22
