@@ -1,7 +1,7 @@
 """A spec's `include` and `exclude`, and a glob given as the source."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from itertools import takewhile
 
 _WARCS = (".warc", ".warc.gz", ".warc.bz2", ".warc.xz", ".warc.zst")
@@ -28,7 +28,6 @@ class PathFilter:
     """
 
     def __init__(self, include: Sequence[str] = (), exclude: Sequence[str] = ()) -> None:
-        self.exclude = exclude
         self._include = _compile(include)
         self._exclude = _compile(exclude)
         self._starts = [re.split(r"[*?[]", _clean(glob))[0] for glob in include]
@@ -40,17 +39,23 @@ class PathFilter:
         """Whether the page at `path` is wanted."""
         if self._include and not _matches(self._include, path):
             return False
-        return not (self._exclude and _matches(self._exclude, path))
+        return not self.excludes(path)
+
+    def excludes(self, path: str) -> bool:
+        """Whether `exclude` names it. An archive is read otherwise: `include` is for its pages."""
+        return bool(self._exclude and _matches(self._exclude, path))
 
     def enters(self, folder: str) -> bool:
         """Whether `folder`, which ends in a slash, can hold a wanted page."""
-        # No file has this name, so only a glob that covers the whole folder matches it.
-        if self._exclude and all(
-            self._exclude.fullmatch(folder + any_) for any_ in ("\0", "\0/\0\0")
-        ):
-            return False
         starts = self._starts or [""]
-        return any(folder.startswith(start) or start.startswith(folder) for start in starts)
+        is_included = any(folder.startswith(start) or start.startswith(folder) for start in starts)
+        return is_included and not self.excludes_all(folder)
+
+    def excludes_all(self, folder: str) -> bool:
+        """Whether `exclude` covers everything in `folder`."""
+        # No file has this name, so only a glob that covers the whole folder matches it.
+        glob = self._exclude
+        return bool(glob and all(glob.fullmatch(folder + any_) for any_ in ("\0", "\0/\0\0")))
 
 
 class ShellGlob(PathFilter):
@@ -74,20 +79,21 @@ class ShellGlob(PathFilter):
 
 
 class OrArchives(PathFilter):
-    """Widens `wanted` to every archive that is not excluded: `include` is about its pages."""
+    """Widens `wanted` to the archives that are not excluded, and the folders outside `sites`."""
 
-    def __init__(self, wanted: PathFilter) -> None:
-        self._wanted, self._not_excluded = wanted, PathFilter((), wanted.exclude)
+    def __init__(self, wanted: PathFilter, sites: Container[str]) -> None:
+        self._wanted, self._sites = wanted, sites
 
     def __bool__(self) -> bool:
         return bool(self._wanted)
 
     def keeps(self, path: str) -> bool:
         is_archive = path.lower().endswith(_ENDINGS)
-        return (self._not_excluded if is_archive else self._wanted).keeps(path)
+        return not self._wanted.excludes(path) if is_archive else self._wanted.keeps(path)
 
     def enters(self, folder: str) -> bool:
-        return self._wanted.enters(folder)
+        wanted = self._wanted
+        return wanted.enters(folder) or not (folder in self._sites or wanted.excludes_all(folder))
 
 
 def _matches(globs: re.Pattern[str], path: str) -> bool:

@@ -16,6 +16,9 @@ Reason = Literal[
     "error", "missing_module", "timeout", "memory", "crash", "killed",
 ]  # fmt: skip
 
+# The report counts the skipped archives of a site under these words.
+DOWNLOAD = "a download"
+
 # The kinds of problem that have only one reason.
 REASON_OF_KIND: dict[str, Reason] = {
     "row": "required",

@@ -8,6 +8,7 @@ from typing import Any, Literal
 import msgspec
 
 from pipeline import display
+from pipeline.reasons import DOWNLOAD
 
 MAX_HEADERS = 30
 UNFINISHED = "The run did not finish. Run the same command again to resume."
@@ -241,10 +242,11 @@ class Report(Counts, display.Shown, kw_only=True):
                 f"Pages whose encoding was guessed: {self.guessed_encodings:,}. They declare none "
                 "and are not UTF-8. If their text looks wrong, set `encoding` in the spec."
             )
-        if unread := self.ignored.get("archives", 0) + self.ignored.get("WARC files", 0):
+        if downloads := self.skip_reasons.get(DOWNLOAD):
             alerts.append(
-                f"Archives that were taken for copies of other pages, and not read: {unread:,}. "
-                'To read them, name them as the source, with a glob such as "mirror/**/*.zip".'
+                f"Archives that lie within a site, and were not opened: {downloads:,}. To read "
+                'them, give a glob such as "mirror/**/*.zip" as the source. List them with: '
+                f"pipeline problems {display.argument(self.out)} --skipped"
             )
         troubles = {
             f"failed {self.unit}": self.failed,

@@ -30,8 +30,6 @@ from pipeline.values.saved_links import saved_with
 IgnoreReason = Callable[[str], str | None]
 
 ARCHIVES = "archives"
-WARCS = "WARC files"
-ARCHIVE_REASONS = (ARCHIVES, WARCS)
 ASSETS = "assets"
 SAVED_PARTS = "parts of saved pages"
 # Where `fetch` and `render` keep their own files.
@@ -40,20 +38,17 @@ _SAVED_ENDINGS = (".html", ".htm", ".xhtml")
 TOO_LARGE = f"over the page size limit of {MAX_PAGE_BYTES >> 20} MB; split or exclude it"
 _HTML = frozenset({"html", "htm", "xhtml", "shtml", "xht"})
 _SCRIPTS = frozenset({"php", "asp", "aspx", "jsp", "cfm", "cgi", "pl", "do"})
-_ASSETS = frozenset({
-    "7z", "apk", "atom", "avi", "avif", "bmp", "bz2", "cdx", "cdxj", "css", "csv", "dmg", "doc",
-    "docx", "eot", "eps", "epub", "exe", "flac", "flv", "gif", "heic", "ico", "iso", "jpeg", "jpg",
-    "js", "json", "m4a", "m4v", "map", "mjs", "mkv", "mov", "mp3", "mp4", "mpeg", "mpg", "odt",
-    "ogg", "otf", "parquet", "pdf", "png", "ppt", "pptx", "psd", "rar", "rss", "svg", "svgz", "swf",
-    "tif", "tiff", "ttf", "txt", "wasm", "wav", "webm", "webmanifest", "webp", "wmv", "woff",
-    "woff2", "xls", "xlsx", "xml", "yaml", "yml",
-})  # fmt: skip
 # A mirror has too many of these to open each one.
 _MEDIA = frozenset({
     "avi", "avif", "bmp", "eot", "flac", "flv", "gif", "heic", "ico", "jpeg", "jpg", "m4a", "m4v",
     "mkv", "mov", "mp3", "mp4", "mpeg", "mpg", "ogg", "otf", "png", "svg", "svgz", "tif", "tiff",
     "ttf", "wav", "webm", "webp", "wmv", "woff", "woff2",
 })  # fmt: skip
+_ASSETS = _MEDIA | {
+    "apk", "atom", "bz2", "cdx", "cdxj", "css", "csv", "dmg", "doc", "docx", "eps", "epub", "exe",
+    "iso", "js", "json", "jsonl", "map", "mjs", "odt", "parquet", "pdf", "ppt", "pptx", "psd",
+    "rss", "swf", "txt", "wasm", "webmanifest", "xls", "xlsx", "xml", "yaml", "yml",
+}  # fmt: skip
 # The folders of tools, and the snapshots and waste baskets of shares, which hold old pages.
 _JUNK_FOLDERS = frozenset({
     "__MACOSX", "hts-cache", ".git", ".ipynb_checkpoints", BOOKKEEPING,
@@ -62,7 +57,7 @@ _JUNK_FOLDERS = frozenset({
     "System Volume Information",
 })  # fmt: skip
 _LEFTOVER_ENDINGS = (".orig", ".DS_Store", ".html~", ".htm~", ".html.bak", ".htm.bak")
-_LEFTOVERS = "leftovers of tools"
+LEFTOVERS = "leftovers of tools"
 _ARCHIVE_EXTENSIONS = frozenset(
     ending.removesuffix(".gz").rpartition(".")[2]
     for endings in ARCHIVE_ENDINGS.values()
@@ -109,10 +104,10 @@ def ignore_reason(path: str) -> str | None:
     name = path.rpartition("/")[2]
     # NFS renames a file that is deleted while open to `.nfs0001`.
     if name.startswith(("._", ".nfs")) or name.endswith(_LEFTOVER_ENDINGS):
-        return _LEFTOVERS
+        return LEFTOVERS
     kind = extension(name)
-    if kind in _ARCHIVE_EXTENSIONS and (archive := archive_kind(name)):
-        return WARCS if archive in ("warc", "wacz") else ARCHIVES
+    if kind in _ARCHIVE_EXTENSIONS and archive_kind(name):
+        return ARCHIVES
     return ASSETS if kind in _ASSETS else None
 
 
@@ -161,11 +156,6 @@ def xml_reason(body: bytes) -> str | None:
     # Some pages are fragments, or have a tag before <html>.
     is_xml = name in _XML_ROOTS or (root["xml"] and not _TAG.match(f"<{name.decode()}>"))
     return "XML" if is_xml else None
-
-
-def member_ignore_reason(path: str) -> str | None:
-    """The same for a whole path, where folders cannot be left out as they are met."""
-    return _LEFTOVERS if is_in_junk_folder(path) else ignore_reason(path)
 
 
 def archive_kind(name: str) -> str | None:

@@ -83,7 +83,11 @@ class LocalPlace:
     def walk(
         self, wanted: PathFilter, ignored: Counter[str], spread: bool, ignore_reason: IgnoreReason
     ) -> Iterator[list[Input]]:
-        return iter(Walk(self.location, wanted, self.avoid, ignored, spread, ignore_reason))
+        yield from (walk := Walk(self.location, wanted, self.avoid, ignored, spread, ignore_reason))
+        if links := walk.links_out():
+            shown = ", ".join(links[:5] + ["..."] * (len(links) > 5))
+            names = os.fsencode(shown).decode(errors="backslashreplace")
+            ignored[f"links followed out of the source ({names})"] = len(links)
 
     def stat(self, name: str) -> Input:
         status = with_retries(os.stat, system_path(self.location, name))

@@ -4,32 +4,31 @@ import dataclasses
 import os
 from collections import Counter
 from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, lru_cache, partial
 from itertools import chain, groupby, islice
 from operator import attrgetter
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
+from pipeline.errors import UsageError
 from pipeline.globs import OrArchives, PathFilter, ShellGlob
 from pipeline.page import MAX_PAGE_BYTES, Page
+from pipeline.reasons import DOWNLOAD
 from pipeline.sources import kinds
-from pipeline.sources.among_pages import Sorter
-from pipeline.sources.archives import downloads
 from pipeline.sources.archives.archive import Archive
 from pipeline.sources.archives.reading import read_archives, split_archive
 from pipeline.sources.base import Input, Item, Skipped, Unreadable, true_name
-from pipeline.sources.neighbours import Indexed, InFolder, Zipped
+from pipeline.sources.neighbours import Indexed, InFolder, Zipped, head_of
 from pipeline.sources.place import InPlace, check_present
 from pipeline.sources.provenance import file_time
 from pipeline.sources.read_ahead import in_runs, map_ahead
-from pipeline.sources.urls import url_of
+from pipeline.sources.sites import Sites
+from pipeline.sources.urls import host_of, url_of
 
 _CHUNK = 1000
-# A folder with this many files that are or may be pages is a mirror, whatever else it holds.
-_SURELY_A_MIRROR = 10_000
 _Chunks = Iterator[list[Input]]
 
 
@@ -55,30 +54,53 @@ class Tree(InPlace):
     )
 
     def list(self, ignored: Counter[str], spread: bool = False) -> _Chunks:
-        """The pages, then the archives that are no copies of those pages."""
-        sorter, pages = Sorter(self.place, self.folder_name, ignored), 0
-        # Files such as `README` or `about`, which wait until the folder proves to be a mirror.
-        doubtful: list[Input] = []
-        for inputs in self._walk(OrArchives(self.wanted), ignored, spread, sorter.ignore_reason):
-            inputs = sorter.possible_pages(inputs)
-            doubtful += inputs
-            if pages >= _SURELY_A_MIRROR or len(doubtful) > _SURELY_A_MIRROR:
-                pages += len(doubtful)
-            else:
-                pages += sum(kinds.has_page_name(file.path) for file in inputs)
-            if pages and doubtful:
-                yield doubtful
-                doubtful = []
-        # With `include`, the walk may have kept out of the folders that hold the archives.
-        if not pages and (sorter.archives or self.wanted):
-            pages = sum(isinstance(item, Page) for (item,) in self._read_files(doubtful))
-            if not pages and (archives := self._archives(ignored, spread)):
-                by_name = ((file, kinds.archive_kind(file.path)) for file in archives)
-                yield from self._split(by_name, ignored, spread)
-                return
-        if doubtful:
-            yield doubtful
-        yield from self._split(sorter.archives_to_read(pages), ignored, spread)
+        """The loose pages, then the archives, whose place can only be judged after those."""
+        sites, in_source = Sites(self.folder_name), self._in_glob(PathFilter())
+        first_host, is_saved_folder = cache(self._first_host), lru_cache(64)(self._is_saved_folder)
+
+        def ignore_reason(path: str) -> str | None:
+            if reason := kinds.ignore_reason(path):
+                is_kept = reason == kinds.ARCHIVES or kinds.may_be_misnamed(path, self.folder_name)
+                return None if is_kept else reason
+            if not self.glob or in_source.keeps(path):
+                sites.note(path)
+            return None
+
+        archives: list[Input] = []
+        wanted = self._in_glob(OrArchives(self.wanted, sites))
+        for files in self.place.walk(wanted, ignored, spread, ignore_reason):
+            pages: list[Input] = []
+            assets: list[Input] = []
+            for file in files:
+                reason = kinds.ignore_reason(file.path)
+                # A folder that is entered only for its archives may fail to be listed.
+                if reason == kinds.ARCHIVES or (file.fault and not self.wanted.enters(file.path)):
+                    archives.append(file)
+                elif is_saved_folder(file.path[: file.path.rfind("/") + 1]):
+                    ignored[kinds.SAVED_PARTS] += 1
+                else:
+                    (assets if reason else pages).append(file)
+            for file, is_page in zip(assets, map_ahead(self._starts_as_page, assets), strict=True):
+                if is_page:
+                    pages.append(file)
+                else:
+                    ignored[kinds.ASSETS] += 1
+            # Asked before any of the folder's pages is handed on, so that nothing is written.
+            for file in archives if sites.hosts else ():
+                hosts = sites.hosts_beside(file.path)
+                if hosts and (folder := hosts.get(first_host(file))):
+                    raise UsageError(
+                        f"The source {self.location} holds one site twice: as {file.path} and as "
+                        f"the folder {folder}. Give one of the two as the source, or add "
+                        f"{file.path} to the spec's `exclude`."
+                    )
+            if pages:
+                yield pages
+        for file in sorted(archives, key=attrgetter("path")):
+            if file.path not in sites:
+                yield from self._split(file, ignored, spread)
+            elif self.wanted.enters(file.path):
+                yield [replace(file, size=0)]  # `_fetch` skips it as a download.
 
     def read(self, inputs: Sequence[Input]) -> Generator[Iterable[Item], None, None]:
         for is_archived, group in groupby(inputs, lambda file: len(file.where) > 1):
@@ -94,46 +116,40 @@ class Tree(InPlace):
     def file_of(self, file: Input) -> str:
         return os.fsdecode(Archive(*file.where[0]).name) if len(file.where) > 1 else true_name(file)
 
-    def _walk(
-        self,
-        wanted: PathFilter,
-        ignored: Counter[str],
-        spread: bool,
-        ignore_reason: kinds.IgnoreReason,
-    ) -> _Chunks:
-        return self.place.walk(self._in_glob(wanted), ignored, spread, ignore_reason)
-
     def _in_glob(self, wanted: PathFilter) -> PathFilter:
         return ShellGlob(self.glob, wanted) if self.glob else wanted
 
-    def _archives(self, ignored: Counter[str], spread: bool) -> Sequence[Input]:
-        """Every archive that is not excluded, and what cannot be listed, if there is an archive.
+    def _first_host(self, file: Input) -> str:
+        """The host of a WARC's first page. Empty for any other file."""
+        if kinds.archive_kind(file.path) != "warc":
+            return ""
+        pieces = split_archive(self.place, file, "warc", "", PathFilter(), Counter())
+        contents = (read_archives(self.place, [p], PathFilter()) for p in pieces if not p.fault)
+        items = chain.from_iterable(chain.from_iterable(contents))
+        return next((host_of(item.url or "") for item in items if isinstance(item, Page)), "")
 
-        `include` is about the pages inside.
-        """
-        others: Counter[str] = Counter()
-        chunks = self._walk(PathFilter((), self.wanted.exclude), others, spread, _unless_archive)
-        found = sorted(chain.from_iterable(chunks), key=attrgetter("path"))
-        if not any(kinds.archive_kind(file.path) for file in found):
-            return []
-        ignored.clear()
-        ignored.update(others)
-        return found
+    def _starts_as_page(self, file: Input) -> bool:
+        with suppress(OSError):
+            head = None if file.fault else head_of(self.place, true_name(file), file.size)
+            return kinds.is_whole_page(head or b"")
+        return False
 
-    def _split(
-        self, archives: Iterable[tuple[Input, str | None]], ignored: Counter[str], spread: bool
-    ) -> _Chunks:
-        for file, kind in archives:
-            if spread and kind in downloads.KINDS:  # A sample is for pages, and must be quick.
-                continue
-            if file.fault or not kind:
-                yield [file]
-                continue
-            # Its pages keep their paths once the crawler finishes the file and renames it.
-            if (path := file.path.removesuffix(".open")) != file.path:
-                file = replace(file, path=path, where=(os.fsencode(true_name(file)),))
-            inputs = split_archive(self.place, file, kind, f"{file.path}/", self.wanted, ignored)
-            yield from self._in_chunks(islice(inputs, _CHUNK) if spread else inputs)
+    def _is_saved_folder(self, folder: str) -> bool:
+        for path in kinds.possible_owners(folder):
+            with suppress(OSError):
+                body = self.place.read(path, self.place.stat(path).size)
+                page = kinds.judge(body, path, url_of(path, self.folder_name))
+                return isinstance(page, Page) and kinds.is_browser_copy(page)
+        return False
+
+    def _split(self, file: Input, ignored: Counter[str], spread: bool) -> _Chunks:
+        if file.fault or not (kind := kinds.archive_kind(file.path)):
+            return iter([[file]])
+        # Its pages keep their paths once the crawler finishes the file and renames it.
+        if (path := file.path.removesuffix(".open")) != file.path:
+            file = replace(file, path=path, where=(os.fsencode(true_name(file)),))
+        inputs = split_archive(self.place, file, kind, f"{file.path}/", self.wanted, ignored)
+        return self._in_chunks(islice(inputs, _CHUNK) if spread else inputs)
 
     def _in_chunks(self, inputs: Iterator[Input]) -> _Chunks:
         """A large piece goes at once, since finding the next one may take a while."""
@@ -217,7 +233,7 @@ class Tree(InPlace):
         url_at = self._neighbours()
         with closing(map_ahead(self._fetch, inputs, attrgetter("size"))) as contents:
             for file, content in zip(inputs, contents, strict=True):
-                if isinstance(content, Unreadable):
+                if not isinstance(content, bytes):
                     yield (content,)
                 elif file.size > MAX_PAGE_BYTES:
                     yield (kinds.judge_oversized(content, file.path),)
@@ -228,8 +244,10 @@ class Tree(InPlace):
                         item = replace(item, url_at=url_at)
                     yield (item,)
 
-    def _fetch(self, file: Input) -> bytes | Unreadable:
+    def _fetch(self, file: Input) -> bytes | Skipped | Unreadable:
         if not (fault := file.fault):
+            if not file.size and kinds.ignore_reason(file.path) == kinds.ARCHIVES:
+                return Skipped(file.path, DOWNLOAD)
             try:
                 return self.place.read(true_name(file), file.size)
             except OSError as error:
@@ -271,8 +289,3 @@ def _body_size(content: tuple[Item]) -> int:
 
 def _cannot_read(error: OSError) -> str:
     return f"the file cannot be read ({error.strerror or error})"
-
-
-def _unless_archive(name: str) -> str | None:
-    reason = kinds.ignore_reason(name)
-    return None if reason in kinds.ARCHIVE_REASONS else "not archives"

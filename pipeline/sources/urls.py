@@ -1,6 +1,7 @@
 """Between a page's URL and the name that a mirroring tool saves it under."""
 
 import re
+from collections.abc import Mapping
 from functools import lru_cache
 from urllib.parse import unquote
 
@@ -40,11 +41,25 @@ def page_url(url: str) -> str:
     return url if _IS_PLAIN_URL(url) else as_a_browser_writes(url.partition("#")[0])
 
 
-def under_base_url(base: str, page: Page) -> Page:
+def under_base_url(base: str | Mapping[str, str], page: Page) -> Page:
     """The page under a spec's `base_url`, which outranks what a page only says of itself."""
+    path = page.path
+    if not isinstance(base, str):
+        if not (found := _in_folder(base, path) or _in_folder(base, inside_archive(path))):
+            return page
+        base, path = found
     if page.url and page.url_origin not in ("browser", "canonical"):
-        return replace(page, url=rebased(base, page.path, page.url))
-    return replace(page, url=rebased(base, page.path, None), url_origin="name")
+        return replace(page, url=rebased(base, path, page.url))
+    return replace(page, url=rebased(base, path, None), url_origin="name")
+
+
+def _in_folder(bases: Mapping[str, str], path: str) -> tuple[str, str] | None:
+    """The URL of the nearest folder above `path` that has one, and the path below that folder."""
+    folder = path
+    while folder := folder.rpartition("/")[0]:
+        if folder in bases:
+            return bases[folder], path[len(folder) + 1 :]
+    return None
 
 
 def rebased(base: str, path: str, url: str | None) -> str:
@@ -72,6 +87,11 @@ def path_of(url: str) -> str:
     if ".." in path:
         path = "/".join("%2E%2E" if name == ".." else name for name in path.split("/"))
     return (host.lower() + path).lstrip("/") + query.replace("/", "%2F")
+
+
+def host_of(url: str) -> str:
+    """The host and port, without `www.`."""
+    return _bare(_split(url)[0])
 
 
 def _split(url: str) -> tuple[str, str, str]:

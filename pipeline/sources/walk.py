@@ -66,6 +66,11 @@ class Walk:
         if self._faults:
             yield self._faults
 
+    def links_out(self) -> list[str]:
+        """Each link that was followed to a folder outside the root, and where it leads."""
+        starts, root = self._starts.items(), self._real_root
+        return [f"{path} to {real}" for real, path in starts if not real.is_relative_to(root)]
+
     def _files(self) -> Iterator[_Found]:
         while self._folders or self._follow_link():
             if self._shuffler:

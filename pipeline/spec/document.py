@@ -134,8 +134,9 @@ def parse_yaml(
 
 def for_sharing(data: object) -> str:
     """A spec's data as JSON, for a dataset to keep. Comments and logins may hold secrets."""
-    if isinstance(data, Mapping) and isinstance(url := data.get("base_url"), str):
-        data = {**data, "base_url": hidden(url)}
+    if isinstance(data, Mapping) and (base := data.get("base_url")):
+        is_one = isinstance(base, str)
+        data = {**data, "base_url": hidden(base) if is_one else {k: hidden(base[k]) for k in base}}
     return json.dumps(data)
 
 

@@ -101,7 +101,7 @@ class Field:
     """Picks the value of one of the `pairs`. Several are tried in turn."""
     include: Sequence[str] = key(as_texts, ())
     """Globs for the pages on which this field or fallback applies."""
-    exclude: Sequence[str] = key(as_texts, ())
+    exclude: Sequence[str] = key(keys.as_page_globs, ())
 
     def __post_init__(self) -> None:
         normalise(self)

@@ -93,10 +93,29 @@ def as_function(value: object) -> Callable[..., Any]:
     return value if callable(value) else code.import_function(as_text(value), None)
 
 
-def as_base_url(value: object) -> str:
+def as_base_url(value: object) -> str | dict[str, str]:
+    """One URL for the whole source, or one for each of some folders."""
+    if not isinstance(value, Mapping):
+        return _as_full_url(value)
+    folders = (as_header(name).replace("\\", "/").removeprefix("./").strip("/") for name in value)
+    return dict(sorted(zip(folders, map(_as_full_url, value.values()), strict=True)))
+
+
+def _as_full_url(value: object) -> str:
     if not re.match(r"https?://[^/\s]+", url := as_text(value)):
         raise SpecError(f'"{url}" is not a full URL. Write it like https://shop.example/.')
     return url
+
+
+def as_page_globs(value: object) -> tuple[str, ...]:
+    """A field's `exclude`, which is easily taken for a list of elements."""
+    for glob in (globs := as_texts(value)):
+        if "/" not in glob and re.search(r"(?:^|[\s,>])[.#][\w-]", glob):
+            raise SpecError(
+                f'names pages by their paths, and "{glob}" is a selector. To leave elements out '
+                f'of a value, use `without`. For a folder of that name, write "{glob}/".'
+            )
+    return globs
 
 
 def as_encoding(value: object) -> str:

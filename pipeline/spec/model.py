@@ -43,7 +43,7 @@ class Spec:
     include: Sequence[str] = keys.key(as_texts, ())
     exclude: Sequence[str] = keys.key(as_texts, ())
     encoding: str | None = keys.key(keys.as_encoding)
-    base_url: str | None = keys.key(keys.as_base_url)
+    base_url: str | Mapping[str, str] | None = keys.key(keys.as_base_url)
     locale: str | None = keys.key(keys.as_locale)
     timezone: str | None = keys.key(keys.as_timezone)
     key: Sequence[str] = keys.key(as_texts, ())

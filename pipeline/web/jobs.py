@@ -126,8 +126,9 @@ class Jobs:
         arguments = [*options, *given, "--", str(pages), str(dataset)]
         if job.is_from_file:
             job = replace(job, spec=without_comments(job.spec))
-        elif url := checked.base_url:
-            job = replace(job, spec=job.spec.replace(url, hidden(url)))
+        elif base := checked.base_url:
+            for url in [base] if isinstance(base, str) else base.values():
+                job = replace(job, spec=job.spec.replace(url, hidden(url)))
         with self._starting:
             try:
                 _launch(folder, dataset, job, text.copy_for(dataset / layout.STATE), arguments)

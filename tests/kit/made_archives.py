@@ -61,7 +61,7 @@ class Contents:
         self.paths = sorted(page.path for page in self.pages)
         self.bodies = {page.path: page.body for page in self.pages}
         self.urls = {page.path: page.url for page in self.pages}
-        self.skipped = dict(item for item in items if isinstance(item, Skipped))
+        self.skipped = dict(item[:2] for item in items if isinstance(item, Skipped))
         self.failed = {item.path: item.message for item in items if isinstance(item, Unreadable)}
 
 

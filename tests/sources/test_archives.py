@@ -174,14 +174,6 @@ def test_a_link_in_a_tar_is_counted_and_never_followed(tmp_path):
     assert contents_of(tmp_path, "a.tar", sink.getvalue()).skipped == {"a.html": "link"}
 
 
-@pytest.mark.parametrize("page", ["shop/index.html", "shop/item.php?id=1", "shop/about"])
-def test_archives_among_pages_add_no_rows(tmp_path, page):
-    archives = {"shop/dl/manual.zip": zip_of(FILES), "shop.warc": response("http://a/", "<p>")}
-    found = Contents(write_files(tmp_path, {page: product(1)} | archives))
-    assert found.paths == [page]
-    assert (found.ignored, list(found.failed)) == ({"WARC files": 1}, ["shop/dl/manual.zip"])
-
-
 def test_a_folder_of_archives_of_all_kinds(tmp_path):
     one = {"en/a.html": product(1), "de/a.html": product(2)}
     archives = {"a.zip": zip_of(one), "more/b.tgz": tar_of(one, "gz"), "old/c.tar": tar_of(one)}
@@ -259,7 +251,7 @@ def test_a_page_made_of_text_is_refused_with_the_remedy():
 
 
 def test_a_read_error_before_the_place_to_resume_is_a_failure_to_retry(tmp_path):
-    write_files(tmp_path, {"a.tgz": tar_of(FILES, "gz"), "README": ""})
+    write_files(tmp_path, {"a.tgz": tar_of(FILES, "gz"), "README.txt": ""})
     (file,) = Contents(tmp_path).inputs
     (tmp_path / "a.tgz").unlink()
     work = PageWork(pipeline.Spec.of(SHOP_SPEC))

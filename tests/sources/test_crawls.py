@@ -27,7 +27,8 @@ ARCHIVES = {"x.zip": zip_of(SITE), "x.tgz": tar_of(SITE, "gz"), "x.warc.gz": gzi
     [
         ("", ["index.html"]),
         ("data/", ["index.html", "README.html"]),
-        ("b.de/", ["b.de/index.html"]),
+        ("b.de/", ["index.html", "c.de/index.html"]),
+        ("2027-01-02/", ["2027-01-02/b.de/index.html", "2026-01-02/a.de/index.html"]),
         ("", [f"reports/{n}.html" for n in range(30)]),
     ],
 )
@@ -36,6 +37,8 @@ def test_archives_beside_other_pages_are_read(tmp_path, name, folder, pages):
     expected = sorted([*pages, *(f"{folder}{name}/{path}" for path in SITE)])
     assert Contents(tmp_path).paths == expected
     assert Contents(tmp_path, PathFilter(["*.html"])).paths == expected
+    narrow = Contents(tmp_path, PathFilter([pages[0], "a.de/1.html"]))
+    assert narrow.paths == sorted([pages[0], f"{folder}{name}/a.de/1.html"])
 
 
 def test_a_heritrix_job(tmp_path):
@@ -44,58 +47,59 @@ def test_a_heritrix_job(tmp_path):
     assert len(Contents(write_files(tmp_path, files)).pages) == len(SITE)
 
 
-def test_copies_and_downloads_of_a_mirror_add_no_rows_and_are_named(tmp_path, out):
-    write_files(tmp_path / "m", SITE | ARCHIVES | {"a.de/manual.zip": zip_of({"m.html": "<p>"})})
-    spec = {"fields": {"t": "h1"}}
+def test_a_zip_beside_files_of_the_same_names_is_read(tmp_path):
+    zipped = {f"{n}.html": f"<p>old {n}" for n in range(100)}
+    loose = {f"{n}.html": f"<p>new {n}" for n in range(30)}
+    found = Contents(write_files(tmp_path, loose | {"old.zip": zip_of(zipped)}))
+    assert found.paths == sorted([*loose, *(f"old.zip/{path}" for path in zipped)])
+
+
+@pytest.mark.parametrize("pack", [None, zip_of, tar_of])
+@pytest.mark.parametrize("site", ["a.de", "2027-01-02/a.de", "shop"])
+def test_an_archive_within_a_site_is_named_and_never_opened(tmp_path, site, pack):
+    inner = {f"{site}/dl/{name}": body for name, body in ARCHIVES.items()}
+    inner |= {f"{site}/cut.zip": b"PK\3\4", f"{site}/a.7z": "7z"}
+    files = inner | {f"{site}/p/1.html": "<p>"}
+    write_files(tmp_path, {"site": pack(files)} if pack else files)
+    found = Contents(tmp_path / "site" if pack else tmp_path, PathFilter(["*.html"]))
+    assert found.paths == [f"{site}/p/1.html"]
+    if (site, pack) == ("shop", tar_of):
+        assert set(found.failed) == set(inner)
+    else:
+        assert (found.skipped, found.failed) == (dict.fromkeys(inner, "a download"), {})
+
+
+def test_the_report_tells_of_downloads_and_a_glob_reads_them(tmp_path, out):
+    source = write_files(tmp_path / "b.de", {"index.html": "<h1>b", "x.zip": zip_of(SITE)})
     for _ in range(2):
-        report = pipeline.run(tmp_path / "m", out, spec, workers=1, progress=False)
-        assert (report.rows, report.ignored) == (len(SITE), {"archives": 2, "WARC files": 1})
-        assert (report.skip_reasons, report.exit_status) == ({"a download": 1}, 0)
-    assert "not read: 3" in report.alerts()[0]
+        report = pipeline.run(source, out, {"fields": {"t": "h1"}}, workers=1, progress=False)
+        assert (report.rows, report.skip_reasons, report.exit_status) == (1, {"a download": 1}, 0)
+        assert "not opened: 1" in report.alerts()[0]
+    problems = pipeline.open_dataset(out).iter_problems(skipped=True)
+    assert [problem["path"] for problem in problems] == ["x.zip"]
+    assert len(Contents(source / "*.zip").pages) == len(SITE)
 
 
-@pytest.mark.parametrize("pack", [None, zip_of, tar_of])
-def test_an_archive_within_a_site_fails_if_it_may_hold_pages_until_it_is_excluded(tmp_path, pack):
-    other = {"b.de/about": "<p>"}
-    lost = {"a.zip": zip_of(other), "a.tgz": tar_of(other, "gz"), "a.7z": "7z"}
-    lost |= {"deep.zip": zip_of({"a.zip": zip_of(other)}), "cut.zip": zip_of(other)[:40]}
-    if pack:
-        lost["a.warc"] = response("http://b.de/", "<p>")
-    data = {"a.csv": "1", "README": "text"}
-    harmless = {"b.zip": zip_of(data), "b.tar.xz": tar_of(data, "xz"), "gone.zip": "<html>404"}
-    site = {path.removeprefix("a.de/"): body for path, body in SITE.items()}
-    files = site | {f"dl/{name}": body for name, body in (lost | harmless).items()}
-    source = write_files(tmp_path, {"site": pack(files)} if pack else files)
-    source = source / "site" if pack else source
-    for wanted in (None, PathFilter(["*.html"])):
-        found = Contents(source, wanted)
-        assert found.paths == sorted(site)
-        assert set(found.failed) == {f"dl/{name}" for name in lost}
-        assert set(found.skipped) == {f"dl/{name}" for name in harmless}
-    assert not Contents(source, PathFilter((), list(found.failed))).failed
+@pytest.mark.parametrize("pack", [zip_of, tar_of])
+def test_an_archive_in_another_fails_until_it_is_excluded(tmp_path, pack):
+    data = pack(SITE | {"crawls/b.zip": zip_of(SITE), "x.warc.gz": gzipped(RECORDS)})
+    found = contents_of(tmp_path, "all", data)
+    assert (found.paths, set(found.failed)) == (sorted(SITE), {"crawls/b.zip", "x.warc.gz"})
+    assert not Contents(tmp_path / "all", PathFilter((), list(found.failed))).failed
 
 
-@pytest.mark.parametrize("pack", [None, zip_of, tar_of])
-def test_what_a_host_served_is_skipped_unless_it_holds_a_crawl(tmp_path, pack):
-    served = {"manual.zip": zip_of({"doc/index.html": "<p>"}), "a.7z": "7z"}
-    served["tool.tgz"] = tar_of({"Tool.app/Info.plist": "1", "x.php": "1"}, "gz")
-    served["large.tgz"] = tar_of({"a.iso": "0" * 9 * 2**20, "b.de/a.html": "<p>"}, "gz")
-    crawls = {"old.zip": zip_of({"b.de/a.html": "<p>"}), "old.tar": tar_of({"a.warc": "WARC"})}
-    files = SITE | {f"a.de/dl/{name}": body for name, body in (served | crawls).items()}
-    source = write_files(tmp_path, {"site": pack(files)} if pack else files)
-    found = Contents(source / "site" if pack else source)
-    assert found.paths == sorted(SITE)
-    assert found.skipped == {f"a.de/dl/{name}": "a download" for name in served}
-    assert set(found.failed) == {f"a.de/dl/{name}" for name in crawls}
-
-
-def test_a_failed_download_holds_back_no_removal(tmp_path, out):
-    files = {f"{n}.html": f"<h1>{n}" for n in range(12)} | {"dl/a.zip": zip_of({"a.html": "<p>"})}
-    source, spec = write_files(tmp_path / "m", files), {"fields": {"t": "h1"}, "key": "t"}
-    pipeline.run(source, out, spec | {"history": True}, workers=1, progress=False)
-    (source / "0.html").unlink()
-    report = pipeline.run(source, out, spec | {"history": True}, workers=1, progress=False)
-    assert (report.failed, report.changes.removed) == (1, 1)
+@pytest.mark.parametrize("day", ["", "2027-01-02/"])
+def test_a_warc_beside_the_folder_of_its_host_is_refused(tmp_path, out, day):
+    files = SITE | {"x.warc.gz": gzipped(RECORDS), "b.warc": response("http://b.de/", "<p>")}
+    source = write_files(tmp_path / "m", {day + path: body for path, body in files.items()})
+    spec = {"fields": {"t": "h1"}}
+    with pytest.raises(
+        pipeline.UsageError, match=f"as {day}x.warc.gz and as the folder {day}a.de/"
+    ):
+        pipeline.run(source, out, spec, workers=1)
+    assert not out.exists()
+    found = Contents(source, PathFilter((), [f"{day}x.warc.gz"]))
+    assert found.paths == sorted(day + path for path in [*SITE, "b.warc/b.de/index.html"])
 
 
 def test_a_crawlers_unfinished_warc_is_read_under_its_final_name(tmp_path):

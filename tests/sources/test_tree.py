@@ -59,6 +59,8 @@ def test_links_are_followed_once_and_broken_ones_reported(tmp_path, out):
     assert paths == ["a-sub/b.html", "real/a.html"]
     assert sorted(problems) == ["dangling.html", "pipe.html"]
     assert report.exit_status == 3
+    assert f"a-sub/ to {elsewhere.resolve() / 'sub'}, far/ to " in "".join(report.ignored)
+    assert "alias" not in "".join(report.ignored)
 
 
 def test_a_page_past_the_size_limit_fails_also_when_compressed(tmp_path, out):

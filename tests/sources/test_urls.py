@@ -82,3 +82,38 @@ def test_base_url_reaches_rows_and_links(tmp_path):
     fields = {"link": {"css": "a::attr(href)", "type": "url"}}
     (row,) = pipeline.preview(tmp_path, {"base_url": "https://b.de/x/", "fields": fields}).rows
     assert (row["_url"], row["link"]) == ("https://b.de/x/a/b.html", "https://b.de/x/c")
+
+
+def test_each_folder_can_have_its_own_base_url(tmp_path):
+    names = ["north/p/1.html", "north/blog/2.html", "south/3.html", "southern/4.html"]
+    write_files(tmp_path, dict.fromkeys(names, "<a href=next.html>"))
+    bases = {
+        "north": "https://n.de",
+        "north/blog/": "https://blog.de",
+        "./south": "http://s.de/en/",
+    }
+    spec = {"base_url": bases, "fields": {"link": {"css": "a", "type": "url"}}}
+    rows = {
+        row["_path"]: (row["_url"], row["link"]) for row in pipeline.preview(tmp_path, spec).rows
+    }
+    assert [rows[name] for name in names] == [
+        ("https://n.de/p/1.html", "https://n.de/p/next.html"),
+        ("https://blog.de/2.html", "https://blog.de/next.html"),
+        ("http://s.de/en/3.html", "http://s.de/en/next.html"),
+        (None, None),
+    ]
+
+
+def test_no_folder_s_login_is_stored(tmp_path, out):
+    source = write_files(tmp_path / "m", {"a/1.html": "<p>1"})
+    bases = {name: f"https://bob:SECRET@{name}.de/" for name in "ab"}
+    assert pipeline.run(source, out, {"base_url": bases, "fields": {"t": "p"}}, workers=1).rows == 1
+    assert not any(b"SECRET" in file.read_bytes() for file in out.rglob("*") if file.is_file())
+
+
+@pytest.mark.parametrize("selector", [".nav", "#menu", "nav, .ad"])
+def test_a_selector_in_a_field_s_exclude_is_refused_with_a_hint(selector):
+    with pytest.raises(pipeline.SpecError, match="use `without`"):
+        pipeline.Spec({"body": {"css": "main", "exclude": [selector]}})
+    globs = (f"{selector}/", "a.html", "*.php", "a.html#2")
+    assert pipeline.Field("main", exclude=globs).exclude == globs

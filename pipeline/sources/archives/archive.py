@@ -1,16 +1,14 @@
 """What the kinds of archive have in common."""
 
-import io
-import posixpath
 import re
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import NamedTuple
 
-from pipeline.globs import OrArchives, PathFilter
+from pipeline.globs import PathFilter
+from pipeline.reasons import DOWNLOAD
 from pipeline.sources import kinds
-from pipeline.sources.archives import downloads
-from pipeline.sources.base import Input, Item, Unreadable
+from pipeline.sources.base import Input, Item, Skipped, Unreadable
 from pipeline.sources.provenance import file_time
 from pipeline.sources.urls import url_of
 
@@ -59,28 +57,28 @@ class Archive(NamedTuple):
 
     def judge(self, body: bytes, path: str, time: float | None) -> Item | None:
         """The page in a member, or why there is none. An asset counts as nothing."""
-        if (reason := kinds.ignore_reason(path)) in kinds.ARCHIVE_REASONS:
-            return downloads.judge(io.BytesIO(body), path, self._is_served(path))
-        if reason and not kinds.is_whole_page(body):
+        if kinds.ignore_reason(path) and not kinds.is_whole_page(body):
             return None
-        url = url_of(path[len(self.prefix) :], wrapped=True)
-        return kinds.judge(body, path, url, file_time(time))
+        return kinds.judge(body, path, self.url_of(path), file_time(time))
 
-    def judge_oversized(self, head: bytes, path: str) -> Item | None:
-        """The same for a member that is too large to hold, from its first bytes."""
-        if (reason := kinds.ignore_reason(path)) in kinds.ARCHIVE_REASONS:
-            return downloads.judge(None, path, self._is_served(path))
-        return None if reason else kinds.judge_oversized(head, path)
+    def inner_archive(self, path: str, is_download: bool) -> Item:
+        """The record of an archive among the members, which is never opened."""
+        if is_download:
+            return Skipped(path, DOWNLOAD)
+        remedy = f"unpack {self.path}, or add this path to `exclude`"
+        return Unreadable(
+            path, f"an archive inside another is not read; {remedy}", code="unreadable"
+        )
 
-    def _is_served(self, path: str) -> bool:
-        """An archive at the top of a host's folder may be a part of the mirror."""
-        return bool(url_of(posixpath.dirname(path[len(self.prefix) :]), wrapped=True))
+    def url_of(self, path: str) -> str | None:
+        """The URL that a member's name gives, if it lies in a host's folder."""
+        return url_of(path[len(self.prefix) :], wrapped=True)
 
     def ignore_reason(self, path: str, wanted: PathFilter) -> str | None:
         """Why a member is not read, if it is not."""
-        reason = kinds.member_ignore_reason(path)
-        if reason in kinds.ARCHIVE_REASONS:
-            return None if not wanted or OrArchives(wanted).keeps(path) else "excluded"
+        reason = kinds.LEFTOVERS if kinds.is_in_junk_folder(path) else kinds.ignore_reason(path)
+        if reason == kinds.ARCHIVES:
+            return "excluded" if wanted.excludes(path) else None
         if reason == kinds.ASSETS and kinds.may_be_misnamed(path[len(self.prefix) :], wrapped=True):
             reason = None
         return reason or ("excluded" if wanted and not wanted.keeps(path) else None)

@@ -9,7 +9,6 @@ from itertools import groupby
 from typing import IO, Any
 
 from pipeline.globs import PathFilter
-from pipeline.sources.archives import downloads
 from pipeline.sources.archives.archive import Archive
 from pipeline.sources.archives.copies import numbered
 from pipeline.sources.base import Input, Item, Unreadable, true_name
@@ -26,9 +25,6 @@ def split_archive(
         return
     kind = "zip" if kind == "wacz" else kind
     archive = Archive(kind, file.path, os.fsencode(true_name(file)), file.size, prefix)
-    if kind in downloads.KINDS:
-        yield from archive.pieces(file.stamp, (), is_compressed=False)
-        return
     try:
         with _open(place, archive) as opened:
             details = (wanted, ignored) if kind == "zip" else ()
@@ -93,7 +89,7 @@ def _open(place: Place, archive: Archive) -> IO[bytes]:
 
 def _module(kind: str) -> Any:
     """Loaded on use: WARC needs an extra, and a plain tree needs none of them."""
-    return downloads if kind in downloads.KINDS else import_module(f"{__package__}.{kind}s")
+    return import_module(f"{__package__}.{kind}s")
 
 
 def _cannot_read(error: OSError) -> str:

@@ -91,12 +91,15 @@ def _item(
     path = archive.page_path(entry.name)
     if entry.isdir() or archive.ignore_reason(path, wanted):
         return None
-    if not entry.isreg() and kinds.ignore_reason(path):
+    if (named := kinds.ignore_reason(path)) == kinds.ARCHIVES:
+        # The pages that follow are not known yet, so only a host's folder shows a site.
+        return archive.inner_archive(path, is_download=bool(archive.url_of(path)))
+    if named and (not entry.isreg() or entry.size > MAX_PAGE_BYTES):
         return None
     if not entry.isreg():
         return Skipped(path, "link" if entry.issym() or entry.islnk() else "not a regular file")
     if entry.size > MAX_PAGE_BYTES:
-        return archive.judge_oversized(file.read(kinds.HEAD_BYTES), path)
+        return kinds.judge_oversized(file.read(kinds.HEAD_BYTES), path)
     if len(body := file.read(entry.size)) < entry.size:
         raise DamageError(CUT_OFF)
     return archive.judge(body, path, entry.mtime)

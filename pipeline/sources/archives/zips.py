@@ -26,11 +26,12 @@ from pipeline.sources.archives import zipped_warcs
 from pipeline.sources.archives.archive import Archive
 from pipeline.sources.archives.copies import Copies
 from pipeline.sources.base import Input, Item, Skipped, Unreadable
+from pipeline.sources.sites import Sites
 from pipeline.sources.streams import DamageError, ZlibError, expand
 
 _METHODS = _STORED, _DEFLATE, _BZIP2, _LZMA, _ZSTD = 0, 8, 12, 14, 93
 # Stored in place of the compression method, for members that are not read.
-_ENCRYPTED, _LINK = -1, -2
+_ENCRYPTED, _LINK, _DOWNLOAD = -1, -2, -3
 _IS_ENCRYPTED, _IS_UTF8 = 0x001, 0x800
 _MADE_ON_DOS = 0
 _UNICODE_NAME_FIELD = 0x7075
@@ -41,35 +42,41 @@ _NTFS_EPOCH = -11_644_473_600
 def split(
     archive: Archive, file: IO[bytes], stamp: int | str, wanted: PathFilter, ignored: Counter[str]
 ) -> Iterator[Input]:
-    """The members that may be pages, or the pieces of its WARC files if it is a crawl."""
+    """The members that may be pages, and the pieces of the WARC files that are no site's own."""
     copies, entries = Copies(), _directory(file, archive.size)
-    is_crawl = _is_crawl(entries)
     paths = [archive.page_path(_name_of(entry)) for entry in entries]
+    sites, start = Sites(wrapped=True), len(archive.prefix)
+    for path in paths:
+        sites.note(path[start:])
     is_saved_folder = _saved_folders(archive, file, paths, entries)
     for plain_path, entry in zip(paths, entries, strict=True):
         if plain_path.endswith("/") or not plain_path:
             continue
         reason, named = archive.ignore_reason(plain_path, wanted), kinds.ignore_reason(plain_path)
-        if is_crawl and not reason and kinds.archive_kind(plain_path) == "warc":
+        name = plain_path[start:]
+        is_download = named == kinds.ARCHIVES and name in sites
+        is_warc = named and not (reason or is_download) and kinds.archive_kind(name) == "warc"
+        if is_warc and not sites.hosts_beside(name):
             yield from zipped_warcs.split(archive, file, entry, stamp)
             continue
-        if is_crawl and named not in kinds.ARCHIVE_REASONS and not kinds.has_page_name(plain_path):
-            reason = reason or "not archives"
         if not reason and is_saved_folder(plain_path[: plain_path.rfind("/") + 1]):
             reason = kinds.SAVED_PARTS
         if reason:
             ignored[reason] += 1
             continue
-        member = _member(archive, entry, plain_path, copies.unique(plain_path))
+        member = _member(archive, entry, plain_path, copies.unique(plain_path), is_download)
         if named == kinds.ASSETS and not _starts_as_page(file, member):
             ignored[kinds.ASSETS] += 1
         else:
             yield member
 
 
-def _member(archive: Archive, entry: zipfile.ZipInfo, plain_path: str, path: str) -> Input:
+def _member(
+    archive: Archive, entry: zipfile.ZipInfo, plain_path: str, path: str, is_download: bool = False
+) -> Input:
     method = _LINK if stat.S_ISLNK(entry.external_attr >> 16) else entry.compress_type
     method = _ENCRYPTED if entry.flag_bits & _IS_ENCRYPTED else method
+    method = _DOWNLOAD if is_download else method
     size, crc, number = entry.file_size, entry.CRC, path.removeprefix(plain_path)
     where = (archive, entry.header_offset, entry.compress_size, size, method, crc, number)
     identity, time = f"{path} {size} {crc} {method < 0}", _time_of(entry)
@@ -96,6 +103,8 @@ def _saved_folders(
 def read(archive: Archive, file: IO[bytes], member: Input) -> Item:
     """One member. A damaged one is retried next run: a repaired zip has the same checksums."""
     _, offset, packed, size, method, crc, copy_number = member.where
+    if kinds.ignore_reason(path := member.path.removesuffix(copy_number)) == kinds.ARCHIVES:
+        return archive.inner_archive(path, method == _DOWNLOAD)
     if method == _LINK:
         return Skipped(member.path, "link")
     if method not in _METHODS:
@@ -105,23 +114,14 @@ def read(archive: Archive, file: IO[bytes], member: Input) -> Item:
         zipped_warcs.seek_data(file, offset)
         if size > MAX_PAGE_BYTES:
             head = _inflated(file.read(min(packed, 2**20)), method, kinds.HEAD_BYTES)
-            item = archive.judge_oversized(head, member.path)
-            return item or kinds.judge_oversized(head, member.path)
+            return kinds.judge_oversized(head, member.path)
         body = _inflated(file.read(min(packed, 2 * MAX_PAGE_BYTES)), method, size + 1)
         if len(body) != size or zlib_ng.crc32(body) != crc:
             raise DamageError("the member's checksum is wrong")
     except DamageError as error:
         return Unreadable(member.path, archive.damage(offset, error).message, passing=True)
-    path = member.path.removesuffix(copy_number)
     item = archive.judge(body, path, member.time) or Skipped(path, "not HTML")
     return replace(item, path=member.path) if copy_number and isinstance(item, Page) else item
-
-
-def _is_crawl(entries: list[zipfile.ZipInfo]) -> bool:
-    """A WACZ is a zip of WARC files. Beside more pages than that, they may be a second copy."""
-    names = [entry.filename for entry in entries]
-    warcs = sum(kinds.member_ignore_reason(name) == kinds.WARCS for name in names if "arc" in name)
-    return bool(warcs) and warcs >= sum(map(kinds.has_page_name, names))
 
 
 def _starts_as_page(file: IO[bytes], member: Input) -> bool:

@@ -1,0 +1,44 @@
+"""Which archives are read. That depends on where they lie, and never on what they hold."""
+
+import posixpath
+from itertools import accumulate
+
+from pipeline.sources import kinds
+from pipeline.sources.urls import host_of, url_of
+
+
+class Sites:
+    """The folders in which a listing has met loose pages. An archive inside one is a download.
+
+    A site's folder is a host's folder, or else any folder at the top of the source. `root` and
+    `wrapped` are those of `url_of`.
+    """
+
+    def __init__(self, root: str = "", wrapped: bool = False) -> None:
+        self._root, self._wrapped = root, wrapped
+        self._folders: set[str | None] = set()
+        self.hosts: dict[str, dict[str, str]] = {}
+        self._latest: str | None = None
+
+    def note(self, path: str) -> None:
+        """Learn from a file's name."""
+        if (folder := path.rpartition("/")[0]) == self._latest or not kinds.has_page_name(path):
+            return
+        self._latest = folder
+        if (site := self._site_of(path)) is not None and site not in self._folders:
+            self._folders.add(site)
+            if site and (url := url_of(site, self._root, self._wrapped)):
+                self.hosts.setdefault(posixpath.dirname(site[:-1]), {})[host_of(url)] = site
+
+    def __contains__(self, path: object) -> bool:
+        return self._site_of(str(path)) in self._folders
+
+    def hosts_beside(self, path: str) -> dict[str, str]:
+        """The hosts' folders that lie in the same folder as a file, by host."""
+        return self.hosts.get(posixpath.dirname(path), {})
+
+    def _site_of(self, path: str) -> str | None:
+        above = ["", *accumulate(f"{name}/" for name in path.split("/")[:-1])]
+        if url_of(above[-1], self._root, self._wrapped):
+            return next(each for each in above if url_of(each, self._root, self._wrapped))
+        return above[1] if "/" in path else None
