@@ -9,6 +9,8 @@ from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from typing import NamedTuple
 
+from pipeline.option_names import for_python
+
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 _CONTROLS_IN_LINES = re.compile(f"{_CONTROLS.pattern}(?<!\n)(?<!\r(?=\n))")
 _BAR_WIDTH = 20
@@ -50,8 +52,12 @@ class Shown:
         return []
 
     def __str__(self) -> str:
+        return self.text(map(for_python, self.alerts()))
+
+    def text(self, alerts: Iterable[str]) -> str:
+        """The tables and the summary, above `alerts`."""
         blocks = [text_table(*table) for table in self.tables() if table.rows]
-        lines = [self.summary(), *(f"! {alert}" for alert in self.alerts())]
+        lines = [self.summary(), *(f"! {alert}" for alert in alerts)]
         blocks.append("\n".join(printable(line) for line in lines if line))
         return "\n\n".join(filter(None, blocks))
 
@@ -59,7 +65,7 @@ class Shown:
         blocks = [html_table(table.header, table.rows) for table in self.tables() if table.rows]
         if summary := self.summary():
             blocks.append(html_table([], [[summary]], width=1000))
-        return "".join(blocks) + html_alerts(self.alerts())
+        return "".join(blocks) + html_alerts([*map(for_python, self.alerts())])
 
 
 def printable(value: object, width: int | None = None) -> str:

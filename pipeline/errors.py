@@ -4,6 +4,7 @@ from importlib import import_module
 from types import ModuleType
 
 from pipeline.credentials import hidden
+from pipeline.option_names import for_python
 
 
 class PipelineError(Exception):
@@ -13,6 +14,10 @@ class PipelineError(Exception):
 
     def __init__(self, message: str) -> None:
         super().__init__(hidden(message))
+        self.for_terminal = hidden(message)
+
+    def __str__(self) -> str:
+        return for_python(self.for_terminal)
 
 
 class RunError(PipelineError):

@@ -91,7 +91,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         sys.stdout.flush()
         return status
     except PipelineError as error:
-        print(f"error: {error}", file=sys.stderr)
+        print(f"error: {error.for_terminal}", file=sys.stderr)
         return error.exit_status
     except KeyboardInterrupt:
         print(_after_stopping(arguments[:1], options), file=sys.stderr)

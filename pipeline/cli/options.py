@@ -98,8 +98,12 @@ class Outcome(Protocol):
 
     def to_dict(self) -> dict[str, Any]: ...
 
+    def alerts(self) -> list[str]: ...
+
+    def text(self, alerts: list[str]) -> str: ...
+
 
 def print_report(report: Outcome, as_json: bool) -> int:
     """Print the report, and return its exit status."""
-    print(json.dumps(report.to_dict()) if as_json else report)
+    print(json.dumps(report.to_dict()) if as_json else report.text(report.alerts()))
     return report.exit_status

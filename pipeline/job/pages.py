@@ -30,8 +30,8 @@ if TYPE_CHECKING:
 
 Extract = Callable[[Page], Extracted]
 _VERDICTS = {
-    "timeout": "took longer than the page timeout of {}; raise --page-timeout to try it again",
-    "memory": "needed more than the memory limit of {}; raise --memory-limit to try it again",
+    "timeout": "took longer than the page timeout of {}; raise that to try it again",
+    "memory": "needed more than the memory limit of {}; raise that to try it again",
     "crash": "crashed the process that read it ({})",
     "killed": "got the process that read it killed ({}), perhaps for lack of memory",
 }

@@ -164,7 +164,7 @@ class _CheckedHandler(web.RequestHandler):
         try:
             return await asyncio.wrap_future(_in_thread(work))
         except PipelineError as error:
-            raise _Refusal(400, for_the_page(str(error))) from None
+            raise _Refusal(400, for_the_page(error.for_terminal)) from None
         except OSError as error:
             raise _Refusal(400, f"{error}. Check the path and its permissions.") from None
 

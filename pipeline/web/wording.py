@@ -11,7 +11,6 @@ REWORDINGS = {
     r"the dataset with --overwrite": f'the dataset by ticking "Overwrite" {_FORM}',
     r"[Rr]un the same command( again)? to resume": "choose Resume",
     r"restore the files and run again": "restore the files and choose Update",
-    r"raise (--page-timeout|--memory-limit) to": r"raise \1 in a terminal to",
     r" List them with: pipeline problems .*": " They are listed under Problems.",
     r"choose the other columns with --column, or ": "",
     r"For other programs, pass --verbatim": "JSON Lines has them as they are",

@@ -117,7 +117,7 @@ def test_a_changed_spec_is_refused_with_what_changed(shop, out):
     run(shop, out, {"fields": {"title": "h1", "old": "p"}})
     changed = {"fields": {"title": ".n", "new": "p"}}
     with pytest.raises(
-        UsageError, match=r'(?s)"title" changed.*h1.*\.n.*"old" was removed.*--overwrite'
+        UsageError, match=r'(?s)"title" changed.*h1.*\.n.*"old" was removed.*with overwrite=True'
     ):
         run(shop, out, changed)
     assert stored_rows(out)[0]["title"] == "Item 0"
@@ -143,6 +143,7 @@ def test_an_edited_function_is_refused(shop, out, tmp_path):
     write_files(tmp_path, {"rules.py": "clean = lambda t: t.upper()"})
     refusal = cli(*command)
     assert (refusal.returncode, 'field "t" changed' in refusal.stderr) == (2, True)
+    assert "Run with --overwrite to" in refusal.stderr
     assert cli(*command, "--overwrite").returncode == 0
     assert stored_rows(out)[0]["t"] == "ITEM 0"
 

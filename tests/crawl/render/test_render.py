@@ -206,7 +206,7 @@ def test_a_killed_browser_restarts_and_a_killed_command_resumes(tmp_path, dest, 
 def test_wrong_usage_is_refused(render, tmp_path):
     with pytest.raises(UsageError, match="is not a program"):
         render({"a.html": "<p>"}, browser=str(tmp_path / "none"))
-    with pytest.raises(UsageError, match="--wait-for"):
+    with pytest.raises(UsageError, match="`wait_for`"):
         render({}, wait_for="p[")
     with pytest.raises(UsageError, match="no pages to render"):
         render({}, include="other")

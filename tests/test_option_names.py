@@ -1,0 +1,43 @@
+"""A message names an option as its reader would write it."""
+
+import ast
+import pickle
+import re
+
+import pytest
+
+from pipeline import Report, ShrinkError
+from pipeline.option_names import for_python
+from support import ROOT
+
+# These speak only to a terminal, or of a command that Python has no function for.
+FOR_TERMINALS = re.compile(
+    r"(cli|web)/|option_names|cluster/(?!connect|runner)|dataset/changes|suggest/empty_pages"
+)
+
+
+def test_python_is_told_of_no_option_that_only_the_command_has():
+    left = []
+    for file in (ROOT / "pipeline").rglob("*.py"):
+        if FOR_TERMINALS.match(file.relative_to(ROOT / "pipeline").as_posix()):
+            continue
+        for node in ast.walk(ast.parse(file.read_bytes())):
+            text = node.value if isinstance(node, ast.Constant) else None
+            if isinstance(text, str) and re.search(r" --[a-z]", for_python(text)):
+                left.append(text)
+    assert left == []
+
+
+@pytest.mark.parametrize("text", ["a/b--overwrite", "--overwrite-all", ".btn--format"])
+def test_a_name_that_only_holds_an_option_stays(text):
+    assert for_python(text) == text
+
+
+def test_errors_and_reports_have_both_wordings():
+    error = pickle.loads(pickle.dumps(ShrinkError("Use --allow-shrink.", ("price",))))
+    assert (str(error), error.for_terminal) == ("Use allow_shrink=True.", "Use --allow-shrink.")
+    assert error.emptied == ("price",)
+    report = Report(notes=["Pass --verbatim."])
+    assert "verbatim=True" in str(report)
+    assert "verbatim=True" in report._repr_html_()
+    assert "--verbatim" in report.text(report.alerts())
