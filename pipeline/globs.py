@@ -6,10 +6,9 @@ from itertools import takewhile
 
 _WARCS = (".warc", ".warc.gz", ".warc.bz2", ".warc.xz", ".warc.zst")
 ARCHIVE_ENDINGS = {
-    "zip": (".zip",),
+    "zip": (".zip", ".wacz"),
     "tar": (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tbz2", ".tar.xz", ".txz", ".tar.zst"),
     "warc": (*_WARCS, *(f"{ending}.open" for ending in _WARCS)),  # A crawler's unfinished file.
-    "wacz": (".wacz",),
     "unread": (".arc", ".arc.gz", ".7z", ".rar"),
 }
 _ENDINGS = tuple(ending for endings in ARCHIVE_ENDINGS.values() for ending in endings)

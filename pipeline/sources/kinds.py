@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime
+from functools import lru_cache
 from typing import IO
 from urllib.parse import unquote
 
@@ -130,6 +131,17 @@ def possible_owners(path: str) -> list[str]:
     """For `Oak_files/a.html`, the pages such as `Oak.html` that a browser may have saved it for."""
     stem = saved_with(path)
     return [stem + ending for ending in _SAVED_ENDINGS] if stem else []
+
+
+def saved_folders(item_at: Callable[[str], Item | None]) -> Callable[[str], bool]:
+    """A test of whether a file lies in the folder that a browser saved with a page."""
+
+    @lru_cache(maxsize=64)
+    def is_saved(folder: str) -> bool:
+        page = next(filter(None, map(item_at, possible_owners(folder))), None)
+        return isinstance(page, Page) and is_browser_copy(page)
+
+    return lambda path: is_saved(path[: path.rfind("/") + 1])
 
 
 def is_browser_copy(page: Page) -> bool:

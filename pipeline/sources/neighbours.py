@@ -28,7 +28,6 @@ Zipped = tuple[str, str] | None
 
 _NO_SUCH_FILE = (errno.ENOENT, errno.ENOTDIR, errno.EISDIR, errno.ENAMETOOLONG, errno.EINVAL)
 _MOVED = re.compile(rb'<META HTTP-EQUIV="Refresh" CONTENT="0; URL=([^"?#]+)', re.I)
-_MAX_REDIRECTS = 5
 
 
 def head_of(place: Place, name: str, size: int | None = None) -> bytes | None:
@@ -66,8 +65,9 @@ class InFolder:
         return InFolder, (self.place, self.folder_name, self.listed)
 
     def _look_up(self, asked: str) -> str | None:
-        path = asked
-        for _ in range(_MAX_REDIRECTS):
+        path, passed = asked, set()
+        while path not in passed:  # Redirects may go in a circle.
+            passed.add(path)
             if self.listed is None or not self.listed.keeps(path):
                 self._unlisted.add(asked)
             # The path comes from a page, and must not lead out of the source.

@@ -16,7 +16,7 @@ class Sites:
 
     def __init__(self, root: str = "", wrapped: bool = False) -> None:
         self._root, self._wrapped = root, wrapped
-        self._folders: set[str | None] = set()
+        self.folders: set[str | None] = set()
         self.hosts: dict[str, dict[str, str]] = {}
         self._latest: str | None = None
 
@@ -25,13 +25,13 @@ class Sites:
         if (folder := path.rpartition("/")[0]) == self._latest or not kinds.has_page_name(path):
             return
         self._latest = folder
-        if (site := self._site_of(path)) is not None and site not in self._folders:
-            self._folders.add(site)
+        if (site := self._site_of(path)) is not None and site not in self.folders:
+            self.folders.add(site)
             if site and (url := url_of(site, self._root, self._wrapped)):
                 self.hosts.setdefault(posixpath.dirname(site[:-1]), {})[host_of(url)] = site
 
     def __contains__(self, path: object) -> bool:
-        return self._site_of(str(path)) in self._folders
+        return self._site_of(str(path)) in self.folders
 
     def hosts_beside(self, path: str) -> dict[str, str]:
         """The hosts' folders that lie in the same folder as a file, by host."""

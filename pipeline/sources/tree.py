@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
-from functools import cache, lru_cache, partial
+from functools import cache, partial
 from itertools import chain, groupby, islice
 from operator import attrgetter
 from typing import Any, NamedTuple
@@ -56,7 +56,7 @@ class Tree(InPlace):
     def list(self, ignored: Counter[str], spread: bool = False) -> _Chunks:
         """The loose pages, then the archives, whose place can only be judged after those."""
         sites, in_source = Sites(self.folder_name), self._in_glob(PathFilter())
-        first_host, is_saved_folder = cache(self._first_host), lru_cache(64)(self._is_saved_folder)
+        first_host, is_saved = cache(self._first_host), kinds.saved_folders(self._page_at)
 
         def ignore_reason(path: str) -> str | None:
             if reason := kinds.ignore_reason(path):
@@ -67,7 +67,7 @@ class Tree(InPlace):
             return None
 
         archives: list[Input] = []
-        wanted = self._in_glob(OrArchives(self.wanted, sites))
+        wanted, checked = self._in_glob(OrArchives(self.wanted, sites)), (0, 0)
         for files in self.place.walk(wanted, ignored, spread, ignore_reason):
             pages: list[Input] = []
             assets: list[Input] = []
@@ -76,7 +76,7 @@ class Tree(InPlace):
                 # A folder that is entered only for its archives may fail to be listed.
                 if reason == kinds.ARCHIVES or (file.fault and not self.wanted.enters(file.path)):
                     archives.append(file)
-                elif is_saved_folder(file.path[: file.path.rfind("/") + 1]):
+                elif is_saved(file.path):
                     ignored[kinds.SAVED_PARTS] += 1
                 else:
                     (assets if reason else pages).append(file)
@@ -85,15 +85,9 @@ class Tree(InPlace):
                     pages.append(file)
                 else:
                     ignored[kinds.ASSETS] += 1
-            # Asked before any of the folder's pages is handed on, so that nothing is written.
-            for file in archives if sites.hosts else ():
-                hosts = sites.hosts_beside(file.path)
-                if hosts and (folder := hosts.get(first_host(file))):
-                    raise UsageError(
-                        f"The source {self.location} holds one site twice: as {file.path} and as "
-                        f"the folder {folder}. Give one of the two as the source, or add "
-                        f"{file.path} to the spec's `exclude`."
-                    )
+            if sites.hosts and checked != (now := (len(archives), len(sites.folders))):
+                checked = now  # Before the pages go on, so that a refused run writes nothing.
+                self._refuse_copies(archives, sites, first_host)
             if pages:
                 yield pages
         for file in sorted(archives, key=attrgetter("path")):
@@ -119,6 +113,17 @@ class Tree(InPlace):
     def _in_glob(self, wanted: PathFilter) -> PathFilter:
         return ShellGlob(self.glob, wanted) if self.glob else wanted
 
+    def _refuse_copies(
+        self, archives: Iterable[Input], sites: Sites, first_host: Callable[[Input], str]
+    ) -> None:
+        for file in archives:
+            if (hosts := sites.hosts_beside(file.path)) and (folder := hosts.get(first_host(file))):
+                raise UsageError(
+                    f"The source {self.location} holds one site twice: as {file.path} and as the "
+                    f"folder {folder}. Give one of the two as the source, or add {file.path} to "
+                    "the spec's `exclude`."
+                )
+
     def _first_host(self, file: Input) -> str:
         """The host of a WARC's first page. Empty for any other file."""
         if kinds.archive_kind(file.path) != "warc":
@@ -134,13 +139,11 @@ class Tree(InPlace):
             return kinds.is_whole_page(head or b"")
         return False
 
-    def _is_saved_folder(self, folder: str) -> bool:
-        for path in kinds.possible_owners(folder):
-            with suppress(OSError):
-                body = self.place.read(path, self.place.stat(path).size)
-                page = kinds.judge(body, path, url_of(path, self.folder_name))
-                return isinstance(page, Page) and kinds.is_browser_copy(page)
-        return False
+    def _page_at(self, path: str) -> Item | None:
+        with suppress(OSError):
+            body = self.place.read(path, self.place.stat(path).size)
+            return kinds.judge(body, path, url_of(path, self.folder_name))
+        return None
 
     def _split(self, file: Input, ignored: Counter[str], spread: bool) -> _Chunks:
         if file.fault or not (kind := kinds.archive_kind(file.path)):

@@ -23,7 +23,6 @@ def split_archive(
     if kind == "unread":
         yield Input(file.path if prefix else "./", 0, 0, fault=_why_unread(file.path))
         return
-    kind = "zip" if kind == "wacz" else kind
     archive = Archive(kind, file.path, os.fsencode(true_name(file)), file.size, prefix)
     try:
         with _open(place, archive) as opened:

@@ -12,8 +12,8 @@ import stat
 import struct
 import zipfile
 from collections import Counter
-from collections.abc import Callable, Iterator
-from functools import cache, lru_cache
+from collections.abc import Iterator
+from functools import cache
 from typing import IO
 
 from msgspec.structs import replace
@@ -48,7 +48,13 @@ def split(
     sites, start = Sites(wrapped=True), len(archive.prefix)
     for path in paths:
         sites.note(path[start:])
-    is_saved_folder = _saved_folders(archive, file, paths, entries)
+    by_path = cache(lambda: dict(zip(paths, entries, strict=True)))
+
+    def item_at(path: str) -> Item | None:
+        entry = by_path().get(path)
+        return read(archive, file, _member(archive, entry, path, path)) if entry else None
+
+    is_saved = kinds.saved_folders(item_at)
     for plain_path, entry in zip(paths, entries, strict=True):
         if plain_path.endswith("/") or not plain_path:
             continue
@@ -59,7 +65,7 @@ def split(
         if is_warc and not sites.hosts_beside(name):
             yield from zipped_warcs.split(archive, file, entry, stamp)
             continue
-        if not reason and is_saved_folder(plain_path[: plain_path.rfind("/") + 1]):
+        if not reason and is_saved(plain_path):
             reason = kinds.SAVED_PARTS
         if reason:
             ignored[reason] += 1
@@ -81,23 +87,6 @@ def _member(
     where = (archive, entry.header_offset, entry.compress_size, size, method, crc, number)
     identity, time = f"{path} {size} {crc} {method < 0}", _time_of(entry)
     return Input(path, min(size, MAX_PAGE_BYTES), crc, where, identity=identity, time=time)
-
-
-def _saved_folders(
-    archive: Archive, file: IO[bytes], paths: list[str], entries: list[zipfile.ZipInfo]
-) -> Callable[[str], bool]:
-    """A test of whether a folder holds the parts of a page that a browser saved."""
-    by_path = cache(lambda: dict(zip(paths, entries, strict=True)))
-
-    @lru_cache(maxsize=64)
-    def is_saved(folder: str) -> bool:
-        for path in kinds.possible_owners(folder):
-            if entry := by_path().get(path):
-                page = read(archive, file, _member(archive, entry, path, path))
-                return isinstance(page, Page) and kinds.is_browser_copy(page)
-        return False
-
-    return is_saved
 
 
 def read(archive: Archive, file: IO[bytes], member: Input) -> Item:
