@@ -23,7 +23,8 @@ def test_python_is_told_of_no_option_that_only_the_command_has():
             continue
         for node in ast.walk(ast.parse(file.read_bytes())):
             text = node.value if isinstance(node, ast.Constant) else None
-            if isinstance(text, str) and re.search(r" --[a-z]", for_python(text)):
+            # --skipped ends a whole command, which anyone may run.
+            if isinstance(text, str) and re.search(r" --(?!skipped)[a-z]", for_python(text)):
                 left.append(text)
     assert left == []
 
