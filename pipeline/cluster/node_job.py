@@ -53,7 +53,8 @@ class NodeJob:
         except (ImportError, OSError, PipelineError) as error:
             cause = error.__cause__ if isinstance(error.__cause__, ImportError) else error
             ours = error if isinstance(error, PipelineError) else RunError(str(error))
-            problem_here = _explain(f"{type(cause).__name__}: {cause}")
+            reason = "missing_module" if isinstance(cause, ImportError) else "error"
+            problem_here = _explain(reason, f"{type(cause).__name__}: {cause}")
             return BatchReply(problem=problem_here, error=pickle.dumps(ours))
 
     @cached_property
