@@ -21,7 +21,6 @@ from pymongo.collection import Collection
 
 from pipeline.dataset.keys import RANK
 from pipeline.deliver.address import ENCODING_ADVICE, Address
-from pipeline.deliver.links import respellings
 from pipeline.deliver.mongodb_values import Converter, fit_name, type_name
 from pipeline.deliver.pages import LOADED_FROM, HeldPage, Pages
 from pipeline.deliver.reports import LoadReport
@@ -55,8 +54,6 @@ def upsert(address: Address, rows: KeyedRows, report: LoadReport) -> None:
                 _check_requests(collection, staging)
             if rows.pages:
                 _make_room(collection, staging, rows.pages, report)
-            else:
-                _respell_links(collection, staging, list(key), exact)
             if rows.parent_key:
                 _replace_records(collection, staging, [names[n] for n in rows.key], rows, report)
             if not is_indexed:
@@ -211,29 +208,6 @@ def _make_room(
             for one, goes in some
         ]
         report.removed += collection.bulk_write(bulk, ordered=False).deleted_count
-
-
-def _respell_links(
-    collection: Collection[Any],
-    staging: sqlite3.Connection,
-    key: list[str],
-    collation: dict[str, str] | None,
-) -> None:
-    if not staging.execute("SELECT 1 FROM staged WHERE instr(key, ?)", [b"://"]).fetchone():
-        return
-    staging.execute("CREATE TABLE held (key)")
-    held = (_encoded(document, key) for document in collection.find({}, key))
-    staging.executemany("INSERT INTO held VALUES (?)", zip(held))
-
-    def only_in(table: str, other: str) -> Iterator[list[Any]]:
-        found = staging.execute(f"SELECT key FROM {table} EXCEPT SELECT key FROM {other}")
-        return (list(bson.decode(each).values()) for (each,) in found)
-
-    pairs = respellings(only_in("held", "staged"), only_in("staged", "held"))
-    keys = ([dict(zip(key, values, strict=True)) for values in pair] for pair in pairs)
-    changes = (UpdateOne(old, {"$set": new}, collation=collation) for old, new in keys)
-    while bulk := list(itertools.islice(changes, _BULK_CHANGES)):
-        collection.bulk_write(bulk, ordered=False)
 
 
 def _replace_records(

@@ -35,8 +35,6 @@ class KeyedRows(NamedTuple):
     """For a nested field's records: the start of `key`. They replace their parent's records."""
     are_requests: bool = False
     """Whether they come from logs, under the key that the dataset gave them."""
-    optional: tuple[str, ...] = ()
-    """Columns that an existing table may lack."""
 
 
 def small_batches(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 import pyarrow as pa
 
 from pipeline.dataset.read import open_dataset
-from pipeline.dataset.state import Definition
 from pipeline.deliver.address import find_address, is_database_url
 from pipeline.deliver.pages import PLACE, Pages
 from pipeline.deliver.reports import LoadReport
@@ -57,29 +56,18 @@ def load_table(
         schema, report.key = unnested.schema, (*key, *unnested.positions)
     batches = keyed_batches(dataset, pages, report, unnested)
     rows = KeyedRows(schema, report.key, definition.order, batches, pages, key if unnest else ())
-    optional = () if unnest else _gained_by_preset(definition)
-    rows = rows._replace(are_requests=key == LOG_KEY and not named, optional=optional)
+    rows = rows._replace(are_requests=key == LOG_KEY and not named)
     if address.is_mongodb:
         import_extra("pymongo", "mongodb")
         from pipeline.deliver.mongodb import upsert
     else:
         import_extra("psycopg", "postgres")
-        from pipeline.deliver.postgres import upsert
+        from pipeline.deliver.postgres.run import upsert
     upsert(address, rows, report)
     distinct = report.rows - report.null_keys - report.duplicates
     report.unchanged = distinct - report.inserted - report.updated - report.not_written
     report.seconds = time.monotonic() - started
     return report
-
-
-def _gained_by_preset(definition: Definition) -> tuple[str, ...]:
-    """Columns that came with an upgrade. Nobody asked for them, so they must not stop a load."""
-    settings = definition.fingerprint
-    return tuple(
-        name
-        for name in ("offers", "facts", "rating", "breadcrumbs")
-        if "preset" in settings and settings.get(f'field "{name}"', "").startswith("product:")
-    )
 
 
 def _check_key(key: Sequence[str], schema: pa.Schema) -> None:

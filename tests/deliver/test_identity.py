@@ -132,49 +132,15 @@ def test_a_table_of_the_first_release_is_mended_and_not_doubled(tmp_path, postgr
     assert table.names() == ["B", "C", "D"]
 
 
-def test_a_link_of_the_first_release_gets_no_twin(out, table):
-    def load(links, name):
-        columns = {
-            "link": [f"https://a.example/{link}" for link in links],
-            "size": [7] * len(links),
-            "name": [name] * len(links),
-        }
-        return table.load(write_dataset(out, columns, ["link", "size"]))
+def test_a_key_that_only_resembles_another_leaves_its_row_alone(out, table):
+    def load(link, name):
+        columns = {"link": [f"https://a.example/{link}"], "name": [name]}
+        return table.load(write_dataset(out, columns, ["link"]))
 
-    # What 0.1.0 gives for mirrors by HTTrack and wget, and what the same links are now.
-    respelled = {
-        "index.html": "",
-        "a/index.html#top": "a/#top",
-        "about.html": "about",
-        "item8803.html?id=7": "item.php?id=7",
-        "item20b6.html?id=8&c=x%20y": "item.php?id=8&c=x%20y",
-        "caf%c3%a9.html": "caf%C3%A9.html",
-        "Up.html": "Up.HTM",
-        "c/index4658.html?page=2": "c/?page=2",
-        "img3860.png?v=1": "img.png?v=1",
-        "s.php.html": "s.php",
-    }
-    load([*respelled, "b/index.html", "gone.html", "d.php", "e.html"], "old")
-    report = load([*respelled.values(), "b/index.html", "b/", "d", "e.pdf"], "new")
-    assert (report.inserted, report.updated, report.left_over) == (3, 11, 3)
-    assert table.names() == ["new"] * 14 + ["old"] * 3
-
-
-@pytest.mark.slow
-def test_a_table_without_the_presets_later_columns_is_still_loaded(tmp_path, out, postgres_url):
-    product = '{"@type": "Product", "name": "Oak", "offers": {"price": "2.50"}}'
-    page = f'<script type="application/ld+json">{product}</script><h1>Oak</h1>'
-    site, table = write_files(tmp_path / "site", {"a.html": page}), Table(postgres_url)
-    pipeline.run(site, out, {"preset": "product"}, workers=1, progress=False)
-    table.load(out)
-    query(postgres_url, "DELETE FROM t; ALTER TABLE t DROP offers, DROP facts, DROP rating")
-    (note,) = table.load(out).notes
-    assert table.names() == ["Oak"]
-    query(postgres_url, note.partition("run: ")[2])
-    assert (table.load(out).updated, table.load(out).notes) == (1, [])
-    query(postgres_url, "ALTER TABLE t DROP price")
-    with pytest.raises(UsageError, match='no column "price"'):
-        table.load(out)
+    load("chair.html", "old")
+    report = load("chair.php", "new")
+    assert (report.inserted, report.updated, report.left_over) == (1, 0, 1)
+    assert table.names() == ["new", "old"]
 
 
 def test_a_write_that_a_trigger_undoes_is_reported(out, postgres_url):

@@ -1,0 +1,1 @@
+"""PostgreSQL: COPY to a staging table, then merge, all in one transaction."""

@@ -1,0 +1,63 @@
+"""The temporary table that holds the rows to load, each key once."""
+
+import pyarrow as pa
+
+from pipeline.dataset.keys import RANK
+from pipeline.deliver.postgres.statements import STAGING, Load
+from pipeline.deliver.postgres.values import Encoder
+
+
+def stage(load: Load) -> None:
+    """Copy the dataset's rows into it."""
+    columns = ", ".join(f"{load.quoted[name]} {kind}" for name, kind in load.types.items())
+    # "C" compares bytes, so the order does not depend on the server's language.
+    columns += f', {RANK} text COLLATE "C"'
+    load.execute(f"CREATE TEMPORARY TABLE {STAGING} ({columns}) ON COMMIT DROP")
+    encode = Encoder(load.rows.schema.append(pa.field(RANK, pa.string())))
+    statement = f"COPY {STAGING} FROM STDIN (FORMAT csv)"
+    with load.connection.cursor().copy(statement.encode()) as copy:
+        for batch in load.rows.batches:
+            copy.write(encode(batch))
+    if encode.cleaned:
+        load.report.cleaned = encode.cleaned
+        load.report.notes.append(
+            f"Values cleaned of what PostgreSQL cannot store, such as NUL: {encode.cleaned:,}."
+        )
+    load.execute(f"ANALYZE {STAGING} ({load.key})")
+
+
+def drop_duplicates(load: Load) -> None:
+    """Of rows with one key, keep the last."""
+    if load.rows.parent_key:  # A parent's records go together.
+        parent = load.listed(load.rows.parent_key)
+        ((load.report.duplicates,),) = load.select(f"""
+            WITH dropped AS (
+                DELETE FROM {STAGING} WHERE ctid IN (
+                    SELECT place FROM (
+                        SELECT ctid AS place, {RANK}, max({RANK}) OVER (PARTITION BY {parent})
+                        FROM {STAGING}
+                    ) AS rivals WHERE {RANK} < max
+                ) RETURNING {load.is_placeholder} AS is_placeholder
+            ) SELECT count(*) FROM dropped WHERE NOT is_placeholder
+        """)
+        return
+    load.report.duplicates = load.execute(f"""
+        DELETE FROM {STAGING} WHERE ctid IN (
+            SELECT place FROM (
+                SELECT ctid AS place, row_number() OVER (
+                    PARTITION BY {load.key} ORDER BY {RANK} DESC
+                ) AS rank
+                FROM {STAGING} WHERE ({load.key}) IN (
+                    SELECT {load.key} FROM {STAGING} GROUP BY {load.key} HAVING count(*) > 1
+                )
+            ) AS rivals WHERE rank > 1
+        )
+    """)
+
+
+def longest_key(load: Load) -> str:
+    """Its size and place, for a message."""
+    size = f"octet_length(concat({load.key}))"
+    query = f"SELECT {size}, {load.listed(load.rows.order)} FROM {STAGING} ORDER BY 1 DESC"
+    ((length, *place),) = load.select(f"{query} LIMIT 1")
+    return f"{length:,} bytes, in {' at '.join(map(str, place))}"
