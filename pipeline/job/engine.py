@@ -3,7 +3,7 @@
 import errno
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import partial
@@ -49,7 +49,17 @@ class Finisher(Protocol):
         """The corrections."""
 
 
-def execute(job: Job, options: Options, blank: Report, finisher: Finisher | None = None) -> Report:
+# Once the dataset is locked: given its writer, the listing and the report's notes, a new listing.
+Prepare = Callable[[Writer, Iterator[list[Input]], list[str]], Iterator[list[Input]]]
+
+
+def execute(
+    job: Job,
+    options: Options,
+    blank: Report,
+    finisher: Finisher | None = None,
+    prepare: Prepare | None = None,
+) -> Report:
     """Bring the job's output to what a clean run would give.
 
     `blank` has the report's fixed facts: the fields, their `min_fill`, and the unit that it counts.
@@ -70,6 +80,7 @@ def execute(job: Job, options: Options, blank: Report, finisher: Finisher | None
             closing(Backlog()) as backlog,
         ):
             run = _Run(job, options, pool, writer, backlog, Tally(blank, backlog, ignored))
+            listing = prepare(writer, listing, run.tally.notes) if prepare else listing
             return run.complete(finisher.watch(listing) if finisher else listing, finisher)
     except OSError as error:
         raise RunError(_explain(error, store)) from error

@@ -60,7 +60,6 @@ class LogFile:
     file: str = ""
     ranges: list[Range] = field(default_factory=list)
     is_compressed: bool = False
-    device: int = 0
     inode: int = 0
     size: int = 0
     modified: int = 0
@@ -78,11 +77,8 @@ class LogFile:
     number: int | None = None
     edition: int = 0
     """How often it was edited in place."""
-
-    @property
-    def folder(self) -> str:
-        """With its final slash, or empty."""
-        return self.path[: self.path.rfind("/") + 1]
+    is_edited: bool = False
+    """Whether its first lines have changed since the last run."""
 
     @property
     def state(self) -> tuple[int, int, int]:
@@ -121,7 +117,7 @@ def examine(path: str, name: str, root: str, form: Format, range_bytes: int) -> 
         if not head.strip():
             return LogFile(path, left_out="empty")
         log = LogFile(path, file=name, head=head, is_compressed=bool(read), size=status.st_size)
-        log.device, log.inode, log.modified = status.st_dev, status.st_ino, status.st_mtime_ns
+        log.inode, log.modified = status.st_ino, status.st_mtime_ns
         log.changed = status.st_ctime_ns
         dialect = _recognise(log, head + b"\n" + (b"" if read else tail), form)
         below_root = os.fsencode(os.path.relpath(name, root).replace(os.sep, "/"))

@@ -1,25 +1,23 @@
 """The numbers of a dataset's logs, which are their identity in a database.
 
-Nothing in a log names it for good: rotation changes its path and inode, and another server's may
-start with the same line. So a dataset remembers each log that it has met, knows it again by its
-first lines and its place, and never gives its number to another.
+Rotation changes a log's path and inode, so a dataset knows each log again by the start of its text,
+and never gives its number to another.
 """
 
 import re
 import zlib
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import count
 
 import msgspec
 
 from pipeline.dataset import layout
-from pipeline.dataset.rewrite import Rewrite
-from pipeline.dataset.state import State, load_state
+from pipeline.dataset.state import load_state
 from pipeline.errors import UsageError
 from pipeline.logs.log_file import LogFile, marker_identity
-from pipeline.sources.base import Input, digest
+from pipeline.sources.base import digest
 from pipeline.storage.store import Store, read_bytes
 
 _FILE = f"{layout.STATE}/logs.json"
@@ -42,6 +40,8 @@ class Known(msgspec.Struct, array_like=True):
     targets: list[str] = []
     """In place of checksums, for a log that is known only from its rows: what they start with."""
     changed: int = 0
+    kept: list[int] = []
+    """Once its file is gone: the keys of the inputs that hold its requests."""
 
 
 class Register:
@@ -51,6 +51,10 @@ class Register:
         self._store = store
         self._saved = b""
         self._known: dict[int, Known] = {}
+        self.logs: dict[int, LogFile] = {}
+        """The files to read, by number."""
+        self.short_copies: list[LogFile] = []
+        """Files that hold less of their log than the dataset does."""
 
     def identify(self, logs: Sequence[LogFile]) -> None:
         """Set each log's `number` and `edition`."""
@@ -64,27 +68,34 @@ class Register:
             for known in alike[log.opening]
             if (likeness := _likeness(log, known))
         ]
-        taken = set()
         for _, log, known in sorted(pairs, key=lambda pair: pair[0], reverse=True):
-            if log.number is None and known.number not in taken:
-                taken.add(known.number)
-                log.number = known.number
-                log.edition = known.edition + _is_edited(log, known)
+            if log.number is None and known.number not in self.logs:
+                self.logs[known.number], log.number = log, known.number
+                log.is_edited = not _agreed(log, known)
+                log.edition = known.edition + _is_touched(log, known)
         for log in logs:
             if log.number is None:
-                log.number = next(n for n in _numbers(log) if n not in self._known)
-            self._known[log.number] = _remembered(log, log.number)
+                free = (n for n in _numbers(log) if n not in self._known and n not in self.logs)
+                log.number = next(free)
+                self.logs[log.number] = log
 
-    def watch(self, listing: Iterable[list[Input]]) -> Iterator[list[Input]]:
-        """The same listing. The dataset is locked by now, and no row has the new numbers yet."""
-        content = msgspec.json.encode(list(self._known.values()))
-        if self._store and content != self._saved:
-            self._store.replace(_FILE, content)
-            self._saved = content
-        yield from listing
+    def kept_inputs(self) -> dict[int, int]:
+        """The log of each stored input, for the logs that have no file."""
+        gone = (known for known in self._known.values() if known.number not in self.logs)
+        return {key: known.number for known in gone for key in known.kept}
 
-    def rewrites(self, store: Store, state: State) -> list[Rewrite]:
-        return []
+    def keep(self, log_of: dict[int, int]) -> None:
+        """Remember what `kept_inputs` is to give, which spares later runs from reading the rows."""
+        for known in self._known.values():
+            known.kept = []
+        for key, number in log_of.items():
+            self._known.setdefault(number, Known(number, "", 0, [])).kept.append(key)
+
+    def save(self, store: Store) -> None:
+        """Call it once the dataset is locked, and before any row has the new numbers."""
+        self._known |= {number: _remembered(log, number) for number, log in self.logs.items()}
+        if (content := msgspec.json.encode(list(self._known.values()))) != self._saved:
+            store.replace(_FILE, content)
 
     def __reduce__(self) -> tuple[type["Register"], tuple[()]]:
         """Workers find the numbers in their inputs."""
@@ -101,7 +112,7 @@ class Register:
         self._known = {each.number: each for each in known}
 
 
-def _is_edited(log: LogFile, known: Known) -> bool:
+def _is_touched(log: LogFile, known: Known) -> bool:
     """A log that was written to and did not grow may differ anywhere."""
     is_touched = log.path == known.path and known.changed not in (0, log.changed)
     return log.state[:2] == known.state[:2] and (log.state != known.state or is_touched)
@@ -125,32 +136,27 @@ def _remembered(log: LogFile, number: int) -> Known:
 
 def _likeness(log: LogFile, known: Known) -> tuple[int, ...] | None:
     """How sure it is that `log` is what `known` has become. None if it is another log."""
-    if known.targets:
-        return _likeness_of_rows(log, known)
-    checked = [(end, checksum) for end, checksum in known.checksums if end <= len(log.head)]
-    agreed = checked[-1][0] if checked else 0
-    if not all(zlib.crc32(log.head[:end]) == checksum for end, checksum in checked):
-        is_edited = known.last_line in map(zlib.crc32, log.head.split(b"\n")[1:-1])
-        if not (is_edited and log.path == known.path):
-            return None
-        agreed = 0
-    elif len(checked) < min(len(known.checksums), 2) and not log.is_compressed:
-        return None  # It may be the log's successor, which has only the same first line so far.
-    return _ranking(log, known, agreed)
+    is_in_place, agreed = log.path == known.path, _agreed(log, known)
+    # An edited log has its old name, and either its old size or the last line that was looked at.
+    lines = map(zlib.crc32, log.head.split(b"\n")[1:-1])
+    if not (agreed or (is_in_place and (_is_touched(log, known) or known.last_line in lines))):
+        return None
+    is_whole = all(end <= len(log.head) for end, _ in known.checksums)
+    return agreed, is_whole, is_in_place, bool(log.inode) and log.inode == known.state[0]
 
 
-def _likeness_of_rows(log: LogFile, known: Known) -> tuple[int, ...] | None:
+def _agreed(log: LogFile, known: Known) -> int:
+    """How many bytes are known to be the same, or 0 if the file starts otherwise."""
     position = 0
     for target in known.targets:
         if not (position := log.head.find(target.encode(), position) + 1):
-            return None
-    return _ranking(log, known, position)
-
-
-def _ranking(log: LogFile, known: Known, agreed: int) -> tuple[int, ...]:
-    is_same_folder = log.folder == known.path[: known.path.rfind("/") + 1]
-    is_same_file = bool(log.inode) and log.inode == known.state[0]
-    return is_same_folder, agreed, log.path == known.path, is_same_file
+            return 0
+    for end, checksum in known.checksums:
+        if end <= len(log.head):
+            if zlib.crc32(log.head[:end]) != checksum:
+                return 0
+            position = end
+    return position or int(not known.checksums)
 
 
 def _in_dataset(store: Store, logs: Sequence[LogFile]) -> list[Known]:

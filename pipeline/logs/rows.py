@@ -23,13 +23,17 @@ _LINE_BYTES = 80
 _PLACE = [("_path", pa.string()), ("_log", pa.int64()), ("_offset", pa.int64())]
 
 
+def schema_of(names: list[str]) -> pa.Schema:
+    """That of rows with the columns `names`."""
+    return pa.schema([*((name, column_type(name)) for name in names), *_PLACE, OWNER])
+
+
 class LogRows:
     """Every line that is added becomes a row, or else a failed or skipped problem."""
 
     def __init__(self, form: Format, names: list[str], zone: tzinfo | None) -> None:
         self._form, self._names, self._zone = form, names, zone
-        columns = [(name, column_type(name)) for name in names]
-        self._schema = pa.schema([*columns, *_PLACE, OWNER])
+        self._schema = schema_of(names)
         self._rows: list[pa.RecordBatch] = []
         self._problems: list[pa.RecordBatch] = []
         self._inputs: list[tuple[object, ...]] = []

@@ -4,13 +4,18 @@ import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from datetime import tzinfo
+from functools import partial
+from itertools import chain
 
 from pipeline.cluster import ClientLike, options_of
 from pipeline.dataset.state import Definition
+from pipeline.dataset.writer import Writer
+from pipeline.display import printable
 from pipeline.errors import UsageError
 from pipeline.guard.tracker import Tracker
 from pipeline.job.batch import Batch, Done, Job, Output
 from pipeline.job.engine import execute
+from pipeline.job.options import Options
 from pipeline.job.paused import Paused
 from pipeline.job.rules import LOGS
 from pipeline.logs.blocks import BLOCK_BYTES, Block
@@ -49,7 +54,8 @@ def convert_logs(
     `format` is `common`, `combined`, `vhost_combined`, `caddy`, `w3c`, or the server's own format
     string; the named ones are recognised without it. `partition_by="day"` gives each day a folder:
     the day as logged, or the one in the zone `tz`. Called again, it resumes, and reads only what
-    is new.
+    is new. Requests stay when their log is rotated away, unless both `overwrite` and `allow_shrink`
+    are set.
     """
     if partition_by not in (None, "day"):
         raise UsageError(f'Logs can be partitioned by "day", not by "{partition_by}".')
@@ -73,9 +79,43 @@ def convert_logs(
     output = Output(store, definition, follows_renames=True)
     job = Job("convert-logs", logs, work, output, unused_modules=UNUSED_MODULES)
     options = options_of(workers, client, overwrite, allow_shrink, progress)
-    return execute(
-        job, options, Report(filled=dict.fromkeys(names, 0), unit="lines"), logs.register
-    )
+    blank = Report(filled=dict.fromkeys(names, 0), unit="lines")
+    return execute(job, options, blank, prepare=partial(_prepare, logs.register, names, options))
+
+
+def _prepare(
+    register: Register,
+    names: list[str],
+    options: Options,
+    writer: Writer,
+    listing: Iterator[list[Input]],
+    notes: list[str],
+) -> Iterator[list[Input]]:
+    """The listing, with what the dataset holds of the logs that have left the source."""
+    kept: list[Input] = []
+    if writer.state.published and not (options.overwrite and options.allow_shrink):
+        from pipeline.logs.kept import carry_over, find_kept
+        from pipeline.logs.rows import schema_of
+
+        manifest = writer.state.manifest
+        try:
+            kept, count = find_kept(writer, register)
+            said = f"The dataset keeps {count:,} requests whose logs have left the source."
+            is_other = manifest.definition.settings != writer.definition.settings
+            if kept and manifest.rebuild and (options.overwrite or is_other):
+                raise UsageError(f"{said} A rebuild cannot read them again.")
+            carry_over(writer, {each.key for each in kept}, schema_of(names))
+        except UsageError as error:
+            writer.withdraw()
+            raise UsageError(
+                f"{error} Nothing was deleted. Convert into a new folder, or run with "
+                "--overwrite --allow-shrink to have only the requests that are in the source now."
+            ) from None
+        notes += [said] if kept else []
+    register.save(writer.store)
+    short = {log.path for log in register.short_copies}
+    notes += [f"Left out: {printable(path)}, of whose log the dataset has more." for path in short]
+    return chain((inputs for inputs in listing if inputs[0].path not in short), [kept])
 
 
 @dataclass
@@ -115,6 +155,8 @@ class LogWork:
                 rows.fail(source, damage_message(error), offset)
             if source.fault:
                 rows.fail(source, source.fault)
+            elif source.cursor and not source.where:
+                rows.fail(source, "the log was removed before it was read to its end", offset)
             rows.close(source)
         return Done(rows.tables(), len(batch.inputs))
 

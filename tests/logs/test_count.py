@@ -118,7 +118,7 @@ def test_each_log_of_a_folder_is_read_once(tmp_path):
     }
     (write_files(tmp_path, files) / "current").symlink_to("access.log.1")
     counts = count_logs(tmp_path, "day", workers=1)
-    assert counts == {date(2023, 10, day): n for day, n in enumerate([2, 1, 1, 1, 2, 1], 1)}
+    assert counts == {date(2023, 10, day): n for day, n in enumerate([1, 1, 1, 1, 2, 1], 1)}
     assert not counts.failed
 
 

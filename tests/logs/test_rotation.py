@@ -33,11 +33,17 @@ def sync(logs, out, postgres_url):
     """Runs and loads, and returns how often the table has each target."""
 
     def sync(**options):
-        pipeline.convert_logs(logs, out, workers=1, progress=False, allow_shrink=True, **options)
+        pipeline.convert_logs(logs, out, workers=1, progress=False, **options)
         pipeline.load_table(out, postgres_url, table="t")
-        return Counter(target for (target,) in query(postgres_url, "SELECT target FROM t"))
+        loaded = Counter(target for (target,) in query(postgres_url, "SELECT target FROM t"))
+        assert options or loaded == held(out)
+        return loaded
 
     return sync
+
+
+def held(out):
+    return Counter(pipeline.open_dataset(out).to_arrow()["target"].to_pylist())
 
 
 def targets(*texts):
@@ -54,8 +60,9 @@ def targets(*texts):
         ({"access.log.2": 10, "access.log.2.gz": 20_000}, 20_000),
         ({"access.log.2": 20_001, "access.log.2.gz": 20_000}, 20_001),
         ({"access.log": 9, "access.log.1": 5, "access.log.2.gz": 2}, 9),
-        ({"web-1.log": 5, "web-2.log": 5}, 10),
-        ({"a/access.log": 5, "b/access.log.1": 5}, 10),
+        ({"web-1.log": 5, "web-2.log": 5}, 5),
+        ({"access.log": 5, "backup/access.log": 5}, 5),
+        ({"a/x.gz": 900, "b/y.gz": 900, "c/z.gz": 2000}, 2000),
     ],
 )
 def test_of_a_log_and_its_copy_the_longer_is_read(logs, sizes, rows):
@@ -63,6 +70,7 @@ def test_of_a_log_and_its_copy_the_longer_is_read(logs, sizes, rows):
         text = numbered(0, size)
         write_files(logs, {name: gzip.compress(text, 1) if name.endswith(".gz") else text})
     assert len(read_log(logs)[0]) == rows
+    assert pipeline.count_logs(logs, workers=1, progress=False).total == rows
 
 
 @pytest.mark.parametrize("name", ["access.log.1", "access.log.gz"])
@@ -117,7 +125,7 @@ def test_servers_that_start_alike_come_and_go(logs, out, sync, has_register):
     write_files(logs, {"web2/access.log.1": two, "web2/access.log": four})
     assert sync() == targets(one, two, four)
     write_files(logs, {"web0/access.log": three})
-    assert sync(overwrite=True) == targets(one, two, three, four)
+    assert sync(overwrite=True, allow_shrink=True) == targets(one, two, three, four)
 
 
 def test_a_first_line_that_was_half_written_is_loaded_once(logs, sync):

@@ -1,0 +1,122 @@
+"""A request stays in the dataset when its log has left the source."""
+
+import gzip
+import random
+import shutil
+from contextlib import suppress
+
+import pytest
+
+import pipeline
+from made_logs import numbered
+from pipeline import UsageError
+from pipeline.dataset.writer import Writer
+from pipeline.logs import listing, run
+from support import write_files
+
+OLD, NEW = numbered(0, 200, day=1) + numbered(200, 300, day=2), numbered(300, 310, day=2)
+
+
+@pytest.fixture
+def logs(tmp_path, monkeypatch):
+    monkeypatch.setattr(listing, "RANGE_BYTES", 4096)
+    return tmp_path / "logs"
+
+
+@pytest.fixture
+def convert(logs, out):
+    return lambda **options: pipeline.convert_logs(logs, out, workers=1, progress=False, **options)
+
+
+@pytest.fixture
+def upgrade(monkeypatch):
+    versions = iter(range(100))
+
+    def upgrade():
+        rules = {"log rules": f"html-pipeline {next(versions)}"}
+        monkeypatch.setattr(type(run.LOGS), "fingerprint", lambda _: rules)
+
+    return upgrade
+
+
+def held(out):
+    targets = pipeline.open_dataset(out).to_arrow()["target"].to_pylist()
+    return sorted(int(target[1:]) for target in targets)
+
+
+def rotate_away(logs, convert, **options):
+    write_files(logs, {"access.log.1": OLD, "access.log": NEW})
+    convert(**options)
+    (logs / "access.log").replace(logs / "access.log.1")
+
+
+def test_requests_outlast_their_log_and_upgrades(logs, out, convert, upgrade):
+    rotate_away(logs, convert)
+    report = convert(allow_shrink=True)
+    assert (report.rows, report.removed, report.bytes_read) == (310, 0, 0)
+    assert "keeps 300 requests" in report.alerts()[0]
+    upgrade()
+    assert convert().bytes_read == len(NEW)
+    assert held(out) == list(range(310))
+
+
+@pytest.mark.parametrize("options", [{}, {"partition_by": "day"}])
+def test_overwrite_asks_before_it_deletes_them(logs, out, convert, options):
+    rotate_away(logs, convert)
+    with pytest.raises(UsageError, match=r"keeps 300 requests.*--overwrite --allow-shrink"):
+        convert(overwrite=True, **options)
+    assert pipeline.open_dataset(out).report.state == "complete"
+    assert held(out) == list(range(310))
+    convert(overwrite=True, allow_shrink=True, **options)
+    assert convert(**options).rows == 10
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_a_backup_neither_doubles_nor_shortens_them(logs, out, convert, pack):
+    rotate_away(logs, convert)
+    for text, bytes_read in ((OLD[: len(OLD) // 2], 0), (OLD, len(pack(OLD)))):
+        write_files(logs, {"backup/old": pack(text)})
+        assert convert().bytes_read == bytes_read
+        assert held(out) == list(range(310))
+
+
+def test_deleting_one_day_leaves_the_others(logs, out, convert):
+    rotate_away(logs, convert, partition_by="day")
+    shutil.rmtree(out / "data/day_part=2023-10-01")
+    convert(partition_by="day", allow_shrink=True)
+    assert held(out) == list(range(200, 310))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(3))
+def test_each_request_is_held_once_whatever_happens(logs, out, convert, upgrade, monkeypatch, seed):
+    chance, texts, commit = random.Random(seed), {}, Writer.commit
+    serial = iter(range(0, 10**6, 100))
+
+    def stopping(writer, *arguments):
+        commit(writer, *arguments)
+        if chance.random() < 0.5:
+            raise KeyboardInterrupt
+
+    def write(log):
+        start = next(serial)
+        texts[log] = texts.get(log, b"") + numbered(start, start + chance.randint(1, 99))
+
+    for log in range(6):
+        present = set(range(max(log - chance.randint(0, 2), 0), log + 1))
+        write(log)
+        write(chance.choice(sorted(present)))
+        shutil.rmtree(logs, ignore_errors=True)
+        for n in present:
+            names = chance.sample([f"access.log.{log - n}", f"backup/{n}"], chance.randint(1, 2))
+            write_files(logs, {x: chance.choice([bytes, gzip.compress])(texts[n]) for x in names})
+        if chance.random() < 0.4:
+            upgrade()
+        with monkeypatch.context() as patch, suppress(KeyboardInterrupt):
+            patch.setattr(Writer, "commit", stopping)
+            convert()
+        convert()
+        written = [
+            int(line.split()[6][1:]) for text in texts.values() for line in text.splitlines()
+        ]
+        assert held(out) == sorted(written)
