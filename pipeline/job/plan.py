@@ -40,37 +40,6 @@ class Plan:
     """The rows of the files that are gone and have no successor."""
 
 
-class _Renames:
-    """What became of the stored files, in a source whose inputs keep their key when renamed."""
-
-    def __init__(self) -> None:
-        self.places: dict[int, str] = {}
-        """The paths that stored inputs have now."""
-        self.losses: list[tuple[str, int, bool]] = []
-        """For each input that goes: its path, its pages, and whether that path has new content."""
-        self._surviving: set[str] = set()
-        self._old_and_new: set[str] = set()
-
-    def moved(self, keys: _Keys, paths: pa.ChunkedArray) -> dict[int, str]:
-        """Take note of some stored inputs, and return the new paths of those that have one."""
-        moved = {}
-        for key, old in zip(keys.tolist(), paths.to_pylist(), strict=True):
-            if new := self.places.get(key):
-                self._surviving.add(old)
-                if new != old:
-                    self._old_and_new |= {old, new}
-                    moved[key] = new
-        return moved
-
-    def removed(self) -> int:
-        """The pages of files of which nothing is left, under any name."""
-        return sum(pages for path, pages, _ in self.losses if path not in self._surviving)
-
-    def explained(self) -> int:
-        """The pages that only seem to vanish: their file has a new name, or gave way to another."""
-        return sum(n for path, n, is_new in self.losses if not is_new and path in self._old_and_new)
-
-
 class Inventory:
     """The inputs of some commits, at nine bytes each, to be ticked off against a listing."""
 
@@ -120,7 +89,8 @@ class Inventory:
         self._listed = np.zeros(len(self._keys), bool)
         self._unmatched_paths: list[_Keys] = [_keys([])]
         self._faults: dict[str, str] = {}
-        self._renames = _Renames() if follows_renames else None
+        self._places: dict[int, str] | None = {} if follows_renames else None
+        """The paths that stored inputs have now, if they keep their key when renamed."""
 
     def tick_off(self, inputs: list[Input]) -> list[Input]:
         """Note that `inputs` are in the source, and return those that need reading."""
@@ -133,9 +103,8 @@ class Inventory:
         unread = [inputs[n] for n in np.flatnonzero(~known).tolist()]
         self._unmatched_paths.append(_keys(digest(file.path) for file in unread))
         self._faults |= {file.path.rstrip("/"): file.fault for file in unread if file.fault}
-        if self._renames:
-            for n in np.flatnonzero(known).tolist():
-                self._renames.places[int(keys[n])] = inputs[n].path
+        if self._places is not None:
+            self._places |= {inputs[n].key: inputs[n].path for n in np.flatnonzero(known).tolist()}
         if self._cursors:
             unread += [
                 msgspec.structs.replace(inputs[n], cursor=self._cursors[key])
@@ -168,10 +137,11 @@ class Inventory:
         for commit, inputs in self._ledgers():
             keys, pages = as_array(inputs, "_owner"), as_array(inputs, "extracted")
             stale = ~_find(keys, kept)[1]
-            moved = self._renames.moved(keys, inputs["path"]) if self._renames else {}
+            moved = self._moved(keys, inputs["path"])
             if not stale.any() and not moved:
                 continue
-            lost = stale & (pages > 0)
+            # Where inputs outlast their names, a path that is gone shows no loss.
+            lost = stale & (pages > 0) & (self._places is None)
             paths = inputs["path"].filter(_mask(lost)).to_pylist()
             self._refuse_unlisted(paths, source)
             returns = _find(_keys(map(digest, paths)), still_there)[1]
@@ -179,18 +149,20 @@ class Inventory:
             if not returns.all():
                 owners = as_array(read_ledger(self._store, commit, "owners")[0], "_owner")
                 plan.vanished += int(np.isin(owners, keys[lost][~returns]).sum())
-            if self._renames:
-                self._renames.losses += zip(paths, pages[lost].tolist(), returns, strict=True)
             if not plan.last and _find(keys, gone_targets)[1].any():
                 plan.last = Rewrite([commit], keys[stale].tolist())
             elif stale.all():
                 plan.discards.append(commit)
             else:
                 plan.rewrites.append(Rewrite([commit], keys[stale].tolist(), moved=moved))
-        if self._renames:
-            plan.removed = self._renames.removed()
-            plan.vanished -= self._renames.explained()
         return plan
+
+    def _moved(self, keys: _Keys, paths: pa.ChunkedArray) -> dict[int, str]:
+        """The new paths of the stored inputs that have one."""
+        if not (places := self._places):
+            return {}
+        stored = zip(keys.tolist(), paths.to_pylist(), strict=True)
+        return {key: places[key] for key, old in stored if places.get(key, old) != old}
 
     def _refuse_unlisted(self, paths: list[str], source: str) -> None:
         for path in paths if self._faults else ():

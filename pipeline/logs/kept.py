@@ -44,9 +44,10 @@ def find_kept(writer: Writer, register: Register) -> tuple[list[Input], int]:
             for part in _parts(writer, commit, ["_log", "_offset"]):
                 for key, number, end in (span for span in _spans(part) if span[0] in keys):
                     log_of[key], ends[number] = number, max(end, ends.get(number, 0))
-    for number, log in list(register.logs.items()):
-        if number in ends and not log.is_edited and not _reaches(log, ends[number]):
-            register.short_copies.append(register.logs.pop(number))
+    files = {n: log for n, log in register.logs.items() if n in ends and not log.is_edited}
+    if short := [number for number, log in files.items() if not _reaches(log, ends[number])]:
+        register.short_copies += map(register.logs.pop, short)
+        return find_kept(writer, register)  # Some of their inputs were taken for listed.
     register.keep({key: number for key, number in log_of.items() if number not in register.logs})
     kept = register.kept_inputs()
     unlisted = [each for each in unlisted if each[0] in kept]

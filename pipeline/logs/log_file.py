@@ -43,11 +43,6 @@ def bytes_before(file: IO[bytes], end: int) -> bytes:
     return file.read(min(end, _PROBE_BYTES))
 
 
-def marker_identity(number: int) -> str:
-    """Of the input that has no lines, and lets the plan follow a log that rotation has renamed."""
-    return f"log {number}"
-
-
 @dataclass
 class LogFile:
     """A file that may be a log. It can be read if `file` is set."""
@@ -88,7 +83,7 @@ class LogFile:
         """The log's inputs, stamped with its number. Their keys survive growth and renaming."""
         if (number := self.number) is None:
             return [Input(self.path, 0, 0, fault=self.fault)]
-        inputs = [Input(self.path, 0, number, identity=marker_identity(number))]
+        inputs = []
         for where in self.ranges:
             version = f"{self.edition or ''}"
             if where is self.ranges[-1]:

@@ -9,14 +9,14 @@ import zlib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from itertools import count
+from itertools import count, takewhile
 
 import msgspec
 
 from pipeline.dataset import layout
 from pipeline.dataset.state import load_state
 from pipeline.errors import UsageError
-from pipeline.logs.log_file import LogFile, marker_identity
+from pipeline.logs.log_file import LogFile
 from pipeline.sources.base import digest
 from pipeline.storage.store import Store, read_bytes
 
@@ -73,10 +73,11 @@ class Register:
                 self.logs[known.number], log.number = log, known.number
                 log.is_edited = not _agreed(log, known)
                 log.edition = known.edition + _is_touched(log, known)
+        # A log that is known by its number alone is the one that gets that number.
+        taken = {number for number, known in self._known.items() if known.path}
         for log in logs:
             if log.number is None:
-                free = (n for n in _numbers(log) if n not in self._known and n not in self.logs)
-                log.number = next(free)
+                log.number = next(n for n in _numbers(log) if n not in taken and n not in self.logs)
                 self.logs[log.number] = log
 
     def kept_inputs(self) -> dict[int, int]:
@@ -165,25 +166,22 @@ def _in_dataset(store: Store, logs: Sequence[LogFile]) -> list[Known]:
         return []
     import pyarrow.compute as pc
 
-    from pipeline.dataset.files import read_ledger, read_part
+    from pipeline.dataset.files import read_part
 
     paths: dict[int, str] = {}
     starts: defaultdict[int, dict[int, str]] = defaultdict(dict)
     for commit in (state.published | state.working).values():
         with suppress(UsageError):  # The run itself reports damage, or mends it.
-            inputs = read_ledger(store, commit, "inputs")[0].to_pydict()
-            paths.update(zip(inputs["_owner"], inputs["path"], strict=True))
             for part in commit.parts:
-                rows = read_part(store, part, ["_log", "_offset", "target"])
+                rows = read_part(store, part, ["_log", "_path", "_offset", "target"])
                 for row in rows.filter(pc.less(rows["_offset"], _ROWS_BYTES)).to_pylist():
+                    paths[row["_log"]] = row["_path"]
                     # Other targets are not stored as they were logged.
                     if re.fullmatch(r'[^"\\]{1,1000}', row["target"] or ""):
                         starts[row["_log"]][row["_offset"]] = row["target"]
     known = []
     for log in {log.first_line: log for log in logs}.values():
-        for number in _numbers(log):
-            if (path := paths.get(digest(marker_identity(number)))) is None:
-                break
+        for number in takewhile(paths.__contains__, _numbers(log)):
             targets = [target for _, target in sorted(starts[number].items())]
-            known.append(Known(number, path, log.opening, [], targets=targets))
+            known.append(Known(number, paths[number], log.opening, [], targets=targets))
     return known

@@ -106,7 +106,8 @@ def _prepare(
                 raise UsageError(f"{said} A rebuild cannot read them again.")
             carry_over(writer, {each.key for each in kept}, schema_of(names))
         except UsageError as error:
-            writer.withdraw()
+            if not writer.state.steps:
+                writer.drop_held()  # The rebuild that this run began.
             raise UsageError(
                 f"{error} Nothing was deleted. Convert into a new folder, or run with "
                 "--overwrite --allow-shrink to have only the requests that are in the source now."

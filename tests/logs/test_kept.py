@@ -1,6 +1,7 @@
 """A request stays in the dataset when its log has left the source."""
 
 import gzip
+import os
 import random
 import shutil
 from contextlib import suppress
@@ -63,7 +64,7 @@ def test_requests_outlast_their_log_and_upgrades(logs, out, convert, upgrade):
 @pytest.mark.parametrize("options", [{}, {"partition_by": "day"}])
 def test_overwrite_asks_before_it_deletes_them(logs, out, convert, options):
     rotate_away(logs, convert)
-    with pytest.raises(UsageError, match=r"keeps 300 requests.*--overwrite --allow-shrink"):
+    with pytest.raises(UsageError, match=r"keeps 300 requests.*overwrite=True, allow_shrink=True"):
         convert(overwrite=True, **options)
     assert pipeline.open_dataset(out).report.state == "complete"
     assert held(out) == list(range(310))
@@ -78,6 +79,14 @@ def test_a_backup_neither_doubles_nor_shortens_them(logs, out, convert, pack):
         write_files(logs, {"backup/old": pack(text)})
         assert convert().bytes_read == bytes_read
         assert held(out) == list(range(310))
+
+
+def test_a_log_that_is_cut_short_in_place_keeps_them(logs, out, convert):
+    write_files(logs, {"access.log": OLD})
+    convert()
+    os.truncate(logs / "access.log", len(OLD) // 2)
+    assert "Left out: access.log" in convert().alerts()[1]
+    assert held(out) == list(range(300))
 
 
 def test_deleting_one_day_leaves_the_others(logs, out, convert):
