@@ -99,6 +99,11 @@ class Node:
         return f"Node({self.path!r}, tag={self.tag!r})"
 
 
+def tree_of(node: Node) -> RawNode:
+    """turbohtml's own element or document."""
+    return node._tree
+
+
 @functools.lru_cache(maxsize=1024)
 def _reader(selector: str, raw: bool | None, scoped: bool) -> Reader:
     try:

@@ -2,7 +2,7 @@
 
 `run` reads a `sample` of the source and has a `guarded` process do the `drafting`. For each field:
 
-1. `find`: where the value stands on the example page, and what is written around it;
+1. `occurrences`: where the value stands on the example page;
 2. `propose`: selectors and regexes that read it there;
 3. `rank`: which of those reads the other pages best, though nobody knows their answers.
 

@@ -3,14 +3,14 @@
 import re
 from collections.abc import Mapping
 
+from pipeline.evidence.shapes import MONEY, is_amount, names_price
 from pipeline.extraction.trial import Trial
 from pipeline.globs import PathFilter
 from pipeline.page import Page
 from pipeline.spec.model import Spec
 from pipeline.suggest.draft import Draft
-from pipeline.suggest.find.occurrences import LINKS, Occurrence
-from pipeline.suggest.find.shapes import MONEY, is_amount, names_price
 from pipeline.suggest.guarded import Visit
+from pipeline.suggest.occurrences import LINKS, Occurrence
 from pipeline.suggest.trial import try_spec
 
 _IDENTIFIER = re.compile(r"sku|gtin|ean|upc|isbn|mpn|id$|code|number|model|ref|phone|zip|version")

@@ -6,12 +6,13 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import cache
 
+from pipeline.evidence.elements import is_name, lineage, matches
+from pipeline.evidence.repeats import overlap
 from pipeline.extraction.node import Node
 from pipeline.globs import PathFilter
 from pipeline.page import Page
-from pipeline.suggest.find.elements import is_name, lineage, matches
 from pipeline.suggest.guarded import Visit
-from pipeline.suggest.kinds import overlap, page_marks, sort_into_kinds
+from pipeline.suggest.kinds import page_marks, sort_into_kinds
 from pipeline.suggest.propose.css_steps import mark_cost, names_of
 
 _MAX_TRIES = 12

@@ -5,8 +5,14 @@ from collections.abc import Mapping
 from decimal import Decimal
 from typing import Any
 
+import cssselect
+
 from pipeline.errors import UsageError
+from pipeline.evidence.elements import child_elements, enclosing_items, lineage, matches, path_from
+from pipeline.evidence.shapes import comparable
+from pipeline.evidence.split_prices import SplitPrice
 from pipeline.extraction.node import Node
+from pipeline.extraction.parsers.syntax import is_xpath
 from pipeline.extraction.tabular.grid import label_key
 from pipeline.page import Page
 from pipeline.spec.model import Spec
@@ -14,12 +20,9 @@ from pipeline.suggest import tables
 from pipeline.suggest.column_types import likely_type, try_with_types
 from pipeline.suggest.conditions import Conditions, include, split_by_list
 from pipeline.suggest.draft import Draft
-from pipeline.suggest.find.elements import child_elements, enclosing_items, lineage, matches
-from pipeline.suggest.find.occurrences import Occurrence
-from pipeline.suggest.find.shapes import comparable
-from pipeline.suggest.find.split_prices import joining_field
 from pipeline.suggest.guarded import Visit
 from pipeline.suggest.jsonld import JsonLd
+from pipeline.suggest.occurrences import Occurrence
 from pipeline.suggest.propose.candidates import Candidate
 from pipeline.suggest.propose.costs import POSITION_COST
 from pipeline.suggest.rank.choice import Chooser
@@ -210,9 +213,7 @@ class Drafter:
         spec = Spec({"price": {"css": "body", "type": "price"}})
         read = try_on_element(spec, price.node, self._visit).values("price")
         if " " in price.written and read != [Decimal(price.amount)] and "column" not in entry:
-            entry = joining_field(
-                price._replace(node=chosen.occurrence.node), chosen.selector, in_row
-            )
+            entry = _joining_field(price, chosen, in_row)
         return entry | {"type": "price"}
 
     def _by_label_or_script(self, name: str, entry: Entry, chosen: Candidate) -> Entry | None:
@@ -229,6 +230,16 @@ class Drafter:
         shown, stated = read_each([entry, data], self._pages, self._visit)
         both = [(old, new) for old, new in zip(shown, stated, strict=True) if old]
         return data if len(set(both)) > 2 and all(old == new for old, new in both) else None
+
+
+def _joining_field(price: SplitPrice, chosen: Candidate, in_row: bool) -> Entry:
+    """A field that joins the price's pieces, for where white space keeps them apart."""
+    if not is_xpath(selector := chosen.selector):
+        selector = cssselect.HTMLTranslator().css_to_xpath(selector, ".//" if in_row else "//")
+    paths = (path_from(chosen.occurrence.node, each, numbered=True)[1:] for each in price.holders)
+    texts = (f"({selector})[1]{path}/text()[normalize-space()]" for path in paths)
+    pieces = (f'translate(normalize-space({text}), ".,’ \xa0", "")' for text in texts)
+    return {"xpath": 'concat({}, ".", {})'.format(*pieces), "regex": r"\d+(?:\.\d\d)?"}
 
 
 def _rows_in(scope: Node, rows: str | Mapping[str, Any]) -> list[Node]:

@@ -4,6 +4,10 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from pipeline.errors import UsageError
+from pipeline.evidence.elements import closest
+from pipeline.evidence.labels import COLONS, leading_label
+from pipeline.evidence.shapes import comparable, is_amount, names_price
+from pipeline.evidence.split_prices import split_price
 from pipeline.extraction.node import Node
 from pipeline.extraction.parsers.text import collapse
 from pipeline.page import Page
@@ -11,12 +15,8 @@ from pipeline.spec.keys import stated_keys
 from pipeline.spec.rows import Rows
 from pipeline.suggest.draft import Draft
 from pipeline.suggest.drafter import Drafter
-from pipeline.suggest.find.elements import closest
-from pipeline.suggest.find.labels import COLONS, leading_label
-from pipeline.suggest.find.occurrences import Occurrence, clicked_occurrences, price_occurrences
-from pipeline.suggest.find.shapes import comparable, is_amount, names_price
-from pipeline.suggest.find.split_prices import split_price
 from pipeline.suggest.guarded import Visit
+from pipeline.suggest.occurrences import Occurrence, clicked_occurrences, price_occurrences
 from pipeline.suggest.scripts import as_records
 from pipeline.suggest.tables import headers_of, pairs_around
 from pipeline.suggest.trial import Entry

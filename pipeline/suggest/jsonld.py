@@ -1,11 +1,17 @@
 """JSON-LD, to confirm a value or to supply one that the page does not show."""
 
-from collections.abc import Callable, Mapping
+import re
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
+from typing import Any
 
-from pipeline.extraction.structured.jsonld_paths import stated_values
+from pipeline.evidence.shapes import comparable
+from pipeline.extraction.node import Node, tree_of
+from pipeline.extraction.parsers import turbo
+from pipeline.extraction.parsers.text import collapse
+from pipeline.extraction.structured import jsonld
 from pipeline.page import Page
-from pipeline.suggest.find.shapes import comparable
 from pipeline.suggest.guarded import Visit
 from pipeline.suggest.trial import read_each
 
@@ -48,3 +54,23 @@ class JsonLd:
     def _on_example(self) -> list[tuple[str, str]]:
         self._visit(self._pages[0])
         return list(stated_values(self._pages[0]))
+
+
+def stated_values(page: Page) -> Iterator[tuple[str, str]]:
+    """Each path, such as `Product.offers.price`, with a value at it. The shortest come first."""
+    blocks = jsonld.read_items(turbo, tree_of(Node(page)), scoped=False)
+    pending: deque[tuple[str, Any]] = deque([("", blocks)])
+    while pending:
+        path, item = pending.popleft()
+        if isinstance(item, list):
+            pending += [(path, each) for each in item]
+        elif isinstance(item, dict):
+            kind = re.search(r"([A-Z]\w*)\W*$", str(item.get("@type", "")))
+            start = path or (kind and kind[1])
+            pending += [
+                (f"{start}.{key}" if start and key != "@graph" else "", each)
+                for key, each in item.items()
+                if re.fullmatch(r"[@\w:-]+", key)
+            ]
+        elif path and item is not None:
+            yield path, collapse(str(item))

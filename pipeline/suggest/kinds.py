@@ -2,8 +2,9 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Set
+from collections.abc import Iterable
 
+from pipeline.evidence.repeats import overlap
 from pipeline.page import Page
 
 # Pages that overlap this much are of one kind, with no closer comparison.
@@ -62,11 +63,6 @@ def tags_and_classes(markup: bytes) -> set[bytes]:
     """The names that a page uses, as CSS."""
     classes = b" ".join(set(re.findall(rb""" class=["']?([^"'>]*)""", markup))).split()
     return _without_numbers([*re.findall(rb"</(\w+)", markup), *(b"." + name for name in classes)])
-
-
-def overlap(one: Set[object], other: Set[object]) -> float:
-    """From 0, nothing shared, to 1, equal."""
-    return 2 * len(one & other) / (len(one) + len(other) or 1)
 
 
 class _Group:

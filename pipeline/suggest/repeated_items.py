@@ -4,8 +4,7 @@ from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import NamedTuple
 
-from pipeline.extraction.node import Node
-from pipeline.suggest.find.elements import (
+from pipeline.evidence.elements import (
     child_elements,
     closest,
     enclosing_items,
@@ -14,22 +13,21 @@ from pipeline.suggest.find.elements import (
     path_from,
     tag_of,
 )
-from pipeline.suggest.find.labels import label_of
-from pipeline.suggest.find.occurrences import Occurrence
-from pipeline.suggest.find.shapes import has_shape_of
+from pipeline.evidence.labels import label_of
+from pipeline.evidence.repeats import ALIKE, MAX_PEERS, Repeats
+from pipeline.evidence.shapes import has_shape_of
+from pipeline.extraction.node import Node, tree_of
+from pipeline.extraction.parsers import turbo
 from pipeline.suggest.guarded import Visit
-from pipeline.suggest.kinds import overlap
+from pipeline.suggest.occurrences import Occurrence
 from pipeline.suggest.propose.costs import Proposal
-from pipeline.suggest.propose.css_steps import css_steps, traits, with_id_costs
+from pipeline.suggest.propose.css_steps import css_steps, with_id_costs
 from pipeline.suggest.propose.selectors import by_name
 from pipeline.suggest.rank.similarity import Scope, Similarity
 
 _LEVELS = 8
 _MAX_OCCURRENCES = 30
-_MAX_INSIDE = 300
-_MAX_PEERS = 200
 _OTHER_PAGES = 4
-_ALIKE = 0.55
 
 
 class Item(NamedTuple):
@@ -50,8 +48,7 @@ class RepeatedItems:
 
     def __init__(self, page: Node, visit: Visit) -> None:
         self._page, self._visit = page, visit
-        self._similarity = Similarity()
-        self._outline, self._children = cache(_outline), cache(child_elements)
+        self._similarity, self._repeats = Similarity(), Repeats(turbo)
 
     def find(self, fields: Mapping[str, Sequence[Occurrence]], insist: bool) -> Item | None:
         """The innermost repeated element that holds the most fields.
@@ -81,13 +78,10 @@ class RepeatedItems:
         return None
 
     def widened(self, item: Item) -> Item:
-        """All of the item: the outermost repeated element that holds no second one."""
-        node = item.node
-        while (outer := node.parent) and len(self._peers(outer)) > 1:
-            if any(peer.parent == outer for peer in self._peers(node) if peer != node):
-                break
-            node = outer
-        return item._replace(node=node)
+        """The item with all that belongs to it."""
+        return item._replace(
+            node=Node(self._page.page, self._repeats.whole_item(tree_of(item.node)))
+        )
 
     def selectors(self, item: Item, others: Sequence[Scope]) -> list[str]:
         """Selectors of the item, first those that find the most of its kind and the least else."""
@@ -110,7 +104,7 @@ class RepeatedItems:
         for page in pages:
             self._visit(page.page)
             for each in found:
-                nodes = set(matches(page, each.text)[:_MAX_PEERS])
+                nodes = set(matches(page, each.text)[:MAX_PEERS])
                 for node in nodes:
                     # An item's inner wrapper looks like it, and would double its row.
                     is_inner = node.parent in nodes
@@ -121,17 +115,7 @@ class RepeatedItems:
         return [each.text for each in reaching]
 
     def _peers(self, node: Node) -> list[Node]:
-        """Similar elements among the node's siblings, and its cousins in a grid cut into rows."""
-        if node.parent is None or node.tag in ("html", "head", "body") or not self._outline(node):
-            return []
-        near = self._children(node.parent)
-        if len(near) <= 6:
-            kind = traits(node.parent)
-            rows = [each for each in self._children(node.parent.parent) if traits(each) == kind]
-            cousins = [each for row in rows[:_MAX_PEERS] for each in child_elements(row)]
-            near = cousins or near
-        alike = [each for each in near if each.tag == node.tag][:_MAX_PEERS]
-        return [each for each in alike if self._overlap(each, node) >= _ALIKE]
+        return [Node(node.page, peer) for peer in self._repeats.peers(tree_of(node))]
 
     def _has_own_values(self, peer: Node, item: Item) -> bool:
         """Whether the peer has other values of the same sort, for most of the item's fields."""
@@ -201,18 +185,7 @@ class RepeatedItems:
         is_beside = (
             self._similarity.of(node.parent, item.parent) > 0.75 or node.parent.tag == "body"
         )
-        return is_beside and self._overlap(node, item) >= _ALIKE - 0.1
-
-    def _overlap(self, one: Node, other: Node) -> float:
-        return overlap(self._outline(one), self._outline(other))
-
-
-def _outline(node: Node) -> set[str]:
-    """The traits found in an element. One too large to be an item has none."""
-    if node.get("count(.//*)") >= _MAX_INSIDE:
-        return set()
-    # Two rows of a table differ in their cells, whatever their own traits are.
-    return {trait for each in node.select("*") or [node] for trait in traits(each)}
+        return is_beside and self._repeats.likeness(tree_of(node), tree_of(item)) >= ALIKE - 0.1
 
 
 def _is_linked_entry(item: Item, peers: list[Node]) -> bool:

@@ -9,11 +9,11 @@ from functools import cached_property
 from itertools import islice
 from typing import Any
 
+from pipeline.evidence.elements import is_name
+from pipeline.evidence.shapes import comparable, has_shape_of
 from pipeline.extraction.node import Node
 from pipeline.extraction.parsers.text import collapse
 from pipeline.page import Page
-from pipeline.suggest.find.elements import is_name
-from pipeline.suggest.find.shapes import comparable, has_shape_of
 from pipeline.suggest.guarded import Visit
 from pipeline.suggest.trial import Entry, read_each
 from pipeline.values.json_text import dump_json

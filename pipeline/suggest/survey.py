@@ -11,11 +11,11 @@ from typing import overload
 
 from pipeline import display
 from pipeline.extraction.node import Node
-from pipeline.extraction.structured.jsonld_paths import stated_values
 from pipeline.job.sample import check_sample_size
 from pipeline.page import Page
 from pipeline.suggest.conditions import Conditions, include
 from pipeline.suggest.guarded import Guarded, Visit
+from pipeline.suggest.jsonld import stated_values
 from pipeline.suggest.kinds import sort_into_kinds
 from pipeline.suggest.sample import Sampler
 from pipeline.suggest.yaml_text import scalar

@@ -4,15 +4,15 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+from pipeline.evidence.elements import child_elements, closest, lineage, matches
+from pipeline.evidence.labels import header_above, label_before
+from pipeline.evidence.shapes import is_amount
 from pipeline.extraction.node import Node
 from pipeline.extraction.tabular.grid import label_key
 from pipeline.page import Page
 from pipeline.spec.model import Spec
-from pipeline.suggest.find.elements import child_elements, closest, lineage, matches
-from pipeline.suggest.find.labels import header_above, label_before
-from pipeline.suggest.find.occurrences import NEXT_TEXT, Occurrence
-from pipeline.suggest.find.shapes import is_amount
 from pipeline.suggest.guarded import Visit
+from pipeline.suggest.occurrences import NEXT_TEXT, Occurrence
 from pipeline.suggest.propose.css_steps import with_id_costs
 from pipeline.suggest.propose.regexes import regexes
 from pipeline.suggest.propose.selectors import by_name

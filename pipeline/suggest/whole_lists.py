@@ -3,10 +3,10 @@
 import re
 from collections.abc import Mapping
 
+from pipeline.evidence.elements import lineage
+from pipeline.evidence.split_prices import split_price
 from pipeline.extraction.node import Node
-from pipeline.suggest.find.elements import lineage
-from pipeline.suggest.find.occurrences import Occurrence, clicked_occurrences, price_occurrences
-from pipeline.suggest.find.split_prices import split_price
+from pipeline.suggest.occurrences import Occurrence, clicked_occurrences, price_occurrences
 from pipeline.suggest.propose.css_steps import own_name
 
 _MAX_FIELDS = 30

@@ -67,7 +67,9 @@ def markup_of(page: Page) -> bytes | str:
     if page.is_xhtml:
         from pipeline.extraction.parsers import xhtml
 
-        if markup := xhtml.read(page.text):
+        if (root := xhtml.read(page.text)) is not None:
+            markup = Xhtml("<!DOCTYPE html>" + "".join(xhtml.as_html(root)))
+            markup.root = root
             return markup
     if html_encoding(page.content_type, page.body, url=page.url) == "utf-8":
         return page.body.removeprefix(codecs.BOM_UTF8)

@@ -1,4 +1,4 @@
-"""What an element's own attributes say about who sees it. Style sheets are not known."""
+"""What an element's own attributes say about how it is seen. Style sheets are not known."""
 
 import re
 from collections.abc import Callable
@@ -38,6 +38,11 @@ def audience(attribute: Attributes) -> Audience:
     if _HIDING_STYLE.search(style):
         return "nobody"
     return "screen readers" if _SPOKEN_STYLE.search(style) else by_class
+
+
+def is_struck(tag: str, attribute: Attributes) -> bool:
+    """Whether the element's tag or its own style puts a line through its text."""
+    return tag in ("del", "s", "strike") or "line-through" in (attribute("style") or "").lower()
 
 
 @lru_cache(maxsize=4096)  # A site uses the same few names on every page.

@@ -1,11 +1,11 @@
 """The text that a reader sees, over either parser's tree."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 
 from pipeline.extraction.parsers.engine import Engine, RawNode
-from pipeline.extraction.parsers.hidden import audience
+from pipeline.extraction.parsers.hidden import audience, is_struck
 from pipeline.values import NUMBER_TYPES, HiddenText
 
 Children = Callable[[RawNode], list[RawNode | str]]
@@ -22,7 +22,7 @@ BLOCKS = frozenset({
 _FIGURES = re.compile(r"[\d\s.,-]*\d[.,\s]*")
 # Noncharacters, which mark the edges of elements in a text.
 _EDGE, _RAISED, _APART = "\ufdd0", "\ufdd1", "\ufdd2"
-_MARKS = {"sup": _RAISED, "sub": _RAISED, **dict.fromkeys(("del", "s", "strike", *BLOCKS), _APART)}
+_MARKS = {"sup": _RAISED, "sub": _RAISED, **dict.fromkeys(BLOCKS, _APART)}
 _ANY_MARK = "[\ufdd0-\ufdd2]"
 _MAY_JOIN = re.compile(r"\d ?[\ufdd0-\ufdd2][\ufdd0-\ufdd2 ]*\d")
 _MARK = re.compile(_ANY_MARK)
@@ -102,10 +102,19 @@ def _value_text(engine: Engine, node: RawNode, kind: str, children: Children) ->
     def marked(parent: RawNode) -> list[RawNode | str]:
         if parent is node:
             return children(node)
-        is_struck = "line-through" in (engine.attribute(parent, "style") or "")
-        mark = _APART if is_struck else _MARKS.get(parent.tag, _EDGE)
+        is_apart = is_struck(parent.tag, partial(engine.attribute, parent))
+        mark = _APART if is_apart else _MARKS.get(parent.tag, _EDGE)
         return [mark, *children(parent), mark]
 
+    return _across_edges(visible_text(node, marked), kind)
+
+
+def touching_price(pieces: Iterable[str]) -> str:
+    """The text that `type: price` reads in elements that have these texts and touch."""
+    return _across_edges(_EDGE.join(pieces), "price")
+
+
+def _across_edges(text: str, kind: str) -> str:
     def joined(seam: re.Match[str]) -> str:
         from pipeline.values.money_words import may_be_counted
 
@@ -120,5 +129,4 @@ def _value_text(engine: Engine, node: RawNode, kind: str, children: Children) ->
         is_part = width == len(right) == 1 or (width < 3 and re.match(r"\d{3}\b", right))
         return left if is_part and not edges.strip(_EDGE) else f"{left} | "
 
-    text = visible_text(node, marked)
     return collapse(_MARK.sub("", _SEAM.sub(joined, text) if _MAY_JOIN.search(text) else text))

@@ -8,8 +8,6 @@ from typing import Any
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
-from pipeline.extraction.parsers.engine import RawNode, Xhtml
-
 # Browsers know HTML's entities without fetching the DTD that declares them.
 _ENTITY = re.compile(r"<!\[CDATA\[.*?(?:\]\]>|\Z)|&(\w{2,32};)", re.S)
 _PREFIXES = {
@@ -21,8 +19,8 @@ _VOID = frozenset(ElementTree.HTML_EMPTY)
 _PARSED = ("svg", "math", "template")
 
 
-def read(text: str) -> Xhtml | None:
-    """The page, if it is well formed. expat fetches nothing, and limits what entities expand to."""
+def read(text: str) -> Element | None:
+    """The root, if it is well formed. expat fetches nothing, and limits what entities expand to."""
     events: Any = ElementTree.XMLPullParser(["start", "start-ns"])
     prefixes, elements = dict(_PREFIXES), []
     try:
@@ -40,19 +38,15 @@ def read(text: str) -> Xhtml | None:
         for name in [name for name in element.attrib if name[0] == "{"]:
             namespace, _, local = name.rpartition("}")
             element.set(prefixes.get(namespace, "") + local, element.attrib.pop(name))
-    if elements[0].tag != "html":
-        return None
-    page = Xhtml("<!DOCTYPE html>" + "".join(_as_html(elements[0])))
-    page.root = elements[0]
-    return page
+    return elements[0] if elements[0].tag == "html" else None
 
 
 def copy_children(
     source: Element,
-    target: RawNode,
-    add_element: Callable[[RawNode, str, dict[str, str]], RawNode],
-    add_text: Callable[[RawNode, str], object],
-    add_markup: Callable[[RawNode, str], object],
+    target: Any,
+    add_element: Callable[[Any, str, dict[str, str]], Any],
+    add_text: Callable[[Any, str], object],
+    add_markup: Callable[[Any, str], object],
 ) -> None:
     """Build the XML's tree in a parser's document. Its HTML rules would move some elements."""
     pending = [(source, target)]
@@ -62,7 +56,7 @@ def copy_children(
             add_text(target, source.text)
         for child in source:
             if child.tag in _PARSED:
-                add_markup(target, "".join(_as_html(child)))
+                add_markup(target, "".join(as_html(child)))
             else:
                 pending.append((child, add_element(target, child.tag, child.attrib)))
             if child.tail:
@@ -74,7 +68,8 @@ def _numeric(entity: re.Match[str]) -> str:
     return "".join(f"&#{ord(character)};" for character in known) if known else entity[0]
 
 
-def _as_html(root: Element) -> Iterator[str]:
+def as_html(root: Element) -> Iterator[str]:
+    """The element as markup, in pieces."""
     # ElementTree's own writer recurses, and pages nest deeper than Python does.
     pending: list[Element | str] = [root]
     while pending:

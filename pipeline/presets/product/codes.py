@@ -1,19 +1,15 @@
 """A product's codes and brand: after a label, in a form field, or in the page's address."""
 
-import functools
 import re
 from collections import Counter
-from collections.abc import Iterator
 from urllib.parse import unquote
 
+from pipeline.evidence import words
+from pipeline.evidence.labels import labelled
+from pipeline.evidence.outline import Box, Outline
+from pipeline.evidence.shapes import CODE
 from pipeline.extraction.context import Context
-from pipeline.presets.product import words
-from pipeline.presets.product.outline import Box, Label, Outline
 
-_CODE = re.compile(
-    r"#? ?((?=[\w./-]*\d|[A-Z]{1,5} \d\d+\b|[A-Z_-]{4,}$)"
-    r"[A-Za-zА-Я0-9](?:[\w./-]| (?=\d{2,}\b))*[A-Za-z0-9])(?![\w%])"
-)
 _SPACED_CODE = re.compile(r"([A-Z]{1,5} \d\d+(?: [A-Z\d]{1,5})+)")
 _IN_SOURCE = [
     re.compile(rb"""%b\\?["']?\s?[:=]\s?\\?["']?((?=[\w-]{0,40}\d)[\w-]{3,40})["'\\,;}]""" % key)
@@ -41,54 +37,10 @@ _PATH_ID = re.compile(
 )
 
 
-@functools.cache
-def _label_pattern(labels: str) -> re.Pattern[str]:
-    return re.compile(
-        rf"(?:^\W?|[|(,;•·]\ ?|\ (?=[^ :]+:\ ?[\w-]*\d))(?:{labels})(?:(?<=\#)|(?![^\W\d]))\.?\ ?"
-        # What follows decides between labels that start alike, as `Kod` and `Kod produktu` do.
-        r"(?:([:：\#№]+|-\ )\ ?|(?=$|\S*\d|[a-z]{1,3}\ \d))",
-        re.X,
-    )
-
-
-def labelled(
-    outline: Outline, heading: int, labels: str, among: list[Label] | None = None
-) -> Iterator[str]:
-    """The texts that follow one of `labels` in the page's main part, nearest the heading first."""
-    pattern, found = _label_pattern(labels), []
-    for position, folded, has_clauses in outline.short_pieces if among is None else among:
-        if label := pattern.search(folded) if has_clauses else pattern.match(folded):
-            text = outline.pieces[position]
-            rest = text[label.end() :]
-            # Without a colon, `Brand new` and `Ref 5 times` are prose.
-            if rest and not label[1] and not _CODE.fullmatch(rest.strip("()")):
-                continue
-            following = position + 1 + (outline.text(position + 1) in (":", "：", "#"))
-            if not rest and not _is_value_of(outline, position, following):
-                continue
-            distance = position - heading
-            value = rest or outline.text(following).lstrip(":： ")
-            found.append((distance if distance >= 0 else -5 * distance, position, value))
-    nearest = sorted(found)[:20]
-    cards = outline.in_cards([position for _, position, _ in nearest], heading)
-    for _, position, value in nearest:
-        if position not in cards and outline.is_main(position, heading, may_be_folded=True):
-            yield value
-
-
-def _is_value_of(outline: Outline, label: int, value: int) -> bool:
-    """Not if the label is a tab, a menu's entry or a column's head, or its value is a logo."""
-    box = outline.box_at(label)
-    if not outline.are_close(label, value, 80):
-        return False
-    is_head = box.tag in ("a", "button") or box.tag == "th" == outline.box_at(value).tag
-    return value < box.end or value > label + 1 or not (is_head or box.node.css_first("a img"))
-
-
 def classed_code(outline: Outline, heading: int) -> str | None:
     """A code close after the heading, in an element that is called the SKU."""
     for position, text in enumerate(outline.pieces[heading : heading + 20], heading):
-        if 3 < len(text) <= 40 and (code := _CODE.fullmatch(text)):
+        if 3 < len(text) <= 40 and (code := CODE.fullmatch(text)):
             own = (box for box in outline.box_at(position).lineage(2) if box.end - box.start < 3)
             is_called_so = any(words.SKU_CLASS.search(box.hints.text) for box in own)
             if is_called_so and outline.is_main(position, heading):
@@ -99,14 +51,14 @@ def classed_code(outline: Outline, heading: int) -> str | None:
 def labelled_code(outline: Outline, heading: int, labels: str) -> str | None:
     """The first value of `labelled` that starts with a code, and not a count like `10 left`."""
     values = (v for v in labelled(outline, heading, labels) if not re.match(r"\d{1,3} [a-z]", v))
-    codes = (_SPACED_CODE.fullmatch(value) or _CODE.match(value) for value in values)
+    codes = (_SPACED_CODE.fullmatch(value) or CODE.match(value) for value in values)
     return next((code[1] for code in codes if code and 3 <= len(code[1]) <= 40), None)
 
 
 def labelled_gtin(outline: Outline, heading: int) -> str | None:
     """The first GTIN after a label. Few pieces end in a long number, so only those are tried."""
     ends = (n for n, text in enumerate(outline.pieces) if text[-1].isdigit() and len(text) >= 8)
-    among = outline.labels_at({max(0, end - back) for end in ends for back in range(3)})
+    among = {max(0, end - back) for end in ends for back in range(3)}
     shown = labelled(outline, heading, words.GTIN_LABELS, among)
     return next(filter(None, map(as_gtin, shown)), None)
 
@@ -125,7 +77,7 @@ def form_code(context: Context) -> str | None:
     engine, found = context.engine, dict[str, set[str]]()
     for node in engine.all_finder(_FIELDS, False)(context.document):
         name, value = (engine.attribute(node, key) or "" for key in ("name", "value"))
-        if re.fullmatch(_ID_NAME, name, re.I) and len(value) > 2 and _CODE.fullmatch(value):
+        if re.fullmatch(_ID_NAME, name, re.I) and len(value) > 2 and CODE.fullmatch(value):
             found.setdefault(name.lower(), set()).add(value)
     sku_first = sorted(found, key=lambda name: "sku" not in name)
     return next((found[name].pop() for name in sku_first if len(found[name]) == 1), None)
@@ -133,12 +85,9 @@ def form_code(context: Context) -> str | None:
 
 def enclosing_code(heading: Box | None) -> str | None:
     """The product's id on an element that holds its heading."""
-    values = (
-        (box.attribute(name) for box in heading.lineage() for name in _ID_ATTRIBUTES)
-        if heading
-        else ()
-    )
-    return next((value for value in values if len(value) > 2 and _CODE.fullmatch(value)), None)
+    around = heading.lineage() if heading else ()
+    values = (box.node.attributes.get(name) or "" for box in around for name in _ID_ATTRIBUTES)
+    return next((value for value in values if len(value) > 2 and CODE.fullmatch(value)), None)
 
 
 def source_code(context: Context) -> str | None:

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
+from pipeline.evidence.outline import Outline
 from pipeline.extraction.context import Context
 from pipeline.extraction.parsers import lexbor
 from pipeline.extraction.structured.graph import graph_of
 from pipeline.extraction.tabular.pairs import PairReader
-from pipeline.presets.product.outline import Outline
 from pipeline.presets.product.stated import Stated
 from pipeline.values import to_str
 

@@ -4,10 +4,10 @@ import re
 from functools import lru_cache
 from itertools import islice, pairwise
 
-from pipeline.presets.product.outline import HEADINGS, Box, Outline
+from pipeline.evidence.outline import HEADINGS, Box, Outline
+from pipeline.evidence.shapes import MONEY
 
 _TITLE_BREAK = re.compile(r" [-–—:·»/]+ |[|｜]")
-_MONEY = re.compile("[$£¥\u20a0-\u20bf円元원]")
 # How many pieces from the top a logo can be.
 _MASTHEAD = 30
 # How far into a page an element that is only called the name is looked for.
@@ -68,7 +68,7 @@ def _candidates(outline: Outline, titles: list[str]) -> list[Box]:
 
 def _has_price_after(outline: Outline, box: Box) -> bool:
     return any(
-        len(text) < 30 and (_MONEY.search(text) or outline.box_at(position).hints.say_price)
+        len(text) < 30 and (MONEY.search(text) or outline.box_at(position).hints.say_price)
         for position, text in enumerate(outline.pieces[box.end : box.end + 25], box.end)
     )
 

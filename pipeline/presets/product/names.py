@@ -2,9 +2,7 @@
 
 import re
 
-from pipeline.extraction.parsers.hidden import audience
 from pipeline.presets.product.heading import likeness
-from pipeline.presets.product.outline import Box, Outline
 
 _AROUND_BRAND = re.compile(
     r"^(?:(?:(?:see|view|shop|show|browse|discover) )?(?:more|all)(?: \w+)? (?:from|by)"
@@ -22,27 +20,10 @@ _ON_BOTH_SIDES = re.compile(
 )
 
 
-def shown_name(outline: Outline, heading: Box, whole: str, titles: list[str]) -> str:
-    """The heading's text `whole`, less what only a screen reader or a template adds at its ends."""
-    places = range(heading.start, min(heading.end, heading.start + 30))
-
-    def is_added(position: int) -> bool:
-        inside = [box for box in outline.box_at(position).lineage() if heading in box.above]
-        if any(box.is_hidden or audience(box.attributes.get) != "everyone" for box in inside):
-            return True
-        # The style sheet that hides it is not known, but the page's titles have only the rest.
-        text = outline.pieces[position]
-        is_foreign = titles and all(likeness(text, title) < 0.15 for title in titles)
-        rest = whole.replace(text, "")
-        return bool(inside and is_foreign and any(likeness(rest, t) > 0.7 for t in titles))
-
-    name = whole
-    for ordered, cut in ((places, str.removeprefix), (reversed(places), str.removesuffix)):
-        for position in ordered:
-            if len(places) < 2 or not is_added(position):
-                break
-            name = cut(name, outline.pieces[position]).strip()
-    return name or whole
+def is_added(heading: str, titles: list[str], part: str) -> bool:
+    """Whether the page's titles have only the rest of the heading. A style sheet may hide it."""
+    is_foreign = all(likeness(part, title) < 0.15 for title in titles)
+    return is_foreign and any(likeness(heading.replace(part, ""), t) > 0.7 for t in titles)
 
 
 def bare_brand(text: str | None) -> str | None:

@@ -8,12 +8,14 @@ from functools import cached_property, partial
 from itertools import repeat
 from typing import Any
 
+from pipeline.evidence import words
+from pipeline.evidence.labels import labelled
+from pipeline.evidence.outline import Box, Outline
 from pipeline.extraction.context import Context
 from pipeline.extraction.parsers import lexbor
 from pipeline.extraction.parsers.links import link_text
-from pipeline.presets.product import codes, details, names, words
+from pipeline.presets.product import codes, details, names
 from pipeline.presets.product.heading import find_heading, likeness
-from pipeline.presets.product.outline import Box, Outline
 from pipeline.presets.product.prices import (
     CERTAIN,
     LIKELY,
@@ -100,10 +102,9 @@ class ProductPage:
     def name(self) -> str | None:
         stated, shown = self._stated.first("name"), self._shown_name
         if self._heading and shown:
-            whole, shown = (
-                shown,
-                names.shown_name(self._outline, self._heading, shown, self._stated.titles),
-            )
+            whole, titles = shown, self._stated.titles
+            is_added = partial(names.is_added, whole, titles)
+            shown = self._outline.appearance.shown_text(self._heading.node, is_added)
             # Microdata takes all of the heading's text, seen or not.
             stated = shown if stated == whole else stated
         # Metadata often holds the page's title, with the shop's name and slogans.
@@ -192,8 +193,8 @@ class ProductPage:
         named = stated.first("brand", "manufacturer") or stated.meta("product:brand", "og:brand")
         if _real(bare := names.bare_brand(named)):
             return bare
-        labelled = codes.labelled(self._outline, self._anchor, words.BRAND_LABELS)
-        shown = (_real(names.bare_brand(text)) for text in labelled)
+        texts = labelled(self._outline, self._anchor, words.BRAND_LABELS)
+        shown = (_real(names.bare_brand(text)) for text in texts)
         return next(
             (text for text in shown if text and 1 < len(text) <= 40 and ":" not in text), None
         )

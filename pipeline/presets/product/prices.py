@@ -8,9 +8,9 @@ from decimal import Decimal
 from math import log2
 from typing import NamedTuple
 
+from pipeline.evidence import split_prices, words
+from pipeline.evidence.outline import Box, Outline
 from pipeline.extraction.context import Context
-from pipeline.presets.product import words
-from pipeline.presets.product.outline import Box, Outline
 from pipeline.values.locales import calendar_names, find_locale
 from pipeline.values.money import DINARS, SCALED, THOUSANDS, is_sign, sign_pattern, to_price
 from pipeline.values.notation import MachineText, plain
@@ -24,11 +24,8 @@ _NUMBER = re.compile(r"(?<![\d.,])\d+(?:[.,']\d+| \d{3}(?!\d))*(?:[.,]-+|[.,]$)?
 _COLON_MARK = re.compile(r"(?<=\d):(?=-|\d\d ?kr\b)")
 _EURO_MARK = re.compile(r"(?<![\d.,€])(\d+)€(\d\d)(?![\d.,€])")
 _DIGIT = re.compile(r"\d")
-_CENTS = re.compile(r"(?:[.,]|(€))? ?(\d\d)(?![\d.,%])(\D{0,6})")
 # As in `or 4 payments of`, `10x` and `Buy 5 for`, where the number is a part of the label.
 _COUNT = re.compile(r"(\D*)\d\d?( ?[^\W\d]\D*)")
-_GROUP = re.compile(r"\d{3}(?:[.,]\d\d)?")
-_GOES_ON = re.compile(r"[.,€]|\d\d")
 _RANGE_END = re.compile(r" ?[-~] ?\d[\d.,]*(?![\d.,]* ?%)")
 _IN_SCRIPT = re.compile(rb"""rice\\?["']?\s?[:=]\s?\\?["']?(\d{1,9}(?:\.\d{1,4})?)""")
 _OTHER_KEY = re.compile(rb"(?i)(?:ship|deliver|old|compare)[a-z_-]*$")
@@ -134,7 +131,8 @@ def _scored(outline: Outline, amount: Amount, heading: int, is_in_card: bool) ->
     score += bool(
         words.CURRENT_CLASS.search(own_hints) or words.CURRENT_PRICE.search(amount.before)
     )
-    former = 6 * any(map(outline.is_struck, near)) + 4 * bool(words.FORMER_CLASS.search(own_hints))
+    former = 6 * any(outline.appearance.is_struck(box.node) for box in near)
+    former += 4 * bool(words.FORMER_CLASS.search(own_hints))
     former += 4 * bool(words.FORMER_PRICE.search(amount.before[-25:]))
     score -= 4.5 * bool(words.OTHER_AMOUNT_CLASS.search(own_hints))
     score -= 4 * bool(words.OTHER_AMOUNT_AFTER.match(amount.after))
@@ -183,12 +181,11 @@ def _amounts(
     for position, text in enumerate(outline.pieces[span.start : span.stop], span.start):
         if position <= taken or len(text) > _MAX_PIECE or not _DIGIT.search(text):
             continue
-        text = _with_usual_marks(plain(text))
+        text, count = split_prices.joined([plain(text), *_further_pieces(outline, position)])
+        text = _with_usual_marks(text)
         for number in _NUMBER.finditer(text):
             digits, before, after = number[0], text[: number.start()], text[number.end() :]
-            last = position
-            if not after:
-                digits, after, last = _with_rest(outline, position, digits)
+            last = position if _DIGIT.search(after) else position + count - 1
             if after.lstrip().startswith("%") or SCALED.match(after):
                 continue
             if upper := _RANGE_END.match(after):
@@ -247,27 +244,20 @@ def _beside(outline: Outline, position: int, other: int) -> str:
     return plain(text) if outline.are_close(position, other) else ""
 
 
-def _with_rest(outline: Outline, position: int, digits: str) -> tuple[str, str, int]:
-    """The number with digits that have their own element, the text after, and the last piece."""
-    following = position + 1
-    between = outline.text(following)
-    if not _GOES_ON.match(between) or outline.is_struck(outline.box_at(following)):
-        return digits, "", position
-    if len(digits) < 3 and _GROUP.fullmatch(between) and outline.are_close(position, following, 3):
-        one, other = outline.box_at(position), outline.box_at(following)
-        if (one.tag, one.hints.text) == (other.tag, other.hints.text):
-            return digits + between, "", following
-    if between in (".", ",", "€"):
-        following += 1
-    cents = _CENTS.fullmatch(outline.text(following))
-    if (
-        not cents
-        or re.search(r"[.,](\d\d?|-+)$", digits)
-        or not outline.are_close(position, following, 6)
-    ):
-        return digits, "", position
-    whole = re.sub(r"\D", "", digits)
-    return f"{whole}.{cents[2]}", "€" if between == "€" else cents[1] or cents[3], following
+def _further_pieces(outline: Outline, position: int) -> Iterator[str]:
+    """The pieces that may hold more of a number. Its groups of thousands are set as it is."""
+    for at in range(position + 1, position + split_prices.MAX_PIECES):
+        if not split_prices.GOES_ON.fullmatch(text := outline.text(at)):
+            return
+        one, other = outline.box_at(position), outline.box_at(at)
+        is_apart = text[2:3].isdigit() and (one.tag, one.hints.text) != (
+            other.tag,
+            other.hints.text,
+        )
+        if (text[0].isdigit() and is_apart) or outline.appearance.is_struck(other.node):
+            return
+        if outline.are_close(position, at, 6):
+            yield text
 
 
 def _split_sign(before: str, after: str) -> tuple[str | None, str, str]:

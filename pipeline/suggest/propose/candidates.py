@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
+from pipeline.evidence.elements import common_ancestor, lineage, matches
+from pipeline.evidence.shapes import is_amount
 from pipeline.extraction.node import Node
 from pipeline.extraction.parsers.syntax import is_xpath
-from pipeline.suggest.find.elements import common_ancestor, lineage, matches
-from pipeline.suggest.find.occurrences import OWN_TEXT, Occurrence, texts_of
-from pipeline.suggest.find.shapes import is_amount
+from pipeline.suggest.occurrences import OWN_TEXT, Occurrence, texts_of
 from pipeline.suggest.propose.costs import Proposal
 from pipeline.suggest.propose.regexes import cut, regexes
 from pipeline.suggest.propose.selectors import selectors

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 
+from pipeline.evidence.elements import is_name, lineage, tag_of
 from pipeline.extraction.node import Node
-from pipeline.suggest.find.elements import is_name, lineage, tag_of
 from pipeline.suggest.propose.costs import GENERATED_COST, TAG_COST, Proposal
 
 _ATTRIBUTE_COSTS = {

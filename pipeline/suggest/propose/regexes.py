@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from pipeline.suggest.find.shapes import MONEY, NUMBER, find
+from pipeline.evidence.shapes import MONEY, NUMBER, find
 from pipeline.suggest.propose.costs import Proposal
 
 _SEPARATORS = r":：|—–·•»›>/()\[\]#¶,;=\"“”-"

@@ -3,16 +3,16 @@
 import re
 from collections.abc import Iterator
 
-from pipeline.extraction.node import Node
-from pipeline.suggest.find.elements import (
+from pipeline.evidence.elements import (
     child_elements,
     lineage,
     path_from,
     same_tag_siblings,
     tag_of,
 )
-from pipeline.suggest.find.labels import header_above, label_of, leading_label
-from pipeline.suggest.find.occurrences import NEXT_TEXT, Occurrence
+from pipeline.evidence.labels import header_above, label_of, leading_label
+from pipeline.extraction.node import Node
+from pipeline.suggest.occurrences import NEXT_TEXT, Occurrence
 from pipeline.suggest.propose.costs import LABEL_COST, POSITION_COST, TAG_COST, Proposal
 from pipeline.suggest.propose.css_steps import css_steps
 

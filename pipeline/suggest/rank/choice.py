@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from pipeline.extraction.node import Node
 from pipeline.extraction.parsers.syntax import is_xpath
-from pipeline.suggest.find.occurrences import OWN_TEXT, Occurrence, PageText
 from pipeline.suggest.guarded import Visit
+from pipeline.suggest.occurrences import OWN_TEXT, Occurrence, PageText
 from pipeline.suggest.propose.candidates import Candidate, Candidates
 from pipeline.suggest.propose.css_steps import traits
 from pipeline.suggest.rank.plausibility import CONVINCING, RIGHT, WRONG, Plausibility

@@ -3,14 +3,13 @@
 from collections.abc import Mapping, Sequence
 from functools import cache, partial
 
+from pipeline.evidence.appearance import is_old_price, shown_text
+from pipeline.evidence.elements import lineage, matches, tag_of
+from pipeline.evidence.labels import COLONS, has_label, label_before
+from pipeline.evidence.shapes import MONEY, comparable, has_shape_of, is_amount
+from pipeline.evidence.split_prices import split_price
 from pipeline.extraction.node import Node
-from pipeline.suggest.find.elements import lineage, matches, tag_of
-from pipeline.suggest.find.hidden import HiddenTextFinder
-from pipeline.suggest.find.labels import COLONS, has_label, label_before
-from pipeline.suggest.find.occurrences import Occurrence, PageText, texts_of
-from pipeline.suggest.find.old_prices import is_struck
-from pipeline.suggest.find.shapes import MONEY, comparable, has_shape_of, is_amount
-from pipeline.suggest.find.split_prices import split_price
+from pipeline.suggest.occurrences import Occurrence, PageText, texts_of
 from pipeline.suggest.propose.candidates import Candidate
 from pipeline.suggest.propose.css_steps import names_of, traits
 from pipeline.suggest.rank.similarity import Similarity
@@ -37,12 +36,12 @@ class Plausibility:
         similarity: Similarity,
     ) -> None:
         self._scopes, self._stated, self._similarity = scopes, stated, similarity
-        self._is_struck, self._has_label = cache(is_struck), cache(has_label)
+        self._is_old, self._has_label = cache(is_old_price), cache(has_label)
         self._is_named = cache(partial(_is_named, name))
         self._id_around, self._matches = cache(_id_around), cache(matches)
         self._holders = cache(example_text.holders)
         self._texts = cache(texts_of)
-        self.shown = cache(HiddenTextFinder(scopes[0].page).shown)
+        self.shown = cache(shown_text)
         self._required_label = cache(self._telling_label)
 
     def of(self, candidate: Candidate, scope: Node, node: Node, value: str) -> float:
@@ -100,7 +99,7 @@ class Plausibility:
         """Whether it is an old price for a current one, or stands after another label."""
         if not example.is_visible:
             return False
-        if is_amount(example.value) and self._is_struck(node, value) != self._is_struck(
+        if is_amount(example.value) and self._is_old(node, value) != self._is_old(
             example.node, example.value
         ):
             return True

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple
 
+from pipeline.evidence.repeats import overlap
 from pipeline.extraction.node import Node
 from pipeline.page import Page
-from pipeline.suggest.kinds import overlap, tags_and_classes
+from pipeline.suggest.kinds import tags_and_classes
 from pipeline.suggest.propose.css_steps import traits
 
 # A page's weight falls from 1 to 0 as its share of the example's tags and classes falls from the

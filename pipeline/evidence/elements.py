@@ -6,6 +6,7 @@ from itertools import takewhile
 
 from pipeline.errors import SpecError
 from pipeline.extraction.node import Node
+from pipeline.extraction.parsers.text import UNSEEN, collapse
 
 _NAME = re.compile(r"[A-Za-z_][\w-]*", re.A)
 _MAX_TERMS = 8
@@ -62,6 +63,19 @@ def same_tag_siblings(node: Node) -> list[Node]:
 def child_elements(node: Node | None) -> list[Node]:
     """The children that are not text."""
     return [child for child in node.children if isinstance(child, Node)] if node else []
+
+
+def text_pieces(node: Node) -> list[tuple[Node, str]]:
+    """The text nodes that a reader sees in the element, each after the element that holds it."""
+    found = []
+    pending: list[tuple[Node, Node | str]] = [(node, node)]
+    while pending:
+        parent, item = pending.pop()
+        if isinstance(item, str):
+            found += [(parent, collapse(item))] * bool(item.strip())
+        elif item.tag not in UNSEEN:
+            pending += [(item, child) for child in reversed(item.children)]
+    return found
 
 
 def matches(scope: Node, selector: str) -> list[Node]:

@@ -8,17 +8,16 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from urllib.parse import unquote
 
+from pipeline.evidence.appearance import marks_old_price, shown_text
+from pipeline.evidence.elements import common_ancestor, is_name, lineage, text_pieces
+from pipeline.evidence.labels import COLONS
+from pipeline.evidence.shapes import bounded, comparable, find, is_amount, is_set_apart
+from pipeline.evidence.split_prices import SplitPrice, split_price
 from pipeline.extraction.node import Node
 from pipeline.extraction.parsers.text import UNSEEN, collapse
-from pipeline.suggest.find.elements import common_ancestor, is_name, lineage
-from pipeline.suggest.find.hidden import HiddenTextFinder
-from pipeline.suggest.find.labels import COLONS
-from pipeline.suggest.find.old_prices import marks_old_price
-from pipeline.suggest.find.shapes import bounded, comparable, find, is_amount, is_set_apart
-from pipeline.suggest.find.split_prices import SplitPrice, split_price
 
 OWN_TEXT = "text()"
 NEXT_TEXT = "following-sibling::text()[1]"
@@ -26,6 +25,7 @@ _MAX_OCCURRENCES = 200
 _MAX_CONTEXT = 400
 _SENTENCE_WORDS = 8
 LINKS = ("href", "data-src", "src")
+_SEEN = f":not({', '.join(sorted(UNSEEN))}, noscript *)"
 _ADDRESS = re.compile(r"\S*/\S*")
 _NOT_VALUES = frozenset({"style", "d", "width", "height", "tabindex", "colspan", "rowspan"})
 _ALIKE = str.maketrans("‘’‚“”„–—‑−", "'''\"\"\"----", "\u00ad\u200b\u200e\u200f\ufeff")
@@ -73,27 +73,15 @@ class PageText:
 
     def __init__(self, page: Node) -> None:
         self._page = page
-        self._texts: list[tuple[Node, str]] = []
-        self._starts: list[int] = []
-        self._attributes: list[tuple[Node, str, str, str]] = []
-        pieces, length = [], 0
-        pending: list[tuple[Node, Node | str]] = [(page, page)]
-        while pending:
-            parent, item = pending.pop()
-            if isinstance(item, str):
-                if piece := _squeezed(item):
-                    self._texts.append((parent, collapse(item)))
-                    self._starts.append(length)
-                    pieces.append(piece)
-                    length += len(piece)
-            elif item.tag not in UNSEEN:
-                pending += [(item, child) for child in reversed(item.children)]
-                self._attributes += [
-                    (item, name, text, _squeezed(text))
-                    for name, text in item.attrs.items()
-                    if len(text) < 10 * _MAX_CONTEXT and name not in _NOT_VALUES and is_name(name)
-                ]
-        self._all = "".join(pieces)
+        self._texts = [(node, text) for node, text in text_pieces(page) if _squeezed(text)]
+        pieces = [_squeezed(text) for _, text in self._texts]
+        self._all, self._starts = "".join(pieces), [0, *accumulate(map(len, pieces))]
+        self._attributes = [
+            (node, name, text, _squeezed(text))
+            for node in (page, *page.select(_SEEN))
+            for name, text in node.attrs.items()
+            if len(text) < 10 * _MAX_CONTEXT and name not in _NOT_VALUES and is_name(name)
+        ]
 
     def occurrences(self, value: str) -> list[Occurrence]:
         """Every occurrence of `value`, the likeliest first."""
@@ -198,7 +186,7 @@ def clicked_occurrences(node: Node, text: str, link: bool) -> list[Occurrence]:
     if link:
         links = ((each, collapse(each.attr("href") or "")) for each in lineage(node))
         return [Occurrence(each, "@href", url, url) for each, url in links if url][:1]
-    if (wanted := text or HiddenTextFinder(node.page).shown(node)) != node.text or text:
+    if (wanted := text or shown_text(node)) != node.text or text:
         found = PageText(node).occurrences(wanted)
         if found or text:
             return [occurrence for occurrence in found if occurrence.is_visible] or found

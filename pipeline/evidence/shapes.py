@@ -2,8 +2,14 @@
 
 import re
 
+from pipeline.evidence import words
+
 NUMBER = r"\d+(?:[.,'’]\d+| \d{3}\b)*"
-MONEY = re.compile(r"[$€£¥₽₹₩₺₪฿₫₴]|\b(USD|EUR|GBP|CHF|PLN|SEK|kr|zł|Kč|руб)\b")
+MONEY = re.compile(r"[$£¥฿\u20a0-\u20bf円元원]|\b(USD|EUR|GBP|CHF|PLN|SEK|kr|zł|Kč|руб)\b")
+CODE = re.compile(
+    r"#? ?((?=[\w./-]*\d|[A-Z]{1,5} \d\d+\b|[A-Z_-]{4,}$)"
+    r"[A-Za-zА-Я0-9](?:[\w./-]| (?=\d{2,}\b))*[A-Za-z0-9])(?![\w%])"
+)
 
 
 def find(text: str, value: str) -> tuple[int, int] | None:
@@ -54,7 +60,7 @@ def is_amount(value: str) -> bool:
 
 def names_price(name: str) -> bool:
     """Whether a field's name, or a class, says that its value is a price."""
-    return bool(re.search("price|cost", name, re.I))
+    return bool(words.PRICE_CLASS.search(words.in_names(name)))
 
 
 def has_shape_of(value: str, example: str) -> bool:

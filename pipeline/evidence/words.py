@@ -12,7 +12,13 @@ def _any(phrases: str, before: str = "", after: str = "") -> re.Pattern[str]:
 # The edges of a word, in scripts that put spaces between words.
 _START, _END = r"(?<![a-zà-žа-яё])", r"(?![a-zà-žа-яё])"
 
-# Classes and ids, with camelCase, dashes and underscores turned into spaces.
+
+def in_names(*names: str | None) -> str:
+    """Classes and ids, with camelCase, dashes and underscores turned into spaces."""
+    return re.sub(r"(?<=[a-z])(?=[A-Z])|[-_]+", " ", " ".join(filter(None, names))[:500]).lower()
+
+
+# These search what `in_names` gives.
 PRICE_CLASS = _any(
     r"price, prix, preis, precio, prezzo, preco, prijs, \bpris, cena, fiyat, \bprc, "
     r"\bcost\b, \bmoney\b, hinta, kaina, \bpret\b, harga, cijena"
@@ -23,7 +29,8 @@ CURRENT_CLASS = _any(
     r"\boffer ?price, \bbuy ?box, \bpdp"
 )
 FORMER_CLASS = _any(
-    r"\bold, priceold, \bwas\b, wasprice, strike, strok, line ?through, crossed, \brrp, \buvp, "
+    r"\bold, priceold, \bwas\b, wasprice, strike, strok, struck, line ?through, crossed, "
+    r"\brrp, \buvp, \bcompare$, "
     r"msrp, compare ?(at|price), \blist ?price, original, previous, \bbefore, \bprev\b, barre, "
     r"\bstreich, market ?price, \bdel\b, \borig\b, slash, \binitial ?price, \bretail ?price, "
     r"\bprice (antes|de|through|compare)\b, \b(ancien|alt|oud|anterior)\b, tachado, durchgestrichen"

@@ -1,41 +1,31 @@
 """The text of a page in reading order, with the element that holds each piece."""
 
 import re
-from collections import Counter, defaultdict
-from collections.abc import Iterable
-from contextlib import suppress
-from functools import cached_property, lru_cache
+from functools import lru_cache, partial
 from itertools import islice
 
-from selectolax.lexbor import SelectolaxError
-
+from pipeline.evidence import words
+from pipeline.evidence.appearance import Appearance
+from pipeline.evidence.repeats import Repeats
+from pipeline.extraction.parsers import lexbor
 from pipeline.extraction.parsers.engine import RawNode
 from pipeline.extraction.parsers.hidden import audience
 from pipeline.extraction.parsers.text import UNSEEN
-from pipeline.presets.product import words
-from pipeline.values.locales import fold
 
-# A piece's position, its text in lower case, and whether it has several clauses.
-Label = tuple[int, str, object]
 _NOT_SHOWN = UNSEEN | {"head", "svg", "textarea", "select"}
 HEADINGS = {"h1", "h2", "h3"}
-_WORD_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z])|[-_]+")
 _UNPRINTED = re.compile("[\u200b\u200e\u200f\u202a-\u202e\ufeff]")
-_CLAUSE_BREAK = re.compile("[|(,;•·:]")
 # How far up from a piece its surroundings are looked at, which bounds the work on any page.
 _MAX_CLIMB = 40
 # A product's card in a list has at most this many pieces of text.
 _MAX_CARD = 40
-_MAX_STRIKES = 50
-_LAST_CLASS = re.compile(r"\.([\w-]+)$")
 
 
 class Hints:
     """What the page's author calls an element in its class, id and the like."""
 
     def __init__(self, *given: str | None) -> None:
-        names = " ".join(name or "" for name in given)[:500]
-        self.text = text = _WORD_BREAK.sub(" ", names).lower()
+        self.text = text = words.in_names(*given)
         """As words in lower case."""
         self.say_price = bool(words.PRICE_CLASS.search(text))
         self.say_name = bool(words.NAME_CLASS.search(text))
@@ -49,21 +39,14 @@ _hints = lru_cache(maxsize=4096)(Hints)
 class Box:
     """An element, which holds the pieces from `start` up to `end`."""
 
-    __slots__ = (
-        "_is_hidden", "above", "attributes", "end", "hints", "is_aside", "leads_away", "node",
-        "start", "tag",
-    )  # fmt: skip
-
     def __init__(self, node: RawNode, parent: "Box | None", start: int, end: int) -> None:
         self.node = node
         self.tag = tag = node.tag
         self.start = start
         self.end = end
-        self._is_hidden: bool | None = None
         self.above: tuple[Box, ...] = (parent, *parent.above[: _MAX_CLIMB - 2]) if parent else ()
         """The elements around it, innermost first."""
-        self.attributes: dict[str, str | None] = node.attributes
-        get = self.attributes.get
+        get = node.attributes.get
         self.hints = hints = _hints(get("class"), get("id"), get("itemprop"), get("data-testid"))
         self.is_aside = hints.say_aside or tag in ("nav", "footer")
         """Whether it says that it is about the site, or about other products."""
@@ -72,15 +55,8 @@ class Box:
 
     @property
     def is_hidden(self) -> bool:
-        """Whether its own attributes hide it."""
-        if self._is_hidden is None:
-            get = self.attributes.get  # lexbor gives None for an attribute that has no value.
-            self._is_hidden = get("hidden", "") is None or audience(get) == "nobody"
-        return self._is_hidden
-
-    def attribute(self, name: str) -> str:
-        """The attribute's value, or an empty text."""
-        return self.attributes.get(name) or ""
+        """Whether its own attributes hide it from everyone."""
+        return bool(self.above) and audience(partial(lexbor.attribute, self.node)) == "nobody"
 
     def lineage(self, count: int = _MAX_CLIMB) -> tuple["Box", ...]:
         """This element and those around it, innermost first."""
@@ -94,8 +70,7 @@ class Outline:
     """
 
     def __init__(self, document: RawNode) -> None:
-        self._document = document
-        self._matched: dict[str, set[int]] = {}
+        self.appearance, self._repeats = Appearance(lexbor, document), Repeats(lexbor)
         self.pieces: list[str] = []
         self.headings: list[RawNode] = []
         self._text_nodes: list[RawNode] = []
@@ -137,51 +112,11 @@ class Outline:
         """Whether an element is in the part of the page that is shown."""
         return node.mem_id in self._starts and node.tag not in _NOT_SHOWN
 
-    def is_struck(self, box: Box) -> bool:
-        """Whether its tag, its style or one of the page's own style sheets strikes it out."""
-        if box.tag in ("del", "s", "strike") or "line-through" in box.attribute("style").lower():
-            return True
-        rules = (css for name in box.attribute("class").split() for css in self._strikes[name])
-        return any(box.node.mem_id in self._matches(css) for css in rules)
-
-    @cached_property
-    def _strikes(self) -> defaultdict[str, list[str]]:
-        """The selectors of the rules that strike text out, by the class that they end in."""
-        found = defaultdict(list)
-        for sheet in (node.text() for node in self._document.css("style")):
-            for before in sheet.split("line-through")[:-1][:_MAX_STRIKES]:
-                selectors = before[-1000:].rpartition("{")[0].rpartition("}")[2].rpartition("{")[2]
-                for css in selectors.split(","):
-                    if last := _LAST_CLASS.search(css := css.strip()):
-                        found[last[1]].append(css)
-        return found
-
-    def _matches(self, css: str) -> set[int]:
-        if css not in self._matched:
-            self._matched[css] = set()
-            with suppress(SelectolaxError):
-                self._matched[css].update(node.mem_id for node in self._document.css(css))
-        return self._matched[css]
-
     def box_at(self, position: int) -> Box:
         """The element that holds the piece at `position`."""
         if (box := self._holders[position]) is None:
             box = self._holders[position] = self.box_of(self._text_nodes[position].parent)
         return box
-
-    @cached_property
-    def short_pieces(self) -> list[Label]:
-        """Every place where a label may be."""
-        return self.labels_at(range(len(self.pieces)))
-
-    def labels_at(self, positions: Iterable[int]) -> list[Label]:
-        """Those of the pieces that are short enough to be labels."""
-        pieces, has_clauses = self.pieces, _CLAUSE_BREAK.search
-        return [
-            (position, text.lower() if text.isascii() else fold(text), has_clauses(text))
-            for position in positions
-            if len(text := pieces[position]) <= 150
-        ]
 
     def text(self, position: int) -> str:
         """The piece at `position`, or nothing if that is off the page."""
@@ -204,21 +139,20 @@ class Outline:
 
     def in_cards(self, positions: list[int], heading: int) -> set[int]:
         """Those of `positions` that are spread over like boxes, each linking to another page."""
-        runs: dict[tuple[object, str], dict[Box, list[int]]] = {}
+        held: dict[Box, list[int]] = {}
         for position in positions if len(positions) > 1 else ():
             for box in self.apart_from(position, heading)[:10]:
                 if box.end - box.start <= _MAX_CARD:
-                    siblings = runs.setdefault((box.above[:1], box.tag), {})
-                    siblings.setdefault(box, []).append(position)
+                    held.setdefault(box, []).append(position)
+        linked = {box.node.mem_id: box for box in held if self.has_link(box.start, box.end)}
         found: set[int] = set()
-        for run in (run for run in runs.values() if len(run) > 1):
-            cards = [box for box in run if self.has_link(box.start, box.end)]
+        for box in (box for box in linked.values() if not found.issuperset(held[box])):
+            cards = [linked[peer.mem_id] for peer in self._repeats.peers(box.node, linked)]
             # Two rows of a price table may each end in a link to details, but start with none.
             if len(cards) == 2:
-                cards = [box for box in cards if self.has_link(box.start, min(run[box]) + 1)]
-            kinds = Counter(box.attribute("class").strip().partition(" ")[0] for box in cards)
-            if max(kinds.values(), default=0) > 1:
-                found.update(position for box in cards for position in run[box])
+                cards = [each for each in cards if self.has_link(each.start, min(held[each]) + 1)]
+            if len(cards) > 1:
+                found.update(position for each in cards for position in held[each])
         return found
 
     def has_link(self, start: int, end: int) -> bool:

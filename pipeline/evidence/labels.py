@@ -1,15 +1,23 @@
-"""The words that stand before a value and say what it is."""
+"""The words that stand before a value and say what it is.
 
+`label_of` and `label_before` go from a value to its label, and `labelled` the other way.
+"""
+
+import functools
 import re
+from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
 
+from pipeline.evidence.elements import child_elements, lineage
+from pipeline.evidence.outline import Outline
+from pipeline.evidence.shapes import CODE, find
 from pipeline.extraction.node import Node
 from pipeline.extraction.parsers.text import UNSEEN, collapse
-from pipeline.suggest.find.elements import child_elements, lineage
-from pipeline.suggest.find.shapes import find
+from pipeline.values.locales import fold
 
 COLONS = (":", "：")
-_MAX_LENGTH = 40
+_MAX_LENGTH, _MAX_PIECE = 40, 150
+_CLAUSE_BREAK = re.compile("[|(,;•·:]")
 _LEVELS = 4
 _LABEL_TAGS = frozenset({"th", "dt", "td", "label"})
 _LABEL_CLASS = re.compile("label|key|term|caption", re.I)
@@ -110,3 +118,49 @@ def _kind(text: str, holder: Node | str, is_pair: bool) -> LabelKind:
         if holder.tag in _LABEL_TAGS or _LABEL_CLASS.search(holder.attr("class") or ""):
             return "marked"
     return "paired" if is_pair else "before"
+
+
+@functools.cache
+def _label_pattern(labels: str) -> re.Pattern[str]:
+    return re.compile(
+        rf"(?:^\W?|[|(,;•·]\ ?|\ (?=[^ :]+:\ ?[\w-]*\d))(?:{labels})(?:(?<=\#)|(?![^\W\d]))\.?\ ?"
+        # What follows decides between labels that start alike, as `Kod` and `Kod produktu` do.
+        r"(?:([:：\#№]+|-\ )\ ?|(?=$|\S*\d|[a-z]{1,3}\ \d))",
+        re.X,
+    )
+
+
+def labelled(
+    outline: Outline, heading: int, labels: str, among: Iterable[int] | None = None
+) -> Iterator[str]:
+    """The texts that follow one of `labels` in the page's main part, nearest the heading first."""
+    pattern, found = _label_pattern(labels), []
+    for position in range(len(outline.pieces)) if among is None else among:
+        if len(text := outline.pieces[position]) > _MAX_PIECE:
+            continue
+        folded = text.lower() if text.isascii() else fold(text)
+        if label := pattern.search(folded) if _CLAUSE_BREAK.search(text) else pattern.match(folded):
+            rest = text[label.end() :]
+            # Without a colon, `Brand new` and `Ref 5 times` are prose.
+            if rest and not label[1] and not CODE.fullmatch(rest.strip("()")):
+                continue
+            following = position + 1 + (outline.text(position + 1) in (*COLONS, "#"))
+            if not rest and not _is_value_of(outline, position, following):
+                continue
+            distance = position - heading
+            value = rest or outline.text(following).lstrip(":： ")
+            found.append((distance if distance >= 0 else -5 * distance, position, value))
+    nearest = sorted(found)[:20]
+    cards = outline.in_cards([position for _, position, _ in nearest], heading)
+    for _, position, value in nearest:
+        if position not in cards and outline.is_main(position, heading, may_be_folded=True):
+            yield value
+
+
+def _is_value_of(outline: Outline, label: int, value: int) -> bool:
+    """Not if the label is a tab, a menu's entry or a column's head, or its value is a logo."""
+    box = outline.box_at(label)
+    if not outline.are_close(label, value, 80):
+        return False
+    is_head = box.tag in ("a", "button") or box.tag == "th" == outline.box_at(value).tag
+    return value < box.end or value > label + 1 or not (is_head or box.node.css_first("a img"))

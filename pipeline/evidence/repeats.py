@@ -1,0 +1,76 @@
+"""Repeated items: like elements side by side, such as the cards of a listing."""
+
+import re
+from collections.abc import Container, Hashable, Set
+from itertools import islice
+
+from pipeline.extraction.parsers.engine import Engine, RawNode
+
+ALIKE = 0.55
+"""Two items of one list have at least this `likeness`."""
+MAX_PEERS = 200
+_MAX_INSIDE = 300
+_MAX_GRID_COLUMNS = 6
+# A name with a number in it may be one item's own, as `post-123` is.
+_NAME = re.compile(r"(?<!\S)[^\s\d]+(?!\S)")
+
+
+class Repeats:
+    """Finds an element's like. It remembers what it has seen, so make one for each task."""
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self._outlines: dict[Hashable, set[str]] = {}
+        self._children: dict[Hashable, list[RawNode]] = {}
+
+    def peers(self, node: RawNode, among: Container[Hashable] | None = None) -> list[RawNode]:
+        """The element and its like among its siblings, and its cousins in a grid cut into rows.
+
+        `among` has the identities of the only elements that are wanted, which saves time.
+        """
+        if (row := node.parent) is None or row.parent is None or node.tag in ("head", "body"):
+            return []
+        near = self._elements(row)
+        if len(near) <= _MAX_GRID_COLUMNS and row.tag != "html":
+            kind = self._names(row)
+            rows = (each for each in self._elements(row.parent) if self._names(each) == kind)
+            near = [each for one in islice(rows, MAX_PEERS) for each in self._elements(one)] or near
+        wanted = (each for each in near if among is None or self._engine.identity(each) in among)
+        same = islice((each for each in wanted if each.tag == node.tag), MAX_PEERS)
+        return [each for each in same if self.likeness(each, node) >= ALIKE]
+
+    def whole_item(self, node: RawNode) -> RawNode:
+        """All of the item: the outermost repeated element that holds no second one."""
+        identity = self._engine.identity
+        while (outer := node.parent) is not None and len(self.peers(outer)) > 1:
+            if sum(identity(peer.parent) == identity(outer) for peer in self.peers(node)) > 1:
+                break
+            node = outer
+        return node
+
+    def likeness(self, one: RawNode, other: RawNode) -> float:
+        """From 0 to 1: how much of their tags and classes the two elements' contents share."""
+        return overlap(self._outline(one), self._outline(other))
+
+    def _outline(self, node: RawNode) -> set[str]:
+        """The names found in an element. One too large to be an item has none."""
+        if (key := self._engine.identity(node)) not in self._outlines:
+            # Two rows of a table differ in their cells, whatever their own names are.
+            inside = self._engine.all_finder("*", True)(node) or [node]
+            is_small = len(inside) < _MAX_INSIDE
+            self._outlines[key] = set().union(*map(self._names, inside if is_small else ()))
+        return self._outlines[key]
+
+    def _names(self, node: RawNode) -> set[str]:
+        names = (self._engine.attribute(node, key) or "" for key in ("class", "id", "itemprop"))
+        return {f"<{node.tag}", *_NAME.findall(" ".join(names))}
+
+    def _elements(self, node: RawNode) -> list[RawNode]:
+        if (key := self._engine.identity(node)) not in self._children:
+            self._children[key] = self._engine.elements(node)
+        return self._children[key]
+
+
+def overlap(one: Set[object], other: Set[object]) -> float:
+    """From 0, nothing shared, to 1, equal."""
+    return 2 * len(one & other) / (len(one) + len(other) or 1)

@@ -1,1 +1,0 @@
-"""Step 1: where a value stands on a page, and what is written around it."""
