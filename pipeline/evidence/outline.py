@@ -1,7 +1,7 @@
 """The text of a page in reading order, with the element that holds each piece."""
 
 import re
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache, partial
 from itertools import islice
 
 from pipeline.evidence import words
@@ -53,7 +53,7 @@ class Box:
         self.leads_away = tag == "a" and not (get("href") or "#").startswith(("#", "javascript:"))
         """Whether it is a link to another page."""
 
-    @property
+    @cached_property
     def is_hidden(self) -> bool:
         """Whether its own attributes hide it from everyone."""
         return bool(self.above) and audience(partial(lexbor.attribute, self.node)) == "nobody"
@@ -148,9 +148,11 @@ class Outline:
         found: set[int] = set()
         for box in (box for box in linked.values() if not found.issuperset(held[box])):
             cards = [linked[peer.mem_id] for peer in self._repeats.peers(box.node, linked)]
-            # Two rows of a price table may each end in a link to details, but start with none.
+            # Two tabs have different names, and two rows of a price table start with no link.
             if len(cards) == 2:
+                kind = self._repeats.kind(box.node)
                 cards = [each for each in cards if self.has_link(each.start, min(held[each]) + 1)]
+                cards = [each for each in cards if self._repeats.kind(each.node) == kind]
             if len(cards) > 1:
                 found.update(position for each in cards for position in held[each])
         return found

@@ -11,8 +11,9 @@ ALIKE = 0.55
 MAX_PEERS = 200
 _MAX_INSIDE = 300
 _MAX_GRID_COLUMNS = 6
+_TAG, _NAMES = re.compile(r"<\w+"), re.compile(r' (?:class|id|itemprop)="([^"]*)')
 # A name with a number in it may be one item's own, as `post-123` is.
-_NAME = re.compile(r"(?<!\S)[^\s\d]+(?!\S)")
+_LASTING = re.compile(r"(?<!\S)[^\s\d]+(?!\S)")
 
 
 class Repeats:
@@ -32,8 +33,8 @@ class Repeats:
             return []
         near = self._elements(row)
         if len(near) <= _MAX_GRID_COLUMNS and row.tag != "html":
-            kind = self._names(row)
-            rows = (each for each in self._elements(row.parent) if self._names(each) == kind)
+            kind = self.kind(row)
+            rows = (each for each in self._elements(row.parent) if self.kind(each) == kind)
             near = [each for one in islice(rows, MAX_PEERS) for each in self._elements(one)] or near
         wanted = (each for each in near if among is None or self._engine.identity(each) in among)
         same = islice((each for each in wanted if each.tag == node.tag), MAX_PEERS)
@@ -52,18 +53,19 @@ class Repeats:
         """From 0 to 1: how much of their tags and classes the two elements' contents share."""
         return overlap(self._outline(one), self._outline(other))
 
+    def kind(self, node: RawNode) -> list[str]:
+        """The element's tag and first class. Further classes often tell only its state."""
+        return [node.tag, *_LASTING.findall(self._engine.attribute(node, "class") or "")[:1]]
+
     def _outline(self, node: RawNode) -> set[str]:
         """The names found in an element. One too large to be an item has none."""
         if (key := self._engine.identity(node)) not in self._outlines:
             # Two rows of a table differ in their cells, whatever their own names are.
-            inside = self._engine.all_finder("*", True)(node) or [node]
-            is_small = len(inside) < _MAX_INSIDE
-            self._outlines[key] = set().union(*map(self._names, inside if is_small else ()))
+            start, _, inside = self._engine.html(node).partition(">")
+            markup = inside if _TAG.search(inside) else start
+            tags, names = _TAG.findall(markup), _LASTING.findall(" ".join(_NAMES.findall(markup)))
+            self._outlines[key] = {*tags, *names} if len(tags) < _MAX_INSIDE else set()
         return self._outlines[key]
-
-    def _names(self, node: RawNode) -> set[str]:
-        names = (self._engine.attribute(node, key) or "" for key in ("class", "id", "itemprop"))
-        return {f"<{node.tag}", *_NAME.findall(" ".join(names))}
 
     def _elements(self, node: RawNode) -> list[RawNode]:
         if (key := self._engine.identity(node)) not in self._children:

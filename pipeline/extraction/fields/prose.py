@@ -8,6 +8,7 @@ from turbohtml import Element, Markdown, Text
 
 from pipeline.extraction.context import Context, Getter
 from pipeline.extraction.parsers import turbo
+from pipeline.extraction.parsers.hidden import STRUCK_TAGS
 from pipeline.extraction.parsers.links import link_text
 from pipeline.extraction.parsers.text import UNSEEN
 from pipeline.values import to_str
@@ -64,7 +65,7 @@ def _open_layout_tables(root: Element) -> None:
 
 def _part_numbers(root: Element) -> None:
     """`10<sup>3</sup>` is not 103, nor `<s>20</s>15` 2015."""
-    for element in root.select("sup, del, s, strike"):
+    for element in root.select(", ".join(("sup", *STRUCK_TAGS))):
         before, after = (
             getattr(n, "text", "") for n in (element.previous_sibling, element.next_sibling)
         )

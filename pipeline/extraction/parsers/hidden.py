@@ -8,6 +8,7 @@ from typing import Literal
 Attributes = Callable[[str], str | None]
 Audience = Literal["everyone", "screen readers", "nobody"]
 
+STRUCK_TAGS = ("del", "s", "strike")
 _HIDING_STYLE = re.compile(
     r"(?<![\w-])(?:display\s*:\s*none|visibility\s*:\s*(?:hidden|collapse))", re.I
 )
@@ -42,7 +43,7 @@ def audience(attribute: Attributes) -> Audience:
 
 def is_struck(tag: str, attribute: Attributes) -> bool:
     """Whether the element's tag or its own style puts a line through its text."""
-    return tag in ("del", "s", "strike") or "line-through" in (attribute("style") or "").lower()
+    return tag in STRUCK_TAGS or "line-through" in (attribute("style") or "").lower()
 
 
 @lru_cache(maxsize=4096)  # A site uses the same few names on every page.
