@@ -151,9 +151,12 @@ def labelled(
             value = rest or outline.text(following).lstrip(":： ")
             found.append((distance if distance >= 0 else -5 * distance, position, value))
     nearest = sorted(found)[:20]
-    cards = outline.in_cards([position for _, position, _ in nearest], heading)
+    # Cards are about different products, so a code counts once however often it is repeated.
+    places = {value if CODE.fullmatch(value) else at: at for _, at, value in reversed(nearest)}
+    cards = outline.in_cards(list(places.values()), heading)
     for _, position, value in nearest:
-        if position not in cards and outline.is_main(position, heading, may_be_folded=True):
+        is_in_card = places.get(value, position) in cards
+        if not is_in_card and outline.is_main(position, heading, may_be_folded=True):
             yield value
 
 
