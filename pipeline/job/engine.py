@@ -216,7 +216,6 @@ class _Run:
         self._rewrite(plan.rewrites)
         self._rewrite([plan.last] if plan.last else [])
         self.tally.start_from(state.working.values())
-        self.tally.removed = gone.removed
 
     def _read(self, listing: Iterator[list[Input]] | None) -> None:
         """Run the backlog, while `listing` goes on filling it, and commit each batch."""
@@ -247,7 +246,7 @@ class _Run:
         layout.check_partitions(
             self.writer.definition.partition_by, len(folders), rows, is_final=True
         )
-        shrinking.check_result(guarded, self.tally.report(), self.writer.is_overwriting)
+        shrinking.check_result(guarded, self.tally.report(), self.writer)
 
     def _count_losses(self, before: dict[str, Commit]) -> int:
         """How many rows go. A pack may hold a page's only copy, so it asks first."""
@@ -255,6 +254,8 @@ class _Run:
         if writer.is_overwriting or before.keys() <= state.working.keys():
             return 0
         if self.job.output and self.job.output.follows_renames:
+            rows = sum(commit.counts.rows for commit in before.values())
+            self.tally.removed = max(rows - self.tally.report().rows, 0)
             return self.tally.removed
         from pipeline.job.losses import find_losses
 

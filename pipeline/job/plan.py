@@ -34,10 +34,8 @@ class Plan:
     discards: list[Commit] = field(default_factory=list)
     last: Rewrite | None = None
     """Drops an input that others link to. Until then, a resumed run sees that they are stale."""
-    removed: int = 0
-    """The pages whose rows go because their files are gone."""
     vanished: int = 0
-    """The rows of the files that are gone and have no successor."""
+    """The rows of the files that are gone."""
 
 
 class Inventory:
@@ -145,7 +143,6 @@ class Inventory:
             paths = inputs["path"].filter(_mask(lost)).to_pylist()
             self._refuse_unlisted(paths, source)
             returns = _find(_keys(map(digest, paths)), still_there)[1]
-            plan.removed += int(pages[lost][~returns].sum())
             if not returns.all():
                 owners = as_array(read_ledger(self._store, commit, "owners")[0], "_owner")
                 plan.vanished += int(np.isin(owners, keys[lost][~returns]).sum())

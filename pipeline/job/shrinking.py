@@ -1,6 +1,7 @@
 """The guard against loss: no run takes away over half of the rows, or of a usual field's values."""
 
 from pipeline import display
+from pipeline.dataset.writer import Writer
 from pipeline.errors import ShrinkError
 from pipeline.report import Counts, Report
 
@@ -11,9 +12,11 @@ def check_rows(before: Counts, lost: int, cause: str) -> None:
         raise refusal(f"{lost:,} of the {before.rows:,} rows", cause)
 
 
-def check_result(before: Counts, after: Report, is_overwriting: bool) -> None:
+def check_result(before: Counts, after: Report, writer: Writer) -> None:
     """Judge a run that has read everything. A new spec may be narrower, but must not fail."""
-    if is_overwriting and after.failed <= after.extracted:
+    if writer.is_overwriting and (
+        after.rows * 2 >= before.rows or after.failed + _count_unserved(writer) <= after.extracted
+    ):
         return
     advice = f"Check the spec, and that {after.source} is complete."
     if after.failed:
@@ -26,7 +29,7 @@ def check_result(before: Counts, after: Report, is_overwriting: bool) -> None:
         for name, count in before.filled.items()
         if after.filled.get(name, count) * 2 < count and _is_usual(before, name)
     }
-    if emptied and not is_overwriting:
+    if emptied:
         raise refusal(
             f"most values of {', '.join(emptied.values())}",
             "If the site has changed, repair the spec and run with --overwrite.",
@@ -41,6 +44,15 @@ def refusal(loss: str, cause: str, emptied: tuple[str, ...] = ()) -> ShrinkError
         "To accept the loss, run with --allow-shrink.",
         emptied,
     )
+
+
+def _count_unserved(writer: Writer) -> int:
+    """The pages that failed in the crawl, which a run only skips."""
+    from pipeline.dataset.files import read_ledger
+
+    commits = writer.state.working.values()
+    problems = (read_ledger(writer.store, commit, "problems")[0] for commit in commits)
+    return sum(table["reason"].to_pylist().count("not_served") for table in problems)
 
 
 def _is_usual(counts: Counts, field: str) -> bool:

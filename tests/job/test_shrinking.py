@@ -122,6 +122,25 @@ def test_overwrite_may_narrow_a_dataset_but_not_lose_it_to_failures(shop, out):
     assert stored_rows(out) == []
 
 
+def test_overwrite_does_not_replace_a_dataset_by_a_crawl_that_was_turned_away(tmp_path, out):
+    def crawl(*statuses):
+        records = []
+        for number, status in enumerate(statuses):
+            http = f"HTTP/1.1 {status} X\r\nContent-Type: text/html\r\n\r\n<h1>{number}"
+            records.append(
+                f"WARC/1.0\r\nWARC-Type: response\r\nWARC-Target-URI: http://s.example/{number}\r\n"
+                f"Content-Type: application/http; msgtype=response\r\nContent-Length: {len(http)}"
+                f"\r\n\r\n{http}\r\n\r\n"
+            )
+        return write_files(tmp_path, {"s.warc": "".join(records).encode()}) / "s.warc"
+
+    run(crawl(200, 200, 200), out)
+    with pytest.raises(ShrinkError, match="2 HTTP 503"):
+        run(crawl(200, 503, 503), out, overwrite=True)
+    assert len(stored_rows(out)) == 3
+    assert run(crawl(200, 404, 404), out, overwrite=True).rows == 1
+
+
 @posix_only
 @pytest.mark.slow
 @pytest.mark.parametrize("step", [1, 2])
