@@ -14,9 +14,6 @@ from w3lib.encoding import (
 )
 
 MAX_PAGE_BYTES = 64 * 2**20
-NOT_SERVED = r"HTTP (?:401|403|407|408|425|429|5\d\d)|no answer|not fetched"
-"""The reasons for skipping a record that says nothing about the page that was asked for."""
-NOT_OPENED = "this archive lies within a site or another archive, and may hold pages"
 # A crawler's exact "record", the file's "name" as wget writes it, the comment of "httrack" or of a
 # "browser", or the "canonical" link.
 UrlOrigin = Literal["record", "name", "httrack", "browser", "canonical"]

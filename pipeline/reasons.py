@@ -7,7 +7,7 @@ from typing import Literal
 
 Reason = Literal[
     # The site's answer.
-    "gone", "redirect", "not_served",
+    "gone", "redirect", "not_served", "revisit",
     # The saved file.
     "not_a_page", "empty", "unreadable", "damaged", "too_large",
     # The spec.

@@ -123,6 +123,8 @@ class Changes(msgspec.Struct, frozen=True):
     """Rows that count as unchanged, because their page could not be read."""
     left_out: int = 0
     """Rows whose key is null, or is that of a later row."""
+    disagreeing: int = 0
+    """Of those, rows whose values differ from that later row's."""
 
     def __str__(self) -> str:
         fields = ", ".join(f"{name} {count:,}" for name, count in self.fields.items())
@@ -132,6 +134,7 @@ class Changes(msgspec.Struct, frozen=True):
             "read differently by new rules or a new spec": self.reread,
             "kept whose page could not be read": self.unseen,
             "left out for a null or repeated key": self.left_out,
+            "of those with other values than the row that holds": self.disagreeing,
         }
         text += f" ({fields})" if fields else ""
         return "; ".join([text, *(f"{n:,} {remark}" for remark, n in remarks.items() if n)])

@@ -14,9 +14,11 @@ from pipeline.dataset.compare import (
     compare,
     compared_fields,
     difference_tests,
+    json_fields,
     open_for_comparing,
 )
 from pipeline.dataset.database import Database, literal, name
+from pipeline.dataset.files import captures
 from pipeline.dataset.history.log import (
     CAUSE,
     ENDS,
@@ -30,7 +32,7 @@ from pipeline.dataset.history.log import (
     log,
 )
 from pipeline.dataset.state import State
-from pipeline.dataset.unread import Unread, harmless_pages
+from pipeline.dataset.unread import Crawl
 from pipeline.errors import UsageError
 from pipeline.spec.keys import advise
 from pipeline.storage.store import Store
@@ -193,52 +195,32 @@ def between(
             notes.append(f"Not compared, because only one dataset has them: {', '.join(unshared)}.")
         fields = compared_fields([c for c in after if c in before], key, *definitions)
         shared = ", ".join(_comparable(c, before[c], after[c]) for c in (*key, *fields))
-        unread = [
-            Unread(database, store, state.published.values(), table)
-            for (store, state), table in zip((old, new), tables, strict=True)
-            if not unseen and all("_path" in definition.order for definition in definitions)
-        ]
-        has_gaps = any(each.count for each in unread)
-        kept = [*key, *fields, *["_path"] * (has_gaps and "_path" not in key)]
+        finds_unseen = not unseen and all("_path" in one.order for one in definitions)
+        kept = [*key, *fields, *["_path"] * (finds_unseen and "_path" not in key)]
+        stored = [(store, state.published.values()) for store, state in (old, new)]
         sides = []
-        for table, definition in zip(tables, definitions, strict=True):
+        for table, definition, one in zip(tables, definitions, stored, strict=True):
             places = "".join(f", {name(c)}" for c in definition.order if c not in key)
             typed = f"(SELECT {shared}{places} FROM {table})"
-            sides.append(Side(typed, kept, definition.order))
-        differs = difference_tests(database, sides[1].table, fields, *definitions)
+            sides.append(Side(typed, kept, definition.order, captures(*one, definition.order[0])))
+        as_json = json_fields(*stored[0]) & json_fields(*stored[1])
+        differs = difference_tests(database, sides[1].table, fields, as_json, *definitions)
         left_out = compare(database, sides[0], sides[1], key, differs)
-        if has_gaps:
-            harmless = [
-                harmless_pages(one.failing, table, definition, key)
-                for one, table, definition in zip(unread, tables, definitions, strict=True)
-            ]
-            counts = [
-                _drop_unseen(database, unread[0], harmless[1], "added", "new._path", "old._path"),
-                _drop_unseen(database, unread[1], harmless[0], "removed", "old._path", "new._path"),
-            ]
-            notes += [
-                f"Rows that are not shown, because their page could not be read for "
-                f"{store.location}: {count:,}. Pass --all to see them."
-                for (store, _), count in zip((old, new), counts, strict=True)
-                if count
-            ]
+        lacking = [("new._path", "old._path", "added"), ("old._path", "new._path", "removed")]
+        for n, (store, commits) in enumerate(stored if finds_unseen else ()):
+            is_unseen = Crawl(database, store, commits, tables[n]).hides(*lacking[n])
+            if count := database.run(f"DELETE FROM differences WHERE {is_unseen}")[0][0]:
+                notes.append(
+                    f"Rows that are not shown, because their page could not be read for "
+                    f"{store.location}: {count:,}. Pass --all to see them."
+                )
         notes += [
             f"Rows of {store.location} that are left out, because their key is null or a later "
-            f"row has it too: {count:,}."
-            for (store, _), count in zip((old, new), left_out, strict=True)
-            if count
+            f"row has it too: {left.rows:,}. Of those, {left.disagreeing:,} have other values."
+            for (store, _), left in zip(stored, left_out, strict=True)
+            if left.rows
         ]
         yield Comparison(key, _read(database, "differences", key, fields, "NULL", "'site'"), notes)
-
-
-def _drop_unseen(
-    database: Database, unread: Unread, harmless: str, change: str, seen: str, instead: str
-) -> int:
-    """Delete the `differences` that one side's unread pages explain, and count them."""
-    ((count,),) = database.run(f"""DELETE FROM differences
-        WHERE change = '{change}' AND {unread.may_hide(seen, harmless)}
-        OR change = 'changed' AND {unread.may_outrank(seen, instead, harmless)}""")
-    return int(count)
 
 
 def _comparable(column: str, *kinds: str) -> str:

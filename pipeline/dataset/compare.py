@@ -6,9 +6,15 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import duckdb
+import pyarrow as pa
 
 from pipeline.dataset.database import Database, literal, name, names, open_database
-from pipeline.dataset.state import Definition
+from pipeline.dataset.files import read_ledger
+from pipeline.dataset.keys import page_ranks
+from pipeline.dataset.state import Commit, Definition
+from pipeline.dataset.tables import CAPTURED, field_paths
+from pipeline.storage.store import Store
+from pipeline.values.json_text import with_sorted_keys
 
 # Past this, a comparison goes on in temporary files.
 open_for_comparing = partial(open_database, memory_limit="2GB", preserve_insertion_order=False)
@@ -23,6 +29,23 @@ class Side(NamedTuple):
     """The columns that a difference is to have, with the key among them."""
     order: Sequence[str] = ()
     """The columns that rank rows with one key. None for a table that has each key once."""
+    captures: Iterable[pa.Table] = ()
+    """When its pages were captured. It is read only if a key repeats."""
+
+
+class LeftOut(NamedTuple):
+    """The rows whose key is null or is a later row's, and those that differ from that row."""
+
+    rows: int = 0
+    disagreeing: int = 0
+
+
+def json_fields(store: Store, commits: Iterable[Commit]) -> set[str]:
+    """The full names of the fields that hold JSON."""
+    for commit in commits:
+        paths = field_paths(read_ledger(store, commit, "schema")[0].schema)
+        return {n for n, path in paths.items() if path[-1].metadata == {b"type": b"json"}}
+    return set()
 
 
 def compared_fields(
@@ -36,28 +59,41 @@ def compared_fields(
 
 
 def difference_tests(
-    database: Database, table: str, fields: Collection[str], *definitions: Definition
+    database: Database,
+    table: str,
+    fields: Collection[str],
+    as_json: set[str],
+    *definitions: Definition,
 ) -> dict[str, str]:
     """For those fields of `table`, SQL for whether each differs between `old` and `new`."""
     incidental = {field for definition in definitions for field in definition.incidental}
+    if as_json:
+        database.connection.create_function("with_sorted_keys", with_sorted_keys)
+
+    def test(field: str, kind: Any) -> str:
+        stored = [f"{side}.{name(field)}" for side in ("old", "new")]
+        content = [_content(value, kind, field, incidental, as_json) for value in stored]
+        differs = " IS DISTINCT FROM ".join(stored)
+        if content == stored:
+            return differs
+        return f"if({differs}, {' IS DISTINCT FROM '.join(content)}, false)"
+
     relation = database.connection.sql(f"FROM {table}")
-    return {
-        field: " IS DISTINCT FROM ".join(
-            _content(f"{side}.{name(field)}", kind, field, incidental) for side in ("old", "new")
-        )
-        for field, kind in zip(relation.columns, relation.types, strict=True)
-        if field in fields
-    }
+    kinds = zip(relation.columns, relation.types, strict=True)
+    return {field: test(field, kind) for field, kind in kinds if field in fields}
 
 
-def _content(value: str, kind: Any, field: str, incidental: Collection[str]) -> str:
-    """SQL for a value, without what in its records says where or when they were found."""
+def _content(value: str, kind: Any, field: str, incidental: set[str], as_json: set[str]) -> str:
+    """SQL for a value, without the order of JSON's keys, or where and when a record was found."""
+    if field in as_json:
+        each = "with_sorted_keys({})".format
+        return f"[{each('item')} FOR item IN {value}]" if kind.id == "list" else each(value)
     is_nested = kind.id == "list" and kind.child.id == "struct"
-    if not is_nested or not any(each.startswith(f"{field}.") for each in incidental):
+    if not is_nested or not any(each.startswith(f"{field}.") for each in incidental | as_json):
         return value
     record = f"record{len(field)}"
     inner = (
-        _content(f"{record}.{name(column)}", its_kind, f"{field}.{column}", incidental)
+        _content(f"{record}.{name(column)}", its_kind, f"{field}.{column}", incidental, as_json)
         for column, its_kind in kind.child.children
         if f"{field}.{column}" not in incidental
     )
@@ -71,8 +107,8 @@ def compare(
     key: Sequence[str],
     differs: Mapping[str, str],
     also: str = "false",
-) -> tuple[int, ...]:
-    """Make the table `differences`, and return how many rows of each side were left out.
+) -> list[LeftOut]:
+    """Make the table `differences`, and return what of each side was left out.
 
     Its columns are `change`, the rows `old` and `new`, and the `fields` that differ between them.
     Pairs of equal rows that meet the condition `also` come with a null `change`.
@@ -94,10 +130,10 @@ def compare(
                 pairs + _count(database, rows) == size and has_each_key_once(database, rows, key)
                 for rows, size in zip(single, sizes, strict=True)
             ):
-                return 0, 0
-    sides = [_one_row_a_key(database, side, key) if side.order else side for side in (old, new)]
-    _join(database, sides[0], sides[1], key, differs, also, "true")
-    return tuple(n - _count(database, side.table) for n, side in zip(sizes, sides, strict=True))
+                return [LeftOut(), LeftOut()]
+    (old, before), (new, after) = (_one_row_a_key(database, s, key, differs) for s in (old, new))
+    _join(database, old, new, key, differs, also, "true")
+    return [before, after]
 
 
 def _join(
@@ -141,27 +177,32 @@ def has_each_key_once(database: Database, table: str, key: Sequence[str]) -> boo
     return bool(database.run(f"SELECT count(*) = count(DISTINCT {whole}) FROM {table}")[0][0])
 
 
-def _one_row_a_key(database: Database, side: Side, key: Sequence[str]) -> Side:
+def _one_row_a_key(
+    database: Database, side: Side, key: Sequence[str], differs: Mapping[str, str]
+) -> tuple[Side, LeftOut]:
     """The rule of `keys.ranked`, which `load` has: no null in the key, and of several the last."""
-    from pipeline.dataset.keys import in_capture_order
-
-    table, order = side.table, side.order
-    has_key, digest = is_whole(key), f"hash({names(key)})"
+    if not side.order:
+        return side, LeftOut()
+    table, has_key, digest = side.table, is_whole(key), f"hash({names(key)})"
     # Ranking every row would take longer than the comparison, and most keys come once.
-    repeated, ranks = database.new_name(), database.new_name()
+    repeated, ranks, times, holders = (database.new_name() for _ in range(4))
     database.run(f"""CREATE TABLE {repeated} AS
         SELECT {digest} FROM {table} WHERE {has_key} GROUP BY ALL HAVING count(*) > 1""")
     contested = f"(FROM {table} WHERE {has_key} AND {digest} IN (FROM {repeated}))"
-    path, *numbers = map(name, order)
-    paths = database.batches(f"SELECT DISTINCT {path} AS path FROM {contested}").read_all()
-    ranked = paths.append_column("rank", in_capture_order(paths["path"].combine_chunks()))
-    database.connection.register(ranks, ranked)
+    path, *numbers = map(name, side.order)
+    database.connection.register(times, pa.concat_tables(side.captures))
+    pages = database.batches(f"""SELECT path, max({CAPTURED.name}) AS time FROM {times}
+        WHERE path IN (SELECT {path} FROM {contested}) GROUP BY path""").read_all()
+    rank = page_ranks(pages["path"].combine_chunks(), pages["time"].combine_chunks())
+    database.connection.register(ranks, pages.append_column("rank", rank))
     last_first = ", ".join(["ranks.rank DESC", *(f"rival.{number} DESC" for number in numbers)])
     identity = ", ".join(f"rival.{name(column)}" for column in key)
-    kept = f"""(
-        FROM {table} WHERE {has_key} AND {digest} NOT IN (FROM {repeated})
-        UNION ALL
+    database.run(f"""CREATE TABLE {holders} AS
         SELECT rival.* FROM {contested} AS rival JOIN {ranks} AS ranks ON ranks.path = rival.{path}
-        QUALIFY row_number() OVER (PARTITION BY {identity} ORDER BY {last_first}) = 1
-    )"""
-    return side._replace(table=kept)
+        QUALIFY row_number() OVER (PARTITION BY {identity} ORDER BY {last_first}) = 1""")
+    kept = f"""(FROM {table} WHERE {has_key} AND {digest} NOT IN (FROM {repeated})
+        UNION ALL FROM {holders})"""
+    disagreeing = f"""(SELECT 1 FROM {contested} AS old JOIN {holders} AS new USING ({names(key)})
+        WHERE {" OR ".join(differs.values()) or "false"})"""
+    left_out = _count(database, table) - _count(database, kept)
+    return side._replace(table=kept), LeftOut(left_out, _count(database, disagreeing))

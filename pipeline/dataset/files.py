@@ -1,7 +1,7 @@
 """A commit's files: Parquet parts for the rows, and a ledger for its inputs and problems."""
 
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 from pipeline.dataset import layout
 from pipeline.dataset.frames import with_pandas_hints
 from pipeline.dataset.state import Commit, Definition, Part
-from pipeline.dataset.tables import OWNER, BatchTables
+from pipeline.dataset.tables import CAPTURED, BatchTables, split_rows
 from pipeline.dataset.upgrade import upgraded
 from pipeline.errors import UsageError
 from pipeline.storage.store import Store, read_bytes
@@ -42,11 +42,11 @@ def encode(tables: BatchTables, definition: Definition, keep_empty: bool = False
         groups = [(layout.partition_folder(definition.partition_by, nulls), tables.rows)]
     parts, files = [], {}
     for number, (folder, rows) in enumerate(groups):
-        content = _parquet(with_pandas_hints(rows.drop_columns(OWNER.name)), definition)
+        content = _parquet(with_pandas_hints(split_rows(rows)[0]), definition)
         parts.append(Part(layout.part_path(folder, identity, number), len(rows), len(content)))
         files[layout.staged_name(parts[-1].path)] = content
     no_rows = tables.rows.slice(0, 0)
-    owners = pa.concat_tables([no_rows, *(rows for _, rows in groups)]).select([OWNER.name])
+    owners = split_rows(pa.concat_tables([no_rows, *(rows for _, rows in groups)]))[1]
     sections = {
         "schema": no_rows,
         "owners": owners,
@@ -111,8 +111,25 @@ def read_commit(store: Store, commit: Commit) -> BatchTables:
     if not commit.counts.rows:
         return BatchTables(empty, inputs, problems)
     rows = pa.concat_tables(read_part(store, part) for part in commit.parts)
-    rows = rows.append_column(OWNER, owners[OWNER.name])
+    for field in owners.schema:
+        rows = rows.append_column(field, owners[field.name])
     return BatchTables(rows.select(empty.column_names).cast(empty.schema), inputs, problems)
+
+
+def capture_times(store: Store, commit: Commit) -> pa.Array:
+    """When each row's page was captured, in the order of the parts. Logs have no such time."""
+    (owners,) = read_ledger(store, commit, "owners")
+    if CAPTURED.name in owners.column_names:
+        return owners[CAPTURED.name].combine_chunks()
+    return pa.nulls(len(owners), CAPTURED.type)
+
+
+def captures(store: Store, commits: Iterable[Commit], column: str) -> Iterator[pa.Table]:
+    """For each row, the `path` that is in its `column`, and the time of its capture."""
+    yield pa.schema([("path", pa.string()), CAPTURED]).empty_table()
+    for commit in (commit for commit in commits if commit.parts):
+        paths = pa.concat_tables(read_part(store, part, [column]) for part in commit.parts)
+        yield paths.rename_columns(["path"]).append_column(CAPTURED, capture_times(store, commit))
 
 
 def _partitions(rows: pa.Table, columns: Sequence[str]) -> Iterator[tuple[str, pa.Table]]:

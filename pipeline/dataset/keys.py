@@ -1,4 +1,4 @@
-"""Which row a key stands for: none where part of the key is null, and of several the last."""
+"""Which row a key stands for: none where part of the key is null, and of several the latest."""
 
 import re
 from collections.abc import Sequence
@@ -23,14 +23,24 @@ class Ranked(NamedTuple):
     null_keys: pa.RecordBatch
 
 
-def ranked(batch: pa.RecordBatch, key: Sequence[str], order: Sequence[str]) -> Ranked:
-    """Apply the rule to a batch. `order` is the dataset's: `_path`, then a number."""
+def ranked(
+    batch: pa.RecordBatch, key: Sequence[str], order: Sequence[str], times: pa.Array
+) -> Ranked:
+    """Apply the rule to a batch. `order` is the dataset's, and `times` has each row's capture."""
     lacks_key = reduce(pc.or_, (batch[name].is_null() for name in key))
     rows = batch.filter(pc.invert(lacks_key)) if lacks_key.true_count else batch
     path, *numbers = (rows[name].cast(pa.string()) for name in order)
     padded = (pc.utf8_lpad(number, _DIGITS, "0") for number in numbers)
-    rank = pc.binary_join_element_wise(in_capture_order(path), *padded, "\x01")
+    pages = page_ranks(path, times.filter(pc.invert(lacks_key)))
+    rank = pc.binary_join_element_wise(pages, *padded, "\x01")
     return Ranked(rows.append_column(RANK, rank), batch.filter(lacks_key))
+
+
+def page_ranks(paths: pa.Array, times: pa.Array) -> pa.Array:
+    """Texts that sort pages by when they were captured, and then by path."""
+    digits = pc.utf8_lpad(times.cast(pa.string()), _DIGITS, "0")
+    parts = (digits, in_capture_order(paths), "\x01")
+    return pc.binary_join_element_wise(*parts, null_handling="replace")
 
 
 def in_capture_order(paths: pa.Array) -> pa.Array:

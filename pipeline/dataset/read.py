@@ -65,11 +65,11 @@ class Dataset:
     def schema(self) -> "pa.Schema":
         """The Arrow schema of the rows."""
         from pipeline.dataset.files import read_ledger
-        from pipeline.dataset.tables import OWNER
+        from pipeline.dataset.tables import split_rows
 
         for commit in self._state().published.values():
             (empty,) = read_ledger(self._store, commit, "schema")
-            return empty.drop_columns(OWNER.name).schema
+            return split_rows(empty)[0].schema
         raise UsageError(
             f"{self._store.location} has no rows yet. Let its run go on, or resume it."
         )
@@ -99,6 +99,19 @@ class Dataset:
             if head:
                 head = sorted_by(pa.Table.from_batches(head), self.definition.order).to_batches()
         return chain(head, batches)
+
+    def _timed_batches(self) -> Iterator[tuple["pa.RecordBatch", "pa.Array"]]:
+        """The same as `batches`, each with the times at which its rows' pages were captured."""
+        from pipeline.dataset.files import capture_times, open_part
+
+        schema = self.schema
+        for commit in self._state().published.values():
+            times = capture_times(self._store, commit)
+            for part in commit.parts:
+                with open_part(self._store, part) as file:
+                    for batch in file.iter_batches(32_768):
+                        yield batch.cast(schema), times[: len(batch)]
+                        times = times[len(batch) :]
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         """The Arrow protocol, by which DuckDB, Polars and others take the rows."""

@@ -88,12 +88,6 @@ class Reading(msgspec.Struct, frozen=True):
     columns: list[str]
     files: list[str] = []
     """They hold the `id` and `path` of those versions."""
-    failing: list[str] = []
-    """Files with the pages that the crawler failed to get at the time."""
-    misses: int = 0
-    """How many runs in a row have not seen them."""
-    since: str = ""
-    """When the first of those started."""
 
 
 class History(msgspec.Struct, frozen=True):
@@ -104,8 +98,6 @@ class History(msgspec.Struct, frozen=True):
     """Files with the present paths of rows that have moved since their version began."""
     unseen: list[Reading] = []
     """The versions whose pages could not be read by the last run."""
-    failing: list[str] = []
-    """Files with the pages that the crawler failed to get for the last run."""
     records: int = 0
     fingerprint: dict[str, str] = {}
     """The one under which the present versions were last read."""
@@ -121,8 +113,7 @@ class History(msgspec.Struct, frozen=True):
     @property
     def files(self) -> list[str]:
         """All that it consists of."""
-        lists = [self.places, self.failing, *(era.files for era in self.eras)]
-        lists += [reading.files + reading.failing for reading in self.unseen]
+        lists = [self.places, *(e.files for e in self.eras), *(r.files for r in self.unseen)]
         return [file for files in lists for file in files]
 
 

@@ -14,15 +14,19 @@ import pyarrow.compute as pc
 from pipeline.report import Counts, headers_seen
 
 OWNER = pa.field("_owner", pa.uint64())
+# When a row's page was captured, in microseconds since 1970. Like the owner, the ledger keeps it.
+CAPTURED = pa.field("_pipeline_captured", pa.int64())
 INPUTS = pa.schema([
     OWNER,
     ("path", pa.string()),
     ("extracted", pa.int64()),
     # Null once the input is read to its end.
     ("resume_at", pa.int64()),
-    # Null: never read it again. Else the limits under which it failed, "always" or "linked",
-    # or JSON that adds to null or "linked" the URLs that its links took from unlisted files.
+    # Null: never read it again. Else the limits under which it failed, "always" or "linked".
     ("retry", pa.string()),
+    # The URLs that its links took from files that no listing shows, and the zip that has those.
+    ("links", pa.map_(pa.string(), pa.string())),
+    ("zipped", pa.list_(pa.string())),
 ])  # fmt: skip
 PROBLEMS = pa.schema([
     OWNER,
@@ -43,6 +47,12 @@ def table_of(records: Sequence[Sequence[Any]], schema: pa.Schema) -> pa.Table:
     columns = zip(*records, strict=True) if records else [()] * len(schema)
     arrays = [pa.array(values, field.type) for values, field in zip(columns, schema, strict=True)]
     return pa.table(arrays, schema=schema)
+
+
+def split_rows(rows: pa.Table) -> tuple[pa.Table, pa.Table]:
+    """The columns that users see, and those that only the ledger keeps."""
+    hidden = [name for name in (OWNER.name, CAPTURED.name) if name in rows.column_names]
+    return rows.drop_columns(hidden), rows.select(hidden)
 
 
 def sorted_by(table: pa.Table, columns: Sequence[str]) -> pa.Table:
@@ -74,7 +84,9 @@ class BatchTables(NamedTuple):
     @classmethod
     def join(cls, pieces: Sequence["BatchTables"]) -> "BatchTables":
         """All of `pieces` together."""
-        return cls(*(pa.concat_tables(tables) for tables in zip(*pieces, strict=True)))
+        return cls(
+            *(pa.concat_tables(t, promote_options="default") for t in zip(*pieces, strict=True))
+        )
 
     def without(self, owners: Collection[int]) -> "BatchTables":
         """These tables less everything that came from the inputs `owners`."""
@@ -113,7 +125,7 @@ class BatchTables(NamedTuple):
         columns = {
             name: column
             for name, column in _with_inner_columns(self.rows.column_names, self.rows.columns)
-            if name not in ("_path", "_url", *places, OWNER.name)
+            if name not in ("_path", "_url", *places, OWNER.name, CAPTURED.name)
         }
         missing = self.problems.filter(pc.equal(kinds, "header")) if tally["header"] else None
         return Counts(

@@ -86,7 +86,7 @@ class LoadReport(_Delivery, kw_only=True):
         if self.duplicates:
             alerts.append(
                 f"Rows with a duplicate key ({key}): {self.duplicates:,}. "
-                "Of each key, the last row in the source's order was loaded."
+                "Of each key, the row of the latest capture was loaded."
             )
         return alerts
 

@@ -61,16 +61,21 @@ def keyed_batches(
 ) -> Iterator[pa.RecordBatch]:
     """The rows that have a whole key. The report gets the count of all, and the others' places."""
     order = list(dataset.definition.order)
-    batches = small_batches(dataset.batches())
-    if unnested:
-        batches = small_batches(each for rows in batches for each in unnested.batches(rows, True))
+
+    def batches() -> Iterator[tuple[pa.RecordBatch, pa.Array]]:
+        for whole, times in dataset._timed_batches():
+            pieces = small_batches([whole])
+            if unnested:
+                pieces = small_batches(b for rows in pieces for b in unnested.batches(rows, True))
+            for piece in pieces:
+                yield piece, times.take(pc.index_in(piece[order[0]], whole[order[0]]))
 
     def real(rows: pa.RecordBatch) -> pa.RecordBatch:
         return rows.filter(pc.not_equal(rows[report.key[-1]], NO_RECORD)) if unnested else rows
 
-    for batch in batches:
+    for batch, times in batches():
         report.rows += len(real(batch))
-        rows, null_keys = ranked(batch, report.key, order)
+        rows, null_keys = ranked(batch, report.key, order, times)
         null_keys = real(null_keys)
         report.null_keys += len(null_keys)
         room = _NULL_KEYS_LISTED - len(report.null_key_rows)

@@ -1,7 +1,6 @@
 """The course of a run, for any source and any batch-to-table function."""
 
 import errno
-import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, suppress
@@ -27,7 +26,6 @@ from pipeline.job.options import Options
 from pipeline.job.progress import each_second, progress_view, ticking
 from pipeline.job.rewriting import stage_rewrites
 from pipeline.job.tally import Tally
-from pipeline.page import NOT_SERVED
 from pipeline.report import Changes, Counts, Report, add_counts
 from pipeline.sources.base import Input
 from pipeline.sources.listing import start_listing
@@ -137,7 +135,8 @@ class _Run:
                     deleted = self._count_losses(before)
                     self._rewrite(finisher.rewrites(store, self.writer.state) if finisher else [])
                     self._rewrite(list(plan_merges(self.writer.state.working.values())))
-                changes = record_run(self.writer, self.tally.report().started)
+                started = self.tally.report().started
+                changes = record_run(self.writer, started, self.options.allow_shrink)
             self._note_failed_builds()
             self._note_losses(deleted, changes)  # Only now, or the progress view would print it.
             report = self.tally.report(state="complete", changes=changes)
@@ -204,7 +203,9 @@ class _Run:
         self.tally.is_comparing = False
         plan = inventory.plan(location)
         gone = old.plan(location) if old else plan
-        if guarded.rows and not writer.is_overwriting:  # An unmounted share costs no reading.
+        # A history expects a new crawl under new names, and is judged once that is read.
+        is_new_crawl = writer.definition.history and self.backlog.weight
+        if guarded.rows and not writer.is_overwriting and not is_new_crawl:
             cause = f"Their files are not in {location}. Check the path, and that it is mounted."
             shrinking.check_rows(guarded, gone.vanished, cause)
         if plan.rewrites or plan.last or self.backlog.weight:
@@ -274,10 +275,11 @@ class _Run:
         # The history knows each row by its key, so its count is the better one.
         if self.writer.is_overwriting or not (rows := changes.removed if changes else rows):
             return
-        report = self.tally.report()
+        from pipeline.job.losses import crawl_errors
+
         remedy = "If that is not meant, restore the files and run again."
-        errors = (f"{n:,} {r}" for r, n in report.skip_reasons.items() if re.match(NOT_SERVED, r))
-        if listed := ", ".join(errors):
+        errors = crawl_errors(self.writer.store, self.writer.state.working.values())
+        if listed := ", ".join(f"{n:,} {error}" for error, n in errors.items()):
             remedy = f"The crawl met errors ({listed}). If they are the cause, crawl and run again."
         self.tally.notes.append(
             f"Rows deleted: {rows:,}, which the source no longer gives. {remedy}"

@@ -1,9 +1,11 @@
 """What a run takes out of a dataset and does not put back."""
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow.compute as pc
 
 from pipeline.dataset.files import read_ledger
 from pipeline.dataset.state import Commit
@@ -32,6 +34,16 @@ def find_losses(store: Store, before: Mapping[str, Commit], after: Mapping[str, 
     pages, rows, listed, unreadable = (np.bincount(file, column).clip(0) for column in columns)
     lost = pages, rows, pages[listed > 0], pages[unreadable > 0]
     return Losses(*(int(each.sum()) for each in lost))
+
+
+def crawl_errors(store: Store, commits: Iterable[Commit]) -> Counter[str]:
+    """How often the crawler got each answer in place of a page."""
+    errors: Counter[str] = Counter()
+    for commit in (commit for commit in commits if commit.counts.skipped):
+        (problems,) = read_ledger(store, commit, "problems")
+        not_served = pc.match_like(problems["reason"], "not_served")
+        errors.update(problems["message"].filter(not_served).to_pylist())
+    return errors
 
 
 def _inputs(store: Store, commit: Commit, sign: int) -> tuple[Any, ...]:

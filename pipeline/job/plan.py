@@ -1,6 +1,5 @@
 """Comparing a listing with what a dataset already holds."""
 
-import json
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -16,7 +15,7 @@ from pipeline.dataset.files import read_ledger
 from pipeline.dataset.rewrite import Rewrite
 from pipeline.dataset.state import Commit
 from pipeline.errors import UsageError
-from pipeline.job.batch import RETRY_ALWAYS, RETRY_ON_CHANGE
+from pipeline.job.batch import RETRY_ON_CHANGE
 from pipeline.sources.base import Input, Listable, digest
 from pipeline.sources.neighbours import Zipped
 from pipeline.sources.read_ahead import map_ahead
@@ -65,9 +64,8 @@ class Inventory:
             ):
                 self._cursors[int(key)] = max(cursor.as_py(), self._cursors.get(int(key), 0))
             retried = keys[as_array(retry.is_valid())]
-            texts = retry.drop_null().to_pylist()
-            checked = _check_links(set(texts), source, limits)
-            conditions = np.array([checked.get(text, text) for text in texts], object)
+            conditions = np.array(retry.drop_null().to_pylist(), object)
+            again.append(_keys(_with_stale_links(inputs, source)))
             is_linking = conditions == RETRY_ON_CHANGE
             linking.append(retried[is_linking])
             is_due = ~is_linking & (conditions != limits)
@@ -176,22 +174,17 @@ class Inventory:
             yield commit, read_ledger(self._store, commit, "inputs")[0]
 
 
-def _check_links(conditions: set[str], source: Listable | None, not_due: str) -> dict[str, str]:
-    """For the conditions that name unlisted pages, what is left once those are looked up again."""
-    checked = {text: RETRY_ALWAYS for text in conditions if text.startswith("[")}
-    if not isinstance(source, Tree):
-        return checked
-    groups: defaultdict[Zipped, list[tuple[str, str, dict[str, str | None]]]] = defaultdict(list)
-    for text in checked:
-        rest, zipped, links = json.loads(text)
-        groups[zipped and tuple(zipped)].append((text, rest or not_due, links))
+def _with_stale_links(inputs: pa.Table, source: Listable | None) -> Iterator[int]:
+    """The inputs whose links took URLs from unlisted pages, which give others now."""
+    groups: defaultdict[Zipped, list[dict[str, Any]]] = defaultdict(list)
+    for one in inputs.filter(inputs["links"].is_valid()).to_pylist():
+        groups[one["zipped"] and tuple(one["zipped"])].append(one)
     for zipped, group in groups.items():
-        paths = list({path for _, _, links in group for path in links})
+        paths, now = list({path for one in group for path, _ in one["links"]}), set()
         with suppress(OSError):  # Reading the page again reports it.
-            if url_at := source.url_at(zipped):
-                now = dict(zip(paths, map_ahead(url_at, paths), strict=True)).items()
-                checked |= {text: rest for text, rest, links in group if links.items() <= now}
-    return checked
+            if isinstance(source, Tree) and (url_at := source.url_at(zipped)):
+                now = set(zip(paths, map_ahead(url_at, paths), strict=True))
+        yield from (one["_owner"] for one in group if not now.issuperset(one["links"]))
 
 
 def _keys(values: Iterable[int]) -> _Keys:

@@ -1,12 +1,19 @@
 """What a batch's pages give, gathered into Arrow tables."""
 
-import json
 from typing import Any
 
 import pyarrow as pa
 
 from pipeline.dataset.frames import with_float_prices
-from pipeline.dataset.tables import INPUTS, OWNER, PROBLEMS, BatchTables, table_of
+from pipeline.dataset.tables import (
+    CAPTURED,
+    INPUTS,
+    OWNER,
+    PROBLEMS,
+    BatchTables,
+    split_rows,
+    table_of,
+)
 from pipeline.extraction.rows import Flaw, why_no_row
 from pipeline.job.batch import RETRY_ALWAYS, RETRY_ON_CHANGE
 from pipeline.page import Page
@@ -27,7 +34,7 @@ class Results:
     def __init__(self, schema: pa.Schema) -> None:
         self._schema = schema
         self._rows: list[list[Any]] = []
-        self._owners: list[int] = []
+        self._origins: list[tuple[int, int | None]] = []
         self._inputs: list[tuple[Any, ...]] = []
         self._problems: list[tuple[Any, ...]] = []
         self._packed: list[BatchTables] = []
@@ -39,14 +46,11 @@ class Results:
         self._extracted = 0
         self._retry: str | None = None
         self._unlisted: dict[str, str | None] = {}
+        self._zipped: Zipped = None
 
     def close(self, resume_at: int | None = None) -> None:
-        retry = self._retry
-        if self._unlisted and retry in (None, RETRY_ON_CHANGE):
-            retry = json.dumps([retry, self._zipped, self._unlisted])
-        elif self._unlisted:
-            retry = RETRY_ALWAYS
-        self._inputs.append((self._owner, self._path, self._extracted, resume_at, retry))
+        retry = self._retry, self._unlisted or None, self._zipped
+        self._inputs.append((self._owner, self._path, self._extracted, resume_at, *retry))
 
     def add_page(
         self,
@@ -64,7 +68,8 @@ class Results:
         else:
             self._extracted += 1
             self._rows += rows
-            self._owners += [self._owner] * len(rows)
+            captured = page.time and int(page.time.timestamp() * 1e6)
+            self._origins += [(self._owner, captured)] * len(rows)
         self._page_bytes += len(page.body)
         if (
             len(self._rows) + len(self._problems) > _PACK_ROWS
@@ -117,13 +122,13 @@ class Results:
         )
 
     def _pack(self) -> None:
-        rows = table_of(self._rows, self._schema).append_column(
-            OWNER, pa.array(self._owners, OWNER.type)
-        )
+        rows = table_of(self._rows, self._schema)
+        origins = table_of(self._origins, pa.schema([OWNER, CAPTURED]))
+        rows = rows.append_column(OWNER, origins[0]).append_column(CAPTURED, origins[1])
         self._packed.append(
             BatchTables(rows, table_of(self._inputs, INPUTS), table_of(self._problems, PROBLEMS))
         )
-        self._rows, self._owners, self._inputs, self._problems = [], [], [], []
+        self._rows, self._origins, self._inputs, self._problems = [], [], [], []
         self._page_bytes = 0
         self.is_full = sum(t.nbytes for tables in self._packed for t in tables) > _MAX_TABLE_BYTES
 
@@ -135,7 +140,7 @@ def rows_and_messages(exact: bool, tables: BatchTables) -> tuple[Any, list[str]]
         if problem["kind"] != "skipped":
             field = f" field {problem['field']}, {problem['raw']!r}:" if problem["raw"] else ""
             messages.append(f"{problem['path']!r}:{field} {problem['message']}")
-    rows = tables.rows.drop_columns(OWNER.name)
+    rows = split_rows(tables.rows)[0]
     return rows if exact else with_float_prices(rows), messages
 
 

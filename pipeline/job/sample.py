@@ -49,7 +49,9 @@ def sample_records(
 
 def _as_records(tables: Any) -> tuple[Any, Any, int]:
     """Plain records come back, so that a preview does not wait for Arrow to load twice."""
-    rows, problems = (t.drop_columns("_owner").to_pylist() for t in (tables.rows, tables.problems))
+    from pipeline.dataset.tables import split_rows
+
+    rows, problems = (split_rows(t)[0].to_pylist() for t in (tables.rows, tables.problems))
     return rows, problems, tables.counts().pages
 
 

@@ -71,7 +71,9 @@ class LogRows:
     def close(self, source: Input, resume_at: int | None = None) -> None:
         """This batch is done with `source`."""
         retry = RETRY_ALWAYS if source.fault else None
-        self._inputs.append((source.key, source.path, self._extracted, resume_at, retry))
+        self._inputs.append(
+            (source.key, source.path, self._extracted, resume_at, retry, None, None)
+        )
         self._extracted = 0
 
     def tables(self) -> BatchTables:

@@ -12,11 +12,12 @@ from typing import Any
 from msgspec.structs import replace
 
 from pipeline.dataset import layout
-from pipeline.dataset.state import load_state
+from pipeline.dataset.state import Commit, load_state
 from pipeline.errors import UsageError
 from pipeline.globs import PathFilter
 from pipeline.page import Page
-from pipeline.sources.base import Input, Item, Unreadable
+from pipeline.report import Counts
+from pipeline.sources.base import Input, Item, Skipped, Unreadable
 from pipeline.sources.neighbours import Indexed
 from pipeline.sources.place import InPlace, check_present
 from pipeline.sources.provenance import saved_page
@@ -56,7 +57,7 @@ def is_pack(store: Store) -> bool:
 
 @dataclass(frozen=True)
 class Packed(InPlace):
-    """A pack as a source. An input is a share of one part's row groups."""
+    """A pack as a source. An input is a share of one part's row groups, or a ledger."""
 
     store: Store
     wanted: PathFilter
@@ -65,16 +66,38 @@ class Packed(InPlace):
         state = load_state(self.store)
         for commit in state.published.values() if state else ():
             shares = commit.weight // _PIECE_BYTES + 1
+            if commit.counts.failed or commit.counts.skipped:
+                yield [Input(_NAME, 0, commit.id)]
             for part in commit.parts:
                 where = [(part.path, part.size, share, shares) for share in range(shares)]
                 yield [Input(_NAME, commit.weight // shares, commit.id, each) for each in where]
 
     def read(self, inputs: Sequence[Input]) -> Generator[Iterable[Item], None, None]:
         for file in inputs:
-            yield self._pages(*file.where)
+            yield self._pages(*file.where) if file.where else self._missing(file)
 
     def file_of(self, file: Input) -> str:
+        if not file.where:
+            return layout.ledger_name(str(file.stamp))
         return f"{layout.DATA}/{file.where[0]}"
+
+    def _missing(self, file: Input) -> Iterator[Item]:
+        """What the pack's source had in place of pages. A history must not take those for gone."""
+        from pipeline.dataset.files import read_ledger
+
+        try:
+            commit = Commit(str(file.stamp), [], Counts(), 0)
+            (problems,) = read_ledger(self.store, commit, "problems")
+        except (OSError, UsageError) as error:
+            check_present(self.place)
+            yield Unreadable(self.file_of(file), str(error), passing=True)
+            return
+        columns = problems.select(["path", "kind", "message", "reason"]).to_pydict()
+        for path, kind, message, reason in zip(*columns.values(), strict=True):
+            if kind == "failed":
+                yield Unreadable(path, f"it was not packed: {message}", code=reason)
+            elif reason == "not_served" or self.wanted.keeps(path):
+                yield Skipped(path, message, reason)
 
     def _pages(self, part: str, size: int, share: int, shares: int) -> Iterator[Item]:
         import pyarrow as pa

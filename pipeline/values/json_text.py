@@ -13,6 +13,7 @@ from pipeline.values.notation import EXACT, Surroundings, storable
 # store.
 _ESCAPES = re.compile(r"\\\\|\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f][0-9a-f]{2})", re.I)
 _ENCODER = msgspec.json.Encoder(decimal_format="number")
+_SORTER = msgspec.json.Encoder(decimal_format="number", order="sorted")
 
 
 def _refuse(constant: str) -> None:
@@ -53,6 +54,11 @@ def dump_json(value: object) -> str:
             return _ENCODER.encode(value).decode()
     except (TypeError, RecursionError, UnicodeError) as error:
         raise ValueError(f"cannot be written as JSON: {error}") from None
+
+
+def with_sorted_keys(text: str) -> str:
+    """The same JSON, whatever the order of its objects' keys."""
+    return _SORTER.encode(parse_json(text)).decode()
 
 
 def to_json(value: object, around: Surroundings) -> str:

@@ -14,7 +14,6 @@ from pipeline.storage.store import open_store
 from pipeline.suggest.empty_pages import list_empty
 from pipeline.web import tables
 from pipeline.web.folder import Folder
-from pipeline.web.wording import for_the_page
 
 Offset = Annotated[int, msgspec.Meta(ge=0, lt=2**62)]
 Item = TypeVar("Item")
@@ -74,7 +73,7 @@ class Contents:
         with self._open(out).comparing() as comparison:
             lines = (line for change in comparison.changes() for line in _lines(change))
             table = tables.table(*_cut(lines, offset))
-        return table | {"notes": list(map(for_the_page, comparison.notes))}
+        return table | {"notes": comparison.notes}
 
     def _open(self, out: str) -> Dataset:
         return open_dataset(self._folder.tree(out, "output"))

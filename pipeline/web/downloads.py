@@ -8,7 +8,6 @@ from typing import Any, Literal
 from pipeline.deliver.export import export
 from pipeline.errors import UsageError
 from pipeline.web.folder import Folder
-from pipeline.web.wording import for_the_page
 
 
 class Downloads:
@@ -27,7 +26,7 @@ class Downloads:
         file = Path(self._waiting.name, f"{ticket}.{format}")
         report = export(dataset, file, unnest=unnest or None)
         self._files[ticket] = file
-        name, alerts = f"{dataset.name}.{format}", list(map(for_the_page, report.alerts()))
+        name, alerts = f"{dataset.name}.{format}", report.alerts()
         return {"ticket": ticket, "name": name, "alerts": alerts}
 
     def take(self, ticket: str) -> Path:

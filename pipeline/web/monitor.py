@@ -18,7 +18,6 @@ from pipeline.web.folder import Folder
 from pipeline.web.job_files import JobArguments
 from pipeline.web.jobs import running_process, why_not_resumable
 from pipeline.web.specs import load_file
-from pipeline.web.wording import for_the_page
 from pipeline.web.workers import workers_of
 
 
@@ -71,7 +70,7 @@ class Monitor:
         }
         return summary | {
             "facts": [(name, text) for name, text in facts.items() if text],
-            "alerts": list(map(for_the_page, alerts)),
+            "alerts": alerts,
             "share": job_files.share_done(report, saved),
             "can_stop": running_process(path) is not None,
             "can_resume": can_resume,
@@ -140,7 +139,7 @@ def _summary(out: str, path: Path, report: Report, state: State) -> dict[str, An
         "out": out,
         "state": report.state,
         "outcome": outcome,
-        "error": error and for_the_page(error),
+        "error": error,
         "status": report.progress() if report.state == "running" else done,
     }
 

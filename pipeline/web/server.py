@@ -28,7 +28,6 @@ from pipeline.web.editor import Editor
 from pipeline.web.folder import Folder
 from pipeline.web.jobs import Jobs
 from pipeline.web.monitor import Monitor
-from pipeline.web.wording import for_the_page
 
 DEFAULT_PORT = 8765
 _LOOPBACK = "127.0.0.1"
@@ -164,7 +163,7 @@ class _CheckedHandler(web.RequestHandler):
         try:
             return await asyncio.wrap_future(_in_thread(work))
         except PipelineError as error:
-            raise _Refusal(400, for_the_page(error.for_terminal)) from None
+            raise _Refusal(400, error.for_terminal) from None
         except OSError as error:
             raise _Refusal(400, f"{error}. Check the path and its permissions.") from None
 

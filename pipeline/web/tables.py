@@ -5,7 +5,6 @@ from typing import Any
 
 from pipeline.display import Share, printable
 from pipeline.report import Counts
-from pipeline.web.wording import for_the_page
 
 # The kinds of problem, the gravest first.
 KINDS = {
@@ -49,7 +48,7 @@ def problems(found: Iterable[Mapping[str, Any]], total: int) -> dict[str, Any]:
             "page": problem["path"],
             "field": problem["field"],
             "kind": KINDS.get(problem["kind"], problem["kind"]),
-            "problem": for_the_page(problem["message"]),
+            "problem": problem["message"],
             "text": problem["raw"],
             "reason": problem["reason"],
         }

@@ -7,11 +7,13 @@ import subprocess
 from datetime import date, timedelta
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from threading import Thread
+from unittest.mock import patch
 
 import pytest
 
 import pipeline
 from buckets import bucket, s3_endpoint  # noqa: F401
+from pipeline.dataset.history.keeping import record_run
 from pipeline.dataset.writer import Writer
 from support import cli, stored_rows, write_files
 
@@ -36,11 +38,13 @@ class Shop:
         for path in (path for path, text in pages.items() if text is None):
             (self.mirror / path).unlink()
 
-    def run(self, pages=(), overwrite=False, **keys):
+    def run(self, pages=(), overwrite=False, accepts=False, **keys):
+        """The guard against loss is passed, but rows count as unseen unless it `accepts`."""
         self.save(dict(pages))
         spec = {"key": ["sku"], "history": True, "fields": FIELDS} | keys
         options = {"workers": 1, "progress": False, "allow_shrink": True, "overwrite": overwrite}
-        report = pipeline.run(self.mirror, self.out, spec, **options)
+        with patch("pipeline.job.engine.record_run", lambda w, t, _: record_run(w, t, accepts)):
+            report = pipeline.run(self.mirror, self.out, spec, **options)
         self.dataset = pipeline.open_dataset(self.out)
         return report
 
@@ -175,32 +179,10 @@ def test_a_listing_that_drops_wgets_connection_removes_no_product(shop):
 
 
 def test_an_error_that_hid_nothing_holds_back_no_removal(shop):
-    always = {"cart": (403, ""), "p/a": PRODUCTS["p/a"]}
+    always = {"cart": (404, ""), "p/a": PRODUCTS["p/a"]}
     crawl(shop, always | PRODUCTS)
-    retried = {"list": BUSY, "list.html#": LISTING, "logo.png?v=2": BUSY}
+    retried = {"list": BUSY, "list.html#": LISTING}
     assert crawl(shop, always | retried).summary() == "0 added, 2 removed, 0 changed"
-
-
-def test_a_page_that_fails_for_ever_holds_back_a_removal_only_for_a_while(shop):
-    crawl(shop, {"about": LISTING} | PRODUCTS)
-    pages = {"about": BUSY, "p/a": PRODUCTS["p/a"], "p/c": BUSY}
-    for _ in range(3):
-        assert crawl(shop, pages).changes == pipeline.report.Changes(unseen=2)
-    file = shop.out / "_state" / "manifest.json"
-    manifest = json.loads(file.read_bytes())
-    manifest["history"]["unseen"][0]["since"] = "2020-01-01T00:00:00+00:00"
-    file.write_text(json.dumps(manifest))
-    assert crawl(shop, {"index": BUSY}).changes == pipeline.report.Changes(unseen=3)
-    changes = crawl(shop, pages).changes
-    assert (changes.removed, changes.unseen, shop.changes()[0][1]) == (1, 1, "b")
-
-
-def test_a_products_own_error_keeps_only_that_product(shop, tmp_path):
-    crawl(shop, {"list": LISTING} | PRODUCTS)
-    old = pipeline.open_dataset(shutil.copytree(shop.out, tmp_path / "old"))
-    changes = crawl(shop, {"list": LISTING, "p/a": (429, ""), "p/c": PRODUCTS["p/c"]}).changes
-    assert (changes.removed, changes.unseen) == (1, 1)
-    assert [change[:2] for change in shop.changes(old)] == [["removed", "b"]]
 
 
 def test_where_every_page_is_a_row_any_of_them_may_lead_to_others(shop):
@@ -208,14 +190,6 @@ def test_where_every_page_is_a_row_any_of_them_may_lead_to_others(shop):
     for pages in {"list": (200, "<h1>All")} | PRODUCTS, {"list": BUSY}:
         changes = shop.run({"shop.warc.gz": warc(pages)}, fields={"sku": "h1"}).changes
     assert (changes.removed, changes.unseen) == (0, 4)
-
-
-def test_a_row_that_may_have_moved_onto_a_failed_page_is_kept(shop):
-    keys = {"rows": "li", "fields": {"sku": "b", "price": "u"}}
-    a, b, c, dear = (f"<li><h1><b>{s}</b><u>{p}</u></h1>" for s, p in ("a1", "b1", "c1", "a2"))
-    crawl(shop, {"1": (200, a + b), "2": (200, c), "3": (200, dear)}, **keys)
-    changes = crawl(shop, {"1": (200, a), "2": BUSY}, **keys).changes
-    assert changes == pipeline.report.Changes(unseen=3)
 
 
 def test_a_failure_in_the_older_dataset_adds_no_product(shop, tmp_path):

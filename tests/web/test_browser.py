@@ -422,7 +422,7 @@ def test_a_job_runs_the_file_that_the_form_names(server, tab):
     tab.click("#edit")
     expect(tab.locator("#start [name=spec]")).to_have_value("fields: {two: h1}")
     start_job(tab, spec="fields: {typed: h1}")
-    expect(tab.locator("#error")).to_contain_text('Tick "Overwrite"')
+    expect(tab.locator("#error")).to_contain_text("--overwrite")
     tab.check("[name=overwrite]")
     asked = answer(tab)
     tab.click("#start button")
@@ -485,7 +485,7 @@ def test_an_update_asks_first_shows_its_changes_and_survives_a_wrong_source(serv
     tab.click("#edit")
     start_job(tab, source="wrong")
     refusal = tab.locator("#error:visible, #job-error p:visible")
-    expect(refusal).to_contain_text('tick "Allow shrinking"')
+    expect(refusal).to_contain_text("--allow-shrink")
 
     (mirror / "d1/p1.html").unlink()
     write_files(mirror, {"d2/p2.html": "<h1>Renamed</h1><p class=n>2"})

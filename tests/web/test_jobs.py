@@ -79,7 +79,7 @@ def test_an_error_after_the_start_reaches_the_page(server):
     assert "nearly unique" in message
     job = finished(server, "parts")
     assert job["outcome"] == "error"
-    assert 'tick "Overwrite"' in job["error"]
+    assert "--overwrite" in job["error"]
 
 
 def test_a_job_that_was_killed_is_not_shown_as_stopped(server):

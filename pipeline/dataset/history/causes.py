@@ -61,7 +61,10 @@ def _same_pages(store: Store, commits: Iterable[Commit], earlier: Iterable[Commi
         owners, problems = read_ledger(store, commit, "owners", "problems")
         parts = [read_part(store, part, ["_path"])["_path"] for part in commit.parts]
         paths = pa.chunked_array([chunk for part in parts for chunk in part.chunks], pa.string())
-        found += [owners.append_column("path", paths), problems.select([OWNER.name, "path"])]
+        found += [
+            owners.select([OWNER.name]).append_column("path", paths),
+            problems.select([OWNER.name, "path"]),
+        ]
     pages = pa.concat_tables(found)
     return pages.filter(pc.is_in(pages[OWNER.name], keys)).select(["path"])
 

@@ -40,25 +40,35 @@ def prepare_to_record(writer: Writer) -> None:
         Thread(target=import_module, args=["duckdb"]).start()
 
 
-def record_run(writer: Writer, started: str) -> Changes | None:
+def record_run(writer: Writer, started: str, allow_shrink: bool) -> Changes | None:
     """Add this run's changes to the writer's history, with which it is about to finish."""
     if not writer.definition.history:
         return None
-    return _bring_up(writer, writer.definition, writer.state.working.values(), started)
+    return _bring_up(
+        writer, writer.definition, writer.state.working.values(), started, allow_shrink
+    )
 
 
 def _bring_up(
-    writer: Writer, definition: Definition, commits: Collection[Commit], time: str
+    writer: Writer,
+    definition: Definition,
+    commits: Collection[Commit],
+    time: str,
+    allow_shrink: bool = False,
 ) -> Changes:
     history, covers = writer.history or History(), _digest(definition, commits)
     changes = history.standing
-    if history.covers != covers:
+    if history.covers != covers or (allow_shrink and history.unseen):
         from pipeline.dataset.history.recording import record
 
         earlier = writer.state.manifest.commits
         earlier = earlier if history.covers == _digest(definition, earlier) else []
-        history, changes = record(writer.store, history, definition, commits, earlier, time)
-    standing = Changes(unseen=changes.unseen, left_out=changes.left_out)
+        history, changes = record(
+            writer.store, history, definition, commits, earlier, time, allow_shrink
+        )
+    standing = Changes(
+        unseen=changes.unseen, left_out=changes.left_out, disagreeing=changes.disagreeing
+    )
     writer.history = replace(history, covers=covers, checked=time, standing=standing)
     return changes
 

@@ -6,20 +6,22 @@ the run, so a kill leaves both as they were.
 
 import uuid
 from collections.abc import Collection, Mapping, Sequence
-from datetime import datetime, timedelta
 
 from msgspec.structs import replace
 
 from pipeline.dataset import layout
 from pipeline.dataset.compare import (
+    LeftOut,
     Side,
     compare,
     compared_fields,
     difference_tests,
     has_each_key_once,
+    json_fields,
     open_for_comparing,
 )
 from pipeline.dataset.database import Database, literal, name
+from pipeline.dataset.files import captures
 from pipeline.dataset.history import causes
 from pipeline.dataset.history.log import (
     CAUSE,
@@ -34,14 +36,12 @@ from pipeline.dataset.history.log import (
     present,
 )
 from pipeline.dataset.state import Commit, Definition, Era, History, Reading
-from pipeline.dataset.unread import Unread, harmless_pages, page
+from pipeline.dataset.unread import Crawl, page
 from pipeline.report import Changes
 from pipeline.storage.store import Store
 
 # Past this, the records go to another file, since each is held in memory on its way to the store.
 _FILE_BYTES = 128 * 2**20
-# A page may fail for ever, and must not hold back for ever the removals of that week.
-_MAX_MISSES, _MAX_WAIT = 3, timedelta(days=10)
 _RECORDS = "pairs JOIN verdicts ON pair = pairs.rowid WHERE NOT is_unseen"
 
 
@@ -52,8 +52,12 @@ def record(
     commits: Collection[Commit],
     earlier: Collection[Commit],
     time: str,
+    allow_shrink: bool,
 ) -> tuple[History, Changes]:
-    """The history once the rows of `commits` have replaced those of `earlier`, and what changed."""
+    """The history once the rows of `commits` have replaced those of `earlier`, and what changed.
+
+    With `allow_shrink`, no row is unseen.
+    """
     if not any(commit.parts for commit in commits) and not history.eras:
         return history, Changes()
     with open_for_comparing() as database:
@@ -65,21 +69,23 @@ def record(
             rows = f"(SELECT * EXCLUDE ({ID}) FROM {_versions(database, store, History(), era)})"
         last = history.eras[-1] if history.eras else era
         old = _versions(database, store, history, era)
-        new = Side(rows, list(era.columns), definition.order)
+        new = Side(rows, list(era.columns), definition.order, captures(store, commits, "_path"))
         fingerprint = history.fingerprint or definition.fingerprint
-        latest = Reading(fingerprint, list(last.columns), failing=history.failing)
-        unread = Unread(database, store, commits, rows)
+        latest = Reading(fingerprint, list(last.columns))
+        crawl = None if allow_shrink else Crawl(database, store, commits, rows)
         # A key that has only a new type still names the same rows, if its values convert.
         if _identity(last) == _identity(era) or (
             last.key == era.key and has_each_key_once(database, old, era.key)
         ):
             fields = compared_fields(era.columns, era.key, definition)
-            differs = difference_tests(database, rows, fields, definition)
+            differs = difference_tests(
+                database, rows, fields, json_fields(store, commits), definition
+            )
             left_out = _pair(database, old, new, era.key, differs)
             # A page that was not read last time may have changed then, whatever its file did since.
             readings = [*((one, ()) for one in history.unseen), (latest, earlier)]
             unseen = [
-                _judge(database, store, reading, definition, commits, its, unread, old, time)
+                _judge(database, store, reading, definition, commits, its, crawl)
                 for reading, its in readings
             ]
         else:
@@ -88,14 +94,13 @@ def record(
             database.run(f"""INSERT INTO pairs
                 SELECT 'removed', {ID}, NULL, _path, _path, [] FROM {old};
                 INSERT INTO verdicts SELECT rowid, fields, 'rules', false FROM pairs""")
-            is_hidden = unread.may_hide("path", _failing(database, store, latest))
+            is_hidden = crawl.may_hide("path") if crawl else "false"
             awaited = f"SELECT NULL::BIGINT AS id, path FROM pairs WHERE ends > 0 AND {is_hidden}"
             files = _write_any(database, store, awaited)
-            unseen = [Reading(fingerprint | {"key": repr(last.key)}, [], files, latest.failing)]
+            unseen = [Reading(fingerprint | {"key": repr(last.key)}, [], files)]
         changes, records = _count(database)
         files = _write_records(database, store, era, history.records, time) if records else []
         places = _write_places(database, store, history)
-        failing = _write_any(database, store, f"FROM {unread.failing}")
     eras = list(history.eras)
     if eras and replace(last, files=[]) == era:
         era = eras.pop()
@@ -104,11 +109,10 @@ def record(
         eras=[*eras, replace(era, files=[*era.files, *files])],
         places=places,
         unseen=[reading for reading in unseen if reading.files],
-        failing=failing,
         records=history.records + records,
         fingerprint=definition.fingerprint,
         changed=time if records else history.changed,
-    ), replace(changes, left_out=left_out)
+    ), replace(changes, left_out=left_out.rows, disagreeing=left_out.disagreeing)
 
 
 def _identity(era: Era) -> dict[str, str | None]:
@@ -134,10 +138,10 @@ def _pair(
     new: Side,
     key: Sequence[str],
     differs: Mapping[str, str],
-) -> int:
+) -> LeftOut:
     """Make the table `pairs`, of the rows that differ or have moved, and an empty `verdicts`.
 
-    Returns the number of rows that are left out.
+    Returns what is left out of `new`.
     """
     old = Side(versions, list({*key, "_path", ID_NAME}))
     _, left_out = compare(database, old, new, key, differs, also="old._path <> new._path")
@@ -155,31 +159,26 @@ def _judge(
     definition: Definition,
     commits: Collection[Commit],
     earlier: Collection[Commit],
-    unread: Unread,
-    versions: str,
-    time: str,
+    crawl: Crawl | None,
 ) -> Reading:
     """Give verdicts to the pairs that `reading` names, or to all the rest if it names none.
 
     Returns it with those whose pages are still unread.
     """
     is_its, awaited = "change IS NOT NULL AND rowid NOT IN (SELECT pair FROM verdicts)", ""
-    failing = _failing(database, store, reading)
-    harmless = harmless_pages(failing, versions, definition, definition.key)
-    reading = replace(reading, misses=reading.misses + 1, since=reading.since or time)
-    waited = datetime.fromisoformat(time) - datetime.fromisoformat(reading.since)
-    if reading.misses >= _MAX_MISSES and waited >= _MAX_WAIT:
-        harmless = f"(FROM {harmless} UNION ALL FROM {unread.on_working_hosts()})"
     if reading.files:
         named = history_table(database, store, reading.files)
         is_its += f""" AND (ends IN (SELECT id FROM {named})
             OR change = 'added' AND {page("path")} IN (SELECT {page("path")} FROM {named}))"""
-        awaited = f"UNION ALL FROM {named} WHERE id IS NULL AND {unread.may_hide('path', harmless)}"
+        if crawl:
+            awaited = f"UNION ALL FROM {named} WHERE id IS NULL AND {crawl.may_hide('path')}"
     known = reading.columns
     cause = causes.cause(database, store, reading.fingerprint, definition, known, commits, earlier)
+    # Only a row that is not where it was can be unseen. Without one, the pages need no pass.
+    has_left = database.run("FROM pairs WHERE change = 'removed' OR path <> was LIMIT 1")
+    is_unseen = crawl.hides("was", "path") if crawl and has_left else "false"
     database.run(f"""CREATE OR REPLACE TABLE judged AS
-        SELECT *, {cause} AS cause, change = 'removed' AND {unread.may_hide("was", harmless)}
-            OR change = 'changed' AND {unread.may_outrank("was", "path", harmless)} AS is_unseen
+        SELECT *, {cause} AS cause, {is_unseen} AS is_unseen
         FROM (
             SELECT rowid AS pair, change, ends, path, was,
                 list_filter(fields, lambda x: list_contains({causes.texts(known)}, x)) AS fields
@@ -187,11 +186,6 @@ def _judge(
         ); INSERT INTO verdicts SELECT pair, fields, cause, is_unseen FROM judged""")
     unseen = f"SELECT ends AS id, was AS path FROM judged WHERE is_unseen {awaited}"
     return replace(reading, files=_write_any(database, store, unseen))
-
-
-def _failing(database: Database, store: Store, reading: Reading) -> str:
-    files = reading.failing
-    return history_table(database, store, files) if files else "(SELECT '' WHERE false)"
 
 
 def _count(database: Database) -> tuple[Changes, int]:

@@ -119,6 +119,8 @@ def _without_page(record: Record, path: str) -> Skipped | None:
         return Skipped(path, f"HTTP {status}", "gone")
     if kind in ("response", "resource") and status in ("", "200", "203"):
         return None
+    if kind == "revisit":
+        return Skipped(path, kind, "revisit" if status < "400" else "not_served")
     # An error's media type is that of its explanation. A success states that of the resource.
     is_other = kind == "conversion" or (status[:1] == "2" and record.media_type not in _PAGE_TYPES)
     message = f"HTTP {status}" if kind == "response" else kind
