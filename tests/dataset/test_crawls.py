@@ -108,7 +108,7 @@ def test_of_two_pages_with_one_key_the_later_capture_holds(tmp_path, out, form):
         file = {f"{name}.html": body} if form == "folder" else {f"{name}.warc.gz": warc}
         write_files(tmp_path / "m", file)
         if form == "folder":
-            os.utime(tmp_path / "m" / f"{name}.html", [(year - 1970) * 31_557_600] * 2)
+            os.utime(tmp_path / "m" / f"{name}.html", ((year - 1970) * 31_557_600,) * 2)
     changes = pipeline.run(tmp_path / "m", out, SPEC, **QUIET).changes
     assert (changes.left_out, changes.disagreeing) == (2, 1)
     assert pipeline.open_dataset(out).history()["price"].tolist() == [2]
