@@ -18,6 +18,8 @@ Reason = Literal[
 
 # The report counts the skipped archives of a site under these words.
 DOWNLOAD = "a download"
+# And under these, the pages in which one of the spec's own selectors finds nothing.
+NO_MATCH, NO_ROWS = "no match for require", "no match for rows"
 
 # The kinds of problem that have only one reason.
 REASON_OF_KIND: dict[str, Reason] = {
