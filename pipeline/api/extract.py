@@ -11,7 +11,7 @@ from distributed import default_client
 
 from pipeline.api.read_pages import decode_inputs, read_pages
 from pipeline.api.run import SpecLike, checked_spec, unused_modules
-from pipeline.cluster.in_worker import FrameTask
+from pipeline.cluster.in_worker.tasks import FrameTask
 from pipeline.cluster.messages import BatchRequest
 from pipeline.cluster.shipping import shipment_of
 from pipeline.cluster.spot_check import checksums

@@ -7,7 +7,7 @@ from typing import Any
 
 from distributed import Client
 
-from pipeline.cluster.in_worker import ADMITTED, CHECKING, UNREACHABLE
+from pipeline.cluster.in_worker.admission import ADMITTED, CHECKING, UNREACHABLE
 from pipeline.errors import RunError
 
 _SCHEDULER_SECONDS = 60

@@ -16,7 +16,8 @@ from distributed import Client, Future, futures_of
 
 from pipeline.cluster import spot_check
 from pipeline.cluster.connect import remote_client
-from pipeline.cluster.in_worker import Admission, Cleanup, Refusal, RunTask
+from pipeline.cluster.in_worker.admission import Admission, Cleanup, Refusal
+from pipeline.cluster.in_worker.tasks import RunTask
 from pipeline.cluster.messages import BatchReply, BatchRequest
 from pipeline.cluster.roster import Roster
 from pipeline.cluster.shipping import marker_of, shipment_of

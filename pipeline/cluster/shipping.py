@@ -11,7 +11,7 @@ from pathlib import Path
 
 from packaging.requirements import Requirement
 
-from pipeline.cluster.in_worker import Needs, Shipment
+from pipeline.cluster.in_worker.session import Needs, Shipment
 from pipeline.cluster.messages import BatchRequest
 from pipeline.cluster.node_job import NodeJob
 from pipeline.dataset import layout

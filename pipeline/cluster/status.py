@@ -6,7 +6,7 @@ from typing import Any
 
 from distributed import Client
 
-from pipeline.cluster.in_worker import UNREACHABLE
+from pipeline.cluster.in_worker.admission import UNREACHABLE
 from pipeline.cluster.roster import WorkerInfo, node_of, scheduler_info
 from pipeline.cluster.shipping import needs
 

@@ -60,20 +60,14 @@ def _prefer(folder: str) -> None:
 
 def describe(function: Callable[..., Any]) -> str:
     """The function's name and version, in the form that `dataset.writer` compares."""
-    from pipeline.spec.sending import with_settings
-    from pipeline.spec.version import Version
+    from pipeline.spec.version import version_of
 
-    version = Version(with_settings(function))
     name = getattr(function, "__qualname__", type(function).__qualname__)
-    python = sys.implementation.cache_tag
-    return f"{name} (code {version.code} on {python}, values {version.values})"
+    return f"{name} ({version_of(function)})"
 
 
 def dumps(value: object) -> bytes:
     """A pickle that needs none of the user's files: it holds the code and values that it uses."""
-    from pipeline.spec.sending import with_settings
-    from pipeline.spec.version import Version
+    from pipeline.spec.sending import Sender
 
-    sender = Version(sent := with_settings(value)).sender
-    sender.dump(sent)
-    return sender.output.getvalue()
+    return Sender.of(value).output.getvalue()

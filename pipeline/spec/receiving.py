@@ -6,10 +6,9 @@ import functools
 import importlib
 import importlib.util
 import locale
-import marshal
 import sys
 from collections.abc import Callable, Iterable, Sequence
-from types import CellType, FunctionType, ModuleType
+from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 from pipeline.errors import RunError
@@ -68,9 +67,9 @@ def library(name: str, submodules: Iterable[str] = ()) -> ModuleType:
     return importlib.import_module(name)
 
 
-def new_function(code: bytes, home: ModuleType, cells: tuple[CellType, ...] | None) -> FunctionType:
+def new_function(code: CodeType, home: ModuleType, cells: Any) -> FunctionType:
     """A function whose globals are those of `home`."""
-    return FunctionType(marshal.loads(code), vars(home), closure=cells)
+    return FunctionType(code, vars(home), closure=cells)
 
 
 def fill_function(

@@ -17,35 +17,30 @@ import sys
 import threading
 import typing
 import weakref
-from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from types import BuiltinFunctionType, CellType, FunctionType, ModuleType
-from typing import Any
+from types import BuiltinFunctionType, CellType, CodeType, FunctionType, ModuleType
+from typing import Any, Self
 
 import cloudpickle
 
+from pipeline.errors import UsageError
 from pipeline.spec import receiving, usage
 
 Reduced = tuple[Any, ...]
 
-_LOCKS = {
-    type(threading.Lock()): threading.Lock,
-    type(threading.RLock()): threading.RLock,
-    threading.local: threading.local,
-}
+_LOCKS = {type(make()): make for make in (threading.Lock, threading.RLock)}
 _LRU_CACHE = type(functools.cache(len))
 _IDENTITY = ("__name__", "__package__", "__file__", "__path__")
-_ATTRIBUTES = (
-    "__name__", "__qualname__", "__module__", "__doc__", "__defaults__", "__kwdefaults__",
-    "__annotations__", "__dict__",
-)  # fmt: skip
+_ATTRIBUTES = (*functools.WRAPPER_ASSIGNMENTS, "__defaults__", "__kwdefaults__", "__dict__")
 # With these, code can use a value without naming it.
 _ANY_GLOBAL = {"globals", "eval", "exec"}
 _ANY_ATTRIBUTE = {
     "getattr", "hasattr", "vars", "dir", "eval", "__dict__", "getmembers", "attrgetter",
     "methodcaller",
 }  # fmt: skip
+# Instances from these modules hold the user's values, which a new import would lose.
+_CONTAINER_MODULES = {"builtins", "collections", "functools", "types"}
 # cloudpickle's list of modules to send by value is shared by all threads.
 _registry_lock = threading.Lock()
 
@@ -62,18 +57,37 @@ class Deferred:
 
 
 class Sender(cloudpickle.Pickler):  # type: ignore[misc]
-    """A pickler for one value. `Version` walks the value first, to note what its code uses."""
+    """A pickler for one value. Use `of`."""
 
-    def __init__(self) -> None:
+    def __init__(self, mentioned: set[str]) -> None:
         self.output = io.BytesIO()
         super().__init__(self.output)
-        self.mentioned: set[str] = set()
+        self.mentioned = set(mentioned)
         """Every name in the user's code. Of a module, only these attributes are sent."""
-        self.replaced: dict[int, Deferred | None] = {}
-        """By id: globals that cannot be pickled, and what is sent instead, if anything."""
+        self.code: list[CodeType] = []
+        self.is_complete = not mentioned & {"import_module", "__import__"}
+        """False if a worker may take something from a file of the user's."""
         self._copies: dict[str, ModuleType] = {}
         self._homes: dict[int, Deferred] = {}
+        self._faults: dict[int, Exception | None] = {}
         self._library_values: dict[str, dict[int, str]] = {}
+
+    @classmethod
+    def of(cls, value: object) -> Self:
+        """A pickler whose `output` holds `value`."""
+        mentioned: set[str] = set()
+        while True:
+            sender = cls(mentioned)
+            try:
+                sender.dump(_with_settings(value))
+            except Exception as error:  # An object's own `__reduce__` may raise anything.
+                raise UsageError(
+                    f"The spec's functions cannot be sent to the workers ({error}). Open files "
+                    "and connections inside a function; @functools.cache keeps them open."
+                ) from None
+            # A name that is met late may select more from a module that was met early.
+            if mentioned == (mentioned := sender.mentioned):
+                return sender
 
     def reducer_override(self, value: Any) -> Any:
         """How to rebuild `value`, or NotImplemented for pickle's own way."""
@@ -81,51 +95,50 @@ class Sender(cloudpickle.Pickler):  # type: ignore[misc]
         if isinstance(value, ModuleType):
             return self._module(value)
         if kind is FunctionType:
-            return self._function(value)
+            return NotImplemented if _is_importable(value) else self._function(value)
         if isinstance(value, type):
             return self._class(value)
-        if kind is CellType:
-            return CellType, (), cell_content(value), None, None, receiving.set_attributes
-        if kind is _LRU_CACHE and not is_importable(value):
-            own = {
-                name: vars(value)[name] for name in _ordinary(vars(value)) - {"cache_parameters"}
-            }
-            arguments = (value.__wrapped__, value.cache_parameters())
-            return (
-                receiving.cached,
-                arguments,
-                dict(sorted(own.items())),
-                None,
-                None,
-                receiving.set_attributes,
-            )
         if hasattr(kind, "__plain_reduce__"):
             return value.__plain_reduce__()
-        return self._library_value(value) or _standard_value(value) or NotImplemented
+        if reduced := self._library_value(value) or _standard_value(value):
+            return reduced
+        is_own = kind not in self.dispatch_table and usage.is_own(
+            getattr(value, "__module__", "sys")
+        )
+        if is_own and isinstance(name := value.__reduce_ex__(self.proto), str):
+            raise TypeError(f"{name} can be pickled only by its name")
+        return NotImplemented
 
-    def used_globals(self, function: FunctionType) -> dict[str, Any]:
-        """The globals that are sent with one of the user's functions."""
-        names = usage.names(function.__code__, "LOAD_GLOBAL", "LOAD_NAME", "DELETE_GLOBAL")
-        if names & _ANY_GLOBAL:
-            names |= _ordinary(function.__globals__)
-        return self._select(function.__globals__, names)
+    def _globals(self, namespace: dict[str, Any], names: set[str]) -> dict[str, Any]:
+        """What is sent for those of the names that the namespace has."""
+        sent = {}
+        for name in sorted(names & namespace.keys() - {"__builtins__"}):
+            if id(value := namespace[name]) not in self._faults:
+                self._faults[id(value)] = _Trial(set()).fault(value)
+            home = type(value).__module__
+            is_opaque = home not in _CONTAINER_MODULES and not usage.is_own(home)
+            if (fault := self._faults[id(value)]) is None:
+                sent[name] = value
+            elif (
+                is_opaque
+                and not isinstance(value, type)
+                and (made := self._import(namespace, name))
+            ):
+                sent[name] = made
+            elif name in self.mentioned:  # Otherwise it came only with its whole module.
+                raise TypeError(f"{name}: {fault}")
+        return sent
 
-    def used_attributes(self, module: ModuleType) -> dict[str, Any]:
-        """The attributes that are sent with one of the user's modules."""
-        names = self.mentioned | {"__getattr__"}
-        if names & _ANY_ATTRIBUTE or "__getattr__" in vars(module):
-            names |= _ordinary(vars(module))
-        return self._select(vars(module), names - {"__spec__", "__loader__"})
+    def _import(self, namespace: dict[str, Any], name: str) -> Deferred | None:
+        """Have a worker import the module for one value. None for a script or a notebook."""
+        module, file = namespace.get("__name__", "__main__"), namespace.get("__file__")
+        if module == "__main__" or not file:
+            return None
+        self.is_complete = False
+        root = Path(file).absolute().parents[module.count(".") + ("__path__" in namespace)]
+        return Deferred(receiving.made_by_import, (module, name, str(root)))
 
-    def _select(self, namespace: dict[str, Any], names: set[str]) -> dict[str, Any]:
-        found = {name: namespace[name] for name in sorted(names & namespace.keys())}
-        return {
-            name: self.replaced.get(id(value), value)
-            for name, value in found.items()
-            if name != "__builtins__" and self.replaced.get(id(value), True)
-        }
-
-    def _home(self, namespace: dict[str, Any]) -> Deferred:
+    def _home(self, namespace: dict[str, Any]) -> object:
         """The one copy of a namespace that a module and its functions share."""
         if id(namespace) not in self._homes:
             identity = {key: namespace[key] for key in _IDENTITY if key in namespace}
@@ -141,22 +154,27 @@ class Sender(cloudpickle.Pickler):  # type: ignore[misc]
             inner = [name for name in list(sys.modules) if name.startswith(prefix)]
             used = [n for n in inner if self.mentioned.issuperset(n[len(prefix) :].split("."))]
             return receiving.library, (module.__name__, used)
-        arguments = (self._copies, self._home(vars(module)))
-        content = self.used_attributes(module)
-        return receiving.publish, arguments, content, None, None, receiving.set_attributes
+        names = self.mentioned | {"__getattr__"}
+        if names & _ANY_ATTRIBUTE or "__getattr__" in vars(module):
+            names |= _ordinary(vars(module))
+        content = self._globals(vars(module), names - {"__spec__", "__loader__"})
+        return _filled(receiving.publish, (self._copies, self._home(vars(module))), content)
 
-    def _function(self, function: FunctionType) -> Any:
-        if is_importable(function):
-            return NotImplemented
+    def _function(self, function: FunctionType) -> Reduced:
+        code, namespace = function.__code__, function.__globals__
         attributes = {name: getattr(function, name) for name in _ATTRIBUTES}
         home: object
         state: tuple[object, ...]
-        if is_library(function.__globals__):  # Such as the wrapper that a decorator made.
-            home, state = sys.modules[function.__globals__["__name__"]], (attributes, {}, [])
+        if is_library(namespace):  # Such as the wrapper that a decorator made.
+            home, state = sys.modules[namespace["__name__"]], (attributes, {}, [])
         else:
-            home = self._home(function.__globals__)
-            state = (attributes, self.used_globals(function), usage.imported_modules(function))
-        arguments = (marshal.dumps(function.__code__), home, function.__closure__)
+            self.code.append(code)
+            self.mentioned.update(*(part.co_names for part in usage.nested(code)))
+            if (names := usage.global_names(code)) & _ANY_GLOBAL:
+                names |= _ordinary(namespace)
+            home = self._home(namespace)
+            state = (attributes, self._globals(namespace, names), usage.imported_modules(function))
+        arguments = (code, home, function.__closure__)
         return receiving.new_function, arguments, state, None, None, receiving.fill_function
 
     def _class(self, kind: type) -> Any:
@@ -174,7 +192,7 @@ class Sender(cloudpickle.Pickler):  # type: ignore[misc]
         if reduced is NotImplemented or len(reduced) == 2:
             return reduced
         if _has_compiled_metaclass(kind):
-            if remade := module and by_import(vars(module), kind.__qualname__):
+            if remade := module and self._import(vars(module), kind.__qualname__):
                 return remade.__reduce__()
             raise TypeError(f"the class {kind.__qualname__} must be defined in a module")
         make, arguments, state, _, _, fill = reduced
@@ -195,7 +213,21 @@ class Sender(cloudpickle.Pickler):  # type: ignore[misc]
         return None
 
 
-def with_settings(value: object) -> Deferred:
+class _Trial(Sender):
+    """Tries one global, without those that its functions use: each has a trial of its own."""
+
+    def fault(self, value: object) -> Exception | None:
+        try:
+            self.dump(value)
+        except Exception as error:
+            return error
+        return None
+
+    def _globals(self, namespace: dict[str, Any], names: set[str]) -> dict[str, Any]:
+        return {}
+
+
+def _with_settings(value: object) -> Deferred:
     """`value`, with the settings of the standard library that change what a function returns."""
     context = decimal.getcontext()
     arithmetic = {name: getattr(context, name) for name in ("prec", "rounding", "Emin", "Emax")}
@@ -211,7 +243,7 @@ def is_library(namespace: dict[str, Any]) -> bool:
     return getattr(sys.modules.get(name), "__dict__", None) is namespace and not usage.is_own(name)
 
 
-def is_importable(value: Any) -> bool:
+def _is_importable(value: Any) -> bool:
     """Whether a worker finds the function or class in a library, by its name."""
     found = sys.modules.get(value.__module__)
     for name in getattr(value, "__qualname__", "").split("."):
@@ -219,22 +251,12 @@ def is_importable(value: Any) -> bool:
     return found is value and not usage.is_own(value.__module__)
 
 
-def by_import(namespace: dict[str, Any], name: str) -> Deferred | None:
-    """Have a worker import the module for one value. None for a script or a notebook."""
-    module, file = namespace.get("__name__", "__main__"), namespace.get("__file__")
-    if module == "__main__" or not file:
-        return None
-    root = Path(file).absolute().parents[module.count(".") + ("__path__" in namespace)]
-    return Deferred(receiving.made_by_import, (module, name, str(root)))
+def _filled(make: Any, arguments: tuple[Any, ...], attributes: dict[str, Any]) -> Reduced:
+    return make, arguments, attributes, None, None, receiving.set_attributes
 
 
-def cell_content(cell: CellType) -> dict[str, Any]:
-    """The cell's one attribute, if its variable has been assigned."""
-    return {} if cell == CellType() else {"cell_contents": cell.cell_contents}
-
-
-def _ordinary(names: Iterable[str]) -> set[str]:
-    return {name for name in names if not name.startswith("__")}
+def _ordinary(namespace: dict[str, Any]) -> set[str]:
+    return {name for name in namespace if not name.startswith("__")}
 
 
 def _has_compiled_metaclass(kind: type) -> bool:
@@ -253,8 +275,16 @@ def _untracked(arguments: tuple[Any, ...]) -> tuple[Any, ...]:
 def _standard_value(value: Any) -> Reduced | None:
     """What modules commonly hold, and pickle either refuses or sends by name."""
     kind = type(value)
+    if kind is CodeType:
+        return marshal.loads, (marshal.dumps(value),)
+    if kind is CellType:
+        is_empty = value == CellType()
+        return _filled(kind, (), {} if is_empty else {"cell_contents": value.cell_contents})
+    if kind is _LRU_CACHE and not _is_importable(value):
+        own = {n: vars(value)[n] for n in sorted(_ordinary(vars(value)) - {"cache_parameters"})}
+        return _filled(receiving.cached, (value.__wrapped__, value.cache_parameters()), own)
     if kind is threading.local:
-        return kind, (), vars(value), None, None, receiving.set_attributes
+        return _filled(kind, (), vars(value))
     if kind in _LOCKS:
         return _LOCKS[kind], ()
     if kind in (typing.TypeVar, typing.ParamSpec, typing.TypeVarTuple):
@@ -278,5 +308,4 @@ def _sqlite(connection: Any) -> Reduced:
     else:
         content = cursor.execute("PRAGMA page_count").fetchone()[0] and connection.serialize()
     settings = {name: getattr(connection, name) for name in ("row_factory", "text_factory")}
-    arguments = (path, content, connection.isolation_level)
-    return receiving.sqlite, arguments, settings, None, None, receiving.set_attributes
+    return _filled(receiving.sqlite, (path, content, connection.isolation_level), settings)

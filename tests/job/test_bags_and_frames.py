@@ -9,7 +9,7 @@ import pytest
 from distributed import Client
 
 import pipeline
-from pipeline.cluster import in_worker
+from pipeline.cluster.in_worker import tasks
 from pipeline.guard.pool import Pool
 from support import write_files
 
@@ -107,7 +107,7 @@ def test_what_is_no_bag_of_pages_is_refused(site):
 
 
 def test_frames_that_are_done_with_leave_no_processes_or_pools(site, monkeypatch):
-    monkeypatch.setattr(in_worker, "_IDLE_SECONDS", 0)
+    monkeypatch.setattr(tasks, "_IDLE_SECONDS", 0)
     for _ in range(3):
         pipeline.extract(site, SPEC).compute(scheduler="sync")
-    assert len(in_worker._frame_sessions) == 1
+    assert len(tasks._frame_sessions) == 1

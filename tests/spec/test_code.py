@@ -296,22 +296,17 @@ def test_a_changed_value_has_every_page_read_again(load, shop, out, tmp_path):
     assert run(shop, out, rates.f, allow_shrink=True) == {"3"}
 
 
-def test_a_dataset_with_the_first_release_s_hash_is_read_again(load, shop, out):
+@pytest.mark.parametrize("rest", ["", " on cpython-311, values 0123456789abcdef"])
+def test_a_dataset_with_an_earlier_release_s_hash_is_read_again(load, shop, out, rest):
     rates = load("rates", "RATE = 1\ndef f(page): return RATE")
     run(shop, out, rates.f)
     manifest = out / "_state" / "manifest.json"
-    manifest.write_text(re.sub(r"\(code .*?\)", "(code 0123456789ab)", manifest.read_text()))
+    manifest.write_text(re.sub(r"\(code .*?\)", f"(code 0123456789ab{rest})", manifest.read_text()))
     rates.RATE = 2
     assert run(shop, out, rates.f) == {"2"}
 
 
 KEEPERS = {
-    "dict": "A_CACHE = {}\ndef f(p):\n A_CACHE[p] = 1",
-    "shared": "MEMO = {}\ndef f(p): MEMO.setdefault(p, 1)\ndef g(p): return MEMO.setdefault(p, 2)",
-    "unpicklable": "_memo = {}\ndef f(p): _memo.setdefault(1, (n for n in ''))",
-    "default": "def f(p, cache={}): return cache.setdefault(1, 1)",
-    "attribute": "class F:\n def __call__(s, p): s._cache[p] = 1\nf = F()\nf._cache = {}",
-    "closure": "def make(cache): return lambda p: cache.setdefault(p, 1)\nf = make({})",
     "lru_cache": "import functools\n@functools.cache\ndef f(p): return 1",
     "cached library": "import functools, reprlib\nf = functools.cache(reprlib.repr)",
     "logger": "import logging\nL = logging.getLogger('x')\ndef f(p): L.info('')",
@@ -319,7 +314,7 @@ KEEPERS = {
 
 
 @pytest.mark.parametrize("text", KEEPERS.values(), ids=KEEPERS)
-def test_a_filled_cache_is_no_change(load, text):
+def test_a_filled_functools_cache_is_no_change(load, text):
     keeper = load("keeper", text)
     before = code.describe(keeper.f)
     keeper.f(None)
@@ -327,11 +322,31 @@ def test_a_filled_cache_is_no_change(load, text):
     assert pickle.loads(code.dumps(keeper.f))(2) == keeper.f(2)
 
 
-def test_a_table_that_is_only_called_a_cache_counts(load):
-    keeper = load("keeper", "CACHE = {}\ndef f(p, row={}): row[p] = CACHE[p]")
-    before = code.describe(keeper.f)
-    keeper.CACHE[1] = 2
-    assert code.describe(keeper.f) != before
+TABLES = {
+    "global": "def f(p): return CACHE.setdefault(p, 1)",
+    "default": "def f(p, cache=CACHE): return cache.setdefault(p, 1)",
+    "closure": "def make(cache): return lambda p: cache.setdefault(p, 1)\nf = make(CACHE)",
+    "attribute": "class F:\n def __call__(s, p): return s.memo.setdefault(p, 1)\n"
+    "f = F()\nf.memo = CACHE",
+}
+
+
+@pytest.mark.parametrize("text", TABLES.values(), ids=TABLES)
+def test_a_dict_counts_whatever_its_name_even_without_source_text(text):
+    typed = {"__name__": "__main__"}
+    exec(f"CACHE = {{}}\n{text}", typed)
+    before = code.describe(typed["f"])
+    typed["CACHE"]["EUR"] = 2
+    assert code.describe(typed["f"]) != before
+    assert pickle.loads(code.dumps(typed["f"]))("EUR") == 2
+    typed["CACHE"].clear()
+    assert code.describe(typed["f"]) == before
+
+
+def test_a_value_that_a_worker_would_take_from_the_file_by_name_is_refused(load):
+    text = "class One:\n def __reduce__(self): return 'ONE'\nONE = One()\ndef f(p): return ONE"
+    with pytest.raises(pipeline.UsageError, match="only by its name"):
+        code.describe(load("single", text).f)
 
 
 def test_a_copy_leaves_the_user_s_module_alone(load):
@@ -361,13 +376,6 @@ def test_a_function_added_to_an_imported_module_is_found(load, tmp_path):
     assert code.import_function("growing:new", str(tmp_path))(None) == 2
 
 
-def test_a_cache_that_the_module_fills_counts(load):
-    rates = load("rates", "CACHE = {'EUR': 1}\ndef f(p): return CACHE.setdefault(p, 0)")
-    before = code.describe(rates.f)
-    rates.CACHE["EUR"] = 2
-    assert code.describe(rates.f) != before
-
-
 def test_the_decimal_context_and_a_cached_functions_attributes_are_sent(shop):
     @functools.cache
     def rounded(_):
@@ -380,35 +388,3 @@ def test_the_decimal_context_and_a_cached_functions_attributes_are_sent(shop):
         assert pipeline.Spec(fields).fingerprint() != before
         rows = pipeline.preview(shop, pipeline.Spec(fields), 24).rows
     assert {(row["v"], row["n"]) for row in rows} == {("2.67", n) for n in range(24)}
-
-
-RATES = "CACHE = {}\ndef f(page): return CACHE.setdefault('EUR', 1)\n"
-SHOW = "\nimport pipeline, rules\nprint(pipeline.Spec({'a': rules.f}).fingerprint())"
-
-
-@pytest.mark.parametrize(
-    ("setter", "step", "matters"),
-    [
-        ("", "rules.CACHE['EUR'] = 2", True),
-        ("", "def main(): rules.CACHE.update(EUR=2)\nmain()", True),
-        ("", "from rules import CACHE as rates\nrates['EUR'] = 2", True),
-        ("def put(rate): CACHE['EUR'] = rate", "rules.put(2)", True),
-        ("", "import functools\nfunctools.cache(rules.f)(None)", False),
-        ("", "len(rules.CACHE)", False),
-    ],
-)
-def test_entries_put_into_a_cache_by_hand_count(tmp_path, setter, step, matters):
-    files = {"rules.py": RATES + setter, "job.py": SHOW}
-    after = fingerprint(tmp_path / "b", files | {"job.py": f"import rules\n{step}{SHOW}"})
-    assert (fingerprint(tmp_path / "a", files) != after) == matters
-
-
-def test_entries_put_into_a_cache_in_a_notebook_count(monkeypatch, tmp_path):
-    monkeypatch.setenv("IPYTHONDIR", str(tmp_path))
-    cells = [RATES, "from pipeline.spec.code import describe; before = describe(f)"]
-    cells += [f"{step}; print(describe(f) == before)" for step in ("f(0)", "CACHE['EUR'] = 2")]
-    script = (
-        "from IPython import InteractiveShell\n"
-        f"for cell in {cells!r}: InteractiveShell.instance().run_cell(cell, store_history=True)"
-    )
-    assert subprocess.check_output([sys.executable, "-c", script]).split() == [b"True", b"False"]
