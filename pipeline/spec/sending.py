@@ -39,8 +39,6 @@ _ANY_ATTRIBUTE = {
     "getattr", "hasattr", "vars", "dir", "eval", "__dict__", "getmembers", "attrgetter",
     "methodcaller",
 }  # fmt: skip
-# Instances from these modules hold the user's values, which a new import would lose.
-_CONTAINER_MODULES = {"builtins", "collections", "functools", "types"}
 # cloudpickle's list of modules to send by value is shared by all threads.
 _registry_lock = threading.Lock()
 
@@ -102,9 +100,8 @@ class Sender(cloudpickle.Pickler):  # type: ignore[misc]
             return value.__plain_reduce__()
         if reduced := self._library_value(value) or _standard_value(value):
             return reduced
-        is_own = kind not in self.dispatch_table and usage.is_own(
-            getattr(value, "__module__", "sys")
-        )
+        home = getattr(value, "__module__", "builtins")
+        is_own = kind not in self.dispatch_table and usage.is_own(home)
         if is_own and isinstance(name := value.__reduce_ex__(self.proto), str):
             raise TypeError(f"{name} can be pickled only by its name")
         return NotImplemented
@@ -115,15 +112,9 @@ class Sender(cloudpickle.Pickler):  # type: ignore[misc]
         for name in sorted(names & namespace.keys() - {"__builtins__"}):
             if id(value := namespace[name]) not in self._faults:
                 self._faults[id(value)] = _Trial(set()).fault(value)
-            home = type(value).__module__
-            is_opaque = home not in _CONTAINER_MODULES and not usage.is_own(home)
             if (fault := self._faults[id(value)]) is None:
                 sent[name] = value
-            elif (
-                is_opaque
-                and not isinstance(value, type)
-                and (made := self._import(namespace, name))
-            ):
+            elif _is_library_object(value) and (made := self._import(namespace, name)):
                 sent[name] = made
             elif name in self.mentioned:  # Otherwise it came only with its whole module.
                 raise TypeError(f"{name}: {fault}")
@@ -249,6 +240,13 @@ def _is_importable(value: Any) -> bool:
     for name in getattr(value, "__qualname__", "").split("."):
         found = getattr(found, name, None)
     return found is value and not usage.is_own(value.__module__)
+
+
+def _is_library_object(value: object) -> bool:
+    """Python's containers do not count: they hold the user's values, which an import would lose."""
+    home = type(value).__module__
+    is_container = home in ("builtins", "collections", "functools", "types")
+    return not (is_container or isinstance(value, type) or usage.is_own(home))
 
 
 def _filled(make: Any, arguments: tuple[Any, ...], attributes: dict[str, Any]) -> Reduced:

@@ -21,8 +21,8 @@ _CODE_PARTS = (
 )  # fmt: skip
 # Python makes these. They differ between equal classes, or appear when a class is used.
 _CLASS_NOISE = {
-    "__dict__", "__weakref__", "__doc__", "__module__", "__firstlineno__", "__slotnames__",
-    "_abc_impl", "_value2member_map_",
+    "__dict__", "__weakref__", "__module__", "__firstlineno__", "__slotnames__", "_abc_impl",
+    "_value2member_map_",
 }  # fmt: skip
 
 
@@ -65,6 +65,8 @@ class _Canonical(Sender):
         if (reduced := super()._class(kind)) is NotImplemented or len(reduced) == 2:
             return reduced
         content = {name: m for name, m in sorted(vars(kind).items()) if name not in _CLASS_NOISE}
+        if str(kind.__doc__).startswith(f"{kind.__name__}("):  # A dataclass's may hold addresses.
+            del content["__doc__"]
         members = list(map(vars, kind.__members__.values())) if issubclass(kind, enum.Enum) else []
         return str, (kind.__qualname__,), (type(kind), kind.__bases__, content, members)
 

@@ -4,7 +4,6 @@ import json
 import os
 import subprocess
 import sys
-import sysconfig
 import venv
 from contextlib import suppress
 from pathlib import Path
@@ -133,7 +132,7 @@ def environments(tmp_path_factory):
         if not folder.exists():
             venv.create(folder, symlinks=True)
             (libraries,) = folder.glob("lib/*/site-packages")
-            for entry in Path(sysconfig.get_path("purelib")).iterdir():
+            for entry in Path(psutil.__file__).parents[1].iterdir():
                 if "pipeline" not in entry.name and not (without and without in entry.name):
                     (libraries / entry.name).symlink_to(entry)
         return folder / "bin" / "python"

@@ -67,6 +67,8 @@ def test_only_code_that_a_function_reaches_changes_the_fingerprint(
         ("class F:\n __slots__ = ['a']\n def __call__(self, p): pass\nf = F()\nf.a = VALUE", True),
         ("W = list('abc')\nT = [W[:VALUE], W[VALUE:]]\nf = lambda p: T", True),
         ("A = [[], ['x'], ['y']]\nT = [*A, A[VALUE]]\nf = lambda p: T", True),
+        ("class A: 'Times VALUE.'\nf = lambda p: A.__doc__", True),
+        ("import dataclasses as d\n@d.dataclass\nclass f:\n a: object = lambda: VALUE", True),
         ("path = VALUE\nf = lambda page: page.path", False),
     ],
 )
