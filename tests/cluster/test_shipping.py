@@ -1,5 +1,6 @@
 """Plain Dask nodes that have only the dependencies, or not even those."""
 
+import re
 import subprocess
 import sys
 
@@ -64,7 +65,7 @@ def test_an_import_inside_a_function_fails_no_good_page(plain, processes, job, s
     plain.worker("lacking", without="xlsxwriter")
     command = ["run", shop, out, "--spec", job / "spec.yaml", "--json"]
     run = processes.pipeline(*command, "--scheduler", plain.address)
-    wait_until(lambda: "takes no work: it lacks the module xlsxwriter" in run.said())
+    wait_until(lambda: re.search("takes no work: it lacks a module.*xlsxwriter", run.said()))
     plain.worker("good")
     assert (run.wait(60), run.report()["rows"]) == (0, 24)
 
