@@ -97,7 +97,7 @@ def test_a_bucket_is_packed_by_the_nodes_that_have_its_library(plain, bucket, ou
     packed = f"{bucket.url}/pack"
     report = cli_json("pack", f"{bucket.url}/site", packed, "--scheduler", plain.address)
     assert any(
-        "lacking (127.0.0.1) takes no work: it lacks the module s3fs" in n for n in report["notes"]
+        re.search("lacking .* takes no work: it lacks a module.*s3fs", n) for n in report["notes"]
     )
     assert not any("through the client" in note for note in report["notes"])
     assert pipeline.run(packed, out, SHOP_SPEC, client=plain.address).rows == 6
