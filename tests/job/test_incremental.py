@@ -167,10 +167,10 @@ def test_a_folder_that_is_not_a_dataset_is_never_touched(shop, out, name):
 
 def test_a_newer_format_is_refused(shop, out):
     run(shop, out)
-    (out / "_state/manifest.json").write_text(json.dumps({"format": 2, "anything": "else"}))
+    (out / "_state/manifest.json").write_text(json.dumps({"format": 99, "anything": "else"}))
     before = snapshot(out)
     for attempt in (lambda: run(shop, out, overwrite=True), lambda: pipeline.open_dataset(out)):
-        with pytest.raises(UsageError, match=r"format 2.*Upgrade"):
+        with pytest.raises(UsageError, match=r"format 99.*Upgrade"):
             attempt()
     assert snapshot(out) == before
 
