@@ -390,3 +390,12 @@ def test_the_decimal_context_and_a_cached_functions_attributes_are_sent(shop):
         assert pipeline.Spec(fields).fingerprint() != before
         rows = pipeline.preview(shop, pipeline.Spec(fields), 24).rows
     assert {(row["v"], row["n"]) for row in rows} == {("2.67", n) for n in range(24)}
+
+
+def test_a_library_of_a_borrowed_environment_is_not_sent(tmp_path, monkeypatch):
+    folder = write_files(tmp_path / "site-packages", {"lent.py": "def f(p): return 'its text'"})
+    monkeypatch.syspath_prepend(folder)
+    sent = code.dumps(importlib.import_module("lent").f)
+    del sys.modules["lent"]
+    assert b"lent" in sent
+    assert b"its text" not in sent
