@@ -18,16 +18,23 @@ class Sites:
         self._root, self._wrapped = root, wrapped
         self.folders: set[str | None] = set()
         self.hosts: dict[str, dict[str, str]] = {}
+        # Files come folder by folder, so most need no second look.
         self._latest: str | None = None
+        self._latest_host: tuple[str, ...] = ()
 
     def note(self, path: str) -> None:
         """Learn from a file's name."""
-        if (folder := path.rpartition("/")[0]) == self._latest or not kinds.has_page_name(path):
+        if path.startswith(self._latest_host) or not kinds.has_page_name(path):
+            return
+        if (folder := path[: path.rfind("/") + 1]) == self._latest:
             return
         self._latest = folder
-        if (site := self._site_of(path)) is not None and site not in self.folders:
-            self.folders.add(site)
-            if site and (url := url_of(site, self._root, self._wrapped)):
+        if (site := self._site_of(folder)) is None:
+            return
+        self.folders.add(site)
+        if url := url_of(site, self._root, self._wrapped):
+            self._latest_host = (site,)
+            if site:
                 self.hosts.setdefault(posixpath.dirname(site[:-1]), {})[host_of(url)] = site
 
     def __contains__(self, path: object) -> bool:
