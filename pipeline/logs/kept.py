@@ -33,7 +33,8 @@ class KeptInput(Input, frozen=True):
 
 def find_kept(writer: Writer, register: Register) -> tuple[list[Input], int]:
     """The stored inputs that no file can give again, and their number of requests."""
-    listed = {each.key for log in register.logs.values() for each in log.inputs()}
+    read = (log for log in register.logs.values() if not log.left_out)
+    listed = {each.key for log in read for each in log.inputs()}
     log_of, ends = register.kept_inputs(), dict[int, int]()
     unlisted: list[tuple[int, str, int]] = []
     for commit in writer.state.published.values():
@@ -104,8 +105,8 @@ def _spans(part: pa.Table) -> Iterator[tuple[int, int, int]]:
 
 def _reaches(log: LogFile, offset: int) -> bool:
     """Whether the file's text goes on past `offset`."""
-    if not log.is_compressed:
-        return log.size > offset
+    if log.is_short or not log.is_compressed:
+        return not log.is_short and log.size > offset
     with open(log.file, "rb") as file:
         sizes = accumulate(map(len, pieces(decompressor(file) or file.read)))
         return any(size > offset for size in sizes)

@@ -61,10 +61,10 @@ class LogSource:
         for reason, paths in left_out.items():
             examples = ", ".join(paths[:3] + ["..."] * (len(paths) > 3))
             ignored[f"{reason} ({examples})"] = len(paths)
-        logs = [log for log in logs if not log.left_out]
-        self._check(logs, ignored)
+        read = [log for log in logs if not log.left_out]
+        self._check(read, ignored)
         self.register.identify([log for log in logs if log.file])
-        return map(LogFile.inputs, logs)
+        return map(LogFile.inputs, read)
 
     def _files(self, ignored: Counter[str]) -> Iterator[tuple[Input, str]]:
         if os.path.isfile(self.location):

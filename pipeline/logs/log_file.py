@@ -72,6 +72,8 @@ class LogFile:
     number: int | None = None
     edition: int = 0
     """How often it was edited in place."""
+    is_short: bool = False
+    """Whether it ends within what an earlier run saw of its start."""
     is_edited: bool = False
     """Whether its first lines have changed since the last run."""
 

@@ -52,7 +52,7 @@ class Register:
         self._saved = b""
         self._known: dict[int, Known] = {}
         self.logs: dict[int, LogFile] = {}
-        """The files to read, by number."""
+        """The file of each log that is in the source, by number."""
         self.short_copies: list[LogFile] = []
         """Files that hold less of their log than the dataset does."""
 
@@ -72,11 +72,12 @@ class Register:
             if log.number is None and known.number not in self.logs:
                 self.logs[known.number], log.number = log, known.number
                 log.is_edited = not _agreed(log, known)
+                log.is_short = _is_short(log, known)
                 log.edition = known.edition + _is_touched(log, known)
         # A log that is known by its number alone is the one that gets that number.
         taken = {number for number, known in self._known.items() if known.path}
         for log in logs:
-            if log.number is None:
+            if log.number is None and not log.left_out:
                 log.number = next(n for n in _numbers(log) if n not in taken and n not in self.logs)
                 self.logs[log.number] = log
 
@@ -142,8 +143,15 @@ def _likeness(log: LogFile, known: Known) -> tuple[int, ...] | None:
     lines = map(zlib.crc32, log.head.split(b"\n")[1:-1])
     if not (agreed or (is_in_place and (_is_touched(log, known) or known.last_line in lines))):
         return None
-    is_whole = all(end <= len(log.head) for end, _ in known.checksums)
-    return agreed, is_whole, is_in_place, bool(log.inode) and log.inode == known.state[0]
+    is_same_file = bool(log.inode) and log.inode == known.state[0]
+    # A copy only stands for what was once read from it, so that those rows are not kept twice.
+    if log.left_out and not (agreed and (is_in_place or is_same_file)):
+        return None
+    return not log.left_out, agreed, not _is_short(log, known), is_in_place, is_same_file
+
+
+def _is_short(log: LogFile, known: Known) -> bool:
+    return any(end > len(log.head) for end, _ in known.checksums)
 
 
 def _agreed(log: LogFile, known: Known) -> int:

@@ -89,6 +89,27 @@ def test_a_log_that_is_cut_short_in_place_keeps_them(logs, out, convert):
     assert held(out) == list(range(300))
 
 
+def test_a_shorter_log_that_starts_alike_does_not_replace_them(logs, out, convert):
+    write_files(logs, {"a/access.log": numbered(0, 2) + numbered(1000, 1001)})
+    convert()
+    shutil.rmtree(logs)
+    for text, more in ((numbered(0, 3), []), (numbered(0, 4), [0, 1, 2, 3])):
+        write_files(logs, {"b/access.log": text})
+        convert()
+        assert held(out) == sorted([0, 1, 1000, *more])
+
+
+def test_a_copy_that_an_earlier_release_read_too_is_taken_out(logs, out, convert, monkeypatch):
+    write_files(logs, {"access.log": OLD, "backup/access.log": OLD})
+    with monkeypatch.context() as earlier:
+        earlier.setattr(listing, "leave_out_copies", lambda logs: None)
+        assert convert().rows == 600
+    assert convert().rows == 300
+    shutil.rmtree(logs / "backup")
+    convert()
+    assert held(out) == list(range(300))
+
+
 def test_deleting_one_day_leaves_the_others(logs, out, convert):
     rotate_away(logs, convert, partition_by="day")
     shutil.rmtree(out / "data/day_part=2023-10-01")
