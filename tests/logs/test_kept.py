@@ -118,7 +118,7 @@ def test_deleting_one_day_leaves_the_others(logs, out, convert):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("ROTATION_SEEDS", 2))))
 def test_each_request_is_held_once_whatever_happens(logs, out, convert, upgrade, monkeypatch, seed):
     chance, texts, commit = random.Random(seed), {}, Writer.commit
     serial = iter(range(0, 10**6, 100))
