@@ -68,7 +68,7 @@ class Results:
         else:
             self._extracted += 1
             self._rows += rows
-            captured = page.time and int(page.time.timestamp() * 1e6)
+            captured = int(page.time.timestamp() * 1e6) if page.time else None
             self._origins += [(self._owner, captured)] * len(rows)
         self._page_bytes += len(page.body)
         if (

@@ -7,6 +7,9 @@ import pytest
 
 import pipeline
 from made_crawls import QUIET, SPEC, record, save
+from pipeline.dataset.keys import RANK
+from pipeline.deliver.reports import LoadReport
+from pipeline.deliver.rows import keyed_batches
 from support import write_files
 
 NOT_SERVED = (202, 206, 304, 400, 403, 429, 503)
@@ -112,6 +115,9 @@ def test_of_two_pages_with_one_key_the_later_capture_holds(tmp_path, out, form):
     changes = pipeline.run(tmp_path / "m", out, SPEC, **QUIET).changes
     assert (changes.left_out, changes.disagreeing) == (2, 1)
     assert pipeline.open_dataset(out).history()["price"].tolist() == [2]
+    report = LoadReport(**DELIVERY, table="", key=("sku",))
+    (loaded,) = keyed_batches(pipeline.open_dataset(out), None, report, None)
+    assert loaded.sort_by(RANK)["price"].to_pylist() == [1, 2, 2]
 
 
 def test_the_order_of_keys_in_json_is_no_change(tmp_path, out):
