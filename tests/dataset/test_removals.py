@@ -115,7 +115,7 @@ def test_of_two_pages_with_one_key_the_later_capture_holds(tmp_path, out, form):
     changes = pipeline.run(tmp_path / "m", out, SPEC, **QUIET).changes
     assert (changes.left_out, changes.disagreeing) == (2, 1)
     assert pipeline.open_dataset(out).history()["price"].tolist() == [2]
-    report = LoadReport(**DELIVERY, table="", key=("sku",))
+    report = LoadReport(table="", key=("sku",))
     (loaded,) = keyed_batches(pipeline.open_dataset(out), None, report, None)
     assert loaded.sort_by(RANK)["price"].to_pylist() == [1, 2, 2]
 
