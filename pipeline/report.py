@@ -225,7 +225,7 @@ class Report(Counts, display.Shown, kw_only=True):
     def summary(self) -> str:
         return str(self.changes or "")
 
-    def alerts(self) -> list[str]:
+    def alerts(self, commands: bool = True) -> list[str]:
         alerts = list(self.notes)
         if self.state == "stopped":
             alerts.append(UNFINISHED)
@@ -257,8 +257,9 @@ class Report(Counts, display.Shown, kw_only=True):
             "values that did not convert": self.unconverted,
         }
         if found := ", ".join(f"{name}: {count:,}" for name, count in troubles.items() if count):
-            out = display.argument(self.out)
-            alerts.append(f"{found.capitalize()}. List them with: pipeline problems {out}")
+            command = f"List them with: pipeline problems {display.argument(self.out)}"
+            where = command if commands else "They are listed under Problems."
+            alerts.append(f"{found.capitalize()}. {where}")
         return alerts
 
     def tables(self) -> list[display.Table]:

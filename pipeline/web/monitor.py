@@ -45,7 +45,8 @@ class Monitor:
         saved = job_files.standing_job(self._folder, path, report)
         obstacle = saved and why_not_resumable(self._folder, path, saved)
         can_resume = report.state != "running" and bool(saved) and not obstacle
-        alerts = [each for each in report.alerts() if each != UNFINISHED]  # It has a button here.
+        # An unfinished run has a button here, and the problems have a table.
+        alerts = [each for each in report.alerts(commands=False) if each != UNFINISHED]
         if summary["outcome"] == "unfinished":
             where = "Choose Resume." if can_resume else "Run its command again in a terminal."
             alerts.append(f"The run ended before it was complete, and not by Stop. {where}")
