@@ -432,3 +432,8 @@ def test_the_ways_to_show_a_brand(shown, brand):
 def test_names_lose_what_is_said_around_them(brand):
     row = read(f"<h1>{NAME}<i class=show-for-sr>red</i></h1>{PRICE}<p>Brand: <a>{brand}</a>{BUY}")
     assert (row["name"], row["brand"]) == (NAME, "Acme")
+
+
+def test_a_code_that_two_tabs_repeat_is_the_product_s_own():
+    tab = "<div class=tab><ul><li><a href=/press>Press</a><li><b>EAN</b>: 9780385504225</ul></div>"
+    assert read(H1 + PRICE + BUY + f"<div>{tab * 2}</div>")["gtin"] == "9780385504225"
