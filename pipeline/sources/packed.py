@@ -137,7 +137,8 @@ class Packed(InPlace):
         import pyarrow.parquet as pq
 
         urls: dict[str, str] = {}
-        for part, size in {file.where[:2] for inputs in self.list(Counter()) for file in inputs}:
+        listed = (file for inputs in self.list(Counter()) for file in inputs)
+        for part, size in {file.where[:2] for file in listed if file.where}:
             with self.place.open(f"{layout.DATA}/{part}", size) as file:
                 parquet = pq.ParquetFile(file)
                 table = parquet.read(["_path", "_url"], use_threads=False)
