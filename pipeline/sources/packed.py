@@ -37,6 +37,8 @@ COLUMNS = {
 _PIECE_BYTES = 16 * 2**20
 # Every input goes by this name. Parts are renamed when a pack is updated, and have not vanished.
 _NAME = "pack"
+# In place of a part and its size, for the input that stands for a commit's problems.
+_LEDGER = ("", 0)
 
 
 def is_pack(store: Store) -> bool:
@@ -67,17 +69,17 @@ class Packed(InPlace):
         for commit in state.published.values() if state else ():
             shares = commit.weight // _PIECE_BYTES + 1
             if commit.counts.failed or commit.counts.skipped:
-                yield [Input(_NAME, 0, commit.id)]
+                yield [Input(_NAME, 1, commit.id, _LEDGER)]
             for part in commit.parts:
                 where = [(part.path, part.size, share, shares) for share in range(shares)]
                 yield [Input(_NAME, commit.weight // shares, commit.id, each) for each in where]
 
     def read(self, inputs: Sequence[Input]) -> Generator[Iterable[Item], None, None]:
         for file in inputs:
-            yield self._pages(*file.where) if file.where else self._missing(file)
+            yield self._pages(*file.where) if file.where[0] else self._missing(file)
 
     def file_of(self, file: Input) -> str:
-        if not file.where:
+        if not file.where[0]:
             return layout.ledger_name(str(file.stamp))
         return f"{layout.DATA}/{file.where[0]}"
 
@@ -138,7 +140,7 @@ class Packed(InPlace):
 
         urls: dict[str, str] = {}
         listed = (file for inputs in self.list(Counter()) for file in inputs)
-        for part, size in {file.where[:2] for file in listed if file.where}:
+        for part, size in {file.where[:2] for file in listed if file.where[0]}:
             with self.place.open(f"{layout.DATA}/{part}", size) as file:
                 parquet = pq.ParquetFile(file)
                 table = parquet.read(["_path", "_url"], use_threads=False)

@@ -10,6 +10,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+from distributed import Client, LocalCluster
 
 import pipeline
 from made_crawls import QUIET, SPEC, save
@@ -57,7 +58,10 @@ def test_its_history_goes_on(stored, name):
     assert json.loads((stored / name / "_state" / "manifest.json").read_text())["format"] == 3
 
 
-def test_its_pack_passes_on_the_crawls_errors(stored, out):
+@pytest.mark.slow
+def test_its_pack_passes_on_the_crawls_errors_also_on_a_cluster(stored, out):
     run(out, FIRST)
-    changes = pipeline.run(stored / "pack", out, SPEC, **QUIET).changes
+    options = {"host": "127.0.0.1", "dashboard_address": None, "memory_limit": "2GB"}
+    with LocalCluster(n_workers=1, **options) as cluster, Client(cluster) as client:
+        changes = pipeline.run(stored / "pack", out, SPEC, client=client, progress=False).changes
     assert (changes.removed, changes.unseen, present(out)) == (1, 2, "acdefghij")
