@@ -21,6 +21,11 @@ def add_json(parser: ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print JSON")
 
 
+def add_sample_size(parser: ArgumentParser, default: int) -> None:
+    summary = f"sample size (default: {default})"
+    parser.add_argument("-n", "--pages", type=int, default=default, metavar="PAGES", help=summary)
+
+
 def add_spec(parser: ArgumentParser) -> None:
     from pipeline.spec.field import PRESETS
 

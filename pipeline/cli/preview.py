@@ -8,14 +8,7 @@ from pipeline.cli import options as shared
 def configure(parser: ArgumentParser) -> None:
     shared.add_source(parser)
     shared.add_spec(parser)
-    parser.add_argument(
-        "-n",
-        "--pages",
-        type=int,
-        default=20,
-        metavar="PAGES",
-        help="sample size (default: %(default)s)",
-    )
+    shared.add_sample_size(parser, 20)
     shared.add_page_timeout(parser)
 
 

@@ -4,6 +4,7 @@ import io
 import sys
 from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 
+from pipeline.cli import options as shared
 from pipeline.display import printable
 from pipeline.errors import UsageError
 
@@ -23,14 +24,7 @@ def configure(parser: ArgumentParser) -> None:
         metavar="NAME=VALUE",
         help="a field, and its value on that page; give a name twice for a list",
     )
-    parser.add_argument(
-        "-n",
-        "--pages",
-        type=int,
-        default=50,
-        metavar="PAGES",
-        help="sample size (default: %(default)s)",
-    )
+    shared.add_sample_size(parser, 50)
     parser.add_argument(
         "--rows",
         action=BooleanOptionalAction,

@@ -9,14 +9,7 @@ from pipeline.cli import options as shared
 
 def configure(parser: ArgumentParser) -> None:
     shared.add_source(parser)
-    parser.add_argument(
-        "-n",
-        "--pages",
-        type=int,
-        default=300,
-        metavar="PAGES",
-        help="sample size (default: %(default)s)",
-    )
+    shared.add_sample_size(parser, 300)
     parser.add_argument("--json", action="store_true", help="print one JSON object for each kind")
 
 

@@ -1,7 +1,8 @@
 """The text of a page in reading order, with the element that holds each piece."""
 
 import re
-from functools import cached_property, lru_cache, partial
+from collections import Counter
+from functools import lru_cache, partial
 from itertools import islice
 
 from pipeline.evidence import words
@@ -30,6 +31,7 @@ class Hints:
         self.say_price = bool(words.PRICE_CLASS.search(text))
         self.say_name = bool(words.NAME_CLASS.search(text))
         self.say_aside = bool(words.ASIDE_CLASS.search(text))
+        self.say_hidden = audience({"class": given[0]}.get) == "nobody"
 
 
 # A site uses the same few names on every page.
@@ -46,17 +48,16 @@ class Box:
         self.end = end
         self.above: tuple[Box, ...] = (parent, *parent.above[: _MAX_CLIMB - 2]) if parent else ()
         """The elements around it, innermost first."""
-        get = node.attributes.get
+        get = (attributes := node.attributes).get
         self.hints = hints = _hints(get("class"), get("id"), get("itemprop"), get("data-testid"))
         self.is_aside = hints.say_aside or tag in ("nav", "footer")
         """Whether it says that it is about the site, or about other products."""
         self.leads_away = tag == "a" and not (get("href") or "#").startswith(("#", "javascript:"))
         """Whether it is a link to another page."""
-
-    @cached_property
-    def is_hidden(self) -> bool:
+        self.is_hidden = hints.say_hidden
         """Whether its own attributes hide it from everyone."""
-        return bool(self.above) and audience(partial(lexbor.attribute, self.node)) == "nobody"
+        if "style" in attributes or "hidden" in attributes:
+            self.is_hidden = audience(partial(lexbor.attribute, node)) == "nobody"
 
     def lineage(self, count: int = _MAX_CLIMB) -> tuple["Box", ...]:
         """This element and those around it, innermost first."""
@@ -144,7 +145,10 @@ class Outline:
             for box in self.apart_from(position, heading)[:10]:
                 if box.end - box.start <= _MAX_CARD:
                     held.setdefault(box, []).append(position)
-        linked = {box.node.mem_id: box for box in held if self.has_link(box.start, box.end)}
+        # Peers have one grandparent, and most boxes have none to be compared with.
+        kin = Counter((box.above[1:2], box.tag) for box in held)
+        related = (box for box in held if kin[box.above[1:2], box.tag] > 1)
+        linked = {box.node.mem_id: box for box in related if self.has_link(box.start, box.end)}
         found: set[int] = set()
         for box in (box for box in linked.values() if not found.issuperset(held[box])):
             cards = [linked[peer.mem_id] for peer in self._repeats.peers(box.node, linked)]
@@ -154,6 +158,8 @@ class Outline:
                 cards = [each for each in cards if self.has_link(each.start, min(held[each]) + 1)]
                 cards = [each for each in cards if self._repeats.kind(each.node) == kind]
             if len(cards) > 1:
+                # A linking box among cards is one too, whatever its layout.
+                cards += [each for each in linked.values() if each.above[0] is box.above[0]]
                 found.update(position for each in cards for position in held[each])
         return found
 

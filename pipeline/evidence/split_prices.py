@@ -36,7 +36,7 @@ class SplitPrice(NamedTuple):
 
 def joined(pieces: Sequence[str]) -> tuple[str, int]:
     """The first piece with those that carry on its last number, and how many pieces that took."""
-    number = _LAST_NUMBER.search(pieces[0])
+    number = _LAST_NUMBER.search(pieces[0]) if len(pieces) > 1 else None
     for count in range(min(len(pieces), MAX_PIECES), 1, -1) if number else ():
         rest = pieces[1:count]
         is_rest = all(map(GOES_ON.fullmatch, rest)) and len(rest[-1]) > 1

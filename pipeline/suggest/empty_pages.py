@@ -72,7 +72,7 @@ def list_empty(dataset: Dataset, field: str) -> Iterator[dict[str, Any]]:
     """Each page with a row that lacks a value, in the form of a problem."""
     query = f"""SELECT path, 'empty' AS kind,
         format('no value in {{}} of {{}} rows', empty, rows) AS message,
-        {literal(field)} AS field, first AS row, NULL AS raw
+        {literal(field)} AS field, first AS row, NULL AS raw, NULL AS reason
         FROM {_pages(dataset, field)} WHERE empty > 0 ORDER BY path"""
     for batch in dataset.sql_batches(query):
         yield from batch.to_pylist()

@@ -7,7 +7,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
-from typing import overload
 
 from pipeline import display
 from pipeline.extraction.node import Node
@@ -50,15 +49,12 @@ class Kind:
         return lines + [f"include: [{scalar(glob)}]" for glob in self.include]
 
 
-@dataclass(frozen=True, repr=False)
-class Survey(display.Shown, Sequence[Kind]):
-    """A list of the kinds of page, the commonest first. It prints as a table."""
-
-    kinds: list[Kind]
+class Survey(display.Shown, list[Kind]):
+    """The kinds of page, the commonest first. It prints as a table."""
 
     def tables(self) -> list[display.Table]:
         rows: list[Sequence[object]] = []
-        for number, kind in enumerate(self.kinds[:_SHOWN_KINDS], 1):
+        for number, kind in enumerate(self[:_SHOWN_KINDS], 1):
             lines = kind.spec_lines(), kind.examples, kind.structured_data[:_EXAMPLES]
             for line in range(max(map(len, lines))):
                 start = ("", "") if line else (number, display.Share(kind.share).percent())
@@ -68,16 +64,6 @@ class Survey(display.Shown, Sequence[Kind]):
     def summary(self) -> str:
         text = f"Kinds: {len(self):,}. Pages sampled: {sum(kind.pages for kind in self):,}."
         return text + f" The first {_SHOWN_KINDS} are shown." * (len(self) > _SHOWN_KINDS)
-
-    def __len__(self) -> int:
-        return len(self.kinds)
-
-    @overload
-    def __getitem__(self, index: int) -> Kind: ...
-    @overload
-    def __getitem__(self, index: slice) -> list[Kind]: ...
-    def __getitem__(self, index: int | slice) -> Kind | list[Kind]:
-        return self.kinds[index]
 
     __repr__ = display.Shown.__str__
 
