@@ -3,12 +3,11 @@
 import re
 
 _ARGUMENTS = {
-    r"--overwrite --allow-shrink": "overwrite=True, allow_shrink=True",
-    r"--(overwrite|verbatim)": r"\1=True",
+    r"--overwrite": "overwrite=True",
+    r"--verbatim": "verbatim=True",
     r"--allow-shrink": "allow_shrink=True",
     r"--no-sandbox": "sandbox=False",
     r"--refetch-listings": 'refetch="listings"',
-    r"--key (\w+) --key (\w+)": r'key=["\1", "\2"]',
     r"--partition-by day": 'partition_by="day"',
     r"--cluster DIR": 'client="DIR"',
     r"--column": "`columns`",
@@ -18,7 +17,10 @@ _ARGUMENTS = {
 
 
 def for_python(message: str) -> str:
-    """`message` with Python's arguments in place of the command's options."""
-    for option, argument in _ARGUMENTS.items():
-        message = re.sub(rf"(?<!\S){option}(?![\w-])", argument, message)
-    return message
+    """`message` and its options' arguments. It may quote a page or a path, so it stays whole."""
+    found = [
+        f"{match[0]} is {match.expand(argument)}"
+        for option, argument in _ARGUMENTS.items()
+        for match in re.finditer(rf"(?<!\S){option}(?![\w-])", message)
+    ]
+    return f"{message} In Python, {' and '.join(dict.fromkeys(found))}." if found else message

@@ -9,7 +9,7 @@ Reason = Literal[
     # The site's answer.
     "gone", "redirect", "not_served", "revisit",
     # The saved file.
-    "not_a_page", "empty", "unreadable", "damaged", "too_large",
+    "not_a_page", "download", "empty", "unreadable", "damaged", "too_large",
     # The spec.
     "no_match", "no_rows", "required", "bad_value", "no_column", "guessed_encoding",
     # The process that read the page.
@@ -18,8 +18,6 @@ Reason = Literal[
 
 # The report counts the skipped archives of a site under these words.
 DOWNLOAD = "a download"
-# And under these, the pages in which one of the spec's own selectors finds nothing.
-NO_MATCH, NO_ROWS = "no match for require", "no match for rows"
 
 # The kinds of problem that have only one reason.
 REASON_OF_KIND: dict[str, Reason] = {

@@ -8,7 +8,6 @@ from typing import Any, Literal
 import msgspec
 
 from pipeline import display
-from pipeline.reasons import DOWNLOAD
 
 MAX_HEADERS = 30
 UNFINISHED = "The run did not finish. Run the same command again to resume."
@@ -30,6 +29,8 @@ class Counts(msgspec.Struct, kw_only=True):
     filled: dict[str, int] = {}
     """For each field, the rows in which it has a value."""
     skip_reasons: dict[str, int] = {}
+    skip_codes: dict[str, int] = {}
+    """The same pages by reason code, where `skip_reasons` has words for people."""
     records: dict[str, int] = {}
     """For a field inside a nested one, such as `offers.price`, how many records there are."""
     headers_seen: dict[str, dict[str, int]] = {}
@@ -92,7 +93,7 @@ def headers_seen(problems: Iterable[Mapping[str, Any]]) -> dict[str, dict[str, i
 def add_counts(parts: Iterable[Counts]) -> dict[str, Any]:
     """The sum of `parts`, as keyword arguments for `Counts` or `Report`."""
     total: dict[str, Any] = msgspec.structs.asdict(Counts())
-    total.update(filled=Counter(), skip_reasons=Counter(), records=Counter())
+    total.update(filled=Counter(), skip_reasons=Counter(), skip_codes=Counter(), records=Counter())
     del total["headers_seen"]
     seen: dict[str, Counter[str]] = {}
     for part in parts:
@@ -245,7 +246,7 @@ class Report(Counts, display.Shown, kw_only=True):
                 f"Pages whose encoding was guessed: {self.guessed_encodings:,}. They declare none "
                 "and are not UTF-8. If their text looks wrong, set `encoding` in the spec."
             )
-        if downloads := self.skip_reasons.get(DOWNLOAD):
+        if downloads := self.skip_codes.get("download"):
             alerts.append(
                 f"Archives that lie within a site, and were not opened: {downloads:,}. To read "
                 'them, give a glob such as "mirror/**/*.zip" as the source. List them with: '

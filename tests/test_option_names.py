@@ -24,8 +24,11 @@ def test_python_is_told_of_no_option_that_only_the_command_has():
         for node in ast.walk(ast.parse(file.read_bytes())):
             text = node.value if isinstance(node, ast.Constant) else None
             # --skipped ends a whole command, which anyone may run.
-            if isinstance(text, str) and re.search(r" --(?!skipped)[a-z]", for_python(text)):
-                left.append(text)
+            if isinstance(text, str):
+                told = for_python(text).removeprefix(text)
+                left += [
+                    o for o in re.findall(r" --(?!skipped)[a-z][a-z-]*", text) if o not in told
+                ]
     assert left == []
 
 
@@ -34,9 +37,15 @@ def test_a_name_that_only_holds_an_option_stays(text):
     assert for_python(text) == text
 
 
+def test_a_quoted_path_or_value_is_never_rewritten():
+    text = 'The file "tar --exclude explained.html" has the value "ls --format long".'
+    assert for_python(text).startswith(text)
+
+
 def test_errors_and_reports_have_both_wordings():
     error = pickle.loads(pickle.dumps(ShrinkError("Use --allow-shrink.", ("price",))))
-    assert (str(error), error.for_terminal) == ("Use allow_shrink=True.", "Use --allow-shrink.")
+    assert error.for_terminal == "Use --allow-shrink."
+    assert str(error) == "Use --allow-shrink. In Python, --allow-shrink is allow_shrink=True."
     assert error.emptied == ("price",)
     report = Report(notes=["Pass --verbatim."])
     assert "verbatim=True" in str(report)

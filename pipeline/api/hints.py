@@ -7,7 +7,6 @@ from functools import partial
 from pipeline.errors import PipelineError
 from pipeline.guard.pool import Pool
 from pipeline.job.sample import sample_records
-from pipeline.reasons import NO_MATCH, NO_ROWS
 from pipeline.report import Counts
 from pipeline.sources.base import Source
 from pipeline.spec.model import Field, Spec
@@ -44,9 +43,9 @@ def hints_for(source: Source, spec: Spec, counts: Counts, pool: Pool) -> list[st
 def _empty_selectors(spec: Spec, counts: Counts) -> dict[str, str]:
     """Each selector that gave nothing, by the words that introduce it."""
     stated: list[tuple[str, str | None]] = []
-    if NO_MATCH in counts.skip_reasons and not counts.rows:
+    if "no_match" in counts.skip_codes and not counts.rows:
         stated.append(("require", spec.require))
-    if spec.rows and NO_ROWS in counts.skip_reasons and not counts.rows:
+    if spec.rows and "no_rows" in counts.skip_codes and not counts.rows:
         stated.append(("rows", _selector(Rows.of(spec.rows))))
     was_read = counts.rows or counts.dropped_rows
     for name, field in spec.all_fields.items() if was_read else ():

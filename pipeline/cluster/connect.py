@@ -3,6 +3,7 @@
 import logging
 import os
 import re
+import ssl
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -65,7 +66,7 @@ def connect(cluster: str | os.PathLike[str], *, set_as_default: bool = True) -> 
 
 def why_unreachable(address: str, error: BaseException) -> str:
     """The cause and remedy of a failed connection."""
-    if "certificate" in str(error).lower():
+    if isinstance(error.__cause__, ssl.SSLCertVerificationError):
         return (
             f"The scheduler at {address} has another key, or a clock is days off. "
             "Copy the cluster's folder from its machine."

@@ -119,7 +119,7 @@ class BatchTables(NamedTuple):
     def counts(self) -> Counts:
         """The tallies that reports add up."""
         kinds = self.problems["kind"]
-        tally = _tally(kinds)
+        tally, is_skipped = _tally(kinds), pc.equal(kinds, "skipped")
         # A spec may have a field of the name that a log's own column has.
         places = ("_row",) if "_row" in self.rows.column_names else ("_log", "_offset")
         columns = {
@@ -136,12 +136,13 @@ class BatchTables(NamedTuple):
             dropped_rows=tally["row"],
             unconverted=tally["value"],
             guessed_encodings=tally["encoding"],
-            filled={name: _filled(column) for name, column in columns.items()},
+            filled={name: len(rows_with_value(column)) for name, column in columns.items()},
             records={
                 n: len(each) for n, each in columns.items() if n not in self.rows.schema.names
             },
             headers_seen=headers_seen(missing.to_pylist() if missing else ()),
-            skip_reasons=dict(_tally(self.problems["message"].filter(pc.equal(kinds, "skipped")))),
+            skip_reasons=dict(_tally(self.problems["message"].filter(is_skipped))),
+            skip_codes=dict(_tally(self.problems["reason"].filter(is_skipped))),
         )
 
 
@@ -175,8 +176,9 @@ def _tally(column: pa.ChunkedArray) -> Counter[str]:
     return Counter({each["values"]: each["counts"] for each in pc.value_counts(column).to_pylist()})
 
 
-def _filled(column: pa.ChunkedArray) -> int:
+def rows_with_value(column: pa.ChunkedArray) -> pa.Array:
+    """Their numbers. A list has a value if one of its items is not null."""
     if pa.types.is_list(column.type):
         rows = pc.list_parent_indices(column).filter(pc.is_valid(pc.list_flatten(column)))
-        return int(pc.count_distinct(rows).as_py())
-    return int(len(column) - column.null_count)
+        return pc.unique(rows)
+    return pc.indices_nonzero(pc.is_valid(column).combine_chunks())

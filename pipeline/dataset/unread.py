@@ -5,25 +5,35 @@ is absent from a crawl of its host that had no failures. Otherwise it is unseen.
 """
 
 from collections.abc import Collection
+from typing import TYPE_CHECKING
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from pipeline.dataset.database import Database
 from pipeline.dataset.files import read_ledger
 from pipeline.dataset.state import Commit
 from pipeline.dataset.tables import PROBLEMS, table_of
 from pipeline.storage.store import Store
 
+if TYPE_CHECKING:
+    from pipeline.dataset.database import Database
+
 _ANSWERS = "('no_match', 'no_rows', 'gone')"
 # The crawler got these, so they hide no other page.
-_NO_FAILURES = "('revisit', 'not_a_page', 'required')"
+_NO_FAILURES = "('revisit', 'not_a_page', 'download', 'required')"
 _ARCHIVE = r"(?i)^.*?\.(w?arc|wacz|zip|tar|tgz|tbz2?|txz)(\.(gz|bz2|xz|zst))?(/|$)"
+_COPY = r"(#\d+)+$"
 _HOST = r"(?i)(?:^|/)(?:www\.)?([^/]*\.[a-z][^/]*|[^/]*:\d+|\d+(?:\.\d+){3})/"
 
 
 def page(path: str) -> str:
     """SQL for the page at a path. Next week's archive has another name, and other copies."""
-    return f"regexp_replace(regexp_replace({path}, '{_ARCHIVE}', ''), '(#\\d+)+$', '')"
+    return f"regexp_replace(regexp_replace({path}, '{_ARCHIVE}', ''), '{_COPY}', '')"
+
+
+def pages_at(paths: pa.Array) -> pa.Array:
+    """The same as `page`, without SQL."""
+    return pc.replace_substring_regex(pc.replace_substring_regex(paths, _ARCHIVE, ""), _COPY, "")
 
 
 def _host(page: str) -> str:
@@ -34,7 +44,7 @@ class Crawl:
     """What a run learned of each page. `rows` is SQL for the rows of its `commits`."""
 
     def __init__(
-        self, database: Database, store: Store, commits: Collection[Commit], rows: str
+        self, database: "Database", store: Store, commits: Collection[Commit], rows: str
     ) -> None:
         problems, self._answered, self._unread = (database.new_name() for _ in range(3))
         troubled = (c for c in commits if c.counts.failed or c.counts.skipped)

@@ -14,7 +14,7 @@ from pipeline.extraction.projection.projector import Projector
 from pipeline.extraction.selectors.compiling import compile_selector, engine_for
 from pipeline.extraction.selectors.query import NODES, Query
 from pipeline.page import Page
-from pipeline.reasons import NO_MATCH, NO_ROWS, Reason
+from pipeline.reasons import Reason
 from pipeline.spec.field import find_preset
 from pipeline.spec.model import Field, Spec
 
@@ -96,7 +96,7 @@ class Extractor:
 
     def _extract(self, page: Page, document: RawNode | None) -> Extracted:
         if self.find_required and _is_absent(self.find_required(document)):
-            return Extracted([], [], (NO_MATCH, "no_match"))
+            return Extracted([], [], ("no match for require", "no_match"))
         context = Context(page, document, self.engine)
         if isinstance(self.project, Projector) and self.project.drops_base:
             context.on_whole_parse = self.project.note_whole_parse
@@ -108,7 +108,7 @@ class Extractor:
             scopes = self.find_rows(document, context) if self.find_rows else [document]
         if not scopes:
             flaws = [_flaw(None, *each) for each in context.unconverted]
-            message = "no records" if self.spec.parser else NO_ROWS
+            message = "no records" if self.spec.parser else "no match for rows"
             return Extracted([], flaws, (message, "no_rows"))
         return self._read(scopes, context)
 

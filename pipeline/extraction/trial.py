@@ -38,7 +38,7 @@ class Trial(display.Shown):
     def counts(self) -> Counts:
         """The tallies that a run on these pages would report."""
         kinds = Counter(event["kind"] for event in self.events)
-        reasons = Counter(event["message"] for event in self.events if event["kind"] == "skipped")
+        skips = [event for event in self.events if event["kind"] == "skipped"]
         columns = dict(_columns(self.spec.fields, self.rows))
         return Counts(
             extracted=self.pages - kinds["skipped"] - kinds["failed"],
@@ -50,7 +50,8 @@ class Trial(display.Shown):
             filled={name: sum(map(has_value, found)) for name, found in columns.items()},
             records={n: len(found) for n, found in columns.items() if n not in self.spec.fields},
             headers_seen=headers_seen(each for each in self.events if each["kind"] == "header"),
-            skip_reasons=dict(reasons),
+            skip_reasons=dict(Counter(event["message"] for event in skips)),
+            skip_codes=dict(Counter(event["reason"] for event in skips)),
         )
 
     def values(self, name: str) -> list[Any]:

@@ -26,13 +26,11 @@ from pipeline.job.options import Options
 from pipeline.job.progress import each_second, progress_view, ticking
 from pipeline.job.rewriting import stage_rewrites
 from pipeline.job.tally import Tally
-from pipeline.report import Changes, Counts, Report, add_counts
+from pipeline.report import Changes, Report
 from pipeline.sources.base import Input
 from pipeline.sources.listing import start_listing
 from pipeline.storage.store import Store
 
-# A first run that was stopped before this many pages says nothing about the source.
-_FEW_PAGES = 10
 # A run that reads less would gain nothing from a compiled scan.
 _LONG_RUN_BYTES = 20 * 2**20
 
@@ -124,15 +122,13 @@ class _Run:
                 record_earlier_run(self.writer)
                 is_first = not self.writer.state.working and not self.writer.state.published
                 before = dict(self.writer.state.published)
-                guarded = self._guarded_counts()
                 if not is_first:
-                    self._drop_stale(listing, guarded)
+                    self._drop_stale(listing)
                 if is_first or self.backlog.weight:
                     self._read(listing if is_first else None)
                 deleted = 0
                 if not self.writer.state.is_settled:
-                    self._check_result(guarded)
-                    deleted = self._count_losses(before)
+                    deleted = self._check_result(before)
                     self._rewrite(finisher.rewrites(store, self.writer.state) if finisher else [])
                     self._rewrite(list(plan_merges(self.writer.state.working.values())))
                 started = self.tally.report().started
@@ -163,51 +159,35 @@ class _Run:
         else:
             write_heartbeat(writer.store, self.tally.report(state="stopped"))
 
-    def _guarded_counts(self) -> Counts:
-        """What this run must not lose most of. Readers keep it until a run is accepted."""
-        state = self.writer.state
-        counts = Counts(**add_counts(commit.counts for commit in state.published.values()))
-        has_barely_begun = state.manifest.report is None and counts.pages < _FEW_PAGES
-        if self.writer.definition.bulky:
-            counts.filled = {}  # A pack's columns are not the user's fields.
-        return Counts() if self.options.allow_shrink or has_barely_begun else counts
-
-    def _drop_stale(self, listing: Iterator[list[Input]], guarded: Counts) -> None:
+    def _drop_stale(self, listing: Iterator[list[Input]]) -> None:
         """Queue what is new or changed, and take out the rows of what changed or went."""
-        from pipeline.job.plan import Inventory
+        from pipeline.job.plan import Inventory, refuse_unlisted
 
         writer, state, location = self.writer, self.writer.state, self.job.source.location
         limits = str(self.options.limits)
         follows_renames = bool(self.job.output and self.job.output.follows_renames)
-        take_stock = partial(
-            Inventory, writer.store, limits=limits, follows_renames=follows_renames
+        inventory = Inventory(
+            writer.store,
+            state.working.values(),
+            writer.incomplete,
+            limits,
+            follows_renames,
+            self.job.source,
         )
-        inventory = take_stock(state.working.values(), writer.incomplete, source=self.job.source)
-        # A run is judged by what readers see, not by how far an earlier attempt had come.
-        old = None
-        if state.holding:
-            with suppress(UsageError):  # Rebuilding is the remedy for a damaged ledger.
-                old = take_stock(state.published.values(), [])
         self.tally.is_comparing = True
         for inputs in listing:
             if unread := inventory.tick_off(inputs):
                 if not self.backlog.weight:
                     self.pool.warm(self.options.local_workers)
                 self.backlog.add(unread)
-            if old:
-                old.tick_off(inputs)
         # Listing again is cheaper than holding on to every input that has such links.
         for inputs in self.job.source.list(Counter()) if inventory.has_stale_links else ():
             if linking := inventory.take_linking(inputs):
                 self.backlog.add(linking)
         self.tally.is_comparing = False
-        plan = inventory.plan(location)
-        gone = old.plan(location) if old else plan
-        # A history expects a new crawl under new names, and is judged once that is read.
-        is_new_crawl = writer.definition.history and self.backlog.weight
-        if guarded.rows and not writer.is_overwriting and not is_new_crawl:
-            cause = f"Their files are not in {location}. Check the path, and that it is mounted."
-            shrinking.check_rows(guarded, gone.vanished, cause)
+        if inventory.faults and not follows_renames:
+            refuse_unlisted(writer.store, state.published.values(), inventory.faults, location)
+        plan = inventory.plan()
         if plan.rewrites or plan.last or self.backlog.weight:
             prepare_to_record(writer)
         if plan.rewrites or plan.last or plan.discards:
@@ -241,46 +221,25 @@ class _Run:
         commits = self.writer.state.working.values()
         return set().union(*map(_folders, commits)), sum(commit.counts.rows for commit in commits)
 
-    def _check_result(self, guarded: Counts) -> None:
-        """The last refusals, while what this run replaces is still what readers see."""
+    def _check_result(self, before: dict[str, Commit]) -> int:
+        """The last refusals, while readers still see the old rows. Returns how many of them go."""
         folders, rows = self._partitions()
         layout.check_partitions(
             self.writer.definition.partition_by, len(folders), rows, is_final=True
         )
-        shrinking.check_result(guarded, self.tally.report(), self.writer)
-
-    def _count_losses(self, before: dict[str, Commit]) -> int:
-        """How many rows go. A pack may hold a page's only copy, so it asks first."""
-        writer, state = self.writer, self.writer.state
-        if writer.is_overwriting or before.keys() <= state.working.keys():
-            return 0
-        if self.job.output and self.job.output.follows_renames:
-            rows = sum(commit.counts.rows for commit in before.values())
-            self.tally.removed = max(rows - self.tally.report().rows, 0)
-            return self.tally.removed
-        from pipeline.job.losses import find_losses
-
-        try:
-            losses = find_losses(writer.store, before, state.working)
-        except UsageError:  # A damaged ledger, which this run has replaced.
-            return 0
-        at_risk = losses.still_listed if state.manifest.rebuild else losses.unreadable
-        if writer.definition.bulky and at_risk and not self.options.allow_shrink:
-            cause = f"Their files in {self.job.source.location} must be readable and whole."
-            raise shrinking.refusal(f"pages ({at_risk:,}) that only the pack may hold", cause)
-        self.tally.removed = losses.pages
-        return losses.rows
+        report, allow_shrink = self.tally.report(), self.options.allow_shrink
+        self.tally.removed, rows = shrinking.judge(self.writer, before, report, allow_shrink)
+        return rows
 
     def _note_losses(self, rows: int, changes: Changes | None) -> None:
         # The history knows each row by its key, so its count is the better one.
         if self.writer.is_overwriting or not (rows := changes.removed if changes else rows):
             return
-        from pipeline.job.losses import crawl_errors
-
         remedy = "If that is not meant, restore the files and run again."
-        errors = crawl_errors(self.writer.store, self.writer.state.working.values())
-        if listed := ", ".join(f"{n:,} {error}" for error, n in errors.items()):
-            remedy = f"The crawl met errors ({listed}). If they are the cause, crawl and run again."
+        if count := self.tally.report().skip_codes.get("not_served"):
+            remedy = (
+                f"The crawl met errors ({count:,}). If they are the cause, crawl and run again."
+            )
         self.tally.notes.append(
             f"Rows deleted: {rows:,}, which the source no longer gives. {remedy}"
         )

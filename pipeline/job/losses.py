@@ -1,61 +1,83 @@
 """What a run takes out of a dataset and does not put back."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline.dataset.files import read_ledger
+from pipeline.dataset.files import read_ledger, read_part
 from pipeline.dataset.state import Commit
+from pipeline.dataset.tables import field_paths, rows_with_value
+from pipeline.dataset.unread import pages_at
 from pipeline.job.plan import as_array
-from pipeline.sources.base import digest
+from pipeline.report import Counts
 from pipeline.storage.store import Store
 
 
-class Losses(NamedTuple):
-    """Counted file by file, so that new pages do not hide them."""
+def find_losses(
+    store: Store, gone: list[Commit], come: list[Commit], fields: Iterable[str], may_move: bool
+) -> tuple[int, Counts]:
+    """The pages, and the rows and values of `fields`, that `gone` has and `come` lacks.
 
-    pages: int
-    rows: int
-    still_listed: int
-    """Of `pages`, those whose file is still in the source."""
-    unreadable: int
-    """Of those, the ones whose file could not be read."""
+    They are counted page by page, so that new pages hide no loss. With `may_move`, new pages
+    make up for the rows and values of those that went.
+    """
+    signed = [(one, 1) for one in gone] + [(one, -1) for one in come]
+    signed = [(commit, sign) for commit, sign in signed if commit.counts.rows]
+    if not signed:
+        return 0, Counts()
+    keys, pages = zip(*(_pages(store, commit) for commit, _ in signed), strict=True)
+    signs = np.repeat([sign for _, sign in signed], [len(each) for each in keys])
+    _, group = np.unique(np.concatenate(keys), return_inverse=True)
+    removed = int(np.bincount(group, signs).clip(0).sum())
+    if may_move:
+        stays = np.bincount(group, signs > 0) * np.bincount(group, signs < 0) > 0
+        group = np.where(stays[group], group, len(stays))
 
+    def lost(rows: Iterable[Any]) -> int:
+        each = zip(pages, rows, keys, strict=True)
+        counts = np.concatenate([np.bincount(page[r], minlength=len(k)) for page, r, k in each])
+        return int(np.bincount(group, signs * counts).clip(0).sum())
 
-def find_losses(store: Store, before: Mapping[str, Commit], after: Mapping[str, Commit]) -> Losses:
-    """The pages and rows that the commits `before` have, and those `after` lack."""
-    gone = [_inputs(store, before[name], sign=1) for name in before.keys() - after.keys()]
-    come = [_inputs(store, after[name], sign=-1) for name in after.keys() - before.keys()]
-    paths, *columns = map(np.concatenate, zip(*gone, *come, strict=True))
-    _, file = np.unique(paths, return_inverse=True)
-    pages, rows, listed, unreadable = (np.bincount(file, column).clip(0) for column in columns)
-    lost = pages, rows, pages[listed > 0], pages[unreadable > 0]
-    return Losses(*(int(each.sum()) for each in lost))
-
-
-def crawl_errors(store: Store, commits: Iterable[Commit]) -> Counter[str]:
-    """How often the crawler got each answer in place of a page."""
-    errors: Counter[str] = Counter()
-    for commit in (commit for commit in commits if commit.counts.skipped):
-        (problems,) = read_ledger(store, commit, "problems")
-        not_served = pc.match_like(problems["reason"], "not_served")
-        errors.update(problems["message"].filter(not_served).to_pylist())
-    return errors
+    filled = {name: lost(_holders(store, one, name) for one, _ in signed) for name in fields}
+    return removed, Counts(rows=lost(slice(None) for _ in signed), filled=filled)
 
 
-def _inputs(store: Store, commit: Commit, sign: int) -> tuple[Any, ...]:
-    """For each input: its path's hash, its signed pages and rows, and how it is doing now."""
-    inputs, owners = read_ledger(store, commit, "inputs", "owners")
-    keys, first = np.unique(as_array(inputs, "_owner"), return_index=True)
-    input_of_row = first[np.searchsorted(keys, as_array(owners, "_owner") if len(owners) else [])]
-    is_new = np.full(len(inputs), sign < 0)
-    return (
-        np.fromiter(map(digest, inputs["path"].to_pylist()), np.uint64),
-        sign * as_array(inputs, "extracted"),
-        sign * np.bincount(input_of_row, minlength=len(inputs)),
-        is_new,
-        is_new & as_array(inputs["retry"].is_valid()),
-    )
+def pages_at_risk(store: Store, gone: list[Commit], come: list[Commit], is_rebuild: bool) -> int:
+    """The pages lost from files that cannot be read, or in a rebuild from any that is listed."""
+    pages: Counter[str] = Counter()
+    suspects = set()
+    for commits, sign in (gone, 1), (come, -1):
+        for commit in commits:
+            inputs = read_ledger(store, commit, "inputs")[0].to_pydict()
+            for path, count, retry in zip(
+                inputs["path"], inputs["extracted"], inputs["retry"], strict=True
+            ):
+                pages[path] += sign * count
+                if sign < 0 and (is_rebuild or retry):
+                    suspects.add(path)
+    return sum(max(pages[path], 0) for path in suspects)
+
+
+def _pages(store: Store, commit: Commit) -> tuple[Any, Any]:
+    """A hash for each of the commit's pages, and for each row its page's place among those."""
+    paths = pc.dictionary_encode(_column(store, commit, "_path")).combine_chunks()
+    keys = np.fromiter(map(hash, pages_at(paths.dictionary).to_pylist()), np.int64)
+    return keys, as_array(paths.indices)
+
+
+def _holders(store: Store, commit: Commit, field: str) -> Any:
+    """For each value of the field, the number of its row."""
+    outer, *inner = field_paths(read_ledger(store, commit, "schema")[0].schema)[field]
+    column, rows = _column(store, commit, outer.name), np.arange(commit.counts.rows)
+    for each in inner:
+        rows = rows[as_array(pc.list_parent_indices(column))]
+        column = pc.struct_field(pc.list_flatten(column), each.name)
+    return rows[as_array(rows_with_value(column))]
+
+
+def _column(store: Store, commit: Commit, name: str) -> pa.ChunkedArray:
+    return pa.concat_tables(read_part(store, part, [name]) for part in commit.parts)[0]

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import accumulate
+from itertools import accumulate, compress
 from typing import Any
 
 import msgspec
@@ -16,7 +16,7 @@ from pipeline.dataset.rewrite import Rewrite
 from pipeline.dataset.state import Commit
 from pipeline.errors import UsageError
 from pipeline.job.batch import RETRY_ON_CHANGE
-from pipeline.sources.base import Input, Listable, digest
+from pipeline.sources.base import Input, Listable
 from pipeline.sources.neighbours import Zipped
 from pipeline.sources.read_ahead import map_ahead
 from pipeline.sources.tree import Tree
@@ -33,8 +33,6 @@ class Plan:
     discards: list[Commit] = field(default_factory=list)
     last: Rewrite | None = None
     """Drops an input that others link to. Until then, a resumed run sees that they are stale."""
-    vanished: int = 0
-    """The rows of the files that are gone."""
 
 
 class Inventory:
@@ -47,7 +45,7 @@ class Inventory:
         incomplete: list[Commit],
         limits: str,
         follows_renames: bool,
-        source: Listable | None = None,
+        source: Listable,
     ) -> None:
         self._store = store
         self._commits = list(commits)
@@ -83,8 +81,8 @@ class Inventory:
         self._is_target_listed = np.zeros(len(self._targets), bool)
         self._keys = self._keys[~_find(self._keys, _sorted(again))[1]]
         self._listed = np.zeros(len(self._keys), bool)
-        self._unmatched_paths: list[_Keys] = [_keys([])]
-        self._faults: dict[str, str] = {}
+        self.faults: dict[str, str] = {}
+        """What could not be listed, with the cause."""
         self._places: dict[int, str] | None = {} if follows_renames else None
         """The paths that stored inputs have now, if they keep their key when renamed."""
 
@@ -97,8 +95,7 @@ class Inventory:
             targets, is_target = _find(keys, self._targets)
             self._is_target_listed[targets[is_target]] = True
         unread = [inputs[n] for n in np.flatnonzero(~known).tolist()]
-        self._unmatched_paths.append(_keys(digest(file.path) for file in unread))
-        self._faults |= {file.path.rstrip("/"): file.fault for file in unread if file.fault}
+        self.faults |= {file.path.rstrip("/"): file.fault for file in unread if file.fault}
         if self._places is not None:
             self._places |= {inputs[n].key: inputs[n].path for n in np.flatnonzero(known).tolist()}
         if self._cursors:
@@ -121,29 +118,18 @@ class Inventory:
         is_due &= _find(keys, self._linking)[1]
         is_due[is_due] = self._listed[places[is_due]]
         self._listed[places[is_due]] = False
-        due = [inputs[n] for n in np.flatnonzero(is_due).tolist()]
-        self._unmatched_paths.append(_keys(digest(file.path) for file in due))
-        return due
+        return [inputs[n] for n in np.flatnonzero(is_due).tolist()]
 
-    def plan(self, source: str) -> Plan:
-        """Once the listing is complete: what has to go. Refuses if the listing missed some."""
+    def plan(self) -> Plan:
+        """Once the listing is complete: what has to go."""
         plan, kept = Plan(), self._keys[self._listed]
-        still_there = _sorted(self._unmatched_paths)
         gone_targets = self._targets[~self._is_target_listed]
         for commit, inputs in self._ledgers():
-            keys, pages = as_array(inputs, "_owner"), as_array(inputs, "extracted")
+            keys = as_array(inputs, "_owner")
             stale = ~_find(keys, kept)[1]
             moved = self._moved(keys, inputs["path"])
             if not stale.any() and not moved:
                 continue
-            # Where inputs outlast their names, a path that is gone shows no loss.
-            lost = stale & (pages > 0) & (self._places is None)
-            paths = inputs["path"].filter(_mask(lost)).to_pylist()
-            self._refuse_unlisted(paths, source)
-            returns = _find(_keys(map(digest, paths)), still_there)[1]
-            if not returns.all():
-                owners = as_array(read_ledger(self._store, commit, "owners")[0], "_owner")
-                plan.vanished += int(np.isin(owners, keys[lost][~returns]).sum())
             if not plan.last and _find(keys, gone_targets)[1].any():
                 plan.last = Rewrite([commit], keys[stale].tolist())
             elif stale.all():
@@ -159,22 +145,30 @@ class Inventory:
         stored = zip(keys.tolist(), paths.to_pylist(), strict=True)
         return {key: places[key] for key, old in stored if places.get(key, old) != old}
 
-    def _refuse_unlisted(self, paths: list[str], source: str) -> None:
-        for path in paths if self._faults else ():
-            for place in (".", *accumulate(path.split("/"), "{}/{}".format)):
-                if place in self._faults:
-                    raise UsageError(
-                        f"Part of {source} could not be listed, at {place}: {self._faults[place]}. "
-                        f"The dataset has rows from there, such as {path}. No rows were deleted. "
-                        "Make it readable again, or remove it, and run again."
-                    )
-
     def _ledgers(self) -> Iterator[tuple[Commit, pa.Table]]:
         for commit in self._commits:
             yield commit, read_ledger(self._store, commit, "inputs")[0]
 
 
-def _with_stale_links(inputs: pa.Table, source: Listable | None) -> Iterator[int]:
+def refuse_unlisted(
+    store: Store, commits: Iterable[Commit], faults: dict[str, str], source: str
+) -> None:
+    """Refuse if the listing missed a place that gave rows."""
+    for commit in commits:
+        try:
+            (inputs,) = read_ledger(store, commit, "inputs")
+        except UsageError:  # Rebuilding is the remedy for a damaged ledger.
+            continue
+        for path in compress(inputs["path"].to_pylist(), inputs["extracted"].to_pylist()):
+            for place in faults.keys() & (".", *accumulate(path.split("/"), "{}/{}".format)):
+                raise UsageError(
+                    f"Part of {source} could not be listed, at {place}: {faults[place]}. "
+                    f"The dataset has rows from there, such as {path}. No rows were deleted. "
+                    "Make it readable again, or remove it, and run again."
+                )
+
+
+def _with_stale_links(inputs: pa.Table, source: Listable) -> Iterator[int]:
     """The inputs whose links took URLs from unlisted pages, which give others now."""
     groups: defaultdict[Zipped, list[dict[str, Any]]] = defaultdict(list)
     for one in inputs.filter(inputs["links"].is_valid()).to_pylist():
@@ -205,12 +199,8 @@ def _find(keys: _Keys, among: _Keys) -> tuple[Any, Any]:
 
 def as_array(data: Any, name: str | None = None) -> Any:
     """A column without nulls as an array. Arrow's own `to_numpy` would import pandas."""
-    column = (data[name] if name else data).combine_chunks()
+    column = data[name] if name else data
+    column = column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
     if pa.types.is_boolean(column.type):
         return np.from_dlpack(column.cast(pa.uint8())).astype(bool)
     return np.from_dlpack(column)
-
-
-def _mask(values: Any) -> pa.Array:
-    bits = pa.py_buffer(np.packbits(values, bitorder="little"))
-    return pa.Array.from_buffers(pa.bool_(), len(values), [None, bits])

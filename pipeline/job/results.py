@@ -79,11 +79,11 @@ class Results:
 
     def add_non_page(self, item: Skipped | Unreadable) -> None:
         if isinstance(item, Skipped):
-            self._add_problem(item.path, "skipped", item.reason, item.code)
+            self._add_problem(item.path, "skipped", item.message, item.reason)
         elif item.passing:
             self.add_failure(item.path, item.message, "unreadable", RETRY_ALWAYS)
         else:
-            self.add_failure(item.path, item.message, item.code, None)
+            self.add_failure(item.path, item.message, item.reason, None)
 
     def add_failure(self, path: str, message: str, reason: Reason, retry: str | None) -> None:
         self._add_problem(path, "failed", message, reason)

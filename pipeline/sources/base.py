@@ -60,11 +60,11 @@ def digest(value: object) -> int:
 
 
 class Skipped(NamedTuple):
-    """Something that turned out not to be a page. Reasons are few, since reports count them."""
+    """Something that turned out not to be a page. Messages are few, since reports count them."""
 
     path: str
-    reason: str
-    code: Reason = "not_a_page"
+    message: str
+    reason: Reason = "not_a_page"
 
 
 class Unreadable(NamedTuple):
@@ -73,8 +73,8 @@ class Unreadable(NamedTuple):
     path: str
     message: str
     passing: bool = False
-    code: Reason = "damaged"
-    """The reason, if the cause is not passing."""
+    reason: Reason = "damaged"
+    """It counts only if the cause is not passing."""
 
 
 Item = Page | Skipped | Unreadable

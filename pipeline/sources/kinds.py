@@ -232,7 +232,7 @@ def judge_oversized(head: bytes, path: str) -> Item:
         return Skipped(path, reason)
     if not _is_html(head, path):
         return Skipped(path, "not HTML")
-    return Unreadable(path, TOO_LARGE, code="too_large")
+    return Unreadable(path, TOO_LARGE, reason="too_large")
 
 
 def is_binary(body: bytes) -> bool:

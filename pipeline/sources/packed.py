@@ -97,7 +97,7 @@ class Packed(InPlace):
         columns = problems.select(["path", "kind", "message", "reason"]).to_pydict()
         for path, kind, message, reason in zip(*columns.values(), strict=True):
             if kind == "failed":
-                yield Unreadable(path, f"it was not packed: {message}", code=reason)
+                yield Unreadable(path, f"it was not packed: {message}", reason=reason)
             elif reason == "not_served" or self.wanted.keeps(path):
                 yield Skipped(path, message, reason)
 

@@ -250,7 +250,7 @@ class Tree(InPlace):
     def _fetch(self, file: Input) -> bytes | Skipped | Unreadable:
         if not (fault := file.fault):
             if not file.size and kinds.ignore_reason(file.path) == kinds.ARCHIVES:
-                return Skipped(file.path, DOWNLOAD)
+                return Skipped(file.path, DOWNLOAD, "download")
             try:
                 return self.place.read(true_name(file), file.size)
             except OSError as error:

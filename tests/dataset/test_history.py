@@ -207,7 +207,7 @@ def test_deleted_rows_are_told_once_with_the_crawls_errors(tmp_path):
         write_files(tmp_path, {"shop.warc.gz": warc(pages)})
         done = cli("run", tmp_path / "shop.warc.gz", tmp_path / "out", "--spec", spec)
     (line,) = [line for line in (done.stdout + done.stderr).splitlines() if "Rows deleted" in line]
-    assert "(1 HTTP 503)" in line
+    assert "met errors (1)" in line
     assert "restore" not in line
 
 

@@ -87,7 +87,7 @@ def test_another_sites_page_is_not_overwritten(tmp_path, table, folders):
     first, second = (tmp_path / name for name in folders)
     table.load(run(first, {"index.html": "AB"}))
     out = run(second, {"index.html": "X"})
-    with pytest.raises(UsageError, match=r"rows of index\.html from .*key=\[._path., ._row.\]"):
+    with pytest.raises(UsageError, match=r"rows of index\.html from .*--key _path --key _row"):
         table.load(out)
     assert table.names() == ["A", "B"]
     table.load(out, key=["_path", "_row"])

@@ -117,7 +117,7 @@ def test_a_changed_spec_is_refused_with_what_changed(shop, out):
     run(shop, out, {"fields": {"title": "h1", "old": "p"}})
     changed = {"fields": {"title": ".n", "new": "p"}}
     with pytest.raises(
-        UsageError, match=r'(?s)"title" changed.*h1.*\.n.*"old" was removed.*with overwrite=True'
+        UsageError, match=r'(?s)"title" changed.*h1.*\.n.*"old" was removed.*is overwrite=True'
     ):
         run(shop, out, changed)
     assert stored_rows(out)[0]["title"] == "Item 0"

@@ -88,6 +88,26 @@ def test_rows_count_and_not_pages_and_new_files_hide_no_loss(shop, out):
     assert run(shop, out, spec, allow_shrink=True).rows == 108
 
 
+@pytest.mark.parametrize("history", [False, True])
+def test_new_pages_that_have_a_field_do_not_hide_its_loss_on_the_old_ones(tmp_path, out, history):
+    fields = {"title": "h1", "tags": {"rows": "li", "fields": {"t": "b"}}}
+    spec, whole = SPEC | {"fields": fields, "history": history}, "<h1>A</h1><li><b>x</b><li><b>y"
+    run(write_files(tmp_path / "m", {f"{n}.html": whole for n in range(4)}), out, spec)
+    site = {f"{n}.html": "<h2>A</h2><li>x<li>y" for n in range(3)}
+    write_files(tmp_path / "m", site | {f"new{n}.html": whole for n in range(9)})
+    with pytest.raises(ShrinkError, match=r'"title" \(3 of 4\).*"tags.t" \(6 of 8\)'):
+        run(tmp_path / "m", out, spec)
+    assert len(stored_rows(out)) == 4
+
+
+def test_the_same_pages_from_another_container_are_not_removed(shop, out, tmp_path):
+    archive = shutil.make_archive(tmp_path / "site", "tar", shop)
+    pipeline.pack(archive, tmp_path / "pack", workers=1, progress=False)
+    for source in (archive, tmp_path / "pack", shop):
+        report = run(source, out)
+        assert (report.rows, report.removed) == (24, 0)
+
+
 @pytest.mark.slow
 def test_a_refusal_ends_when_the_site_or_the_spec_is_repaired(shop, out):
     run(shop, out)

@@ -64,7 +64,7 @@ def test_requests_outlast_their_log_and_upgrades(logs, out, convert, upgrade):
 @pytest.mark.parametrize("options", [{}, {"partition_by": "day"}])
 def test_overwrite_asks_before_it_deletes_them(logs, out, convert, options):
     rotate_away(logs, convert)
-    with pytest.raises(UsageError, match=r"keeps 300 requests.*overwrite=True, allow_shrink=True"):
+    with pytest.raises(UsageError, match=r"keeps 300 requests.*overwrite=True.*allow_shrink=True"):
         convert(overwrite=True, **options)
     assert pipeline.open_dataset(out).report.state == "complete"
     assert held(out) == list(range(310))

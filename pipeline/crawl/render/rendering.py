@@ -107,7 +107,7 @@ class Rendering:
 
     def _account_for(self, item: Item) -> None:
         if isinstance(item, Skipped):
-            self.report.count_skip(item.reason)
+            self.report.count_skip(item.message)
         elif isinstance(item, Unreadable):
             self.report.failures[item.path] = item.message
             self._is_whole = False

@@ -64,7 +64,7 @@ class Archive(NamedTuple):
     def inner_archive(self, path: str, is_download: bool) -> Item:
         """The record of an archive among the members, which is never opened."""
         if is_download:
-            return Skipped(path, DOWNLOAD)
+            return Skipped(path, DOWNLOAD, "download")
         remedy = f"unpack {self.path}, or add this path to `exclude`"
         return Unreadable(
             path, f"an archive inside another is not read; {remedy}", code="unreadable"

@@ -97,7 +97,7 @@ def item_of(record: Record, prefix: str, wanted: PathFilter) -> Item | None:
     skipped = _without_page(record, path)
     if wanted and not wanted.keeps(path):
         # A failed listing explains why wanted pages are missing, so it counts even if left out.
-        return skipped if skipped and skipped.code == "not_served" else None
+        return skipped if skipped and skipped.reason == "not_served" else None
     if skipped:
         return skipped
     if http and not http[":status"]:
@@ -146,7 +146,7 @@ def _page(record: Record, path: str, url: str) -> Item:
     if not body or kinds.is_binary(body):
         return Skipped(path, "not HTML") if body else Skipped(path, "empty", "empty")
     if len(body) > MAX_PAGE_BYTES:
-        return Unreadable(path, kinds.TOO_LARGE, code="too_large")
+        return Unreadable(path, kinds.TOO_LARGE, reason="too_large")
     if reason := kinds.xml_reason(body):
         return Skipped(path, reason)
     # What release 0.1.0 rendered does not say whether it came from a mirror.
