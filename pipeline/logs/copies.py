@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import suppress
 
-from pipeline.logs.blocks import Read, decompressor
+from pipeline.logs.blocks import decompressor
 from pipeline.logs.log_file import LogFile, bytes_before
 from pipeline.sources.streams import DamageError
 
@@ -31,31 +31,28 @@ def _merit(log: LogFile) -> tuple[int, ...]:
 
 def _contained(one: LogFile, other: LogFile) -> LogFile | None:
     """Of two files that start alike, the one whose text starts the other's; `one` if equal."""
-    with open(one.file, "rb") as first, open(other.file, "rb") as second:
-        if one.is_compressed == other.is_compressed:
-            shorter = min(one, other, key=lambda log: log.size)
+    if one.is_compressed == other.is_compressed:
+        shorter = min(one, other, key=lambda log: log.size)
+        with open(one.file, "rb") as first, open(other.file, "rb") as second:
             if bytes_before(first, shorter.size) == bytes_before(second, shorter.size):
                 return shorter
-            if not one.is_compressed:
-                return None
-            first.seek(0)
-            second.seek(0)
-        texts = (pieces(decompressor(file) or file.read) for file in (first, second))
-        for ours, theirs in zip(*texts, strict=False):
-            if ours != theirs:
-                return (
-                    one if theirs.startswith(ours) else other if ours.startswith(theirs) else None
-                )
+        if not one.is_compressed:
+            return None
+    for ours, theirs in zip(pieces(one), pieces(other), strict=False):
+        if ours != theirs:
+            return one if theirs.startswith(ours) else other if ours.startswith(theirs) else None
     return one
 
 
-def pieces(read: Read) -> Iterator[bytes]:
+def pieces(log: LogFile) -> Iterator[bytes]:
     """The text up to any damage, in pieces of one size. The last is shorter, if only empty."""
-    while True:
-        piece = b""
-        with suppress(DamageError):
-            while len(piece) < _PIECE_BYTES and (more := read(_PIECE_BYTES - len(piece))):
-                piece += more
-        yield piece
-        if len(piece) < _PIECE_BYTES:
-            return
+    with open(log.file, "rb") as file:
+        read = decompressor(file) or file.read
+        while True:
+            piece = b""
+            with suppress(DamageError):
+                while len(piece) < _PIECE_BYTES and (more := read(_PIECE_BYTES - len(piece))):
+                    piece += more
+            yield piece
+            if len(piece) < _PIECE_BYTES:
+                return

@@ -12,7 +12,7 @@ from pipeline.logs.copies import leave_out_copies
 from pipeline.logs.formats import Format
 from pipeline.logs.log_file import LogFile, examine
 from pipeline.logs.register import Register
-from pipeline.sources.base import Input
+from pipeline.sources.base import Input, true_name
 from pipeline.sources.read_ahead import map_ahead
 from pipeline.sources.walk import Walk
 from pipeline.storage.retries import with_retries
@@ -48,7 +48,7 @@ class LogSource:
         return replace(self, root=root)
 
     def file_of(self, file: Input) -> str:
-        return os.fsdecode(file.where[0]) if file.where else file.path
+        return true_name(file)
 
     def list(self, ignored: Counter[str], spread: bool = False) -> Iterator[list[Input]]:
         """The ranges of each log. Refuses a source that has no log in the format."""
@@ -73,8 +73,7 @@ class LogSource:
             return
         for files in Walk(self.location, PathFilter(), self.avoid, ignored, False, _ignore_reason):
             for file in files:
-                name = os.fsdecode(file.where[0]) if file.where else file.path
-                yield file, os.path.join(self.location, name)
+                yield file, os.path.join(self.location, true_name(file))
 
     def _examine(self, found: tuple[Input, str]) -> LogFile:
         path, name = found[0].path, found[1]

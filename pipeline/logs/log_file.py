@@ -62,6 +62,8 @@ class LogFile:
     """The change time, which no tool can put back. Renaming moves it too."""
     head: bytes = b""
     """The start of its text."""
+    tail: bytes = b""
+    """The end of its text, unless it is compressed."""
     first_line: bytes = b""
     """The first with a time in it."""
     has_time: bool = False
@@ -115,8 +117,8 @@ def examine(path: str, name: str, root: str, form: Format, range_bytes: int) -> 
             return LogFile(path, left_out="empty")
         log = LogFile(path, file=name, head=head, is_compressed=bool(read), size=status.st_size)
         log.inode, log.modified = status.st_ino, status.st_mtime_ns
-        log.changed = status.st_ctime_ns
-        dialect = _recognise(log, head + b"\n" + (b"" if read else tail), form)
+        log.changed, log.tail = status.st_ctime_ns, b"" if read else tail
+        dialect = _recognise(log, head + b"\n" + log.tail, form)
         below_root = os.fsencode(os.path.relpath(name, root).replace(os.sep, "/"))
         # A W3C line means what the last `#Fields` before it says.
         if read or dialect == W3C:

@@ -42,6 +42,8 @@ class Known(msgspec.Struct, array_like=True):
     changed: int = 0
     kept: list[int] = []
     """Once its file is gone: the keys of the inputs that hold its requests."""
+    tail: bytes = b""
+    """The end of its text, for as long as it has a file."""
 
 
 class Register:
@@ -86,6 +88,12 @@ class Register:
         gone = (known for known in self._known.values() if known.number not in self.logs)
         return {key: known.number for known in gone for key in known.kept}
 
+    def successors(self) -> list[tuple[LogFile, bytes]]:
+        """Each file that has taken the name of a log that is now gone, with that log's tail."""
+        gone = (known for known in self._known.values() if known.number not in self.logs)
+        tails = {known.path: known.tail for known in gone if known.tail}
+        return [(log, tails[log.path]) for log in self.logs.values() if log.path in tails]
+
     def keep(self, log_of: dict[int, int]) -> None:
         """Remember what `kept_inputs` is to give, which spares later runs from reading the rows."""
         for known in self._known.values():
@@ -95,6 +103,8 @@ class Register:
 
     def save(self, store: Store) -> None:
         """Call it once the dataset is locked, and before any row has the new numbers."""
+        for known in self._known.values():
+            known.tail = b""
         self._known |= {number: _remembered(log, number) for number, log in self.logs.items()}
         if (content := msgspec.json.encode(list(self._known.values()))) != self._saved:
             store.replace(_FILE, content)
@@ -131,9 +141,8 @@ def _remembered(log: LogFile, number: int) -> Known:
     ends = [sum(map(len, lines[: 2**n])) + 2**n for n in range((len(lines) - 1).bit_length())]
     checksums = [(end, zlib.crc32(log.head[:end])) for end in (*ends, len(log.head))]
     last_line = zlib.crc32(lines[-2]) if len(lines) > 2 else 0
-    return Known(
-        number, log.path, log.opening, checksums, last_line, log.state, log.edition, [], log.changed
-    )
+    known = Known(number, log.path, log.opening, checksums, last_line, log.state, log.edition)
+    return msgspec.structs.replace(known, changed=log.changed, tail=log.tail)
 
 
 def _likeness(log: LogFile, known: Known) -> tuple[int, ...] | None:

@@ -72,7 +72,7 @@ def convert_logs(
         {name: value for name, value in settings.items() if value} | LOGS.fingerprint(),
         partitions,
         key=("_log", "_offset"),
-        order=("_path", "_offset"),
+        order=("_path", "_log", "_offset"),
     )
     work = LogWork(form, names, find_zone(tz, form.clock), BLOCK_BYTES, BATCH_BYTES)
     output = Output(store, definition, follows_renames=True)
@@ -93,11 +93,12 @@ def _prepare(
     """The listing, with what the dataset holds of the logs that have left the source."""
     kept: list[Input] = []
     if writer.state.published and not (options.overwrite and options.allow_shrink):
-        from pipeline.logs.kept import carry_over, find_kept
+        from pipeline.logs.kept import carry_over, find_kept, refuse_trimmed
         from pipeline.logs.rows import schema_of
 
         manifest = writer.state.manifest
         try:
+            refuse_trimmed(register)
             kept, count = find_kept(writer, register)
             said = f"The dataset keeps {count:,} requests whose logs have left the source."
             is_other = manifest.definition.settings != writer.definition.settings

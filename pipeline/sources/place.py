@@ -1,6 +1,5 @@
 """Where a source's files are kept."""
 
-import errno
 import io
 import os
 from collections import Counter
@@ -14,6 +13,7 @@ from pipeline.globs import PathFilter
 from pipeline.page import MAX_PAGE_BYTES
 from pipeline.sources.base import Input, file_input
 from pipeline.sources.kinds import HEAD_BYTES, IgnoreReason
+from pipeline.sources.streams import SeekableFile
 from pipeline.sources.walk import Walk, stamp_of, system_path
 from pipeline.storage.retries import with_retries
 
@@ -105,25 +105,6 @@ class LocalPlace:
                 return any(entries)
         except OSError:
             return False
-
-
-class SeekableFile(io.RawIOBase):
-    """The position in a file of known size. A subclass reads."""
-
-    def __init__(self, size: int) -> None:
-        self._size, self._position = size, 0
-
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        if (position := offset + (0, self._position, self._size)[whence]) < 0:
-            raise OSError(errno.EINVAL, "an offset lies before the start of the file")
-        self._position = position
-        return position
 
 
 class _ReopeningFile(SeekableFile):

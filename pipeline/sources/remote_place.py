@@ -16,9 +16,9 @@ from pipeline.globs import PathFilter
 from pipeline.page import MAX_PAGE_BYTES
 from pipeline.sources import kinds
 from pipeline.sources.base import Input, file_input
-from pipeline.sources.place import SeekableFile
 from pipeline.sources.provenance import written_time
 from pipeline.sources.read_ahead import map_ahead
+from pipeline.sources.streams import SeekableFile
 from pipeline.storage.remote import Remote
 from pipeline.storage.retries import with_retries
 

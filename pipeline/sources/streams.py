@@ -1,5 +1,6 @@
 """Compressed data, read in flat memory. Data that is cut off or corrupt raises `DamageError`."""
 
+import errno
 import io
 import sys
 from collections.abc import Callable, Iterator
@@ -170,21 +171,34 @@ def in_background(chunks: Iterator[Chunk], ahead: int = 8) -> Iterator[Chunk]:
             yield chunk
 
 
-class JoinedStream(io.RawIOBase):
-    """Chunks as a file that seeks only forwards. No read spans two chunks."""
+class SeekableFile(io.RawIOBase):
+    """The position in a file of known size. A subclass reads."""
 
-    def __init__(self, chunks: Iterator[Chunk], member: int = 0) -> None:
-        self.member = member
-        """The file offset that came with the latest chunk."""
-        self._chunks = chunks
-        self._rest = memoryview(b"")
-        self._position = 0
+    def __init__(self, size: int) -> None:
+        self._size, self._position = size, 0
 
     def readable(self) -> bool:
         return True
 
     def seekable(self) -> bool:
         return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        if (position := offset + (0, self._position, self._size)[whence]) < 0:
+            raise OSError(errno.EINVAL, "an offset lies before the start of the file")
+        self._position = position
+        return position
+
+
+class JoinedStream(SeekableFile):
+    """Chunks as a file that seeks only forwards. No read spans two chunks."""
+
+    def __init__(self, chunks: Iterator[Chunk], member: int = 0) -> None:
+        super().__init__(0)  # The size is never asked for.
+        self.member = member
+        """The file offset that came with the latest chunk."""
+        self._chunks = chunks
+        self._rest = memoryview(b"")
 
     def readinto(self, buffer: Any) -> int:
         data = self._take(len(buffer))

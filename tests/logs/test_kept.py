@@ -150,3 +150,24 @@ def test_each_request_is_held_once_whatever_happens(logs, out, convert, upgrade,
             int(line.split()[6][1:]) for text in texts.values() for line in text.splitlines()
         ]
         assert held(out) == sorted(written)
+
+
+def test_a_log_that_lost_its_first_lines_is_not_stored_twice(logs, out, convert):
+    write_files(logs, {"access.log": OLD})
+    convert()
+    write_files(logs, {"access.log": numbered(200, 310, day=2)})
+    for _ in range(2):
+        with pytest.raises(UsageError, match=r"start of access\.log was cut off"):
+            convert()
+        assert held(out) == list(range(300))
+    convert(overwrite=True, allow_shrink=True)
+    assert held(out) == list(range(200, 310))
+
+
+def test_logs_that_had_one_name_are_not_interleaved(logs, out, convert):
+    for text in (OLD, NEW):
+        write_files(logs, {"access.log": text})
+        convert()
+    targets = pipeline.open_dataset(out).to_arrow()["target"].to_pylist()
+    old, new = ([f"/{n}" for n in range(*ends)] for ends in ((0, 300), (300, 310)))
+    assert targets in (old + new, new + old)

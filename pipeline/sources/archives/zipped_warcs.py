@@ -17,8 +17,7 @@ from msgspec.structs import replace
 
 from pipeline.sources.archives.archive import Archive
 from pipeline.sources.base import Input
-from pipeline.sources.place import SeekableFile
-from pipeline.sources.streams import DamageError
+from pipeline.sources.streams import DamageError, SeekableFile
 
 # Of the header before a member's data: its signature, and the lengths of two fields that follow.
 _LOCAL = struct.Struct("<4s22xHH")
