@@ -442,4 +442,5 @@ def test_a_code_that_two_tabs_repeat_is_the_product_s_own():
 def test_an_add_on_among_the_cards_of_bundles_is_another_product():
     card = "<div class=offer><h2><a href=/b>Bundle</a></h2><p class=price>${}.00</p></div>"
     extra = "<div><ul><li><a href=/oil>Oil</a></ul><b class=cost>$10.79</b></div>"
-    assert bare_product(f"<div>{card.format(19)}{card.format(99)}{extra}</div>")["price"] is None
+    body = f"<p>Brand: Acme<div>{card.format(19)}{card.format(99)}{extra}</div>"
+    assert bare_product(body)["price"] is None
