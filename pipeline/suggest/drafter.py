@@ -29,7 +29,7 @@ from pipeline.suggest.rank.choice import Chooser
 from pipeline.suggest.rank.similarity import Scope, weighted
 from pipeline.suggest.repeated_items import RepeatedItems
 from pipeline.suggest.scripts import Scripts
-from pipeline.suggest.trial import Entry, read_each, try_on_element
+from pipeline.suggest.trial import Entry, try_on_element
 
 _MAX_ROWS = 80
 
@@ -130,7 +130,7 @@ class Drafter:
         if chosen[0].occurrence.price:
             entry = self._as_price(entry, chosen[0], bool(inside))
         elif not inside and not more:
-            entry = self._by_label_or_script(name, entry, chosen[0]) or entry
+            entry = self._by_label(entry, chosen[0]) or entry
         self.draft.fields[name] = entry | ({"many": True} if more else {}) | extras
         self._occurrences[name] = chosen[0].occurrence
 
@@ -216,20 +216,12 @@ class Drafter:
             entry = _joining_field(price, chosen, in_row)
         return entry | {"type": "price"}
 
-    def _by_label_or_script(self, name: str, entry: Entry, chosen: Candidate) -> Entry | None:
-        """The same values by their label, or from a script where the selector is a brittle one."""
+    def _by_label(self, entry: Entry, chosen: Candidate) -> Entry | None:
+        """The same values by their label, unless the selector goes by a lasting name."""
         is_named = "css" in entry and "regex" not in entry and chosen.cost < POSITION_COST
         if is_named:
             return None
-        if labelled := tables.by_label(entry, chosen.occurrence, self._pages, self._visit):
-            return labelled
-        if chosen.cost < POSITION_COST or len(self._pages) < 3:
-            return None
-        if not (data := self.scripts.entry(name, [chosen.occurrence.value])):
-            return None
-        shown, stated = read_each([entry, data], self._pages, self._visit)
-        both = [(old, new) for old, new in zip(shown, stated, strict=True) if old]
-        return data if len(set(both)) > 2 and all(old == new for old, new in both) else None
+        return tables.by_label(entry, chosen.occurrence, self._pages, self._visit)
 
 
 def _joining_field(price: SplitPrice, chosen: Candidate, in_row: bool) -> Entry:

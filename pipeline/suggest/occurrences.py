@@ -4,7 +4,6 @@ import difflib
 import re
 import unicodedata
 from bisect import bisect_right
-from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
@@ -13,7 +12,6 @@ from urllib.parse import unquote
 
 from pipeline.evidence.appearance import marks_old_price, shown_text
 from pipeline.evidence.elements import common_ancestor, is_name, lineage, text_pieces
-from pipeline.evidence.labels import COLONS
 from pipeline.evidence.shapes import bounded, comparable, find, is_amount, is_set_apart
 from pipeline.evidence.split_prices import SplitPrice, split_price
 from pipeline.extraction.node import Node
@@ -23,7 +21,6 @@ OWN_TEXT = "text()"
 NEXT_TEXT = "following-sibling::text()[1]"
 _MAX_OCCURRENCES = 200
 _MAX_CONTEXT = 400
-_SENTENCE_WORDS = 8
 LINKS = ("href", "data-src", "src")
 _SEEN = f":not({', '.join(sorted(UNSEEN))}, noscript *)"
 _ADDRESS = re.compile(r"\S*/\S*")
@@ -54,18 +51,9 @@ class Occurrence:
         if self.text != self.value and not is_set_apart(self.text, self.value):
             return 0.45
         if self.is_visible:
-            return 0.6 if self._is_in_prose() else 1.0
+            return 1.0
         is_declared = self.node.tag in ("title", "meta", "link") or self.node.attr("itemprop")
         return 0.9 if is_declared else 0.75
-
-    def _is_in_prose(self) -> bool:
-        """Whether the value is a few words of a sentence, as a link in a paragraph is."""
-        before, _, after = self.text.partition(self.value)
-        if not self.part:
-            left, right = _text_beside(self.node)
-            before, after = left + before, after + right
-        is_labelled = before.rstrip().endswith(COLONS)
-        return len(f"{before} {after}".split()) >= _SENTENCE_WORDS and not is_labelled
 
 
 class PageText:
@@ -95,13 +83,7 @@ class PageText:
         headings = self._page.select("h1")[:1]
         main = set(lineage(headings[0]) if headings else ())
         found.sort(key=lambda each: -len(main.intersection(lineage(each.node))))
-        # A name that the text repeats thirty times must not crowd out the heading.
-        seen, repeats = Counter[object](), {}
-        for each in found:
-            around = [(one.tag, one.attr("class")) for one in lineage(each.node, levels=3)]
-            repeats[each] = seen[kind := (each.part, *around)] // 2
-            seen[kind] += 1
-        return sorted(found, key=lambda each: (-each.trust, repeats[each]))
+        return sorted(found, key=lambda each: -each.trust)
 
     def holders(self, text: str) -> list[Node]:
         """A few of the elements that have exactly this text node."""
@@ -247,18 +229,6 @@ def _is_telling_piece(value: str, attribute: str) -> bool:
         return f"/{value}/" in attribute or (len(value) > 3 and bool(re.search(r"\d", value)))
     # A short one must follow a label, as in "Chapter 6".
     return len(value) > 3 or bool(re.match(rf"[^\W\d]+:? {re.escape(value)}(?![\w-])", attribute))
-
-
-def _text_beside(node: Node) -> tuple[str, str]:
-    """The text nodes right before and after the element, or else those beside its parent."""
-    for each in lineage(node, levels=2):
-        before, after = (
-            each.get(f"./{side}-sibling::node()[1][self::text()]", raw=True) or ""
-            for side in ("preceding", "following")
-        )
-        if before.strip() or after.strip():
-            return before, after
-    return "", ""
 
 
 def _squeezed(text: str) -> str:

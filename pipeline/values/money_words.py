@@ -55,7 +55,7 @@ def last_word(text: str) -> str:
 def currencies_called(name: str) -> list[str]:
     """The codes of the currencies that have this name, sign or code in some language."""
     key = as_key(name)
-    return [] if key in _ALSO_WORDS else str(_table("currencies").get(key, "")).split()
+    return [] if key in _ALSO_WORDS else str(_tables()["currencies"].get(key, "")).split()
 
 
 def is_currency(word: str) -> bool:
@@ -72,7 +72,7 @@ def is_currency(word: str) -> bool:
 
 def is_unit(word: str) -> bool:
     """Whether it is a unit of measure that could be taken for a currency, such as `ft`."""
-    return as_key(word) in _table("units")
+    return as_key(word) in _tables()["units"]
 
 
 def is_qualified(after: str) -> bool:
@@ -94,7 +94,7 @@ def is_label(before: str) -> bool:
 def is_multiple(word: str, lang: str | None) -> bool:
     """Whether it means thousands, millions or the like in `lang`, or plainly in any language."""
     key, (anywhere, unspaced) = as_key(word), _multiples()
-    own = _table("multiples").get(re.split("[-_]", lang or "")[0].lower(), "")
+    own = _tables()["multiples"].get(re.split("[-_]", lang or "")[0].lower(), "")
     if key in anywhere or key.startswith(unspaced) or key in own.split():
         return True
     return len(key) > 3 and not key.isascii() and any(each.startswith(key) for each in anywhere)
@@ -102,19 +102,15 @@ def is_multiple(word: str, lang: str | None) -> bool:
 
 def decimal_marks(code: str) -> str:
     """The decimal marks of the countries that use the currency."""
-    return str(_table("decimal_marks").get(code, ".,"))
+    return str(_tables()["decimal_marks"].get(code, ".,"))
 
 
 @functools.cache
 def _multiples() -> tuple[set[str], tuple[str, ...]]:
     """Those too long to be another language's word, and those of scripts without spaces."""
-    words = {word for some in _table("multiples").values() for word in some.split()}
+    words = {word for some in _tables()["multiples"].values() for word in some.split()}
     unspaced = (w for w in words if len(w) > 1 and ("\u0e00" <= w < "\u10a0" or w >= "\u3000"))
     return {word for word in words if len(word) > 2 + 2 * word.isascii()}, tuple(unspaced)
-
-
-def _table(name: str) -> Any:
-    return _tables()[name]
 
 
 @functools.cache

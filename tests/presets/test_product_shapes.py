@@ -160,11 +160,6 @@ def test_a_sold_out_product_does_not_take_a_distant_price():
     assert (found["price"], found["sku"], found["availability"]) == (None, "AB 1234", "OutOfStock")
 
 
-def test_the_id_on_an_element_around_the_heading_is_the_product_s():
-    body = f"<main data-product-id='774411'>{H1}{PRICE}{BUY}</main><i data-product-id='774412'>"
-    assert read(body)["sku"] == "774411"
-
-
 @pytest.mark.parametrize(
     "body",
     [
@@ -273,7 +268,6 @@ def test_a_brand_has_no_label(stated, brand):
     [
         ("oak-MK12345.html", {"sku": "MK12345-1"}, "MK12345"),
         ("oak-MK12345-1.html", {"sku": "MK12345-1"}, "MK12345-1"),
-        ("itm/oak/1234567", {}, "1234567"),
         ("blog/2016101", {}, None),
     ],
 )
@@ -334,14 +328,6 @@ def test_the_decimal_context_of_the_process_changes_no_price():
     with localcontext(prec=2, traps=[Inexact]):
         row = read(H1 + json_ld(offers={"price": 14999}) + PRICE + BUY)
     assert row["price"] == Decimal("149.99")
-
-
-@pytest.mark.parametrize(
-    ("path", "sku"), [("oak-table_1234567.html", "1234567"), ("oak-20210304", None), ("oak", None)]
-)
-def test_a_long_number_that_ends_the_canonical_url(path, sku):
-    head = f"<link rel=canonical href=https://shop.example/{path}>"
-    assert read(H1 + PRICE + BUY, head)["sku"] == sku
 
 
 @pytest.mark.parametrize(

@@ -45,16 +45,6 @@ def test_a_value_in_a_script_gets_its_path(holder):
     assert rows_of(layout, draft) == [{"stock": "60", "sizes": ["S20x", "M20x"]}]
 
 
-def test_a_click_on_a_value_without_a_lasting_name_reads_the_script():
-    def layout(n):
-        state = f"<script id=state>{json.dumps({'item': {'maker': NAMES[n % 6]}})}</script>"
-        texts = ["Sold by us today, and sent in a week or so", NAMES[n % 6], "B"]
-        return f"<div>{''.join(f'<div>{text}</div>' for text in texts)}</div>{state}"
-
-    draft = click(layout, f"//div[.='{NAMES[0]}']")
-    assert draft.fields == {"value": {"css": "script#state", "json": "item.maker"}}
-
-
 def sales(n):
     columns = [("Name", "<a href=/{0}>{1}</a>"), ("Sold", "{0}"), ("Left", "{0}")]
     columns = columns[::-1] if n % 2 else columns

@@ -6,7 +6,7 @@ from urllib.parse import unquote
 
 from pipeline.evidence import words
 from pipeline.evidence.labels import labelled
-from pipeline.evidence.outline import Box, Outline
+from pipeline.evidence.outline import Outline
 from pipeline.evidence.shapes import CODE
 from pipeline.extraction.context import Context
 
@@ -20,18 +20,11 @@ _FIELDS = (
     "input[name*=article i], input[name*=listing i], input[name=pid i], "
     "input[name=asin i], input[name=add-to-cart], button[name=add-to-cart]"
 )
-_ID_ATTRIBUTES = ("data-sku", "data-product-sku", "data-product-id", "data-productid", "data-pid")
 _ID_NAME = (
     r"(?:sku|asin|pid|add-to-cart"
     r"|(?:id[_-])?(?:products?|item|goods|sku|prod|article|listing)(?:[_-]?(?:id|no|code|sku))?)"
 )
 _ID_PARAMETER = re.compile(rf"[?&/](?:id|{_ID_NAME})=([\w-]*\d[\w-]*)", re.I)
-_PRODUCT_PATH = re.compile(
-    r"/(?:dp|itm|items?|p|pd|prod|products?|listing|ads?|ip|goods)/(?:[^/?]+/)*?"
-    r"(\d{5,}|(?=[A-Z]*\d)[A-Z0-9]{7,})(?:[/?.]|$)|[-_,/]p-?(\d{5,})(?:[/?.,]|$)"
-)
-# A long number in the last step of a path, unless it is a date.
-_LAST_ID = re.compile(r"(?<![^\W_])(?!(?:19|20)\d\d[01]\d)\d{7,}(?![^\W_])(?=[^/]*/?$)")
 _PATH_ID = re.compile(
     r"(?<![A-Za-z0-9])(?:[a-z]{0,2}(\d{5,})|((?=[A-Z]*\d)[A-Z0-9]{7,}))(?![A-Za-z0-9])"
 )
@@ -83,13 +76,6 @@ def form_code(context: Context) -> str | None:
     return next((found[name].pop() for name in sku_first if len(found[name]) == 1), None)
 
 
-def enclosing_code(heading: Box | None) -> str | None:
-    """The product's id on an element that holds its heading."""
-    around = heading.lineage() if heading else ()
-    values = (box.node.attributes.get(name) or "" for box in around for name in _ID_ATTRIBUTES)
-    return next((value for value in values if len(value) > 2 and CODE.fullmatch(value)), None)
-
-
 def source_code(context: Context) -> str | None:
     """A SKU or product id that the page's scripts and attributes name far more than any other."""
     body = context.page.body
@@ -107,15 +93,6 @@ def as_in_address(sku: str, context: Context) -> str:
     stem, address = re.sub(r"[-_]\d{1,3}$", "", sku), context.canonical or context.url or ""
     is_named = re.search(rf"(?<![A-Za-z0-9]){re.escape(stem)}(?![A-Za-z0-9])", address)
     return stem if len(stem) > 5 and is_named and sku not in address else sku
-
-
-def product_path_code(context: Context) -> str | None:
-    """An id at the place where a product's address commonly has one, as in `/item/12345`."""
-    found = _PRODUCT_PATH.search((context.canonical or context.url or "")[:2000])
-    if found:
-        return found[1] or found[2]
-    numbers = _LAST_ID.findall((context.canonical or "")[:2000].partition("?")[0])
-    return numbers[0] if len(numbers) == 1 else None
 
 
 def address_code(context: Context) -> str | None:

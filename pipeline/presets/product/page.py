@@ -170,11 +170,9 @@ class ProductPage:
             or self._address_code
             or _real(stated.meta("product:retailer_item_id", "product:sku"))
             or codes.form_code(context)
-            or codes.enclosing_code(self._heading)
             or _real(stated.first("mpn"))
             or codes.labelled_code(self._outline, self._anchor, words.MODEL_LABELS)
             or codes.source_code(context)
-            or codes.product_path_code(context)
         )
 
     @property

@@ -39,7 +39,7 @@ class Stated:
             found = [item for level in graph.of_type(*_PRODUCT_TYPES) for item in level][
                 :_MAX_ITEMS
             ]
-            called = [next(iter(_texts(graph, item, "name")), "") for item in found]
+            called = [to_str([*_values(graph, item, "name", "str"), ""][0]) for item in found]
             fits = [
                 max((likeness(own, name) + likeness(name, own) for name in names), default=0)
                 for own in called
@@ -124,7 +124,3 @@ def _values(graph: Graph, item: Item, path: str, kind: str) -> list[Any]:
         graph.scalar(each, kind) for each in graph.follow([item], path.split("."))[:_MAX_ITEMS]
     )
     return [value for value in found if value != "" and not isinstance(value, dict | bool)]
-
-
-def _texts(graph: Graph, item: Item, path: str) -> list[str]:
-    return [to_str(value) for value in _values(graph, item, path, "str")]

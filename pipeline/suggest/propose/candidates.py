@@ -18,7 +18,7 @@ from pipeline.suggest.propose.selectors import selectors
 
 _MAX_MATCHES = 40
 _MAX_TRIES = 120
-_POSITIONAL = re.compile(r"-of-type| \+ |following::")
+_POSITIONAL = re.compile(r"-of-type| \+ ")
 # A list that also matches outside its examples' element is a last resort.
 _STRAY_COST = 20
 

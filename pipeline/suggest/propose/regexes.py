@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from pipeline.evidence.shapes import MONEY, NUMBER, find
+from pipeline.evidence.shapes import NUMBER, find
 from pipeline.suggest.propose.costs import Proposal
 
 _SEPARATORS = r":：|—–·•»›>/()\[\]#¶,;=\"“”-"
@@ -25,13 +25,6 @@ def regexes(text: str, value: str) -> list[Proposal]:
             pattern = lead + body
             if cut(pattern, text) == value:
                 found.setdefault(pattern, 0.5 + lead_cost + body_cost)
-    # The words beside a price, such as "From", are on some pages only.
-    if (
-        value == text
-        and not any(NUMBER in each for each in found)
-        and (sign := MONEY.search(value))
-    ):
-        found[f"(.*{_literal(sign[0])}.*)"] = 0.5
     ranked = sorted(Proposal(cost, pattern) for pattern, cost in found.items())
     # Only "the last number" can skip an old price, so it is kept whatever its cost.
     last = [
@@ -66,15 +59,11 @@ def _leads(before: str) -> Iterator[Proposal]:
         yield Proposal(
             0.2, _literal(" ".join(label[0].split()[-1 - (len(words[-1]) == 1) :])) + r"\s*"
         )
-        if stem := re.fullmatch(r"(.*\w[:.]?)\s*[^\w\s:.]", label[0].strip()):
-            yield Proposal(0.1, _literal(stem[1]) + r"\W*")
     if not head[-1].isalnum():
         gap = " " * (before != head)
         mark = _literal(" " * (len(words[-1]) == 1 and len(words) > 1) + head[-1] + gap)
         yield Proposal(0.7, mark)
         yield Proposal(0.9, f".*{mark}")
-    if len(words) <= 2 and before != head:
-        yield Proposal(1.2, "^" + r"\S+ " * len(words))
     if re.fullmatch(r"(\w+ )?\w{1,4}(\.\w{1,3})*\. ", before):
         yield Proposal(0.3, r"^(?:(?:\w+ )?[\dA-Z]+(?:\.\d+)*\. )?")  # The number of a heading.
 
@@ -119,10 +108,6 @@ def _bodies(before: str, value: str, after: str, is_led: bool) -> Iterator[Propo
         yield Proposal(0.6, f"(.+){ending}")
         if tail[0].isalpha() and re.match(r"\S+:", tail):
             yield Proposal(0.3, _UP_TO_A_LABEL)
-        if len(tail.split()) <= 4 and not tail[0].isalpha():
-            yield Proposal(0.3, f"(.+?)(?:{_literal(after)})?$")
-    if value.endswith("."):
-        yield Proposal(1.0, r"(.+?\.)(?: |$)")
     if len(words := value.split()) <= 3:
         yield Proposal(2.0, "(" + " ".join([r"\S+"] * len(words)) + ")")
 

@@ -13,7 +13,7 @@ from pipeline.evidence.elements import (
 from pipeline.evidence.labels import header_above, label_of, leading_label
 from pipeline.extraction.node import Node
 from pipeline.suggest.occurrences import NEXT_TEXT, Occurrence
-from pipeline.suggest.propose.costs import LABEL_COST, POSITION_COST, TAG_COST, Proposal
+from pipeline.suggest.propose.costs import LABEL_COST, TAG_COST, Proposal
 from pipeline.suggest.propose.css_steps import css_steps
 
 _OWN_STEPS = 6
@@ -114,9 +114,6 @@ def _by_position(node: Node, scope: Node, field: str, value: str) -> Iterator[Pr
     if position := siblings.index(node):
         for cost, selector in _distinct(css_steps(siblings[position - 1], field, value)):
             yield Proposal(1.8 + 0.6 * cost, f"{selector} + {own}")
-    if not scope.tag and (named := re.fullmatch(r"\w*\.([\w-]+)", own)):
-        has_class = f'contains(concat(" ", @class, " "), " {named[1]} ")'
-        yield Proposal(POSITION_COST, f"//h1/following::{tag_of(node)}[{has_class}][1]")
     paths = [Proposal(0.0, "")]
     for depth, current in enumerate(around):
         steps = _steps(current, field, value)

@@ -57,7 +57,7 @@ class Chooser:
         each page's JSON-LD gives for the field.
         """
         scopes = [self._example, *(each.node for each in self._others)]
-        judge = Plausibility(name, self.text, scopes, stated, self._similarity)
+        judge = Plausibility(self.text, scopes, stated, self._similarity)
         candidates: list[Candidate] = []
         for number, occurrence in enumerate(occurrences[:_MAX_OCCURRENCES]):
             self._visit(self._example.page)

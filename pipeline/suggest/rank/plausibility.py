@@ -1,12 +1,12 @@
 """Whether a value read on another page is the example's counterpart."""
 
 from collections.abc import Mapping, Sequence
-from functools import cache, partial
+from functools import cache
 
 from pipeline.evidence.appearance import is_old_price, shown_text
 from pipeline.evidence.elements import lineage, matches, tag_of
 from pipeline.evidence.labels import COLONS, has_label, label_before
-from pipeline.evidence.shapes import MONEY, comparable, has_shape_of, is_amount
+from pipeline.evidence.shapes import comparable, has_shape_of, is_amount
 from pipeline.evidence.split_prices import split_price
 from pipeline.extraction.node import Node
 from pipeline.suggest.occurrences import Occurrence, PageText, texts_of
@@ -17,7 +17,6 @@ from pipeline.suggest.rank.similarity import Similarity
 RIGHT, CONVINCING, DOUBTFUL, UNLIKELY, WRONG = 1.0, 0.7, 0.5, -0.3, -1.0
 """How plausible a value is. Finding no value counts as 0, since the page may have none."""
 _MAX_TWINS = 40
-_MAX_OFFER = 80
 
 
 class Plausibility:
@@ -29,7 +28,6 @@ class Plausibility:
 
     def __init__(
         self,
-        name: str,
         example_text: PageText,
         scopes: Sequence[Node],
         stated: Mapping[str, str],
@@ -37,7 +35,6 @@ class Plausibility:
     ) -> None:
         self._scopes, self._stated, self._similarity = scopes, stated, similarity
         self._is_old, self._has_label = cache(is_old_price), cache(has_label)
-        self._is_named = cache(partial(_is_named, name))
         self._id_around, self._matches = cache(_id_around), cache(matches)
         self._holders = cache(example_text.holders)
         self._texts = cache(texts_of)
@@ -62,23 +59,13 @@ class Plausibility:
         # The JSON-LD may be out of date, so a value that differs from it is not ruled out.
         if stated or (candidate.regex and self._is_cut_badly(example, node, value)):
             limits.append(DOUBTFUL)
-        lost_name = self._is_named(example.node) and not self._is_named(node)
-        if (
-            lost_name
-            or self._is_not_as_shown(example, node, value)
-            or not has_shape_of(value, example.value)
-        ):
+        if self._is_not_as_shown(example, node, value) or not has_shape_of(value, example.value):
             limits.append(UNLIKELY)
         return min(limits)
 
     def _is_like_a_rival(self, candidate: Candidate, node: Node, value: str) -> bool:
         """Whether it looks more like something else on the example page than like the example."""
         example, rivals = candidate.occurrence, candidate.rivals
-        # Off sale, the price may look like the old one that stands beside the example.
-        if MONEY.search(example.text) and is_amount(example.value):
-            offer = lineage(example.node, levels=2)[-1]
-            if len(offer.text) < _MAX_OFFER:
-                rivals = [rival for rival in rivals if offer not in lineage(rival, levels=4)]
         if value != example.value:
             rivals = rivals + self._holders(value)
         bar = self._similarity.of(node, example.node) + 0.05
@@ -158,12 +145,6 @@ def _shows_label(node: Node, label: str) -> bool:
     text = node.text
     is_inside = text.startswith(label) or (label.endswith(COLONS) and label in text)
     return is_inside or label_before(node, text) == label
-
-
-def _is_named(name: str, node: Node) -> bool:
-    """Whether a class or id close around the element holds the field's name, as `.brand` does."""
-    around = names_of(lineage(node, levels=3))
-    return len(name) > 3 and any(name.lower() in trait.lower() for trait in around)
 
 
 def _id_around(node: Node) -> str | None:
