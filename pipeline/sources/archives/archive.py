@@ -67,7 +67,7 @@ class Archive(NamedTuple):
             return Skipped(path, DOWNLOAD, "download")
         remedy = f"unpack {self.path}, or add this path to `exclude`"
         return Unreadable(
-            path, f"an archive inside another is not read; {remedy}", code="unreadable"
+            path, f"an archive inside another is not read; {remedy}", reason="unreadable"
         )
 
     def url_of(self, path: str) -> str | None:
