@@ -2,7 +2,6 @@
 
 import re
 import time
-from collections.abc import Iterable
 from typing import Any
 
 from distributed import Client
@@ -85,8 +84,11 @@ class Roster:
         elif now - self._last_usable > _ALL_REFUSED_SECONDS:
             reasons = "\n".join(self._node_notes.values())
             raise RunError(f"No worker can do this job.\n{reasons}\nThen run again.")
-        if self._workers:
-            self._cluster_notes = _cluster_notes(info["address"], self._workers.values())
+        if self._workers and not _PRIVATE.match(info["address"]):
+            self._cluster_notes = [
+                f"The scheduler at {info['address']} uses no TLS: whoever reaches it can read the "
+                "rows and run code on its workers. `pipeline cluster init` makes a closed cluster."
+            ]
 
     def note(self, address: str, text: str) -> None:
         """Say something of a worker, in place of what was said of its node before."""
@@ -98,30 +100,3 @@ class Roster:
         """What the user should know. Any thread may ask."""
         waiting = [] if self.slots or self.is_checking else [_WAITING]
         return [*self._cluster_notes, *self._node_notes.copy().values(), *waiting]
-
-
-def _cluster_notes(scheduler: str, workers: Iterable[WorkerInfo]) -> list[str]:
-    """What a cluster that someone else started lacks beside one of ours."""
-    notes = []
-    if not _PRIVATE.match(scheduler):
-        notes.append(
-            f"The scheduler at {scheduler} uses no TLS: whoever reaches it can read the rows and "
-            "run code on its workers. `pipeline cluster init` makes a cluster that is closed."
-        )
-    if nodes := _named(worker for worker in workers if not worker["nanny"]):
-        notes.append(
-            f"Workers on {nodes} have no nanny. Pages are guarded as ever, but a worker that "
-            "dies is not restarted, and the run goes on without it."
-        )
-    if nodes := _named(worker for worker in workers if worker["nthreads"] > 1):
-        notes.append(
-            f"Workers on {nodes} have several threads. Each thread drives its own process, so "
-            "no speed is lost, but they share one memory limit, and all their batches are done "
-            "again if the worker dies."
-        )
-    return notes
-
-
-def _named(workers: Iterable[WorkerInfo]) -> str:
-    nodes = sorted(set(map(node_of, workers)))
-    return ", ".join(nodes[:3]) + (" and others" if nodes[3:] else "")

@@ -143,7 +143,7 @@ def _partitions(rows: pa.Table, columns: Sequence[str]) -> Iterator[tuple[str, p
         combined = pc.add(pc.multiply(groups, len(keys.dictionary)), keys.indices)
         groups = pc.dictionary_encode(combined).indices.cast(pa.int64())
     sizes = pc.value_counts(groups).field("counts").to_pylist()
-    layout.check_partitions(columns, len(sizes), len(rows))
+    layout.check_partitions(columns, len(sizes))
     # Groups are numbered as they appear. The days of a log come one after the other already.
     if pc.any(pc.less(groups[1:], groups[:-1])).as_py():
         rows = rows.take(pc.sort_indices(groups))

@@ -20,7 +20,6 @@ STAGED = store.DRAFTS
 
 _PART = re.compile(r"part-[0-9a-f]{16}-\d+\.parquet")
 _MAX_PARTITIONS = 2000
-_NEAR_UNIQUE_FROM = 100
 _MAX_KEY_LENGTH = 80
 # Readers take the last two for null, and then pandas and Dask fail.
 _RESERVED_KEYS = {"__null__", "__empty__", "__hive_default_partition__", "null"}
@@ -80,23 +79,11 @@ def _safe(key: str | None) -> str:
     return f"{quote(start, safe='')}~{hashlib.sha256(key.encode()).hexdigest()[:12]}"
 
 
-def is_near_unique(partitions: int, rows: int) -> bool:
-    """Whether nearly every row has a partition of its own."""
-    return partitions > _NEAR_UNIQUE_FROM and partitions > 0.97 * rows
-
-
-def check_partitions(
-    columns: Sequence[str], partitions: int, rows: int, is_final: bool = False
-) -> None:
-    """Refuse a `partition_by` that would fill the disk with tiny files.
-
-    The first rows may all differ by chance, so uniqueness is judged only on the final totals.
-    """
-    is_unique = is_near_unique(partitions, rows)
-    if partitions > _MAX_PARTITIONS or (is_unique and is_final):
-        cause = "is nearly unique" if is_unique else f"has over {_MAX_PARTITIONS:,} values"
+def check_partitions(columns: Sequence[str], partitions: int) -> None:
+    """Refuse a `partition_by` that would fill the disk with tiny files."""
+    if partitions > _MAX_PARTITIONS:
         raise TooManyPartitions(
-            f"partition_by [{', '.join(columns)}] {cause}: {partitions:,} different values in "
-            f"{rows:,} rows, each of which would get its own folder. Partition by a column with "
-            "few values, or by none, and run again with --overwrite."
+            f"partition_by [{', '.join(columns)}] has over {_MAX_PARTITIONS:,} values, each of "
+            "which would get its own folder. Partition by a column with few values, or by none, "
+            "and run again with --overwrite."
         )

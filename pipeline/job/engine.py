@@ -128,7 +128,9 @@ class _Run:
                     self._read(listing if is_first else None)
                 deleted = 0
                 if not self.writer.state.is_settled:
-                    deleted = self._check_result(before)
+                    self.tally.removed, deleted = shrinking.judge(
+                        self.writer, before, self.tally.report(), self.options.allow_shrink
+                    )
                     self._rewrite(finisher.rewrites(store, self.writer.state) if finisher else [])
                     self._rewrite(list(plan_merges(self.writer.state.working.values())))
                 started = self.tally.report().started
@@ -200,7 +202,7 @@ class _Run:
 
     def _read(self, listing: Iterator[list[Input]] | None) -> None:
         """Run the backlog, while `listing` goes on filling it, and commit each batch."""
-        folders, rows = self._partitions()
+        folders = _folders(self.writer.state.working.values())
         self.tally.is_comparing = listing is not None
         with self.options.open_runner(self.job, self.pool) as runner:
             self.tally.runner = runner
@@ -208,28 +210,10 @@ class _Run:
                 self.backlog.fill_in_background(listing)
                 self.tally.is_comparing = False
             for commit, size in dispatch(self.backlog, runner):
-                folders |= _folders(commit)
-                rows += commit.counts.rows
-                layout.check_partitions(self.writer.definition.partition_by, len(folders), rows)
-                if layout.is_near_unique(len(folders), rows):
-                    self.writer.hold()  # If the run ends by refusing them, readers never saw them.
+                folders |= _folders([commit])
+                layout.check_partitions(self.writer.definition.partition_by, len(folders))
                 self.writer.commit(commit)
                 self.tally.add(commit.counts, size)
-
-    def _partitions(self) -> tuple[set[str], int]:
-        """The folders and the number of rows that are committed."""
-        commits = self.writer.state.working.values()
-        return set().union(*map(_folders, commits)), sum(commit.counts.rows for commit in commits)
-
-    def _check_result(self, before: dict[str, Commit]) -> int:
-        """The last refusals, while readers still see the old rows. Returns how many of them go."""
-        folders, rows = self._partitions()
-        layout.check_partitions(
-            self.writer.definition.partition_by, len(folders), rows, is_final=True
-        )
-        report, allow_shrink = self.tally.report(), self.options.allow_shrink
-        self.tally.removed, rows = shrinking.judge(self.writer, before, report, allow_shrink)
-        return rows
 
     def _note_losses(self, rows: int, changes: Changes | None) -> None:
         # The history knows each row by its key, so its count is the better one.
@@ -256,5 +240,5 @@ class _Run:
             self.writer.commit(commit, [old.id for old in rewrite.commits])
 
 
-def _folders(commit: Commit) -> set[str]:
-    return {part.path.rpartition("/")[0] for part in commit.parts}
+def _folders(commits: Iterable[Commit]) -> set[str]:
+    return {part.path.rpartition("/")[0] for commit in commits for part in commit.parts}

@@ -29,8 +29,6 @@ def test_neighbouring_modules_arrive_and_so_does_an_edit(plain, environments, jo
     command = ["run", "../mirror", "../out", "--spec", "spec.yaml", "--scheduler", plain.address]
     report = cli_json(*command, cwd=job)
     assert (report["rows"], stored_rows(out)[0]["label"]) == (24, "old Item 0")
-    assert "no nanny" in report["notes"][0]
-    assert "several threads" in report["notes"][1]
     assert not any((out / "_state" / "staged").iterdir())
 
     write_files(job, {"words/marks.py": "MARK = 'newer '"})

@@ -99,10 +99,10 @@ def test_a_dataset_without_rows_can_be_read(shop, out, reader, partition_by):
     assert list(pipeline.open_dataset(out).to_pandas())[:3] == ["title", "n", "group"]
 
 
-def test_a_near_unique_partition_column_is_refused_before_a_flood(tmp_path, out):
-    with pytest.raises(pipeline.UsageError, match=r"partition_by \[title\] is nearly unique"):
-        pipeline.run(write_shop(tmp_path / "m", 1000), out, SHOP_SPEC | {"partition_by": ["title"]})
-    assert len([path for path in out.rglob("*") if path.is_file()]) <= 110
+def test_a_partition_column_with_too_many_values_is_refused(tmp_path, out):
+    with pytest.raises(pipeline.UsageError, match=r"partition_by \[title\] has over 2,000 values"):
+        pipeline.run(write_shop(tmp_path / "m", 2001), out, SHOP_SPEC | {"partition_by": ["title"]})
+    assert len(list((out / "data").iterdir())) <= 2000
 
 
 def test_small_batches_end_as_one_part_a_partition(tmp_path, out):

@@ -543,13 +543,13 @@ def test_progress_goes_on_from_where_the_job_stopped(server, tab):
 
 
 def test_a_job_that_ended_in_an_error_says_so(server, tab):
-    write_shop(server.root / "distinct", 120)
+    write_shop(server.root / "distinct", 2001)
     start_job(tab, source="distinct", out="erring", spec=SPEC + "partition_by: [title]")
     tab.wait_for_selector("#error:visible, #job-error p:visible")
     tab.click("nav >> text=Jobs")
     tab.click("#job-list >> text=erring")
     expect(tab.locator("#job-state")).to_have_text("error")
-    expect(tab.locator("#job-error")).to_contain_text("nearly unique")
+    expect(tab.locator("#job-error")).to_contain_text("over 2,000 values")
 
 
 def test_a_jobs_spec_finds_its_files_in_the_editor_and_edit_shows_only_that_job(server, tab):

@@ -68,7 +68,7 @@ def test_a_refusal_reaches_the_page_and_leaves_the_earlier_job_resumable(server)
 
 
 def test_an_error_after_the_start_reaches_the_page(server):
-    write_shop(server.root / "unique", 300)
+    write_shop(server.root / "unique", 2001)
     arguments = {"source": "unique", "out": "parts", "spec": SPEC + "partition_by: [title]"}
     try:
         server.call("start", **arguments, workers=1)
@@ -76,7 +76,7 @@ def test_an_error_after_the_start_reaches_the_page(server):
         message = str(refusal)
     else:
         message = wait_until(lambda: server.call("job", out="parts")["error"])
-    assert "nearly unique" in message
+    assert "over 2,000 values" in message
     job = finished(server, "parts")
     assert job["outcome"] == "error"
     assert "--overwrite" in job["error"]
