@@ -48,8 +48,10 @@ class Appearance:
         return text
 
     def _has_style(self, node: RawNode, declaration: re.Pattern[str]) -> bool:
+        if not (by_class := self._rules(declaration)):
+            return False
         classes = (self._engine.attribute(node, "class") or "").split()
-        rules = (css for name in classes for css in self._rules(declaration)[name])
+        rules = (css for name in classes for css in by_class.get(name, ()))
         return any(self._engine.identity(node) in self._matches(css) for css in rules)
 
     def _find_rules(self, declaration: re.Pattern[str]) -> defaultdict[str, list[str]]:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache
 from itertools import islice
 
 from pipeline.evidence import words
@@ -28,10 +28,15 @@ class Hints:
     def __init__(self, *given: str | None) -> None:
         self.text = text = words.in_names(*given)
         """As words in lower case."""
-        self.say_price = bool(words.PRICE_CLASS.search(text))
-        self.say_name = bool(words.NAME_CLASS.search(text))
         self.say_aside = bool(words.ASIDE_CLASS.search(text))
-        self.say_hidden = audience({"class": given[0]}.get) == "nobody"
+
+    @cached_property
+    def say_price(self) -> bool:
+        return bool(words.PRICE_CLASS.search(self.text))
+
+    @cached_property
+    def say_name(self) -> bool:
+        return bool(words.NAME_CLASS.search(self.text))
 
 
 # A site uses the same few names on every page.
@@ -48,16 +53,22 @@ class Box:
         self.end = end
         self.above: tuple[Box, ...] = (parent, *parent.above[: _MAX_CLIMB - 2]) if parent else ()
         """The elements around it, innermost first."""
-        get = (attributes := node.attributes).get
+        self._is_hidden: bool | None = None
+        self._attributes = node.attributes
+        get = self._attributes.get
         self.hints = hints = _hints(get("class"), get("id"), get("itemprop"), get("data-testid"))
         self.is_aside = hints.say_aside or tag in ("nav", "footer")
         """Whether it says that it is about the site, or about other products."""
         self.leads_away = tag == "a" and not (get("href") or "#").startswith(("#", "javascript:"))
         """Whether it is a link to another page."""
-        self.is_hidden = hints.say_hidden
+
+    @property
+    def is_hidden(self) -> bool:
         """Whether its own attributes hide it from everyone."""
-        if "style" in attributes or "hidden" in attributes:
-            self.is_hidden = audience(partial(lexbor.attribute, node)) == "nobody"
+        if self._is_hidden is None:
+            get = self._attributes.get  # lexbor gives None for an attribute that has no value.
+            self._is_hidden = get("hidden", "") is None or audience(get) == "nobody"
+        return self._is_hidden
 
     def lineage(self, count: int = _MAX_CLIMB) -> tuple["Box", ...]:
         """This element and those around it, innermost first."""
