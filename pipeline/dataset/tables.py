@@ -136,7 +136,7 @@ class BatchTables(NamedTuple):
             dropped_rows=tally["row"],
             unconverted=tally["value"],
             guessed_encodings=tally["encoding"],
-            filled={name: len(rows_with_value(column)) for name, column in columns.items()},
+            filled={name: _filled(column) for name, column in columns.items()},
             records={
                 n: len(each) for n, each in columns.items() if n not in self.rows.schema.names
             },
@@ -174,6 +174,11 @@ def _with_inner_columns(
 
 def _tally(column: pa.ChunkedArray) -> Counter[str]:
     return Counter({each["values"]: each["counts"] for each in pc.value_counts(column).to_pylist()})
+
+
+def _filled(column: pa.ChunkedArray) -> int:
+    is_list = pa.types.is_list(column.type)
+    return len(rows_with_value(column)) if is_list else int(len(column) - column.null_count)
 
 
 def rows_with_value(column: pa.ChunkedArray) -> pa.Array:

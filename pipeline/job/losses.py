@@ -47,18 +47,18 @@ def find_losses(
 
 
 def pages_at_risk(store: Store, gone: list[Commit], come: list[Commit], is_rebuild: bool) -> int:
-    """The pages lost from files that cannot be read, or in a rebuild from any that is listed."""
+    """The pages lost from files that fail, or in a rebuild from any that is listed."""
     pages: Counter[str] = Counter()
     suspects = set()
     for commits, sign in (gone, 1), (come, -1):
         for commit in commits:
-            inputs = read_ledger(store, commit, "inputs")[0].to_pydict()
-            for path, count, retry in zip(
-                inputs["path"], inputs["extracted"], inputs["retry"], strict=True
-            ):
-                pages[path] += sign * count
-                if sign < 0 and (is_rebuild or retry):
-                    suspects.add(path)
+            inputs, problems = read_ledger(store, commit, "inputs", "problems")
+            failures = problems.filter(pc.match_like(problems["kind"], "failed"))
+            failed = set(failures["_owner"].to_pylist())
+            for one in inputs.select(["_owner", "path", "extracted"]).to_pylist():
+                pages[one["path"]] += sign * one["extracted"]
+                if sign < 0 and (is_rebuild or one["_owner"] in failed):
+                    suspects.add(one["path"])
     return sum(max(pages[path], 0) for path in suspects)
 
 
@@ -71,6 +71,8 @@ def _pages(store: Store, commit: Commit) -> tuple[Any, Any]:
 
 def _holders(store: Store, commit: Commit, field: str) -> Any:
     """For each value of the field, the number of its row."""
+    if field not in commit.counts.records and commit.counts.filled.get(field) == commit.counts.rows:
+        return slice(None)
     outer, *inner = field_paths(read_ledger(store, commit, "schema")[0].schema)[field]
     column, rows = _column(store, commit, outer.name), np.arange(commit.counts.rows)
     for each in inner:

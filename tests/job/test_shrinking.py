@@ -108,6 +108,15 @@ def test_the_same_pages_from_another_container_are_not_removed(shop, out, tmp_pa
         assert (report.rows, report.removed) == (24, 0)
 
 
+def test_a_pack_keeps_the_pages_of_an_archive_that_was_cut_short(shop, tmp_path):
+    archive = shutil.make_archive(tmp_path / "site", "gztar", write_shop(tmp_path / "few", 3))
+    archive = shutil.move(archive, shop)
+    pipeline.pack(shop, tmp_path / "pack", workers=1, progress=False)
+    os.truncate(archive, 60)
+    with pytest.raises(ShrinkError, match=r"pages \(3\) that only the pack"):
+        pipeline.pack(shop, tmp_path / "pack", workers=1, progress=False)
+
+
 @pytest.mark.slow
 def test_a_refusal_ends_when_the_site_or_the_spec_is_repaired(shop, out):
     run(shop, out)
