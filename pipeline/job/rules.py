@@ -70,7 +70,7 @@ class Rules(NamedTuple):
 # A pack holds pages as the sources give them.
 PACKING = Rules(
     "packing",
-    ("sources", "page", "globs", "values/saved_names", "values/saved_links"),
+    ("sources", "page", "reasons", "globs", "values/saved_names", "values/saved_links"),
     ("ada_url", "fastwarc", "publicsuffixlist", "w3lib", "wcmatch"),
 )
 PAGES = Rules(
