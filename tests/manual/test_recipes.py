@@ -42,7 +42,7 @@ def with_front_page(routes):
 @pytest.mark.skipif(not shutil.which("wget"), reason="wget is not on PATH")
 def test_prices_are_watched_from_week_to_week(tmp_path, serve, postgres_url):  # noqa: F811
     outside = serve({"*": "<h1>Elsewhere</h1>"})
-    chairs = {f"/p/{n}": oak_page(n, 10, "SML") for n in "1234"}
+    chairs = {f"/p/{n}": oak_page(n, 10, "SML") for n in "12345"}
     oak = serve(with_front_page(chairs))
     oak.routes["/"] += f'<a href="http://localhost:{outside.server_port}/">A partner</a>'
     holz = serve(with_front_page({f"/artikel.php?id={n}": holz_page(n, "1.299,50") for n in "12"}))
@@ -57,7 +57,7 @@ def test_prices_are_watched_from_week_to_week(tmp_path, serve, postgres_url):  #
     def week():
         return follow(tmp_path, "# prices.yaml", "FROM history", replace)
 
-    assert "6 added, 0 removed, 0 changed" in week()
+    assert "7 added, 0 removed, 0 changed" in week()
     assert outside.log == []
 
     oak.routes |= {"/p/2": oak_page("2", 9, "SL"), "/p/3": Answer("busy", 503), "/p/4": None}
