@@ -19,6 +19,8 @@ from pathlib import Path
 import psutil
 
 from harness import PIPELINE, Program, print_race, race, scratch
+from pipeline.logs.loading import SCAN
+from pipeline.native import machine_code
 
 # Both peers skip lines that do not parse; the generated log has none.
 DUCKDB = """
@@ -161,6 +163,7 @@ def main() -> None:
     size = options.megabytes
     with scratch() as folder:
         logs = {n: write_log(folder / f"{n}.log", n) for n in sorted({150, 300, size})}
+        machine_code.build(SCAN)  # Once for a machine; a first run does not wait for it.
         check_counts(logs[size])
         for n in sorted({150, size}):
             print_race(f"Requests per hour, {n:,} MB", race(counters(logs[n]), options.rounds))

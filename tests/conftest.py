@@ -24,6 +24,7 @@ SLOW = (
     "job/test_run.",
     "logs/test_convert",
     "logs/test_lines",
+    "logs/test_passes",
     "logs/test_rotation",
     "manual/",
     "sources/test_one_site",

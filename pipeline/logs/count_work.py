@@ -12,6 +12,7 @@ from pipeline.job.batch import Batch, Done
 from pipeline.logs.counts import Value
 from pipeline.logs.formats import Format
 from pipeline.logs.listing import LogSource
+from pipeline.logs.loading import Loader
 from pipeline.logs.reading import blaming_rotation, blocks_of, damage_message
 from pipeline.sources.base import Input
 from pipeline.sources.streams import DamageError
@@ -46,12 +47,15 @@ class CountWork:
     by: str
     zone: tzinfo | None
     block_bytes: int
+    _loader: Loader = field(default_factory=Loader, repr=False)
 
     def __call__(self, logs: LogSource, batch: Batch, tracker: Tracker) -> Done:
         import pyarrow as pa  # The client never loads Arrow.
 
-        total = Subtotal()
-        columns = (column for file in batch.inputs for column in self._columns(logs, file, total))
+        total, waiting = Subtotal(), sum(file.size for file in batch.inputs)
+        columns = (
+            column for file in batch.inputs for column in self._columns(logs, file, total, waiting)
+        )
         # Each distinct value passes through Python once for several blocks.
         while chunks := list(islice(columns, _BLOCKS_AT_ONCE)):
             found = pa.chunked_array(chunks).value_counts()
@@ -59,7 +63,9 @@ class CountWork:
             total.counts.update(dict(zip(values, counts, strict=True)))
         return Done(total, len(batch.inputs))
 
-    def _columns(self, logs: LogSource, source: Input, total: Subtotal) -> Iterator["pa.Array"]:
+    def _columns(
+        self, logs: LogSource, source: Input, total: Subtotal, waiting: int
+    ) -> Iterator["pa.Array"]:
         """The values to count in each block. What fails is noted in `total`."""
         from pipeline.logs.columns import Columns
         from pipeline.logs.split import Requests
@@ -68,7 +74,7 @@ class CountWork:
         try:
             for block in blocks_of(logs.root, source, self.block_bytes):
                 with blaming_rotation(logs.root, source):
-                    requests = Requests(block, self.form)
+                    requests = Requests(block, self.form, self._loader(block.size, waiting))
                     columns = Columns(requests, self.form, self.zone)
                     values = columns.hours() if self.by == "hour" else columns[self.by]
                 offset = block.next_offset

@@ -1,5 +1,6 @@
 """The tables of one batch of log lines, as they grow."""
 
+from collections.abc import Callable
 from datetime import tzinfo
 from functools import partial
 
@@ -38,9 +39,9 @@ class LogRows:
         self._inputs: list[tuple[object, ...]] = []
         self._extracted = 0
 
-    def add(self, source: Input, block: Block) -> int:
+    def add(self, source: Input, block: Block, compiled: Callable[..., int] | None) -> int:
         """Parse a block of `source`. Returns about how many bytes its tables take."""
-        requests = Requests(block, self._form)
+        requests = Requests(block, self._form, compiled)
         if count := len(requests.offsets):
             columns = Columns(requests, self._form, self._zone)
             arrays = [

@@ -22,6 +22,7 @@ from pipeline.logs.blocks import BLOCK_BYTES, Block
 from pipeline.logs.clock import find_zone
 from pipeline.logs.formats import Format, find_format
 from pipeline.logs.listing import LogSource
+from pipeline.logs.loading import Loader
 from pipeline.logs.reading import UNUSED_MODULES, blaming_rotation, blocks_of, damage_message
 from pipeline.logs.register import Register
 from pipeline.report import Report
@@ -130,11 +131,13 @@ class LogWork:
     batch_bytes: int
     _paused: Paused[_Stream] = field(default_factory=Paused, repr=False)
     """Compressed files that a batch left open, so that the next need not start them over."""
+    _loader: Loader = field(default_factory=Loader, repr=False)
 
     def __call__(self, logs: LogSource, batch: Batch, tracker: Tracker) -> Done:
         from pipeline.logs.rows import LogRows  # The client never loads Arrow.
 
         rows, room = LogRows(self.form, self.names, self.zone), self.batch_bytes
+        waiting = sum(source.size for source in batch.inputs)
         for index, source in enumerate(batch.inputs):
             if room <= 0 or (index and room < min(source.size, self.batch_bytes // 8)):
                 return Done(rows.tables(), index, source.cursor)
@@ -147,7 +150,7 @@ class LogWork:
                         rows.close(source, resume_at=block.offset)
                         return Done(rows.tables(), index, block.offset)
                     with blaming_rotation(logs.root, source):
-                        room -= rows.add(source, block)
+                        room -= rows.add(source, block, self._loader(block.size, waiting))
                     offset = block.next_offset
                     block = next(remaining, None)
             except DamageError as error:

@@ -3,7 +3,7 @@
 No search looks past its own line, so a damaged line cannot affect the next.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
@@ -14,11 +14,11 @@ import pyarrow.compute as pc
 from pipeline.logs.blocks import MAX_LINE_BYTES, Block
 from pipeline.logs.clock import Clock
 from pipeline.logs.formats import FieldKind, Format, Shape, Step, translated_format
+from pipeline.logs.scan.codes import MAX_HOPS
 from pipeline.logs.text import Mask, Positions, Spans, Text, numbers
 
 _Numbers = np.ndarray[Any, np.dtype[np.int64]]
 _MAX_FRACTION_DIGITS = 9
-_MAX_HOPS = 64
 # The cache holds about ten years of distinct hours.
 _read_hour = lru_cache(100_000)(Clock.read_hour)
 
@@ -46,8 +46,8 @@ class Requests:
     What follows a request's time is looked at only if it is asked for.
     """
 
-    def __init__(self, block: Block, form: Format) -> None:
-        self.text = text = Text(block)
+    def __init__(self, block: Block, form: Format, compiled: Callable[..., int] | None) -> None:
+        self.text = text = Text(block, compiled)
         self._form = form = translated_format() if block.origins else form
         lines = text.lines()
         offsets = np.array(block.origins) if block.origins else text.starts + block.offset
@@ -135,6 +135,10 @@ def _fit_head(
 
 
 def _walk(text: Text, lines: Spans, shape: Shape, clock: Clock) -> _Walk:
+    if text.passes and (table := text.passes.walk(*lines, shape, clock)) is not None:
+        spans = zip(shape.steps, map(Spans, table[3::2], table[4::2]), strict=True)
+        named = {step.name: found for step, found in spans if step.name}
+        return _Walk(named, table[0] != 0, table[1], table[2])
     fields = dict.fromkeys((step.name for step in shape.steps), Spans(lines.end, lines.end))
     passed = np.zeros(len(lines.end), np.int16)
     fits, has_ended = text.has(shape.lead, lines), np.zeros(len(lines.end), bool)
@@ -178,7 +182,7 @@ def _field_end(text: Text, rest: Spans, step: Step, clock: Clock) -> Positions:
     if step.kind is FieldKind.PHRASE:
         return text.find(step.then, rest) if step.then else rest.end
     end = text.find(b" ", rest)
-    for _ in range(_MAX_HOPS if step.kind is FieldKind.LIST else 0):
+    for _ in range(MAX_HOPS if step.kind is FieldKind.LIST else 0):
         before, after = text.bytes.take(end - 1), text.bytes.take(end + 1, mode="clip")
         is_joint = (before == ord(",")) | (after == ord(":"))
         if not is_joint.any():
@@ -240,6 +244,9 @@ def _times(text: Text, start: Positions, clock: Clock) -> tuple[_Numbers, _Numbe
 
 def _digits(text: Text, start: Positions, clock: Clock) -> tuple[_Numbers, Mask, Mask]:
     """The sum of each stamp's plain digits, whether they are valid, and if the rest has changed."""
+    if text.passes:
+        found = text.passes.stamps(start, clock)
+        return found[0], found[1] != 0, found[2] != 0
     logged, is_valid = np.zeros(len(start), np.int64), np.ones(len(start), bool)
     stamps = text.fixed(start, clock.width)
     for position, highest, worth in clock.digits:

@@ -4,6 +4,7 @@ A place in every line is one array of positions. Taken as Arrow offsets, it make
 over the block without copying a byte.
 """
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -12,13 +13,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipeline.logs.blocks import Block
+from pipeline.logs.passes import Passes
+from pipeline.logs.scan.codes import MAX_TRAILING_BLANKS
 
 Positions = np.ndarray[Any, np.dtype[np.intp]]
 Mask = np.ndarray[Any, np.dtype[np.bool_]]
 
 _NEWLINE, _QUOTE, _BACKSLASH = b'\n"\\'
 _BOM = b"\xef\xbb\xbf"
-_MAX_TRAILING_BLANKS = 8
 
 
 class Spans(NamedTuple):
@@ -35,11 +37,13 @@ class Spans(NamedTuple):
 class Text:
     """A block of whole lines. Positions handed to it must rise from line to line."""
 
-    def __init__(self, block: Block) -> None:
+    def __init__(self, block: Block, compiled: Callable[..., int] | None) -> None:
         self._buffer, self._size = block.buffer, block.size
         self._arrow = pa.py_buffer(block.buffer)
         self.bytes = np.frombuffer(block.buffer, np.uint8, block.size)
-        self.newlines = _sparse_positions(self.bytes, _NEWLINE)
+        self.passes = Passes(compiled, self.bytes) if compiled else None
+        self._lines = found = self.passes.lines() if self.passes else None
+        self.newlines = _sparse_positions(self.bytes, _NEWLINE) if found is None else found[0]
         self.starts = np.concatenate(([0], self.newlines[:-1] + 1))
 
     @cached_property
@@ -54,12 +58,14 @@ class Text:
 
     def lines(self) -> Spans:
         """Each line without its ending, a BOM, or the NULs that a truncated file starts with."""
+        if self._lines is not None:
+            return Spans(*self._lines[1:])
         start, end = self.starts.copy(), self.newlines.copy()
         first = self.bytes.take(start)
         for line in np.flatnonzero((first == 0) | (first == _BOM[0])).tolist():
             content = bytes(self._buffer[start[line] : end[line]])
             start[line] = end[line] - len(content.lstrip(b"\0").removeprefix(_BOM))
-        for _ in range(_MAX_TRAILING_BLANKS):
+        for _ in range(MAX_TRAILING_BLANKS):
             last = self.bytes.take(end - 1)
             is_blank = ((last == ord("\r")) | (last == ord(" "))) & (end > start)
             if not is_blank.any():
@@ -108,6 +114,12 @@ class Text:
 
     def cut(self, spans: Spans, keep_dash: bool = False) -> pa.Array:
         """The spans as a binary array of their own. Empty ones and lone dashes are null."""
+        if self.passes and not keep_dash and (copied := self.passes.cut(*spans)):
+            offsets = np.zeros(len(spans.start) + 1, np.int32)
+            offsets[1:] = copied[0]
+            bits = np.packbits(offsets[1:] > offsets[:-1], bitorder="little")
+            buffers = list(map(pa.py_buffer, (bits, offsets, copied[1])))
+            return pa.Array.from_buffers(pa.binary(), len(spans.start), buffers)
         lengths = spans.end - spans.start
         is_null = lengths == 0
         if not keep_dash and (is_single := lengths == 1).any():
