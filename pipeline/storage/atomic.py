@@ -1,7 +1,9 @@
 """Writing local files so that a crash or a power cut leaves the old content or the new."""
 
+import errno
 import os
 import shutil
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -38,8 +40,21 @@ def flush_folder(path: Path) -> None:
         _flush(os.open(path, os.O_RDONLY))
 
 
+def flush_descriptor(descriptor: int) -> None:
+    """Wait until an open file is on the disk. On macOS, fsync leaves it in the drive's cache."""
+    os.fsync(descriptor)
+    if sys.platform == "darwin":
+        import fcntl
+
+        try:
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+        except OSError as error:  # Some shares offer no more than fsync.
+            if error.errno not in (errno.ENOTSUP, errno.ENOTTY, errno.EINVAL):
+                raise
+
+
 def _flush(descriptor: int) -> None:
     try:
-        os.fsync(descriptor)
+        flush_descriptor(descriptor)
     finally:
         os.close(descriptor)

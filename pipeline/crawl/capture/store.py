@@ -246,7 +246,7 @@ class CaptureStore:
 
     def _seal(self, path: Path) -> None:
         with self._writers.pop(path) as file:
-            os.fsync(file.fileno())
+            atomic.flush_descriptor(file.fileno())
         if path == self._newest:
             self._newest = self._after(path)
 
