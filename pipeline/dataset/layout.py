@@ -66,6 +66,22 @@ def partition_folder(columns: Sequence[str], keys: Sequence[str | None]) -> str:
     )
 
 
+def unambiguous(path: str, folders: dict[str, str]) -> str:
+    """A part's path, with no folder that Windows or macOS would take for one of `folders`.
+
+    Those are keyed by their lower case, and gain the path's own. Beside `Books`, `books` becomes
+    `%62ooks`, which readers decode.
+    """
+    *names, file = path.split("/")
+    folder = ""
+    for name in names:
+        folder += f"{name}/"
+        while (taken := folders.setdefault(folder.lower(), folder)) != folder:
+            letters = zip(folder, taken, strict=True)
+            folder = "".join(own if own == other else f"%{ord(own):X}" for own, other in letters)
+    return folder + file
+
+
 def _safe(key: str | None) -> str:
     if not key:
         return "__null__" if key is None else "__empty__"

@@ -73,6 +73,10 @@ class Writer:
         """Whether the user asked for a rebuild, which may leave far fewer rows."""
         self.incomplete = self._reconcile()
         """Commits that have lost a part, because someone deleted or changed it."""
+        self._folders: dict[str, str] = {}
+        for commit in self.state.working.values():
+            for part in commit.parts:
+                layout.unambiguous(part.path, self._folders)
 
     @property
     def why_rereading(self) -> str | None:
@@ -95,6 +99,12 @@ class Writer:
         """Add a commit whose files are staged, in place of the commits `replaces`."""
         if self.state.manifest.format < FORMAT:  # An older release must not read this commit.
             self.save_history()
+        if commit:  # Only here are the folders of all workers known.
+            parts = [
+                msgspec.structs.replace(part, path=layout.unambiguous(part.path, self._folders))
+                for part in commit.parts
+            ]
+            commit = msgspec.structs.replace(commit, parts=parts)
         entry = Entry(commit, list(replaces), self.state.holding)
         replaced = [self.state.working[identity] for identity in replaces]
         self.store.replace(self.state.next_entry, msgspec.json.encode(entry))

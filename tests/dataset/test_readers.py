@@ -99,6 +99,22 @@ def test_a_dataset_without_rows_can_be_read(shop, out, reader, partition_by):
     assert list(pipeline.open_dataset(out).to_pandas())[:3] == ["title", "n", "group"]
 
 
+def test_keys_that_differ_in_case_get_folders_that_differ_in_more(tmp_path, out):
+    keys = ["Books", "books", "BOOKS", "bOoks"]
+    spec = {"partition_by": ["key"], "fields": {"key": "h1"}}
+    for some in (keys[:1], keys):
+        pages = {f"{n}.html": f"<h1>{key}</h1>" for n, key in enumerate(some)}
+        pipeline.run(write_files(tmp_path / "m", pages), out, spec, workers=1)
+    folders = [path.name for path in (out / "data").iterdir()]
+    assert len(set(map(str.lower, folders))) == 4
+    assert {"key_part=Books", "key_part=%62ooks"} < set(folders)
+    for reader in READERS.keys() - {"duckdb"}:
+        rows = READERS[reader](str(out / "data"))
+        assert sorted((row["key"], row["key_part"]) for row in rows) == sorted((k, k) for k in keys)
+    found = duckdb.sql(f"SELECT key FROM '{out}/data/**/*.parquet' WHERE key_part = 'books'")
+    assert found.fetchall() == [("books",)]
+
+
 def test_a_partition_column_with_too_many_values_is_refused(tmp_path, out):
     with pytest.raises(pipeline.UsageError, match=r"partition_by \[title\] has over 2,000 values"):
         pipeline.run(write_shop(tmp_path / "m", 2001), out, SHOP_SPEC | {"partition_by": ["title"]})
