@@ -13,7 +13,8 @@ _SCHEDULER_SECONDS = 60
 _ALL_REFUSED_SECONDS = 30
 # A worker that the scheduler cannot reach is never sent the checks.
 _UNREACHABLE_SECONDS = 30
-_PRIVATE = re.compile(r"(tls|wss|inproc)://|\w+://(127\.|\[::1\]|localhost:)")
+# Addresses whose traffic is encrypted, or stays on one machine.
+PRIVATE = re.compile(r"(tls|wss|inproc)://|\w+://(127\.|\[::1\]|localhost:)")
 _WAITING = "No worker is at hand, so the run waits. Start one, or stop the run and resume later."
 _NO_CHECKS = f"its checks never started. Unless its error output says why, {UNREACHABLE}"
 WorkerInfo = dict[str, Any]
@@ -84,7 +85,7 @@ class Roster:
         elif now - self._last_usable > _ALL_REFUSED_SECONDS:
             reasons = "\n".join(self._node_notes.values())
             raise RunError(f"No worker can do this job.\n{reasons}\nThen run again.")
-        if self._workers and not _PRIVATE.match(info["address"]):
+        if self._workers and not PRIVATE.match(info["address"]):
             self._cluster_notes = [
                 f"The scheduler at {info['address']} uses no TLS: whoever reaches it can read the "
                 "rows and run code on its workers. `pipeline cluster init` makes a closed cluster."

@@ -19,8 +19,8 @@ from pipeline.cluster.connect import remote_client
 from pipeline.cluster.in_worker.admission import Admission, Cleanup, Refusal
 from pipeline.cluster.in_worker.tasks import RunTask
 from pipeline.cluster.messages import BatchReply, BatchRequest
-from pipeline.cluster.roster import Roster
-from pipeline.cluster.shipping import marker_of, shipment_of
+from pipeline.cluster.roster import PRIVATE, Roster, scheduler_info
+from pipeline.cluster.shipping import marker_of, shipment_of, urls_with_secrets
 from pipeline.dataset import layout
 from pipeline.errors import RunError, UsageError
 from pipeline.guard.calls import unpickled
@@ -48,6 +48,13 @@ def cluster_runner(
             raise UsageError(
                 "The Dask client is closed or asynchronous. Get a new one from pipeline.connect."
             )
+        for url in urls_with_secrets(job):
+            if not PRIVATE.match(address := scheduler_info(client)["address"]):
+                raise UsageError(
+                    f"The scheduler at {address} uses no TLS, so the credentials in {url} would "
+                    "cross the network in clear. Make a closed cluster with `pipeline cluster "
+                    "init`, or take them out of the URL and give them to each machine."
+                )
         with closing(ClusterRunner(client, job, limits, pool)) as runner:
             runner.start()
             yield runner

@@ -4,7 +4,9 @@ import dataclasses
 import functools
 import importlib.metadata
 import io
+import pickle
 import platform
+import re
 import uuid
 import zipfile
 from pathlib import Path
@@ -14,14 +16,18 @@ from packaging.requirements import Requirement
 from pipeline.cluster.in_worker.session import Needs, Shipment
 from pipeline.cluster.messages import BatchRequest
 from pipeline.cluster.node_job import NodeJob
+from pipeline.credentials import hidden
 from pipeline.dataset import layout
 from pipeline.guard.calls import pickled
 from pipeline.guard.limits import Limits
 from pipeline.job.batch import Batch, Job
+from pipeline.storage.remote import Remote
 
 _PACKAGE = Path(__file__).parents[1]
 # Without these, a worker parses pages whole and gives the same rows.
 _ONLY_FOR_SPEED = ("numba", "platformdirs")
+# A user name alone is no secret, except in HTTP, where it may be a token.
+_USER_NAME = re.compile(r"(?<!http:)(?<!https:)//[^/@:]*@")
 
 
 def shipment_of(job: Job, limits: Limits) -> Shipment:
@@ -37,6 +43,19 @@ def shipment_of(job: Job, limits: Limits) -> Shipment:
         timeout=limits.page_timeout,
         memory=limits.memory,
     )
+
+
+def urls_with_secrets(job: Job) -> list[str]:
+    """The job's source and output, if their URLs take a credential to the workers."""
+    urls = []
+
+    class Finder(pickle.Pickler):
+        def persistent_id(self, value: object) -> None:
+            if isinstance(value, Remote):
+                urls.append(_USER_NAME.sub("//", value.url))
+
+    Finder(io.BytesIO()).dump((job.source, job.output and job.output.store))
+    return [hidden(url) for url in urls if hidden(url) != url]
 
 
 def marker_of(run: str) -> str:
