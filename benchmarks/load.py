@@ -1,6 +1,6 @@
 """`pipeline load` and `pipeline export` against pandas, as whole processes.
 
-    python benchmarks/load.py [--rows 1000000] [--only load|memory|export]
+    python benchmarks/load.py [--rows 1000000] [--only load|unnest|memory|export]
 
 It starts its own PostgreSQL server on loopback, and needs the `bench` and `test` extras.
 """
@@ -81,6 +81,21 @@ def time_load(folder: Path, rows: int) -> None:
     print_race(f"{rows:,} rows into PostgreSQL, one run each", seconds)
 
 
+def time_unnest(folder: Path, rows: int) -> None:
+    """The second load follows at once, so the server has no statistics of the table yet."""
+    offers = "[{'seller': 'Shop ' || n, 'price': price + n} FOR n IN range(4)] AS offers"
+    parents = pa.table(duckdb.sql(f"SELECT *, {offers} FROM ({PRODUCTS.format(rows=rows // 4)})"))
+    seconds = {}
+    with running_postgres(durable=True) as url:
+        for name, key in {"keyed": ["sku"], "keyless": []}.items():
+            out = write_dataset(folder / name, parents, key)
+            ours = Program([*PIPELINE, "load", out, url, "--table", name, "--unnest", "offers"])
+            seconds[f"{name}, new table"] = time_once(ours)
+            seconds[f"{name}, again"] = time_once(ours)
+            assert query(url, f"SELECT count(*) FROM {name}") == [(4 * len(parents),)]
+    print_race(f"{rows:,} nested records into PostgreSQL, one run each", seconds)
+
+
 def time_export(folder: Path, rows: int) -> None:
     for suffix, statement in TO_FILE.items():
         count = rows // XLSX_SHARE if suffix == "xlsx" else rows
@@ -129,7 +144,12 @@ def peak_memory(arguments: list[object]) -> int:
 
 
 if __name__ == "__main__":
-    parts = {"load": time_load, "export": time_export, "memory": measure_memory}
+    parts = {
+        "load": time_load,
+        "unnest": time_unnest,
+        "export": time_export,
+        "memory": measure_memory,
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=1_000_000)
     parser.add_argument("--only", choices=parts)

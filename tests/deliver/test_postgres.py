@@ -1,9 +1,12 @@
 import json
 import os
 import random
+import re
+import socket
 from concurrent.futures import ThreadPoolExecutor
 from datetime import date
 from decimal import Decimal
+from unittest import mock
 
 import pyarrow as pa
 import pytest
@@ -129,6 +132,66 @@ def test_a_json_number_past_numerics_range_becomes_text(out, postgres_url):
     assert load_table(write_dataset(out, rows), postgres_url, table="t").cleaned == 1
     stored = query(postgres_url, "SELECT data FROM t ORDER BY _row")
     assert stored == [(["-1.5E+999999", "1e999999", 1000],), ("1e999999",)]
+
+
+@pytest.mark.parametrize(
+    ("fits", "too_long"),
+    [
+        ("0." + "1" * 16_383, "0." + "1" * 16_384),
+        ("-" + "9" * 131_072, "-" + "9" * 131_073),
+        ("0." + "1" * 6_384 + "e-9999", "0." + "1" * 6_385 + "e-9999"),
+    ],
+    ids=["decimals", "digits", "exponent"],
+)
+def test_a_json_number_with_too_many_digits_is_named(out, postgres_url, fits, too_long):
+    rows = json_table("1", f"[{fits}]", f"[{too_long}]", "2")
+    report = load_table(write_dataset(out, rows), postgres_url, table="t")
+    assert report.cleaned == 1
+    assert "The first is in page.html at 2." in str(report)
+    kinds = "SELECT jsonb_typeof(data -> 0) FROM t WHERE _row IN (1, 2) ORDER BY _row"
+    assert query(postgres_url, kinds) == [("number",), ("string",)]
+    assert query(postgres_url, "SELECT data ->> 0 FROM t WHERE _row = 2") == [(too_long,)]
+
+
+@pytest.mark.skipif(not hasattr(socket, "TCP_USER_TIMEOUT"), reason="only Linux has the option")
+@pytest.mark.parametrize(("option", "limit"), [("", 120_000), ("?tcp_user_timeout=9000", 9000)])
+def test_unanswered_data_has_a_time_limit(out, postgres_url, monkeypatch, option, limit):
+    connect, limits = psycopg.connect, []
+
+    def watched(**settings):
+        connection = connect(**settings)
+        with socket.socket(fileno=socket.dup(connection.fileno())) as wire:
+            limits.append(wire.getsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT))
+        return connection
+
+    monkeypatch.setattr(psycopg, "connect", watched)
+    load_table(write_dataset(out, {"a": [1]}), postgres_url + option, table="t")
+    assert limits == [limit]
+
+
+@pytest.mark.parametrize("key", [["sku"], []])
+def test_reloading_a_child_table_reads_each_row_a_few_times(out, postgres_url, key):
+    parents = 2000
+    offers = [[{"price": 1}, {"price": 2}]] * parents
+    rows = {"sku": list(map(str, range(parents))), "offers": offers}
+    write_dataset(out, rows | {"_path": rows["sku"], "_url": rows["sku"]}, key)
+    load_table(out, postgres_url, table="t", unnest="offers")
+    # The server sends each statement's plan, with its counts, as a notice.
+    settings = "session_preload_libraries=auto_explain auto_explain.log_min_duration=0"
+    settings += " auto_explain.log_analyze=on auto_explain.log_level=notice"
+    for setting in settings.split():
+        query(postgres_url, f"ALTER DATABASE {postgres_url.rpartition('/')[2]} SET {setting}")
+    connect, plans = psycopg.connect, []
+
+    def watched(**settings):
+        connection = connect(**settings)
+        connection.add_notice_handler(lambda notice: plans.append(notice.message_primary))
+        return connection
+
+    with mock.patch.object(psycopg, "connect", watched):
+        assert load_table(out, postgres_url, table="t", unnest="offers").unchanged == 2 * parents
+    steps = re.findall(r"rows=([\d.]+) loops=(\d+)", "".join(plans))
+    assert max(float(count) * int(loops) for count, loops in steps) <= 10 * parents
 
 
 def test_a_specs_types_become_the_columns_types(tmp_path, out, postgres_url):

@@ -22,6 +22,10 @@ def create(load: Load, table: str) -> None:
 
 def merge(load: Load, table: str) -> None:
     """Unlike ON CONFLICT, this neither locks unchanged rows nor uses up serial numbers."""
+    if load.rows.pages or load.rows.parent_key:
+        # The deletes look rows up here. Where the planner misjudges how many, as it does for a
+        # table without statistics, each look-up would otherwise read all the staged rows.
+        load.execute(f"CREATE INDEX ON {STAGING} ({load.key})")
     if load.rows.pages:
         _make_room(load, table, load.rows.pages)
     if parent := load.listed(load.rows.parent_key):
@@ -121,10 +125,12 @@ def _make_room(load: Load, table: str, pages: Pages) -> None:
 
 def _delete(load: Load, table: str, condition: str) -> None:
     rows = f"FROM {table} AS held WHERE {condition}"
-    # Looking first spares most loads the DELETE privilege.
-    if load.select(f"SELECT 1 {rows} LIMIT 1"):
+    # Looking first spares most loads the DELETE privilege. With LIMIT, the planner would bet on
+    # an early find, and most loads have none.
+    look = f"SELECT {rows} HAVING count(*) > 0"
+    if load.execute(look):
         load.report.removed += load.execute(f"DELETE {rows}")
-        if load.select(f"SELECT 1 {rows} LIMIT 1"):
+        if load.execute(look):
             raise load.mismatch(["a trigger or policy keeps rows that their page has lost"])
 
 

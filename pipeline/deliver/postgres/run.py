@@ -16,9 +16,14 @@ from pipeline.deliver.rows import KeyedRows
 from pipeline.errors import RunError, UsageError
 
 # Without these, a server that drops off the network is awaited for hours. The URL may change them.
+# Keepalives watch an idle connection, and the last setting one whose data goes unanswered.
 _PATIENCE = {
-    "connect_timeout": 15, "keepalives_idle": 30, "keepalives_interval": 10, "keepalives_count": 9
-}  # fmt: skip
+    "connect_timeout": 15,
+    "keepalives_idle": 30,
+    "keepalives_interval": 10,
+    "keepalives_count": 9,
+    "tcp_user_timeout": 120_000,
+}
 # SQLSTATE classes for which trying again may help: connection, deadlock, resources, shutdown, I/O.
 _PASSING = ("08", "40", "53", "55", "57", "58")
 

@@ -1,5 +1,7 @@
 """The temporary table that holds the rows to load, each key once."""
 
+import bisect
+
 import pyarrow as pa
 
 from pipeline.dataset.keys import RANK
@@ -13,17 +15,32 @@ def stage(load: Load) -> None:
     # "C" compares bytes, so the order does not depend on the server's language.
     columns += f', {RANK} text COLLATE "C"'
     load.execute(f"CREATE TEMPORARY TABLE {STAGING} ({columns}) ON COMMIT DROP")
-    encode = Encoder(load.rows.schema.append(pa.field(RANK, pa.string())))
+    schema = load.rows.schema.append(pa.field(RANK, pa.string()))
+    encode = Encoder(schema)
     statement = f"COPY {STAGING} FROM STDIN (FORMAT csv)"
+    first = ""
     with load.connection.cursor().copy(statement.encode()) as copy:
         for batch in load.rows.batches:
             copy.write(encode(batch))
+            if encode.cleaned and not first:
+                first = _first_cleaned(load, schema, batch)
     if encode.cleaned:
         load.report.cleaned = encode.cleaned
         load.report.notes.append(
-            f"Values cleaned of what PostgreSQL cannot store, such as NUL: {encode.cleaned:,}."
+            f"Values cleaned of what PostgreSQL cannot store, such as NUL: {encode.cleaned:,}. "
+            f"The first is in {first}."
         )
     load.execute(f"ANALYZE {STAGING} ({load.key})")
+
+
+def _first_cleaned(load: Load, schema: pa.Schema, batch: pa.RecordBatch) -> str:
+    def cleaned_up_to(row: int) -> int:
+        encode = Encoder(schema)
+        encode(batch.slice(0, row + 1))
+        return encode.cleaned
+
+    row = bisect.bisect(range(len(batch)), 0, key=cleaned_up_to)
+    return " at ".join(str(batch[name][row]) for name in load.rows.order)
 
 
 def drop_duplicates(load: Load) -> None:
