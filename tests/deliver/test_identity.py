@@ -10,7 +10,6 @@ import pipeline
 from databases import query
 from made_datasets import write_dataset
 from made_logs import numbered
-from mongodb_stand_in import running_stand_in
 from pipeline import UsageError
 from support import write_files
 
@@ -31,13 +30,9 @@ class Table:
             return sorted(one["name"] for one in client.get_default_database()["t"].find())
 
 
-@pytest.fixture(params=["postgres_url", "mongodb_url", "stand-in"])
+@pytest.fixture(params=["postgres_url", "mongodb_url"])
 def table(request):
-    if request.param == "stand-in":
-        with running_stand_in() as server:
-            yield Table(server.url)
-    else:
-        yield Table(request.getfixturevalue(request.param))
+    return Table(request.getfixturevalue(request.param))
 
 
 def listing(names):

@@ -1,4 +1,4 @@
-"""Each test with `url` runs against a real mongod, if there is one, and against a stand-in."""
+"""Loads into a real MongoDB."""
 
 import random
 from datetime import datetime
@@ -9,18 +9,13 @@ from bson import Decimal128, Int64
 from pymongo import MongoClient
 
 from made_datasets import SAMPLES, every_type, json_table, write_dataset
-from mongodb_stand_in import running_stand_in
 from pipeline import RunError, UsageError, load_table
 from support import cli, cli_json, free_port
 
 
-@pytest.fixture(params=["mongod", "stand-in"])
-def url(request):
-    if request.param == "mongod":
-        yield request.getfixturevalue("mongodb_url")
-    else:
-        with running_stand_in() as server:
-            yield server.url
+@pytest.fixture
+def url(mongodb_url):
+    return mongodb_url
 
 
 @pytest.fixture
@@ -154,15 +149,16 @@ def test_a_row_past_the_size_limit_is_refused_before_any_write(out, url, items):
     assert stored(items) == []
 
 
-def test_a_broken_off_load_is_completed_by_the_next(out):
+def test_a_broken_off_load_is_completed_by_the_next(out, url, items):
     write_dataset(out, {"body": ["x" * 500_000] * 12})
-    with running_stand_in() as server:
-        server.updates_left = 1
-        with pytest.raises(RunError, match="run it again"):
-            load_table(out, server.url, table="items")
-        written, server.updates_left = len(server.documents["items"]), 10
-        assert 0 < written < 12
-        assert counts(load_table(out, server.url, table="items")) == (12 - written, 0, written)
+    hang_up = {"failCommands": ["update"], "closeConnection": True, "appName": "doomed"}
+    admin = items.database.client.admin
+    admin.command("configureFailPoint", "failCommand", mode={"skip": 1}, data=hang_up)
+    with pytest.raises(RunError, match="run it again"):
+        load_table(out, f"{url}?appName=doomed", table="items")
+    written = items.count_documents({})
+    assert 0 < written < 12
+    assert counts(load_table(out, url, table="items")) == (12 - written, 0, written)
 
 
 @pytest.mark.parametrize(

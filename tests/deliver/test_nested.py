@@ -8,7 +8,6 @@ import pytest
 
 import pipeline
 from databases import query
-from mongodb_stand_in import running_stand_in
 from support import cli_json, write_files
 
 OFFER = {
@@ -74,22 +73,16 @@ def test_records_reach_postgres_as_jsonb(shop, postgres_url):
     assert pipeline.load_table(shop, postgres_url, table="t").unchanged == 2
 
 
-def test_records_reach_mongodb_as_typed_documents(shop):
+def test_records_reach_mongodb_as_typed_documents(shop, mongodb_url):
     pymongo = pytest.importorskip("pymongo")
-    with running_stand_in() as server, pymongo.MongoClient(server.url) as client:
-        pipeline.load_table(shop, server.url, table="t")
+    with pymongo.MongoClient(mongodb_url) as client:
+        pipeline.load_table(shop, mongodb_url, table="t")
         found = {each["sku"]: each["offers"] for each in client.get_default_database().t.find()}
     assert (found["A"][0]["price"].to_decimal(), found["B"]) == (Decimal("10.1"), [])
     assert found["A"][1] == {"sku": "M", "price": None, "sellers": [{"name": "Cy"}]}
 
 
-@pytest.fixture
-def stand_in_url():
-    with running_stand_in() as server:
-        yield server.url
-
-
-@pytest.fixture(params=["postgres_url", "mongodb_url", "stand_in_url"])
+@pytest.fixture(params=["postgres_url", "mongodb_url"])
 def database(request):
     """A URL, and the function that lists the offers in its table."""
     url = request.getfixturevalue(request.param)

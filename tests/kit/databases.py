@@ -57,6 +57,11 @@ def running_postgres(durable=False):
             yield url
 
 
+def mongodb_program():
+    """`mongod` on PATH, or the one that .ci/mongodb has put beside this Python."""
+    return shutil.which("mongod") or shutil.which("mongod", path=Path(sys.executable).parent)
+
+
 @contextmanager
 def running_mongodb():
     """A new server. Yields its URL, which names no database."""
@@ -64,7 +69,8 @@ def running_mongodb():
 
     port = free_port()
     with tempfile.TemporaryDirectory(prefix="pipeline-mongodb-") as folder:
-        command = ["mongod", "--dbpath", folder, "--bind_ip", "127.0.0.1", "--port", str(port)]
+        settings = f"--bind_ip 127.0.0.1 --port {port} --setParameter enableTestCommands=1"
+        command = [mongodb_program(), "--dbpath", folder, *settings.split()]
         url = f"mongodb://127.0.0.1:{port}"
         with _serving(command, folder) as server:
             with pymongo.MongoClient(url, serverSelectionTimeoutMS=1000) as client:
@@ -123,8 +129,8 @@ def postgres_url(postgres_server):
 @pytest.fixture(scope="session")
 def mongodb_server():
     pytest.importorskip("pymongo")
-    if not shutil.which("mongod"):
-        pytest.skip("mongod is not on PATH")
+    if not mongodb_program():
+        pytest.skip("MongoDB is not installed: run .ci/mongodb")
     with running_mongodb() as url:
         yield url
 
