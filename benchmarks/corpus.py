@@ -14,6 +14,7 @@ from harness import REAL_DATA
 
 # Text between tags, and the attribute values that describe or link to a product.
 _CONTENT = re.compile(rb'(?<=>)\s*[^<>\s][^<>]*(?=<)|(?:href|src|alt|title|content)="[^"<>]+(?=")')
+_PYTHON_DOCS = Path("/usr/share/doc/python3.11/html")
 _WORDS = ["oak", "ash", "table", "chair", "solid", "oiled", "small", "wide", "drawer", "shelf"]
 
 
@@ -24,6 +25,25 @@ def real_pages(kind: str = "*") -> list[bytes]:
         return [gzip.decompress(path.read_bytes()) for path in paths]
     print(f"No real pages in {REAL_DATA}: using generated ones.")
     return [listing_page(number, rows=1000) for number in range(145)]
+
+
+def modern_pages(*kinds: str) -> list[bytes]:
+    """Every third of WCXB's pages, or all of some kinds."""
+    if not (truth := REAL_DATA / "main-text" / "truth.jsonl.gz").exists():
+        return []
+    labels = list(map(json.loads, gzip.decompress(truth.read_bytes()).splitlines()))
+    chosen = [each for each in labels if each["kind"] in kinds] if kinds else labels[::3]
+    return [gzip.decompress((truth.parent / each["path"]).read_bytes()) for each in chosen]
+
+
+def old_pages() -> list[bytes]:
+    """SWDE's pages from 2010."""
+    return [gzip.decompress(path.read_bytes()) for path in sorted(REAL_DATA.glob("sites/*/*.gz"))]
+
+
+def manual_pages() -> list[bytes]:
+    """Python's manual, from Debian's python3.11-doc."""
+    return [path.read_bytes() for path in sorted(_PYTHON_DOCS.rglob("*.html"))]
 
 
 def link_tree(folder: Path, pages: Sequence[bytes], count: int, per_folder: int = 500) -> Path:

@@ -9,7 +9,7 @@ from selectolax.lexbor import LexborHTMLParser
 
 import corpus
 from contest import Workload
-from harness import PIPELINE, REAL_DATA, Program, print_race, race, scratch
+from harness import PIPELINE, REAL_DATA, Program, print_race, race, scratch, time_once
 from pipeline.extraction.projection.program import SCAN
 from pipeline.guard.pool import ENVIRONMENT
 from pipeline.native import machine_code
@@ -30,12 +30,15 @@ XPATH = {
     "og_title": '//meta[@property="og:title"]/@content',
     "canonical": '//link[@rel="canonical"]/@href',
 }
+FROSTWORK = {
+    "title": "title::text",
+    **{name: f"normalize-space({XPATH[name]})" for name in ("name", "price", "sku")},
+}
 SLOW_SHARE = REAL_DATA.parent / "tools" / "slow-share"
-PYTHON_DOCS = Path("/usr/share/doc/python3.11/html")
 
 
 def mixed(folder: Path, count: int, rounds: int) -> None:
-    work = Workload(corpus.link_tree(folder / "m", corpus.real_pages(), count), CSS, XPATH)
+    work = Workload(corpus.link_tree(folder / "m", corpus.real_pages(), count), CSS, FROSTWORK)
     bare = [sys.executable, Path(__file__).with_name("unguarded.py"), work.source, folder / "bare"]
     more = {
         "html-pipeline, XPath": work.ours("xpath", XPATH),
@@ -50,7 +53,7 @@ def mixed(folder: Path, count: int, rounds: int) -> None:
 
 def large(folder: Path, count: int, rounds: int) -> None:
     """Enough pages for start-up not to count."""
-    work = Workload(corpus.link_tree(folder / "m", corpus.real_pages(), 5 * count), CSS, XPATH)
+    work = Workload(corpus.link_tree(folder / "m", corpus.real_pages(), 5 * count), CSS, FROSTWORK)
     more = {"html-pipeline, XPath": work.ours("xpath", XPATH)}
     work.contest(f"{5 * count:,} mixed pages", ["selectolax", "frostwork"], rounds, more)
 
@@ -66,7 +69,7 @@ def share(folder: Path, count: int, rounds: int) -> None:
     if not SLOW_SHARE.exists():
         print(f"No slow share: {SLOW_SHARE} is absent.")
         return
-    work = Workload(corpus.link_tree(folder / "m", corpus.real_pages(), count), CSS, XPATH)
+    work = Workload(corpus.link_tree(folder / "m", corpus.real_pages(), count), CSS, FROSTWORK)
 
     def slowed(program: Program) -> Program:
         return Program([SLOW_SHARE, 5, work.source, *program.command], program.output)
@@ -90,42 +93,46 @@ def shops(folder: Path, count: int, rounds: int) -> None:
         }
         mirror = corpus.link_tree(folder / host / "m", corpus.vary(real, 200), count)
         title = f"{host}: {count:,} pages of {len(real[0]) // 1000} kB, {len(css)} fields"
-        Workload(mirror, css, XPATH).contest(title, ["selectolax", "frostwork"], rounds)
+        Workload(mirror, css, FROSTWORK).contest(title, ["selectolax", "frostwork"], rounds)
         shutil.rmtree(folder / host)
 
 
 def docs(folder: Path, count: int, rounds: int) -> None:
-    pages = [path.read_bytes() for path in sorted(PYTHON_DOCS.rglob("*.html"))]
-    if not pages:
+    if not (pages := corpus.manual_pages()):
         print("No Python docs: install python3.11-doc.")
         return
     css = {name: CSS[name] for name in ("title", "name", "canonical")}
-    work = Workload(corpus.link_tree(folder / "m", pages, count), css, XPATH)
+    work = Workload(corpus.link_tree(folder / "m", pages, count), css, FROSTWORK)
     work.contest(f"{count:,} pages of Python's docs", ["selectolax", "frostwork"], rounds)
 
 
-def listings(folder: Path, count: int, rounds: int) -> None:
-    pages = [corpus.listing_page(number, rows=100) for number in range(500)]
-    css = {
-        "name": "h2",
-        "price": ".price",
-        "brand": ".brand",
-        "note": ".note",
-        "link": "a::attr(href)",
+def first(folder: Path, count: int, rounds: int) -> None:
+    """A machine's first run, which finds no compiled scan."""
+    work = Workload(corpus.link_tree(folder / "m", corpus.real_pages(), count), CSS)
+    (cache := folder / "cache").mkdir()
+    run = work.ours()
+    programs = {
+        "html-pipeline, empty cache": Program(
+            run.command, run.output, {"XDG_CACHE_HOME": str(cache)}
+        ),
+        "multiprocessing + selectolax": work.peer("selectolax"),
     }
-    work = Workload(corpus.link_tree(folder / "m", pages, count), css, rows="li.offer")
-    work.contest(f"{count:,} listings of 100 rows", ["selectolax"], rounds)
+    turns = []
+    for _ in range(rounds):
+        # The peer goes first, so that it never shares the cores with the compiler.
+        turns.append(race(dict(reversed(programs.items())), 1))
+        wait_until_compiled(cache)
+        shutil.rmtree(cache)
+    work.agreement(*programs.values())
+    print_race(f"{count:,} mixed pages", race(programs, 0, turns))
 
 
-def small(folder: Path, count: int, rounds: int) -> None:
-    pages = [corpus.small_page(number) for number in range(5000)]
-    work = Workload(corpus.link_tree(folder / "m", pages, 20 * count), CSS, XPATH)
-    work.contest(f"{20 * count:,} pages of 2 kB", ["selectolax", "frostwork"], rounds)
+def wait_until_compiled(cache: Path) -> None:
+    build = f"from pipeline.native.machine_code import build; build({SCAN!r})"
+    time_once(Program([sys.executable, "-c", build], None, {"XDG_CACHE_HOME": str(cache)}))
 
 
-WORKLOADS = {
-    each.__name__: each for each in (mixed, large, hundred, share, shops, docs, listings, small)
-}
+WORKLOADS = {each.__name__: each for each in (mixed, large, hundred, share, shops, docs, first)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
