@@ -1,0 +1,250 @@
+"""A lexbor tree as a flat list of paragraphs, headings, code and tables."""
+
+import re
+from collections.abc import Container, Iterator
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+from pipeline.extraction.parsers import lexbor
+from pipeline.extraction.parsers.engine import RawNode
+from pipeline.extraction.parsers.links import link_text
+from pipeline.extraction.parsers.text import BLOCKS, UNSEEN
+from pipeline.extraction.prose import notation
+
+# Text with its marks, outermost first. A mark is its Markdown sign, or "[" or "!" and an address.
+Run = tuple[str, tuple[str, ...]]
+LINE_BREAK = "\0"  # No parsed text holds it.
+MAX_COLUMNS = 50
+_MAX_INDENTS = 10
+_MARKS = {
+    "b": "**", "strong": "**", "i": "*", "em": "*", "s": "~~", "del": "~~", "strike": "~~",
+    "code": "`", "kbd": "`", "samp": "`", "tt": "`",
+}  # fmt: skip
+_SEAMS = {"sup": "^", "sub": "_", "s": " ", "del": " ", "strike": " "}
+_LEVELS = {f"h{level}": level for level in range(1, 7)}
+_CONTROLS = {"noscript", "title", "select", "textarea", "datalist", "button", "rt", "rp", "svg"}
+_NOT_PROSE = {*UNSEEN, *_CONTROLS, "-comment", "audio", "video", "mjx-math"}
+_PERMALINK_SIGNS = "¶§#🔗⚓\ufe0e\ufe0f\u200b \n\t"
+_NUMBER = re.compile(r"\s*(\d{1,8})")
+_FIGURE = re.compile(r"[-−]?\d")
+
+
+@dataclass(eq=False)
+class Indent:
+    """A list's item or a quotation. `list_id` is equal for the items of one list."""
+
+    marker: str
+    list_id: int = 0
+
+
+class Block(NamedTuple):
+    """`content` is runs for a line, rows of cells of runs for a table, and text for code."""
+
+    kind: Literal["line", "code", "table", "rule"]
+    content: Any
+    indents: tuple[Indent, ...] = ()
+    level: int = 0
+    """Of a heading."""
+    label: str = ""
+    """A heading's anchor, or the language of code."""
+
+
+class BlockReader:
+    """One walk. An element's method yields once, where its children are read, or never."""
+
+    def __init__(self, left_out: Container[int], images: bool) -> None:
+        self._left_out, self._images = left_out, images
+        self._blocks: list[Block] = []
+        self._runs: list[Run] = []
+        self._marks: tuple[str, ...] = ()
+        self._indents: tuple[Indent, ...] = ()
+        self._lists: list[tuple[int, int | None]] = []  # Each one's identity and next number.
+        self._rows: list[list[tuple[dict[str, str], int, int]]] | None = None
+        self._anchor = self._seam = ""
+        self._level = self._last_structure = 0
+        self._in_code = False
+
+    def read(self, root: RawNode | None) -> list[Block]:
+        # A stack, since pages nest deeper than Python recurses.
+        stack: list[tuple[Iterator[RawNode], Iterator[bool]]] = [(filter(None, [root]), iter(()))]
+        while stack:
+            for node in stack[-1][0]:
+                if node.mem_id in self._left_out:
+                    continue
+                if (text := node.text_content) is not None:
+                    self._add(text)
+                elif next(element := self._element(node, node is root), False):
+                    stack.append((node.iter(True), element))
+                    break
+            else:
+                next(stack.pop()[1], None)
+        self._end_line()
+        return self._blocks
+
+    def _add(self, text: str, *mark: str) -> None:
+        if self._seam and self._runs and self._runs[-1][0][-1:].isdigit() and _FIGURE.match(text):
+            text = self._seam + text  # `10<sup>3</sup>` is not 103, nor `<s>20</s>15` 2015.
+        self._seam = ""
+        if self._runs or self._in_code or not text.isspace():
+            self._runs.append((text, self._marks + mark))
+
+    def _end_line(self) -> None:
+        if not self._runs:
+            return
+        if self._in_code:
+            self._add("" if self._runs[-1][0][-1:] in "\n" else "\n")
+        elif self._level:
+            self._add(" ")
+        else:
+            self._close(Block("line", self._runs, self._indents))
+
+    def _close(self, block: Block) -> None:
+        if any(text.strip() not in LINE_BREAK or _is_image(marks) for text, marks in self._runs):
+            self._blocks.append(block)
+        self._runs = []
+
+    def _element(self, node: RawNode, is_root: bool) -> Iterator[bool]:
+        tag, stated = node.tag, node.attributes
+        classes, anchor = stated.get("class") or "", stated.get("id")
+        if tag == "math" or tag == "script" or "math" in classes:
+            if (tex := notation.formula(node, tag, stated)) is not None:
+                is_apart = stated.get("display") == "block" or "display" in str(stated.get("type"))
+                return self._add(tex.strip(), "$$" if is_apart or tag == "div" else "$")
+        if tag in _NOT_PROSE and not (is_root and tag in _CONTROLS):
+            # A button that folds a section holds its title.
+            if tag != "button" or self._in_code or not (self._level or "aria-expanded" in stated):
+                return
+        if classes and notation.is_decoration(node, tag, classes, self._in_code):
+            return
+        if anchor := anchor or (tag == "a" and stated.get("name")):
+            if anchor.startswith("MathJax-Element"):  # Its source is in the script that follows.
+                return
+            self._anchor = anchor
+        if tag == "br":
+            self._break()
+        elif tag == "img":
+            if self._images and not self._in_code:
+                self._add("", f"!{link_text(lexbor, node)}", stated.get("alt") or "")
+        elif tag in BLOCKS:
+            self._end_line()
+            yield from (True,) if self._in_code else self._block(node, tag, stated)
+            self._end_line()
+        elif tag in _MARKS or tag in _SEAMS or tag == "a":
+            yield from self._inline(tag, stated.get("href") if tag == "a" else None)
+        else:
+            yield True
+
+    def _break(self) -> None:
+        """Two in a row end a paragraph."""
+        if self._in_code:
+            self._add("\n")
+        elif next((text for text, _ in reversed(self._runs) if text.strip()), "") == LINE_BREAK:
+            self._end_line()
+        else:
+            self._add(" " if self._level else LINE_BREAK)
+
+    def _inline(self, tag: str, href: str | None) -> Iterator[bool]:
+        outer, runs, start = self._marks, self._runs, len(self._runs)
+        is_local = (href or "").startswith("#")
+        if href and not (is_local and self._level) and not any(each[0] == "[" for each in outer):
+            # A code span can hold no link, so the link goes around it.
+            self._marks = (*outer[:-1], f"[{href}", "`") if "`" in outer else (*outer, f"[{href}")
+        elif tag in _MARKS and _MARKS[tag] not in outer and "`" not in outer:
+            self._marks += (_MARKS[tag],)
+        self._seam = _SEAMS.get(tag, self._seam)
+        yield True
+        self._marks, self._seam = outer, " " if tag in _SEAMS else self._seam
+        if href and "#" in href and not self._in_code and runs is self._runs:
+            if not any(text.strip(_PERMALINK_SIGNS) or _is_image(m) for text, m in runs[start:]):
+                runs[start:] = [run for run in runs[start:] if run[0].isspace()][:1]
+                self._anchor = href[1:] if is_local and self._level else self._anchor
+
+    def _block(self, node: RawNode, tag: str, stated: dict[str, str]) -> Iterator[bool]:
+        start, outer = len(self._blocks), self._indents
+        if self._level:
+            yield True
+        elif tag in _LEVELS:
+            self._level = _LEVELS[tag]
+            yield True
+            self._close(Block("line", self._runs, outer, self._level, stated.get("id") or self._anchor))
+            self._level, self._last_structure = 0, len(self._blocks) if tag < "h4" else self._last_structure
+        elif tag in ("pre", "listing", "xmp", "plaintext"):
+            self._in_code = True
+            yield True
+            code = re.sub(r"\A\s*\n", "", "".join(text for text, _ in self._runs)).rstrip()
+            code = re.sub(r"\r\n?", "\n", code).replace("\xa0", " ")
+            self._close(Block("code", code, outer, label=notation.language(node)))
+            self._in_code, self._last_structure = False, len(self._blocks)
+        elif tag in ("ul", "ol", "menu", "dir"):
+            first = _number(stated, "start", 1) if tag == "ol" else None
+            self._lists.append((node.mem_id, first))
+            if node.parent and node.parent.tag in ("ul", "ol") and self._blocks:
+                self._indents = self._blocks[-1].indents[: len(outer) + 1]  # Of the item before.
+            yield True
+            self._end_line()
+            self._lists.pop()
+        elif tag == "blockquote" or (tag == "li" and self._lists):
+            indent = self._item(stated) if tag == "li" else Indent("> ")
+            self._indents = (*outer[: _MAX_INDENTS - 1], indent)
+            yield True
+            self._end_line()
+        elif tag == "table":
+            outer_rows, self._rows = self._rows, []
+            yield True
+            self._end_line()
+            if self._last_structure <= start and stated.get("role") != "presentation":
+                self._tabulate(start, self._rows)
+            self._rows, self._last_structure = outer_rows, len(self._blocks)
+        elif tag in ("td", "th") and self._rows:
+            yield True
+            self._end_line()
+            self._rows[-1].append(({**stated, "": tag}, start, len(self._blocks)))
+        else:
+            if tag == "tr" and self._rows is not None:
+                self._rows.append([])
+            elif tag == "hr" and self._blocks and not outer and self._rows is None:
+                self._blocks += [Block("rule", "")] * (self._blocks[-1].kind != "rule")
+            yield True
+            self._end_line()
+        self._indents = outer
+
+    def _item(self, stated: dict[str, str]) -> Indent:
+        list_id, number = self._lists[-1]
+        if number is None:
+            return Indent("- ", list_id)
+        number = _number(stated, "value", number)
+        self._lists[-1] = list_id, number + 1
+        return Indent(f"{number}. ", list_id)
+
+    def _tabulate(self, start: int, rows: list[list[tuple[dict[str, str], int, int]]]) -> None:
+        """Gather the cells' blocks into a table, unless the table only lays out paragraphs."""
+        blocks, cells = self._blocks, [cell for row in rows for cell in row]
+        has_header = any(len(row) > 1 and row[0][0][""] == "th" for row in rows)
+        longest = max((end - first for _, first, end in cells), default=0)
+        if len(cells) < 2 or not longest or (longest > 2 and not has_header):
+            return
+        grid: list[list[list[Run]]] = []
+        covered_until: dict[int, int] = {}
+        for number, row in enumerate(rows):
+            line: list[list[Run]] = []
+            for stated, first, end in row:
+                while covered_until.get(len(line), 0) > number:
+                    line.append([])
+                column = len(line)
+                line.append([run for each in blocks[first:end] for run in (*each.content, (" ", ()))])
+                last = min(column + (_number(stated, "colspan", 1) or 1), MAX_COLUMNS)
+                line += [[]] * (last - len(line))
+                until = number + _number(stated, "rowspan", 1)
+                covered_until.update(dict.fromkeys(range(column, last), until))
+            grid += [line] * any(line)
+        in_cells = {n for _, first, end in cells for n in range(first, end)}
+        captions = [blocks[n] for n in range(start, len(blocks)) if n not in in_cells]
+        blocks[start:] = [*captions, Block("table", grid, self._indents)]
+
+
+def _is_image(marks: tuple[str, ...]) -> bool:
+    return len(marks) > 1 and marks[-2][:1] == "!"
+
+
+def _number(stated: dict[str, str], name: str, default: int) -> int:
+    return int(found[1]) if (found := _NUMBER.match(stated.get(name) or "")) else default

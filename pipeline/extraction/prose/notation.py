@@ -1,0 +1,65 @@
+"""How pages mark up code and formulas."""
+
+import re
+
+from pipeline.extraction.parsers.engine import RawNode
+
+_LINE_NUMBERS = re.compile(
+    r"(?<![^\s-])(?:line-?n(?:os?|um|umber)|gutter|lnt?|ln-numbers|blob-num|crayon-nums)(?!\S)"
+)
+_DRAWN_FORMULA = re.compile(r"katex-html|mwe-math-fallback|MathJax_Preview")
+_LANGUAGE = re.compile(r"(?<!\S)(?:language-|lang-|highlight-(?:source-)?|brush: ?|sourceCode )(.+)")
+_LANGUAGE_NAME = re.compile(r"(?!(?:default|none|text|plaintext|wrap\w*)\b)\w[\w+#.-]*")
+_DELIMITED_TEX = re.compile(r"\s*\\[(\[](.*)\\[)\]]\s*", re.DOTALL)
+_TEX_FORMS = {
+    "msup": "{}^{}", "mover": "{}^{}", "msub": "{}_{}", "munder": "{}_{}", "semantics": "{}",
+    "msubsup": "{}_{}^{}", "munderover": "{}_{}^{}",
+    "mfrac": r"\frac{{{}}}{{{}}}", "mroot": r"\sqrt[{1}]{{{0}}}",
+}  # fmt: skip
+_TEX_JOINTS = {"mtable": r" \\ ", "mtr": " & ", "mfenced": ", ", "mmultiscripts": " "}
+_MAX_DEPTH = 100
+
+
+def is_decoration(node: RawNode, tag: str, classes: str, in_code: bool) -> bool:
+    """Whether the element is a listing's line numbers, or the drawn copy of a formula."""
+    if (in_code or tag == "td") and _LINE_NUMBERS.search(classes):
+        return not node.text().strip("0123456789.:| \t\n\xa0")
+    return bool(_DRAWN_FORMULA.search(classes)) and (node.prev or node.next) is not None
+
+
+def language(pre: RawNode) -> str:
+    """The language that a `<pre>`, its `<code>` or one of its two wrappers names."""
+    code = next((child for child in pre.iter() if child.tag == "code"), None)
+    for node in filter(None, (code, pre, pre.parent, pre.parent and pre.parent.parent)):
+        stated = node.attributes
+        by_class = _LANGUAGE.search(stated.get("class") or "")
+        name = by_class[1] if by_class else stated.get("data-language") or stated.get("data-lang")
+        if node.tag != "body" and (found := _LANGUAGE_NAME.match(name or "")):
+            return found[0]
+    return ""
+
+
+def formula(node: RawNode, tag: str, stated: dict[str, str]) -> str | None:
+    """The element as TeX, if it is MathML or holds the source of a formula."""
+    if tag == "math":
+        source = node.css_first('annotation[encoding="application/x-tex"]')
+        return str(source.text() if source else stated.get("alttext") or _tex(node, 0))
+    if tag == "script":
+        return node.text() if (stated.get("type") or "").startswith("math/tex") else None
+    child = node.first_child
+    found = child and not child.next and _DELIMITED_TEX.fullmatch(child.text_content or "")
+    return found[1] if found else None
+
+
+def _tex(node: RawNode, depth: int) -> str:
+    children = [child for child in node.iter() if child.is_element_node]
+    if not children or depth > _MAX_DEPTH:
+        return str(node.text() if node.tag == "mtext" else node.text().strip())
+    parts, form = [_tex(child, depth + 1) for child in children], _TEX_FORMS.get(node.tag, "")
+    if form and len(parts) > 1 + ("_{}^" in form):
+        if "^" in form or "_" in form:
+            parts[1:] = [part if len(part) == 1 else f"{{{part}}}" for part in parts[1:]]
+        return form.format(*parts)
+    whole = _TEX_JOINTS.get(node.tag, "").join(parts)
+    around = {"msqrt": r"\sqrt{%s}", "mfenced": "(%s)", "mtable": r"\begin{matrix}%s\end{matrix}"}
+    return around.get(node.tag, "%s") % whole
