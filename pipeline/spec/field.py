@@ -84,6 +84,10 @@ class Field:
     function: Callable[[Any], Any] | None = key(keys.as_function)
     """Given the row's `Node`, or the selected text if there is a selector."""
     type: str = key(keys.as_type, "str")
+    without: str | None = key(lambda given: ", ".join(as_texts(given)), is_selector=True)
+    """Selects elements inside the match that are left out of its value."""
+    max_length: int | None = key(keys.as_length)
+    """The characters after which a section is cut."""
     many: bool = key(as_bool, False)
     regex: str | None = key(keys.as_regex)
     raw: bool = key(as_bool, False)
@@ -190,6 +194,8 @@ class Field:
             stated = stated_keys(first)
             value = {name: stated[name] for name in _VALUE_KEYS if name in stated}
             return {"name": Field(), "value": Field(**value)}
+        if first.type == "sections":
+            return {"headings": Field(many=True), "url": Field(), "markdown": Field()}
         return first.fields or {}
 
     def check_keys_apply(self) -> None:
@@ -204,6 +210,12 @@ class Field:
         for name in ("format", "timezone"):
             if getattr(self, name) and self.type not in values.TIME_TYPES:
                 raise SpecError(f"has a {name}, which needs type date or datetime.", (name,))
+        if self.max_length and self.type != "sections":
+            raise SpecError("has max_length, which needs type sections.", ("max_length",))
+        if self.type == "sections" and (self.regex or (self.function and self.source)):
+            raise SpecError("has sections, which are records. Remove regex and function.")
+        if self.without and self.source not in (*_SELECTORS, "column"):
+            raise SpecError("has without, which needs css, xpath or column.", ("without",))
         if self.mentions and self.type != "str":
             raise SpecError("has mentions, which gives a list of names. Remove type.", ("type",))
         for name, needed in keys_with("needs", self).items():
@@ -224,6 +236,8 @@ class Field:
             declared = find_preset(str(self.source)).fields[getattr(self, str(self.source))]
             if "fields" in declared:
                 object.__setattr__(self, "fields", _as_fields(declared["fields"]))
+            if declared.get("type") == "sections" and self.type == "str":
+                object.__setattr__(self, "type", "sections")
         if self.fields and not self.rows and not self.first_of:
             typed = {name: _as_typed(field) for name, field in self.fields.items()}
             object.__setattr__(self, "fields", typed)

@@ -177,7 +177,7 @@ class Spec:
             return ["time", "links"]
         fields = self._alternatives()
         uses = ["time"] if any(one.selector == "_time" for one in fields) else []
-        has_links = self.presets or any(one.type in ("url", "markdown") for one in fields)
+        has_links = self.presets or {"url", "markdown", "sections"} & {one.type for one in fields}
         return [*uses, "links"] if has_links else uses
 
     def fingerprint(self) -> dict[str, str]:

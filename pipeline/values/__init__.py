@@ -33,7 +33,7 @@ NUMBER_TYPES = ("int", "float", "decimal", "price")
 TIME_TYPES = ("date", "datetime")
 # Values that are read out of a text as a reader would read them.
 READ_TYPES = (*NUMBER_TYPES, "currency", "bool", *TIME_TYPES)
-PROSE_TYPES = ("text", "markdown")
+PROSE_TYPES = ("text", "markdown", "sections")
 TYPES = ("str", *READ_TYPES, "url", *PROSE_TYPES, "html", "json")
 # The column of a datetime whose `format` has no zone, in a spec with no `timezone`.
 WALL_TIME = "wall_time"

@@ -9,6 +9,7 @@ from pipeline import values
 from pipeline.errors import SpecError
 from pipeline.extraction.context import Context, Getter
 from pipeline.extraction.fields.source import FieldSource
+from pipeline.extraction.fields.without import reading_without, without_queries
 from pipeline.extraction.parsers import syntax
 from pipeline.extraction.parsers.engine import Engine
 from pipeline.extraction.parsers.links import link_text, loaded_src, srcset_addresses
@@ -40,12 +41,13 @@ class Selected(FieldSource):
         super().__init__(name, field, spec)
         self.selector, language = self._selector()
         self.query = checked_query(self.selector, language, self.scoped)
+        self._without = without_queries(field.without, self.query) if field.without else []
         self.reads_only_first = not (field.many or field.regex or _SRCSET.search(self.selector))
         if field.type == "url" and self._is_untouched and self._may_read_an_image:
             self.looks_up = 1  # A lazy image may have its address in a sibling.
 
     def sees(self) -> Sequence[Query] | None:
-        return [self.query]
+        return [self.query, *self._without]
 
     def notation(self) -> type[str] | None:
         if _UNSURE_PLACE.search(self.selector):
@@ -127,6 +129,12 @@ class Selected(FieldSource):
         return str(field.selector or field.css or field.xpath), language_of(field)
 
     def _reading(self, engine: Engine) -> MatchReading:
+        reading = self._whole_reading(engine)
+        if not self._without:
+            return reading
+        return reading._replace(element=reading_without(self._without[0], engine, reading.element))
+
+    def _whole_reading(self, engine: Engine) -> MatchReading:
         field = self.field
         if field.type in ("html", *values.PROSE_TYPES):
             return MatchReading(engine.html, field.raw or field.type != "html")

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Sequence
+from itertools import islice
 from typing import Any
 
 from pipeline import values
@@ -60,9 +61,12 @@ class FieldSource:
         """`finishing`, where a single value is the first in the list that fits the `regex`."""
         fits = re.compile(self.field.regex or "").search
         if self.field.type in values.PROSE_TYPES:
-            from pipeline.extraction.fields.prose import rendering
+            from pipeline.extraction.prose import rendering
 
-            every = rendering(every, as_markdown=self.field.type == "markdown")
+            every = rendering(every, self.field.type, self.field.max_length)
+        if self.field.type == "sections":
+            limit = None if self.field.many else 1
+            return lambda *at: [each for found in islice(every(*at), limit) for each in found]
 
         def first(row: Any, context: Context) -> Any:
             return next((each for each in every(row, context) if fits(values.to_str(each))), None)

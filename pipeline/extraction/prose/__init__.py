@@ -4,17 +4,18 @@ import html
 import re
 from collections.abc import Container
 from functools import cached_property
+from operator import methodcaller
 from typing import Any
 
-from selectolax.lexbor import LexborHTMLParser
-
-from pipeline.extraction.context import Context
+from pipeline.extraction.context import Context, Getter
+from pipeline.extraction.parsers import lexbor
 from pipeline.extraction.parsers.engine import RawNode
 from pipeline.extraction.prose import writing
 from pipeline.extraction.prose.blocks import Block, BlockReader
 from pipeline.values import to_str
 
 _TAG = re.compile(r"</\w+>|<(?:br|p|li|img|hr)\b[^<>]*>", re.IGNORECASE)
+_TABLE_PART = re.compile(r"<(?:t[dhr]|tbody|thead|tfoot|caption)[\s>]")
 
 
 class Prose:
@@ -37,11 +38,11 @@ class Prose:
         if isinstance(value, Prose):
             return value
         markup = text if _TAG.search(text := to_str(value)) else html.escape(text)
-        # Only in a template may a fragment start with any element, such as a cell.
-        parsed = LexborHTMLParser(markup, is_fragment=True, fragment_tag="template")
-        first: RawNode = parsed.root
-        is_alone = first is None or (first.next is None and first.is_element_node)
-        return cls(first if is_alone else first.parent, context)
+        table = "<table role=presentation>" if _TABLE_PART.match(markup) else ""
+        body = lexbor.parse(f"<!DOCTYPE html><body>{table}{markup}").body
+        return cls(
+            body.first_child if body.first_child and not body.first_child.next else body, context
+        )
 
     def text(self) -> str:
         return writing.joined(self._blocks, None)
@@ -58,3 +59,11 @@ class Prose:
         if blocks and blocks[0].level and writing.plain(blocks[0].content) == title:
             return [blocks[0]._replace(level=1), *blocks[1:]]
         return [Block("line", [(title, ())], level=1), *blocks] if title else blocks
+
+
+def rendering(every: Getter, kind: str, max_length: int | None) -> Getter:
+    """`every`, with each value rendered as the type `kind` only when it is asked for."""
+    render = methodcaller(kind, max_length) if kind == "sections" else methodcaller(kind)
+    return lambda row, context: (
+        render(Prose.of(value, context)) for value in every(row, context) if value is not None
+    )

@@ -106,13 +106,13 @@ class BlockReader:
     def _element(self, node: RawNode, is_root: bool) -> Iterator[bool]:
         tag, stated = node.tag, node.attributes
         classes, anchor = stated.get("class") or "", stated.get("id")
-        if tag == "math" or tag == "script" or "math" in classes:
-            if (tex := notation.formula(node, tag, stated)) is not None:
-                is_apart = stated.get("display") == "block" or "display" in str(stated.get("type"))
-                return self._add(tex.strip(), "$$" if is_apart or tag == "div" else "$")
-        if tag in _NOT_PROSE and not (is_root and tag in _CONTROLS):
+        may_be_formula = tag in ("math", "script") or "math" in classes
+        if may_be_formula and (found := notation.formula(node, tag, stated)):
+            return self._add(*found)
+        if tag in _NOT_PROSE:
             # A button that folds a section holds its title.
-            if tag != "button" or self._in_code or not (self._level or "aria-expanded" in stated):
+            is_title = tag == "button" and (self._level or "aria-expanded" in stated)
+            if self._in_code or not (is_title or (is_root and tag in _CONTROLS)):
                 return
         if classes and notation.is_decoration(node, tag, classes, self._in_code):
             return
@@ -154,10 +154,10 @@ class BlockReader:
         self._seam = _SEAMS.get(tag, self._seam)
         yield True
         self._marks, self._seam = outer, " " if tag in _SEAMS else self._seam
-        if href and "#" in href and not self._in_code and runs is self._runs:
-            if not any(text.strip(_PERMALINK_SIGNS) or _is_image(m) for text, m in runs[start:]):
-                runs[start:] = [run for run in runs[start:] if run[0].isspace()][:1]
-                self._anchor = href[1:] if is_local and self._level else self._anchor
+        inside = runs[start:] if "#" in (href or "") and not self._in_code else []
+        if inside and not any(text.strip(_PERMALINK_SIGNS) or _is_image(m) for text, m in inside):
+            runs[start:] = [run for run in inside if run[0].isspace()]
+            self._anchor = str(href)[1:] if is_local and self._level else self._anchor
 
     def _block(self, node: RawNode, tag: str, stated: dict[str, str]) -> Iterator[bool]:
         start, outer = len(self._blocks), self._indents
@@ -166,8 +166,13 @@ class BlockReader:
         elif tag in _LEVELS:
             self._level = _LEVELS[tag]
             yield True
-            self._close(Block("line", self._runs, outer, self._level, stated.get("id") or self._anchor))
-            self._level, self._last_structure = 0, len(self._blocks) if tag < "h4" else self._last_structure
+            self._close(
+                Block("line", self._runs, outer, self._level, stated.get("id") or self._anchor)
+            )
+            self._level, self._last_structure = (
+                0,
+                len(self._blocks) if tag < "h4" else self._last_structure,
+            )
         elif tag in ("pre", "listing", "xmp", "plaintext"):
             self._in_code = True
             yield True
@@ -231,7 +236,9 @@ class BlockReader:
                 while covered_until.get(len(line), 0) > number:
                     line.append([])
                 column = len(line)
-                line.append([run for each in blocks[first:end] for run in (*each.content, (" ", ()))])
+                line.append(
+                    [run for each in blocks[first:end] for run in (*each.content, (" ", ()))]
+                )
                 last = min(column + (_number(stated, "colspan", 1) or 1), MAX_COLUMNS)
                 line += [[]] * (last - len(line))
                 until = number + _number(stated, "rowspan", 1)

@@ -8,7 +8,9 @@ _LINE_NUMBERS = re.compile(
     r"(?<![^\s-])(?:line-?n(?:os?|um|umber)|gutter|lnt?|ln-numbers|blob-num|crayon-nums)(?!\S)"
 )
 _DRAWN_FORMULA = re.compile(r"katex-html|mwe-math-fallback|MathJax_Preview")
-_LANGUAGE = re.compile(r"(?<!\S)(?:language-|lang-|highlight-(?:source-)?|brush: ?|sourceCode )(.+)")
+_LANGUAGE = re.compile(
+    r"(?<!\S)(?:language-|lang-|highlight-(?:source-)?|brush: ?|sourceCode )(.+)"
+)
 _LANGUAGE_NAME = re.compile(r"(?!(?:default|none|text|plaintext|wrap\w*)\b)\w[\w+#.-]*")
 _DELIMITED_TEX = re.compile(r"\s*\\[(\[](.*)\\[)\]]\s*", re.DOTALL)
 _TEX_FORMS = {
@@ -39,16 +41,19 @@ def language(pre: RawNode) -> str:
     return ""
 
 
-def formula(node: RawNode, tag: str, stated: dict[str, str]) -> str | None:
-    """The element as TeX, if it is MathML or holds the source of a formula."""
+def formula(node: RawNode, tag: str, stated: dict[str, str]) -> tuple[str, str] | None:
+    """The element's TeX and the sign around it, if it is MathML or holds a formula's source."""
+    kind, child = stated.get("type") or "", node.first_child
     if tag == "math":
         source = node.css_first('annotation[encoding="application/x-tex"]')
-        return str(source.text() if source else stated.get("alttext") or _tex(node, 0))
-    if tag == "script":
-        return node.text() if (stated.get("type") or "").startswith("math/tex") else None
-    child = node.first_child
-    found = child and not child.next and _DELIMITED_TEX.fullmatch(child.text_content or "")
-    return found[1] if found else None
+        tex = source.text() if source else stated.get("alttext") or _tex(node, 0)
+    elif tag == "script":
+        tex = node.text() if kind.startswith("math/tex") else ""
+    else:
+        found = child and not child.next and _DELIMITED_TEX.fullmatch(child.text_content or "")
+        tex = found[1] if found else ""
+    is_apart = tag == "div" or stated.get("display") == "block" or "display" in kind
+    return (tex.strip(), "$$" if is_apart else "$") if tex.strip() else None
 
 
 def _tex(node: RawNode, depth: int) -> str:

@@ -37,9 +37,8 @@ def sections(blocks: list[Block], page: Context, max_length: int | None) -> list
     found: list[tuple[list[str], str | None, list[str]]] = []
     path: dict[int, str] = {}
     url, length, previous = page.url, 0, None
-    for block in blocks:
-        if not (body := _body(block, page)):
-            continue
+    bodies = ((block, body) for block in blocks for body in _bodies(block, page, max_length))
+    for block, body in bodies:
         if block.level:
             path = {level: title for level, title in path.items() if level < block.level}
             path[block.level] = plain(block.content)
@@ -52,6 +51,20 @@ def sections(blocks: list[Block], page: Context, max_length: int | None) -> list
         found[-1][2].append(piece)
         length, previous = length + len(piece), block
     return [{"headings": names, "url": at, "markdown": "".join(all_)} for names, at, all_ in found]
+
+
+def _bodies(block: Block, page: Context, max_length: int | None) -> list[str]:
+    """The block's Markdown. A long table comes in pieces, each with the header."""
+    body = _body(block, page)
+    if block.kind != "table" or not max_length or len(body) <= max_length or block.indents:
+        return [body] if body else []
+    header, rule, *rows = body.split("\n")
+    pieces = [head := f"{header}\n{rule}"]
+    for row in rows:
+        if pieces[-1] != head and len(pieces[-1]) + len(row) >= max_length > 2 * len(head):
+            pieces.append(head)
+        pieces[-1] += f"\n{row}"
+    return pieces
 
 
 def plain(runs: list[Run]) -> str:
