@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
+from w3lib.encoding import html_encoding
+
 from pipeline.extraction.parsers import lexbor
 from pipeline.extraction.parsers.engine import Engine, RawNode, markup_of
 from pipeline.page import Page
@@ -50,6 +52,13 @@ class Context:
 
     def url_at(self, path: str) -> str | None:
         return self.page.url_at(path) if self.page.url_at else None
+
+    @property
+    def encoding(self) -> str:
+        if "encoding" not in self.memo:
+            page = self.page
+            self.memo["encoding"] = html_encoding(page.content_type, page.body, url=page.url)
+        return str(self.memo["encoding"])
 
     @property
     def lang(self) -> str | None:

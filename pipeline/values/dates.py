@@ -16,6 +16,7 @@ from pipeline.values.locales import (
     date_order,
     date_words,
     fold,
+    has_both_orders,
     month_called,
 )
 from pipeline.values.notation import ASK_FOR_LOCALE, Surroundings, locale_for, plain
@@ -231,7 +232,9 @@ def _in_figures(
     # Nobody who puts the month first writes points, so such a page's language is no guide.
     if order not in ("dmy", "mdy") or (order == "mdy" and mark == "." and not is_stated):
         order = None
-    if len(last) == 4 and not (order and is_stated):
+    is_open = locale and order and not is_stated and mark != "." and has_both_orders(locale)
+    order = None if is_open else order
+    if is_open or (len(last) == 4 and not (order and is_stated)):
         if int(first) > 12 or int(first) == second:
             order = "dmy"
         elif second > 12:

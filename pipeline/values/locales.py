@@ -62,6 +62,16 @@ def date_order(locale: "Locale") -> str:
 
 
 @functools.cache
+def has_both_orders(locale: "Locale") -> bool:
+    """Whether it is a language alone, whose countries put the day or the month first."""
+    from babel.localedata import locale_identifiers
+
+    tags = (tag for tag in locale_identifiers() if tag.startswith(f"{locale.language}_"))
+    orders = (date_order(each) for each in map(find_locale, tags) if each)
+    return not locale.territory and any({o, date_order(locale)} == {"dmy", "mdy"} for o in orders)
+
+
+@functools.cache
 def date_marks(locale: "Locale") -> str:
     """The marks between the figures of a date."""
     return re.sub(r"[^./-]", "", locale.date_formats["short"].pattern)

@@ -307,7 +307,11 @@ def to_currency(value: object, around: Surroundings, locale: str | None = None) 
         return codes.pop()
     sign = shared.pop() if shared else _AMOUNT.sub("", text).strip(" -+.").lower()
     if 0 < len(sign) <= _MAX_SIGN and (code := _own(locale, around).get(sign)):
-        return code
+        # A language alone settles `kr` or `¥` where that is its own money, but never `$`.
+        own = locale_for(locale, around)
+        is_settled = locale or sign not in _SHARED or (own and own.territory)
+        if is_settled or (sign != "$" and code in _at_home(own)):
+            return code
     named = [] if sign in _SHARED or words.is_unit(sign) else _named_in(sign)
     if len(named) > 1:
         named = [code for code in named if code in _at_home(locale_for(locale, around))] or named

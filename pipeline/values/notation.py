@@ -61,6 +61,10 @@ class Surroundings(Protocol):
         """The address of another page of the source, where known."""
 
     @property
+    def encoding(self) -> str:
+        """The encoding that the page is read in."""
+
+    @property
     def lang(self) -> str | None:
         """The `lang` of `<html>`."""
 

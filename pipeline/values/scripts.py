@@ -1,9 +1,10 @@
 """The data in a script: JSON, or JavaScript's objects and arrays, which chompjs turns into JSON."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from typing import Any
 
+from pipeline.values.frameworks import linked, unpacked
 from pipeline.values.json_text import parse_json, parse_json_start
 from pipeline.values.notation import storable
 
@@ -16,7 +17,7 @@ _REGEX = r"(?<=[(=,:])\s?/(?![/*])(?:[^/\\\n]|\\.){1,200}+/(?=[a-z]{0,6}\s?[,.;)
 _NOT_DATA = r"(?:\)|=>|\b(?:try|else|do|finally))\s*+\{|(?<=[\w$\])!])\["
 _START = re.compile(
     rf"JSON\.parse\(\s*+(?P<quoted>{_STRING})|{_STRING}|{_COMMENT}|{_REGEX}|{_NOT_DATA}"
-    r"|(?P<data>[\[{])",
+    r"|(?P<data>[\[{])|__NUXT__\s*=\s*\(function\s*\((?P<names>[\w$, ]*)\)\s*\{",
     re.S,
 )
 # chompjs reads these as texts: `true` and the like if the next name follows closely, as it does
@@ -36,6 +37,12 @@ _INSIDE = re.compile(
 _CODE = re.compile(rf"{_STRING}|//[^\n]*|/\*.*?(?:\*/|\Z)|[][(){{}},]", re.S)
 # It also leaves the escapes that JavaScript has and JSON lacks.
 _ESCAPE = re.compile(r"""\\(?:x(\w\w)|u\{(\w{1,6})\}|(["'`\\/bfnrtu])|\r?\n|(.))""", re.S)
+_ASSIGNMENT = re.compile(
+    rf"""\s*([\w$]+)(?:\.([\w$]+)|\[(\d+|"[^"]*")\])\s*=((?:{_STRING}|[^;"'`])*+);"""
+)
+_RETURN, _CALL = re.compile(r"\s*return\s*(?=\{)"), re.compile(r"[\s;]*\}\s*\)?\(")
+# A noncharacter, which marks a text as a variable's name.
+_VARIABLE = "\ufdd0"
 
 
 def script_values(text: str) -> Iterator[Any]:
@@ -48,7 +55,7 @@ def script_values(text: str) -> Iterator[Any]:
     except ValueError:
         pass
     else:
-        yield whole
+        yield unpacked(whole)
         return
     position, is_first, reason = 0, True, None
     while token := _START.search(text, position):
@@ -58,13 +65,15 @@ def script_values(text: str) -> Iterator[Any]:
         try:
             if token["quoted"]:
                 value = parse_json(_from_javascript(f"[{_ESCAPE.sub(_plain, token['quoted'])}]")[0])
+            elif token["names"] is not None:
+                value, position = _returned(text, position, re.findall(r"[\w$]+", token["names"]))
             # Most assignments are of plain JSON. A failure costs time by its position, so try once.
             elif is_first and (read := parse_json_start(text, token.start())):
                 value, position = read
             else:
                 literal, position = _literal_at(text, token.start())
                 value = _from_javascript(literal)
-        except ValueError as error:
+        except (ValueError, RecursionError) as error:
             reason = reason or str(getattr(error, "msg", error))
         else:
             yield value
@@ -73,7 +82,35 @@ def script_values(text: str) -> Iterator[Any]:
         raise ValueError(f"not JSON or a JavaScript object ({reason or 'there is none'})")
 
 
-def _literal_at(text: str, start: int) -> tuple[str, int]:
+def _returned(text: str, start: int, names: list[str]) -> tuple[Any, int]:
+    """Nuxt 2's state, and its end. A function returns it, and is given the values that repeat."""
+    known, assignments = set(names), []
+    while assignment := _ASSIGNMENT.match(text, start):
+        assignments.append(assignment.groups())
+        start = assignment.end()
+    body = _RETURN.match(text, start)
+    state, end = _literal_at(text, body.end(), known) if body else ("", start)
+    if not (call := _CALL.match(text, end)):
+        raise ValueError("Nuxt's state is cut off, or only a run could tell it")
+    end = call.end() - 1
+    while text[(end := _end_of_code(text, end + 1)) : end + 1] == ",":
+        pass
+
+    def listed(code: str) -> Any:
+        return _from_javascript(_literal_at(f"[{code}]", 0, known)[0])
+
+    arguments = re.sub(r"(?<![^,])Array\(\d+\)(?![^,])", "[]", text[call.end() : end])
+    given = {_VARIABLE + name: each for name, each in zip(names, listed(arguments), strict=False)}
+    for name, key, index, code in assignments:
+        if type(holder := given.get(_VARIABLE + name)) is list:
+            holder += listed(code)
+        elif type(holder) is dict:
+            holder[key or str(parse_json(index))] = next(iter(listed(code)), None)
+    copy = linked(lambda v: given.get(v) if type(v) is str and v.startswith(_VARIABLE) else v)
+    return copy(_from_javascript(state)), end
+
+
+def _literal_at(text: str, start: int, variables: Container[str] = ()) -> tuple[str, int]:
     """The object or array that starts there, in the form that chompjs reads right, and its end."""
     pieces: list[str] = []
     depth = 0
@@ -81,7 +118,9 @@ def _literal_at(text: str, start: int) -> tuple[str, int]:
         kind, piece, end = token.lastgroup, token[0], token.end()
         if kind == "code" or (piece[0] == "`" and "${" in piece):
             # Only a run could tell its value. chompjs would give the code as a text.
-            piece, end = "null  ", _end_of_code(text, token.start())
+            end = _end_of_code(text, token.start())
+            code = text[token.start() : end].strip()
+            piece = f'"{_VARIABLE}{code}"' if code in variables else "null  "
         elif kind == "string" and "\\" in piece:
             piece = _ESCAPE.sub(_plain, piece)
         elif kind == "constant":

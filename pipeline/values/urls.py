@@ -2,6 +2,7 @@
 
 import re
 from contextlib import suppress
+from urllib.parse import quote
 
 from ada_url import join_url
 
@@ -9,12 +10,16 @@ from pipeline.values.notation import Surroundings, storable, to_str
 from pipeline.values.saved_links import as_mirrored, as_published
 
 _SCHEME = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]*:")
+_WITH_QUERY = re.compile(rf"((?:https?:|(?!{_SCHEME.pattern}))[^?#]*\?)([^#]*)(.*)", re.S | re.I)
 _MAX_SAVED_LENGTH = 4096
 
 
 def to_url(value: object, around: Surroundings) -> str:
     """The address that a browser would go to from the page. In a mirror, that page's `_url`."""
-    href = written = storable(to_str(value)).strip()
+    href = storable(to_str(value)).strip()
+    if not href.isascii() and (parts := _WITH_QUERY.fullmatch(href)):
+        href = parts[1] + re.sub(r"[^\0-\x7f]+", lambda m: _sent(m[0], around), parts[2]) + parts[3]
+    written = href
     is_in_folder = not href.startswith("/") and not _SCHEME.match(href)
     if is_in_folder and len(href) < _MAX_SAVED_LENGTH and not around.base:
         href = as_published(href, around)
@@ -32,6 +37,12 @@ def to_url(value: object, around: Surroundings) -> str:
     is_final = href != written and is_absolute
     is_mirrored = around.url_origin in ("name", "httrack") and len(url) < _MAX_SAVED_LENGTH
     return as_mirrored(url, around) if is_mirrored and not is_final else url
+
+
+def _sent(text: str, around: Surroundings) -> str:
+    """A browser writes a query in the page's encoding, and the rest of a link in UTF-8."""
+    encoding = "utf-8" if around.encoding.startswith("utf") else around.encoding
+    return quote(text, "!$%()*+,/:=?@[\\]^`{|}", encoding, "xmlcharrefreplace")
 
 
 def _base(href: str, around: Surroundings) -> str | None:

@@ -41,6 +41,12 @@ _OF_A_PLACE = re.compile(
     r"\d[:h] ?\d\d\D{1,30}?\b(?P<words>(?i:(?:heure|hora|horário|ora) d(?:[eiou] |['’]))"
     r"(?P<city>[A-ZÀ-Ý]\w++(?:[ -][A-ZÀ-Ý]\w++)*+)(?! ?:)|по (?:[А-Я]\w+|\w+скому времени))"
 )
+# The word for time beside another, after the clock: `deutscher Zeit`, `heure française`.
+_BY_ADJECTIVE = re.compile(
+    r"\d[:h.] ?\d\d\D{0,12}?\b((?!uhr)[^\W\d]{4,} (?:zeit|tijd|tid|aikaa|času|czasu|часом|времени)"
+    r"|(?:heure|hora|horario|horário|ora|czasu|waktu|giờ) [^\W\d]{4,}"
+    r"|[^\W\d]{2,} ?(?:시간|[时時][间間]))\b"
+)
 
 
 @functools.lru_cache(maxsize=512)
@@ -77,7 +83,8 @@ def named_among(words: str, text: str, locale: "Locale | None") -> str | None:
             return "MSK"
         return _zones_by_city(locale).get(fold(place["city"] or ""), place["words"])
     found = zone_names(locale).search(words) if re.search(r"\w{5}", words) else None
-    return found[0] if found else None
+    adjective = _BY_ADJECTIVE.search(fold(text))
+    return found[0] if found else adjective[1] if adjective else None
 
 
 @functools.cache

@@ -1,11 +1,12 @@
 """Tables by their headers: `rows: {table: ...}` and the key `column`."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import groupby
 from operator import attrgetter
 from typing import Any
 
+from pipeline import values
 from pipeline.errors import SpecError
 from pipeline.extraction.context import Context, Getter
 from pipeline.extraction.fields.selected import Selected, checked_query, language_of
@@ -48,7 +49,8 @@ class TableRows(FieldSource):
         is_choosy = bool(wanted) and all(one.column for one in in_rows)
 
         def every(row: Any, context: Context) -> list[RawNode]:
-            tables, found = Tables.of(context), []
+            tables, found = Tables.of(context), list[RawNode]()
+            shown = tables.is_shown
             nodes = (
                 t for each in find(row) for t in ([each] if each.tag == "table" else inside(each))
             )
@@ -56,7 +58,7 @@ class TableRows(FieldSource):
                 for header, rows in groupby(tables.rows(table, wanted), attrgetter("header")):
                     if not is_choosy or any(map(header.columns, wanted)):
                         kept = [row for row in rows if footer or row.line.section != "tfoot"]
-                        found += tables.enter(kept)
+                        found += [r for r in tables.enter(kept) if shown(r) and shown(r.parent)]
             for name, field in inner.fields.items() if is_choosy and not found else ():
                 _note_absence(f"{self.name}.{name}".removeprefix("."), _headers(field), context)
             return found
@@ -84,6 +86,7 @@ class Column(Selected):
         read = self.query.reader(engine, self._reading(engine), True).all
         links = engine.all_finder("a[href], img[src]", True)
         wants_link = self.field.type == "url" and not self.field.regex and not self._stated()
+        is_text = self.field.type in ("str", *values.READ_TYPES) and not self._stated()
         may_leave = _MAY_LEAVE_CELL.search(self.selector)
 
         def every(node: Any, context: Context) -> list[Any]:
@@ -100,11 +103,23 @@ class Column(Selected):
             if len(cells) > 1 and not many and len(distinct(row.header.over(columns))) == 1:
                 # Under one header that spans them, empty cells are padding.
                 cells = [cell for cell in cells if engine.text(cell)] or cells
+                if is_text and len(cells) > 1 and (whole := self._joined(cells, read)):
+                    return [whole]
             if wants_link:
                 cells = [each for cell in cells for each in links(cell) or [cell]]
             return [value for cell in cells for value in read(cell)]
 
         return every
+
+    def _joined(self, cells: list[RawNode], read: Callable[[RawNode], list[Any]]) -> str | None:
+        """One value whose signs have cells of their own, as in accounts: `$`, `(1,200`, `)`."""
+        from pipeline.values.money import is_sign
+
+        texts = [str(text) for cell in cells for text in read(cell)]
+        is_mark = [is_sign(text) or not any(map(str.isalnum, text)) for text in texts]
+        if self.field.type in ("int", "float", "decimal"):  # These take the number alone.
+            texts = [text for text in texts if not (is_sign(text) or text == "%")]
+        return "".join(texts) if is_mark.count(False) < 2 else None
 
     def _stated(self) -> str | None:
         return self.field.selector or self.field.css or self.field.xpath

@@ -17,10 +17,13 @@ from pipeline.extraction.selectors.json_query import compile_json_query
 from pipeline.extraction.selectors.query import Query, text_reading
 from pipeline.spec.model import Field, Spec
 from pipeline.spec.rows import Rows
+from pipeline.values.frameworks import NEXT_CHUNK, next_values
 from pipeline.values.json_text import dump_json
 from pipeline.values.scripts import script_values
 
 _PROPERTIES = re.compile(r"@|@?[^\W\d]\w*(\.@?[^\W\d]\w*|\[\d+\])*")
+_ENCODED = re.compile(r"""JSON\.parse\([\w.(]*atob\(["'`]""")
+_IS_CODE = r"""["']?\s*:\s*+(?!null\b|undefined\b|void\b)[A-Za-z_$(`]"""
 
 
 class JsonPath:
@@ -35,7 +38,7 @@ class JsonPath:
                 "has json, but nothing to look in. Add the selector of a script or an attribute, "
                 'as in {css: "#data", json: item.name}.'
             )
-        self._first_name = next(iter(re.findall(r"\w+\b(?!\()", path)), "")
+        self._names = re.findall(r"[^\W\d]\w*\b(?!\()", path) or [""]
         self.steps = steps_of(path) if _PROPERTIES.fullmatch(path) else None
         """The path as names and positions, if it is no more than that."""
         if self.steps is not None:  # JMESPath wants quotes around `@type` and `größe`.
@@ -54,13 +57,13 @@ class JsonPath:
     def finder(self, engine: Engine) -> Callable[[Any, Context], list[Any]]:
         """The function that lists what the path leads to, in each value that it has to look in."""
         name, search, keys = self.name, self.search, self._own_keys
-        is_named = re.compile(rf"""\b{self._first_name}\\?["']?\s*:""").search
         inputs: Getter = (
-            self._scripts(engine) if self.query else lambda row, _: ([as_data(row)], [])
+            self._scripts(engine) if self.query else lambda row, _: [("", [as_data(row)], "")]
         )
 
         def find(row: Any, context: Context) -> list[Any]:
-            found, trouble, (data, unread) = [], None, inputs(row, context)
+            found, trouble, scripts = [], None, inputs(row, context)
+            data = [each for script in scripts for each in script[1]]
             own = (
                 [each for each in data if type(each) is dict and keys & each.keys()] if keys else ()
             )
@@ -70,19 +73,32 @@ class JsonPath:
                         found.append(value)
                 except ValueError as error:
                     trouble = trouble or (str(error), f"{each!s:.200}")
-            if not found and not trouble:
-                # Most of a page's scripts are code. One that has the path's first name is meant.
-                is_alone = len(unread) == 1 and not data
-                meant = (each for each in unread if is_alone or is_named(each[1]))
-                trouble = next(((reason, text[:200]) for reason, text in meant), None)
+            for text, read, error_text in () if found or trouble else scripts:
+                if reason := self._why_unread(text, read, error_text, len(scripts) == 1):
+                    trouble = trouble or (reason, text[:200])
             if trouble and not found:
                 context.unconverted.append((name, *trouble))
             return found
 
         return find
 
+    def _why_unread(self, text: str, data: list[Any], reason: str, is_alone: bool) -> str | None:
+        """Why the path found nothing in a text, if that seems to hold its value all the same."""
+        # Most of a page's scripts are code. One that has the path's first name is meant.
+        is_named = reason and re.search(rf"""\b{self._names[0]}\\?["']?\s*:""", text)
+        if reason and (is_named or (is_alone and not data) or _ENCODED.search(text)):
+            return reason
+        is_inside = (f'\\"{name}\\"' in text or f"%22{name}%22" in text for name in self._names)
+        if all(is_inside) and not NEXT_CHUNK.search(text):
+            return "the data is packed inside a string; unpack it with a `function`"
+        for step in self.steps or ():
+            data = [each[step] for each in data if type(each) is dict and step in each]
+            if None in data and re.search(rf"\b{step}{_IS_CODE}", text):
+                return f'"{step}" is a variable or a call, and no script is run; use `regex`'
+        return None
+
     def _scripts(self, engine: Engine) -> Getter:
-        """The data in the selected texts, and those that could not be read."""
+        """Each selected text, with its data and why some of it could not be read."""
         assert self.query
         texts = self.query.reader(engine, text_reading(engine, True), self.scoped).all
         # Fields share what is parsed. Under `rows`, only the latest row's is kept.
@@ -146,12 +162,17 @@ def _text(text: str, field: Field) -> str:
     return values.UnsureText(text) if text and field.type in values.NUMBER_TYPES else text
 
 
-def _parsed(texts: list[Any]) -> tuple[list[Any], list[tuple[str, str]]]:
-    data: list[Any] = []
-    unread = []
-    for text in filter(str.strip, map(values.to_str, texts)):
+def _parsed(found: list[Any]) -> list[tuple[str, list[Any], str]]:
+    texts = list(filter(str.strip, map(values.to_str, found)))
+    # Next.js cuts one stream into many scripts, at any point.
+    stream = "\n".join(filter(NEXT_CHUNK.search, texts))
+    readers = [(text, script_values) for text in texts if not NEXT_CHUNK.search(text)]
+    scripts = []
+    for text, read in [*readers, (stream, next_values)] if stream else readers:
+        data, reason = list[Any](), ""
         try:
-            data.extend(script_values(text))
+            data.extend(read(text))
         except ValueError as error:
-            unread.append((str(error), text))
-    return data, unread
+            reason = str(error)
+        scripts.append((text, data, reason))
+    return scripts

@@ -18,6 +18,10 @@ from pipeline.spec.model import Field, Spec
 from pipeline.spec.rows import Rows
 
 _HOLDS_ITS_VALUES = re.compile(r"(^|[\s>/])(table|dl|ul|ol|li|div|p)([.#][\w-]+)*\s*$")
+_UNSETTLED = (
+    "a row may be one label with several values, or several pairs; select the cell, "
+    'as in //td[.="Weight"]/following-sibling::td[1]'
+)
 
 
 class Pairs(Selected):
@@ -58,6 +62,7 @@ class Pairs(Selected):
         select, scoped = self.query.reader(engine, NODES, self.scoped).all, self.scoped
         is_table = scoped and Rows.of(self.spec.rows or "").table
         identity, key = engine.identity, (Pairs, self.selector, scoped)
+        wanted = set(map(label_key, self.field.label or ()))
 
         def in_row(node: RawNode, found: list[RawNode], context: Context) -> Iterable[Pair] | None:
             """The headers and cells, if the selector chose a table's row or some of its cells."""
@@ -74,12 +79,15 @@ class Pairs(Selected):
 
         def find(row: Any, context: Context) -> Iterable[Pair]:
             # Fields share what is read. Under `rows`, only the latest row's is kept.
-            last, pairs = context.memo.get(key, (None, None))
+            last, pairs, unsettled = context.memo.get(key, (None, None, []))
             if pairs is None or last is not row:
-                found = select(row)
+                found, reader = select(row), PairReader(context)
                 pairs = in_row(row, found, context) if scoped else None
-                pairs = list(PairReader(context).pairs(found) if pairs is None else pairs)
-                context.memo[key] = row, pairs
+                pairs = list(reader.pairs(found) if pairs is None else pairs)
+                context.memo[key] = row, pairs, (unsettled := reader.unsettled)
+            for texts in unsettled:
+                if not wanted or not wanted.isdisjoint(map(label_key, texts)):
+                    context.unconverted.append((self.name, _UNSETTLED, " | ".join(texts)))
             return pairs  # type: ignore[no-any-return]
 
         return find

@@ -87,7 +87,9 @@ class ItemPath:
             return holder.follow(self.steps)
         graph, levels = self._levels(row, context)
         if all(step.isdecimal() for step in self.steps):
-            items = [item for level in levels for item in level]
+            inside = Graph([row.value], order=graph.order) if type(row) is DataRow else graph
+            is_any = "*" in self.kinds
+            items = [i for level in levels for i in level] if is_any else inside.every(*self.kinds)
         elif self.name and "*" not in self.kinds:  # A nested field, beside the item's other fields.
             items = self._own(graph, levels)
         else:

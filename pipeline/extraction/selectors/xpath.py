@@ -25,6 +25,8 @@ _HAS_CLASS = re.compile(rf""""[^"]*"|'[^']*'|has-class\((?P<names>(?:\s*{_LITERA
 _NODE_TYPES = {"node", "text", "comment", "processing-instruction"}
 _TEXT_STEPS = {("function", name) for name in _NODE_TYPES}
 _STEP_PREFIXES = {"/", "//", "@", "::"}
+_ORDERINGS = {"<", "<=", ">", ">="}
+_WEAKER = {",", "or", "and", "=", "!="}
 
 
 class Token(NamedTuple):
@@ -76,7 +78,7 @@ def compile_xpath(expression: str, html_names: bool = True) -> Callable[[RawNode
     With `html_names`, element names match HTML elements only and in any case, as in a browser.
     """
     try:
-        blank, standard = turbohtml.parse(""), _without_has_class(expression)
+        blank, standard = turbohtml.parse(""), for_turbohtml(expression)
         turbohtml.XPath(standard)(blank)
         _check_calls(standard, blank)
         return _narrowed("".join(_respelt(standard, html_names)))
@@ -85,6 +87,40 @@ def compile_xpath(expression: str, html_names: bool = True) -> Callable[[RawNode
         raise SpecError(
             f"has the invalid XPath `{expression}`: {reason}. Write XPath 1.0."
         ) from None
+
+
+def for_turbohtml(expression: str) -> str:
+    """The expression in a form to which turbohtml gives the standard's answer. It runs no other."""
+    turbohtml.XPath(expression := _without_has_class(expression))
+    tokens, edits = list(_tokens(expression)), []
+    for call in (n for n, token in enumerate(tokens) if token[:2] == ("function", "substring")):
+        if tokens[comma := _edge(tokens, call + 1, 1, {","})].text == ",":
+            # From a start that is not finite, turbohtml reads memory outside the text.
+            end = tokens[_edge(tokens, comma, 1, {","})]
+            far, sign = f'"{2**40}")', "-" * (end.text == ",")
+            after = f')), "NaN", {far}, "{sign}Infinity", {far}, "Infinity", {far}'
+            edits += [(tokens[comma].end, "replace(" * 3 + "string(number("), (end.start, after)]
+    for place, text in sorted(edits, reverse=True):
+        expression = expression[:place] + text + expression[place:]
+    tokens = list(_tokens(f"({expression})"))
+    for n in (n for n, token in enumerate(tokens) if token.text in _ORDERINGS):
+        start = tokens[_edge(tokens, n, -1, _WEAKER)].end - 1
+        end = tokens[_edge(tokens, n, 1, _WEAKER | _ORDERINGS)].start - 1
+        sides = expression[start : tokens[n].start - 1], expression[tokens[n].end - 1 : end]
+        if {type(turbohtml.parse("").xpath(side)) for side in sides} == {bool, list}:
+            # The standard takes the nodes as a truth value here, and turbohtml as numbers.
+            raise ValueError("it orders nodes and a truth value; put them in boolean() or number()")
+    return expression
+
+
+def _edge(tokens: list[Token], start: int, step: int, stops: set[str]) -> int:
+    """The next operator among `stops` outside further brackets, or else the enclosing bracket."""
+    depth = 0
+    while True:
+        token = tokens[start := start + step]
+        depth += step * ((token.text in ("(", "[")) - (token.text in (")", "]")))
+        if depth < 0 or (not depth and token.role == "operator" and token.text in stops):
+            return start
 
 
 def _without_has_class(expression: str) -> str:
@@ -155,7 +191,8 @@ def _check_calls(expression: str, blank: RawNode) -> None:
         elif token.text == ")":
             name, arguments = calls.pop()
             if name and name not in _NODE_TYPES:
-                blank.xpath(f"{name}({'' if token.previous == '(' else ','.join(arguments)})")
+                call = f"{name}({'' if token.previous == '(' else ','.join(arguments)})"
+                blank.xpath(for_turbohtml(call))
         function = token.text if token.role == "function" else None
 
 
@@ -166,7 +203,7 @@ def selects_text_nodes(expression: str) -> bool:
 
 def selects_elements(expression: str) -> bool:
     """Whether the expression gives nodes, and no member of it ends in an attribute or a text."""
-    expression = _without_has_class(expression)
+    expression = for_turbohtml(expression)
     for member in syntax.split(expression, "|"):
         steps = [token for token in _tokens(member) if not token.depth]
         last = next((token for token in reversed(steps) if token.text not in "()]"), None)

@@ -19,7 +19,8 @@ class XPathQuery:
         self.evaluate = xpath.compile_xpath(expression, html_names)
         self.evaluate_first = self.evaluate
         """Gives the first match, and perhaps no more."""
-        if (shorter := for_first_match(expression)) != expression:
+        standard = xpath.for_turbohtml(expression)
+        if (shorter := for_first_match(standard)) != standard:
             self.evaluate_first = xpath.compile_xpath(shorter, html_names)
         self.selects_text = xpath.selects_text_nodes(expression)
         self.gives_elements = xpath.selects_elements(expression)

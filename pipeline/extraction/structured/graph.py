@@ -16,7 +16,6 @@ from pipeline.extraction.structured.subtypes import with_subtypes
 from pipeline.values import MachineText
 
 Item = dict[str, Any]
-_READERS = {"jsonld": jsonld.read_items, "microdata": microdata.read_items}
 _ENTITY = re.compile(r"&#?\w{1,32};")
 _STATED_TYPE = re.compile(r"@type([^{}\]@]{1,80})")
 # What stands for an object where a single value is wanted.
@@ -27,8 +26,10 @@ _AS_TEXT = ("@value", "name", "value", "url", "@id")
 class Graph:
     """The items that a page states in one syntax."""
 
-    def __init__(self, roots: list[Any], syntax: str = "jsonld") -> None:
+    def __init__(self, roots: list[Any], syntax: str = "jsonld", order: Any = None) -> None:
         self.roots, self.syntax = roots, syntax
+        self.order: dict[int, int] = order or {}
+        """The places of microdata's items in the page, by their `id`."""
 
     def of_type(self, *names: str) -> list[list[Item]]:
         """Items of these lower-case types or their subtypes that are not inside another such.
@@ -66,6 +67,12 @@ class Graph:
                 levels.append(found)
             level, listed = (below, listed) if below else (listed, [])
         return levels
+
+    def every(self, *names: str) -> list[Item]:
+        """All items of these lower-case types or their subtypes, in page order."""
+        wanted = with_subtypes(names)
+        found = (item for item in self._items if not wanted.isdisjoint(types_of(item)))
+        return [item for item in found if self._resolved(item) is item]
 
     def broken(self, *names: str) -> list[jsonld.Broken]:
         """The blocks that cannot be read, and may hold an item of these lower-case types."""
@@ -126,15 +133,18 @@ class Graph:
 
     @cached_property
     def _by_id(self) -> dict[str, Item]:
-        found: dict[str, Item] = {}
-        pending, seen = list(_flat(self.roots)), set()
-        for item in pending:
-            if type(item) is dict and id(item) not in seen:
-                seen.add(id(item))
-                pending += _flat(item.values())
-                if "@id" in item and len(item) > len(found.get(str(item["@id"]), ())):
-                    found[str(item["@id"])] = item
-        return found
+        named = sorted((item for item in self._items if "@id" in item), key=len, reverse=True)
+        return {str(item["@id"]): item for item in reversed(named)}
+
+    @cached_property
+    def _items(self) -> list[Item]:
+        found: dict[int, Item] = {}
+        pending = list(_flat(self.roots))[::-1]
+        while pending:
+            if type(item := pending.pop()) is dict and id(item) not in found:
+                found[id(item)] = item
+                pending += list(_flat(item.values()))[::-1]
+        return sorted(found.values(), key=lambda item: self.order.get(id(item), 0))
 
 
 def graph_of(syntax: str, context: Context, row: RawNode | None = None) -> Graph:
@@ -142,7 +152,10 @@ def graph_of(syntax: str, context: Context, row: RawNode | None = None) -> Graph
     key = (syntax, None if row is None else context.engine.identity(row))
     if key not in context.memo:
         scope = context.document if row is None else row
-        context.memo[key] = Graph(_READERS[syntax](context.engine, scope, row is not None), syntax)
+        place = context.engine, scope, row is not None
+        is_json = syntax == "jsonld"
+        roots, order = (jsonld.read_items(*place), {}) if is_json else microdata.read_items(*place)
+        context.memo[key] = Graph(roots, syntax, order)
     return context.memo[key]  # type: ignore[no-any-return]
 
 

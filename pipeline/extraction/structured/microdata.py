@@ -45,8 +45,8 @@ class Property:
         return engine.text(node)
 
 
-def read_items(engine: Engine, scope: RawNode, scoped: bool) -> list[Any]:
-    """The items at or below `scope` that are not a property of another."""
+def read_items(engine: Engine, scope: RawNode, scoped: bool) -> tuple[list[Any], dict[int, int]]:
+    """The items at or below `scope` that are not a property of another, and the places of all."""
     attribute, identity = engine.attribute, engine.identity
     nodes = engine.all_finder(ELEMENTS, scoped)(scope)
     if scoped and attribute(scope, "itemscope") is not None:
@@ -86,4 +86,4 @@ def read_items(engine: Engine, scope: RawNode, scoped: bool) -> list[Any]:
                 holder.setdefault(name, []).append(Property(engine, node) if own is None else own)
         if own is not None and not holders:
             top.append(own)
-    return top
+    return top, {id(item): place for place, item in enumerate(items.values())}

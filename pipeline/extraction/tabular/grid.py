@@ -20,6 +20,8 @@ _MAX_COLSPAN, _MAX_ROWSPAN = 1000, 65534
 _SECTIONS = ("thead", "tbody", "tfoot")
 # Footnote marks and sort arrows, at the end of a header's key.
 _TRAILING = re.compile(r"(?:\[\w{1,8}\]|[*†‡↑↓↕⇅▲△▴▼▽▾]){1,4}$")
+# Classes of a label that only narrow screens show.
+_NARROW = re.compile(r"cell-label|\bd-(?:sm|md|lg)-none|\b(?:sm|md|lg):hidden|visible-xs")
 _SPAN = re.compile(r"[ \t\n\f\r]*\+?0*([0-9]{1,6})")
 
 
@@ -232,28 +234,27 @@ class Tables:
                         self.headers.append(header)
                         starts.update(_gist(content(cell)) for cell in line.own)
                         continue
-            is_title = len(line.own) == 1 < width and line.own[0].tag == "th"
-            if is_title and len(line.cells) == width and _is_one_cell(line):
-                continue
+            is_alone = len(line.own) == 1 < width and _is_one_cell(line)
+            if is_alone and (len(line.cells) == width or line.own[0].tag == "th"):
+                continue  # It heads a group of rows.
             if first or not all(map(self._is_blank, line.own)):
                 is_even = not header.cells or len(line.cells) == len(header.cells)
                 shown = line if is_even else self._as_shown(line, header)
                 yield Row(shown, header, self.unlabelled(shown.cells, labels))
 
-    def labels_in_cells(self, head: list[Line], body: list[Line]) -> set[str]:
-        """The headers' keys, if the table repeats them inside its cells for narrow screens."""
+    def labels_in_cells(self, head: list[Line], body: list[Line]) -> set[str] | None:
+        """The headers' keys, if the table has labels inside its cells for narrow screens."""
         text = self._context.engine.text
         keys = {label_key(text(cell)) for line in head for cell in line.own} - {""}
-        for line in body[:3] if keys else ():
-            labelled = [(cell, self._label(cell, keys)) for cell in line.own]
-            # One cell may start with a header's word by chance.
-            if sum(label is not None and text(label) != text(cell) for cell, label in labelled) > 1:
-                return keys
-        return set()
+        found = [(cell, self._label(cell, keys)) for line in body[:3] for cell in line.own]
+        labels = [(c, text(at)) for c, at in found if at is not None and text(at) != text(c)]
+        # One cell may start with a header's word by chance, but not with a colon or a class too.
+        is_marked = any(at.endswith(":") or self._label(c, set()) is not None for c, at in labels)
+        return keys if is_marked or len(labels) > 1 else None
 
-    def unlabelled(self, cells: list[RawNode | None], keys: set[str]) -> list[RawNode | None]:
+    def unlabelled(self, cells: list[RawNode | None], keys: set[str] | None) -> list[RawNode]:
         """The cells without those labels. The page stays as it is, for other fields."""
-        if not keys:
+        if keys is None:
             return cells
         bare = self._context.engine.without_first
         copies = {id(c): bare(c) for c in distinct(cells) if self._label(c, keys) is not None}
@@ -264,24 +265,25 @@ class Tables:
         first = next((c for c in engine.children(cell) if type(c) is not str or c.strip()), "")
         if isinstance(first, str):
             return None
-        is_marked = "cell-label" in (engine.attribute(first, "class") or "")  # It may be shortened.
+        is_marked = _NARROW.search(engine.attribute(first, "class") or "")  # It may be shortened.
         return first if is_marked or label_key(engine.text(first)) in keys else None
 
     def _as_shown(self, line: Line, header: Header) -> Line:
         """A hidden cell takes no column. That matters if only the row or the header has it."""
         if header.shown is None:
-            header.shown = [n for n, cell in enumerate(header.cells) if self._takes_room(cell)]
+            header.shown = [n for n, cell in enumerate(header.cells) if self.is_shown(cell)]
         if len(line.cells) < len(header.shown):
             return line
-        cells = list(filter(self._takes_room, line.cells))
+        cells = list(filter(self.is_shown, line.cells))
         if len(cells) != len(header.shown):
             return line
         self.count_repeats(line.own[0], (len(header.cells) - len(cells)) // 50)  # Gaps take room.
         by_column = dict(zip(header.shown, cells, strict=True))
         return line._replace(cells=list(map(by_column.get, range(len(header.cells)))))
 
-    def _takes_room(self, cell: RawNode | None) -> bool:
-        return cell is None or audience(partial(self._context.engine.attribute, cell)) != "nobody"
+    def is_shown(self, node: RawNode | None) -> bool:
+        """Whether a cell, row or section takes room. So does a gap."""
+        return node is None or audience(partial(self._context.engine.attribute, node)) != "nobody"
 
     def _without_title(self, lines: list[Line]) -> list[Line]:
         """From the row of `<th>`s on, if only blank rows and lone `<td>`s precede it."""

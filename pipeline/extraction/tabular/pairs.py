@@ -32,6 +32,8 @@ class PairReader:
         self._engine, self._tables = context.engine, Tables.of(context)
         self._context, self._memo = context, context.memo
         self._seen: set[Hashable] = set()
+        self.unsettled: list[list[str]] = []
+        """The texts of rows that gave no pairs, since they may hold one label or several."""
 
     def pairs(self, nodes: Iterable[RawNode]) -> Iterator[Pair]:
         """In page order, and once each though the elements may nest."""
@@ -85,9 +87,9 @@ class PairReader:
 
     def _in_table(self, table: RawNode) -> Iterator[Pair | RawNode]:
         lines = self._tables.lines(table)
-        if labels := self._tables.labels_in_cells(list(filter(_is_header, lines[:1])), lines[1:]):
-            bare = self._tables.unlabelled
-            lines[1:] = [line._replace(cells=bare(line.cells, labels)) for line in lines[1:]]
+        body = lines[len(head := list(filter(_is_header, lines[:1]))) :]
+        labels, bare = self._tables.labels_in_cells(head, body), self._tables.unlabelled
+        lines = head + [line._replace(cells=bare(line.cells, labels)) for line in body]
         bands = list(zip(lines[::2], lines[1::2], strict=False))
         is_banded = len(lines) == 2 or not (len(lines) % 2 or any(map(_is_header, lines[1::2])))
         if is_banded and all(_is_header(top) and self._are_values(below) for top, below in bands):
@@ -122,7 +124,9 @@ class PairReader:
             del cells[0]
         if len(cells) == 1 or all(map(self._is_pair, cells)):
             yield from cells
-        elif len(cells) > 2 and len(cells) % 2 == 0 and self._alternate(cells, table):
+        elif (alternate := self._alternate(cells, table)) is None:
+            self.unsettled.append(list(map(text, cells)))
+        elif alternate:
             yield from zip(map(text, cells[::2]), cells[1::2], strict=True)
         elif cells:
             filled = [cell for cell in cells[1:] if len(cells) == 2 or text(cell)]
@@ -137,35 +141,33 @@ class PairReader:
         spans = self._engine.attribute(cells[0], "rowspan") not in (None, "1")
         return len(cells) == 3 and (spans or cells[0].tag == cells[1].tag == "th")
 
-    def _alternate(self, cells: list[RawNode], table: RawNode) -> bool:
-        """Whether a row is label, value, label, value."""
+    def _alternate(self, cells: list[RawNode], table: RawNode) -> bool | None:
+        """Whether a row is label, value, label, value. None if nothing tells."""
+        if len(cells) < 4 or len(cells) % 2:
+            return False
         labels = cells[::2]
         is_marked = all(map(self._is_stressed, labels)) and not self._is_stressed(cells[1])
         if is_marked or all(self._engine.text(cell).endswith((":", "：")) for cell in labels):
             return True
         if (key := (Line, self._engine.identity(table))) not in self._memo:
-            self._memo[key] = self._has_columns_of_labels(table)
-        return bool(self._memo[key])
+            self._memo[key] = self._columns_alternate(table)
+        return self._memo[key]  # type: ignore[no-any-return]
 
-    def _has_columns_of_labels(self, table: RawNode) -> bool:
-        """Whether every other column reads as labels. If not, a row has several values."""
-        labels: list[str] = []
-        rows = figures = 0
+    def _columns_alternate(self, table: RawNode) -> bool | None:
+        """No under a header or beside a lone label. Else only numbers tell, which are no labels."""
+        takes_turns = True
         for line in self._tables.lines(table):
             cells = self._without_fillers(line)
             texts = list(map(self._engine.text, cells))
             if len(texts) < 3 or (_is_header(line) and texts[:2] == texts[2:4]):
                 continue
-            is_figure = [bool(_FIGURE.match(text)) for text in texts[1:] if text]
-            is_compared = len(is_figure) > 1 and all(is_figure)
+            figures = {n: bool(_FIGURE.match(text)) for n, text in enumerate(texts) if n and text}
             first, third = (self._is_stressed(cells[n]) or texts[n][-1:] == ":" for n in (0, 2))
             is_headed = _is_header(line) or (first and texts[2] and not third)
-            if len(texts) % 2 or is_compared or is_headed:
+            if len(texts) % 2 or is_headed or (2 in figures and all(figures.values())):
                 return False
-            labels += [a for a, b in zip(texts[::2], texts[1::2], strict=True) if a or b]
-            rows, figures = rows + 1, figures + sum(is_figure)
-        are_words = all(any(map(str.isalpha, label)) for label in labels)
-        return are_words and len(set(labels)) == len(labels) and (rows > 1 or figures > 0)
+            takes_turns &= all(is_figure == n % 2 for n, is_figure in figures.items())
+        return takes_turns or None
 
     def _is_stressed(self, cell: RawNode) -> bool:
         parts = [part for part in self._engine.children(cell) if not self._is_blank(part)]
