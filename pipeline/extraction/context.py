@@ -7,6 +7,7 @@ from w3lib.encoding import html_encoding
 
 from pipeline.extraction.parsers import lexbor
 from pipeline.extraction.parsers.engine import Engine, RawNode, markup_of
+from pipeline.extraction.parsers.style_sheets import PAGE_BYTES
 from pipeline.page import Page
 
 # What values need to know of their page, as a selector and an attribute. Projection keeps these.
@@ -26,6 +27,7 @@ class Context:
 
     def __init__(self, page: Page, document: RawNode, engine: Engine) -> None:
         self.page = page
+        PAGE_BYTES.set(page.body)
         self.document = document
         self.engine = engine
         self.on_whole_parse: Callable[[], None] | None = None

@@ -43,8 +43,8 @@ _OF_A_PLACE = re.compile(
 )
 # The word for time beside another, after the clock: `deutscher Zeit`, `heure française`.
 _BY_ADJECTIVE = re.compile(
-    r"\d[:h.] ?\d\d\D{0,12}?\b((?!uhr)[^\W\d]{4,} (?:zeit|tijd|tid|aikaa|času|czasu|часом|времени)"
-    r"|(?:heure|hora|horario|horário|ora|czasu|waktu|giờ) [^\W\d]{4,}"
+    r"\d[:h.] ?\d\d\D{0,12}?\b((?!uhr)[^\W\d]{4,} (?:zeit|tijd|tid|aikaa|času|czasu|часом)"
+    r"|(?:heure|hora|horario|horário|ora|czasu|waktu|giờ) (?!local)[^\W\d]{4,}"
     r"|[^\W\d]{2,} ?(?:시간|[时時][间間]))\b"
 )
 

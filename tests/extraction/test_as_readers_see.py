@@ -30,7 +30,7 @@ def value(require):
     ["hidden", "style='DISPLAY : none!important'", "style=visibility:hidden", "class='a sortkey'"],
 )
 def test_a_hidden_part_is_not_in_a_typed_value(value, hiding):
-    page = f"<html lang=en><p><span {hiding}>0<b>3</b></span>28</p><i><b {hiding}>€9</b>$28</i>"
+    page = f"<html lang=en-US><p><span {hiding}>0<b>3</b></span>28</p><i><b {hiding}>€9</b>$28</i>"
     page += f"<u><b {hiding}>000002020-01-02</b>May 6, 2020</u><q><b {hiding}>n. 9</b></q>"
     assert value(page, css="p", type="int") == value(page, css="i", type="price") == 28
     assert value(page, css="p", type="int", regex=r"\d+") == 28
@@ -40,6 +40,30 @@ def test_a_hidden_part_is_not_in_a_typed_value(value, hiding):
     assert value(page, css="p span", type="int") == 3
     assert is_problem(value(page, css="q", type="int"), "hidden")
     assert value(page, css="body", type="int", regex=r"n\. (\d)") == 9
+
+
+@pytest.mark.parametrize(
+    ("sheet", "expected"),
+    [
+        ("<style>.k{display:none}", 15),
+        ("<STYLE media=all>/* } */@media print{a{b:c}} i, p > b.k { visibility: hidden }", 15),
+        ("<style>@import 'a.css'; body #n{color:red;display:none!important}", 15),
+        ("<style>.other .k, .k:empty, .kk{display:none} .k{display:inline}", 195),
+        ("<style>@media (max-width:9em){.k{display:none}}", None),
+        ("<style media=print>.k{display:none}", None),
+        ("<style>.k{display:none} p .k{display:inline}", None),
+    ],
+)
+def test_the_pages_own_style_sheet_hides_digits(value, sheet, expected):
+    found = value(f"{sheet}</style><p>1<b class=k id=n>9</b>5", css="p", type="price")
+    assert found == expected if expected else is_problem(found)
+
+
+def test_a_style_sheet_counts_though_the_projection_drops_it():
+    page = Page(b"<style>.k{display:none}</style><p>1<b class=k>9</b>5", "a.html")
+    extractor = Extractor(Spec({"n": {"css": "p", "type": "int"}}))
+    extractor.project = lambda markup: markup[markup.index(b"<p>") :]
+    assert extractor(page).rows[0][0] == 15
 
 
 def test_digits_that_a_style_sheet_may_hide_are_not_run_together(value):

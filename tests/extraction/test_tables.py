@@ -56,7 +56,7 @@ def test_the_same_rows_whatever_the_layout(table, markup):
 
 
 def test_an_xhtml_table_needs_no_tbody(table):
-    rows = "<tr><th>A</th><th>B</th></tr><tr><td colspan='2'>1</td></tr>"
+    rows = "<tr><th>A</th><th>B</th></tr><tr><td>0</td><td>1</td></tr>"
     markup = f"<html xmlns='http://www.w3.org/1999/xhtml'><body><table>{rows}</table></body></html>"
     assert columns(Page(markup.encode(), "a.xhtml", is_xhtml=True), {"table": table}, "B") == [
         ("1",)
@@ -258,17 +258,52 @@ def test_an_empty_cell_may_part_two_pairs(table):
 @pytest.mark.parametrize(
     ("rows", "labels"),
     [
-        ("Brand,Acme,Wood,Oak Finish,Matt,,", "Brand Wood Finish"),
-        ("Marke,Acme,5G,ja Höhe,3,Breite,4", "Marke 5G Höhe Breite"),
+        ("Height,3,Width,4 Depth,5,,", "Height Width Depth"),
         ("Wood:,Oak,Ash,Elm Oil:,a,b,c", "Wood Wood Wood Oil Oil Oil"),
-        ("Colours,Red,Green,Blue", "Colours Colours Colours"),
         ("Model,A,B,C Weight,3kg,4kg,5kg", "Model Model Model Weight Weight Weight"),
-        ("Oiled,yes,no,no Waxed,no,no,yes", "Oiled Oiled Oiled Waxed Waxed Waxed"),
     ],
 )
 def test_the_whole_table_tells_whether_a_row_has_two_pairs(table, selector, rows, labels):
     markup = "".join("<tr><td>" + row.replace(",", "<td>") for row in rows.split())
     assert [name for name, _ in pairs(f"<table>{markup}", table, selector)] == labels.split()
+
+
+@pytest.mark.parametrize("rows", ["Wood,Oak,Ash,Elm Oil,Tung,Teak,None", "Wood,Oak,Height,3"])
+@pytest.mark.parametrize(("label", "problems"), [(None, True), ("Wood", True), ("Age", False)])
+def test_a_row_that_may_be_one_pair_or_two_is_a_problem(table, rows, label, problems):
+    markup = "".join("<tr><td>" + row.replace(",", "<td>") for row in rows.split())
+    spec = Spec({"v": {"pairs": table} | ({"label": label} if label else {})})
+    found = Extractor(spec)(Page(f"<table>{markup}".encode(), "a.html"))
+    assert not found.rows[0][0]
+    assert any("several pairs" in flaw.message for flaw in found.flaws) == problems
+
+
+@pytest.mark.parametrize(
+    "extra",
+    [
+        "<tr hidden><td>{name}<td>0", "<tr style='display:none'><td>a<td>0",
+        "<tbody class=d-none><tr><td>a<td>0<tbody>", "<tr><td colspan=2>Hard", "<tr><th>Hard",
+    ],
+)  # fmt: skip
+def test_hidden_rows_and_headings_of_groups_are_no_rows(table, extra):
+    markup = f"<table>{SALES}{extra}<tr><td>Oak<td>5"
+    assert columns(markup, {"table": table}, "Name") == [("Oak",)]
+
+
+def test_signs_in_cells_of_their_own_belong_to_the_value(table):
+    markup = "<table><tr><th>Name<th colspan=3>Sales<tr><td>a<td>€<td>12<td>"
+    markup += "<tr><td>b<td>-<td>7<td>EUR<tr><td>c<td>(<td>3<td>)"
+    fields = [{"column": "Sales", "type": kind} for kind in ("price", "int", "currency")]
+    expected = [(12, 12, "EUR"), (-7, -7, "EUR"), (None, None, None)]
+    assert columns(markup, {"table": table}, *fields) == expected
+
+
+@pytest.mark.parametrize("label", ["<b>Sales:</b>", "<i class=d-md-none>Sold</i>"])
+def test_one_marked_label_in_a_cell_is_enough(table, label):
+    markup = f"<table>{SALES}<tr><th>Oak<td>{label} 5"
+    assert columns(markup, {"table": table}, "Sales") == [("5",)]
+    markup = "<table><tr><td>Sales<td><i class=md:hidden>Sales</i> 5"
+    assert pairs(markup, table, table) == [("Sales", "5")]
 
 
 def test_rows_of_labels_may_take_turns_with_rows_of_values(table):

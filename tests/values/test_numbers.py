@@ -210,7 +210,7 @@ def test_float_noise_is_no_problem_for_a_price():
         ("5 kr", "sv", "SEK"), ("¥5", "ja", "JPY"), ("¥5", "zh-CN", "CNY"),
         ("5 руб.", "ru", "RUB"), ("ALL items €5", None, "EUR"), ("₹1,29,999", None, "INR"),
         ("C $5", "en", "CAD"), ("5 $ CA", "en", "CAD"), ("RD$5", "en", "DOP"),
-        ("Call us $5", "en-CA", "CAD"), ("Vitamin C $5", "en", "USD"),
+        ("Call us $5", "en-CA", "CAD"), ("Vitamin C $5", "en-US", "USD"),
     ],
 )  # fmt: skip
 def test_currencies(text, lang, code):

@@ -6,6 +6,8 @@ from decimal import Decimal
 
 import pytest
 
+from pipeline import Page
+from support import extract
 from typed import is_problem, outcome, read
 
 PRICES = {
@@ -111,6 +113,43 @@ def test_a_word_that_may_change_the_time_is_not_dropped(text, lang):
     assert read(text, "date", lang) == date(2020, 5, 6)
 
 
+@pytest.mark.parametrize(
+    ("lang", "text", "kind"),
+    [
+        ("en", "03/04/2021", "date"), ("es", "3-4-21", "date"), ("en", "$5", "currency"),
+        ("es", "5 $", "currency"), ("en", "¥5", "currency"),
+    ],
+)  # fmt: skip
+def test_a_language_alone_settles_nothing_on_which_its_countries_differ(lang, text, kind):
+    page, field = f"<html lang={lang}><p>{text}", {"css": "p", "type": kind}
+    assert is_problem(outcome(page, field, "https://a.io/"), "`locale`")
+    assert not is_problem(outcome(page, field, "https://a.io/", locale="en_US"))
+
+
+@pytest.mark.parametrize(
+    "zone",
+    ["Uhr deutscher Zeit", "heure française", "hora peninsular", "Nederlandse tijd", "한국시간"],
+)
+def test_a_zone_that_an_adjective_names_is_a_problem(zone):
+    field = {"css": "p", "type": "datetime"}
+    assert is_problem(outcome(f"<p>2021/3/4 14:30 {zone}", field, timezone="UTC"), "time zone")
+
+
+@pytest.mark.parametrize(
+    ("charset", "href", "expected"),
+    [
+        ("windows-1251", "/я?q=я&r=&#26408;#я", "/%D1%8F?q=%FF&r=%26%2326408%3B#%D1%8F"),
+        ("shift_jis", "/?q=表", "/?q=%95\\"),
+        ("utf-8", "/?q=я", "/?q=%D1%8F"),
+    ],
+)
+def test_only_a_links_query_is_in_the_pages_encoding(charset, href, expected):
+    body = f"<meta charset={charset}><a href='{href}'>".encode(charset)
+    page = Page(body, "a.html", "https://a.example/")
+    found = extract(page, {"fields": {"link": {"css": "a", "type": "url"}}})
+    assert found == [{"link": f"https://a.example{expected}"}]
+
+
 def test_no_value_depends_on_the_decimal_context():
     page = '<p>1234567890123456.5<script type=application/ld+json>{"a":1.25E+60,"b":12.345}'
     fields = [
@@ -130,7 +169,9 @@ def test_no_value_depends_on_the_decimal_context():
     ("host", "lang", "text", "kind", "expected"),
     [
         ("a.co.uk", "en", "03/04/2021", "date", date(2021, 4, 3)),
-        ("a.io", "en", "03/04/2021", "date", date(2021, 3, 4)),
+        ("a.io", "fr", "03/04/2021", "date", date(2021, 4, 3)),
+        ("a.com", "sv", "5 kr", "currency", "SEK"),
+        ("a.com", "en", "04/13/21", "date", date(2021, 4, 13)),
         ("a.co.uk", "en-US", "03/04/2021", "date", date(2021, 3, 4)),
         ("a.com.au:8080", "en", "$5", "currency", "AUD"),
         ("a.mx", "es", "$1,299", "price", 1299),

@@ -1,4 +1,4 @@
-"""What an element's own attributes say about how it is seen. Style sheets are not known."""
+"""What an element's own attributes say about how it is seen."""
 
 import re
 from collections.abc import Callable

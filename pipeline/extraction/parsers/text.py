@@ -1,11 +1,12 @@
 """The text that a reader sees, over either parser's tree."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from functools import partial
 
 from pipeline.extraction.parsers.engine import Engine, RawNode
 from pipeline.extraction.parsers.hidden import audience, is_struck
+from pipeline.extraction.parsers.style_sheets import hidden_inside
 from pipeline.values import NUMBER_TYPES, HiddenText
 
 Children = Callable[[RawNode], list[RawNode | str]]
@@ -19,6 +20,7 @@ BLOCKS = frozenset({
     "plaintext", "pre", "search", "section", "summary", "table", "tbody", "td", "tfoot", "th",
     "thead", "title", "tr", "ul", "xmp",
 })  # fmt: skip
+_DIGIT = re.compile(r"\d")
 _FIGURES = re.compile(r"[\d\s.,-]*\d[.,\s]*")
 # Noncharacters, which mark the edges of elements in a text.
 _EDGE, _RAISED, _APART = "\ufdd0", "\ufdd1", "\ufdd2"
@@ -66,11 +68,19 @@ def typed_text(engine: Engine, kind: str, fits: Callable[[str], object], node: R
     if len(inside) == 1 and type(inside[0]) is str:
         return collapse(inside[0])
     spoken: list[RawNode] = []
+    texts: list[str] = []
+    by_sheet: dict[Hashable, bool] = {}
 
     def seen(parent: RawNode, with_spoken: bool = False) -> list[RawNode | str]:
         kept: list[RawNode | str] = []
         for child in inside if parent is node else engine.children(parent):
             who = "everyone" if type(child) is str else audience(partial(engine.attribute, child))
+            if type(child) is str:
+                texts.append(child)
+            elif by_sheet and (is_sure := by_sheet.get(engine.identity(child))) is not None:
+                # Digits that only some readers see never join the others.
+                kept += () if is_sure or who == "nobody" else (" | ", child, " | ")
+                continue
             if who == "screen readers" and not with_spoken and _is_number(engine, child):
                 spoken.append(child)
             elif who != "nobody":
@@ -78,6 +88,9 @@ def typed_text(engine: Engine, kind: str, fits: Callable[[str], object], node: R
         return kept
 
     shown = _value_text(engine, node, kind, seen)
+    # Style sheets take time to read, so they count only where digits stand in several places.
+    if sum(map(bool, map(_DIGIT.search, texts))) > 1 and (by_sheet := hidden_inside(engine, node)):
+        shown = _value_text(engine, node, kind, seen)
     # A number for screen readers counts where it is the only one, as beside a row of stars.
     if spoken and not (fits(shown) and any(map(str.isdigit, shown))):
         shown = _value_text(engine, node, kind, partial(seen, with_spoken=True))

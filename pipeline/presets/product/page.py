@@ -151,7 +151,7 @@ class ProductPage:
         yield from zip(stated.loose("priceCurrency"), repeat(_NO_LOCALE))
         for name in stated.metas("product:price:currency", "og:price:currency"):
             yield name, _NO_LOCALE
-        yield sign, self._country
+        yield sign, self._country or self._context.lang
 
     @cached_property
     def sku(self) -> str | None:
