@@ -40,7 +40,8 @@ _ESCAPE = re.compile(r"""\\(?:x(\w\w)|u\{(\w{1,6})\}|(["'`\\/bfnrtu])|\r?\n|(.))
 _ASSIGNMENT = re.compile(
     rf"""\s*([\w$]+)(?:\.([\w$]+)|\[(\d+|"[^"]*")\])\s*=((?:{_STRING}|[^;"'`])*+);"""
 )
-_RETURN, _CALL = re.compile(r"\s*return\s*(?=\{)"), re.compile(r"[\s;]*\}\s*\)?\(")
+_RETURN = re.compile(r"\s*return\s*(?=\{)")
+_CALL = re.compile(rf"""[\s;]*\}}\s*\)?\(((?:{_STRING}|\([^()]*\)|[^()"'`])*+)\)""")
 # A noncharacter, which marks a text as a variable's name.
 _VARIABLE = "\ufdd0"
 
@@ -92,14 +93,11 @@ def _returned(text: str, start: int, names: list[str]) -> tuple[Any, int]:
     state, end = _literal_at(text, body.end(), known) if body else ("", start)
     if not (call := _CALL.match(text, end)):
         raise ValueError("Nuxt's state is cut off, or only a run could tell it")
-    end = call.end() - 1
-    while text[(end := _end_of_code(text, end + 1)) : end + 1] == ",":
-        pass
 
     def listed(code: str) -> Any:
         return _from_javascript(_literal_at(f"[{code}]", 0, known)[0])
 
-    arguments = re.sub(r"(?<![^,])Array\(\d+\)(?![^,])", "[]", text[call.end() : end])
+    arguments = re.sub(r"(?<![^,])Array\(\d+\)(?![^,])", "[]", call[1])
     given = {_VARIABLE + name: each for name, each in zip(names, listed(arguments), strict=False)}
     for name, key, index, code in assignments:
         if type(holder := given.get(_VARIABLE + name)) is list:
@@ -107,7 +105,7 @@ def _returned(text: str, start: int, names: list[str]) -> tuple[Any, int]:
         elif type(holder) is dict:
             holder[key or str(parse_json(index))] = next(iter(listed(code)), None)
     copy = linked(lambda v: given.get(v) if type(v) is str and v.startswith(_VARIABLE) else v)
-    return copy(_from_javascript(state)), end
+    return copy(_from_javascript(state)), call.end()
 
 
 def _literal_at(text: str, start: int, variables: Container[str] = ()) -> tuple[str, int]:

@@ -2,6 +2,7 @@
 
 import json
 import random
+from itertools import pairwise
 
 import pytest
 
@@ -31,7 +32,7 @@ def at(page, path):
 @pytest.mark.parametrize("seed", range(20))
 def test_nexts_chunks_may_be_cut_anywhere(seed):
     cuts = [0, *sorted(random.Random(seed).sample(range(len(STREAM)), 4)), None]
-    page = pushed(*(STREAM[a:b] for a, b in zip(cuts, cuts[1:], strict=False)))
+    page = pushed(*(STREAM[a:b] for a, b in pairwise(cuts)))
     assert at(page, "item") == ITEM | {"maker": {"town": "Ely", "same": "Lamp"}}
     assert at(page, "name") is None
 
