@@ -92,25 +92,34 @@ def compile_xpath(expression: str, html_names: bool = True) -> Callable[[RawNode
 def for_turbohtml(expression: str) -> str:
     """The expression in a form to which turbohtml gives the standard's answer. It runs no other."""
     turbohtml.XPath(expression := _without_has_class(expression))
+    expression = _with_finite_starts(expression)
+    _check_orderings(f"({expression})")
+    return expression
+
+
+def _with_finite_starts(expression: str) -> str:
+    """From a start that is not finite, turbohtml's `substring` reads memory outside the text."""
     tokens, edits = list(_tokens(expression)), []
     for call in (n for n, token in enumerate(tokens) if token[:2] == ("function", "substring")):
         if tokens[comma := _edge(tokens, call + 1, 1, {","})].text == ",":
-            # From a start that is not finite, turbohtml reads memory outside the text.
             end = tokens[_edge(tokens, comma, 1, {","})]
+            # Such a start gives nothing, but for -Infinity with no length, which gives all.
             far, sign = f'"{2**40}")', "-" * (end.text == ",")
             after = f')), "NaN", {far}, "{sign}Infinity", {far}, "Infinity", {far}'
             edits += [(tokens[comma].end, "replace(" * 3 + "string(number("), (end.start, after)]
     for place, text in sorted(edits, reverse=True):
         expression = expression[:place] + text + expression[place:]
-    tokens = list(_tokens(f"({expression})"))
-    for n in (n for n, token in enumerate(tokens) if token.text in _ORDERINGS):
-        start = tokens[_edge(tokens, n, -1, _WEAKER)].end - 1
-        end = tokens[_edge(tokens, n, 1, _WEAKER | _ORDERINGS)].start - 1
-        sides = expression[start : tokens[n].start - 1], expression[tokens[n].end - 1 : end]
-        if {type(turbohtml.parse("").xpath(side)) for side in sides} == {bool, list}:
-            # The standard takes the nodes as a truth value here, and turbohtml as numbers.
-            raise ValueError("it orders nodes and a truth value; put them in boolean() or number()")
     return expression
+
+
+def _check_orderings(group: str) -> None:
+    """Beside `< true()`, the standard takes nodes as a truth value, and turbohtml as numbers."""
+    tokens = list(_tokens(group))
+    for n in (n for n, token in enumerate(tokens) if token.text in _ORDERINGS):
+        left = group[tokens[_edge(tokens, n, -1, _WEAKER)].end : tokens[n].start]
+        right = group[tokens[n].end : tokens[_edge(tokens, n, 1, _WEAKER | _ORDERINGS)].start]
+        if {type(turbohtml.parse("").xpath(side)) for side in (left, right)} == {bool, list}:
+            raise ValueError("it orders nodes and a truth value; put them in boolean() or number()")
 
 
 def _edge(tokens: list[Token], start: int, step: int, stops: set[str]) -> int:
