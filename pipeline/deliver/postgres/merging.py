@@ -125,8 +125,7 @@ def _make_room(load: Load, table: str, pages: Pages) -> None:
 
 def _delete(load: Load, table: str, condition: str) -> None:
     rows = f"FROM {table} AS held WHERE {condition}"
-    # Looking first spares most loads the DELETE privilege. With LIMIT, the planner would bet on
-    # an early find, and most loads have none.
+    # Looking first spares most loads the DELETE privilege. LIMIT would plan for an early find.
     look = f"SELECT {rows} HAVING count(*) > 0"
     if load.execute(look):
         load.report.removed += load.execute(f"DELETE {rows}")

@@ -16,9 +16,8 @@ def stage(load: Load) -> None:
     columns += f', {RANK} text COLLATE "C"'
     load.execute(f"CREATE TEMPORARY TABLE {STAGING} ({columns}) ON COMMIT DROP")
     schema = load.rows.schema.append(pa.field(RANK, pa.string()))
-    encode = Encoder(schema)
+    encode, first = Encoder(schema), ""
     statement = f"COPY {STAGING} FROM STDIN (FORMAT csv)"
-    first = ""
     with load.connection.cursor().copy(statement.encode()) as copy:
         for batch in load.rows.batches:
             copy.write(encode(batch))

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable
-from decimal import Decimal
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -32,10 +31,10 @@ _FAMILIES = [
 _JSON_ESCAPE = re.compile(
     r"\\ud[89ab]..\\ud[c-f]..|(\\u0000|\\ud[89a-f]..)|\\.", re.IGNORECASE | re.DOTALL
 )
-# A string, or else (in the group) a number.
-_JSON_TOKEN = re.compile(r'"(?:\\.|[^"\\])*+"|(-?\d[\d.eE+-]*)')
-_LONG_EXPONENT = r"\d[eE][-+]?\d{5}"
-_MAX_DIGITS, _MAX_DECIMALS = 131_072, 16_383
+# A string, or else (in the group) a number whose exponent or length may be past what jsonb takes.
+_JSON_TOKEN = re.compile(
+    r'"(?:\\.|[^"\\])*+"|(-?(?:[\d.]++[eE][-+]?\d{5,}|[\d.]{6001}[\d.eE+-]*))|[\d.]+'
+)
 
 
 def column_type(field: pa.Field) -> str:
@@ -90,7 +89,7 @@ class Encoder:
         return values
 
     def _json(self, values: pa.Array) -> pa.Array:
-        suspect = rf"\\u(0000|[dD])|{_LONG_EXPONENT}|\d{{100}}"
+        suspect = r"\\u(0000|[dD])|\d[eE][-+]?\d{5}|\d{100}"
         if not pc.match_substring_regex(values, suspect).true_count:
             return values
         mended = pa.array([text and _as_jsonb(text) for text in values.to_pylist()], pa.string())
@@ -108,13 +107,4 @@ def _column(values: pa.Array, spell: Callable[[pa.Array], pa.Array]) -> pa.Array
 
 def _as_jsonb(text: str) -> str:
     text = _JSON_ESCAPE.sub(lambda escape: "" if escape[1] else escape[0], text)
-    return _JSON_TOKEN.sub(lambda token: _as_numeric(token[1]) if token[1] else token[0], text)
-
-
-def _as_numeric(number: str) -> str:
-    """The number, in quotes if jsonb may not take it."""
-    if not re.search(_LONG_EXPONENT, number):
-        value = Decimal(number)
-        if value.adjusted() < _MAX_DIGITS and -int(value.as_tuple().exponent) <= _MAX_DECIMALS:
-            return number
-    return f'"{number}"'
+    return _JSON_TOKEN.sub(lambda token: f'"{token[1]}"' if token[1] else token[0], text)
