@@ -9,10 +9,12 @@ from pipeline.cli.answers import print_notes
 def configure(parser: ArgumentParser) -> None:
     shared.add_dataset(parser)
     parser.add_argument(
-        "file", metavar="FILE", help="a .csv, .jsonl or .xlsx file to write, or - for stdout"
+        "file", metavar="FILE", help="a .csv, .jsonl, .xlsx or .parquet file, or - for stdout"
     )
     parser.add_argument(
-        "--format", choices=["csv", "jsonl", "xlsx"], help="default: by FILE's ending, or else csv"
+        "--format",
+        choices=["csv", "jsonl", "xlsx", "parquet", "markdown"],
+        help="default: by FILE's ending, or else csv. With markdown, FILE is a folder",
     )
     parser.add_argument(
         "--column",
@@ -29,6 +31,9 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--unnest", metavar="FIELD", help="one row for each record of this nested field"
     )
+    parser.add_argument(
+        "--dedupe", metavar="FIELD", help="leave out rows whose FIELD nearly repeats an earlier one"
+    )
     shared.add_json(parser)
 
 
@@ -41,10 +46,11 @@ def main(options: Namespace) -> int:
         options.file,
         columns=options.column,
         unnest=options.unnest,
+        dedupe=options.dedupe,
         verbatim=options.verbatim,
         format=options.format or ("jsonl" if is_stdout and options.json else None),
     )
     if is_stdout:
-        print_notes(report.alerts())
+        print_notes([*[report.summary()] * bool(options.dedupe), *report.alerts()])
         return report.exit_status
     return shared.print_report(report, options.json)

@@ -1,7 +1,7 @@
 """Reading a dataset."""
 
 import os
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from datetime import date
 from functools import partial
@@ -24,11 +24,17 @@ if TYPE_CHECKING:
     from pipeline.dataset.changes import Comparison
 
 _SORTED_UP_TO_BYTES = 32 << 20
+Others = Mapping[str, "str | os.PathLike[str] | Dataset"]
 
 
 def open_dataset(out: str | os.PathLike[str]) -> "Dataset":
     """The dataset that a run wrote, or is writing, to `out`."""
     return Dataset(open_store(out))
+
+
+def opened(others: Others | None) -> dict[str, "Dataset"]:
+    """The datasets that a query joins, by the names of their views."""
+    return {n: o if isinstance(o, Dataset) else open_dataset(o) for n, o in (others or {}).items()}
 
 
 class Dataset:
@@ -163,21 +169,26 @@ class Dataset:
         frame: dd.DataFrame = dd.from_map(read, parts, meta=meta) if parts else dd.from_pandas(meta)
         return frame
 
-    def sql(self, query: str, *, exact: bool = False) -> "pd.DataFrame":
-        """The answer to a DuckDB query over the views `data`, `problems` and `history`."""
+    def sql(
+        self, query: str, *, others: Others | None = None, exact: bool = False
+    ) -> "pd.DataFrame":
+        """The answer to a DuckDB query over `data`, `problems`, `history` and `others`."""
         import pyarrow as pa
 
         from pipeline.dataset.frames import to_pandas
         from pipeline.dataset.sql import with_plain_numbers
 
-        table = pa.Table.from_batches(list(self.sql_batches(query)))
+        table = pa.Table.from_batches(list(self.sql_batches(query, others=others)))
         return to_pandas(table if exact else with_plain_numbers(table), exact=exact)
 
-    def sql_batches(self, query: str) -> Generator["pa.RecordBatch", None, None]:
+    def sql_batches(
+        self, query: str, *, others: Others | None = None
+    ) -> Generator["pa.RecordBatch", None, None]:
         """The same answer as Arrow record batches, in flat memory."""
         from pipeline.dataset.sql import answer
 
-        return answer(self._store, self._state(), partial(self._problems, True), query)
+        joined = {name: (one._store, one._state()) for name, one in opened(others).items()}
+        return answer(self._store, self._state(), partial(self._problems, True), joined, query)
 
     def history(self, *, exact: bool = False) -> "pd.DataFrame":
         """Every version of each row, by key and time. `_to` is null for a present one."""

@@ -1,14 +1,14 @@
 """A user's query, over the views `data`, `problems` and `history`."""
 
 import re
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Mapping
 from contextlib import suppress
 
 import duckdb
 import pyarrow as pa
 
 from pipeline import values
-from pipeline.dataset.database import open_database
+from pipeline.dataset.database import name, open_database
 from pipeline.dataset.history.log import history_of, versions
 from pipeline.dataset.state import State
 from pipeline.dataset.tables import OWNER, PROBLEMS
@@ -33,7 +33,11 @@ class _Problems:
 
 
 def answer(
-    store: Store, state: State, problems: Callable[[], Iterable[pa.Table]], query: str
+    store: Store,
+    state: State,
+    problems: Callable[[], Iterable[pa.Table]],
+    others: Mapping[str, tuple[Store, State]],
+    query: str,
 ) -> Generator[pa.RecordBatch, None, None]:
     """The rows that `query` gives, after an empty batch. It can only read, and only these."""
     with open_database() as database:
@@ -42,6 +46,13 @@ def answer(
             "data": lambda: database.rows_of(store, state.published.values()),
             "history": lambda: versions(database, store, history_of(store, state)),
         }
+        taken = {"problems", *views}
+        for view, (its_store, its_state) in others.items():
+            if not view or view.lower() in taken:
+                raise UsageError(f'The name "{view}" is taken. Give the other dataset a new one.')
+            taken.add(view.lower())
+            rows = database.rows_of(its_store, its_state.published.values())
+            database.run(f"CREATE VIEW {name(view)} AS FROM {rows}")
         absent = {}
         for view, table in views.items():
             try:
@@ -54,7 +65,7 @@ def answer(
             if len(statements) != 1 or statements[0].type.name not in _QUERIES:
                 raise UsageError(
                     "Give one query that only reads, such as: SELECT count(*) FROM data. "
-                    "To keep its rows, redirect the output to a file."
+                    "To keep its rows, pass --output FILE."
                 )
             # At the top level, a WITH clause could hold a COPY that overwrites a part.
             reader = database.batches(f"FROM ({_without_ending(query)}\n)")
@@ -64,15 +75,15 @@ def answer(
             yield from reader
         except duckdb.PermissionException:
             raise UsageError(
-                "A query reads only the views data, problems and history. To join other files, "
-                "open the dataset in DuckDB itself: see docs/sql.md."
+                "A query reads only the views data, problems and history. To join another dataset, "
+                "pass --with NAME=OTHER. For other files, use DuckDB itself: see docs/sql.md."
             ) from None
         except duckdb.InterruptException:
             raise
         except (duckdb.Error, pa.ArrowException, OSError) as error:
-            for view, reason in absent.items():
-                if re.search(f'Table with name "?{view}"? does not exist', str(error), re.I):
-                    raise reason from None
+            if isinstance(error, duckdb.CatalogException):
+                for view in absent.keys() & set(re.findall(r"\w+", query.lower())):
+                    raise absent[view] from None
             # The message may quote a page.
             lines = (printable(line, 500) for line in str(error).split("\n"))
             raise UsageError("The query failed. " + "\n".join(lines)) from None

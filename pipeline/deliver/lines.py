@@ -26,7 +26,7 @@ def write_csv(
     """RFC 4180 in UTF-8. Text is always quoted, which tells an empty one from null."""
 
     def cells(values: pa.Array, is_json: bool = False) -> pa.Array:
-        if pa.types.is_list(values.type):
+        if pa.types.is_nested(values.type):
             values = texts.as_json(values, is_json)
         elif not pa.types.is_string(values.type):
             return texts.plain(values)

@@ -97,6 +97,9 @@ class ExportReport(_Delivery, kw_only=True):
     file: str
     as_text: int = 0
     """Values that were marked or stored as text, so that a spreadsheet does not change them."""
+    duplicates: int | None = None
+    """The rows that `dedupe` left out."""
 
     def summary(self) -> str:
-        return f"{self.rows:,} rows to {self.file} in {display.duration(self.seconds)}"
+        gone = "" if self.duplicates is None else f", {self.duplicates:,} near-duplicates left out"
+        return f"{self.rows:,} rows to {self.file} in {display.duration(self.seconds)}{gone}"

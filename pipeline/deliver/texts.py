@@ -10,9 +10,14 @@ import pyarrow.compute as pc
 _ESCAPES = {chr(code): json.dumps(chr(code))[1:-1] for code in (*range(32), 0x85, 0x2028, 0x2029)}
 
 
+def spec_type(field: pa.Field) -> str:
+    """The field's type in its spec, for those that are stored as text but are more than that."""
+    return str((field.metadata or {}).get(b"type", b"").decode())
+
+
 def is_json(field: pa.Field) -> bool:
     """Whether the column's values, or its lists' items, are JSON text."""
-    return (field.metadata or {}).get(b"type") == b"json"
+    return spec_type(field) == "json"
 
 
 def item_type(kind: pa.DataType) -> pa.DataType:

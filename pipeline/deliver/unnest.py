@@ -27,6 +27,7 @@ class Unnested:
         path = _path_to(field, schema)
         self._steps = [each.name for each in path]
         self._kept = list(kept)
+        self.are_sections = path[-1].type.value_type.names == ["headings", "url", "markdown"]
         self.positions = tuple(
             f"_{'_'.join(self._steps[: n + 1])}_row" for n in range(len(self._steps))
         )

@@ -85,7 +85,7 @@ class _Sheet:
     def _column(self, batch: pa.RecordBatch, field: pa.Field) -> tuple[_Write, list[Any]]:
         """How to write the column's values, and the values in the form that this takes."""
         values, kind = batch[field.name], field.type
-        if pa.types.is_list(kind):
+        if pa.types.is_nested(kind):
             values = texts.as_json(values, texts.is_json(field))
         if pa.types.is_string(values.type):
             _check_lengths(strings := values.to_pylist(), field.name, batch)
@@ -129,8 +129,9 @@ def _check_lengths(strings: list[str | None], name: str, batch: pa.RecordBatch) 
         if text is None or len(text) <= _MAX_CELL_LENGTH // 2:
             continue
         if (length := len(text.encode("utf-16-le")) // 2) > _MAX_CELL_LENGTH:
+            place = repr(batch["_path"][row].as_py()) if "_path" in batch.schema.names else "a row"
             raise UsageError(
                 f'An Excel cell has a limit of {_MAX_CELL_LENGTH:,} characters, and "{name}" has '
-                f"{length:,} in {batch['_path'][row].as_py()!r}. Nothing was written: choose "
+                f"{length:,} in {place}. Nothing was written: choose "
                 f"the other columns with --column, or {_INSTEAD}."
             )

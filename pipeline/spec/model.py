@@ -238,8 +238,8 @@ class Spec:
             inner = self.inside(field)
             return pa.field(name, pa.list_(pa.struct(map(inner._column, inner.fields))))
         kind = values.arrow_type(self.column_type(name))
-        # JSON is stored as text. The mark lets a database load keep it as JSON.
-        marks = {"type": "json"} if field.type == "json" else None
+        # These are stored as text. The mark tells a load or an export what they are.
+        marks = {"type": field.type} if field.type in ("json", "text", "markdown", "html") else None
         return pa.field(name, pa.list_(kind) if field.many else kind, metadata=marks)
 
     def _shape(self, field: Field) -> dict[str, Any]:

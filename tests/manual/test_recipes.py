@@ -102,8 +102,8 @@ def test_articles_become_files_without_their_copies(tmp_path):
         "b.html": article("../Oaks", 13, "Birches grow quickly, and fall early."),
     }
     write_files(tmp_path / "news", pages)
-    assert "a.html, print/a.html" in follow(tmp_path, "--preset article", "safe_dump")
+    assert "a.html, print/a.html" in follow(tmp_path, "--preset article", "--dedupe text")
     files = [path.read_text("utf-8").split("---\n") for path in (tmp_path / "markdown").iterdir()]
     days = sorted(yaml.safe_load(front)["published"] for _, front, _ in files)
-    assert days == ["2024-05-11", "2024-05-13"]
+    assert days == ["2024-05-12", "2024-05-13"]
     assert all("**part** 7" in body for _, _, body in files)

@@ -57,8 +57,8 @@ def formula(node: RawNode, tag: str, stated: dict[str, str]) -> tuple[str, str] 
 
 
 def _tex(node: RawNode, depth: int) -> str:
-    children = [child for child in node.iter() if child.is_element_node]
-    if not children or depth > _MAX_DEPTH:
+    children = [c for c in node.iter(True) if c.is_element_node or (c.text_content or "").strip()]
+    if not any(child.is_element_node for child in children) or depth > _MAX_DEPTH:
         return str(node.text() if node.tag == "mtext" else node.text().strip())
     parts, form = [_tex(child, depth + 1) for child in children], _TEX_FORMS.get(node.tag, "")
     if form and len(parts) > 1 + ("_{}^" in form):

@@ -151,6 +151,11 @@ def _marked(runs: list[Run], depth: int, page: Context, in_emphasis: bool = Fals
             text = _wrapped(mark, core, before, after, page, in_emphasis)
             if before == "!" and text[0] == "[":
                 written[-1] = written[-1][:-1] + r"\!"
+            elif before == "`" == text[0]:  # Code spans cannot touch.
+                is_plain = "``" not in written[-1] + " " + text and written[-1][-2:] != "\\`"
+                written[-1], text = (
+                    (written[-1][:-1], text[1:]) if is_plain else (written[-1], f" {text}")
+                )
             text = lead + text + trail
         written.append(text)
     return "".join(written)
@@ -158,14 +163,14 @@ def _marked(runs: list[Run], depth: int, page: Context, in_emphasis: bool = Fals
 
 def _wrapped(mark: str, text: str, before: str, after: str, page: Context, is_inner: bool) -> str:
     """Emphasis is dropped where CommonMark would not read it back, as in `**Note:**keep`."""
-    if mark[0] == "[":
-        return f"[{text}]({address})" if (address := _address(mark[1:], page)) else text
+    if mark[0] == "[":  # With "]:" in its code, a link would be read as a definition.
+        address = "" if re.search(r"(?<!\\)\]:", text) else _address(mark[1:], page)
+        return f"[{text}]({address})" if address else text
     if mark[0] == "$":
         return mark + _TEX_HAZARD.sub(r"\g<0> ", text).replace("`", "‘") + mark
     if mark == "`":
         fence, gap = _fence(text, 1), " " * ("`" in text)
-        code = fence + gap + text.replace("&", _CODE_AMPERSAND) + gap + fence
-        return f" {code}" if before == "`" else code
+        return fence + gap + text.replace("&", _CODE_AMPERSAND) + gap + fence
     opens = before in _EDGES or (text[0].isalnum() and not (is_inner and before.isalnum()))
     opens = opens or (not is_inner and _is_punctuation(before))
     closes = after in _EDGES or text[-1].isalnum() or _is_punctuation(after)
@@ -182,7 +187,7 @@ def _fence(code: str, least: int) -> str:
 
 def _image(link: str, alt: str, page: Context) -> str:
     text = _SPECIAL.sub(r"\\\g<0>", " ".join(alt.split()))
-    return f"![{text}]({address})" if link and (address := _address(link, page)) else text
+    return f"![{text}]({address})" if link and (address := _address(link, page)) else ""
 
 
 def _address(link: str, page: Context) -> str:
