@@ -43,10 +43,10 @@ def repeats(columns: Iterable[pa.Array]) -> np.ndarray:
         for band in bands:
             band.seek(0)
             (keys := np.fromfile(band, np.uint64)).sort()
-            rows, buckets = keys.view(np.uint32).reshape(-1, 2).T
-            for at in np.flatnonzero((buckets[1:] == buckets[:-1]) & ~found[rows[1:]]):
-                agreed = np.count_nonzero(signature(rows[at]) == signature(rows[at + 1]))
-                found[rows[at + 1]] = agreed >= _SHARE * _HASHES
+            places, buckets = keys.view(np.uint32).reshape(-1, 2).T
+            for at in np.flatnonzero((buckets[1:] == buckets[:-1]) & ~found[places[1:]]):
+                agreed = np.count_nonzero(signature(places[at]) == signature(places[at + 1]))
+                found[places[at + 1]] = agreed >= _SHARE * _HASHES
         return found
 
 

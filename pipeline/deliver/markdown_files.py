@@ -24,7 +24,7 @@ def body_of(fields: Sequence[pa.Field]) -> str:
     found += [f.name for kind in ("markdown", "text") for f in single if texts.spec_type(f) == kind]
     if not found:
         raise UsageError("No column holds Markdown. Export a field that has `type: markdown`.")
-    return found[0]
+    return str(found[0])
 
 
 def write_markdown(

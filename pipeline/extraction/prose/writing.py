@@ -143,10 +143,12 @@ def _marked(runs: list[Run], depth: int, page: Context, in_emphasis: bool = Fals
         return parts[0][1]
     written: list[str] = []
     parts = [part for part in parts if part[1]]
-    for (mark, text), (next_mark, following) in zip(parts, [*parts[1:], ("", " ")], strict=False):
+    # The emphasis around these may yet be dropped, and leave them beside any text.
+    start, end = (".", "a") if in_emphasis else (" ", " ")
+    for (mark, text), (next_mark, following) in zip(parts, [*parts[1:], ("", end)], strict=False):
         if mark[:1] not in "!" and (core := text.strip(_EDGES)):
             lead, _, trail = text.partition(core)
-            before = (lead or (written[-1] if written else " "))[-1]
+            before = (lead or (written[-1] if written else start))[-1]
             after = (trail or ("a" if next_mark and following[0] != " " else following))[0]
             text = _wrapped(mark, core, before, after, page, in_emphasis)
             if before == "!" and text[0] == "[":
