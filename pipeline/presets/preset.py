@@ -1,7 +1,7 @@
 """What a preset consists of."""
 
 from collections.abc import Mapping
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from pipeline.extraction.context import Context
 from pipeline.extraction.fields.source import FieldSource
@@ -9,6 +9,9 @@ from pipeline.extraction.parsers import lexbor
 from pipeline.extraction.parsers.engine import markup_of
 from pipeline.extraction.parsers.text import collapse
 from pipeline.values import MachineText
+
+if TYPE_CHECKING:
+    from pipeline.evidence.main_text import MainText
 
 
 class Preset(FieldSource):
@@ -33,6 +36,15 @@ def on_lexbor(context: Context) -> Context:
     if context.engine is lexbor:
         return context
     return Context(context.page, lexbor.parse(markup_of(context.page)), lexbor)
+
+
+def main_text_of(context: Context) -> "MainText":
+    """The main text and the kind of a page in lexbor's tree, worked out once."""
+    from pipeline.evidence.main_text import MainText
+
+    if MainText not in context.memo:
+        context.memo[MainText] = MainText(context.document)
+    return context.memo[MainText]  # type: ignore[no-any-return]
 
 
 def metas_of(context: Context) -> dict[str, list[str]]:

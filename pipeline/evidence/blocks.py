@@ -1,0 +1,136 @@
+"""A page cut into blocks of text, such as paragraphs, cells and the entries of a menu."""
+
+from collections import defaultdict
+from collections.abc import Container
+from itertools import count, pairwise
+from typing import Any
+
+import numpy as np
+
+from pipeline.extraction.parsers.engine import RawNode
+from pipeline.extraction.parsers.text import BLOCKS, UNSEEN
+
+Array = np.ndarray[Any, Any]
+_MARKS = {"img": 0, "video": 0, "iframe": 0, "svg": 1, "button": 2, "input": 3, "select": 3}
+_NO_TEXT = UNSEEN | {*_MARKS, "textarea", "audio", "canvas", "br", "hr", "-comment", None}
+_WHOLE = {"pre", "math"}
+
+
+class Blocks:
+    """The text under `root`. A piece is a text node, or a `<pre>` or formula as a whole.
+
+    `elements` are those that hold text, inner ones first. Each holds the blocks from its entry in
+    `starts` up to its entry in `ends`.
+    """
+
+    def __init__(self, root: RawNode) -> None:
+        self.root = root
+        self.pieces: list[RawNode] = []
+        self.elements: list[RawNode] = []
+        texts, tags, spans, breaks, marks = self._walk()
+        first, last = np.array(spans, np.intp).reshape(-1, 2).T
+        numbers = defaultdict[tuple[str, str], int](count().__next__)
+        self.styles = np.array([numbers[each] for each in zip(tags, map(_names, self.elements))])  # noqa: B905
+        """For each element, the place of its tag and names in `names`."""
+        self.names = list(numbers)
+        self.is_block = self.are(BLOCKS)
+        begins = np.zeros(len(texts) + 1, bool)
+        begins[[0, -1, *breaks]] = begins[first[self.is_block]] = begins[last[self.is_block]] = True
+        self.cuts = np.flatnonzero(begins)
+        """The first piece of each block, and then the number of pieces."""
+        block_of = np.cumsum(begins) - 1
+        self.starts, self.ends = block_of[first], block_of[last - 1] + 1
+        self.texts = [
+            " ".join(" ".join(texts[a:b]).split()) for a, b in pairwise(self.cuts.tolist())
+        ]
+        is_link = np.array([tag == "a" and "href" in n for tag, n in self.names])[self.styles]
+        lengths = np.array([len(text.strip()) for text in texts]) + 0.01
+        linked = lengths * _covered(first[is_link], last[is_link], len(texts))
+        self.linked = np.bincount(block_of[:-1], linked) / np.bincount(block_of[:-1], lengths)
+        """The share of each block that is in links."""
+        at, kinds = np.array(marks, np.intp).reshape(-1, 2).T
+        self.marks = np.bincount(block_of[at] * 4 + kinds, minlength=4 * len(self.cuts))
+        self.marks = self.marks.reshape(-1, 4)[:-1]
+        """How many pictures, icons, buttons and inputs stand in or just before each block."""
+
+    def are(self, tags: Container[str]) -> Array:
+        """Whether each element has one of these tags."""
+        return np.array([tag in tags for tag, _ in self.names])[self.styles]
+
+    def within(self, tags: Container[str]) -> Array:
+        """Whether each block is in an element with one of these tags."""
+        found = self.are(tags)
+        return _covered(self.starts[found], self.ends[found], len(self.texts))
+
+    def _walk(self) -> tuple[list[str], list[str], list[int], list[int], list[int]]:
+        pieces, elements = self.pieces, self.elements
+        texts: list[str] = []
+        tags: list[str] = []
+        spans: list[int] = []
+        breaks: list[int] = []
+        marks: list[int] = []
+        # A stack, since pages nest deeper than Python recurses.
+        stack = [(self.root, "body", 0, self.root.iter(True, True))]
+        while stack:
+            for node in stack[-1][3]:
+                if (tag := node.tag) == "-text":
+                    if not (text := node.text_content).isspace():
+                        pieces.append(node)
+                        texts.append(text)
+                elif tag in _WHOLE:
+                    stack.append((node, tag, len(pieces), iter(())))
+                    pieces.append(node)
+                    texts.append(node.text())
+                    break
+                elif tag not in _NO_TEXT:
+                    stack.append((node, tag, len(pieces), node.iter(True, True)))
+                    break
+                elif tag in _MARKS:
+                    marks += len(pieces), _MARKS[tag]
+                elif tag in BLOCKS:
+                    breaks.append(len(pieces))
+            else:
+                node, tag, first, _ = stack.pop()
+                if not stack and not pieces:  # Every page has a block, if only an empty one.
+                    pieces.append(node)
+                    texts.append("")
+                if first < len(pieces):
+                    elements.append(node)
+                    tags.append(tag)
+                    spans += first, len(pieces)
+        return texts, tags, spans, breaks, marks
+
+
+def _covered(starts: Array, ends: Array, count: int) -> Array:
+    opened, closed = (np.bincount(each, minlength=count + 1) for each in (starts, ends))
+    return np.cumsum(opened - closed)[:-1] > 0
+
+
+def _names(element: RawNode) -> str:
+    """What the markup calls an element. What it says in other ways stands before a line break."""
+    if not (found := element.attributes):
+        return ""
+    get = found.get
+    said = ""
+    if "href" in found:
+        said = "href zanchor" if (get("href") or "#")[0] == "#" else "href"
+    if (
+        "hidden" in found
+        or get("aria-hidden") == "true"
+        or ":none" in (get("style") or "").replace(" ", "")
+    ):
+        said += " zhidden"
+    return f"{said} {get('role', '')}\n{get('class', '')} {get('id', '')} {get('itemprop', '')}"
+
+
+def blocks_of(document: RawNode) -> Blocks:
+    """The body's blocks, or those of a `<noscript>` that has most of the page's text."""
+    blocks = Blocks(document.body or document.root)
+    spare = max(blocks.root.css("noscript:has(p, td, li)"), key=_length, default=None)
+    if spare is not None and _length(spare) > (shown := 2 * sum(map(len, blocks.texts))):
+        return other if sum(map(len, (other := Blocks(spare)).texts)) > shown else blocks
+    return blocks
+
+
+def _length(node: RawNode) -> int:
+    return len(node.text())

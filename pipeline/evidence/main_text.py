@@ -1,0 +1,79 @@
+"""Which parts of a page are its main text, and what kind of page it is."""
+
+from functools import cached_property
+
+import numpy as np
+
+from pipeline.evidence.blocks import Array, blocks_of
+from pipeline.evidence.features import features_of
+from pipeline.evidence.network import KINDS, trained
+from pipeline.extraction.parsers.engine import RawNode
+
+__all__ = ["KINDS", "MainText"]
+
+_LIKELY = 0.45
+_HEADINGS = {"h1", "h2", "h3", "h4", "h5", "h6"}
+_CELLS = {"td", "th"}
+
+
+class MainText:
+    """The network's answers for one page in lexbor's tree. The tree is not changed."""
+
+    def __init__(self, document: RawNode) -> None:
+        self.blocks = blocks_of(document)
+        features, network = features_of(self.blocks, document), trained()
+        odds, kinds = network(features)
+        self.sizes = features.sizes[:, 0]
+        self.scores, self.article_scores = network.liking(odds).T
+        """For each block, how likely it is main text, and the narrower text of a news article."""
+        odds = np.cumprod(np.tile(1 + (kinds[0] - kinds.max()) / 64, (64, 1)), 0, float)[-1]
+        self.kinds: dict[str, float] = dict(
+            zip(KINDS, (odds / odds.cumsum()[-1]).tolist(), strict=True)
+        )
+        self.kind = KINDS[kinds.argmax()]
+
+    def score(self, node: RawNode) -> float:
+        """How much of the text in an element is main text, from 0 to 1."""
+        main, size = self._amounts(node)
+        return main / size
+
+    def share(self, node: RawNode) -> float:
+        """How much of the page's main text is in an element, from 0 to 1."""
+        return self._amounts(node)[0] / (self._before[-1][0] or 1)
+
+    def chosen(self, scores: Array, without: str | None = None) -> Array:
+        """Whether each block is kept. A heading goes with what follows it, code with its prose."""
+        kept = [*(scores > min(_LIKELY, scores.max() / 2)).tolist(), False]
+        for at in np.flatnonzero(self.blocks.within({"pre"})):
+            kept[at] |= kept[at - 1]
+        for at in np.flatnonzero(self.blocks.within(_HEADINGS))[::-1]:
+            kept[at] |= kept[at + 1] and scores[at] > 0.1
+        for at in np.flatnonzero(kept)[:4]:
+            kept[at] = self.blocks.texts[at] != without
+        return np.array(kept[:-1])
+
+    def left_out(self, chosen: Array) -> set[int]:
+        """The ids of the nodes that hold nothing chosen. A cell stays, to keep its column."""
+        blocks, before = self.blocks, np.append(0, np.cumsum(chosen))
+        is_out = (before[blocks.ends] == before[blocks.starts]) & ~blocks.are(_CELLS)
+        pieces = np.flatnonzero(np.repeat(~chosen, np.diff(blocks.cuts)))
+        found = {blocks.elements[at].mem_id for at in np.flatnonzero(is_out).tolist()}
+        return found | {blocks.pieces[at].mem_id for at in pieces.tolist()}
+
+    def _amounts(self, node: RawNode) -> tuple[float, float]:
+        """An element with no text counts as the nearest one around it that has some."""
+        while node is not None and node.mem_id not in self._places:
+            node = node.parent
+        at = -1 if node is None else self._places[node.mem_id]
+        start, end = self._before[self.blocks.starts[at]], self._before[self.blocks.ends[at]]
+        return end[0] - start[0], end[1] - start[1]
+
+    @cached_property
+    def _places(self) -> dict[int, int]:
+        return {node.mem_id: at for at, node in enumerate(self.blocks.elements)}
+
+    @cached_property
+    def _before(self) -> list[list[float]]:
+        """The size of the main text, and of all text, before each block."""
+        amounts = np.column_stack([self.scores * self.sizes, self.sizes])
+        return [[0, 0], *amounts.cumsum(0, float).tolist()]
