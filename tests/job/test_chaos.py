@@ -55,6 +55,11 @@ def disturb(process, chance):
     assert process.returncode in (0, 3, -9), errors
 
 
+def accepting_few(out):
+    """A first run that is killed early has so few rows that the next changes may take most."""
+    return ["--allow-shrink"] * (0 < len({row["_path"] for row in stored_rows(out)}) < 30)
+
+
 @posix_only
 @pytest.mark.parametrize("seed", range(int(os.environ.get("CHAOS_ROUNDS", "3"))))
 def test_killed_runs_over_changing_files_converge_on_a_clean_run(tmp_path, out, seed):
@@ -71,7 +76,8 @@ def test_killed_runs_over_changing_files_converge_on_a_clean_run(tmp_path, out, 
         change_files(mirror, chance)
         overwrite = ["--overwrite"] * (chance.random() < 0.15)
         workers = ["--workers", chance.randint(1, 3)]
-        process = start("run", mirror, out, *spec, *workers, *overwrite, **release)
+        options = [*workers, *overwrite, *accepting_few(out)]
+        process = start("run", mirror, out, *spec, *options, **release)
         if not attempt and seed % 2 == 0:  # So that there are old rows, however slow the machine.
             process.wait()
         disturb(process, chance)
@@ -79,7 +85,7 @@ def test_killed_runs_over_changing_files_converge_on_a_clean_run(tmp_path, out, 
         assert len(places) == len(set(places))
         readings = {(r["title"].split()[0], r["_url"].split("/")[2]) for r in stored_rows(out)}
         assert len(readings) <= 1
-    report = cli_json("run", mirror, out, *spec, status=3, **release)
+    report = cli_json("run", mirror, out, *spec, *accepting_few(out), status=3, **release)
     clean = cli_json("run", mirror, tmp_path / "clean", *spec, status=3, **release)
     assert stored_rows(out) == stored_rows(tmp_path / "clean")
     assert report["extracted"] + report["skipped"] + report["failed"] == len(
