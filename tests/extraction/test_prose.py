@@ -87,10 +87,16 @@ def test_parts_can_be_left_out_and_a_title_added():
     assert Prose(body, context, left_out, "Oak", images=False).markdown() == "# Oak\n\na"
 
 
+def test_what_is_left_out_keeps_its_neighbours_in_place():
+    body, context = read("a<p class=x>x</p>b<table><tr><td>1<td class=x>2<td>3</table>")
+    left_out = {node.mem_id for node in body.css(".x")}
+    assert Prose(body, context, left_out).text() == "a\n\nb\n\n1\t\t3"
+
+
 @pytest.mark.parametrize("tag", ["div", "b", "blockquote", "ul><li", "table><td", "math"])
 def test_deep_nesting_gives_output_in_proportion(tag):
     markdown = value(f"<{tag}>x " * 1500, type="markdown")
-    assert markdown.count("x") >= 1400 and len(markdown) < 100_000
+    assert markdown.count("x") == 1500 and len(markdown) < 100_000
 
 
 def test_sections_have_their_path_and_the_nearest_anchor():

@@ -24,6 +24,9 @@ _SEAMS = {"sup": "^", "sub": "_", "s": " ", "del": " ", "strike": " "}
 _LEVELS = {f"h{level}": level for level in range(1, 7)}
 _CONTROLS = {"noscript", "title", "select", "textarea", "datalist", "button", "rt", "rp", "svg"}
 _NOT_PROSE = {*UNSEEN, *_CONTROLS, "-comment", "audio", "video", "mjx-math"}
+_INLINE = {"a", *_MARKS, *_SEAMS}
+_STRUCTURES = BLOCKS - {"div", "p", "section", "dl", "dt", "dd"}
+_NO_ENDING: Iterator[bool] = iter(())
 _PERMALINK_SIGNS = "¶§#🔗⚓\ufe0e\ufe0f\u200b \n\t"
 _NUMBER = re.compile(r"\s*(\d{1,8})")
 _FIGURE = re.compile(r"[-−]?\d")
@@ -49,8 +52,18 @@ class Block(NamedTuple):
     """A heading's anchor, or the language of code."""
 
 
+_RULE = Block("rule", "")
+
+
+class _Cell(NamedTuple):
+    tag: str
+    stated: dict[str, str]
+    start: int
+    end: int
+
+
 class BlockReader:
-    """One walk. An element's method yields once, where its children are read, or never."""
+    """One walk. An element's method yields once, where its children are read."""
 
     def __init__(self, left_out: Container[int], images: bool) -> None:
         self._left_out, self._images = left_out, images
@@ -59,27 +72,42 @@ class BlockReader:
         self._marks: tuple[str, ...] = ()
         self._indents: tuple[Indent, ...] = ()
         self._lists: list[tuple[int, int | None]] = []  # Each one's identity and next number.
-        self._rows: list[list[tuple[dict[str, str], int, int]]] | None = None
+        self._rows: list[list[_Cell]] | None = None
         self._anchor = self._seam = ""
-        self._level = self._last_structure = 0
+        self._level = 0
+        self._last_structure = 0  # The blocks up to the last that no table's cell can hold.
         self._in_code = False
 
     def read(self, root: RawNode | None) -> list[Block]:
         # A stack, since pages nest deeper than Python recurses.
-        stack: list[tuple[Iterator[RawNode], Iterator[bool]]] = [(filter(None, [root]), iter(()))]
+        stack: list[tuple[Iterator[RawNode], Iterator[bool]]] = [(filter(None, [root]), _NO_ENDING)]
+        left_out = self._left_out
         while stack:
             for node in stack[-1][0]:
-                if node.mem_id in self._left_out:
-                    continue
-                if (text := node.text_content) is not None:
-                    self._add(text)
-                elif next(element := self._element(node, node is root), False):
-                    stack.append((node.iter(True), element))
-                    break
+                if left_out and node.mem_id in left_out:
+                    self._leave_out(node.tag)
+                elif node.is_text_node:
+                    self._add(node.text_content)
+                elif ending := self._enter(node, node is root):
+                    child = node.first_child
+                    if child is not None and (child.next is not None or not child.is_text_node):
+                        stack.append((node.iter(True), ending))
+                        break
+                    # Most elements hold only a text, and need no place on the stack.
+                    if child is not None and not (left_out and child.mem_id in left_out):
+                        self._add(child.text_content)
+                    next(ending, None)
             else:
                 next(stack.pop()[1], None)
         self._end_line()
-        return self._blocks
+        return self._blocks[:-1] if self._blocks[-1:] == [_RULE] else self._blocks
+
+    def _leave_out(self, tag: str) -> None:
+        """What is around it neither runs together nor moves to another column."""
+        if tag in BLOCKS:
+            self._end_line()
+        if tag in ("td", "th") and self._rows:
+            self._rows[-1].append(_Cell(tag, {}, 0, 0))
 
     def _add(self, text: str, *mark: str) -> None:
         if self._seam and self._runs and self._runs[-1][0][-1:].isdigit() and _FIGURE.match(text):
@@ -103,45 +131,50 @@ class BlockReader:
             self._blocks.append(block)
         self._runs = []
 
-    def _element(self, node: RawNode, is_root: bool) -> Iterator[bool]:
+    def _enter(self, node: RawNode, is_root: bool) -> Iterator[bool] | None:
+        """Start an element. If its children are to be read, give what ends it."""
         tag, stated = node.tag, node.attributes
-        classes, anchor = stated.get("class") or "", stated.get("id")
+        classes = stated.get("class") or ""
         may_be_formula = tag in ("math", "script") or "math" in classes
         if may_be_formula and (found := notation.formula(node, tag, stated)):
-            return self._add(*found)
+            self._add(*found)
+            return None
         if tag in _NOT_PROSE:
             # A button that folds a section holds its title.
             is_title = tag == "button" and (self._level or "aria-expanded" in stated)
             if self._in_code or not (is_title or (is_root and tag in _CONTROLS)):
-                return
-        if classes and notation.is_decoration(node, tag, classes, self._in_code):
-            return
-        if anchor := anchor or (tag == "a" and stated.get("name")):
+                return None
+        if classes and notation.is_decoration(node, classes, self._in_code or tag == "td"):
+            return None
+        if anchor := stated.get("id") or (tag == "a" and stated.get("name")):
             if anchor.startswith("MathJax-Element"):  # Its source is in the script that follows.
-                return
+                return None
             self._anchor = anchor
+        ending = _NO_ENDING
         if tag == "br":
             self._break()
-        elif tag == "img":
-            if self._images and not self._in_code:
-                self._add("", f"!{link_text(lexbor, node)}", stated.get("alt") or "")
         elif tag in BLOCKS:
             self._end_line()
-            yield from (True,) if self._in_code else self._block(node, tag, stated)
-            self._end_line()
-        elif tag in _MARKS or tag in _SEAMS or tag == "a":
-            yield from self._inline(tag, stated.get("href") if tag == "a" else None)
-        else:
-            yield True
+            is_plain = self._in_code or self._level or tag not in _STRUCTURES
+            next(ending := self._paragraph() if is_plain else self._block(node, tag, stated))
+        elif tag in _INLINE:
+            next(ending := self._inline(tag, stated.get("href") if tag == "a" else None))
+        elif tag == "img" and self._images and not self._in_code:
+            self._add("", f"!{link_text(lexbor, node)}", stated.get("alt") or "")
+        return ending
+
+    def _paragraph(self) -> Iterator[bool]:
+        yield True
+        self._end_line()
 
     def _break(self) -> None:
         """Two in a row end a paragraph."""
-        if self._in_code:
+        if self._in_code or self._level:
             self._add("\n")
         elif next((text for text, _ in reversed(self._runs) if text.strip()), "") == LINE_BREAK:
             self._end_line()
         else:
-            self._add(" " if self._level else LINE_BREAK)
+            self._add(LINE_BREAK)
 
     def _inline(self, tag: str, href: str | None) -> Iterator[bool]:
         outer, runs, start = self._marks, self._runs, len(self._runs)
@@ -161,18 +194,13 @@ class BlockReader:
 
     def _block(self, node: RawNode, tag: str, stated: dict[str, str]) -> Iterator[bool]:
         start, outer = len(self._blocks), self._indents
-        if self._level:
-            yield True
-        elif tag in _LEVELS:
+        if tag in _LEVELS:
             self._level = _LEVELS[tag]
             yield True
-            self._close(
-                Block("line", self._runs, outer, self._level, stated.get("id") or self._anchor)
-            )
-            self._level, self._last_structure = (
-                0,
-                len(self._blocks) if tag < "h4" else self._last_structure,
-            )
+            anchor = stated.get("id") or self._anchor
+            self._close(Block("line", self._runs, outer, self._level, anchor))
+            self._last_structure = len(self._blocks) if self._level < 4 else self._last_structure
+            self._level = 0
         elif tag in ("pre", "listing", "xmp", "plaintext"):
             self._in_code = True
             yield True
@@ -203,12 +231,12 @@ class BlockReader:
         elif tag in ("td", "th") and self._rows:
             yield True
             self._end_line()
-            self._rows[-1].append(({**stated, "": tag}, start, len(self._blocks)))
+            self._rows[-1].append(_Cell(tag, stated, start, len(self._blocks)))
         else:
             if tag == "tr" and self._rows is not None:
                 self._rows.append([])
-            elif tag == "hr" and self._blocks and not outer and self._rows is None:
-                self._blocks += [Block("rule", "")] * (self._blocks[-1].kind != "rule")
+            elif tag == "hr" and not outer and self._rows is None:
+                self._blocks += [] if self._blocks[-1:] in ([], [_RULE]) else [_RULE]
             yield True
             self._end_line()
         self._indents = outer
@@ -221,30 +249,28 @@ class BlockReader:
         self._lists[-1] = list_id, number + 1
         return Indent(f"{number}. ", list_id)
 
-    def _tabulate(self, start: int, rows: list[list[tuple[dict[str, str], int, int]]]) -> None:
+    def _tabulate(self, start: int, rows: list[list[_Cell]]) -> None:
         """Gather the cells' blocks into a table, unless the table only lays out paragraphs."""
         blocks, cells = self._blocks, [cell for row in rows for cell in row]
-        has_header = any(len(row) > 1 and row[0][0][""] == "th" for row in rows)
-        longest = max((end - first for _, first, end in cells), default=0)
-        if len(cells) < 2 or not longest or (longest > 2 and not has_header):
+        has_header = any(len(row) > 1 and row[0].tag == "th" for row in rows)
+        sizes = [cell.end - cell.start for cell in cells if cell.end > cell.start]
+        if len(sizes) < 2 or (max(sizes) > 2 and not has_header):
             return
         grid: list[list[list[Run]]] = []
         covered_until: dict[int, int] = {}
         for number, row in enumerate(rows):
             line: list[list[Run]] = []
-            for stated, first, end in row:
+            for _, stated, first, end in row:
                 while covered_until.get(len(line), 0) > number:
                     line.append([])
                 column = len(line)
-                line.append(
-                    [run for each in blocks[first:end] for run in (*each.content, (" ", ()))]
-                )
+                line.append([run for b in blocks[first:end] for run in (*b.content, (" ", ()))])
                 last = min(column + (_number(stated, "colspan", 1) or 1), MAX_COLUMNS)
                 line += [[]] * (last - len(line))
                 until = number + _number(stated, "rowspan", 1)
                 covered_until.update(dict.fromkeys(range(column, last), until))
             grid += [line] * any(line)
-        in_cells = {n for _, first, end in cells for n in range(first, end)}
+        in_cells = {n for cell in cells for n in range(cell.start, cell.end)}
         captions = [blocks[n] for n in range(start, len(blocks)) if n not in in_cells]
         blocks[start:] = [*captions, Block("table", grid, self._indents)]
 

@@ -1,6 +1,7 @@
 """How pages mark up code and formulas."""
 
 import re
+from functools import lru_cache
 
 from pipeline.extraction.parsers.engine import RawNode
 
@@ -20,13 +21,16 @@ _TEX_FORMS = {
 }  # fmt: skip
 _TEX_JOINTS = {"mtable": r" \\ ", "mtr": " & ", "mfenced": ", ", "mmultiscripts": " "}
 _MAX_DEPTH = 100
+# A site uses the same few classes on every page.
+_numbers_lines = lru_cache(maxsize=1024)(_LINE_NUMBERS.search)
+_draws_formula = lru_cache(maxsize=1024)(_DRAWN_FORMULA.search)
 
 
-def is_decoration(node: RawNode, tag: str, classes: str, in_code: bool) -> bool:
+def is_decoration(node: RawNode, classes: str, is_by_code: bool) -> bool:
     """Whether the element is a listing's line numbers, or the drawn copy of a formula."""
-    if (in_code or tag == "td") and _LINE_NUMBERS.search(classes):
+    if is_by_code and _numbers_lines(classes):
         return not node.text().strip("0123456789.:| \t\n\xa0")
-    return bool(_DRAWN_FORMULA.search(classes)) and (node.prev or node.next) is not None
+    return _draws_formula(classes) is not None and (node.prev or node.next) is not None
 
 
 def language(pre: RawNode) -> str:

@@ -10,9 +10,8 @@ from pipeline.extraction.context import Context
 from pipeline.extraction.prose.blocks import LINE_BREAK, MAX_COLUMNS, Block, Run
 from pipeline.values.urls import to_url
 
-_SPACES = re.compile(r"[^\S ]\s*|\ufdd0")
-_SPECIAL = re.compile(r"[\\`*\[\]~]|<(?! )|_(?:(?<![^\W_]_)|(?![^\W_]))")
-_LINE_START = re.compile(r"^(?:\d+(?=[.)](?: |$))|(?=[#>|=]|[-+](?: |$)|[-:][-:| ]*$|--))", re.M)
+_SPECIAL = re.compile(r"[\\`*\[\]~<_](?!(?<=<) )(?!(?<=[^\W_]_)[^\W_])")
+_LINE_START = re.compile(r"^(?:\d+(?=[.)](?: |$))|(?=[#>|=]|[-+](?: |$)|[-:][-:| ]*$|--))")
 _ENTITY = re.compile(r"&(?=#?\w+;)")
 # In TeX a space means nothing, and it keeps these from being read as a tag, an entity or a link.
 _TEX_HAZARD = re.compile(r"<(?! )|&(?=#?\w+;)|\](?=\()")
@@ -69,7 +68,8 @@ def _bodies(block: Block, page: Context, max_length: int | None) -> list[str]:
 
 def plain(runs: list[Run]) -> str:
     """The text of a line."""
-    return _BREAK.sub("\n", " ".join("".join([text for text, _ in runs]).split()).strip(_EDGES))
+    text = " ".join("".join([text for text, _ in runs]).split()).strip(_EDGES)
+    return _BREAK.sub("\n", text) if LINE_BREAK in text else text
 
 
 def _placed(body: str, block: Block, previous: Block | None, page: Context | None) -> str:
@@ -105,7 +105,9 @@ def _body(block: Block, page: Context | None) -> str:
     text = _line(block.content, page)
     if block.level and text:
         return "#" * block.level + " " + re.sub(r"(?<!\S)#+$", r"\\\g<0>", text)
-    return _LINE_START.sub(r"\g<0>\\", text).replace("\n", "  \n")
+    return "  \n".join(
+        _LINE_START.sub(lambda found: found[0] + "\\", line) for line in text.split("\n")
+    )
 
 
 def _table(rows: list[list[list[Run]]], page: Context | None) -> str:
@@ -120,8 +122,10 @@ def _table(rows: list[list[list[Run]]], page: Context | None) -> str:
 
 
 def _line(runs: list[Run], page: Context) -> str:
-    text = " ".join(_marked(runs, 0, page).split()).strip(_EDGES)
-    text = _ENTITY.sub(r"\\&", text).replace(_CODE_AMPERSAND, "&")
+    is_marked = any(marks for _, marks in runs)
+    text = (_marked(runs, 0, page) if is_marked else _escaped(_collapsed(runs))).strip(_EDGES)
+    text = " ".join(text.split()) if "  " in text else text
+    text = (_ENTITY.sub(r"\\&", text) if "&" in text else text).replace(_CODE_AMPERSAND, "&")
     return _BREAK.sub("\n", text) if LINE_BREAK in text else text
 
 
@@ -131,11 +135,11 @@ def _marked(runs: list[Run], depth: int, page: Context, in_emphasis: bool = Fals
     for marks, group in groupby(runs, lambda run: run[1][depth : depth + 1]):
         mark, inner = marks[0] if marks else "", list(group)
         if not mark:
-            text = _SPECIAL.sub(r"\\\g<0>", _SPACES.sub(" ", "".join([text for text, _ in inner])))
+            text = _escaped(_collapsed(inner))
         elif mark[0] == "!":
             text = "".join(_image(mark[1:], marks[-1], page) for _, marks in inner)
         elif mark in ("`", "$", "$$"):
-            text = _SPACES.sub(" ", "".join([text for text, _ in inner]).replace(LINE_BREAK, " "))
+            text = _collapsed(inner).replace(LINE_BREAK, " ")
         else:
             text = _marked(inner, depth + 1, page, in_emphasis or mark[0] != "[")
         parts.append((mark, text))
@@ -154,10 +158,10 @@ def _marked(runs: list[Run], depth: int, page: Context, in_emphasis: bool = Fals
             if before == "!" and text[0] == "[":
                 written[-1] = written[-1][:-1] + r"\!"
             elif before == "`" == text[0]:  # Code spans cannot touch.
-                is_plain = "``" not in written[-1] + " " + text and written[-1][-2:] != "\\`"
-                written[-1], text = (
-                    (written[-1][:-1], text[1:]) if is_plain else (written[-1], f" {text}")
-                )
+                if "``" in f"{written[-1]} {text}" or written[-1].endswith("\\`"):
+                    text = f" {text}"
+                else:
+                    written[-1], text = written[-1][:-1], text[1:]
             text = lead + text + trail
         written.append(text)
     return "".join(written)
@@ -179,6 +183,16 @@ def _wrapped(mark: str, text: str, before: str, after: str, page: Context, is_in
     return mark + text + mark if opens and closes and before not in "*~" else text
 
 
+def _collapsed(runs: list[Run]) -> str:
+    """Their text with single spaces, also at its ends."""
+    text = "".join([text for text, _ in runs]).replace(_CODE_AMPERSAND, "")
+    return " ".join(f".{text}.".split())[1:-1]
+
+
+def _escaped(text: str) -> str:
+    return _SPECIAL.sub(lambda found: "\\" + found[0], text)
+
+
 def _is_punctuation(character: str) -> bool:
     return unicodedata.category(character)[0] == "P"
 
@@ -188,7 +202,7 @@ def _fence(code: str, least: int) -> str:
 
 
 def _image(link: str, alt: str, page: Context) -> str:
-    text = _SPECIAL.sub(r"\\\g<0>", " ".join(alt.split()))
+    text = _escaped(_collapsed([(alt, ())]).strip())
     return f"![{text}]({address})" if link and (address := _address(link, page)) else ""
 
 
