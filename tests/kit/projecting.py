@@ -42,6 +42,8 @@ RICH = [
     {"css": "a", "type": "url"}, {"css": "img::attr(src)", "type": "url"},
     {"css": ".a", "type": "int"}, {"css": "div", "type": "markdown"}, {"css": ".a", "type": "text"},
     {"css": "p", "regex": "w1\\d"},
+    {"css": "div", "without": ".a b"}, {"css": "li", "without": "li + li b", "type": "sections"},
+    {"css": ".a", "without": ".//b[../../h1]", "type": "html"}, {"css": "p", "without": "p > i"},
     {"meta": "k"}, {"microdata": "T.n"}, {"microdata": "*.n", "many": True}, {"jsonld": "T.n"},
     {"css": "script", "json": "n"}, {"pairs": "table"}, {"pairs": "dl"}, {"pairs": "dt"},
     {"pairs": "tr"}, {"pairs": ".a"}, {"pairs": "td"}, {"pairs": "li"}, {"pairs": "div, p"},
