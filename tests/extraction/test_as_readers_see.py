@@ -50,6 +50,7 @@ def test_a_hidden_part_is_not_in_a_typed_value(value, hiding):
         ("<style>@import 'a.css'; body #n{color:red;display:none!important}", 15),
         ("<style>.other .k, .k:empty, .kk{display:none} .k{display:inline}", 195),
         ("<style>@media (max-width:9em){.k{display:none}}", None),
+        ("<style>p{> .k{display:none}}", 195),
         ("<style media=print>.k{display:none}", None),
         ("<style>.k{display:none} p .k{display:inline}", None),
     ],
@@ -57,6 +58,11 @@ def test_a_hidden_part_is_not_in_a_typed_value(value, hiding):
 def test_the_pages_own_style_sheet_hides_digits(value, sheet, expected):
     found = value(f"{sheet}</style><p>1<b class=k id=n>9</b>5", css="p", type="price")
     assert found == expected if expected else is_problem(found)
+
+
+def test_digits_that_wide_screens_show_are_kept(value):
+    page = "<style>.hidden{display:none}</style><p>19<b class='hidden md:inline'>.5</b>"
+    assert value(page, css="p", type="float") == 19.5
 
 
 def test_a_style_sheet_counts_though_the_projection_drops_it():

@@ -306,6 +306,12 @@ def test_one_marked_label_in_a_cell_is_enough(table, label):
     assert pairs(markup, table, table) == [("Sales", "5")]
 
 
+@pytest.mark.parametrize("tag", ["td", "th"])
+def test_an_empty_corner_marks_the_header_of_a_comparison(table, tag):
+    markup = f"<table><tr><td><{tag}>Basic<{tag}>Pro<tr><td>Price<td>5<td>9"
+    assert pairs(markup, table, table) == [("Price", "5"), ("Price", "9")]
+
+
 def test_rows_of_labels_may_take_turns_with_rows_of_values(table):
     markup = "<table><tr><th>A<th>B<tr><td>1<td>2<tr><th>C<th>D<tr><td>3<td>4"
     assert pairs(markup, table, table) == list(zip("ABCD", "1234", strict=True))

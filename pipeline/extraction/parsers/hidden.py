@@ -16,7 +16,7 @@ _HIDING_STYLE = re.compile(
 _HIDING_CLASS = re.compile(
     r"(?<!\S)(?:(?:(?:is|js|ng|tw|uk|aok|[agu])-)?(?:hidden|hide)|d-none|invisible|sortkey)(?!\S)"
 )
-_RESPONSIVE_CLASS = re.compile(r"\bd-\w\w-|\w:|\bvisible-")
+RESPONSIVE_CLASS = re.compile(r"\bd-\w\w-|\w:|\bvisible-")
 _SPOKEN_CLASS = re.compile(
     r"(?<![^\s_-])(?:sr.?only|visually.?hidden|screen.?reader|off.?screen|assistive|a11y"
     r"|show-for-sr|hdn\b)",
@@ -48,6 +48,6 @@ def is_struck(tag: str, attribute: Attributes) -> bool:
 
 @lru_cache(maxsize=4096)  # A site uses the same few names on every page.
 def _by_class(classes: str) -> Audience:
-    if _HIDING_CLASS.search(classes) and not _RESPONSIVE_CLASS.search(classes):
+    if _HIDING_CLASS.search(classes) and not RESPONSIVE_CLASS.search(classes):
         return "nobody"
     return "screen readers" if _SPOKEN_CLASS.search(classes) else "everyone"

@@ -235,7 +235,8 @@ class Tables:
                         starts.update(_gist(content(cell)) for cell in line.own)
                         continue
             is_alone = len(line.own) == 1 < width and _is_one_cell(line)
-            if is_alone and (len(line.cells) == width or line.own[0].tag == "th"):
+            is_across = len(line.cells) == width and line.section != "tfoot"
+            if is_alone and (is_across or line.own[0].tag == "th"):
                 continue  # It heads a group of rows.
             if first or not all(map(self._is_blank, line.own)):
                 is_even = not header.cells or len(line.cells) == len(header.cells)

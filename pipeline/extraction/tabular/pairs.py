@@ -99,6 +99,9 @@ class PairReader:
             return
         # Some tables put every cell in a `<th>`.
         has_data = not all(map(_is_header, lines))
+        starts = (bool(self._engine.text(line.cells[0])) for line in lines)
+        if len(lines) > 1 and len(lines[0].own) > 2 and not next(starts) and all(starts):
+            self._is_new(lines[0].node)  # An empty corner above labels marks a header.
         for line in lines:
             if self._is_new(line.node) and not (has_data and _is_header(line)):
                 yield from self._in_line(line, table)
