@@ -13,12 +13,12 @@ def configure(parser: ArgumentParser) -> None:
     # After --example, argparse takes it for one more example.
     parser.add_argument("source", nargs="?", metavar="SOURCE", help="the saved site")
     parser.add_argument(
-        "--page", required=True, metavar="PATH", help="the page that the examples are from"
+        "--page", metavar="PATH", help="the page of the examples, or one of the kind to read"
     )
     parser.add_argument(
         "-e",
         "--example",
-        required=True,
+        default=[],
         action="extend",
         nargs="+",
         metavar="NAME=VALUE",
@@ -40,7 +40,7 @@ def main(options: Namespace) -> int:
 
     if options.source is None:
         if len(options.example) < 2 or "=" in options.example[-1]:
-            raise UsageError("Name the saved site: pipeline suggest SOURCE --page PATH -e ...")
+            raise UsageError("Name the saved site: pipeline suggest SOURCE")
         options.source = options.example.pop()
     examples: dict[str, list[str]] = {}
     for entry in options.example:
@@ -55,7 +55,7 @@ def main(options: Namespace) -> int:
     suggestion = suggest_spec(
         options.source,
         options.page,
-        examples,
+        examples or None,
         pages=options.pages,
         rows=options.rows,
         types=options.types,

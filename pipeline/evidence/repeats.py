@@ -1,16 +1,21 @@
 """Repeated items: like elements side by side, such as the cards of a listing."""
 
 import re
-from collections.abc import Container, Hashable, Set
+from collections import Counter
+from collections.abc import Callable, Container, Hashable, Iterator, Set
 from itertools import islice
 
 from pipeline.extraction.parsers.engine import Engine, RawNode
+from pipeline.extraction.parsers.text import UNSEEN
 
 ALIKE = 0.55
 """Two items of one list have at least this `likeness`."""
 MAX_PEERS = 200
 _MAX_INSIDE = 300
 _MAX_GRID_COLUMNS = 6
+# Among siblings of one tag, this many unlike ones may come before a list's first item.
+_MAX_TRIES = 6
+_NO_ITEMS = UNSEEN | {"br", "hr", "svg", "select", "head", "meta", "link", "input"}
 _TAG, _NAMES = re.compile(r"<\w+"), re.compile(r' (?:class|id|itemprop)="([^"]*)')
 # A name with a number in it may be one item's own, as `post-123` is.
 _LASTING = re.compile(r"(?<!\S)[^\s\d]+(?!\S)")
@@ -39,6 +44,32 @@ class Repeats:
         wanted = (each for each in near if among is None or self._engine.identity(each) in among)
         same = islice((each for each in wanted if each.tag == node.tag), MAX_PEERS)
         return [each for each in same if self.likeness(each, node) >= ALIKE]
+
+    def lists(self, root: RawNode) -> Iterator[list[RawNode]]:
+        """Each group of two or more like elements inside `root`, the outer ones first."""
+        identity, pending, taken = self._engine.identity, [root], set[Hashable]()
+        while pending:
+            children = [each for each in self._elements(pending.pop()) if each.tag not in _NO_ITEMS]
+            tries = Counter[str]()
+            for child in children if len(children) > 1 else ():
+                if identity(child) not in taken and tries[child.tag] < _MAX_TRIES:
+                    tries[child.tag] += 1
+                    group = [each for each in self.peers(child) if identity(each) not in taken]
+                    if len(group) > 1:
+                        taken.update(map(identity, group))
+                        yield group
+            pending += reversed(children)
+
+    def main_list(self, root: RawNode, weight: Callable[[RawNode], float]) -> list[RawNode]:
+        """The group of records with the most weight. A group of one large item counts for less."""
+
+        def merit(group: list[RawNode]) -> float:
+            weights = sorted(map(weight, group))
+            return sum(weights[:-1]) + weights[-2]
+
+        records = (group for group in self.lists(root) if group[0].tag != "p")
+        # Of equals the last is the innermost: the cards, and not the grid's rows.
+        return max(reversed(list(records)), key=merit, default=[])
 
     def whole_item(self, node: RawNode) -> RawNode:
         """All of the item: the outermost repeated element that holds no second one."""

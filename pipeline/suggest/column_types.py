@@ -1,69 +1,96 @@
-"""The type that a field's example suggests, and whether the sample bears it out."""
+"""The type and the locale that values suggest, and whether the sample bears them out."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 
+from pipeline import values
 from pipeline.evidence.shapes import MONEY, is_amount, names_price
-from pipeline.extraction.trial import Trial
+from pipeline.extraction.context import Context
+from pipeline.extraction.parsers import lexbor
 from pipeline.globs import PathFilter
 from pipeline.page import Page
 from pipeline.spec.model import Spec
 from pipeline.suggest.draft import Draft
 from pipeline.suggest.guarded import Visit
 from pipeline.suggest.occurrences import LINKS, Occurrence
-from pipeline.suggest.trial import try_spec
+from pipeline.suggest.trial import Entry, try_spec
 
-_IDENTIFIER = re.compile(r"sku|gtin|ean|upc|isbn|mpn|id$|code|number|model|ref|phone|zip|version")
+IDENTIFIER = re.compile(r"sku|gtin|ean\b|upc|isbn|mpn|asin|(\b|_)id$")
+_CODE = re.compile(rf"{IDENTIFIER.pattern}|code|number|model|ref|phone|zip|version")
+# One for each way to write numbers and dates, and the commonest names of months.
+_LOCALES = ("en_US", "en_GB", "de_DE", "fr_FR", "es_ES")
 
 
-def likely_type(name: str, occurrence: Occurrence) -> str | None:
-    """A type worth trying on the sample."""
-    name, value = name.lower(), occurrence.value
-    if (occurrence.part or "").removeprefix("@") in LINKS and value == occurrence.text:
+def type_at(name: str, occurrence: Occurrence) -> str | None:
+    """A type worth trying for the value that stands there."""
+    if (occurrence.part or "").removeprefix("@") in LINKS and occurrence.value == occurrence.text:
         return "url"
-    if is_amount(value) and (names_price(name) or MONEY.search(occurrence.text)):
+    return likely_type(name, occurrence.value, occurrence.text)
+
+
+def likely_type(name: str, value: str, context: str = "") -> str | None:
+    """A type worth trying on the sample."""
+    if is_amount(value) and (names_price(name) or MONEY.search(context or value)):
         return "price"
-    if re.fullmatch(r"\d{4}-\d\d-\d\dT.+", value):
+    if re.fullmatch(r"\d{4}-\d\d-\d\d[T ]\d.+", value):
         return "datetime"
     if re.search(r"\b(19|20)\d\d\b", value) and 3 <= len(re.findall(r"\w+", value)) <= 5:
         return "date"
     # A code made of digits is text: its leading zeros matter, and nobody adds two up.
-    if _IDENTIFIER.search(name):
+    if _CODE.search(name.lower()):
         return None
-    if re.fullmatch(r"-?(0|[1-9]\d{0,3})", value):
+    if re.fullmatch(r"\d\d?([./])\d\d?\1\d\d", value):
+        return "date"
+    if re.fullmatch(r"-?(0|[1-9]\d{0,3}|[1-9]\d{0,2}([,. ]\d{3})+)", value):
         return "int"
     return "float" if re.fullmatch(r"-?\d+[.,]\d+", value) else None
+
+
+def settled_locale(typed: Sequence[tuple[str, str]], page: Page) -> str | None:
+    """The locale in which these types and texts are written, unless the page says so itself."""
+    around = Context(page, None, lexbor)
+    numbers = " ".join(text for kind, text in typed if kind in values.NUMBER_TYPES)
+    marks = set(re.findall(r"\d([.,])\d\d?(?![\d.,])", numbers))
+
+    def read(kind: str, text: str, locale: str) -> object:
+        with suppress(ValueError):
+            return values.converter(kind, locale=locale)(text, around)
+        return None
+
+    readings = {}
+    for locale in (around.lang or "", *_LOCALES) if typed else ():
+        if locale and all(read("int", f"1{mark}500", locale) is None for mark in marks):
+            readings[locale] = [read(kind, text, locale) for kind, text in typed]
+    fewest = min((found.count(None) for found in readings.values()), default=0)
+    best = [locale for locale, found in readings.items() if found.count(None) == fewest]
+    if not best or best[0] == around.lang or len(best) == len(_LOCALES):
+        return None
+    return best[0] if all(readings[each] == readings[best[0]] for each in best) else None
 
 
 def try_with_types(
     draft: Draft, likely: Mapping[str, str | None], add: bool, pages: list[Page], visit: Visit
 ) -> None:
     """Run the draft's trial. A `likely` type that fits is noted, or with `add` put in the spec."""
-    # One pass tries each field both as it is and with its likely type, as numbered columns.
-    plain = {name: str(number) for number, name in enumerate(draft.fields)}
-    types = {
-        name: kind for name, kind in likely.items() if kind and "type" not in draft.fields[name]
-    }
-    columns = {plain[name]: entry for name, entry in draft.fields.items()}
-    columns |= {
-        f"{plain[name]} typed": draft.fields[name] | {"type": types[name]} for name in types
-    }
-    spec = Spec.from_dict(draft.data() | {"fields": columns})
-    wanted = PathFilter(spec.include)
-    trial = try_spec(spec, [page for page in pages if wanted.keeps(page.path)], visit)
-    troubled = {problem["field"] for problem in trial.problems}
-    kept = {"_path": "_path", **plain}
+    entries = dict(_entries(draft.fields))
+    types = {name: kind for name, kind in likely.items() if kind and "type" not in entries[name]}
+    pages = [
+        page for page in pages if PathFilter(draft.settings.get("include", ())).keeps(page.path)
+    ]
     for name, kind in types.items():
-        if (typed := f"{plain[name]} typed") in troubled:
-            continue
-        if add:
-            draft.fields[name]["type"], kept[name] = kind, typed
-        else:
-            draft.fitting_types[name] = kind
-    names = {column: name for name, column in kept.items()}
-    draft.trial = Trial(
-        Spec.from_dict(draft.data()),
-        trial.pages,
-        [{name: row[column] for name, column in kept.items()} for row in trial.rows],
-        [p | {"field": names[p["field"]]} for p in trial.problems if p["field"] in names],
-    )
+        entries[name]["type"] = kind
+    draft.trial = try_spec(Spec.from_dict(draft.data()), pages, visit)
+    troubled = {problem["field"] for problem in draft.trial.problems}
+    if not add:
+        draft.fitting_types = {name: kind for name, kind in types.items() if name not in troubled}
+    if unwanted := [name for name in types if name in troubled or not add]:
+        for name in unwanted:
+            del entries[name]["type"]
+        draft.trial = try_spec(Spec.from_dict(draft.data()), pages, visit)
+
+
+def _entries(fields: Mapping[str, Entry], prefix: str = "") -> Iterator[tuple[str, Entry]]:
+    for name, entry in fields.items():
+        yield prefix + name, entry
+        yield from _entries(entry.get("fields", {}), f"{prefix}{name}.")

@@ -14,6 +14,7 @@ from pipeline.page import Page
 from pipeline.suggest.guarded import Visit
 from pipeline.suggest.kinds import page_marks, sort_into_kinds
 from pipeline.suggest.propose.css_steps import mark_cost, names_of
+from pipeline.suggest.trial import Entry
 
 _MAX_TRIES = 12
 _MAX_TERMS = 3
@@ -26,7 +27,7 @@ class Conditions:
     """Finds what tells some of `pages` from the rest."""
 
     def __init__(self, pages: Sequence[Page], visit: Visit) -> None:
-        self._pages, self._visit = pages, visit
+        self.pages, self.visit = pages, visit
         self.node = cache(Node)
         self._marks = page_marks(pages)
 
@@ -37,7 +38,7 @@ class Conditions:
 
         Names around `near`, or around the first page's heading, are likeliest to be on every page.
         """
-        self._visit(wanted[0])
+        self.visit(wanted[0])
         inner = near or next(iter(self.node(wanted[0]).select("h1")), None)
         around = names_of(lineage(inner)[:-2] if inner else ())
         left, terms = set(others), list[tuple[str, bool]]()
@@ -61,6 +62,14 @@ class Conditions:
             return terms[0][0]
         return "html" + "".join(f":has({c})" if has else f":not(:has({c}))" for c, has in terms)
 
+    def settings(
+        self, wanted: Sequence[Page], others: Sequence[Page], near: Node | None = None
+    ) -> Entry:
+        """The `require`, or else the `include`, as keys of a spec. Empty if there is neither."""
+        if require := self.require(wanted, others, near):
+            return {"require": require}
+        return {"include": globs} if (globs := include(wanted, others)) else {}
+
     def _terms(
         self, wanted: Sequence[Page], others: set[Page], around: list[str]
     ) -> list[tuple[str, bool]]:
@@ -81,7 +90,7 @@ class Conditions:
     def _has(self, page: Page, mark: str) -> bool:
         if mark[0] in ".#" and mark[1:].encode() not in page.body:
             return False
-        self._visit(page)
+        self.visit(page)
         return bool(matches(self.node(page), mark))
 
 

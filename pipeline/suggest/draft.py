@@ -14,13 +14,18 @@ class Draft:
 
     page: str
     rows: str | dict[str, Any] | None = None
-    conditions: dict[str, Any] = field(default_factory=dict)
-    """The `require` or `include` that keeps out pages on which `rows` finds something else."""
+    settings: dict[str, Any] = field(default_factory=dict)
+    """The spec's other keys, such as the `require` that keeps out other kinds of page."""
     fields: dict[str, dict[str, Any]] = field(default_factory=dict)
     fitting_types: dict[str, str] = field(default_factory=dict)
     """Types to which a field's sampled values convert, and that it does not have."""
     missing: dict[str, str] = field(default_factory=dict)
     """Why a field was left out."""
+    notes: list[str] = field(default_factory=list)
+    other_kinds: list[Any] = field(default_factory=list)
+    """Each `survey.Kind` that the spec is not for."""
+    mended: dict[str, list[tuple[str, Any, Any]]] = field(default_factory=dict)
+    """For each repaired field, some pages' paths with the old value and the new."""
     trial: Trial = field(init=False)
 
     def trial_nearby(self) -> tuple[str, Trial]:
@@ -41,6 +46,4 @@ class Draft:
 
     def data(self) -> dict[str, Any]:
         """The spec as a mapping."""
-        return (
-            self.conditions | ({"rows": self.rows} if self.rows else {}) | {"fields": self.fields}
-        )
+        return self.settings | ({"rows": self.rows} if self.rows else {}) | {"fields": self.fields}

@@ -5,8 +5,6 @@ from collections.abc import Mapping
 from decimal import Decimal
 from typing import Any
 
-import cssselect
-
 from pipeline.errors import UsageError
 from pipeline.evidence.elements import child_elements, enclosing_items, lineage, matches, path_from
 from pipeline.evidence.shapes import comparable
@@ -17,18 +15,19 @@ from pipeline.extraction.tabular.grid import label_key
 from pipeline.page import Page
 from pipeline.spec.model import Spec
 from pipeline.suggest import tables
-from pipeline.suggest.column_types import likely_type, try_with_types
+from pipeline.suggest.column_types import try_with_types, type_at
 from pipeline.suggest.conditions import Conditions, include, split_by_list
 from pipeline.suggest.draft import Draft
 from pipeline.suggest.guarded import Visit
 from pipeline.suggest.jsonld import JsonLd
 from pipeline.suggest.occurrences import Occurrence
-from pipeline.suggest.propose.candidates import Candidate
+from pipeline.suggest.propose.candidates import Candidate, as_xpath
 from pipeline.suggest.propose.costs import POSITION_COST
 from pipeline.suggest.rank.choice import Chooser
 from pipeline.suggest.rank.similarity import Scope, weighted
-from pipeline.suggest.repeated_items import RepeatedItems
+from pipeline.suggest.repeated_items import RepeatedItems, item_selectors
 from pipeline.suggest.scripts import Scripts
+from pipeline.suggest.table import Table
 from pipeline.suggest.trial import Entry, try_on_element
 
 _MAX_ROWS = 80
@@ -54,7 +53,7 @@ class Drafter:
         self.row: Node | None = None
         """The row that holds the examples."""
         self._other_rows: list[Scope] = []
-        self._occurrences: dict[str, Occurrence] = {}
+        self._types: dict[str, str | None] = {}
 
     def inner(self, inside: Node) -> "Drafter":
         """A drafter for the nested list that holds `inside`."""
@@ -85,7 +84,9 @@ class Drafter:
             scopes = [each.node for each in self._scopes]
             self.use_rows({"table": tables.table_selector(table, scopes, self._visit)}, item.node)
         else:
-            selectors = items.selectors(item, self._scopes[1:])
+            selectors = item_selectors(
+                item.node, item.first.node, scope, self._scopes[1:], self._visit
+            )
             best = selectors[0] if self._is_nested else self._without_menus(selectors, item.node)
             self.use_rows(best, item.node)
         return True
@@ -128,11 +129,18 @@ class Drafter:
             own = {key: each for key, each in entries[0].items() if each != ":scope"}
             entry = {"column": extras.pop("column")} | own
         if chosen[0].occurrence.price:
-            entry = self._as_price(entry, chosen[0], bool(inside))
+            entry = self._as_price(entry, chosen[0])
         elif not inside and not more:
-            entry = self._by_label(entry, chosen[0]) or entry
+            entry = self._by_label(entry, chosen[0])
         self.draft.fields[name] = entry | ({"many": True} if more else {}) | extras
-        self._occurrences[name] = chosen[0].occurrence
+        self._types[name] = type_at(name, chosen[0].occurrence)
+
+    def add_all(self) -> None:
+        """Add every field that the rows have."""
+        assert self.row
+        rows = [self.row, *(each.node for each in self._other_rows if each.weight > 0.5)]
+        for name, found in Table(rows, self._visit).fields().items():
+            self.draft.fields[name], self._types[name] = found.entry, found.types[""]
 
     def add_list(self, name: str, inner: "Drafter", types: bool) -> None:
         """Add what an `inner` drafter has, as a nested field."""
@@ -151,8 +159,7 @@ class Drafter:
         draft = self.draft
         if not draft.fields:
             raise UsageError("\n".join(f"{name}: {why}" for name, why in draft.missing.items()))
-        likely = {name: likely_type(name, each) for name, each in self._occurrences.items()}
-        try_with_types(draft, likely, types, self._pages, self._visit)
+        try_with_types(draft, self._types, types, self._pages, self._visit)
         return draft
 
     def _without_menus(self, selectors: list[str], item: Node) -> str:
@@ -171,12 +178,12 @@ class Drafter:
             if is_apart and [matches(page, selector) for page in alike] == meant:
                 # What the pages have also keeps out menus that the sample does not show.
                 if require and ":not(" not in require:
-                    self.draft.conditions = {"require": require}
+                    self.draft.settings = {"require": require}
                 return selector
         if require:
-            self.draft.conditions = {"require": require}
+            self.draft.settings = {"require": require}
         elif globs := include(wanted, unwanted):
-            self.draft.conditions = {"include": globs}
+            self.draft.settings = {"include": globs}
         return selectors[0]
 
     def _in_row(
@@ -206,28 +213,28 @@ class Drafter:
                 return whole if is_whole else inside, chooser, {"column": header}
         return inside, Chooser(self.row, self._other_rows, self._visit), {}
 
-    def _as_price(self, entry: Entry, chosen: Candidate, in_row: bool) -> Entry:
+    def _as_price(self, entry: Entry, chosen: Candidate) -> Entry:
         """The entry as a price. Its pieces are joined by XPath if `type: price` misreads them."""
         price = chosen.occurrence.price
         assert price
         spec = Spec({"price": {"css": "body", "type": "price"}})
         read = try_on_element(spec, price.node, self._visit).values("price")
         if " " in price.written and read != [Decimal(price.amount)] and "column" not in entry:
-            entry = _joining_field(price, chosen, in_row)
+            entry = _joining_field(price, chosen)
         return entry | {"type": "price"}
 
-    def _by_label(self, entry: Entry, chosen: Candidate) -> Entry | None:
+    def _by_label(self, entry: Entry, chosen: Candidate) -> Entry:
         """The same values by their label, unless the selector goes by a lasting name."""
-        is_named = "css" in entry and "regex" not in entry and chosen.cost < POSITION_COST
-        if is_named:
-            return None
-        return tables.by_label(entry, chosen.occurrence, self._pages, self._visit)
+        fields = {"": entry}
+        if "css" not in entry or "regex" in entry or chosen.cost >= POSITION_COST:
+            tables.use_labels(fields, {"": chosen.occurrence}, self._pages, self._visit)
+        return fields[""]
 
 
-def _joining_field(price: SplitPrice, chosen: Candidate, in_row: bool) -> Entry:
+def _joining_field(price: SplitPrice, chosen: Candidate) -> Entry:
     """A field that joins the price's pieces, for where white space keeps them apart."""
     if not is_xpath(selector := chosen.selector):
-        selector = cssselect.HTMLTranslator().css_to_xpath(selector, ".//" if in_row else "//")
+        selector = as_xpath(selector, chosen.is_in_row)
     paths = (path_from(chosen.occurrence.node, each, numbered=True)[1:] for each in price.holders)
     texts = (f"({selector})[1]{path}/text()[normalize-space()]" for path in paths)
     pieces = (f'translate(normalize-space({text}), ".,’ \xa0", "")' for text in texts)

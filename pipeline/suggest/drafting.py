@@ -18,9 +18,8 @@ from pipeline.suggest.drafter import Drafter
 from pipeline.suggest.guarded import Visit
 from pipeline.suggest.occurrences import Occurrence, clicked_occurrences, price_occurrences
 from pipeline.suggest.scripts import as_records
-from pipeline.suggest.tables import headers_of, pairs_around
+from pipeline.suggest.tables import pairs_around
 from pipeline.suggest.trial import Entry
-from pipeline.suggest.whole_lists import item_fields
 
 _Found = dict[str, list[list[Occurrence]]]
 
@@ -108,11 +107,11 @@ def from_click(
     if not whole:
         drafter.add(name, occurrences, [])
     elif rows is True:
-        _add_all(drafter, visit)
+        drafter.add_all()
     elif not rows and (pairs := pairs_around(node, pages, visit)):
         drafter.draft.fields[name] = pairs
     elif (nested := drafter.inner(node)).find_rows({name: occurrences}, more_fields=True):
-        _add_all(nested, visit)
+        nested.add_all()
         drafter.add_list(name, nested, types=True)
     else:
         raise _nothing_repeats(pages[0])
@@ -185,12 +184,6 @@ def _add(drafter: Drafter, name: str, found: list[list[Occurrence]], kind: str |
     drafter.add(name, found[0], [each[0].value for each in found[1:]])
     if kind and name in drafter.draft.fields:
         drafter.draft.fields[name]["type"] = kind
-
-
-def _add_all(drafter: Drafter, visit: Visit) -> None:
-    assert drafter.row
-    for name, found in item_fields(drafter.row, headers_of(drafter.row, visit)).items():
-        drafter.add(name, found, [])
 
 
 def _firsts(found: _Found) -> dict[str, list[Occurrence]]:

@@ -16,6 +16,13 @@ from pipeline.suggest.guarded import Visit
 from pipeline.suggest.trial import read_each
 
 _MAX_PATHS = 5
+_META = ("og:image", "article:published_time", "product:price:amount")
+# The site, its menus, other things, and the parts of an image or a rating that are no facts.
+_NOT_OWN = re.compile(
+    r"^(WebSite|BreadcrumbList|ItemList|ImageObject|SiteNav)|@|(?<!image)\.url$|\.(itemListElement"
+    r"|reviews?|comment|isRelatedTo|isSimilarTo|hasVariant|isPartOf|mainEntityOfPage|potentialAction"
+    r"|breadcrumb|logo|sameAs|width|height|bestRating|worstRating|priceValidUntil)\b"
+)
 
 
 class JsonLd:
@@ -53,12 +60,28 @@ class JsonLd:
     @cached_property
     def _on_example(self) -> list[tuple[str, str]]:
         self._visit(self._pages[0])
-        return list(stated_values(self._pages[0]))
+        return list(stated_values(Node(self._pages[0])))
 
 
-def stated_values(page: Page) -> Iterator[tuple[str, str]]:
+def own_values(page: Node) -> dict[tuple[str, str], list[str]]:
+    """By a field's key and path, what the page states of its own subject."""
+    found: dict[tuple[str, str], list[str]] = {}
+    for path, text in stated_values(page):
+        if (
+            text
+            and not _NOT_OWN.search(path)
+            and text not in found.setdefault(("jsonld", path), [])
+        ):
+            found["jsonld", path].append(text)
+    for name in _META:
+        if text := page.get(f'meta[property="{name}"]::attr(content)'):
+            found["meta", name] = [text]
+    return found
+
+
+def stated_values(page: Node) -> Iterator[tuple[str, str]]:
     """Each path, such as `Product.offers.price`, with a value at it. The shortest come first."""
-    blocks = jsonld.read_items(turbo, tree_of(Node(page)), scoped=False)
+    blocks = jsonld.read_items(turbo, tree_of(page), scoped=False)
     pending: deque[tuple[str, Any]] = deque([("", blocks)])
     while pending:
         path, item = pending.popleft()

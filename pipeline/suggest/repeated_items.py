@@ -1,7 +1,7 @@
 """Noticing that the examples come from one of many like items, as on a listing."""
 
 from collections.abc import Mapping, Sequence
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple
 
 from pipeline.evidence.elements import (
@@ -48,7 +48,7 @@ class RepeatedItems:
 
     def __init__(self, page: Node, visit: Visit) -> None:
         self._page, self._visit = page, visit
-        self._similarity, self._repeats = Similarity(), Repeats(turbo)
+        self._repeats = Repeats(turbo)
 
     def find(self, fields: Mapping[str, Sequence[Occurrence]], insist: bool) -> Item | None:
         """The innermost repeated element that holds the most fields.
@@ -82,37 +82,6 @@ class RepeatedItems:
         return item._replace(
             node=Node(self._page.page, self._repeats.whole_item(tree_of(item.node)))
         )
-
-    def selectors(self, item: Item, others: Sequence[Scope]) -> list[str]:
-        """Selectors of the item, first those that find the most of its kind and the least else."""
-        pages = [self._page, *(scope.node for scope in others[:_OTHER_PAGES] if scope.weight > 0.5)]
-        sample = [self._page, *(scope.node for scope in others)]
-        found = with_id_costs(by_name(item.node, self._page), sample)[:60]
-        inner = item.first.node
-        # Headings and spacers among the items lack the field, or have fewer children.
-        children = child_elements(item.node)
-        marks = [f"> {tag_of(last)}:nth-child({len(children)})" for last in children[-1:]]
-        if item.node in lineage(inner)[1:]:
-            marks[:0] = [step for _, step in css_steps(inner) if not step.startswith("#")][:1]
-        found += [
-            Proposal(cost + 1 + number, f"{selector}:has({mark})")
-            for cost, selector in found[:20]
-            for number, mark in enumerate(marks)
-        ]
-        is_like_item = cache(lambda node: self._is_like(node, item.node))
-        gains = dict.fromkeys(found, 0.0)
-        for page in pages:
-            self._visit(page.page)
-            for each in found:
-                nodes = set(matches(page, each.text)[:MAX_PEERS])
-                for node in nodes:
-                    # An item's inner wrapper looks like it, and would double its row.
-                    is_inner = node.parent in nodes
-                    gains[each] += 1 if is_like_item(node) and not is_inner else -1
-        reaching = [each for each in found if item.node in matches(self._page, each.text)]
-        most = max(1.0, *gains.values())
-        reaching.sort(key=lambda each: 0.005 * each.cost - gains[each] / most)
-        return [each.text for each in reaching]
 
     def _peers(self, node: Node) -> list[Node]:
         return [Node(node.page, peer) for peer in self._repeats.peers(tree_of(node))]
@@ -174,18 +143,49 @@ class RepeatedItems:
         rest = item.node.text.replace(own, "", 1)
         return occurrence.node != item.node and not is_prose and 1 < len(rest.strip()) < 600
 
-    def _is_like(self, node: Node, item: Node) -> bool:
-        if node.tag != item.tag or not node.parent or not item.parent:
-            return False
-        if node.select("h1") and not item.select("h1"):
-            return False
-        # A row that spans the table is a heading or a note.
-        if node.tag == "tr" and 2 * len(child_elements(node)) <= len(child_elements(item)):
-            return False
-        is_beside = (
-            self._similarity.of(node.parent, item.parent) > 0.75 or node.parent.tag == "body"
-        )
-        return is_beside and self._repeats.likeness(tree_of(node), tree_of(item)) >= ALIKE - 0.1
+
+def item_selectors(
+    item: Node, inner: Node, scope: Node, others: Sequence[Scope], visit: Visit
+) -> list[str]:
+    """Selectors of the item that holds `inner`, first those that find its like and little else."""
+    pages = [scope, *(each.node for each in others[:_OTHER_PAGES] if each.weight > 0.5)]
+    found = with_id_costs(by_name(item, scope), [scope, *(each.node for each in others)])[:60]
+    # Headings and spacers among the items lack the field, or have fewer children.
+    children = child_elements(item)
+    marks = [f"> {tag_of(last)}:nth-child({len(children)})" for last in children[-1:]]
+    if item in lineage(inner)[1:]:
+        marks[:0] = [step for _, step in css_steps(inner) if not step.startswith("#")][:1]
+    found += [
+        Proposal(cost + 1 + number, f"{selector}:has({mark})")
+        for cost, selector in found[:20]
+        for number, mark in enumerate(marks)
+    ]
+    is_like_item = cache(partial(_is_like, item, Similarity(), Repeats(turbo)))
+    gains = dict.fromkeys(found, 0.0)
+    for page in pages:
+        visit(page.page)
+        for each in found:
+            nodes = set(matches(page, each.text)[:MAX_PEERS])
+            # An item's inner wrapper looks like it, and would double its row.
+            gains[each] += sum(
+                1 if is_like_item(n) and n.parent not in nodes else -1 for n in nodes
+            )
+    reaching = [each for each in found if item in matches(scope, each.text)]
+    most = max(1.0, *gains.values())
+    reaching.sort(key=lambda each: 0.005 * each.cost - gains[each] / most)
+    return [each.text for each in reaching]
+
+
+def _is_like(item: Node, similarity: Similarity, repeats: Repeats, node: Node) -> bool:
+    if node.tag != item.tag or not node.parent or not item.parent:
+        return False
+    if node.select("h1") and not item.select("h1"):
+        return False
+    # A row that spans the table is a heading or a note.
+    if node.tag == "tr" and 2 * len(child_elements(node)) <= len(child_elements(item)):
+        return False
+    is_beside = similarity.of(node.parent, item.parent) > 0.75 or node.parent.tag == "body"
+    return is_beside and repeats.likeness(tree_of(node), tree_of(item)) >= ALIKE - 0.1
 
 
 def _is_linked_entry(item: Item, peers: list[Node]) -> bool:

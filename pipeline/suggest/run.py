@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,16 +11,20 @@ from typing import Any
 from pipeline.errors import UsageError
 from pipeline.extraction.parsers.text import collapse
 from pipeline.job.sample import check_sample_size
+from pipeline.page import Page
 from pipeline.spec.model import Spec
+from pipeline.suggest.draft import Draft
 from pipeline.suggest.drafting import from_examples
 from pipeline.suggest.guarded import Guarded
+from pipeline.suggest.proposal import from_sample
 from pipeline.suggest.sample import DEFAULT_PAGES, Sampler
+from pipeline.suggest.survey import Kind
 from pipeline.suggest.yaml_text import spec_text
 
 
 @dataclass(frozen=True, repr=False)
 class Suggestion:
-    """A spec made from examples. It prints as its YAML."""
+    """A suggested spec. It prints as its YAML."""
 
     spec: Spec
     text: str
@@ -32,6 +36,14 @@ class Suggestion:
     doubts: dict[str, str]
     """The fields that find so little that they may be wrong, each with advice."""
 
+    page: str
+    """The path of the page that it started from."""
+    notes: list[str]
+    """What else to know, such as which kinds of page it leaves out."""
+    other_kinds: list[Kind]
+    mended: dict[str, list[tuple[str, Any, Any]]]
+    """After a repair, for each changed field, some pages' paths with the old value and the new."""
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the YAML to a file."""
         Path(path).write_text(self.text, encoding="utf-8")
@@ -42,30 +54,57 @@ class Suggestion:
 
 def suggest_spec(
     source: str | os.PathLike[str],
-    page: str | os.PathLike[str],
-    examples: Mapping[str, object],
+    page: str | os.PathLike[str] | None = None,
+    examples: Mapping[str, object] | None = None,
     *,
     pages: int = DEFAULT_PAGES,
     rows: bool | None = None,
     types: bool = False,
 ) -> Suggestion:
-    """A spec that gives `examples`, a value or a list of values for each field, on `page`.
+    """A spec for the largest kind of page in `source`, or for the kind of `page`.
 
-    Selectors are chosen by how they do on a sample of `pages` pages of `source`. `rows` asks for
-    one row an item (True) or a page (False); by default the page decides. Fields give text as
-    in the examples, unless `types` adds each type to which all sampled values convert.
+    With `examples`, a value or a list of values for each field, it is the spec that gives those on
+    `page`. They stay text, unless `types` adds each type to which all sampled values convert.
+    Selectors are chosen by how they do on a sample of `pages` pages. `rows` asks for one row an
+    item (True) or a page (False); by default the page decides.
     """
     check_sample_size(pages)
-    if not examples:
+    if examples is not None and not examples:
         raise UsageError('Give at least one example, such as title="Oak table".')
-    Spec(dict.fromkeys(examples, "p"))  # Refuses names that no column may have.
-    texts = {name: _texts(name, value) for name, value in examples.items()}
+    Spec(dict.fromkeys(examples or ["any"], "p"))  # Refuses names that no column may have.
+    texts = {name: _texts(name, value) for name, value in (examples or {}).items()}
     with closing(Guarded()) as guarded:
         sampler = Sampler(source)
+        if not texts:
+            return propose_with(sampler, guarded, page, pages, rows)
+        if page is None:
+            raise UsageError("Name the page that the examples are from, with --page PATH.")
         sample = sampler.around(sampler.page(page), pages)
-        draft = guarded.call(partial(from_examples, texts, rows, types), sample)
-    trial = draft.trial
-    return Suggestion(trial.spec, spec_text(draft), trial.rows, draft.missing, draft.doubts())
+        return _suggestion(guarded.call(partial(from_examples, texts, rows, types), sample))
+
+
+def propose_with(
+    sampler: Sampler,
+    guarded: Guarded,
+    page: str | os.PathLike[str] | None = None,
+    pages: int = DEFAULT_PAGES,
+    rows: bool | None = None,
+) -> Suggestion:
+    """A spec with no examples, for a caller that has its own sampler and guarded process."""
+    near = [] if page is None else sampler.around(sampler.page(page), pages)
+    # Twice as many, since only those of one kind are aligned.
+    weighed = sampler.with_shares(2 * pages)
+    sample = {each.path: each for each in (*near, *weighed)}
+    shares = dict.fromkeys(sample, 0.0) | {each.path: share for each, share in weighed.items()}
+    work = partial(from_sample, shares, near[0].path if near else None, pages, rows)
+    # A guarded call may leave out any page but its first.
+    return _suggestion(guarded.call(work, [*([] if near else [Page(b"", "")]), *sample.values()]))
+
+
+def _suggestion(draft: Draft) -> Suggestion:
+    spec, text = replace(draft.trial.spec, key=draft.settings.get("key", ())), spec_text(draft)
+    details = draft.page, draft.notes, draft.other_kinds, draft.mended
+    return Suggestion(spec, text, draft.trial.rows, draft.missing, draft.doubts(), *details)
 
 
 def _texts(name: str, example: object) -> list[str]:

@@ -85,28 +85,31 @@ def survey_with(sampler: Sampler, guarded: Guarded, pages: int = DEFAULT_PAGES) 
 
 def _kinds(shares: Mapping[str, float], pages: list[Page], visit: Visit) -> list[Kind]:
     pages = sorted(pages[1:], key=lambda page: page.path)
-    conditions, kinds = Conditions(pages, visit), []
-    for own in sort_into_kinds(pages):
-        others, stated = set(pages) - set(own), Counter[str]()
-        for page in (read := own[:_PAGES_READ_FOR_DATA]):
-            visit(page)
-            stated.update(dict.fromkeys(_structured_data(conditions.node(page)), 1))
-        kind = Kind(
-            share=sum(shares[page.path] for page in own),
-            pages=len(own),
-            examples=[page.path for page in own[:_EXAMPLES]],
-            title=conditions.node(own[0]).get("title"),
-            structured_data=[name for name, count in stated.items() if 2 * count >= len(read)],
-            include=include(own, others) if others else ["**"],
-            require=conditions.require(own, others),
-        )
-        kinds.append(kind)
+    conditions = Conditions(pages, visit)
+    kinds = [describe(own, shares, conditions) for own in sort_into_kinds(pages)]
     return sorted(kinds, key=lambda kind: -kind.share)
+
+
+def describe(own: list[Page], shares: Mapping[str, float], conditions: Conditions) -> Kind:
+    """The kind whose pages in the sample are `own`."""
+    others, stated = set(conditions.pages) - set(own), Counter[str]()
+    for page in (read := own[:_PAGES_READ_FOR_DATA]):
+        conditions.visit(page)
+        stated.update(dict.fromkeys(_structured_data(conditions.node(page)), 1))
+    return Kind(
+        share=sum(shares[page.path] for page in own),
+        pages=len(own),
+        examples=[page.path for page in own[:_EXAMPLES]],
+        title=conditions.node(own[0]).get("title"),
+        structured_data=[name for name, count in stated.items() if 2 * count >= len(read)],
+        include=include(own, others) if others else ["**"],
+        require=conditions.require(own, others),
+    )
 
 
 def _structured_data(page: Node) -> Iterator[str]:
     if page.select('script[type*="ld+json" i]'):
-        yield from (f"JSON-LD {path.partition('.')[0]}" for path, _ in stated_values(page.page))
+        yield from (f"JSON-LD {path.partition('.')[0]}" for path, _ in stated_values(page))
     for address in page.getall("[itemscope]:not([itemprop])::attr(itemtype)"):
         yield f"microdata {re.split('[/#]', address.rstrip('/'))[-1]}"
     for name in page.getall('script[type="application/json"]::attr(id)')[:2]:

@@ -1,7 +1,7 @@
 """Values by their labels and cells by their headers, read as `pairs` and `column` read them."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from pipeline.evidence.elements import child_elements, closest, lineage, matches
@@ -22,28 +22,41 @@ _LISTS = ("table", "dl", "ul", "ol")
 _MAX_SELECTORS = 3
 
 
-def by_label(entry: Entry, occurrence: Occurrence, pages: list[Page], visit: Visit) -> Entry | None:
-    """`pairs` and `label` in the place of `entry`, if they give the same on the whole sample."""
+def use_labels(
+    fields: dict[str, Entry], places: Mapping[str, Occurrence], pages: list[Page], visit: Visit
+) -> None:
+    """Put `pairs` and `label` in the place of each field for which they give the same values."""
+    proposed = [
+        (name, each | {"many": True} if "many" in fields[name] else each)
+        for name, occurrence in places.items()
+        for each in _by_label(occurrence, visit)
+    ]
+    entries = [fields[name] for name in places] + [each for _, each in proposed]
+    read = read_each(entries if proposed else [], pages, visit)
+    old = dict(zip(places, read, strict=False))
+    for (name, entry), found in reversed(list(zip(proposed, read[len(places) :], strict=True))):
+        if found == old[name]:
+            fields[name] = entry
+
+
+def _by_label(occurrence: Occurrence, visit: Visit) -> list[Entry]:
     node, value = occurrence.node, occurrence.value
     heading = header_above(node)
     label = heading.text if heading else label_before(node, value)
     if occurrence.part == NEXT_TEXT:
         label = node.text
     if not label or not occurrence.is_visible or len(label) > 60:
-        return None
+        return []
     holder, label = _list_around(node), label.rstrip(":： ")
     holders = [holder] if holder else lineage(node, levels=3)
     plain = [{"pairs": each, "label": label} for one in holders for each in _selectors_of(one)]
     # Outside a table or list, only a name of the holder's own outlasts a search by the label.
     plain = [each for each in plain if holder or " " not in each["pairs"]]
     proposed = []
-    for each, (text,) in zip(plain, read_each(plain, pages[:1], visit), strict=True):
+    for each, (text,) in zip(plain, read_each(plain, [node.page], visit), strict=True):
         cuts = regexes(text, value)[:3] if text and text != value else []
         proposed += [each] if text == value else [each | {"regex": cut.text} for cut in cuts]
-    if not proposed:
-        return None
-    old, *new = read_each([entry, *proposed], pages, visit)
-    return next((each for each, found in zip(proposed, new, strict=True) if found == old), None)
+    return proposed
 
 
 def pairs_around(node: Node, pages: list[Page], visit: Visit) -> Entry | None:

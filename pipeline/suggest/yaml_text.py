@@ -28,6 +28,7 @@ def spec_text(draft: Draft) -> str:
     if draft.rows:
         pages = _count(len({row["_path"] for row in trial.rows}), "page")
         lines.append(comment(f"{_count(len(trial.rows), 'row')} on {pages}."))
+    lines += map(comment, draft.notes)
     lines += [line for key in draft.data() if key != "fields" for line in setting_lines(draft, key)]
     lines.append("fields:")
     lines += [f"  {line}" for name in draft.fields for line in field_lines(draft, name)]
@@ -36,8 +37,9 @@ def spec_text(draft: Draft) -> str:
 
 
 def setting_lines(draft: Draft, key: str) -> list[str]:
-    """The spec's `rows`, `require` or `include`."""
-    notes = [comment("Other pages have menus or other lists in like markup.")] * (key != "rows")
+    """One of the spec's own keys."""
+    is_for_lists = key in ("require", "include") and not draft.notes and not draft.mended
+    notes = [comment("Other pages have menus or other lists in like markup.")] * is_for_lists
     return [*notes, f"{key}: {flow(draft.data()[key])}"]
 
 

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
+import cssselect
+
 from pipeline.evidence.elements import common_ancestor, lineage, matches
 from pipeline.evidence.shapes import is_amount
 from pipeline.extraction.node import Node
@@ -33,12 +35,15 @@ class Candidate:
     cost: float
     is_named: bool
     """Whether it goes by a label, by microdata or by the field's own name."""
+    is_in_row: bool
     rivals: list[Node] = field(default_factory=list)
     """What else it matches beside the example, and so is known to be wrong."""
 
     def entry(self) -> dict[str, Any]:
         """The candidate as a field of a spec."""
         part, selector = self.occurrence.part, self.selector
+        if (part or "").startswith(f"{OWN_TEXT}[") and not is_xpath(selector):
+            selector = as_xpath(selector, is_in_row=self.is_in_row)
         if is_xpath(selector):
             entry = {"xpath": f"{selector}/{part}" if part else selector}
         else:
@@ -65,8 +70,9 @@ class Candidates:
         With `listed`, the field is a list that must hold all of those values.
         """
         cuts = _cuts(occurrence, is_list=bool(listed))
+        is_in_row = bool(self._example.tag)
         kept, tried = Counter[bool](), Counter[bool]()
-        for cost, selector in selectors(occurrence, self._example, name):
+        for cost, selector in selectors(occurrence, self._example, name, bool(listed)):
             # Positions come last, and must not be crowded out: a page may offer nothing else.
             by_position = bool(_POSITIONAL.search(selector))
             wanted = count // 2 if by_position else count
@@ -78,7 +84,7 @@ class Candidates:
             )
             cost += _part_cost(occurrence.part)
             found = [
-                Candidate(occurrence, selector, regex or None, cost + cut_cost, is_named)
+                Candidate(occurrence, selector, regex or None, cost + cut_cost, is_named, is_in_row)
                 for cut_cost, regex in cuts
             ]
             found = [each for each in found if self.admit(each, listed)]
@@ -117,6 +123,11 @@ class Candidates:
         return found
 
 
+def as_xpath(css: str, is_in_row: bool) -> str:
+    """The same selector in XPath."""
+    return cssselect.HTMLTranslator().css_to_xpath(css, ".//" if is_in_row else "//")
+
+
 def _cuts(occurrence: Occurrence, is_list: bool) -> list[Proposal]:
     """The regexes to try. The empty one stands for none."""
     text, value = occurrence.text, occurrence.value
@@ -129,4 +140,4 @@ def _cuts(occurrence: Occurrence, is_list: bool) -> list[Proposal]:
 
 def _part_cost(part: str | None) -> float:
     """Where a text node ends depends on the markup inside the element, which varies."""
-    return 1.2 if part == OWN_TEXT else 0.2 if part else 0.0
+    return 1.2 + part.count("[") if part and part.startswith(OWN_TEXT) else 0.2 * bool(part)

@@ -23,7 +23,7 @@ _PATH_STEPS = 5
 _LABEL_COSTS = {"marked": LABEL_COST, "paired": 1.1, "before": TAG_COST}
 
 
-def selectors(occurrence: Occurrence, scope: Node, field: str) -> list[Proposal]:
+def selectors(occurrence: Occurrence, scope: Node, field: str, is_list: bool) -> list[Proposal]:
     """Selectors for the element within `scope`, the cheapest first. Some match others before it."""
     node, start = occurrence.node, ".//" if scope.tag else "//"
     if node == scope:
@@ -38,7 +38,7 @@ def selectors(occurrence: Occurrence, scope: Node, field: str) -> list[Proposal]
         )
     found = [
         *by_name(node, scope, field, occurrence.value),
-        *_by_label(occurrence, scope, start),
+        *_by_label(occurrence, scope, start, is_list),
         *_by_position(node, scope, field, occurrence.value),
     ]
     return sorted({each.text: each for each in sorted(found, reverse=True)}.values())
@@ -72,7 +72,7 @@ def _distinct(found: list[Proposal]) -> list[Proposal]:
     return [proposal for proposal in found if not re.match(r"\w+\.", proposal.text)][:3]
 
 
-def _by_label(occurrence: Occurrence, scope: Node, start: str) -> Iterator[Proposal]:
+def _by_label(occurrence: Occurrence, scope: Node, start: str, is_list: bool) -> Iterator[Proposal]:
     node = occurrence.node
     inline = re.match(
         r"[^\d]{2,40}?(?=\s*\W?$|\s*\d)", occurrence.text.partition(occurrence.value)[0]
@@ -91,7 +91,11 @@ def _by_label(occurrence: Occurrence, scope: Node, start: str) -> Iterator[Propo
             holder = f"text()[normalize-space()={_quoted(_normalised(label.holder))}]"
         down = path_from(label.beside, node, numbered=True)[1:]
         path = f"{start}{holder}/following-sibling::{tag_of(label.beside)}[1]{down}"
-        yield Proposal(_LABEL_COSTS[label.kind] + 0.2 * down.count("/"), path)
+        yield Proposal(cost := _LABEL_COSTS[label.kind] + 0.2 * down.count("/"), path)
+        if is_list:
+            step = f"{start}{holder}/following-sibling::{tag_of(label.beside)}"
+            down = path_from(label.beside, node)[1:]
+            yield Proposal(cost, step + f"[1]{down}" * bool(down))
     yield from _by_column(node, scope, start)
 
 

@@ -1,0 +1,92 @@
+"""How well `suggest` finds a site's labelled fields with no examples, and with one page's.
+
+The sites are from SWDE. A field's score is the F1, over pages, of the column that fits it best. A
+value is right if it equals one of the labelled ones, apart from case, punctuation and its type.
+"""
+
+import argparse
+import datetime
+import gzip
+import html
+import json
+import re
+import statistics
+import time
+from decimal import Decimal
+
+from harness import REAL_DATA, scratch
+from pipeline import Page, suggest_spec, values
+from pipeline.extraction.context import Context
+from pipeline.extraction.parsers import lexbor
+from pipeline.suggest.trial import try_spec
+
+# No rule is made or changed for what suggest does on these.
+HELD_OUT = ("book-borders", "job-dice", "nbaplayer-espn")
+
+
+def plain(text):
+    return re.sub(r"[\W_]", "", html.unescape(text).casefold())
+
+
+def is_right(value, labelled):
+    if isinstance(value, str):
+        return plain(value) == plain(labelled)
+    kind = {Decimal: "price", datetime.date: "date"}.get(type(value), "float")
+    try:
+        convert = values.converter(kind, locale="en_US")
+        return convert(labelled.strip(": "), Context(Page(b"", ""), None, lexbor)) == value
+    except ValueError:
+        return False
+
+
+def f1(rows, column, truths):
+    found = {row["_path"]: row[column] for row in rows if row[column] not in (None, [])}
+    found = {path: one if isinstance(one, list) else [one] for path, one in found.items()}
+    right = sum(
+        any(is_right(value, each) for value in found[path][:1] for each in truths[path])
+        for path in found
+    )
+    return 2 * right / (len(found) + sum(map(bool, truths.values())))
+
+
+def score(source, truth, with_examples, verbose):
+    first = min(truth)
+    examples = {name: html.unescape(v[0]).strip(": |") for name, v in truth[first].items() if v}
+    started = time.perf_counter()
+    suggestion = suggest_spec(source, first, examples) if with_examples else suggest_spec(source)
+    seconds = time.perf_counter() - started
+    pages = [Page((source / path).read_bytes(), path) for path in truth]
+    rows, scores = try_spec(suggestion.spec, pages, lambda _: None).rows, {}
+    for name in examples if with_examples else truth[first]:
+        truths = {path: each[name] for path, each in truth.items()}
+        if any(truths.values()):
+            scores[name] = max((f1(rows, each, truths), each) for each in suggestion.spec.fields)
+    print(suggestion if verbose else "", end="")
+    shown = ", ".join(f"{name} {best:.2f} ({column})" for name, (best, column) in scores.items())
+    print(f"| {source.name} | {len(suggestion.spec.fields)} | {seconds:.1f} | {shown} |")
+    return [best for best, _ in scores.values()]
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", default="", help="a pattern for the sites, or `tuned`")
+    parser.add_argument("--examples", action="store_true", help="give the first page's values")
+    parser.add_argument("--verbose", action="store_true", help="print the specs")
+    options = parser.parse_args()
+    groups = {"tuned": [], "held out": []}
+    print("| Site | Columns | Seconds | F1 of each field (its column) |\n|---|---|---|---|")
+    for site, truth in json.loads((REAL_DATA / "sites-truth.json").read_bytes()).items():
+        group = "held out" if site in HELD_OUT else "tuned"
+        if re.search(options.only, f"{site} {group}"):
+            with scratch() as folder:
+                (source := folder / site).mkdir()
+                for path in truth:
+                    packed = (REAL_DATA / "sites" / site / f"{path}.gz").read_bytes()
+                    (source / path).write_bytes(gzip.decompress(packed))
+                groups[group] += score(source, truth, options.examples, options.verbose)
+    for group, scores in groups.items():
+        print(f"Mean F1, {group}: {statistics.mean(scores):.3f}\n" if scores else "", end="")
+
+
+if __name__ == "__main__":
+    main()

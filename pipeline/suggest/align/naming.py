@@ -1,0 +1,83 @@
+"""A column's name: from its label, its markup, or what its values look like."""
+
+import os
+import re
+from collections.abc import Container, Iterator
+from itertools import count
+
+from pipeline.evidence import words
+from pipeline.evidence.appearance import marks_old_price
+from pipeline.evidence.elements import lineage
+from pipeline.evidence.shapes import MONEY, is_amount, names_price
+from pipeline.extraction.node import Node
+from pipeline.suggest.align.columns import Alignment, Column
+from pipeline.suggest.propose.css_steps import own_name
+
+_ATTRIBUTES = {"href": "url", "src": "image", "data-src": "image", "datetime": "date"}
+_SHAPES = {
+    "email": r"\S+@\S+\.\w+",
+    "website": r"(https?://|www\.)\S+",
+    "date": r"(?=.*\b(19|20)\d\d\b)\w+[-./, ]+\w+[-./, ]+\w+",
+    "year": r"\(?(19|20)\d\d\)?",
+    "phone": r"\+?\(?\d{2,4}[-./) ]+\d{3,4}[-./ ]\d{3,4}",
+}
+
+
+def name_of(column: Column, alignment: Alignment) -> str:
+    """The best name, which another column may have too."""
+    number, (piece, *_) = next(iter(column.cells.items()))
+    scope, texts = alignment.scopes[number], [each.value for each in column.firsts]
+    around = lineage(Node(scope.page, piece.node), scope, 3)
+    names = [*map(own_name, around)]
+    if column.is_marked:
+        return column.label
+    if around and (declared := around[0].attr("itemprop")):
+        return declared
+    if piece.attribute in _ATTRIBUTES:
+        return _ATTRIBUTES[piece.attribute]
+    if any(alignment.headings[n] == cell[0] for n, cell in column.cells.items()):
+        return "title"
+    if column.is_prose:
+        return "description" if re.search("desc", " ".join(piece.path[-3:]), re.I) else "text"
+    if all(MONEY.search(text) and is_amount(text) for text in texts):
+        named = next(filter(names_price, filter(None, [column.label, *names[:1]])), "price")
+        return "old_price" if any(map(marks_old_price, around)) else named
+    shapes = (name for name, shape in _SHAPES.items() if all(re.fullmatch(shape, t) for t in texts))
+    is_title = scope.tag and any(re.fullmatch(r"h\d", str(each.tag)) for each in around)
+    label = column.label if len(column.label.split()) <= 3 else ""
+    linked = "title" if scope.tag and piece.is_linked else None
+    found = [
+        *names[:1],
+        "title" if is_title else "",
+        lead_of(texts),
+        *shapes,
+        label,
+        *names,
+        linked,
+    ]
+    return next(filter(None, found), "text")
+
+
+def lead_of(texts: list[str]) -> str:
+    """The words with which all the values start, if a number or code follows: `Item 17`."""
+    lead = re.match(r"[^\W\d][^\d]{1,30}[ #]", os.path.commonprefix(texts))  # noqa: RUF071
+    is_cut = (
+        lead
+        and len(set(texts)) > 2
+        and all(re.fullmatch(r"\S*\d\S*", t[lead.end() :]) for t in texts)
+    )
+    return lead[0] if lead and is_cut else ""
+
+
+def free_name(name: str, taken: Container[str]) -> str:
+    """The name in lower case with underscores, and with a number if it is taken."""
+    plain = re.sub(r"\(s\)|['’]", "", name).replace("#", " number")
+    stem = "_".join(re.findall(r"[^\W_]+", words.in_names(plain))[:5]) or "value"
+    names: Iterator[str] = (stem if number == 1 else f"{stem}_{number}" for number in count(1))
+    return next(each for each in names if each not in taken)
+
+
+def list_name(item: Node) -> str:
+    """A name for the list that holds the item."""
+    own, *around = map(own_name, lineage(item, levels=4))
+    return f"{own.removesuffix('s')}s" if own else next(filter(None, around), "items")

@@ -1,0 +1,197 @@
+"""Pages or items cut into pieces of text, each with its place in the template and its label."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cache, lru_cache
+from itertools import pairwise, takewhile
+
+from pipeline.evidence import words
+from pipeline.evidence.labels import COLONS
+from pipeline.evidence.shapes import MONEY, is_amount
+from pipeline.extraction.node import Node, tree_of
+from pipeline.extraction.parsers import turbo
+from pipeline.extraction.parsers.engine import RawNode
+from pipeline.extraction.parsers.hidden import audience
+from pipeline.extraction.parsers.text import BLOCKS, UNSEEN, collapse
+from pipeline.suggest.guarded import Visit
+
+PROSE = 120
+"""A text of this many characters is running text, and no single fact."""
+Path = tuple[str, ...]
+_SKIPPED = UNSEEN | {"svg", "select", "button", "textarea", "head"}
+_FORMATTING = frozenset({"b", "i", "em", "strong", "code", "sup", "sub", "mark", "abbr", "u"})
+_WORD, _LETTER = re.compile(r"[^\W_]"), re.compile(r"[^\W\d_]")
+_LABELLED = re.compile(r"([^\W\d][^:：]{1,30}?(?:：|:(?= |(?<!\d:)[^/]))) ?(.*\w.*)")
+_NAMES = re.compile(r"(?<!\S)(?!\S*\d\d)\S+")
+_EDGES = " :：|,;·•¶›»>–—"
+_MAX_DEPTH, _MAX_PIECES, _MAX_LABEL = 150, 5000, 40
+# Text or a class name belongs to the template if this share of the pages has it.
+_USUAL = 0.75
+
+
+@dataclass(eq=False, slots=True)
+class Piece:
+    """A text node, an element that is read whole, or an attribute."""
+
+    text: str
+    around: tuple[RawNode, ...]
+    """The elements from the scope down to the one that holds it."""
+    path: Path
+    """Their tags and names, which its counterparts on other pages have too."""
+    line: int
+    aside: RawNode | None
+    """The nearest element around it that is a menu, a footer or the like."""
+    is_hidden: bool
+    attribute: str = ""
+    position: int = 0
+    is_template: bool = False
+    is_label: bool = False
+
+    @property
+    def node(self) -> RawNode:
+        return self.around[-1]
+
+    @property
+    def value(self) -> str:
+        """The text without the separators at its ends."""
+        return self.text if self.attribute else self.text.strip(_EDGES).removeprefix("- ")
+
+    @property
+    def is_linked(self) -> bool:
+        return any(each.tag == "a" for each in self.around[-4:])
+
+    def shares(self, other: "Piece") -> int:
+        """How many elements stand around both."""
+        both = zip(self.around, other.around, strict=False)
+        return sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], both))
+
+
+def cut_up(scopes: Sequence[Node], visit: Visit) -> list[list[Piece]]:
+    """The pieces of each page or item, in order."""
+    names = Counter[str]()
+    for scope in scopes:
+        visit(scope.page)
+        written = scope.getall("descendant-or-self::*/@class | descendant-or-self::*/@id")
+        names.update({name for each in set(written) for name in _NAMES.findall(each)})
+    cutter, found = _Cutter(names, len(scopes)), []
+    for scope in scopes:
+        visit(scope.page)
+        found.append(cutter.cut(scope))
+    shared = Counter(text for pieces in found for text in {piece.text for piece in pieces})
+    for pieces in found:
+        for position, piece in enumerate(pieces):
+            piece.position = position
+            piece.is_template = shared[piece.text] >= max(2, _USUAL * len(scopes))
+        texts = [piece for piece in pieces if not piece.attribute]
+        for piece, following in pairwise(texts):
+            recurs = shared[piece.text] > 1 or len(scopes) < 4
+            piece.is_label = recurs and _is_marked_label(piece, following)
+    return found
+
+
+def _is_marked_label(piece: Piece, following: Piece) -> bool:
+    if len(piece.text) > _MAX_LABEL or not _LETTER.search(piece.text):
+        return False
+    if piece.text.endswith(COLONS) or following.text.startswith(COLONS):
+        return True
+    depth = piece.shares(following)
+    pair = piece.path[depth : depth + 1] + following.path[depth : depth + 1]
+    return len(pair) == 2 and bool(
+        re.match(r"th\b.*\ntd\b|dt\b.*\ndd\b|.*label(?!.*\n.*label)", "\n".join(pair), re.I)
+    )
+
+
+class _Cutter:
+    def __init__(self, names: Counter[str], scopes: int) -> None:
+        self._names, self._usual = names, _USUAL * scopes
+        self._step = cache(self._step_of)
+        self._pieces: list[Piece] = []
+        self._line = 0
+
+    def cut(self, scope: Node) -> list[Piece]:
+        self._pieces = []
+        tops = [scope] if scope.tag else scope.select("body")
+        tops += scope.select("./following-sibling::*[1][self::dd]") if scope.tag == "dt" else []
+        for top in tops:
+            self._walk(Piece("", (tree_of(top),), (str(top.tag),), 0, None, False))
+        return self._pieces
+
+    def _step_of(self, tag: str, written: str) -> str:
+        """Names that only some pages have may tell a state, so they count only for want of others."""
+        names = [name for name in _NAMES.findall(written) if self._names[name] >= self._usual]
+        others = (name for name in _NAMES.findall(written) if self._names[name] > 1)
+        return " ".join([tag, *(names or list(others)[:1])])
+
+    def _walk(self, at: Piece) -> None:
+        node, start = at.node, len(self._pieces)
+        for child in turbo.children(node) if len(at.path) < _MAX_DEPTH else ():
+            if isinstance(child, str):
+                self._add_text(at, collapse(child))
+            elif (tag := child.tag) not in _SKIPPED and len(self._pieces) < _MAX_PIECES:
+                written = f"{child.attr('class') or ''} {child.attr('id') or ''}"
+                inner = Piece(
+                    "",
+                    (*at.around, child),
+                    (*at.path, self._step(tag, written)),
+                    0,
+                    child if _is_aside(tag, written, child.attr("role")) else at.aside,
+                    at.is_hidden or audience(child.attr) != "everyone",
+                )
+                self._line += tag in BLOCKS
+                self._walk(inner)
+                self._line += tag in BLOCKS
+        inside = [piece for piece in self._pieces[start : start + 200] if not piece.attribute]
+        if len(inside) > 1 and inside[0].line == self._line and _is_one_value(at, inside):
+            self._pieces[start:] = [replace(at, text=turbo.text(node), line=self._line)]
+        if name := _telling_attribute(node):
+            text = collapse(node.attr(name))
+            self._pieces.append(replace(at, text=text, line=self._line, attribute=name))
+
+    def _add_text(self, at: Piece, text: str) -> None:
+        if text in COLONS and self._pieces and not self._pieces[-1].attribute:
+            self._pieces[-1].text += text
+        elif _WORD.search(text) or MONEY.search(text):
+            found = len(text) < 4 * PROSE and _LABELLED.match(text)
+            # Headings and links have colons of their own.
+            is_fact = not re.match(r"(h\d|a)\b", at.path[-1])
+            for part in (found[1], found[2]) if found and is_fact else (text,):
+                self._pieces.append(replace(at, text=part, line=self._line))
+
+
+def _is_one_value(at: Piece, inside: list[Piece]) -> bool:
+    """Whether the pieces of an element on one line are a sentence, a name or a price."""
+    size = sum(len(piece.text) for piece in inside)
+    if size < 16 and MONEY.search(text := turbo.text(at.node)) and is_amount(text):
+        return not re.search(r"[^\W\d]{4}", text)
+    if inside[0].text.endswith(COLONS) or inside[1].text.startswith(COLONS):
+        return False
+    own = [piece for piece in inside if piece.node == at.node]
+    if at.node.tag == "pre" or (own and own[0] != inside[0] and re.fullmatch(r"h\d", at.node.tag)):
+        return True
+    is_mostly_own = 2 * sum(len(piece.text) for piece in own) > size
+    if size > PROSE and is_mostly_own:
+        return True
+    if any(piece.text.endswith(COLONS) for piece in inside) or inside[0] not in own:
+        return False
+    is_styled = all(piece in own or piece.path[-1] in _FORMATTING for piece in inside)
+    return is_mostly_own and (is_styled or len(own) > 1)
+
+
+def _telling_attribute(node: RawNode) -> str | None:
+    names = {"img": ("data-src", "src"), "a": ("href",), "time": ("datetime",)}.get(node.tag, ())
+    for name in (*names, "content") if node.attr("itemprop") else names:
+        if (text := (node.attr(name) or "").strip()) and not text.startswith(
+            ("data:", "#", "java")
+        ):
+            return name
+    return None
+
+
+@lru_cache(maxsize=4096)
+def _is_aside(tag: str, written: str, role: str | None) -> bool:
+    if tag in ("nav", "footer") or role in ("navigation", "contentinfo"):
+        return True
+    names = words.in_names(written)
+    return bool(words.ASIDE_CLASS.search(names) or re.search(r"\b(nav|toc\b|pagina|ads?\b)", names))

@@ -1,0 +1,125 @@
+"""Which columns are a page's own facts, and in what order."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping
+from statistics import mean, median
+
+from pipeline.evidence.shapes import MONEY, comparable, is_amount
+from pipeline.extraction.parsers.engine import RawNode
+from pipeline.suggest.align.columns import Alignment, Column
+from pipeline.suggest.align.pieces import PROSE
+
+Values = Mapping[int, list[str]]
+MainScore = Callable[[RawNode], float | None]
+"""How likely an element is to be main text, on the few pages for which that is worked out."""
+_MIN_FILL, _MIN_MERIT = 0.25, 1.2
+# Fewer pages than this cannot show that a labelled fact never changes.
+_FEW = 20
+
+
+def ranked(alignment: Alignment, main: MainScore) -> list[tuple[float, Column]]:
+    """The columns that are worth a field, each with its merit, the best first."""
+    prose = next((column for column in alignment.columns if column.is_prose), None)
+    stated = [
+        "" if scope.tag else " ".join(scope.getall(_STATEMENTS)).casefold()
+        for scope in alignment.scopes
+    ]
+    merits = [
+        (_merit(column, alignment, stated, main), column)
+        for column in alignment.columns
+        if _is_data(column, alignment) and not (prose and _is_part_of(column, prose, alignment))
+    ]
+    return sorted((each for each in merits if each[0] > _MIN_MERIT), key=lambda each: -each[0])
+
+
+_STATEMENTS = "//title | //meta[@name='description' or @property='og:title']/@content"
+
+
+def repeats(values: Values, others: Iterable[Values], share: float = 0.8) -> bool:
+    """Whether one of the `others` has these values already, however it spells them."""
+
+    def agrees(own: list[str], other: list[str]) -> bool:
+        return set(map(comparable, own)) <= set(map(comparable, other))
+
+    return any(
+        sum(agrees(own, other.get(n, [])) for n, own in values.items()) >= share * len(values)
+        for other in others
+    )
+
+
+def _is_data(column: Column, alignment: Alignment) -> bool:
+    count, first = len(alignment.scopes), column.firsts[0]
+    is_page = not alignment.scopes[0].tag
+    if len(column.cells) < max(_MIN_FILL * count, min(count, 2)):
+        return False
+    if mean(alignment.is_aside(n, cell[0]) for n, cell in column.cells.items()) > 0.5:
+        return False
+    if count > 1 and len(set(map(tuple, column.values.values()))) == 1:
+        return column.is_marked and is_page and count < _FEW and len(first.text) < 40
+    if column.is_marked or column.is_prose:
+        return True
+    place = alignment.list_around(first)
+    if place and any(
+        len({p.path for p in item if not p.attribute}) > 1
+        for items in alignment.lists[place].values()
+        for item in items.values()
+    ):
+        return False  # It is a part of a record.
+    pieces = [piece for cell in column.cells.values() for piece in cell]
+    if first.attribute and is_page:
+        return first.attribute != "href" and not column.is_list
+    if column.is_list and is_page and first.is_linked:
+        # Tags and names are few and short. Links to other pages are many, or have long titles.
+        is_short = mean(len(piece.text.split()) for piece in pieces) <= 3
+        return is_short and len(pieces) < 6 * len(column.cells)
+    return not column.is_list or mean(len(piece.text) for piece in pieces) < PROSE
+
+
+def _is_part_of(column: Column, prose: Column, alignment: Alignment) -> bool:
+    """Whether it lies in the running text, and is no regular part of that."""
+    inside = [
+        prose.cells[n][0].node in cell[0].around and cell[0].position >= prose.cells[n][0].position
+        for n, cell in column.cells.items()
+        if n in prose.cells
+    ]
+    if column.is_prose or 2 * sum(inside) <= len(column.cells):
+        return False
+    if column.is_marked:
+        return 2 * len(column.cells) < len(alignment.scopes)
+    first = column.firsts[0]
+    is_regular = len(column.cells) > 0.8 * len(alignment.scopes) and not column.is_positional
+    is_named = bool(column.label) or " " in first.path[-1]
+    is_short = median(len(piece.text) for piece in column.firsts) < PROSE / 2
+    return not (is_regular and is_named and is_short) or bool(alignment.list_around(first))
+
+
+def _merit(column: Column, alignment: Alignment, stated: list[str], main: MainScore) -> float:
+    first, cells = column.firsts[0], column.cells
+    headings = {n: heading for n in cells if (heading := alignment.headings[n])}
+    if mean(cell[0] == headings.get(n) for n, cell in cells.items()) > 0.6 and not column.label:
+        return 10 + len(cells)
+    steps = [cells[n][0].position - heading.position for n, heading in headings.items()]
+    distance = median(steps) if steps else 0
+    scores = [score for piece in column.firsts if (score := main(piece.node)) is not None]
+    texts = [piece.value for piece in column.firsts]
+    is_stated = mean(
+        len(v[0]) > 2 and v[0].casefold() in stated[n] for n, v in column.values.items()
+    )
+    is_price = mean(bool(MONEY.search(text)) and is_amount(text) for text in texts)
+    return (
+        2.5 * len(cells) / len(alignment.scopes)
+        + (1.5 if column.is_marked else 0.2 * bool(column.label))
+        + 1.5 * (column.is_prose or bool(first.node.attr("itemprop")))
+        + is_stated
+        + is_price
+        + 0.3 * column.is_list
+        + (mean(scores) if scores else 0)
+        + min(len(set(texts)) / min(len(texts), 3), 1) * 1.5
+        - 1.5
+        - min(distance / 80 if distance >= 0 else -distance / 20, 2)
+        - 0.5 * column.is_positional
+        - 0.5 * bool(headings) * (first.is_linked and not column.is_marked)
+        - 0.7 * bool(headings) * (first.attribute in ("src", "data-src"))
+        - 1.5 * mean(piece.is_hidden and not piece.attribute for piece in column.firsts)
+        - 2 * mean(not re.search(r"\w", text) for text in texts)
+    )

@@ -1,0 +1,175 @@
+"""From a sample of a source to a draft, with no examples. Runs in a guarded process."""
+
+from collections.abc import Mapping, Sequence
+from itertools import accumulate
+from statistics import mean
+
+from pipeline import display, values
+from pipeline.errors import UsageError
+from pipeline.evidence.repeats import overlap
+from pipeline.extraction.node import Node
+from pipeline.extraction.parsers.engine import RawNode
+from pipeline.page import Page
+from pipeline.spec.model import Spec
+from pipeline.suggest import tables
+from pipeline.suggest.align.naming import free_name
+from pipeline.suggest.align.pieces import PROSE, Path
+from pipeline.suggest.column_types import IDENTIFIER, settled_locale, try_with_types
+from pipeline.suggest.conditions import Conditions
+from pipeline.suggest.draft import Draft
+from pipeline.suggest.guarded import Visit
+from pipeline.suggest.kinds import sort_into_kinds, tags_and_classes
+from pipeline.suggest.survey import describe
+from pipeline.suggest.table import Found, Table
+from pipeline.suggest.trial import try_spec
+
+# The time goes by the bytes that are aligned, so heavy pages make a smaller sample.
+_ALIGNED_BYTES, _MIN_ALIGNED = 3 * 2**20, 8
+_FEW_PAGES, _SCORED_PAGES, _NAMED_KINDS = 4, 3, 5
+
+
+def from_sample(
+    shares: Mapping[str, float],
+    chosen: str | None,
+    count: int,
+    rows: bool | None,
+    pages: list[Page],
+    visit: Visit,
+) -> Draft:
+    """The fields of the largest kind of page, or of the `chosen` page's, from `count` of them."""
+    pages = sorted((page for page in pages if page.path), key=lambda page: page.path)
+    kinds = sort_into_kinds(pages)
+    kinds.sort(key=lambda kind: -sum(shares[p.path] + (p.path == chosen) for p in kind))
+    own, *others = kinds
+    scopes = [Node(page) for page in _to_align(own, chosen)[:count]]
+    draft = Draft(scopes[0].path)
+    found = _fields(draft, scopes, rows, visit)
+    draft.fields = {name: each.entry for name, each in found.items()}
+    labelled = {
+        name: each.occurrence
+        for name, each in found.items()
+        if each.occurrence and "css" not in each.entry
+    }
+    tables.use_labels(draft.fields, {} if draft.rows else labelled, [s.page for s in scopes], visit)
+    alike = [kind for kind in others if _fits_too(draft, own, kind, visit)]
+    others = [kind for kind in others if kind not in alike]
+    own = own + [page for kind in alike for page in kind]
+    if others:
+        conditions = Conditions(pages, visit)
+        draft.settings = conditions.settings(own, [page for kind in others for page in kind])
+        draft.other_kinds = [describe(kind, shares, conditions) for kind in others[:_NAMED_KINDS]]
+    typed = [
+        (kind, text)
+        for each in found.values()
+        if (kind := each.types.get("")) in values.READ_TYPES and "jsonld" not in each.entry
+        for texts in each.values.values()
+        for text in texts
+    ]
+    if locale := settled_locale(list(dict.fromkeys(typed)), own[0]):
+        draft.settings["locale"] = locale
+    likely = {name + inner: kind for name in found for inner, kind in found[name].types.items()}
+    try_with_types(draft, likely, True, pages, visit)
+    if key := _key(draft):
+        draft.settings["key"] = [key]
+    draft.notes = _notes(draft, len(scopes))
+    return draft
+
+
+def _to_align(kind: list[Page], chosen: str | None) -> list[Page]:
+    """The chosen or most typical page, and then others, typical or not. Copies count once."""
+    mixed = [page for start in range(7) for page in kind[start::7]]
+    mixed.sort(key=lambda page: page.path != chosen)
+    distinct = list({page.body: page for page in reversed(mixed)}.values())
+    distinct.sort(key=mixed.index)
+    sizes = accumulate(len(page.body) for page in distinct)
+    return distinct[: max(_MIN_ALIGNED, sum(size < _ALIGNED_BYTES for size in sizes))]
+
+
+def _fields(draft: Draft, scopes: list[Node], rows: bool | None, visit: Visit) -> dict[str, Found]:
+    """The fields of a page, or for a listing those of an item. That sets the draft's `rows`."""
+    scores, listing = _main_text(scopes[:_SCORED_PAGES], visit)
+    table = Table(scopes, visit, scores.get)
+    place, share = _main_list(table)
+    # A page with many facts of its own is no listing, however long its list of reviews is.
+    facts = sum(column.is_marked for _, column in table.columns)
+    if place and rows is not False and (rows or (share + listing > 1 and facts < 3)):
+        draft.rows, found = table.records(place)
+        if draft.rows and (rows or len(found) > 1):
+            if heading := table.heading():
+                found[free_name("page_title", found)] = heading
+            return found
+        draft.rows = None
+    if rows:
+        raise UsageError(f"Nothing repeats on {draft.page}. Choose another page, or omit --rows.")
+    if not (found := table.fields()):
+        raise UsageError(
+            f"No data was found on {draft.page} and the pages like it. If scripts make their "
+            "text, run `pipeline render` first. `pipeline survey` lists other kinds of page."
+        )
+    return found
+
+
+def _main_text(scopes: Sequence[Node], visit: Visit) -> tuple[dict[RawNode, float], float]:
+    """How likely each element is to be main text, and the pages to be lists of things."""
+    return {}, 0.3
+
+
+def _main_list(table: Table) -> tuple[Path | None, float]:
+    """The place of the list that holds the most of the pages' own text, and its share of that."""
+    alignment = table.alignment
+    weights = {
+        piece: min(len(piece.text), 2 * PROSE)
+        for number, pieces in enumerate(alignment.pieces)
+        for piece in pieces
+        if not (piece.is_template or piece.attribute or alignment.is_aside(number, piece))
+    }
+    shares = {
+        place: sum(
+            weights.get(piece, 0)
+            for items in by_page.values()
+            for pieces in items.values()
+            for piece in pieces * (len(items) > 1 and len(pieces) > 1)
+        )
+        / (sum(weights.values()) or 1)
+        for place, by_page in alignment.lists.items()
+        if place[-1] != "p"
+    }
+    # The cards of a grid hold as much as its rows do.
+    best = max(shares, key=lambda place: shares[place] + 0.01 * len(place), default=None)
+    return best, shares[best] if best else 0
+
+
+def _fits_too(draft: Draft, own: list[Page], kind: list[Page], visit: Visit) -> bool:
+    """Whether another kind is only a variant, with like markup and all the usual fields."""
+    if overlap(tags_and_classes(own[0].body), tags_and_classes(kind[0].body)) < 0.7:
+        return False
+    spec = Spec.from_dict(draft.data())
+    ours, theirs = (try_spec(spec, pages[:5], visit).counts for pages in (own, kind))
+    usual = [theirs.fill_rate(name) for name in draft.fields if ours.fill_rate(name) > 0.9]
+    return bool(theirs.rows and usual) and mean(usual) > 0.75
+
+
+def _key(draft: Draft) -> str | None:
+    """An identifier, or an item's link, that every row has and no two share."""
+    rows = draft.trial.rows
+    for name, entry in draft.fields.items():
+        is_named = IDENTIFIER.search(name) or (name == "url" and draft.rows)
+        is_plain = not entry.keys() & {"many", "fields"}
+        if is_named and is_plain and len(set(draft.trial.values(name))) == len(rows) >= _FEW_PAGES:
+            return name
+    return None
+
+
+def _notes(draft: Draft, aligned: int) -> list[str]:
+    notes = [
+        "There are too few pages of this kind to compare, so these fields are what one page "
+        "shows. Some may be the template's own text."
+    ] * (aligned < _FEW_PAGES)
+    is_kept_out = draft.settings.keys() & {"require", "include"}
+    for kind in draft.other_kinds:
+        fate = "is left out" if is_kept_out else "cannot be kept out, and may give empty rows"
+        notes.append(
+            f"Another kind of page ({display.Share(kind.share).percent()}) {fate}. "
+            f"For its spec, use: --page {display.argument(kind.examples[0])}"
+        )
+    return notes
