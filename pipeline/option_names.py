@@ -10,9 +10,9 @@ _ARGUMENTS = {
     r"--refetch-listings": 'refetch="listings"',
     r"--partition-by day": 'partition_by="day"',
     r"--cluster DIR": 'client="DIR"',
-    r"--column": "`columns`",
+    r"--(column|example)": r"`\1s`",
     r"--(page|url|wait)-(timeout|file|for)": r"`\1_\2`",
-    r"--(browser|exclude|format|include|key|table|tz|unnest)": r"`\1`",
+    r"--(browser|exclude|format|include|key|page|repair|rows|table|tz|unnest)": r"`\1`",
 }
 
 

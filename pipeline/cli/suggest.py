@@ -24,6 +24,9 @@ def configure(parser: ArgumentParser) -> None:
         metavar="NAME=VALUE",
         help="a field, and its value on that page; give a name twice for a list",
     )
+    parser.add_argument(
+        "--repair", metavar="OUT", help="mend this dataset's spec for a site that has changed"
+    )
     shared.add_sample_size(parser, 50)
     parser.add_argument(
         "--rows",
@@ -59,12 +62,14 @@ def main(options: Namespace) -> int:
         pages=options.pages,
         rows=options.rows,
         types=options.types,
+        repair=options.repair,
     )
     if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():
         sys.stdout.reconfigure(encoding="utf-8")  # A spec is UTF-8, whatever the locale's is.
     print(suggestion.text, end="")
     for name, reason in suggestion.missing.items():
-        print(printable(f"warning: {name} is left out: {reason}"), file=sys.stderr)
+        fate = "not mended" if options.repair else "left out"
+        print(printable(f"warning: {name} is {fate}: {reason}"), file=sys.stderr)
     for name, advice in suggestion.doubts.items():
         print(printable(f"warning: {name}: {advice}"), file=sys.stderr)
     return 3 if suggestion.missing else 0

@@ -51,10 +51,17 @@ def judge(
 
 
 def _check(before: Counts, lost: Counts, after: Report) -> None:
+    source, out = map(display.argument, (after.source, after.out))
+    repair = (
+        "If the site has changed, repair the spec and run with --overwrite: "
+        f"pipeline suggest {source} --repair {out}"
+    )
     if before.rows and lost.rows * 2 > before.rows:
         advice = f"Check the spec, and that {after.source} is complete and mounted."
         if after.failed:
-            advice = f"List the failures with: pipeline problems {display.argument(after.out)}"
+            advice = f"List the failures with: pipeline problems {out}"
+        if after.invocation and after.pages and 2 * after.pages > before.pages:
+            advice += f"\n{repair}"
         cause = f"It found {after.unit} {after.outcome()}. {advice}"
         raise _refusal(f"{lost.rows:,} of the {before.rows:,} rows", cause)
     emptied = {
@@ -65,7 +72,7 @@ def _check(before: Counts, lost: Counts, after: Report) -> None:
     if emptied:
         raise _refusal(
             f"most values of {', '.join(emptied.values())}",
-            "If the site has changed, repair the spec and run with --overwrite.",
+            repair,
             tuple(emptied),
         )
 

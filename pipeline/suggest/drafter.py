@@ -94,12 +94,12 @@ class Drafter:
     def use_rows(self, rows: str | dict[str, Any], inside: Node) -> None:
         """Rank fields within these `rows`, one of which may hold `inside`."""
         self.draft.rows = rows
-        own = set(_rows_in(self._scopes[0].node, rows))
+        own = set(rows_in(self._scopes[0].node, rows))
         self.row = next((each for each in enclosing_items(inside) if each in own), None)
         scopes: list[tuple[float, Scope]] = []
         for number, scope in enumerate(self._scopes if self.row else ()):
             self._visit(scope.node.page)
-            found = [each for each in _rows_in(scope.node, rows) if each != self.row]
+            found = [each for each in rows_in(scope.node, rows) if each != self.row]
             found = found[:: len(found) // 20 + 1]
             # Rows of the first pages come first, but not all of one page before the next.
             scopes += [(number + n, Scope(each, scope.weight)) for n, each in enumerate(found)]
@@ -241,7 +241,8 @@ def _joining_field(price: SplitPrice, chosen: Candidate) -> Entry:
     return {"xpath": 'concat({}, ".", {})'.format(*pieces), "regex": r"\d+(?:\.\d\d)?"}
 
 
-def _rows_in(scope: Node, rows: str | Mapping[str, Any]) -> list[Node]:
+def rows_in(scope: Node, rows: str | Mapping[str, Any]) -> list[Node]:
+    """The elements that a spec's `rows` are."""
     if isinstance(rows, str):
         return scope.select(rows)
     if "table" in rows:

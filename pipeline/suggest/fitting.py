@@ -9,6 +9,7 @@ from pipeline.extraction.parsers.text import collapse
 from pipeline.suggest.guarded import Visit
 from pipeline.suggest.occurrences import OWN_TEXT, Occurrence
 from pipeline.suggest.propose.candidates import Candidate, Candidates
+from pipeline.suggest.propose.costs import POSITION_COST
 from pipeline.suggest.trial import Entry
 
 Known = Mapping[Node, list[str]]
@@ -44,7 +45,8 @@ def fit(
     `locate` says where a scope's first value stands.
     """
     filled = sorted(filter(known.get, known), key=lambda scope: -min(len(known[scope]), 3))
-    best, merit, tried = None, 0.0, list[Node]()
+    best: Fit | None = None
+    merit, tried = 0.0, list[Node]()
     for _ in range(_EXAMPLES):
         missed = (one for one in filled if not best or best.read[one] != known[one])
         if not (example := next((one for one in missed if one not in tried), None)):
@@ -58,7 +60,10 @@ def fit(
                 cost = _COST_WEIGHT * (candidate.cost + 0.5 * is_xpath(candidate.selector))
                 if 1.02 - cost < merit:
                     break
-                for earlier in (None, before) if before else (None,):
+                # A fallback by position would read other values on other layouts.
+                for earlier in (
+                    (None, before) if before and candidate.cost < POSITION_COST else (None,)
+                ):
                     risk = cost + 2 * _COST_WEIGHT * len(earlier.candidates if earlier else ())
                     found = _try(candidate, earlier, reader, known, is_list, merit + risk)
                     if found:
@@ -85,7 +90,8 @@ def _try(
         if values != wanted:
             # A wrong value is worse than none, and one where none is known may yet be right.
             is_near = values and wanted and (wanted[0] in values[0] or values[0] in wanted)
-            share -= each * (0.6 if is_near or not wanted else 1.5 if values else 1)
+            wrong = 0.6 if is_near or not wanted else 1.5 if values else 1
+            share -= each * (0.2 if values[:1] == wanted[:1] else wrong)
         read[scope] = values
     chain = [*earlier.candidates, candidate] if earlier else [candidate]
     return Fit(chain, read, share) if share > bar else None

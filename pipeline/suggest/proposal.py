@@ -7,8 +7,9 @@ from statistics import mean
 from pipeline import display, values
 from pipeline.errors import UsageError
 from pipeline.evidence.repeats import overlap
-from pipeline.extraction.node import Node
-from pipeline.extraction.parsers.engine import RawNode
+from pipeline.extraction.node import Node, tree_of
+from pipeline.extraction.parsers import lexbor
+from pipeline.extraction.parsers.engine import RawNode, markup_of
 from pipeline.page import Page
 from pipeline.spec.model import Spec
 from pipeline.suggest import tables
@@ -25,6 +26,7 @@ from pipeline.suggest.trial import try_spec
 
 # The time goes by the bytes that are aligned, so heavy pages make a smaller sample.
 _ALIGNED_BYTES, _MIN_ALIGNED = 3 * 2**20, 8
+_LISTINGS = ("collection", "listing", "forum")
 _FEW_PAGES, _SCORED_PAGES, _NAMED_KINDS = 4, 3, 5
 
 
@@ -111,7 +113,19 @@ def _fields(draft: Draft, scopes: list[Node], rows: bool | None, visit: Visit) -
 
 def _main_text(scopes: Sequence[Node], visit: Visit) -> tuple[dict[RawNode, float], float]:
     """How likely each element is to be main text, and the pages to be lists of things."""
-    return {}, 0.3
+    from pipeline.evidence.main_text import MainText
+
+    scores: dict[RawNode, float] = {}
+    listing = 0.0
+    for scope in scopes:
+        visit(scope.page)
+        main = MainText(document := lexbor.parse(markup_of(scope.page)))
+        listing += sum(main.kinds[kind] for kind in _LISTINGS) / len(scopes)
+        # The model reads lexbor's tree, which has the same elements on all but odd pages.
+        ours, theirs = scope.select("*"), lexbor.all_finder("*", False)(document)
+        if len(ours) == len(theirs):
+            scores |= zip(map(tree_of, ours), map(main.score, theirs), strict=True)
+    return scores, listing
 
 
 def _main_list(table: Table) -> tuple[Path | None, float]:
@@ -153,7 +167,7 @@ def _key(draft: Draft) -> str | None:
     """An identifier, or an item's link, that every row has and no two share."""
     rows = draft.trial.rows
     for name, entry in draft.fields.items():
-        is_named = IDENTIFIER.search(name) or (name == "url" and draft.rows)
+        is_named = IDENTIFIER.search(name) or "sku" in str(entry) or (name == "url" and draft.rows)
         is_plain = not entry.keys() & {"many", "fields"}
         if is_named and is_plain and len(set(draft.trial.values(name))) == len(rows) >= _FEW_PAGES:
             return name

@@ -1,6 +1,8 @@
 """Suggesting a spec."""
 
+import json
 import os
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -8,15 +10,22 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from pipeline import display
+from pipeline.dataset.read import open_dataset
+from pipeline.dataset.state import has_state
 from pipeline.errors import UsageError
 from pipeline.extraction.parsers.text import collapse
+from pipeline.globs import PathFilter
 from pipeline.job.sample import check_sample_size
 from pipeline.page import Page
+from pipeline.spec.document import Origin
 from pipeline.spec.model import Spec
+from pipeline.storage.store import open_store
 from pipeline.suggest.draft import Draft
 from pipeline.suggest.drafting import from_examples
 from pipeline.suggest.guarded import Guarded
 from pipeline.suggest.proposal import from_sample
+from pipeline.suggest.repair import from_dataset
 from pipeline.suggest.sample import DEFAULT_PAGES, Sampler
 from pipeline.suggest.survey import Kind
 from pipeline.suggest.yaml_text import spec_text
@@ -36,6 +45,8 @@ class Suggestion:
     doubts: dict[str, str]
     """The fields that find so little that they may be wrong, each with advice."""
 
+    data: dict[str, Any]
+    """The spec as a mapping."""
     page: str
     """The path of the page that it started from."""
     notes: list[str]
@@ -60,6 +71,7 @@ def suggest_spec(
     pages: int = DEFAULT_PAGES,
     rows: bool | None = None,
     types: bool = False,
+    repair: str | os.PathLike[str] | None = None,
 ) -> Suggestion:
     """A spec for the largest kind of page in `source`, or for the kind of `page`.
 
@@ -67,14 +79,20 @@ def suggest_spec(
     `page`. They stay text, unless `types` adds each type to which all sampled values convert.
     Selectors are chosen by how they do on a sample of `pages` pages. `rows` asks for one row an
     item (True) or a page (False); by default the page decides.
+
+    With `repair`, a dataset's folder, it is that dataset's spec, mended for a changed site.
     """
     check_sample_size(pages)
     if examples is not None and not examples:
         raise UsageError('Give at least one example, such as title="Oak table".')
+    if repair is not None and (examples or page):
+        raise UsageError("A repair takes its examples from the dataset. Omit --page and --example.")
     Spec(dict.fromkeys(examples or ["any"], "p"))  # Refuses names that no column may have.
     texts = {name: _texts(name, value) for name, value in (examples or {}).items()}
     with closing(Guarded()) as guarded:
         sampler = Sampler(source)
+        if repair is not None:
+            return repair_with(sampler, guarded, repair, pages)
         if not texts:
             return propose_with(sampler, guarded, page, pages, rows)
         if page is None:
@@ -101,9 +119,51 @@ def propose_with(
     return _suggestion(guarded.call(work, [*([] if near else [Page(b"", "")]), *sample.values()]))
 
 
+def repair_with(
+    sampler: Sampler, guarded: Guarded, out: str | os.PathLike[str], pages: int = DEFAULT_PAGES
+) -> Suggestion:
+    """The spec of the dataset `out`, mended, for a caller that has its own sampler and process."""
+    from pipeline.dataset.database import literal
+
+    dataset = open_dataset(out)
+    if not (run := dataset.report.invocation) or not run.spec:
+        raise UsageError(
+            f"The dataset {os.fspath(out)} keeps no spec, as when that held Python functions. "
+            "Suggest a new one, or run once from a spec's file."
+        )
+    data, origin = json.loads(run.spec), Origin(folder=os.path.dirname(run.spec_file) or None)
+    spec = Spec.from_dict(data, origin)
+    sample = sampler.spread(2 * pages, PathFilter(spec.include, spec.exclude))
+    paths = ", ".join(literal(each.path) for each in sample)
+    old = defaultdict(list)
+    for batch in dataset.sql_batches(f"FROM data WHERE _path IN ({paths}) ORDER BY _row"):
+        for row in batch.to_pylist():
+            old[row["_path"]].append(row)
+    if not old:
+        raise UsageError(
+            f"The dataset {os.fspath(out)} has no rows from the sampled pages, such as "
+            f"{sample[0].path}. If the site's paths have changed too, suggest a new spec."
+        )
+    work = partial(from_dataset, data, origin, dict(old))
+    return _suggestion(guarded.call(work, [Page(b"", ""), *sample]))
+
+
+def auto_spec(
+    source: str | os.PathLike[str], out: str | os.PathLike[str] | None = None
+) -> tuple[dict[str, Any], list[str]]:
+    """The spec that the dataset `out` keeps, or else a suggested one; and what to say of it."""
+    if out is not None and has_state(open_store(out)):
+        run = open_dataset(out).report.invocation
+        if run and run.spec:
+            return json.loads(run.spec), []
+    suggestion = suggest_spec(source)
+    note = f"To read or edit the spec: pipeline suggest {display.argument(os.fspath(source))}"
+    return suggestion.data, [*suggestion.notes, note]
+
+
 def _suggestion(draft: Draft) -> Suggestion:
     spec, text = replace(draft.trial.spec, key=draft.settings.get("key", ())), spec_text(draft)
-    details = draft.page, draft.notes, draft.other_kinds, draft.mended
+    details = draft.data(), draft.page, draft.notes, draft.other_kinds, draft.mended
     return Suggestion(spec, text, draft.trial.rows, draft.missing, draft.doubts(), *details)
 
 

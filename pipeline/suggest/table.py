@@ -139,7 +139,7 @@ class Table:
             for n, scope in enumerate(self._scopes)
         }
         found = fit(name, known, partial(self._locate, column, lead), column.is_list, self._visit)
-        if not found or found.share < 0.6:
+        if not found or found.share < 0.75:
             return None
         values = {n: found.read[scope] for n, scope in enumerate(self._scopes) if found.read[scope]}
         entry = found.entry() | ({"many": True} if column.is_list else {})

@@ -30,9 +30,10 @@ def spec_text(draft: Draft) -> str:
         lines.append(comment(f"{_count(len(trial.rows), 'row')} on {pages}."))
     lines += map(comment, draft.notes)
     lines += [line for key in draft.data() if key != "fields" for line in setting_lines(draft, key)]
-    lines.append("fields:")
+    lines += ["fields:"] * bool(draft.fields)
+    fate = "not mended" if draft.missing.keys() & draft.fields.keys() else "left out"
     lines += [f"  {line}" for name in draft.fields for line in field_lines(draft, name)]
-    lines += [f"  {comment(f'{name} is left out: {why}')}" for name, why in draft.missing.items()]
+    lines += [f"  {comment(f'{name} is {fate}: {why}')}" for name, why in draft.missing.items()]
     return "\n".join(lines) + "\n"
 
 
@@ -75,11 +76,15 @@ def field_lines(draft: Draft, name: str) -> list[str]:
     return [*lines, f"{key}:", "  first_of:", *members, *keys]
 
 
-def short_form(entry: Mapping[str, Any]) -> object:
+def short_form(entry: Any) -> object:
     """A field that is only a selector is written as that."""
+    if not isinstance(entry, Mapping):
+        return entry
     if "fields" in entry:
         return {**entry, "fields": {k: short_form(each) for k, each in entry["fields"].items()}}
-    return next(iter(entry.values())) if list(entry) in (["css"], ["xpath"]) else entry
+    return (
+        next(iter(entry.values())) if list(entry) in (["css"], ["xpath"], ["selector"]) else entry
+    )
 
 
 def comment(text: str) -> str:
@@ -87,9 +92,9 @@ def comment(text: str) -> str:
     return f"# {_escaped(text)}".rstrip()
 
 
-def scalar(value: str | bool) -> str:
+def scalar(value: str | float) -> str:
     """The value in the most readable form that every YAML reader takes for the same."""
-    if isinstance(value, bool):
+    if not isinstance(value, str):
         return json.dumps(value)
     if _PLAIN.fullmatch(value) and not _SPECIAL.fullmatch(value):
         return value

@@ -6,6 +6,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import takewhile
+from math import sqrt
 from statistics import mean
 
 from pipeline.evidence.repeats import Repeats
@@ -26,6 +27,8 @@ class Column:
     label: str = ""
     is_marked: bool = False
     """Whether the label has a colon or a label's markup, and is not merely the text before."""
+    is_headed: bool = False
+    """Whether the label is a heading, or bold."""
     is_positional: bool = False
     is_prose: bool = False
     cells: dict[int, list[Piece]] = field(default_factory=dict)
@@ -52,6 +55,8 @@ class Alignment:
         self.pieces = cut_up(scopes, visit)
         self.headings = list(map(_heading, scopes, self.pieces))
         self._claimed: set[Piece] = set()
+        counts = (Counter(piece.text for piece in pieces) for pieces in self.pieces)
+        self._repeated = {text for each in counts for text in each if each[text] > 1}
 
     @cached_property
     def columns(self) -> list[Column]:
@@ -90,33 +95,35 @@ class Alignment:
 
     def _is_list(self, found: dict[int, dict[RawNode, list[Piece]]]) -> bool:
         """Not if its items are the parts of a layout, or facts that each have their own label."""
-        own, layout, linked = [], [], []
+        own, layout, linked, shapes = [], [], [], set()
         for number, items in found.items():
             inside = [piece for pieces in items.values() for piece in pieces]
             once = Counter(piece.text for piece in inside)
             layout.append(self.headings[number] in inside and len(items) > 1)
             for pieces in items.values():
                 first = next((piece for piece in pieces if not piece.attribute), pieces[0])
-                is_fixed = first.is_label or (first.is_template and not first.is_linked)
-                own.append(is_fixed and once[first.text] == 1 and len(pieces) > 1)
+                fixed = (p for p in pieces if p.is_label or (p.is_template and not p.is_linked))
+                own.append(len(pieces) > 1 and any(once[piece.text] == 1 for piece in fixed))
                 linked.append(any(piece.is_linked for piece in pieces))
+                shapes.add(bool(re.search(r"\d", first.text)) + 2 * first.is_linked)
         count, times = Counter(map(len, found.values())).most_common(1)[0]
         are_slots = count <= _MAX_SLOTS and times > max(2, 0.8 * len(found)) and mean(linked) < 0.9
-        return mean(own) < 0.35 and mean(layout) < 0.5 and not are_slots
+        are_tags = shapes == {0} and first.node.tag == "li"
+        return mean(own) < 0.35 and mean(layout) < 0.5 and (are_tags or not are_slots)
 
     def _by_label(self, pieces: list[Piece]) -> Iterator[tuple[Hashable, Column, list[Piece]]]:
         texts = [piece for piece in pieces if not piece.attribute]
-        counts = Counter(piece.text for piece in texts)
         for at, label in enumerate(texts[:-1]):
-            is_plain = label.is_template and not label.is_linked and len(label.text) < 30
+            is_plain = label.is_template and not label.is_linked and len(label.text) < 40
             if label in self._claimed or not (label.is_label or is_plain):
                 continue
-            if self.list_around(label) and counts[label.text] > 1:
+            if label.text in self._repeated and self.list_around(label):
                 continue
             if cell := _after(label, texts[at + 1 : at + _MAX_VALUES]):
                 self._claimed.update(cell if label.is_label else ())
                 key = re.sub(r"\(s\)|s\b|\W", "", label.text.casefold()), label.path[-1]
-                yield key, Column(label.value, label.is_label), _as_one(label, cell)
+                is_headed = bool(re.match(r"(h\d|b|strong)\b", label.path[-1]))
+                yield key, Column(label.value, label.is_label, is_headed), _as_one(label, cell)
 
     def _by_place(self, pieces: list[Piece]) -> Iterator[tuple[Hashable, Column, list[Piece]]]:
         places: dict[tuple[Path, str], list[Piece]] = defaultdict(list)
@@ -139,31 +146,33 @@ class Alignment:
                     yield (key, slot), Column(is_positional=slot > 0), [piece]
 
     def _prose(self) -> list[Column]:
-        """The innermost element, one to a scope, that holds most of the running text."""
+        """The element, one to a scope, with the most running text and the least of all else."""
         weights, holders = Counter[Path](), defaultdict[Path, dict[int, list[Piece]]](dict)
         for number, pieces in enumerate(self.pieces):
-            long = [
-                p for p in pieces if len(p.text) > PROSE / 2 and not (p.attribute or p.is_template)
-            ]
-            long = [
-                piece for piece in long if not piece.is_linked and not self.is_aside(number, piece)
-            ]
-            total = sum(len(piece.text) for piece in long)
-            for piece in long if total > PROSE else ():
-                for depth in range(1, len(piece.path) + 1):
-                    weights[place := piece.path[:depth]] += len(piece.text) * 1000 // total
+            gains = {piece: self._as_prose(number, piece) for piece in pieces}
+            total = sum(gain for gain in gains.values() if gain > 0)
+            for piece, gain in gains.items() if total > PROSE else ():
+                for depth in range(2, len(piece.path) + 1) if gain else ():
+                    weights[place := piece.path[:depth]] += gain * 1000 // total
                     found = holders[place].setdefault(number, [])
                     if not found or found[-1].node != piece.around[depth - 1]:
                         found.append(replace(piece, around=piece.around[:depth], path=place))
-        most = max(weights.values(), default=0)
-        for place in sorted(weights, key=len, reverse=True):
+        for place in sorted(weights, key=lambda each: -weights[each] * 1.03 ** len(each))[:40]:
             cells = holders[place]
-            if weights[place] > 0.6 * most and mean(len(one) == 1 for one in cells.values()) > 0.9:
-                whole = {
-                    n: [replace(one[0], text=turbo.text(one[0].node))] for n, one in cells.items()
-                }
-                return [Column(is_prose=True, cells=whole)]
+            if weights[place] > 0 and mean(len(one) == 1 for one in cells.values()) > 0.85:
+                texts = {n: replace(p, text=turbo.text(p.node)) for n, (p, *_) in cells.items()}
+                return [Column(is_prose=True, cells={n: [piece] for n, piece in texts.items()})]
         return []
+
+    def _as_prose(self, number: int, piece: Piece) -> int:
+        """How many characters of running text the piece is. Menus and facts count against it."""
+        if piece.attribute:
+            return 0
+        if piece.is_template or piece.is_label or self.is_aside(number, piece):
+            return -len(piece.text) - 10
+        if len(piece.text) > PROSE / 2 and not piece.is_linked:
+            return len(piece.text)
+        return -len(piece.text) * piece.is_linked // 2
 
     def is_aside(self, number: int, piece: Piece) -> bool:
         """Whether the piece is in a menu or the like. A wrapper of the whole page is none."""
@@ -181,7 +190,8 @@ def _heading(scope: Node, pieces: list[Piece]) -> Piece | None:
         )
         share = len(piece.value) / len(title) if title and piece.value.casefold() in title else 0
         tagged = {"h1": 1.2, "h2": 0.5, "": 0.0}.get(level, 0.3)
-        return tagged + 2 * share**0.5 - 0.6 * piece.is_linked - 0.6 * (piece.aside is not None)
+        tagged += 0.6 * (share > 0 and title.startswith(piece.value.casefold()))
+        return tagged + 2 * sqrt(share) - 0.6 * piece.is_linked - 0.6 * (piece.aside is not None)
 
     own = [piece for piece in pieces if not piece.attribute and not piece.is_template]
     best = None if scope.tag else max(own, key=merit, default=None)
@@ -191,7 +201,10 @@ def _heading(scope: Node, pieces: list[Piece]) -> Piece | None:
 def _after(label: Piece, following: list[Piece]) -> list[Piece]:
     """The pieces that a label stands for: the rest of the next line, or the element beside it."""
     first, depth = following[0], label.shares(following[0])
-    if len(label.around) - depth > 3 or (first.is_template and not label.is_label):
+    is_in_list = label.path[depth : depth + 1] == first.path[depth : depth + 1] and (
+        depth < len(label.path) and label.around[depth].tag == "li"
+    )
+    if len(label.around) - depth > 3 or (is_in_list and not label.is_label):
         return []
 
     def belongs(piece: Piece) -> bool:

@@ -11,7 +11,7 @@ from pipeline.evidence.elements import lineage
 from pipeline.evidence.shapes import MONEY, is_amount, names_price
 from pipeline.extraction.node import Node
 from pipeline.suggest.align.columns import Alignment, Column
-from pipeline.suggest.propose.css_steps import own_name
+from pipeline.suggest.propose.css_steps import names_of, own_name
 
 _ATTRIBUTES = {"href": "url", "src": "image", "data-src": "image", "datetime": "date"}
 _SHAPES = {
@@ -28,7 +28,7 @@ def name_of(column: Column, alignment: Alignment) -> str:
     number, (piece, *_) = next(iter(column.cells.items()))
     scope, texts = alignment.scopes[number], [each.value for each in column.firsts]
     around = lineage(Node(scope.page, piece.node), scope, 3)
-    names = [*map(own_name, around)]
+    names = [own_name(each) or _identity(each) for each in around]
     if column.is_marked:
         return column.label
     if around and (declared := around[0].attr("itemprop")):
@@ -42,20 +42,32 @@ def name_of(column: Column, alignment: Alignment) -> str:
     if all(MONEY.search(text) and is_amount(text) for text in texts):
         named = next(filter(names_price, filter(None, [column.label, *names[:1]])), "price")
         return "old_price" if any(map(marks_old_price, around)) else named
-    shapes = (name for name, shape in _SHAPES.items() if all(re.fullmatch(shape, t) for t in texts))
+    shapes = (name for name, shape in _SHAPES.items() if _are(shape, texts))
     is_title = scope.tag and any(re.fullmatch(r"h\d", str(each.tag)) for each in around)
     label = column.label if len(column.label.split()) <= 3 else ""
+    if column.is_headed or label.lower() == "by":
+        names.insert(0, "author" if label.lower() == "by" else column.label)
+    if (heading := alignment.headings[number]) and 2 * len(texts[0]) > len(heading.text):
+        names[:0] = ["name"] * (texts[0] in heading.text)
     linked = "title" if scope.tag and piece.is_linked else None
     found = [
+        *shapes,
         *names[:1],
         "title" if is_title else "",
         lead_of(texts),
-        *shapes,
         label,
         *names,
         linked,
     ]
     return next(filter(None, found), "text")
+
+
+def _identity(node: Node) -> str | None:
+    return next((name[1:] for name in names_of([node], "#") if len(name) < 25), None)
+
+
+def _are(shape: str, texts: list[str]) -> bool:
+    return sum(bool(re.fullmatch(shape, text)) for text in texts) >= 0.8 * len(texts)
 
 
 def lead_of(texts: list[str]) -> str:
@@ -72,7 +84,8 @@ def lead_of(texts: list[str]) -> str:
 def free_name(name: str, taken: Container[str]) -> str:
     """The name in lower case with underscores, and with a number if it is taken."""
     plain = re.sub(r"\(s\)|['’]", "", name).replace("#", " number")
-    stem = "_".join(re.findall(r"[^\W_]+", words.in_names(plain))[:5]) or "value"
+    parts = dict.fromkeys(re.findall(r"[^\W_]+", words.in_names(plain)))
+    stem = "_".join(list(parts)[:5]) or "value"
     names: Iterator[str] = (stem if number == 1 else f"{stem}_{number}" for number in count(1))
     return next(each for each in names if each not in taken)
 

@@ -119,7 +119,7 @@ class _Cutter:
         return self._pieces
 
     def _step_of(self, tag: str, written: str) -> str:
-        """Names that only some pages have may tell a state, so they count only for want of others."""
+        """A name that only some pages have may tell a state, so it counts for want of others."""
         names = [name for name in _NAMES.findall(written) if self._names[name] >= self._usual]
         others = (name for name in _NAMES.findall(written) if self._names[name] > 1)
         return " ".join([tag, *(names or list(others)[:1])])
@@ -143,7 +143,7 @@ class _Cutter:
                 self._walk(inner)
                 self._line += tag in BLOCKS
         inside = [piece for piece in self._pieces[start : start + 200] if not piece.attribute]
-        if len(inside) > 1 and inside[0].line == self._line and _is_one_value(at, inside):
+        if len(inside) > 1 and _is_one_value(at, inside, inside[0].line == self._line):
             self._pieces[start:] = [replace(at, text=turbo.text(node), line=self._line)]
         if name := _telling_attribute(node):
             text = collapse(node.attr(name))
@@ -160,23 +160,22 @@ class _Cutter:
                 self._pieces.append(replace(at, text=part, line=self._line))
 
 
-def _is_one_value(at: Piece, inside: list[Piece]) -> bool:
-    """Whether the pieces of an element on one line are a sentence, a name or a price."""
+def _is_one_value(at: Piece, inside: list[Piece], is_one_line: bool) -> bool:
+    """Whether the pieces of an element are a heading, a price or sentences, and no facts."""
+    own, tag = [piece for piece in inside if piece.node == at.node], at.node.tag
     size = sum(len(piece.text) for piece in inside)
+    has_label = any(p.text.endswith(COLONS) or p.text.startswith(COLONS) for p in inside[:3])
+    if tag == "pre" or (not is_one_line and own == inside and not has_label):
+        return tag == "pre" or size > 2 * PROSE or own[0].text.endswith((".", "!", "?"))
+    if not is_one_line or has_label:
+        return False
     if size < 16 and MONEY.search(text := turbo.text(at.node)) and is_amount(text):
         return not re.search(r"[^\W\d]{4}", text)
-    if inside[0].text.endswith(COLONS) or inside[1].text.startswith(COLONS):
-        return False
-    own = [piece for piece in inside if piece.node == at.node]
-    if at.node.tag == "pre" or (own and own[0] != inside[0] and re.fullmatch(r"h\d", at.node.tag)):
+    if own and re.fullmatch(r"h\d", tag) and (own[0] != inside[0] or tag > "h3"):
         return True
-    is_mostly_own = 2 * sum(len(piece.text) for piece in own) > size
-    if size > PROSE and is_mostly_own:
-        return True
-    if any(piece.text.endswith(COLONS) for piece in inside) or inside[0] not in own:
-        return False
     is_styled = all(piece in own or piece.path[-1] in _FORMATTING for piece in inside)
-    return is_mostly_own and (is_styled or len(own) > 1)
+    is_sentence = size > PROSE or (inside[0] in own and (is_styled or len(own) > 1))
+    return is_sentence and 2 * sum(len(piece.text) for piece in own) > size
 
 
 def _telling_attribute(node: RawNode) -> str | None:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from statistics import mean, median
 
+from pipeline.evidence import words
 from pipeline.evidence.shapes import MONEY, comparable, is_amount
 from pipeline.extraction.parsers.engine import RawNode
 from pipeline.suggest.align.columns import Alignment, Column
@@ -36,13 +37,18 @@ _STATEMENTS = "//title | //meta[@name='description' or @property='og:title']/@co
 
 
 def repeats(values: Values, others: Iterable[Values], share: float = 0.8) -> bool:
-    """Whether one of the `others` has these values already, however it spells them."""
+    """Whether one of the `others` has these values already, however they are spelt or worded."""
 
     def agrees(own: list[str], other: list[str]) -> bool:
         return set(map(comparable, own)) <= set(map(comparable, other))
 
+    def wraps(other: Values) -> bool:
+        rest = {own[0].replace(other[n][0], "") if n in other else n for n, own in values.items()}
+        return share < 1 and len(rest) == 1 and len(set(map(tuple, values.values()))) > 2
+
     return any(
-        sum(agrees(own, other.get(n, [])) for n, own in values.items()) >= share * len(values)
+        wraps(other)
+        or sum(agrees(own, other.get(n, [])) for n, own in values.items()) >= share * len(values)
         for other in others
     )
 
@@ -55,8 +61,12 @@ def _is_data(column: Column, alignment: Alignment) -> bool:
     if mean(alignment.is_aside(n, cell[0]) for n, cell in column.cells.items()) > 0.5:
         return False
     if count > 1 and len(set(map(tuple, column.values.values()))) == 1:
-        return column.is_marked and is_page and count < _FEW and len(first.text) < 40
-    if column.is_marked or column.is_prose:
+        facts = (c for c in alignment.columns if c.is_marked and c.firsts[0].path == first.path)
+        is_among_facts = any(len(set(map(tuple, each.values.values()))) > 1 for each in facts)
+        return column.is_marked and is_page and count < _FEW and is_among_facts
+    if words.ASIDE_CLASS.search(column.label.lower()):
+        return False
+    if column.is_marked or column.is_prose or (column.is_headed and not first.is_linked):
         return True
     place = alignment.list_around(first)
     if place and any(
@@ -66,6 +76,12 @@ def _is_data(column: Column, alignment: Alignment) -> bool:
     ):
         return False  # It is a part of a record.
     pieces = [piece for cell in column.cells.values() for piece in cell]
+    is_control = first.is_linked or re.fullmatch(r"h\d", first.node.tag) or column.is_list
+    if is_control and not column.is_headed and count > 4 and not first.attribute:
+        # Tabs, buttons and captions come in a few wordings.
+        is_few = len({piece.text for piece in pieces}) < 3 and len(first.text.split()) > 1
+        if is_few or (column.is_list and mean(piece.is_template for piece in pieces) > 0.6):
+            return False
     if first.attribute and is_page:
         return first.attribute != "href" and not column.is_list
     if column.is_list and is_page and first.is_linked:
@@ -108,7 +124,7 @@ def _merit(column: Column, alignment: Alignment, stated: list[str], main: MainSc
     is_price = mean(bool(MONEY.search(text)) and is_amount(text) for text in texts)
     return (
         2.5 * len(cells) / len(alignment.scopes)
-        + (1.5 if column.is_marked else 0.2 * bool(column.label))
+        + (1.5 if column.is_marked else 0.2 * bool(column.label) + 0.8 * column.is_headed)
         + 1.5 * (column.is_prose or bool(first.node.attr("itemprop")))
         + is_stated
         + is_price

@@ -125,7 +125,8 @@ class Candidates:
 
 def as_xpath(css: str, is_in_row: bool) -> str:
     """The same selector in XPath."""
-    return cssselect.HTMLTranslator().css_to_xpath(css, ".//" if is_in_row else "//")
+    xpath = cssselect.HTMLTranslator().css_to_xpath(css, ".//" if is_in_row else "//")
+    return re.sub(r"@class and contains\(.*?' ([\w-]+) '\)", r'has-class("\1")', xpath)
 
 
 def _cuts(occurrence: Occurrence, is_list: bool) -> list[Proposal]:

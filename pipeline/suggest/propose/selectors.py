@@ -90,12 +90,16 @@ def _by_label(occurrence: Occurrence, scope: Node, start: str, is_list: bool) ->
         else:
             holder = f"text()[normalize-space()={_quoted(_normalised(label.holder))}]"
         down = path_from(label.beside, node, numbered=True)[1:]
-        path = f"{start}{holder}/following-sibling::{tag_of(label.beside)}[1]{down}"
+        # Empty elements may stand between the two, as spacer cells do.
+        siblings = label.beside.parent.children if label.beside.parent else []
+        between = siblings[siblings.index(label.holder) + 1 : siblings.index(label.beside) + 1]
+        number = sum(isinstance(each, Node) and each.tag == label.beside.tag for each in between)
+        step = f"{start}{holder}/following-sibling::{tag_of(label.beside)}"
+        path = f"{step}[{number}]{down}"
         yield Proposal(cost := _LABEL_COSTS[label.kind] + 0.2 * down.count("/"), path)
         if is_list:
-            step = f"{start}{holder}/following-sibling::{tag_of(label.beside)}"
             down = path_from(label.beside, node)[1:]
-            yield Proposal(cost, step + f"[1]{down}" * bool(down))
+            yield Proposal(cost, step + f"[{number}]{down}" * bool(down))
     yield from _by_column(node, scope, start)
 
 

@@ -1,0 +1,263 @@
+"""A spec mended for a changed site, with a dataset's values as examples. Runs guarded."""
+
+import re
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from functools import cache
+from typing import Any
+
+from pipeline import values
+from pipeline.evidence.elements import common_ancestor, matches
+from pipeline.evidence.shapes import NUMBER
+from pipeline.extraction.context import Context
+from pipeline.extraction.fields.compiled import has_value
+from pipeline.extraction.node import Node
+from pipeline.extraction.parsers import lexbor
+from pipeline.page import Page
+from pipeline.spec.document import Origin
+from pipeline.spec.model import Field, Spec
+from pipeline.suggest import tables
+from pipeline.suggest.align.pieces import Piece, cut_up
+from pipeline.suggest.conditions import Conditions
+from pipeline.suggest.draft import Draft
+from pipeline.suggest.drafter import Drafter, rows_in
+from pipeline.suggest.fitting import fit
+from pipeline.suggest.guarded import Visit
+from pipeline.suggest.kinds import sort_into_kinds
+from pipeline.suggest.occurrences import Occurrence, PageText
+from pipeline.suggest.trial import Entry, try_spec
+
+Row = Mapping[str, Any]
+# These say what a value is, and not where it stands.
+_KEPT_KEYS = ("type", "many", "page", "locale", "timezone", "format", "required", "min_fill")
+# A field that still gives this share of its old values works. The others have really changed.
+_WORKS = 0.8
+_MAX_PAGES, _MAX_ROWS = 24, 60
+
+
+def from_dataset(
+    data: Entry, origin: Origin, old: Mapping[str, list[Row]], pages: list[Page], visit: Visit
+) -> Draft:
+    """The spec `data`, with new selectors where it no longer gives the `old` rows of each page."""
+    known = [page for page in pages if page.path in old]
+    known = known[:: len(known) // _MAX_PAGES + 1]
+    draft = Draft(known[0].path, data.get("rows"))
+    draft.settings = {key: each for key, each in data.items() if key not in ("rows", "fields")}
+    draft.fields = {name: _as_entry(each) for name, each in data.get("fields", {}).items()}
+    spec, mender = Spec.from_dict(data, origin), _Mender(known, visit)
+    scopes = {Node(page): old[page.path] for page in known}
+    if spec.require and not all(matches(scope, spec.require) for scope in scopes):
+        _mend_require(draft, [p for p in pages if p.path], old, visit)
+
+    def read() -> list[Row]:
+        optional = {name: each | {"required": False} for name, each in draft.fields.items()}
+        return [
+            *try_spec(
+                Spec.from_dict(draft.data() | {"fields": optional}, origin), known, visit
+            ).rows
+        ]
+
+    before = [row for page in known for row in old[page.path]]
+    if draft.rows and 2 * len(read()) < len(before):
+        draft.rows = mender.rows(scopes, spec.fields) or draft.rows
+    now, pairs = read(), _paired(scopes, draft.rows) if draft.rows else _firsts(scopes)
+    originals = dict(draft.fields)
+    for name, entry in originals.items():
+        if _agreement(name, before, now) < _WORKS:
+            place = _firsts(scopes) if spec.fields[name].page else pairs
+            draft.fields[name] = mender.field(name, entry, spec, place) or entry
+    after = read()
+    for name, entry in originals.items():
+        if _agreement(name, before, after) > _agreement(name, before, now):
+            draft.mended[name] = [
+                (one["_path"], one[name], other[name])
+                for one, other in zip(*map(_first_of_each_page, (before, after)), strict=False)
+                if one["_path"] == other["_path"]
+            ]
+        else:
+            draft.fields[name] = entry
+            if _agreement(name, before, now) < 1 - _WORKS:
+                draft.missing[name] = (
+                    "No selector gives its old values. Check it, or give an example."
+                )
+    draft.trial = try_spec(Spec.from_dict(draft.data(), origin), known, visit)
+    changed = [key for key in ("require", "rows") if draft.data().get(key) != data.get(key)]
+    draft.notes = [f"Mended: {', '.join([*changed, *draft.mended]) or 'nothing'}."]
+    return draft
+
+
+class _Mender:
+    def __init__(self, pages: list[Page], visit: Visit) -> None:
+        self._pages, self._visit = pages, visit
+        self._text = cache(PageText)
+        self._pieces = cache(lambda scope: cut_up([scope], visit)[0])
+
+    def rows(
+        self, old: Mapping[Node, list[Row]], fields: Mapping[str, Field]
+    ) -> str | Entry | None:
+        """The `rows` that hold the old records of each page or row."""
+        for scope in sorted(old, key=lambda each: -min(len(old[each]), 3))[:3]:
+            for record in old[scope][1:2] + old[scope][:1]:
+                drafter = self._drafter(scope)
+                found = {
+                    name: places
+                    for name, field in fields.items()
+                    if not field.page and has_value(record[name]) and not field.record
+                    if (places := self._find(drafter.page, _listed(record[name])[0], field, None))
+                }
+                if found and drafter.find_rows(found):
+                    return drafter.draft.rows
+        return None
+
+    def field(self, name: str, entry: Entry, spec: Spec, old: Mapping[Node, Row]) -> Entry | None:
+        """The field that gives its old values in each page or row."""
+        field: Field = spec.fields[name]
+        kept = {key: entry[key] for key in _KEPT_KEYS if key in entry}
+        filled = {scope: _listed(row[name]) for scope, row in old.items() if has_value(row[name])}
+        if not filled or field.function or field.mentions:
+            return None
+        scope, (first, *_) = next(iter(filled.items()))
+        if "fields" in entry:
+            return self._records(entry, spec.inside(field), filled)
+        if isinstance(first, dict):
+            places = self._text(scope).occurrences(first["value"] or first["name"])
+            found = (
+                tables.pairs_around(each.node, [scope.page], self._visit) for each in places[:3]
+            )
+            return next((each | kept for each in found if each), None)
+        places_of = {
+            one: [
+                places for value in each if (places := self._find(one, value, field, spec.locale))
+            ]
+            for one, each in filled.items()
+        }
+        # A value that is nowhere on its page has changed, and says nothing of the selector.
+        known = {
+            one: [each[0].value for each in found] for one, found in places_of.items() if found
+        }
+        if 4 * len(known) < len(filled):
+            drafter, texts = self._drafter(scope), list(map(values.to_str, filled[scope]))
+            path = drafter.jsonld.path(texts[0])
+            stated = {"jsonld": path} if path else drafter.scripts.entry(name, texts)
+            return stated and stated | kept
+        known |= {one: [] for one in old if one not in filled}
+        best = fit(name, known, lambda one: places_of[one][0], field.many, self._visit)
+        if not best:
+            return None
+        fields, place = {name: best.entry()}, best.candidates[0].occurrence
+        if "xpath" in fields[name] and not scope.tag and not field.many:
+            tables.use_labels(fields, {name: place}, self._pages, self._visit)
+        return fields[name] | kept
+
+    def _records(self, entry: Entry, spec: Spec, old: Mapping[Node, list[Row]]) -> Entry | None:
+        works = any(rows_in(scope, entry.get("rows") or {}) for scope in old)
+        if not (rows := entry["rows"] if works else self.rows(old, spec.fields)):
+            return None
+        pairs = _paired(old, rows)
+        fields = {name: _as_entry(each) for name, each in entry["fields"].items()}
+        mended = {
+            name: self.field(name, each, spec, pairs) or each for name, each in fields.items()
+        }
+        return entry | {"rows": rows, "fields": mended}
+
+    def _drafter(self, scope: Node) -> Drafter:
+        return Drafter(sorted(self._pages, key=lambda page: page != scope.page), self._visit)
+
+    def _find(self, scope: Node, value: Any, field: Field, locale: str | None) -> list[Occurrence]:
+        """Where a stored value stands, however the page spells it."""
+        self._visit(scope.page)
+        if field.type == "str":
+            return self._text(scope).occurrences(value)
+        if field.type in (*values.PROSE_TYPES, "html"):
+            return _prose(scope, self._pieces(scope), value)
+        keys = {
+            "locale": field.locale or locale,
+            "format": field.format,
+            "timezone": field.timezone,
+        }
+        convert, around = values.converter(field.type, **keys), Context(scope.page, None, lexbor)
+        pieces = [each for each in self._pieces(scope) if len(each.text) < 300]
+        texts = [each.value for each in sorted(pieces, key=lambda each: each.aside is not None)]
+        if field.type in values.NUMBER_TYPES:
+            digits = re.sub(r"\D", "", str(int(value)))[-3:]
+            texts = [text for text in texts if digits in text]
+            texts += [number for text in texts for number in re.findall(NUMBER, text)]
+        for text in dict.fromkeys(texts):
+            with suppress(ValueError):
+                if convert(text, around) == value:
+                    return self._text(scope).occurrences(text)
+        return []
+
+
+def _prose(scope: Node, pieces: Sequence[Piece], old: str) -> list[Occurrence]:
+    """The innermost element that holds the longer pieces of an old text."""
+    wanted = re.sub(r"\W", "", old)
+    texts = {piece: re.sub(r"\W", "", piece.text) for piece in pieces if not piece.attribute}
+    own = [p for p, text in texts.items() if len(text) >= min(25, len(wanted)) and text in wanted]
+    nodes = [Node(scope.page, piece.node) for piece in own]
+    node = common_ancestor(nodes[0], nodes[-1:]) if nodes else None
+    while node and node.parent and len(re.sub(r"\W", "", node.parent.text)) <= len(wanted):
+        node = node.parent
+    return [Occurrence(node, None, node.text, node.text)] if node else []
+
+
+def _mend_require(draft: Draft, pages: list[Page], old: Mapping[str, object], visit: Visit) -> None:
+    """Keep out the pages that gave no rows. New pages gave none either, so next try other kinds."""
+    wanted, conditions = [page for page in pages if page.path in old], Conditions(pages, visit)
+    foreign = [p for kind in sort_into_kinds(pages) if not set(kind) & set(wanted) for p in kind]
+    require = conditions.require(wanted, set(pages) - set(wanted)) or conditions.require(
+        wanted, foreign
+    )
+    draft.settings = {k: v for k, v in (draft.settings | {"require": require}).items() if v}
+
+
+def _paired(old: Mapping[Node, list[Row]], rows: str | Entry) -> dict[Node, Row]:
+    """Each old record under the item that has most of its texts, since the order may differ."""
+    pairs: dict[Node, Row] = {}
+    for scope, records in old.items():
+        items = {item: item.text for item in rows_in(scope, rows)}
+        for record in records[: _MAX_ROWS // len(old) + 2]:
+            texts = [each for each in record.values() if isinstance(each, str)]
+            if items:
+                item = max(items, key=lambda one: sum(len(t) for t in texts if t in items[one]))
+                pairs[item] = record
+                del items[item]
+    return pairs
+
+
+def _agreement(name: str, before: Sequence[Row], now: Sequence[Row]) -> float:
+    """The share of the field's old values that the same pages still give."""
+    old, new = (
+        {(row["_path"], leaf) for row in rows for leaf in _leaves(row[name])}
+        for rows in (before, now)
+    )
+    return len(old & new) / len(old) if old else 1.0
+
+
+def _leaves(value: Any) -> list[Any]:
+    if isinstance(value, dict):
+        return [(key, leaf) for key, each in value.items() for leaf in _leaves(each)]
+    if isinstance(value, list):
+        return [leaf for each in value for leaf in _leaves(each)]
+    return [] if value is None else [value]
+
+
+def _firsts(old: Mapping[Node, list[Row]]) -> dict[Node, Row]:
+    return {scope: rows[0] for scope, rows in old.items()}
+
+
+def _first_of_each_page(rows: Sequence[Row]) -> list[Row]:
+    return list({row["_path"]: row for row in reversed(rows)}.values())[::-1]
+
+
+def _listed(value: Any) -> list[Any]:
+    return [each for each in value if each is not None] if isinstance(value, list) else [value]
+
+
+def _as_entry(field: Any) -> Entry:
+    """A field as a mapping, whichever short form it has."""
+    return (
+        field
+        if isinstance(field, dict)
+        else {"first_of" if isinstance(field, list) else "selector": field}
+    )
