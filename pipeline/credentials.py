@@ -5,7 +5,7 @@ from urllib.parse import unquote
 
 _SECRET_NAME = re.compile(
     r".*((api|access|account).?key|token|secret|passw(or)?d|passphrase|signature|sess(ion)?.?id"
-    r"|authorization|credential|properties)"
+    r"|authorization|credential|.properties)"
     r"|(.*[_-])?(auth|hmac|jwt|pwd|sig)|key|pass|(app|auth|client|licen[cs]e|private|subscription).?key",
     re.IGNORECASE,
 )

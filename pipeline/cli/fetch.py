@@ -7,10 +7,10 @@ from pipeline.cli import render
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("job", metavar="JOB.yaml", help="where to start and which links to take")
+    parser.add_argument("job", metavar="URL|JOB.yaml", help="a site to crawl, or a job file")
     parser.add_argument("dest", metavar="DEST", help="the folder for the pages")
     again = parser.add_mutually_exclusive_group()
-    again.add_argument("--refetch", action="store_true", help="fetch every saved page again")
+    again.add_argument("--refetch", action="store_true", help="download what has changed on the site")
     again.add_argument(
         "--refetch-listings",
         action="store_true",
@@ -22,6 +22,7 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--concurrency", type=int, metavar="N", help="requests at once to each host (default: 4)"
     )
+    parser.add_argument("--max-pages", type=int, metavar="N", help="stop after this many pages")
     render.add_browser(parser)
     shared.add_json(parser)
 
@@ -35,6 +36,7 @@ def main(options: Namespace) -> int:
         refetch="listings" if options.refetch_listings else options.refetch,
         rate=options.rate,
         concurrency=options.concurrency,
+        max_pages=options.max_pages,
         **render.read_browser(options),
     )
     return shared.print_report(report, options.json)

@@ -30,6 +30,8 @@ class Asked(NamedTuple):
 
 
 HANG_UP = Answer(status=0)
+# What `fetch` notes for a history when some page was not fetched.
+NOT_PAGES = ("not_served", "gone", "redirect")
 
 
 def redirect(location, status=302, **headers):
@@ -137,7 +139,7 @@ def saved_pages(dest):
     source = open_source(dest)
     inputs = [file for files in source.list(Counter()) for file in files]
     items = [item for content in source.read(inputs) for item in content]
-    items = [item for item in items if getattr(item, "reason", "") != "not fetched"]
+    items = [item for item in items if getattr(item, "reason", "") not in NOT_PAGES]
     assert all(isinstance(item, Page) for item in items), items
     return sorted(items, key=lambda page: page.path)
 

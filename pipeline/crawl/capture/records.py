@@ -12,6 +12,7 @@ from urllib.parse import quote
 
 import msgspec
 from fastwarc.warc import HeaderMap, WarcRecord, WarcRecordType
+from msgspec.structs import replace
 from zlib_ng import zlib_ng
 
 from pipeline.page import Page
@@ -26,26 +27,32 @@ _ENTRY = "Pipeline-Entry"
 _BLANK_LINE = b"\r\n\r\n"
 # Others, such as Set-Cookie, may hold credentials.
 _KEPT_HEADERS = ("Content-Language", "Last-Modified", "ETag")
+_CONDITIONS = {"ETag": "If-None-Match", "Last-Modified": "If-Modified-Since"}
+_XHTML = "application/xhtml+xml"
 
 
 class Capture(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     """What is known of one URL, or of one page of a rendered source."""
 
     key: str
-    kind: Literal["page", "redirect", "left out", "end"] = "page"
+    kind: Literal["page", "redirect", "left out", "end", "gone"] = "page"
     detail: str = ""
     """Where a redirect leads, why there is no page, or what makes a page's path unique."""
     stamp: str = ""
     """What the page was made from and how. With another, it has to be made again."""
     round: int = 0
-    """How many refetches had been asked for when this was saved."""
+    """How many refetches had been asked for when the site last gave this."""
     is_listing: bool = False
+    saved_in: int = 0
+    """The round of its record. `round` goes on rising while the page is found unchanged."""
     saved: str = ""
     """Of a rendered page: when its original was saved, and how that got its URL."""
     loads: tuple[str, ...] = ()
     """The URLs that its scripts asked the mirror for."""
     answers: int = 0
     """A digest of what they got."""
+    validators: dict[str, str] | None = None
+    """The headers that ask the site for this page only if it has changed."""
 
 
 class Damaged(Exception):
@@ -55,6 +62,13 @@ class Damaged(Exception):
         self.offset = offset
 
 
+def validators_of(headers: Mapping[str, str] | HeaderMap) -> dict[str, str]:
+    """A page that was changed in the second of its answer may change again under the same time."""
+    found = {condition: headers.get(name) or "" for name, condition in _CONDITIONS.items()}
+    unfit = ("", headers.get("Date"))
+    return {name: text for name, text in found.items() if text not in unfit and text.isprintable()}
+
+
 def encode_page(
     entry: Capture, page: Page, status: int = 200, headers: Mapping[str, str] | None = None
 ) -> bytes:
@@ -62,7 +76,8 @@ def encode_page(
     http = HeaderMap()
     http.status_line = f"HTTP/1.1 {status} OK"
     # Whatever the server called it, since readers pass over a page that is labelled as plain text.
-    http["Content-Type"] = page.content_type or "text/html"
+    label = page.content_type or "text/html"
+    http["Content-Type"] = label.replace("text/html", _XHTML) if page.is_xhtml else label
     http["Content-Length"] = str(len(page.body))
     for name in _KEPT_HEADERS:
         if headers and (value := headers.get(name)) and value.isprintable():
@@ -91,11 +106,19 @@ def encode_missed(url: str) -> bytes:
     return _encode(WarcRecordType.metadata, Capture(url, "left out"), fields)
 
 
+def encode_departure(entry: Capture) -> bytes:
+    """A response record, by which readers know that a page is gone or has moved."""
+    status = "410 Gone" if entry.kind == "gone" else "301 Moved Permanently"
+    fields = {"WARC-Target-URI": entry.key, "Content-Type": "application/http;msgtype=response"}
+    head = f"HTTP/1.1 {status}".encode()
+    return _encode(WarcRecordType.response, entry, fields, head, _BLANK_LINE)
+
+
 def decode_page(member: bytes, url: str) -> Page:
     """The page in a response record."""
     _, head, body = zlib_ng.decompress(member, 31).split(_BLANK_LINE, 2)
-    charset = _parse(head + _BLANK_LINE)["Content-Type"].partition("charset=")[2]
-    return Page(body.removesuffix(_BLANK_LINE), "", url, charset or None)
+    kind, _, charset = _parse(head + _BLANK_LINE)["Content-Type"].partition("; charset=")
+    return Page(body.removesuffix(_BLANK_LINE), "", url, charset or None, is_xhtml=kind == _XHTML)
 
 
 def scan(file: IO[bytes], verify: bool) -> Iterator[tuple[Capture, int, int]]:
@@ -111,9 +134,12 @@ def scan(file: IO[bytes], verify: bool) -> Iterator[tuple[Capture, int, int]]:
                 text = zlib_ng.decompress(head + file.read(size - _HEAD.size), 31)
             else:
                 text, inflater = b"", zlib_ng.decompressobj(-15)
-                while _BLANK_LINE not in text and (piece := file.read(1024)):
+                while text.count(_BLANK_LINE) < 2 and (piece := file.read(1024)):
                     text += inflater.decompress(piece)
             entry = msgspec.json.decode(_parse(text).get(_ENTRY) or "", type=Capture)
+            if entry.kind == "page" and entry.validators is None:  # As release 0.2.0 wrote it.
+                http = _parse(text.split(_BLANK_LINE, 2)[1] + _BLANK_LINE)
+                entry = replace(entry, validators=validators_of(http))
         except (struct.error, ZlibError, ValueError, msgspec.DecodeError):
             raise Damaged(offset) from None
         yield entry, offset, size

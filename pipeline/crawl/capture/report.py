@@ -23,13 +23,23 @@ class Listing(msgspec.Struct):
 class FetchReport(msgspec.Struct, display.Shown, kw_only=True):
     """The result of `fetch_pages` and of `render_pages`."""
 
-    state: Literal["running", "complete", "stopped"] = "running"
+    state: Literal["running", "complete", "partial", "stopped"] = "running"
+    """`partial` if a limit or a trap left links unfollowed."""
     dest: str = ""
     seconds: float = 0.0
     pages: int = 0
     """Pages that DEST holds."""
     saved: int = 0
     """Of `pages`, those that this run fetched or rendered."""
+    changed: int = 0
+    """Of `saved`, those that replace a copy."""
+    unchanged: int = 0
+    """Pages that the site was asked for again, and that are as they were."""
+    gone: int = 0
+    """Pages that left DEST, since the site no longer has them or has moved them for good."""
+    queued: int = 0
+    traps: dict[str, int] = {}
+    """The pattern of each trap's URLs, and how many links into it were not followed."""
     failures: dict[str, str] = {}
     """The URL or path of each page that failed, and why."""
     skip_reasons: dict[str, int] = {}
@@ -41,6 +51,11 @@ class FetchReport(msgspec.Struct, display.Shown, kw_only=True):
     """The file that lists `failures`, if there are any."""
     share: float | None = None
     """How much of a render's source has been read. A fetch never knows its total."""
+
+    @property
+    def new(self) -> int:
+        """Of `saved`, those that DEST did not hold."""
+        return self.saved - self.changed
 
     @property
     def reused(self) -> int:
@@ -59,12 +74,17 @@ class FetchReport(msgspec.Struct, display.Shown, kw_only=True):
 
     @property
     def exit_status(self) -> int:
-        """0 complete, 1 not finished, 3 complete with failed pages."""
-        return 1 if self.state != "complete" else 3 if self.failures else 0
+        """0 finished, 1 not finished, 3 finished with failed pages."""
+        return 1 if self.state in ("running", "stopped") else 3 if self.failures else 0
 
     def count_skip(self, reason: str) -> None:
         """One more link or file was left out."""
         self.skip_reasons[reason] = self.skip_reasons.get(reason, 0) + 1
+
+    def fall_short(self, why: str) -> None:
+        """A limit or a trap left links unfollowed."""
+        self.note(why)
+        self.state = "partial" if self.state == "running" else self.state
 
     def note(self, text: str) -> None:
         """Tell the user something, once."""
@@ -76,7 +96,7 @@ class FetchReport(msgspec.Struct, display.Shown, kw_only=True):
         counts = {"reused": self.reused, "skipped": self.skipped, "failed": self.failed}
         fields = msgspec.to_builtins(self)
         del fields["share"]
-        return {**fields, **counts}
+        return {**fields, **counts, "new": self.new}
 
     def share_done(self) -> float | None:
         """From 0 to 1, if the total is known."""
@@ -84,12 +104,14 @@ class FetchReport(msgspec.Struct, display.Shown, kw_only=True):
 
     def progress(self) -> str:
         """One line: pages saved and speed."""
-        rate = self.saved / self.seconds if self.seconds else 0.0
+        rate = (self.saved + self.unchanged) / self.seconds if self.seconds else 0.0
         line = f"{self.saved:,} pages saved, {rate:,.1f} a second"
         if self.share is not None:
             line += f", {display.Share(self.share).percent()} of the source"
-        troubles = {"retries": self.retries, "failed": self.failed}
-        return ", ".join([line, *(f"{n:,} {name}" for name, n in troubles.items() if n)])
+        counts = {
+            name: getattr(self, name) for name in ("unchanged", "queued", "retries", "failed")
+        }
+        return ", ".join([line, *(f"{n:,} {name}" for name, n in counts.items() if n)])
 
     def alerts(self) -> list[str]:
         alerts = list(self.notes)
@@ -102,16 +124,20 @@ class FetchReport(msgspec.Struct, display.Shown, kw_only=True):
 
     def tables(self) -> list[display.Table]:
         reasons = ", ".join(f"{count:,} {reason}" for reason, count in self.skip_reasons.items())
+        counts = f"{self.new:,} new, {self.reused:,} reused"
+        if self.changed or self.unchanged or self.gone:
+            names = ("new", "changed", "unchanged", "gone", "failed")
+            counts = ", ".join(f"{getattr(self, name):,} {name}" for name in names)
         facts = {
             "duration": display.duration(self.seconds),
-            "pages": f"{self.pages:,} in {self.dest}: {self.saved:,} new, {self.reused:,} reused",
+            "pages": f"{self.pages:,} in {self.dest}: {counts}",
             "skipped": reasons,
             "requests": self.requests and f"{self.requests:,}, of which {self.retries:,} retries",
         }
         ends: list[list[object]] = [[one.start, one.pages, one.stopped] for one in self.listings]
         if len(ends) > _SHOWN:
-            counts = Counter(one.stopped for one in self.listings).most_common(_SHOWN)
-            ends = [[f"{count:,} listings", "", stopped] for stopped, count in counts]
+            common = Counter(one.stopped for one in self.listings).most_common(_SHOWN)
+            ends = [[f"{count:,} listings", "", stopped] for stopped, count in common]
         return [
             display.Table(["state", self.state], [fact for fact in facts.items() if fact[1]]),
             display.Table(["listing", "pages", "stopped because"], ends),

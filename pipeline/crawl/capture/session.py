@@ -7,11 +7,14 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any
 
+import msgspec
+
 from pipeline import display
 from pipeline.crawl.capture.report import FetchReport
 from pipeline.crawl.capture.store import CaptureStore
-from pipeline.job.progress import progress_view, ticking
+from pipeline.job.progress import each_second, progress_view, ticking
 from pipeline.sources.kinds import BOOKKEEPING
+from pipeline.storage import atomic
 
 Work = Callable[[], Coroutine[Any, Any, None]]
 
@@ -21,18 +24,29 @@ def run_with_progress(work: Work, store: CaptureStore, report: FetchReport, prog
     started = time.monotonic()
 
     def snapshot() -> FetchReport:
-        report.seconds = time.monotonic() - started
+        report.seconds, report.pages = round(time.monotonic() - started, 3), store.pages
         return report
 
-    with progress_view(progress) as watcher, ticking(snapshot, [watcher]):
-        _run_in_own_loop(work)
-        store.merge()
-    report.seconds = round(time.monotonic() - started, 3)
+    def publish(report: FetchReport) -> None:
+        facts = report.to_dict()
+        if report.state == "running":  # These may be long.
+            facts |= {"failures": {}, "listings": []}
+        path = store.folder / BOOKKEEPING / "report.json"
+        with atomic.replacing(path, path.with_suffix(".draft"), durable=False) as draft:
+            draft.write_bytes(msgspec.json.encode(facts))
+
     report.dest = str(store.folder)
-    report.pages = sum(entry.kind == "page" for entry in store.entries())
-    report.state = "complete" if report.state == "running" else report.state
-    report.failures = dict(sorted(report.failures.items()))
-    _list_failures(store, report)
+    try:
+        with progress_view(progress) as view, ticking(snapshot, [view, each_second(publish)]):
+            _run_in_own_loop(work)
+            store.merge()
+        report.state = "complete" if report.state == "running" else report.state
+        report.failures = dict(sorted(report.failures.items()))
+        _list_failures(store, report)
+    finally:
+        report.state = "stopped" if report.state == "running" else report.state
+        with suppress(OSError):
+            publish(snapshot())
 
 
 def _run_in_own_loop(work: Work) -> None:

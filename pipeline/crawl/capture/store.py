@@ -7,19 +7,20 @@ look, until the file with the old record is rewritten and swapped in by one rena
 import contextlib
 import os
 import re
-from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
-from typing import IO, Literal, NamedTuple
+from typing import IO, Literal
 
 import msgspec
 
 from pipeline.crawl.capture import records
+from pipeline.crawl.capture.index import Index
 from pipeline.crawl.capture.records import Capture
 from pipeline.errors import RunError, UsageError
 from pipeline.page import Page
 from pipeline.sources.kinds import BOOKKEEPING
 from pipeline.sources.streams import ZlibError
+from pipeline.sources.urls import path_of
 from pipeline.storage import atomic
 from pipeline.storage.locks import locked
 from pipeline.storage.remote import as_url, local_path
@@ -29,6 +30,7 @@ _FILE_BYTES = 32 * 2**20
 _FILE_NAME = re.compile(r"pages-(\d+)\.warc\.gz")
 _MISSED = "missed.warc.gz"
 _DESKTOP_LITTER = frozenset({".DS_Store", "Thumbs.db", "desktop.ini", "lost+found"})
+_decode = msgspec.json.Decoder(Capture).decode
 Command = Literal["fetch", "render"]
 
 
@@ -41,15 +43,12 @@ class Checkpoint(msgspec.Struct):
     details_due: int = 0
     is_refetching: bool = False
     salt: str = msgspec.field(default_factory=lambda: os.urandom(16).hex())
-    secrets: dict[str, str] = {}
-    """By host and by start URL, a hash of the parameters that the stored URLs leave out."""
-
-
-class _Location(NamedTuple):
-    entry: Capture
-    file: Path
-    offset: int
-    size: int
+    identities: dict[str, str] = {}
+    """By host, a hash of the headers and secrets that its pages were fetched with."""
+    validators_due: int = 0
+    """Validators from a round before this one were given to other headers or secrets."""
+    has_old_spellings: bool = True
+    """Whether release 0.2.0 or an earlier one wrote some of the keys."""
 
 
 def folder_of(dest: str | os.PathLike[str]) -> Path:
@@ -71,7 +70,8 @@ def open_store(dest: str | os.PathLike[str], command: Command) -> Iterator["Capt
     refusal = f"Another run is writing to {dest}. Wait for it or stop it."
     with (
         locked(folder / BOOKKEEPING / "lock", refusal),
-        contextlib.closing(CaptureStore(folder, command)) as store,
+        contextlib.closing(Index(folder / BOOKKEEPING / "index.sqlite")) as index,
+        contextlib.closing(CaptureStore(folder, index, command)) as store,
     ):
         yield store
 
@@ -84,44 +84,43 @@ def _is_ours_or_empty(folder: Path) -> bool:
 class CaptureStore:
     """The records in one DEST, by key."""
 
-    def __init__(self, folder: Path, command: Command) -> None:
+    def __init__(self, folder: Path, index: Index, command: Command) -> None:
         self.folder = folder
+        self.index = index
         self._staging = folder / BOOKKEEPING / "replacements"
-        self._places: dict[str, _Location] = {}
-        self._staged: dict[str, _Location] = {}
         self._writers: dict[Path, IO[bytes]] = {}
         self.state = self._read_state(command)
-        files = sorted(filter(_number, folder.iterdir()), key=_number)
-        for file in files:
-            self._index(file, self._places, may_be_torn=file == files[-1])
-        self._newest = self._after(files[-1] if files else None)
-        if self._staging.exists():
-            self._index(self._staging, self._staged, may_be_torn=True)
-            self.merge()
+        self._newest = self._catch_up() + 1
+        self.pages: int = index.run("SELECT count(*) FROM captures WHERE kind = 'page'")[0][0]
         self._save_state()
 
     def get(self, key: str) -> Capture | None:
         """The latest entry for `key`."""
-        place = self._staged.get(key) or self._places.get(key)
-        return place.entry if place else None
+        rows = self.index.run("SELECT entry FROM captures WHERE key = ?", key)
+        return _decode(rows[0][0]) if rows else None
 
-    def entries(self) -> Iterator[Capture]:
-        """The latest entry of every key."""
-        return (self._staged.get(key, place).entry for key, place in self._places.items())
+    def entries(self, where: str = "true", *values: object) -> Iterator[Capture]:
+        """The latest entry of every key that meets a condition in SQL."""
+        query = f"SELECT rowid, entry FROM captures WHERE {where} AND rowid > ? ORDER BY rowid"
+        rows = [(0, b"")]
+        while rows := self.index.run(f"{query} LIMIT 1000", *values, rows[-1][0]):
+            yield from (_decode(entry) for _, entry in rows)
 
     def read(self, key: str) -> Page:
         """The page saved under the URL `key`."""
-        place = self._staged.get(key) or self._places[key]
+        query = "SELECT file, is_staged, offset, size FROM captures WHERE key = ?"
+        ((number, is_staged, offset, size),) = self.index.run(query, key)
+        path = self._staging if is_staged else self._file(number)
         try:
-            with open(place.file, "rb") as file:
-                return records.decode_page(_bytes_at(file, place), key)
+            with open(path, "rb") as file:
+                return records.decode_page(_bytes_at(file, offset, size), key)
         except ZlibError:
-            raise _damage(place.file, place.offset) from None
+            raise _damage(path, offset) from None
 
     def put(self, entry: Capture, record: bytes) -> None:
         """Save a record. Once this returns, it outlives the process."""
-        is_replacement = entry.key in self._places
-        path = self._staging if is_replacement else self._newest
+        old = self.get(entry.key)
+        path = self._staging if old else self._file(self._newest)
         if path not in self._writers:
             self._writers[path] = open(path, "ab", buffering=0)  # noqa: SIM115
         file = self._writers[path]
@@ -135,25 +134,32 @@ class CaptureStore:
                 f"{path} cannot be written ({error.strerror}). Make room, and run the same "
                 "command again to resume."
             ) from None
-        places = self._staged if is_replacement else self._places
-        places[entry.key] = _Location(entry, path, offset, len(record))
-        if not is_replacement and offset + len(record) >= _FILE_BYTES:
+        self._enter(entry, None if old else self._newest, offset, len(record))
+        self.pages += (entry.kind == "page") - (old is not None and old.kind == "page")
+        if not old and offset + len(record) >= _FILE_BYTES:
             self._seal(path)
+
+    def renew(self, entry: Capture) -> None:
+        """Note a new round or new validators for a record that stays as it is."""
+        update = "UPDATE captures SET entry = ?, round = ? WHERE key = ?"
+        self.index.run(update, msgspec.json.encode(entry), entry.round, entry.key)
 
     def merge(self, drop: Collection[str] = ()) -> None:
         """Put the replacements where readers find them, and remove the keys `drop`."""
         for path in list(self._writers):
             self._seal(path)
-        changed = {self._places[key].file for key in (*self._staged, *drop) if key in self._places}
-        contents = defaultdict(list)
-        for key, place in self._places.items():
-            if place.file in changed and key not in drop:
-                contents[place.file].append(self._staged.get(key, place))
-        for path in changed:
-            self._rewrite(path, contents[path])
+        run = self.index.run
+        staged = self._staging.exists() and run(
+            "SELECT DISTINCT file FROM captures WHERE is_staged"
+        )
+        changed = set(staged or ())
         for key in drop:
-            del self._places[key]
-        self._staged.clear()
+            changed.update(run("SELECT file FROM captures WHERE key = ?", key))
+            run("DELETE FROM captures WHERE key = ?", key)
+            self.pages -= 1
+        for (number,) in changed:
+            self._rewrite(number)
+        self.index.commit()
         self._staging.unlink(missing_ok=True)
 
     def close(self) -> None:
@@ -164,31 +170,36 @@ class CaptureStore:
         """Mark what is saved as due again. A round that was interrupted goes on instead."""
         state = self.state
         if not state.is_refetching:
-            rounds = (entry.round for entry in self.entries())
-            state.listings_due = max(state.listings_due, max(rounds, default=0)) + 1
+            ((latest,),) = self.index.run("SELECT coalesce(max(round), 0) FROM captures")
+            state.listings_due = max(state.listings_due, latest) + 1
         if with_details:
             state.details_due = state.listings_due
         state.is_refetching = True
         self._save_state()
 
-    def remember_secrets(self, hashes: dict[str, str], are_new: bool) -> None:
+    def remember_identities(self, hashes: dict[str, str], are_new: bool) -> None:
         """Note what pages are fetched with. Listings that were fetched with others are due."""
-        self.state.secrets |= hashes
+        state = self.state
+        state.identities |= hashes
         if are_new:
-            self.state.is_refetching = False
-            self.begin_round(with_details=False)
-        else:
-            self._save_state()
+            state.is_refetching = False
+            self.begin_round(with_details=state.details_due == state.listings_due)
+            state.validators_due = state.listings_due
+        self._save_state()
 
     def note_missed(self, urls: Iterable[str]) -> None:
-        """Tell readers of failed pages that have no copy, so that history takes none for gone."""
-        saved = {entry.key for entry in self.entries() if entry.kind == "page"}
-        content = b"".join(map(records.encode_missed, sorted({*urls} - saved)))
-        if saved and content:
-            with self.replacing(self.folder / _MISSED) as file:
-                file.write(content)
-        else:
+        """Tell readers of pages that were not fetched, so that history takes none for gone.
+
+        A page's absence then proves nothing, so those that did leave are named too.
+        """
+        missed = sorted({url for url in urls if not (e := self.get(url)) or e.kind != "page"})
+        if not missed or not self.pages:
             (self.folder / _MISSED).unlink(missing_ok=True)
+            return
+        left = self.entries("kind IN ('gone', 'redirect') AND round > 0")
+        with self.replacing(self.folder / _MISSED) as file:
+            file.writelines(map(records.encode_missed, missed))
+            file.writelines(records.encode_departure(entry) for entry in left if not entry.stamp)
 
     def end_round(self) -> None:
         """Finish a refetch. Pages that failed in it stay due, and the next run tries them."""
@@ -211,18 +222,40 @@ class CaptureStore:
             content = (self.folder / BOOKKEEPING / "state.json").read_bytes()
             state = msgspec.json.decode(content, type=Checkpoint)
         except (FileNotFoundError, msgspec.DecodeError):
-            state = Checkpoint(command)
+            state = Checkpoint(command, has_old_spellings=any(map(_number, self.folder.iterdir())))
         if state.command != command:
             raise UsageError(
                 f"{self.folder} was written by `pipeline {state.command}`. Give another DEST."
             )
         return state
 
-    def _index(self, path: Path, places: dict[str, _Location], may_be_torn: bool) -> None:
+    def _catch_up(self) -> int:
+        """Index the files that are not as the index last saw them. Gives the last one's number."""
+        run = self.index.run
+        stamps = dict(run("SELECT * FROM files"))
+        for (number,) in run("SELECT DISTINCT file FROM captures WHERE is_staged"):
+            stamps.pop(number, None)
+        present = sorted(filter(None, map(_number, self.folder.iterdir())))
+        sound = [n for n in present if stamps.get(n) == _stamp(self._file(n))]
+        run(f"UPDATE captures SET offset = NULL WHERE file NOT IN ({','.join(map(str, sound))})")
+        for number in sorted({*present} - {*sound}):
+            self._scan(self._file(number), number, may_be_torn=number == present[-1])
+        if run("SELECT 1 FROM captures WHERE offset IS NULL LIMIT 1"):
+            # What was worked out from the pages may count on those that are lost.
+            run("DELETE FROM captures WHERE offset IS NULL")
+            run("DELETE FROM facts")
+        if self._staging.exists():
+            self._scan(self._staging, None, may_be_torn=True)
+        self.merge()
+        return max(present, default=0)
+
+    def _scan(self, path: Path, number: int | None, may_be_torn: bool) -> None:
+        known = "SELECT entry FROM captures WHERE key = ? AND size = ? AND round > ?"
         try:
             with open(path, "rb") as file:
                 for entry, offset, size in records.scan(file, verify=may_be_torn):
-                    places[entry.key] = _Location(entry, path, offset, size)
+                    renewed = self.index.run(known, entry.key, size, entry.round)
+                    self._enter(_decode(renewed[0][0]) if renewed else entry, number, offset, size)
         except records.Damaged as damage:
             with open(path, "r+b") as file:
                 if not may_be_torn or not records.is_torn_end(file, damage.offset):
@@ -230,29 +263,56 @@ class CaptureStore:
                 file.truncate(damage.offset)
         if not path.stat().st_size:
             path.unlink()
+        elif number:
+            self._mark_as_indexed(path)
 
-    def _rewrite(self, path: Path, places: list[_Location]) -> None:
-        if not places:
+    def _enter(self, entry: Capture, number: int | None, offset: int, size: int) -> None:
+        """A record with no file's `number` is staged, and belongs in the file of the old one."""
+        self.index.run(
+            """INSERT INTO captures VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (key) DO UPDATE
+            SET (entry, kind, round, path, file, is_staged, offset, size) = (
+                excluded.entry, excluded.kind, excluded.round, excluded.path,
+                iif(excluded.is_staged, file, excluded.file), excluded.is_staged,
+                excluded.offset, excluded.size)""",
+            *(entry.key, msgspec.json.encode(entry), entry.kind, entry.round, path_of(entry.key)),
+            *(number or 1, not number, offset, size),
+        )
+
+    def _rewrite(self, number: int) -> None:
+        path, moved = self._file(number), []
+        query = "SELECT rowid, is_staged, offset, size FROM captures WHERE file = ? ORDER BY rowid"
+        if not (rows := self.index.run(query, number)):
             when_free(path.unlink)
             return
-        moved = {}
         # Windows replaces no file that is open, so the old ones close first.
         with self.replacing(path) as new, contextlib.ExitStack() as stack:
-            old = {each: stack.enter_context(open(each, "rb")) for each in {p.file for p in places}}
-            for place in places:
-                moved[place.entry.key] = _Location(place.entry, path, new.tell(), place.size)
-                new.write(_bytes_at(old[place.file], place))
-        self._places |= moved
+            paths = {row[1]: self._staging if row[1] else path for row in rows}
+            old = {flag: stack.enter_context(open(each, "rb")) for flag, each in paths.items()}
+            for rowid, is_staged, offset, size in rows:
+                moved.append((new.tell(), rowid))
+                new.write(_bytes_at(old[is_staged], offset, size))
+        self.index.run("UPDATE captures SET is_staged = 0, offset = ? WHERE rowid = ?", each=moved)
+        self._mark_as_indexed(path)
 
     def _seal(self, path: Path) -> None:
+        """A finished file is never appended to."""
         with self._writers.pop(path) as file:
             atomic.flush_descriptor(file.fileno())
-        if path == self._newest:
-            self._newest = self._after(path)
+        if path != self._staging:
+            self._mark_as_indexed(path)
+            self._newest += 1
 
-    def _after(self, file: Path | None) -> Path:
-        """A finished file is never appended to, so that `run` need not read it again."""
-        return self.folder / f"pages-{_number(file) + 1 if file else 1:05}.warc.gz"
+    def _mark_as_indexed(self, path: Path) -> None:
+        self.index.run("REPLACE INTO files VALUES (?, ?)", _number(path), _stamp(path))
+        self.index.commit()
+
+    def _file(self, number: int) -> Path:
+        return self.folder / f"pages-{number:05}.warc.gz"
+
+
+def _stamp(path: Path) -> str:
+    status = path.stat()
+    return f"{status.st_size} {status.st_mtime_ns}"
 
 
 def _number(path: Path) -> int:
@@ -261,9 +321,9 @@ def _number(path: Path) -> int:
     return int(name[1]) if name else 0
 
 
-def _bytes_at(file: IO[bytes], place: _Location) -> bytes:
-    file.seek(place.offset)
-    return file.read(place.size)
+def _bytes_at(file: IO[bytes], offset: int, size: int) -> bytes:
+    file.seek(offset)
+    return file.read(size)
 
 
 def _damage(path: Path, offset: int) -> UsageError:

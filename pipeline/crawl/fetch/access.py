@@ -3,47 +3,71 @@
 import base64
 import hashlib
 import re
-from collections import defaultdict
-from collections.abc import Iterable
-from urllib.parse import unquote_to_bytes, urlsplit
+from collections import Counter
+from urllib.parse import quote, unquote_to_bytes
 
 from pipeline.crawl.capture import urls
-from pipeline.crawl.fetch.job import FetchJob
+from pipeline.crawl.fetch.job import PUBLIC_HEADERS, FetchJob
 from pipeline.credentials import is_secret
+from pipeline.sources.base import digest
 
 _HONEST_HEADERS = {
     "User-Agent": "html-pipeline",
     "Accept": "text/html,application/xhtml+xml,*/*;q=0.8",
 }
-# Any other header may be a credential.
-_PUBLIC_HEADERS = frozenset({"User-Agent", "Accept", "Accept-Language"})
+# A shorter value, such as `de`, may stand anywhere in a URL by chance.
+_DISTINCT_LENGTH = 8
+MASK = re.compile(r"\*\*\*\w+\*\*\*")
 
 
 class Access:
     """Which hosts may be asked. Only those of the start URLs get the job's credentials."""
 
     def __init__(self, job: FetchJob) -> None:
-        self._headers = _HONEST_HEADERS | dict(job.headers)
-        self._allowed = job.allow_hosts
+        self._headers = _HONEST_HEADERS | dict(job.headers.get("", {}))
+        self.allowed = list(job.allow_hosts)
         self._own: dict[str, dict[str, str]] = {}
-        self._secrets: dict[str, str] = {}
-        """A query's `name=value` that is a credential, and the host that it is for."""
-        given: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
+        self._masks: dict[str, str] = {}
+        """Each piece of a URL that is not to be stored, and what stands for it."""
+        self._secrets: dict[str, set[str]] = {}
+        pairs: set[tuple[str, str]] = set()
         for start in job.start:
-            first, second = job.page_url(start, 0), job.page_url(start, 1)
-            host = urls.host_of(first)
+            host = urls.host_of(first := job.page_url(start, 0))
             # The same host by https is as trusted as by http, but not the reverse.
             for origin in (urls.origin_of(first), f"https://{host}"):
-                self._own.setdefault(origin, {}).update(_login(start))
-            for pair in f"{urlsplit(first).query}&{urlsplit(second).query}".split("&"):
-                given[host, pair.partition("=")[0]].add(pair)
-        for (host, name), pairs in given.items():
-            # A parameter whose value differs between start URLs names a page, so it is no secret.
-            if len(pairs) == 1 and is_secret(name):
-                self._secrets[pairs.pop()] = host
+                self._own.setdefault(origin, {}).update(job.headers.get(host, {}), **_login(start))
+            for url in (first, job.page_url(start, 1)):
+                self._mask_variables(url, job)
+                pairs.update((host, pair) for pair in urls.pairs_of(url))
+        names = Counter((host, pair.partition("=")[0]) for host, pair in pairs)
+        for host, pair in pairs:
+            # A parameter whose value differs between start URLs names a page.
+            if names[host, pair.partition("=")[0]] == 1 and pair not in self._masks:
+                self._masks |= {pair: mask} if (mask := masked(pair, pair)) != pair else {}
+        pieces = [
+            re.escape(piece) if len(piece) >= _DISTINCT_LENGTH and "=" not in piece
+            else rf"(?<=[/?&]){re.escape(piece)}(?![^/?&])"
+            for piece in sorted(self._masks, key=len, reverse=True)
+        ]  # fmt: skip
+        self._find_secrets = re.compile("|".join(pieces))
         self._has_credentials = bool(
-            self._secrets or any(self._own.values()) or self._headers.keys() - _PUBLIC_HEADERS
+            self._masks or any(self._own.values()) or self._headers.keys() - PUBLIC_HEADERS
         )
+
+    def _mask_variables(self, url: str, job: FetchJob) -> None:
+        path, _, query = url.removeprefix(urls.origin_of(url)).partition("?")
+        for name, value in job.variables.items():
+            in_path, in_query = (_spelled(mark, value) for mark in ("/", "/?"))
+            found = {in_path: f"***{name}***"} if in_path and in_path in path else {}
+            for pair in query.split("&") if in_query else ():
+                if in_query in (parts := pair.partition("="))[2] or in_query == pair:
+                    found[pair] = f"{parts[0] if in_query != pair else ''}=***{name}***"
+            if found:
+                self._secrets.setdefault(urls.host_of(url), set()).add(value)
+            # The site may repeat it elsewhere, as in the address to return to after signing in.
+            if len(value) >= _DISTINCT_LENGTH and "://" not in value:
+                self._masks |= {quote(value, ""): f"***{name}_***", value: f"***{name}__***"}
+            self._masks |= found
 
     @property
     def user_agent(self) -> str:
@@ -56,28 +80,21 @@ class Access:
         found = re.match(r"(?:.*\bcompatible;)?\s*([\w-]+)", self.user_agent)
         return found[1] if found else "*"
 
-    def keep_stored_spelling(self, stored_urls: Iterable[str]) -> None:
-        """A parameter that DEST already holds stays, or every page would be saved a second time."""
-        for url in stored_urls if self._secrets else ():
-            for pair in url.partition("?")[2].split("&"):
-                self._secrets.pop(pair, None)
-
-    def secret_hashes(self, starts: Iterable[str], salt: str) -> dict[str, str]:
-        """By host and by public start URL, a hash of what `public` leaves out, or "" for nothing.
-
-        It is slow, salted and short, so that it tells two values apart and gives neither away.
-        """
-        pairs: defaultdict[str, str] = defaultdict(str)
-        for pair, host in sorted(self._secrets.items()):
-            pairs[host] += f"&{pair}"
-        hashes = {
-            host: hashlib.scrypt(text.encode(), salt=salt.encode(), n=2**14, r=8, p=1)[:4].hex()
-            for host, text in pairs.items()
+    def identities(self, salt: str) -> dict[str, str]:
+        """By host, a hash of its headers and secrets: slow, salted and short, to give none away."""
+        texts = {
+            host: repr(
+                [sorted(self.headers_for(origin).items()), sorted(self._secrets.get(host, ()))]
+            )
+            for origin in self._own
+            if (host := origin.removeprefix("https://")) != origin
         }
-        for url in starts:
-            public = self.public(url)
-            hashes[public] = hashes.get(urls.host_of(url), "") if public != url else ""
-        return hashes
+        cost = 2**14 if self._has_credentials else 2
+        hashes = {
+            text: hashlib.scrypt(text.encode(), salt=salt.encode(), n=cost, r=8, p=1)[:4].hex()
+            for text in set(texts.values())
+        }
+        return {host: hashes[text] for host, text in texts.items()}
 
     def allows(self, url: str) -> bool:
         """Whether the URL's host may be asked at all."""
@@ -87,7 +104,7 @@ class Access:
         names = (host, re.sub(r":\d+$", "", host))
         return any(
             name.endswith(entry[1:]) if entry.startswith("*.") else name == entry
-            for entry in self._allowed
+            for entry in self.allowed
             for name in names
         )
 
@@ -100,19 +117,46 @@ class Access:
         """The headers of every request to `origin`."""
         if origin in self._own:
             return self._headers | self._own[origin]
-        return {name: text for name, text in self._headers.items() if name in _PUBLIC_HEADERS}
+        return {name: text for name, text in self._headers.items() if name in PUBLIC_HEADERS}
 
     def public(self, url: str) -> str:
-        """The URL as it is stored and shown: without the credentials in its query."""
-        if not self._secrets:
+        """The URL as it is stored and shown, with masks such as `***TOKEN***` for its secrets."""
+        if not self._masks:
             return url
-        path, _, query = url.partition("?")
-        kept = "&".join(pair for pair in query.split("&") if pair not in self._secrets)
-        return f"{path}?{kept}" if kept else path
+        start = len(urls.origin_of(url))
+        return url[:start] + self._find_secrets.sub(lambda at: self._masks[at[0]], url[start:])
+
+    def private(self, url: str) -> str:
+        """The reverse of `public`."""
+        for piece, mask in self._masks.items():
+            url = url.replace(mask, piece)
+        return url
+
+    def without_secrets(self, url: str) -> str:
+        """The URL less the parameters that hold a secret."""
+        url = self.public(url)
+        return urls.with_pairs(url, [pair for pair in urls.pairs_of(url) if not MASK.search(pair)])
 
     def sendable(self, url: str) -> str:
         """The URL as it is requested."""
-        return url if urls.origin_of(url) in self._own else self.public(url)
+        return (
+            self.without_secrets(url)
+            if self._masks and urls.origin_of(url) not in self._own
+            else url
+        )
+
+
+def masked(pair: str, owner: str) -> str:
+    """A parameter with a name such as `token`, with a short hash of `owner` for its value."""
+    name, _, value = pair.partition("=")
+    is_open = value and is_secret(name) and not MASK.search(value)
+    return f"{name}=***{digest(owner) >> 24:010x}***" if is_open else pair
+
+
+def _spelled(mark: str, value: str) -> str:
+    """How `value` is written in a URL, after `mark`."""
+    start = f"http://a{mark}"
+    return (urls.resolve(start + value) or "").removeprefix(start)
 
 
 def _login(start: str) -> dict[str, str]:

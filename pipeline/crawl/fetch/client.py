@@ -28,26 +28,26 @@ class Client:
         self._job = job
         self._report = report
         self._connections = Connections(job, self.access)
-        self._robots = Robots(self._send_with_retries)
+        self.robots = Robots(self._send_with_retries, self.access.product_token)
         self._paces: defaultdict[str, Pace] = defaultdict(lambda: Pace(job.rate, job.concurrency))
 
     async def aclose(self) -> None:
         """End every connection."""
-        self._robots.close()
+        self.robots.close()
         await self._connections.close()
 
     async def send(self, url: str, request: Request) -> Reply | Failure:
         """Ask for `url`, if the job and robots.txt allow it."""
-        host, agent = urls.host_of(url), self.access.product_token
+        host = urls.host_of(url)
         if not self.access.allows(url):
             return LeftOut("on another host", f"add {host} to allow_hosts to go there")
         if self._job.robots:
-            rules = await self._robots.rules_for(urls.origin_of(url))
+            rules = await self.robots.rules_for(urls.origin_of(url))
             if isinstance(rules, Failure):
                 return rules
-            if not rules.can_fetch(url, agent):
+            if not rules.allows(url):
                 return LeftOut("disallowed by robots.txt", "ask the site's owner")
-            if (delay := rules.crawl_delay(agent) or 0) > 1 / self._job.rate:
+            if (delay := rules.delay) > 1 / self._job.rate:
                 self._paces[host].keep_gap(min(delay, _LONGEST_PAUSE_SECONDS))
                 self._report.note(f"robots.txt of {host} asks for {delay:g} s between pages.")
         return await self._send_with_retries(url, request)
@@ -84,6 +84,10 @@ class Client:
                 return self._fail(host, outcome, faults)
             self._report.retries += 1
             await asyncio.sleep(0 if asked else backoff)
+
+    def has_given_up(self, host: str) -> bool:
+        """Whether the host is asked no more in this run."""
+        return bool(self._paces[host].given_up)
 
     def backoff(self, faults: int) -> float:
         """The seconds to wait before a URL is asked for again."""

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from urllib.parse import urlsplit
 
 import aiohttp
+from aiohttp.connector import Connection
 from yarl import URL
 
 from pipeline.crawl.capture import urls
@@ -66,6 +67,18 @@ class TransientFault(NamedTuple):
     is_unreachable: bool = False
     is_throttled: bool = False
     retry_after: float | None = None
+
+
+class _Response(aiohttp.ClientResponse):
+    """aiohttp ends a body of no stated length at a reset, as it does at a clean close."""
+
+    async def start(self, connection: Connection) -> aiohttp.ClientResponse:
+        self._stream = connection.protocol
+        return await super().start(connection)
+
+    def was_reset(self) -> bool:
+        is_framed = "Content-Length" in self.headers or "Transfer-Encoding" in self.headers
+        return not is_framed and isinstance(self._stream and self._stream.exception(), OSError)
 
 
 def describe_status(status: int) -> str:
@@ -149,6 +162,8 @@ class Connections:
         limit = request.max_size or self._job.max_size
         if (body := await _read_body(response, limit)) is None:
             return Failure(f"over the max_size of {limit:,} bytes")
+        if isinstance(response, _Response) and response.was_reset():
+            return TransientFault("the connection was reset before the answer's end")
         return Reply(status, headers, body)
 
     def _session(self, origin: str) -> aiohttp.ClientSession:
@@ -156,6 +171,7 @@ class Connections:
             timeout = self._job.timeout
             self._sessions[origin] = aiohttp.ClientSession(
                 proxy=_proxy_for(origin),
+                response_class=_Response,
                 connector=aiohttp.TCPConnector(limit=0),
                 headers={"Accept-Encoding": "gzip", "User-Agent": self._access.user_agent},
                 cookie_jar=aiohttp.DummyCookieJar(),

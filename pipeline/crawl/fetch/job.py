@@ -11,8 +11,13 @@ from pipeline.crawl.fetch import keys
 from pipeline.crawl.fetch.keys import PAGE
 from pipeline.errors import SpecError
 from pipeline.page import MAX_PAGE_BYTES
-from pipeline.spec.document import Origin, as_bool, read_yaml
+from pipeline.spec.document import Origin, as_bool, as_texts, read_yaml
 from pipeline.spec.keys import key, keys_with, known_keys, within
+
+# Any other header may be a credential.
+PUBLIC_HEADERS = frozenset({"User-Agent", "Accept", "Accept-Language"})
+_CRAWL_KEYS = {"include", "exclude", "sitemaps", "max_depth", "stop_traps"}
+_LISTING_KEYS = {"next", "template", "pages", "follow", "items"}
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -20,6 +25,12 @@ class FetchJob:
     """A checked job. `start` and `headers` may hold credentials, so they are never shown."""
 
     start: tuple[str, ...] = key(keys.as_start, ())
+    crawl: bool = key(as_bool, False)
+    include: tuple[str, ...] = key(as_texts, ())
+    exclude: tuple[str, ...] = key(as_texts, ())
+    sitemaps: bool | tuple[str, ...] = key(keys.as_sitemaps, True)
+    max_depth: int | None = key(lambda value: keys.as_count(value, 0))
+    stop_traps: bool = key(as_bool, True)
     next: str | None = key(keys.as_link_selector, is_selector=True)
     template: str | None = key(keys.as_template)
     pages: int | str | None = key(keys.as_pages, is_selector=True)
@@ -28,7 +39,9 @@ class FetchJob:
     max_pages: int | None = key(keys.as_count)
     follow: tuple[str, ...] = key(keys.as_selectors, (), is_selector=True)
     items: str | None = key(as_selector, is_selector=True)
-    headers: Mapping[str, str] = field(default_factory=dict, metadata={"read": keys.as_headers})
+    headers: Mapping[str, Mapping[str, str]] = field(
+        default_factory=dict, metadata={"read": keys.as_headers}
+    )
     allow_hosts: tuple[str, ...] = key(keys.as_hosts, ())
     robots: bool = key(as_bool, True)
     rate: float = key(keys.as_rate, 2.0)
@@ -39,12 +52,14 @@ class FetchJob:
     max_size: int = key(keys.as_size, MAX_PAGE_BYTES)
     render: bool = key(as_bool, False)
     wait_for: str | None = key(as_selector, is_selector=True)
+    variables: Mapping[str, str] = field(default_factory=dict)
+    """The value of each `${NAME}` that the job uses."""
 
     @classmethod
     def of(cls, job: Mapping[str, Any] | str | os.PathLike[str], **overrides: Any) -> "FetchJob":
-        """A job from a mapping or a YAML file. `overrides` that are not None replace its keys."""
-        if isinstance(job, str) and urls.resolve(job):
-            raise SpecError("The job is a URL. Give a YAML file that has the URL as its `start:`.")
+        """A job from a URL, a mapping or a YAML file. `overrides` replace keys, unless None."""
+        if isinstance(job, str) and "://" in job:
+            job = {"start": job, "crawl": True}
         selectors = keys_with("is_selector", cls)
         data, origin = (job, Origin()) if isinstance(job, Mapping) else read_yaml(job, selectors)
         if not isinstance(data, Mapping):
@@ -57,7 +72,8 @@ class FetchJob:
             given = _read(data) | replaced
             if "start" not in given:
                 raise SpecError("is missing. Give the URL of the first page.", ("start",))
-            checked = cls(**given)
+            names = keys.VARIABLE.findall(str(data))
+            checked = cls(**given, variables={name: os.environ.get(name, "") for name in names})
             checked._check_combination(set(given))
         return checked
 
@@ -73,13 +89,23 @@ class FetchJob:
         if not index or not self.template:
             return url
         link = self.template.replace(PAGE, number)
-        found = urls.resolve(urls.with_query(url, link[1:]) if link[0] == "?" else link, url)
+        if link[0] == "?":
+            names = {pair.partition("=")[0] for pair in urls.pairs_of(link)}
+            kept = [pair for pair in urls.pairs_of(url) if pair.partition("=")[0] not in names]
+            link = "?" + "&".join([*kept, link[1:]])
+        found = urls.resolve(link, url)
         if not found:
             raise SpecError("does not give an http or https URL. Check it.", ("template",))
         return found
 
     def _check_combination(self, given: set[str]) -> None:
         numbered = [start for start in self.start if self.is_numbered(start)]
+        for name in sorted(given & (_LISTING_KEYS if self.crawl else _CRAWL_KEYS)):
+            relation = "has no effect beside" if self.crawl else "needs"
+            raise SpecError(f"{relation} `crawl: true`. Keep only the keys of one kind.", (name,))
+        if self.crawl and numbered:
+            raise SpecError(f"has {PAGE}, which a crawl does not fill in. Keep one.", ("start",))
+        self._check_headers()
         if self.next and numbered:
             raise SpecError(f"has no effect beside a URL with {PAGE}. Keep one.", ("next",))
         if self.template and any(PAGE in start for start in self.start):
@@ -100,6 +126,17 @@ class FetchJob:
                 f"gives several start URLs the same pages. Make it relative, like `?page={PAGE}`, "
                 f"or put {PAGE} in each start URL.",
                 ("template",),
+            )
+
+    def _check_headers(self) -> None:
+        hosts = sorted({urls.host_of(self.page_url(start, 0)) for start in self.start})
+        for host in sorted(self.headers.keys() - {"", *hosts}):
+            raise SpecError(f"names {host}, which is no start URL's host. Check it.", ("headers",))
+        if (private := sorted(self.headers.get("", {}).keys() - PUBLIC_HEADERS)) and hosts[1:]:
+            raise SpecError(
+                f"would send {private[0]} to {len(hosts)} hosts. Put it under the one that it is "
+                f"for: headers: {{'{hosts[0]}': {{{private[0]}: ...}}}}",
+                ("headers",),
             )
 
 

@@ -9,9 +9,10 @@ from pipeline.crawl.capture import urls
 from pipeline.crawl.capture.selectors import as_selector
 from pipeline.errors import SpecError
 from pipeline.page import MAX_PAGE_BYTES
-from pipeline.spec.document import as_number, as_text, as_texts
+from pipeline.spec.document import as_bool, as_number, as_text, as_texts
 
 PAGE = "{page}"
+VARIABLE = re.compile(r"\$\{(\w+)\}")
 # The client must be able to decode the answer, and frames the request itself.
 _CLIENT_HEADERS = frozenset({"accept-encoding", "connection", "content-length", "host"})
 
@@ -22,7 +23,7 @@ def _expanded(text: str) -> str:
             raise SpecError(f"uses the environment variable {variable[1]}, which is not set.")
         return os.environ[variable[1]]
 
-    return re.sub(r"\$\{(\w+)\}", value, text).strip()
+    return VARIABLE.sub(value, text).strip()
 
 
 def as_start(value: object) -> tuple[str, ...]:
@@ -38,7 +39,8 @@ def as_start(value: object) -> tuple[str, ...]:
                     f"{which}is not a full URL. Write it like https://shop.example/books, with "
                     "any / ? # in a password percent-encoded."
                 )
-            _refuse_other_placeholders(url)
+            if re.search(r"\{(?!page\})\w*\}", url):
+                raise SpecError(f"has an unknown placeholder. Write {PAGE} for the page number.")
             starts.append(url)
     if not starts:
         raise SpecError("is empty. Give the URL of the first page.")
@@ -49,11 +51,6 @@ def as_template(value: object) -> str:
     if not isinstance(value, str) or PAGE not in value.partition("#")[0]:
         raise SpecError(f"must be a URL with {PAGE} in it, in quotes, such as '?page={PAGE}'.")
     return _expanded(value)
-
-
-def _refuse_other_placeholders(url: str) -> None:
-    if re.search(r"\{(?!page\})\w*\}", url):
-        raise SpecError(f"has an unknown placeholder. Write {PAGE} for the page number.")
 
 
 def as_link_selector(value: object) -> str:
@@ -104,9 +101,21 @@ def as_size(value: object) -> int:
     return size
 
 
-def as_headers(value: object) -> dict[str, str]:
+def as_sitemaps(value: object) -> bool | tuple[str, ...]:
+    is_urls = not isinstance(value, bool | int) and "/" in str(value)
+    return tuple(map(_expanded, as_texts(value))) if is_urls else as_bool(value)
+
+
+def as_headers(value: object) -> dict[str, dict[str, str]]:
+    """By host. Those that name none are under the empty name."""
     if not isinstance(value, Mapping):
         raise SpecError("must map names to values, such as `Accept-Language: de`.")
+    nested = {name: each for name, each in value.items() if isinstance(each, Mapping)}
+    plain = _headers({name: text for name, text in value.items() if name not in nested})
+    return {"": plain} | {as_hosts(name)[0]: _headers(each) for name, each in nested.items()}
+
+
+def _headers(value: Mapping[str, object]) -> dict[str, str]:
     headers = {}
     for name, text in value.items():
         if not re.fullmatch(r"[\w!#$%&'*+.^`|~-]+", str(name), re.A):

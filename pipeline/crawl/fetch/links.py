@@ -1,65 +1,67 @@
-"""What a listing page says: its links, its page count, and whether it was seen before."""
+"""What a page says: its links, its page count, and whether it was seen before."""
 
-import pickle
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 from w3lib.encoding import html_encoding
 
 from pipeline.crawl.capture import urls
 from pipeline.crawl.capture.selectors import gives_elements
 from pipeline.extraction.node import Node
-from pipeline.guard.tracker import Tracker
 from pipeline.page import Page
 from pipeline.sources.base import digest
 
 # "of 1,204" is one number, and the pager "1 2 3 100" is four.
 _NUMBER = re.compile(r"(?<!\d )\d{1,3}(?:[,.' ]\d{3}){1,2}(?!\d)|\d{1,9}")
 _DIGITS = re.compile(r"\d+")
-# The parser's time grows with the square of the depth.
-MAX_DEPTH = 20_000
-_BLOCK_TAG = re.compile(
-    rb"<(?:div|ul|ol|dl|section|article|blockquote|center)[\s>]"
-    # An entry's end also ends what was left open inside it. JSON writes a slash as `\/`.
-    rb"|<\\?(/)(?:div|ul|ol|dl|section|article|blockquote|center|li|dd|td|tr)\b",
-    re.I,
+_LINKS = (
+    "//a/@href | //area/@href | //frame/@src | //iframe/@src"
+    " | //link[@rel='next' or @rel='prev' or @rel='canonical' or @hreflang]/@href"
 )
+_SHOWN = "//text()[not(parent::script or parent::style)]"
+_META_REFRESH = (
+    "//meta[translate(@http-equiv, 'REFSH', 'refsh') = 'refresh'][not(ancestor::noscript)]/@content"
+)
+_MAY_REFRESH = re.compile(rb"=\s*[\"']?refresh\b", re.I)
+_REFRESH = re.compile(
+    r"""\s*([\d.]{1,9})[\s;,]+(?:url\s*=\s*)?(["']?)(.+?)(?:\2|(?=\s*$))\s*$""", re.I
+)
+_HEAD_BYTES = 2**14
 
 
-def is_too_deep(page: Page) -> bool:
-    """Whether its blocks are nested over `MAX_DEPTH` deep, as far as the tags alone tell."""
-    if page.body.count(b"<") <= MAX_DEPTH:
-        return False
-    depth = 0
-    for tag in _BLOCK_TAG.finditer(page.body):
-        if (depth := max(depth - 1, 0) if tag[1] else depth + 1) > MAX_DEPTH:
-            return True
-    return False
+class Outline(NamedTuple):
+    """What a crawl needs of a page."""
+
+    links: list[str]
+    lines: set[str]
+    """Its pieces of text, and the addresses of its images."""
 
 
-def may_be_slow(page: Page) -> bool:
-    """Whether it is large enough that odd markup could hold up the parser for seconds."""
-    return len(page.body) > 2**20 or page.body.count(b"<") > MAX_DEPTH // 2
+def outline_of(page: Page) -> Outline:
+    """Parse a page for a crawl."""
+    return ParsedPage(page).outline()
 
 
-def try_parsing(pickled_page: bytes, tracker: Tracker) -> bool:
-    """In a guarded process: whether the page is parsed within the limits."""
-    if any(tracker.suspects.values()):
-        return False
-    tracker.enter(0)
-    Node(pickle.loads(pickled_page)).get("title")
-    tracker.leave()
-    return True
+def refresh_of(page: Page, header: str) -> tuple[int, str] | None:
+    """After how many seconds a browser leaves the page, and for where."""
+    head = Page(page.body[:_HEAD_BYTES], "", page.url, page.charset)
+    if not header and not _MAY_REFRESH.search(head.body):
+        return None
+    parsed = ParsedPage(head)
+    parts = _REFRESH.match(header or parsed.node.get(_META_REFRESH) or "")
+    targets = parsed.resolved([parts[3]]) if parts else []
+    return (int("0" + parts[1].partition(".")[0]), targets[0]) if parts and targets else None
 
 
-class ListingPage:
-    """One page of a listing, parsed once."""
+class ParsedPage:
+    """One page, parsed once."""
 
     def __init__(self, page: Page) -> None:
         assert page.url
         self.url = page.url
-        self._node = Node(page)
+        self.node = Node(page)
         self._encoding = html_encoding(page.content_type, page.body, url=page.url)
 
     def links(self, selectors: Sequence[str]) -> list[str]:
@@ -67,33 +69,42 @@ class ListingPage:
         found: list[str | None] = []
         for selector in selectors:
             if gives_elements(selector):
-                found += map(_link_of, self._node.select(selector))
+                found += map(_link_of, self.node.select(selector))
             else:
-                found += map(str, self._node.getall(selector, raw=True))
-        # A disabled button links to `#`, which is no way to anywhere.
-        wanted = (link for link in dict.fromkeys(found) if link and link.strip()[:1] not in "#")
-        resolved = (urls.resolve(link, self._base, self._encoding) for link in wanted)
-        return list(dict.fromkeys(filter(None, resolved)))
+                found += map(str, self.node.getall(selector, raw=True))
+        return self.resolved(found)
+
+    def resolved(self, links: Iterable[str | None]) -> list[str]:
+        """Each URL once. A disabled button links to `#`, which is no way to anywhere."""
+        wanted = dict.fromkeys(link.partition("#")[0].strip() for link in links if link)
+        found = (urls.resolve(link, self._base, self._encoding) for link in wanted if link)
+        return list(dict.fromkeys(filter(None, found)))
+
+    def outline(self) -> Outline:
+        """All its links to other pages, and what it shows."""
+        images = (src.partition("?")[0] for src in self.node.getall("//img/@src", raw=True))
+        lines = {*self.node.getall(_SHOWN, raw=True), *images}
+        return Outline(self.resolved(self.node.getall(_LINKS, raw=True)), lines)
 
     def texts(self, selector: str) -> list[str]:
         """What each match shows: its text, links and images."""
         if not gives_elements(selector):
-            return list(map(str, self._node.getall(selector)))
+            return list(map(str, self.node.getall(selector)))
         return [
             " ".join([each.text, *each.getall("descendant-or-self::*/@href | .//img/@src")])
-            for each in self._node.select(selector)
+            for each in self.node.select(selector)
         ]
 
     def page_count(self, selector: str) -> int:
         """The largest number in the matches, which reads "Page 1 of 12" and "1 2 3 ... 12"."""
         numbers = [
             int(value) if isinstance(value, float) else int(re.sub(r"\D", "", number))
-            for value in self._node.getall(selector)
+            for value in self.node.getall(selector)
             for number in _NUMBER.findall(str(value))
         ]
         return max([0, *numbers])
 
-    def is_unlike(self, other: "ListingPage") -> bool:
+    def is_unlike(self, other: "ParsedPage") -> bool:
         """Whether it shares neither its title nor a link with `other`, as an error page would."""
         if self._title == other._title:
             return False
@@ -104,15 +115,15 @@ class ListingPage:
         own_shape = _DIGITS.sub("", self.url)
         links = [link for link in self.links(["a[href]"]) if _DIGITS.sub("", link) != own_shape]
         # Scripts count, since a page's content may be in them alone.
-        return digest([self._node.text, links, self._node.getall("//img/@src | //script/text()")])
+        return digest([self.node.text, links, self.node.getall("//img/@src | //script/text()")])
 
     @cached_property
     def _title(self) -> str:
-        return _DIGITS.sub("", self._node.get("title") or self._node.get("h1") or "")
+        return _DIGITS.sub("", self.node.get("title") or self.node.get("h1") or "")
 
     @cached_property
     def _base(self) -> str:
-        return urls.resolve(self._node.get("base[href]::attr(href)") or "", self.url) or self.url
+        return urls.resolve(self.node.get("base[href]::attr(href)") or "", self.url) or self.url
 
 
 def _link_of(element: Node) -> str | None:

@@ -1,26 +1,22 @@
-"""Walking each listing page by page, with its detail pages fetched alongside."""
+"""Walking a listing page by page. The links that it follows go to the frontier."""
 
 import asyncio
-from collections import defaultdict, deque
+from collections import deque
 from typing import Literal
 
-from pipeline.crawl.capture import urls
-from pipeline.crawl.capture.outcomes import Failure, LeftOut
+from pipeline.crawl.capture.outcomes import Failure
 from pipeline.crawl.capture.records import Capture
 from pipeline.crawl.capture.report import FetchReport, Listing
-from pipeline.crawl.fetch.access import Access
+from pipeline.crawl.fetch.frontier import Frontier
 from pipeline.crawl.fetch.job import FetchJob
-from pipeline.crawl.fetch.links import ListingPage
+from pipeline.crawl.fetch.links import ParsedPage
 from pipeline.crawl.fetch.pages import Found, PageFetcher, Role
 from pipeline.credentials import hidden
 from pipeline.sources.base import digest
 
-_GONE = (404, 410)
 _GONE_IN_A_ROW = 5
 _LINKLESS_IN_A_ROW = 10
 _ENDLESS_PAGES = 10_000
-# The backlog is larger than the number of connections, since some pages are waiting to retry.
-_BACKLOG_PER_CONNECTION = 8
 _MAY_GO_ON = (
     "A listing has the page {}, which has no items or is unlike the others. If that is an error "
     "page, run again once the site is well: it is then asked for again."
@@ -28,129 +24,61 @@ _MAY_GO_ON = (
 _ENDS_EARLY = "A listing of {:,} pages ends early at {}: {}. The next run asks for that page again."
 
 
-class Listings:
-    """All of a job's listings. The backlog is bounded, so memory holds URLs but few pages."""
-
-    def __init__(
-        self, job: FetchJob, access: Access, pages: PageFetcher, report: FetchReport
-    ) -> None:
-        self.job = job
-        self.access = access
-        self.pages = pages
-        self.report = report
-        self.tasks = asyncio.TaskGroup()
-        self.has_details = self.has_next = False
-        self.empty_starts: list[str] = []
-        self.missed: list[str] = []
-        """The URLs that failed, and may still exist."""
-        self._followed: set[str] = set()
-        self._backlogs: defaultdict[str, asyncio.Semaphore] = defaultdict(
-            lambda: asyncio.Semaphore(_BACKLOG_PER_CONNECTION * job.concurrency)
-        )
-
-    async def run(self) -> None:
-        """Fetch everything that the job leads to."""
-        by_host: defaultdict[str, deque[_Paginator]] = defaultdict(deque)
-        for start in self.job.start:
-            paginator = _Paginator(self, start)
-            by_host[urls.host_of(paginator.listing.start)].append(paginator)
-            self.report.listings.append(paginator.listing)
-        async with self.tasks:
-            for waiting in by_host.values():
-                for _ in range(min(len(waiting), _BACKLOG_PER_CONNECTION * self.job.concurrency)):
-                    self.tasks.create_task(_take_turns(waiting))
-
-    async def follow(self, links: list[str]) -> None:
-        """Start on the detail pages that are new, waiting for room in the backlog."""
-        self.has_details |= bool(links)
-        for url in links:
-            if (key := self.access.public(url)) not in self._followed:
-                self._followed.add(key)
-                backlog = self._backlogs[urls.host_of(url)]
-                await backlog.acquire()
-                self.tasks.create_task(self._fetch_detail(url, backlog))
-
-    def fail(self, url: str, found: Found) -> None:
-        """List `url` among the failures."""
-        assert isinstance(found.content, Failure)
-        # The target's query may hold a sign-in token, or the URL that we sent with its credentials.
-        via = f"redirects to {found.url.partition('?')[0]}: " if found.url != url else ""
-        shown = hidden(self.access.public(url))
-        if found.content.status not in (404, 410):
-            self.missed.append(shown)
-        if shown in self.report.failures and "***" in shown:  # They differ only in what is hidden.
-            shown += f" ({len(self.report.failures) + 1})"
-        self.report.failures[shown] = via + found.content.message
-
-    async def _fetch_detail(self, url: str, backlog: asyncio.Semaphore) -> None:
-        found = await self.pages.find(url, "detail")
-        content = found.content
-        if isinstance(content, LeftOut):
-            if content.message != content.reason and content.reason not in self.report.skip_reasons:
-                self.report.note(f"Some links are {content.message}.")
-            self.report.count_skip(content.reason)
-            self.pages.keep_omission(found)
-        elif isinstance(content, Failure):
-            self.fail(url, found)
-        elif isinstance(content, Capture) and content.kind == "left out":
-            self.report.count_skip(content.detail)
-        else:
-            await self.pages.keep(found)
-        backlog.release()
-
-
-async def _take_turns(waiting: "deque[_Paginator]") -> None:
-    while waiting:
-        await waiting.popleft().run()
-
-
-class _Paginator:
+class Paginator:
     """One listing. Its pages are asked for ahead, but judged and saved in order."""
 
-    def __init__(self, listings: Listings, start: str) -> None:
-        self._listings = listings
-        self._job = job = listings.job
+    def __init__(
+        self, job: FetchJob, start: str, pages: PageFetcher, frontier: Frontier, report: FetchReport
+    ) -> None:
+        self.has_details = self.has_next = self.starts_empty = False
+        self._job = job
+        self._pages = pages
+        self._frontier = frontier
+        self._report = report
+        self._tasks = asyncio.TaskGroup()
         self._start = start
         self._is_numbered = job.is_numbered(start)
-        self.listing = Listing(hidden(listings.access.public(job.page_url(start, 0))))
+        self.listing = Listing(hidden(pages.key_of(job.page_url(start, 0))))
         self._count = job.pages if isinstance(job.pages, int) and self._is_numbered else 0
         # A pager may link past the last page, so only the first count that it gave is trusted.
         self._first_count = self._count
         self._last_with_items = 0
         self._ahead: deque[tuple[str, asyncio.Task[Found]]] = deque()
-        self._previous: ListingPage | None = None
+        self._previous: ParsedPage | None = None
         self._asked = 0
         self._gone = 0
         self._seen_urls: dict[str, int] = {}
         self._seen_content: dict[int, int] = {}
 
     async def run(self) -> None:
-        self._ask(self._job.page_url(self._start, 0))
-        number = 0
-        while not self.listing.stopped:
-            url, answer = self._ahead.popleft()
-            number += 1
-            self.listing.stopped = await self._take(number, url, await answer)
-            await asyncio.sleep(0)  # Reading saved pages never awaits, so yield here.
-        for _, answer in self._ahead:
-            self._listings.pages.release(await answer)
+        """Go to the listing's end."""
+        async with self._tasks:
+            self._ask(self._job.page_url(self._start, 0))
+            number = 0
+            while not self.listing.stopped:
+                url, answer = self._ahead.popleft()
+                number += 1
+                self.listing.stopped = await self._take(number, url, await answer)
+                await asyncio.sleep(0)  # Reading saved pages never awaits, so yield here.
+            for _, answer in self._ahead:
+                self._pages.release(await answer)
 
     async def _take(self, number: int, url: str, found: Found, tries: int = 0) -> str:
         """Deal with one page. The result says why the listing stops here, if it does."""
-        pages = self._listings.pages
+        pages = self._pages
         if isinstance(found.content, Capture) and found.content.kind == "end":
             return found.content.detail
         if isinstance(found.content, Failure):
             return self._take_failure(number, url, found)
         self._gone = 0
-        key = self._listings.access.public(found.url)
+        key = found.key
         if (earlier := self._seen_urls.setdefault(key, number)) != number:
             reason = f"page {number} redirects to page {earlier}"
             if not self._ends_early(number, url, reason):
                 await pages.keep(found, is_listing=True)
             return reason
-        self._seen_urls[self._listings.access.public(url)] = number
-        page = ListingPage(pages.read(found))
+        self._seen_urls[self._pages.key_of(url)] = number
+        page = ParsedPage(pages.read(found))
         details = page.links(self._job.follow)
         if doubt := self._doubt(number, page, details):
             is_saved = isinstance(found.content, Capture)
@@ -163,14 +91,17 @@ class _Paginator:
                 pages.release(found)
                 return self._take_error_page(number, url, found)
             if self._previous:
-                self._listings.report.note(_MAY_GO_ON.format(hidden(key)))
+                self._report.note(_MAY_GO_ON.format(hidden(key)))
             else:
-                self._listings.empty_starts.append(key)
+                self.starts_empty = True
         self._previous = page
         # Error pages repeat each other, and the count says that the listing goes on.
         is_gap = doubt and number <= self._first_count and self._last_with_items
         if not is_gap and (reason := self._past_the_end(number, page, details)):
-            if self._ends_early(number, url, reason):
+            # An end that an error page could make is not recorded, so the next run looks again.
+            is_bare = not details and not (self._job.items and page.texts(self._job.items))
+            could_be_error = is_bare and (self._job.follow or self._job.items or doubt)
+            if self._ends_early(number, url, reason) or could_be_error:
                 pages.release(found)
             else:
                 pages.keep_end(found, reason)
@@ -185,18 +116,19 @@ class _Paginator:
         )
         await pages.keep(found, is_listing=True)
         self.listing.pages += 1
-        await self._listings.follow(details)
+        self.has_details |= bool(details)
+        self._frontier.add(map(pages.key_of, details))
         return reason
 
     def _ends_early(self, number: int, url: str, reason: str) -> bool:
         """Whether the site's own count promises more. Such an end is reported, not recorded."""
         if is_early := isinstance(self._job.pages, str) and number < self._first_count:
-            shown = hidden(self._listings.access.public(url))
-            self._listings.report.note(_ENDS_EARLY.format(self._first_count, shown, reason))
+            shown = hidden(self._pages.key_of(url))
+            self._report.note(_ENDS_EARLY.format(self._first_count, shown, reason))
         return is_early
 
     def _doubt(
-        self, number: int, page: ListingPage, details: list[str]
+        self, number: int, page: ParsedPage, details: list[str]
     ) -> Literal["unlike", "dead end", None]:
         """Why a page may be an error page with status 200, such as "Too busy"."""
         job, previous = self._job, self._previous
@@ -214,24 +146,23 @@ class _Paginator:
 
     def _take_error_page(self, number: int, url: str, found: Found) -> str:
         if self._is_numbered and not self._count:  # Such a listing ends with a page of any kind.
-            self._listings.report.note(_MAY_GO_ON.format(hidden(url)))
+            self._report.note(_MAY_GO_ON.format(hidden(url)))
             return f"page {number} has no items"
         failure = Failure("it has no items and is unlike the listing, as an error page would be")
         return self._take_failure(number, url, found._replace(content=failure))
 
     def _take_failure(self, number: int, url: str, found: Found) -> str:
         assert isinstance(found.content, Failure)
-        is_gone = found.content.status in _GONE
+        is_gone = found.content.is_gone
         if is_gone and self._is_numbered and not self._count and number > 1:
-            self._listings.pages.keep_end(found, reason := f"page {number} does not exist")
-            return reason
-        self._listings.fail(url, found)
+            return f"page {number} does not exist"
+        self._pages.fail(url, found)
         self._gone = self._gone + 1 if is_gone else 0
         if self._gone == _GONE_IN_A_ROW:
             return f"pages {number - self._gone + 1} to {number} do not exist"
         return self._ask_by_number(number, found) if self._count else f"page {number} failed"
 
-    def _past_the_end(self, number: int, page: ListingPage, details: list[str]) -> str:
+    def _past_the_end(self, number: int, page: ParsedPage, details: list[str]) -> str:
         job = self._job
         if not job.next and not self._is_numbered:
             return ""
@@ -253,12 +184,12 @@ class _Paginator:
         # `follow` may pick only some of the entries, so a page without its links can be a real one.
         return bool(self._job.follow) and number - self._last_with_items >= _LINKLESS_IN_A_ROW
 
-    def _read_count(self, page: ListingPage, selector: str) -> None:
+    def _read_count(self, page: ParsedPage, selector: str) -> None:
         # A pager may show only the next few numbers, so the count can grow from page to page.
         self._count = max(self._count, page.page_count(selector))
         # A listing of one page often has no pager; then the pages tell where they end.
         if not self._count:
-            self._listings.report.note(
+            self._report.note(
                 f"`pages: {selector}` gave no number on a first page, so its end was searched for."
             )
 
@@ -276,14 +207,14 @@ class _Paginator:
             self._ask(self._job.page_url(self._start, self._asked))
         return ""
 
-    def _ask_next(self, number: int, page: ListingPage) -> str:
+    def _ask_next(self, number: int, page: ParsedPage) -> str:
         if not self._job.next:
             return "the job has no pagination"
         links = page.links([self._job.next])
-        earlier = [self._seen_urls.get(self._listings.access.public(link)) for link in links]
+        earlier = [self._seen_urls.get(self._pages.key_of(link)) for link in links]
         if not links:
             return "there is no next link"
-        self._listings.has_next = True
+        self.has_next = True
         if None not in earlier:
             target = "itself" if earlier[0] == number else f"page {earlier[0]}"
             return f"the next link of page {number} leads to {target}"
@@ -294,17 +225,19 @@ class _Paginator:
 
     def _limit_reached(self, number: int) -> str:
         if number == self._job.max_pages:
+            self._report.fall_short("Some listings go on beyond `max_pages`.")
             return "max_pages is reached"
         if number >= max(_ENDLESS_PAGES, self._first_count + 1) and not self._job.max_pages:
-            self._listings.report.failures[self.listing.start] = (
+            self._report.failures[self.listing.start] = (
                 f"the listing has no end after {number:,} pages. If it is that long, set "
                 "max_pages; if its last page repeats, give `items`"
             )
+            self._report.fall_short("Some listings seem endless.")
             return "it seems endless"
         return ""
 
     def _ask(self, url: str) -> None:
         self._asked += 1
         role: Role = "start" if self._asked == 1 else "listing"
-        answer = self._listings.tasks.create_task(self._listings.pages.find(url, role))
+        answer = self._tasks.create_task(self._pages.find(url, role))
         self._ahead.append((url, answer))

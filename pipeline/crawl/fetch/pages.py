@@ -1,67 +1,43 @@
 """Getting the page at a URL: from DEST if it is saved, and otherwise from the site, once."""
 
 import asyncio
-import os
-import pickle
-import re
 from collections import Counter
-from collections.abc import Awaitable, Callable, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Awaitable, Callable
+from functools import partial
 from itertools import count
 from typing import Literal, NamedTuple
-from urllib.parse import urlsplit
+from urllib.parse import unquote
 
 from msgspec.structs import replace
-from w3lib.encoding import resolve_encoding
 
-from pipeline.crawl.capture import records
+from pipeline.crawl.capture import records, urls
 from pipeline.crawl.capture.outcomes import Failure, LeftOut
 from pipeline.crawl.capture.records import Capture
 from pipeline.crawl.capture.report import FetchReport
 from pipeline.crawl.capture.store import CaptureStore
+from pipeline.crawl.fetch import answers
+from pipeline.crawl.fetch.access import masked
+from pipeline.crawl.fetch.answers import NOT_HTML, Download, Redirect
 from pipeline.crawl.fetch.client import Client
-from pipeline.crawl.fetch.connections import MAX_REDIRECTS, Reply, Request, describe_status
+from pipeline.crawl.fetch.connections import MAX_REDIRECTS, Request
 from pipeline.crawl.fetch.job import FetchJob
-from pipeline.crawl.fetch.links import MAX_DEPTH, is_too_deep, may_be_slow, try_parsing
-from pipeline.guard.calls import local_pool, pickled, unpickled
-from pipeline.guard.limits import Limits
+from pipeline.crawl.fetch.offloading import Offloader, may_be_slow
+from pipeline.credentials import hidden
 from pipeline.page import Page
-from pipeline.sources.base import Unreadable, digest
-from pipeline.sources.kinds import judge
+from pipeline.sources.base import digest
 from pipeline.sources.urls import path_of
 
 Renderer = Callable[[Page, bool], Awaitable[Page | Failure]]
 """Given a page and whether it is a listing, the page after its scripts have run."""
 Role = Literal["start", "listing", "detail"]
-_HTML_TYPES = ("text/html", "application/xhtml+xml")
-_VAGUE_TYPES = ("application/octet-stream", "text/plain")
-_PAGE_STATUSES = (200, 203)
-_CHARSET = re.compile(r"""charset\s*=\s*["']?([\w.:-]+)""", re.A)
-_SIGN_IN = re.compile(r"/(wp-)?(log[_-]?[io]n|sign[_-]?in|captcha)(\.\w+)?(/|$)", re.I)
+Gate = Callable[[str], LeftOut | None]
+"""Given where a redirect leads, why it is not followed."""
 # So many links that end on one page suggest an error page.
-SUSPICIOUS_ARRIVALS = 5
-_END_RULES = 3
+_SUSPICIOUS_ARRIVALS = 5
+_END_RULES = 4
 _TEMPORARY = "temporary"
-_NOT_HTML = "not HTML"
-# Below this, handing a page to a thread costs more than compressing it.
-_THREAD_BYTES = 16 * 2**10
-
-
-class Download(NamedTuple):
-    """A page that is not saved yet."""
-
-    page: Page
-    status: int
-    headers: Mapping[str, str]
-
-
-class Redirect(NamedTuple):
-    """Where the site sent us."""
-
-    url: str
-    is_permanent: bool
-    sets_cookie: bool
-    """Then it may be a gate, which sends each visitor back to where they came from."""
+_REMEMBERED_ANSWERS = 10_000
+_Answer = Download | Capture | Failure | Redirect
 
 
 class Found(NamedTuple):
@@ -69,6 +45,8 @@ class Found(NamedTuple):
 
     url: str
     """After redirects."""
+    key: str
+    """That URL as it is stored."""
     content: Download | Capture | Failure
     redirects: dict[str, bool]
     """The URLs on the way, and whether each has moved for good."""
@@ -85,8 +63,9 @@ class PageFetcher:
         report: FetchReport,
         renderer: Renderer | None,
     ) -> None:
-        self.arrivals: Counter[str] = Counter()
-        """For each saved page, how many links were redirected to it in this run."""
+        self.missed: list[str] = []
+        """The URLs that failed, and may still exist."""
+        self.offloader = Offloader(job.timeout)
         self._client = client
         self._access = client.access
         self._store = store
@@ -97,36 +76,57 @@ class PageFetcher:
         self._paging = (
             f"{digest([job.next, job.pages, job.follow, job.items, job.render, _END_RULES]):x}"
         )
-        self._answers: dict[str, asyncio.Task[Download | Failure | Redirect]] = {}
+        self._answers: dict[str, asyncio.Task[_Answer]] = {}
         self._doubted: set[str] = set()
-        self._paths: set[str] | None = None
+        self._claims: dict[str, str] = {}
         self._saving: dict[str, asyncio.Task[None]] = {}
-        self._temporary_targets = Counter(
-            entry.detail for entry in store.entries() if entry.stamp == _TEMPORARY
-        )
-        # More threads than cores only take the interpreter's lock from the event loop.
-        self._compressors = ThreadPoolExecutor(min(os.cpu_count() or 1, 4), "pipeline-compress")
-        # No answer is read while a listing page is parsed, so that must be well within the timeout.
-        self._parsing_seconds = job.timeout / 3
-        self._guard = local_pool(Limits.of(self._parsing_seconds, None), ())
-        self._guard_is_free = asyncio.Lock()
+        self._suspects = self.suspect_targets()
 
-    def close(self) -> None:
-        """End the threads and the guarded process."""
-        self._guard.close()
-        self._compressors.shutdown(cancel_futures=True)
+    def suspect_targets(self) -> dict[str, int]:
+        """The pages that many links are sent to for the time being, as to an error page."""
+        redirects = self._store.entries("kind = 'redirect'")
+        targets = Counter(entry.detail for entry in redirects if entry.stamp == _TEMPORARY)
+        return {key: links for key, links in targets.items() if links >= _SUSPICIOUS_ARRIVALS}
 
-    async def find(self, url: str, role: Role) -> Found:
-        """Follow `url` to a page, or to the reason why there is none. Nothing is saved."""
-        found = await self._follow(url, role)
-        if _leads_to_sign_in(url, found.url, not all(found.redirects.values())):
+    def key_of(self, url: str) -> str:
+        """What a page is stored under. One that an earlier release saved keeps its key."""
+        key = self._access.public(url)
+        if self._store.state.has_old_spellings and not self._store.get(key):
+            for old in dict.fromkeys([url, self._access.without_secrets(url)]):
+                for entry in self._store.entries("path = ?", path_of(old)):
+                    if unquote(entry.key) == unquote(old):
+                        return entry.key
+        return key
+
+    async def find(self, url: str, role: Role, gate: Gate = lambda url: None) -> Found:
+        """Follow `url` to a page, or to the reason why there is none. No page is saved."""
+        found = await self._follow(url, role, gate)
+        if answers.leads_to_sign_in(url, found.url, not all(found.redirects.values())):
+            self.release(found)
             failure = Failure("a sign-in or captcha page; check the job's `headers` and `rate`")
             return found._replace(content=failure)
+        if isinstance(found.content, Failure) and found.content.is_gone:
+            if self._holds_page(found.key):
+                self._note(Capture(found.key, "gone"))
+            if all(found.redirects.values()):
+                self._keep_redirects(found)
         return found
+
+    def fail(self, url: str, found: Found) -> None:
+        """List `url` among the failures."""
+        assert isinstance(found.content, Failure)
+        # The target's query may hold a sign-in token.
+        via = f"redirects to {found.key.partition('?')[0]}: " if found.url != url else ""
+        shown, failures = hidden(key := self.key_of(url)), self._report.failures
+        if not found.content.is_gone:
+            self.missed.append(key)
+        if shown in failures and "***" in shown:  # They differ only in what is hidden.
+            shown += f" ({len(failures) + 1})"
+        failures[shown] = via + found.content.message
 
     async def find_again(self, url: str, found: Found, tries: int) -> Found:
         """Ask the site anew for a listing page that may be an error page, after `tries` tries."""
-        key = self._access.public(found.url)
+        key = found.key
         if isinstance(found.content, Download):
             self._report.retries += 1
             await asyncio.sleep(self._client.backoff(tries))
@@ -139,21 +139,20 @@ class PageFetcher:
         """The page that was found, under the URL that its links are relative to."""
         if isinstance(found.content, Download):
             return found.content.page
-        return self._store.read(self._access.public(found.url))
+        return replace(self._store.read(found.key), url=self._access.private(found.url))
 
     async def keep(self, found: Found, is_listing: bool = False) -> None:
         """Save the page and the redirects to it, unless another link has."""
-        key = self._access.public(found.url)
+        key = found.key
         if isinstance(found.content, Download) and not self._is_from_this_round(key):
             if key not in self._saving:
                 self._saving[key] = asyncio.create_task(self._save(key, found.content, is_listing))
             await self._saving[key]
-        self.arrivals.update([key] if found.redirects else [])
         self._keep_redirects(found)
 
     def keep_end(self, found: Found, reason: str) -> None:
         """Note that a listing ends before this page, so that it is not asked for again."""
-        key = self._access.public(found.url)
+        key = found.key
         if not self._holds_page(key):
             self._note(Capture(key, "end", reason, self._paging))
             self._keep_redirects(found)
@@ -161,44 +160,53 @@ class PageFetcher:
 
     def keep_omission(self, found: Found) -> None:
         """Note what was asked for and proved not to be wanted."""
-        key, content = self._access.public(found.url), found.content
-        if (
-            isinstance(content, LeftOut)
-            and content.reason == _NOT_HTML
-            and not self._holds_page(key)
-        ):
-            self._note(Capture(key, "left out", _NOT_HTML))
+        key, content = found.key, found.content
+        is_other = isinstance(content, LeftOut) and content.reason == NOT_HTML
+        if is_other and not self._holds_page(key):
+            self._note(Capture(key, "left out", NOT_HTML))
+        if is_other or any(map(self._holds_page, found.redirects)):
             self._keep_redirects(found)
 
     def release(self, found: Found) -> None:
         """Let go of a page that will not be saved."""
         if isinstance(found.content, Download):
-            self._answers.pop(self._access.public(found.url), None)
+            self._answers.pop(found.key, None)
 
-    async def _follow(self, url: str, role: Role) -> Found:
+    async def _follow(self, url: str, role: Role, gate: Gate) -> Found:
         redirects: dict[str, bool] = {}
-        if saved := self._saved_redirect(self._access.public(url), role):
-            url, redirects[saved.key] = saved.detail, saved.stamp != _TEMPORARY
+        first = key = self.key_of(url)
+        if saved := self._saved_redirect(key, role):
+            url = key = saved.detail
+            redirects[first] = saved.stamp != _TEMPORARY
         for _ in range(MAX_REDIRECTS + 1):
-            key = self._access.public(url)
+            if redirects and (refusal := gate(url)):
+                return Found(url, key, refusal, redirects)
             if (entry := self._saved(key, role)) and entry.kind != "redirect":
-                return Found(url, entry, redirects)
+                return Found(url, key, entry, redirects)
             answer = await self._answers[key] if key in self._answers else None
             # A site may send us back where we came from once it has set a cookie.
             is_stale = isinstance(answer, Redirect) and (answer.sets_cookie or key in redirects)
             if answer is None or is_stale:
-                self._answers[key] = asyncio.create_task(self._download(url, role))
+                if len(self._answers) > _REMEMBERED_ANSWERS:
+                    self._answers = {
+                        k: task for k, task in self._answers.items() if not task.done()
+                    }
+                self._answers[key] = asyncio.create_task(self._download(url, key, role))
                 answer = await self._answers[key]
             if not isinstance(answer, Redirect):
-                return Found(url, answer, redirects)
+                return Found(url, key, answer, redirects)
             url, redirects[key] = answer.url, answer.is_permanent
+            # A token that a redirect adds is not stored. Its mask tells the pages apart by link.
+            key, own = self.key_of(url), urls.pairs_of(first)
+            pairs = [pair if pair in own else masked(pair, first) for pair in urls.pairs_of(key)]
+            key = urls.with_pairs(key, pairs)
         failure = Failure(f"redirects in a loop, or over {MAX_REDIRECTS} times")
-        return Found(url, failure, redirects)
+        return Found(url, key, failure, redirects)
 
     def _saved(self, key: str, role: Role) -> Capture | None:
         entry, state = self._store.get(key), self._store.state
         due = state.details_due if role == "detail" else state.listings_due
-        if not entry or entry.round < due or key in self._doubted:
+        if not entry or entry.kind == "gone" or entry.round < due or key in self._doubted:
             return None
         if entry.kind == "end":
             return entry if role == "listing" and entry.stamp == self._paging else None
@@ -210,9 +218,10 @@ class PageFetcher:
         entry = self._saved(key, role)
         if not entry or entry.kind != "redirect":
             return None
-        is_suspect = self._temporary_targets[entry.detail] >= SUSPICIOUS_ARRIVALS
+        is_suspect = entry.detail in self._suspects
         is_temporary = entry.stamp == _TEMPORARY
-        if (is_suspect and is_temporary) or _leads_to_sign_in(key, entry.detail, is_temporary):
+        is_sign_in = answers.leads_to_sign_in(key, entry.detail, is_temporary)
+        if (is_suspect and is_temporary) or is_sign_in:
             return None
         # A stored target lacks its credentials, so it is no URL to request.
         target = self._saved(entry.detail, role)
@@ -222,63 +231,69 @@ class PageFetcher:
         entry = self._saved(key, "start")
         return entry is not None and entry.kind == "page"
 
-    async def _download(self, url: str, role: Role) -> Download | Failure | Redirect:
-        reply = await self._client.send(url, Request(wants=_may_be_page))
+    async def _download(self, url: str, key: str, role: Role) -> _Answer:
+        old, state = self._store.get(key), self._store.state
+        # What scripts make of a page can change though its file does not.
+        is_comparable = old and old.round >= state.validators_due and not old.stamp + self._stamp
+        conditions = old and is_comparable and key not in self._doubted and old.validators
+        request = Request(headers=conditions or {}, wants=answers.may_be_page)
+        reply = await self._client.send(url, request)
         if isinstance(reply, Failure):
             return reply
-        if reply.location:
-            is_permanent = reply.status in (301, 308)
-            return Redirect(reply.location, is_permanent, "Set-Cookie" in reply.headers)
-        page = _page_in(reply, url)
-        if isinstance(page, Page) and role != "detail" and may_be_slow(page):
-            page = await self._if_parsable(page)
-        if isinstance(page, Page) and self._renderer:
-            page = await self._renderer(page, role != "detail")
-        return page if isinstance(page, Failure) else Download(page, reply.status, reply.headers)
-
-    async def _if_parsable(self, page: Page) -> Page | Failure:
-        """Nothing can interrupt the parser in this process, so another one tries first."""
-        if is_too_deep(page):
-            return Failure(f"its elements are nested over {MAX_DEPTH:,} deep")
-        async with self._guard_is_free:
-            request = pickled(try_parsing), pickle.dumps(page)
-            if unpickled(await asyncio.to_thread(self._guard.call, *request)):
-                return page
-        return Failure(f"it cannot be parsed within {self._parsing_seconds:.3g} s; raise `timeout`")
+        if old and conditions and reply.status == 304:
+            self._store.renew(old := replace(old, round=state.listings_due))
+            self._report.unchanged += 1
+            self._answers.pop(key, None)
+            return old
+        answer = answers.meaning_of(reply, url)
+        if not isinstance(answer, Download):
+            return answer
+        page: Page | Failure = answer.page
+        # A listing page is parsed in this process, where nothing can interrupt the parser.
+        is_slow = role != "detail" and may_be_slow(answer.page)
+        if is_slow and isinstance(tried := await self.offloader.outline(answer.page), Failure):
+            return tried
+        if self._renderer:
+            page = await self._renderer(answer.page, role != "detail")
+        return page if isinstance(page, Failure) else answer._replace(page=page)
 
     async def _save(self, key: str, download: Download, is_listing: bool) -> None:
-        path = path_of(key)
-        suffix = self._claim(path, self._store.get(key))
+        old = self._store.get(key) if self._holds_page(key) else None
         entry = Capture(
-            key, "page", suffix, self._stamp, self._store.state.listings_due, is_listing
+            *(key, "page", old.detail if old else self._claim(key), self._stamp),
+            round=self._store.state.listings_due,
+            saved_in=self._store.state.listings_due,
+            is_listing=is_listing or bool(old and old.is_listing),
+            validators=records.validators_of(download.headers),
         )
-        page = Page(download.page.body, path + suffix, key, download.page.charset)
-        arguments = (entry, page, download.status, download.headers)
-        if len(page.body) < _THREAD_BYTES:
-            record = records.encode_page(*arguments)
+        new = download.page
+        page = Page(new.body, "", key, new.charset, is_xhtml=new.is_xhtml)
+        if old and old.stamp == entry.stamp and self._store.read(key) == page:
+            self._store.renew(replace(entry, saved_in=old.saved_in))
+            self._report.unchanged += 1
         else:
-            loop = asyncio.get_running_loop()
-            record = await loop.run_in_executor(self._compressors, records.encode_page, *arguments)
-        self._store.put(entry, record)
-        self._report.saved += 1
+            page = replace(page, path=path_of(key) + entry.detail)
+            encode = partial(records.encode_page, entry, page, download.status, download.headers)
+            self._store.put(entry, await self.offloader.run(encode, len(page.body)))
+            self._report.saved += 1
+            self._report.changed += bool(old)
         self._answers.pop(key, None)
         self._doubted.discard(key)
+        self._claims.pop(key, None)
         del self._saving[key]
 
-    def _claim(self, path: str, saved: Capture | None) -> str:
+    def _claim(self, key: str) -> str:
         """A suffix that keeps the page's path unique, as between `/a/` and `/a/index.html`."""
-        if saved and saved.kind == "page":
-            return saved.detail
-        if self._paths is None:
-            pages = (entry for entry in self._store.entries() if entry.kind == "page")
-            self._paths = {path_of(entry.key) + entry.detail for entry in pages}
+        path = path_of(key)
+        saved = self._store.entries("path = ? AND kind = 'page'", path)
+        taken = {*self._claims.values(), *(path + entry.detail for entry in saved)}
         suffixes = (f"#{number}" if number > 1 else "" for number in count(1))
-        suffix = next(each for each in suffixes if path + each not in self._paths)
-        self._paths.add(path + suffix)
+        suffix = next(each for each in suffixes if path + each not in taken)
+        self._claims[key] = path + suffix
         return suffix
 
     def _keep_redirects(self, found: Found) -> None:
-        target = self._access.public(found.url)
+        target = found.key
         hops = list(found.redirects)
         for number, key in enumerate(hops):
             has_moved = all(found.redirects[hop] for hop in hops[number:])
@@ -292,36 +307,9 @@ class PageFetcher:
 
     def _note(self, entry: Capture) -> None:
         entry = replace(entry, round=self._store.state.listings_due)
-        if self._store.get(entry.key) != entry:
+        old = self._store.get(entry.key)
+        if old and replace(old, round=entry.round) == entry:
+            self._store.renew(entry)
+        else:
+            self._report.gone += bool(old and old.kind == "page")
             self._store.put(entry, records.encode_note(entry))
-
-
-def _may_be_page(status: int, content_type: str) -> bool:
-    is_other_type = content_type and not content_type.startswith(_HTML_TYPES + _VAGUE_TYPES)
-    return status in _PAGE_STATUSES and not is_other_type
-
-
-def _page_in(reply: Reply, url: str) -> Page | Failure:
-    if reply.status not in _PAGE_STATUSES:
-        return Failure(describe_status(reply.status), reply.status)
-    if reply.body == b"":
-        return Failure("the answer is empty")
-    content_type = reply.headers.get("Content-Type", "").lower()
-    name = "page.html" if content_type.startswith(_HTML_TYPES) else ""
-    judged = reply.body and judge(reply.body, name)
-    if isinstance(judged, Unreadable):
-        return Failure(judged.message)
-    if not isinstance(judged, Page):
-        return LeftOut(_NOT_HTML)
-    # The label as the server wrote it: Python's names for codecs mean nothing to a browser.
-    label = _CHARSET.search(content_type)
-    return Page(judged.body, "", url, label[1] if label and resolve_encoding(label[1]) else None)
-
-
-def _leads_to_sign_in(url: str, target: str, is_temporary: bool) -> bool:
-    """Pages such as `/tags/login` and `/docs/captcha/setup` have the word too, and are real."""
-    asked, path = (urlsplit(each).path for each in (url, target))
-    if _SIGN_IN.search(asked) or not (word := _SIGN_IN.search(path)):
-        return False
-    # A sign-in page's query holds the address to return to.
-    return word.start() == 0 or (is_temporary and (word.end() == len(path) or "?" in target))

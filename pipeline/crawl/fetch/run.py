@@ -18,20 +18,21 @@ def fetch_pages(
     refetch: bool | Literal["listings"] = False,
     rate: float | str | None = None,
     concurrency: int | None = None,
+    max_pages: int | None = None,
     progress: bool = True,
     **browser: Any,
 ) -> FetchReport:
-    """Download what `job`, a mapping or a YAML file, leads to. `dest` is then a source for `run`.
+    """Download the site at a URL, or what a job (a mapping or a YAML file) leads to.
 
-    Pages that `dest` holds are not fetched again, unless `refetch` says so. `rate` and
-    `concurrency` replace the job's. A job with `render: true` takes `browser`, `sandbox`, `tabs`
-    and `page_timeout`, as `render_pages` does.
+    `dest` is then a source for `run`. Pages that it holds are not asked for again, unless `refetch`
+    says so. `rate`, `concurrency` and `max_pages` replace the job's. A job with `render: true`
+    takes `browser`, `sandbox`, `tabs` and `page_timeout`, as `render_pages` does.
     """
-    checked = FetchJob.of(job, rate=rate, concurrency=concurrency)
+    checked = FetchJob.of(job, rate=rate, concurrency=concurrency, max_pages=max_pages)
     if refetch not in (False, True, "listings"):
         raise UsageError(f'refetch is {refetch!r}. Give True or "listings".')
     settings = BrowserSettings(**browser)
-    for module in ("aiohttp", "protego", "fastwarc"):
+    for module in ("aiohttp", "fastwarc"):
         import_extra(module, "fetch")
     from pipeline.crawl.capture.session import run_with_progress
     from pipeline.crawl.capture.store import open_store
@@ -45,13 +46,11 @@ def fetch_pages(
             store.begin_round(with_details=refetch != "listings")
         work = partial(crawl, checked, settings, store, report, bool(refetch))
         run_with_progress(work, store, report, progress)
-        if store.state.is_refetching and report.state == "complete":
+        if report.state != "stopped":
             store.end_round()
-            dues = store.state.details_due, store.state.listings_due
-            pages = (entry for entry in store.entries() if entry.kind == "page")
-            if old := sum(page.round < dues[page.is_listing] for page in pages):
+            due = "kind = 'page' AND round < ?", store.state.listings_due
+            if refetch and (old := sum(page.is_listing for page in store.entries(*due))):
                 report.note(
-                    f"Pages that failed or are no longer linked keep their earlier copy: {old:,}. "
-                    "For only what the site has now, fetch into a new folder."
+                    f"Listing pages that were not met, and keep their earlier copy: {old:,}."
                 )
     return report

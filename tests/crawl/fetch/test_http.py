@@ -2,12 +2,17 @@
 
 import gzip
 import random
+import socket
+import struct
+import threading
+import time
 import zlib
 
 import pyarrow as pa
 import pytest
 
 from pipeline import UsageError
+from pipeline.crawl.fetch.robots import RobotRules
 from sites import Answer, in_turn, job_for, listing, redirect, saved_pages, saved_paths, shop_routes
 
 PAGE = b"<!doctype html><p>" + random.Random(0).randbytes(9000).hex().encode()
@@ -85,6 +90,7 @@ def test_a_redirect_to_a_sign_in_page_fails_and_is_tried_next_time(serve, fetch,
         (302, "/docs/captcha/setup", True),
         (301, "/login/index.php", False),
         (302, "/account/login/", False),
+        (302, "/sso/authorize?next=%2Fp%2F0", False),
         (302, "/u/login/identifier?state=1", False),
     ],
 )
@@ -168,44 +174,73 @@ def test_only_the_product_token_chooses_the_group_in_robots_txt(serve, fetch, ag
     assert fetch(job_for(site, headers={"User-Agent": agent})).saved == 2
 
 
-@pytest.mark.parametrize("name", ["key", "jwt", "X-Auth"])
-def test_a_secret_parameter_is_sent_and_neither_stored_nor_shown(serve, fetch, dest, name):
-    site = serve({f"/list?{name}=SECRET": listing([0])})
-    report = fetch(job_for(site, f"/list?{name}=SECRET"))
-    assert (report.saved, saved_paths(dest)) == (1, ["/list"])
-    assert "SECRET" not in str(report.to_dict())
+def test_a_body_of_no_stated_length_is_asked_for_again_after_a_reset(fetch, dest):
+    def answer(listener):
+        for ending in (struct.pack("ii", 1, 0), struct.pack("ii", 0, 0)):
+            with listener.accept()[0] as connection:
+                connection.recv(9000)
+                connection.sendall(b"HTTP/1.1 200 OK\r\nContent-Type: text/html\r\n\r\n<p>Half")
+                time.sleep(0.05)
+                connection.sendall(b"" if any(ending) else b" and half")
+                connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, ending)
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        threading.Thread(target=answer, args=(listener,), daemon=True).start()
+        start = f"http://127.0.0.1:{listener.getsockname()[1]}/"
+        assert fetch({"start": start, "robots": False, "backoff": 0.01}, rate=0).retries == 1
+    assert [page.text for page in saved_pages(dest)] == ["<p>Half and half"]
+
+
+def test_xhtml_is_stored_as_it_was_served(serve, fetch, dest):
+    body = '<html xmlns="http://www.w3.org/1999/xhtml"><script src="a"/><h1>Hi</h1></html>'
+    site = serve({"/": Answer(body, headers={"Content-Type": "application/xhtml+xml"})})
+    fetch(job_for(site, "/"))
+    assert [page.is_xhtml for page in saved_pages(dest)] == [True]
+    assert fetch(job_for(site, "/"), refetch=True).unchanged == 1
+
+
+META = "<meta http-equiv=Refresh content={!r}><p>Stub"
 
 
 @pytest.mark.parametrize(
-    ("first", "second"),
-    [("/a?key=1", "/a?key=2"), ("/a", "/a?key=2"), ("/a?key=1", "/a"), ("/a?key=1", "/b?key=2")],
+    ("stub", "saved"),
+    [
+        (META.format("0; URL=/new"), "/new"),
+        (META.format("3,'new'"), "/new"),
+        (Answer("", headers={"Refresh": "0;url=/new"}), "/new"),
+        (META.format("900; url=/new"), "/"),
+        (META.format("5"), "/"),
+        (f"<noscript>{META.format('0;url=/new')}</noscript>", "/"),
+    ],
 )
-def test_a_job_never_gets_the_pages_of_another_secret(serve, fetch, dest, first, second):
-    site = serve({first: "<p>first", second: "<p>second"})
-    fetch(job_for(site, first, follow=None))
-    with pytest.raises(UsageError, match="another DEST"):
-        fetch(job_for(site, second, follow=None))
-    assert fetch(job_for(site, first, follow=None)).requests == 0
-    assert [page.text for page in saved_pages(dest)] == ["<p>first"]
+def test_a_refresh_that_leaves_the_page_at_once_is_followed(serve, fetch, dest, stub, saved):
+    fetch(job_for(serve({"/": stub, "/new": "<p>New"}), "/"))
+    assert saved_paths(dest) == [saved]
 
 
-def test_a_renewed_secret_costs_only_the_listings(serve, fetch, dest):
-    routes = {"/a?token=SECRET1": listing([0]), "/a?token=SECRET2": listing([0, 1])}
-    site = serve(routes | {"/a?token=typo": Answer("", 401), "/p/0": "<p>0", "/p/1": "<p>1"})
-    assert fetch(job_for(site, "/a?token=typo")).failed == 1
-    assert fetch(job_for(site, "/a?token=SECRET1")).saved == 2
-    assert fetch(job_for(site, "/a?token=SECRET2"), refetch="listings").saved == 2
-    assert fetch(job_for(site, "/a?token=SECRET2")).requests == 0
-    assert saved_paths(dest) == ["/a", "/p/0", "/p/1"]
-    assert b"SECRET" not in (dest / "_pipeline" / "state.json").read_bytes()
+def test_a_link_is_asked_for_as_the_url_standard_spells_it(serve, fetch, dest):
+    paths = ["/p?f[]=1", "/s;", "/x//y"]
+    site = serve({"*": "".join(f'<a class=product href="{path}">x</a>' for path in paths)})
+    fetch(job_for(site, "/"))
+    assert saved_paths(dest) == sorted(site.hits) == ["/", *paths]
 
 
-def test_a_folder_that_holds_a_parameter_is_not_doubled_once_that_is_secret(
-    serve, fetch, monkeypatch
-):
-    job = job_for(serve({"/list?key=SECRET": listing([])}), "/list?key=SECRET", follow=None)
-    with monkeypatch.context() as earlier:
-        earlier.setattr("pipeline.crawl.fetch.access.is_secret", lambda name: False)
-        fetch(job)
-    report = fetch(job)
-    assert (report.pages, report.requests, "SECRET" in str(report)) == (1, 0, False)
+@pytest.mark.parametrize(
+    ("rules", "path", "is_allowed"),
+    [
+        ("User-agent: *\nDisallow: /\nAllow: /index.html", "/", False),
+        ("User-agent: html\nDisallow: /", "/", True),
+        ("User-agent: HTML-Pipeline/1.0\nDisallow: /\nUser-agent: *\nAllow: /", "/", False),
+        ("User-agent: html-pipeline\nDisallow:\nUser-agent: *\nDisallow: /", "/", True),
+        ("User-agent: *\r\rUser-agent: b\rDisallow: /a # why", "/ab", False),
+        ("User-agent: *\nDisallow: /a\nAllow: /a", "/a", True),
+        ("User-agent: *\nDisallow: /*.php$", "/a.php/b.php", False),
+        ("User-agent: *\nDisallow: /*.php$", "/a.php?b", True),
+        ("User-agent: *\nDisallow: /é%7e", "/%C3%A9~", False),
+        ("User-agent: *\nDisallow: /a/b", "/a%2Fb", True),
+        ("User-agent: *\nDisallow: /" + "*a" * 50 + "b", "/" + "a" * 5000, True),
+    ],
+    ids=range(11),
+)
+def test_robots_txt_is_read_as_its_standard_says(rules, path, is_allowed):
+    assert RobotRules(rules, "html-pipeline").allows(f"http://a.example{path}") == is_allowed

@@ -3,7 +3,7 @@ import pytest
 from pipeline import SpecError
 from pipeline.crawl.fetch.access import Access
 from pipeline.crawl.fetch.job import FetchJob
-from pipeline.crawl.fetch.links import ListingPage
+from pipeline.crawl.fetch.links import ParsedPage
 from pipeline.page import Page
 
 START = "start: http://127.0.0.1/\n"
@@ -28,6 +28,9 @@ START = "start: http://127.0.0.1/\n"
         (START + "template: '{page}'\npages: 1.5", "whole number"),
         ("start: [http://a.example/, http://a.example/b]\ntemplate: /{page}", "the same pages"),
         (START + "wait_for: p", "needs `render: true`"),
+        (START + "crawl: true\nnext: a", ":3: next has no effect beside `crawl: true`"),
+        (START + "max_depth: 2", ":2: max_depth needs `crawl: true`"),
+        (START + "headers: {b.example: {Cookie: SECRET}}", "no start URL's host"),
         (START + "rate: -1", ":2: rate must be"),
         (START + "concurrency: 0", ":2: concurrency must be"),
         (START + "max_size: 5GB", ":2: max_size must be"),
@@ -47,14 +50,10 @@ def test_a_wrong_job_is_refused_with_line_and_remedy(tmp_path, text, message):
     assert "SECRET" not in str(refusal.value)
 
 
-def test_a_url_in_place_of_the_job_is_refused_and_not_shown():
-    with pytest.raises(SpecError, match=r"^The job is a URL\. [^@]*$"):
-        FetchJob.of("http://me:SECRET@127.0.0.1/")
-
-
 def test_credentials_follow_an_upgrade_to_https_but_no_downgrade():
     starts = ["http://a.example/", "https://me:pw@b.example/"]
-    job = FetchJob.of({"start": starts, "headers": {"X-Key": "k"}, "allow_hosts": "*.c.example"})
+    headers = {host: {"X-Key": "k"} for host in ("a.example", "b.example")}
+    job = FetchJob.of({"start": starts, "headers": headers, "allow_hosts": "*.c.example"})
     access = Access(job)
     assert "X-Key" in access.headers_for("https://a.example")
     assert "Authorization" not in access.headers_for("https://a.example")
@@ -69,4 +68,4 @@ def test_credentials_follow_an_upgrade_to_https_but_no_downgrade():
 )
 def test_page_counts_as_shops_write_them(text, count):
     page = Page(f"<p>{text}".encode(), "", "http://127.0.0.1/", "utf-8")
-    assert ListingPage(page).page_count("p") == count
+    assert ParsedPage(page).page_count("p") == count
