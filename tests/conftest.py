@@ -1,6 +1,12 @@
+import os
+
 import pytest
 
 from support import write_shop
+
+# Containers run the tests as root, and the pages that they render are our own.
+if hasattr(os, "geteuid") and os.geteuid() == 0:
+    os.environ["PIPELINE_NO_SANDBOX"] = "1"
 
 # These drive many processes, servers or a browser. Elsewhere, single tests carry the mark.
 SLOW = (
@@ -9,6 +15,8 @@ SLOW = (
     "crawl/fetch/test_checkpoint",
     "crawl/fetch/test_client",
     "crawl/fetch/test_example",
+    "crawl/fetch/test_site",
+    "crawl/fetch/test_traps",
     "crawl/render/",
     "dataset/test_history",
     "dataset/test_readers",

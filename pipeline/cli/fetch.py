@@ -10,7 +10,9 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument("job", metavar="URL|JOB.yaml", help="a site to crawl, or a job file")
     parser.add_argument("dest", metavar="DEST", help="the folder for the pages")
     again = parser.add_mutually_exclusive_group()
-    again.add_argument("--refetch", action="store_true", help="download what has changed on the site")
+    again.add_argument(
+        "--refetch", action="store_true", help="download what has changed on the site"
+    )
     again.add_argument(
         "--refetch-listings",
         action="store_true",

@@ -16,11 +16,9 @@ from msgspec.structs import replace
 from zlib_ng import zlib_ng
 
 from pipeline.page import Page
+from pipeline.sources.archives.fetched_warcs import HEAD, MAGIC
 from pipeline.sources.streams import ZlibError
 
-# gzip with one extra field, "sl": the compressed and the plain length, as wget writes it.
-_MAGIC = b"\x1f\x8b\x08\x04\0\0\0\0\0\xff\x0c\0sl\x08\0"
-_HEAD = struct.Struct("<16sII")
 _TAIL = struct.Struct("<II")
 _LEVEL = 2
 _ENTRY = "Pipeline-Entry"
@@ -127,11 +125,11 @@ def scan(file: IO[bytes], verify: bool) -> Iterator[tuple[Capture, int, int]]:
     while offset < end:
         file.seek(offset)
         try:
-            magic, size, _ = _HEAD.unpack(head := file.read(_HEAD.size))
-            if magic != _MAGIC or not _HEAD.size < size <= end - offset:
+            magic, size, _ = HEAD.unpack(head := file.read(HEAD.size))
+            if magic != MAGIC or not HEAD.size < size <= end - offset:
                 raise Damaged(offset)
             if verify:
-                text = zlib_ng.decompress(head + file.read(size - _HEAD.size), 31)
+                text = zlib_ng.decompress(head + file.read(size - HEAD.size), 31)
             else:
                 text, inflater = b"", zlib_ng.decompressobj(-15)
                 while text.count(_BLANK_LINE) < 2 and (piece := file.read(1024)):
@@ -149,11 +147,11 @@ def scan(file: IO[bytes], verify: bool) -> Iterator[tuple[Capture, int, int]]:
 def is_torn_end(file: IO[bytes], offset: int) -> bool:
     """Whether the rest of the file is one unfinished record, or zeros left by a power cut."""
     file.seek(offset)
-    head = file.read(_HEAD.size)
-    if not _MAGIC.startswith(head[: len(_MAGIC)].rstrip(b"\0")):
+    head = file.read(HEAD.size)
+    if not MAGIC.startswith(head[: len(MAGIC)].rstrip(b"\0")):
         return False
-    if len(head) == _HEAD.size:
-        file.seek(offset + max(_HEAD.unpack(head)[1], _HEAD.size))
+    if len(head) == HEAD.size:
+        file.seek(offset + max(HEAD.unpack(head)[1], HEAD.size))
     return not any(piece.strip(b"\0") for piece in iter(lambda: file.read(2**20), b""))
 
 
@@ -186,6 +184,6 @@ def _encode(
 def _gzip_member(record: bytes) -> bytes:
     """Python's gzip module cannot write an extra field."""
     packed = zlib_ng.compress(record, _LEVEL, -15)
-    size = _HEAD.size + len(packed) + _TAIL.size
+    size = HEAD.size + len(packed) + _TAIL.size
     tail = _TAIL.pack(zlib_ng.crc32(record), len(record))
-    return b"".join([_HEAD.pack(_MAGIC, size, len(record)), packed, tail])
+    return b"".join([HEAD.pack(MAGIC, size, len(record)), packed, tail])

@@ -78,7 +78,8 @@ class _Response(aiohttp.ClientResponse):
 
     def was_reset(self) -> bool:
         is_framed = "Content-Length" in self.headers or "Transfer-Encoding" in self.headers
-        return not is_framed and isinstance(self._stream and self._stream.exception(), OSError)
+        error = None if is_framed or self._stream is None else self._stream.exception()
+        return isinstance(error, OSError)
 
 
 def describe_status(status: int) -> str:

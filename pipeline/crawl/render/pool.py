@@ -1,7 +1,6 @@
 """A pool of tabs in a Chromium that has no network. Whatever a page loads, our code hands it."""
 
 import asyncio
-import os
 from collections import Counter
 from collections.abc import Awaitable
 
@@ -123,8 +122,7 @@ class Browser:
             if self._process and self._process.is_connected():
                 return self._process
             self._driver = self._driver or await playwright.async_playwright().start()
-            # Chromium's sandbox refuses to run as root.
-            sandbox = self._settings.sandbox and not (hasattr(os, "geteuid") and os.geteuid() == 0)
+            sandbox = self._settings.sandbox
             try:
                 self._process = await self._driver.chromium.launch(
                     executable_path=self._settings.browser,

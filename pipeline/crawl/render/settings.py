@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pipeline.errors import UsageError, import_extra
 
 _VARIABLE = "PIPELINE_BROWSER"
+_NO_SANDBOX = "PIPELINE_NO_SANDBOX"
 _PROGRAMS = (
     "chromium-headless-shell",  # The quickest, as it draws no window.
     "chrome-headless-shell",
@@ -43,10 +44,17 @@ class BrowserSettings:
     def located(self) -> "BrowserSettings":
         """These settings with the browser's full path."""
         import_extra("playwright", "render")
+        sandbox = self.sandbox and os.environ.get(_NO_SANDBOX) != "1"
+        if sandbox and hasattr(os, "geteuid") and os.geteuid() == 0:
+            raise UsageError(
+                "Chromium has no sandbox as root, so a hostile page could take over this machine. "
+                "Run as another user or, for pages that you trust, give --no-sandbox or set "
+                f"{_NO_SANDBOX}=1."
+            )
         named = self.browser or os.environ.get(_VARIABLE)
         candidates = [os.path.expanduser(named)] if named else _PROGRAMS
         if path := next(filter(None, map(shutil.which, candidates)), None):
-            return dataclasses.replace(self, browser=path)
+            return dataclasses.replace(self, browser=path, sandbox=sandbox)
         raise UsageError(
             f"The browser {named} is not a program. Check the path."
             if named

@@ -2,8 +2,9 @@
 
 import os
 from collections import Counter
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack
+from functools import partial
 from importlib import import_module
 from itertools import groupby
 from typing import IO, Any
@@ -12,7 +13,7 @@ from pipeline.globs import PathFilter
 from pipeline.sources.archives.archive import Archive
 from pipeline.sources.archives.copies import numbered
 from pipeline.sources.base import Input, Item, Unreadable, true_name
-from pipeline.sources.place import Place, check_present
+from pipeline.sources.place import LocalPlace, Place, check_present
 from pipeline.sources.streams import DamageError
 
 
@@ -27,7 +28,10 @@ def split_archive(
     try:
         with _open(place, archive) as opened:
             details = (wanted, ignored) if kind == "zip" else ()
-            yield from _module(kind).split(archive, opened, file.stamp, *details)
+            # Listing each record would download a remote file whole.
+            is_near = kind == "warc" and isinstance(place, LocalPlace)
+            records = is_near and _module("fetched_warc").split(archive, opened)
+            yield from records or _module(kind).split(archive, opened, file.stamp, *details)
         return
     except DamageError as error:
         fault = f"the archive is damaged: {error}; copy or download it again"
@@ -40,15 +44,20 @@ def read_archives(
     place: Place, inputs: Sequence[Input], wanted: PathFilter
 ) -> Generator[Iterable[Item], None, None]:
     """The items of each input that `split_archive` made."""
-    for archive, parts in groupby(inputs, lambda file: Archive(*file.where[0])):
+    groups = groupby(inputs, lambda file: (Archive(*file.where[0]), bool(file.identity)))
+    for (archive, is_one_page), parts in groups:
         if archive.kind == "zip":
-            yield from _members(place, archive, parts)
+            yield from _members(place, archive, parts, _module("zip").read)
+        elif is_one_page:
+            read = partial(_module("fetched_warc").read, wanted=wanted)
+            yield from _members(place, archive, parts, read)
         else:
             yield from (_piece(place, archive, wanted, *file.where[1:]) for file in parts)
 
 
-def _members(place: Place, archive: Archive, members: Iterable[Input]) -> Iterator[Iterable[Item]]:
-    read = _module("zip").read
+def _members(
+    place: Place, archive: Archive, members: Iterable[Input], read: Callable[..., Item | None]
+) -> Iterator[Iterable[Item]]:
     with _open(place, archive) as file:
         for member in members:
             try:
@@ -56,7 +65,7 @@ def _members(place: Place, archive: Archive, members: Iterable[Input]) -> Iterat
             except OSError as error:
                 check_present(place)
                 item = Unreadable(member.path, _cannot_read(error), passing=True)
-            yield (item,)
+            yield (item,) if item else ()
 
 
 def _piece(

@@ -30,7 +30,7 @@ class Renumbering:
         for inputs in listing:
             for piece in inputs if inputs and len(inputs[0].where) > 1 else ():
                 archive = piece.where[0] if piece.where else None
-                if isinstance(archive, Archive) and archive.kind != "zip":
+                if isinstance(archive, Archive) and not piece.identity:
                     self._ranks[piece.key] = len(self._ranks)
                     # It starts inside the file, or is one of the WARC files in a zip.
                     if piece.where[1] or piece.where[3:]:
