@@ -137,6 +137,7 @@ class BlockReader:
         classes = stated.get("class") or ""
         may_be_formula = tag in ("math", "script") or "math" in classes
         if may_be_formula and (found := notation.formula(node, tag, stated)):
+            self._seam = " "
             self._add(*found)
             return None
         if tag in _NOT_PROSE:
