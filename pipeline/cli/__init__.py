@@ -24,7 +24,7 @@ COMMANDS = {
     "problems": "list failed pages and unconverted values",
     "changes": "show what a run added, removed and changed, or compare two datasets",
     "sql": "query a dataset with SQL",
-    "export": "write a dataset as CSV, JSON Lines or xlsx",
+    "export": "write a dataset as CSV, JSON Lines, xlsx, Parquet or Markdown",
     "pack": "store a mirror as a few compressed files that are quick to read again",
     "survey": "list the kinds of page in a source, and how to select each",
     "suggest": "write a spec from the values that you see on one page",
