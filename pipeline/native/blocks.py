@@ -160,6 +160,7 @@ def find(page: Bytes, at: int, one: int, other: int) -> int:
 
 Pattern = tuple[int, int, int]
 """An offset, the byte to find there, and those bits of it that may differ."""
+Patterns = tuple[Pattern, Pattern, Pattern]
 
 
 @compiled
@@ -169,21 +170,27 @@ def _fits(block: Block, pattern: Pattern) -> Block:
 
 
 @compiled
-def _both_fit(page: Bytes, at: int, one: Pattern, other: Pattern) -> Block:
-    left, right = _load_inside(page, at + one[0]), _load_inside(page, at + other[0])
-    return _fits(left, one) & _fits(right, other)
+def _all_fit(page: Bytes, at: int, patterns: Patterns) -> Block:
+    one, two, three = patterns
+    marks = _fits(_load_inside(page, at + one[0]), one)
+    marks = marks & _fits(_load_inside(page, at + two[0]), two)
+    return marks & _fits(_load_inside(page, at + three[0]), three)
 
 
 @compiled
-def find_pair(page: Bytes, at: int, one: Pattern, other: Pattern) -> int:
-    """The next place where both patterns fit, or the page's length. It is for long searches."""
-    last = len(page) - max(one[0], other[0]) - 4 * WIDTH
+def find_all(page: Bytes, at: int, patterns: Patterns) -> int:
+    """The next place where all patterns fit, or the page's length. It is for long searches.
+
+    Their offsets rise. A repeated one costs nothing.
+    """
+    one, two, three = patterns
+    last = len(page) - three[0] - 4 * WIDTH
     while at <= last:
         prefetch(page, at + _PREFETCH_BYTES)
-        a = _both_fit(page, at, one, other)
-        b = _both_fit(page, at + WIDTH, one, other)
-        c = _both_fit(page, at + 2 * WIDTH, one, other)
-        d = _both_fit(page, at + 3 * WIDTH, one, other)
+        a = _all_fit(page, at, patterns)
+        b = _all_fit(page, at + WIDTH, patterns)
+        c = _all_fit(page, at + 2 * WIDTH, patterns)
+        d = _all_fit(page, at + 3 * WIDTH, patterns)
         if first(a | b | c | d) < WIDTH:
             # `first` gives WIDTH for none, so each term counts only if those before found none.
             index = first(c) + first(c) // WIDTH * first(d)
@@ -191,12 +198,17 @@ def find_pair(page: Bytes, at: int, one: Pattern, other: Pattern) -> int:
             return at + first(a) + first(a) // WIDTH * index  # type: ignore[no-any-return]
         at += 4 * WIDTH
     while at < len(page):
-        left, right = load(page, at + one[0]), load(page, at + other[0])
-        index = first(_fits(left, one) & _fits(right, other))
+        marks = _fits(load(page, at + one[0]), one) & _fits(load(page, at + two[0]), two)
+        index = first(marks & _fits(load(page, at + three[0]), three))
         if index < WIDTH:
             return min(at + index, len(page))
         at += WIDTH
     return len(page)
+
+
+@compiled
+def find_pair(page: Bytes, at: int, one: Pattern, other: Pattern) -> int:
+    return find_all(page, at, (one, one, other))
 
 
 @compiled

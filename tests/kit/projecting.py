@@ -20,7 +20,8 @@ CSS = [
     ":is(dt, dd):nth-of-type(2)", "table > tbody > tr", "span:contains(w1)", "svg path",
     "a::attr(href)", ".a::attr(href)", "[href]::attr(class)", "img::attr(alt)", "p::text",
     ".a ::text", "body::attr(class)", "html::attr(lang)", "#x ::attr(class)", "h1 || '-' || .a",
-    "meta[name=k]::attr(content)", "h1::text, a::attr(href)",
+    "meta[name=k]::attr(content)", "h1::text, a::attr(href)", "meta[name=k]", "form.a", "b img",
+    "img::attr(class)", "img.a::attr(id)", "p > img::attr(class)", "form img::attr(class)", "a > *",
 ]  # fmt: skip
 XPATH = [
     "//h1", "//title", ".//p", "//a/@href", "//*[@id='x']", "//*[contains(@class, 'a')]",
@@ -62,6 +63,12 @@ _TAGS = [
     "svg", "path", "title", "desc", "math", "mi", "textarea", "img", "script", "base",
     "selectedcontent", "head", "body",
 ]  # fmt: skip
+# Few tags, so that they meet in every order. Their misnesting is what the scan follows.
+_TANGLES = [
+    ["a", "b", "i", "div", "p", "span", "li", "img"], ["a", "b", "h1", "h2", "p", "option", "dialog"],
+    ["form", "div", "p", "b", "table", "img", "li"], ["font", "a", "table", "p", "img", "form"],
+    ["b", "a", "object", "select", "svg", "button", "nobr", "textarea", "template", "div", "meta"],
+]  # fmt: skip
 _CHILDREN = {
     "table": ["tr", "tbody", "caption", "colgroup", "thead"],
     "tbody": ["tr"], "thead": ["tr"], "tr": ["td", "th"], "colgroup": ["col"], "ul": ["li"],
@@ -69,6 +76,7 @@ _CHILDREN = {
     "svg": ["path", "a", "title", "g"], "g": ["path", "style"], "math": ["mi", "mrow"],
     "head": ["meta", "title", "noscript", "link", "script", "template"],
 }  # fmt: skip
+_OLD_DOCTYPE = '<!DOCTYPE HTML PUBLIC "-//W3C//DTD HTML 4.01 Transitional//EN">'
 _TEXTS = ["\n", "w", "w: 1.500"]
 _LEAVES = ("option", "title", "mi", "path", "col", "meta", "link", "script", "style", "textarea")
 _ATTRIBUTES = [
@@ -89,13 +97,15 @@ _ODDITIES = [
     "</html>", "</head>", "<frameset>", "&amp; &nbsp;&eacute &#x41;", "&#32;", "a < b", "\r\n",
     "\0", "<![CDATA[<p>]]>", "<xmp><p></xmp>", "<iframe><p></iframe>", "<plaintext>", "<é>",
     "<aé>", "\n", "<b><b><b><b>", "<keygen>", "<base href=/b/>", "\ufeff",
-    "<noframes><p></noframes>",
+    "<noframes><p></noframes>", "</link>", "<form>", "</form>", "<img class=a id=x>",
 ]  # fmt: skip
 
 
 def damaged_html(chance, tags=None):
     """A page that is sound but for a few faults, so that the scan gets far enough to meet them."""
     damage, tokens = chance.choice([0, 0.01, 0.03, 0.1, 0.3]), []
+    if not tags and chance.random() < 0.5:
+        damage, tags = chance.choice([0.02, 0.05, 0.15]), chance.choice(_TANGLES)
     tags = tags or chance.sample(_TAGS, chance.choice([4, 10, 30]))
 
     def element(tag, depth):
@@ -114,7 +124,7 @@ def damaged_html(chance, tags=None):
         if tag not in ("col", "meta", "link") and not (is_optional and chance.random() < 0.4):
             tokens.append(f"</{name.split()[0]}>")
 
-    tokens += chance.choice([["<!doctype html>", "<html>"], ["<html lang=de>"], []])
+    tokens += chance.choice([["<!doctype html>", "<html>"], ["<html lang=de>"], [], [_OLD_DOCTYPE]])
     if chance.random() < 0.6:
         element("head", 1)
     tokens += chance.choice([["<body>"], ["<body>"], []])

@@ -48,6 +48,8 @@ class Anchor(NamedTuple):
     """Whether its start tag is enough."""
     settles_with: str = ""
     """An attribute without which an element, though it is kept, settles nothing."""
+    is_alone: bool = False
+    """Whether that start tag is enough even without its ancestors'."""
 
     def loosened(self) -> "Anchor":
         """For a selector that asks more than the anchor tests."""

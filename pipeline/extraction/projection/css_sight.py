@@ -64,12 +64,12 @@ def _anchors(levels: list[_Level], only_first: bool, only_tags: bool) -> list[An
     choices = []
     for level in levels:
         is_read_whole = level.needs or level is not levels[-1] or not only_tags
-        settles = only_first and len(levels) == 1 and not level.needs
+        is_all = len(levels) == 1 and not level.needs
         up = int(level.needs is _Needs.SIBLINGS)
-        choices += [
-            [Anchor(a.tag, a.tests, a.settles and settles, up, not is_read_whole) for a in compound]
-            for compound in level.compounds
-        ]
+        for compound in level.compounds:
+            step = [a._replace(up=up, is_shallow=not is_read_whole) for a in compound]
+            step = [a._replace(is_alone=a.is_shallow and a.settles and is_all) for a in step]
+            choices.append(step if only_first and is_all else [a.loosened() for a in step])
         if level.needs:
             break
     return list(best(choices))

@@ -13,6 +13,8 @@ _ADDRESS, _SIZE = ctypes.c_void_p, ctypes.c_ssize_t
 PROTOTYPE = ctypes.CFUNCTYPE(_SIZE, _ADDRESS, ctypes.c_char_p, _SIZE, _ADDRESS, _SIZE)
 # Markup can make these without their start tags: `</p>` makes a paragraph, `<image>` an `<img>`.
 _IMPLIED = ("br", "colgroup", "p", "tbody", "tr")
+# A search for one of these stops less often than one for an attribute's name.
+_FEW_TAGS = ("form", "h1", "link", "meta", "script", "table", "time")
 _OPENINGS = {"img": "<im"}
 
 
@@ -40,13 +42,13 @@ class Program:
 def _scan_for(anchors: Sequence[Anchor]) -> layout.Scan:
     scan = layout.Scan(anchor_count=len(anchors), reaches_up=any(a.up for a in anchors))
     bare = {anchor.tag for anchor in anchors if not anchor.tests}
-    scan.wants_p, scan.wants_tbody = "p" in bare, "tbody" in bare
+    scan.wants_br, scan.wants_p, scan.wants_tbody = (tag in bare for tag in ("br", "p", "tbody"))
     words = list(dict.fromkeys(map(_probe_word, anchors)))
     scan.probe_count = len(words)
     for probe, word in zip(scan.probes, words, strict=False):
         probe.word, probe.is_attribute = _word(word), not word.startswith("<")
     for slot, anchor in zip(scan.anchors, anchors, strict=False):
-        slot.up, slot.settles = anchor.up, anchor.settles
+        slot.up, slot.settles, slot.is_alone = anchor.up, anchor.settles, anchor.is_alone
         slot.is_shallow = anchor.is_shallow and not anchor.up
         slot.tag, slot.probe = _word(anchor.tag), words.index(_probe_word(anchor))
         slot.settles_with.name = _word(anchor.settles_with)
@@ -60,7 +62,7 @@ def _scan_for(anchors: Sequence[Anchor]) -> layout.Scan:
 
 def _probe_word(anchor: Anchor) -> str:
     """Text that the anchor's elements cannot do without, or none."""
-    if anchor.tests:
+    if anchor.tests and anchor.tag not in _FEW_TAGS:
         return anchor.tests[0].name
     return "" if anchor.tag in _IMPLIED else _OPENINGS.get(anchor.tag, f"<{anchor.tag}")
 

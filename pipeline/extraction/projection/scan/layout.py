@@ -10,6 +10,8 @@ MAX_DEPTH = 250
 
 PRESENT, EQUALS, HAS_WORD, CONTAINS = range(4)
 """What a test asks of an attribute."""
+QUIRKS, NO_QUIRKS, UNKNOWN_QUIRKS = range(3)
+"""The mode that a page's doctype sets."""
 WHOLE_PAGE = -1
 """The scan's result where no shorter page will do."""
 
@@ -34,7 +36,7 @@ class PackedAnchor(Structure):
     """See `anchors.Anchor`. `probe` is an index, and `is_settled` belongs to the scan."""
 
     _fields_ = [
-        *_numbers("up is_shallow settles probe test_count is_settled"),
+        *_numbers("up is_shallow is_alone settles probe test_count is_settled"),
         ("tag", Word),
         ("settles_with", PackedTest),
         ("tests", PackedTest * MAX_TESTS),
@@ -61,12 +63,15 @@ class Element(Structure):
 
 
 class Scan(Structure):
-    """A spec's anchors, and where the scan of one page stands."""
+    """A spec's anchors, and where the scan of one page stands.
+
+    `unfollowed` counts the bytes at the page's end that were left to the parser.
+    """
 
     _fields_ = [
-        *_numbers("anchor_count probe_count reaches_up wants_p wants_tbody"),
-        *_numbers("depth phase has_body_tag"),  # The parser's state.
-        *_numbers("size written kept"),  # The output's.
+        *_numbers("anchor_count probe_count reaches_up wants_br wants_p wants_tbody"),
+        *_numbers("depth phase quirks has_body_tag has_form survivors"),  # The parser's state.
+        *_numbers("size written kept is_tangled copy_from unfollowed"),  # The output's.
         *_numbers("nearest root_tag"),  # The searches'.
         ("stack", Element * (MAX_DEPTH + 2)),
         ("probes", Probe * MAX_ANCHORS),

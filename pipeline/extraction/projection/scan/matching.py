@@ -14,9 +14,11 @@ from pipeline.extraction.projection.scan.layout import (
 from pipeline.extraction.projection.scan.tokens import CASE_BIT, LESS
 from pipeline.native.blocks import (
     WIDTH,
+    Pattern,
     byte,
     constant,
     equal,
+    find_all,
     find_pair,
     first,
     load,
@@ -27,8 +29,8 @@ from pipeline.native.compiling import Bytes, compiled, out_of_line
 
 NO, MAYBE, YES = range(3)
 _FORM_FEED = 12
-# Following each of many overlapping values to its end would take quadratic time.
-_MAX_UNQUOTED = 200
+# Following each of many overlapping values or tags to its end would take quadratic time.
+_MAX_UNQUOTED, _MAX_TAG = 200, 1000
 _BODY, _HTML, _FRAMESET = map(constant, ("<body", "<html", "<frameset"))
 _B, _H, _F = b"bhf"
 
@@ -148,6 +150,24 @@ def _attribute_may_pass(scan: Scan, number: int, page: Bytes, name: int, end: in
     return False
 
 
+@compiled
+def _tag_may_pass(scan: Scan, number: int, page: Bytes, at: int) -> bool:
+    """The same for a tag, from the end of its name."""
+    for index in range(scan.anchor_count):
+        anchor = scan.anchors[index]
+        if anchor.probe == number and not anchor.is_settled:
+            if not anchor.test_count or tokens.tag_end(page, at)[0] == tokens.UNSURE:
+                return True
+            if _tag_passes(anchor.tests[0], page, at) != NO:
+                return True
+    return False
+
+
+@compiled
+def _letter(word: Word, index: int) -> Pattern:
+    return index, byte(word.text, index), CASE_BIT
+
+
 @out_of_line
 def _search(scan: Scan, number: int, page: Bytes, at: int) -> int:
     """The next place that could be in the start tag of a probe's anchor, or the page's length."""
@@ -160,14 +180,15 @@ def _search(scan: Scan, number: int, page: Bytes, at: int) -> int:
     word = probe.word
     if not word.length:
         return at
-    last = word.length - 1
-    one, other = (0, byte(word.text, 0), CASE_BIT), (last, byte(word.text, last), CASE_BIT)
+    patterns = _letter(word, 0), _letter(word, word.length // 2), _letter(word, word.length - 1)
     while True:
-        at = find_pair(page, at, one, other)
+        at = find_all(page, at, patterns)
         if at == len(page):
             break
         if _is_at(page, at, word) and (
-            not probe.is_attribute or _attribute_may_pass(scan, number, page, at, at + word.length)
+            _attribute_may_pass(scan, number, page, at, at + word.length)
+            if probe.is_attribute
+            else _tag_may_pass(scan, number, page[: at + _MAX_TAG], at + word.length)
         ):
             break
         at += 1

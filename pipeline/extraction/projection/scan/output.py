@@ -2,7 +2,7 @@
 
 Of the open elements, those below level `written` have their start tags in it. The one at level
 `kept` is copied whole when it closes. `size` counts on past the buffer's end, where nothing is
-written.
+written. While `is_tangled`, all from `copy_from` on is copied, and `written` means nothing.
 """
 
 import numpy as np
@@ -48,18 +48,35 @@ def keep(scan: Scan, page: Bytes, out: Buffer, level: int) -> None:
     """Have the element at `level` copied whole, in place of any parts of it written so far."""
     while scan.stack[level - 1].inside & tags.ATOMIC:
         level -= 1
-    if level < scan.kept:
+    if scan.is_tangled:
+        scan.kept = min(scan.kept, level)
+    elif level < scan.kept:
         write_start_tags(scan, page, out, level)
         if level < scan.written:
             scan.size = scan.stack[level].offset
         scan.kept = scan.written = level
+        scan.copy_from = scan.stack[level].start
+
+
+@compiled
+def is_copying(scan: Scan) -> bool:
+    return scan.kept != NOTHING_KEPT or scan.is_tangled != 0  # type: ignore[no-any-return]
 
 
 @compiled
 def write_kept(scan: Scan, page: Bytes, out: Buffer, end: int) -> None:
-    if scan.kept != NOTHING_KEPT:
-        copy(scan, out, page, scan.stack[scan.kept].start, end)
-        scan.kept, scan.written = NOTHING_KEPT, scan.depth
+    if is_copying(scan):
+        copy(scan, out, page, scan.copy_from, end)
+        scan.kept, scan.written, scan.is_tangled = NOTHING_KEPT, scan.depth, False
+
+
+@out_of_line
+def tangle(scan: Scan, page: Bytes, out: Buffer, at: int) -> None:
+    """Give the parser the whole stack, and then the page from `at` as it is."""
+    if not is_copying(scan):
+        write_start_tags(scan, page, out, scan.depth)
+        scan.copy_from = at
+    scan.is_tangled = True
 
 
 @out_of_line
@@ -79,6 +96,9 @@ def _write_end_tags(scan: Scan, page: Bytes, out: Buffer, depth: int, at: int) -
 @compiled
 def close(scan: Scan, page: Bytes, out: Buffer, depth: int, at: int) -> None:
     """Close the elements from level `depth` up, whose content ends at `at`."""
-    if depth < scan.depth and (depth < scan.written or depth == scan.kept):
+    if scan.is_tangled:
+        if depth <= scan.kept:
+            scan.kept = NOTHING_KEPT
+    elif depth < scan.depth and (depth < scan.written or depth == scan.kept):
         _write_end_tags(scan, page, out, depth, at)
     scan.depth = depth

@@ -25,6 +25,8 @@ _PARTS = "caption col colgroup tbody td tfoot th thead tr"
 VOID = _kind(
     "area base basefont bgsound br col embed hr img input link meta param source track wbr"
 )
+STANDS_ANYWHERE = _kind("img link meta source")
+"""Void elements whose tags close nothing."""
 RAW_TEXT = _kind("iframe noembed noframes script style textarea title xmp")
 SPECIAL = _kind(
     f"{_BLOCKS} {_HEADINGS} {_MARKERS} {_PARTS} button dd dt form li noscript p select table"
@@ -38,8 +40,14 @@ LIST = _kind("ol ul")
 DEFINITION = _kind("dd dt")
 LETS_ITEMS_CLOSE = _kind("address div p")
 RUBY_PART = _kind("rb rp rt rtc")
-LEAVES_A_TRACE = _kind(f"{_MARKERS} form select")
+LEAVES_A_TRACE = _kind(f"{_MARKERS} select")
 """Unless its own end tag closes it."""
+LOOSE = _kind("")
+"""A formatting element that misnesting has closed or moved. The parser may open it again."""
+LOST_FORM = _kind("")
+"""An open form that `</form>` no longer closes."""
+NEEDS_ORDER = _kind("dialog optgroup option textarea xmp")
+"""It matters to these whether a loose element has been opened again."""
 ATOMIC = _kind("select template")
 """How its later children are read depends on the earlier ones."""
 UNFOLLOWED = _kind("command frame frameset image isindex keygen plaintext")

@@ -7,17 +7,22 @@ parser would not also have changed by then.
 from pipeline.extraction.projection.scan import matching, output, tags, tokens, tree
 from pipeline.extraction.projection.scan.layout import (
     MAX_DEPTH,
+    NO_QUIRKS,
+    QUIRKS,
+    UNKNOWN_QUIRKS,
     WHOLE_PAGE,
     Scan,
 )
 from pipeline.extraction.projection.scan.output import NOTHING_KEPT
 from pipeline.extraction.projection.scan.tokens import LESS, UNSURE
-from pipeline.native.blocks import byte, constant, find
+from pipeline.native.blocks import byte, constant, find, same_letters
 from pipeline.native.compiling import Buffer, Bytes, compiled, out_of_line
 
 _BEFORE_HEAD, _IN_HEAD, _AFTER_HEAD, _IN_BODY = range(4)
 _NEEDS_WHOLE_PAGE = -2
+_ALONE, _IN_PLACE = 1, 2
 _HEAD_TAG, _BODY_TAG = constant("<head>"), constant("<body>")
+_DOCTYPE, _DOCTYPE_WORD = constant("<!doctype html>"), len("<!doctype")
 # The stack's last place holds the tag that is being read.
 _TAG = MAX_DEPTH + 1
 
@@ -61,13 +66,18 @@ def _comment(scan: Scan, page: Bytes, out: Buffer, at: int) -> int:
     end = tokens.comment_end(page, at)
     if scan.phase == _BEFORE_HEAD and end != UNSURE:  # A doctype decides on quirks mode.
         output.copy(scan, out, page, at, end)
+        if same_letters(page, at, _DOCTYPE, 0, _DOCTYPE_WORD):
+            is_plain = tokens.after_spaces(page, 0) == at and same_letters(
+                page, at, _DOCTYPE, 0, len(_DOCTYPE)
+            )
+            scan.quirks = NO_QUIRKS if is_plain else UNKNOWN_QUIRKS
     return end
 
 
 @out_of_line
 def _take_anchors(scan: Scan, page: Bytes, out: Buffer, level: int) -> bool:
     """Keep what anchors need of the new element at `level`. False if that is the whole body."""
-    element = scan.stack[level]
+    element, shown = scan.stack[level], 0
     for index in range(scan.anchor_count):
         anchor = scan.anchors[index]
         if anchor.is_settled or scan.probes[anchor.probe].next >= element.end:
@@ -78,13 +88,21 @@ def _take_anchors(scan: Scan, page: Bytes, out: Buffer, level: int) -> bool:
         if level - anchor.up < 1:
             return False
         is_open = level < scan.depth
-        if not (anchor.is_shallow and is_open) or element.inside & tags.ATOMIC:
+        if anchor.is_alone and element.kind & tags.STANDS_ANYWHERE and not scan.reaches_up:
+            shown = max(shown, _ALONE)
+        else:
+            shown = _IN_PLACE
+        if element.inside & tags.ATOMIC or not (anchor.is_shallow and (is_open or shown == _ALONE)):
             output.keep(scan, page, out, level - anchor.up)
-        elif scan.kept == NOTHING_KEPT:
+        elif is_open and not output.is_copying(scan):
             output.write_start_tags(scan, page, out, level + 1)
         anchor.is_settled = verdict == matching.YES and matching.is_settled_by(
             anchor, page, element
         )
+    if shown == _ALONE and not output.is_copying(scan):
+        # It stays in its cell, since later markup can be put before a table.
+        output.write_start_tags(scan, page, out, tree.nearest(scan, level, tags.SCOPE) + 1)
+        output.copy(scan, out, page, element.start, element.end)
     matching.advance_probes(scan, page, element.end)
     return True
 
@@ -106,7 +124,7 @@ def _root_tag(scan: Scan, page: Bytes, out: Buffer) -> int:
         scan.phase, scan.has_body_tag = _IN_BODY, True
     elif tag.kind & tags.HEAD:
         scan.phase = max(scan.phase, _IN_HEAD)
-    if scan.kept == NOTHING_KEPT:
+    if not output.is_copying(scan):
         output.copy(scan, out, page, tag.start, tag.end)
     matching.advance_probes(scan, page, tag.end)
     return tag.end  # type: ignore[no-any-return]
@@ -137,13 +155,34 @@ def _place(scan: Scan, kind: int, start: int, end: int) -> None:
 
 
 @compiled
+def _close(scan: Scan, page: Bytes, out: Buffer, depth: int) -> bool:
+    """Close what the tag closes. False if it is misnested where that cannot be followed."""
+    at = scan.stack[_TAG].start
+    if not scan.survivors:
+        output.close(scan, page, out, depth, at)
+    elif scan.reaches_up or scan.stack[scan.depth - 1].inside & tags.ATOMIC:
+        return False
+    else:
+        output.tangle(scan, page, out, at)
+        if scan.kept != NOTHING_KEPT:  # What is in it may move down the stack.
+            scan.kept = min(scan.kept, depth)
+        tree.untangle(scan, depth)
+    return True
+
+
+@compiled
 def _start_tag(scan: Scan, page: Bytes, out: Buffer, closes_itself: bool) -> int:
     tag = scan.stack[_TAG]
     kind, end = tag.kind, tag.end
     if kind & tags.ROOT:
         return _root_tag(scan, page, out)
-    if kind & tags.UNFOLLOWED and not scan.stack[scan.depth - 1].kind & tags.FOREIGN:
-        return UNSURE
+    top = scan.stack[scan.depth - 1]
+    if kind & (tags.UNFOLLOWED | tags.FORM) and not top.kind & tags.FOREIGN:
+        if kind & tags.UNFOLLOWED or top.inside & tags.ATOMIC or top.kind & tags.COLGROUP:
+            return UNSURE
+        if scan.has_form:  # The parser ignores a second one.
+            return end  # type: ignore[no-any-return]
+        scan.has_form = True
     if _is_before_body(scan) and not _follows_head(scan, page, out):
         return UNSURE
     depth = tree.after_start_tag(scan, tag)
@@ -155,9 +194,11 @@ def _start_tag(scan: Scan, page: Bytes, out: Buffer, closes_itself: bool) -> int
     if kind & tags.RAW_TEXT:
         end = tokens.raw_text_end(page, end, tag.start + 1, tag.length, kind & tags.SCRIPT != 0)
     implies_tbody = kind & tags.TR and parent & tags.TABLE
-    if end == UNSURE or (implies_tbody and scan.wants_tbody):
+    if end == UNSURE or (implies_tbody and scan.wants_tbody) or not _close(scan, page, out, depth):
         return UNSURE
-    output.close(scan, page, out, depth, tag.start)
+    depth = scan.depth
+    if kind & tags.FORM and parent & tags.TABLE_FRAME:
+        kind |= tags.VOID
     if implies_tbody:
         _place(scan, tags.TBODY_KIND, tag.start, tag.start)
         scan.stack[depth].key, scan.stack[depth].length = tags.TBODY_KEY, len("tbody")
@@ -168,7 +209,7 @@ def _start_tag(scan: Scan, page: Bytes, out: Buffer, closes_itself: bool) -> int
     if scan.nearest < tag.end:
         if not _take_anchors(scan, page, out, depth):
             return _NEEDS_WHOLE_PAGE
-        if scan.kept == scan.depth:  # The element is complete already.
+        if scan.kept == scan.depth and not scan.is_tangled:  # The element is complete already.
             output.write_kept(scan, page, out, end)
     return end  # type: ignore[no-any-return]
 
@@ -178,6 +219,8 @@ def _end_tag(scan: Scan, page: Bytes, out: Buffer) -> int:
     tag = scan.stack[_TAG]
     if tree.is_named(scan.stack[scan.depth - 1], page, tag):
         depth = scan.depth - 1
+        if scan.stack[depth].kind & tags.FORM:
+            scan.has_form = False
     else:
         tag.kind = tags.kind_of(page, tag.start + 2, tag.length, tag.key)
         if not _is_before_body(scan):
@@ -185,11 +228,10 @@ def _end_tag(scan: Scan, page: Bytes, out: Buffer) -> int:
         elif tag.kind & tags.HEAD and scan.depth == 1:
             output.copy(scan, out, page, tag.start, tag.end)
             depth, scan.phase = 1, _AFTER_HEAD
-        else:
-            depth = UNSURE
-    if depth == UNSURE:
+        else:  # Others are ignored. Before the head, one would make a doctype void.
+            depth = UNSURE if tag.kind & (tags.ROOT | tags.BR) or not scan.phase else scan.depth
+    if depth == UNSURE or not _close(scan, page, out, depth):
         return UNSURE
-    output.close(scan, page, out, depth, tag.start)
     return tag.end  # type: ignore[no-any-return]
 
 
@@ -223,7 +265,7 @@ def _can_stop(scan: Scan, page: Bytes, at: int) -> bool:
     """With no anchor left to find: whether the rest leaves what was written as it is."""
     # Later markup can be put before an open table, or pulled out of a formatting element.
     is_movable = scan.stack[scan.written - 1].inside & (tags.TABLE | tags.FORMATTING)
-    if is_movable or scan.kept != NOTHING_KEPT:
+    if is_movable or output.is_copying(scan):
         return False
     if scan.root_tag < at:
         scan.root_tag = matching.next_root_tag(scan, page, at)
@@ -244,7 +286,8 @@ def _copy_rest(scan: Scan, page: Bytes, out: Buffer, at: int) -> bool:
 def _begin(scan: Scan, page: Bytes) -> None:
     scan.depth = scan.written = 1
     scan.phase, scan.has_body_tag, scan.size, scan.kept = _BEFORE_HEAD, False, 0, NOTHING_KEPT
-    scan.root_tag = -1
+    scan.has_form = scan.is_tangled = False
+    scan.quirks, scan.survivors, scan.root_tag, scan.unfollowed = QUIRKS, 0, -1, 0
     for index in range(scan.anchor_count):
         scan.anchors[index].is_settled = False
     for index in range(scan.probe_count):
@@ -265,9 +308,14 @@ def project(scan: Scan, page: Bytes, out: Buffer) -> int:
                 at = find(page, at, LESS, LESS)
             after = _markup(scan, page, out, at) if at < len(page) else at
         if after < 0:
+            scan.unfollowed = len(page) - at
             if after == _NEEDS_WHOLE_PAGE or not _copy_rest(scan, page, out, at):
                 return WHOLE_PAGE
             break
         at = after
+        if scan.is_tangled and scan.kept >= scan.depth:
+            scan.kept = NOTHING_KEPT
+            if not scan.stack[scan.depth - 1].inside & tags.LOOSE:
+                output.write_kept(scan, page, out, at)
     output.write_kept(scan, page, out, len(page))
     return scan.size if scan.size <= len(out) else WHOLE_PAGE
