@@ -1,7 +1,7 @@
 """A spec as a function from a page to its rows."""
 
 from collections.abc import Callable, Mapping
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import msgspec
@@ -9,9 +9,13 @@ import msgspec
 from pipeline.extraction.context import Context, Getter
 from pipeline.extraction.fields.compiled import CompiledField, has_value
 from pipeline.extraction.fields.nested import checked_record, row_source
-from pipeline.extraction.parsers.engine import RawNode, markup_of
+from pipeline.extraction.parsers.engine import Engine, RawNode, markup_of
 from pipeline.extraction.projection.projector import Projector
-from pipeline.extraction.selectors.compiling import compile_selector, engine_for
+from pipeline.extraction.selectors.compiling import (
+    compile_selector,
+    engine_for,
+    engine_for_short_pages,
+)
 from pipeline.extraction.selectors.query import NODES, Query
 from pipeline.page import Page
 from pipeline.reasons import Reason
@@ -40,7 +44,7 @@ class Extracted(NamedTuple):
 class Extractor:
     """Compiles a spec once, refusing wrong selectors, and then reads pages with it."""
 
-    def __init__(self, spec: Spec) -> None:
+    def __init__(self, spec: Spec, engine: Engine | None = None) -> None:
         self.spec = spec
         fields = []
         for name in spec.fields:
@@ -60,8 +64,9 @@ class Extractor:
             not source.field.source and not (source.scoped and source.spec.has_data_rows)
             for source in sources
         )
-        self.engine = engine_for(queries, for_functions=passes_nodes)
-        self.project: Callable[[bytes | str], bytes | str] = lambda markup: markup
+        self.engine = engine or engine_for(queries, for_functions=passes_nodes)
+        self._queries = queries
+        self.project: Projector | None = None
         if not (spec.parser or spec.preset):
             self.project = Projector(sources, frame.get("require"))
         self.getters = []
@@ -87,19 +92,27 @@ class Extractor:
         if self.spec.encoding:
             page = msgspec.structs.replace(page, charset=self.spec.encoding)
         markup = markup_of(page)
-        document = self.engine.parse(self.project(markup)) if self.needs_tree else None
-        extracted = self._extract(page, document)
+        project = self.project
+        short, is_followed = project(markup) if project else (markup, False)
+        reader = self._for_short_pages if is_followed else self
+        document = reader.engine.parse(short) if self.needs_tree else None
+        context = Context(page, document, reader.engine)
+        if project and project.drops_base:
+            context.on_whole_parse = project.note_whole_parse
+        extracted = reader._extract(page, document, context)
         if isinstance(markup, str) and (guess := page.guessed_encoding):
             message = f"none is declared, so it was read as {guess}; if wrong, set `encoding`"
             extracted.flaws.append(Flaw("encoding", None, None, message))
         return extracted
 
-    def _extract(self, page: Page, document: RawNode | None) -> Extracted:
+    @cached_property
+    def _for_short_pages(self) -> "Extractor":
+        engine = engine_for_short_pages(self._queries)
+        return self if engine in (None, self.engine) else Extractor(self.spec, engine)
+
+    def _extract(self, page: Page, document: RawNode | None, context: Context) -> Extracted:
         if self.find_required and _is_absent(self.find_required(document)):
             return Extracted([], [], ("no match for require", "no_match"))
-        context = Context(page, document, self.engine)
-        if isinstance(self.project, Projector) and self.project.drops_base:
-            context.on_whole_parse = self.project.note_whole_parse
         if self.has_subject and not self.has_subject(context):
             return Extracted([], [], (f"no {self.spec.preset}", "no_match"))
         if self.spec.parser:

@@ -68,7 +68,8 @@ def test_digits_that_wide_screens_show_are_kept(value):
 def test_a_style_sheet_counts_though_the_projection_drops_it():
     page = Page(b"<style>.k{display:none}</style><p>1<b class=k>9</b>5", "a.html")
     extractor = Extractor(Spec({"n": {"css": "p", "type": "int"}}))
-    extractor.project = lambda markup: markup[markup.index(b"<p>") :]
+    extractor.project.program = lambda markup: markup[markup.index(b"<p>") :]
+    extractor.project.program.followed_all = True
     assert extractor(page).rows[0][0] == 15
 
 
@@ -305,7 +306,7 @@ def test_a_lazy_image_finds_its_address_beside_it(monkeypatch, markup, address, 
     assert extract(page).rows[0][0] == SITE + address
     monkeypatch.setattr(projector, "_BYTES_BEFORE_LOADING", 0)
     assert [extract(page).rows[0][0] for _ in range(2)] == [SITE + address] * 2
-    assert len(extract.project(page.body)) < 1000
+    assert len(extract.project(page.body)[0]) < 1000
 
 
 def test_markdown_has_a_lazy_image_once(value):

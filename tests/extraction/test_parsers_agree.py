@@ -18,9 +18,7 @@ def test_both_parsers_give_the_same_rows_for_a_css_spec(rows):
         for raw in (False, True)
         for many in (False, True)
     }
-    css_only = Extractor(Spec(fields, rows=rows))
-    mixed = Extractor(Spec(fields | {"xpath": "string(@id)"}, rows=rows))
-    assert (css_only.engine, mixed.engine) == (lexbor, turbo)
+    css_only, mixed = (Extractor(Spec(fields, rows=rows), engine) for engine in (lexbor, turbo))
     pages = [messy_html(random.Random(seed)) for seed in range(2000)]
     pages = [html for html in pages if not KNOWN_DIFFERENCES.search(html)]
     assert len(pages) > 500

@@ -166,16 +166,43 @@ def test_the_scan_stays_inside_its_buffers():
     assert int(result.stdout.split()[0]) > 100
 
 
-def test_projection_starts_after_enough_pages_and_pauses_where_it_does_not_pay(monkeypatch):
+def test_projection_starts_after_enough_pages_and_says_whether_it_followed_them(monkeypatch):
     projecting.compiled_scan()
     monkeypatch.setattr(projector, "_BYTES_BEFORE_LOADING", 10_000)
-    project = Extractor(Spec({"a": "h1"})).project
-    sparse, dense = f"<h1>é</h1>{FILLER * 100}", f"<h1>{FILLER * 100}</h1>"
-    assert [project(sparse) for _ in range(4)] == [*[sparse] * 3, "<body><h1>é</h1>"]
-    for _ in range(100):
-        project(dense.encode())
-    assert project(sparse) == sparse
-    assert any(project(sparse) != sparse for _ in range(2000))
+    project, page = Extractor(Spec({"a": "h1"})).project, f"<h1>é</h1>{FILLER * 100}"
+    assert [project(page) for _ in range(4)] == [*[(page, False)] * 3, ("<body><h1>é</h1>", True)]
+    assert project(f"{FILLER}<plaintext><h1>") == ("<body><plaintext><h1>", False)
+
+
+@pytest.mark.parametrize(
+    "markup",
+    [
+        "<div><a href=/1>a</div></a>", "<b><i>a</b></i>", "<a href=/1><div>a</a></div>",
+        "<a href=/1><div><a href=/2>a</a></div>", "<table><tr><td><font>a<p><b>c<p>d</table>",
+        "<table><form><tr><td>a</td><input></tr></form></table>", "<div><form>a</div><form>",
+        "<form><div>a</form></div>", "<form><table><tr><td></form></table>", "a</br>",
+        "<p><table><tr><td>a</table>", "<font><table><tr><td><font><font><font>a</table></font>",
+    ],
+)  # fmt: skip
+def test_the_scan_goes_on_after_misnested_markup(markup):
+    html = f"<title>t</title></link><body>{markup}{FILLER}<h1>Lamp</h1><img src=a.png>{FILLER}"
+    found = short(html, {"a": "h1", "b": {"css": "img::attr(src)", "many": True}})
+    assert "filler" not in found
+    assert found.endswith("<h1>Lamp</h1><img src=a.png>")
+
+
+def test_a_list_of_images_keeps_their_ancestors_only_for_a_selector_that_asks():
+    html = f"{FILLER}<div id=x><img src=a></div><table><tr><td><p><img src=b></td><img src=c></table>"
+    assert "div" not in short(html, {"a": {"css": "img::attr(src)", "many": True}})
+    assert "<div id=x>" in short(html, {"a": {"css": "div > img::attr(src)", "many": True}})
+
+
+@pytest.mark.parametrize(
+    "selector", ["clippath", "clipPath", "[viewbox]", "svg::attr(viewbox)", "a:link"]
+)
+def test_short_pages_stay_with_lexbor_where_turbohtml_might_answer_otherwise(selector):
+    assert Extractor(Spec({"a": "h1"}))._for_short_pages.engine.answers_xpath
+    assert not Extractor(Spec({"a": "h1", "b": selector}))._for_short_pages.engine.answers_xpath
 
 
 def test_tables_pairs_and_records_give_the_values_of_the_full_parse():

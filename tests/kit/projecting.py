@@ -20,7 +20,10 @@ CSS = [
     ":is(dt, dd):nth-of-type(2)", "table > tbody > tr", "span:contains(w1)", "svg path",
     "a::attr(href)", ".a::attr(href)", "[href]::attr(class)", "img::attr(alt)", "p::text",
     ".a ::text", "body::attr(class)", "html::attr(lang)", "#x ::attr(class)", "h1 || '-' || .a",
-    "meta[name=k]::attr(content)", "h1::text, a::attr(href)", "meta[name=k]", "form.a", "b img",
+    "meta[name=k]::attr(content)", "h1::text, a::attr(href)", "[name=K]", "[type^=APP]", "[rel=Canonical]", "[data-v*='É' i]",
+    ".A", "#X", "a[href='']", "a[href^='']", "b[id~='']", "svg a::attr(href)", "svg title", "mi",
+    ":is(div, li) b", "a:last-child", "b:not(div b)", "p:has(b i)", "[hidden]::attr(hidden)",
+    "meta[name=k]", "form.a", "b img",
     "img::attr(class)", "img.a::attr(id)", "p > img::attr(class)", "form img::attr(class)", "a > *",
 ]  # fmt: skip
 XPATH = [
@@ -171,16 +174,14 @@ class Comparison:
     """One spec, read with projection and without."""
 
     def __init__(self, spec, scan=None):
-        self.spec, self.extract = spec, Extractor(spec)
-        self.anchors = self.extract.project.anchors
+        self.spec, self.extract, self._whole = spec, Extractor(spec), Extractor(spec)
+        self._whole.project, projector = None, self.extract.project
+        self.anchors = projector.anchors
         self.project = self.anchors is not None and Program(self.anchors, scan or compiled_scan())
+        projector.program, projector._keeps_base = self.project or None, True
 
     def check(self, body):
         """Fail unless the values are the same. Returns the short page."""
-        page, short = Page(body, "a.html", charset="utf-8"), []
-        self.extract.project = lambda markup: markup
-        whole = self.extract(page)
-        self.extract.project = lambda markup: short.append(self.project(markup)) or short[0]
-        projected = self.extract(page)
-        assert projected == whole, (self.spec, body[:3000], short[0][:3000])
-        return short[0]
+        page, short = Page(body, "a.html", charset="utf-8"), self.project(body)
+        assert self.extract(page) == self._whole(page), (self.spec, body[:3000], short[:3000])
+        return short

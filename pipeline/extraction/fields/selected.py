@@ -77,6 +77,8 @@ class Selected(FieldSource):
                 first, every = holders.reader(engine, loaded, self.scoped)
         if not (field.regex or field.many or field.function or field.raw):
             return self._plain(first)
+        if field.type == "str" and self._is_untouched and not field.mentions:
+            return lambda row, _: [(v or None) if type(v) is str else _spelt(v) for v in every(row)]
         if not field.regex or field.many:
             return self.finishing(lambda row, _: first(row), lambda row, _: every(row))
         search = re.compile(field.regex).search

@@ -1,4 +1,4 @@
-"""The engine for specs with XPath: turbohtml, which builds the same HTML5 tree as lexbor."""
+"""The engine for XPath and for short pages: turbohtml, which builds the same HTML5 tree as lexbor."""
 
 import functools
 import threading
@@ -11,12 +11,14 @@ from turbohtml import Comment, DocumentFragment, Element, Namespace, Text
 
 from pipeline.extraction.parsers import lexbor
 from pipeline.extraction.parsers.engine import RawNode, Xhtml
-from pipeline.extraction.parsers.text import collapse, visible_text
+from pipeline.extraction.parsers.text import BLOCKS, UNSEEN, collapse, visible_text
 
 # The text and markup taken out of the <template> elements of the page that this thread parsed last.
 _templates = threading.local()
 
 _AT_DEPTH_LIMIT = turbohtml.XPath("/*" * 512)
+# `<table><td>` opens the most elements for its length: four.
+_TOO_SHORT_FOR_LIMIT = 1300
 
 answers_xpath = True
 
@@ -24,7 +26,10 @@ answers_xpath = True
 def parse(markup: bytes | str) -> RawNode:
     document = _from_xml(markup) if type(markup) is Xhtml else _from_html(markup)
     # A browser's selectors do not look inside a template; turbohtml's do.
-    found = [t for t in document.select("template") if len(t) and type(t[0]) is DocumentFragment]
+    if not (found := document.select("template")):
+        _templates.contents = {}
+        return document
+    found = [t for t in found if len(t) and type(t[0]) is DocumentFragment]
     _templates.contents = {t: (visible_text(t[0], children), t.inner_html) for t in found}
     for template in reversed(found):
         template.clear()
@@ -38,7 +43,7 @@ def _from_html(markup: bytes | str) -> RawNode:
         positions=False,
         allow_declarative_shadow_roots=False,
     )
-    if _AT_DEPTH_LIMIT(document):
+    if len(markup) > _TOO_SHORT_FOR_LIMIT and _AT_DEPTH_LIMIT(document):
         _rebuild(document, markup)
     return document
 
@@ -140,7 +145,24 @@ def text(node: RawNode) -> str:
         return collapse(node.data if type(node) is Comment else _taken().get(node, ("",))[0])
     if size == 1 and type(child := node[0]) is Text:
         return " ".join(child.data.split())
-    return visible_text(node, children)
+    try:
+        return " ".join("".join(_seen(node, [])).split())
+    except RecursionError:
+        return visible_text(node, children)
+
+
+def _seen(node: RawNode, pieces: list[str]) -> list[str]:
+    """What `visible_text` joins, in a third of its time."""
+    for child in node:
+        if (kind := type(child)) is Text:
+            pieces.append(child.data)
+        elif kind is Element:
+            if (tag := child.tag) in BLOCKS:
+                pieces.append(" ")
+                _seen(child, pieces).append(" ")
+            elif tag not in UNSEEN:
+                _seen(child, pieces)
+    return pieces
 
 
 def html(node: RawNode) -> str:

@@ -25,6 +25,8 @@ class Program:
         self.scan = _scan_for(anchors)
         self._function, self._address = function, ctypes.addressof(self.scan)
         self._grow(2**16)
+        self.followed_all = False
+        """Whether the last short page holds only markup that the scan has followed."""
 
     def __call__(self, page: bytes) -> bytes:
         """The short page, or `page` itself."""
@@ -32,7 +34,9 @@ class Program:
         if length > len(self._buffer):
             self._grow(2 * length)
         size = self._function(self._address, page, length, self._start, length)
-        return page if size == layout.WHOLE_PAGE else self._buffer[:size].tobytes()
+        is_whole = size == layout.WHOLE_PAGE
+        self.followed_all = not (is_whole or self.scan.unfollowed)
+        return page if is_whole else self._buffer[:size].tobytes()
 
     def _grow(self, size: int) -> None:
         buffer = ctypes.create_string_buffer(size)

@@ -50,6 +50,22 @@ def engine_for(queries: Iterable[Query], for_functions: bool = False) -> Engine:
     return lexbor
 
 
+def engine_for_short_pages(queries: Iterable[Query]) -> Engine | None:
+    """turbohtml, if it is sure to answer as lexbor does on markup that the scan has followed.
+
+    It costs a tenth as much for each document and selector, but takes 50 ms to import.
+    """
+    from pipeline.extraction.parsers import turbo
+    from pipeline.extraction.selectors.translation import is_same_in_turbo
+
+    parts = (part for q in queries for part in (q.parts if isinstance(q, Joined) else [q]))
+    return (
+        turbo
+        if all(is_same_in_turbo(p.css, p.attribute) for p in parts if isinstance(p, CssQuery))
+        else None
+    )
+
+
 def _is_xpath(selector: str, language: str | None) -> bool:
     return language == "xpath" if language else syntax.is_xpath(selector)
 

@@ -13,6 +13,8 @@ from pipeline.extraction.selectors.query import MatchReading, Reader
 _PSEUDO = re.compile(
     r"""(?P<css>.*?)(?:(?P<text>::text)|::attr\(\s*["']?(?P<name>.+?)["']?\s*\))?""", re.S | re.I
 )
+# lexbor walks the siblings anew for each element, which is quadratic on a long list.
+_SLOW_IN_LEXBOR = re.compile(r":nth-|~(?!=)", re.I)
 _COMBINATORS = (">", "+", "~")
 
 
@@ -38,9 +40,8 @@ class CssQuery:
         self.via_xpath = (is_not_below and not self.is_scope) or bool(
             re.search(r":contains\(|!=", masked, re.I)
         )
-        self.needs_turbo = (
-            self.is_mixed or self.via_xpath or not (self.is_scope or lexbor.supports(self.css))
-        )
+        suits_lexbor = not _SLOW_IN_LEXBOR.search(masked) and lexbor.supports(self.css)
+        self.needs_turbo = self.is_mixed or self.via_xpath or not (self.is_scope or suits_lexbor)
 
     def reader(self, engine: Engine, reading: MatchReading, scoped: bool) -> Reader:
         if self.is_mixed:

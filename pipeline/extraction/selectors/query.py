@@ -18,9 +18,10 @@ class MatchReading(NamedTuple):
     tidy: Callable[[str], str] = collapse
     """What is done to their white space otherwise."""
 
-    def string(self, text: str) -> str:
-        """The value of a text node or attribute."""
-        return text if self.raw else self.tidy(text)
+    @property
+    def string(self) -> Callable[[str], str]:
+        """What gives the value of a text node or attribute."""
+        return str if self.raw else self.tidy
 
 
 class Reader(NamedTuple):

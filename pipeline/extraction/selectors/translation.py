@@ -15,6 +15,7 @@ from pipeline.extraction.selectors.xpath_query import XPathQuery
 
 # cssselect takes an escaped backslash for the start of another escape, so it is given a stand-in.
 _ESCAPE = re.compile(r"\\(?:(?P<backslash>\\|0{4}5c\s?|0{0,3}5c(?![0-9a-f])\s?)|.)", re.I)
+_UNUSUAL = re.compile(r"\|(?!=)|:(?!(scope|is|not|has|(first|last)-child)(?![\w-]))")
 _BACKSLASH = "\U0010fffd"
 
 
@@ -38,6 +39,16 @@ def differs_in_turbo(css: str) -> bool:
     masked = syntax.unquoted(css, css=True)
     spellings = map(turbo.attribute_spelling, re.findall(r"\[\s*([A-Za-z]+)", masked))
     return ":empty" in masked or not all(name.islower() for name in spellings)
+
+
+def is_same_in_turbo(css: str, attribute: str | None) -> bool:
+    """Whether the selector keeps to what the two parsers are tested to agree on."""
+    masked = syntax.unquoted(css, css=True)
+    # SVG has names such as `clipPath`, which only lexbor matches in any case.
+    names = re.findall(r"(?<![.#:=\w-])[A-Za-z]+", f"{masked} {attribute or ''}")
+    spellings = (*map(turbo.tag_spelling, names), *map(turbo.attribute_spelling, names))
+    is_plain = not _UNUSUAL.search(masked) and all(map(str.islower, (*names, *spellings)))
+    return is_plain and ":" not in (attribute or "") and not turbo.css_error(css)
 
 
 def finders(css: str, scoped: bool) -> Reader:
