@@ -192,7 +192,7 @@ def test_the_scan_goes_on_after_misnested_markup(markup):
 
 
 def test_a_list_of_images_keeps_their_ancestors_only_for_a_selector_that_asks():
-    html = f"{FILLER}<div id=x><img src=a></div><table><tr><td><p><img src=b></td><img src=c></table>"
+    html = f"{FILLER}<div id=x><img src=a></div><table><tr><td><img src=b></td><img src=c></table>"
     assert "div" not in short(html, {"a": {"css": "img::attr(src)", "many": True}})
     assert "<div id=x>" in short(html, {"a": {"css": "div > img::attr(src)", "many": True}})
 

@@ -26,7 +26,7 @@ extract = Extractor(Spec({"title": "h1"}))
 body = b"<h1>Lamp</h1><script>" + b"x" * 2**20 + b"</script>"
 page = Page(body, "a.html", charset="utf-8")
 values = {extract(page).rows[0][0] for _ in range(int(sys.argv[1]))}
-print(*values, extract.project(body)[0] != body, *sorted({"llvmlite", "numba"} & sys.modules.keys()))
+print(*values, extract.project(body)[1], *sorted({"llvmlite", "numba"} & sys.modules.keys()))
 """
 
 

@@ -20,7 +20,8 @@ CSS = [
     ":is(dt, dd):nth-of-type(2)", "table > tbody > tr", "span:contains(w1)", "svg path",
     "a::attr(href)", ".a::attr(href)", "[href]::attr(class)", "img::attr(alt)", "p::text",
     ".a ::text", "body::attr(class)", "html::attr(lang)", "#x ::attr(class)", "h1 || '-' || .a",
-    "meta[name=k]::attr(content)", "h1::text, a::attr(href)", "[name=K]", "[type^=APP]", "[rel=Canonical]", "[data-v*='É' i]",
+    "meta[name=k]::attr(content)", "h1::text, a::attr(href)", "[name=K]", "[type^=APP]",
+    "[rel=Canonical]", "[data-v*='É' i]",
     ".A", "#X", "a[href='']", "a[href^='']", "b[id~='']", "svg a::attr(href)", "svg title", "mi",
     ":is(div, li) b", "a:last-child", "b:not(div b)", "p:has(b i)", "[hidden]::attr(hidden)",
     "meta[name=k]", "form.a", "b img",
@@ -68,7 +69,8 @@ _TAGS = [
 ]  # fmt: skip
 # Few tags, so that they meet in every order. Their misnesting is what the scan follows.
 _TANGLES = [
-    ["a", "b", "i", "div", "p", "span", "li", "img"], ["a", "b", "h1", "h2", "p", "option", "dialog"],
+    ["a", "b", "i", "div", "p", "span", "li", "img"],
+    ["a", "b", "h1", "h2", "p", "option", "dialog"],
     ["form", "div", "p", "b", "table", "img", "li"], ["font", "a", "table", "p", "img", "form"],
     ["b", "a", "object", "select", "svg", "button", "nobr", "textarea", "template", "div", "meta"],
 ]  # fmt: skip

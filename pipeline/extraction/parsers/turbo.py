@@ -1,4 +1,4 @@
-"""The engine for XPath and for short pages: turbohtml, which builds the same HTML5 tree as lexbor."""
+"""The engine for XPath and short pages: turbohtml, which builds the same HTML5 tree as lexbor."""
 
 import functools
 import threading

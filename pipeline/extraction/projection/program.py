@@ -47,10 +47,17 @@ def _scan_for(anchors: Sequence[Anchor]) -> layout.Scan:
     scan = layout.Scan(anchor_count=len(anchors), reaches_up=any(a.up for a in anchors))
     bare = {anchor.tag for anchor in anchors if not anchor.tests}
     scan.wants_br, scan.wants_p, scan.wants_tbody = (tag in bare for tag in ("br", "p", "tbody"))
-    words = list(dict.fromkeys(map(_probe_word, anchors)))
+    eager = {_probe_word(a) for a in anchors if _is_eager(a)}
+    # A list is likely to call for the longest walk, and `class` is slow to search for.
+    ordered = sorted(anchors, key=lambda a: (a.settles, _probe_word(a) == "class"))
+    words = sorted(dict.fromkeys(map(_probe_word, ordered)), key=lambda word: word not in eager)
     scan.probe_count = len(words)
-    for probe, word in zip(scan.probes, words, strict=False):
+    for number, (probe, word) in enumerate(zip(scan.probes, words, strict=False)):
         probe.word, probe.is_attribute = _word(word), not word.startswith("<")
+        probe.is_lazy = word not in eager
+        for table, letters in _hints(word) if probe.is_lazy else ():
+            for letter in (letters + letters.upper()).encode():
+                scan.hints[table + letter] |= 1 << number % 8
     for slot, anchor in zip(scan.anchors, anchors, strict=False):
         slot.up, slot.settles, slot.is_alone = anchor.up, anchor.settles, anchor.is_alone
         slot.is_shallow = anchor.is_shallow and not anchor.up
@@ -69,6 +76,18 @@ def _probe_word(anchor: Anchor) -> str:
     if anchor.tests and anchor.tag not in _FEW_TAGS:
         return anchor.tests[0].name
     return "" if anchor.tag in _IMPLIED else _OPENINGS.get(anchor.tag, f"<{anchor.tag}")
+
+
+def _is_eager(anchor: Anchor) -> bool:
+    """The walk sees only the names of tags, and of attributes that have a value."""
+    word = _probe_word(anchor)
+    return len(word) < 2 or not (word[0] == "<" or anchor.tests[0].value)
+
+
+def _hints(word: str) -> list[tuple[int, str]]:
+    if word[0] != "<":
+        return [(layout.NAME_END, word[-1]), (layout.BEFORE_NAME_END, word[-2])]
+    return [(layout.TAG_START, word[1]), (layout.TAG_END, "g" if word == "<im" else word[-1])]
 
 
 def _word(text: str) -> layout.Word:

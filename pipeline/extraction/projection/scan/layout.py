@@ -12,6 +12,9 @@ PRESENT, EQUALS, HAS_WORD, CONTAINS = range(4)
 """What a test asks of an attribute."""
 QUIRKS, NO_QUIRKS, UNKNOWN_QUIRKS = range(3)
 """The mode that a page's doctype sets."""
+NAME_END, BEFORE_NAME_END, TAG_START, TAG_END = range(0, 4 * 256, 256)
+"""Tables in `Scan.hints`: for a byte at that place in an attribute's or tag's name, a bit for each
+probe that has it there."""
 WHOLE_PAGE = -1
 """The scan's result where no shorter page will do."""
 
@@ -46,10 +49,11 @@ class PackedAnchor(Structure):
 class Probe(Structure):
     """Text without which some anchors cannot occur: an attribute's name, or `<` and a tag's.
 
-    `next` belongs to the scan.
+    A lazy one is searched for only when no other calls for walking on. Until then, the walk knows
+    its text by `Scan.hints`. `next` belongs to the scan.
     """
 
-    _fields_ = [*_numbers("is_attribute next"), ("word", Word)]
+    _fields_ = [*_numbers("is_attribute is_lazy next"), ("word", Word)]
 
 
 class Element(Structure):
@@ -73,6 +77,7 @@ class Scan(Structure):
         *_numbers("depth phase quirks has_body_tag has_form survivors"),  # The parser's state.
         *_numbers("size written kept is_tangled copy_from unfollowed"),  # The output's.
         *_numbers("nearest root_tag"),  # The searches'.
+        ("hints", c_uint8 * (4 * 256)),
         ("stack", Element * (MAX_DEPTH + 2)),
         ("probes", Probe * MAX_ANCHORS),
         ("anchors", PackedAnchor * MAX_ANCHORS),

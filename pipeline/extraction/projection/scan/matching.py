@@ -5,13 +5,15 @@ from pipeline.extraction.projection.scan.layout import (
     EQUALS,
     HAS_WORD,
     PRESENT,
+    TAG_END,
+    TAG_START,
     Element,
     PackedAnchor,
     PackedTest,
     Scan,
     Word,
 )
-from pipeline.extraction.projection.scan.tokens import CASE_BIT, LESS
+from pipeline.extraction.projection.scan.tokens import CASE_BIT, LESS, NO_HINTS
 from pipeline.native.blocks import (
     WIDTH,
     Pattern,
@@ -156,7 +158,7 @@ def _tag_may_pass(scan: Scan, number: int, page: Bytes, at: int) -> bool:
     for index in range(scan.anchor_count):
         anchor = scan.anchors[index]
         if anchor.probe == number and not anchor.is_settled:
-            if not anchor.test_count or tokens.tag_end(page, at)[0] == tokens.UNSURE:
+            if not anchor.test_count or tokens.tag_end(page, at, NO_HINTS)[0] == tokens.UNSURE:
                 return True
             if _tag_passes(anchor.tests[0], page, at) != NO:
                 return True
@@ -182,7 +184,10 @@ def _search(scan: Scan, number: int, page: Bytes, at: int) -> int:
         return at
     patterns = _letter(word, 0), _letter(word, word.length // 2), _letter(word, word.length - 1)
     while True:
-        at = find_all(page, at, patterns)
+        if probe.is_attribute:
+            at = find_all(page, at, patterns)
+        else:
+            at = find_pair(page, at, (0, LESS, 0), patterns[2])
         if at == len(page):
             break
         if _is_at(page, at, word) and (
@@ -197,13 +202,31 @@ def _search(scan: Scan, number: int, page: Bytes, at: int) -> int:
 
 @out_of_line
 def advance_probes(scan: Scan, page: Bytes, at: int) -> None:
-    """Move on the probes that lie before `at`. No anchor's tag ends before `scan.nearest`."""
+    """Move on the probes that lie before `at`. The walk must reach `scan.nearest`."""
     scan.nearest = len(page)
     for number in range(scan.probe_count):
         probe = scan.probes[number]
-        if probe.next < at:
+        if probe.next < at and not (probe.is_lazy and scan.nearest < len(page)):
             probe.next = _search(scan, number, page, at)
-        scan.nearest = min(scan.nearest, probe.next)
+        if probe.next >= at:
+            scan.nearest = min(scan.nearest, probe.next)
+
+
+@compiled
+def fits_a_lazy_probe(scan: Scan, page: Bytes, tag: Element, equals_sign: int) -> bool:
+    """Whether a start tag may be an anchor's. `equals_sign` is from `tag_end`."""
+    head, tail = byte(page, tag.start + 1), byte(page, tag.start + tag.length)
+    if scan.hints[TAG_START + head] & scan.hints[TAG_END + tail] or equals_sign == tokens.SEVERAL:
+        return True
+    if equals_sign:
+        value, value_end, _ = tokens.value_after(page, equals_sign, len(page))
+        for index in range(scan.anchor_count):
+            anchor = scan.anchors[index]
+            probe = scan.probes[anchor.probe]
+            is_sought = probe.is_attribute and probe.next < tag.end and not anchor.is_settled
+            if is_sought and _value_passes(anchor.tests[0], page, value, value_end) != NO:
+                return True
+    return False
 
 
 @compiled

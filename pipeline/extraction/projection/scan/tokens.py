@@ -1,5 +1,6 @@
 """Where the HTML standard's tokenizer ends a name, a tag, a comment or raw text."""
 
+from pipeline.extraction.projection.scan.layout import BEFORE_NAME_END, NAME_END
 from pipeline.native.blocks import (
     WIDTH,
     byte,
@@ -20,6 +21,8 @@ UNSURE = -1
 LESS, GREATER, SLASH, EQUALS_SIGN, QUOTE, APOSTROPHE = b"<>/=\"'"
 BANG, QUESTION_MARK, DASH, AMPERSAND, COLON, BRACKET = b"!?-&:["
 CASE_BIT = 32
+SEVERAL = -1
+NO_HINTS = constant("")
 _SCRIPT = constant("script")
 
 
@@ -77,20 +80,27 @@ def value_after(page: Bytes, equals_sign: int, limit: int) -> tuple[int, int, in
 
 
 @compiled
-def tag_end(page: Bytes, at: int) -> tuple[int, bool]:
-    """From the end of a tag's name: the position after its `>`, and whether it closes itself."""
+def tag_end(page: Bytes, at: int, hints: Bytes) -> tuple[int, bool, int]:
+    """From the end of a tag's name: the position after its `>`, and whether it closes itself.
+
+    Third is the equals sign of an attribute that fits the `hints`, or `SEVERAL`, or 0.
+    """
+    hinted = 0
     while byte(page, at) != GREATER:
         mark = find(page, at, EQUALS_SIGN, GREATER)
         if byte(page, mark) == GREATER:
-            return mark + 1, byte(page, mark - 1) == SLASH
+            return mark + 1, byte(page, mark - 1) == SLASH, hinted
         before = mark - 1
         while before >= at and is_space(byte(page, before)):
             before -= 1
         # With no name before it, an equals sign starts one.
         if mark == len(page) or before < at or byte(page, before) == SLASH:
-            return UNSURE, False
+            return UNSURE, False, 0
+        last, other = byte(page, before), byte(page, before - 1)
+        if byte(hints, NAME_END + last) & byte(hints, BEFORE_NAME_END + other):
+            hinted = SEVERAL if hinted else mark
         at = value_after(page, mark, len(page))[2]
-    return at + 1, False
+    return at + 1, False, hinted
 
 
 @out_of_line
@@ -165,7 +175,7 @@ def raw_text_end(page: Bytes, at: int, name: int, length: int, is_script: bool) 
         after = at + 2 + length
         if byte(page, at + 1) == SLASH:
             if ends_name(byte(page, after)) and same_letters(page, at + 2, page, name, length):
-                return tag_end(page, after)[0]
+                return tag_end(page, after, NO_HINTS)[0]
         elif is_script and byte(page, at + 1) == BANG and _are_dashes(page, at + 2):
             at = _escape_end(page, at + 4) - 1
         at += 1

@@ -171,7 +171,7 @@ def _close(scan: Scan, page: Bytes, out: Buffer, depth: int) -> bool:
 
 
 @compiled
-def _start_tag(scan: Scan, page: Bytes, out: Buffer, closes_itself: bool) -> int:
+def _start_tag(scan: Scan, page: Bytes, out: Buffer, closes_itself: bool, hinted: int) -> int:
     tag = scan.stack[_TAG]
     kind, end = tag.kind, tag.end
     if kind & tags.ROOT:
@@ -206,7 +206,7 @@ def _start_tag(scan: Scan, page: Bytes, out: Buffer, closes_itself: bool) -> int
     _place(scan, kind, tag.start, tag.end)
     if not (kind & (tags.VOID | tags.RAW_TEXT) or (kind & tags.FOREIGN and closes_itself)):
         scan.depth = depth + 1
-    if scan.nearest < tag.end:
+    if scan.nearest < tag.end or matching.fits_a_lazy_probe(scan, page, tag, hinted):
         if not _take_anchors(scan, page, out, depth):
             return _NEEDS_WHOLE_PAGE
         if scan.kept == scan.depth and not scan.is_tangled:  # The element is complete already.
@@ -248,7 +248,7 @@ def _markup(scan: Scan, page: Bytes, out: Buffer, at: int) -> int:
     name_end = tokens.name_end(page, name)
     if name_end == UNSURE:
         return UNSURE
-    end, closes_itself = tokens.tag_end(page, name_end)
+    end, closes_itself, hinted = tokens.tag_end(page, name_end, scan.hints)
     if end == UNSURE:
         return UNSURE
     tag = scan.stack[_TAG]
@@ -257,7 +257,7 @@ def _markup(scan: Scan, page: Bytes, out: Buffer, at: int) -> int:
     if is_end_tag:
         return _end_tag(scan, page, out)
     tag.kind = tags.kind_of(page, name, tag.length, tag.key)
-    return _start_tag(scan, page, out, closes_itself)
+    return _start_tag(scan, page, out, closes_itself, hinted)
 
 
 @compiled
