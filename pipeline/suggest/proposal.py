@@ -1,6 +1,7 @@
 """From a sample of a source to a draft, with no examples. Runs in a guarded process."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from itertools import accumulate
 from statistics import mean
 
@@ -25,7 +26,7 @@ from pipeline.suggest.table import Found, Table
 from pipeline.suggest.trial import try_spec
 
 # The time goes by the bytes that are aligned, so heavy pages make a smaller sample.
-_ALIGNED_BYTES, _MIN_ALIGNED = 3 * 2**20, 8
+_ALIGNED_BYTES, _MIN_ALIGNED = 3 * 2**20, 12
 _LISTINGS = ("collection", "listing", "forum")
 _FEW_PAGES, _SCORED_PAGES, _NAMED_KINDS = 4, 3, 5
 
@@ -71,6 +72,7 @@ def from_sample(
         draft.settings["locale"] = locale
     likely = {name + inner: kind for name in found for inner, kind in found[name].types.items()}
     try_with_types(draft, likely, True, pages, visit)
+    _drop_repeats(draft)
     if key := _key(draft):
         draft.settings["key"] = [key]
     draft.notes = _notes(draft, len(scopes))
@@ -163,11 +165,26 @@ def _fits_too(draft: Draft, own: list[Page], kind: list[Page], visit: Visit) -> 
     return bool(theirs.rows and usual) and mean(usual) > 0.75
 
 
+def _drop_repeats(draft: Draft) -> None:
+    """Take out each field that, once typed, says what an earlier one does, or nothing."""
+    rows, kept = draft.trial.rows, list[list[object]]()
+    for name in list(draft.fields):
+        own = [row[name] for row in rows]
+        same = (sum(a in (b, None) for a, b in zip(own, each, strict=True)) for each in kept)
+        if len(rows) in same or (kept and not draft.trial.values(name)):
+            del draft.fields[name]
+        kept.append(own)
+    shown = [{name: row[name] for name in (*draft.fields, "_path")} for row in rows]
+    draft.trial = replace(draft.trial, spec=Spec.from_dict(draft.data()), rows=shown)
+
+
 def _key(draft: Draft) -> str | None:
     """An identifier, or an item's link, that every row has and no two share."""
     rows = draft.trial.rows
     for name, entry in draft.fields.items():
-        is_named = IDENTIFIER.search(name) or "sku" in str(entry) or (name == "url" and draft.rows)
+        is_named = (
+            IDENTIFIER.search(name) or "=sku]" in str(entry) or (name == "url" and draft.rows)
+        )
         is_plain = not entry.keys() & {"many", "fields"}
         if is_named and is_plain and len(set(draft.trial.values(name))) == len(rows) >= _FEW_PAGES:
             return name

@@ -85,9 +85,7 @@ class Table:
     def heading(self) -> Found | None:
         """The page's heading, as a field of each of its rows."""
         for _, column in self.columns[:1]:
-            if name_of(column, self.alignment) == "title" and (
-                found := self._fitted(column, "title")
-            ):
+            if column.is_heading and (found := self._fitted(column, "title")):
                 return found._replace(entry=found.entry | {"page": True})
         return None
 
@@ -139,7 +137,14 @@ class Table:
             for n, scope in enumerate(self._scopes)
         }
         found = fit(name, known, partial(self._locate, column, lead), column.is_list, self._visit)
-        if not found or found.share < 0.75:
+        if column.is_heading and (
+            not found or found.share < 0.75 or len(column.cells) < 0.8 * len(known)
+        ):
+            titles = {n: scope.getall("title")[:1] for n, scope in enumerate(self._scopes)}
+            return (
+                Found(name, {"css": "title"}, titles, {"": None}) if all(titles.values()) else None
+            )
+        if not found or found.share < (0.5 if column.is_prose else 0.75):
             return None
         values = {n: found.read[scope] for n, scope in enumerate(self._scopes) if found.read[scope]}
         entry = found.entry() | ({"many": True} if column.is_list else {})
@@ -154,7 +159,7 @@ class Table:
         node = Node(scope.page, piece.node)
         if piece.attribute or column.is_prose:
             part = f"@{piece.attribute}" if piece.attribute else None
-            return [Occurrence(node, part, piece.text, piece.value[lead:])]
+            return [Occurrence(node, part, piece.text, piece.text[lead:])]
         return [each for each in PageText(node).occurrences(piece.value[lead:]) if each.is_visible]
 
     def _nested(self) -> Iterator[Found]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import takewhile
 from math import sqrt
+from operator import attrgetter
 from statistics import mean
 
 from pipeline.evidence.repeats import Repeats
@@ -31,12 +32,14 @@ class Column:
     """Whether the label is a heading, or bold."""
     is_positional: bool = False
     is_prose: bool = False
+    is_heading: bool = False
     cells: dict[int, list[Piece]] = field(default_factory=dict)
     """By the number of their page or item."""
 
     @cached_property
     def values(self) -> dict[int, list[str]]:
-        return {n: [piece.value for piece in pieces] for n, pieces in self.cells.items()}
+        read = attrgetter("text" if self.is_prose else "value")
+        return {n: list(map(read, pieces)) for n, pieces in self.cells.items()}
 
     @cached_property
     def firsts(self) -> list[Piece]:
@@ -66,7 +69,15 @@ class Alignment:
             self._visit(self.scopes[number].page)
             for key, blank, cell in [*self._by_label(pieces), *self._by_place(pieces)]:
                 columns.setdefault(key, blank).cells.setdefault(number, cell[:_MAX_VALUES])
-        return [*columns.values(), *self._prose()]
+        # Each page's own choice of heading may stray, so the usual place goes first.
+        headings = {n: [piece] for n, piece in enumerate(self.headings) if piece}
+        usual = max(
+            (column.cells for column in columns.values() if not column.is_list),
+            key=lambda cells: sum(cells.get(n) == cell for n, cell in headings.items()),
+            default={},
+        )
+        heading = Column(is_heading=True, cells=headings | usual if headings else {})
+        return [each for each in (heading, *columns.values(), self._prose()) if each.cells]
 
     @cached_property
     def lists(self) -> dict[Path, dict[int, dict[RawNode, list[Piece]]]]:
@@ -145,24 +156,27 @@ class Alignment:
                 for slot, piece in enumerate(free[:_MAX_SLOTS]):
                     yield (key, slot), Column(is_positional=slot > 0), [piece]
 
-    def _prose(self) -> list[Column]:
+    def _prose(self) -> Column:
         """The element, one to a scope, with the most running text and the least of all else."""
         weights, holders = Counter[Path](), defaultdict[Path, dict[int, list[Piece]]](dict)
         for number, pieces in enumerate(self.pieces):
             gains = {piece: self._as_prose(number, piece) for piece in pieces}
             total = sum(gain for gain in gains.values() if gain > 0)
             for piece, gain in gains.items() if total > PROSE else ():
-                for depth in range(2, len(piece.path) + 1) if gain else ():
+                for depth in range(1, len(piece.path) + 1) if gain else ():
                     weights[place := piece.path[:depth]] += gain * 1000 // total
                     found = holders[place].setdefault(number, [])
                     if not found or found[-1].node != piece.around[depth - 1]:
                         found.append(replace(piece, around=piece.around[:depth], path=place))
-        for place in sorted(weights, key=lambda each: -weights[each] * 1.03 ** len(each))[:40]:
+        column = Column(is_prose=True)
+        for place in sorted(weights, key=lambda each: -weights[each] * 1.05 ** len(each))[:40]:
             cells = holders[place]
-            if weights[place] > 0 and mean(len(one) == 1 for one in cells.values()) > 0.85:
-                texts = {n: replace(p, text=turbo.text(p.node)) for n, (p, *_) in cells.items()}
-                return [Column(is_prose=True, cells={n: [piece] for n, piece in texts.items()})]
-        return []
+            # Another place counts for the pages of another layout.
+            is_new = cells.keys().isdisjoint(column.cells) and weights[place] > 0
+            if is_new and mean(len(one) == 1 for one in cells.values()) > 0.85:
+                for number, (piece, *_) in cells.items():
+                    column.cells[number] = [replace(piece, text=turbo.text(piece.node))]
+        return column
 
     def _as_prose(self, number: int, piece: Piece) -> int:
         """How many characters of running text the piece is. Menus and facts count against it."""

@@ -14,6 +14,7 @@ from pipeline.suggest.align.columns import Alignment, Column
 from pipeline.suggest.propose.css_steps import names_of, own_name
 
 _ATTRIBUTES = {"href": "url", "src": "image", "data-src": "image", "datetime": "date"}
+_WORDS = re.compile(r"(?=.*[a-z]{3})(?!.*[A-Z]{2}[a-z])[A-Za-z_-]{3,30}")
 _SHAPES = {
     "email": r"\S+@\S+\.\w+",
     "website": r"(https?://|www\.)\S+",
@@ -28,15 +29,13 @@ def name_of(column: Column, alignment: Alignment) -> str:
     number, (piece, *_) = next(iter(column.cells.items()))
     scope, texts = alignment.scopes[number], [each.value for each in column.firsts]
     around = lineage(Node(scope.page, piece.node), scope, 3)
-    names = [own_name(each) or _identity(each) for each in around]
-    if column.is_marked:
-        return column.label
+    names = list(map(_name_in_markup, around))
+    if column.is_marked or column.is_heading:
+        return column.label or "title"
     if around and (declared := around[0].attr("itemprop")):
         return declared
     if piece.attribute in _ATTRIBUTES:
         return _ATTRIBUTES[piece.attribute]
-    if any(alignment.headings[n] == cell[0] for n, cell in column.cells.items()):
-        return "title"
     if column.is_prose:
         return "description" if re.search("desc", " ".join(piece.path[-3:]), re.I) else "text"
     if all(MONEY.search(text) and is_amount(text) for text in texts):
@@ -62,8 +61,9 @@ def name_of(column: Column, alignment: Alignment) -> str:
     return next(filter(None, found), "text")
 
 
-def _identity(node: Node) -> str | None:
-    return next((name[1:] for name in names_of([node], "#") if len(name) < 25), None)
+def _name_in_markup(node: Node) -> str | None:
+    names = own_name(node), *(name[1:] for name in names_of([node], "#"))
+    return next((name for name in names if name and _WORDS.fullmatch(name)), None)
 
 
 def _are(shape: str, texts: list[str]) -> bool:

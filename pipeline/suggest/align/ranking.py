@@ -15,7 +15,7 @@ MainScore = Callable[[RawNode], float | None]
 """How likely an element is to be main text, on the few pages for which that is worked out."""
 _MIN_FILL, _MIN_MERIT = 0.25, 1.2
 # Fewer pages than this cannot show that a labelled fact never changes.
-_FEW = 20
+_FEW = 12
 
 
 def ranked(alignment: Alignment, main: MainScore) -> list[tuple[float, Column]]:
@@ -66,7 +66,12 @@ def _is_data(column: Column, alignment: Alignment) -> bool:
         return column.is_marked and is_page and count < _FEW and is_among_facts
     if words.ASIDE_CLASS.search(column.label.lower()):
         return False
-    if column.is_marked or column.is_prose or (column.is_headed and not first.is_linked):
+    if (
+        column.is_marked
+        or column.is_prose
+        or column.is_heading
+        or (column.is_headed and not first.is_linked)
+    ):
         return True
     place = alignment.list_around(first)
     if place and any(
@@ -98,7 +103,7 @@ def _is_part_of(column: Column, prose: Column, alignment: Alignment) -> bool:
         for n, cell in column.cells.items()
         if n in prose.cells
     ]
-    if column.is_prose or 2 * sum(inside) <= len(column.cells):
+    if column.is_prose or column.is_heading or 2 * sum(inside) <= len(column.cells):
         return False
     if column.is_marked:
         return 2 * len(column.cells) < len(alignment.scopes)
@@ -112,8 +117,8 @@ def _is_part_of(column: Column, prose: Column, alignment: Alignment) -> bool:
 def _merit(column: Column, alignment: Alignment, stated: list[str], main: MainScore) -> float:
     first, cells = column.firsts[0], column.cells
     headings = {n: heading for n in cells if (heading := alignment.headings[n])}
-    if mean(cell[0] == headings.get(n) for n, cell in cells.items()) > 0.6 and not column.label:
-        return 10 + len(cells)
+    if column.is_heading:
+        return 100
     steps = [cells[n][0].position - heading.position for n, heading in headings.items()]
     distance = median(steps) if steps else 0
     scores = [score for piece in column.firsts if (score := main(piece.node)) is not None]

@@ -88,7 +88,10 @@ def _by_label(occurrence: Occurrence, scope: Node, start: str, is_list: bool) ->
         if isinstance(label.holder, Node):
             holder = f"{tag_of(label.holder)}[{_text_test(label.holder)}]"
         else:
-            holder = f"text()[normalize-space()={_quoted(_normalised(label.holder))}]"
+            # With its parent named, the rest of the page need not be parsed.
+            parent = label.beside.parent
+            holder = f"{tag_of(parent)}/" if parent and parent != scope else ""
+            holder += f"text()[normalize-space()={_quoted(_normalised(label.holder))}]"
         down = path_from(label.beside, node, numbered=True)[1:]
         # Empty elements may stand between the two, as spacer cells do.
         siblings = label.beside.parent.children if label.beside.parent else []
