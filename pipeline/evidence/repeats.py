@@ -24,8 +24,8 @@ _LASTING = re.compile(r"(?<!\S)[^\s\d]+(?!\S)")
 class Repeats:
     """Finds an element's like. It remembers what it has seen, so make one for each task."""
 
-    def __init__(self, engine: Engine) -> None:
-        self._engine = engine
+    def __init__(self, engine: Engine, max_inside: int = _MAX_INSIDE) -> None:
+        self._engine, self._max_inside = engine, max_inside
         self._outlines: dict[Hashable, set[str]] = {}
         self._children: dict[Hashable, list[RawNode]] = {}
 
@@ -95,7 +95,7 @@ class Repeats:
             start, _, inside = self._engine.html(node).partition(">")
             markup = inside if _TAG.search(inside) else start
             tags, names = _TAG.findall(markup), _LASTING.findall(" ".join(_NAMES.findall(markup)))
-            self._outlines[key] = {*tags, *names} if len(tags) < _MAX_INSIDE else set()
+            self._outlines[key] = {*tags, *names} if len(tags) < self._max_inside else set()
         return self._outlines[key]
 
     def _elements(self, node: RawNode) -> list[RawNode]:

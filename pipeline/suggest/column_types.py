@@ -51,7 +51,8 @@ def settled_locale(typed: Sequence[tuple[str, str]], page: Page) -> str | None:
     """The locale in which these types and texts are written, unless the page says so itself."""
     around = Context(page, None, lexbor)
     numbers = " ".join(text for kind, text in typed if kind in values.NUMBER_TYPES)
-    marks = set(re.findall(r"\d([.,])\d\d?(?![\d.,])", numbers))
+    decimal = re.findall(r"\d([.,])\d\d?(?![\d.,])", numbers)
+    marks = {mark for mark in ".," if decimal.count(mark) > max(2, 0.8 * len(decimal))}
 
     def read(kind: str, text: str, locale: str) -> object:
         with suppress(ValueError):

@@ -19,7 +19,7 @@ _MAX_PATHS = 5
 _META = ("og:image", "article:published_time", "product:price:amount")
 # The site, its menus, other things, and the parts of an image or a rating that are no facts.
 _NOT_OWN = re.compile(
-    r"^(WebSite|BreadcrumbList|ItemList|ImageObject|SiteNav)|@|(?<!image)\.url$|\.(itemListElement"
+    r"^(WebSite|BreadcrumbList|ItemList|ImageObject|FAQPage|SiteNav)|@|(?<!image)\.url$|\.(itemListElement"
     r"|reviews?|comment|isRelatedTo|isSimilarTo|hasVariant|isPartOf|mainEntityOfPage|potentialAction"
     r"|breadcrumb|logo|sameAs|width|height|bestRating|worstRating|priceValidUntil)\b"
 )

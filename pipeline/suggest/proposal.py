@@ -16,6 +16,7 @@ from pipeline.spec.model import Spec
 from pipeline.suggest import tables
 from pipeline.suggest.align.naming import free_name
 from pipeline.suggest.align.pieces import PROSE, Path
+from pipeline.suggest.align.ranking import FEW
 from pipeline.suggest.column_types import IDENTIFIER, settled_locale, try_with_types
 from pipeline.suggest.conditions import Conditions
 from pipeline.suggest.draft import Draft
@@ -26,7 +27,7 @@ from pipeline.suggest.table import Found, Table
 from pipeline.suggest.trial import try_spec
 
 # The time goes by the bytes that are aligned, so heavy pages make a smaller sample.
-_ALIGNED_BYTES, _MIN_ALIGNED = 3 * 2**20, 12
+_ALIGNED_BYTES, _MIN_ALIGNED = 3 * 2**20, 6
 _LISTINGS = ("collection", "listing", "forum")
 _FEW_PAGES, _SCORED_PAGES, _NAMED_KINDS = 4, 3, 5
 
@@ -64,7 +65,7 @@ def from_sample(
     typed = [
         (kind, text)
         for each in found.values()
-        if (kind := each.types.get("")) in values.READ_TYPES and "jsonld" not in each.entry
+        if (kind := each.types.get("")) in values.READ_TYPES and each.is_for_people
         for texts in each.values.values()
         for text in texts
     ]
@@ -166,12 +167,13 @@ def _fits_too(draft: Draft, own: list[Page], kind: list[Page], visit: Visit) -> 
 
 
 def _drop_repeats(draft: Draft) -> None:
-    """Take out each field that, once typed, says what an earlier one does, or nothing."""
+    """Take out each field that, on the whole sample repeats an earlier one, or never varies."""
     rows, kept = draft.trial.rows, list[list[object]]()
     for name in list(draft.fields):
         own = [row[name] for row in rows]
+        is_constant = len(rows) >= FEW and len(set(map(str, draft.trial.values(name)))) < 2
         same = (sum(a in (b, None) for a, b in zip(own, each, strict=True)) for each in kept)
-        if len(rows) in same or (kept and not draft.trial.values(name)):
+        if len(rows) in same or (kept and is_constant):
             del draft.fields[name]
         kept.append(own)
     shown = [{name: row[name] for name in (*draft.fields, "_path")} for row in rows]

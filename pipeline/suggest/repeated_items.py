@@ -18,6 +18,7 @@ from pipeline.evidence.repeats import ALIKE, MAX_PEERS, Repeats
 from pipeline.evidence.shapes import has_shape_of
 from pipeline.extraction.node import Node, tree_of
 from pipeline.extraction.parsers import turbo
+from pipeline.suggest.align.columns import MAX_INSIDE
 from pipeline.suggest.guarded import Visit
 from pipeline.suggest.occurrences import Occurrence
 from pipeline.suggest.propose.costs import Proposal
@@ -160,7 +161,7 @@ def item_selectors(
         for cost, selector in found[:20]
         for number, mark in enumerate(marks)
     ]
-    is_like_item = cache(partial(_is_like, item, Similarity(), Repeats(turbo)))
+    is_like_item = cache(partial(_is_like, item, Similarity(), Repeats(turbo, MAX_INSIDE)))
     gains = dict.fromkeys(found, 0.0)
     for page in pages:
         visit(page.page)

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property, partial
 from statistics import mean
 from typing import NamedTuple
@@ -39,6 +39,11 @@ class Found(NamedTuple):
     types: dict[str, str | None]
     """The likely type of the field, under "", or of each field inside it, under ".name"."""
     occurrence: Occurrence | None = None
+
+    @property
+    def is_for_people(self) -> bool:
+        """Whether its values are text on the page, which a locale applies to."""
+        return self.occurrence.is_visible if self.occurrence else "column" in self.entry
 
 
 class Table:
@@ -78,14 +83,18 @@ class Table:
                     found = self._fitted(offer, name_of(offer, self.alignment))
             else:
                 found = offer
-            if found and not repeats(found.values, known):
+            if found and not repeats(found.values, known) and not _is_second(found, kept):
                 kept[free_name(found.name, kept)] = found
         return kept
 
     def heading(self) -> Found | None:
         """The page's heading, as a field of each of its rows."""
         for _, column in self.columns[:1]:
-            if column.is_heading and (found := self._fitted(column, "title")):
+            if (
+                column.is_heading
+                and not self._scopes[0].tag
+                and (found := self._fitted(column, "title"))
+            ):
                 return found._replace(entry=found.entry | {"page": True})
         return None
 
@@ -112,7 +121,7 @@ class Table:
             table = tables.table_of(items[0])
             assert table
             return {"table": tables.table_selector(table, pages, self._visit)}, fields
-        others = [Scope(each, 1.0) for each in pages[1:]]
+        others = [Scope(each, 1.0) for each in pages[1:3]]
         inner = item.node if item else own
         return next(iter(item_selectors(own, inner, pages[0], others, self._visit)), ""), fields
 
@@ -137,8 +146,10 @@ class Table:
             for n, scope in enumerate(self._scopes)
         }
         found = fit(name, known, partial(self._locate, column, lead), column.is_list, self._visit)
-        if column.is_heading and (
-            not found or found.share < 0.75 or len(column.cells) < 0.8 * len(known)
+        if (
+            column.is_heading
+            and not self._scopes[0].tag
+            and (not found or found.share < 0.75 or len(column.cells) < 0.8 * len(known))
         ):
             titles = {n: scope.getall("title")[:1] for n, scope in enumerate(self._scopes)}
             return (
@@ -149,7 +160,7 @@ class Table:
         values = {n: found.read[scope] for n, scope in enumerate(self._scopes) if found.read[scope]}
         entry = found.entry() | ({"many": True} if column.is_list else {})
         occurrence = found.candidates[0].occurrence
-        kind = _type_of(name, values) or type_at(name, occurrence)
+        kind = "url" if name == "image" else _type_of(name, values) or type_at(name, occurrence)
         if column.is_prose and occurrence.node.select(", ".join(BLOCKS)):
             kind = "text"
         return Found(name, entry, values, {"": kind}, occurrence)
@@ -172,11 +183,13 @@ class Table:
                 not alignment.is_aside(n, pieces[0])
                 and len({piece.path for piece in pieces if not piece.attribute}) > 1
                 and not all(piece.is_template for piece in pieces)
-                and not _is_card(pieces)
+                and not (_is_card(pieces) or pieces[0].is_hidden)
                 and not (prose and n in prose.cells and prose.cells[n][0].node in pieces[0].around)
                 for n, pieces in items
             ]
-            is_usual = 3 * len(by_page) > len(self._scopes) and mean(is_own) > 0.6
+            is_usual = 3 * len(by_page) > len(self._scopes) and sum(is_own) > max(
+                0.6 * len(items), 1.5 * len(by_page)
+            )
             if (
                 not is_usual
                 or alignment.list_around(items[0][1][0]) != place
@@ -185,14 +198,24 @@ class Table:
                 continue
             count += 1
             rows, fields = self.records(place)
-            if rows and len(fields) > 1:
+            usual = [
+                each for each in fields.values() if 2 * len(each.values) > len(self.items(place))
+            ]
+            reached = (
+                [self._scopes[n].select(rows) for n in by_page]
+                if isinstance(rows, str) and rows
+                else []
+            )
+            if len(usual) > 1 and mean(map(bool, reached or [rows])) > 0.8:
                 entry = {
                     "rows": rows,
                     "fields": {name: each.entry for name, each in fields.items()},
                 }
                 types = {f".{name}": each.types[""] for name, each in fields.items()}
-                first = Node(self._scopes[items[0][0]].page, items[0][1][0].around[len(place) - 1])
-                yield Found(list_name(first), entry, {-count: [str(rows)]}, types)
+                number, (piece, *_) = items[0]
+                first = Node(self._scopes[number].page, piece.around[len(place) - 1])
+                before = alignment.pieces[number][: piece.position][-8:]
+                yield Found(list_name(first, before), entry, {-count: [str(rows)]}, types)
 
     def _stated(self) -> Iterator[Found]:
         """What the pages' JSON-LD and meta tags say of each page, and not of the whole site."""
@@ -214,6 +237,17 @@ class Table:
 
 
 _PLAIN_KEYS = ("name", "url", "value")
+
+
+def _is_second(found: Found, kept: Mapping[str, Found]) -> bool:
+    """Whether it is a further link or image, or structured data that restates a field."""
+    if found.occurrence:
+        return found.name in kept and found.name in ("url", "image")
+    titles = kept["title"].values if "title" in kept else {}
+    is_title = all(titles.get(n, ["\0"])[0] in each[0] for n, each in found.values.items())
+    return "fields" not in found.entry and (
+        found.name in kept or (found.name == "name" and is_title)
+    )
 
 
 def _type_of(name: str, values: Values) -> str | None:

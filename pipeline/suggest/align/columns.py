@@ -3,21 +3,24 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import takewhile
+from itertools import accumulate, takewhile
 from math import sqrt
 from operator import attrgetter
 from statistics import mean
 
 from pipeline.evidence.repeats import Repeats
+from pipeline.evidence.shapes import is_amount
 from pipeline.extraction.node import Node
 from pipeline.extraction.parsers import turbo
 from pipeline.extraction.parsers.engine import RawNode
 from pipeline.suggest.align.pieces import PROSE, Path, Piece, cut_up
 from pipeline.suggest.guarded import Visit
 
-_SEARCHED_FOR_LISTS = 6
+MAX_INSIDE = 1500
+"""An element with more tags than this is no item."""
+_SEARCHED_PIECES = 4000
 _MAX_SLOTS, _MAX_VALUES = 6, 60
 
 
@@ -76,18 +79,21 @@ class Alignment:
             key=lambda cells: sum(cells.get(n) == cell for n, cell in headings.items()),
             default={},
         )
-        heading = Column(is_heading=True, cells=headings | usual if headings else {})
+        heading = Column(
+            is_heading=True, cells=headings | usual if 2 * len(headings) > len(self.scopes) else {}
+        )
         return [each for each in (heading, *columns.values(), self._prose()) if each.cells]
 
     @cached_property
     def lists(self) -> dict[Path, dict[int, dict[RawNode, list[Piece]]]]:
         """By their place, the repeated items of each scope, with their pieces."""
         places: set[Path] = set()
-        for scope, pieces in list(zip(self.scopes, self.pieces, strict=True))[:_SEARCHED_FOR_LISTS]:
+        searched = 1 + sum(size < _SEARCHED_PIECES for size in accumulate(map(len, self.pieces)))
+        for scope, pieces in list(zip(self.scopes, self.pieces, strict=True))[:searched]:
             self._visit(scope.page)
-            paths = {n: p.path[: depth + 1] for p in pieces for depth, n in enumerate(p.around)}
-            for group in Repeats(turbo).lists(pieces[0].around[0]) if pieces else ():
-                places.update(paths[item] for item in group if item in paths)
+            paths = {n: (p, depth + 1) for p in pieces for depth, n in enumerate(p.around)}
+            for group in Repeats(turbo, MAX_INSIDE).lists(pieces[0].around[0]) if pieces else ():
+                places.update(p.path[:depth] for p, depth in filter(None, map(paths.get, group)))
         found: dict[Path, dict[int, dict[RawNode, list[Piece]]]] = {each: {} for each in places}
         depths = sorted(set(map(len, places)))
         for number, pieces in enumerate(self.pieces):
@@ -114,13 +120,14 @@ class Alignment:
             for pieces in items.values():
                 first = next((piece for piece in pieces if not piece.attribute), pieces[0])
                 fixed = (p for p in pieces if p.is_label or (p.is_template and not p.is_linked))
-                own.append(len(pieces) > 1 and any(once[piece.text] == 1 for piece in fixed))
+                is_own = len(pieces) > 1 and any(once[piece.text] == 1 for piece in fixed)
+                own += [is_own] * (len(items) > 1)
                 linked.append(any(piece.is_linked for piece in pieces))
                 shapes.add(bool(re.search(r"\d", first.text)) + 2 * first.is_linked)
         count, times = Counter(map(len, found.values())).most_common(1)[0]
-        are_slots = count <= _MAX_SLOTS and times > max(2, 0.8 * len(found)) and mean(linked) < 0.9
+        are_slots = count <= _MAX_SLOTS and times > max(4, 0.8 * len(found)) and mean(linked) < 0.9
         are_tags = shapes == {0} and first.node.tag == "li"
-        return mean(own) < 0.35 and mean(layout) < 0.5 and (are_tags or not are_slots)
+        return bool(own) and mean(own) < 0.35 and mean(layout) < 0.5 and (are_tags or not are_slots)
 
     def _by_label(self, pieces: list[Piece]) -> Iterator[tuple[Hashable, Column, list[Piece]]]:
         texts = [piece for piece in pieces if not piece.attribute]
@@ -166,8 +173,8 @@ class Alignment:
                 for depth in range(1, len(piece.path) + 1) if gain else ():
                     weights[place := piece.path[:depth]] += gain * 1000 // total
                     found = holders[place].setdefault(number, [])
-                    if not found or found[-1].node != piece.around[depth - 1]:
-                        found.append(replace(piece, around=piece.around[:depth], path=place))
+                    if not found or found[-1].around[depth - 1] != piece.around[depth - 1]:
+                        found.append(piece)
         column = Column(is_prose=True)
         for place in sorted(weights, key=lambda each: -weights[each] * 1.05 ** len(each))[:40]:
             cells = holders[place]
@@ -175,7 +182,7 @@ class Alignment:
             is_new = cells.keys().isdisjoint(column.cells) and weights[place] > 0
             if is_new and mean(len(one) == 1 for one in cells.values()) > 0.85:
                 for number, (piece, *_) in cells.items():
-                    column.cells[number] = [replace(piece, text=turbo.text(piece.node))]
+                    column.cells[number] = [piece.widened(len(place))]
         return column
 
     def _as_prose(self, number: int, piece: Piece) -> int:
@@ -195,7 +202,7 @@ class Alignment:
 
 
 def _heading(scope: Node, pieces: list[Piece]) -> Piece | None:
-    """The piece that names a page: a heading, and much of the page's `<title>`."""
+    """The piece that names a page, and is much of its `<title>`; or an item's heading or link."""
     title = (scope.get("title") or "").casefold()
 
     def merit(piece: Piece) -> float:
@@ -205,10 +212,12 @@ def _heading(scope: Node, pieces: list[Piece]) -> Piece | None:
         share = len(piece.value) / len(title) if title and piece.value.casefold() in title else 0
         tagged = {"h1": 1.2, "h2": 0.5, "": 0.0}.get(level, 0.3)
         tagged += 0.6 * (share > 0 and title.startswith(piece.value.casefold()))
+        if scope.tag:
+            return bool(level) + 0.5 * (piece.is_linked and len(piece.text.split()) > 2)
         return tagged + 2 * sqrt(share) - 0.6 * piece.is_linked - 0.6 * (piece.aside is not None)
 
     own = [piece for piece in pieces if not piece.attribute and not piece.is_template]
-    best = None if scope.tag else max(own, key=merit, default=None)
+    best = max((piece for piece in own if not is_amount(piece.text)), key=merit, default=None)
     return best if best and merit(best) > 0.4 else None
 
 
@@ -218,7 +227,8 @@ def _after(label: Piece, following: list[Piece]) -> list[Piece]:
     is_in_list = label.path[depth : depth + 1] == first.path[depth : depth + 1] and (
         depth < len(label.path) and label.around[depth].tag == "li"
     )
-    if len(label.around) - depth > 3 or (is_in_list and not label.is_label):
+    is_far = len(label.around) - depth > 2 or len(first.around) - depth > 3
+    if len(label.around) - depth > 3 or ((is_in_list or is_far) and not label.is_label):
         return []
 
     def belongs(piece: Piece) -> bool:
@@ -240,6 +250,5 @@ def _as_one(label: Piece, cell: list[Piece]) -> list[Piece]:
         return list(reversed(alike.values()))
     is_whole = label.is_label and len(cell) > 1 and first.shares(cell[-1]) >= depth
     if is_whole and not first.is_linked and not any(piece.is_template for piece in cell):
-        text = turbo.text(first.around[depth - 1])
-        return [replace(first, text=text, around=first.around[:depth], path=first.path[:depth])]
+        return [first.widened(depth)]
     return [first]

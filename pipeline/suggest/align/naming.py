@@ -11,6 +11,7 @@ from pipeline.evidence.elements import lineage
 from pipeline.evidence.shapes import MONEY, is_amount, names_price
 from pipeline.extraction.node import Node
 from pipeline.suggest.align.columns import Alignment, Column
+from pipeline.suggest.align.pieces import Piece
 from pipeline.suggest.propose.css_steps import names_of, own_name
 
 _ATTRIBUTES = {"href": "url", "src": "image", "data-src": "image", "datetime": "date"}
@@ -32,7 +33,7 @@ def name_of(column: Column, alignment: Alignment) -> str:
     names = list(map(_name_in_markup, around))
     if column.is_marked or column.is_heading:
         return column.label or "title"
-    if around and (declared := around[0].attr("itemprop")):
+    if around and (declared := around[0].attr("itemprop")) and declared != "url":
         return declared
     if piece.attribute in _ATTRIBUTES:
         return _ATTRIBUTES[piece.attribute]
@@ -63,7 +64,7 @@ def name_of(column: Column, alignment: Alignment) -> str:
 
 def _name_in_markup(node: Node) -> str | None:
     names = own_name(node), *(name[1:] for name in names_of([node], "#"))
-    return next((name for name in names if name and _WORDS.fullmatch(name)), None)
+    return next((name for name in names if name and _WORDS.fullmatch(name) and name != "url"), None)
 
 
 def _are(shape: str, texts: list[str]) -> bool:
@@ -90,7 +91,8 @@ def free_name(name: str, taken: Container[str]) -> str:
     return next(each for each in names if each not in taken)
 
 
-def list_name(item: Node) -> str:
-    """A name for the list that holds the item."""
-    own, *around = map(own_name, lineage(item, levels=4))
-    return f"{own.removesuffix('s')}s" if own else next(filter(None, around), "items")
+def list_name(item: Node, before: list[Piece]) -> str:
+    """A name for the list that holds the item: the heading just `before` it, or its markup's."""
+    headings = (p.text for p in before[::-1] if p.is_template and re.fullmatch(r"h\d", p.node.tag))
+    own, *around = map(_name_in_markup, lineage(item, levels=4))
+    return next(filter(None, [*headings, own and f"{own.removesuffix('s')}s", *around]), "items")

@@ -20,7 +20,7 @@ from pipeline.suggest.guarded import Visit
 PROSE = 120
 """A text of this many characters is running text, and no single fact."""
 Path = tuple[str, ...]
-_SKIPPED = UNSEEN | {"svg", "select", "button", "textarea", "head"}
+_SKIPPED = UNSEEN | {"svg", "select", "button", "textarea", "head", "nav"}
 _FORMATTING = frozenset({"b", "i", "em", "strong", "code", "sup", "sub", "mark", "abbr", "u"})
 _WORD, _LETTER = re.compile(r"[^\W_]"), re.compile(r"[^\W\d_]")
 _LABELLED = re.compile(r"([^\W\d][^:：]{1,30}?(?:：|:(?= |(?<!\d:)[^/]))) ?(.*\w.*)")
@@ -61,6 +61,11 @@ class Piece:
     @property
     def is_linked(self) -> bool:
         return any(each.tag == "a" for each in self.around[-4:])
+
+    def widened(self, depth: int) -> "Piece":
+        """All the text of one of the elements around it."""
+        text = turbo.text(self.around[depth - 1])
+        return replace(self, text=text, around=self.around[:depth], path=self.path[:depth])
 
     def shares(self, other: "Piece") -> int:
         """How many elements stand around both."""
@@ -142,12 +147,16 @@ class _Cutter:
                 self._line += tag in BLOCKS
                 self._walk(inner)
                 self._line += tag in BLOCKS
-        inside = [piece for piece in self._pieces[start : start + 200] if not piece.attribute]
+        inside = [piece for piece in self._pieces[start : start + 80] if not piece.attribute]
         if len(inside) > 1 and _is_one_value(at, inside, inside[0].line == self._line):
-            self._pieces[start:] = [replace(at, text=turbo.text(node), line=self._line)]
+            del self._pieces[start:]
+            self._add(at, turbo.text(node))
         if name := _telling_attribute(node):
-            text = collapse(node.attr(name))
-            self._pieces.append(replace(at, text=text, line=self._line, attribute=name))
+            self._add(at, collapse(node.attr(name)), name)
+
+    def _add(self, at: Piece, text: str, attribute: str = "") -> None:
+        place = at.around, at.path, self._line, at.aside, at.is_hidden
+        self._pieces.append(Piece(text, *place, attribute))
 
     def _add_text(self, at: Piece, text: str) -> None:
         if text in COLONS and self._pieces and not self._pieces[-1].attribute:
@@ -157,7 +166,7 @@ class _Cutter:
             # Headings and links have colons of their own.
             is_fact = not re.match(r"(h\d|a)\b", at.path[-1])
             for part in (found[1], found[2]) if found and is_fact else (text,):
-                self._pieces.append(replace(at, text=part, line=self._line))
+                self._add(at, part)
 
 
 def _is_one_value(at: Piece, inside: list[Piece], is_one_line: bool) -> bool:
@@ -190,7 +199,7 @@ def _telling_attribute(node: RawNode) -> str | None:
 
 @lru_cache(maxsize=4096)
 def _is_aside(tag: str, written: str, role: str | None) -> bool:
-    if tag in ("nav", "footer") or role in ("navigation", "contentinfo"):
+    if tag == "footer" or role in ("navigation", "contentinfo"):
         return True
     names = words.in_names(written)
     return bool(words.ASIDE_CLASS.search(names) or re.search(r"\b(nav|toc\b|pagina|ads?\b)", names))

@@ -15,7 +15,7 @@ MainScore = Callable[[RawNode], float | None]
 """How likely an element is to be main text, on the few pages for which that is worked out."""
 _MIN_FILL, _MIN_MERIT = 0.25, 1.2
 # Fewer pages than this cannot show that a labelled fact never changes.
-_FEW = 12
+FEW = 12
 
 
 def ranked(alignment: Alignment, main: MainScore) -> list[tuple[float, Column]]:
@@ -63,7 +63,7 @@ def _is_data(column: Column, alignment: Alignment) -> bool:
     if count > 1 and len(set(map(tuple, column.values.values()))) == 1:
         facts = (c for c in alignment.columns if c.is_marked and c.firsts[0].path == first.path)
         is_among_facts = any(len(set(map(tuple, each.values.values()))) > 1 for each in facts)
-        return column.is_marked and is_page and count < _FEW and is_among_facts
+        return column.is_marked and is_page and count < FEW and is_among_facts
     if words.ASIDE_CLASS.search(column.label.lower()):
         return False
     if (
@@ -93,23 +93,20 @@ def _is_data(column: Column, alignment: Alignment) -> bool:
         # Tags and names are few and short. Links to other pages are many, or have long titles.
         is_short = mean(len(piece.text.split()) for piece in pieces) <= 3
         return is_short and len(pieces) < 6 * len(column.cells)
-    return not column.is_list or mean(len(piece.text) for piece in pieces) < PROSE
+    return not column.is_list or 2 <= mean(len(piece.text) for piece in pieces) < PROSE
 
 
 def _is_part_of(column: Column, prose: Column, alignment: Alignment) -> bool:
     """Whether it lies in the running text, and is no regular part of that."""
-    inside = [
-        prose.cells[n][0].node in cell[0].around and cell[0].position >= prose.cells[n][0].position
-        for n, cell in column.cells.items()
-        if n in prose.cells
-    ]
-    if column.is_prose or column.is_heading or 2 * sum(inside) <= len(column.cells):
+    both = [(cell[0], prose.cells[n][0]) for n, cell in column.cells.items() if n in prose.cells]
+    inside = [piece.position >= text.position for piece, text in both if text.node in piece.around]
+    if column.is_prose or column.is_heading or 2 * len(inside) <= len(column.cells):
         return False
     if column.is_marked:
         return 2 * len(column.cells) < len(alignment.scopes)
     first = column.firsts[0]
-    is_regular = len(column.cells) > 0.8 * len(alignment.scopes) and not column.is_positional
-    is_named = bool(column.label) or " " in first.path[-1]
+    is_regular = len(column.cells) > 0.85 * len(alignment.scopes) and not column.is_positional
+    is_named = bool(column.label) or " " in first.path[-1] or not any(inside)
     is_short = median(len(piece.text) for piece in column.firsts) < PROSE / 2
     return not (is_regular and is_named and is_short) or bool(alignment.list_around(first))
 
