@@ -1,5 +1,6 @@
 """The main job: a saved site to a Parquet dataset."""
 
+import json
 import os
 from collections.abc import Mapping
 from contextlib import closing, suppress
@@ -8,6 +9,7 @@ from typing import Any
 from pipeline.api.hints import hints_for
 from pipeline.cluster import ClientLike, options_of
 from pipeline.dataset.state import Definition
+from pipeline.errors import UsageError
 from pipeline.extraction.rows import Extractor
 from pipeline.globs import PathFilter
 from pipeline.guard.calls import UNUSED_MODULES, local_pool
@@ -21,6 +23,7 @@ from pipeline.report import Invocation, Report
 from pipeline.sources.archives.renumbering import Renumbering
 from pipeline.sources.opening import open_source
 from pipeline.spec.document import for_sharing, parse_yaml
+from pipeline.spec.keys import stated_keys
 from pipeline.spec.model import Spec
 from pipeline.storage.store import open_store
 
@@ -32,8 +35,9 @@ _MAX_SPEC_KEPT = 100_000
 def run(
     source: str | os.PathLike[str],
     out: str | os.PathLike[str],
-    spec: SpecLike,
+    spec: SpecLike | None = None,
     *,
+    auto: bool = False,
     workers: int | None = None,
     client: ClientLike = None,
     overwrite: bool = False,
@@ -47,9 +51,10 @@ def run(
     Called again, it resumes, and reads only what is new or changed. It uses `workers` processes
     here, unless `client` is a Dask client, a scheduler's address or a cluster's folder. Pages
     that fail are in the report; only a refusal (`UsageError`) or an unfinished run (`RunError`)
-    raises.
+    raises. With `auto` the spec is the one that `out` keeps, or else a suggested one.
     """
-    given, spec = spec, checked_spec(spec)
+    given, notes = chosen_spec(spec, auto, source, None if overwrite else out)
+    spec = checked_spec(given)
     store = open_store(out)
     pages = open_source(source, PathFilter(spec.include, spec.exclude), store.location, spec.uses)
     limits = Limits.of(page_timeout, memory_limit)
@@ -80,6 +85,7 @@ def run(
     blank.preset_fields = spec.preset_fields
     blank.invocation = _invocation(given, spec, client, options)
     report = execute(job, options, blank, Renumbering())
+    report.notes.extend(notes)
     if report.pages > report.reused:
         with closing(local_pool(limits, UNUSED_MODULES)) as pool:
             report.notes.extend(hints_for(pages, spec, report, pool))
@@ -92,6 +98,9 @@ def _invocation(given: SpecLike, spec: Spec, client: ClientLike, options: Option
     if isinstance(given, str | os.PathLike):
         data, file = parse_yaml(spec.origin.text, "", "", ())[0], os.path.realpath(given)
     with suppress(TypeError, ValueError):
+        if isinstance(given, Spec):
+            keys = {key: each for key, each in stated_keys(given).items() if key != "origin"}
+            data = json.loads(json.dumps(keys, default=stated_keys))
         text = for_sharing(data)
     cluster = None if client is None else ""
     if isinstance(client, str | os.PathLike) and os.path.isdir(os.path.expanduser(client)):
@@ -104,6 +113,22 @@ def _invocation(given: SpecLike, spec: Spec, client: ClientLike, options: Option
         float(options.limits.page_timeout),
         options.limits.memory and int(options.limits.memory),
     )
+
+
+def chosen_spec(
+    spec: SpecLike | None,
+    auto: bool,
+    source: str | os.PathLike[str],
+    out: str | os.PathLike[str] | None = None,
+) -> tuple[SpecLike, list[str]]:
+    """The spec that was given or that `auto` stands for, and what to say of it."""
+    if auto == (spec is not None):
+        raise UsageError("Give either a spec or auto=True.")
+    if spec is not None:
+        return spec, []
+    from pipeline.suggest.run import auto_spec
+
+    return auto_spec(source, out)
 
 
 def checked_spec(spec: SpecLike) -> Spec:

@@ -32,6 +32,7 @@ def add_spec(parser: ArgumentParser) -> None:
     group = parser.add_mutually_exclusive_group(required=True)
     group.add_argument("--spec", metavar="FILE", help="a YAML spec")
     group.add_argument("--preset", choices=list(PRESETS), help="a built-in spec")
+    group.add_argument("--auto", action="store_true", help="the spec that `suggest` proposes")
     group.add_argument(
         "-f",
         "--field",
@@ -41,8 +42,10 @@ def add_spec(parser: ArgumentParser) -> None:
     )
 
 
-def read_spec(options: Namespace) -> str | dict[str, Any]:
-    """The spec that the options of `add_spec` give: its file, or its keys."""
+def read_spec(options: Namespace) -> str | dict[str, Any] | None:
+    """The spec that the options of `add_spec` give: its file, its keys, or None for `--auto`."""
+    if options.auto:
+        return None
     if options.spec:
         return str(options.spec)
     if options.preset:

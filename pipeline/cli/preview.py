@@ -16,5 +16,13 @@ def main(options: Namespace) -> int:
     from pipeline.api.preview import preview
 
     spec = shared.read_spec(options)
-    print(preview(options.source, spec, options.pages, page_timeout=options.page_timeout))
+    print(
+        preview(
+            options.source,
+            spec,
+            options.pages,
+            auto=options.auto,
+            page_timeout=options.page_timeout,
+        )
+    )
     return 0

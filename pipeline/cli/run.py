@@ -25,6 +25,7 @@ def main(options: Namespace) -> int:
         options.source,
         options.out,
         shared.read_spec(options),
+        auto=options.auto,
         page_timeout=options.page_timeout,
         memory_limit=options.memory_limit,
         **shared.read_execution(options),

@@ -21,7 +21,10 @@ class Guarded:
     """A process that starts now, loads while the caller reads pages, and serves until closed."""
 
     def __init__(self, page_seconds: float = PAGE_SECONDS) -> None:
-        self._pool = local_pool(Limits(page_seconds), UNUSED_MODULES)
+        unused = tuple(
+            name for name in UNUSED_MODULES if name != "numpy"
+        )  # The main text needs it.
+        self._pool = local_pool(Limits(page_seconds), unused)
         self._pool.warm(1)
 
     def call(self, work: Callable[[list[Page], Visit], Result], pages: Sequence[Page]) -> Result:
