@@ -43,8 +43,10 @@ def run_with_progress(work: Work, store: CaptureStore, report: FetchReport, prog
         report.state = "complete" if report.state == "running" else report.state
         report.failures = dict(sorted(report.failures.items()))
         _list_failures(store, report)
+    except BaseException:
+        report.state = "stopped"
+        raise
     finally:
-        report.state = "stopped" if report.state == "running" else report.state
         with suppress(OSError):
             publish(snapshot())
 

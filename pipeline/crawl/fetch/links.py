@@ -36,7 +36,7 @@ class Outline(NamedTuple):
 
     links: list[str]
     lines: set[str]
-    """Its pieces of text, and the addresses of its images."""
+    """Its pieces of text, and a word for each image."""
 
 
 def outline_of(page: Page) -> Outline:
@@ -83,7 +83,7 @@ class ParsedPage:
     def outline(self) -> Outline:
         """All its links to other pages, and what it shows."""
         images = (src.partition("?")[0] for src in self.node.getall("//img/@src", raw=True))
-        lines = {*self.node.getall(_SHOWN, raw=True), *images}
+        lines = {*self.node.getall(_SHOWN, raw=True), *(f"image{digest(src)}" for src in images)}
         return Outline(self.resolved(self.node.getall(_LINKS, raw=True)), lines)
 
     def texts(self, selector: str) -> list[str]:

@@ -117,7 +117,7 @@ class Paginator:
         await pages.keep(found, is_listing=True)
         self.listing.pages += 1
         self.has_details |= bool(details)
-        self._frontier.add(map(pages.key_of, details))
+        self._frontier.add(map(pages.access.public, details))
         return reason
 
     def _ends_early(self, number: int, url: str, reason: str) -> bool:

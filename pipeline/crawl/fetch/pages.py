@@ -67,7 +67,7 @@ class PageFetcher:
         """The URLs that failed, and may still exist."""
         self.offloader = Offloader(job.timeout)
         self._client = client
-        self._access = client.access
+        self.access = client.access
         self._store = store
         self._report = report
         self._renderer = renderer
@@ -90,9 +90,9 @@ class PageFetcher:
 
     def key_of(self, url: str) -> str:
         """What a page is stored under. One that an earlier release saved keeps its key."""
-        key = self._access.public(url)
+        key = self.access.public(url)
         if self._store.state.has_old_spellings and not self._store.get(key):
-            for old in dict.fromkeys([url, self._access.without_secrets(url)]):
+            for old in dict.fromkeys([url, self.access.without_secrets(url)]):
                 for entry in self._store.entries("path = ?", path_of(old)):
                     if unquote(entry.key) == unquote(old):
                         return entry.key
@@ -139,7 +139,7 @@ class PageFetcher:
         """The page that was found, under the URL that its links are relative to."""
         if isinstance(found.content, Download):
             return found.content.page
-        return replace(self._store.read(found.key), url=self._access.private(found.url))
+        return replace(self._store.read(found.key), url=self.access.private(found.url))
 
     async def keep(self, found: Found, is_listing: bool = False) -> None:
         """Save the page and the redirects to it, unless another link has."""

@@ -36,7 +36,7 @@ def fetch_pages(
         import_extra(module, "fetch")
     from pipeline.crawl.capture.session import run_with_progress
     from pipeline.crawl.capture.store import open_store
-    from pipeline.crawl.fetch.crawl import crawl
+    from pipeline.crawl.fetch.assembly import do_job
 
     if checked.render:
         settings = settings.located()
@@ -44,7 +44,7 @@ def fetch_pages(
     with open_store(dest, "fetch") as store:
         if refetch:
             store.begin_round(with_details=refetch != "listings")
-        work = partial(crawl, checked, settings, store, report, bool(refetch))
+        work = partial(do_job, checked, settings, store, report, bool(refetch))
         run_with_progress(work, store, report, progress)
         if report.state != "stopped":
             store.end_round()

@@ -1,98 +1,105 @@
 """A trap is a run of pages that show nothing new, and yet link to ever new addresses.
 
-The links of a page that shows something new are always followed. Those of the other pages share an
-allowance: each page that they lead to in vain uses some up, and each new one gives some back.
+The links of such pages share an allowance: each page that they lead to in vain uses some up, and
+each new one gives some back. The links of a page that shows something new are always followed,
+except to a known page under another value of a part that never made a difference: a session id.
 """
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterator
 from itertools import islice
-from urllib.parse import unquote
 
 import msgspec
 
 from pipeline.crawl.capture.index import Index
 from pipeline.crawl.fetch.frontier import Link
 from pipeline.crawl.fetch.links import Outline
+from pipeline.crawl.fetch.novelty import Novelty, lasting, shape_of
 
-_ALLOWANCE = 600
-# What each trail may still waste once the crawl's allowance is used up.
+_ALLOWANCE = 500
+# What each trap may still waste once the crawl's allowance is used up.
 _LEAST_ALLOWANCE = 30
 _REFUND = 3
-# So much text is new even if each of its words is known. Less may only repeat the chosen filters.
-_PASSAGE_WORDS = 20
 # A tree of a million numbered pages is no deeper. A calendar is.
 _NUMBERED_DEPTH = 20
 # Servers refuse a path that has grown much longer, which would end its trap unnamed.
 _LONGEST_URL = 2000
-_JUDGED_LINES = 300
-# Forgetting only makes pages look new.
-_REMEMBERED_HASHES = 1_000_000
-_DIGITS = re.compile(r"\d+")
-_WORD = re.compile(r"[^\W_]+(?:[.,]\d+)?")
-# Dates, clocks and request ids differ on every page of a trap.
-_PASSING = re.compile(
-    r"\b(?=[\da-f])(?:\d{1,4}[-/.]\d\d?[-/.]\d{1,4}t?|\d+:\d[\d:.]*|1\d{9}\.\d+|[\da-f-]{16,})"
-)
-
-
-def shape_of(url: str) -> str:
-    """The address without its query, and with `*` for each number in its path."""
-    start = url.index("/", 8)
-    return url[:start] + _DIGITS.sub("*", url[start:].partition("?")[0])
+_REMEMBERED_PAGES = 200_000
+_CODE_LENGTH = 8
+# A parameter, or a long code in the path.
+_PART = re.compile(rf"(?<=[?&;])([^=&;]+=)([^&;?]+)|(?<=/)(?=[^/?;]*\d)[^/?;]{{{_CODE_LENGTH},}}")
 
 
 class Traps:
-    """Remembers what the pages of this run showed, and what each trail has wasted."""
+    """What each pattern of addresses has wasted."""
 
     def __init__(self, index: Index) -> None:
         self._index = index
+        self._novelty = Novelty()
         self._waste = Counter[str](msgspec.json.decode(index.recall("waste") or "{}"))
         self._total = self._waste.total()
-        self._seen: defaultdict[str, set[int]] = defaultdict(set)
-        self._remembered = 0
+        self._texts: dict[int, int] = {}
+        """By an address less one of its parts, what the first page with it showed."""
+        self._copied: defaultdict[str, set[int]] = defaultdict(set)
+        """By a part's pattern, the pages that came again under another value of it."""
+        self._meaningful: set[str] = set()
 
-    def holds(self, link: Link) -> bool:
-        """Whether the link leads further into a trap."""
-        if not link.trail or link.version:
-            return False
-        is_spent = self._total >= _ALLOWANCE and self._waste[link.trail] >= _LEAST_ALLOWANCE
-        return is_spent or len(link.key) > _LONGEST_URL
+    def holds(self, link: Link) -> str:
+        """The pattern of the trap that the link leads further into, if it does."""
+        is_spent = self._total >= _ALLOWANCE
+        if link.version:
+            return ""
+        is_wasteful = is_spent and self._waste[link.trail] >= _LEAST_ALLOWANCE
+        if link.trail and (is_wasteful or len(link.key) > _LONGEST_URL):
+            return link.trail
+        for pattern, rest, _ in _parts(link.key) if is_spent else ():
+            if rest in self._texts and len(self._copied.get(pattern, ())) >= _LEAST_ALLOWANCE:
+                return pattern
+        return ""
 
     def judge(self, link: Link, outline: Outline, is_leaf: bool) -> tuple[int, str]:
         """The `idle` and `trail` for the page's own links. A leaf links to no new address."""
-        shape = shape_of(link.key)
-        # A listing may show only what its entries' pages have shown, so it is compared with itself.
-        seen = self._seen[shape if link.is_sibling else ""]
-        lines = islice(self._unseen(seen, outline.lines), _JUDGED_LINES)
-        texts = [_WORD.findall(_PASSING.sub(" ", line.lower())) for line in lines]
-        # What only repeats its own address, or a pager's, is not what a page has to say.
-        siblings = (url for url in outline.links if shape_of(url) == shape)
-        address = set(_WORD.findall(unquote(" ".join([link.key, *siblings])).lower()))
-        words = self._unseen(seen, {f"\0{word}" for text in texts for word in text})
-        passages = {"\0 " + " ".join(w for w in text if w not in address) for text in texts}
-        length = sum(passage.count(" ") for passage in self._unseen(seen, passages))
-        says_more = length >= _PASSAGE_WORDS or any(word[1:] not in address for word in words)
-        has_new_number = any(word[1:].isdigit() and len(word) <= 8 for word in words)
-        is_an_end = link.idle < _NUMBERED_DEPTH or (is_leaf and not link.is_sibling)
-        is_new = says_more or (has_new_number and is_an_end)
+        novelty = self._novelty.of(link.key, outline, link.is_sibling)
+        has_an_end = link.idle < _NUMBERED_DEPTH or (is_leaf and not link.is_sibling)
+        is_new = novelty == "text" or (novelty == "number" and has_an_end)
         if link.trail and not link.version and not self.holds(link):
-            change = -min(_REFUND, self._waste[link.trail]) if is_new else 1
-            self._waste[link.trail] += change
-            self._total += change
-        trail = "" if is_new else link.trail or shape + "?*" * ("?" in link.key)
-        return 0 if says_more else link.idle + 1, trail
+            self._charge(link.trail, -min(_REFUND, self._waste[link.trail]) if is_new else 1)
+        self._compare_copies(link, outline)
+        trail = "" if is_new else link.trail or shape_of(link.key) + "?*" * ("?" in link.key)
+        return 0 if novelty == "text" else link.idle + 1, trail
 
     def save(self) -> None:
         """Keep the waste for later runs, so that they do not enter a trap anew."""
         self._index.remember("waste", msgspec.json.encode(dict(+self._waste)))
 
-    def _unseen(self, seen: set[int], texts: Iterable[str]) -> list[str]:
-        if self._remembered > _REMEMBERED_HASHES:
-            self._seen.clear()
-            self._remembered = 0
-        unseen = [text for text in texts if hash(text) not in seen]
-        seen.update(map(hash, unseen))
-        self._remembered += len(unseen)
-        return unseen
+    def _compare_copies(self, link: Link, outline: Outline) -> None:
+        if len(self._texts) > _REMEMBERED_PAGES:
+            self._texts.clear()
+        for pattern, rest, value in _parts(link.key):
+            if pattern in self._meaningful:
+                continue
+            # A page may show its session id. A short value that it shows may be its whole point.
+            echo = value if len(value) >= _CODE_LENGTH else ""
+            text = hash(lasting(sorted(line.replace(echo, "") for line in outline.lines)))
+            if rest not in self._texts:
+                self._texts[rest] = text
+            elif self._texts[rest] != text:
+                self._meaningful.add(pattern)
+                self._copied.pop(pattern, None)
+            else:
+                self._copied[pattern].add(rest)
+                self._charge(pattern, not link.trail)
+
+    def _charge(self, pattern: str, pages: int) -> None:
+        self._waste[pattern] += pages
+        self._total += pages
+
+
+def _parts(url: str) -> Iterator[tuple[str, int, str]]:
+    """For each part that may be a session id: its pattern, the rest of the address, its value."""
+    start = url.index("/", 8)
+    for part in islice(_PART.finditer(url, start), 10):
+        place = f"/*?{part[1]}*" if part[1] else "/*" * url.count("/", start, part.start())
+        rest = url[: part.start()], part[1], url[part.end() :]
+        yield url[:start] + place, hash(rest), part[2] or part[0]

@@ -238,3 +238,18 @@ def test_fetch_renders_under_the_job_s_rules(serve, fetch, dest):
     assert all(asked.headers["X-Key"] == "SECRET" for asked in site.log)
     assert ("SECRET" in repr(cdn.log), stranger.connections) == (False, 0)
     assert f"add {stranger.host} to allow_hosts" in report.notes[0]
+
+
+def test_a_folder_of_release_0_2_is_not_rendered_again(tmp_path):
+    old = shutil.copytree(Path(__file__).parent.parent / "release-0.2", tmp_path / "old")
+    report = pipeline.render_pages(old / "mirror", old / "rendered", progress=False)
+    assert (report.pages, report.saved) == (2, 0)
+    assert [Node(page).get("h1") for page in saved_pages(old / "rendered")] == ["a", "b"]
+
+
+@pytest.mark.skipif(not hasattr(os, "geteuid") or os.geteuid(), reason="it is about root")
+def test_root_must_ask_to_go_without_the_sandbox(render, monkeypatch):
+    monkeypatch.delenv("PIPELINE_NO_SANDBOX")
+    with pytest.raises(UsageError, match="no sandbox as root"):
+        render(SHOP)
+    assert render(SHOP, sandbox=False).saved == 1

@@ -1,0 +1,71 @@
+"""Whether a page shows anything that the pages before it did not."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from itertools import islice
+from typing import Literal
+from urllib.parse import unquote
+
+from pipeline.crawl.fetch.links import Outline
+
+# So much text is new even if each of its words is known. Less may only repeat the chosen filters.
+_PASSAGE_WORDS = 20
+_JUDGED_LINES = 300
+# Forgetting only makes pages look new.
+_REMEMBERED_HASHES = 1_000_000
+_DIGITS = re.compile(r"\d+")
+_WORD = re.compile(r"[^\W_]+(?:[.,]\d+)?")
+_MOMENT = re.compile(r"(?<!\d)(?:\d{1,4}[-/.]\d\d?[-/.]\d{1,4}T?|\d+:\d[\d:.]*|1\d{9}\.\d+)")
+_CODE = re.compile(r"\b[\da-f-]{16,}\b")
+
+
+def shape_of(url: str) -> str:
+    """The address without its query, and with `*` for each number in its path."""
+    start = url.index("/", 8)
+    return url[:start] + _DIGITS.sub("*", url[start:].partition("?")[0])
+
+
+def lasting(lines: Iterable[str]) -> str:
+    """The text less its dates and times, and less a lone long code, which is a request's id."""
+    text = _MOMENT.sub(" ", "\0".join(lines)).lower()
+    return text.replace(codes.pop(), " ") if len(codes := set(_CODE.findall(text))) == 1 else text
+
+
+class Novelty:
+    """Remembers hashes of the lines and words that the pages of this run showed."""
+
+    def __init__(self) -> None:
+        self._seen: defaultdict[str, set[int]] = defaultdict(set)
+        self._remembered = 0
+
+    def of(self, url: str, outline: Outline, is_sibling: bool) -> Literal["text", "number", None]:
+        """What is new: something that the page says, or only the number that it is known by."""
+        if self._remembered > _REMEMBERED_HASHES:
+            self._seen, self._remembered = defaultdict(set), 0
+        shape = shape_of(url)
+        # A listing may show only what its entries' pages have shown, so it is compared with itself.
+        seen = self._seen[shape if is_sibling else ""]
+        lines = lasting(islice(self._unseen(seen, outline.lines), _JUDGED_LINES)).split("\0")
+        texts = list(map(_WORD.findall, lines))
+        # What only repeats its own address, or a pager's, is not what a page has to say.
+        siblings = [url, *(link for link in outline.links if shape_of(link) == shape)]
+        address = set(_WORD.findall(unquote(" ".join(siblings)).lower()))
+        # The prefixes keep words and passages apart from lines.
+        words = {word[1:] for word in self._unseen(seen, {f"\0{w}" for t in texts for w in t})}
+        passages = {" ".join(["\0", *(w for w in text if w not in address)]) for text in texts}
+        length = sum(passage.count(" ") for passage in self._unseen(seen, passages))
+        # Nor is a session id, which most of its links carry.
+        links, most = " ".join(outline.links).lower(), max(len(outline.links) // 2, 1)
+        if length >= _PASSAGE_WORDS or any(
+            len(word) < 6 or links.count(word) <= most for word in words - address
+        ):
+            return "text"
+        numbers = (number for link in siblings for number in _DIGITS.findall(link)[-1:])
+        return "number" if any(len(n) < 8 and n in words for n in numbers) else None
+
+    def _unseen(self, seen: set[int], texts: Iterable[str]) -> list[str]:
+        unseen = [text for text in texts if hash(text) not in seen]
+        seen.update(map(hash, unseen))
+        self._remembered += len(unseen)
+        return unseen
