@@ -1,84 +1,72 @@
-"""`pipeline fetch` against Scrapy and a bare aiohttp script, on a shop that takes 20 ms a page.
+"""`pipeline fetch` against Scrapy's CrawlSpider on Debian's manuals, and its memory on a large site.
 
-    python benchmarks/fetch.py [--pages 3000] [--concurrency 16 64]
+    python benchmarks/fetch.py [--manual postgresql python sqlite] [--concurrency 16] [--rounds 3]
+    python benchmarks/fetch.py --generated 1000000
 
-Each program walks four paginated listings, follows their product links, and keeps every page with
-its URL. The shop runs in a process of its own on loopback.
+nginx serves a manual with no delay, and aiohttp with 20 ms. Both programs keep every page with its
+URL. The script fails unless `fetch` saves every page that wget finds.
 """
 
 import argparse
 import asyncio
 import json
-import random
+import resource
 import socket
 import subprocess
 import sys
-from collections import Counter
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from urllib.parse import urljoin
 
 DELAY_SECONDS = 0.02
-CATEGORIES = 4
-PER_PAGE = 24
-NEXT, FOLLOW = "a[rel=next]", "a.product"
+DOCS = "/usr/share/doc"
+MANUALS = {"postgresql": "postgresql-doc-15/html", "python": "python3.11/html", "sqlite": "sqlite3"}
+NGINX = """daemon off; master_process off; pid {folder}/pid; error_log stderr; events {{}}
+http {{ include /etc/nginx/mime.types; access_log off;
+    server {{ listen 127.0.0.1:{port}; root {root}; }} }}"""
 
 
-def serve(products: int, kilobytes: int) -> None:
+def serve(port: int, generated: int) -> None:
+    """The manuals after a delay, or a tree of pages with ten links each."""
     from aiohttp import web
 
-    chance = random.Random(0)
-    words = ["".join(chance.choices("abcdefghiklmnoprstu", k=6)) for _ in range(2000)]
-    filler = ""
-    while len(filler) < kilobytes * 1000:
-        text = " ".join(chance.choices(words, k=8))
-        filler += f'<div class="tile {chance.choice(words)}"><a href="/about">{text}</a></div>\n'
-    padding = filler.encode()
-    last = products // CATEGORIES // PER_PAGE
-
-    async def answer(markup: str) -> web.Response:
+    async def manual(request: web.Request) -> web.StreamResponse:
         await asyncio.sleep(DELAY_SECONDS)
-        body = f"<!doctype html>{markup}".encode() + padding
-        return web.Response(body=body, content_type="text/html", charset="utf-8")
+        path = Path(DOCS + request.path + "index.html" * request.path.endswith("/"))
+        return web.FileResponse(path) if path.is_file() else web.Response(status=404)
 
-    async def listing(request: web.Request) -> web.Response:
-        category, page = request.match_info["category"], int(request.query.get("page", 1))
-        links = [f'<a class=product href="/p/{category}-{page}-{n}">x</a>' for n in range(PER_PAGE)]
-        return await answer(
-            "".join(links) + f'<a rel=next href="?page={page + 1}">' * (page < last)
-        )
-
-    async def product(request: web.Request) -> web.Response:
-        return await answer(f"<h1>{request.match_info['name']}</h1>")
+    async def page(request: web.Request) -> web.Response:
+        number = int(request.match_info.get("number", 0))
+        children = range(10 * number + 1, min(10 * number + 11, generated))
+        links = "".join(f"<a href=/p/{child}>more</a>" for child in children)
+        return web.Response(text=f"<h1>Page {number}</h1>{links}", content_type="text/html")
 
     app = web.Application()
-    app.add_routes([web.get("/c/{category}", listing), web.get("/p/{name}", product)])
-    listener = socket.create_server(("127.0.0.1", 0), backlog=1024)
-    print(listener.getsockname()[1], flush=True)
-    web.run_app(app, sock=listener, print=None, access_log=None)
+    pages = [web.get("/", page), web.get("/p/{number}", page)]
+    app.add_routes(pages if generated else [web.get("/{path:.*}", manual)])
+    web.run_app(app, host="127.0.0.1", port=port, print=None, access_log=None)
 
 
-def with_scrapy(job: dict, output: str) -> None:
+def with_scrapy(start: str, concurrency: int, output: str) -> None:
     """Scrapy at its quickest: no throttle, no log, and pages appended uncompressed to one file."""
-    import scrapy
+    import re
+
     from scrapy.crawler import CrawlerProcess
+    from scrapy.linkextractors import LinkExtractor
+    from scrapy.spiders import CrawlSpider, Rule
 
-    class Shop(scrapy.Spider):
-        name = "shop"
-        start_urls = job["start"]
-
-        def parse(self, response):
-            self.keep(response)
-            yield from response.follow_all(css=NEXT, priority=1)
-            yield from response.follow_all(css=FOLLOW, callback=self.keep)
+    class Manual(CrawlSpider):
+        name = "manual"
+        start_urls = (start,)
+        rules = (Rule(LinkExtractor(allow=f"^{re.escape(start)}"), "keep", follow=True),)
 
         def keep(self, response):
             file.write(b"%s %d\n%s" % (response.url.encode(), len(response.body), response.body))
 
     settings = {
-        "CONCURRENT_REQUESTS": job["concurrency"],
-        "CONCURRENT_REQUESTS_PER_DOMAIN": job["concurrency"],
+        "CONCURRENT_REQUESTS": concurrency,
+        "CONCURRENT_REQUESTS_PER_DOMAIN": concurrency,
         "DOWNLOAD_DELAY": 0,
         "ROBOTSTXT_OBEY": True,
         "LOG_LEVEL": "ERROR",
@@ -87,99 +75,83 @@ def with_scrapy(job: dict, output: str) -> None:
     }
     with open(output, "wb") as file:
         process = CrawlerProcess(settings)
-        process.crawl(Shop)
+        process.crawl(Manual)
         process.start()
 
 
-async def with_aiohttp(job: dict, output: str) -> None:
-    """The floor: no robots.txt, retries, compression or resume."""
-    import aiohttp
-    from parsel import Selector
-
-    async def get(url: str) -> bytes:
-        async with session.get(url) as response:
-            body = await response.read()
-        file.write(b"%s %d\n%s" % (url.encode(), len(body), body))
-        return body
-
-    async def walk(url: str) -> None:
-        page = Selector(body=await get(url), type="html")
-        for selector, visit in ((NEXT, walk), (FOLLOW, get)):
-            for link in page.css(f"{selector}::attr(href)").getall():
-                tasks.create_task(visit(urljoin(url, link)))
-
-    connector = aiohttp.TCPConnector(limit=job["concurrency"])
-    with open(output, "wb") as file:
-        async with (
-            aiohttp.ClientSession(connector=connector) as session,
-            asyncio.TaskGroup() as tasks,
-        ):
-            for start in job["start"]:
-                tasks.create_task(walk(start))
-
-
 @contextmanager
-def running_shop(products: int, kilobytes: int) -> Iterator[str]:
-    command = [sys.executable, __file__, "--serve", str(products), str(kilobytes)]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+def running(folder: Path, generated: int | None = None) -> Iterator[str]:
+    """nginx, or with `generated` (even 0) this script's own server."""
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    (config := folder / "nginx.conf").write_text(NGINX.format(folder=folder, port=port, root=DOCS))
+    own = [sys.executable, __file__, "--serve", str(port), str(generated)]
+    with subprocess.Popen(["nginx", "-c", config] if generated is None else own) as server:
         try:
-            yield f"http://127.0.0.1:{int(server.stdout.readline())}"
+            while server.poll() is None:
+                with socket.socket() as probe:
+                    if not probe.connect_ex(("127.0.0.1", port)):
+                        break
+                time.sleep(0.05)
+            yield f"http://127.0.0.1:{port}"
         finally:
             server.kill()
 
 
-def contents(output: Path) -> Counter[tuple[str, int]]:
-    """Each saved page's URL and a hash of its body."""
-    if output.is_dir():
-        import pipeline
+def compare_with_wget(start: str, dest: Path, mirror: Path) -> str:
+    import pipeline
+    from pipeline.crawl.fetch.links import refresh_of
 
-        pages = pipeline.read_pages(output).map(lambda page: (page.url, hash(page.body)))
-        return Counter(pages.compute(scheduler="sync"))
-    with output.open("rb") as file:
-        heads = (line.split() for line in iter(file.readline, b""))
-        return Counter((url.decode(), hash(file.read(int(size)))) for url, size in heads)
+    wget = "wget -q -r -l inf --no-parent --no-proxy -nH --accept-regex=(/|html?)$ -P"
+    subprocess.run([*wget.split(), mirror, start], check=False)
+    theirs = {str(path.relative_to(mirror)): path for path in mirror.rglob("*.htm*")}
+    paths = pipeline.read_pages(dest).map(lambda page: page.path.partition("/")[2])
+    ours = set(paths.compute(scheduler="sync"))
+    missing = [pipeline.Page(theirs[n].read_bytes(), n, start) for n in theirs.keys() - ours]
+    if lost := [page.path for page in missing if not refresh_of(page, "")]:
+        sys.exit(f"wget found pages that fetch did not: {lost[:5]}")
+    return f"{len(ours):,} pages (wget: {len(theirs):,}, of which {len(missing)} only redirect)"
 
 
 def main() -> None:
     from harness import PIPELINE, Program, print_race, race, scratch
 
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--pages", type=int, default=3000, help="product pages")
-    parser.add_argument("--concurrency", type=int, nargs="+", default=[16, 64])
-    parser.add_argument("--kilobytes", type=int, default=100, help="the size of a page")
+    parser.add_argument("--manual", nargs="+", choices=MANUALS, default=["postgresql"])
+    parser.add_argument("--concurrency", default="16")
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--generated", type=int, metavar="PAGES", help="measure memory instead")
     options = parser.parse_args()
-    with scratch() as folder, running_shop(options.pages, options.kilobytes) as shop:
-        for concurrency in options.concurrency:
-            starts = [f"{shop}/c/{number}" for number in range(CATEGORIES)]
-            job = {"start": starts, "next": NEXT, "follow": FOLLOW, "rate": "unlimited"}
-            job_file = folder / "job.yaml"
-            job_file.write_text(json.dumps(job | {"concurrency": concurrency}))
-            commands = {
-                "pipeline fetch": [*PIPELINE, "fetch"],
-                "Scrapy": [sys.executable, __file__, "--scrapy"],
-                "aiohttp + parsel, no checks": [sys.executable, __file__, "--aiohttp"],
-            }
-            programs = {
-                name: Program([*command, job_file, folder / str(n)], folder / str(n))
-                for n, (name, command) in enumerate(commands.items())
-            }
-            seconds = race(programs, options.rounds)
-            ours, *others = (contents(program.output) for program in programs.values())
-            if not ours or any(theirs != ours for theirs in others):
-                sys.exit("The programs did not save the same pages.")
-            floor = ours.total() * DELAY_SECONDS / concurrency
-            title = f"{ours.total():,} pages of {options.kilobytes} kB, {concurrency} at once"
-            print_race(f"{title}; the delay alone takes {floor:.2f} s", seconds)
+    with scratch() as folder:
+        ours, theirs = folder / "ours", folder / "theirs"
+        fetch = [*PIPELINE, "fetch", "--rate", "unlimited", "--concurrency", options.concurrency]
+        if options.generated:
+            with running(folder, options.generated) as site:
+                report = json.loads(subprocess.check_output([*fetch, site, ours, "--json"]))
+                peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1000
+            print(f"{report['pages']:,} pages, {report['state']}, in {peak:.0f} MB")
+            return
+        for name in options.manual:
+            for delay, server in (("no delay", None), ("20 ms", 0)):
+                with running(folder, server) as site:
+                    start = f"{site}/{MANUALS[name]}/"
+                    spider = [sys.executable, __file__, "--scrapy", start, options.concurrency]
+                    programs = {
+                        "pipeline fetch": Program([*fetch, start, ours], ours),
+                        "pipeline fetch --refetch": Program([*fetch, start, ours, "--refetch"]),
+                        "Scrapy": Program([*spider, theirs], theirs),
+                    }
+                    seconds = race(programs, options.rounds)
+                    if server is None:
+                        pages = compare_with_wget(start, ours, folder / name)
+                print_race(f"{name}: {pages}, {delay}, {options.concurrency} at once", seconds)
 
 
 if __name__ == "__main__":
     match sys.argv[1:]:
-        case ["--serve", products, kilobytes]:
-            serve(int(products), int(kilobytes))
-        case ["--scrapy", job_file, output]:
-            with_scrapy(json.loads(Path(job_file).read_text()), output)
-        case ["--aiohttp", job_file, output]:
-            asyncio.run(with_aiohttp(json.loads(Path(job_file).read_text()), output))
+        case ["--serve", port, generated]:
+            serve(int(port), int(generated))
+        case ["--scrapy", start, concurrency, output]:
+            with_scrapy(start, int(concurrency), output)
         case _:
             main()

@@ -86,7 +86,7 @@ def main() -> None:
             ours, theirs, tabs = folder / "ours", folder / "theirs", options.tabs
             programs = {
                 "pipeline render": Program(
-                    [*PIPELINE, "render", mirror, ours, "--tabs", tabs], ours
+                    [*PIPELINE, "render", mirror, ours, "--tabs", tabs, "--no-sandbox"], ours
                 ),
                 "Playwright, one shared profile": Program(
                     [sys.executable, __file__, "--playwright", mirror, theirs, tabs], theirs

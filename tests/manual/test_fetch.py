@@ -6,6 +6,7 @@ import pipeline
 from manual import examples, read, run_example
 from pipeline import Node
 from pipeline.crawl.fetch.job import FetchJob
+from pipeline.spec.keys import keys_with
 from sites import Answer, listing, needs_chromium, saved_pages, serve, shop_routes  # noqa: F401
 from support import posix_only, stored_rows
 
@@ -13,7 +14,7 @@ PAGE = "docs/fetch.md"
 
 
 def test_every_key_is_described():
-    assert [key for key in FetchJob.__dataclass_fields__ if f"`{key}`" not in read(PAGE)] == []
+    assert [key for key in keys_with("read", FetchJob) if f"`{key}`" not in read(PAGE)] == []
 
 
 def test_the_jobs_fetch_what_the_page_says(serve, tmp_path, monkeypatch):  # noqa: F811
@@ -24,6 +25,7 @@ def test_the_jobs_fetch_what_the_page_says(serve, tmp_path, monkeypatch):  # noq
         return "<p>Orders" if asked.headers.get("Authorization") == "Bearer token" else None
 
     routes = {
+        "/": products(0),
         "/chairs": products(0),
         "/tables": products(1),
         "/search?category=chairs": products(0, '<p class="pager">Page 1 of 2'),
@@ -33,7 +35,8 @@ def test_the_jobs_fetch_what_the_page_says(serve, tmp_path, monkeypatch):  # noq
     site = serve(shop_routes(1) | routes)
     blocks = examples(PAGE, replace={"https://shop.example": site.url})
     printed = [run_example(each, tmp_path) for each in blocks if not each.text.startswith("wget")]
-    assert "4 {}\n" in printed
+    assert "2 {}\n" in printed
+    assert any("0 changed, 2 unchanged" in text for text in printed)
     assert {row["title"] for row in stored_rows(tmp_path / "out")} == {None, "Item 0", "Item 1"}
     monkeypatch.setenv("SHOP_TOKEN", "token")
     for name, pages in (("search", 4), ("orders", 1)):
