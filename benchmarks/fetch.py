@@ -1,4 +1,4 @@
-"""`pipeline fetch` against Scrapy's CrawlSpider on Debian's manuals, and its memory on a large site.
+"""`pipeline fetch` against Scrapy on Debian's manuals, and its memory on a large site.
 
     python benchmarks/fetch.py [--manual postgresql python sqlite] [--concurrency 16] [--rounds 3]
     python benchmarks/fetch.py --generated 1000000

@@ -1,6 +1,5 @@
 import csv
 import json
-import shutil
 
 import pytest
 import yaml
@@ -39,7 +38,6 @@ def with_front_page(routes):
     return routes | {"/": "<h1>Shop</h1>" + "".join(f'<a href="{to}">See</a>' for to in routes)}
 
 
-@pytest.mark.skipif(not shutil.which("wget"), reason="wget is not on PATH")
 def test_prices_are_watched_from_week_to_week(tmp_path, serve, postgres_url):  # noqa: F811
     outside = serve({"*": "<h1>Elsewhere</h1>"})
     chairs = {f"/p/{n}": oak_page(n, 10, "SML") for n in "12345"}
@@ -47,8 +45,10 @@ def test_prices_are_watched_from_week_to_week(tmp_path, serve, postgres_url):  #
     oak.routes["/"] += f'<a href="http://localhost:{outside.server_port}/">A partner</a>'
     holz = serve(with_front_page({f"/artikel.php?id={n}": holz_page(n, "1.299,50") for n in "12"}))
     replace = {
-        "https://$shop": "http://$shop",
-        "--wait=1": "",
+        "https://oak": "http://oak",
+        "https://holz": "http://holz",
+        "crawl: true": "crawl: true\nrate: unlimited\nretries: 0",
+        "pages --refetch": "pages --refetch || [ $? = 3 ]",
         "oak.example": oak.host,
         "holz.example": holz.host,
         "postgresql://shop@localhost/shop": postgres_url,
