@@ -107,3 +107,11 @@ def test_articles_become_files_without_their_copies(tmp_path):
     days = sorted(yaml.safe_load(front)["published"] for _, front, _ in files)
     assert days == ["2024-05-12", "2024-05-13"]
     assert all("**part** 7" in body for _, _, body in files)
+
+
+def test_a_manual_becomes_a_corpus(tmp_path, serve):  # noqa: F811
+    care = "<nav><a href=/b>Next</a></nav><h2 id=care>Care</h2><p>Oil it."
+    site = serve({"/": care, "/b": care})
+    follow(tmp_path, "# corpus.yaml", "corpus.jsonl", {"https://docs.example": site.url})
+    [row] = map(json.loads, (tmp_path / "corpus.jsonl").read_text("utf-8").splitlines())
+    assert row["markdown"] == "## Care\n\nOil it." and row["url"].endswith("#care")
