@@ -21,7 +21,9 @@ from pipeline.job.pages import PageWork
 from pipeline.job.rules import PAGES, preset_rules
 from pipeline.report import Invocation, Report
 from pipeline.sources.archives.renumbering import Renumbering
+from pipeline.sources.listing import noting_unused_bases
 from pipeline.sources.opening import open_source
+from pipeline.sources.tree import Tree
 from pipeline.spec.document import for_sharing, parse_yaml
 from pipeline.spec.keys import stated_keys
 from pipeline.spec.model import Spec
@@ -84,7 +86,10 @@ def run(
     blank = Report(filled=dict.fromkeys(fields, 0), records=inner, min_fill=min_fill)
     blank.preset_fields = spec.preset_fields
     blank.invocation = _invocation(given, spec, client, options)
-    report = execute(job, options, blank, Renumbering())
+    bases = spec.base_url if isinstance(spec.base_url, Mapping) and isinstance(pages, Tree) else ()
+    report = execute(
+        job, options, blank, Renumbering(), lambda _, *rest: noting_unused_bases(bases, *rest)
+    )
     report.notes.extend(notes)
     if report.pages > report.reused:
         with closing(local_pool(limits, UNUSED_MODULES)) as pool:

@@ -15,6 +15,7 @@ from typing import NoReturn
 from pipeline import __version__
 from pipeline.credentials import hidden
 from pipeline.errors import PipelineError
+from pipeline.storage import patience
 
 COMMANDS = {
     "demo": "run the main job on a bundled sample shop",
@@ -68,6 +69,7 @@ def build_parser(loaded: Sequence[str]) -> argparse.ArgumentParser:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command and return its exit status."""
+    patience.may_end_process = arguments is None
     arguments = sys.argv[1:] if arguments is None else arguments
     for name in ("stdin", "stdout", "stderr"):
         if (stream := getattr(sys, name)) is None:  # Closed, as by `>&-`.

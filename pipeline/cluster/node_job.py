@@ -16,7 +16,7 @@ from pipeline.cluster.messages import BatchReply, BatchRequest
 from pipeline.errors import PipelineError, RunError
 from pipeline.guard.tracker import Tracker
 from pipeline.job.batch import Batch, Job
-from pipeline.storage.store import Store, read_bytes
+from pipeline.storage.store import RemoteStore, Store, read_bytes
 
 # Failures of a page that may be the machine's doing.
 _DOUBTFUL = ("missing_module", "unreadable")
@@ -114,6 +114,8 @@ class NodeJob:
         for place in mounts.candidates(theirs.location):
             with suppress(OSError, ImportError, PipelineError):
                 store: Store = dataclasses.replace(theirs, location=place)
+                if isinstance(store, RemoteStore) and not store.remote.is_answering():
+                    return None  # Perhaps only the client can reach it.
                 read_bytes(store, self.marker)
                 return store
         return None

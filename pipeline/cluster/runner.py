@@ -28,6 +28,7 @@ from pipeline.guard.limits import Limits
 from pipeline.guard.pool import Pool
 from pipeline.job.bag import Ended, Runner, bag_of_batches
 from pipeline.job.batch import Batch, Done, Job
+from pipeline.storage.patience import briefly
 
 # Waiting this long for the first checks lets even a short run use, or name, every node.
 _FIRST_CHECKS_SECONDS = 10
@@ -144,8 +145,7 @@ class ClusterRunner:
         _in_background(self._client.unregister_scheduler_plugin, self._run).join(3)
         _in_background(self._client.unregister_worker_plugin, self._run).join(3)
         if self._store:
-            with suppress(OSError):
-                self._store.remove([marker_of(self._run)])
+            briefly(partial(self._store.remove, [marker_of(self._run)]))
 
     def _request(self, batch: Batch, is_trial: bool = False) -> BatchRequest:
         checksums = spot_check.checksums(self._job.source, batch.inputs)

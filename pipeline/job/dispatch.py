@@ -6,6 +6,7 @@ from typing import Any
 from pipeline.job.backlog import Backlog
 from pipeline.job.bag import Runner
 from pipeline.job.batch import Batch
+from pipeline.job.stalls import StallWatch
 
 # About a second of parsing. Larger clusters take larger batches, to spare client and scheduler.
 _BATCH_BYTES = 256 * 2**20
@@ -14,21 +15,25 @@ _SMALLEST_BATCH_BYTES = 8 * 2**20
 _BATCH_SECONDS = (5, 45)
 
 
-def dispatch(backlog: Backlog, runner: Runner) -> Iterator[tuple[Any, int]]:
+def dispatch(
+    backlog: Backlog, runner: Runner, watch: StallWatch | None = None
+) -> Iterator[tuple[Any, int]]:
     """Each batch's result with the bytes that it covers, until the backlog is done.
 
     Every page is in exactly one result. Batches go out a few at a time, each wave as one bag, so
     the graph stays small and the listing can go on meanwhile.
     """
-    pending = 0
+    pending = watch.batches if watch else []
     while not backlog.is_exhausted or pending:
-        if wave := _next_wave(backlog, runner, pending):
+        if watch:
+            watch.check()
+        if wave := _next_wave(backlog, runner, len(pending)):
             runner.submit(wave)
-            pending += len(wave)
+            pending += wave
         if (ended := runner.collect(timeout=0.02 if backlog.is_filling else 0.2)) is None:
             continue
-        pending -= 1
         batch, done = ended
+        pending[:] = [other for other in pending if other is not batch]
         backlog.put_back(batch.rest(done) if done else batch.inputs)
         if done:
             yield done.result, sum(file.size for file in batch.inputs[: done.finished])

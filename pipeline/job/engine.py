@@ -25,11 +25,13 @@ from pipeline.job.dispatch import dispatch
 from pipeline.job.options import Options
 from pipeline.job.progress import each_second, progress_view, ticking
 from pipeline.job.rewriting import stage_rewrites
+from pipeline.job.stalls import StallWatch
 from pipeline.job.tally import Tally
 from pipeline.report import Changes, Report
 from pipeline.sources.base import Input
 from pipeline.sources.listing import start_listing
-from pipeline.storage.store import Store
+from pipeline.storage.patience import briefly
+from pipeline.storage.store import LocalStore, Store
 
 # A run that reads less would gain nothing from a compiled scan.
 _LONG_RUN_BYTES = 20 * 2**20
@@ -67,17 +69,19 @@ def execute(
         raise UsageError("The source and the output are the same folder. Name another output.")
     blank = msgspec.structs.replace(blank, source=job.source.location, out=store.location)
     ignored: Counter[str] = Counter()
-    listing = start_listing(job.source, ignored)
     try:
-        with (
-            # A re-run may find nothing to read.
-            options.open_pool(job, warm=not has_state(store)) as pool,
-            open_writer(store, definition, options.overwrite) as writer,
-            closing(Backlog()) as backlog,
-        ):
-            run = _Run(job, options, pool, writer, backlog, Tally(blank, backlog, ignored))
-            listing = prepare(writer, listing, run.tally.notes) if prepare else listing
-            return run.complete(finisher.watch(listing) if finisher else listing, finisher)
+        with StallWatch(job, options.progress) as watch:
+            listing = start_listing(job.source, ignored)
+            with (
+                # A re-run may find nothing to read.
+                options.open_pool(job, warm=not has_state(store)) as pool,
+                open_writer(store, definition, options.overwrite) as writer,
+                closing(Backlog()) as backlog,
+            ):
+                watch.tally = tally = Tally(blank, backlog, ignored)
+                run = _Run(job, options, pool, writer, backlog, tally, watch)
+                listing = prepare(writer, listing, tally.notes) if prepare else listing
+                return run.complete(finisher.watch(listing) if finisher else listing, finisher)
     except OSError as error:
         raise RunError(_explain(error, store)) from error
 
@@ -109,6 +113,7 @@ class _Run:
     writer: Writer
     backlog: Backlog
     tally: Tally
+    watch: StallWatch
 
     def complete(self, listing: Iterator[list[Input]], finisher: Finisher | None) -> Report:
         store, is_resuming = self.writer.store, bool(self.writer.state.steps)
@@ -140,8 +145,11 @@ class _Run:
             report = self.tally.report(state="complete", changes=changes)
             self.writer.finish(report)
         except BaseException as error:
-            with suppress(OSError):
-                self._leave(error, is_resuming)
+            if isinstance(error, UsageError) or isinstance(store, LocalStore):
+                with suppress(OSError):
+                    self._leave(error, is_resuming)
+            else:
+                briefly(partial(self._leave, error, is_resuming))
             raise
         store.remove([layout.PROGRESS])
         return report
@@ -209,7 +217,7 @@ class _Run:
             if listing:
                 self.backlog.fill_in_background(listing)
                 self.tally.is_comparing = False
-            for commit, size in dispatch(self.backlog, runner):
+            for commit, size in dispatch(self.backlog, runner, self.watch):
                 folders |= _folders([commit])
                 layout.check_partitions(self.writer.definition.partition_by, len(folders))
                 self.writer.commit(commit)

@@ -7,6 +7,8 @@ from contextlib import contextmanager, suppress
 from typing import Protocol, TypeVar
 
 from pipeline import display
+from pipeline.errors import RunError
+from pipeline.storage.patience import briefly
 
 
 class Progress(Protocol):
@@ -33,24 +35,33 @@ def ticking(snapshot: Callable[[], P], watchers: Sequence[Callable[[P], None]]) 
     """Hand each watcher a fresh report a few times a second, whatever the run is busy with."""
     stop = threading.Event()
 
-    def tick() -> None:
-        report = snapshot()
-        for watcher in watchers:
-            with suppress(OSError):  # A closed terminal or a full disk is the run's to notice.
-                watcher(report)
+    def tick(watcher: Callable[[P], None]) -> None:
+        # A closed terminal, a full disk or a silent server is the run's to notice.
+        with suppress(OSError, RunError):
+            watcher(snapshot())
 
-    def keep_ticking() -> None:
+    def keep_ticking(watcher: Callable[[P], None]) -> None:
         while not stop.wait(_TICK_SECONDS):
-            tick()
+            tick(watcher)
 
-    tick()
-    thread = threading.Thread(target=keep_ticking, name="pipeline-progress", daemon=True)
-    thread.start()
-    try:
-        yield
-    finally:
+    def finish() -> None:
         stop.set()
-        thread.join()
+        for thread in threads:
+            thread.join()
+
+    # A thread for each, so that the view goes on while a heartbeat waits for its server.
+    threads = []
+    try:
+        for watcher in watchers:
+            tick(watcher)
+            thread = threading.Thread(target=keep_ticking, args=(watcher,), daemon=True)
+            thread.start()
+            threads.append(thread)
+        yield
+    except BaseException:
+        briefly(finish)
+        raise
+    finish()
 
 
 def each_second(watcher: Callable[[P], None]) -> Callable[[P], None]:

@@ -20,6 +20,7 @@ from pipeline.job.batch import Batch, Job
 from pipeline.job.dispatch import dispatch
 from pipeline.job.options import Options, count_workers
 from pipeline.job.progress import progress_view, ticking
+from pipeline.job.stalls import StallWatch
 from pipeline.job.tally import Tally
 from pipeline.logs.blocks import BLOCK_BYTES
 from pipeline.logs.clock import find_zone
@@ -72,13 +73,14 @@ def count_logs(
             progress_view(progress) as view,
             ticking(tally.report, [view]),
             options.open_runner(job, pool) as runner,
+            StallWatch(job, progress) as watch,
         ):
-            tally.runner = runner
+            tally.runner, watch.tally = runner, tally
             is_small = client is None and backlog.weight <= _SMALL_BYTES
             parts = (
                 _at_once(job, backlog, pool, runner.slots)
                 if is_small
-                else dispatch(backlog, runner)
+                else dispatch(backlog, runner, watch)
             )
             for part, size in parts:
                 total.counts.update(part.counts)

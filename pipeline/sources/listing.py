@@ -2,9 +2,10 @@
 
 import itertools
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from pipeline.errors import UsageError
+from pipeline.globs import inside_archive
 from pipeline.sources.base import Input, Listable
 
 
@@ -31,3 +32,23 @@ def start_listing(
         + (f" ({'; '.join(found)})" if found else "")
         + f". Nothing was written or deleted. {remedy}"
     )
+
+
+def noting_unused_bases(
+    folders: Iterable[str], listing: Iterator[list[Input]], notes: list[str]
+) -> Iterator[list[Input]]:
+    """The same listing, with a note for each of a `base_url`'s folders that it does not meet."""
+    unused = {f"{folder}/" for folder in folders}
+    for inputs in listing:
+        for file in inputs if unused else ():
+            paths = (f"{file.path}/", inside_archive(file.path))
+            unused = {key for key in unused if not any(p.startswith(key) for p in paths)}
+            if len(file.where) > 1 and file.where[0][0] != "zip":
+                # A listing does not show the folders in a tar or WARC, but none is an archive.
+                unused = {key for key in unused if not inside_archive(key)}
+        yield inputs
+    notes += [
+        f'base_url names "{key[:-1]}", but no page lies in such a folder or archive. '
+        "Write its path from the top of the source, as `_path` has it."
+        for key in sorted(unused)
+    ]

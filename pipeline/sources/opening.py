@@ -73,7 +73,7 @@ def _open_url(remote: Remote, wanted: PathFilter, avoid: str | None) -> Source:
         info = remote.call("info", path)
         # Some tools mark a folder in a bucket with an empty object of its name.
         is_file = info["type"] == "file" and not (remote.is_s3 and not info["size"])
-    except OSError:  # SMB calls a name with `*` invalid, not missing.
+    except (FileNotFoundError, PermissionError):
         if not (found := _GLOB.search(path)) or "://" in path:  # In HTTP, `?` starts a query.
             raise
         is_file, path, glob = False, posixpath.dirname(path[: found.start()]), found[0]
@@ -84,7 +84,9 @@ def _open_url(remote: Remote, wanted: PathFilter, avoid: str | None) -> Source:
     if is_file:
         folder, _, name = root.rpartition("/")
         place = RemotePlace(location, remote, path, is_file=True)
-        return OneFile(location, place, wanted, folder.rpartition("/")[2], name=name)
+        charset = remote.call("charset", path) if re.match("https?://", location) else None
+        folder_name = folder.rpartition("/")[2]
+        return OneFile(location, place, wanted, folder_name, name=name, charset=charset)
     inner = f"{avoid[len(root) + 1 :]}/" if avoid and avoid.startswith(f"{root}/") else None
     place = RemotePlace(location, remote, path, inner)
     if not glob and is_pack(store := RemoteStore(location, remote)):

@@ -3,7 +3,6 @@
 import dataclasses
 from collections import Counter
 from collections.abc import Generator, Iterable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC
 from functools import cached_property
@@ -21,6 +20,7 @@ from pipeline.sources.base import Input, Item, Skipped, Unreadable
 from pipeline.sources.neighbours import Indexed
 from pipeline.sources.place import InPlace, check_present
 from pipeline.sources.provenance import saved_page
+from pipeline.storage.retries import if_readable
 from pipeline.storage.store import Store
 from pipeline.values.saved_names import without_index
 
@@ -44,7 +44,7 @@ _LEDGER = ("", 0)
 def is_pack(store: Store) -> bool:
     """Whether a folder is a pack. Refuses one that lacks pages because its run did not finish."""
     state = None
-    with suppress(OSError):
+    with if_readable():
         state = load_state(store)
     if state is None or state.manifest.definition.settings != FINGERPRINT:
         return False

@@ -1,9 +1,11 @@
 """Overlapping the calls to storage that is slow to answer."""
 
+import queue
+import threading
 import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -56,12 +58,26 @@ def in_runs(items: Iterable[T], size: Callable[[T], int]) -> Iterator[T]:
 def _map_in_threads(
     call: Callable[[T], R], items: Iterator[T], size: Callable[[T], int]
 ) -> Iterator[R]:
-    pool = ThreadPoolExecutor(_THREADS, "pipeline-read")
+    """They are daemons, unlike an executor's, so a call that hangs cannot hold up the exit."""
+    tasks: queue.SimpleQueue[tuple[Future[R], T] | None] = queue.SimpleQueue()
+
+    def serve() -> None:
+        for future, item in iter(tasks.get, None):
+            if future.set_running_or_notify_cancel():
+                try:
+                    future.set_result(call(item))
+                except BaseException as error:
+                    future.set_exception(error)
+        tasks.put(None)
+
     ahead: deque[tuple[Future[R], int]] = deque()
     held = 0
     try:
-        for item in items:
-            ahead.append((pool.submit(call, item), size(item)))
+        for number, item in enumerate(items):
+            if number < _THREADS:
+                threading.Thread(target=serve, name="pipeline-read", daemon=True).start()
+            ahead.append((Future(), size(item)))
+            tasks.put((ahead[-1][0], item))
             held += ahead[-1][1]
             while len(ahead) > 2 * _THREADS or held > _BYTES_AHEAD:
                 future, weight = ahead.popleft()
@@ -70,4 +86,6 @@ def _map_in_threads(
         while ahead:
             yield ahead.popleft()[0].result()
     finally:
-        pool.shutdown(wait=False, cancel_futures=True)
+        for future, _ in ahead:
+            future.cancel()
+        tasks.put(None)

@@ -6,10 +6,8 @@ import random
 import uuid
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from functools import partial
 from typing import IO, Any, NamedTuple
 
 from pipeline.globs import PathFilter
@@ -20,7 +18,7 @@ from pipeline.sources.provenance import written_time
 from pipeline.sources.read_ahead import map_ahead
 from pipeline.sources.streams import SeekableFile
 from pipeline.storage.remote import Remote
-from pipeline.storage.retries import with_retries
+from pipeline.storage.retries import if_readable
 
 # What the file systems call a version or a modification time.
 _TIMES = ("mtime", "LastModified", "last_modified", "Last-Modified", "modify", "modificationTime")
@@ -32,7 +30,7 @@ _ENOUGH_FOLDERS = 8
 # With more, there may be a folder for each page, and one recursive listing is quicker.
 _TOO_MANY_FOLDERS = 256
 _BLOCK_BYTES = (2**16, 2**23)
-_LINKED_FOLDER = "a linked folder is not followed here; give it as a source, or exclude it"
+LINKED_FOLDER = "a linked folder is not followed here; give it as a source, or exclude it"
 _Info = dict[str, Any]
 
 
@@ -67,25 +65,28 @@ class RemotePlace:
             if spread:
                 shuffle(waiting)
             requests, waiting[-_PARALLEL_LISTINGS:] = waiting[-_PARALLEL_LISTINGS:], []
+            # Judged this late, since the pages listed so far may show that a folder is a site's.
+            folders = {each.folder for each in requests if not self._is_ours(each.folder)}
+            entered = {each for each in folders if not each or self._enters(each, wanted)}
+            if left_out := len(folders - entered):
+                ignored["folders left out"] += left_out
+            requests = [each for each in requests if each.folder in entered]
             for request, answer in zip(requests, map_ahead(self._list, requests), strict=True):
                 if isinstance(answer, OSError):
                     fault = f"the folder cannot be listed ({answer.strerror})"
                     yield [Input(request.folder or "./", 0, 0, fault=fault)]
                     continue
                 files, more = answer
-                for each in more:
-                    if self._enters(each.folder, wanted):
-                        waiting.append(each)
-                    elif not self._is_ours(each.folder):
-                        ignored["folders left out"] += 1
+                waiting += more
                 inputs = []
                 for path, info in files.items():
                     folder, slash, name = path.rpartition("/")
-                    if not name or not self._enters(folder + slash, wanted):
+                    is_below = folder + slash != request.folder
+                    if not name or (is_below and not self._enters(folder + slash, wanted)):
                         continue
                     if info.get("type") == "directory":
                         if self._enters(f"{path}/", wanted):
-                            inputs.append(Input(f"{path}/", 0, 0, fault=_LINKED_FOLDER))
+                            inputs.append(Input(f"{path}/", 0, 0, fault=LINKED_FOLDER))
                     elif reason := ignore_reason(path) or (not wanted.keeps(path) and "excluded"):
                         ignored[reason] += 1
                     else:
@@ -94,7 +95,7 @@ class RemotePlace:
                     yield inputs
 
     def stat(self, name: str) -> Input:
-        info = self._call("info", self._path(name))
+        info = self.remote.call("info", self._path(name))
         if info.get("size") is None:
             raise OSError(errno.ENOTSUP, "the server does not tell its size; download it first")
         return _input(name, info)
@@ -102,7 +103,7 @@ class RemotePlace:
     def read(self, name: str, size: int) -> bytes:
         if size > MAX_PAGE_BYTES:
             return self.read_range(name, 0, kinds.HEAD_BYTES, size)
-        return bytes(self._call("cat_file", self._path(name)))
+        return bytes(self.remote.call("cat_file", self._path(name)))
 
     def open(self, name: str, size: int) -> IO[bytes]:
         return io.BufferedReader(_Blocks(self, name, size))
@@ -110,16 +111,12 @@ class RemotePlace:
     def is_present(self) -> bool:
         try:
             if self.is_file:
-                return bool(self._call("exists", self.root))
+                return bool(self.remote.call("exists", self.root))
             if self.remote.is_s3:
                 return bool(self._list_objects("", MaxKeys=1).get("Contents"))
             return any(self._list_folder(""))
         except OSError:
             return False
-
-    def _call(self, method: str, *arguments: Any, **options: Any) -> Any:
-        request = partial(self.remote.call, method, *arguments, **options)
-        return request() if self.remote.is_s3 else with_retries(request)  # s3fs has its own.
 
     def _enters(self, folder: str, wanted: PathFilter) -> bool:
         is_junk = kinds.is_in_junk_folder(folder) or self._is_ours(folder)
@@ -140,7 +137,7 @@ class RemotePlace:
 
     def _list_folder(self, folder: str) -> tuple[dict[str, _Info], list[_Request]]:
         files, more, here = {}, [], self._path(folder).rstrip("/")
-        for info in self._call("ls", self._path(folder), detail=True):
+        for info in self.remote.call("ls", self._path(folder), detail=True):
             parent, _, name = info["name"].rstrip("/").rpartition("/")
             if parent.strip("/") != here.strip("/") or name in (".", ".."):
                 continue  # Some servers list the folder itself.
@@ -149,8 +146,8 @@ class RemotePlace:
                 continue
             files[folder + name] = info
             if info["type"] == "link":  # Its own size and time say nothing about the page.
-                with suppress(OSError):
-                    files[folder + name] = self._call("info", info["name"])
+                with if_readable():
+                    files[folder + name] = self.remote.call("info", info["name"])
         return files, more
 
     def _list_s3_folder(self, request: _Request) -> tuple[dict[str, _Info], list[_Request]]:
@@ -171,11 +168,13 @@ class RemotePlace:
     def _list_objects(self, folder: str, **options: Any) -> Any:
         """One answer. s3fs would first gather a whole folder, which may have millions of files."""
         bucket, _, prefix = self._path(folder).partition("/")
-        return self._call("call_s3", "list_objects_v2", Bucket=bucket, Prefix=prefix, **options)
+        return self.remote.call(
+            "call_s3", "list_objects_v2", Bucket=bucket, Prefix=prefix, **options
+        )
 
     def read_range(self, name: str, start: int, end: int, size: int) -> bytes:
         """A part of a file of `size` bytes."""
-        data = bytes(self._call("cat_file", self._path(name), start=start, end=end))
+        data = bytes(self.remote.call("cat_file", self._path(name), start=start, end=end))
         if len(data) != end - start:
             cause = "the server cannot send a part of a file; download it first"
             raise OSError(errno.EIO, cause if len(data) == size else "it changed while being read")

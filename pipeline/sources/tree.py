@@ -4,7 +4,7 @@ import dataclasses
 import os
 from collections import Counter
 from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Sequence
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import dataclass, field
 from functools import cache, partial
 from itertools import chain, groupby, islice
@@ -25,8 +25,10 @@ from pipeline.sources.neighbours import Indexed, InFolder, Zipped, head_of
 from pipeline.sources.place import InPlace, check_present
 from pipeline.sources.provenance import file_time
 from pipeline.sources.read_ahead import in_runs, map_ahead
+from pipeline.sources.remote_place import LINKED_FOLDER
 from pipeline.sources.sites import Sites
 from pipeline.sources.urls import host_of, url_of
+from pipeline.storage.retries import if_readable
 
 _CHUNK = 1000
 _Chunks = Iterator[list[Input]]
@@ -74,15 +76,18 @@ class Tree(InPlace):
             for file in files:
                 reason = kinds.ignore_reason(file.path)
                 # A folder that is entered only for its archives may fail to be listed.
-                if reason == kinds.ARCHIVES or (file.fault and not self.wanted.enters(file.path)):
+                is_unwanted = file.fault and not self.wanted.enters(file.path)
+                if is_unwanted and file.fault == LINKED_FOLDER:
+                    ignored["folders left out"] += 1
+                elif is_unwanted or reason == kinds.ARCHIVES:
                     archives.append(file)
                 elif is_saved(file.path):
                     ignored[kinds.SAVED_PARTS] += 1
                 else:
                     (assets if reason else pages).append(file)
-            for file, is_page in zip(assets, map_ahead(self._starts_as_page, assets), strict=True):
-                if is_page:
-                    pages.append(file)
+            for page in map_ahead(self._if_page, assets):
+                if page:
+                    pages.append(page)
                 else:
                     ignored[kinds.ASSETS] += 1
             if sites.hosts and checked != (now := (len(archives), len(sites.folders))):
@@ -133,14 +138,18 @@ class Tree(InPlace):
         items = chain.from_iterable(chain.from_iterable(contents))
         return next((host_of(item.url or "") for item in items if isinstance(item, Page)), "")
 
-    def _starts_as_page(self, file: Input) -> bool:
-        with suppress(OSError):
-            head = None if file.fault else head_of(self.place, true_name(file), file.size)
-            return kinds.is_whole_page(head or b"")
-        return False
+    def _if_page(self, file: Input) -> Input | None:
+        """A file with an asset's name, if it starts as a page or just now cannot be read."""
+        try:
+            with if_readable():
+                head = None if file.fault else head_of(self.place, true_name(file), file.size)
+                return file if kinds.is_whole_page(head or b"") else None
+        except OSError as error:
+            return replace(file, fault=_cannot_read(error))
+        return None
 
     def _page_at(self, path: str) -> Item | None:
-        with suppress(OSError):
+        with if_readable():
             body = self.place.read(path, self.place.stat(path).size)
             return kinds.judge(body, path, url_of(path, self.folder_name))
         return None
@@ -264,6 +273,18 @@ class OneFile(Tree):
     """A page or an archive that was named by itself, and so is judged by its content."""
 
     name: str = ""
+    charset: str | None = None
+    """What an HTTP server's header says."""
+
+    def read(self, inputs: Sequence[Input]) -> Generator[Iterable[Item], None, None]:
+        with closing(super().read(inputs)) as contents:
+            for file, items in zip(inputs, contents, strict=True):
+                if self.charset and len(file.where) < 2:
+                    items = [
+                        replace(i, charset=self.charset) if isinstance(i, Page) else i
+                        for i in items
+                    ]
+                yield items
 
     def list(self, ignored: Counter[str], spread: bool = False) -> _Chunks:
         try:
@@ -277,7 +298,7 @@ class OneFile(Tree):
             inputs = split_archive(self.place, file, kind, "", self.wanted, ignored)
             yield from self._in_chunks(inputs)
         elif self.wanted.keeps(file.path):
-            yield [file]
+            yield [replace(file, stamp=f"{file.stamp} {self.charset}") if self.charset else file]
         else:
             ignored["excluded"] += 1
 

@@ -78,8 +78,10 @@ class Walk:
             # Depth first, which keeps the queue of folders short.
             count = 16 if self._shuffler else _CHUNK
             folders, self._folders[-count:] = self._folders[-count:], []
-            listings = map_ahead(self._open, folders, lambda _: _FOLDER_BYTES)
-            for folder, entries in zip(folders, listings, strict=True):
+            # Judged this late, since the pages listed so far may show that a folder is a site's.
+            wanted = filter(self._is_wanted, folders)
+            listings = map_ahead(lambda f: (f, self._open(f)), wanted, lambda _: _FOLDER_BYTES)
+            for folder, entries in listings:
                 try:
                     if isinstance(entries, OSError):
                         raise entries
@@ -87,6 +89,11 @@ class Walk:
                 except OSError as error:
                     fault = f"the folder cannot be listed ({error.strerror})"
                     self._faults.append(file_input(folder or "./", 0, 0, fault))
+
+    def _is_wanted(self, folder: str) -> bool:
+        if not (is_wanted := not (folder and self._wanted) or self._wanted.enters(folder)):
+            self._ignored["folders left out"] += 1
+        return is_wanted
 
     def _open(self, folder: str) -> Iterable[_Entry] | OSError:
         """A folder's entries. The first are read now, in a thread if the share is slow."""

@@ -6,7 +6,7 @@ import socket
 import threading
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Self
@@ -14,6 +14,7 @@ from typing import Self
 import msgspec
 
 from pipeline.errors import RunError, UsageError
+from pipeline.storage.patience import briefly
 from pipeline.storage.remote import Remote
 
 RENEW_SECONDS = 2.0
@@ -92,16 +93,25 @@ class Lease:
             time.sleep(random.random())
         raise UsageError(in_use(self._remote.shown))
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, failure: object, *_: object) -> None:
         self._released.set()
+        if failure:
+            briefly(self._release)
+        else:
+            self._release()
+
+    def _release(self) -> None:
         self._renewer.join()
-        with suppress(OSError):  # It expires once this process ends.
+        with suppress(OSError, RunError):  # It expires once this process ends.
             self._remove(self._name)
 
     def check(self) -> None:
         """Call before each change. A run that slept or was cut off may have been replaced."""
         if self._is_late():
             self._renew()
+        self._refuse_if_lost()
+
+    def _refuse_if_lost(self) -> None:
         if self._is_lost:
             raise RunError(
                 f"Another run took over {self._remote.shown} while this one was paused or cut off. "
@@ -110,15 +120,16 @@ class Lease:
 
     def _keep_renewing(self) -> None:
         while not self._released.wait(RENEW_SECONDS):
-            with suppress(OSError):
+            with suppress(OSError, RunError):  # `check` tries again, and raises.
                 self._renew()
 
     def _renew(self) -> None:
+        def confirm() -> None:
+            self._is_lost = self._is_lost or self._read(self._name) is None
+            self._refuse_if_lost()
+
         with self._renewing:
-            if self._is_lost or self._read(self._name) is None:
-                self._is_lost = True
-            else:
-                self._write(self._is_late())
+            self._write(confirm)
 
     def _is_late(self) -> bool:
         return time.time() - self._renewed > EXPIRY_SECONDS / 2
@@ -144,11 +155,12 @@ class Lease:
     def _rivals(self) -> list[str]:
         return [name for name in self._remote.children(self._folder) if name != self._name]
 
-    def _write(self, is_late: bool = False) -> None:
+    def _write(self, confirm: Callable[[], None] | None = None) -> None:
         claim = _Claim(socket.gethostname(), os.getpid(), time.time())
-        self._remote.call("pipe_file", f"{self._folder}/{self._name}", msgspec.json.encode(claim))
+        path = f"{self._folder}/{self._name}"
+        self._remote.call("pipe_file", path, msgspec.json.encode(claim), first=confirm)
         # A rival may have removed the claim just before this wrote it again.
-        self._is_lost = is_late and bool(self._rivals())
+        self._is_lost = bool(confirm) and self._is_late() and bool(self._rivals())
         self._renewed = claim.written
 
     def _read(self, name: str) -> bytes | None:

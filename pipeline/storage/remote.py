@@ -3,17 +3,19 @@
 import errno
 import os
 import re
+import socket
 import sys
 import threading
-from contextlib import nullcontext
-from dataclasses import dataclass, field
-from functools import cached_property
-from importlib import import_module
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 from urllib.parse import unquote
 
 from pipeline.credentials import LOGIN, hidden
 from pipeline.errors import UsageError, import_extra
+from pipeline.storage.patience import answer_seconds, stall_seconds, stalled
+from pipeline.storage.retries import with_retries
 
 _URL = re.compile(r"(?:\w+::)*[a-zA-Z][\w+.-]+://")
 _SIGNATURE = re.compile(r"(https?://[^?]*)\?(.*)")
@@ -23,9 +25,17 @@ _LOGIN_OPTIONS = {
     **dict.fromkeys(_SERVERS, ("username", "password")),
 }
 _S3_CONNECTIONS = 64
-# The default of three is over in a fraction of a second, and a store that restarts needs longer.
-_S3_ATTEMPTS = 8
-SFTP_SECONDS = 60
+_NO_ROUTE = (errno.EHOSTUNREACH, errno.EHOSTDOWN, errno.ENETUNREACH, errno.ENETDOWN)
+# The libraries' names for a lost connection. Their packages may not be installed.
+_LOST = {
+    "ClientConnectionError",
+    "ConnectionError",
+    "HTTPClientError",
+    "NoValidConnectionsError",
+    "SMBConnectionClosed",
+}
+# SMB's statuses for a name that cannot exist, a file being deleted, and access denied.
+_SMB_ERRORS = {0xC0000033: errno.ENOENT, 0xC0000056: errno.ENOENT, 0xC0000022: errno.EACCES}
 
 
 def as_url(location: str | os.PathLike[str]) -> str | None:
@@ -52,12 +62,22 @@ def local_path(location: str | os.PathLike[str]) -> str:
     return os.path.abspath(os.path.expanduser(text))
 
 
-@dataclass(frozen=True)
-class Remote:
-    """A URL. Each process connects for itself, with its own environment and fsspec settings."""
+class NoAnswer(OSError):
+    """The server is silent or out of reach, which says nothing about the file."""
 
-    url: str = field(repr=False)
-    _lock: threading.Lock = field(default_factory=threading.Lock, repr=False, compare=False)
+
+class Remote:
+    """A URL. Each process connects for itself, with its own environment and fsspec settings.
+
+    A server that `has_answered` before is waited for. Any other may well be a typing error.
+    """
+
+    def __init__(self, url: str, has_answered: bool = False) -> None:
+        self.url, self._has_answered = url, has_answered
+        self._connecting = threading.Lock()
+        self._connection: tuple[Any, str, threading.Semaphore] | None = None
+        self._path: str | None = None
+        self._silent_since = self._refusing_until = 0.0
 
     @property
     def shown(self) -> str:
@@ -72,21 +92,37 @@ class Remote:
     @property
     def path(self) -> str:
         """What the file system calls the URL. Only the top of a server ends in a slash."""
-        return self._connection[1]
+        if self._path is None:
+            self._path = self._patiently(self._connect)[1]
+        return self._path
 
-    def call(self, method: str, *arguments: Any, **options: Any) -> Any:
-        """A method of the file system. Any thread may call it."""
-        with self._lock:
-            filesystem = self._connection[0]
-        # Requests that overlap on one connection of FTP or SFTP get each other's answers.
-        may_overlap = filesystem.async_impl or self.url.startswith("smb://")
+    def call(
+        self, method: str, *arguments: Any, first: Callable[[], None] | None = None, **options: Any
+    ) -> Any:
+        """A method of the file system, with `first` before each attempt. Any thread may call it.
+
+        An error that may pass is tried again for a moment, and silence until it ends the run.
+        """
+
+        def attempt() -> Any:
+            if first:
+                first()
+            return self._call_once(method, *arguments, **options)
+
+        return self._patiently(attempt)
+
+    def is_answering(self) -> bool:
+        """Whether one small request gets an answer, even a refusal."""
         try:
-            with nullcontext() if may_overlap else self._lock:
-                return getattr(filesystem, method)(*arguments, **options)
-        except Exception as error:  # Each backend raises its own exception types.
-            if not self.is_s3 and _error_number(error) == errno.EIO:
-                vars(self).pop("_connection", None)  # SFTP and the like do not connect again.
-            raise self._redacted(error) from None
+            self._call_once("info", self._connect()[1])
+        except OSError as error:
+            # An FTP server that admits no further connection may be serving the others well.
+            return not isinstance(error, NoAnswer) or str(error.strerror).startswith("421 ")
+        return True
+
+    def give_up(self) -> None:
+        """Fail the calls that wait, and those that follow for a while."""
+        self._refusing_until = time.monotonic() + 2 * answer_seconds()
 
     def children(self, folder: str) -> list[str]:
         """The names directly inside the path `folder`; none if it does not exist."""
@@ -99,35 +135,106 @@ class Remote:
         return [path.rpartition("/")[2] for path in inside]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Remote, (self.url,)
+        return Remote, (self.url, True)  # It goes to a worker, once the client has used it.
 
-    @cached_property
-    def _connection(self) -> tuple[Any, str]:
+    def _patiently(self, attempt: Callable[[], Any]) -> Any:
+        since = 0.0
+        while True:
+            began = time.monotonic()
+            try:
+                result = with_retries(attempt, may_pass=self._may_pass)
+            except NoAnswer:
+                if not self._has_answered:
+                    raise
+                now = time.monotonic()
+                since = since or self._silent_since or max(began, now - answer_seconds())
+                self._silent_since = since
+                if now - since >= stall_seconds():
+                    self._silent_since = 0
+                    self.give_up()
+                    raise stalled(self.shown) from None
+                time.sleep(answer_seconds() / 45)
+            else:
+                self._silent_since = 0
+                return result
+
+    @staticmethod
+    def _may_pass(error: BaseException) -> bool:
+        return type(error) is OSError and error.errno == errno.EIO
+
+    def _call_once(self, method: str, *arguments: Any, **options: Any) -> Any:
+        while True:
+            with (connection := self._connect())[2]:
+                if connection is self._connection:  # Or it broke while this call awaited its turn.
+                    with self._translating(connection):
+                        result = getattr(connection[0], method)(*arguments, **options)
+                    self._has_answered = True
+                    return result
+
+    def _connect(self) -> tuple[Any, str, threading.Semaphore]:
+        with self._connecting:
+            if time.monotonic() < self._refusing_until:
+                raise stalled(self.shown)
+            if not (connection := self._connection):
+                with self._translating(None):
+                    files, path = _filesystem(self.url)
+                # Requests that overlap on one connection of FTP or SFTP get each other's answers.
+                turns = getattr(files, "calls_at_once", _S3_CONNECTIONS if files.async_impl else 1)
+                connection = self._connection = files, path, threading.Semaphore(turns)
+            return connection
+
+    @contextmanager
+    def _translating(self, connection: tuple[Any, ...] | None) -> Iterator[None]:
         try:
-            return _filesystem(self.url)
+            yield
         except UsageError:
             raise
-        except (ImportError, ValueError) as error:
-            raise UsageError(
-                f"{self.shown} cannot be opened: {self._redacted(error).strerror}. "
-                "Check the URL, and that the package for its protocol is installed."
-            ) from None
-        except Exception as error:
-            raise self._redacted(error) from None
+        except Exception as error:  # Each backend raises its own exception types.
+            ours = self._redacted(error)
+            if (
+                not connection
+                and isinstance(error, ImportError | ValueError)
+                and not _is_lost(error)
+            ):
+                raise UsageError(
+                    f"{self.shown} cannot be opened: {ours.strerror}. "
+                    "Check the URL, and that the package for its protocol is installed."
+                ) from None
+            is_broken = ours.errno == errno.EIO and connection and not connection[0].async_impl
+            if is_broken and connection is self._connection:
+                self._connection = None  # SFTP and the like do not connect again.
+            raise ours from None
 
     def _redacted(self, error: Exception) -> OSError:
         text = hidden(str(error) or type(error).__name__, self.url)
         # A client may have spelled the URL its own way.
         text = re.sub(r"(https?://[^?\s]*)\?[^\s'\"]*", r"\1", LOGIN.sub("", text))
+        if _is_lost(error):
+            return NoAnswer(errno.EIO, text.rstrip("."), self.shown)
         number = _error_number(error)
         # Most file systems give only the path. S3 says whether the bucket or the key is missing.
         is_bare = number == errno.ENOENT and "does not exist" not in text
         return OSError(number, "not found" if is_bare else text.rstrip("."), self.shown)
 
 
+def _is_lost(error: BaseException | None) -> bool:
+    """Whether the connection failed, or the server asks for a pause."""
+    if error is None:
+        return False
+    return (
+        isinstance(error, TimeoutError | EOFError | socket.gaierror)
+        or getattr(error, "errno", None) in _NO_ROUTE
+        or any(kind.__name__ in _LOST for kind in type(error).__mro__)
+        or type(error).__name__ == "SSHException"  # Its subclasses are refusals.
+        or str(error).startswith(("421 ", "Connection timeout"))  # From FTP and SMB.
+        or (getattr(error, "response", None) is not None and "(SlowDown)" in str(error))
+        or _is_lost(error.__cause__)
+    )
+
+
 def _error_number(error: Exception) -> int:
     """ENOENT or EACCES, or else EIO, which callers treat as transient."""
-    number = error.errno if isinstance(error, OSError) else None
+    number = _SMB_ERRORS.get(getattr(error, "ntstatus", 0), getattr(error, "errno", None))
     if isinstance(error, FileNotFoundError) or number == errno.ENOENT:
         return errno.ENOENT
     is_refused = isinstance(error, PermissionError) or type(error).__name__ == "NoCredentialsError"
@@ -152,8 +259,10 @@ def _filesystem(url: str) -> tuple[Any, str]:
         # fsspec would take a `?` or `#` in the path for the start of a query or a fragment.
         address = fsspec.utils.infer_storage_options(f"{protocol}://{server}")
         options |= {name: address[name] for name in ("host", "port") if name in address}
-        connect = {"ftp": _ftp, "smb": _smb}.get(protocol, _sftp)
-        filesystem, path = connect(**options), f"/{path.strip('/')}"
+        path = f"/{path.strip('/')}"
+        filesystem = _server(protocol, path, **options)
+    elif protocol in ("http", "https"):
+        filesystem, path = _http(**options), url.rstrip("/")
     elif protocol in ("s3", "s3a"):
         filesystem, path = _s3(**options), f"{server}/{path}".rstrip("/")
     else:
@@ -170,86 +279,54 @@ def _s3(**options: Any) -> Any:
     base: Any = import_extra("s3fs", "s3").S3FileSystem
 
     class LiteralKeys(base):  # type: ignore[misc]
+        retries = 1  # `Remote` tries again, and must see the time pass.
+
         def split_path(self, path: str) -> tuple[str, str, None]:
             """s3fs would answer for the saved page `view?versionId=3` with the page `view`."""
             bucket, key, _ = super().split_path(path.replace("?", "\0"))
             return bucket, key.replace("\0", "?"), None
 
     client: dict[str, Any] = {"max_pool_connections": _S3_CONNECTIONS}
+    client |= dict.fromkeys(["connect_timeout", "read_timeout"], answer_seconds() / 2)
     if "AWS_MAX_ATTEMPTS" not in os.environ:
-        client["retries"] = {"total_max_attempts": _S3_ATTEMPTS}
+        client["retries"] = {"total_max_attempts": 2}
     options["config_kwargs"] = client | fsspec.config.conf.get("s3", {}).get("config_kwargs", {})
     options["max_concurrency"] = 1  # Or each read first asks for the size.
     return LiteralKeys(**options)
 
 
-def _ftp(**options: Any) -> Any:
-    import ftplib
-
+def _http(**options: Any) -> Any:
     import fsspec
 
-    base: Any = fsspec.get_filesystem_class("ftp")
+    aiohttp, base = import_extra("aiohttp", "fetch"), fsspec.get_filesystem_class("http")
 
-    class TrueErrors(base):  # type: ignore[misc]
-        def ls(self, path: str, detail: bool = True, **more: Any) -> Any:
-            """fsspec calls a folder empty if the server refuses it, or lists it in another form."""
-            if not (entries := super().ls(path, detail, **more)):
-                lines: list[str] = []
-                try:
-                    self.ftp.cwd(f"/{path.lstrip('/')}")
-                    self.ftp.dir(lines.append)
-                except ftplib.error_perm as error:
-                    raise PermissionError(str(error)) from None
-                is_empty = all(re.fullmatch(r"total \d+|.* \.\.?|", line) for line in lines)
-                # Another process may have just written its first file.
-                if not is_empty and not (entries := super().ls(path, detail, **more)):
-                    raise OSError("the server's listing is incomplete, or not in Unix form")
-            return entries
+    class WithHeaders(base):  # type: ignore[misc,valid-type]
+        def charset(self, url: str) -> Any:
+            """fsspec's `info` drops it."""
+            return fsspec.asyn.sync(self.loop, self._charset, url)
 
-        def cat_file(self, *arguments: Any, **more: Any) -> Any:
-            """fsspec calls a file missing if the server is busy."""
-            try:
-                return super().cat_file(*arguments, **more)
-            except FileNotFoundError as error:
-                if isinstance(error.__cause__, ftplib.error_temp):
-                    raise error.__cause__ from None
-                raise
+        async def _charset(self, url: str) -> Any:
+            session = await self.set_session()
+            async with session.get(self.encode_url(url), **self.kwargs) as response:
+                response.raise_for_status()
+                return response.charset
 
-    return TrueErrors(**options)
+    timeout = aiohttp.ClientTimeout(sock_connect=answer_seconds(), sock_read=answer_seconds())
+    given = fsspec.config.conf.get("http", {}).get("client_kwargs", {})
+    return WithHeaders(client_kwargs={"timeout": timeout} | given, **options)
 
 
-def _sftp(**options: Any) -> Any:
-    import fsspec
+def _server(protocol: str, path: str, **options: Any) -> Any:
+    if protocol == "ftp":
+        from pipeline.storage.ftp import FtpFiles
 
-    paramiko = import_module("paramiko")
+        return FtpFiles(timeout=answer_seconds(), **options)
+    if protocol == "smb":
+        import_extra("smbclient", "smb")
+        from pipeline.storage.smb import SmbFiles
 
-    class KnownHostsOnly(paramiko.MissingHostKeyPolicy):  # type: ignore[misc,name-defined]
-        def missing_host_key(self, client: Any, host: str, key: Any) -> None:
-            """fsspec never loads the known hosts, and would send the password to any server."""
-            file = os.path.expanduser("~/.ssh/known_hosts")
-            if not (os.path.exists(file) and paramiko.HostKeys(file).check(host, key)):
-                raise UsageError(
-                    f"{host} has the key {key.fingerprint}, which {file} does not list for it. "
-                    "Connect once with ssh from each machine, and confirm the key."
-                )
+        return SmbFiles(share=path.split("/")[1], **options)
+    import_extra("paramiko", "sftp")
+    from pipeline.storage.sftp import SftpFiles
 
-    if "host_key_policy" not in fsspec.config.conf.get("sftp", {}):
-        options["host_key_policy"] = KnownHostsOnly()
-    filesystem = fsspec.filesystem("sftp", timeout=SFTP_SECONDS, **options)
-    filesystem.ftp.get_channel().settimeout(SFTP_SECONDS)  # Or a silent server is awaited forever.
-    return filesystem
-
-
-def _smb(**options: Any) -> Any:
-    import fsspec
-
-    base: Any = fsspec.get_filesystem_class("smb")
-
-    class ReplacingMove(base):  # type: ignore[misc]
-        def mv(self, source: str, target: str) -> None:
-            """fsspec's refuses a target that exists."""
-            names = (f"//{self.host}{name}".replace("/", "\\") for name in (source, target))
-            import_module("smbclient").replace(*names, port=self.port or 445)
-
-    # By default a file that one worker reads is locked against the others.
-    return ReplacingMove(share_access="rwd", **options)
+    return SftpFiles(**options)

@@ -3,7 +3,8 @@
 import errno
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import TypeVar, TypeVarTuple
 
 R = TypeVar("R")
@@ -17,6 +18,16 @@ _PERMANENT = {errno.ENOENT, errno.EACCES, errno.EPERM, errno.EISDIR, errno.ENOTD
 def _is_transient(error: BaseException) -> bool:
     is_permanent = isinstance(error, FileNotFoundError | PermissionError)
     return isinstance(error, OSError) and not is_permanent and error.errno not in _PERMANENT
+
+
+@contextmanager
+def if_readable() -> Iterator[None]:
+    """Pass over a file that is missing or forbidden. An error that may pass proves neither."""
+    try:
+        yield
+    except OSError as error:
+        if _is_transient(error):
+            raise
 
 
 def _is_in_use(error: BaseException) -> bool:

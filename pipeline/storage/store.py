@@ -8,13 +8,13 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import IO, Protocol
+from typing import IO, Any, Protocol
 
 from pipeline.errors import UsageError
 from pipeline.storage.atomic import flush_file, flush_folder, replacing
 from pipeline.storage.locks import Lease, in_use, locked
 from pipeline.storage.remote import Remote, as_url, local_path
-from pipeline.storage.retries import when_free
+from pipeline.storage.retries import if_readable, when_free
 
 # A store keeps its unfinished files and its lock under these names.
 DRAFTS = "_state/staged"
@@ -166,54 +166,66 @@ class RemoteStore:
         return self.remote.children(self._path(folder))
 
     def sizes(self, folder: str) -> dict[str, int]:
-        start = f"{self._path(folder).lstrip('/')}/"
-        try:
-            found = self.remote.call("find", self._path(folder), detail=True)
-        except FileNotFoundError:
-            return {}
-        sizes = {path.lstrip("/"): info["size"] for path, info in found.items()}
-        return {path[len(start) :]: n for path, n in sizes.items() if path.startswith(start)}
+        start, found = f"{self._path(folder).lstrip('/')}/", []
+        with suppress(FileNotFoundError):
+            # Where there are real folders, fsspec's `find` passes over those that it cannot list.
+            if self._is_object_store:
+                found = self.remote.call("find", self._path(folder), detail=True).values()
+            else:
+                found = self.remote.call("ls", self._path(folder), detail=True)
+        sizes: dict[str, int] = {}
+        for info in found:
+            path = info["name"].strip("/")
+            if not path.startswith(start):
+                continue
+            if (name := path[len(start) :]) and info["type"] == "directory":
+                sizes |= {f"{name}/{k}": n for k, n in self.sizes(f"{folder}/{name}").items()}
+            else:
+                sizes[name] = info["size"]
+        return sizes
 
     def open(self, name: str) -> IO[bytes]:
         return io.BytesIO(self.remote.call("cat_file", self._path(name)))
 
     def create(self, files: Mapping[str, bytes]) -> None:
         for name, content in files.items():
-            self.remote.call("pipe_file", self._path(name), content)
+            self._change("pipe_file", self._path(name), content)
 
     def replace(self, name: str, content: bytes, durable: bool = True) -> None:
-        self._check_lease()
         draft = name if self._is_object_store else _new_draft()
         self.create({draft: content})
         if draft != name:
             self.move(draft, name)
 
     def move(self, source: str, target: str) -> None:
-        self._check_lease()
         if self._protocol in _AZURE:
             # Its copy returns before it is done, and fails if the source is deleted meanwhile.
             self.create({target: read_bytes(self, source)})
             self.remove([source])
         elif self._is_object_store:
-            self.remote.call("cp_file", self._path(source), self._path(target))
+            self._change("cp_file", self._path(source), self._path(target))
             self.remove([source])
         else:
             self.remote.call("makedirs", self._path(target).rpartition("/")[0], exist_ok=True)
-            self.remote.call("mv", self._path(source), self._path(target))
+            self._change("mv", self._path(source), self._path(target))
 
     def remove(self, names: Iterable[str]) -> None:
         for name in names:
-            self._check_lease()
             with suppress(FileNotFoundError):
-                self.remote.call("rm_file", self._path(name))
+                self._change("rm_file", self._path(name))
 
     @contextmanager
     def lock(self, folders: Iterable[str] = ()) -> Iterator[None]:
         # In a bucket, a folder of the same name would hide the file. An empty one marks a folder.
-        with suppress(OSError):
-            info = self.remote.call("info", self._path(""))
+        with if_readable():
+            info = self._info("")
             if info["type"] == "file" and info["size"] and not self._holds_state():
                 raise _not_a_folder(self.location)
+            if not self._is_object_store and self._info(LOCK)["type"] == "file":
+                raise UsageError(
+                    f"{self.location} was written by its path, whose lock a URL cannot take. "
+                    f"Give the path, or delete its {LOCK} while no run is writing to it."
+                )
         for folder in () if self._is_object_store else (DRAFTS, LOCK, *folders):
             self.remote.call("makedirs", self._path(folder), exist_ok=True)
         with Lease(self.remote, self._path(LOCK)) as lease:
@@ -231,12 +243,16 @@ class RemoteStore:
     def _protocol(self) -> str:
         return self.location.partition("://")[0].rpartition("::")[2]
 
+    def _info(self, name: str) -> Any:
+        return self.remote.call("info", self._path(name))
+
     def _holds_state(self) -> bool:
         return self._is_object_store and bool(self.children("_state"))
 
-    def _check_lease(self) -> None:
-        if lease := _leases.get(self.location):
-            lease.check()
+    def _change(self, method: str, *arguments: Any) -> None:
+        """Another run may take over while a call waits, so each attempt checks the lease."""
+        lease = _leases.get(self.location)
+        self.remote.call(method, *arguments, first=lease.check if lease else None)
 
     def _path(self, name: str) -> str:
         return f"{self.remote.path.rstrip('/')}/{name}".rstrip("/") or "/"

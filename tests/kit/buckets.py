@@ -51,10 +51,9 @@ class Bucket:
         }
 
 
-@pytest.fixture
-def bucket(s3_endpoint, monkeypatch):
-    """An empty bucket. This process and its children can reach no other S3."""
-    for name in [name for name in os.environ if name.startswith(("AWS_", "FSSPEC_"))]:
+def only_s3_at(s3_endpoint, monkeypatch):
+    """This process and its children can reach no other S3."""
+    for name in [name for name in os.environ if name.startswith(("AWS_", "FSSPEC_S3"))]:
         monkeypatch.delenv(name)
     settings = {
         "AWS_ENDPOINT_URL": s3_endpoint,
@@ -69,4 +68,10 @@ def bucket(s3_endpoint, monkeypatch):
     }
     for name, value in settings.items():
         monkeypatch.setenv(name, value)
+
+
+@pytest.fixture
+def bucket(s3_endpoint, monkeypatch):
+    """An empty bucket."""
+    only_s3_at(s3_endpoint, monkeypatch)
     return Bucket(s3_endpoint)

@@ -117,3 +117,11 @@ def test_a_selector_in_a_field_s_exclude_is_refused_with_a_hint(selector):
         pipeline.Spec({"body": {"css": "main", "exclude": [selector]}})
     globs = (f"{selector}/", "a.html", "*.php", "a.html#2")
     assert pipeline.Field("main", exclude=globs).exclude == globs
+
+
+def test_a_base_url_for_a_folder_that_is_not_there_is_named(shop, tmp_path):
+    bases = dict.fromkeys(["d0", "d", "d1/x"], "https://a.example/")
+    report = pipeline.run(
+        shop, tmp_path / "o", {"fields": {"t": "h1"}, "base_url": bases}, workers=1
+    )
+    assert [note.split('"')[1] for note in report.notes] == ["d", "d1/x"]
