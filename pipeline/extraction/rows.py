@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from functools import cached_property, partial
+from itertools import count, repeat
 from typing import Any, NamedTuple
 
 import msgspec
@@ -9,6 +10,7 @@ import msgspec
 from pipeline.extraction.context import Context, Getter
 from pipeline.extraction.fields.compiled import CompiledField, has_value
 from pipeline.extraction.fields.nested import checked_record, row_source
+from pipeline.extraction.fields.selected import plain_text
 from pipeline.extraction.parsers.engine import Engine, RawNode, markup_of
 from pipeline.extraction.projection.projector import Projector
 from pipeline.extraction.selectors.compiling import (
@@ -21,6 +23,7 @@ from pipeline.page import Page
 from pipeline.reasons import Reason
 from pipeline.spec.field import find_preset
 from pipeline.spec.model import Field, Spec
+from pipeline.values import PROSE_TYPES
 
 
 class Flaw(NamedTuple):
@@ -66,6 +69,7 @@ class Extractor:
         )
         self.engine = engine or engine_for(queries, for_functions=passes_nodes)
         self._queries = queries
+        self._reads_markup = any(source.field.type in ("html", *PROSE_TYPES) for source in sources)
         self.project: Projector | None = None
         if not (spec.parser or spec.preset):
             self.project = Projector(sources, frame.get("require"))
@@ -82,6 +86,10 @@ class Extractor:
             with spec.origin.locating("require"):
                 self.find_required = frame["require"].reader(self.engine, NODES, False).first
         self.required = [(n, f.name) for n, f in enumerate(fields) if f.field.required]
+        plain = [get.args[0] for get in self.getters if getattr(get, "func", None) is plain_text]
+        self._columns = (
+            plain if spec.rows and len(plain) == len(fields) and not self.required else None
+        )
         self.needs_tree = not spec.parser or "require" in frame
         self.has_subject: Callable[[Context], bool] | None = None
         if spec.preset and not spec.require:
@@ -107,7 +115,8 @@ class Extractor:
 
     @cached_property
     def _for_short_pages(self) -> "Extractor":
-        engine = engine_for_short_pages(self._queries)
+        # The parsers write a `<pre>` and a few other things differently.
+        engine = None if self._reads_markup else engine_for_short_pages(self._queries)
         return self if engine in (None, self.engine) else Extractor(self.spec, engine)
 
     def _extract(self, page: Page, document: RawNode | None, context: Context) -> Extracted:
@@ -129,6 +138,9 @@ class Extractor:
         rows, flaws = [], []
         getters, unconverted = self.getters, context.unconverted
         path, url = context.page.path, context.page.url
+        if self._columns:  # No value can have a flaw, and a column takes fewer calls than its rows.
+            columns = [[value or None for value in map(read, scopes)] for read in self._columns]
+            return Extracted(list(map(list, zip(*columns, repeat(path), repeat(url), count()))), [])
         for number, scope in enumerate(scopes):
             row = [get(scope, context) for get in getters]
             if unconverted:

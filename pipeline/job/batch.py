@@ -24,6 +24,8 @@ class Batch(msgspec.Struct, frozen=True):
     inputs: list[Input]
     seconds: float = 5
     """After this long the batch ends early, which bounds the work at risk."""
+    bytes_ahead: int = 0
+    """The work that waits after it."""
 
     def rest(self, done: "Done") -> list[Input]:
         """The inputs that `done` did not finish."""

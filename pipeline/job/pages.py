@@ -131,8 +131,17 @@ class PageWork(SourceWork):
     spec: Spec
 
     @cached_property
+    def _extractor(self) -> Extractor:
+        return Extractor(self.spec)
+
+    def __call__(self, source: Readable, batch: Batch, tracker: Tracker) -> Done:
+        if projector := self._extractor.project:
+            projector.bytes_ahead = batch.bytes_ahead
+        return super().__call__(source, batch, tracker)
+
+    @cached_property
     def _extract(self) -> Extract:
-        extract, base = Extractor(self.spec), self.spec.base_url
+        extract, base = self._extractor, self.spec.base_url
         if not base:
             return extract
         return lambda page: extract(under_base_url(base, page))

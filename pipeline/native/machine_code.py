@@ -46,19 +46,28 @@ def load(scan: str, prototype: Any) -> Callable[..., int] | None:
 
 
 @functools.cache
-def start_build(scan: str) -> "subprocess.Popen[bytes] | None":
-    """Have the scan compiled by a process that goes on even if this run ends first."""
+def start_build(scan: str, is_urgent: bool = True) -> "subprocess.Popen[bytes] | None":
+    """Have the scan compiled by a process that goes on even if this run ends first.
+
+    Unless it `is_urgent`, that takes only the time that other processes leave.
+    """
     with suppress(OSError):
         if _file(scan) and not _failure_log(scan):
-            return subprocess.Popen(
+            process = subprocess.Popen(
                 [sys.executable, "-c", _BUILD, scan, *map(str, sys.path)],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
                 cwd=Path(sys.executable).parent,  # Windows cannot delete a process's folder.
                 env=os.environ | _NUMBA_SETTINGS,
-                start_new_session=True,
+                process_group=0,  # Linux would give a new session a share of its own.
             )
+            if not is_urgent:
+                import psutil
+
+                with suppress(psutil.Error):
+                    psutil.Process(process.pid).nice(getattr(psutil, "IDLE_PRIORITY_CLASS", 19))
+            return process
     return None
 
 

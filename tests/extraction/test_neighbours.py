@@ -82,3 +82,20 @@ def test_each_term_of_a_long_list_gets_its_own_definition(selector):
 def test_the_first_text_after_several_starts_is_the_earliest_that_is_not_blank():
     markup = "<p><b></b> <br>first<b></b>second"
     assert extract(markup, {"fields": {"v": "//b/following-sibling::text()"}}) == [{"v": "first"}]
+
+
+@pytest.mark.parametrize(
+    "expression",
+    [
+        "//li[count(preceding-sibling::li) mod 7 = 2]", "//*[count(following-sibling::*) = 3]",
+        "//b[count(../*[@class='a']) > 20]", "//li[count(preceding-sibling::node()) = 60]",
+        "//text()[count(preceding-sibling::li) = 9]", "//li/@class[count(../b) = 0]",
+        "//li[count(preceding-sibling::li[2]) = count(following-sibling::b[@class])]",
+        "//li[count(../li | ../b) > 9]", "//b[count(../..) = 1]", "count(../li)",
+    ],
+)  # fmt: skip
+def test_counts_among_siblings_are_those_of_turbohtml(expression):
+    items = ["<li>a</li>", "<li class=a>b</li>", "<b class=a></b>", "text", "<!---->"]
+    lists = (f"<ul>{''.join(random.Random(n).choices(items, k=n))}</ul>" for n in (5, 60, 200))
+    document = turbohtml.parse("".join(lists))
+    assert compile_linear(expression)(document) == document.xpath(expression)

@@ -205,6 +205,10 @@ def test_short_pages_stay_with_lexbor_where_turbohtml_might_answer_otherwise(sel
     assert not Extractor(Spec({"a": "h1", "b": selector}))._for_short_pages.engine.answers_xpath
 
 
+def test_markup_is_written_by_one_parser_whether_or_not_the_page_is_shortened():
+    short(f"{FILLER}<pre>\n\na<?php b ?></pre>", {"a": {"css": "pre", "type": "html"}})
+
+
 def test_tables_pairs_and_records_give_the_values_of_the_full_parse():
     cells = {"a": {"column": 1}, "b": {"column": 2, "css": "+ td"}, "c": {"pairs": ":scope"}}
     records = {"rows": "b", "fields": {"next": "+ *", "p": {"pairs": ".a"}}}

@@ -147,8 +147,11 @@ def damaged_html(chance, tags=None):
 
 
 def random_spec(chance):
+    # Only a spec that reads no markup has its short pages read by the other parser.
+    ways = chance.choice([[{"type": "html"}], [{"raw": True}, {}]])
+
     def field(selectors):
-        how = chance.choice([{"type": "html"}, {"type": "html"}, {"raw": True}, {}])
+        how = chance.choice(ways)
         return {"selector": chance.choice(selectors), "many": chance.random() < 0.4, **how}
 
     while chance.random() < 0.4:

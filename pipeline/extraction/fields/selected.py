@@ -15,6 +15,7 @@ from pipeline.extraction.parsers.engine import Engine
 from pipeline.extraction.parsers.links import link_text, loaded_src, srcset_addresses
 from pipeline.extraction.parsers.text import typed_text
 from pipeline.extraction.selectors.compiling import compile_selector, ignores_row
+from pipeline.extraction.selectors.css import CssQuery
 from pipeline.extraction.selectors.query import MatchReading, Query, Reader, text_reading
 from pipeline.spec.model import Field, Spec
 from pipeline.spec.rows import Rows
@@ -117,6 +118,8 @@ class Selected(FieldSource):
     def _plain(self, first: Callable[[Any], Any]) -> Getter:
         """What `finishing` does for the commonest fields, in fewer calls."""
         if self.field.type == "str":
+            if type(self.query) is CssQuery:
+                return partial(plain_text, first)
             return lambda row, _: (
                 (value or None) if type(value := first(row)) is str else _spelt(value)
             )
@@ -195,6 +198,11 @@ def checked_query(selector: str, language: str | None, scoped: bool) -> Query:
             f"on every row. Write `{relative}` to search the row, or add `page: true`."
         )
     return query
+
+
+def plain_text(first: Callable[[Any], str | None], row: Any, context: Context) -> str | None:
+    """The getter of a text that is taken as it stands."""
+    return first(row) or None
 
 
 def _spelt(value: object) -> str | None:

@@ -20,6 +20,8 @@ _AT_DEPTH_LIMIT = turbohtml.XPath("/*" * 512)
 # `<table><td>` opens the most elements for its length: four.
 _TOO_SHORT_FOR_LIMIT = 1300
 
+_UNSEEN = ",".join(sorted(UNSEEN))
+
 answers_xpath = True
 
 
@@ -145,6 +147,10 @@ def text(node: RawNode) -> str:
         return collapse(node.data if type(node) is Comment else _taken().get(node, ("",))[0])
     if size == 1 and type(child := node[0]) is Text:
         return " ".join(child.data.split())
+    # If white space parts all of its texts already, the edges of blocks add nothing.
+    words = node.text.split()
+    if words == " ".join(node.strings).split() and node.select_one(_UNSEEN) is None:
+        return " ".join(words)
     try:
         return " ".join("".join(_seen(node, [])).split())
     except RecursionError:

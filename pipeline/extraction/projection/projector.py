@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 _BYTES_BEFORE_LOADING = 20 * 2**20
 # More than any preview reads.
 _BYTES_BEFORE_COMPILING = 80 * 2**20
+# Projecting this much saves more time than the compiler takes.
+_BYTES_THAT_REPAY_COMPILING = 6 * 2**30
 _SECONDS_BETWEEN_LOOKS = 0.25
 _SCANS_PER_PARSE = 12
 _MAX_SCANS_SAVED = 20 * _SCANS_PER_PARSE
@@ -28,6 +30,8 @@ class Projector:
     def __init__(self, sources: Sequence[FieldSource], required: Query | None) -> None:
         self._sources, self._required = sources, required
         self.program: Program | None = None
+        self.bytes_ahead = 0
+        """The work that is known to wait, for all workers together."""
         self._next_look = 0.0
         # Most pages have no `<base>`, so looking for one takes the scan to the end of the page.
         self._keeps_base = False
@@ -80,5 +84,5 @@ class Projector:
             assert anchors is not None  # They are among `self.anchors`.
             self.program = program.Program(anchors, function)
         elif self._bytes_in > _BYTES_BEFORE_COMPILING:
-            machine_code.start_build(program.SCAN)
+            machine_code.start_build(program.SCAN, self.bytes_ahead > _BYTES_THAT_REPAY_COMPILING)
         self._next_look = time.monotonic() + _SECONDS_BETWEEN_LOOKS

@@ -24,6 +24,9 @@ _FILTERED = rf"{_AXIS}(?P<test>{_TEST}(?:\[_*\])*)"
 _PREDICATE = re.compile(r"\s*\[(_*)\]")
 _POSITION = re.compile(r"\s*(?:position\(\)\s*=\s*)?(?:([1-9]\d{0,5})|last\(\))\s*")
 _LAST = -1
+_COUNT = re.compile(r"(?<![\w.:-])count\(\s*((?:preceding|following)-sibling::|\.\./)")
+_ONE_TEST = re.compile(rf"(?!\.)({_TEST}(?:\[_*\])*)\s*\)")
+_SHORT_LIST = 40
 # A function is given texts and attributes as strings, which have no siblings.
 _FROM_TEXT = re.compile(
     r"(?:(?:text|node|comment|instruction)\([^)]*\)|(?:@|attribute::)[\w:*-]+)[\s)]*[/\[|]"
@@ -49,6 +52,13 @@ def compile_linear(expression: str) -> Callable[..., Any]:
         of_nodes = lru_cache(maxsize=1)(lambda *nodes: rest(nodes[0], above=list(nodes)))
         return lambda node: of_nodes(*nodes) if (nodes := above(node)) else []
     steps: dict[tuple[str | None, str], Any] = {}
+    for found in reversed(list(_COUNT.finditer(masked := syntax.unquoted(expression)))):
+        counted = _ONE_TEST.match(syntax.top_level(rest_of := expression[found.end() :]))
+        if counted and not _FROM_TEXT.search(masked[: found.start()]):
+            test, name = rest_of[: counted.end(1)], f"count-{len(steps)}"
+            if all(map(_is_filter, _predicates(test))) and not re.search(r"\$|count[(-]", test):
+                steps[None, name] = _SiblingCount(found[1], test)
+                expression = f"{expression[: found.start()]}{name}(.){rest_of[counted.end() :]}"
     masked, position = syntax.unquoted(expression), 0
     while found := _STEP.search(masked, position):
         start, position = found.span()
@@ -165,6 +175,28 @@ class _NeighbourStep:
             if self._fits(node) and not (left := left - 1):
                 return [node]
         return None
+
+
+class _SiblingCount:
+    """`count(preceding-sibling::test)` and the like, as an XPath function of one node."""
+
+    def __init__(self, axis: str, test: str) -> None:
+        self._axis, self._plain = axis, turbohtml.XPath(f"count({axis}{test})")
+        fits = turbohtml.XPath(f"boolean(self::{test})")
+        self._index = lru_cache(maxsize=4)(lambda top: _Index(top, True, fits))
+
+    def __call__(self, context: object, nodes: list[RawNode]) -> Any:
+        before = after = node = nodes[0]
+        for _ in range(_SHORT_LIST):
+            before = None if before is None else before.previous_sibling
+            after = None if after is None else after.next_sibling
+            if before is None and after is None:
+                return self._plain(node)
+        index = self._index(node.parent)
+        if self._axis.startswith("preceding"):
+            return float(bisect_left(index.matches, index.places[node]))
+        passed = 0 if self._axis == "../" else bisect_right(index.matches, index.places[node])
+        return float(len(index.matches) - passed)
 
 
 class _Index:

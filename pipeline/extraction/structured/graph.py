@@ -2,7 +2,7 @@
 
 import html
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property, lru_cache
 from html.entities import html5
 from typing import Any
@@ -30,17 +30,21 @@ class Graph:
         self.roots, self.syntax = roots, syntax
         self.order: dict[int, int] = order or {}
         """The places of microdata's items in the page, by their `id`."""
+        self._by_type: dict[tuple[str, ...], list[list[Item]]] = {}
 
     def of_type(self, *names: str) -> list[list[Item]]:
         """Items of these lower-case types or their subtypes that are not inside another such.
 
         The outermost come first, and those that the page only lists last. `*` is any type, or none.
         """
-        levels, wanted = [], with_subtypes(names)
+        if (known := self._by_type.get(names)) is not None:
+            return known
+        levels: list[list[Item]] = self._by_type.setdefault(names, [])
+        wanted = with_subtypes(names)
         # What an item with no type holds is as good as outermost: it may be only a wrapper.
         wrapped: set[int] = set()
         listed: list[Any] = []
-        level, seen = list(_flat(self.roots)), set()
+        level, seen = _flat(self.roots), set()
         while level:
             found: list[Item] = []
             below: list[Any] = []
@@ -89,7 +93,7 @@ class Graph:
 
     def is_outermost(self, item: Item) -> bool:
         """Whether the item is inside no other."""
-        roots = list(_flat(self.roots))
+        roots = _flat(self.roots)
         in_graphs = _flat(root.get("@graph") for root in roots if type(root) is dict)
         return any(item is each for each in (*roots, *in_graphs))
 
@@ -139,11 +143,11 @@ class Graph:
     @cached_property
     def _items(self) -> list[Item]:
         found: dict[int, Item] = {}
-        pending = list(_flat(self.roots))[::-1]
+        pending = _flat(self.roots)[::-1]
         while pending:
             if type(item := pending.pop()) is dict and id(item) not in found:
                 found[id(item)] = item
-                pending += list(_flat(item.values()))[::-1]
+                pending += _flat(item.values())[::-1]
         return sorted(found.values(), key=lambda item: self.order.get(id(item), 0))
 
 
@@ -161,8 +165,9 @@ def graph_of(syntax: str, context: Context, row: RawNode | None = None) -> Graph
 
 def types_of(item: Item) -> list[str]:
     """The item's types in lower case, without their vocabulary."""
-    stated = _flat([item.get("@type")])
-    return [_local(name) for name in stated if type(name) is str]
+    if type(stated := item.get("@type")) is str:
+        return [_local(stated)]
+    return [_local(name) for name in _flat([stated]) if type(name) is str]
 
 
 def _decoded(entity: re.Match[str]) -> str:
@@ -183,10 +188,8 @@ def _local(name: str) -> str:
     return name.rstrip("/ ").rpartition("/")[2].rpartition(":")[2].rpartition("#")[2].lower()
 
 
-def _flat(values: Iterable[Any]) -> Iterator[Any]:
-    pending = list(values)[::-1]
-    while pending:
-        if type(value := pending.pop()) is list:
-            pending += value[::-1]
-        else:
-            yield value
+def _flat(values: Iterable[Any]) -> list[Any]:
+    found = list(values)
+    while list in map(type, found):
+        found = [each for value in found for each in (value if type(value) is list else (value,))]
+    return found
