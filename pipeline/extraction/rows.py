@@ -13,11 +13,7 @@ from pipeline.extraction.fields.nested import checked_record, row_source
 from pipeline.extraction.fields.selected import plain_text
 from pipeline.extraction.parsers.engine import Engine, RawNode, markup_of
 from pipeline.extraction.projection.projector import Projector
-from pipeline.extraction.selectors.compiling import (
-    compile_selector,
-    engine_for,
-    engine_for_short_pages,
-)
+from pipeline.extraction.selectors.compiling import compile_selector, engine_for, turbo_agrees
 from pipeline.extraction.selectors.query import NODES, Query
 from pipeline.page import Page
 from pipeline.reasons import Reason
@@ -102,7 +98,8 @@ class Extractor:
         markup = markup_of(page)
         project = self.project
         short, is_followed = project(markup) if project else (markup, False)
-        reader = self._for_short_pages if is_followed else self
+        is_for_turbo = is_followed and (agrees := self._turbo_agrees) and agrees(short)
+        reader = self._on_turbo if is_for_turbo else self
         document = reader.engine.parse(short) if self.needs_tree else None
         context = Context(page, document, reader.engine)
         if project and project.drops_base:
@@ -114,10 +111,17 @@ class Extractor:
         return extracted
 
     @cached_property
-    def _for_short_pages(self) -> "Extractor":
+    def _turbo_agrees(self) -> Callable[[bytes | str], bool] | None:
         # The parsers write a `<pre>` and a few other things differently.
-        engine = None if self._reads_markup else engine_for_short_pages(self._queries)
-        return self if engine in (None, self.engine) else Extractor(self.spec, engine)
+        stays = self._reads_markup or self.engine.answers_xpath
+        return None if stays else turbo_agrees(self._queries)
+
+    @cached_property
+    def _on_turbo(self) -> "Extractor":
+        """turbohtml costs a tenth as much for each document and selector, but is slow to import."""
+        from pipeline.extraction.parsers import turbo
+
+        return Extractor(self.spec, turbo)
 
     def _extract(self, page: Page, document: RawNode | None, context: Context) -> Extracted:
         if self.find_required and _is_absent(self.find_required(document)):

@@ -201,8 +201,12 @@ def test_a_list_of_images_keeps_their_ancestors_only_for_a_selector_that_asks():
     "selector", ["clippath", "clipPath", "[viewbox]", "svg::attr(viewbox)", "a:link"]
 )
 def test_short_pages_stay_with_lexbor_where_turbohtml_might_answer_otherwise(selector):
-    assert Extractor(Spec({"a": "h1"}))._for_short_pages.engine.answers_xpath
-    assert not Extractor(Spec({"a": "h1", "b": selector}))._for_short_pages.engine.answers_xpath
+    assert Extractor(Spec({"a": "h1"}))._turbo_agrees
+    assert not Extractor(Spec({"a": "h1", "b": selector}))._turbo_agrees
+
+
+def test_a_prefixed_attribute_matches_alike_whether_or_not_the_page_is_shortened():
+    short(f"{FILLER}<svg><a xlink:HREF=1>icon</a></svg><a href=2>link</a>", {"a": "a[href]"})
 
 
 def test_markup_is_written_by_one_parser_whether_or_not_the_page_is_shortened():

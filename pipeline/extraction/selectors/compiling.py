@@ -1,7 +1,7 @@
 """From a selector's text to a checked query, and from queries to the parser that they need."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from pipeline.errors import SpecError
 from pipeline.extraction.parsers import lexbor, syntax
@@ -9,6 +9,11 @@ from pipeline.extraction.parsers.engine import Engine, RawNode
 from pipeline.extraction.selectors.css import CssQuery
 from pipeline.extraction.selectors.query import MatchReading, Query, Reader
 from pipeline.values import to_str
+
+# In SVG, only lexbor takes `xlink:href` for a match of `[href]`.
+_MAY_BE_PREFIXED = re.compile(
+    r"\[\s*(actuate|arcrole|href|lang|role|show|space|title|type|xlink)\b"
+)
 
 
 def compile_selector(selector: str, language: str | None = None) -> Query:
@@ -50,19 +55,23 @@ def engine_for(queries: Iterable[Query], for_functions: bool = False) -> Engine:
     return lexbor
 
 
-def engine_for_short_pages(queries: Iterable[Query]) -> Engine | None:
-    """turbohtml, if it is sure to answer as lexbor does on markup that the scan has followed.
+def turbo_agrees(queries: Iterable[Query]) -> Callable[[bytes | str], bool] | None:
+    """A test of whether turbohtml answers as lexbor does on a page that the scan has followed.
 
-    It costs a tenth as much for each document and selector, but takes 50 ms to import.
+    None if the selectors leave doubt on any page.
     """
-    from pipeline.extraction.parsers import turbo
     from pipeline.extraction.selectors.translation import is_same_in_turbo
 
     parts = (part for q in queries for part in (q.parts if isinstance(q, Joined) else [q]))
-    return (
-        turbo
-        if all(is_same_in_turbo(p.css, p.attribute) for p in parts if isinstance(p, CssQuery))
-        else None
+    selectors = [part for part in parts if isinstance(part, CssQuery)]
+    if not all(is_same_in_turbo(each.css, each.attribute) for each in selectors):
+        return None
+    if not (names := {name for each in selectors for name in _MAY_BE_PREFIXED.findall(each.css)}):
+        return lambda _: True
+    in_text = re.compile(f":(?i:{'|'.join(names)})")
+    in_bytes = re.compile(in_text.pattern.encode())
+    return lambda page: (
+        not (in_text.search(page) if isinstance(page, str) else in_bytes.search(page))
     )
 
 

@@ -15,7 +15,7 @@ from pipeline.extraction.selectors.xpath_query import XPathQuery
 
 # cssselect takes an escaped backslash for the start of another escape, so it is given a stand-in.
 _ESCAPE = re.compile(r"\\(?:(?P<backslash>\\|0{4}5c\s?|0{0,3}5c(?![0-9a-f])\s?)|.)", re.I)
-_UNUSUAL = re.compile(r"\|(?!=)|:(?!(scope|is|not|has|(first|last)-child)(?![\w-]))")
+_UNUSUAL = re.compile(r"\|(?!=)|:(?!(scope|is|not)(?![\w-]))")
 _BACKSLASH = "\U0010fffd"
 
 
