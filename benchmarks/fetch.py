@@ -23,7 +23,7 @@ DELAY_SECONDS = 0.02
 DOCS = "/usr/share/doc"
 MANUALS = {"postgresql": "postgresql-doc-15/html", "python": "python3.11/html", "sqlite": "sqlite3"}
 NGINX = """daemon off; master_process off; pid {folder}/pid; error_log stderr; events {{}}
-http {{ include /etc/nginx/mime.types; access_log off;
+http {{ include /etc/nginx/mime.types; access_log off; log_not_found off;
     server {{ listen 127.0.0.1:{port}; root {root}; }} }}"""
 
 

@@ -272,8 +272,8 @@ class CaptureStore:
             """INSERT INTO captures VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (key) DO UPDATE
             SET (entry, kind, round, path, file, is_staged, offset, size) = (
                 excluded.entry, excluded.kind, excluded.round, excluded.path,
-                iif(excluded.is_staged, file, excluded.file), excluded.is_staged,
-                excluded.offset, excluded.size)""",
+                CASE WHEN excluded.is_staged THEN file ELSE excluded.file END,
+                excluded.is_staged, excluded.offset, excluded.size)""",
             *(entry.key, msgspec.json.encode(entry), entry.kind, entry.round, path_of(entry.key)),
             *(number or 1, not number, offset, size),
         )

@@ -25,7 +25,9 @@ class Access:
 
     def __init__(self, job: FetchJob) -> None:
         self._headers = _HONEST_HEADERS | dict(job.headers.get("", {}))
-        self.allowed = list(job.allow_hosts)
+        self._allowed = job.allow_hosts
+        self.admitted: list[str] = []
+        """The hosts that a crawl's start URLs redirect to."""
         self._own: dict[str, dict[str, str]] = {}
         self._masks: dict[str, str] = {}
         """Each piece of a URL that is not to be stored, and what stands for it."""
@@ -99,12 +101,12 @@ class Access:
     def allows(self, url: str) -> bool:
         """Whether the URL's host may be asked at all."""
         host = urls.host_of(url)
-        if f"https://{host}" in self._own:
+        if f"https://{host}" in self._own or host in self.admitted:
             return True
         names = (host, re.sub(r":\d+$", "", host))
         return any(
             name.endswith(entry[1:]) if entry.startswith("*.") else name == entry
-            for entry in self.allowed
+            for entry in self._allowed
             for name in names
         )
 

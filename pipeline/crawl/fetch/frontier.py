@@ -107,8 +107,8 @@ class Frontier:
         """Note what became of a link that was taken."""
         self.pages_read += bool(version) - bool(link.version)
         self._run(
-            """UPDATE frontier SET state = iif(state = 'queued', state, ?), why = ?, version = ?,
-            round = ? WHERE key = ?""",
+            """UPDATE frontier SET state = CASE state WHEN 'queued' THEN state ELSE ? END,
+            why = ?, version = ?, round = ? WHERE key = ?""",
             *(state, why, version, self._round, link.key),
         )
         self._index.commit(if_due=True)
@@ -120,9 +120,9 @@ class Frontier:
         return dict(self._run(query, *states))
 
     def unvisited(self) -> list[str]:
-        """Some of the URLs that a limit or a stop left unvisited."""
+        """The first URL, if any, that a limit or a stop left unvisited."""
         query = "SELECT key FROM frontier WHERE state IN ('queued', 'held') AND NOT version"
-        return [key for (key,) in self._run(f"SELECT min(key) FROM ({query}) HAVING count(*)")]
+        return [key for (key,) in self._run(f"{query} ORDER BY rowid LIMIT 1")]
 
     async def drain(
         self,

@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable
-from itertools import islice
+from functools import lru_cache
 from typing import Literal
 from urllib.parse import unquote
 
@@ -11,15 +11,19 @@ from pipeline.crawl.fetch.links import Outline
 
 # So much text is new even if each of its words is known. Less may only repeat the chosen filters.
 _PASSAGE_WORDS = 20
+# Most real pages prove new by the start of their longest lines, which saves reading the others.
+_SAMPLE_LINES, _SAMPLE_CHARACTERS = 3, 250
 _JUDGED_LINES = 300
 # Forgetting only makes pages look new.
 _REMEMBERED_HASHES = 1_000_000
 _DIGITS = re.compile(r"\d+")
 _WORD = re.compile(r"[^\W_]+(?:[.,]\d+)?")
-_MOMENT = re.compile(r"(?<!\d)(?:\d{1,4}[-/.]\d\d?[-/.]\d{1,4}T?|\d+:\d[\d:.]*|1\d{9}\.\d+)")
+_MOMENT = re.compile(r"\d(?:\d{0,3}[-/.]\d\d?[-/.]\d{1,4}T?|\d?:\d[\d:.]*|\d{9}\.\d+)")
 _CODE = re.compile(r"\b[\da-f-]{16,}\b")
+Verdict = Literal["text", "number", None]
 
 
+@lru_cache(maxsize=4096)
 def shape_of(url: str) -> str:
     """The address without its query, and with `*` for each number in its path."""
     start = url.index("/", 8)
@@ -39,17 +43,27 @@ class Novelty:
         self._seen: defaultdict[str, set[int]] = defaultdict(set)
         self._remembered = 0
 
-    def of(self, url: str, outline: Outline, is_sibling: bool) -> Literal["text", "number", None]:
+    def of(self, url: str, outline: Outline, is_sibling: bool) -> Verdict:
         """What is new: something that the page says, or only the number that it is known by."""
         if self._remembered > _REMEMBERED_HASHES:
             self._seen, self._remembered = defaultdict(set), 0
         shape = shape_of(url)
         # A listing may show only what its entries' pages have shown, so it is compared with itself.
         seen = self._seen[shape if is_sibling else ""]
-        lines = lasting(islice(self._unseen(seen, outline.lines), _JUDGED_LINES)).split("\0")
-        texts = list(map(_WORD.findall, lines))
-        # What only repeats its own address, or a pager's, is not what a page has to say.
+        lines = sorted(self._unseen(seen, outline.lines), key=len, reverse=True)
         siblings = [url, *(link for link in outline.links if shape_of(link) == shape)]
+        sample = [line[:_SAMPLE_CHARACTERS] for line in lines[:_SAMPLE_LINES]]
+        is_long = sum(map(len, lines)) > 2 * _SAMPLE_LINES * _SAMPLE_CHARACTERS
+        first = self._judge(seen, sample, siblings, outline) if is_long else None
+        if first == "text":
+            return first
+        return self._judge(seen, lines[:_JUDGED_LINES], siblings, outline) or first
+
+    def _judge(
+        self, seen: set[int], lines: list[str], siblings: list[str], outline: Outline
+    ) -> Verdict:
+        texts = list(map(_WORD.findall, lasting(lines).split("\0")))
+        # What only repeats its own address, or a pager's, is not what a page has to say.
         address = set(_WORD.findall(unquote(" ".join(siblings)).lower()))
         # The prefixes keep words and passages apart from lines.
         words = {word[1:] for word in self._unseen(seen, {f"\0{w}" for t in texts for w in t})}
@@ -64,8 +78,8 @@ class Novelty:
         numbers = (number for link in siblings for number in _DIGITS.findall(link)[-1:])
         return "number" if any(len(n) < 8 and n in words for n in numbers) else None
 
-    def _unseen(self, seen: set[int], texts: Iterable[str]) -> list[str]:
-        unseen = [text for text in texts if hash(text) not in seen]
-        seen.update(map(hash, unseen))
+    def _unseen(self, seen: set[int], texts: set[str]) -> list[str]:
+        by_hash = dict(zip(map(hash, texts), texts, strict=True))
+        seen |= (unseen := set(by_hash) - seen)
         self._remembered += len(unseen)
-        return unseen
+        return list(map(by_hash.__getitem__, unseen))

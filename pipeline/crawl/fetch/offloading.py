@@ -37,6 +37,7 @@ class Offloader:
         self._seconds = timeout / 3
         self._guard = local_pool(Limits.of(self._seconds, None), ())
         self._guard_is_free = asyncio.Lock()
+        self._turn = asyncio.Lock()
 
     def close(self) -> None:
         """End the threads and the guarded process."""
@@ -46,7 +47,10 @@ class Offloader:
     async def run(self, work: Callable[[], T], size: int) -> T:
         """Do `work` on a page of `size` bytes."""
         if size < _THREAD_BYTES:
-            return work()
+            # One at a time, so that the next requests go out between pages and not after all.
+            async with self._turn:
+                await asyncio.sleep(0)
+                return work()
         return await asyncio.get_running_loop().run_in_executor(self._threads, work)
 
     async def outline(self, page: Page) -> Outline | Failure:

@@ -206,12 +206,12 @@ class PageFetcher:
     def _saved(self, key: str, role: Role) -> Capture | None:
         entry, state = self._store.get(key), self._store.state
         due = state.details_due if role == "detail" else state.listings_due
+        if entry and entry.kind == "left out":  # A file does not turn into a page.
+            return entry if role == "detail" else None
         if not entry or entry.kind == "gone" or entry.round < due or key in self._doubted:
             return None
         if entry.kind == "end":
             return entry if role == "listing" and entry.stamp == self._paging else None
-        if entry.kind == "left out":
-            return entry if role == "detail" else None
         return entry if entry.kind == "redirect" or entry.stamp == self._stamp else None
 
     def _saved_redirect(self, key: str, role: Role) -> Capture | None:

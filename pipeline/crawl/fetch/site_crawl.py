@@ -50,19 +50,25 @@ class SiteCrawl(Crawl):
 
     async def _find(self, start: str) -> Found:
         """A start URL's redirects widen the scope. The new host gets none of the credentials."""
-        access = self._access
+        admitted, on_the_way = self._access.admitted, []
 
         def admit(url: str) -> None:
-            if not access.allows(url) and not urls.leads_inside(start, url):
-                access.allowed.append(urls.host_of(url))
+            if not urls.leads_inside(start, url):
+                on_the_way.append(urls.host_of(url))
+                admitted.append(on_the_way[-1])
 
         found = await self._pages.find(start, "start", admit)
         target = found.url
         if isinstance(found.content, Failure):
             self._pages.fail(start, found)
             moved = self._store.get(self._pages.key_of(start))
-            admit(target := moved.detail if moved and moved.kind == "redirect" else start)
-        self._scope.widen(start, access.private(target))
+            target = moved.detail if moved and moved.kind == "redirect" else start
+        for host in on_the_way:
+            admitted.remove(host)
+        admitted.append(host := urls.host_of(target))
+        if host.removeprefix("www.") != urls.host_of(start).removeprefix("www."):
+            self._report.note(f"The start URL redirects to {host}, which was crawled.")
+        self._scope.widen(start, self._access.private(target))
         return found
 
     async def _feed(self) -> None:

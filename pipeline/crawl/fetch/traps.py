@@ -28,7 +28,7 @@ _LONGEST_URL = 2000
 _REMEMBERED_PAGES = 200_000
 _CODE_LENGTH = 8
 # A parameter, or a long code in the path.
-_PART = re.compile(rf"(?<=[?&;])([^=&;]+=)([^&;?]+)|(?<=/)(?=[^/?;]*\d)[^/?;]{{{_CODE_LENGTH},}}")
+_PART = re.compile(r"(?<=[?&;])([^=&;]+=)([^&;?]+)|(?<=/)(?=[a-zA-Z(]*\d)[\w()-]{8,}(?=/)")
 
 
 class Traps:

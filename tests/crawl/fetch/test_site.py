@@ -72,12 +72,14 @@ def test_a_crawl_stays_at_and_below_its_start(serve, fetch, dest):
 
 
 def test_the_start_s_redirect_joins_the_scope_without_its_credentials(serve, fetch, dest):
-    www = serve({"/en/home": links("/de/home"), "/de/home": "<p>Hallo"})
-    site = serve({"/": redirect(f"{www.url}/en/home", 301)})
+    gate = serve({})
+    www = serve({"/en/home": links("/de/home", f"{gate.url}/x"), "/de/home": "<p>Hallo"})
+    gate.routes["/"] = redirect(f"{www.url}/en/home", 301)
+    site = serve({"/": redirect(gate.url, 301)})
     job = crawl_of(site.url, headers={"Cookie": "id=SECRET"})
     assert (fetch(job).pages, fetch(job).requests, "SECRET" in str(www.log)) == (2, 0, False)
     site.routes["/"] = Answer("", 503)
-    assert fetch(job, refetch=True).unchanged == 2
+    assert (fetch(job, refetch=True).unchanged, gate.hits) == (2, {"/": 1})
 
 
 def test_globs_choose_among_the_urls(serve, fetch, dest):
