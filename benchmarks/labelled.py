@@ -51,13 +51,21 @@ def measure(
         rows = {row["_path"].removesuffix(".html"): row for row in table.to_pylist()}
         print_accuracy(truth, rows, len(list(site.iterdir())) - len(truth))
         if options.pages:
-            site = link_tree(folder / "site", real_pages(preset), options.pages)
-            (script := folder / "peer.py").write_text(_IN_A_POOL.format(read=peer_code))
-            programs = {
-                f"pipeline run --preset {preset}": _run(preset, site, folder / "out"),
-                f"{peer} in a process pool": Program([sys.executable, script, site]),
-            }
-            print_race(f"{options.pages:,} {noun}", race(programs, options.rounds))
+            race_pool(preset, real_pages(preset), peer, peer_code, options, noun)
+
+
+def race_pool(
+    preset: str, pages: list[bytes], peer: str, code: str, options: argparse.Namespace, noun: str
+) -> None:
+    """The preset beside a process pool that runs the `read(path)` of `code`."""
+    with scratch() as folder:
+        site = link_tree(folder / "site", pages, options.pages)
+        (script := folder / "peer.py").write_text(_IN_A_POOL.format(read=code))
+        programs = {
+            f"pipeline run --preset {preset}": _run(preset, site, folder / "out"),
+            f"{peer} in a process pool": Program([sys.executable, script, site]),
+        }
+        print_race(f"{options.pages:,} {noun}", race(programs, options.rounds))
 
 
 def _run(preset: str, site: Path, out: Path) -> Program:

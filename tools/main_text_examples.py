@@ -26,25 +26,32 @@ PAGES_OF_A_MANUAL, LARGEST_MANUAL_PAGE = 30, 120_000
 WORD = re.compile(r"\w+")
 
 
-class Example(NamedTuple):
-    source: str
-    """`pages` of all kinds, `news`, whose labels are stricter, or `manuals`."""
-    name: str
-    host: str
-    kind: str
-    truth: str
+class View(NamedTuple):
+    """A page in one form. Each block has its text, its number of words and its label."""
+
+    features: Features
     texts: list[str]
     counts: np.ndarray
     labels: np.ndarray
-    features: Features
-    bare: Features
-    """Those of the same page with no classes or ids."""
+
+
+class Example(NamedTuple):
+    source: str
+    """`pages` of all kinds, `news`, whose labels are stricter, or `manuals`."""
+    path: Path
+    host: str
+    kind: str
+    truth: str
+    whole: View
+    bare: View
+    """With no classes or ids."""
+    plain: View
+    """As if written by hand: also short, with no metadata and few menus."""
 
 
 def examples(data: Path, manuals: Path) -> Iterator[Example]:
     for source, path, url, kind, truth in labelled(data, manuals):
-        markup = path.read_bytes()
-        document = lexbor.parse(gzip.decompress(markup) if path.suffix == ".gz" else markup)
+        document = parsed(path)
         blocks = blocks_of(document)
         words = [WORD.findall(text.lower()) for text in blocks.texts]
         if source == "manuals":
@@ -53,15 +60,43 @@ def examples(data: Path, manuals: Path) -> Iterator[Example]:
         else:
             labels = aligned(words, truth)
         host = ".".join((urlsplit(url).hostname or url).removeprefix("www.").split(".")[-3:])
-        counts = np.array(list(map(len, words)), np.float32)
-        features = features_of(blocks, document)
+        by_piece = np.repeat(labels, np.diff(blocks.cuts))
+        label_of = dict(zip((piece.mem_id for piece in blocks.pieces), by_piece, strict=True))
+        whole = view(document, label_of)
         for name in ("class", "id"):
             for node in document.css(f"[{name}]"):
                 del node.attrs[name]
-        bare = features_of(blocks_of(document), document)
-        yield Example(
-            source, str(path), host, kind, truth, blocks.texts, counts, labels, features, bare
-        )
+        bare = view(document, label_of)
+        make_plain(document, blocks, labels, random.Random(path.name))
+        yield Example(source, path, host, kind, truth, whole, bare, view(document, label_of))
+
+
+def parsed(path: Path):
+    markup = path.read_bytes()
+    return lexbor.parse(gzip.decompress(markup) if path.suffix == ".gz" else markup)
+
+
+def view(document, label_of: dict[int, float]) -> View:
+    blocks = blocks_of(document)
+    counts = [len(WORD.findall(text)) for text in blocks.texts]
+    labels = [label_of.get(blocks.pieces[at].mem_id, 0) for at in blocks.cuts[:-1]]
+    return View(features_of(blocks, document), blocks.texts, np.float32(counts), np.float32(labels))
+
+
+def make_plain(document, blocks: Blocks, labels: np.ndarray, chance: random.Random) -> None:
+    is_main = labels > 0.5
+    is_main &= is_main.cumsum() <= chance.choice((4, 8, 16, 32, 64))
+    is_late = (labels > 0.5) & ~is_main
+    kept, late = (
+        np.append(0, each.cumsum()) for each in (is_main | blocks.within({"h1"}), is_late)
+    )
+    spared = chance.choice((0, 0.3, 0.6))
+    for node, start, end in zip(blocks.elements[:-1], blocks.starts, blocks.ends, strict=False):
+        odds = spared ** (1 / 4) if late[end] == late[start] else 0
+        if kept[end] == kept[start] and chance.random() >= odds:
+            node.decompose(recursive=False)
+    for node in document.css("meta, link, script" + chance.choice(("", ", title"))):
+        node.decompose(recursive=False)
 
 
 def labelled(data: Path, manuals: Path) -> Iterator[tuple[str, Path, str, str, str]]:
@@ -144,3 +179,8 @@ def aligned(blocks: list[list[str]], truth: str) -> np.ndarray:
 def word_f1(found: str, truth: str) -> float:
     ours, right = (Counter(WORD.findall(text.lower())) for text in (found, truth))
     return 2 * (ours & right).total() / (ours.total() + right.total()) if right else float(not ours)
+
+
+def runs_of_four(text: str) -> Counter:
+    words = WORD.findall(text)
+    return Counter(zip(words, words[1:], words[2:], words[3:], strict=False))

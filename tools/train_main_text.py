@@ -6,27 +6,34 @@
 
 DATA holds `main-text/`, the development set of WCXB (Murrough Foley, 2026, CC BY 4.0), and
 `pages/article/` with `article-truth.json`, from scrapinghub/article-extraction-benchmark (MIT).
+It also reads some pages of Debian's `postgresql-doc-15` and `python3.11-doc`.
 """
 
+import argparse
 import zlib
 from collections import Counter, defaultdict
+from itertools import compress
+from pathlib import Path
+from statistics import harmonic_mean
 
 import numpy as np
 import torch
-from main_text_examples import Example
+from main_text_examples import Example, examples, parsed, runs_of_four, word_f1
 from scipy import sparse
 from torch.nn import functional
 
 from pipeline.evidence.features import Features, Words
-from pipeline.evidence.network import KINDS, LARGEST_INPUT, STEPS, WEIGHT_STEPS, Network
+from pipeline.evidence.main_text import MainText
+from pipeline.evidence.network import KINDS, LARGEST_INPUT, STEPS, WEIGHT_STEPS, WEIGHTS, Network
 
-FOLDS, EPOCHS, PAGES_A_STEP, RATE, DECAY = 4, 10, 8, 6e-3, 0.1
-WIDTHS = {"names": 24, "words": 16, "about": 16}
-LEAST_HOSTS = {"names": 6, "words": 15, "about": 3}
-# The shares of pages that are shown with no class names, and as if in an unknown language.
-BARE, FOREIGN = 0.15, 0.15
-FORGOTTEN, DROPOUT, NEWS_REPEATS = 0.2, 0.1, 2
-F1_PART, KIND_PART = 1, 0.2
+FOLDS, EPOCHS, PAGES_A_STEP, RATE, DECAY = 4, 11, 8, 1e-2, 0.2
+WIDTHS = {"tags": 16, "names": 16, "words": 8, "about": 16}
+LEAST_HOSTS = {"tags": 3, "names": 10, "words": 25, "about": 3}
+# The shares of pages that are shown in each form, and as if in an unknown language.
+FORMS, FOREIGN = {"whole": 0.67, "bare": 0.15, "plain": 0.18}, 0.15
+FORGOTTEN = {"tags": 0.1, "names": 0.35, "words": 0.4, "about": 0.2}
+DROPOUT, NEWS_REPEATS, EASY_SHOWN = 0.15, 2, 0.6
+F1_PART, KIND_PART = 8, 1
 
 
 class Learner(Network):
@@ -59,10 +66,9 @@ class Learner(Network):
 
     def meanings(self, name, words):
         """`forgetting` has put each word's place in the vocabulary for its key."""
-        is_known = words.keys > 0
-        cuts = functional.pad(is_known.cumsum(0), (1, 0))[words.cuts]
-        found = self.totals(self.weights[name], Words(words.keys[is_known], cuts))
-        return found / (words.cuts.diff()[:, None] + 1).sqrt()
+        return self.bags(
+            self.weights[name] * (torch.arange(len(self.keys[name])) > 0)[:, None], words
+        )
 
     def totals(self, rows, sets):
         return Totals.apply(rows, *sets)
@@ -83,24 +89,25 @@ class Learner(Network):
     def split(self, rows, cuts):
         return rows.split(np.diff([0, *cuts, len(rows)]).tolist())
 
-    def forgetting(self, example: Example) -> Features:
+    def forgetting(self, page: Features) -> Features:
         """The page with some of its words unknown, so that no single one is relied on."""
-        page = example.bare if self.random.random() < BARE else example.features
         is_foreign = self.random.random() < FOREIGN
         for name, known in self.keys.items():
             keys, cuts = getattr(page, name)
             at = np.searchsorted(known[:-1], keys)
             kept = self.random.random(len(known)) > (
-                0.95 if is_foreign and name == "words" else FORGOTTEN
+                0.95 if is_foreign and name == "words" else FORGOTTEN[name]
             )
             page = page._replace(**{name: Words(at * (kept[at] & (known[at] == keys)), cuts)})
         return page
 
     def loss(self, batch: list[Example]) -> torch.Tensor:
         self.guesses = []
-        scores, kinds = self(page := joined(list(map(self.forgetting, batch))))
+        forms = self.random.choice(list(FORMS), len(batch), p=list(FORMS.values()))
+        views = list(map(getattr, batch, forms))
+        scores, kinds = self(page := joined([self.forgetting(view.features) for view in views]))
         labels, counts = (
-            torch.from_numpy(np.concatenate([getattr(e, name) for e in batch]))[:, None]
+            torch.from_numpy(np.concatenate([getattr(e, name) for e in views]))[:, None]
             for name in ("labels", "counts")
         )
 
@@ -111,6 +118,10 @@ class Learner(Network):
         wanted = by_page(labels * counts)
         weight = ((counts + 2) / (wanted[page.page_of] + 50)).clamp(max=0.15)
         weight /= (by_page(weight) / 3).clamp(min=1).sqrt()[page.page_of]
+        # A manual's labels are exact, so its short blocks, such as menus, can count for more.
+        is_exact = torch.tensor([example.source == "manuals" for example in batch])
+        is_short = (counts < 12) & is_exact[page.page_of, None]
+        weight += is_short * (12 / by_page(is_short * 1.0).clamp(min=30))[page.page_of]
         odds = torch.cat([scores, *self.guesses], 1)
         surprise = functional.binary_cross_entropy_with_logits(
             odds, labels.expand_as(odds), weight, reduction="none"
@@ -140,8 +151,8 @@ class Learner(Network):
 def parts_of(example: Example, guesses: int) -> list[float]:
     """How much a page teaches the score for main text, that for articles, and the first guesses."""
     if example.source == "news":
-        return [0.3, 2, *[0.1] * guesses]
-    return [1, 0.15 * (example.kind in ("article", "documentation")), *[0.1] * guesses]
+        return [0.2, 2, *[0.1] * guesses]
+    return [1, 0.06 * (example.kind in ("article", "documentation")), *[0.1] * guesses]
 
 
 class Take(torch.autograd.Function):
@@ -207,7 +218,7 @@ def vocabulary(pages: list[Example], name: str) -> np.ndarray:
     """The words that several hosts use. A word of one site would teach only that site."""
     by_host = defaultdict(set)
     for page in pages:
-        by_host[page.host].update(getattr(page.features, name).keys.tolist())
+        by_host[page.host].update(getattr(page.whole.features, name).keys.tolist())
     hosts = Counter(key for keys in by_host.values() for key in keys)
     return np.array([0, *sorted(k for k, n in hosts.items() if n >= LEAST_HOSTS[name])], np.uint64)
 
@@ -217,12 +228,14 @@ def train(pages: list[Example], seed: int = 0) -> dict[str, np.ndarray]:
     torch.backends.mkldnn.enabled = False
     torch.set_flush_denormal(True)
     learner = Learner({name: vocabulary(pages, name) for name in WIDTHS}, seed)
-    pages = [page for page in pages if page.labels.any()]
+    pages = [page for page in pages if page.whole.labels.any()]
     pages += [page for page in pages if page.source == "news"] * (NEWS_REPEATS - 1)
     learner.loss(pages[:1])
     weights = list(learner.weights.values())
     optimiser = torch.optim.AdamW(weights, RATE, (0.9, 0.98), weight_decay=DECAY, fused=True)
     order = np.concatenate([learner.random.permutation(len(pages)) for _ in range(EPOCHS)])
+    is_easy = np.array([(page.source, page.kind) == ("pages", "article") for page in pages])
+    order = order[~is_easy[order] | (learner.random.random(len(order)) < EASY_SHOWN)]
     steps = np.array_split(order, len(order) // PAGES_A_STEP)
     for number, step in enumerate(steps):
         done = number / len(steps)
@@ -236,3 +249,44 @@ def train(pages: list[Example], seed: int = 0) -> dict[str, np.ndarray]:
 
 def fold_of(page: Example) -> int:
     return -1 if page.source == "manuals" else zlib.crc32(page.host.encode()) % FOLDS
+
+
+def print_scores(pages: list[Example], folds: list[int]) -> None:
+    """Each page is scored as the presets would, by a network that has not seen its host."""
+    scores, news = defaultdict(list), []
+    for fold in folds:
+        network = Network.of(train([page for page in pages if fold_of(page) != fold]))
+        for page in (page for page in pages if fold_of(page) == fold):
+            main = MainText(parsed(page.path), network)
+            chosen = main.article if page.source == "news" else main.content
+            text = "\n".join(compress(main.blocks.texts, chosen))
+            if page.source == "news":
+                ours, right = runs_of_four(text), runs_of_four(page.truth)
+                news.append(
+                    [(ours & right).total() / max(each.total(), 1) for each in (ours, right)]
+                )
+                continue
+            for name in ("all kinds", page.kind):
+                scores[name].append((word_f1(text, page.truth), main.kind == page.kind))
+    for name, each in sorted(scores.items()):
+        print(
+            "{:14} {:5} pages, F1 {:.3f}, right kind {:.0%}".format(
+                name, len(each), *np.mean(each, 0)
+            )
+        )
+    print(f"news           {len(news):5} pages, F1 {harmonic_mean(np.mean(news, 0).tolist()):.3f}")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--manuals", type=Path, default="/usr/share/doc", help="Debian's manuals")
+    parser.add_argument("--fold", type=int, nargs="+", choices=range(FOLDS))
+    options = parser.parse_args()
+    labelled = list(examples(options.data, options.manuals))
+    if options.fold:
+        print_scores(labelled, options.fold)
+    else:
+        np.savez_compressed(WEIGHTS, **train(labelled))

@@ -12,7 +12,7 @@ from pipeline.dataset.state import Definition
 from pipeline.errors import UsageError
 from pipeline.extraction.rows import Extractor
 from pipeline.globs import PathFilter
-from pipeline.guard.calls import UNUSED_MODULES, local_pool
+from pipeline.guard.calls import ALL_BUT_NUMPY, UNUSED_MODULES, local_pool
 from pipeline.guard.limits import DEFAULT_PAGE_TIMEOUT, Limits
 from pipeline.job.batch import Job, Output
 from pipeline.job.engine import execute
@@ -92,7 +92,7 @@ def run(
     )
     report.notes.extend(notes)
     if report.pages > report.reused:
-        with closing(local_pool(limits, UNUSED_MODULES)) as pool:
+        with closing(local_pool(limits, ALL_BUT_NUMPY if spec.presets else UNUSED_MODULES)) as pool:
             report.notes.extend(hints_for(pages, spec, report, pool))
     return report
 
@@ -143,4 +143,4 @@ def checked_spec(spec: SpecLike) -> Spec:
 
 def unused_modules(spec: Spec) -> tuple[str, ...]:
     """What the processes for `spec` can do without. A user's function may need anything."""
-    return () if spec.functions else UNUSED_MODULES
+    return () if spec.functions else ALL_BUT_NUMPY if spec.presets else UNUSED_MODULES

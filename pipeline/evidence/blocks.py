@@ -1,5 +1,6 @@
 """A page cut into blocks of text, such as paragraphs, cells and the entries of a menu."""
 
+import re
 from collections import defaultdict
 from collections.abc import Container
 from itertools import count, pairwise
@@ -11,7 +12,10 @@ from pipeline.extraction.parsers.engine import RawNode
 from pipeline.extraction.parsers.text import BLOCKS, UNSEEN
 
 Array = np.ndarray[Any, Any]
-_MARKS = {"img": 0, "video": 0, "iframe": 0, "svg": 1, "button": 2, "input": 3, "select": 3}
+Style = tuple[str, str | None, str | None, str | None]
+"""An element's tag, role, classes and id."""
+_HIDES = re.compile(r"display: ?none").search
+_MARKS = {"img": 0, "video": 0, "iframe": 0, "svg": 1, "input": 2, "select": 2}
 _NO_TEXT = UNSEEN | {*_MARKS, "textarea", "audio", "canvas", "br", "hr", "-comment", None}
 _WHOLE = {"pre", "math"}
 
@@ -29,9 +33,9 @@ class Blocks:
         self.elements: list[RawNode] = []
         texts, tags, spans, breaks, marks = self._walk()
         first, last = np.array(spans, np.intp).reshape(-1, 2).T
-        numbers = defaultdict[tuple[str, str], int](count().__next__)
-        self.styles = np.array([numbers[each] for each in zip(tags, map(_names, self.elements))])  # noqa: B905
-        """For each element, the place of its tag and names in `names`."""
+        numbers = defaultdict[Style, int](count().__next__)
+        self.styles = np.array([numbers[each] for each in map(_style, tags, self.elements)])
+        """For each element, the place of its style in `names`."""
         self.names = list(numbers)
         self.is_block = self.are(BLOCKS)
         begins = np.zeros(len(texts) + 1, bool)
@@ -43,19 +47,19 @@ class Blocks:
         self.texts = [
             " ".join(" ".join(texts[a:b]).split()) for a, b in pairwise(self.cuts.tolist())
         ]
-        is_link = np.array([tag == "a" and "href" in n for tag, n in self.names])[self.styles]
+        is_link = self.are({"link", "jump"})
         lengths = np.array([len(text.strip()) for text in texts]) + 0.01
         linked = lengths * _covered(first[is_link], last[is_link], len(texts))
         self.linked = np.bincount(block_of[:-1], linked) / np.bincount(block_of[:-1], lengths)
         """The share of each block that is in links."""
         at, kinds = np.array(marks, np.intp).reshape(-1, 2).T
-        self.marks = np.bincount(block_of[at] * 4 + kinds, minlength=4 * len(self.cuts))
-        self.marks = self.marks.reshape(-1, 4)[:-1]
-        """How many pictures, icons, buttons and inputs stand in or just before each block."""
+        self.marks = np.bincount(block_of[at] * 3 + kinds, minlength=3 * len(self.cuts))
+        self.marks = self.marks.reshape(-1, 3)[:-1]
+        """How many pictures, icons and inputs stand in or just before each block."""
 
     def are(self, tags: Container[str]) -> Array:
         """Whether each element has one of these tags."""
-        return np.array([tag in tags for tag, _ in self.names])[self.styles]
+        return np.array([tag in tags for tag, _, _, _ in self.names])[self.styles]
 
     def within(self, tags: Container[str]) -> Array:
         """Whether each block is in an element with one of these tags."""
@@ -106,21 +110,17 @@ def _covered(starts: Array, ends: Array, count: int) -> Array:
     return np.cumsum(opened - closed)[:-1] > 0
 
 
-def _names(element: RawNode) -> str:
-    """What the markup calls an element. What it says in other ways stands before a line break."""
-    if not (found := element.attributes):
-        return ""
-    get = found.get
-    said = ""
-    if "href" in found:
-        said = "href zanchor" if (get("href") or "#")[0] == "#" else "href"
-    if (
+def _style(tag: str, element: RawNode) -> Style:
+    """An `<a>` that leads to another page has the tag `link`, and within its own page `jump`."""
+    get = (found := element.attributes).get
+    if tag == "a" and "href" in found:
+        tag = "jump" if (found["href"] or "#")[0] == "#" else "link"
+    is_hidden = (
         "hidden" in found
         or get("aria-hidden") == "true"
-        or ":none" in (get("style") or "").replace(" ", "")
-    ):
-        said += " zhidden"
-    return f"{said} {get('role', '')}\n{get('class', '')} {get('id', '')} {get('itemprop', '')}"
+        or ("style" in found and _HIDES(found["style"] or ""))
+    )
+    return tag, "hidden" if is_hidden else get("role"), get("class"), get("itemprop") or get("id")
 
 
 def blocks_of(document: RawNode) -> Blocks:

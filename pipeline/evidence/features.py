@@ -9,12 +9,13 @@ import numpy as np
 from pipeline.evidence.blocks import Array, Blocks
 from pipeline.extraction.parsers.engine import RawNode
 
-_WORDS_READ, _NAMES_READ, _LONGEST_PROSE = 120, 160, 1500
+_WORDS_READ, _NAMES_READ, _LONGEST_PROSE = 80, 80, 1500
 _ABOUT = (
     "title, link[rel=canonical], script[type*='ld+json'], meta[property^='og:'], "
     "meta[name=description], meta[name=generator], meta[property^='article:'], [itemtype]"
 )
 _TYPE = re.compile(r'"@type"\s*:[\s\[]*"(\w+)')
+_LEVELS = {f"h{level}": f"h{letter}" for level, letter in enumerate("abcdef", 1)}
 _MASKS = np.array([(1 << 8 * length) - 1 for length in range(9)], np.uint64)
 _SIGNS = ("0123456789", ",，、،;", ".!?。！？؟।۔…", ":：", "$€£¥₹₽₩", "|/·•»›>©")
 _SIGN_OF = np.zeros(0x10000, np.uint8)
@@ -36,6 +37,7 @@ class Features(NamedTuple):
     blocks: Array
     sizes: Array
     words: Words
+    tags: Words
     names: Words
     about: Words
     block_styles: Words
@@ -55,9 +57,9 @@ class Features(NamedTuple):
     page_of: Array
 
 
-def log2(values: Array) -> Array:
-    """Nearly the logarithm of one more than each value."""
-    fraction, exponent = np.frexp(values + 1.0)
+def log2(values: Array, most: int = 9) -> Array:
+    """Nearly the logarithm of one more than each value, up to what training pages reach."""
+    fraction, exponent = np.frexp(np.minimum(values + 1.0, 2**most))
     return exponent + 2 * fraction - 2  # type: ignore[no-any-return]
 
 
@@ -85,7 +87,7 @@ def features_of(page: Blocks, document: RawNode) -> Features:
     group_styles = _sorted_by(group_of[group_of >= 0], page.styles[group_of >= 0], len(starts))
 
     # Ids differ between elements that are otherwise alike, so only tags and first classes count.
-    looks = [(tag, names.partition("\n")[2].partition(" ")[0]) for tag, names in page.names]
+    looks = [(tag, classes and classes.partition(" ")[0]) for tag, _, classes, _ in page.names]
     numbers = {look: number for number, look in enumerate(dict.fromkeys(looks), 1)}
     look = np.array([numbers[each] for each in looks])[page.styles]
     own, outer = np.zeros(count, np.intp), np.zeros(len(starts), np.intp)
@@ -97,14 +99,17 @@ def features_of(page: Blocks, document: RawNode) -> Features:
     is_h1 = np.bincount(page.starts[page.are({"h1"})], minlength=count) > 0
     top = np.argmax(is_h1 * 1.0 + is_title * np.minimum(sizes, 60) / 50)
     amounts = np.column_stack([sizes, prose, sizes * page.linked, is_h1, page.marks])
-    before = np.cumsum(np.vstack([np.zeros(8), amounts]), axis=0)
+    before = np.cumsum(np.vstack([np.zeros(7), amounts]), axis=0)
     whole, inside = before[-1] + 1, before[ends] - before[starts]
     repeats, firsts = Counter(texts), dict(zip(texts[::-1], range(count - 1, -1, -1), strict=True))
+    words, hints = words_of([text[:_WORDS_READ] for text in texts]), words_of(about)
+    topic = hints.keys[hints.cuts[-2] :][:20]
+    on_topic = np.append(0, (words.keys == topic[topic >> 24 > 0, None]).any(0).cumsum())
     away = np.arange(count) - top
     blocks = [
-        log2(sizes) / 4 - 1, np.minimum(sizes, 40) / 20 - 1, np.minimum(sizes, 240) / 120,
+        log2(sizes, 11) / 4 - 1, np.minimum(sizes, 40) / 20 - 1, np.minimum(sizes, 240) / 120,
         page.linked * 2, page.linked > 0, log2(np.diff(page.cuts) - 1) / 2, signs,
-        np.minimum(page.marks, 2), is_title,
+        np.minimum(page.marks, 2), is_title, log2(np.diff(on_topic[words.cuts])) / 2,
         [len(text) > 30 and text[:40] in summary for text in texts],
         log2(np.array([repeats[text] - 1 for text in texts])) / 2,
         np.array([firsts[text] for text in texts]) < np.arange(count),
@@ -114,25 +119,21 @@ def features_of(page: Blocks, document: RawNode) -> Features:
     ]  # fmt: skip
     groups = [
         inside[:, :2] / whole[:2] * 2, inside[:, 1:3] / inside[:, :1] * 2,
-        log2(inside[:, :2]) / 6 - 1, log2(inside[:, 3:]) / 2, log2(ends - starts) / 3 - 1,
+        log2(inside[:, :2], 15) / 6 - 1, log2(inside[:, 3:], 6) / 2, log2(ends - starts) / 3 - 1,
         (starts <= top) & (top < ends), log2(alikes[alike] - 1) / 2,
         inside[:, 1] / (inside[parents, 1] + 1),
         np.bincount(holders, prose, len(starts)) / whole[1] * 2,
     ]  # fmt: skip
-    names = [f"{_tag_word(tag)} {names[:_NAMES_READ]}" for tag, names in page.names]
+    tags = [f"{_LEVELS.get(tag, tag)} x{role or ''}" for tag, role, _, _ in page.names]
+    names = [f"{(classes or '')[:_NAMES_READ]} {key or ''}" for _, _, classes, key in page.names]
     return Features(
         np.column_stack(blocks).astype(np.float32), sizes[:, None].astype(np.float32),
-        words_of([text[:_WORDS_READ] for text in texts]), words_of(names), words_of(about),
+        words, words_of(tags), words_of(names), hints,
         block_styles, group_styles, np.column_stack(groups).astype(np.float32),
         starts, ends, parents, holders,
         _sorted_by(peers_of, np.arange(count), peers_of.max() + 1), peers_of,
         np.zeros(1, np.intp), np.zeros(count, np.intp),
     )  # fmt: skip
-
-
-def _tag_word(tag: str) -> str:
-    """A word that no class has, so that `<main>` differs from `class="main"`."""
-    return "z" + tag.translate({ord(str(level)): ord("a") + level for level in range(1, 7)})
 
 
 def _sorted_by(owners: Array, keys: Array, count: int) -> Words:
@@ -182,10 +183,12 @@ def _about(document: RawNode) -> tuple[str, str, list[str]]:
     """The page's titles, its summaries, and its types, path and title as hints of its kind."""
     said: dict[str, str] = {}
     types: dict[str, None] = {}
+    scripts: list[str] = []
     for node in document.css(_ABOUT):
         get = node.attributes.get
         if node.tag == "script":
-            types |= dict.fromkeys(_TYPE.findall(node.text()))
+            scripts.append(node.text())
+            types |= dict.fromkeys(_TYPE.findall(scripts[-1]))
         elif itemtype := get("itemtype"):
             types[itemtype.rpartition("/")[2]] = None
         else:
@@ -207,5 +210,5 @@ def _about(document: RawNode) -> tuple[str, str, list[str]]:
         f"{host.partition('.')[0]} {path} {shape * bool(host)}",
         title,
     ]
-    summary = f"{said.get('description')} {said.get('og:description')}"
+    summary = f"{said.get('description')} {said.get('og:description')} {''.join(scripts)[:8000]}"
     return f"{title} {said.get('og:title', '')}", summary, hints

@@ -6,12 +6,9 @@ import numpy as np
 
 from pipeline.evidence.blocks import Array, blocks_of
 from pipeline.evidence.features import features_of
-from pipeline.evidence.network import KINDS, trained
+from pipeline.evidence.network import KINDS, Network, trained
 from pipeline.extraction.parsers.engine import RawNode
 
-__all__ = ["KINDS", "MainText"]
-
-_LIKELY = 0.45
 _HEADINGS = {"h1", "h2", "h3", "h4", "h5", "h6"}
 _CELLS = {"td", "th"}
 
@@ -19,12 +16,12 @@ _CELLS = {"td", "th"}
 class MainText:
     """The network's answers for one page in lexbor's tree. The tree is not changed."""
 
-    def __init__(self, document: RawNode) -> None:
+    def __init__(self, document: RawNode, network: Network | None = None) -> None:
         self.blocks = blocks_of(document)
-        features, network = features_of(self.blocks, document), trained()
+        features, network = features_of(self.blocks, document), network or trained()
         odds, kinds = network(features)
         self.sizes = features.sizes[:, 0]
-        self.scores, self.article_scores = network.liking(odds).T
+        self.scores, self._article_scores = network.liking(odds).T
         """For each block, how likely it is main text, and the narrower text of a news article."""
         odds = np.cumprod(np.tile(1 + (kinds[0] - kinds.max()) / 64, (64, 1)), 0, float)[-1]
         self.kinds: dict[str, float] = dict(
@@ -41,16 +38,28 @@ class MainText:
         """How much of the page's main text is in an element, from 0 to 1."""
         return self._amounts(node)[0] / (self._before[-1][0] or 1)
 
-    def chosen(self, scores: Array, without: str | None = None) -> Array:
-        """Whether each block is kept. A heading goes with what follows it, code with its prose."""
-        kept = [*(scores > min(_LIKELY, scores.max() / 2)).tolist(), False]
+    @cached_property
+    def content(self) -> Array:
+        """Whether each block is main text."""
+        return self._chosen(self.scores, likely=0.35, reach=3)
+
+    @cached_property
+    def article(self) -> Array:
+        """Whether each block is an article's own text, and no byline, caption or the like."""
+        kept = self._chosen(self._article_scores, likely=0.7, reach=1)
+        kept[: (self._article_scores > 0.1).argmax()] = False
+        return kept
+
+    def _chosen(self, scores: Array, likely: float, reach: int) -> Array:
+        """Code goes with the text before it, and a heading with any of the next `reach` blocks."""
+        kept = np.append(scores > likely * scores.max(), False)
         for at in np.flatnonzero(self.blocks.within({"pre"})):
             kept[at] |= kept[at - 1]
-        for at in np.flatnonzero(self.blocks.within(_HEADINGS))[::-1]:
-            kept[at] |= kept[at + 1] and scores[at] > 0.1
-        for at in np.flatnonzero(kept)[:4]:
-            kept[at] = self.blocks.texts[at] != without
-        return np.array(kept[:-1])
+        before = kept.copy()
+        is_heading = self.blocks.within(_HEADINGS) & ((self.blocks.linked < 1) | (scores > 0.03))
+        for at in np.flatnonzero(is_heading & ~kept[:-1])[::-1]:
+            kept[at] = kept[at + 1] or before[at : at + 1 + reach].any()
+        return kept[:-1]
 
     def left_out(self, chosen: Array) -> set[int]:
         """The ids of the nodes that hold nothing chosen. A cell stays, to keep its column."""

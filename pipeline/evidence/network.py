@@ -1,6 +1,8 @@
 """The neural network that scores a page's blocks and names its kind.
 
 `tools/train_main_text.py` trains it, by running these same steps on PyTorch's arrays.
+The weights are learned from WCXB (Murrough Foley, 2026, CC BY 4.0), from Zyte's
+article-extraction-benchmark (MIT), and from pages of PostgreSQL's and Python's manuals.
 """
 
 from collections.abc import Mapping
@@ -18,7 +20,7 @@ KINDS = ("article", "documentation", "forum", "product", "collection", "listing"
 # A layer multiplies whole numbers that are small enough for every sum to be exact. So the order
 # in which a machine's matrix library adds them cannot change a row.
 STEPS, LARGEST_INPUT, WEIGHT_STEPS = 64, 8, 512
-_WIDTH, _GROUP_WIDTH, _TOLD_WIDTH, _ROUNDS, _JUMPS, _NEAR = 48, 32, 16, 2, 3, 6
+_WIDTH, _GROUP_WIDTH, _TOLD_WIDTH, _ROUNDS, _JUMPS, _NEAR = 32, 24, 16, 2, 3, 6
 
 
 class Network:
@@ -29,11 +31,16 @@ class Network:
     def __init__(self, weights: Mapping[str, Array]) -> None:
         self.weights = weights
 
+    @classmethod
+    def of(cls, saved: Mapping[str, Array]) -> "Network":
+        return cls({k: v if "keys" in k else v.astype(np.float32) for k, v in saved.items()})
+
     def __call__(self, page: Features) -> tuple[Array, Array]:
         """The log odds that each block is main text and an article's, and those of the kinds."""
         take, layer, rectified = self.take, self.layer, self.rectified
-        names, words = self.meanings("names", page.names), self.meanings("words", page.words)
-        own, outer = self.totals(names, page.block_styles), self.totals(names, page.group_styles)
+        styles = self.meanings("tags", page.tags) + self.meanings("names", page.names)
+        own, outer = self.bags(styles, page.block_styles), self.bags(styles, page.group_styles)
+        words = self.meanings("words", page.words)
         around = layer("around", _WIDTH, outer, self.inherited(outer, page))
         state = rectified(
             layer("start", _WIDTH, page.blocks, words, own) + take(around, page.holders)
@@ -81,18 +88,23 @@ class Network:
         """A vector for each text. Words that the training did not meet add nothing."""
         known = self.weights[f"{name} keys"]
         at = np.searchsorted(known[:-1], words.keys)
-        found = self.totals(self.weights[name], Words(at * (known[at] == words.keys), words.cuts))
-        return found / np.sqrt(np.diff(words.cuts)[:, None] + 1, dtype=np.float32)
+        return self.bags(self.weights[name], Words(at * (known[at] == words.keys), words.cuts))
+
+    def bags(self, rows: Array, sets: Words) -> Array:
+        sizes = self.xp.asarray(self.xp.diff(sets.cuts)[:, None] + 1, dtype=rows.dtype)
+        return self.totals(rows, sets) / self.xp.sqrt(sizes)
 
     def totals(self, rows: Array, sets: Words) -> Array:
         """The sum of each set of rows."""
         return self.between(self.take(rows, sets.keys), sets.cuts[:-1], sets.cuts[1:])
 
     def between(self, rows: Array, starts: Array, ends: Array) -> Array:
-        """The sum of each run of rows."""
-        running = np.zeros((len(rows) + 1, rows.shape[1]), np.float32)
-        rows.cumsum(0, out=running[1:])
-        return running.take(ends, 0) - running.take(starts, 0)
+        """The sum of each run of rows. Over a long page, single precision would lose it."""
+        running = np.zeros(
+            (len(rows) + 1, rows.shape[1]), np.float32 if len(rows) < 20_000 else float
+        )
+        rows.cumsum(0, running.dtype, running[1:])
+        return np.asarray(running.take(ends, 0) - running.take(starts, 0), np.float32)
 
     def inherited(self, rows: Array, page: Features) -> Array:
         """The largest values among each group and those around it."""
@@ -119,4 +131,4 @@ class Network:
 @cache
 def trained() -> Network:
     with np.load(WEIGHTS) as saved:
-        return Network({k: v if "keys" in k else v.astype(np.float32) for k, v in saved.items()})
+        return Network.of(saved)

@@ -14,6 +14,7 @@ from pipeline.guard.tracker import Tracker
 
 # pyarrow imports these wherever they are installed, which doubles a process's start.
 UNUSED_MODULES = ("numpy", "pandas")
+ALL_BUT_NUMPY = ("pandas",)  # For the network that finds the main text.
 
 
 def local_pool(limits: Limits, unused_modules: Sequence[str], workers: int = 1) -> Pool:

@@ -101,7 +101,7 @@ LOGS = Rules(
 
 def preset_rules(name: str) -> Rules:
     """The rules of one preset."""
-    code = ("evidence", "presets/preset", f"presets/{name}")
+    code = ("evidence", "presets/preset", "presets/content", f"presets/{name}")
     return Rules(name, code, find_preset(name).libraries)
 
 

@@ -77,6 +77,8 @@ class Field:
     """A field of the product preset."""
     article: str | None = preset("article:Article")
     """A field of the article preset."""
+    content: str | None = preset("content:Content")
+    """A field of the content preset."""
     fields: Mapping[str, Any] | None = key(_as_fields)
     """What each record of a nested field holds."""
     first_of: Sequence["Field | str"] = key(_as_fallbacks, ())

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 from pipeline.errors import UsageError
-from pipeline.guard.calls import UNUSED_MODULES, local_pool, pickled, unpickled
+from pipeline.guard.calls import ALL_BUT_NUMPY, local_pool, pickled, unpickled
 from pipeline.guard.limits import Limits
 from pipeline.guard.tracker import Tracker
 from pipeline.page import Page
@@ -21,10 +21,7 @@ class Guarded:
     """A process that starts now, loads while the caller reads pages, and serves until closed."""
 
     def __init__(self, page_seconds: float = PAGE_SECONDS) -> None:
-        unused = tuple(
-            name for name in UNUSED_MODULES if name != "numpy"
-        )  # The main text needs it.
-        self._pool = local_pool(Limits(page_seconds), unused)
+        self._pool = local_pool(Limits(page_seconds), ALL_BUT_NUMPY)
         self._pool.warm(1)
 
     def call(self, work: Callable[[list[Page], Visit], Result], pages: Sequence[Page]) -> Result:

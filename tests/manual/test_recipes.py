@@ -93,7 +93,6 @@ def article(title, day, sentence):
 
 
 def test_articles_become_files_without_their_copies(tmp_path):
-    pytest.importorskip("trafilatura")
     oaks = article("../Oaks", 12, "Oaks grow slowly, and live for centuries.")
     pages = {
         "a.html": oaks,

@@ -45,15 +45,18 @@ class Prose:
         )
 
     def text(self) -> str:
-        return writing.joined(self._blocks, None)
+        return writing.joined(writing.written(self._blocks, None), None)
 
     def markdown(self) -> str:
-        return writing.joined(self._titled, self._context)
+        return writing.joined(self._markdown, self._context)
 
     def sections(self, max_length: int | None = None) -> list[dict[str, Any]]:
-        return writing.sections(self._titled, self._context, max_length)
+        return writing.sections(self._markdown, self._context, max_length)
 
     @cached_property
+    def _markdown(self) -> writing.Written:
+        return writing.written(self._titled(), self._context)
+
     def _titled(self) -> list[Block]:
         blocks, title = self._blocks, self._title
         if blocks and blocks[0].level and writing.plain(blocks[0].content) == title:

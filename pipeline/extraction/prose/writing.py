@@ -21,22 +21,31 @@ _BREAK = re.compile(f" ?{LINE_BREAK}[{_EDGES}]*")
 _CODE_AMPERSAND = "\ufdd0"
 
 
-def joined(blocks: list[Block], page: Context | None) -> str:
+Written = list[tuple[Block, str]]
+
+
+def written(blocks: list[Block], page: Context | None) -> Written:
+    """Each block that is not empty, with its own text."""
+    return [(block, body) for block in blocks if (body := _body(block, page))]
+
+
+def joined(blocks: Written, page: Context | None) -> str:
     """The whole text."""
     pieces, previous = [], None
-    for block in blocks:
-        if body := _body(block, page):
-            pieces.append(_placed(body, block, previous, page))
-            previous = block
+    for block, body in blocks:
+        pieces.append(_placed(body, block, previous, page))
+        previous = block
     return "".join(pieces)
 
 
-def sections(blocks: list[Block], page: Context, max_length: int | None) -> list[dict[str, Any]]:
+def sections(blocks: Written, page: Context, max_length: int | None) -> list[dict[str, Any]]:
     """A record for each heading, and another wherever the next block would pass `max_length`."""
     found: list[tuple[list[str], str | None, list[str]]] = []
     path: dict[int, str] = {}
     url, length, previous = page.url, 0, None
-    bodies = ((block, body) for block in blocks for body in _bodies(block, page, max_length))
+    bodies = (
+        (block, body) for block, whole in blocks for body in _bodies(block, whole, max_length)
+    )
     for block, body in bodies:
         if block.level:
             path = {level: title for level, title in path.items() if level < block.level}
@@ -52,11 +61,10 @@ def sections(blocks: list[Block], page: Context, max_length: int | None) -> list
     return [{"headings": names, "url": at, "markdown": "".join(all_)} for names, at, all_ in found]
 
 
-def _bodies(block: Block, page: Context, max_length: int | None) -> list[str]:
+def _bodies(block: Block, body: str, max_length: int | None) -> list[str]:
     """The block's Markdown. A long table comes in pieces, each with the header."""
-    body = _body(block, page)
     if block.kind != "table" or not max_length or len(body) <= max_length or block.indents:
-        return [body] if body else []
+        return [body]
     header, rule, *rows = body.split("\n")
     pieces = [head := f"{header}\n{rule}"]
     for row in rows:

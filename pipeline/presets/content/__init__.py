@@ -1,0 +1,43 @@
+"""The content preset: any page's kind and main text, and who wrote it when."""
+
+from typing import Any, ClassVar
+
+from pipeline.extraction.context import Context, Getter
+from pipeline.extraction.parsers.engine import Engine
+from pipeline.presets.content.page import ContentPage
+from pipeline.presets.preset import Preset, on_lexbor
+
+
+class Content(Preset):
+    fields: ClassVar[dict[str, dict[str, Any]]] = {
+        "kind": {},
+        "title": {},
+        "author": {},
+        "published": {"type": "date"},
+        "language": {},
+        "text": {"type": "text"},
+        "markdown": {"type": "markdown"},
+        "sections": {"type": "sections"},
+    }
+    page_class: ClassVar = ContentPage
+
+    def every(self, engine: Engine) -> Getter:
+        name = getattr(self.field, str(self.field.source))
+        if name in ("text", "markdown", "sections"):
+            is_rendered = self.field.type in ("text", "markdown", "sections")
+            name = "prose" if is_rendered else "html" if self.field.type == "html" else "text"
+
+        def values(row: Any, context: Context) -> list[Any]:
+            return [value] if (value := getattr(self.page(context), name)) else []
+
+        return values
+
+    @staticmethod
+    def applies(locale: str | None, context: Context) -> bool:
+        return True
+
+    @classmethod
+    def page(cls, context: Context) -> Any:
+        if cls not in context.memo:
+            context.memo[cls] = cls.page_class(on_lexbor(context))
+        return context.memo[cls]
