@@ -191,15 +191,14 @@ class Remote:
             raise
         except Exception as error:  # Each backend raises its own exception types.
             ours = self._redacted(error)
-            if (
-                not connection
-                and isinstance(error, ImportError | ValueError)
-                and not _is_lost(error)
-            ):
-                raise UsageError(
-                    f"{self.shown} cannot be opened: {ours.strerror}. "
-                    "Check the URL, and that the package for its protocol is installed."
-                ) from None
+            if not connection and not isinstance(ours, NoAnswer):
+                if isinstance(error, ImportError | ValueError):
+                    raise UsageError(
+                        f"{self.shown} cannot be opened: {ours.strerror}. "
+                        "Check the URL, and that the package for its protocol is installed."
+                    ) from None
+                # Not to be tried again: a few wrong passwords can lock an account.
+                raise OSError(errno.ECONNABORTED, ours.strerror, self.shown) from None
             is_broken = ours.errno == errno.EIO and connection and not connection[0].async_impl
             if is_broken and connection is self._connection:
                 self._connection = None  # SFTP and the like do not connect again.
@@ -226,7 +225,7 @@ def _is_lost(error: BaseException | None) -> bool:
         or getattr(error, "errno", None) in _NO_ROUTE
         or any(kind.__name__ in _LOST for kind in type(error).__mro__)
         or type(error).__name__ == "SSHException"  # Its subclasses are refusals.
-        or str(error).startswith(("421 ", "Connection timeout"))  # From FTP and SMB.
+        or str(error).startswith(("421 ", "Connection timeout", "Authentication timeout"))
         or (getattr(error, "response", None) is not None and "(SlowDown)" in str(error))
         or _is_lost(error.__cause__)
     )

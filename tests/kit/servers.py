@@ -56,7 +56,8 @@ def serving(*command, port=None):
                 time.sleep(0.05)
             yield server
         finally:
-            os.killpg(server.pid, signal.SIGKILL)
+            with suppress(ProcessLookupError):
+                os.killpg(server.pid, signal.SIGKILL)
 
 
 def samba(share, state, port, host="127.0.0.1", more=""):
@@ -146,6 +147,10 @@ def _ftp(port, state, folder):
     class Handler(handlers.FTPHandler):
         authorizer, abstracted_fs, use_sendfile = authorizers.DummyAuthorizer(), Files, False
         auth_failed_timeout = 0
+
+        def on_login_failed(self, *_):
+            with open(f"{state}/refused logins", "a") as log:
+                log.write("x")
 
         def process_command(self, verb, *rest, **options):
             call = {"MLSD": "list", "RETR": "open", "RNTO": "rename", "DELE": "delete"}.get(verb)

@@ -335,11 +335,13 @@ def test_include_lists_few_of_the_folders_of_a_site_that_it_leaves_out(places, p
     assert found.ignored["folders left out"] > 200
 
 
-def test_a_wrong_password_with_a_slash_is_not_shown(places):
+def test_a_wrong_password_is_tried_once_and_not_shown(places):
     typed = places("ftp").url.replace(servers.LOGIN, f"{servers.USER}:hunter2/w")
     with pytest.raises(pipeline.UsageError, match="Authentication failed") as refusal:
         Contents(f"{typed}/mirror")
     assert "hunter2" not in str(refusal.value)
+    assert wait_until((places("ftp").state / "refused logins").exists)
+    assert (places("ftp").state / "refused logins").read_text() == "x"
 
 
 def test_an_sftp_server_must_have_a_known_key_of_any_type(places, tmp_path, monkeypatch):
