@@ -77,6 +77,8 @@ class Table:
                 continue
             found: Found | None
             if isinstance(offer, Column):
+                labelled = (c for _, c in self.columns if c.is_marked and not offer.is_heading)
+                offer = next((c for c in labelled if repeats(offer.values, [c.values], 1)), offer)
                 # Structured data names the value, and outlasts a redesign.
                 found = next((s for s in stated if repeats(offer.values, [s.values], 1)), None)
                 if not found and (fits := fits + 1) <= _MAX_FITS:

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import accumulate, takewhile
+from itertools import accumulate, pairwise, takewhile
 from math import sqrt
 from operator import attrgetter
 from statistics import mean
@@ -61,8 +61,11 @@ class Alignment:
         self.pieces = cut_up(scopes, visit)
         self.headings = list(map(_heading, scopes, self.pieces))
         self._claimed: set[Piece] = set()
-        counts = (Counter(piece.text for piece in pieces) for pieces in self.pieces)
-        self._repeated = {text for each in counts for text in each if each[text] > 1}
+        # A label of records stands before several values on one page.
+        pairs = ({(a.text, b.text) for a, b in pairwise(pieces)} for pieces in self.pieces)
+        counts = [Counter(label for label, _ in each) for each in pairs]
+        several = Counter(text for each in counts for text in each if each[text] > 1)
+        self._repeated = {text for text, times in several.items() if 5 * times > len(scopes)}
 
     @cached_property
     def columns(self) -> list[Column]:

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Container, Iterator
 from itertools import count
+from statistics import mean
 
 from pipeline.evidence import words
 from pipeline.evidence.appearance import marks_old_price
@@ -39,7 +40,7 @@ def name_of(column: Column, alignment: Alignment) -> str:
         return _ATTRIBUTES[piece.attribute]
     if column.is_prose:
         return "description" if re.search("desc", " ".join(piece.path[-3:]), re.I) else "text"
-    if all(MONEY.search(text) and is_amount(text) for text in texts):
+    if mean(bool(MONEY.search(text)) and is_amount(text) for text in texts) > 0.8:
         named = next(filter(names_price, filter(None, [column.label, *names[:1]])), "price")
         return "old_price" if any(map(marks_old_price, around)) else named
     shapes = (name for name, shape in _SHAPES.items() if _are(shape, texts))
@@ -48,7 +49,7 @@ def name_of(column: Column, alignment: Alignment) -> str:
     if column.is_headed or label.lower() == "by":
         names.insert(0, "author" if label.lower() == "by" else column.label)
     if (heading := alignment.headings[number]) and 2 * len(texts[0]) > len(heading.text):
-        names[:0] = ["name"] * (texts[0] in heading.text)
+        names[:0] = ["name"] * (texts[0] in heading.text and not scope.tag)
     linked = "title" if scope.tag and piece.is_linked else None
     found = [
         *shapes,
@@ -63,7 +64,8 @@ def name_of(column: Column, alignment: Alignment) -> str:
 
 
 def _name_in_markup(node: Node) -> str | None:
-    names = own_name(node), *(name[1:] for name in names_of([node], "#"))
+    tested = (text for key, text in node.attrs.items() if re.fullmatch("data-(test.*|qa|ui)", key))
+    names = own_name(node), *tested, *(name[1:] for name in names_of([node], "#"))
     return next((name for name in names if name and _WORDS.fullmatch(name) and name != "url"), None)
 
 

@@ -202,4 +202,6 @@ def _is_aside(tag: str, written: str, role: str | None) -> bool:
     if tag == "footer" or role in ("navigation", "contentinfo"):
         return True
     names = words.in_names(written)
-    return bool(words.ASIDE_CLASS.search(names) or re.search(r"\b(nav|toc\b|pagina|ads?\b)", names))
+    return bool(
+        words.ASIDE_CLASS.search(names) or re.search(r"\b(nav|toc\b|pagina|crumb|ads?\b)", names)
+    )

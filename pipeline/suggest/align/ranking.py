@@ -1,5 +1,6 @@
 """Which columns are a page's own facts, and in what order."""
 
+import os
 import re
 from collections.abc import Callable, Iterable, Mapping
 from statistics import mean, median
@@ -8,6 +9,7 @@ from pipeline.evidence import words
 from pipeline.evidence.shapes import MONEY, comparable, is_amount
 from pipeline.extraction.parsers.engine import RawNode
 from pipeline.suggest.align.columns import Alignment, Column
+from pipeline.suggest.align.naming import lead_of
 from pipeline.suggest.align.pieces import PROSE
 
 Values = Mapping[int, list[str]]
@@ -124,6 +126,9 @@ def _merit(column: Column, alignment: Alignment, stated: list[str], main: MainSc
         len(v[0]) > 2 and v[0].casefold() in stated[n] for n, v in column.values.items()
     )
     is_price = mean(bool(MONEY.search(text)) and is_amount(text) for text in texts)
+    # "Find more Hyundai models" is the template's sentence around a fact that stands elsewhere.
+    is_wording = not (column.label or column.is_prose or lead_of(texts)) and len(set(texts)) > 1
+    is_wording &= bool(re.match(r"[^\W\d]{3,} ", os.path.commonprefix(texts)))  # noqa: RUF071
     return (
         2.5 * len(cells) / len(alignment.scopes)
         + (1.5 if column.is_marked else 0.2 * bool(column.label) + 0.8 * column.is_headed)
@@ -136,6 +141,7 @@ def _merit(column: Column, alignment: Alignment, stated: list[str], main: MainSc
         - 1.5
         - min(distance / 80 if distance >= 0 else -distance / 20, 2)
         - 0.5 * column.is_positional
+        - 1.5 * is_wording
         - 0.5 * bool(headings) * (first.is_linked and not column.is_marked)
         - 0.7 * bool(headings) * (first.attribute in ("src", "data-src"))
         - 1.5 * mean(piece.is_hidden and not piece.attribute for piece in column.firsts)
