@@ -58,6 +58,11 @@ def is_amount(value: str) -> bool:
     return bool(MONEY.search(value) and re.fullmatch(rf"\D{{0,12}}{NUMBER}\D{{0,16}}", value))
 
 
+def is_price(value: str) -> bool:
+    """Whether the value is one amount with its currency."""
+    return bool(MONEY.search(value)) and is_amount(value)
+
+
 def names_price(name: str) -> bool:
     """Whether a field's name, or a class, says that its value is a price."""
     return bool(words.PRICE_CLASS.search(words.in_names(name)))

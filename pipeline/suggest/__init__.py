@@ -1,6 +1,12 @@
-"""A spec from the values on one page.
+"""A spec for a source, from no examples, from the values on one page, or from a dataset's.
 
-`run` reads a `sample` of the source and has a `guarded` process do the `drafting`. For each field:
+`run` reads a `sample` of the source, and a `guarded` process makes a `draft` from it.
+
+With no examples, `proposal` sorts the sample into `kinds`, `align` finds what varies in one kind's
+template, and `table` makes fields of that. `repair` takes a dataset's values. Both know the values
+on many pages, so `fitting` has only to find a selector that gives them.
+
+Examples and clicks go to `drafting`. For each field:
 
 1. `occurrences`: where the value stands on the example page;
 2. `propose`: selectors and regexes that read it there;

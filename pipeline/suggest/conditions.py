@@ -7,18 +7,16 @@ from collections.abc import Iterable, Sequence
 from functools import cache
 
 from pipeline.evidence.elements import is_name, lineage, matches
-from pipeline.evidence.repeats import overlap
 from pipeline.extraction.node import Node
 from pipeline.globs import PathFilter
 from pipeline.page import Page
 from pipeline.suggest.guarded import Visit
-from pipeline.suggest.kinds import page_marks, sort_into_kinds
+from pipeline.suggest.kinds import page_marks
 from pipeline.suggest.propose.css_steps import mark_cost, names_of
 from pipeline.suggest.trial import Entry
 
 _MAX_TRIES = 12
 _MAX_TERMS = 3
-_COMPARED_ROWS = 10
 # Where no selector excludes all other pages, this many may pass for each wanted one.
 _MAX_WRONG_SHARE = 0.03
 
@@ -92,36 +90,6 @@ class Conditions:
             return False
         self.visit(page)
         return bool(matches(self.node(page), mark))
-
-
-def split_by_list(
-    selector: str, pages: Sequence[Node], visit: Visit
-) -> tuple[list[Node], list[Node]]:
-    """The pages on which `selector` finds the first page's sort of list, and another sort."""
-    found = {}
-    for page in pages:
-        visit(page.page)
-        if rows := matches(page, selector):
-            found[page] = rows[:: len(rows) // _COMPARED_ROWS + 1]
-    own = found[pages[0]]
-    kind = next(each for each in sort_into_kinds(p.page for p in pages) if pages[0].page in each)
-    usual, around = set.intersection(*map(_classes_inside, own)), _classes_around(own[0])
-
-    def is_alike(row: Node) -> bool:
-        if usual:
-            return 2 * len(usual & _classes_inside(row)) > len(usual)
-        return not around or overlap(around, _classes_around(row)) > 0.6
-
-    alike = [page for page in found if page.page in kind and any(map(is_alike, found[page]))]
-    return alike, [page for page in found if page not in alike]
-
-
-def _classes_inside(node: Node) -> set[str]:
-    return set(names_of([node, *node.select("*")], "."))
-
-
-def _classes_around(node: Node) -> set[str]:
-    return set(names_of(lineage(node)[1:-2], "."))
 
 
 def include(wanted: Sequence[Page], others: Iterable[Page]) -> list[str]:

@@ -7,16 +7,19 @@ from typing import Any
 
 from pipeline.errors import UsageError
 from pipeline.evidence.elements import child_elements, enclosing_items, lineage, matches, path_from
+from pipeline.evidence.labels import label_of
+from pipeline.evidence.repeats import Repeats
 from pipeline.evidence.shapes import comparable
 from pipeline.evidence.split_prices import SplitPrice
-from pipeline.extraction.node import Node
+from pipeline.extraction.node import Node, tree_of
+from pipeline.extraction.parsers import turbo
 from pipeline.extraction.parsers.syntax import is_xpath
 from pipeline.extraction.tabular.grid import label_key
 from pipeline.page import Page
 from pipeline.spec.model import Spec
 from pipeline.suggest import tables
 from pipeline.suggest.column_types import try_with_types, type_at
-from pipeline.suggest.conditions import Conditions, include, split_by_list
+from pipeline.suggest.conditions import Conditions, include
 from pipeline.suggest.draft import Draft
 from pipeline.suggest.guarded import Visit
 from pipeline.suggest.jsonld import JsonLd
@@ -25,12 +28,12 @@ from pipeline.suggest.propose.candidates import Candidate, as_xpath
 from pipeline.suggest.propose.costs import POSITION_COST
 from pipeline.suggest.rank.choice import Chooser
 from pipeline.suggest.rank.similarity import Scope, weighted
-from pipeline.suggest.repeated_items import RepeatedItems, item_selectors
+from pipeline.suggest.repeated_items import find_item, item_selectors, pages_with_its_like
 from pipeline.suggest.scripts import Scripts
 from pipeline.suggest.table import Table
 from pipeline.suggest.trial import Entry, try_on_element
 
-_MAX_ROWS = 80
+_MAX_ROWS, _ALIGNED_PAGES = 80, 16
 
 
 class Drafter:
@@ -72,11 +75,13 @@ class Drafter:
     ) -> bool:
         """Whether the values lie in a repeated item. With `more_fields`, all of it is taken."""
         scope = self._scopes[0].node
-        items = RepeatedItems(scope, self._visit)
-        item = items.find(occurrences, insist)
+        alike = [each.node for each in self._scopes if each.weight > 0.5]
+        item = find_item(occurrences, alike, insist, self._visit)
         if not item or (scope.tag and scope not in lineage(item.node)[1:]):
             return False
-        item = items.widened(item) if more_fields else item
+        if more_fields:
+            whole = Repeats(turbo).whole_item(tree_of(item.node))
+            item = item._replace(node=Node(scope.page, whole))
         table = tables.table_of(item.node)
         # A row that spans the table is a note, and only a selector can leave it out.
         notes = table and table.select("> tbody > tr > td[colspan]:only-child")
@@ -113,6 +118,9 @@ class Drafter:
             occurrences, chooser, extras = self._in_row(name, inside)
             # Further values are those of further rows, unless this row has them too.
             more = [each for each in more if chooser.text.occurrences(each)]
+        if not inside and not more and (several := self._as_list(name, occurrences[0])):
+            self.draft.fields[name] = several | extras
+            return
         value, price = occurrences[0].value, occurrences[0].price
         stated = {} if inside else self.jsonld.on_each_page(price.amount if price else value)
         chosen = chooser.choose(name, occurrences, [value, *more] if more else [], stated)
@@ -162,12 +170,20 @@ class Drafter:
         try_with_types(draft, self._types, types, self._pages, self._visit)
         return draft
 
+    def _as_list(self, name: str, occurrence: Occurrence) -> Entry | None:
+        """The field as a list, if the value is a link after a label that may have several."""
+        if occurrence.node.tag != "a" or occurrence.part or not label_of(occurrence.node):
+            return None
+        alike = [each.node for each in self._scopes[:_ALIGNED_PAGES] if each.weight > 0.5]
+        return Table(alike, self._visit).list_at(name, occurrence)
+
     def _without_menus(self, selectors: list[str], item: Node) -> str:
         """The best of `selectors`. If it finds other lists too, the draft gets a condition."""
-        alike, others = split_by_list(
-            selectors[0], [each.node for each in self._scopes], self._visit
+        found = pages_with_its_like(item, selectors[0], [each.node for each in self._scopes])
+        alike, others = (
+            [page for page in found if found[page] == is_like] for is_like in (True, False)
         )
-        if not others:
+        if not others or not alike:
             return selectors[0]
         wanted, unwanted = [each.page for each in alike], [each.page for each in others]
         require = Conditions(self._pages, self._visit).require(wanted, unwanted, item)

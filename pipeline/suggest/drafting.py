@@ -1,10 +1,11 @@
 """From examples or a click on the first page to a draft. Runs in a guarded process."""
 
 from collections.abc import Collection, Mapping, Sequence
+from itertools import combinations
 from typing import Any
 
 from pipeline.errors import UsageError
-from pipeline.evidence.elements import closest
+from pipeline.evidence.elements import closest, common_ancestor, lineage
 from pipeline.evidence.labels import COLONS, leading_label
 from pipeline.evidence.shapes import comparable, is_amount, names_price
 from pipeline.evidence.split_prices import split_price
@@ -47,7 +48,11 @@ def from_examples(
     draft, fields = drafter.draft, drafter.draft.fields
     data = {name: each for name, each in stated.items() if name.split(".")[0] not in nested_data}
     records = as_records(data) if rows or (rows is None and len(data) > 1 and not found) else None
-    is_listed = sum(len(each) > 1 for each in plain.values()) > 1
+    # Two lists of values are rows if their first values stand together, apart from the next.
+    is_listed = any(
+        common_ancestor(one[0][0].node, [other[0][0].node]) not in lineage(one[1][0].node)
+        for one, other in combinations((each for each in plain.values() if len(each) > 1), 2)
+    )
     if records:
         draft.rows = records["rows"]
     elif rows is not False and plain:

@@ -45,7 +45,11 @@ def from_sample(
     kinds = sort_into_kinds(pages)
     kinds.sort(key=lambda kind: -sum(shares[p.path] + (p.path == chosen) for p in kind))
     own, *others = kinds
-    scopes = [Node(page) for page in _to_align(own, chosen)[:count]]
+    # One kind may hold listings and products, if a product's page has a listing's cards too.
+    first = next((page for page in own if page.path == chosen), own[0])
+    near = [page for page in own if _are_alike(page, first)]
+    far = [page for page in own if page not in near]
+    scopes = [Node(page) for page in _to_align(near if chosen else own, chosen)[:count]]
     draft = Draft(scopes[0].path)
     found = _fields(draft, scopes, rows, visit)
     draft.fields = {name: each.entry for name, each in found.items()}
@@ -55,9 +59,10 @@ def from_sample(
         if each.occurrence and "css" not in each.entry
     }
     tables.use_labels(draft.fields, {} if draft.rows else labelled, [s.page for s in scopes], visit)
-    alike = [kind for kind in others if _fits_too(draft, own, kind, visit)]
-    others = [kind for kind in others if kind not in alike]
-    own = own + [page for kind in alike for page in kind]
+    variants = [kind for kind in others if _are_alike(kind[0], first)] + [far] * bool(far)
+    alike = [kind for kind in variants if _fits_too(draft, near, kind, visit)]
+    others = [kind for kind in (*others, far) if kind and kind not in alike]
+    own = near + [page for kind in alike for page in kind]
     if others:
         conditions = Conditions(pages, visit)
         draft.settings = conditions.settings(own, [page for kind in others for page in kind])
@@ -156,10 +161,12 @@ def _main_list(table: Table) -> tuple[Path | None, float]:
     return best, shares[best] if best else 0
 
 
+def _are_alike(one: Page, other: Page) -> bool:
+    return overlap(tags_and_classes(one.body), tags_and_classes(other.body)) >= 0.7
+
+
 def _fits_too(draft: Draft, own: list[Page], kind: list[Page], visit: Visit) -> bool:
-    """Whether another kind is only a variant, with like markup and all the usual fields."""
-    if overlap(tags_and_classes(own[0].body), tags_and_classes(kind[0].body)) < 0.7:
-        return False
+    """Whether other pages are only a variant, which has the usual fields too."""
     spec = Spec.from_dict(draft.data())
     ours, theirs = (try_spec(spec, pages[:5], visit).counts for pages in (own, kind))
     usual = [theirs.fill_rate(name) for name in draft.fields if ours.fill_rate(name) > 0.9]

@@ -97,7 +97,7 @@ class _Mender:
     ) -> str | Entry | None:
         """The `rows` that hold the old records of each page or row."""
         for scope in sorted(old, key=lambda each: -min(len(old[each]), 3))[:3]:
-            for record in old[scope][1:2] + old[scope][:1]:
+            for record in sorted(old[scope], key=lambda r: -sum(map(has_value, r.values())))[:2]:
                 drafter = self._drafter(scope)
                 found = {
                     name: places
@@ -105,7 +105,7 @@ class _Mender:
                     if not field.page and has_value(record[name]) and not field.record
                     if (places := self._find(drafter.page, _listed(record[name])[0], field, None))
                 }
-                if found and drafter.find_rows(found):
+                if found and drafter.find_rows(found, more_fields=True):
                     return drafter.draft.rows
         return None
 
@@ -217,7 +217,7 @@ def _paired(old: Mapping[Node, list[Row]], rows: str | Entry) -> dict[Node, Row]
     for scope, records in old.items():
         items = {item: item.text for item in rows_in(scope, rows)}
         for record in records[: _MAX_ROWS // len(old) + 2]:
-            texts = [each for each in record.values() if isinstance(each, str)]
+            texts = [str(each).rstrip("0.") for each in record.values() if each is not None]
             if items:
                 item = max(items, key=lambda one: sum(len(t) for t in texts if t in items[one]))
                 pairs[item] = record

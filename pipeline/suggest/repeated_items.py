@@ -10,16 +10,16 @@ from pipeline.evidence.elements import (
     enclosing_items,
     lineage,
     matches,
-    path_from,
+    same_tag_siblings,
     tag_of,
+    text_pieces,
 )
-from pipeline.evidence.labels import label_of
 from pipeline.evidence.repeats import ALIKE, MAX_PEERS, Repeats
-from pipeline.evidence.shapes import has_shape_of
 from pipeline.extraction.node import Node, tree_of
 from pipeline.extraction.parsers import turbo
-from pipeline.suggest.align.columns import MAX_INSIDE
+from pipeline.suggest.align.columns import MAX_INSIDE, Alignment
 from pipeline.suggest.guarded import Visit
+from pipeline.suggest.kinds import sort_into_kinds
 from pipeline.suggest.occurrences import Occurrence
 from pipeline.suggest.propose.costs import Proposal
 from pipeline.suggest.propose.css_steps import css_steps, with_id_costs
@@ -44,105 +44,79 @@ class Item(NamedTuple):
         return next(iter(self.fields.values()))[0]
 
 
-class RepeatedItems:
-    """Finds the repeated item on `page`, and a selector for all of its kind."""
+def find_item(
+    fields: Mapping[str, Sequence[Occurrence]], pages: Sequence[Node], insist: bool, visit: Visit
+) -> Item | None:
+    """The innermost repeated element on the first of `pages` that holds the most fields.
 
-    def __init__(self, page: Node, visit: Visit) -> None:
-        self._page, self._visit = page, visit
-        self._repeats = Repeats(turbo)
-
-    def find(self, fields: Mapping[str, Sequence[Occurrence]], insist: bool) -> Item | None:
-        """The innermost repeated element that holds the most fields.
-
-        Unless told to `insist`, it is None where one row a page is the likelier reading.
-        """
-        held: dict[Node, dict[str, list[Occurrence]]] = {}
-        for name, found in fields.items():
-            for occurrence in found[:_MAX_OCCURRENCES]:
-                if occurrence.trust == found[0].trust:
-                    for node in enclosing_items(occurrence.node)[:_LEVELS]:
-                        held.setdefault(node, {}).setdefault(name, []).append(occurrence)
-        items = [item for item in map(Item._make, held.items()) if not _is_mere_label(item)]
-        items.sort(key=lambda item: -len(item.fields))
-        for item in items:
-            self._visit(self._page.page)
-            if len(item.fields) < min(len(fields), 2 if len(fields) > 2 else 1):
-                break
-            peers = [peer for peer in self._peers(item.node) if self._has_own_values(peer, item)]
-            is_record = self._is_compound(item) or (
-                insist and (len(item.fields) > 1 or _is_linked_entry(item, peers))
-            )
-            if len(peers) > 1 and is_record and (insist or self._is_listing(item, peers, fields)):
-                return item
-        if insist:
-            return next((item for item in items if len(self._peers(item.node)) > 1), None)
+    Unless told to `insist`, it is None where one row a page is the likelier reading.
+    """
+    held: dict[Node, dict[str, list[Occurrence]]] = {}
+    for name, found in fields.items():
+        for occurrence in found[:_MAX_OCCURRENCES]:
+            if occurrence.trust == found[0].trust:
+                for node in enclosing_items(occurrence.node)[:_LEVELS]:
+                    held.setdefault(node, {}).setdefault(name, []).append(occurrence)
+    visit(pages[0].page)
+    repeats = Repeats(turbo)
+    items = [item for item in map(Item._make, held.items()) if not _is_mere_label(item)]
+    items = [item for item in items if len(repeats.peers(tree_of(item.node))) > 1]
+    items.sort(key=lambda item: -len(item.fields))
+    records = [item for item in items if len(item.fields) >= (2 if len(fields) > 2 else 1)]
+    if insist:
+        return next((item for item in records if _is_record(item, True)), next(iter(items), None))
+    if not (records := [item for item in records if _is_record(item, False)]):
         return None
+    # Only other pages can show that the text beside a single value is its label.
+    is_pair = len(records[0].fields) == 1 and len(text_pieces(records[0].node)) < 4
+    alignment = Alignment(pages[: _OTHER_PAGES if is_pair else 1], visit)
+    return next((item for item in records if _is_listing(item, fields, alignment)), None)
 
-    def widened(self, item: Item) -> Item:
-        """The item with all that belongs to it."""
-        return item._replace(
-            node=Node(self._page.page, self._repeats.whole_item(tree_of(item.node)))
-        )
 
-    def _peers(self, node: Node) -> list[Node]:
-        return [Node(node.page, peer) for peer in self._repeats.peers(tree_of(node))]
-
-    def _has_own_values(self, peer: Node, item: Item) -> bool:
-        """Whether the peer has other values of the same sort, for most of the item's fields."""
-        filled, is_copy = 0, True
-        for occurrence, *_ in item.fields.values():
-            path = path_from(item.node, occurrence.node)
-            texts = peer.getall(f"{path}/{occurrence.part}" if occurrence.part else path)
-            filled += any(has_shape_of(text, occurrence.text) for text in texts)
-            is_copy &= occurrence.text in texts or not texts
-        # A bar of links that stands above and below the text is a copy, not a second item.
-        return peer == item.node or (filled > 0.6 * len(item.fields) and not is_copy)
-
-    def _is_listing(
-        self, item: Item, peers: list[Node], fields: Mapping[str, Sequence[Occurrence]]
-    ) -> bool:
-        # Sections of a text may look alike, but only one of them has the page's heading.
-        if sum(bool(peer.select("h1")) for peer in peers) == 1:
-            return False
-        # A product's name or price may recur among the related products of its own page.
-        items = {*peers, item.node}
-        elsewhere = [
-            [p for p in fields[name] if p.trust == 1 and items.isdisjoint(enclosing_items(p.node))]
-            for name in item.fields
+def _is_listing(item: Item, fields: Mapping[str, Sequence[Occurrence]], pages: Alignment) -> bool:
+    lists = [by_page.get(0, {}) for by_page in pages.lists.values()]
+    peers = next((each for each in lists if tree_of(item.node) in each), {})
+    texts = {tuple(piece.text for piece in pieces) for pieces in peers.values()}
+    if len(texts) < (2 if len(item.fields) > 1 else 3):
+        return False
+    # A product's name or price may recur among the related products of its own page.
+    listed = {node for each in lists if len(each) > 2 for node in each} | peers.keys()
+    alone = {
+        name: [
+            each
+            for each in found[:_MAX_OCCURRENCES]
+            if each.trust == 1 and listed.isdisjoint(map(tree_of, enclosing_items(each.node)))
         ]
-        if any(_is_headline(occurrence) for found in elsewhere for occurrence in found):
-            return False
-        if all(any(map(self._stands_alone, found[:_MAX_OCCURRENCES])) for found in elsewhere):
-            return False
-        if len(item.fields) == 1 and any(
-            _is_headline(found[0]) for name, found in fields.items() if name not in item.fields
-        ):
-            return False
-        if all(elsewhere) and len(item.fields) < len(fields):
-            return False
-        labels = [label_of(found[0].node, item.node) for found in item.fields.values()]
-        explicit = [label.text for label in labels if label and label.is_explicit]
-        # In a table of facts each row has another label; on a listing all items have the same.
-        is_facts = len(explicit) == len(labels) and not all(
-            sum(text in peer.text for peer in peers[:10]) > 1 for text in explicit
-        )
-        return not is_facts and len(peers) >= (2 if len(item.fields) > 1 else 3)
+        for name, found in fields.items()
+    }
+    headed = (name for name in fields if any(map(_is_headline, alone[name])))
+    is_own = any(name in item.fields or len(item.fields) == 1 for name in headed)
+    return not is_own and not all(alone[name] for name in item.fields)
 
-    def _stands_alone(self, occurrence: Occurrence) -> bool:
-        """Whether nothing near the occurrence repeats, as it would in a list of best sellers."""
-        return all(len(self._peers(node)) < 3 for node in lineage(occurrence.node)[1:4])
 
-    def _is_compound(self, item: Item) -> bool:
-        """Whether the item is a record, and not one word of a menu or one paragraph of a text."""
-        if len({(found[0].node, found[0].part) for found in item.fields.values()}) > 1:
-            return True
-        occurrence = item.first
-        is_prose = any(
-            isinstance(child, str) and len(child.split()) > 3 for child in item.node.children
-        )
-        own = occurrence.text if occurrence.is_visible else occurrence.node.text
-        rest = item.node.text.replace(own, "", 1)
-        return occurrence.node != item.node and not is_prose and 1 < len(rest.strip()) < 600
+def _is_record(item: Item, may_be_link: bool) -> bool:
+    """Whether the item is more than one word of a menu or one paragraph of a text."""
+    occurrence, node = item.first, item.node
+    if len({(found[0].node, found[0].part) for found in item.fields.values()}) > 1:
+        return True
+    is_link = any(each.tag == "a" for each in lineage(occurrence.node, node.parent))
+    is_entry = is_link and node.tag in ("li", "dt", "a") and len(same_tag_siblings(node)) > 2
+    if may_be_link and (is_entry or len(item.fields) > 1):
+        return True
+    is_prose = any(isinstance(child, str) and len(child.split()) > 3 for child in node.children)
+    rest = node.text.replace(
+        occurrence.text if occurrence.is_visible else occurrence.node.text, "", 1
+    )
+    return occurrence.node != node and not is_prose and 1 < len(rest.strip()) < 600
+
+
+def pages_with_its_like(item: Node, selector: str, pages: Sequence[Node]) -> dict[Node, bool]:
+    """For each page on which `selector` finds anything, whether that is the item's sort of list."""
+    kind = next(each for each in sort_into_kinds(p.page for p in pages) if item.page in each)
+    likeness = partial(Repeats(turbo, MAX_INSIDE).likeness, tree_of(item))
+    found = {page: list(map(tree_of, matches(page, selector)[:10])) for page in pages}
+    best = {page: max(map(likeness, rows)) for page, rows in found.items() if rows}
+    return {page: page.page in kind and best[page] > 0.7 for page in best}
 
 
 def item_selectors(
@@ -187,13 +161,6 @@ def _is_like(item: Node, similarity: Similarity, repeats: Repeats, node: Node) -
         return False
     is_beside = similarity.of(node.parent, item.parent) > 0.75 or node.parent.tag == "body"
     return is_beside and repeats.likeness(tree_of(node), tree_of(item)) >= ALIKE - 0.1
-
-
-def _is_linked_entry(item: Item, peers: list[Node]) -> bool:
-    """Whether it is one of a list of links, which needs no more than that to be an item."""
-    is_link = any(each.tag == "a" for each in lineage(item.first.node, item.node.parent))
-    siblings = [peer for peer in peers if peer.parent == item.node.parent]
-    return is_link and item.node.tag in ("li", "dt", "a") and len(siblings) > 2
 
 
 def _is_mere_label(item: Item) -> bool:

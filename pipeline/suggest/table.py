@@ -100,6 +100,16 @@ class Table:
                 return found._replace(entry=found.entry | {"page": True})
         return None
 
+    def list_at(self, name: str, occurrence: Occurrence) -> Entry | None:
+        """The field for the labelled line of values that starts there, on the first page."""
+        for column in self.alignment.columns:
+            is_line = all(cell[0].line == cell[-1].line for cell in column.cells.values())
+            is_there = column.values.get(0, [""])[0] == occurrence.value
+            if column.label and is_there and is_line and column.is_list:
+                found = self._fitted(column, name)
+                return found.entry if found else None
+        return None
+
     def items(self, place: Path) -> list[Node]:
         """Some of a list's items, from across the pages."""
         found = [
@@ -140,7 +150,7 @@ class Table:
         return kept
 
     def _fitted(self, column: Column, name: str) -> Found | None:
-        lead = len(lead_of([piece.value for piece in column.firsts]))
+        lead = 0 if column.is_heading else len(lead_of([piece.value for piece in column.firsts]))
         known = {
             scope: [
                 value[lead:] for value in column.values.get(n, [])[: None if column.is_list else 1]

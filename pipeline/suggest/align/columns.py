@@ -1,5 +1,6 @@
 """The columns of pages or items: the places and labels at which their pieces line up."""
 
+import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Sequence
@@ -11,7 +12,7 @@ from operator import attrgetter
 from statistics import mean
 
 from pipeline.evidence.repeats import Repeats
-from pipeline.evidence.shapes import is_amount
+from pipeline.evidence.shapes import is_price
 from pipeline.extraction.node import Node
 from pipeline.extraction.parsers import turbo
 from pipeline.extraction.parsers.engine import RawNode
@@ -212,15 +213,18 @@ def _heading(scope: Node, pieces: list[Piece]) -> Piece | None:
         level = min(
             (each.tag for each in piece.around[-3:] if re.fullmatch(r"h\d", each.tag)), default=""
         )
-        share = len(piece.value) / len(title) if title and piece.value.casefold() in title else 0
+        text = piece.value.casefold()
+        start = os.path.commonprefix([text, title]).strip()  # noqa: RUF071
+        start = start if " " in start or start == text else ""
+        share = len(text if text in title else start) / (len(title) or 1)
         tagged = {"h1": 1.2, "h2": 0.5, "": 0.0}.get(level, 0.3)
-        tagged += 0.6 * (share > 0 and title.startswith(piece.value.casefold()))
+        tagged += 0.6 * bool(start)
         if scope.tag:
             return bool(level) + 0.5 * (piece.is_linked and len(piece.text.split()) > 2)
         return tagged + 2 * sqrt(share) - 0.6 * piece.is_linked - 0.6 * (piece.aside is not None)
 
     own = [piece for piece in pieces if not piece.attribute and not piece.is_template]
-    best = max((piece for piece in own if not is_amount(piece.text)), key=merit, default=None)
+    best = max((piece for piece in own if not is_price(piece.text)), key=merit, default=None)
     return best if best and merit(best) > 0.4 else None
 
 

@@ -9,7 +9,7 @@ from statistics import mean
 from pipeline.evidence import words
 from pipeline.evidence.appearance import marks_old_price
 from pipeline.evidence.elements import lineage
-from pipeline.evidence.shapes import MONEY, is_amount, names_price
+from pipeline.evidence.shapes import is_price, names_price
 from pipeline.extraction.node import Node
 from pipeline.suggest.align.columns import Alignment, Column
 from pipeline.suggest.align.pieces import Piece
@@ -40,19 +40,18 @@ def name_of(column: Column, alignment: Alignment) -> str:
         return _ATTRIBUTES[piece.attribute]
     if column.is_prose:
         return "description" if re.search("desc", " ".join(piece.path[-3:]), re.I) else "text"
-    if mean(bool(MONEY.search(text)) and is_amount(text) for text in texts) > 0.8:
+    if mean(map(is_price, texts)) > 0.8:
         named = next(filter(names_price, filter(None, [column.label, *names[:1]])), "price")
         return "old_price" if any(map(marks_old_price, around)) else named
     shapes = (name for name, shape in _SHAPES.items() if _are(shape, texts))
     is_title = scope.tag and any(re.fullmatch(r"h\d", str(each.tag)) for each in around)
     label = column.label if len(column.label.split()) <= 3 else ""
-    if column.is_headed or label.lower() == "by":
-        names.insert(0, "author" if label.lower() == "by" else column.label)
+    names[:0] = ["author"] * (label.lower() == "by")
     if (heading := alignment.headings[number]) and 2 * len(texts[0]) > len(heading.text):
         names[:0] = ["name"] * (texts[0] in heading.text and not scope.tag)
     linked = "title" if scope.tag and piece.is_linked else None
     found = [
-        *shapes,
+        *([column.label] if column.is_headed else shapes),
         *names[:1],
         "title" if is_title else "",
         lead_of(texts),
@@ -79,7 +78,7 @@ def lead_of(texts: list[str]) -> str:
     is_cut = (
         lead
         and len(set(texts)) > 2
-        and all(re.fullmatch(r"\S*\d\S*", t[lead.end() :]) for t in texts)
+        and all(re.fullmatch(r"[\w.-]*\d[\w.-]*", t[lead.end() :]) for t in texts)
     )
     return lead[0] if lead and is_cut else ""
 

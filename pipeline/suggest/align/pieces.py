@@ -9,7 +9,7 @@ from itertools import pairwise, takewhile
 
 from pipeline.evidence import words
 from pipeline.evidence.labels import COLONS
-from pipeline.evidence.shapes import MONEY, is_amount
+from pipeline.evidence.shapes import MONEY, is_price
 from pipeline.extraction.node import Node, tree_of
 from pipeline.extraction.parsers import turbo
 from pipeline.extraction.parsers.engine import RawNode
@@ -24,7 +24,8 @@ _SKIPPED = UNSEEN | {"svg", "select", "button", "textarea", "head", "nav"}
 _FORMATTING = frozenset({"b", "i", "em", "strong", "code", "sup", "sub", "mark", "abbr", "u"})
 _WORD, _LETTER = re.compile(r"[^\W_]"), re.compile(r"[^\W\d_]")
 _LABELLED = re.compile(r"([^\W\d][^:：]{1,30}?(?:：|:(?= |(?<!\d:)[^/]))) ?(.*\w.*)")
-_NAMES = re.compile(r"(?<!\S)(?!\S*\d\d)\S+")
+# A name with a number is often one element's own, and the others here tell only a state.
+_NAMES = re.compile(r"(?<!\S)(?!\S*\d(?:\d|\s|$)|\S*\b(?:odd|even|first|last|active|alt)\b)\S+")
 _EDGES = " :：|,;·•¶›»>–—"
 _MAX_DEPTH, _MAX_PIECES, _MAX_LABEL = 150, 5000, 40
 # Text or a class name belongs to the template if this share of the pages has it.
@@ -178,7 +179,7 @@ def _is_one_value(at: Piece, inside: list[Piece], is_one_line: bool) -> bool:
         return tag == "pre" or size > 2 * PROSE or own[0].text.endswith((".", "!", "?"))
     if not is_one_line or has_label:
         return False
-    if size < 16 and MONEY.search(text := turbo.text(at.node)) and is_amount(text):
+    if size < 16 and is_price(text := turbo.text(at.node)):
         return not re.search(r"[^\W\d]{4}", text)
     if own and re.fullmatch(r"h\d", tag) and (own[0] != inside[0] or tag > "h3"):
         return True

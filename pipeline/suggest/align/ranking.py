@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterable, Mapping
 from statistics import mean, median
 
 from pipeline.evidence import words
-from pipeline.evidence.shapes import MONEY, comparable, is_amount
+from pipeline.evidence.shapes import comparable, is_price
+from pipeline.extraction.parsers import turbo
 from pipeline.extraction.parsers.engine import RawNode
 from pipeline.suggest.align.columns import Alignment, Column
 from pipeline.suggest.align.naming import lead_of
@@ -15,7 +16,7 @@ from pipeline.suggest.align.pieces import PROSE
 Values = Mapping[int, list[str]]
 MainScore = Callable[[RawNode], float | None]
 """How likely an element is to be main text, on the few pages for which that is worked out."""
-_MIN_FILL, _MIN_MERIT = 0.25, 1.2
+_MIN_FILL, _MIN_MERIT, _MAX_CELLS = 0.25, 1.2, 5
 # Fewer pages than this cannot show that a labelled fact never changes.
 FEW = 12
 
@@ -75,6 +76,9 @@ def _is_data(column: Column, alignment: Alignment) -> bool:
         or (column.is_headed and not first.is_linked)
     ):
         return True
+    rows = (each for each in first.around[-4:] if each.tag == "tr")
+    if is_page and any(len(turbo.elements(row)) > _MAX_CELLS for row in rows):
+        return False  # One cell of a table of figures says nothing by itself.
     place = alignment.list_around(first)
     if place and any(
         len({p.path for p in item if not p.attribute}) > 1
@@ -125,7 +129,6 @@ def _merit(column: Column, alignment: Alignment, stated: list[str], main: MainSc
     is_stated = mean(
         len(v[0]) > 2 and v[0].casefold() in stated[n] for n, v in column.values.items()
     )
-    is_price = mean(bool(MONEY.search(text)) and is_amount(text) for text in texts)
     # "Find more Hyundai models" is the template's sentence around a fact that stands elsewhere.
     is_wording = not (column.label or column.is_prose or lead_of(texts)) and len(set(texts)) > 1
     is_wording &= bool(re.match(r"[^\W\d]{3,} ", os.path.commonprefix(texts)))  # noqa: RUF071
@@ -134,7 +137,7 @@ def _merit(column: Column, alignment: Alignment, stated: list[str], main: MainSc
         + (1.5 if column.is_marked else 0.2 * bool(column.label) + 0.8 * column.is_headed)
         + 1.5 * (column.is_prose or bool(first.node.attr("itemprop")))
         + is_stated
-        + is_price
+        + mean(map(is_price, texts))
         + 0.3 * column.is_list
         + (mean(scores) if scores else 0)
         + min(len(set(texts)) / min(len(texts), 3), 1) * 1.5

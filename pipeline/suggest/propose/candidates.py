@@ -107,6 +107,8 @@ class Candidates:
         whole = common_ancestor(wanted.node, (nodes[value] for value in listed))
         if any(whole not in lineage(node) for node, _ in found):
             candidate.cost += _STRAY_COST
+        # The examples may be a part of their list, but the fewer others, the likelier it is meant.
+        candidate.cost += min(len(nodes) - len(listed), 4)
         return True
 
     def read(self, candidate: Candidate, scope: Node, limit: int | None) -> list[tuple[Node, str]]:

@@ -102,7 +102,10 @@ def _by_label(occurrence: Occurrence, scope: Node, start: str, is_list: bool) ->
         yield Proposal(cost := _LABEL_COSTS[label.kind] + 0.2 * down.count("/"), path)
         if is_list:
             down = path_from(label.beside, node)[1:]
-            yield Proposal(cost, step + f"[{number}]{down}" * bool(down))
+            yield Proposal(cost, path := step + f"[{number}]{down}" * bool(down))
+            # A link to "more" often follows those of the list, and leads to another folder.
+            if folder := re.match(r"(https?://[\w.-]+)?/[a-z]+/", node.attr("href") or ""):
+                yield Proposal(cost + 0.3, f'{path}[starts-with(@href, "{folder[0]}")]')
     yield from _by_column(node, scope, start)
 
 

@@ -1,0 +1,207 @@
+"""Specs with no examples, and repairs, on made-up sites."""
+
+import datetime
+import json
+from decimal import Decimal
+
+import pytest
+
+import pipeline
+from pipeline import Page, ShrinkError, Spec, UsageError
+from pipeline.extraction.rows import Extractor
+from pipeline.spec.document import Origin
+from pipeline.suggest.proposal import from_sample
+from pipeline.suggest.repair import from_dataset
+from pipeline.suggest.trial import try_spec
+from pipeline.suggest.yaml_text import spec_text
+from suggesting import NAMES, pages_of, read, typed
+from support import cli, stored_rows, write_files
+
+PEOPLE = ["Ann Lee", "Bo Hall", "Cy Ray", "Di Wu", "Ed Kay"]
+MENU = "<div id=menu><a href=/>Home</a> <a href=/sale>Sale</a></div>"
+
+
+def visit(page):
+    pass
+
+
+def title(n):
+    return f"{NAMES[n % 6]} {'ABCDEFG'[n % 7]}"
+
+
+def makers(n):
+    return (PEOPLE * 2)[n % 5 :][: 1 + n % 3]
+
+
+def card(n):
+    price = f"<span class=cost>${n}.50</span>" * (n % 4 != 1)
+    return f"<li class=card><h3><a href=/p/{n}>{title(n)}</a></h3>{price}</li>"
+
+
+def product(n):
+    links = ", ".join(f"<a href=/who/{n}>{name}</a>" for name in makers(n))
+    reviews = "".join(
+        f"<div class=review><b class=author>{PEOPLE[(n + k) % 5]}</b><p class=body>{NAMES[k]} {n}</div>"
+        for k in range(2 + n % 3)
+    )
+    return f"""<title>{title(n)} | Shop</title>{MENU}<div class=product><h1>{title(n)}</h1>
+        <p class=price>{n + 1}.299,50 €</p><p class=makers>Made by: {links}</p><table class=facts>
+        <tr><th>SKU<td>00{n}{f"<tr><th>Legs<td>{n % 5 + 1}" * (n % 3 > 0)}
+        <tr><th>Added<td>{n + 5}/03/2021<tr><th>Returns<td>30 days</table>
+        <h2>Reviews</h2><div>{reviews}</div></div>
+        <ul class=more>{"".join(card(n + k) for k in (7, 8, 9, 10))}</ul>"""
+
+
+def redesigned(n):
+    links = "".join(f"<li>{name}" for name in makers(n))
+    reviews = "".join(
+        f"<article><div><q>{NAMES[k]} {n}</q></div><cite>{PEOPLE[(n + k) % 5]}</cite></article>"
+        for k in range(2 + n % 3)
+    )
+    price = f"{n + 1}.{299 if n % 5 else 350},50 €"
+    return f"""<title>Shop</title>{MENU}<main class=pdp><header><h2>{title(n)}</h2></header>
+        <dl><dt>Listed<dd>{n + 5}/03/2021{f"<dt>Feet<dd>{n % 5 + 1}" * (n % 3 > 0)}
+        <dt>Code<dd>00{n}</dl><div><span class=amount>{price}</span></div>
+        <ol class=people>{links}</ol><section>{reviews}</section></main>"""
+
+
+def listing(n):
+    cards = "".join(card(10 * n + k) for k in range(5 + n % 3))
+    return f"<title>Aisle {n}</title>{MENU}<h1>Aisle {n}</h1><ul class=grid>{cards}</ul>"
+
+
+def propose(pages, chosen=None):
+    shares = dict.fromkeys((page.path for page in pages), 1 / len(pages))
+    return from_sample(shares, chosen, 50, None, pages, visit)
+
+
+def rows_of(data, pages):
+    return try_spec(Spec.from_dict(data), pages, visit).rows
+
+
+def repair(data, old, new):
+    before = {page.path: rows for page in old if (rows := rows_of(data, [page]))}
+    return from_dataset(json.loads(json.dumps(data)), Origin(), before, new, visit)
+
+
+def mixed():
+    aisles = [Page(page.body, f"aisle/{page.path}") for page in pages_of(listing, 5)]
+    return [*pages_of(product, 14), *aisles]
+
+
+def test_a_page_gives_its_own_facts_named_and_typed():
+    draft = propose(mixed())
+    (row,) = rows_of(draft.data(), pages_of(product, 21)[20:])
+    assert row == {
+        "title": title(20),
+        "price": Decimal("21299.50"),
+        "made_by": makers(20),
+        "sku": "0020",
+        "legs": 1,
+        "added": datetime.date(2021, 3, 25),
+        "reviews": [{"author": PEOPLE[k], "body": f"{NAMES[k]} 20"} for k in range(4)],
+        "_path": "20.html",
+    }
+    assert next(iter(draft.fields)) == "title"
+    assert (draft.settings["locale"], draft.settings["key"]) == ("de_DE", ["sku"])
+    assert rows_of(draft.data(), pages_of(listing, 8)) == []
+    assert "--page aisle/" in spec_text(draft)
+    assert Extractor(draft.trial.spec).project.anchors, "Only what the spec sees is parsed."
+
+
+def test_a_listing_gives_a_row_for_each_item_and_keeps_values_in_step():
+    draft = propose(mixed(), "aisle/0.html")
+    rows = rows_of(draft.data(), pages_of(listing, 10)[9:])
+    assert [(row["title"], row["price"], row["page_title"]) for row in rows] == [
+        (title(n), None if n % 4 == 1 else n + Decimal("0.5"), "Aisle 9") for n in range(90, 95)
+    ]
+    assert rows_of(draft.data(), pages_of(product, 3)) == []
+
+
+def test_one_page_gives_what_it_shows_and_says_so():
+    draft = propose(pages_of(product, 1))
+    assert {title(0), "000"} <= {str(value) for value in draft.trial.rows[0].values()}
+    assert "too few pages" in draft.notes[0]
+
+
+def test_pages_without_text_are_refused():
+    with pytest.raises(UsageError, match="pipeline render"):
+        propose(pages_of(lambda n: f"<div id=app></div><script>go({n})</script>"))
+
+
+def test_one_example_of_a_labelled_line_of_links_gives_a_list():
+    draft = typed(product, makers=makers(0))
+    assert read(product, draft) == [makers(n) for n in range(20, 26)]
+
+
+def test_two_values_of_a_list_do_not_bring_the_link_beside_them():
+    def layout(n):
+        links = "".join(f"<a href=/name/{k}>{PEOPLE[(n + k) % 5]}</a> " for k in range(2))
+        return f"<h1>{title(n)}</h1><p><b>Stars:</b> {links}<a href=cast>{n} more</a>"
+
+    assert read(layout, typed(layout, stars=PEOPLE[:2]), [20]) == [PEOPLE[:2]]
+
+
+def test_like_lists_of_facts_are_not_rows():
+    def layout(n):
+        facts = [("Street", f"{n} Elm St"), ("Phone", f"555-01{n}"), ("Food", NAMES[n % 6])]
+        facts += [("Chef", PEOPLE[n % 5]), ("Seats", 40 + n), ("Tables", 10 + n)]
+        items = [f"<li><b>{label}:</b> {value}" for label, value in facts]
+        boxes = "".join(f"<div><ul>{items[k]}{items[k + 1]}</ul></div>" for k in (0, 2, 4))
+        return f"<h1>{title(n)}</h1><div>{boxes}</div>"
+
+    draft = typed(layout, name=title(0), street="0 Elm St", phone="555-010", chef="Ann Lee")
+    assert (draft.rows, len(draft.trial.rows)) == (None, 12)
+
+
+def test_a_repair_keeps_names_and_types_and_allows_for_changed_values():
+    data = propose(mixed()).data()
+    data["fields"] |= {"home": "#menu a", "returns": {"pairs": "table", "label": "Returns"}}
+    draft = repair(data, pages_of(product, 14), pages_of(redesigned, 14))
+    assert list(draft.missing) == ["returns"]
+    assert "home" not in draft.mended
+    assert draft.mended["price"][0] == ("0.html", Decimal("1299.5"), Decimal("1350.5"))
+    old = rows_of(data, pages_of(product, 25)[21:])
+    new = rows_of(draft.data(), pages_of(redesigned, 25)[21:])
+    assert new == [row | {"returns": None} for row in old]
+
+
+def test_a_repair_finds_new_rows_in_another_order():
+    def tiles(n):
+        numbers = reversed(range(10 * n, 10 * n + 5 + n % 3))
+        cells = (
+            f"<div class=tile><i>{f'${k}.50' * (k % 4 != 1)}</i><a href=/p/{k}>{title(k)}</a></div>"
+            for k in numbers
+        )
+        return f"{MENU}<h2>Aisle {n}</h2><section>{''.join(cells)}</section>"
+
+    fields = {"name": "h3", "price": {"css": ".cost", "type": "price"}}
+    data = {"rows": ".card", "fields": fields | {"aisle": {"css": "h1", "page": True}}}
+    draft = repair(data, pages_of(listing, 6), pages_of(tiles, 6))
+    old = rows_of(data, pages_of(listing, 9)[8:])
+    assert rows_of(draft.data(), pages_of(tiles, 9)[8:]) == old[::-1]
+
+
+@pytest.mark.slow
+def test_a_dataset_keeps_its_auto_spec_and_the_refusal_leads_to_the_repair(tmp_path, out):
+    def write(layout):
+        write_files(tmp_path / "site", {page.path: page.body for page in pages_of(layout)})
+
+    write(product)
+    site = tmp_path / "site"
+    assert cli("run", site, out, "--auto", "--workers", 1).returncode == 0
+    before = {row["sku"]: row["title"] for row in stored_rows(out)}
+    write(redesigned)
+    with pytest.raises(ShrinkError, match=r"pipeline suggest \S+ --repair"):
+        pipeline.run(site, out, auto=True, workers=1)
+    mended = pipeline.suggest_spec(site, repair=out)
+    mended.save(tmp_path / "mended.yaml")
+    pipeline.run(site, out, tmp_path / "mended.yaml", overwrite=True, workers=1)
+    assert {row["sku"]: row["title"] for row in stored_rows(out)} == before
+    assert pipeline.run(site, out, auto=True, workers=1).reused == 12
+
+
+def test_a_spec_and_auto_exclude_each_other(tmp_path):
+    for spec, auto in ((None, False), ({"fields": {"title": "h1"}}, True)):
+        with pytest.raises(UsageError, match="either a spec or auto"):
+            pipeline.preview(tmp_path, spec, auto=auto)
