@@ -159,7 +159,9 @@ def _is_like(item: Node, similarity: Similarity, repeats: Repeats, node: Node) -
     # A row that spans the table is a heading or a note.
     if node.tag == "tr" and 2 * len(child_elements(node)) <= len(child_elements(item)):
         return False
-    is_beside = similarity.of(node.parent, item.parent) > 0.75 or node.parent.tag == "body"
+    is_beside = similarity.of(node.parent, item.parent) > 0.75 or (
+        node.parent.tag == item.parent.tag == "body"
+    )
     return is_beside and repeats.likeness(tree_of(node), tree_of(item)) >= ALIKE - 0.1
 
 

@@ -5,9 +5,10 @@ PAGE = "docs/suggest.md"
 
 
 def test_the_command_prints_the_spec_shown_and_python_runs_one(tmp_path):
-    command, shown, _survey, python = examples(PAGE)
+    command, shown, _examples, _survey, python = examples(PAGE)
     run_example(command, tmp_path)
     assert (tmp_path / "shop.yaml").read_text(encoding="utf-8") == shown.text
+    assert len(stored_rows(tmp_path / "out")) == 240
     run_example(python, tmp_path)
-    rows = {row["name"]: row["tags"] for row in stored_rows(tmp_path / "out")}
+    rows = {row["name"]: row["tags"] for row in stored_rows(tmp_path / "some")}
     assert rows["Limed ash desk"] == ["ash", "Limed"]

@@ -41,7 +41,8 @@ def card(n):
 def product(n):
     links = ", ".join(f"<a href=/who/{n}>{name}</a>" for name in makers(n))
     reviews = "".join(
-        f"<div class=review><b class=author>{PEOPLE[(n + k) % 5]}</b><p class=body>{NAMES[k]} {n}</div>"
+        f"<div class=review><b class=author>{PEOPLE[(n + k) % 5]}</b>"
+        f"<p class=body>{NAMES[k]} {n}</div>"
         for k in range(2 + n % 3)
     )
     return f"""<title>{title(n)} | Shop</title>{MENU}<div class=product><h1>{title(n)}</h1>
@@ -112,7 +113,7 @@ def test_a_page_gives_its_own_facts_named_and_typed():
 def test_a_listing_gives_a_row_for_each_item_and_keeps_values_in_step():
     draft = propose(mixed(), "aisle/0.html")
     rows = rows_of(draft.data(), pages_of(listing, 10)[9:])
-    assert [(row["title"], row["price"], row["page_title"]) for row in rows] == [
+    assert [(row["title"], row["cost"], row["page_title"]) for row in rows] == [
         (title(n), None if n % 4 == 1 else n + Decimal("0.5"), "Aisle 9") for n in range(90, 95)
     ]
     assert rows_of(draft.data(), pages_of(product, 3)) == []

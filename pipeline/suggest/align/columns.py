@@ -120,7 +120,9 @@ class Alignment:
         for number, items in found.items():
             inside = [piece for pieces in items.values() for piece in pieces]
             once = Counter(piece.text for piece in inside)
-            layout.append(self.headings[number] in inside and len(items) > 1)
+            heading = self.headings[number]
+            peers = {p.node for p in inside if heading and p.path == heading.path}
+            layout.append(heading in inside and len(peers) == 1 < len(items))
             for pieces in items.values():
                 first = next((piece for piece in pieces if not piece.attribute), pieces[0])
                 fixed = (p for p in pieces if p.is_label or (p.is_template and not p.is_linked))
