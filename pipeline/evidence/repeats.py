@@ -1,8 +1,8 @@
 """Repeated items: like elements side by side, such as the cards of a listing."""
 
 import re
-from collections import Counter
-from collections.abc import Callable, Container, Hashable, Iterator, Set
+from collections import Counter, defaultdict
+from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Set
 from itertools import islice
 
 from pipeline.extraction.parsers.engine import Engine, RawNode
@@ -61,15 +61,38 @@ class Repeats:
             pending += reversed(children)
 
     def main_list(self, root: RawNode, weight: Callable[[RawNode], float]) -> list[RawNode]:
-        """The group of records with the most weight. A group of one large item counts for less."""
+        """The group with the most weight, with its like in the other sections of the page."""
+        identity = self._engine.identity
+        group = max(
+            self.lists(root), key=lambda each: sum(sorted(map(weight, each))[:-1]), default=[]
+        )
+        if not group:
+            return []
+        model = sorted(group, key=weight)[len(group) // 2]
+        known, place = set(map(identity, group)), (self.kind(model), self.kind(model.parent))
+        least = weight(model) / 3
+        return [
+            each
+            for each in self._engine.all_finder("*", True)(root)
+            if each.tag == model.tag
+            and (
+                identity(each) in known
+                or (
+                    (self.kind(each), self.kind(each.parent)) == place
+                    and weight(each) > least
+                    and self.likeness(each, model) >= ALIKE
+                )
+            )
+        ]
 
-        def merit(group: list[RawNode]) -> float:
-            weights = sorted(map(weight, group))
-            return sum(weights[:-1]) + weights[-2]
-
-        records = (group for group in self.lists(root) if group[0].tag != "p")
-        # Of equals the last is the innermost: the cards, and not the grid's rows.
-        return max(reversed(list(records)), key=merit, default=[])
+    def namesakes(self, nodes: Iterable[RawNode]) -> list[list[RawNode]]:
+        """The groups that share a tag and a class. One without a class goes by its parent's."""
+        groups = defaultdict(list)
+        for node in nodes:
+            classes = _LASTING.findall(self._engine.attribute(node, "class") or "")
+            for name in dict.fromkeys([*classes, (*classes, *self.kind(node.parent))]):
+                groups[node.tag, name].append(node)
+        return [group for group in groups.values() if len(group) > 1]
 
     def whole_item(self, node: RawNode) -> RawNode:
         """All of the item: the outermost repeated element that holds no second one."""
@@ -102,6 +125,16 @@ class Repeats:
         if (key := self._engine.identity(node)) not in self._children:
             self._children[key] = self._engine.elements(node)
         return self._children[key]
+
+
+def spread(nodes: list[RawNode], engine: Engine) -> list[RawNode]:
+    """For each element, the outermost one around it that holds none of the others."""
+    lines = [[node] for node in nodes]
+    for line in lines:
+        while line[-1].parent.tag not in ("body", "html"):
+            line.append(line[-1].parent)
+    held = Counter(engine.identity(each) for line in lines for each in line)
+    return [next(e for e in reversed(line) if held[engine.identity(e)] == 1) for line in lines]
 
 
 def overlap(one: Set[object], other: Set[object]) -> float:

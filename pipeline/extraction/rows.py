@@ -46,9 +46,12 @@ class Extractor:
     def __init__(self, spec: Spec, engine: Engine | None = None) -> None:
         self.spec = spec
         fields = []
+        preset_rows = spec.preset and find_preset(spec.preset).rows
+        # Fields search a preset's rows as they do the elements that `rows` selects.
+        read_by = spec.varied(rows="*") if preset_rows else spec
         for name in spec.fields:
             with spec.origin.locating("fields", name):
-                fields.append(CompiledField(name, spec))
+                fields.append(CompiledField(name, read_by))
         frame: dict[str, Query] = {}
         if spec.require:
             with spec.origin.locating("require"):
@@ -78,6 +81,8 @@ class Extractor:
         if spec.rows:
             with spec.origin.locating("rows"):
                 self.find_rows = rows.every(self.engine)
+        if preset_rows:
+            self.find_rows = lambda _, context: preset_rows(spec.locale, context)
         if "require" in frame:
             with spec.origin.locating("require"):
                 self.find_required = frame["require"].reader(self.engine, NODES, False).first

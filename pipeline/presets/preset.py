@@ -1,6 +1,6 @@
 """What a preset consists of."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from pipeline.extraction.context import Context
@@ -24,6 +24,10 @@ class Preset(FieldSource):
     """Fields whose keys a spec does not inherit when it gives them a source of its own."""
     libraries: ClassVar[tuple[str, ...]] = ()
     """Those that decide its values, beyond the ones that every spec uses."""
+    builds_on: ClassVar[tuple[str, ...]] = ()
+    """The other presets whose code it uses."""
+    rows: ClassVar[Callable[[str | None, Context], list[Any]] | None] = None
+    """Finds the elements that are the page's rows, if it has several."""
 
     @staticmethod
     def applies(locale: str | None, context: Context) -> bool:

@@ -79,6 +79,8 @@ class Field:
     """A field of the article preset."""
     content: str | None = preset("content:Content")
     """A field of the content preset."""
+    items: str | None = preset("items:Items")
+    """A field of the items preset."""
     fields: Mapping[str, Any] | None = key(_as_fields)
     """What each record of a nested field holds."""
     first_of: Sequence["Field | str"] = key(_as_fallbacks, ())

@@ -61,7 +61,7 @@ class Spec:
                 parser = code.import_function(self.parser, self.origin.folder, at=("parser",))
                 object.__setattr__(self, "parser", parser)
             if self.preset and (self.rows or self.parser):
-                raise SpecError("gives one row a page. Remove rows and parser.", ("preset",))
+                raise SpecError("makes the rows itself. Remove rows and parser.", ("preset",))
             object.__setattr__(self, "fields", self._read_fields())
             self._check_columns()
             if self.parser and self.rows:
@@ -117,16 +117,18 @@ class Spec:
     def inside(self, field: Field) -> "Spec":
         """The spec that the fields of a nested field's records are read by."""
         first = field.alternatives()[0]
-        # It is a part of this spec, and checked with it.
-        inner = object.__new__(Spec)
-        vars(inner).update(
-            vars(self),
+        return self.varied(
             fields=field.record,
             rows=first.rows or Rows(),
             parser=None,
             locale=first.locale or self.locale,
             timezone=first.timezone or self.timezone,
         )
+
+    def varied(self, **keys: object) -> "Spec":
+        """A copy that a part of this spec is read by. It was checked with the whole."""
+        inner = object.__new__(Spec)
+        vars(inner).update(vars(self), **keys)
         return inner
 
     def column_type(self, name: str) -> str:

@@ -1,0 +1,163 @@
+"""Each field of one item, worked out when it is first asked for."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from decimal import Decimal
+from functools import cached_property
+
+from pipeline.evidence import words
+from pipeline.evidence.outline import Outline
+from pipeline.extraction.context import Context
+from pipeline.extraction.parsers import lexbor
+from pipeline.extraction.parsers.engine import RawNode
+from pipeline.extraction.prose import Prose
+from pipeline.presets.product.prices import Amount, _amounts
+from pipeline.values.dates import to_date
+from pipeline.values.money import to_currency
+
+LINKS = "a[href]:not([href=''], [href^='#'], [href^='javascript:'], [href*='add-to-cart'])"
+_TITLES = ("h1, h2, h3, h4, h5, h6", "[class*=title i], [class*=name i], [itemprop=name]", LINKS)
+_AUTHORS = (
+    "[itemprop~=author] [itemprop=name], a[rel~=author], [class*=username i], a[class*=author i]",
+    ":is([class*=author i], [class*=byline i]) a",
+    "a:is([href*='/user'], [href*='/u/'], [href*=member], [href*=profile], [class*=user i])",
+    "[class*=author i], [itemprop~=author], [class*=poster i], [class*=user i][class*=name i]",
+)
+_DATED = "time, [itemprop^=date], [class*=date i], [class*=time i]"
+_YEAR = re.compile(r"(?<!\d)(?:19|20)\d\d(?!\d)")
+
+
+@dataclass
+class Item:
+    """A product or an entry. A field without evidence is None."""
+
+    node: RawNode
+    context: Context
+    locale: str | None
+    outline: Outline
+
+    @cached_property
+    def _heading(self) -> RawNode | None:
+        """The innermost element that is called the title, or else the longest link."""
+        for css in _TITLES:
+            found = [each for each in self._own(css) if self._is_name(lexbor.text(each))]
+            found = [each for each in found if len(each.css(css)) == 1] or found
+            if found:
+                return max(found, key=lambda each: len(lexbor.text(each)))
+        return None
+
+    @property
+    def title(self) -> str | None:
+        if self._heading is not None:
+            return self.outline.appearance.shown_text(self._heading)
+        return next(filter(None, (each.attributes["alt"] for each in self._own("img[alt]"))), None)
+
+    @property
+    def url(self) -> str | None:
+        """The link of the title, or the nearest to it."""
+        node = self._heading or self.node
+        while not (links := node.css(LINKS)) and node.mem_id != self.node.mem_id:
+            node = node.parent
+        return links[0].attributes["href"] if links else None
+
+    @property
+    def text(self) -> Prose:
+        hidden = {each.mem_id for each in self._own("*") if self.outline.appearance.is_hidden(each)}
+        return Prose(self.node, self.context, hidden - {self.node.mem_id}, images=False)
+
+    @cached_property
+    def _amount(self) -> Amount | None:
+        if not self.outline.shows(self.node):
+            return None
+        box = self.outline.box_of(self.node)
+        found = _amounts(self.outline, range(box.start, box.end), self.context, self.locale)
+        return min(found, key=self._doubts, default=None)
+
+    @property
+    def price(self) -> Decimal | None:
+        return self._amount.value if self._amount else None
+
+    @property
+    def currency(self) -> str | None:
+        with suppress(ValueError):
+            if self._amount and self._amount.sign:
+                return to_currency(self._amount.sign, self.context, self.locale)
+        return None
+
+    @property
+    def image(self) -> str | None:
+        """A page that loads its pictures late has a placeholder in `src`."""
+        for node in self._own("img"):
+            for name in ("data-src", "src", "data-srcset", "srcset"):
+                address = (node.attributes.get(name) or "").strip()
+                if address and not re.search(r"^data:|\.svg\b", address):
+                    return address.split()[0].rstrip(",") if "set" in name else address
+        return None
+
+    @property
+    def author(self) -> str | None:
+        texts = (lexbor.text(each) for css in _AUTHORS for each in self._own(css))
+        return next((text for text in texts if 1 < len(text) < 40), None)
+
+    @property
+    def published(self) -> str | None:
+        """As the page writes it, so that a field of the type `datetime` keeps the time."""
+        for text in filter(_YEAR.search, self._date_texts()):
+            with suppress(ValueError):
+                return text if to_date(text, self.context, self.locale) else None
+        return None
+
+    def _date_texts(self) -> Iterator[str]:
+        for node in self._own(_DATED):
+            yield from (node.attributes.get(key) or "" for key in ("datetime", "content", "title"))
+        for node in self._own("*"):
+            if len(text := node.text(deep=False).strip(" \t\n»·|")) < 50 and not text.isdigit():
+                yield text
+
+    def _own(self, css: str) -> list[RawNode]:
+        return list(self.node.css(css))
+
+    def _doubts(self, amount: Amount) -> tuple[bool, ...]:
+        """Why an amount may not be what the item costs now, the gravest reason first."""
+        near = [b for b in self.outline.box_at(amount.position).lineage(4) if b.end - b.start < 5]
+        names = " ".join(box.hints.text for box in near[:2])
+        return (
+            any(self.outline.appearance.is_struck(box.node) for box in near),
+            bool(words.OTHER_AMOUNT.search(amount.before) or words.PER_UNIT.match(amount.after)),
+            bool(words.OTHER_AMOUNT_AFTER.match(amount.after)),
+            not any(box.hints.say_price for box in near),
+            bool(words.FORMER_CLASS.search(names) or words.FORMER_PRICE.search(amount.before)),
+            not (words.CURRENT_CLASS.search(names) or words.CURRENT_PRICE.search(amount.before)),
+        )
+
+    @staticmethod
+    def _is_name(text: str) -> bool:
+        return len(text) < 300 and bool(re.search(r"[^\W\d]{2}", text))
+
+
+@dataclass
+class Post(Item):
+    """An item of a thread. Who wrote it when stands outside its body, which may quote others."""
+
+    body: RawNode
+    price = currency = title = None
+
+    @property
+    def url(self) -> str | None:
+        """The link on its date, or else its anchor in the page."""
+        links = self._own("a[href]:has(time), a[href*='#']:not([href$='#'])")
+        return links[0].attributes["href"] if links else self.node.id and f"#{self.node.id}"
+
+    @property
+    def text(self) -> Prose:
+        return Prose(self.body, self.context, (), images=False)
+
+    @property
+    def image(self) -> str | None:
+        return Item(self.body, self.context, self.locale, self.outline).image
+
+    def _own(self, css: str) -> list[RawNode]:
+        inside = {each.mem_id for each in self.body.css(css)}
+        return [each for each in self.node.css(css) if each.mem_id not in inside]
