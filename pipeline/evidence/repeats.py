@@ -62,28 +62,25 @@ class Repeats:
 
     def main_list(self, root: RawNode, weight: Callable[[RawNode], float]) -> list[RawNode]:
         """The group with the most weight, with its like in the other sections of the page."""
-        identity = self._engine.identity
-        group = max(
-            self.lists(root), key=lambda each: sum(sorted(map(weight, each))[:-1]), default=[]
-        )
+        identity, likeness = self._engine.identity, self.likeness
+        ranked = (sorted(group, key=weight) for group in self.lists(root))
+        # A group's heaviest member is not counted, since it may be a wrapper around the list.
+        group = max([[], *ranked], key=lambda each: sum(map(weight, each[:-1])))
         if not group:
             return []
-        model = sorted(group, key=weight)[len(group) // 2]
-        known, place = set(map(identity, group)), (self.kind(model), self.kind(model.parent))
-        least = weight(model) / 3
-        return [
-            each
-            for each in self._engine.all_finder("*", True)(root)
-            if each.tag == model.tag
-            and (
-                identity(each) in known
-                or (
-                    (self.kind(each), self.kind(each.parent)) == place
-                    and weight(each) > least
-                    and self.likeness(each, model) >= ALIKE
-                )
-            )
-        ]
+        known, model = set(map(identity, group)), group[len(group) // 2]
+
+        def belongs(node: RawNode) -> bool:
+            if identity(node) in known:
+                return weight(node) > 0 or likeness(node, model) > (1 + ALIKE) / 2
+            is_placed_alike = self.kind(node.parent) == self.kind(model.parent)
+            is_alike = is_placed_alike and likeness(node, model) > ALIKE / 2
+            return is_alike and weight(node) > weight(model) / 2
+
+        same = (e for e in self._engine.all_finder("*", True)(root) if e.tag == model.tag)
+        found = list(filter(belongs, same))
+        holders = {identity(above) for node in found for above in _lineage(node)[1:]}
+        return [node for node in found if identity(node) not in holders]
 
     def namesakes(self, nodes: Iterable[RawNode]) -> list[list[RawNode]]:
         """The groups that share a tag and a class. One without a class goes by its parent's."""
@@ -127,14 +124,24 @@ class Repeats:
         return self._children[key]
 
 
-def spread(nodes: list[RawNode], engine: Engine) -> list[RawNode]:
+def spread(nodes: list[RawNode]) -> list[RawNode]:
     """For each element, the outermost one around it that holds none of the others."""
-    lines = [[node] for node in nodes]
-    for line in lines:
-        while line[-1].parent.tag not in ("body", "html"):
-            line.append(line[-1].parent)
-    held = Counter(engine.identity(each) for line in lines for each in line)
-    return [next(e for e in reversed(line) if held[engine.identity(e)] == 1) for line in lines]
+    lines = list(map(_lineage, nodes))
+    held = Counter(each.mem_id for line in lines for each in line)
+    return [next(each for each in line[::-1] if held[each.mem_id] == 1) for line in lines]
+
+
+def outermost(nodes: list[RawNode]) -> list[RawNode]:
+    """Those that are not inside another of them."""
+    ids = {node.mem_id for node in nodes}
+    return [node for node in nodes if ids.isdisjoint(e.mem_id for e in _lineage(node)[1:])]
+
+
+def _lineage(node: RawNode) -> list[RawNode]:
+    found = [node]
+    while (node := node.parent) is not None and node.tag not in ("body", "html"):
+        found.append(node)
+    return found
 
 
 def overlap(one: Set[object], other: Set[object]) -> float:

@@ -1,14 +1,17 @@
 """Each field of one item, worked out when it is first asked for."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property
+from typing import NamedTuple
 
 from pipeline.evidence import words
 from pipeline.evidence.outline import Outline
+from pipeline.evidence.shapes import is_amount
 from pipeline.extraction.context import Context
 from pipeline.extraction.parsers import lexbor
 from pipeline.extraction.parsers.engine import RawNode
@@ -18,7 +21,14 @@ from pipeline.values.dates import to_date
 from pipeline.values.money import to_currency
 
 LINKS = "a[href]:not([href=''], [href^='#'], [href^='javascript:'], [href*='add-to-cart'])"
-_TITLES = ("h1, h2, h3, h4, h5, h6", "[class*=title i], [class*=name i], [itemprop=name]", LINKS)
+_HEADING = ":is(h1, h2, h3, h4, h5, h6)"
+_TITLE_MARKS = (
+    _HEADING,
+    f"{_HEADING}, {_HEADING} a",
+    "[class*=title i], [class*=name i], [class*=headline i], [itemprop=name]",
+    f"{LINKS}, {LINKS} *, {_HEADING}:has(a)",
+)
+_LINES, _NAME = "div, p, li, td", re.compile(r"(?!.{300}).*[^\W\d]{2}")
 _AUTHORS = (
     "[itemprop~=author] [itemprop=name], a[rel~=author], [class*=username i], a[class*=author i]",
     ":is([class*=author i], [class*=byline i]) a",
@@ -29,29 +39,42 @@ _DATED = "time, [itemprop^=date], [class*=date i], [class*=time i]"
 _YEAR = re.compile(r"(?<!\d)(?:19|20)\d\d(?!\d)")
 
 
+class Listing(NamedTuple):
+    """What the items of one page share."""
+
+    context: Context
+    locale: str | None
+    outline: Outline
+    labels: set[str]
+    """Texts that most items have, such as `Add to cart`."""
+
+
 @dataclass
 class Item:
     """A product or an entry. A field without evidence is None."""
 
     node: RawNode
-    context: Context
-    locale: str | None
-    outline: Outline
+    page: Listing
 
     @cached_property
     def _heading(self) -> RawNode | None:
-        """The innermost element that is called the title, or else the longest link."""
-        for css in _TITLES:
-            found = [each for each in self._own(css) if self._is_name(lexbor.text(each))]
-            found = [each for each in found if len(each.css(css)) == 1] or found
-            if found:
-                return max(found, key=lambda each: len(lexbor.text(each)))
-        return None
+        """The element with the most marks of a title, and of those the longest, innermost one."""
+        marks = Counter(each.mem_id for css in _TITLE_MARKS for each in self._own(css))
+        pictured = {each.attributes["alt"] for each in self._own("img[alt]")}
+
+        def merit(node: RawNode) -> tuple[int, int]:
+            text = lexbor.text(node)
+            if text in self.page.labels or not _NAME.match(text) or len(node.css(_LINES)) > 2:
+                return 0, 0
+            return marks[node.mem_id] + 2 * (text in pictured) - 2 * is_amount(text), len(text)
+
+        best = max(reversed(self._own("*")), key=merit)
+        return best if merit(best)[1] else None
 
     @property
     def title(self) -> str | None:
         if self._heading is not None:
-            return self.outline.appearance.shown_text(self._heading)
+            return self.page.outline.appearance.shown_text(self._heading)
         return next(filter(None, (each.attributes["alt"] for each in self._own("img[alt]"))), None)
 
     @property
@@ -64,15 +87,19 @@ class Item:
 
     @property
     def text(self) -> Prose:
-        hidden = {each.mem_id for each in self._own("*") if self.outline.appearance.is_hidden(each)}
-        return Prose(self.node, self.context, hidden - {self.node.mem_id}, images=False)
+        hidden = {
+            each.mem_id for each in self._own("*") if self.page.outline.appearance.is_hidden(each)
+        }
+        return Prose(self.node, self.page.context, hidden - {self.node.mem_id}, images=False)
 
     @cached_property
     def _amount(self) -> Amount | None:
-        if not self.outline.shows(self.node):
+        if not self.page.outline.shows(self.node):
             return None
-        box = self.outline.box_of(self.node)
-        found = _amounts(self.outline, range(box.start, box.end), self.context, self.locale)
+        box = self.page.outline.box_of(self.node)
+        found = _amounts(
+            self.page.outline, range(box.start, box.end), self.page.context, self.page.locale
+        )
         return min(found, key=self._doubts, default=None)
 
     @property
@@ -83,7 +110,7 @@ class Item:
     def currency(self) -> str | None:
         with suppress(ValueError):
             if self._amount and self._amount.sign:
-                return to_currency(self._amount.sign, self.context, self.locale)
+                return to_currency(self._amount.sign, self.page.context, self.page.locale)
         return None
 
     @property
@@ -106,7 +133,7 @@ class Item:
         """As the page writes it, so that a field of the type `datetime` keeps the time."""
         for text in filter(_YEAR.search, self._date_texts()):
             with suppress(ValueError):
-                return text if to_date(text, self.context, self.locale) else None
+                return text if to_date(text, self.page.context, self.page.locale) else None
         return None
 
     def _date_texts(self) -> Iterator[str]:
@@ -121,20 +148,18 @@ class Item:
 
     def _doubts(self, amount: Amount) -> tuple[bool, ...]:
         """Why an amount may not be what the item costs now, the gravest reason first."""
-        near = [b for b in self.outline.box_at(amount.position).lineage(4) if b.end - b.start < 5]
+        near = [
+            b for b in self.page.outline.box_at(amount.position).lineage(4) if b.end - b.start < 5
+        ]
         names = " ".join(box.hints.text for box in near[:2])
         return (
-            any(self.outline.appearance.is_struck(box.node) for box in near),
+            any(self.page.outline.appearance.is_struck(box.node) for box in near),
             bool(words.OTHER_AMOUNT.search(amount.before) or words.PER_UNIT.match(amount.after)),
             bool(words.OTHER_AMOUNT_AFTER.match(amount.after)),
             not any(box.hints.say_price for box in near),
             bool(words.FORMER_CLASS.search(names) or words.FORMER_PRICE.search(amount.before)),
             not (words.CURRENT_CLASS.search(names) or words.CURRENT_PRICE.search(amount.before)),
         )
-
-    @staticmethod
-    def _is_name(text: str) -> bool:
-        return len(text) < 300 and bool(re.search(r"[^\W\d]{2}", text))
 
 
 @dataclass
@@ -152,11 +177,11 @@ class Post(Item):
 
     @property
     def text(self) -> Prose:
-        return Prose(self.body, self.context, (), images=False)
+        return Prose(self.body, self.page.context, (), images=False)
 
     @property
     def image(self) -> str | None:
-        return Item(self.body, self.context, self.locale, self.outline).image
+        return Item(self.body, self.page).image
 
     def _own(self, css: str) -> list[RawNode]:
         inside = {each.mem_id for each in self.body.css(css)}

@@ -1,71 +1,85 @@
 """Which elements are the items of a page's main list."""
 
-from itertools import pairwise
+from collections import Counter
+from statistics import mean
 
 import numpy as np
 
 from pipeline.evidence.main_text import MainText
 from pipeline.evidence.outline import Outline
-from pipeline.evidence.repeats import Repeats, spread
+from pipeline.evidence.repeats import Repeats, outermost, spread
 from pipeline.evidence.shapes import MONEY
 from pipeline.extraction.context import Context
 from pipeline.extraction.parsers import lexbor
 from pipeline.extraction.parsers.engine import RawNode
-from pipeline.presets.items.item import LINKS, Item, Post
+from pipeline.presets.items.item import LINKS, Item, Listing, Post
 from pipeline.presets.preset import main_text_of
 
-_MAX_INSIDE = 1500
+_MAX_INSIDE = 1000
 # A block must have more characters than this to be worth having in a post's body.
 _LABEL = 20
-_IN_PROSE = {"p", "li", "ul", "ol", "pre", "code", "blockquote", "a", "b", "i", "em", "strong"}
+_IN_PROSE = {"p", "li", "ul", "ol", "pre", "code", "blockquote", "a", "b", "i", "u", "em", "strong"}
+_MENUS = ":is(nav, body > header, footer, [role=navigation]):not(main *, :has(main)) *"
+_HEADLINES = ":is(h1, h2, h3, h4) a[href]:not([href*='#']), a[href] :is(h2, h3, h4)"
 
 
 def items_of(context: Context, locale: str | None) -> list[Item]:
     """The posts of a thread, or the cards of a listing. Other pages have none."""
-    main, outline = main_text_of(context), Outline(context.document)
-    repeats = Repeats(lexbor, _MAX_INSIDE)
-    if main.kind == "forum" and (bodies := _bodies(main, repeats)):
-        posts = zip(spread(bodies, lexbor), bodies, strict=True)
-        return [Post(node, context, locale, outline, body) for node, body in posts]
-    cards = repeats.main_list(main.blocks.root, lambda node: _weight(node, main))
-    listing = sum(main.kinds[kind] for kind in ("collection", "listing", "forum"))
-    is_main = listing + sum(map(main.share, cards)) > 0.6
-    return [Item(node, context, locale, outline) for node in cards if is_main]
+    main, repeats = main_text_of(context), Repeats(lexbor, _MAX_INSIDE)
+    page = Listing(context, locale, Outline(context.document), set())
+    bodies = _bodies(main, repeats)
+    posts: list[Item] = [Post(n, page, b) for n, b in zip(spread(bodies), bodies, strict=True)]
+    # Teasers are signed too, but each has a headline that leads to its own page.
+    signed = [
+        bool(p.author and p.published and not p.node.css_first(_HEADLINES)) for p in posts[:9]
+    ]
+    share = sum(map(main.share, bodies))
+    if posts and main.kinds["forum"] + (len(posts) > 2) * mean(signed) * share > 0.5:
+        return posts
+    cards = _cards(main, repeats)
+    priced = sum(bool(MONEY.search(lexbor.text(card))) for card in cards)
+    listing = main.kinds["collection"] + main.kinds["listing"] + min(priced / 40, 0.3)
+    if listing + sum(map(main.share, cards)) < 0.6:
+        return []
+    texts = Counter(text for card in cards for text in {*map(lexbor.text, card.css("*"))})
+    page.labels.update(text for text, count in texts.items() if count > max(2, len(cards) / 2))
+    return [Item(card, page) for card in cards]
 
 
-def _weight(node: RawNode, main: MainText) -> float:
-    """How much an element is like a card of the main list. A menu's entry is only a link."""
-    if node.css_first(LINKS) is None:
-        return 0
-    text = lexbor.text(node)
-    parts = 0.3 + (node.css_first("img") is not None) + 2 * bool(MONEY.search(text))
-    return (0.05 + main.score(node)) ** 0.5 * parts * min(len(text), 100) ** 0.5
+def _cards(main: MainText, repeats: Repeats) -> list[RawNode]:
+    in_menus = {node.mem_id for node in main.blocks.root.css(_MENUS)}
+
+    def weight(node: RawNode) -> float:
+        """A card has a few links and a line or two of main text, often a picture and a price."""
+        if node.mem_id in in_menus or not (
+            links := {a.attributes["href"] for a in node.css(LINKS)}
+        ):
+            return 0
+        text = lexbor.text(node)
+        parts = 0.3 + (node.css_first("img") is not None) + 2 * bool(MONEY.search(text))
+        size = (0.05 + main.score(node)) * min(len(text), 100)
+        return float(parts * size**0.5 / max(1, len(links) / 8))
+
+    return repeats.main_list(main.blocks.root, weight)
 
 
 def _bodies(main: MainText, repeats: Repeats) -> list[RawNode]:
     """The like-named elements that hold the most prose and the fewest labels and links."""
     blocks = main.blocks
-    worths = main.sizes * (1 - blocks.linked) * (1.2 * main.scores - 0.2) - _LABEL
+    worths = main.sizes * (1 - blocks.linked) * (main.scores - 0.1) - _LABEL * (1.2 - main.scores)
     before = np.append(0, worths.cumsum())
-    spans = zip(blocks.starts.tolist(), blocks.ends.tolist(), strict=True)
-    span = dict(zip((each.mem_id for each in blocks.elements), spans, strict=True))
-
-    def worth(node: RawNode) -> float:
-        start, end = span[node.mem_id]
-        return float(before[end] - before[start])
+    ids = [each.mem_id for each in blocks.elements]
+    worth = dict(zip(ids, (before[blocks.ends] - before[blocks.starts]).tolist(), strict=True))
 
     def merit(group: list[RawNode]) -> float:
-        each = sorted(map(worth, group))
-        return sum(each) - max(0, each[-1] - 10 * max(each[-2], 0)) / 2
+        """One that dwarfs the others is a wrapper around the thread."""
+        *rest, most = [0, *sorted(worth[each.mem_id] for each in group)]
+        return float(sum(rest) + min(most, 10 * max(rest[-1], 0)))
 
-    holders = [each for each in blocks.elements if each.tag not in _IN_PROSE]
-    apart = (
-        group
-        for group in repeats.namesakes(holders)
-        if all(span[a.mem_id][1] <= span[b.mem_id][0] for a, b in pairwise(group))
-    )
-    bodies = max(apart, key=merit, default=[])
+    named = repeats.namesakes(each for each in blocks.elements if each.tag not in _IN_PROSE)
+    bodies = max([[], *map(outermost, named)], key=lambda group: merit(group) if group else 0)
     # A first post often has markup of its own.
-    start = span[bodies[0].mem_id][0] if bodies else len(worths)
-    first = max((e for e in blocks.elements if span[e.mem_id][1] <= start), key=worth, default=None)
-    return [first, *bodies] if first is not None and worth(first) > 4 * _LABEL else bodies
+    start = blocks.starts[ids.index(bodies[0].mem_id)] if bodies else len(worths)
+    earlier = [blocks.elements[at] for at in np.flatnonzero(blocks.ends <= start)]
+    first = max(earlier, key=lambda each: worth[each.mem_id], default=None)
+    return [first, *bodies] if first is not None and worth[first.mem_id] > 4 * _LABEL else bodies
