@@ -101,8 +101,9 @@ LOGS = Rules(
 
 def preset_rules(name: str) -> Rules:
     """The rules of one preset."""
-    code = ("evidence", "presets/preset", "presets/content", f"presets/{name}")
-    return Rules(name, code, find_preset(name).libraries)
+    preset = find_preset(name)
+    parts = ("preset", "content", *preset.builds_on, name)
+    return Rules(name, ("evidence", *(f"presets/{part}" for part in parts)), preset.libraries)
 
 
 def installed(libraries: Iterable[str]) -> list[str]:

@@ -66,7 +66,12 @@ def _cards(main: MainText, repeats: Repeats) -> list[RawNode]:
 def _bodies(main: MainText, repeats: Repeats) -> list[RawNode]:
     """The like-named elements that hold the most prose and the fewest labels and links."""
     blocks = main.blocks
-    worths = main.sizes * (1 - blocks.linked) * (main.scores - 0.1) - _LABEL * (1.2 - main.scores)
+    # The scores may favour a thread's first post, so any text that is said once has some worth.
+    counts = Counter(blocks.texts)
+    own = np.array([counts[text] == 1 for text in blocks.texts]) * (1 - blocks.linked)
+    is_label = ~blocks.within({"p", "pre", "blockquote"})
+    worths = own * np.minimum(main.sizes, 15 * _LABEL) * (0.2 + main.scores)
+    worths -= _LABEL * is_label * (1.5 - main.scores)
     before = np.append(0, worths.cumsum())
     ids = [each.mem_id for each in blocks.elements]
     worth = dict(zip(ids, (before[blocks.ends] - before[blocks.starts]).tolist(), strict=True))
