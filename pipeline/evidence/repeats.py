@@ -91,6 +91,17 @@ class Repeats:
                 groups[node.tag, name].append(node)
         return [group for group in groups.values() if len(group) > 1]
 
+    def spread(self, nodes: list[RawNode]) -> list[RawNode]:
+        """For each element, the outermost one around it that holds none of the others."""
+        identity, lines = self._engine.identity, list(map(_lineage, nodes))
+        held = Counter(identity(each) for line in lines for each in line)
+        found = [next(each for each in line[::-1] if held[identity(each)] == 1) for line in lines]
+        # A post may hold its replies, though the last post has none.
+        for at, node in enumerate(found):
+            if self.kind(node) != self.kind(found[-1]) == self.kind(node.parent):
+                found[at] = node.parent if held.pop(identity(node.parent), 0) else node
+        return found
+
     def whole_item(self, node: RawNode) -> RawNode:
         """All of the item: the outermost repeated element that holds no second one."""
         identity = self._engine.identity
@@ -122,13 +133,6 @@ class Repeats:
         if (key := self._engine.identity(node)) not in self._children:
             self._children[key] = self._engine.elements(node)
         return self._children[key]
-
-
-def spread(nodes: list[RawNode]) -> list[RawNode]:
-    """For each element, the outermost one around it that holds none of the others."""
-    lines = list(map(_lineage, nodes))
-    held = Counter(each.mem_id for line in lines for each in line)
-    return [next(each for each in line[::-1] if held[each.mem_id] == 1) for line in lines]
 
 
 def outermost(nodes: list[RawNode]) -> list[RawNode]:

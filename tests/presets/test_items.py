@@ -28,7 +28,7 @@ def card(n, price=None, link=True):
         f"<li class=tile><img src='data:,' data-src=/i/{n}.jpg alt=''>"
         f"<h3>{f'<a href=/p/{n}>{name}</a>' if link else name}</h3>"
         f"<div class=price>{f'£{n + 10}.50' if price is None else price}</div>"
-        f"<span class=stock>{n} left</span><a class=title href=/cart?{n}>Put this in your basket</a>"
+        f"<span class=stock>{n} left</span><a class=title href=/cart?{n}>Put this in a basket</a>"
     )
 
 

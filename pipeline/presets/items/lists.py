@@ -7,7 +7,7 @@ import numpy as np
 
 from pipeline.evidence.main_text import MainText
 from pipeline.evidence.outline import Outline
-from pipeline.evidence.repeats import Repeats, outermost, spread
+from pipeline.evidence.repeats import Repeats, outermost
 from pipeline.evidence.shapes import MONEY
 from pipeline.extraction.context import Context
 from pipeline.extraction.parsers import lexbor
@@ -19,16 +19,20 @@ _MAX_INSIDE = 1000
 # A block must have more characters than this to be worth having in a post's body.
 _LABEL = 20
 _IN_PROSE = {"p", "li", "ul", "ol", "pre", "code", "blockquote", "a", "b", "i", "u", "em", "strong"}
-_MENUS = ":is(nav, body > header, footer, [role=navigation]):not(main *, :has(main)) *"
+_MENUS = "nav, body > header, footer, [role=navigation]"
 _HEADLINES = ":is(h1, h2, h3, h4) a[href]:not([href*='#']), a[href] :is(h2, h3, h4)"
 
 
 def items_of(context: Context, locale: str | None) -> list[Item]:
     """The posts of a thread, or the cards of a listing. Other pages have none."""
+    if context.document.body is None:
+        return []
     main, repeats = main_text_of(context), Repeats(lexbor, _MAX_INSIDE)
     page = Listing(context, locale, Outline(context.document), set())
     bodies = _bodies(main, repeats)
-    posts: list[Item] = [Post(n, page, b) for n, b in zip(spread(bodies), bodies, strict=True)]
+    posts: list[Item] = [
+        Post(n, page, b) for n, b in zip(repeats.spread(bodies), bodies, strict=True)
+    ]
     # Teasers are signed too, but each has a headline that leads to its own page.
     signed = [
         bool(p.author and p.published and not p.node.css_first(_HEADLINES)) for p in posts[:9]
@@ -47,7 +51,9 @@ def items_of(context: Context, locale: str | None) -> list[Item]:
 
 
 def _cards(main: MainText, repeats: Repeats) -> list[RawNode]:
-    in_menus = {node.mem_id for node in main.blocks.root.css(_MENUS)}
+    # A menu whose end tag is missing holds the whole page.
+    menus = (each for each in main.blocks.root.css(_MENUS) if each.css_first("h1, main") is None)
+    in_menus = {node.mem_id for menu in menus for node in menu.css("*")}
 
     def weight(node: RawNode) -> float:
         """A card has a few links and a line or two of main text, often a picture and a price."""
