@@ -7,7 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -32,7 +32,12 @@ def scratch() -> Iterator[Path]:
         yield Path(folder)
 
 
-def time_once(program: Program) -> float:
+def cpu_clock() -> float:
+    """The CPU seconds of the child processes that have ended. Other load changes them little."""
+    return sum(os.times()[2:4])
+
+
+def time_once(program: Program, clock: Callable[[], float] = time.perf_counter) -> float:
     """Seconds from the start of the process to its end."""
     if program.output and program.output.is_dir():
         shutil.rmtree(program.output)
@@ -41,9 +46,9 @@ def time_once(program: Program) -> float:
     environment = {**os.environ, **(program.environment or {})}
     environment.pop("PYTHONDONTWRITEBYTECODE", None)
     command = list(map(str, program.command))
-    start = time.perf_counter()
+    start = clock()
     result = subprocess.run(command, capture_output=True, env=environment, check=False)
-    seconds = time.perf_counter() - start
+    seconds = clock() - start
     if result.returncode not in (0, 3):
         sys.exit(f"{' '.join(command)} failed:\n{result.stderr.decode(errors='replace')[-2000:]}")
     return seconds
@@ -56,11 +61,16 @@ def settle() -> None:
 
 
 def race(
-    programs: Mapping[str, Program], rounds: int = 3, earlier: Sequence[Mapping[str, float]] = ()
+    programs: Mapping[str, Program],
+    rounds: int = 3,
+    earlier: Sequence[Mapping[str, float]] = (),
+    clock: Callable[[], float] = time.perf_counter,
 ) -> dict[str, float]:
     """Each program's median time. They take turns, so that noise falls on all alike."""
     settle()
-    turns = [{name: time_once(each) for name, each in programs.items()} for _ in range(rounds)]
+    turns = [
+        {name: time_once(each, clock) for name, each in programs.items()} for _ in range(rounds)
+    ]
     return {name: statistics.median(turn[name] for turn in (*earlier, *turns)) for name in programs}
 
 

@@ -7,11 +7,13 @@ what it asks for. Name cells as `list/old`, or many of them as `list` or `old`.
 import argparse
 import shutil
 import statistics
+import time
+from collections.abc import Callable
 from pathlib import Path
 
 import corpus
 from contest import Workload
-from harness import race, scratch
+from harness import cpu_clock, race, scratch
 from pages import CSS, FROSTWORK
 from pipeline.extraction.projection.program import SCAN
 from pipeline.native import machine_code
@@ -68,17 +70,17 @@ CELLS = {
 }
 
 
-def ratio(cell: str, mirror: Path, rounds: int) -> float:
+def ratio(cell: str, mirror: Path, rounds: int, clock: Callable[[], float]) -> float:
     """The peer's time over ours, which is printed as a row too."""
     work = Workload(mirror, *CELLS[cell])
     programs = {"ours": work.ours(), "peer": work.peer("frostwork")}
-    ours, peer = race(programs, rounds).values()
+    ours, peer = race(programs, rounds, clock=clock).values()
     share = work.agreement(*programs.values())
     print(f"| {cell} | {ours:.2f} | {peer:.2f} | {peer / ours:.2f} | {share:.1%} |", flush=True)
     return peer / ours
 
 
-def main(names: list[str], count: int, rounds: int) -> None:
+def main(names: list[str], count: int, rounds: int, clock: Callable[[], float]) -> None:
     machine_code.build(SCAN)  # As on any machine after its first long run.
     cells = [cell for cell in CELLS if not names or {cell, *cell.split("/")} & {*names}]
     ratios = {}
@@ -91,7 +93,7 @@ def main(names: list[str], count: int, rounds: int) -> None:
                 print(f"The set {name} is absent, so the mean leaves it out.")
                 continue
             mirror = corpus.link_tree(folder / "m", pages, int(count * scale))
-            ratios |= {cell: ratio(cell, mirror, rounds) for cell in wanted}
+            ratios |= {cell: ratio(cell, mirror, rounds, clock) for cell in wanted}
             shutil.rmtree(mirror)
     worst = min(ratios, key=ratios.get)
     mean = statistics.geometric_mean(ratios.values())
@@ -103,5 +105,11 @@ if __name__ == "__main__":
     parser.add_argument("cells", nargs="*", help=f"from: {', '.join(CELLS)} (default: all)")
     parser.add_argument("--pages", type=int, default=50_000)
     parser.add_argument("--rounds", type=int, default=1)
+    parser.add_argument("--cpu", action="store_true", help="CPU seconds, for a busy machine")
     options = parser.parse_args()
-    main(options.cells, options.pages, options.rounds)
+    main(
+        options.cells,
+        options.pages,
+        options.rounds,
+        cpu_clock if options.cpu else time.perf_counter,
+    )
