@@ -87,7 +87,9 @@ class Extractor:
             with spec.origin.locating("require"):
                 self.find_required = frame["require"].reader(self.engine, NODES, False).first
         self.required = [(n, f.name) for n, f in enumerate(fields) if f.field.required]
-        plain = [get.args[0] for get in self.getters if getattr(get, "func", None) is plain_text]
+        plain = [
+            get.args[0] for get in self.getters if type(get) is partial and get.func is plain_text
+        ]
         self._columns = (
             plain if spec.rows and len(plain) == len(fields) and not self.required else None
         )

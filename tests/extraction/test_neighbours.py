@@ -92,6 +92,7 @@ def test_the_first_text_after_several_starts_is_the_earliest_that_is_not_blank()
         "//text()[count(preceding-sibling::li) = 9]", "//li/@class[count(../b) = 0]",
         "//li[count(preceding-sibling::li[2]) = count(following-sibling::b[@class])]",
         "//li[count(../li | ../b) > 9]", "//b[count(../..) = 1]", "count(../li)",
+        "//li[count(preceding-sibling::*[count(../b) > 9]) = 4]",
     ],
 )  # fmt: skip
 def test_counts_among_siblings_are_those_of_turbohtml(expression):

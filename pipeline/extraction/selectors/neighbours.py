@@ -52,13 +52,6 @@ def compile_linear(expression: str) -> Callable[..., Any]:
         of_nodes = lru_cache(maxsize=1)(lambda *nodes: rest(nodes[0], above=list(nodes)))
         return lambda node: of_nodes(*nodes) if (nodes := above(node)) else []
     steps: dict[tuple[str | None, str], Any] = {}
-    for found in reversed(list(_COUNT.finditer(masked := syntax.unquoted(expression)))):
-        counted = _ONE_TEST.match(syntax.top_level(rest_of := expression[found.end() :]))
-        if counted and not _FROM_TEXT.search(masked[: found.start()]):
-            test, name = rest_of[: counted.end(1)], f"count-{len(steps)}"
-            if all(map(_is_filter, _predicates(test))) and not re.search(r"\$|count[(-]", test):
-                steps[None, name] = _SiblingCount(found[1], test)
-                expression = f"{expression[: found.start()]}{name}(.){rest_of[counted.end() :]}"
     masked, position = syntax.unquoted(expression), 0
     while found := _STEP.search(masked, position):
         start, position = found.span()
@@ -78,6 +71,13 @@ def compile_linear(expression: str) -> Callable[..., Any]:
         call = f"{name}({path.rstrip('/') or '.'})/self::{same}"
         expression = expression[:begin] + call + expression[end:]
         masked, position = syntax.unquoted(expression), begin + len(call)
+    for count in reversed(list(_COUNT.finditer(masked := syntax.unquoted(expression)))):
+        counted = _ONE_TEST.match(syntax.top_level(after := expression[count.end() :]))
+        if counted and not _FROM_TEXT.search(masked[: count.start()]):
+            test, name = after[: counted.end(1)], f"count-{len(steps)}"
+            if not re.search(r"\$|-\d+\(", test) and all(map(_is_filter, _predicates(test))):
+                steps[None, name] = _SiblingCount(count[1], test)
+                expression = f"{expression[: count.start()]}{name}(.){after[counted.end() :]}"
     return turbohtml.XPath(expression, extensions=steps) if steps else turbohtml.XPath(expression)
 
 
