@@ -1,6 +1,7 @@
 require: div.product
 partition_by: [category]
 key: [sku]
+history: true
 fields:
   sku: "[itemprop=sku]"
   name: h1

@@ -51,10 +51,14 @@ def _open_path(location: str | os.PathLike[str], wanted: PathFilter, avoid: str 
     path = local_path(location)
     folder, name = os.path.split(path)
     if os.path.isdir(path):
-        if os.path.isfile(f"{path}/{layout.MANIFEST}") and is_pack(store := open_store(path)):
+        if os.path.isfile(f"{path}/{layout.MANIFEST}"):
+            if not is_pack(store := open_store(path)):
+                raise UsageError(f"The source {path} is a run's output. Name the saved pages.")
             return Packed(path, LocalPlace(path), store, wanted)
         return Tree(path, LocalPlace(path, avoid), wanted, name)
     if os.path.isfile(path):
+        if name.lower().endswith((".yaml", ".yml")):
+            raise UsageError(f"The source {path} is a spec. Name the saved pages.")
         return OneFile(path, LocalPlace(folder), wanted, os.path.basename(folder), name=name)
     while not os.path.isdir(folder) and folder != os.path.dirname(folder):
         folder, parent = os.path.split(folder)

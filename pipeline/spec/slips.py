@@ -93,6 +93,8 @@ def _odd_indentation(lines: list[str], before: list[int], at: int) -> int:
     def depth(line: str) -> int:
         return len(line) - len(line.lstrip(" "))
 
+    if len(before) > 1 and depth(lines[before[-2]]) == depth(lines[at]) > depth(lines[before[-1]]):
+        return at if depth(lines[before[-1]]) else before[-1]  # A field at the margin.
     following = next((line for line in lines[at + 1 :] if line.strip()), "")
     is_first_child = len(before) > 1 and lines[before[-2]].rstrip().endswith(":")
     return before[-1] if is_first_child and depth(following) == depth(lines[at]) > 0 else at

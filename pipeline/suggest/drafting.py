@@ -5,7 +5,7 @@ from itertools import combinations
 from typing import Any
 
 from pipeline.errors import UsageError
-from pipeline.evidence.elements import closest, common_ancestor, lineage
+from pipeline.evidence.elements import child_elements, closest, common_ancestor, lineage
 from pipeline.evidence.labels import COLONS, leading_label
 from pipeline.evidence.shapes import comparable, is_amount, names_price
 from pipeline.evidence.split_prices import split_price
@@ -103,6 +103,10 @@ def from_click(
     if node.tag in ("table", "tbody", "dl", "ul", "ol") and not text and not link:
         inside = node.select("td, dd, li")
         node, whole = (inside[0], True) if len(inside) > 1 else (node, whole)
+    if not link and not whole and (other := _split_elsewhere(node, name, bool(rows), pages, visit)):
+        (page, element), pages = other, [*pages]
+        pages.insert(0, pages.pop(page))
+        return from_click(name, element, "", link, rows, pages, visit)
     if not (occurrences := _clicked(node, name, collapse(text), link, pages)):
         raise UsageError("That element holds no text, link or image. Click a value.")
     if not isinstance(rows, bool):
@@ -166,16 +170,41 @@ def _located(
 
 
 def _clicked(node: Node, name: str, text: str, link: bool, pages: list[Page]) -> list[Occurrence]:
-    """What a click means: all of a price, and a fact without a label that other pages have."""
+    """What a click means: all of a price, and a fact without its label."""
     if not text and not link:
         if price := split_price(node, name):
             return price_occurrences(price)
         label = leading_label(node.text) or ""
         is_heading = closest(node, ("h1", "h2", "h3", "a"), levels=3)
+        # A label has an element of its own, or other pages have it too.
+        is_marked = label[:-1].strip() in (e.text.rstrip(" :：") for e in child_elements(node)[:1])
         recurs = sum(label.encode() in page.body for page in pages[1:]) > len(pages) / 4
-        if label.endswith(COLONS) and node.text.count(":") == 1 and recurs and not is_heading:
+        is_label = is_marked or (recurs and node.text.count(":") == 1)
+        if label.endswith(COLONS) and is_label and not is_heading:
             text = node.text.removeprefix(label).strip()
-    return clicked_occurrences(node, text, link)
+    found = clicked_occurrences(node, text, link)
+    return found if link else _with_cents(found, name)
+
+
+def _split_elsewhere(
+    node: Node, name: str, in_list: bool, pages: list[Page], visit: Visit
+) -> tuple[int, int] | None:
+    """For an amount with no cents, the page and element where it has some that stand apart."""
+    if not is_amount(node.text) or split_price(node, name):
+        return None
+
+    def place(element: Node) -> list[tuple[str | None, str | None]]:
+        return [(each.tag, each.attr("class")) for each in lineage(element, levels=3)]
+
+    own, rank = place(node), [n for n in lineage(node)[-1].select("*") if place(n) == place(node)]
+    for number, page in enumerate(pages):
+        visit(page)
+        everything = Node(page).select("*")
+        alike = [each for each in everything if each.tag == node.tag and place(each) == own]
+        for each in alike if in_list else alike[rank.index(node) :][:1]:
+            if split_price(each, name):
+                return number, everything.index(each)
+    return None
 
 
 def _with_cents(found: list[Occurrence], name: str) -> list[Occurrence]:

@@ -162,6 +162,10 @@ def _is_like(item: Node, similarity: Similarity, repeats: Repeats, node: Node) -
     is_beside = similarity.of(node.parent, item.parent) > 0.75 or (
         node.parent.tag == item.parent.tag == "body"
     )
+    # In a list of links, an entry that has none is bare text.
+    is_unlinked = node.tag == "li" and node.attr("class") == item.attr("class") and node.text
+    if is_unlinked and not child_elements(node) and item.get("> a") == item.text:
+        return is_beside
     return is_beside and repeats.likeness(tree_of(node), tree_of(item)) >= ALIKE - 0.1
 
 

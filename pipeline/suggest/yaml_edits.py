@@ -1,6 +1,5 @@
 """Adding, replacing, renaming and removing a field in a spec's text. The user's comments stay."""
 
-import copy
 import json
 import re
 from collections.abc import Iterator
@@ -11,42 +10,88 @@ from typing import Any
 import yaml
 
 from pipeline.errors import SpecError, UsageError
-from pipeline.spec.document import json_as_yaml, parse_yaml
+from pipeline.spec.document import as_texts, json_as_yaml, parse_yaml
 from pipeline.spec.model import SELECTOR_KEYS
 from pipeline.suggest.draft import Draft
-from pipeline.suggest.yaml_text import NOTE, field_lines, flow, scalar, setting_lines, short_form
+from pipeline.suggest.yaml_text import NOTE, entry_lines, flow, scalar, setting_lines, short_form
+from pipeline.values import TIME_TYPES
 
 _NAMING_FIELDS = ("key", "partition_by")
-# These say nothing of where a value stands, so a field that is picked again keeps them.
-_KEPT_KEYS = ("required", "min_fill")
+# These say what a value is and not where it stands, so a field that is picked again keeps them.
+_KEPT_KEYS = ("type", "format", "locale", "timezone", "many", "required", "min_fill")
+_FLAGS = ("many", "page", "raw", "required")
+_UNTICKED = re.compile(r"^( *)#off (.*\n?)", re.M)
+_COUNTS = re.compile(r"^ *# ([\d.]+% filled |.* on [\d,]+ pages?\.$|Another kind ).*\n", re.M)
+
+
+def without_counts(text: str) -> str:
+    """A suggested spec without the comments that the next edit or sample would make untrue."""
+    return _COUNTS.sub("", text)
 
 
 def add_field(text: str, draft: Draft) -> str:
     """`text` with the draft's fields at the end, and its `rows` and the like if it has none."""
+    if "#off rows:" in text:  # The unticked fields are for rows that are gone.
+        text = _UNTICKED.sub("", text)
     for name in draft.fields:
-        text = _with_field(text, draft, name)
+        text = _with_field(_without_unticked(text, name), draft, name)
     return text
 
 
-def replace_field(text: str, draft: Draft) -> str:
-    """`text` with the draft's one field in the place of the field of that name."""
-    (name,) = draft.fields
-    data, mapping, key, value = _find(text, name)
-    old = data["fields"][name]
-    kept = {k: old[k] for k in _KEPT_KEYS if k in old} if isinstance(old, dict) else {}
-    draft = copy.copy(draft)
-    draft.fields = {name: draft.fields[name] | kept}
-    if mapping.is_flow:
-        entry = _json_entry(name, short_form(draft.fields[name]))
-        text = _cut(text, key, value, key.start, value.end, entry)
-    else:
-        text = _without_lines(text, key, value, field_lines(draft, name))
-    return _checked(text, data | {"fields": data["fields"] | _as_read(draft, name)})
+def replace_field(
+    text: str, draft: Draft, as_fallback: bool = False, keeps_regex: bool = True
+) -> str:
+    """`text` with the draft's one field in the place of the field of that name, or after it."""
+    ((name, new),) = draft.fields.items()
+    old = _entry(text, name)
+    if "fields" in old or "fields" in new:  # Records share no keys with a value.
+        return _rewritten(text, name, new)
+    kept = {key: old.pop(key) for key in _KEPT_KEYS if key in old}
+    new = {key: old[key] for key in ["regex"] * keeps_regex if key in old} | new | kept
+    if as_fallback:
+        own = {key: each for key, each in new.items() if key not in kept and key != "type"}
+        new = {"first_of": [*(old["first_of"] if list(old) == ["first_of"] else [old]), own]} | kept
+    return _rewritten(text, name, new)
+
+
+def retype_field(text: str, name: str, kind: str, format: str = "") -> str:
+    """`text` with another type for a field, and without the keys that only the old one takes."""
+    old = _entry(text, name) | {"type": kind != "str" and kind, "format": format, "max_length": ""}
+    old["timezone"] = kind in TIME_TYPES and old.get("timezone")
+    return _rewritten(text, name, _without_empty(old))
+
+
+def field_names(text: str) -> list[str]:
+    """The names of the text's own fields, with those that are unticked."""
+    with suppress(SpecError):
+        return list(data_of(_UNTICKED.sub(r"\1\2", text)).get("fields") or ())
+    return list(data_of(text).get("fields") or ())
+
+
+def tick_field(text: str, name: str, ticked: bool) -> str:
+    """`text` with a field brought back, or turned into comments with the keys that need it."""
+    on = {*(data_of(text).get("fields") or ()), name} - ({name} if not ticked else set())
+    data, mapping, *_ = _find(text := _UNTICKED.sub(r"\1\2", text), name)
+    if mapping.is_flow:  # Braces have no lines to turn into comments.
+        return remove_field(text, name)
+    off = data["fields"].keys() - on
+    needless = [k for k in _NAMING_FIELDS if k in data and off.intersection(as_texts(data[k]))]
+    needless += ["history"] * ("key" in needless)
+    needless += ["rows"] * all(_entry(text, each).get("page") for each in on)
+    spans = [mapping.entries()[each] for each in off]
+    spans += [entry for key, entry in _root(text).entries().items() if key in needless]
+    for key, value in sorted(spans, key=lambda entry: -entry[0].start):
+        start, indent = key.start - _column(text, key.start), " " * _column(text, key.start)
+        hidden = re.sub(rf"(?m)^{indent}", f"{indent}#off ", text[start : value.end])
+        text = text[:start] + hidden + text[value.end :]
+    return _checked(
+        text, data | dict.fromkeys(needless) | {"fields": {k: data["fields"][k] for k in on}}
+    )
 
 
 def rename_field(text: str, name: str, new_name: str) -> str:
     """`text` with another name for a field, in `key` and `partition_by` too."""
-    data, _, key, _ = _find(text, name)
+    data, _, key, _ = _find(text := _without_unticked(text, new_name), name)
     _check_free(new_name, data["fields"].keys() - {name})
     data["fields"] = {new_name if k == name else k: v for k, v in data["fields"].items()}
     spans, entries = [key], _root(text).entries()
@@ -82,9 +127,9 @@ def remove_field(text: str, name: str) -> str:
     return _checked(_cut(text, key, value, start, end, ""), data)
 
 
-def with_setting(text: str, name: str, value: str | list[str] | None) -> str:
+def with_setting(text: str, name: str, value: str | list[str] | bool | None) -> str:
     """`text` with this value for one of the spec's own keys, or without the key for None."""
-    data, root = _data(text), _root(text)
+    data, root = data_of(text := _without_unticked(text, name, indent="")), _root(text)
     lines = [f"{name}: {flow(value)}"] if value else []
     if not (entry := root.entries().get(name)):
         text = _appended(text, root, name, value, lines) if value else text
@@ -92,7 +137,7 @@ def with_setting(text: str, name: str, value: str | list[str] | None) -> str:
         text = _cut(text, *entry, entry[0].start, entry[1].end, _json_entry(name, value))
     else:
         text = _without_lines(text, *entry, lines)
-    return _checked(text, data | {name: value})
+    return _checked(text, data | {name: None} | data_of("".join(lines)))
 
 
 @dataclass(eq=False)
@@ -134,13 +179,13 @@ def _root(text: str) -> _Span:
 
 
 def _with_field(text: str, draft: Draft, name: str) -> str:
-    data = _data(text)
+    data = data_of(text)
     fields = data.get("fields") or {}
     _check_free(name, fields)
     added = {key: value for key, value in draft.data().items() if key not in (*data, "fields")}
     for key, value in added.items():
         text = _appended(text, _root(text), key, value, setting_lines(draft, key))
-    root, lines = _root(text), field_lines(draft, name)
+    root, lines = _root(text), entry_lines(name, draft.fields[name])
     inside = root.entries().get("fields")
     if inside and inside[1].text is None:
         text = _appended(text, inside[1], name, short_form(draft.fields[name]), lines)
@@ -151,12 +196,41 @@ def _with_field(text: str, draft: Draft, name: str) -> str:
     else:
         lines = ["fields:", *(f"  {line}" for line in lines)]
         text = _appended(text, root, "fields", {name: short_form(draft.fields[name])}, lines)
-    return _checked(text, data | _data(flow(added)) | {"fields": fields | _as_read(draft, name)})
+    return _checked(
+        text,
+        data
+        | data_of(flow(added))
+        | {"fields": fields | data_of(flow({name: short_form(draft.fields[name])}))},
+    )
+
+
+def _entry(text: str, name: str) -> dict[str, Any]:
+    """A field's keys, in whichever form it is written."""
+    entry = _find(text, name)[0]["fields"][name]
+    if not isinstance(entry, dict):
+        return {"first_of" if isinstance(entry, list) else "selector": entry}
+    return {k: (v == "true" or v) if k in _FLAGS else v for k, v in entry.items()}
+
+
+def _rewritten(text: str, name: str, entry: dict[str, Any]) -> str:
+    data, mapping, key, value = _find(text, name)
+    if mapping.is_flow:
+        text = _cut(text, key, value, key.start, value.end, _json_entry(name, short_form(entry)))
+    else:
+        text = _without_lines(text, key, value, entry_lines(name, entry))
+    return _checked(
+        text, data | {"fields": data["fields"] | data_of(flow({name: short_form(entry)}))}
+    )
+
+
+def _without_unticked(text: str, name: str, indent: str = " +") -> str:
+    """An unticked entry gives up its name to a new one."""
+    return re.sub(rf"(?m)^({indent}#off ){re.escape(scalar(name))}:.*\n?(\1[ -].*\n?)*", "", text)
 
 
 def _find(text: str, name: str) -> tuple[dict[str, Any], _Span, _Span, _Span]:
     """The spec's data, and where its fields, this field's name and its value are written."""
-    data = _data(text)
+    data = data_of(text)
     fields = _root(text).entries().get("fields")
     if not fields or name not in fields[1].entries():
         raise UsageError(f'The spec has no field "{name}" of its own. Check the spec\'s text.')
@@ -224,16 +298,12 @@ def _json(value: object) -> str:
     return readable if readable.isprintable() else json.dumps(value)
 
 
-def _data(text: str) -> dict[str, Any]:
+def data_of(text: str) -> dict[str, Any]:
+    """The spec as a mapping, in which every value is text."""
     data = parse_yaml(text, "spec", ".", SELECTOR_KEYS)[0] or {}
     if not isinstance(data, dict) or not isinstance(data.get("fields") or {}, dict):
         raise UsageError("The spec must have `fields`, with a name and a selector on each line.")
     return data
-
-
-def _as_read(draft: Draft, name: str) -> dict[str, Any]:
-    """The draft's field, as `_data` would give it."""
-    return _data("\n".join(field_lines(draft, name)))
 
 
 def _check_free(name: str, taken: Any) -> None:
@@ -243,7 +313,7 @@ def _check_free(name: str, taken: Any) -> None:
 
 def _checked(text: str, wanted: dict[str, Any]) -> str:
     with suppress(SpecError):
-        if _without_empty(_data(text)) == _without_empty(wanted):
+        if _without_empty(data_of(text)) == _without_empty(wanted):
             return text
     raise UsageError(
         "This edit would change more of the spec than the field, as with a YAML anchor that "

@@ -65,15 +65,20 @@ def field_lines(draft: Draft, name: str) -> list[str]:
         notes.append(f"{_shown(problem['raw'])} does not convert: {problem['message']}")
     if kind := draft.fitting_types.get(name):
         notes.append(f"All of them convert with `type: {kind}`.")
-    lines, key = list(map(comment, notes)), scalar(name)
+    return [*map(comment, notes), *entry_lines(name, entry)]
+
+
+def entry_lines(name: str, entry: Mapping[str, Any]) -> list[str]:
+    """One field, with no comment."""
+    key = scalar(name)
     keys = [f"  {k}: {flow(v)}" for k, v in entry.items() if k not in ("fields", "first_of")]
     if "fields" in entry:
         inner = (f"    {scalar(k)}: {flow(short_form(v))}" for k, v in entry["fields"].items())
-        return [*lines, f"{key}:", *keys, "  fields:", *inner]
+        return [f"{key}:", *keys, "  fields:", *inner]
     if "first_of" not in entry:
-        return [*lines, f"{key}: {flow(short_form(entry))}"]
+        return [f"{key}: {flow(short_form(entry))}"]
     members = (f"    - {flow(one)}" for one in entry["first_of"])
-    return [*lines, f"{key}:", "  first_of:", *members, *keys]
+    return [f"{key}:", "  first_of:", *members, *keys]
 
 
 def short_form(entry: Any) -> object:

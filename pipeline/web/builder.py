@@ -4,17 +4,19 @@ from dataclasses import asdict
 from functools import partial
 from typing import Any
 
-from pipeline.display import Share
+from pipeline.dataset.read import open_dataset
 from pipeline.errors import UsageError
 from pipeline.extraction.fields.compiled import has_value
+from pipeline.extraction.trial import Trial
 from pipeline.globs import PathFilter
 from pipeline.page import Page
+from pipeline.suggest import yaml_edits
 from pipeline.suggest.drafting import from_click
+from pipeline.suggest.editing import MONTH_FORMATS, places, suited_presets
 from pipeline.suggest.guarded import Guarded
+from pipeline.suggest.run import propose_with, repair_with
 from pipeline.suggest.sample import DEFAULT_PAGES, Sampler
-from pipeline.suggest.survey import survey_with
 from pipeline.suggest.trial import try_spec
-from pipeline.suggest.yaml_edits import add_field, replace_field
 from pipeline.web import tables
 from pipeline.web.assets import with_assets
 from pipeline.web.folder import Folder
@@ -22,6 +24,7 @@ from pipeline.web.snapshot import snapshot
 from pipeline.web.specs import SpecText, checked_name
 
 _SENT_ROWS = 5000
+_COMPARED_PAGES = 4
 
 
 class Builder:
@@ -37,10 +40,33 @@ class Builder:
         sample = self._sample(source, page)
         return {"page": sample[0].path, "pages": sorted(each.path for each in sample)}
 
-    def kinds(self, source: str) -> dict[str, Any]:
-        """The source's kinds of page, the commonest first."""
-        found = survey_with(self._sampler(source), self._guarded)
-        return {"kinds": [asdict(kind) | {"share": Share(kind.share).percent()} for kind in found]}
+    def propose(self, source: str, page: str = "") -> dict[str, Any]:
+        """A spec for the commonest kind of page, or for `page`'s, and the other kinds."""
+        found = propose_with(self._sampler(source), self._guarded, page or None)
+        kinds = list(map(asdict, found.other_kinds))
+        spec, notes = yaml_edits.without_counts(found.text), found.notes[: -len(kinds) or None]
+        return {"spec": spec, "page": found.page, "kinds": kinds, "notes": notes}
+
+    def presets(self, source: str, page: str) -> dict[str, Any]:
+        """Those that suit the page."""
+        return {"presets": self._guarded.call(suited_presets, self._sample(source, page)[:1])}
+
+    def repair(self, source: str, out: str) -> dict[str, Any]:
+        """The spec of `out`, mended for a site that has changed, with old and new values."""
+        dataset = self._folder.tree(out, "output")
+        run = open_dataset(dataset).report.invocation
+        base = run.spec_file if run else ""
+        if run and run.spec:
+            SpecText(self._folder, run.spec, base).check_confined()
+        found = repair_with(self._sampler(source), self._guarded, dataset)
+        values = tables.table(
+            {"field": name, "page": path, "old": old, "new": new}
+            for name, pages in found.mended.items()
+            for path, old, new in pages[:_COMPARED_PAGES]
+        )
+        notes = [*found.notes, *(f"{name}: {why}" for name, why in found.missing.items())]
+        spec = yaml_edits.without_counts(found.text)
+        return {"spec": spec, "base": base, "page": found.page, "values": values, "notes": notes}
 
     def show(self, source: str, page: str, styled: bool) -> str:
         """The page's markup, made harmless."""
@@ -66,38 +92,62 @@ class Builder:
 
         With `whole` it is the table or list around that. With `again` it replaces the field `name`.
         """
-        rows, names = SpecText(self._folder, spec, spec_file).outline()
-        if repeats and names and not rows:
+        checked = SpecText(self._folder, spec, spec_file).outline()
+        rows = checked.rows if checked else yaml_edits.data_of(spec).get("rows")
+        if repeats and checked and not rows:
             raise UsageError(
-                "The spec's fields are for one row a page. Remove them and click a value of the "
+                "The spec's fields are for one row a page. Untick them and click a value of the "
                 'repeated item first, or tick only "The whole table or list" for a nested field.'
             )
         # The fields of a whole table that makes the rows are named after its columns.
         name = checked_name(name or ("item" if whole and repeats and not rows else ""))
         work = partial(from_click, name, element, text, link, rows or repeats, whole=whole)
         draft = self._guarded.call(work, self._sample(source, page))
-        return {"spec": (replace_field if again else add_field)(spec, draft)}
+        if not again:
+            return {"spec": yaml_edits.add_field(spec, draft)}
+        # A field that is empty only here must go on working on the other pages.
+        filled = _filled(self._trial(source, page, spec, spec_file), name)
+        as_fallback = bool(filled) and page not in filled
+        edited = yaml_edits.replace_field(spec, draft, as_fallback)
+        if page not in _filled(self._trial(source, page, edited, spec_file), name):
+            edited = yaml_edits.replace_field(spec, draft, as_fallback, keeps_regex=False)
+        return {"spec": edited}
+
+    def retype(
+        self, source: str, page: str, spec: str, spec_file: str, name: str, type: str, format: str
+    ) -> dict[str, Any]:
+        """Give a field a type. A date gets the `format`, or one for months if those need it."""
+        formats = ["", *MONTH_FORMATS] if type == "date" and not format else [format]
+        edits = [yaml_edits.retype_field(spec, name, type, each) for each in formats]
+        if len(edits) > 1:
+            edits.sort(key=lambda e: -len(self._trial(source, page, e, spec_file).values(name)))
+        return {"spec": edits[0]}
 
     def preview(
         self, source: str, spec: str, page: str = "", spec_file: str = ""
     ) -> dict[str, Any]:
-        """The spec's rows, fill rates and problems on the sample."""
-        checked = SpecText(self._folder, spec, spec_file).spec()
-        wanted = PathFilter(checked.include, checked.exclude)
-        pages = [each for each in self._sample(source, page) if wanted.keeps(each.path)]
-        pages = pages or self._sampler(source).spread(DEFAULT_PAGES, wanted)
-        trial = self._guarded.call(partial(try_spec, checked), pages)
+        """The spec's rows, fill rates and problems on the sample, and its places on `page`."""
+        trial = self._trial(source, page, spec, spec_file)
+        checked, shown = trial.spec, self._sample(source, page)[:1]
         counts = trial.counts
         skipped = "".join(f"; {n} skipped ({why})" for why, n in counts.skip_reasons.items())
         problems = sorted(trial.problems, key=lambda problem: problem["kind"] != "failed")
         return {
-            "size": f"{counts.rows:,} rows from {trial.pages} sampled pages{skipped}",
+            "size": f"Rows: {counts.rows:,}. Sampled pages: {trial.pages}{skipped}.",
             "fill": tables.fill(counts),
             "empty": {name: _lacking(trial.rows, name) for name in checked.fields},
+            "places": self._guarded.call(partial(places, checked), shown),
             "alerts": counts.empty_alerts(checked.preset_fields),
             "sample": tables.table(trial.rows[:_SENT_ROWS], counts.rows),
             "problems": tables.problems(problems[:_SENT_ROWS], len(problems)),
         }
+
+    def _trial(self, source: str, page: str, spec: str, spec_file: str) -> Trial:
+        checked = SpecText(self._folder, spec, spec_file).spec()
+        wanted = PathFilter(checked.include, checked.exclude)
+        pages = [each for each in self._sample(source, page) if wanted.keeps(each.path)]
+        pages = pages or self._sampler(source).spread(DEFAULT_PAGES, wanted)
+        return self._guarded.call(partial(try_spec, checked), pages)
 
     def _sample(self, source: str, page: str) -> list[Page]:
         last = self._last
@@ -117,6 +167,10 @@ class Builder:
     def _sampler(self, source: str) -> Sampler:
         path = self._folder.path(source, "source")
         return Sampler(path, self._folder.input_check(path))
+
+
+def _filled(trial: Trial, field: str) -> set[str]:
+    return {row["_path"] for row in trial.rows if has_value(row[field])}
 
 
 def _lacking(rows: list[dict[str, Any]], field: str) -> list[str]:

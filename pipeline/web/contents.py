@@ -1,14 +1,17 @@
 """A dataset's rows, problems and changes, a screenful at a time."""
 
 from collections.abc import Iterable, Iterator
+from decimal import Decimal
+from itertools import takewhile
 from typing import Annotated, Any, TypeVar
 
 import msgspec
 
 from pipeline.dataset.changes import Change
-from pipeline.dataset.database import literal
+from pipeline.dataset.database import literal, name
 from pipeline.dataset.read import Dataset, open_dataset
 from pipeline.dataset.state import State, load_state
+from pipeline.display import printable
 from pipeline.report import Counts, add_counts
 from pipeline.storage.store import open_store
 from pipeline.suggest.empty_pages import list_empty
@@ -18,6 +21,7 @@ from pipeline.web.folder import Folder
 Offset = Annotated[int, msgspec.Meta(ge=0, lt=2**62)]
 Item = TypeVar("Item")
 _SHOWN = 50
+_CONTEXT = 60
 
 
 class Contents:
@@ -36,7 +40,8 @@ class Contents:
             offset = max(offset - len(batch), 0)
             if len(records) == _SHOWN:
                 break
-        return tables.table(records, total)
+        key = state.manifest.definition.key if state else ()
+        return tables.table(records, total) | {"keys": [[str(r[k]) for k in key] for r in records]}
 
     def problems(
         self, out: str, kind: str = "", text: str = "", offset: Offset = 0
@@ -68,12 +73,29 @@ class Contents:
         found, text = list_empty(self._open(out), field), text.strip().lower()
         return tables.problems(*_cut((one for one in found if text in one["path"].lower()), offset))
 
-    def changes(self, out: str, offset: Offset = 0) -> dict[str, Any]:
-        """What the last run changed, one field a line."""
-        with self._open(out).comparing() as comparison:
-            lines = (line for change in comparison.changes() for line in _lines(change))
-            table = tables.table(*_cut(lines, offset))
-        return table | {"notes": comparison.notes}
+    def changes(self, out: str, run: str = "", offset: Offset = 0) -> dict[str, Any]:
+        """What one of the `runs` changed, one field a line. By default it is the latest of them."""
+        dataset = self._open(out)
+        times = "SELECT DISTINCT unnest([_from, _to]) AS at FROM history"
+        runs = sorted(filter(None, (each["at"] for each in _answer(dataset, times))), reverse=True)
+        at = next((each for each in runs if each.isoformat() == run), runs[0] if runs else None)
+        with dataset.comparing(at) as comparison:
+            changes = takewhile(lambda change: change.at == at, comparison.changes())
+            lines, total = _cut((line for change in changes for line in _lines(change)), offset)
+        keys = [list(map(str, line["key"])) for line in lines]
+        table = tables.table(map(_around_the_difference, lines), total)
+        names = [each.isoformat() for each in runs]
+        return table | {"keys": keys, "notes": comparison.notes, "runs": names}
+
+    def versions(self, out: str, key: list[str]) -> dict[str, Any]:
+        """The latest versions of the row with this key, and which of their columns are numbers."""
+        dataset = self._open(out)
+        pairs = zip(dataset.definition.key, key, strict=False)
+        is_row = " AND ".join(f"{name(column)} = {literal(text)}" for column, text in pairs)
+        latest = f"FROM history WHERE {is_row or 'false'} ORDER BY _from DESC LIMIT 500"
+        found = _answer(dataset, latest)
+        numbers = {n for row in found for n in row if type(row[n]) in (int, float, Decimal)}
+        return tables.table(found) | {"numbers": list(numbers - {*dataset.definition.key})}
 
     def _open(self, out: str) -> Dataset:
         return open_dataset(self._folder.tree(out, "output"))
@@ -103,3 +125,10 @@ def _lines(change: Change) -> Iterator[dict[str, Any]]:
         return
     for field, new in change.new.items():
         yield start | {"field": field, "old": change.old[field], "new": new}
+
+
+def _around_the_difference(line: dict[str, Any]) -> dict[str, Any]:
+    """A cell is cut short, so two long texts start shortly before they part."""
+    old, new = (printable(line[side]) for side in ("old", "new"))
+    start = sum(takewhile(bool, map(str.__eq__, old, new))) - _CONTEXT
+    return line | {"old": f"...{old[start:]}", "new": f"...{new[start:]}"} if start > 0 else line

@@ -19,12 +19,16 @@ class Downloads:
         self._files: dict[str, Path] = {}
 
     def export(
-        self, out: str, format: Literal["xlsx", "csv", "jsonl"], unnest: str = ""
+        self,
+        out: str,
+        format: Literal["xlsx", "csv", "jsonl"],
+        unnest: str = "",
+        columns: list[str] | None = None,
     ) -> dict[str, Any]:
         """Make the file, and give the ticket for it."""
         dataset, ticket = self._folder.tree(out, "output"), secrets.token_hex(12)
         file = Path(self._waiting.name, f"{ticket}.{format}")
-        report = export(dataset, file, unnest=unnest or None)
+        report = export(dataset, file, columns=columns or (), unnest=unnest or None)
         self._files[ticket] = file
         name, alerts = f"{dataset.name}.{format}", report.alerts()
         return {"ticket": ticket, "name": name, "alerts": alerts}

@@ -6,6 +6,8 @@ from pipeline.suggest import yaml_edits
 from pipeline.web.folder import Folder
 from pipeline.web.specs import SpecText, checked_name, load_file, save_file
 
+_Setting = Literal["preset", "require", "include", "key", "history"]
+
 
 class Editor:
     """Holds no text: each call is given the spec, and an edit gives it back with its comments."""
@@ -22,22 +24,30 @@ class Editor:
         return {"saved": save_file(self._folder, file, spec, replace)}
 
     def check(self, spec: str, spec_file: str = "") -> dict[str, Any]:
-        """The spec's preset and its own fields. A wrong spec is refused, with the line."""
-        preset, fields = SpecText(self._folder, spec, spec_file).own_entries()
-        return {"preset": preset, "fields": fields}
+        """The spec's own keys, and its columns in order. A wrong spec is refused, with the line."""
+        checked = SpecText(self._folder, spec, spec_file).outline()
+        data, fields = yaml_edits.data_of(spec), checked.fields if checked else {}
+        own = yaml_edits.field_names(spec)
+        columns = [
+            {"name": name, "own": name in own, "ticked": name in fields}
+            | {key: getattr(fields.get(name), key, None) for key in ("type", "format", "many")}
+            | {"nested": name in fields and bool(fields[name].fields)}
+            for name in [*(each for each in fields if each not in own), *own]
+        ]
+        return {"settings": data | {"fields": None}, "columns": columns}
 
     def rename(self, spec: str, name: str, new_name: str) -> dict[str, Any]:
         """Give a field another name."""
         return {"spec": yaml_edits.rename_field(spec, name, checked_name(new_name))}
 
-    def remove(self, spec: str, name: str) -> dict[str, Any]:
-        """Take a field out."""
-        return {"spec": yaml_edits.remove_field(spec, name)}
+    def tick(self, spec: str, name: str, ticked: bool) -> dict[str, Any]:
+        """Leave a field out, or bring it back."""
+        return {"spec": yaml_edits.tick_field(spec, name, ticked)}
 
     def settle(
         self,
         spec: str,
-        settings: dict[Literal["preset", "require", "include"], str | list[str] | None],
+        settings: dict[_Setting, str | list[str] | bool | None],
     ) -> dict[str, Any]:
         """Set some of the spec's own keys. An empty value takes its key out."""
         for key, value in settings.items():

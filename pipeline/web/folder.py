@@ -59,6 +59,8 @@ class Folder:
         is_other_share = drive.startswith("\\") and drive != self.root.drive.lower()
         if is_other_share or not self.holds(path := Path(os.path.realpath(joined))):
             raise self._outside(f"The {what} {typed} is")
+        if file := next(filter(os.path.isfile, path.parents), None):
+            raise UsageError(f"The {what} {typed} lies under a file, {file.name}. Name a folder.")
         return path
 
     def tree(self, typed: str, what: str) -> Path:

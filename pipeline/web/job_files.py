@@ -106,22 +106,22 @@ def started(report: Report) -> float:
 
 def was_stopped(dataset: Path, since: float) -> bool:
     """Whether the user chose Stop after `since`."""
-    return STOP_LINE in _log_tail(dataset, since)
+    return STOP_LINE in _log_tail(dataset / LOG, since)
 
 
-def last_error(dataset: Path, since: float = 0) -> str | None:
+def last_error(dataset: Path, since: float = 0, log: str = LOG) -> str | None:
     """What ended the job that the page last started, if an error did so after `since`."""
-    tail = _log_tail(dataset, since)
+    tail = _log_tail(dataset / log, since)
     if STOP_LINE in tail:
         return None
     _, found, message = f"\n{tail}".rpartition("\nerror: ")
     if not found and "Traceback (most recent call last)" in tail:
-        return f"The job crashed. {LOG} has the details. {tail.strip().splitlines()[-1]}"
+        return f"The job crashed. {log} has the details. {tail.strip().splitlines()[-1]}"
     return message.strip() if found else None
 
 
-def _log_tail(dataset: Path, since: float) -> str:
-    with suppress(OSError), (dataset / LOG).open("rb") as log:
+def _log_tail(path: Path, since: float) -> str:
+    with suppress(OSError), path.open("rb") as log:
         status = os.fstat(log.fileno())
         log.seek(max(status.st_size - _LOG_TAIL_BYTES, 0))
         if status.st_mtime >= since:

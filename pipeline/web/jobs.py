@@ -2,8 +2,6 @@
 
 import os
 import socket
-import subprocess
-import sys
 import threading
 import time
 from collections import Counter
@@ -29,6 +27,7 @@ from pipeline.job.options import count_workers
 from pipeline.sources.listing import start_listing
 from pipeline.sources.opening import open_source
 from pipeline.storage.store import open_store
+from pipeline.web import processes
 from pipeline.web.folder import Folder
 from pipeline.web.job_files import (
     ARGUMENTS,
@@ -37,15 +36,16 @@ from pipeline.web.job_files import (
     STOP_LINE,
     JobArguments,
     last_error,
+    last_launch,
     share_done,
     standing_job,
     started,
     stored_job,
 )
+from pipeline.web.sites import site_in
 from pipeline.web.specs import SpecText, load_file, without_comments
 
 _START_SECONDS = 60
-_STOP_SECONDS = 10
 
 
 class Jobs:
@@ -85,8 +85,8 @@ class Jobs:
         self._run(dataset, job, ["--overwrite"] * overwrite + ["--allow-shrink"] * allow_shrink)
         return {"out": folder.name(dataset)}
 
-    def resume(self, out: str) -> dict[str, Any]:
-        """Run a job once more. It reads only what is left, or new."""
+    def resume(self, out: str, refresh: bool = False) -> dict[str, Any]:
+        """Run a job once more, on what is left or new. With `refresh`, crawl its site first."""
         dataset = self._folder.tree(out, "output")
         report = open_dataset(dataset).report
         if (job := standing_job(self._folder, dataset, report)) is None:
@@ -94,10 +94,12 @@ class Jobs:
         if reason := why_not_resumable(self._folder, dataset, job):
             raise UsageError(reason)
         done = share_done(report, job) if report.state == "stopped" else 0
-        self._run(dataset, replace(job, share_before=done or 0), [])
+        self._run(dataset, replace(job, share_before=done or 0), [], refresh)
         return {"out": self._folder.name(dataset)}
 
-    def _run(self, dataset: Path, job: JobArguments, options: list[str]) -> None:
+    def _run(
+        self, dataset: Path, job: JobArguments, options: list[str], refresh: bool = False
+    ) -> None:
         folder = self._folder
 
         def located(path: str) -> str:
@@ -131,26 +133,25 @@ class Jobs:
                 job = replace(job, spec=job.spec.replace(url, hidden(url)))
         with self._starting:
             try:
-                _launch(folder, dataset, job, text.copy_for(dataset / layout.STATE), arguments)
+                spec = text.copy_for(dataset / layout.STATE)
+                _launch(folder, dataset, job, spec, arguments, pages if refresh else None)
             finally:  # A job that fails at once is listed too.
                 folder.remember(dataset)
 
     def stop(self, out: str) -> dict[str, Any]:
         """End a job's process. What it committed stays."""
         dataset = self._folder.tree(out, "output")
-        if (process := running_process(dataset)) is None:
+        saved = last_launch(dataset)
+        site = saved and site_in(pages := Path(os.path.normpath(dataset / saved.source)))
+        if not (process := running_process(dataset) or (site and site.process(pages))):
             raise UsageError(
                 f"No `pipeline` command on this machine is writing to {out}. "
                 "Stop the job where it was started."
             )
-        with suppress(psutil.NoSuchProcess):
-            try:
-                process.terminate()
-            except psutil.AccessDenied:
-                raise UsageError(f"Another user is writing to {out}. Ask them to stop.") from None
-            deadline = time.monotonic() + _STOP_SECONDS
-            while process.status() != psutil.STATUS_ZOMBIE and time.monotonic() < deadline:
-                time.sleep(0.05)
+        try:
+            processes.end(process)
+        except psutil.AccessDenied:
+            raise UsageError(f"Another user is writing to {out}. Ask them to stop.") from None
         with (dataset / LOG).open("a", encoding="utf-8") as log:
             print(STOP_LINE, file=log)
         return {}
@@ -192,7 +193,12 @@ def running_process(dataset: Path) -> psutil.Process | None:
 
 
 def _launch(
-    folder: Folder, dataset: Path, job: JobArguments, spec: str, arguments: list[str]
+    folder: Folder,
+    dataset: Path,
+    job: JobArguments,
+    spec: str,
+    arguments: list[str],
+    pages: Path | None,
 ) -> None:
     store = open_store(dataset)
     if load_state(store) is None:
@@ -207,8 +213,10 @@ def _launch(
         previous = {name: (dataset / name).read_bytes() for name in kept}
         for name, content in files.items():
             store.replace(name, content)
-    began = time.time()
-    process = _detached(["run", f"--spec={dataset / SPEC}", *arguments], dataset / LOG)
+    began, run = time.time(), ["run", f"--spec={dataset / SPEC}", *arguments]
+    if pages and (site := site_in(pages)):
+        return site.launch(pages, [[*site.command(pages), "--refetch"], run], dataset / LOG)
+    process = processes.detached([run], dataset / LOG)
     while (status := process.poll()) is None and time.time() - began < _START_SECONDS:
         if (
             (heartbeat := read_heartbeat(store))
@@ -220,7 +228,7 @@ def _launch(
         time.sleep(0.05)
     threading.Thread(target=process.wait, daemon=True).start()
     if status in (None, 0, 3):
-        return
+        return None
     message = last_error(dataset) or f"The job ended with status {status}. See {dataset / LOG}."
     if status != UsageError.exit_status:
         raise RunError(message)
@@ -229,24 +237,3 @@ def _launch(
         for name, content in previous.items():
             store.replace(name, content)
     raise UsageError(message)
-
-
-def _detached(arguments: list[str], log: Path) -> "subprocess.Popen[bytes]":
-    """A process that outlives the server, and that Ctrl-C in its terminal does not reach."""
-    options: dict[str, Any]
-    if sys.platform == "win32":
-        options = {
-            "creationflags": subprocess.CREATE_NEW_PROCESS_GROUP | subprocess.CREATE_NO_WINDOW
-        }
-    else:
-        options = {"start_new_session": True}
-    with log.open("wb") as errors:
-        # -P keeps Python from importing a file of the folder, which a mirror may have brought.
-        return subprocess.Popen(
-            [sys.executable, "-P", "-m", "pipeline", *arguments],
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.DEVNULL,
-            stderr=errors,
-            env=os.environ | {"PYTHONIOENCODING": "utf-8"},
-            **options,
-        )

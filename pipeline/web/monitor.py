@@ -17,6 +17,7 @@ from pipeline.web.contents import stored_counts
 from pipeline.web.folder import Folder
 from pipeline.web.job_files import JobArguments
 from pipeline.web.jobs import running_process, why_not_resumable
+from pipeline.web.sites import SETTINGS, crawl_status
 from pipeline.web.specs import load_file
 from pipeline.web.workers import workers_of
 
@@ -36,7 +37,8 @@ class Monitor:
             except (PipelineError, OSError) as error:
                 unreadable = dict.fromkeys(("state", "outcome"), "unreadable")
                 jobs.append({"out": out, "status": str(error), **unreadable})
-        return {"folders": choices.folders, "specs": choices.specs, "jobs": jobs}
+        sites = [file.parents[1].name for file in self._folder.root.glob(f"*/{SETTINGS}")]
+        return {"folders": choices.folders, "specs": choices.specs, "jobs": jobs, "sites": sites}
 
     def job(self, out: str) -> dict[str, Any]:
         """One dataset's progress and fill rates, and the form that would start its job again."""
@@ -76,8 +78,11 @@ class Monitor:
             "can_stop": running_process(path) is not None,
             "can_resume": can_resume,
             "obstacle": obstacle or "",
+            "can_repair": can_resume and report.refused is not None,
+            "site": crawl_status(path / saved.source) if saved and not obstacle else None,
             "has_history": bool(state.manifest.history and state.manifest.history.eras),
             "stored": stored.rows,
+            "columns": open_dataset(path).schema.names if stored.rows else [],
             "nested": sorted({name.partition(".")[0] for name in stored.records}),
             "fill": tables.fill(stored if stored.rows else report),
             # The tables are asked for again when this differs.

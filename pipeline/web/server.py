@@ -17,6 +17,7 @@ from typing import Any
 import msgspec
 from tornado import httpserver, iostream, netutil, web
 
+from pipeline import values
 from pipeline.errors import PipelineError, UsageError
 from pipeline.spec.field import PRESETS
 from pipeline.suggest.guarded import Guarded
@@ -28,6 +29,7 @@ from pipeline.web.editor import Editor
 from pipeline.web.folder import Folder
 from pipeline.web.jobs import Jobs
 from pipeline.web.monitor import Monitor
+from pipeline.web.sites import Sites
 
 DEFAULT_PORT = 8765
 _LOOPBACK = "127.0.0.1"
@@ -78,17 +80,18 @@ def _application(
     folder: Folder, guarded: Guarded, downloads: Downloads, token: str, cookie: str
 ) -> web.Application:
     builder, editor = Builder(folder, guarded), Editor(folder)
-    jobs, monitor, contents = Jobs(folder), Monitor(folder), Contents(folder)
+    jobs, monitor, contents, sites = Jobs(folder), Monitor(folder), Contents(folder), Sites(folder)
 
     def about() -> dict[str, Any]:
-        return {"root": str(folder.root), "presets": list(PRESETS)}
+        return {"root": str(folder.root), "presets": list(PRESETS), "types": values.TYPES}
 
     calls: list[Callable[..., dict[str, Any]]] = [
         *(about, monitor.overview, monitor.job, monitor.workers),
-        *(contents.rows, contents.problems, contents.empty, contents.changes, downloads.export),
-        *(jobs.start, jobs.stop, jobs.resume),
-        *(builder.open, builder.kinds, builder.pick, builder.preview),
-        *(editor.load, editor.save, editor.check, editor.rename, editor.remove, editor.settle),
+        *(contents.rows, contents.problems, contents.empty, contents.changes, contents.versions),
+        *(jobs.start, jobs.stop, jobs.resume, sites.crawl, sites.site, downloads.export),
+        *(builder.open, builder.propose, builder.pick, builder.preview, builder.retype),
+        *(builder.presets, builder.repair),
+        *(editor.load, editor.save, editor.check, editor.rename, editor.tick, editor.settle),
     ]
     return web.Application(
         [
@@ -100,7 +103,7 @@ def _application(
         default_handler_class=_Missing,
         log_function=lambda handler: None,  # An address may hold the token.
         token=token,
-        cookie=cookie,
+        cookie=(cookie, secrets.token_hex(24)),
     )
 
 
@@ -140,14 +143,12 @@ class _CheckedHandler(web.RequestHandler):
         own = f"http://{request.host}"
         if request.headers.get("Origin", own) != own:
             raise _Refusal(403, "This server answers only its own page.")
-        given = (
-            self.get_query_argument("token", ""),
-            request.headers.get("Authorization", "").removeprefix("token "),
-            # A browser also sends the cookie on behalf of pages on this machine's other ports.
-            self.get_cookie(self.settings["cookie"], "") if self._is_from_own_page() else "",
-        )
-        token = self.settings["token"].encode()
-        if not any(secrets.compare_digest(each.encode(), token) for each in given):
+        header = request.headers.get("Authorization", "").removeprefix("token ")
+        given, token = (self.get_query_argument("token", ""), header), self.settings["token"]
+        is_known = any(secrets.compare_digest(each.encode(), token.encode()) for each in given)
+        # A browser sends the cookie to every port, so it opens only the page's own, fixed files.
+        name, value = self.settings["cookie"]
+        if not is_known and not (isinstance(self, _Static) and self.get_cookie(name) == value):
             raise _Refusal(403, "Open the address that `pipeline serve` printed, with its token.")
 
     def write_error(self, status_code: int, **details: Any) -> None:
@@ -165,11 +166,8 @@ class _CheckedHandler(web.RequestHandler):
         except PipelineError as error:
             raise _Refusal(400, error.for_terminal) from None
         except OSError as error:
-            raise _Refusal(400, f"{error}. Check the path and its permissions.") from None
-
-    def _is_from_own_page(self) -> bool:
-        site = self.request.headers.get("Sec-Fetch-Site", "none")
-        return site in ("same-origin", "none") or self.request.path == "/"
+            cause = f"{error.filename or 'A file'} cannot be used: {error.strerror or error}"
+            raise _Refusal(400, f"{cause}. Check the path and its permissions.") from None
 
 
 class _Missing(_CheckedHandler):
@@ -186,9 +184,7 @@ class _Static(_CheckedHandler):
             raise _Refusal(404, "There is no such page.")
         # The script takes the token out of the address bar. A redirect would lose the cookie
         # when the address was clicked on another site's page.
-        self.set_cookie(
-            self.settings["cookie"], self.settings["token"], httponly=True, samesite="Strict"
-        )
+        self.set_cookie(*self.settings["cookie"], httponly=True, samesite="Strict")
         self.set_header("Content-Type", f"{_MEDIA[name.rpartition('.')[2]]}; charset=utf-8")
         self.finish(file.read_bytes())
 

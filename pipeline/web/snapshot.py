@@ -55,7 +55,7 @@ html, body { display: block !important; visibility: visible !important; opacity:
   transition: none !important; content-visibility: visible !important }
 ::before, ::after { pointer-events: none !important }
 [data-n-hover] { outline: 2px solid #7aa7e8 !important }
-[data-n-picked] { outline: 2px solid #1f5fbf !important;
+[data-n-picked], [data-n-marked] { outline: 2px solid #1f5fbf !important;
   box-shadow: inset 0 0 0 99px #1f5fbf22 !important }
 }</style>"""
 

@@ -8,12 +8,14 @@ from typing import Any
 import yaml
 
 from pipeline.api.run import checked_spec
-from pipeline.errors import UsageError
+from pipeline.errors import SpecError, UsageError
 from pipeline.spec.document import Origin, for_sharing, parse_yaml, read_text
+from pipeline.spec.keys import within
 from pipeline.spec.model import SELECTOR_KEYS, Spec
 from pipeline.web.folder import SPEC_SUFFIXES, Folder
 
 _NAME = "spec"
+_GIVING_FIELDS = ("fields", "preset", "parser")
 _ANY_FIELD = {"fields": {"any": "p"}}
 
 
@@ -38,21 +40,13 @@ class SpecText:
         """Refuse code, and files outside the folder. Unlike `spec`, it opens none."""
         self._confined(self._base)
 
-    def outline(self) -> tuple[Any, list[str]]:
-        """The `rows` and the names of the fields, even of a spec that has no field yet."""
+    def outline(self) -> Spec | None:
+        """The spec, or None if it has no field yet. Its other keys are checked all the same."""
         data, origin = self._read()
-        data = data or {}
-        if isinstance(data, dict) and not data.get("fields") and not data.get("preset"):
-            rows_only = {key: value for key, value in data.items() if key == "rows"}
-            return checked_spec(Spec.from_dict(rows_only | _ANY_FIELD, origin)).rows, []
-        spec = self.spec()
-        return spec.rows, list(spec.fields)
-
-    def own_entries(self) -> tuple[str, list[str]]:
-        """The preset, and the fields that the text itself has."""
-        self.outline()
-        data = self._read()[0] or {}
-        return data.get("preset") or "", list(data.get("fields") or ())
+        if isinstance(data := data or {}, dict) and not any(map(data.get, _GIVING_FIELDS)):
+            checked_spec(Spec.from_dict(data | _ANY_FIELD, origin))
+            return None
+        return self.spec()
 
     def _read(self) -> tuple[Any, Origin]:
         return parse_yaml(self.text, _NAME, str(self._base), SELECTOR_KEYS)
@@ -63,13 +57,16 @@ class SpecText:
         if not data:
             raise UsageError("The spec is empty. Click a value on a page, or load a spec file.")
         if isinstance(data, dict):
-            _refuse_code(data, "parser")
-            self._confine_fields(data.get("fields"), place)
+            with origin.locating():
+                _refuse_code(data, "parser")
+                self._confine_fields(data.get("fields"), place)
         return data, origin
 
     def _confine_fields(self, fields: object, place: Path) -> None:
         """The keys here are names of columns, which may well be `function` or `mentions`."""
-        self._confine_field(list(fields.values()) if isinstance(fields, dict) else fields, place)
+        for name, entry in fields.items() if isinstance(fields, dict) else ():
+            with within("fields", name):
+                self._confine_field(entry, place)
 
     def _confine_field(self, entry: object, place: Path) -> None:
         if isinstance(entry, dict):
@@ -127,7 +124,8 @@ def _spec_path(folder: Folder, typed: str) -> Path:
 
 def _refuse_code(mapping: dict[str, Any], key: str) -> None:
     if key in mapping:
-        raise UsageError(
-            f"The spec has a `{key}`, and Python code could reach anything, so this page does not "
-            "run it. Start the job with `pipeline run` in a terminal; it will show here."
+        raise SpecError(
+            "is Python code, which could reach anything, so this page does not run it. "
+            "Start the job with `pipeline run` in a terminal; it will show here.",
+            (key,),
         )

@@ -69,9 +69,9 @@ def test_the_key_follows_a_rename_and_holds_up_a_removal():
         remove_field(text, "sku")
 
 
-def test_a_field_that_is_picked_again_stays_required():
+def test_a_field_that_is_picked_again_keeps_what_its_values_are():
     text = replace_field("fields:\n  a: {css: b, type: int, required: true}", draft_of("a"))
-    assert fields_of(text) == {"a": {"css": ".wood", "required": "true"}}
+    assert fields_of(text) == {"a": {"css": ".wood", "type": "int", "required": True}}
 
 
 def test_an_edit_that_would_change_another_field_is_refused():

@@ -12,6 +12,32 @@ from pipeline.web.jobs import running_process
 from support import start
 
 
+@pytest.fixture(scope="module")
+def browser():
+    from browsing import CHROMIUM, OFFLINE, expect, playwright
+
+    expect.set_options(timeout=30_000)
+    with playwright.sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=CHROMIUM, args=OFFLINE)
+
+
+@pytest.fixture
+def home(browser, server):
+    """A tab with the first view that a new user sees."""
+    tab, errors = browser.new_context(viewport={"width": 1280, "height": 800}).new_page(), []
+    tab.on("pageerror", lambda error: errors.append(error))
+    tab.goto(server.address)
+    yield tab
+    tab.context.close()
+    assert not errors
+
+
+@pytest.fixture
+def tab(home):
+    home.click("nav >> text=Build a spec")
+    return home
+
+
 class Server:
     """`pipeline serve` in a folder, and a client for it."""
 

@@ -36,14 +36,15 @@ def test_nothing_is_served_without_the_token(server, path, token):
     assert "Set-Cookie" not in headers
 
 
-def test_the_printed_address_gives_a_cookie_that_only_the_own_page_can_use(server):
+def test_the_cookie_opens_the_pages_own_files_and_nothing_else(server):
     status, headers, _ = server.request("GET", f"/?token={server.token}", Authorization=None)
+    cookie = headers["Set-Cookie"].partition(";")[0]
     assert status == 200
-    assert "HttpOnly" in headers["Set-Cookie"]
-    browser = {"Authorization": None, "Cookie": headers["Set-Cookie"].partition(";")[0], **JSON}
-    for site, expected in {"same-origin": 200, "same-site": 403, "cross-site": 403}.items():
-        answer = server.request("POST", "/api/overview", "{}", Sec_Fetch_Site=site, **browser)
-        assert answer[0] == expected
+    assert server.token not in cookie
+    assert server.request("GET", "/app.js", Authorization=None, Cookie=cookie)[0] == 200
+    replayed = {"Authorization": f"token {cookie.partition('=')[2]}", "Cookie": cookie, **JSON}
+    assert server.request("POST", "/api/overview", "{}", **replayed)[0] == 403
+    assert server.request("GET", "/page?source=mirror", **replayed)[0] == 403
 
 
 @pytest.mark.parametrize(
@@ -81,7 +82,7 @@ def test_paths_outside_the_folder_are_refused(server, path):
     for function in ("job", "rows", "problems", "changes"):
         assert "outside" in server.refusal(function, out=path)
     assert "outside" in server.refusal("export", out=path, format="csv")
-    assert "outside" in server.refusal("kinds", source=path)
+    assert "outside" in server.refusal("propose", source=path)
     assert "outside" in server.refusal("load", file=f"{path}/../secret.yaml")
     assert "outside" in server.refusal("save", file=f"{path}/new.yaml", spec=SPEC)
     assert not (server.root / "out").exists()

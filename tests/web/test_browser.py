@@ -11,6 +11,7 @@ import socket
 import openpyxl
 import pytest
 
+from browsing import answer, column, expect, needs_chromium
 from pipeline import run
 from pipeline.demo import write_demo
 from support import (
@@ -23,40 +24,10 @@ from support import (
     write_shop,
 )
 
-playwright = pytest.importorskip("playwright.sync_api")
-expect = playwright.expect
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
-pytestmark = pytest.mark.skipif(not CHROMIUM, reason="needs chromium on PATH")
-OFFLINE = [
-    "--disable-gpu",
-    "--disable-quic",
-    "--no-first-run",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-]
-
+pytestmark = needs_chromium
 SPEC = "fields:\n  title: h1\n  n: {css: .n, type: int}\n"
 SLOW_PAGE = "<div>" * 1_000_000  # Holds its parser for minutes.
 DOT = base64.b64decode("R0lGODlhAQABAIAAAAAAAP///yH5BAEAAAAALAAAAAABAAEAAAIBRAA7")
-
-
-@pytest.fixture(scope="module")
-def browser():
-    expect.set_options(timeout=30_000)
-    with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=CHROMIUM, args=OFFLINE)
-
-
-@pytest.fixture
-def tab(browser, server):
-    tab, errors = browser.new_context().new_page(), []
-    tab.on("pageerror", lambda error: errors.append(error))
-    tab.goto(server.address)
-    yield tab
-    tab.context.close()
-    assert not errors
 
 
 def show(tab, source, page):
@@ -69,6 +40,11 @@ def show(tab, source, page):
     return saved
 
 
+def write_spec(tab, text):
+    tab.click("#show-text")
+    tab.fill("#spec", text)
+
+
 def point_at(tab, element):
     """Click where the element's text starts, whatever lies over it."""
     element.scroll_into_view_if_needed()
@@ -78,7 +54,7 @@ def point_at(tab, element):
 
 def add_field(tab, name):
     tab.fill("#pick [name=name]", name)
-    tab.click("text=Add field")
+    tab.click("#add")
     expect(tab.locator("#previewed th", has_text=name)).to_be_visible()
 
 
@@ -87,22 +63,6 @@ def start_job(tab, **boxes):
     for name, text in ({"workers": "1"} | boxes).items():
         tab.fill(f"#start [name={name}]", text)
     tab.click("#start button")
-
-
-def answer(tab, text=None):
-    """Answer the next question, with No for None. The list gets its wording."""
-    asked = []
-
-    def reply(dialog):
-        asked.append(dialog.message)
-        return dialog.dismiss() if text is None else dialog.accept(text)
-
-    tab.once("dialog", reply)
-    return asked
-
-
-def column(tab, within, number=1):
-    return tab.locator(f"{within} td:nth-child({number})")
 
 
 @pytest.mark.slow
@@ -271,7 +231,7 @@ def test_a_price_from_a_real_shop_is_found_on_all_its_pages(server, tab):
     show(tab, "zalando.ie", page).locator("text=€70.50").first.click()
     add_field(tab, "price")
     expect(column(tab, "#previewed").first).to_contain_text("70.50")
-    expect(tab.locator("#previewed .fill")).to_contain_text("100%")
+    expect(tab.locator("#fields")).to_contain_text("100%")
 
 
 def test_a_click_takes_a_whole_price_and_no_text_for_screen_readers(server, tab):
@@ -289,18 +249,19 @@ def test_a_click_takes_a_whole_price_and_no_text_for_screen_readers(server, tab)
 def test_fields_are_renamed_picked_again_removed_and_undone_and_comments_stay(server, tab):
     write_shop(server.root / "edits", 4)
     saved = show(tab, "edits", "d1/p1.html")
-    tab.fill("#spec", "# Mine\nfields: {title: h1}  # too\n")
+    write_spec(tab, "# Mine\nfields: {title: h1}  # too\n")
+    tab.click("#show-columns")
     saved.locator(".n").click()
     add_field(tab, "n")
-    answer(tab, "count")
-    tab.get_by_label("Rename: n").click()
+    tab.get_by_label("Name: n").fill("count")
+    tab.keyboard.press("Enter")
     header = tab.locator("#previewed th:visible")
     expect(header).to_have_text(["title", "count", "_path"])
     tab.get_by_label("Pick again: title").click()
     saved.locator(".n").click()
-    tab.click("text=Replace field")
+    tab.click("#add")
     expect(column(tab, "#previewed").first).to_have_text("1")
-    tab.get_by_label("Remove: count").click()
+    tab.get_by_label("Keep: count").click()
     expect(header).to_have_text(["title", "_path"])
     assert all(comment in tab.input_value("#spec") for comment in ("# Mine", "# too"))
     tab.dblclick("#undo")
@@ -312,7 +273,7 @@ def test_fields_are_renamed_picked_again_removed_and_undone_and_comments_stay(se
 
 def test_the_editor_marks_an_error_and_closing_the_tab_loses_nothing(server, tab):
     text = "fields:\n  title: h1\n  n: {css: .n, type: integr}"
-    tab.fill("#spec", text)
+    write_spec(tab, text)
     expect(tab.locator("#lines div")).to_have_text(["1", "2", "3"])
     expect(tab.locator("#lines .wrong")).to_have_text("3")
     expect(tab.locator("#spec-error")).to_contain_text('Line 3: field "n"')
@@ -330,28 +291,29 @@ def test_a_preview_pages_through_all_rows_and_goes_with_its_spec(server, tab):
     items = "".join(f"<li>{n}" for n in range(183))
     write_files(server.root, {"many/a.html": f"<ul>{items}", "other.yaml": "fields: {a: '!!'}"})
     show(tab, "many", "a.html")
-    tab.fill("#spec", "rows: li\nfields: {n: ':scope'}")
-    tab.click("#preview")
+    write_spec(tab, "rows: li\nfields: {n: ':scope'}")
     expect(column(tab, "#previewed")).to_have_text(list(map(str, range(50))))
     tab.click("#previewed .sample >> text=Last")
     expect(tab.locator("#previewed .sample .range")).to_have_text("151–183 of 183")
     tab.fill("#file input", "other.yaml")
+    tab.keyboard.press("Enter")  # It offers to save the unsaved spec, and never loads over it.
+    expect(tab.locator("#file")).not_to_have_attribute("aria-busy", "true")
+    assert "rows: li" in tab.input_value("#spec")
+    answer(tab, "")
     tab.click("#load")
     expect(tab.locator("#previewed")).to_be_hidden()
-    tab.click("#preview")
-    expect(tab.locator("#error")).to_contain_text("!!")
-    expect(tab.locator("#previewed")).to_be_hidden()
+    expect(tab.locator("#spec-error")).to_contain_text("!!")
 
 
 @pytest.mark.slow
 def test_a_spec_starts_from_a_kind_of_page_and_a_preset(server, tab):
     write_demo(server.root / "kinds")
-    tab.fill("#open [name=source]", "kinds/mirror")
-    tab.click("#survey")
-    tab.locator("#kinds button").first.click()
+    tab.click("nav >> text=New table")
+    tab.fill("#begin [name=source]", "kinds/mirror")
+    tab.keyboard.press("Enter")
     expect(tab.frame_locator("#saved").locator(".price")).to_be_visible()
     expect(tab.locator("#spec")).not_to_have_value("")
-    tab.select_option("#preset", "product")
+    tab.click("#presets >> text=Product facts")
     expect(tab.locator("#previewed th", has_text="currency")).to_be_visible()
     tab.click("#to-start")
     start_job(tab, out="kinds/out")
@@ -391,8 +353,7 @@ def test_a_page_on_which_a_field_is_empty_opens_from_the_job_and_the_preview(ser
     heading = tab.frame_locator("#saved").locator("h1")
     expect(heading).to_have_text("X")
     expect(tab.locator("#spec")).to_have_value(SPEC)
-    tab.click("#preview")
-    tab.click("#previewed >> text=2 empty")
+    tab.click("#fields >> text=2 empty")
     expect(heading).to_have_text("Y")
 
 
@@ -561,7 +522,6 @@ def test_a_jobs_spec_finds_its_files_in_the_editor_and_edit_shows_only_that_job(
     tab.click("#job-list >> text=named1")
     tab.click("#job-view >> text=1 empty")
     tab.click("#job-view .problems >> text=x.html")
-    tab.click("#preview")
     expect(tab.locator("#previewed .sample")).to_contain_text("Item")
 
     run(mirror, server.root / "named2", {"fields": {"title": "h1"}}, workers=1)
@@ -607,7 +567,7 @@ def test_a_job_that_the_page_cannot_resume_says_why(server, tab, tmp_path):
 def test_a_spec_typed_in_the_form_is_replaced_only_when_the_user_agrees(server, tab):
     write_files(server.root, {"filed.yaml": SPEC})
     text, file = (tab.locator(f"#start [name={name}]") for name in ("spec", "spec_file"))
-    tab.fill("#spec", "preset: article")
+    write_spec(tab, "preset: article")
     tab.click("nav >> text=Start a job")
     text.click()
     tab.keyboard.type("preset: product")

@@ -58,7 +58,7 @@ def test_an_unknown_key_of_rows_is_named(server, click):
 
 def test_a_preview_says_why_pages_gave_no_row(server, click):
     result = server.call("preview", source="mirror", spec="require: .none\nfields: {title: h1}")
-    assert result["size"].startswith("0 rows from 8 sampled pages; 8 skipped (")
+    assert result["size"].startswith("Rows: 0. Sampled pages: 8; 8 skipped (")
 
 
 @pytest.mark.parametrize(

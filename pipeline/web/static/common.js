@@ -9,10 +9,16 @@ export function make(tag, properties = {}, ...children) {
   return element;
 }
 
+// Unlike a cookie, what is stored here never reaches a server on another port.
+const given = new URLSearchParams(location.search).get("token");
+if (given) localStorage.setItem("token", given);
+export const withToken = (path, query) =>
+  `${path}?${new URLSearchParams({ ...query, token: localStorage.getItem("token") })}`;
+
 export async function call(name, args = {}) {
   const request = {
     method: "POST",
-    headers: { "Content-Type": "application/json" },
+    headers: { "Content-Type": "application/json", Authorization: `token ${localStorage.getItem("token")}` },
     body: JSON.stringify(args),
   };
   const response = await fetch(`api/${name}`, request).catch(() => {
@@ -23,8 +29,8 @@ export async function call(name, args = {}) {
   return result;
 }
 
-// The served folder, and the presets.
-export const about = await call("about").catch(() => ({ root: "", presets: [] }));
+// The served folder, the presets and the types.
+export const about = await call("about").catch(() => ({ root: "", presets: [], types: [] }));
 
 export function showError(message) {
   $("#error").textContent = message ?? "";
@@ -50,6 +56,9 @@ export function on(control, type, action) {
     }
   });
 }
+
+export const chip = (label, action, isChosen = false) =>
+  button(label, action, { className: "plain", title: label, ariaPressed: String(isChosen) });
 
 export function button(label, action, properties = {}) {
   const element = make("button", { type: "button", className: "link", ...properties }, label);

@@ -1,9 +1,10 @@
-// The spec's text: line numbers, the line of an error, the list of fields, undo, and its file.
+// The spec's text: line numbers, the line of an error, undo, and its file.
 
-import { $, about, button, call, make, on, show, showOptions } from "./common.js";
+import { $, about, call, make, on, show, showOptions } from "./common.js";
 
 export const editor = $("#spec");
 export const file = $("#file").elements.file;
+export const safe = $("#file").elements.safe; // The last text that a file, a job or a suggestion has.
 const TYPING_PAUSE = 400;
 
 const past = [];
@@ -14,6 +15,8 @@ let timer = null;
 
 export const specArguments = () => ({ spec: editor.value, spec_file: file.value });
 export const isSaved = () => onDisk?.file === file.value && onDisk.spec === editor.value;
+const isAtRisk = () => editor.value.trim() && editor.value !== safe.value;
+export const mayReplace = () => !isAtRisk() || confirm("Replace the spec that you are building? It is not saved.");
 const tell = (type, detail) => editor.dispatchEvent(new CustomEvent(type, { detail }));
 
 // Puts another text in, as one step of undo.
@@ -29,7 +32,6 @@ export async function edit(name, args) {
   editor.readOnly = true;
   const answer = call(name, { spec: editor.value, ...args });
   setSpec((await answer.finally(() => (editor.readOnly = false))).spec);
-  tell("edited");
 }
 
 function settle() {
@@ -45,7 +47,6 @@ function travel(from, to) {
   to.push(settled);
   editor.value = settled = from.pop();
   changed();
-  tell("edited");
 }
 
 function changed(pause = 0) {
@@ -67,9 +68,9 @@ async function check() {
   $("#spec-error").textContent = result.error?.replace(/^spec:(\d+)/, "Line $1") ?? "";
   editor.ariaInvalid = result.error ? "true" : null;
   $("#fields").inert = Boolean(result.error);
-  if (result.error) return;
-  $("#preset").value = result.preset;
-  show($("#fields"), result.fields, () => result.fields.map(fieldLine));
+  if (result.error) return tell("checked", null);
+  $("#preset").value = result.settings.preset ?? "";
+  tell("checked", result);
 }
 
 function showLines(wrong = 0) {
@@ -77,22 +78,6 @@ function showLines(wrong = 0) {
   const line = (_, n) => make("div", { className: n + 1 === wrong ? "wrong" : "" }, n + 1);
   show($("#lines"), [count, wrong], () => Array.from({ length: count }, line));
   $("#lines").scrollTop = editor.scrollTop;
-}
-
-function fieldLine(name) {
-  const action = (label, act) => button(label, act, { ariaLabel: `${label}: ${name}` });
-  const rename = () => {
-    const typed = prompt(`A new name for "${name}":`, name);
-    return typed !== null && typed !== name && edit("rename", { name, new_name: typed });
-  };
-  return make(
-    "li",
-    {},
-    make("strong", { title: name }, name),
-    action("Pick again", () => tell("again", name)),
-    action("Rename", rename),
-    action("Remove", () => edit("remove", { name })),
-  );
 }
 
 async function save() {
@@ -103,6 +88,7 @@ async function save() {
   }
   if (!saved) return;
   onDisk = request;
+  safe.value = request.spec;
   $("#save").textContent = "Saved";
   setTimeout(() => ($("#save").textContent = "Save"), 1500);
 }
@@ -110,9 +96,16 @@ async function save() {
 async function load() {
   const name = file.value;
   const { spec } = await call("load", { file: name });
-  setSpec(spec);
+  if (spec !== editor.value && !mayReplace()) return;
+  setSpec((safe.value = spec));
   onDisk = { file: name, spec: editor.value };
-  tell("edited");
+}
+
+function showTab(chosen) {
+  for (const tab of ["columns", "text"]) {
+    $(`#${tab}-pane`).hidden = tab !== chosen;
+    $(`#show-${tab}`).ariaPressed = String(tab === chosen);
+  }
 }
 
 // Call this once the text of the last visit is back.
@@ -127,5 +120,7 @@ editor.addEventListener("input", () => changed(TYPING_PAUSE));
 editor.addEventListener("scroll", () => ($("#lines").scrollTop = editor.scrollTop));
 $("#undo").addEventListener("click", () => travel(past, future));
 $("#redo").addEventListener("click", () => travel(future, past));
-on($("#file"), "submit", load);
+on($("#file"), "submit", () => (isAtRisk() ? save() : load()));
+on($("#load"), "click", load);
+for (const tab of ["columns", "text"]) $(`#show-${tab}`).addEventListener("click", () => showTab(tab));
 on($("#save"), "click", save);

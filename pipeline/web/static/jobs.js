@@ -1,8 +1,9 @@
 // The views that list and follow jobs.
 
 import { inspect } from "./builder.js";
-import { $, call, make, on, show, showAlerts, showFailure, showOptions } from "./common.js";
-import { BLANK_FORM, address, prepareStart } from "./start.js";
+import { $, call, make, on, show, showAlerts, showFailure, showOptions, withToken } from "./common.js";
+import { showVersions, when } from "./history.js";
+import { BLANK_FORM, address, prepareStart, runAtOnce } from "./start.js";
 import { number, paged, showFill, showTable } from "./tables.js";
 
 const WORKERS_PAUSE = 3000;
@@ -13,13 +14,23 @@ const view = $("#job-view");
 const filter = $("#filter").elements;
 
 let job = null;
+let repaired = null;
 let tablesAt = null; // The version of the dataset that the tables show.
 
-const badge = ({ outcome }) => make("span", { className: `state ${outcome}` }, OUTCOMES[outcome] ?? outcome);
+export const badge = ({ outcome }) => make("span", { className: `state ${outcome}` }, OUTCOMES[outcome] ?? outcome);
 
-const rows = paged($(".sample", view), (offset) => call("rows", { out: job.out, offset }), "No rows.");
+const rows = paged($(".sample", view), fetchRows, "No rows.", openVersions);
 const problems = paged($(".problems", view), fetchProblems, "None.", (page) => inspect(job.form, page));
-const changes = paged($(".changes", view), fetchChanges, "The last run changed nothing.");
+const changes = paged($(".changes", view), fetchChanges, "Nothing has changed.", openVersions);
+
+function openVersions(key) {
+  return showVersions(job.out, key);
+}
+
+async function fetchRows(offset) {
+  const table = await call("rows", { out: job.out, offset });
+  return job.has_history ? table : { ...table, keys: null };
+}
 
 export function showJobs(jobs) {
   const line = (each) =>
@@ -32,16 +43,33 @@ export function showJobs(jobs) {
     );
   const none = make("p", { className: "empty" }, "No dataset was found in this folder.");
   show($("#job-list"), jobs, () => (jobs.length ? jobs.map(line) : none));
+  show($("#recent div"), jobs, () => jobs.slice(0, 5).map(line));
+  $("#recent").hidden = !jobs.length;
 }
 
 export function showJob(latest) {
   if (latest.out !== job?.out) {
     for (const table of [rows, problems, changes]) table.clear();
     $("#filter").reset();
-    showAlerts($("#download-alerts"), []);
     showTable($("#job-workers"), null);
   }
+  // An update starts with a crawl, which is not in the dataset's own state.
+  if (latest.site?.is_running && latest.state !== "running") {
+    const status = `Refreshing the site: ${latest.site.status}`;
+    Object.assign(latest, { state: "running", outcome: "running", status, share: null, error: null });
+    Object.assign(latest, { can_stop: true, can_resume: false, can_repair: false });
+  } else if (latest.site && latest.site.outcome !== "complete" && latest.state !== "running") {
+    latest.alerts.push(`The last download of ${latest.site.url} did not reach all of the site.`);
+  }
+  latest.alerts.push(...(latest.site?.alerts ?? []));
+  if (latest.out !== job?.out || latest.state !== job.state) showAlerts($("#download-alerts"), []);
+  if (latest.out !== job?.out || !latest.can_repair) $("#repaired").hidden = true;
   job = latest;
+  $("#repair").hidden = !job.can_repair;
+  $("#resume").className = job.state === "complete" ? "plain" : "";
+  const box = (value) => make("label", { className: "check" }, make("input", { type: "checkbox", checked: true, value }), value);
+  show($("#download-columns div"), [job.out, job.columns], () => job.columns.map(box));
+  $("#download-columns").hidden = !job.stored;
   $("#job-name").textContent = job.out;
   show($("#job-state"), job.outcome, () => badge(job));
   $("#job-status").textContent = job.status;
@@ -67,7 +95,7 @@ export function showJob(latest) {
   $("#unnest").hidden = !job.nested.length;
   showOptions($("#unnest"), [["", "Rows as they are"], ...job.nested.map((name) => [name, `A row for each of ${name}`])]);
   $("#no-history").hidden = job.has_history;
-  $(".changes", view).hidden = $("#change-notes").hidden = !job.has_history;
+  $(".changes", view).hidden = $("#change-notes").hidden = $("#runs").hidden = !job.has_history;
   showTables();
 }
 
@@ -76,6 +104,7 @@ async function showTables() {
   const version = `${job.out} ${job.version}`;
   if (isLoading || version === tablesAt) return;
   isLoading = true;
+  $("#runs").selectedIndex = -1; // The latest.
   const tables = [rows, problems, ...(job.has_history ? [changes] : [])];
   const failure = (await Promise.allSettled(tables.map((each) => each.load()))).find((each) => each.reason);
   // A running job's files are unreadable for a moment while it merges them.
@@ -110,9 +139,11 @@ async function showEmpty(name) {
 }
 
 async function fetchChanges(offset) {
-  const table = await call("changes", { out: job.out, offset });
+  const table = await call("changes", { out: job.out, run: $("#runs").value, offset });
   showAlerts($("#change-notes"), table.notes);
-  return table;
+  const label = (run, n) => [run, `${n === table.runs.length - 1 ? "The first run" : "Run"} of ${when(run)}`];
+  if (table.runs.length) showOptions($("#runs"), table.runs.map(label));
+  return { ...table, link: 1, compares: true };
 }
 
 // Asked apart and less often, since a cluster may be slow to answer.
@@ -126,16 +157,34 @@ async function showWorkers(out) {
   setTimeout(() => (isAsking = false), WORKERS_PAUSE);
 }
 
-async function act(action) {
+async function act(action, options = {}) {
   const { out } = job;
-  await call(action, { out });
+  await call(action, { out, ...options });
   const latest = await call("job", { out });
   if (job.out === out) showJob(latest);
 }
 
 const UPDATE = "Read new and changed pages, and delete the rows of pages that are gone from the source?";
 on($("#stop"), "click", () => act("stop"));
-on($("#resume"), "click", () => (job.state !== "complete" || confirm(UPDATE)) && act("resume"));
+on($("#resume"), "click", () => {
+  const refresh = job.state === "complete" && Boolean(job.site);
+  const question = refresh ? `Download what has changed on ${job.site.url}, and update the table?` : UPDATE;
+  return (job.state !== "complete" || confirm(question)) && act("resume", { refresh });
+});
+on($("#runs"), "change", () => changes.load(0));
+on($("#repair"), "click", async () => {
+  const { source, out } = job.form;
+  const found = await call("repair", { source, out });
+  if (out !== job.out) return;
+  repaired = { ...job.form, spec: found.spec, base: found.base, page: found.page };
+  showAlerts($("#repaired .alerts"), found.notes);
+  showTable($("#repaired .values"), { ...found.values, compares: true });
+  $("#repaired pre").textContent = found.spec;
+  $("#repaired").hidden = false;
+  $("#repaired").scrollIntoView({ block: "nearest" });
+});
+on($("#open-repaired"), "click", () => inspect(repaired, repaired.page));
+on($("#run-repaired"), "click", () => runAtOnce(repaired, true).then(() => ($("#repaired").hidden = true)));
 on($("#edit"), "click", () => prepareStart({ ...BLANK_FORM, ...job.form }));
 on($("#open-job"), "submit", () => (location.hash = address($("#open-job input").value)));
 
@@ -150,8 +199,14 @@ $("#filter").addEventListener("input", ({ target }) => {
 for (const control of document.querySelectorAll("#downloads button")) {
   on(control, "click", async () => {
     const request = { out: job.out, format: control.value, unnest: $("#unnest").value };
-    const { ticket, name, alerts } = await call("export", request);
+    const ticked = [...document.querySelectorAll("#download-columns :checked")].map(({ value }) => value);
+    if (!ticked.length) throw new Error("Tick a column to download.");
+    if (ticked.length < job.columns.length) request.columns = ticked;
+    const { ticket, name, alerts } = await call("export", request).catch((error) => {
+      $("#download-columns").open = true;
+      throw new Error(error.message.replace("with --column", 'under "Columns to download"'));
+    });
     showAlerts($("#download-alerts"), alerts);
-    make("a", { href: `download?ticket=${ticket}`, download: name }).click();
+    make("a", { href: withToken("download", { ticket }), download: name }).click();
   });
 }

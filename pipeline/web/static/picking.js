@@ -28,6 +28,18 @@ export function elementAt({ target, clientX: x, clientY: y }) {
   return stack.find(hasText) ?? stack.find((each) => each.localName === "img") ?? target;
 }
 
+// Of an element with several labelled facts, as in "<b>Date</b>: May <b>Place</b>: Oslo", the one under the pointer.
+export function factAt(element, { clientX: x, clientY: y }) {
+  const isFact = (node) =>
+    node.nodeType === Node.TEXT_NODE &&
+    node.previousSibling?.nodeType === Node.ELEMENT_NODE &&
+    (/^\s*:/.test(node.data) || /:\s*$/.test(node.previousSibling.textContent));
+  const facts = [...element.childNodes].filter(isFact);
+  const range = element.ownerDocument.createRange();
+  const isUnder = (node) => (range.selectNodeContents(node), [...range.getClientRects()].some((box) => contains(box, x, y)));
+  return facts.length > 1 ? (facts.find(isUnder)?.data.replace(/^\s*:/, "").trim() ?? "") : "";
+}
+
 // No script will ever close a cookie notice or a menu. What lies over other text moves into the
 // page's flow, where it can still be picked, and a mere backdrop goes.
 export function uncover(page) {

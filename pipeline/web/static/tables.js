@@ -5,13 +5,35 @@ import { button, make, show } from "./common.js";
 const SHOWN = 50;
 export const number = (count) => count.toLocaleString("en");
 
-// With `openPage`, the first cell of a table that has `pages` opens that page.
-export function showTable(place, table, ifEmpty = "", openPage = null) {
+// The texts with the words marked that only one of them has.
+function marked(old, now) {
+  const [a, b] = [old, now].map((text) => text.match(/[\p{L}\p{N}]+(?:[.,]\d+)*|./gsu) ?? []);
+  const common = Array.from({ length: a.length + 1 }, () => new Uint16Array(b.length + 1));
+  for (let i = a.length - 1; i >= 0; i--) {
+    for (let j = b.length - 1; j >= 0; j--) {
+      common[i][j] = a[i] === b[j] ? common[i + 1][j + 1] + 1 : Math.max(common[i + 1][j], common[i][j + 1]);
+    }
+  }
+  const [left, right] = [[], []];
+  for (let i = 0, j = 0; i < a.length || j < b.length; ) {
+    if (a[i] === b[j]) left.push(a[i++]), right.push(b[j++]);
+    else if (j === b.length || (i < a.length && common[i + 1][j] >= common[i][j + 1])) left.push(make("del", {}, a[i++]));
+    else right.push(make("ins", {}, b[j++]));
+  }
+  return [left, right];
+}
+
+// With `open`, the cell at `table.link`, or else the first, opens that row's page or history.
+export function showTable(place, table, ifEmpty = "", open = null) {
   const cell = (text) =>
     make("td", text === null ? { className: "null" } : { title: text }, text ?? "");
   const row = (texts, n) => {
     const cells = texts.map(cell);
-    if (openPage) cells[0].replaceChildren(button(texts[0], () => openPage(table.pages[n])));
+    const [target, at] = [(table.pages ?? table.keys)?.[n], table.link ?? 0];
+    if (open && target) cells[at].replaceChildren(button(texts[at] ?? "", () => open(target)));
+    if (table.compares && !texts.slice(-2).includes(null)) {
+      marked(...texts.slice(-2)).forEach((pieces, side) => cells.at(side - 2).replaceChildren(...pieces));
+    }
     return make("tr", {}, ...cells);
   };
   show(place, [table, ifEmpty], () => {

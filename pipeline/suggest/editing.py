@@ -1,0 +1,51 @@
+"""What an editor of specs asks about a sample of pages. Runs in a guarded process."""
+
+import re
+
+from pipeline.evidence.elements import matches
+from pipeline.extraction.node import Node
+from pipeline.extraction.parsers import lexbor
+from pipeline.extraction.parsers.engine import markup_of
+from pipeline.page import Page
+from pipeline.spec.field import PRESETS
+from pipeline.spec.model import Spec
+from pipeline.suggest.drafter import rows_in
+from pipeline.suggest.guarded import Visit
+
+MONTH_FORMATS = ("%B %Y", "%b %Y", "%m/%Y", "%Y-%m", "%Y")
+"""Dates with no day, which `type: date` reads only by a `format`."""
+# The end of a selector that says what to read of its elements.
+_READING = re.compile(r"(::|/@|/text\(\)|/following-sibling::text\(\))[^/:]*$")
+_PRESETS_OF_KIND = {
+    "product": ["product"],
+    "article": ["content", "article"],
+    "forum": ["items", "content"],
+    "collection": ["items"],
+    "listing": ["items"],
+}
+
+
+def suited_presets(pages: list[Page], visit: Visit) -> list[str]:
+    """The presets that are made for the first page's kind."""
+    from pipeline.evidence.main_text import MainText
+
+    visit(pages[0])
+    kind = MainText(lexbor.parse(markup_of(pages[0]))).kind
+    return [name for name in _PRESETS_OF_KIND.get(kind, ["content"]) if name in PRESETS]
+
+
+def places(spec: Spec, pages: list[Page], visit: Visit) -> dict[str, list[int]]:
+    """The numbers of the first page's elements that each field's selectors reach."""
+    visit(pages[0])
+    page, found = Node(pages[0]), {}
+    numbers = {element: number for number, element in enumerate(page.select("*"))}
+    rows = rows_in(page, spec.rows if isinstance(spec.rows, str) else {}) or [page]
+    for name, field in spec.fields.items():
+        for one in reversed(field.alternatives()):
+            selector = one.selector or one.css or one.xpath or one.rows
+            if isinstance(selector, str) and not one.column:
+                selector, limit = _READING.sub("", selector), None if one.many or one.rows else 1
+                each = (matches(row, selector)[:limit] for row in ([page] if one.page else rows))
+                if reached := [numbers[n] for nodes in each for n in nodes if n in numbers]:
+                    found[name] = reached
+    return found
