@@ -61,6 +61,7 @@ class SiteCrawl(Crawl):
         target = found.url
         if isinstance(found.content, Failure):
             self._pages.fail(start, found)
+            self._report.fall_short("A start URL failed, so the pages behind it may be missing.")
             moved = self._store.get(self._pages.key_of(start))
             target = moved.detail if moved and moved.kind == "redirect" else start
         for host in on_the_way:
