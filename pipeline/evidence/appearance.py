@@ -1,8 +1,8 @@
 """Text that a page hides or strikes out, as far as its own markup and style sheets tell."""
 
 import re
-from collections import defaultdict
 from collections.abc import Callable, Hashable
+from contextlib import suppress
 from functools import cache, lru_cache, partial
 
 from selectolax.lexbor import SelectolaxError
@@ -16,7 +16,7 @@ from pipeline.extraction.parsers.hidden import audience, is_struck
 
 _STRIKES = re.compile("line-through")
 _CLIPS = re.compile(r"clip(?:: ?rect\( ?[01](?:px)?[ ,]|-path: ?inset\((?:50|100)%)")
-_LAST_CLASS = re.compile(r"\.([\w-]+)$")
+_ENDS_IN_CLASS = re.compile(r"\.[\w-]+$")
 _MAX_RULES, _MAX_INSIDE = 50, 40
 
 
@@ -25,17 +25,20 @@ class Appearance:
 
     def __init__(self, engine: Engine, document: RawNode) -> None:
         self._engine, self._document = engine, document
-        self._rules, self._matches = cache(self._find_rules), cache(self._find_matches)
+        self._styled = cache(self._find_styled)
 
     def is_struck(self, node: RawNode) -> bool:
         """Whether the element's text has a line through it."""
         attribute = partial(self._engine.attribute, node)
-        return is_struck(node.tag, attribute) or self._has_style(node, _STRIKES)
+        return is_struck(node.tag, attribute) or self._engine.identity(node) in self._styled(
+            _STRIKES
+        )
 
     def is_hidden(self, node: RawNode) -> bool:
         """Whether the element is for screen readers or for nobody, as an icon's title is."""
         who = audience(partial(self._engine.attribute, node))
-        return who != "everyone" or node.tag in ("title", "desc") or self._has_style(node, _CLIPS)
+        is_clipped = self._engine.identity(node) in self._styled(_CLIPS)
+        return who != "everyone" or node.tag in ("title", "desc") or is_clipped
 
     def shown_text(self, node: RawNode, is_added: Callable[[str], bool] = lambda _: False) -> str:
         """The element's text, less the elements at its ends that are hidden or `is_added`."""
@@ -47,30 +50,17 @@ class Appearance:
                 text = cut(text, piece).strip() or text
         return text
 
-    def _has_style(self, node: RawNode, declaration: re.Pattern[str]) -> bool:
-        if not (by_class := self._rules(declaration)):
-            return False
-        classes = (self._engine.attribute(node, "class") or "").split()
-        rules = (css for name in classes for css in by_class.get(name, ()))
-        return any(self._engine.identity(node) in self._matches(css) for css in rules)
-
-    def _find_rules(self, declaration: re.Pattern[str]) -> defaultdict[str, list[str]]:
-        """The selectors of the rules with this declaration, by the class that they end in."""
-        found = defaultdict(list)
-        for sheet in self._engine.all_finder("style", False)(self._document):
-            for before in declaration.split(self._engine.text_content(sheet), _MAX_RULES)[:-1]:
+    def _find_styled(self, declaration: re.Pattern[str]) -> set[Hashable]:
+        """The elements that a rule with this declaration names by their class."""
+        engine, rules, found = self._engine, list[str](), set[Hashable]()
+        for sheet in engine.all_finder("style", False)(self._document):
+            for before in declaration.split(engine.text_content(sheet), _MAX_RULES)[:-1]:
                 selectors = before[-1000:].rpartition("{")[0].rpartition("}")[2].rpartition("{")[2]
-                for css in selectors.split(","):
-                    if last := _LAST_CLASS.search(css := css.strip()):
-                        found[last[1]].append(css)
+                rules += filter(_ENDS_IN_CLASS.search, map(str.strip, selectors.split(",")))
+        for css in rules[:_MAX_RULES]:
+            with suppress(SelectolaxError, ValueError):
+                found.update(map(engine.identity, engine.all_finder(css, False)(self._document)))
         return found
-
-    def _find_matches(self, css: str) -> set[Hashable]:
-        try:
-            found = self._engine.all_finder(css, False)(self._document)
-        except (SelectolaxError, ValueError):
-            return set()
-        return set(map(self._engine.identity, found))
 
 
 def shown_text(node: Node) -> str:

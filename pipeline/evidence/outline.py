@@ -22,25 +22,11 @@ _MAX_CLIMB = 40
 _MAX_CARD = 40
 
 
-class Hints:
-    """What the page's author calls an element in its class, id and the like."""
-
-    def __init__(self, *given: str | None) -> None:
-        self.text = text = words.in_names(*given)
-        """As words in lower case."""
-        self.say_aside = bool(words.ASIDE_CLASS.search(text))
-
-    @cached_property
-    def say_price(self) -> bool:
-        return bool(words.PRICE_CLASS.search(self.text))
-
-    @cached_property
-    def say_name(self) -> bool:
-        return bool(words.NAME_CLASS.search(self.text))
-
-
-# A site uses the same few names on every page.
-_hints = lru_cache(maxsize=4096)(Hints)
+@lru_cache(maxsize=4096)  # A site uses the same few names on every page.
+def _called(*names: str | None) -> tuple[str, bool, bool, bool]:
+    text = words.in_names(*names)
+    is_price, is_name = words.PRICE_CLASS.search(text), words.NAME_CLASS.search(text)
+    return text, bool(is_price), bool(is_name), bool(words.ASIDE_CLASS.search(text))
 
 
 class Box:
@@ -53,22 +39,21 @@ class Box:
         self.end = end
         self.above: tuple[Box, ...] = (parent, *parent.above[: _MAX_CLIMB - 2]) if parent else ()
         """The elements around it, innermost first."""
-        self._is_hidden: bool | None = None
-        self._attributes = node.attributes
-        get = self._attributes.get
-        self.hints = hints = _hints(get("class"), get("id"), get("itemprop"), get("data-testid"))
-        self.is_aside = hints.say_aside or tag in ("nav", "footer")
+        get = node.attributes.get
+        names = get("class"), get("id"), get("itemprop"), get("data-testid")
+        self.names, self.is_price, self.is_name, is_aside = _called(*names)
+        """Its class and id as words in lower case, and what those call it."""
+        self.style = tag, self.names
+        self.is_aside = is_aside or tag in ("nav", "footer")
         """Whether it says that it is about the site, or about other products."""
         self.leads_away = tag == "a" and not (get("href") or "#").startswith(("#", "javascript:"))
         """Whether it is a link to another page."""
 
-    @property
+    @cached_property
     def is_hidden(self) -> bool:
         """Whether its own attributes hide it from everyone."""
-        if self._is_hidden is None:
-            get = self._attributes.get  # lexbor gives None for an attribute that has no value.
-            self._is_hidden = get("hidden", "") is None or audience(get) == "nobody"
-        return self._is_hidden
+        get = self.node.attributes.get  # lexbor gives None for an attribute that has no value.
+        return get("hidden", "") is None or audience(get) == "nobody"
 
     def lineage(self, count: int = _MAX_CLIMB) -> tuple["Box", ...]:
         """This element and those around it, innermost first."""
@@ -181,8 +166,7 @@ class Outline:
     def is_elsewhere(self, node: RawNode, heading: int) -> bool:
         """Whether an element is in a part about other products, or in a link to another page."""
         around = self.box_of(node).lineage() if self.shows(node) else ()
-        apart = [box for box in around if not box.start <= heading < box.end]
-        return any(box.is_aside or box.leads_away for box in apart)
+        return any(b.is_aside or b.leads_away for b in around if not b.start <= heading < b.end)
 
     def is_main(self, position: int, heading: int, may_be_folded: bool = False) -> bool:
         """Whether nothing marks the piece as hidden, or as being about something else."""

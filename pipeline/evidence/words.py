@@ -45,7 +45,6 @@ ASIDE_CLASS = _any(
     r"suggest, sponsor, \bbest ?sell, breadcrumb, (^|site |page |main |global |nav )footer\b, "
     r"\b(mega|main|nav) ?menu, \bnavbar, cookie, newsletter, \bmodal\b"
 )
-SKU_CLASS = _any(r"sku, product (code|reference), (product|article|item) number", r"\b", r" *$")
 NAME_CLASS = _any(r"(product|prod|prd|item|goods) ?(name|title)")
 
 FORMER_PRICE = _any(
@@ -91,13 +90,6 @@ FREE_BADGE = re.compile(
     r"(?:free|kostenlos\w*|gratis|бесплатная|darmowa) \w+$|\w+ (?:gr[aá]tis|gratuit\w?|offerte)$"
     r"|\w+frei$|免運費?$|送料無料$|\b(?:in[ck]l\w*\.?|after|со|day) \w+ ?:? ?$"
 )
-# After a number, these make it a discount or a count.
-NOT_MONEY = _any(
-    r"折, 割, 倍, 件, 個, 个, 年, 月, 日, 点, 點, "
-    r"(off|points?|pts|pcs|reviews?|stars?|sold|left|days?|k?g|lbs?|oz|[cm]m|ml)\b",
-    r" ?",
-)
-QUANTITY = _any(r"qty, pack, size, menge, no", _START, r"\W*$")
 BEFORE_TAX = _any(
     r"ex(cl?)?(uding)?\.? (vat|tax|gst|btw|moms), \+ ?(vat|iva), "
     r"(zzgl|exkl|ohne)\.? (mwst|ust|moms), "

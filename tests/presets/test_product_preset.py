@@ -134,9 +134,9 @@ def test_other_products_data_is_not_the_page_s(product):
         "<p>Colour red | Item #774411",
         "<dl><dt>Артикул<dd>774411</dl>",
         "<p><b>商品番号</b>：<i>774411</i>",
-        "<input type=hidden name=product_id value=774411>",
+        "<input type=hidden name=product_id value=774411><p>Αριθμός 774411",
         "<link rel=canonical href=/red-oak-table-774411.html><p data-ref='774411'>",
-        '<script>track({"productId": 774411})</script>',
+        '<script>track({"sku": 774411})</script>',
     ],
 )
 def test_the_sku(product, evidence):
@@ -145,7 +145,9 @@ def test_the_sku(product, evidence):
 
 def test_what_the_page_does_not_say_is_null(product):
     main = f"<p class=price>5 kr{BUY}<p>Brand new<p>EAN: 4006381333932"
-    found = product(page(main, "<link rel=canonical href=/table-774411.html>"))
+    found = product(
+        page(main, "<link rel=canonical href=/table-2016101.html><i data-product-id=774411></i>")
+    )
     assert [found[name] for name in ("currency", "sku", "gtin", "brand")] == [None] * 4
 
 

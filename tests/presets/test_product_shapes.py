@@ -5,6 +5,7 @@ from decimal import Decimal, Inexact, localcontext
 
 import pytest
 
+from pipeline import Page
 from support import extract
 
 NAME = "Red oak table"
@@ -63,7 +64,6 @@ def json_ld(kind="Product", **item):
         "<p class=price>149,99 € TTC<p class=price>dont 1,20 € d'éco-participation",
         "<div class=buy-footer><p class=price>$149.99</div>",
         "<span property=schema:price content=149.99></span>",
-        '<script>state = {"product": {"price": "149.99"}}</script>',
         json_ld(offers={"@type": "AggregateOffer", "lowPrice": 149.99, "highPrice": 200}),
         json_ld("ProductGroup", hasVariant=[{"@type": "Product", "offers": {"price": 149.99}}]),
         json_ld(offers={"price": "149,99"}),
@@ -113,7 +113,6 @@ def test_pages_whose_name_is_in_no_h1(top, title):
     [
         "<a class=btn-add-to-cart>Bæta í körfu</a>",
         "<form action=/cart/add><input type=image src=b.gif></form>",
-        "<input type=hidden name=product_id value=774411>",
         "<p>In stock",
         "<a href=/reply>Contact seller</a>",
     ],
@@ -137,12 +136,12 @@ def test_signs_that_a_plain_amount_is_an_offer(offer):
         "<table><tr><th>Item model number<td>B07X774411</table>",
         "<p>Manufacturer Part Number: B07X774411",
         "<span property=schema:sku>B07X774411</span>",
-        "<input type=hidden name=productCode value=B07X774411>",
+        "<input type=hidden name=sku value=B07X774411>",
         "<link rel=canonical href=/table/dp/B07X774411><i data-x=B07X774411 ></i>",
-        "<i data-product-id='B07X774411'></i><i data-product-id='B07X774411'></i>"
-        "<i data-product-id='B07X000001'></i>",
+        "<i data-sku='B07X774411'></i><input type=hidden name=product_id value=900100>",
         '<script>state = {"productSKU": "B07X774411"}</script>',
-        '<script>state = {"itemId": "B07X774411"}</script>',
+        '<script>state = {"variants": [{"sku": "B07X774411"}, {"sku": "B07X2"}]}</script>',
+        json_ld(sku="inner-7") + "<p>SKU: B07X774411",
         json_ld(offers=[{"price": 99, "sku": "A1"}, {"price": 149.99, "sku": "B07X774411"}]),
     ],
 )
@@ -225,10 +224,11 @@ def test_a_date_or_a_count_is_no_price(shown):
     "shown",
     [
         "<li class=price>優惠價：<b>7</b>折<b class=price01>294</b>元",
-        "<p class=price><b>15</b><i>x</i><b>$294</b>",
+        "<p class=price><b>15</b><i>x</i><b>$294</b><p>SKU: 123",
         "<style>@media screen{.box .v2,.z{text-decoration:line-through}}</style>"
         "<div class=box><p class='price v2'>$350</p></div><p>Oak<p>Oiled<p class=price>$294",
         "<p class=price>$294<p class=price>Members $250",
+        "<div><p>Online Price: $294<p>Club Price: $265</div>",
     ],
 )
 def test_a_rebate_and_a_price_that_a_style_sheet_strikes_are_passed_over(shown):
@@ -266,7 +266,7 @@ def test_a_brand_has_no_label(stated, brand):
 @pytest.mark.parametrize(
     ("path", "stated", "sku"),
     [
-        ("oak-MK12345.html", {"sku": "MK12345-1"}, "MK12345"),
+        ("oak-7744110.html", {}, "7744110"),
         ("oak-MK12345-1.html", {"sku": "MK12345-1"}, "MK12345-1"),
         ("blog/2016101", {}, None),
     ],
@@ -368,7 +368,7 @@ def test_a_label_counts_only_against_its_own_amount(shown):
     "other",
     [
         "<p>Delivery: <b class=price>$4.99</b>",
-        '<script>shop = {"freeShippingPrice": "49.00"}</script>',
+        '<script>shop = {"related": [{"price": "49.00"}]}</script>',
         "<div class=related itemscope itemtype=https://schema.org/Product>"
         "<a href=/p/1 itemprop=name>Red oak table leg</a><meta itemprop=sku content=LEG-1>"
         "<b class=price itemprop=price>$19.00</b><meta itemprop=brand content=Other></div>",
@@ -430,3 +430,71 @@ def test_an_add_on_among_the_cards_of_bundles_is_another_product():
     extra = "<div><ul><li><a href=/oil>Oil</a></ul><b class=cost>$10.79</b></div>"
     body = f"<p>Brand: Acme<div>{card.format(19)}{card.format(99)}{extra}</div>"
     assert bare_product(body)["price"] is None
+
+
+TIERS = [("1-9", "149.99"), ("10-49", "139.99"), ("50+", "129.99")]
+
+
+@pytest.mark.parametrize(
+    "tiers",
+    [
+        "<table>" + "".join(f"<tr><td>{n}<td class=price>${p}" for n, p in TIERS[1:]) + "</table>",
+        "<table><tr><th>10+<th>50+<tr><td class=price>$139.99<td class=price>$129.99</table>",
+        "<ul><li>Buy 5 for <b class=price>$139.99</b><li>Buy 9 for <b class=price>$129.99</b></ul>",
+    ],
+)
+@pytest.mark.parametrize("head", ["", json_ld(offers={"lowPrice": 129.99, "highPrice": 149.99})])
+def test_bulk_prices_yield_to_the_single_price(tiers, head):
+    assert read(H1 + tiers + PRICE + BUY, head)["price"] == Decimal("149.99")
+
+
+def test_a_table_of_bulk_prices_alone_gives_the_price_of_one():
+    rows = "".join(f"<tr><td>{count}<td class=price>${price}" for count, price in TIERS[::-1])
+    assert read(f"{H1}<table>{rows}</table>{BUY}")["price"] == Decimal("149.99")
+
+
+@pytest.mark.parametrize(
+    ("address", "sku"),
+    [("t?variant=22&ref=a", "L"), ("t?sku=L", "L"), ("t/large", "XL"), ("t?variant=2", "S")],
+)
+def test_the_address_names_the_variant(address, sku):
+    states = {"S": (45, "InStock"), "L": (70, "OutOfStock"), "XL": (90, "InStock")}
+    urls = ["/t?variant=21", "https://shop.example/t?variant=22", "/t/large"]
+    variants = [
+        {"sku": code, "offers": {"url": url, "price": price, "availability": state}}
+        for url, (code, (price, state)) in zip(urls, states.items(), strict=True)
+    ]
+    html = json_ld("ProductGroup", hasVariant=variants) + H1 + "<p class=price>$45"
+    page = Page(html.encode(), "t.html", f"https://shop.example/{address}")
+    (row,) = extract(page, {"preset": "product"})
+    assert (row["sku"], row["price"], row["availability"]) == (sku, *states[sku])
+
+
+@pytest.mark.parametrize("teaser", ["<a href=/wax>Wax polish</a>", "<p class=related>Wax polish"])
+def test_a_lone_stated_product_that_is_shown_as_another_gives_nothing(teaser):
+    other = json_ld(name="Wax polish", sku="W-100", offers={"price": 6.5})
+    row = read(
+        f"{H1}<p>Sold out<div>{other}{teaser}</div>", "<meta property=og:type content=product>"
+    )
+    assert (row["name"], row["price"], row["sku"]) == (NAME, None, None)
+
+
+def test_the_skus_of_a_list_s_cards_are_not_the_page_s():
+    cards = "".join(f"<a href=/p/{n} data-sku=S-{n}00>Stool</a>" for n in range(3))
+    assert read(H1 + PRICE + BUY + cards)["sku"] is None
+
+
+@pytest.mark.parametrize(
+    ("top", "title"),
+    [
+        ("<h2>Oak</h2><h3>by Ann Lee and Bo Marsh</h3>", "Oak by Ann Lee; Bo Marsh: Wood shop"),
+        (f"<h1>Oak</h1>{FACTS}<h1>Summary: Oak</h1>", "Wood shop: Oak"),
+    ],
+)
+def test_the_name_is_what_the_title_starts_with(top, title):
+    assert read(top + PRICE + BUY, title=title)["name"] == "Oak"
+
+
+def test_a_row_of_four_unmarked_cells_holds_two_facts():
+    row = read(f"{H1}{PRICE}{BUY}<table><tr><td>Wood<td>Oak<td>Finish<td>Oil</table>")
+    assert row["facts"] == [{"name": "Wood", "value": "Oak"}, {"name": "Finish", "value": "Oil"}]

@@ -35,8 +35,10 @@ def facts(stated: Stated, outline: Outline, heading: int) -> list[dict[str, str]
         and outline.is_main(box.start, heading, may_be_folded=True)
         and not _is_menu(node)
     ]
-    for label, value in PairReader(stated.context).pairs(lists):
+    for label, value in (reader := PairReader(stated.context)).pairs(lists):
         pairs.append((label, value if isinstance(value, str) else lexbor.text(value)))
+    # In a table about one product, a row of four cells has two labels.
+    pairs += (pair for row in reader.unsettled for pair in zip(row[::2], row[1::2], strict=True))
     # A label that keeps coming back belongs to other products.
     repeats = Counter(name for name, _ in set(pairs))
     found = [

@@ -12,7 +12,6 @@ _TITLE_BREAK = re.compile(r" [-–—:·»/]+ |[|｜]")
 _MASTHEAD = 30
 # How far into a page an element that is only called the name is looked for.
 _MAX_LEAD = 2000
-_PRICE_BONUS = 1.2
 
 
 def find_heading(outline: Outline, titles: list[str]) -> Box | None:
@@ -26,25 +25,23 @@ def find_heading(outline: Outline, titles: list[str]) -> Box | None:
         text, around = outline.text_of(box), box.lineage()
         score = 4 * max((likeness(text, title) for title in titles), default=0)
         score += {"h1": 2.5, "h2": 0.7, "h3": 0.3}.get(box.tag, 0)
-        score += any(each.hints.say_name for each in around[:2]) * 1.5
+        score += any(each.is_name for each in around[:2]) * 1.5
+        # A title starts with the subject, at most after the site's name, and goes on about it.
+        score += any(f": {outline.pieces[box.start].lower()}" in f": {t}" for t in folded) * 1.5
+        score += bool(
+            MONEY.search(" ".join(p[:30] for p in outline.pieces[box.end : box.end + 25]))
+        )
         may_be_logo = box.start < _MASTHEAD or box.tag not in HEADINGS
         score -= (may_be_logo and text.lower() in endings) * 3
         score -= any(each.is_hidden for each in around) * 1.5
-        score -= any("logo" in each.hints.text for each in around[:2]) * 2
+        score -= any("logo" in each.names for each in around[:2]) * 2
         score -= any(each.is_aside for each in around[:4]) * 2
         score -= any(each.leads_away for each in outline.box_at(box.start).lineage(4)) * 1.5
         return score - box.start / len(outline.pieces)
 
     merits = {box: merit(box) for box in _candidates(outline, folded) if box.end > box.start}
-    if not merits:
-        return None
-    # Looking for a price is slow, so it is done only where it can decide.
-    within_reach = max(merits.values()) - _PRICE_BONUS
-    for box in merits:
-        if merits[box] >= within_reach and _has_price_after(outline, box):
-            merits[box] += _PRICE_BONUS
-    best = max(merits, key=merits.__getitem__)
-    return best if best.tag == "h1" or merits[best] > 0.5 else None
+    best = max(merits, key=merits.__getitem__, default=None)
+    return best if best and (best.tag == "h1" or merits[best] > 0.5) else None
 
 
 def _candidates(outline: Outline, titles: list[str]) -> list[Box]:
@@ -62,15 +59,8 @@ def _candidates(outline: Outline, titles: list[str]) -> list[Box]:
     ]
     if not echoes:
         leading = map(outline.box_at, range(min(len(outline.pieces), _MAX_LEAD)))
-        boxes += islice((box for box in leading if box.hints.say_name), 20)
+        boxes += islice((box for box in leading if box.is_name), 20)
     return list(dict.fromkeys(boxes))
-
-
-def _has_price_after(outline: Outline, box: Box) -> bool:
-    return any(
-        len(text) < 30 and (MONEY.search(text) or outline.box_at(position).hints.say_price)
-        for position, text in enumerate(outline.pieces[box.end : box.end + 25], box.end)
-    )
 
 
 def likeness(text: str, title: str) -> float:

@@ -1,11 +1,9 @@
 """Each field of the product preset, from the best evidence that a page has for it."""
 
 import re
-from collections.abc import Iterator
 from contextlib import suppress
 from decimal import Decimal, localcontext
 from functools import cached_property, partial
-from itertools import repeat
 from typing import Any
 
 from pipeline.evidence import words
@@ -14,28 +12,20 @@ from pipeline.evidence.outline import Box, Outline
 from pipeline.extraction.context import Context
 from pipeline.extraction.parsers import lexbor
 from pipeline.extraction.parsers.links import link_text
+from pipeline.presets.preset import main_text_of
 from pipeline.presets.product import codes, details, names
 from pipeline.presets.product.heading import find_heading, likeness
-from pipeline.presets.product.prices import (
-    CERTAIN,
-    LIKELY,
-    Amount,
-    scripted_prices,
-    weigh_amounts,
-)
+from pipeline.presets.product.prices import CERTAIN, LIKELY, Amount, weigh_amounts
 from pipeline.presets.product.stated import Stated
 from pipeline.values import to_str
-from pipeline.values.locales import find_locale
 from pipeline.values.money import to_currency, to_price
 from pipeline.values.notation import EXACT
 
 _OFFERS = ("offers", "offers.offers", "hasVariant.offers")
-_PRICES = [
-    f"{offers}.{key}"
-    for offers in _OFFERS
-    for key in ("price", "lowPrice", "priceSpecification.price")
-]
-_CURRENCIES = [f"{o}.{key}priceCurrency" for o in _OFFERS for key in ("", "priceSpecification.")]
+_PRICE_KEYS = ("price", "lowPrice", "priceSpecification.price")
+_CURRENCY_KEYS = ("priceCurrency", "priceSpecification.priceCurrency")
+_PRICES = [f"{offers}.{key}" for offers in _OFFERS for key in _PRICE_KEYS]
+_CURRENCIES = [f"{offers}.{key}" for offers in _OFFERS for key in _CURRENCY_KEYS]
 _FORMER_PRICE_TYPES = ("ListPrice", "StrikethroughPrice", "MSRP", "SRP")
 _NO_LOCALE = "und"
 _AVAILABILITY = {
@@ -50,6 +40,7 @@ _DESCRIPTIONS = (
     "[itemprop=description]:not(meta), #description, #tab-description, "
     "[id*=product i][id*=description i], [class*=product i][class*=description i]"
 )
+_BUTTONS = "input[type=submit], input[type=button]"
 _BUY_CONTROLS = (
     "[class*=add-to-cart i], [class*=addtocart i], [class*=add_to_cart i], [id*=add-to-cart i], "
     "[id*=addtocart i], [class*=add-to-basket i], [class*=addtobasket i], form[action*='cart/add']"
@@ -57,6 +48,10 @@ _BUY_CONTROLS = (
 # Text about buying the product lies within this many pieces after the heading.
 _BUY_BOX = 120
 _TO_BUY_BUTTON = 400
+# With this many points, a page is a product's whatever its kind seems to be.
+_PLAIN_OFFER = 9
+# The network cannot tell the kind of a page with fewer pieces.
+_TOO_LITTLE_TO_TELL = 100
 
 
 class ProductPage:
@@ -66,37 +61,31 @@ class ProductPage:
         self._context = context
         self._locale = locale
         self._outline = Outline(context.document)
-        self._stated = stated = Stated(context)
+        self._stated = stated = Stated(context, self._outline)
         self._heading: Box | None = find_heading(self._outline, stated.titles)
         self._anchor = self._heading.start if self._heading else 0
         self._shown_name = context.engine.text(self._heading.node) if self._heading else None
-        is_elsewhere = partial(self._outline.is_elsewhere, heading=self._anchor)
-        stated.choose_items([*filter(None, [self._shown_name]), *stated.titles], is_elsewhere)
+        stated.choose_items([*filter(None, [self._shown_name]), *stated.titles], self._anchor)
 
     @cached_property
     def has_product(self) -> bool:
         """Whether the page offers one product, and is not a list of them or an article."""
-        stated, kind = self._stated, (self._stated.meta("og:type") or "").lower()
+        stated, og_type = self._stated, (self._stated.meta("og:type") or "").lower()
+        if og_type.endswith("group") and main_text_of(self._context).kind == "collection":
+            return False
         if stated.first("sku", "offers.price", "offers.availability", "hasVariant.sku"):
             return True
-        if self.price is None:
-            if stated.items and kind.endswith("product"):
-                return True
-            # What is sold out often has no price.
-            is_described = self._heading and self._labelled_sku
-            return bool(is_described and (self.availability == "OutOfStock" or self.brand))
-        if stated.items or kind.endswith(("product", "product.item")) or self._stated_prices:
-            return True
-        is_certain = self._shown_price is not None and self._shown_price.score >= CERTAIN
-        has_support = self._can_buy or bool(self._labelled_sku)
-        if stated.lists_products or kind == "article":
-            return is_certain and has_support
-        is_likely = self._shown_price is not None and self._shown_price.score >= 2 * LIKELY
-        if is_certain or has_support:
-            return True
-        return is_likely and bool(
-            self._address_code or codes.form_code(self._context) or self._said(words.IN_STOCK)
-        )
+        points = self._shown_price.score if self._shown_price else 4 * (self.price is not None)
+        points += 2 * bool(stated.items or self._stated_prices) + 4 * og_type.endswith("product")
+        points += 2 * (points < _PLAIN_OFFER and self.availability is not None)
+        if points < _PLAIN_OFFER and self._heading and self._labelled_sku:
+            points += 4 + 2 * bool(self.brand)
+        if not 2 <= points < _PLAIN_OFFER or len(self._outline.pieces) < _TOO_LITTLE_TO_TELL:
+            return points >= 5.5
+        # The surer the network is of another kind, the more the page must show.
+        main = main_text_of(self._context)
+        doubt = main.kinds[main.kind] * (1.25 if main.kind == "collection" else 1)
+        return main.kind == "product" or points >= 4 + 10 * max(0, doubt - 0.5)
 
     @property
     def name(self) -> str | None:
@@ -126,59 +115,51 @@ class ProductPage:
     @cached_property
     def price(self) -> Decimal | None:
         shown = self._shown_price
-        if shown or self._stated_prices:
-            return shown.value if shown else self._stated_prices[0]
-        scripted = scripted_prices(self._context) - {0} if self._can_buy else set()
-        # A whole number in a script may be in cents.
-        return next((p for p in scripted if len(scripted) == 1 and "." in str(p)), None)
+        own = self._variant and self._prices_of(self._variant)
+        # The markup may show the first variant, for a script to put right.
+        if own and (not shown or shown.value in self._stated_prices):
+            return own[0]
+        return shown.value if shown else next(iter(self._stated_prices), None)
 
     @cached_property
     def currency(self) -> str | None:
         if self.price is None:
             return None
-        for text, locale in self._currency_clues():
-            if text:
-                with suppress(ValueError):
-                    return to_currency(text, self._context, locale)
-        return None
-
-    def _currency_clues(self) -> Iterator[tuple[Any, str | None]]:
-        """Texts that may name the currency, the surest first, each with a locale to read it by."""
         stated, sign = self._stated, self._shown_price and self._shown_price.sign
+        named = [*stated.all(*_CURRENCIES), *stated.loose("priceCurrency")]
+        named += stated.metas("product:price:currency", "og:price:currency")
         # A sign that needs no locale is surer than metadata, which may be in the shop's own money.
-        yield sign, _NO_LOCALE
-        yield from zip(stated.all(*_CURRENCIES), repeat(_NO_LOCALE))
-        yield from zip(stated.loose("priceCurrency"), repeat(_NO_LOCALE))
-        for name in stated.metas("product:price:currency", "og:price:currency"):
-            yield name, _NO_LOCALE
-        yield sign, self._country or self._context.lang
+        clues = [(text, _NO_LOCALE) for text in (sign, *named)]
+        for text, locale in [*clues, (sign, self._locale), (sign, self._context.lang)]:
+            with suppress(ValueError):
+                return to_currency(text or "", self._context, locale)
+        return None
 
     @cached_property
     def sku(self) -> str | None:
         stated, context = self._stated, self._context
-        own = _real(stated.first("sku")) or _real(stated.only("offers.sku"))
-        # Some shops state a model's name there, and show the code.
-        if own and " " in own:
-            return self._labelled_sku or own
+        own = self._offer(self._variant)["sku"] if self._variant else None
+        own = own or _real(stated.first("sku")) or _real(stated.only("offers.sku"))
+        shown = " ".join(self._outline.pieces[max(0, self._anchor - 20) : self._anchor + _BUY_BOX])
+        # Some shops state a model's name or an inner key there, and show the code.
+        if own and (self._variant or (" " not in own and own in shown)):
+            return own
         return (
-            (own and codes.as_in_address(own, context))
-            or self._labelled_sku
+            self._labelled_sku
+            or own
             or _real(re.sub(r"^\w+:(?!/)", "", stated.first("productID", "productGroupID") or ""))
             or _real(next(iter(stated.loose("sku")), None))
             or self._variant_sku
-            or codes.classed_code(self._outline, self._anchor)
-            or self._address_code
-            or _real(stated.meta("product:retailer_item_id", "product:sku"))
-            or codes.form_code(context)
-            or _real(stated.first("mpn"))
+            or next(codes.unlabelled_codes(context, shown), None)
+            or _real(stated.meta("product:retailer_item_id") or stated.first("mpn"))
             or codes.labelled_code(self._outline, self._anchor, words.MODEL_LABELS)
-            or codes.source_code(context)
         )
 
     @property
     def gtin(self) -> str | None:
         keys = ("gtin", "gtin13", "gtin12", "gtin14", "gtin8", "isbn")
         stated = [
+            *map(to_str, self._variant.all(*keys) if self._variant else ()),
             *filter(None, (self._stated.only(at + key) for at in ("", "offers.") for key in keys)),
             *self._stated.metas("product:ean", "product:upc", "product:isbn", "og:upc"),
         ]
@@ -203,7 +184,8 @@ class ProductPage:
             *self._stated.all(*(f"{offers}.availability" for offers in _OFFERS)),
             *self._stated.loose("availability"),
         ] or self._stated.metas("product:availability", "og:availability")
-        if known := _most_available(stated):
+        own = self._variant.all("availability", "offers.availability") if self._variant else []
+        if known := _most_available(own or stated):
             return known
         if self._is_sold_out:
             return "OutOfStock"
@@ -223,29 +205,41 @@ class ProductPage:
     @property
     def offers(self) -> list[dict[str, Any]]:
         """Each stated offer or variant. A page that states none has the one that it shows."""
-        stated = self._stated
-        variants = stated.parts("hasVariant")
-        parts = variants or stated.parts("offers.offers") or stated.parts("offers")
-        records = [self._offer(part, "offers." if variants else "") for part in parts]
-        records = [dict(each) for each in dict.fromkeys(tuple(one.items()) for one in records)]
+        distinct = dict.fromkeys(tuple(self._offer(part).items()) for part in self._variants)
+        records = list(map(dict, distinct))
         if len(records) > 1:
             return records
         own = {key: getattr(self, key) for key in ("sku", "price", "currency", "availability")}
         return [{"name": None, **own}] if self.price is not None else []
 
-    def _offer(self, part: Stated, at: str) -> dict[str, Any]:
-        keys = ("price", "lowPrice", "priceSpecification.price")
-        prices = self._as_prices(part.all(*(at + key for key in keys), kind="price"))
-        currency = part.first(f"{at}priceCurrency", f"{at}priceSpecification.priceCurrency") or ""
+    def _offer(self, part: Stated) -> dict[str, Any]:
+        code = part.first(*(at + key for at in ("", "offers.") for key in _CURRENCY_KEYS)) or ""
         return {
             "name": part.first("name", "itemOffered.name"),
-            "sku": _real(part.first("sku", f"{at}sku", "itemOffered.sku")),
-            "price": prices[0] if prices else None,
-            "currency": currency.upper()
-            if re.fullmatch("[A-Za-z]{3}", currency)
-            else self.currency,
-            "availability": _most_available(part.all(f"{at}availability")),
+            "sku": _real(part.first("sku", "offers.sku", "itemOffered.sku")),
+            "price": next(iter(self._prices_of(part)), None),
+            "currency": code.upper() if re.fullmatch("[A-Za-z]{3}", code) else self.currency,
+            "availability": _most_available(part.all("availability", "offers.availability")),
         }
+
+    @cached_property
+    def _variants(self) -> list[Stated]:
+        parts = self._stated.parts
+        return parts("hasVariant") or parts("offers.offers") or parts("offers")
+
+    @cached_property
+    def _variant(self) -> Stated | None:
+        """Among several variants, the one that the page's address names."""
+        address = self._context.url or self._context.path
+        named = [part for part in self._variants if part.is_at(address)]
+        # The first variant often has the bare address, which is a part of the others'.
+        named = [part for part in named if "?" in (part.first("url", "offers.url") or "")] or named
+        has_own = all(part.first("url", "offers.url", "sku") for part in self._variants)
+        return named[0] if len(named) == 1 < len(self._variants) and has_own else None
+
+    def _prices_of(self, part: Stated) -> list[Decimal]:
+        paths = (at + key for at in ("", "offers.") for key in _PRICE_KEYS)
+        return self._as_prices(part.all(*paths, kind="price"))
 
     @property
     def facts(self) -> list[dict[str, str]]:
@@ -289,46 +283,33 @@ class ProductPage:
             # Metadata is sometimes in cents, or has a point between the thousands.
             stated = {p * n for p in self._stated_prices for n in (1, Decimal("0.01"), 1000)}
             stated |= {Decimal(f"{price:.2f}") for price in self._stated_prices}
-            amounts = weigh_amounts(
-                self._outline, self._anchor, stated, self._context, self._locale
-            )
+            weigh = partial(weigh_amounts, self._outline, self._anchor, stated, self._context)
+            # Most pages show a clear price beside the heading, which no distant one outweighs.
+            amounts = weigh(self._locale, reach=80)
+            if not amounts or amounts[0].score < CERTAIN + 0.5:
+                amounts = weigh(self._locale, reach=400)
         if not amounts or amounts[0].score < LIKELY:
             return None
         best = amounts[0]
-        if best.value in stated:
-            return best
         if not stated:
             # What is sold out often has no price, and a distant one is another product's.
             is_distant = best.position - self._anchor > _BUY_BOX / 2 and best.score < CERTAIN
             return None if is_distant and self._is_sold_out else best
         # Metadata may leave out tax or a discount. It stands if the page shows it as a price too.
-        standing = (a for a in amounts if a.value in stated and not a.is_former)
-        agreeing = next((a for a in standing if a.score >= 2 * LIKELY), None)
-        replaces_it = any(
-            a.value in stated
-            and a.value > best.value
-            and a.is_former
-            and abs(a.position - best.position) < 8
-            for a in amounts
-        )
-        return agreeing or (best if best.score >= CERTAIN or replaces_it else None)
+        same = [each for each in amounts if each.value in stated]
+        standing = (a for a in same if a is best or (a.score >= 2 * LIKELY and not a.is_former))
+        is_replaced = any(a.is_former and abs(a.position - best.position) < 8 for a in same)
+        return next(standing, best if best.score >= CERTAIN or is_replaced else None)
 
     @property
     def _variant_sku(self) -> str | None:
         """The SKU of the first offer or variant that has the page's price."""
-        for part in self._stated.parts(*_OFFERS, "hasVariant"):
-            prices = self._as_prices(part.all("price", "offers.price", kind="price"))
-            if self.price in prices and (sku := _real(part.first("sku"))):
-                return sku
-        return None
+        priced = (part for part in self._variants if self.price in self._prices_of(part))
+        return next(filter(None, (self._offer(part)["sku"] for part in priced)), None)
 
     @cached_property
     def _labelled_sku(self) -> str | None:
         return codes.labelled_code(self._outline, self._anchor, words.SKU_LABELS)
-
-    @cached_property
-    def _address_code(self) -> str | None:
-        return codes.address_code(self._context)
 
     def _said(self, phrases: re.Pattern[str], reach: int = _BUY_BOX) -> list[int]:
         """Where short texts after the heading, and about its product, have one of `phrases`."""
@@ -348,25 +329,14 @@ class ProductPage:
 
     @cached_property
     def _can_buy(self) -> bool:
-        engine = self._context.engine
-        buttons = engine.all_finder("input[type=submit], input[type=button]", False)
-        labels = (engine.attribute(b, "value") or "" for b in buttons(self._context.document))
-        if self._said(words.BUY, _TO_BUY_BUTTON) or any(
-            words.BUY.search(t.lower()) for t in labels
-        ):
-            return True
+        select = self._context.document.css
+        inputs = (each.attributes.get("value") or "" for each in select(_BUTTONS))
         # Class names serve in any language. A list has such a control for each product.
-        return 0 < len(engine.all_finder(_BUY_CONTROLS, False)(self._context.document)) <= 3
-
-    @property
-    def _country(self) -> str | None:
-        """The spec's locale, else the page's language in the country of its domain."""
-        context = self._context
-        domain = re.match(
-            r"\w+://[^/]+\.([a-z]{2})(?:[/:]|$)", context.url or context.canonical or ""
+        return (
+            bool(self._said(words.BUY, _TO_BUY_BUTTON))
+            or any(words.BUY.search(label.lower()) for label in inputs)
+            or 0 < len(select(_BUY_CONTROLS)) <= 3
         )
-        tag = f"{(context.lang or 'en')[:2]}_{domain[1]}" if domain else None
-        return self._locale or (tag if find_locale(tag) else None)
 
 
 def _most_available(stated: list[Any]) -> str | None:

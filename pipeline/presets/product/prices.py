@@ -5,34 +5,28 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterator
 from decimal import Decimal
+from itertools import groupby, islice
 from math import log2
 from typing import NamedTuple
 
 from pipeline.evidence import split_prices, words
 from pipeline.evidence.outline import Box, Outline
 from pipeline.extraction.context import Context
-from pipeline.values.locales import calendar_names, find_locale
 from pipeline.values.money import DINARS, SCALED, THOUSANDS, is_sign, sign_pattern, to_price
+from pipeline.values.money_words import first_word, is_currency
 from pipeline.values.notation import MachineText, plain
 
 # An amount that scores LIKELY is taken as the price. One that scores CERTAIN overrules metadata.
 LIKELY, CERTAIN = 2.0, 6.0
-_MAX_PIECE = 200
-_MAX_AMOUNTS = 600
-_NEAR = 70
+_MAX_PIECE, _MAX_AMOUNTS = 200, 150
 _NUMBER = re.compile(r"(?<![\d.,])\d+(?:[.,']\d+| \d{3}(?!\d))*(?:[.,]-+|[.,]$)?")
 _COLON_MARK = re.compile(r"(?<=\d):(?=-|\d\d ?kr\b)")
 _EURO_MARK = re.compile(r"(?<![\d.,€])(\d+)€(\d\d)(?![\d.,€])")
+_FIGURE = re.compile(r"\d[\d., ]*+(?!%)")
 _DIGIT = re.compile(r"\d")
 # As in `or 4 payments of`, `10x` and `Buy 5 for`, where the number is a part of the label.
 _COUNT = re.compile(r"(\D*)\d\d?( ?[^\W\d]\D*)")
 _RANGE_END = re.compile(r" ?[-~] ?\d[\d.,]*(?![\d.,]* ?%)")
-_IN_SCRIPT = re.compile(rb"""rice\\?["']?\s?[:=]\s?\\?["']?(\d{1,9}(?:\.\d{1,4})?)""")
-_OTHER_KEY = re.compile(rb"(?i)(?:ship|deliver|old|compare)[a-z_-]*$")
-_MONTH, _YEAR = r"[^\W\d]{3,12}\.?", r"(?:19|20)\d\d\b"
-_DAY_FIRST = re.compile(rf"\D{{0,5}}\d\d?\S{{0,2}} (?:de )?{_MONTH},? (?:de )?{_YEAR}")
-_MONTH_FIRST = re.compile(rf"{_MONTH} \d\d?\w{{0,2}} ?, ?{_YEAR}$")
-_YEAR_LAST = re.compile(rf"\b\d\d?\S{{0,2}} (?:de )?{_MONTH},? (?:de )?{_YEAR}$")
 _MYRIADS = re.compile(r"(?<![\d.,])(\d{1,5})[万萬만] ?(\d,?\d{3}|\d{1,3})(?![\d.,千천百])")
 
 
@@ -42,6 +36,8 @@ class Amount(NamedTuple):
     value: Decimal
     sign: str | None
     position: int
+    last: int
+    """The last of its pieces."""
     before: str
     """The words before it, in lower case."""
     after: str
@@ -56,85 +52,64 @@ def weigh_amounts(
     stated: Collection[Decimal],
     context: Context,
     locale: str | None,
+    reach: int,
 ) -> list[Amount]:
-    """The page's amounts, the likeliest price first. `stated` are the prices in its metadata."""
-    in_scripts = set() if stated else scripted_prices(context)
-
-    def weighed(start: int, end: int) -> list[Amount]:
-        found = _amounts(outline, range(max(0, start), end), context, locale)
-        return _weighed(outline, heading, found, stated, in_scripts)
-
-    # Most pages show a clear price beside the heading, and no distant amount could outweigh it.
-    near = weighed(heading - _NEAR, heading + 2 * _NEAR)
-    if near and near[0].score >= CERTAIN + 0.5 and 0 <= near[0].position - heading < _NEAR:
-        return near
-    return weighed(0, len(outline.pieces))
-
-
-def _weighed(
-    outline: Outline,
-    heading: int,
-    found: Iterator[Amount],
-    stated: Collection[Decimal],
-    in_scripts: Collection[Decimal],
-) -> list[Amount]:
-    amounts = sorted(found, key=lambda amount: abs(amount.position - heading))[:_MAX_AMOUNTS]
-    # Beside an amount with a currency, a number without one is a rate or a count.
-    signed = {amount.position for amount in amounts if amount.sign}
-    amounts = [
-        amount
-        for amount in amounts
-        if amount.sign
-        or amount.value in stated
-        or amount.value % 1
-        or amount.value >= 100
-        or signed.isdisjoint(range(amount.position - 3, amount.position + 4))
-    ]
+    """The amounts near the heading, the likeliest price first. `stated` are the metadata's."""
+    span = range(max(0, heading - reach // 3), heading + reach)
+    found = islice(_amounts(outline, span, context, locale), _MAX_AMOUNTS)
+    amounts = list(_without_tiers(outline, heading, found))
     cards = outline.in_cards([amount.position for amount in amounts], heading)
     scored = [_scored(outline, amount, heading, amount.position in cards) for amount in amounts]
     # A page repeats its own price, and sets the higher, former one beside it.
     repeats = Counter(amount.value for amount in scored if amount.score > 0)
     weighed = []
     for amount in scored:
-        beside = [other for other in scored[:60] if abs(other.position - amount.position) < 8]
+        beside = [other for other in scored if abs(other.position - amount.position) < 8]
         # Beside a price that is reduced already, a lower amount is the saving.
         is_undercut = any(
             _may_reduce(other, amount) and outline.are_close(amount.position, other.position)
             for other in beside
         ) and not any(other.is_former and other.value > amount.value for other in beside)
         bonus = 3 * (amount.value in stated) + 0.5 * (repeats[amount.value] > 1) - 2 * is_undercut
-        bonus += amount.value in in_scripts
         weighed.append(amount._replace(score=amount.score + bonus))
     return sorted(weighed, key=lambda amount: -amount.score)
 
 
-def scripted_prices(context: Context) -> set[Decimal]:
-    """The numbers that the page's scripts and attributes call a price."""
-    body = context.page.body
-    found = ((each[1], each.start()) for each in _IN_SCRIPT.finditer(body))
-    return {Decimal(n.decode()) for n, at in found if not _OTHER_KEY.search(body, at - 16, at)}
+def _without_tiers(outline: Outline, heading: int, amounts: Iterator[Amount]) -> Iterator[Amount]:
+    """Of a table or list with a quantity for each amount, only the highest counts, and for less."""
+
+    def table_of(amount: Amount) -> Box | None:
+        apart = outline.apart_from(amount.position, heading)[:6]
+        return next((box for box in apart if box.tag in ("table", "ul", "dl")), None)
+
+    for table, group in groupby(amounts, table_of):
+        held = list(group)
+        is_ladder = len({outline.box_at(amount.position).style for amount in held}) == 1 < len(held)
+        if table and is_ladder and table.end - table.start <= 6 * len(held):
+            figures = _FIGURE.findall("|".join(outline.pieces[table.start : table.end]))
+            if len(figures) >= sum(2 + amount.last - amount.position for amount in held):
+                held = [max(held, key=lambda amount: amount.value)._replace(score=-3)]
+        yield from held
 
 
 def _scored(outline: Outline, amount: Amount, heading: int, is_in_card: bool) -> Amount:
     apart = outline.apart_from(amount.position, heading)
     near = [box for box in apart[:4] if box.end - box.start <= 12]
     # A box that holds two prices is often named after one of them.
-    own = [box for box in near if _holds_one_number(outline, box)] or near[:1]
-    own_hints = " ".join(box.hints.text for box in own)
+    own = [box for box in near if len(_FIGURE.findall(outline.text_of(box))) == 1] or near[:1]
+    called = " ".join(box.names for box in own)
     distance = amount.position - heading
     score = 6 - 0.75 * log2(4 + (distance if distance >= 0 else -3 * distance)) + bool(amount.sign)
-    is_classed = any(box.hints.say_price for box in near)
+    is_classed = any(box.is_price for box in near)
     is_other = bool(words.OTHER_AMOUNT.search(words.FREE_BADGE.sub("", amount.before)))
     # A shop gives every amount the same class, so `Delivery:` says more.
     is_classed &= not (is_other and re.fullmatch(r"(?:\w+ )?\w+ ?: ?", amount.before))
     score += 2.5 * bool(is_classed or words.PRICE_LABEL.search(amount.before)) - 4 * is_other
-    score += bool(
-        words.CURRENT_CLASS.search(own_hints) or words.CURRENT_PRICE.search(amount.before)
-    )
+    score += bool(words.CURRENT_CLASS.search(called) or words.CURRENT_PRICE.search(amount.before))
     former = 6 * any(outline.appearance.is_struck(box.node) for box in near)
-    former += 4 * bool(words.FORMER_CLASS.search(own_hints))
+    former += 4 * bool(words.FORMER_CLASS.search(called))
     former += 4 * bool(words.FORMER_PRICE.search(amount.before[-25:]))
-    score -= 4.5 * bool(words.OTHER_AMOUNT_CLASS.search(own_hints))
+    score -= 4.5 * bool(words.OTHER_AMOUNT_CLASS.search(called))
     score -= 4 * bool(words.OTHER_AMOUNT_AFTER.match(amount.after))
     score -= 4 * bool(
         words.PER_UNIT.match(amount.after)
@@ -146,11 +121,11 @@ def _scored(outline: Outline, amount: Amount, heading: int, is_in_card: bool) ->
         score -= 5 + 2 * outline.has_link(max(aside.start, amount.position - 3), amount.position)
     score -= 3 * any(box.is_hidden for box in apart)
     score -= 2 * any(box.leads_away for box in apart) + 7 * is_in_card
-    return amount._replace(score=score - former, is_former=former > 0)
+    return amount._replace(score=amount.score + score - former, is_former=former > 0)
 
 
 def _may_reduce(lower: Amount, higher: Amount) -> bool:
-    """Whether `lower` can be the reduced price, unlike `Assembly $30`, `£90 ex VAT` and `$5/ft`."""
+    """Whether `lower` can be the reduced price, unlike `Club price $30` and `£90 ex VAT`."""
     before, after = lower.before, lower.after[:20]
     if not higher.value * Decimal("0.2") < lower.value < higher.value:
         return False
@@ -160,12 +135,8 @@ def _may_reduce(lower: Amount, higher: Amount) -> bool:
     is_rate = words.RATE.match(after) and not words.RATE.match(higher.after)
     if is_rate or any(map(words.BEFORE_TAX.search, (before, after))):
         return False
-    is_called_price = words.CURRENT_PRICE.search(before) or words.PRICE_LABEL.search(before)
+    is_called_price = words.CURRENT_PRICE.search(before) or words.PRICE_LABEL.match(before.strip())
     return bool(is_called_price) or not re.search(r"\w\w|=", before)
-
-
-def _holds_one_number(outline: Outline, box: Box) -> bool:
-    return len(re.findall(r"\d[\d., ]*(?![\d., ]*%)", outline.text_of(box))) == 1
 
 
 @functools.cache
@@ -190,7 +161,7 @@ def _amounts(
                 continue
             if upper := _RANGE_END.match(after):
                 after = after[upper.end() :]
-            is_alone = len(before) < 6 and len(after) < 7 and not _DIGIT.search(before + after)
+            is_bare = len(before) < 6 and len(after) < 7 and not _DIGIT.search(before + after)
             if not after:
                 after = _beside(outline, position, last + 1)
                 # A phrase or a label in an element of its own is not about this amount.
@@ -208,24 +179,16 @@ def _amounts(
                 before = lead
             elif not before and lead:
                 before = _beside(outline, position, position - 2)
-            is_priced = sign or (
-                is_alone
-                and _is_called_price(outline.box_at(position), before)
-                and not words.QUANTITY.search(before.lower())
-                and not _is_something_else(outline, position, last, after, context)
-            )
-            if is_priced and (value := _value(digits, sign, context, locale)):
+            is_price = sign or (is_bare and _is_price(outline, position, digits, before, after))
+            if is_price and (value := _value(digits, sign, context, locale)):
                 taken = last
-                yield Amount(value, sign, position, _own_words(before), after.lower()[:40])
+                yield Amount(value, sign, position, last, _own_words(before), after.lower()[:40])
 
 
 def _with_usual_marks(text: str) -> str:
     """`199:-` and `19€99` with a comma for their decimal mark, and `1万2800` in figures."""
-    if not text.isascii():
-        text = _MYRIADS.sub(lambda parts: parts[1] + parts[2].replace(",", "").zfill(4), text)
-    if ":" in text:
-        text = _COLON_MARK.sub(",", text)
-    return _EURO_MARK.sub(r"\1,\2 €", text) if "€" in text else text
+    text = _MYRIADS.sub(lambda parts: parts[1] + parts[2].replace(",", "").zfill(4), text)
+    return _EURO_MARK.sub(r"\1,\2 €", _COLON_MARK.sub(",", text))
 
 
 def _own_words(before: str) -> str:
@@ -249,11 +212,8 @@ def _further_pieces(outline: Outline, position: int) -> Iterator[str]:
     for at in range(position + 1, position + split_prices.MAX_PIECES):
         if not split_prices.GOES_ON.fullmatch(text := outline.text(at)):
             return
-        one, other = outline.box_at(position), outline.box_at(at)
-        is_apart = text[2:3].isdigit() and (one.tag, one.hints.text) != (
-            other.tag,
-            other.hints.text,
-        )
+        other = outline.box_at(at)
+        is_apart = text[2:3].isdigit() and other.style != outline.box_at(position).style
         if (text[0].isdigit() and is_apart) or outline.appearance.is_struck(other.node):
             return
         if outline.are_close(position, at, 6):
@@ -270,26 +230,17 @@ def _split_sign(before: str, after: str) -> tuple[str | None, str, str]:
     return None, before, after
 
 
-def _is_something_else(
-    outline: Outline, position: int, last: int, after: str, context: Context
-) -> bool:
-    """Whether the words around a number without a currency make it a date, a count or a rebate."""
-    if words.NOT_MONEY.match(after.lower()):
+def _is_price(outline: Outline, position: int, digits: str, before: str, after: str) -> bool:
+    """Without a currency, a number must be called a price, and look like money or stand alone."""
+    near = (box for box in outline.box_at(position).lineage(3) if box.end - box.start <= 4)
+    called = next((box for box in near if box.is_price), None)
+    is_labelled = bool(words.PRICE_LABEL.search(before.lower()))
+    if not is_labelled and not called:
+        return False
+    after = after or (outline.text(position + 1) if called and position + 1 < called.end else "")
+    if re.search(r"[.,' ]\d\d", digits) or is_currency(word := first_word(after.strip())):
         return True
-    is_day = re.match(r"\D*[0-3]?\d(?![\d.,])", outline.text(position))
-    months = is_day and after and calendar_names(find_locale(context.lang), "months")
-    if months and months.regex.match(after.lower().lstrip()):
-        return True
-    start = " ".join(outline.pieces[position : last + 4])
-    end = " ".join(outline.pieces[max(0, position - 3) : last + 1])
-    is_in_month_first = any(map(_MONTH_FIRST.search, (end, f"{end} {outline.text(last + 1)}")))
-    return bool(_DAY_FIRST.match(start) or _YEAR_LAST.search(end) or is_in_month_first)
-
-
-def _is_called_price(box: Box, before: str) -> bool:
-    near = (each for each in box.lineage(3) if each.end - each.start <= 4)
-    is_classed = any(each.hints.say_price for each in near)
-    return is_classed or bool(words.PRICE_LABEL.search(before.lower()))
+    return not word and (is_labelled or not before)
 
 
 def _value(digits: str, sign: str | None, context: Context, locale: str | None) -> Decimal | None:
@@ -306,10 +257,4 @@ def _value(digits: str, sign: str | None, context: Context, locale: str | None) 
     try:
         return to_price(digits, context, locale)
     except ValueError:
-        # The page's language does not say whether `$3.499` has thousands. Its scripts may.
-        readings = (
-            {Decimal(digits), Decimal(digits.replace(".", ""))}
-            if is_fine and not is_dinar
-            else set()
-        )
-        return next(iter(readings & scripted_prices(context)), None) if readings else None
+        return Decimal(digits.replace(".", "")) if is_fine and not is_dinar else None

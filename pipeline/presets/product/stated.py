@@ -1,12 +1,13 @@
 """What a page states about its product for programs: JSON-LD, microdata and `<meta>`."""
 
 import html
-from collections.abc import Callable
+import re
 from functools import cached_property
+from itertools import chain, islice, product
 from typing import Any
 
+from pipeline.evidence.outline import Outline
 from pipeline.extraction.context import Context
-from pipeline.extraction.parsers.engine import RawNode
 from pipeline.extraction.structured.graph import Graph, Item, graph_of
 from pipeline.extraction.structured.microdata import Property
 from pipeline.presets.preset import metas_of
@@ -24,52 +25,53 @@ _MAX_ITEMS = 200
 class Stated:
     """A page's metadata, and among its items those that describe the main product."""
 
-    def __init__(self, context: Context) -> None:
-        self.context = context
+    def __init__(self, context: Context, outline: Outline) -> None:
+        self.context, self._outline, self._heading = context, outline, 0
         self.items: list[tuple[Graph, Item]] = []
-        self.lists_products = False
-        """Whether it has several products, none of which is the page's own."""
-        self._is_elsewhere: Callable[[RawNode], bool] = lambda _: False
 
-    def choose_items(self, names: list[str], is_elsewhere: Callable[[RawNode], bool]) -> None:
+    def choose_items(self, names: list[str], heading: int) -> None:
         """Keep the products that are called by one of `names`, or that are alone on the page."""
-        self._is_elsewhere = is_elsewhere
+        self._heading = heading
         for syntax in ("jsonld", "microdata"):
             graph = graph_of(syntax, self.context)
-            found = [item for level in graph.of_type(*_PRODUCT_TYPES) for item in level][
-                :_MAX_ITEMS
-            ]
+            found = list(islice(chain(*graph.of_type(*_PRODUCT_TYPES)), _MAX_ITEMS))
             called = [to_str([*_values(graph, item, "name", "str"), ""][0]) for item in found]
-            fits = [
-                max((likeness(own, name) + likeness(name, own) for name in names), default=0)
+            fits = {
+                own: max((likeness(own, name) + likeness(name, own) for name in names), default=0)
                 for own in called
-            ]
-            if len(set(called) - {""}) > 1:
-                best = max(fits)
-                found = [
-                    i for i, fit in zip(found, fits, strict=True) if fit == best > 2 * _SAME_NAME
-                ]
-                self.lists_products |= not found
-            self.items += [(graph, i) for i in found if not self._is_teaser(graph, i, names)]
+            }
+            least = max(*fits.values(), 2 * _SAME_NAME) if len(fits.keys() - {""}) > 1 else 0
+            for item, own in zip(found, called, strict=True):
+                is_named = any(own.lower() in name.lower() for name in names)
+                if fits[own] >= least and (is_named or not self._is_teaser(graph, item, own)):
+                    self.items.append((graph, item))
 
-    def _is_teaser(self, graph: Graph, item: Item, names: list[str]) -> bool:
-        """Whether microdata names the product only among others, and not as the page does."""
-        return bool(called := graph.follow([item], ["name"])) and all(
-            isinstance(name, Property)
-            and self._is_elsewhere(name.node)
-            and not any(own.startswith(name.value()) for own in names)
-            for name in called
-        )
+    def _is_teaser(self, graph: Graph, item: Item, name: str) -> bool:
+        """Whether the page shows a product's name, but only in links and among other products."""
+        outline = self._outline
+        shown = [each.node for each in graph.follow([item], ["name"]) if type(each) is Property]
+        boxes = (outline.box_at(at) for at, text in enumerate(outline.pieces) if name[:30] in text)
+        # A trail of breadcrumbs ends with the page's own product.
+        shown = shown or [
+            b.node for b in boxes if all("crumb" not in a.names for a in b.lineage(5))
+        ]
+        return bool(shown) and all(outline.is_elsewhere(node, self._heading) for node in shown)
 
     def parts(self, *paths: str) -> list["Stated"]:
         """Each item at these paths in the main product, to be asked on its own."""
         found = []
-        for path in paths:
-            for graph, item in self.items:
-                for offer in graph.follow([item], path.split("."))[:_MAX_ITEMS]:
-                    found.append(part := Stated(self.context))
-                    part.items = [(graph, offer)]
+        for path, (graph, item) in product(paths, self.items):
+            for offer in graph.follow([item], path.split("."))[:_MAX_ITEMS]:
+                found.append(part := Stated(self.context, self._outline))
+                part.items = [(graph, offer)]
         return found
+
+    def is_at(self, address: str) -> bool:
+        """Whether an address has all the steps and parameters of this offer's, or has its SKU."""
+        steps = set(re.split("[/?&#]", address))
+        url = self.first("url", "offers.url")
+        has_sku = any(step.endswith(f"={sku}") for sku in self.all("sku") for step in steps)
+        return has_sku or bool(url and steps >= set(re.split("[/?&#]", url.split("//")[-1])[1:]))
 
     def all(self, *paths: str, kind: str = "str") -> list[Any]:
         """The values at these paths in the main product, path by path."""
@@ -95,8 +97,8 @@ class Stated:
         css = f"[itemprop={name}], [property={name}], [property$=':{name}']"
         nodes = engine.all_finder(css, False)(self.context.document)
         found = {Property(engine, node).value(kind=kind) for node in nodes[:20]}
-        is_own = len(found) == 1 and not all(map(self._is_elsewhere, nodes[:20]))
-        return list(found - {""}) if is_own else []
+        is_elsewhere = (self._outline.is_elsewhere(node, self._heading) for node in nodes[:20])
+        return list(found - {""}) if len(found) == 1 and not all(is_elsewhere) else []
 
     def metas(self, *names: str) -> list[str]:
         """The content of each `<meta>` with one of these names."""
