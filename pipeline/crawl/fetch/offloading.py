@@ -24,7 +24,7 @@ _THREAD_BYTES = 2**16
 
 def may_be_slow(page: Page) -> bool:
     """Whether it is large enough that odd markup could hold up the parser for seconds."""
-    return len(page.body) > 2**20 or page.body.count(b"<") > 10_000
+    return len(page.body) > 2**20 or page.body.count(b"<") > 25_000
 
 
 class Offloader:
