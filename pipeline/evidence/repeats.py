@@ -135,12 +135,6 @@ class Repeats:
         return self._children[key]
 
 
-def outermost(nodes: list[RawNode]) -> list[RawNode]:
-    """Those that are not inside another of them."""
-    ids = {node.mem_id for node in nodes}
-    return [node for node in nodes if ids.isdisjoint(e.mem_id for e in _lineage(node)[1:])]
-
-
 def _lineage(node: RawNode) -> list[RawNode]:
     found = [node]
     while (node := node.parent) is not None and node.tag not in ("body", "html"):

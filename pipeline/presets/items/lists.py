@@ -7,7 +7,7 @@ import numpy as np
 
 from pipeline.evidence.main_text import MainText
 from pipeline.evidence.outline import Outline
-from pipeline.evidence.repeats import Repeats, outermost
+from pipeline.evidence.repeats import Repeats
 from pipeline.evidence.shapes import MONEY
 from pipeline.extraction.context import Context
 from pipeline.extraction.parsers import lexbor
@@ -20,6 +20,7 @@ _MAX_INSIDE = 1000
 _LABEL = 20
 _IN_PROSE = {"p", "li", "ul", "ol", "pre", "code", "blockquote", "a", "b", "i", "u", "em", "strong"}
 _MENUS = "nav, body > header, footer, [role=navigation]"
+_BYLINES = "time, [itemprop=author], [class*=author i], [class*=username i], [class*=signature i]"
 _HEADLINES = ":is(h1, h2, h3, h4) a[href]:not([href*='#']), a[href] :is(h2, h3, h4)"
 
 
@@ -72,25 +73,33 @@ def _cards(main: MainText, repeats: Repeats) -> list[RawNode]:
 def _bodies(main: MainText, repeats: Repeats) -> list[RawNode]:
     """The like-named elements that hold the most prose and the fewest labels and links."""
     blocks = main.blocks
+    ends = zip(blocks.starts.tolist(), blocks.ends.tolist(), strict=True)
+    spans = {node.mem_id: span for node, span in zip(blocks.elements, ends, strict=True)}
     # The scores may favour a thread's first post, so any text that is said once has some worth.
     counts = Counter(blocks.texts)
     own = np.array([counts[text] == 1 for text in blocks.texts]) * (1 - blocks.linked)
-    is_label = ~blocks.within({"p", "pre", "blockquote"})
     worths = own * np.minimum(main.sizes, 15 * _LABEL) * (0.2 + main.scores)
-    worths -= _LABEL * is_label * (1.5 - main.scores)
-    before = np.append(0, worths.cumsum())
-    ids = [each.mem_id for each in blocks.elements]
-    worth = dict(zip(ids, (before[blocks.ends] - before[blocks.starts]).tolist(), strict=True))
+    worths -= _LABEL * ~blocks.within({"p", "pre", "blockquote"}) * (1.5 - main.scores)
+    for start, end in (spans.get(node.mem_id, (0, 0)) for node in blocks.root.css(_BYLINES)):
+        worths[start:end] = -_LABEL if end - start < 3 else worths[start:end]
+    before = [0, *worths.cumsum().tolist()]
+    worth = {key: before[end] - before[start] for key, (start, end) in spans.items()}
+
+    def outermost(group: list[RawNode]) -> list[RawNode]:
+        kept = group[-1:]
+        for node in reversed(group):  # An element is listed after those inside it.
+            kept += [node] * (spans[node.mem_id][1] <= spans[kept[-1].mem_id][0])
+        return kept[::-1]
 
     def merit(group: list[RawNode]) -> float:
         """One that dwarfs the others is a wrapper around the thread."""
-        *rest, most = [0, *sorted(worth[each.mem_id] for each in group)]
-        return float(sum(rest) + min(most, 10 * max(rest[-1], 0)))
+        *rest, most = sorted([0, 0, *(worth[each.mem_id] for each in group)])
+        return float(sum(rest) + min(most, 10 * rest[-1]))
 
     named = repeats.namesakes(each for each in blocks.elements if each.tag not in _IN_PROSE)
-    bodies = max([[], *map(outermost, named)], key=lambda group: merit(group) if group else 0)
+    bodies = max([[], *map(outermost, named)], key=merit)
     # A first post often has markup of its own.
-    start = blocks.starts[ids.index(bodies[0].mem_id)] if bodies else len(worths)
-    earlier = [blocks.elements[at] for at in np.flatnonzero(blocks.ends <= start)]
+    start = spans[bodies[0].mem_id][0] if bodies else len(worths)
+    earlier = (each for each in blocks.elements if spans[each.mem_id][1] <= start)
     first = max(earlier, key=lambda each: worth[each.mem_id], default=None)
     return [first, *bodies] if first is not None and worth[first.mem_id] > 4 * _LABEL else bodies
