@@ -63,6 +63,13 @@ def filled(rows: list[dict], *names: str) -> bool:
     return bool(rows) and mean(all(row[name] for name in names) for row in rows) >= 0.8
 
 
+def stated_count(document: LexborHTMLParser) -> int:
+    """The length of a list in JSON-LD, which may have more or fewer items than the page shows."""
+    scripts = (each.text() for each in document.css("script[type*='ld+json']"))
+    lists = (each for each in scripts if '"ItemList"' in each and "BreadcrumbList" not in each)
+    return max((each.count('"ListItem"') for each in lists), default=0)
+
+
 def measures(label: dict, body: bytes, rows: list[dict]) -> dict[str, float]:
     kind = label["kind"]
     if kind not in ("forum", "collection"):
@@ -71,6 +78,8 @@ def measures(label: dict, body: bytes, rows: list[dict]) -> dict[str, float]:
     known = map(document.css, POST_BODIES if kind == "forum" else CARDS)
     if right := next((nodes for nodes in known if len(nodes) > (kind != "forum") * 2), None):
         found[f"{kind}: right count"] = len(rows) == len(right)
+    elif kind == "collection" and (listed := stated_count(document)) > 2:
+        found["collection: the count of its ItemList"] = len(rows) == listed
     if kind == "forum":
         texts = [row["text"] or "" for row in rows]
         found["forum: F1 with the labelled main text"] = word_f1(" ".join(texts), label["text"])

@@ -73,8 +73,11 @@ class Repeats:
         def belongs(node: RawNode) -> bool:
             if identity(node) in known:
                 return weight(node) > 0 or likeness(node, model) > (1 + ALIKE) / 2
-            is_placed_alike = self.kind(node.parent) == self.kind(model.parent)
-            is_alike = is_placed_alike and likeness(node, model) > ALIKE / 2
+            if identity(node.parent) == identity(model.parent):
+                is_alike = likeness(node, model) > ALIKE / 2
+            else:
+                is_alike = self.kind(node.parent) == self.kind(model.parent)
+                is_alike = is_alike and likeness(node, model) > ALIKE
             return is_alike and weight(node) > weight(model) / 2
 
         same = (e for e in self._engine.all_finder("*", True)(root) if e.tag == model.tag)

@@ -2,12 +2,11 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property
-from typing import NamedTuple
 
 from pipeline.evidence import words
 from pipeline.evidence.outline import Outline
@@ -15,6 +14,7 @@ from pipeline.evidence.shapes import is_amount
 from pipeline.extraction.context import Context
 from pipeline.extraction.parsers import lexbor
 from pipeline.extraction.parsers.engine import RawNode
+from pipeline.extraction.parsers.links import link_text
 from pipeline.extraction.prose import Prose
 from pipeline.presets.product.prices import Amount, _amounts
 from pipeline.values.dates import to_date
@@ -36,25 +36,20 @@ _AUTHORS = (
     "[class*=author i], [itemprop~=author], [class*=poster i], [class*=user i][class*=name i]",
 )
 _DATED = "time, [itemprop^=date], [class*=date i], [class*=time i]"
+_ICON = re.compile(r"^data:|\.svg\b|emoji|smilie|emoticon")
 _YEAR = re.compile(r"(?<!\d)(?:19|20)\d\d(?!\d)")
-
-
-class Listing(NamedTuple):
-    """What the items of one page share."""
-
-    context: Context
-    locale: str | None
-    outline: Outline
-    labels: set[str]
-    """Texts that most items have, such as `Add to cart`."""
 
 
 @dataclass
 class Item:
     """A product or an entry. A field without evidence is None."""
 
+    context: Context
+    locale: str | None
+    outline: Outline
     node: RawNode
-    page: Listing
+    labels: Container[str] = ()
+    """Texts that most items of the list have, such as `Add to cart`."""
 
     @cached_property
     def _heading(self) -> RawNode | None:
@@ -64,9 +59,10 @@ class Item:
 
         def merit(node: RawNode) -> tuple[int, int]:
             text = lexbor.text(node)
-            if text in self.page.labels or not _NAME.match(text) or len(node.css(_LINES)) > 2:
+            if not _NAME.match(text) or len(node.css(_LINES)) > 2:
                 return 0, 0
-            return marks[node.mem_id] + 2 * (text in pictured) - 2 * is_amount(text), len(text)
+            is_label = text in self.labels or is_amount(text)
+            return marks[node.mem_id] + 2 * (text in pictured) - 2 * is_label, len(text)
 
         best = max(reversed(self._own("*")), key=merit)
         return best if merit(best)[1] else None
@@ -74,7 +70,7 @@ class Item:
     @property
     def title(self) -> str | None:
         if self._heading is not None:
-            return self.page.outline.appearance.shown_text(self._heading)
+            return self.outline.appearance.shown_text(self._heading)
         return next(filter(None, (each.attributes["alt"] for each in self._own("img[alt]"))), None)
 
     @property
@@ -87,20 +83,17 @@ class Item:
 
     @property
     def text(self) -> Prose:
-        hidden = {
-            each.mem_id for each in self._own("*") if self.page.outline.appearance.is_hidden(each)
-        }
-        return Prose(self.node, self.page.context, hidden - {self.node.mem_id}, images=False)
+        hidden = filter(self.outline.appearance.is_hidden, self._own("*")[1:])
+        return Prose(self.node, self.context, {each.mem_id for each in hidden}, images=False)
 
     @cached_property
     def _amount(self) -> Amount | None:
-        if not self.page.outline.shows(self.node):
+        if not self.outline.shows(self.node):
             return None
-        box = self.page.outline.box_of(self.node)
-        found = _amounts(
-            self.page.outline, range(box.start, box.end), self.page.context, self.page.locale
-        )
-        return min(found, key=self._doubts, default=None)
+        box = self.outline.box_of(self.node)
+        found = _amounts(self.outline, range(box.start, box.end), self.context, self.locale)
+        best = min(found, key=self._doubts, default=None)
+        return None if best is None or self._doubts(best)[0] else best
 
     @property
     def price(self) -> Decimal | None:
@@ -108,20 +101,18 @@ class Item:
 
     @property
     def currency(self) -> str | None:
+        sign = self._amount.sign if self._amount else None
         with suppress(ValueError):
-            if self._amount and self._amount.sign:
-                return to_currency(self._amount.sign, self.page.context, self.page.locale)
+            return sign and to_currency(sign, self.context, self.locale or self.context.lang)
         return None
 
     @property
     def image(self) -> str | None:
-        """A page that loads its pictures late has a placeholder in `src`."""
-        for node in self._own("img"):
-            for name in ("data-src", "src", "data-srcset", "srcset"):
-                address = (node.attributes.get(name) or "").strip()
-                if address and not re.search(r"^data:|\.svg\b", address):
-                    return address.split()[0].rstrip(",") if "set" in name else address
-        return None
+        found = (link_text(lexbor, each) for each in self._pictures())
+        return next((each for each in found if each and not _ICON.search(each)), None)
+
+    def _pictures(self) -> list[RawNode]:
+        return self._own("img")
 
     @property
     def author(self) -> str | None:
@@ -133,7 +124,7 @@ class Item:
         """As the page writes it, so that a field of the type `datetime` keeps the time."""
         for text in filter(_YEAR.search, self._date_texts()):
             with suppress(ValueError):
-                return text if to_date(text, self.page.context, self.page.locale) else None
+                return text if to_date(text, self.context, self.locale) else None
         return None
 
     def _date_texts(self) -> Iterator[str]:
@@ -147,16 +138,17 @@ class Item:
         return list(self.node.css(css))
 
     def _doubts(self, amount: Amount) -> tuple[bool, ...]:
-        """Why an amount may not be what the item costs now, the gravest reason first."""
-        near = [
-            b for b in self.page.outline.box_at(amount.position).lineage(4) if b.end - b.start < 5
-        ]
+        """Why an amount may not be what the item costs now. The first reason rules it out."""
+        around = self.outline.box_at(amount.position).lineage(4)
+        near = [box for box in around if box.end - box.start < 5]
         names = " ".join(box.hints.text for box in near[:2])
+        is_classed = any(box.hints.say_price for box in around)
+        is_in_sentence = not is_classed and len(self.outline.text(amount.position)) > 40
         return (
-            any(self.page.outline.appearance.is_struck(box.node) for box in near),
+            is_in_sentence or any(self.outline.appearance.is_struck(box.node) for box in near),
             bool(words.OTHER_AMOUNT.search(amount.before) or words.PER_UNIT.match(amount.after)),
             bool(words.OTHER_AMOUNT_AFTER.match(amount.after)),
-            not any(box.hints.say_price for box in near),
+            not is_classed,
             bool(words.FORMER_CLASS.search(names) or words.FORMER_PRICE.search(amount.before)),
             not (words.CURRENT_CLASS.search(names) or words.CURRENT_PRICE.search(amount.before)),
         )
@@ -166,22 +158,24 @@ class Item:
 class Post(Item):
     """An item of a thread. Who wrote it when stands outside its body, which may quote others."""
 
-    body: RawNode
+    body: RawNode = None
     price = currency = title = None
 
     @property
     def url(self) -> str | None:
         """The link on its date, or else its anchor in the page."""
-        links = self._own("a[href]:has(time), a[href*='#']:not([href$='#'])")
-        return links[0].attributes["href"] if links else self.node.id and f"#{self.node.id}"
+        if links := self._own("a[href]:has(time)"):
+            return str(links[0].attributes["href"])
+        return next(
+            (f"#{e.id}" for e in self.node.css("[id]") if re.search(r"\d", e.id or "")), None
+        )
 
     @property
     def text(self) -> Prose:
-        return Prose(self.body, self.page.context, (), images=False)
+        return Prose(self.body, self.context, (), images=False)
 
-    @property
-    def image(self) -> str | None:
-        return Item(self.body, self.page).image
+    def _pictures(self) -> list[RawNode]:
+        return list(self.body.css("img"))
 
     def _own(self, css: str) -> list[RawNode]:
         inside = {each.mem_id for each in self.body.css(css)}

@@ -1,7 +1,8 @@
 """Which elements are the items of a page's main list."""
 
 from collections import Counter
-from statistics import mean
+from collections.abc import Sequence
+from statistics import mode
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from pipeline.evidence.shapes import MONEY
 from pipeline.extraction.context import Context
 from pipeline.extraction.parsers import lexbor
 from pipeline.extraction.parsers.engine import RawNode
-from pipeline.presets.items.item import LINKS, Item, Listing, Post
+from pipeline.presets.items.item import LINKS, Item, Post
 from pipeline.presets.preset import main_text_of
 
 _MAX_INSIDE = 1000
@@ -24,31 +25,35 @@ _BYLINES = "time, [itemprop=author], [class*=author i], [class*=username i], [cl
 _HEADLINES = ":is(h1, h2, h3, h4) a[href]:not([href*='#']), a[href] :is(h2, h3, h4)"
 
 
-def items_of(context: Context, locale: str | None) -> list[Item]:
+def items_of(context: Context, locale: str | None) -> Sequence[Item]:
     """The posts of a thread, or the cards of a listing. Other pages have none."""
     if context.document.body is None:
         return []
     main, repeats = main_text_of(context), Repeats(lexbor, _MAX_INSIDE)
-    page = Listing(context, locale, Outline(context.document), set())
-    bodies = _bodies(main, repeats)
-    posts: list[Item] = [
-        Post(n, page, b) for n, b in zip(repeats.spread(bodies), bodies, strict=True)
-    ]
-    # Teasers are signed too, but each has a headline that leads to its own page.
-    signed = [
-        bool(p.author and p.published and not p.node.css_first(_HEADLINES)) for p in posts[:9]
-    ]
-    share = sum(map(main.share, bodies))
-    if posts and main.kinds["forum"] + (len(posts) > 2) * mean(signed) * share > 0.5:
-        return posts
+    page = context, locale, Outline(context.document)
+
+    def posts_of(bodies: list[RawNode]) -> list[Post]:
+        return [Post(*page, n, body=b) for n, b in zip(repeats.spread(bodies), bodies, strict=True)]
+
+    if posts := posts_of(_bodies(main, repeats)):
+        signed = [post.body.mem_id for post in posts if post.author or post.published]
+        # Teasers are signed too, but each has a headline that leads to its own page.
+        headed = sum(bool(post.node.css(_HEADLINES)) for post in posts)
+        replies = sum(main.share(post.body) for post in posts[1:])
+        if main.kinds["forum"] + (len(signed) > len(posts) / 2 > headed) * replies > 0.45:
+            # A notice or a signature is named otherwise than the posts, and has no byline.
+            usual = mode(tuple(repeats.kind(post.body)) for post in posts)
+            odd = {p.body.mem_id for p in posts if signed and tuple(repeats.kind(p.body)) != usual}
+            odd.difference_update(signed)
+            return posts_of([post.body for post in posts if post.body.mem_id not in odd])
     cards = _cards(main, repeats)
     priced = sum(bool(MONEY.search(lexbor.text(card))) for card in cards)
     listing = main.kinds["collection"] + main.kinds["listing"] + min(priced / 40, 0.3)
     if listing + sum(map(main.share, cards)) < 0.6:
         return []
     texts = Counter(text for card in cards for text in {*map(lexbor.text, card.css("*"))})
-    page.labels.update(text for text, count in texts.items() if count > max(2, len(cards) / 2))
-    return [Item(card, page) for card in cards]
+    labels = {text for text, count in texts.items() if count > max(2, len(cards) / 2)}
+    return [Item(*page, card, labels) for card in cards]
 
 
 def _cards(main: MainText, repeats: Repeats) -> list[RawNode]:
