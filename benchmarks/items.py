@@ -120,7 +120,17 @@ def main() -> None:
         scores = measures(label, body, rows)
         for name, score in scores.items():
             results[name][half].append(score)
-        if options.misses and not half and (low := [n for n in scores if scores[n] < 0.7]):
+        if (
+            options.misses
+            and not half
+            and (
+                low := [
+                    n
+                    for n in scores
+                    if abs(scores[n] - ("has rows" not in n or "listing" in n)) > 0.3
+                ]
+            )
+        ):
             print(label["path"], label["url"][:50], len(rows), low)
     print(f"{'':54}{'tuned on':>14}{'held out':>14}")
     for name, halves in sorted(results.items()):
