@@ -3,11 +3,12 @@
 import re
 
 from pipeline.evidence.elements import matches
+from pipeline.extraction.context import Context
 from pipeline.extraction.node import Node
 from pipeline.extraction.parsers import lexbor
 from pipeline.extraction.parsers.engine import markup_of
 from pipeline.page import Page
-from pipeline.spec.field import PRESETS
+from pipeline.spec.field import PRESETS, find_preset
 from pipeline.spec.model import Spec
 from pipeline.suggest.drafter import rows_in
 from pipeline.suggest.guarded import Visit
@@ -16,22 +17,13 @@ MONTH_FORMATS = ("%B %Y", "%b %Y", "%m/%Y", "%Y-%m", "%Y")
 """Dates with no day, which `type: date` reads only by a `format`."""
 # The end of a selector that says what to read of its elements.
 _READING = re.compile(r"(::|/@|/text\(\)|/following-sibling::text\(\))[^/:]*$")
-_PRESETS_OF_KIND = {
-    "product": ["product"],
-    "article": ["content", "article"],
-    "forum": ["items", "content"],
-    "collection": ["items"],
-    "listing": ["items"],
-}
 
 
 def suited_presets(pages: list[Page], visit: Visit) -> list[str]:
-    """The presets that are made for the first page's kind."""
-    from pipeline.evidence.main_text import MainText
-
+    """The presets that would not skip the first page."""
     visit(pages[0])
-    kind = MainText(lexbor.parse(markup_of(pages[0]))).kind
-    return [name for name in _PRESETS_OF_KIND.get(kind, ["content"]) if name in PRESETS]
+    context = Context(pages[0], lexbor.parse(markup_of(pages[0])), lexbor)
+    return [name for name in PRESETS if find_preset(name).applies(None, context)]
 
 
 def places(spec: Spec, pages: list[Page], visit: Visit) -> dict[str, list[int]]:

@@ -34,7 +34,7 @@ def draft_of(name, value="Oak"):
 
 def fields_of(text):
     fields = (yaml.safe_load(text.replace("\t", " ")) or {}).get("fields") or {}
-    return {k: v["css"] if isinstance(v, dict) and len(v) == 1 else v for k, v in fields.items()}
+    return {k: v["css"] if isinstance(v, dict) else v for k, v in fields.items()}
 
 
 @pytest.mark.parametrize("original", SPECS)

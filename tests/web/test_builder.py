@@ -5,6 +5,7 @@ import re
 import pytest
 import yaml
 
+from pipeline import run
 from support import write_files, write_shop
 
 
@@ -91,3 +92,100 @@ def test_a_style_sheet_is_found_in_a_warc(server):
         )
     write_files(server.root, {"crawl/a.warc": records})
     assert ".found {}" in server.request("GET", "/page?source=crawl&styled=true")[2]
+
+
+def picked(server, pages, mark, **options):
+    """The spec after a click on the element of 0.html that has `mark`, and its first column."""
+    source = f"site{len(list(server.root.iterdir()))}"
+    write_files(server.root / source, {f"{n}.html": page for n, page in enumerate(pages)})
+    markup = server.request("GET", f"/page?source={source}&page=0.html")[2]
+    element = int(re.search(rf'data-n="(\d+)"[^<>]*{mark}', markup)[1])
+    place = {"source": source, "page": "0.html"}
+    spec = server.call("pick", **place, element=element, **{"name": "v"} | options)["spec"]
+    rows = server.call("preview", **place, spec=spec)["sample"]["rows"]
+    return spec, [row[0] for row in sorted(rows, key=lambda row: row[-1])]
+
+
+@pytest.mark.parametrize(("pence", "text"), [("", ""), ("<sup>00</sup>", "25")])
+def test_the_pounds_of_a_price_stand_for_all_of_it(server, pence, text):
+    pages = [f"<p class=cost>£<b>25</b>{pence}", "<p class=cost>£<b>3</b><sup>50</sup>"]
+    values = picked(server, pages, ">25", text=text)[1]
+    assert list(map(float, values)) == [25, 3.5]
+
+
+def test_a_label_in_an_element_of_its_own_is_left_out(server):
+    pages = [f"<p class=when><strong>Date</strong>: May, 1{n}:30" for n in range(2)]
+    assert picked(server, pages, "when")[1] == ["May, 10:30", "May, 11:30"]
+
+
+def test_items_without_a_link_are_rows_with_a_null(server):
+    page = "<ul><li><a href=/1>Oak</a><li>Ash<li><a href=/3>Elm</a><li><a href=/4>Yew</a></ul>"
+    values = picked(server, [page], ">Oak", link=True, repeats=True)[1]
+    assert [value is None for value in values] == [False, True, False, False]
+
+
+def test_a_field_that_is_picked_again_keeps_its_keys(server):
+    keys = {"type": "date", "format": "%B %Y", "regex": r"\w+ \d+", "many": True}
+    old = yaml.safe_dump({"fields": {"v": {"css": "h1"} | keys}})
+    spec, values = picked(
+        server, ["<h1>May 2001</h1><p class=b>(June 2002)"], '"b"', spec=old, again=True
+    )
+    assert yaml.safe_load(spec)["fields"]["v"] == {"css": ".b"} | keys
+    assert values == ["2002-06-01"]
+
+
+def test_a_pick_where_the_field_is_empty_adds_a_fallback(server):
+    old = "fields:\n  v: {css: .old, type: int}"
+    pages = ["<p class=new>1", "<p class=old>02", "<p class=old>3"]
+    assert picked(server, pages, "new", spec=old, again=True)[1] == ["1", "2", "3"]
+
+
+def test_an_unticked_column_takes_along_the_keys_that_need_it_and_comes_back(server):
+    text = "rows: li\nkey: [a]\nhistory: true\nfields:\n  a:\n    css: b\n  b: i  # mine\n"
+    spec = server.call("tick", spec=text, name="a", ticked=False)["spec"]
+    assert yaml.safe_load(spec) == {"rows": "li", "fields": {"b": "i"}}
+    columns = server.call("check", spec=spec)["columns"]
+    assert [(each["name"], each["ticked"]) for each in columns] == [("a", False), ("b", True)]
+    spec = server.call("tick", spec=spec, name="b", ticked=False)["spec"]
+    assert yaml.safe_load(spec) == {"fields": None}
+    assert picked(server, ["<h1>Oak"], ">Oak", spec=spec, name="a")[1] == ["Oak"]
+    for name in "ab":
+        spec = server.call("tick", spec=spec, name=name, ticked=True)["spec"]
+    assert spec == text
+
+
+@pytest.mark.parametrize(
+    ("spec", "line"),
+    [
+        ("# Mine\nfeilds:\n  a: h1", 2),
+        ("fields:\n  a: h1\nb: p\n  c: i", 3),
+        ("fields:\n  a: h1\n  b: {function: 'x:y'}", 3),
+    ],
+)
+def test_a_mistake_has_its_line(server, spec, line):
+    assert server.refusal("check", spec=spec).startswith(f"spec:{line}: ")
+
+
+def test_a_wrong_source_or_output_is_named_for_what_it_is(server, click):
+    write_files(server.root, {"a.yaml": "fields: {a: h1}"})
+    run(server.root / "mirror", server.root / "made", server.root / "a.yaml", workers=1)
+    assert "is a run's output" in server.refusal("open", source="made")
+    assert "is a spec" in server.refusal("open", source="a.yaml")
+    job = {"source": "mirror", "spec_file": "a.yaml"}
+    assert "under a file, a.yaml" in server.refusal("start", **job, out="a.yaml/out")
+
+
+@pytest.mark.parametrize("url", ["a.yaml", "http://127.0.0.1:1/${HOME}", "http://a:b@127.0.0.1:1/"])
+def test_a_crawl_takes_no_job_file_and_no_secret(server, url):
+    before = set(server.root.iterdir())
+    assert server.refusal("crawl", url=url)
+    assert set(server.root.iterdir()) == before
+
+
+def test_a_change_late_in_a_long_text_is_in_view(server):
+    spec = {"key": ["_path"], "history": True, "fields": {"text": "p"}}
+    for word in ("oak", "walnut"):
+        source = write_files(server.root / "long", {"a.html": f"<p>{'word ' * 99}{word}"})
+        run(source, server.root / "edited", spec, workers=1)
+    ((*_, old, new),) = server.call("changes", out="edited")["rows"]
+    assert (old.split()[-1], new.split()[-1]) == ("oak", "walnut")

@@ -97,7 +97,7 @@ function showKinds() {
   $("#kinds").replaceChildren(...(kinds.length > 1 ? [make("span", { className: "quiet" }, "Kinds of page"), ...chips] : []));
 }
 
-const PRESET_LABELS = { content: "Main text", items: "A row for each item", product: "Product facts", article: "Article" };
+const PRESET_LABELS = { content: "Main text", items: "List items", product: "Product facts", article: "Article" };
 
 async function offerPresets({ source, page }) {
   const { presets } = await call("presets", { source, page });
@@ -106,7 +106,7 @@ async function offerPresets({ source, page }) {
     return edit("settle", { spec: "", settings: { require, include, preset } });
   };
   const chips = presets.map((name) => chip(PRESET_LABELS[name] ?? name, () => use(name)));
-  $("#presets").replaceChildren(...(chips.length ? [make("span", { className: "quiet" }, "Or ready-made columns"), ...chips] : []));
+  $("#presets").replaceChildren(...(chips.length ? [make("span", { className: "quiet" }, "Or a preset"), ...chips] : []));
 }
 
 function goTo(page) {
