@@ -20,6 +20,7 @@ let outline = null; // The spec's columns and its other keys.
 let notes = []; // What the last suggestion had to say.
 let previewed = null;
 let previewTurn = 0;
+let isFresh = false; // Whether the page has yet to scroll to a suggestion's first column.
 
 const sample = paged($(".sample", panel), (offset) => part(previewed.sample, offset));
 const problems = paged($(".problems", panel), (offset) => part(previewed.problems, offset), "", goTo);
@@ -85,6 +86,7 @@ async function propose(page) {
     const settings = { history: /^key:/m.test(found.spec) };
     setSpec((safe.value = (await call("settle", { spec: found.spec, settings })).spec));
     notes = found.notes;
+    isFresh = true;
   } finally {
     $("#no-page").textContent = idle;
     $("#spec-view").ariaBusy = null;
@@ -152,6 +154,7 @@ function watch(page) {
     const top = headingOf(page)?.getBoundingClientRect().top ?? 0;
     if (top > frame.clientHeight / 2) page.defaultView?.scrollTo(0, top - 60);
     frame.ariaBusy = null;
+    showFirstColumn();
   }).observe(frame);
   const hover = (element) => {
     if (element === hovered) return;
@@ -242,6 +245,13 @@ function mark(name) {
   if (box && (box.top < 0 || box.top > frame.clientHeight - 30)) frame.contentWindow.scrollBy(0, box.top - frame.clientHeight / 3);
 }
 
+function showFirstColumn() {
+  if (!isFresh || frame.ariaBusy || panel.ariaBusy || !previewed) return;
+  isFresh = false;
+  mark(previewed.sample.header[0]);
+  mark(null);
+}
+
 function example(name) {
   const { header, rows } = previewed.sample;
   const own = rows.filter((row) => row.at(-1) === shown?.page);
@@ -278,6 +288,7 @@ async function preview() {
   if (outline) showColumns(outline, previewed, actions);
   panel.hidden = !previewed;
   panel.ariaBusy = null;
+  showFirstColumn();
 }
 
 const { source, page, kinds, out } = opener;
