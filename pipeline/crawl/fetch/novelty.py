@@ -52,7 +52,8 @@ class Novelty:
         seen = self._seen[shape if is_sibling else ""]
         lines = sorted(self._unseen(seen, outline.lines), key=len, reverse=True)
         siblings = [url, *(link for link in outline.links if shape_of(link) == shape)]
-        sample = [line[:_SAMPLE_CHARACTERS] for line in lines[:_SAMPLE_LINES]]
+        # A word that is cut in two would look new.
+        sample = [line[:_SAMPLE_CHARACTERS].rpartition(" ")[0] for line in lines[:_SAMPLE_LINES]]
         is_long = sum(map(len, lines)) > 2 * _SAMPLE_LINES * _SAMPLE_CHARACTERS
         first = self._judge(seen, sample, siblings, outline) if is_long else None
         if first == "text":
