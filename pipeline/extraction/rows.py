@@ -46,7 +46,8 @@ class Extractor:
     def __init__(self, spec: Spec, engine: Engine | None = None) -> None:
         self.spec = spec
         fields = []
-        preset_rows = spec.preset and find_preset(spec.preset).rows
+        preset: Any = spec.preset and find_preset(spec.preset)
+        preset_rows = preset and preset.has_rows and preset.rows
         # Fields search a preset's rows as they do the elements that `rows` selects.
         read_by = spec.varied(rows="*") if preset_rows else spec
         for name in spec.fields:
@@ -96,7 +97,7 @@ class Extractor:
         self.needs_tree = not spec.parser or "require" in frame
         self.has_subject: Callable[[Context], bool] | None = None
         if spec.preset and not spec.require:
-            self.has_subject = partial(find_preset(spec.preset).applies, spec.locale)
+            self.has_subject = partial(preset.applies, spec.locale)
 
     def __call__(self, page: Page) -> Extracted:
         """The page's rows. An exception from the user's functions passes through."""

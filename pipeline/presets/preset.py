@@ -1,6 +1,6 @@
 """What a preset consists of."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from pipeline.extraction.context import Context
@@ -26,8 +26,8 @@ class Preset(FieldSource):
     """Those that decide its values, beyond the ones that every spec uses."""
     builds_on: ClassVar[tuple[str, ...]] = ()
     """The other presets whose code it uses."""
-    rows: ClassVar[Callable[[str | None, Context], list[Any]] | None] = None
-    """Finds the elements that are the page's rows, if it has several."""
+    has_rows: ClassVar = False
+    """Whether a page has several rows. Its method `rows` then finds their elements."""
 
     @staticmethod
     def applies(locale: str | None, context: Context) -> bool:

@@ -24,6 +24,7 @@ class Items(Preset):
         "published": {"type": "date"},
     }
     ignores_rows = False
+    has_rows = True
     builds_on = ("product",)
 
     def every(self, engine: Engine) -> Getter:

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property
 
-from pipeline.evidence import words
 from pipeline.evidence.outline import Outline
 from pipeline.evidence.shapes import is_amount
 from pipeline.extraction.context import Context
@@ -16,7 +15,7 @@ from pipeline.extraction.parsers import lexbor
 from pipeline.extraction.parsers.engine import RawNode
 from pipeline.extraction.parsers.links import link_text
 from pipeline.extraction.prose import Prose
-from pipeline.presets.product.prices import Amount, _amounts
+from pipeline.presets.product.prices import Amount, price_in
 from pipeline.values.dates import to_date
 from pipeline.values.money import to_currency
 
@@ -90,10 +89,7 @@ class Item:
     def _amount(self) -> Amount | None:
         if not self.outline.shows(self.node):
             return None
-        box = self.outline.box_of(self.node)
-        found = _amounts(self.outline, range(box.start, box.end), self.context, self.locale)
-        best = min(found, key=self._doubts, default=None)
-        return None if best is None or self._doubts(best)[0] else best
+        return price_in(self.outline, self.outline.box_of(self.node), self.context, self.locale)
 
     @property
     def price(self) -> Decimal | None:
@@ -136,22 +132,6 @@ class Item:
 
     def _own(self, css: str) -> list[RawNode]:
         return list(self.node.css(css))
-
-    def _doubts(self, amount: Amount) -> tuple[bool, ...]:
-        """Why an amount may not be what the item costs now. The first reason rules it out."""
-        around = self.outline.box_at(amount.position).lineage(4)
-        near = [box for box in around if box.end - box.start < 5]
-        names = " ".join(box.hints.text for box in near[:2])
-        is_classed = any(box.hints.say_price for box in around)
-        is_in_sentence = not is_classed and len(self.outline.text(amount.position)) > 40
-        return (
-            is_in_sentence or any(self.outline.appearance.is_struck(box.node) for box in near),
-            bool(words.OTHER_AMOUNT.search(amount.before) or words.PER_UNIT.match(amount.after)),
-            bool(words.OTHER_AMOUNT_AFTER.match(amount.after)),
-            not is_classed,
-            bool(words.FORMER_CLASS.search(names) or words.FORMER_PRICE.search(amount.before)),
-            not (words.CURRENT_CLASS.search(names) or words.CURRENT_PRICE.search(amount.before)),
-        )
 
 
 @dataclass

@@ -92,6 +92,17 @@ def _without_tiers(outline: Outline, heading: int, amounts: Iterator[Amount]) ->
         yield from held
 
 
+def price_in(outline: Outline, card: Box, context: Context, locale: str | None) -> Amount | None:
+    """What a card of a list costs now. An amount in a sentence is no price."""
+    found = islice(_amounts(outline, range(card.start, card.end), context, locale), _MAX_AMOUNTS)
+    scored = (_scored(outline, amount, card.start - 1, False) for amount in found)
+    kept = [a for a in scored if not a.is_former and len(outline.text(a.position)) < 60]
+    if (best := max(kept, key=lambda amount: amount.score, default=None)) is None:
+        return None
+    beside = (each for each in kept if outline.are_close(best.position, each.position))
+    return next((each for each in beside if _may_reduce(each, best)), best)
+
+
 def _scored(outline: Outline, amount: Amount, heading: int, is_in_card: bool) -> Amount:
     apart = outline.apart_from(amount.position, heading)
     near = [box for box in apart[:4] if box.end - box.start <= 12]
