@@ -7,7 +7,7 @@ CC BY 4.0) are scored against their own structured data, which the preset does n
 
 from decimal import Decimal
 
-from pipeline.extraction.extractor import Extractor
+from pipeline.extraction.rows import Extractor
 
 from labelled import measure
 from pipeline import Page, Spec
