@@ -148,12 +148,8 @@ class Outline:
         found: set[int] = set()
         for box in (box for box in linked.values() if not found.issuperset(held[box])):
             cards = [linked[peer.mem_id] for peer in self._repeats.peers(box.node, linked)]
-            # Two tabs have different names, and two rows of a price table start with no link.
-            if len(cards) == 2:
-                kind = self._repeats.kind(box.node)
-                cards = [each for each in cards if self.has_link(each.start, min(held[each]) + 1)]
-                cards = [each for each in cards if self._repeats.kind(each.node) == kind]
-            if len(cards) > 1:
+            # Two tabs, or two rows of a price table, have no link before their values.
+            if len(cards) > 2 or sum(self.has_link(c.start, min(held[c]) + 1) for c in cards) > 1:
                 # A linking box among cards is one too, whatever its layout.
                 cards += [each for each in linked.values() if each.above[0] is box.above[0]]
                 found.update(position for each in cards for position in held[each])

@@ -2,7 +2,7 @@
 
 import re
 from functools import lru_cache
-from itertools import islice, pairwise
+from itertools import pairwise
 
 from pipeline.evidence.outline import HEADINGS, Box, Outline
 from pipeline.evidence.shapes import MONEY
@@ -10,8 +10,7 @@ from pipeline.evidence.shapes import MONEY
 _TITLE_BREAK = re.compile(r" [-–—:·»/]+ |[|｜]")
 # How many pieces from the top a logo can be.
 _MASTHEAD = 30
-# How far into a page an element that is only called the name is looked for.
-_MAX_LEAD = 2000
+_MAX_LEAD = 600
 
 
 def find_heading(outline: Outline, titles: list[str]) -> Box | None:
@@ -22,12 +21,12 @@ def find_heading(outline: Outline, titles: list[str]) -> Box | None:
     endings = {end for end in endings if all(len(end) < len(t) / 2 for t in folded if end in t)}
 
     def merit(box: Box) -> float:
-        text, around = outline.text_of(box), box.lineage()
+        text, lead, around = outline.text_of(box), outline.pieces[box.start], box.lineage()
         score = 4 * max((likeness(text, title) for title in titles), default=0)
         score += {"h1": 2.5, "h2": 0.7, "h3": 0.3}.get(box.tag, 0)
         score += any(each.is_name for each in around[:2]) * 1.5
         # A title starts with the subject, at most after the site's name, and goes on about it.
-        score += any(f": {outline.pieces[box.start].lower()}" in f": {t}" for t in folded) * 1.5
+        score += any(f": {lead.lower()}" in f": {t}" for t in folded) * 1.5
         score += bool(
             MONEY.search(" ".join(p[:30] for p in outline.pieces[box.end : box.end + 25]))
         )
@@ -53,14 +52,10 @@ def _candidates(outline: Outline, titles: list[str]) -> list[Box]:
         if 3 < len(text) <= longest and text.lower() in all_titles
     ]
     first_rank = [node for node in outline.headings if node.tag == "h1"]
-    boxes = [
-        *map(outline.box_of, [*first_rank[:20], *outline.headings[:40]]),
-        *map(outline.box_at, echoes[:40]),
-    ]
-    if not echoes:
-        leading = map(outline.box_at, range(min(len(outline.pieces), _MAX_LEAD)))
-        boxes += islice((box for box in leading if box.is_name), 20)
-    return list(dict.fromkeys(boxes))
+    headings = map(outline.box_of, [*first_rank[:20], *outline.headings[:40]])
+    leading = map(outline.box_at, range(min(len(outline.pieces), _MAX_LEAD)))
+    named = list(map(outline.box_at, echoes[:40])) or [box for box in leading if box.is_name][:20]
+    return list(dict.fromkeys([*headings, *named]))
 
 
 def likeness(text: str, title: str) -> float:

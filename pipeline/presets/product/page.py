@@ -90,9 +90,8 @@ class ProductPage:
     @property
     def name(self) -> str | None:
         stated, shown = self._stated.first("name"), self._shown_name
-        if self._heading and shown:
-            whole, titles = shown, self._stated.titles
-            is_added = partial(names.is_added, whole, titles)
+        if self._heading and (whole := shown):
+            is_added = partial(names.is_added, whole, self._stated.titles)
             shown = self._outline.appearance.shown_text(self._heading.node, is_added)
             # Microdata takes all of the heading's text, seen or not.
             stated = shown if stated == whole else stated
@@ -144,12 +143,13 @@ class ProductPage:
         # Some shops state a model's name or an inner key there, and show the code.
         if own and (self._variant or (" " not in own and own in shown)):
             return own
+        offers = map(self._offer, self._variants)
         return (
             self._labelled_sku
             or own
             or _real(re.sub(r"^\w+:(?!/)", "", stated.first("productID", "productGroupID") or ""))
             or _real(next(iter(stated.loose("sku")), None))
-            or self._variant_sku
+            or next((o["sku"] for o in offers if o["price"] == self.price and o["sku"]), None)
             or next(codes.unlabelled_codes(context, shown), None)
             or _real(stated.meta("product:retailer_item_id") or stated.first("mpn"))
             or codes.labelled_code(self._outline, self._anchor, words.MODEL_LABELS)
@@ -293,19 +293,13 @@ class ProductPage:
         best = amounts[0]
         if not stated:
             # What is sold out often has no price, and a distant one is another product's.
-            is_distant = best.position - self._anchor > _BUY_BOX / 2 and best.score < CERTAIN
+            is_distant = not -10 < best.position - self._anchor < 60 and best.score < CERTAIN
             return None if is_distant and self._is_sold_out else best
         # Metadata may leave out tax or a discount. It stands if the page shows it as a price too.
         same = [each for each in amounts if each.value in stated]
         standing = (a for a in same if a is best or (a.score >= 2 * LIKELY and not a.is_former))
         is_replaced = any(a.is_former and abs(a.position - best.position) < 8 for a in same)
         return next(standing, best if best.score >= CERTAIN or is_replaced else None)
-
-    @property
-    def _variant_sku(self) -> str | None:
-        """The SKU of the first offer or variant that has the page's price."""
-        priced = (part for part in self._variants if self.price in self._prices_of(part))
-        return next(filter(None, (self._offer(part)["sku"] for part in priced)), None)
 
     @cached_property
     def _labelled_sku(self) -> str | None:

@@ -2,7 +2,6 @@
 
 import functools
 import re
-from collections import Counter
 from collections.abc import Collection, Iterator
 from decimal import Decimal
 from itertools import groupby, islice
@@ -60,8 +59,7 @@ def weigh_amounts(
     amounts = list(_without_tiers(outline, heading, found))
     cards = outline.in_cards([amount.position for amount in amounts], heading)
     scored = [_scored(outline, amount, heading, amount.position in cards) for amount in amounts]
-    # A page repeats its own price, and sets the higher, former one beside it.
-    repeats = Counter(amount.value for amount in scored if amount.score > 0)
+    # A page sets the higher, former price beside its own.
     weighed = []
     for amount in scored:
         beside = [other for other in scored if abs(other.position - amount.position) < 8]
@@ -70,7 +68,7 @@ def weigh_amounts(
             _may_reduce(other, amount) and outline.are_close(amount.position, other.position)
             for other in beside
         ) and not any(other.is_former and other.value > amount.value for other in beside)
-        bonus = 3 * (amount.value in stated) + 0.5 * (repeats[amount.value] > 1) - 2 * is_undercut
+        bonus = 3 * (amount.value in stated) - 2 * is_undercut
         weighed.append(amount._replace(score=amount.score + bonus))
     return sorted(weighed, key=lambda amount: -amount.score)
 
@@ -127,9 +125,7 @@ def _scored(outline: Outline, amount: Amount, heading: int, is_in_card: bool) ->
         or re.search(r"^(?:[-+]| ?[x×](?: de)?) ?$", amount.before)
     )
     score -= min(4, max(0, len(outline.text(amount.position)) - 30) / 12) * bool(apart)
-    if aside := next((box for box in apart if box.is_aside), None):
-        # After a link, it is the price of what the link leads to.
-        score -= 5 + 2 * outline.has_link(max(aside.start, amount.position - 3), amount.position)
+    score -= 6 * any(box.is_aside for box in apart)
     score -= 3 * any(box.is_hidden for box in apart)
     score -= 2 * any(box.leads_away for box in apart) + 7 * is_in_card
     return amount._replace(score=amount.score + score - former, is_former=former > 0)
