@@ -27,9 +27,7 @@ def find_heading(outline: Outline, titles: list[str]) -> Box | None:
         score += any(each.is_name for each in around[:2]) * 1.5
         # A title starts with the subject, at most after the site's name, and goes on about it.
         score += any(f": {lead.lower()}" in f": {t}" for t in folded) * 1.5
-        score += bool(
-            MONEY.search(" ".join(p[:30] for p in outline.pieces[box.end : box.end + 25]))
-        )
+        score += any(MONEY.search(each[:30]) for each in outline.pieces[box.end : box.end + 25])
         may_be_logo = box.start < _MASTHEAD or box.tag not in HEADINGS
         score -= (may_be_logo and text.lower() in endings) * 3
         score -= any(each.is_hidden for each in around) * 1.5
@@ -46,11 +44,8 @@ def find_heading(outline: Outline, titles: list[str]) -> Box | None:
 def _candidates(outline: Outline, titles: list[str]) -> list[Box]:
     all_titles = "\n".join(titles)
     longest = min(max(map(len, titles), default=0), 299)
-    echoes = [
-        position
-        for position, text in enumerate(outline.pieces)
-        if 3 < len(text) <= longest and text.lower() in all_titles
-    ]
+    short = ((at, text) for at, text in enumerate(outline.pieces) if 3 < len(text) <= longest)
+    echoes = [at for at, text in short if text.lower() in all_titles]
     first_rank = [node for node in outline.headings if node.tag == "h1"]
     headings = map(outline.box_of, [*first_rank[:20], *outline.headings[:40]])
     leading = map(outline.box_at, range(min(len(outline.pieces), _MAX_LEAD)))

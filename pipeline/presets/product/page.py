@@ -58,8 +58,7 @@ class ProductPage:
     """One page. A field is worked out when it is first asked for, and is None without evidence."""
 
     def __init__(self, context: Context, locale: str | None) -> None:
-        self._context = context
-        self._locale = locale
+        self._context, self._locale = context, locale
         self._outline = Outline(context.document)
         self._stated = stated = Stated(context, self._outline)
         self._heading: Box | None = find_heading(self._outline, stated.titles)
@@ -102,10 +101,9 @@ class ProductPage:
 
     @property
     def description(self) -> str | None:
-        engine, text = self._context.engine, self._stated.first("description")
-        if not text:
-            nodes = engine.all_finder(_DESCRIPTIONS, False)(self._context.document)[:5]
-            text = next((text for text in map(engine.text, nodes) if len(text) > 40), None)
+        if not (text := self._stated.first("description")):
+            shown = map(lexbor.text, self._context.document.css(_DESCRIPTIONS)[:5])
+            text = next((each for each in shown if len(each) > 40), None)
         text = text or self._stated.meta("og:description", "description")
         if text and re.search(r"</\w+>|<br", text):
             return lexbor.text(lexbor.parse(str(text)).root)
@@ -158,9 +156,9 @@ class ProductPage:
     @property
     def gtin(self) -> str | None:
         keys = ("gtin", "gtin13", "gtin12", "gtin14", "gtin8", "isbn")
+        own = self._variant or self._stated
         stated = [
-            *map(to_str, self._variant.all(*keys) if self._variant else ()),
-            *filter(None, (self._stated.only(at + key) for at in ("", "offers.") for key in keys)),
+            *filter(None, (own.only(at + key) for at in ("", "offers.") for key in keys)),
             *self._stated.metas("product:ean", "product:upc", "product:isbn", "og:upc"),
         ]
         found = next(filter(None, map(codes.as_gtin, stated)), None)
@@ -173,19 +171,14 @@ class ProductPage:
         if _real(bare := names.bare_brand(named)):
             return bare
         texts = labelled(self._outline, self._anchor, words.BRAND_LABELS)
-        shown = (_real(names.bare_brand(text)) for text in texts)
-        return next(
-            (text for text in shown if text and 1 < len(text) <= 40 and ":" not in text), None
-        )
+        shown = filter(None, (_real(names.bare_brand(text)) for text in texts))
+        return next((text for text in shown if 1 < len(text) <= 40 and ":" not in text), None)
 
     @cached_property
     def availability(self) -> str | None:
-        stated = [
-            *self._stated.all(*(f"{offers}.availability" for offers in _OFFERS)),
-            *self._stated.loose("availability"),
-        ] or self._stated.metas("product:availability", "og:availability")
-        own = self._variant.all("availability", "offers.availability") if self._variant else []
-        if known := _most_available(own or stated):
+        stated, paths = self._stated, (f"{offers}.availability" for offers in _OFFERS)
+        own = (self._variant or stated).all("availability", *paths) or stated.loose("availability")
+        if known := _most_available(own or stated.metas("product:availability", "og:availability")):
             return known
         if self._is_sold_out:
             return "OutOfStock"
@@ -195,10 +188,9 @@ class ProductPage:
     def images(self) -> list[str]:
         found = self._stated.all("image", kind="url") or self._stated.metas("og:image")
         if not found and (name := self.name):
-            engine = self._context.engine
-            for node in engine.all_finder("img[alt]", False)(self._context.document)[:300]:
-                if likeness(name, engine.attribute(node, "alt") or "") > 0.95:
-                    found.append(link_text(engine, node))
+            for node in self._context.document.css("img[alt]")[:300]:
+                if likeness(name, node.attributes["alt"] or "") > 0.95:
+                    found.append(link_text(lexbor, node))
         urls = (url for url in found if isinstance(url, str))
         return [url for url in dict.fromkeys(urls) if url and not url.startswith("data:")]
 

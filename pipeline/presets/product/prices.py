@@ -120,10 +120,8 @@ def _scored(outline: Outline, amount: Amount, heading: int, is_in_card: bool) ->
     former += 4 * bool(words.FORMER_PRICE.search(amount.before[-25:]))
     score -= 4.5 * bool(words.OTHER_AMOUNT_CLASS.search(called))
     score -= 4 * bool(words.OTHER_AMOUNT_AFTER.match(amount.after))
-    score -= 4 * bool(
-        words.PER_UNIT.match(amount.after)
-        or re.search(r"^(?:[-+]| ?[x×](?: de)?) ?$", amount.before)
-    )
+    is_factor = re.fullmatch(r"(?:[-+]| ?[x×](?: de)?) ?", amount.before)
+    score -= 4 * bool(is_factor or words.PER_UNIT.match(amount.after))
     score -= min(4, max(0, len(outline.text(amount.position)) - 30) / 12) * bool(apart)
     score -= 6 * any(box.is_aside for box in apart)
     score -= 3 * any(box.is_hidden for box in apart)
@@ -137,10 +135,9 @@ def _may_reduce(lower: Amount, higher: Amount) -> bool:
     if not higher.value * Decimal("0.2") < lower.value < higher.value:
         return False
     is_converted = lower.sign and higher.sign and lower.sign != higher.sign
-    if is_converted or lower.score < higher.score - 1.5:
-        return False
     is_rate = words.RATE.match(after) and not words.RATE.match(higher.after)
-    if is_rate or any(map(words.BEFORE_TAX.search, (before, after))):
+    is_net = any(map(words.BEFORE_TAX.search, (before, after)))
+    if is_converted or is_rate or is_net or lower.score < higher.score - 1.5:
         return False
     is_called_price = words.CURRENT_PRICE.search(before) or words.PRICE_LABEL.match(before.strip())
     return bool(is_called_price) or not re.search(r"\w\w|=", before)
@@ -182,10 +179,8 @@ def _amounts(
             if sign and not after:
                 unit = _beside(outline, position, last + 1 + (outline.text(last + 1) == sign))
                 after = unit if unit[:1] == "/" or words.BEFORE_TAX.match(unit.lower()) else ""
-            if not before and lead and lead != sign:
-                before = lead
-            elif not before and lead:
-                before = _beside(outline, position, position - 2)
+            if not before and lead:
+                before = lead if lead != sign else _beside(outline, position, position - 2)
             is_price = sign or (is_bare and _is_price(outline, position, digits, before, after))
             if is_price and (value := _value(digits, sign, context, locale)):
                 taken = last
@@ -257,8 +252,7 @@ def _value(digits: str, sign: str | None, context: Context, locale: str | None) 
     is_fine = is_dinar or (sign in ("$", "£") and re.fullmatch(r"\d\.\d\d[1-9]", digits))
     if THOUSANDS.fullmatch(digits) and not locale and not is_fine:
         digits = digits[:-4] + digits[-3:]
-    if not digits.isascii():
-        digits = _DIGIT.sub(lambda digit: str(int(digit[0])), digits)
+    digits = _DIGIT.sub(lambda digit: str(int(digit[0])), digits)
     if is_dinar and not locale:
         digits = MachineText(digits)
     try:

@@ -8,17 +8,14 @@ from typing import Any
 
 from pipeline.evidence.outline import Outline
 from pipeline.extraction.context import Context
+from pipeline.extraction.parsers.engine import RawNode
 from pipeline.extraction.structured.graph import Graph, Item, graph_of
 from pipeline.extraction.structured.microdata import Property
 from pipeline.presets.preset import metas_of
 from pipeline.presets.product.heading import likeness
 from pipeline.values import to_str
 
-_PRODUCT_TYPES = (
-    "product", "productgroup", "productmodel", "individualproduct", "someproducts", "book",
-    "vehicle", "car",
-)  # fmt: skip
-_SAME_NAME = 0.55
+_SAME_NAME = 1.1
 _MAX_ITEMS = 200
 
 
@@ -31,31 +28,29 @@ class Stated:
 
     def choose_items(self, names: list[str], heading: int) -> None:
         """Keep the products that are called by one of `names`, or that are alone on the page."""
-        self._heading = heading
+        self._heading, outline = heading, self._outline
         for syntax in ("jsonld", "microdata"):
             graph = graph_of(syntax, self.context)
-            found = list(islice(chain(*graph.of_type(*_PRODUCT_TYPES)), _MAX_ITEMS))
+            found = list(islice(chain(*graph.of_type("product", "book")), _MAX_ITEMS))
             called = [to_str([*_values(graph, item, "name", "str"), ""][0]) for item in found]
             fits = {
                 own: max((likeness(own, name) + likeness(name, own) for name in names), default=0)
                 for own in called
             }
-            least = max(*fits.values(), 2 * _SAME_NAME) if len(fits.keys() - {""}) > 1 else 0
+            least = max(*fits.values(), _SAME_NAME) if len(fits.keys() - {""}) > 1 else 0
             for item, own in zip(found, called, strict=True):
-                is_named = any(own.lower() in name.lower() for name in names)
-                if fits[own] >= least and (is_named or not self._is_teaser(graph, item, own)):
+                # Microdata says where its name stands. JSON-LD's is looked for if it is unlike.
+                shown = [n.node for n in graph.follow([item], ["name"]) if type(n) is Property]
+                if own and not shown and least <= fits[own] < _SAME_NAME:
+                    places = (at for at, text in enumerate(outline.pieces) if own[:30] in text)
+                    shown = [outline.box_at(at).node for at in islice(places, 20)]
+                is_teaser = self._is_elsewhere(shown) and not any(own in name for name in names)
+                if fits[own] >= least and not is_teaser:
                     self.items.append((graph, item))
 
-    def _is_teaser(self, graph: Graph, item: Item, name: str) -> bool:
-        """Whether the page shows a product's name, but only in links and among other products."""
-        outline = self._outline
-        shown = [each.node for each in graph.follow([item], ["name"]) if type(each) is Property]
-        boxes = (outline.box_at(at) for at, text in enumerate(outline.pieces) if name[:30] in text)
-        # A trail of breadcrumbs ends with the page's own product.
-        shown = shown or [
-            b.node for b in boxes if all("crumb" not in a.names for a in b.lineage(5))
-        ]
-        return bool(shown) and all(outline.is_elsewhere(node, self._heading) for node in shown)
+    def _is_elsewhere(self, nodes: list[RawNode]) -> bool:
+        """Whether there are some, and all are in links or among other products."""
+        return bool(nodes) and all(self._outline.is_elsewhere(n, self._heading) for n in nodes)
 
     def parts(self, *paths: str) -> list["Stated"]:
         """Each item at these paths in the main product, to be asked on its own."""
@@ -69,9 +64,10 @@ class Stated:
     def is_at(self, address: str) -> bool:
         """Whether an address has all the steps and parameters of this offer's, or has its SKU."""
         steps = set(re.split("[/?&#]", address))
-        url = self.first("url", "offers.url")
+        url = re.sub(r"^\w*:?//[^/]*", "", self.first("url", "offers.url") or "")
+        own = set(re.split("[/?&#]", url)) - {""}
         has_sku = any(step.endswith(f"={sku}") for sku in self.all("sku") for step in steps)
-        return has_sku or bool(url and steps >= set(re.split("[/?&#]", url.split("//")[-1])[1:]))
+        return has_sku or bool(own and own <= steps)
 
     def all(self, *paths: str, kind: str = "str") -> list[Any]:
         """The values at these paths in the main product, path by path."""
@@ -93,12 +89,10 @@ class Stated:
 
     def loose(self, name: str, kind: str = "str") -> list[str]:
         """The page's one microdata or RDFa property of this name, whatever item it is in."""
-        engine = self.context.engine
         css = f"[itemprop={name}], [property={name}], [property$=':{name}']"
-        nodes = engine.all_finder(css, False)(self.context.document)
-        found = {Property(engine, node).value(kind=kind) for node in nodes[:20]}
-        is_elsewhere = (self._outline.is_elsewhere(node, self._heading) for node in nodes[:20])
-        return list(found - {""}) if len(found) == 1 and not all(is_elsewhere) else []
+        nodes = self.context.document.css(css)[:20]
+        found = {Property(self.context.engine, node).value(kind=kind) for node in nodes}
+        return list(found - {""}) if len(found) == 1 and not self._is_elsewhere(nodes) else []
 
     def metas(self, *names: str) -> list[str]:
         """The content of each `<meta>` with one of these names."""
@@ -111,9 +105,8 @@ class Stated:
     @cached_property
     def titles(self) -> list[str]:
         """What the page calls itself."""
-        engine = self.context.engine
-        title = engine.first_finder("title", False)(self.context.document)
-        found = [self.meta("og:title", "twitter:title"), title is not None and engine.text(title)]
+        title = self.context.document.css_first("title")
+        found = [self.meta("og:title", "twitter:title"), title and self.context.engine.text(title)]
         return [html.unescape(text[:500]) for text in found if text]
 
     @cached_property
