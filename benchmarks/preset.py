@@ -7,10 +7,9 @@ CC BY 4.0) are scored against their own structured data, which the preset does n
 
 from decimal import Decimal
 
-from pipeline.extraction.rows import Extractor
-
 from labelled import measure
 from pipeline import Page, Spec
+from pipeline.extraction.rows import Extractor
 from stated_answers import answers, is_set_aside, labelled_pages, without_statements
 
 _CAN_BE_HAD = {"InStock", "LimitedAvailability", "OnlineOnly", "InStoreOnly", "PreOrder"}

@@ -57,9 +57,9 @@ def _is_menu(node: Any) -> bool:
 def rating(stated: Stated) -> float | None:
     """The mean of the product's ratings, out of five."""
     for part in stated.parts("aggregateRating"):
-        texts = (part.first("ratingValue"), part.first("bestRating") or "5")
+        texts = (part.first("ratingValue") or "", part.first("bestRating") or "5")
         with suppress(ValueError):
-            value, best = (float((text or "").replace(",", ".")) for text in texts)
+            value, best = (float(text.replace(",", ".")) for text in texts)
             if 0 < value <= best:  # A shop writes 0 for a product that nobody has rated.
                 return round(5 * value / best, 3)
     return None

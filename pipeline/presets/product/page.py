@@ -70,7 +70,8 @@ class ProductPage:
     def has_product(self) -> bool:
         """Whether the page offers one product, and is not a list of them or an article."""
         stated, og_type = self._stated, (self._stated.meta("og:type") or "").lower()
-        if og_type.endswith("group") and main_text_of(self._context).kind == "collection":
+        is_titled = any(likeness(self._shown_name or "", title) > 0.5 for title in stated.titles)
+        if og_type == "product.group" and not is_titled:
             return False
         if stated.first("sku", "offers.price", "offers.availability", "hasVariant.sku"):
             return True
@@ -83,8 +84,8 @@ class ProductPage:
             return points >= 5.5
         # The surer the network is of another kind, the more the page must show.
         main = main_text_of(self._context)
-        doubt = main.kinds[main.kind] * (1.25 if main.kind == "collection" else 1)
-        return main.kind == "product" or points >= 4 + 10 * max(0, doubt - 0.5)
+        doubt = max(0, main.kinds[main.kind] * (1.25 if main.kind == "collection" else 1) - 0.5)
+        return main.kind == "product" or points >= (4 if is_titled else 7) + 10 * doubt
 
     @property
     def name(self) -> str | None:

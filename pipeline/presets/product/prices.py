@@ -200,8 +200,7 @@ def _own_words(before: str) -> str:
 
 def _beside(outline: Outline, position: int, other: int) -> str:
     """A piece close by, unless its sign and words belong to a number of its own."""
-    text = outline.text(other)
-    if not 0 < len(text) <= 60:
+    if not 0 < len(text := outline.text(other)) <= 60:
         return ""
     count = _COUNT.fullmatch(text) if other < position else None
     if _DIGIT.search(text) and (not count or _split_sign(*count.groups())[0]):
@@ -253,9 +252,7 @@ def _value(digits: str, sign: str | None, context: Context, locale: str | None) 
     if THOUSANDS.fullmatch(digits) and not locale and not is_fine:
         digits = digits[:-4] + digits[-3:]
     digits = _DIGIT.sub(lambda digit: str(int(digit[0])), digits)
-    if is_dinar and not locale:
-        digits = MachineText(digits)
     try:
-        return to_price(digits, context, locale)
+        return to_price(MachineText(digits) if is_dinar and not locale else digits, context, locale)
     except ValueError:
         return Decimal(digits.replace(".", "")) if is_fine and not is_dinar else None
