@@ -35,7 +35,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", default="", help="a pattern for the sites")
     options, shares = parser.parse_args(), []
-    print("| Site | Rows restored | Seconds | Fields that differ |\n|---|---|---|---|")
+    print("| Site | Rows restored | Seconds |\n|---|---|---|")
     for site, truth in json.loads((REAL_DATA / "sites-truth.json").read_bytes()).items():
         if not re.search(options.only, site):
             continue
@@ -48,20 +48,20 @@ def main():
                 (source / path).write_bytes(gzip.decompress(packed))
             spec = suggest_spec(source, first, examples, types=True).spec
             run(source, folder / "out", spec, workers=1, progress=False)
-            old = {row["_path"]: row for row in open_dataset(folder / "out").to_arrow().to_pylist()}
-            for path, row in old.items():
+            old = open_dataset(folder / "out").to_arrow().to_pylist()
+            for path, row in {row["_path"]: row for row in old}.items():
                 markup = (source / path).read_text("latin-1")
                 values = [str(row[name]) for name in spec.fields]
                 (source / path).write_text(redesigned(markup, values), "latin-1")
             started = time.perf_counter()
             mended = suggest_spec(source, repair=folder / "out")
             seconds = time.perf_counter() - started
-            pages = [Page((source / path).read_bytes(), path) for path in old]
+            pages = [Page((source / path).read_bytes(), path) for path in truth]
             rows = try_spec(mended.spec, pages, lambda _: None).rows
-        wrong = [[name for name in row if row[name] != old[row["_path"]][name]] for row in rows]
-        shares.append(wrong.count([]) / len(old))
-        names = ", ".join(sorted({name for each in wrong for name in each}))
-        print(f"| {site} | {shares[-1]:.0%} | {seconds:.1f} | {names} |", flush=True)
+        names = [*spec.fields, "_path"]
+        kept = [{name: row[name] for name in names} for row in old]
+        shares.append(sum(row in rows for row in kept) / max(len(kept), len(rows)))
+        print(f"| {site} | {shares[-1]:.0%} | {seconds:.1f} |", flush=True)
     print(f"Mean: {sum(shares) / len(shares):.1%}")
 
 

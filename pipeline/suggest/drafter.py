@@ -19,7 +19,7 @@ from pipeline.page import Page
 from pipeline.spec.model import Spec
 from pipeline.suggest import tables
 from pipeline.suggest.column_types import try_with_types, type_at
-from pipeline.suggest.conditions import Conditions, include
+from pipeline.suggest.conditions import Conditions
 from pipeline.suggest.draft import Draft
 from pipeline.suggest.guarded import Visit
 from pipeline.suggest.jsonld import JsonLd
@@ -186,20 +186,16 @@ class Drafter:
         if not others or not alike:
             return selectors[0]
         wanted, unwanted = [each.page for each in alike], [each.page for each in others]
-        require = Conditions(self._pages, self._visit).require(wanted, unwanted, item)
+        self.draft.settings = Conditions(self._pages, self._visit).settings(wanted, unwanted, item)
         meant = [matches(page, selectors[0]) for page in alike]
         for selector in selectors[1:]:
             self._visit(self.page.page)
             is_apart = not any(matches(page, selector) for page in others)
             if is_apart and [matches(page, selector) for page in alike] == meant:
                 # What the pages have also keeps out menus that the sample does not show.
-                if require and ":not(" not in require:
-                    self.draft.settings = {"require": require}
+                if ":not(" in self.draft.settings.get("require", ":not("):
+                    self.draft.settings = {}
                 return selector
-        if require:
-            self.draft.settings = {"require": require}
-        elif globs := include(wanted, unwanted):
-            self.draft.settings = {"include": globs}
         return selectors[0]
 
     def _in_row(

@@ -47,7 +47,7 @@ def from_sample(
     own, *others = kinds
     # One kind may hold listings and products, if a product's page has a listing's cards too.
     first = next((page for page in own if page.path == chosen), own[0])
-    near = [page for page in own if _are_alike(page, first)]
+    near = [page for page in own if page == first or _are_alike(page, first)]
     far = [page for page in own if page not in near]
     scopes = [Node(page) for page in _to_align(near if chosen else own, chosen)[:count]]
     draft = Draft(scopes[0].path)
@@ -59,7 +59,9 @@ def from_sample(
         if each.occurrence and "css" not in each.entry
     }
     tables.use_labels(draft.fields, {} if draft.rows else labelled, [s.page for s in scopes], visit)
-    variants = [kind for kind in others if _are_alike(kind[0], first)] + [far] * bool(far)
+    variants = [kind for kind in others if _are_alike(kind[0], first)]
+    # Related products would pass for a listing's rows.
+    variants += [far] if far and not draft.rows else []
     alike = [kind for kind in variants if _fits_too(draft, near, kind, visit)]
     others = [kind for kind in (*others, far) if kind and kind not in alike]
     own = near + [page for kind in alike for page in kind]
@@ -154,7 +156,7 @@ def _main_list(table: Table) -> tuple[Path | None, float]:
         )
         / (sum(weights.values()) or 1)
         for place, by_page in alignment.lists.items()
-        if place[-1] != "p"
+        if place[-1].split()[0] not in ("p", "td")
     }
     # The cards of a grid hold as much as its rows do.
     best = max(shares, key=lambda place: shares[place] + 0.01 * len(place), default=None)

@@ -213,12 +213,11 @@ class Table:
             usual = [
                 each for each in fields.values() if 2 * len(each.values) > len(self.items(place))
             ]
-            reached = (
-                [self._scopes[n].select(rows) for n in by_page]
-                if isinstance(rows, str) and rows
-                else []
+            # A selector made from one page's items may be that page's own.
+            is_own_only = isinstance(rows, str) and (
+                not rows or mean(bool(self._scopes[n].select(rows)) for n in by_page) < 0.8
             )
-            if len(usual) > 1 and mean(map(bool, reached or [rows])) > 0.8:
+            if len(usual) > 1 and not is_own_only:
                 entry = {
                     "rows": rows,
                     "fields": {name: each.entry for name, each in fields.items()},
