@@ -1,20 +1,19 @@
 """The selector that gives values which are known on many pages: aligned ones, or a dataset's."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from pipeline.extraction.node import Node
 from pipeline.extraction.parsers.syntax import is_xpath
-from pipeline.extraction.parsers.text import collapse
 from pipeline.suggest.guarded import Visit
-from pipeline.suggest.occurrences import OWN_TEXT, Occurrence
+from pipeline.suggest.occurrences import Occurrence
 from pipeline.suggest.propose.candidates import Candidate, Candidates
 from pipeline.suggest.propose.costs import POSITION_COST
 from pipeline.suggest.trial import Entry
 
 Known = Mapping[Node, list[str]]
 """The values in each page or item. An empty list says that it has none."""
-_EXAMPLES, _OCCURRENCES, _SELECTORS = 3, 4, 10
+_EXAMPLES, _OCCURRENCES, _SELECTORS = 3, 5, 10
 # What a unit of a selector's cost is worth, as a share of the values read right.
 _COST_WEIGHT = 0.02
 
@@ -54,7 +53,7 @@ def fit(
         tried.append(example)
         reader, before = Candidates(example), best
         visit(example.page)
-        for occurrence in _with_lines(locate(example)[:_OCCURRENCES]):
+        for occurrence in locate(example)[:_OCCURRENCES]:
             listed = known[example] if is_list else []
             for candidate in reader.for_occurrence(name, occurrence, listed, _SELECTORS):
                 cost = _COST_WEIGHT * (candidate.cost + 0.5 * is_xpath(candidate.selector))
@@ -95,14 +94,3 @@ def _try(
         read[scope] = values
     chain = [*earlier.candidates, candidate] if earlier else [candidate]
     return Fit(chain, read, share) if share > bar else None
-
-
-def _with_lines(occurrences: Sequence[Occurrence]) -> Iterator[Occurrence]:
-    """The occurrences, and for one of an element's several lines, that line by its number."""
-    yield from occurrences
-    for one in occurrences:
-        texts = one.node.getall("./text()[normalize-space()]", raw=True)
-        lines = list(map(collapse, texts)) if one.part == OWN_TEXT else []
-        if one.text in lines[1:]:
-            part = f"{OWN_TEXT}[normalize-space()][{lines.index(one.text) + 1}]"
-            yield Occurrence(one.node, part, one.text, one.value)

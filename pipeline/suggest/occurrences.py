@@ -19,6 +19,7 @@ from pipeline.extraction.parsers.text import UNSEEN, collapse
 
 OWN_TEXT = "text()"
 NEXT_TEXT = "following-sibling::text()[1]"
+_LINES, _MAX_LINES = "text()[normalize-space()]", 8
 _MAX_OCCURRENCES = 200
 _MAX_CONTEXT = 400
 LINKS = ("href", "data-src", "src")
@@ -211,6 +212,9 @@ def _occurrences_in(
     if text_node is None or text_node == text:
         return
     yield Occurrence(node, OWN_TEXT, text_node, value)
+    lines = list(map(collapse, node.getall(f"./{_LINES}", raw=True)))
+    if text_node in lines[1:_MAX_LINES] and node.select("> br"):
+        yield Occurrence(node, f"{_LINES}[{lines.index(text_node) + 1}]", text_node, value)
     for label, following in pairwise(node.children):
         if (
             isinstance(label, Node)

@@ -14,6 +14,7 @@ from pipeline.evidence.elements import (
     tag_of,
     text_pieces,
 )
+from pipeline.evidence.labels import label_of
 from pipeline.evidence.repeats import ALIKE, MAX_PEERS, Repeats
 from pipeline.extraction.node import Node, tree_of
 from pipeline.extraction.parsers import turbo
@@ -78,6 +79,12 @@ def _is_listing(item: Item, fields: Mapping[str, Sequence[Occurrence]], pages: A
     peers = next((each for each in lists if tree_of(item.node) in each), {})
     texts = {tuple(piece.text for piece in pieces) for pieces in peers.values()}
     if len(texts) < (2 if len(item.fields) > 1 else 3):
+        return False
+    # Among facts each item has other labels; on a listing all have the same.
+    labels = (label_of(found[0].node, item.node) for found in item.fields.values())
+    marked = [label.text for label in labels if label and label.is_explicit]
+    uses = [sum(text in " ".join(each) for each in texts) for text in marked]
+    if len(marked) == len(item.fields) and min(uses) < 2:
         return False
     # A product's name or price may recur among the related products of its own page.
     listed = {node for each in lists if len(each) > 2 for node in each} | peers.keys()
