@@ -118,9 +118,6 @@ class Drafter:
             occurrences, chooser, extras = self._in_row(name, inside)
             # Further values are those of further rows, unless this row has them too.
             more = [each for each in more if chooser.text.occurrences(each)]
-        if not inside and not more and (several := self._as_list(name, occurrences[0])):
-            self.draft.fields[name] = several | extras
-            return
         value, price = occurrences[0].value, occurrences[0].price
         stated = {} if inside else self.jsonld.on_each_page(price.amount if price else value)
         chosen = chooser.choose(name, occurrences, [value, *more] if more else [], stated)
@@ -139,7 +136,7 @@ class Drafter:
         if chosen[0].occurrence.price:
             entry = self._as_price(entry, chosen[0])
         elif not inside and not more:
-            entry = self._by_label(entry, chosen[0])
+            entry = self._as_list(name, chosen[0].occurrence) or self._by_label(entry, chosen[0])
         self.draft.fields[name] = entry | ({"many": True} if more else {}) | extras
         self._types[name] = type_at(name, chosen[0].occurrence)
 

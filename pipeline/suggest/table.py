@@ -8,7 +8,7 @@ from statistics import mean
 from typing import NamedTuple
 
 from pipeline.evidence.shapes import MONEY
-from pipeline.extraction.node import Node
+from pipeline.extraction.node import Node, tree_of
 from pipeline.extraction.parsers.text import BLOCKS
 from pipeline.suggest import tables
 from pipeline.suggest.align.columns import Alignment, Column
@@ -101,10 +101,12 @@ class Table:
         return None
 
     def list_at(self, name: str, occurrence: Occurrence) -> Entry | None:
-        """The field for the labelled line of values that starts there, on the first page."""
+        """The field for the labelled line of values that holds the occurrence, on the first page."""
         for column in self.alignment.columns:
             is_line = all(cell[0].line == cell[-1].line for cell in column.cells.values())
-            is_there = column.values.get(0, [""])[0] == occurrence.value
+            is_there = any(
+                piece.node == tree_of(occurrence.node) for piece in column.cells.get(0, ())
+            )
             if column.label and is_there and is_line and column.is_list:
                 found = self._fitted(column, name)
                 return found.entry if found else None
@@ -173,7 +175,9 @@ class Table:
         entry = found.entry() | ({"many": True} if column.is_list else {})
         occurrence = found.candidates[0].occurrence
         kind = "url" if name == "image" else _type_of(name, values) or type_at(name, occurrence)
-        if column.is_prose and occurrence.node.select(", ".join(BLOCKS)):
+        if column.is_prose and occurrence.node.tag == "body":
+            entry, kind = {"content": "text"}, None  # No element holds the text without the menus.
+        elif column.is_prose and occurrence.node.select(", ".join(BLOCKS)):
             kind = "text"
         return Found(name, entry, values, {"": kind}, occurrence)
 
