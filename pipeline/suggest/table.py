@@ -101,7 +101,7 @@ class Table:
         return None
 
     def list_at(self, name: str, occurrence: Occurrence) -> Entry | None:
-        """The field for the labelled line of values that holds the occurrence, on the first page."""
+        """The field for the labelled line of values that holds this one, on the first page."""
         for column in self.alignment.columns:
             is_line = all(cell[0].line == cell[-1].line for cell in column.cells.values())
             is_there = any(
