@@ -11,7 +11,7 @@ import numpy as np
 from pipeline.extraction.parsers.engine import RawNode
 from pipeline.extraction.parsers.text import BLOCKS, UNSEEN
 
-Array = np.ndarray[Any, Any]
+Array = Any  # NumPy's, or in training PyTorch's.
 Style = tuple[str, str | None, str | None, str | None]
 """An element's tag, role, classes and id."""
 _HIDES = re.compile(r"display: ?none").search

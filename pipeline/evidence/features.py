@@ -8,6 +8,7 @@ import numpy as np
 
 from pipeline.evidence.blocks import Array, Blocks
 from pipeline.extraction.parsers.engine import RawNode
+from pipeline.extraction.parsers.text import collapse
 
 _WORDS_READ, _NAMES_READ, _LONGEST_PROSE = 80, 80, 1500
 _ABOUT = (
@@ -20,8 +21,8 @@ _MASKS = np.array([(1 << 8 * length) - 1 for length in range(9)], np.uint64)
 _SIGNS = ("0123456789", ",，、،;", ".!?。！？؟।۔…", ":：", "$€£¥₹₽₩", "|/·•»›>©")
 _SIGN_OF = np.zeros(0x10000, np.uint8)
 _SIGN_OF[0x3040:0xD7B0] = len(_SIGNS) + 1  # Chinese, Japanese and Korean.
-for _number, _signs in enumerate(_SIGNS, 1):
-    _SIGN_OF[list(map(ord, _signs))] = _number
+for _number, _members in enumerate(_SIGNS, 1):
+    _SIGN_OF[list(map(ord, _members))] = _number
 
 
 class Words(NamedTuple):
@@ -60,7 +61,7 @@ class Features(NamedTuple):
 def log2(values: Array, most: int = 9) -> Array:
     """Nearly the logarithm of one more than each value, up to what training pages reach."""
     fraction, exponent = np.frexp(np.minimum(values + 1.0, 2**most))
-    return exponent + 2 * fraction - 2  # type: ignore[no-any-return]
+    return exponent + 2 * fraction - 2
 
 
 def words_of(texts: list[str]) -> Words:
@@ -76,6 +77,7 @@ def words_of(texts: list[str]) -> Words:
 
 
 def features_of(page: Blocks, document: RawNode) -> Features:
+    """Each number is scaled to lie near 1. Any change here needs the network trained anew."""
     texts, count = page.texts, len(page.texts)
     title, summary, about = _about(document)
     sizes, signs = _signs(texts)
@@ -144,14 +146,11 @@ def _sorted_by(owners: Array, keys: Array, count: int) -> Words:
 def _signs(texts: list[str]) -> tuple[Array, Array]:
     """Each text's size, in which a Chinese character counts as three, and its punctuation."""
     lengths = np.array([len(text) + 1 for text in texts])
-    signs = _SIGN_OF.take(
-        np.frombuffer(" ".join([*texts, ""]).encode("utf-32-le"), "<u4"), mode="clip"
-    )
+    codes = np.frombuffer(" ".join([*texts, ""]).encode("utf-32-le"), "<u4")
+    signs = _SIGN_OF.take(codes, mode="clip")
     at, ends = np.flatnonzero(signs), np.cumsum(lengths)
-    counts = np.bincount(
-        np.searchsorted(ends, at, "right") * 8 + signs[at], minlength=8 * len(texts)
-    )
-    counts = counts.reshape(-1, 8)
+    cells = np.searchsorted(ends, at, "right") * 8 + signs[at]
+    counts = np.bincount(cells, minlength=8 * len(texts)).reshape(-1, 8)
     sizes = lengths + 2 * counts[:, 7]
     last = signs[ends - 2, None] == (1, 3, 4)
     return sizes, np.column_stack([log2(counts[:, 1:7]) / 2, counts[:, 1] / sizes * 3, last])
@@ -166,17 +165,11 @@ def _groups(page: Blocks, count: int) -> tuple[Array, Array, Array, Array, Array
     starts, ends = keys // (count + 1), count - keys % (count + 1)
     group_of = np.full(len(is_group), -1)
     group_of[is_group] = numbers
-    # What holds a group or block is the last group before it that is one level further out.
-    closed = np.sort(ends)
-    places = np.concatenate([starts, np.arange(count)])
-    opened = np.concatenate(
-        [np.arange(len(starts)), np.searchsorted(starts, np.arange(count), "right")]
-    )
-    depths = opened - np.searchsorted(closed, places, "right")
-    ranked = np.sort(depths[: len(starts)] * len(starts) + opened[: len(starts)])
-    around = ranked[np.maximum(np.searchsorted(ranked, (depths - 1) * len(starts) + opened) - 1, 0)]
-    around %= len(starts)
-    return starts, ends, around[: len(starts)], around[len(starts) :], group_of
+    # Outer groups come first, so inner ones take their blocks over.
+    parents, holders = np.zeros(len(starts), np.intp), np.zeros(count, np.intp)
+    for group, (start, end) in enumerate(zip(starts.tolist(), ends.tolist(), strict=True)):
+        parents[group], holders[start:end] = holders[start], group
+    return starts, ends, parents, holders, group_of
 
 
 def _about(document: RawNode) -> tuple[str, str, list[str]]:
@@ -193,22 +186,15 @@ def _about(document: RawNode) -> tuple[str, str, list[str]]:
             types[itemtype.rpartition("/")[2]] = None
         else:
             text = get("content") or get("href") or node.text()
-            said.setdefault(
-                get("property") or get("name") or node.tag, " ".join(text[:500].split())
-            )
+            said.setdefault(get("property") or get("name") or node.tag, collapse(text[:500]))
     title, path = said.get("title", ""), said.get("link") or said.get("og:url", "")
-    stated = [
-        *types,
-        f"og{said.get('og:type')}",
-        *(key[:2] + key[8:] for key in said if key[:8] == "article:"),
-    ]
+    of_article = (f"ar{key[8:]}" for key in said if key.startswith("article:"))
+    stated = " ".join([*types, f"og{said.get('og:type')}", *of_article]).lower()
     host, _, path = path.split("//")[-1].partition("/")
+    # The shape of the path is told in made-up words, since the network reads only words.
     depth, dashes = len(re.findall("[^/]+", path)), path.count("-") // 2
     shape = f"zdepth{'abcde'[min(depth, 4)]} zdash{'abcd'[min(dashes, 3)]}"
-    hints = [
-        " ".join(stated).lower() + " " + said.get("generator", ""),
-        f"{host.partition('.')[0]} {path} {shape * bool(host)}",
-        title,
-    ]
+    address = f"{host.partition('.')[0]} {path} {shape * bool(host)}"
+    hints = [f"{stated} {said.get('generator', '')}", address, title]
     summary = f"{said.get('description')} {said.get('og:description')} {''.join(scripts)[:8000]}"
     return f"{title} {said.get('og:title', '')}", summary, hints

@@ -1,5 +1,6 @@
 """Which parts of a page are its main text, and what kind of page it is."""
 
+import math
 from functools import cached_property
 
 import numpy as np
@@ -23,11 +24,10 @@ class MainText:
         self.sizes = features.sizes[:, 0]
         self.scores, self._article_scores = network.liking(odds).T
         """For each block, how likely it is main text, and the narrower text of a news article."""
-        odds = np.cumprod(np.tile(1 + (kinds[0] - kinds.max()) / 64, (64, 1)), 0, float)[-1]
-        self.kinds: dict[str, float] = dict(
-            zip(KINDS, (odds / odds.cumsum()[-1]).tolist(), strict=True)
-        )
-        self.kind = KINDS[kinds.argmax()]
+        # Nearly `exp`, whose last digit differs between machines.
+        odds = [math.prod([1 + each / 64] * 64) for each in (kinds[0] - kinds.max()).tolist()]
+        self.kinds = {kind: each / math.fsum(odds) for kind, each in zip(KINDS, odds, strict=True)}
+        self.kind: str = KINDS[kinds.argmax()]
 
     def score(self, node: RawNode) -> float:
         """How much of the text in an element is main text, from 0 to 1."""

@@ -11,7 +11,7 @@ _LEAST_SIZE, _LEAST_ODDS = 100, 0.25
 
 class ArticlePage(ContentPage):
     def chosen(self) -> Any:
-        kept = self.main.article.copy()
+        kept = (self.main.content if self.kind == "documentation" else self.main.article).copy()
         for at in kept.nonzero()[0][:4]:
             kept[at] = self.main.blocks.texts[at] != self.title
         return kept

@@ -16,10 +16,6 @@ from pipeline.values import to_str
 if TYPE_CHECKING:
     from pipeline.evidence.main_text import MainText
 
-_TYPES = (
-    "article", "newsarticle", "blogposting", "reportagenewsarticle", "techarticle", "report",
-    "scholarlyarticle", "opinionnewsarticle", "analysisnewsarticle", "liveblogposting",
-)  # fmt: skip
 _TITLE_BREAK = re.compile(r" [-–—|·»:]+ ")
 _BY = re.compile(r"^(?:written |posted )?(?:by|von|par|por):? ", re.IGNORECASE)
 _BYLINES = (
@@ -121,7 +117,7 @@ class ContentPage:
         """The page's own article in its structured data. A list has one for each teaser."""
         for syntax in ("jsonld", "microdata"):
             graph = graph_of(syntax, self._context)
-            if (levels := graph.of_type(*_TYPES)) and len(levels[0]) < _ITEMS_OF_A_LIST:
+            if (levels := graph.of_type("article")) and len(levels[0]) < _ITEMS_OF_A_LIST:
                 return [(graph, item) for item in levels[0][:1]]
         return []
 

@@ -9,7 +9,7 @@ from pipeline.presets.preset import main_text_of
 from pipeline.values.dates import to_date
 
 _META = re.compile(
-    r"publi\w*[_.-]?(?:date|time|at)|pubdate|(?:^|[.:_])date(?:\W?issued|\W?created|\W?published)?$"
+    r"publi\w*[_.-]?(?:date|time|at)|pubdate|(?:^|[.:])date(?:\W?issued|\W?created|\W?published)?$"
 )
 _IN_JSON = re.compile(r'"datePublished"\s*:\s*"([^"]+)')
 _YEAR = re.compile(r"(?<!\d)(?:19|20)\d\d(?!\d)")
