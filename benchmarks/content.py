@@ -23,7 +23,7 @@ SECTION = (
 
 def print_growth() -> None:
     extractor = Extractor(Spec.of({"preset": "content"}))
-    for megabytes in (1, 3, 30):
+    for megabytes in (3, 30):
         markup = "".join(map(SECTION.format, range(megabytes * 5300))).encode()
         start = time.process_time()
         extractor(Page(markup, "large.html"))

@@ -46,7 +46,10 @@ class MainText:
     @cached_property
     def article(self) -> Array:
         """Whether each block is an article's own text, and no byline, caption or the like."""
-        kept = self._chosen(self._article_scores, likely=0.7, reach=1)
+        # The news that it learned from has few tables, so their cells count as in any main text.
+        is_cell = self.blocks.within({*_CELLS, "dl"}) & (self.sizes < 80)
+        scores = np.where(is_cell, self.scores > 0.35, self._article_scores)
+        kept = self._chosen(scores, likely=0.7, reach=1)
         kept[: (self._article_scores > 0.1).argmax()] = False
         return kept
 
@@ -55,9 +58,12 @@ class MainText:
         kept = np.append(scores > likely * scores.max(), False)
         for at in np.flatnonzero(self.blocks.within({"pre"})):
             kept[at] |= kept[at - 1]
+        tables = self.blocks.are({"table"})
+        for cells in map(slice, self.blocks.starts[tables], self.blocks.ends[tables]):
+            # A table of short cells holds data, which is of no use in part.
+            kept[cells] |= kept[cells].mean() >= 0.25 and self.sizes[cells].max() < 300
         before = kept.copy()
-        is_heading = self.blocks.within(_HEADINGS) & ((self.blocks.linked < 1) | (scores > 0.03))
-        for at in np.flatnonzero(is_heading & ~kept[:-1])[::-1]:
+        for at in np.flatnonzero(self.blocks.within(_HEADINGS) & ~kept[:-1])[::-1]:
             kept[at] = kept[at + 1] or before[at : at + 1 + reach].any()
         return kept[:-1]
 
