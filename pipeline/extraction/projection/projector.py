@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 # Loading the scan takes about as long as parsing this much, so a small run never does.
 _BYTES_BEFORE_LOADING = 20 * 2**20
+_BYTES_OF_A_LONG_RUN = 10 * _BYTES_BEFORE_LOADING
 # More than any preview reads.
 _BYTES_BEFORE_COMPILING = 80 * 2**20
 # Projecting this much saves more time than the compiler takes.
@@ -72,7 +73,8 @@ class Projector:
 
     def _wait(self, size: int) -> None:
         self._bytes_in += size
-        if self._bytes_in < _BYTES_BEFORE_LOADING or self.anchors is None:
+        is_long = self._bytes_in >= _BYTES_BEFORE_LOADING or self.bytes_ahead > _BYTES_OF_A_LONG_RUN
+        if not is_long or self.anchors is None:
             return
         if time.monotonic() < self._next_look:
             return
