@@ -32,6 +32,8 @@ def name_of(column: Column, alignment: Alignment) -> str:
     scope, texts = alignment.scopes[number], [each.value for each in column.firsts]
     around = lineage(Node(scope.page, piece.node), scope, 3)
     names = list(map(_name_in_markup, around))
+    if column.label.lower() == "by":
+        return "author"
     if column.is_marked or column.is_heading:
         return column.label or "title"
     if around and (declared := around[0].attr("itemprop")) and declared != "url":
@@ -46,7 +48,6 @@ def name_of(column: Column, alignment: Alignment) -> str:
     shapes = (name for name, shape in _SHAPES.items() if _are(shape, texts))
     is_title = scope.tag and any(re.fullmatch(r"h\d", str(each.tag)) for each in around)
     label = column.label if len(column.label.split()) <= 3 else ""
-    names[:0] = ["author"] * (label.lower() == "by")
     if (heading := alignment.headings[number]) and 2 * len(texts[0]) > len(heading.text):
         names[:0] = ["name"] * (texts[0] in heading.text and not scope.tag)
     linked = "title" if scope.tag and piece.is_linked else None
