@@ -20,7 +20,7 @@ from pipeline.extraction.context import Context
 from pipeline.extraction.parsers import lexbor
 from pipeline.suggest.trial import try_spec
 
-# No rule is made or changed for what suggest does on these.
+# The rules were made on the other sites. These were first scored afterwards.
 HELD_OUT = ("book-borders", "job-dice", "nbaplayer-espn")
 
 
