@@ -1,6 +1,7 @@
 """The article preset against labelled pages, and its speed beside trafilatura's.
 
 The labels are those of scrapinghub/article-extraction-benchmark (MIT), and so is the measure.
+The network is trained on these pages, so this score only shows that the command works whole.
 """
 
 import re
