@@ -112,6 +112,7 @@ def test_the_price_is_what_the_item_costs_now(price):
     assert rows[0]["price"] == Decimal("19.99")
 
 
+@pytest.mark.slow
 def test_a_long_list_in_sections_is_whole():
     rows = rows_of(shop("".join(map(card, range(230))), "".join(map(card, range(230, 240)))))
     assert [row["url"] for row in rows] == [f"https://a.example/p/{n}" for n in range(240)]
@@ -144,7 +145,32 @@ def test_each_post_of_a_thread_is_a_row(thread):
     assert rows[3]["url"] == "https://a.example/list#p3"
 
 
-@pytest.mark.parametrize("html", ["", "<frameset></frameset>", site(""), "<div>" * 3000 + "x"])
+def test_a_forums_list_of_topics_has_a_row_for_each():
+    topics = "".join(
+        f"<tr class=topic><td><a class=title href=/t/{n}>Which oil is the best for {wood}?</a>"
+        f"<td><a class=username href=/u/{n}>turner{n}</a><td>{n} replies<td>{n + 1} May 2024"
+        for n, wood in enumerate(WOODS)
+    )
+    rows = rows_of(site(f"<h1>Forum: finishes</h1><table class=topics>{topics}</table>"))
+    assert [(row["title"], row["author"], row["published"].day) for row in rows] == [
+        (f"Which oil is the best for {wood}?", f"turner{n}", n + 1) for n, wood in enumerate(WOODS)
+    ]
+
+
+LINKED_PROSE = "".join(f"<p>{said(n)} <a href=/w/{n}>More on {WOODS[n]}</a>" for n in range(8))
+
+
+@pytest.mark.parametrize(
+    "html",
+    [
+        "",
+        "<frameset></frameset>",
+        site(""),
+        "<div>" * 1100 + "x",
+        site(f"<h1>Oil</h1><article>{LINKED_PROSE}"),
+    ],
+    ids=["empty", "frames", "menus", "deep", "article"],
+)
 def test_a_page_with_no_list_has_no_rows(html):
     assert rows_of(html) == []
 

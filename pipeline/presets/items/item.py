@@ -127,8 +127,8 @@ class Item:
         for node in self._own(_DATED):
             yield from (node.attributes.get(key) or "" for key in ("datetime", "content", "title"))
         for node in self._own("*"):
-            if len(text := node.text(deep=False).strip(" \t\n»·|")) < 50 and not text.isdigit():
-                yield text
+            parts = map(str.strip, re.split("[»·•|]", node.text(deep=False)))
+            yield from (text for text in parts if len(text) < 50 and not text.isdigit())
 
     def _own(self, css: str) -> list[RawNode]:
         return list(self.node.css(css))

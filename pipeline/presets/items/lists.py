@@ -40,7 +40,9 @@ def items_of(context: Context, locale: str | None) -> Sequence[Item]:
         # Teasers are signed too, but each has a headline that leads to its own page.
         headed = sum(bool(post.node.css(_HEADLINES)) for post in posts)
         replies = sum(main.share(post.body) for post in posts[1:])
-        if main.kinds["forum"] + (len(signed) > len(posts) / 2 > headed) * replies > 0.45:
+        is_thread = main.kinds["forum"] + (len(signed) > len(posts) / 2 > headed) * replies > 0.45
+        # A forum's list of topics has little text beside its links.
+        if is_thread and replies + main.share(posts[0].body) > 0.25:
             # A notice or a signature is named otherwise than the posts, and has no byline.
             usual = mode(tuple(repeats.kind(post.body)) for post in posts)
             odd = {p.body.mem_id for p in posts if signed and tuple(repeats.kind(p.body)) != usual}
@@ -48,8 +50,8 @@ def items_of(context: Context, locale: str | None) -> Sequence[Item]:
             return posts_of([post.body for post in posts if post.body.mem_id not in odd])
     cards = _cards(main, repeats)
     priced = sum(bool(MONEY.search(lexbor.text(card))) for card in cards)
-    listing = main.kinds["collection"] + main.kinds["listing"] + min(priced / 40, 0.3)
-    if listing + sum(map(main.share, cards)) < 0.6:
+    listing = sum(main.kinds[kind] for kind in ("collection", "listing", "forum"))
+    if listing + min(priced / 40, 0.3) + min(sum(map(main.share, cards)), 1) / 2 < 0.55:
         return []
     texts = Counter(text for card in cards for text in {*map(lexbor.text, card.css("*"))})
     labels = {text for text, count in texts.items() if count > max(2, len(cards) / 2)}
@@ -63,9 +65,8 @@ def _cards(main: MainText, repeats: Repeats) -> list[RawNode]:
 
     def weight(node: RawNode) -> float:
         """A card has a few links and a line or two of main text, often a picture and a price."""
-        if node.mem_id in in_menus or not (
-            links := {a.attributes["href"] for a in node.css(LINKS)}
-        ):
+        links = {link.attributes["href"] for link in node.css(LINKS)}
+        if not links or node.mem_id in in_menus or "p" in (node.tag, node.parent.tag):
             return 0
         text = lexbor.text(node)
         parts = 0.3 + (node.css_first("img") is not None) + 2 * bool(MONEY.search(text))

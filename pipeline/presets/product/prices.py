@@ -94,7 +94,14 @@ def price_in(outline: Outline, card: Box, context: Context, locale: str | None) 
     """What a card of a list costs now. An amount in a sentence is no price."""
     found = islice(_amounts(outline, range(card.start, card.end), context, locale), _MAX_AMOUNTS)
     scored = (_scored(outline, amount, card.start - 1, False) for amount in found)
-    kept = [a for a in scored if not a.is_former and len(outline.text(a.position)) < 60]
+    kept = [
+        amount
+        for amount in scored
+        if len(outline.text(amount.position)) < 60
+        and not any(
+            outline.appearance.is_struck(b.node) for b in outline.box_at(amount.position).lineage(3)
+        )
+    ]
     if (best := max(kept, key=lambda amount: amount.score, default=None)) is None:
         return None
     beside = (each for each in kept if outline.are_close(best.position, each.position))
