@@ -1,4 +1,4 @@
-"""What an editor of specs asks about a sample of pages. Runs in a guarded process."""
+"""What an editor of specs asks about a sample of pages."""
 
 import re
 
@@ -12,11 +12,23 @@ from pipeline.spec.field import PRESETS, find_preset
 from pipeline.spec.model import Spec
 from pipeline.suggest.drafter import rows_in
 from pipeline.suggest.guarded import Visit
+from pipeline.values import NUMBER_TYPES
 
-MONTH_FORMATS = ("%B %Y", "%b %Y", "%m/%Y", "%Y-%m", "%Y")
-"""Dates with no day, which `type: date` reads only by a `format`."""
+_MONTH_FORMATS = ("%B %Y", "%b %Y", "%m/%Y", "%Y-%m", "%Y")
 # The end of a selector that says what to read of its elements.
 _READING = re.compile(r"(::|/@|/text\(\)|/following-sibling::text\(\))[^/:]*$")
+
+
+def keys_to_try(kind: str, unconverted: list[str]) -> list[dict[str, str]]:
+    """What may make texts convert: a format for months, or cutting off a unit that all share."""
+    if kind == "date":
+        return [{"format": each} for each in _MONTH_FORMATS if unconverted]
+    units = {tuple(re.split(r"-?\d[\d.,]*", text)) for text in unconverted}
+    if kind not in NUMBER_TYPES or len(units) != 1 or len(around := units.pop()) != 2:
+        return []
+    # A text with another unit stays whole, and so is a recorded problem.
+    before, after = (f"(?:{re.escape(each)})?" * bool(each) for each in around)
+    return [{"regex": f"^{before}(.+?){after}$"}]
 
 
 def suited_presets(pages: list[Page], visit: Visit) -> list[str]:

@@ -54,11 +54,11 @@ def replace_field(
     return _rewritten(text, name, new)
 
 
-def retype_field(text: str, name: str, kind: str, format: str = "") -> str:
+def retype_field(text: str, name: str, kind: str, format: str = "", regex: str = "") -> str:
     """`text` with another type for a field, and without the keys that only the old one takes."""
     old = _entry(text, name) | {"type": kind != "str" and kind, "format": format, "max_length": ""}
     old["timezone"] = kind in TIME_TYPES and old.get("timezone")
-    return _rewritten(text, name, _without_empty(old))
+    return _rewritten(text, name, _without_empty(old | {"regex": old.get("regex", regex)}))
 
 
 def field_names(text: str) -> list[str]:

@@ -12,7 +12,7 @@ from pipeline.globs import PathFilter
 from pipeline.page import Page
 from pipeline.suggest import yaml_edits
 from pipeline.suggest.drafting import from_click
-from pipeline.suggest.editing import MONTH_FORMATS, places, suited_presets
+from pipeline.suggest.editing import keys_to_try, places, suited_presets
 from pipeline.suggest.guarded import Guarded
 from pipeline.suggest.run import propose_with, repair_with
 from pipeline.suggest.sample import DEFAULT_PAGES, Sampler
@@ -116,12 +116,12 @@ class Builder:
     def retype(
         self, source: str, page: str, spec: str, spec_file: str, name: str, type: str, format: str
     ) -> dict[str, Any]:
-        """Give a field a type. A date gets the `format`, or one for months if those need it."""
-        formats = ["", *MONTH_FORMATS] if type == "date" and not format else [format]
-        edits = [yaml_edits.retype_field(spec, name, type, each) for each in formats]
-        if len(edits) > 1:
-            edits.sort(key=lambda e: -len(self._trial(source, page, e, spec_file).values(name)))
-        return {"spec": edits[0]}
+        """Give a field a type, and the further keys with which most of its values convert."""
+        trial = partial(self._trial, source, page, spec_file=spec_file)
+        spec = yaml_edits.retype_field(spec, name, type, format)
+        texts = [each["raw"] or "" for each in trial(spec).problems if each["field"] == name]
+        edits = [yaml_edits.retype_field(spec, name, type, **k) for k in keys_to_try(type, texts)]
+        return {"spec": max([spec, *edits], key=lambda each: len(trial(each).values(name)))}
 
     def preview(
         self, source: str, spec: str, page: str = "", spec_file: str = ""

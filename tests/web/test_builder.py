@@ -189,3 +189,21 @@ def test_a_change_late_in_a_long_text_is_in_view(server):
         run(source, server.root / "edited", spec, workers=1)
     ((*_, old, new),) = server.call("changes", out="edited")["rows"]
     assert (old.split()[-1], new.split()[-1]) == ("oak", "walnut")
+
+
+@pytest.mark.parametrize(
+    ("texts", "kind", "values"),
+    [
+        (["April 2009", "May 2010"], "date", ["2009-04-01", "2010-05-01"]),
+        (["1.5 kg", "12 kg"], "float", ["1.5", "12.0"]),
+        (["1.5 kg", "900 g"], "float", [None, None]),
+    ],
+)
+def test_a_type_brings_the_keys_that_its_values_need(server, texts, kind, values):
+    write_files(server.root / "typed", {f"{n}.html": f"<p>{t}" for n, t in enumerate(texts)})
+    place = {"source": "typed", "page": server.call("open", source="typed", page="0.html")["page"]}
+    change = {"name": "v", "type": kind, "format": "", "spec_file": ""}
+    spec = server.call("retype", **place, **change, spec="fields:\n  v: p")["spec"]
+    assert [
+        row[0] for row in server.call("preview", **place, spec=spec)["sample"]["rows"]
+    ] == values
