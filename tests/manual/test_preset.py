@@ -1,6 +1,7 @@
 import yaml
 
 from manual import examples, run_examples
+from page_kinds import PAGES
 from pipeline import Page
 from support import extract, stored_rows, write_files
 
@@ -13,6 +14,7 @@ def test_the_commands_read_the_product_and_skip_the_rest(tmp_path):
     write_files(tmp_path / "mirror", {"table.html": PAGE, "about.html": "<h1>About us</h1>"})
     write_files(tmp_path / "news", {"a.html": "<article><p>" + "Oil it twice a year. " * 20})
     write_files(tmp_path / "manual", {"a.html": "<h1>Oil</h1><p>" + "Rub it in well. " * 20})
+    write_files(tmp_path / "crawl", {"tables.html": PAGES["collection"]})
     assert "Oak table" in run_examples("docs/preset.md", tmp_path)
     (row,) = stored_rows(tmp_path / "out")
     assert (row["price"], row["currency"], row["availability"]) == (119, "EUR", "InStock")
