@@ -105,10 +105,11 @@ class Candidates:
             return False
         # The list is the innermost element around all of its examples.
         whole = common_ancestor(wanted.node, (nodes[value] for value in listed))
-        if any(whole not in lineage(node) for node, _ in found):
+        is_first = found[0][1] != wanted.value or found[0][0] == wanted.node
+        if not is_first or any(whole not in lineage(node) for node, _ in found):
             candidate.cost += _STRAY_COST
         # The examples may be a part of their list, but the fewer others, the likelier it is meant.
-        candidate.cost += min(len(nodes) - len(listed), 4)
+        candidate.cost += min(len(nodes) - len(listed), _STRAY_COST)
         return True
 
     def read(self, candidate: Candidate, scope: Node, limit: int | None) -> list[tuple[Node, str]]:
