@@ -50,7 +50,7 @@ def joined(pieces: Sequence[str]) -> tuple[str, int]:
 def split_price(piece: Node, field: str) -> SplitPrice | None:
     """The price of which the element holds the whole part, the cents or both."""
     for node in lineage(piece, levels=3) if re.search(r"\d", piece.text) else ():
-        if len(node.text) > _MAX_LENGTH or node.tag in ("tr", "ul", "ol", "dl"):
+        if len(node.text) > _MAX_LENGTH or node.tag in ("tr", "ul", "ol", "dl", "body"):
             return None
         pieces = text_pieces(node)
         for start in range(len(pieces)):
