@@ -11,6 +11,7 @@ from pipeline.globs import PathFilter
 from pipeline.guard.calls import local_pool
 from pipeline.guard.limits import DEFAULT_PAGE_TIMEOUT, Limits
 from pipeline.job.sample import check_sample_size, sample_records
+from pipeline.job.stalls import StallWatch
 from pipeline.sources.opening import open_source
 
 DEFAULT_PAGES = 20
@@ -32,7 +33,10 @@ def preview(
     given, notes = chosen_spec(spec, auto, source)
     spec = checked_spec(given)
     opened = open_source(source, PathFilter(spec.include, spec.exclude), uses=spec.uses)
-    with closing(local_pool(Limits(page_timeout), unused_modules(spec))) as pool:
+    with (
+        StallWatch(opened, None, is_shown=True),
+        closing(local_pool(Limits(page_timeout), unused_modules(spec))) as pool,
+    ):
         rows, events, read = sample_records(opened, spec, pages, pool)
         trial = Trial(spec, read, rows, events)
         return replace(trial, hints=[*hints_for(opened, spec, trial.counts, pool), *notes])

@@ -70,7 +70,7 @@ def execute(
     blank = msgspec.structs.replace(blank, source=job.source.location, out=store.location)
     ignored: Counter[str] = Counter()
     try:
-        with StallWatch(job, options.progress) as watch:
+        with StallWatch(job.source, store, options.progress) as watch:
             listing = start_listing(job.source, ignored)
             with (
                 # A re-run may find nothing to read.

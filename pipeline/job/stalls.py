@@ -13,14 +13,15 @@ from contextlib import suppress
 from typing import Self
 
 from pipeline.errors import PipelineError
-from pipeline.job.batch import Batch, Job
+from pipeline.job.batch import Batch
 from pipeline.job.tally import Tally
+from pipeline.sources.base import Locatable
 from pipeline.sources.place import InPlace
 from pipeline.sources.remote_place import RemotePlace
 from pipeline.storage import patience
 from pipeline.storage.patience import PARTING_SECONDS, stall_seconds, stalled
 from pipeline.storage.remote import Remote
-from pipeline.storage.store import LocalStore, RemoteStore
+from pipeline.storage.store import LocalStore, RemoteStore, Store
 
 _TICKS = 180
 
@@ -28,13 +29,12 @@ _TICKS = 180
 class StallWatch:
     """Warns after a third of `stall_seconds`, and then has `check` end the run."""
 
-    def __init__(self, job: Job, is_shown: bool) -> None:
+    def __init__(self, source: Locatable, store: Store | None, is_shown: bool) -> None:
         self.tally: Tally | None = None
         """Tells the run's progress and takes the warnings, once there is one."""
         self.batches: list[Batch] = []
         """Those that workers have, oldest first."""
-        self._job, self._is_shown, self._limit = job, is_shown, stall_seconds()
-        source, store = job.source, job.output.store if job.output else None
+        self._source, self._is_shown, self._limit = source, is_shown, stall_seconds()
         place = source.place if isinstance(source, InPlace) else None
         self._remotes = [
             p.remote for p in (place, store) if isinstance(p, RemotePlace | RemoteStore)
@@ -92,16 +92,18 @@ class StallWatch:
         self._warning = warning
 
     def _ask(self) -> None:
-        # On connections of their own, since a healthy listing may occupy the run's for long.
-        remotes = [Remote(remote.url) for remote in self._remotes]
+        # First on a new connection, since a healthy listing may occupy the run's for long.
+        # Then on the run's, since the server may admit no further one.
+        routes = [(Remote(remote.url), remote) for remote in self._remotes]
         while not self._ended.wait(self._limit / 18):
             if self._ticks_since_progress < _TICKS // 18:
                 continue
-            for remote in remotes:
-                self._awaited = remote.shown
+            for new, own in routes:
+                self._awaited = own.shown
                 with suppress(PipelineError):
-                    while not remote.is_answering() and not self._ended.wait(self._limit / 90):
-                        pass
+                    while not (new.is_answering() or own.is_answering()):
+                        if self._ended.wait(self._limit / 90):
+                            return
             with suppress(OSError):  # An error is an answer, and the run will meet it too.
                 for folder in filter(None, self._folders):
                     self._awaited = folder
@@ -114,7 +116,7 @@ class StallWatch:
             self._awaited, self._ticks_waited = "", 0
 
     def _files(self) -> Iterator[str]:
-        source = self._job.source
+        source = self._source
         inputs = [file for batch in self.batches[:1] for file in batch.inputs if not file.fault]
         for name in dict.fromkeys(map(source.file_of, inputs)) if source.root else ():
             yield os.path.join(source.root or "", name)

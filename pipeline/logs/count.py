@@ -73,7 +73,7 @@ def count_logs(
             progress_view(progress) as view,
             ticking(tally.report, [view]),
             options.open_runner(job, pool) as runner,
-            StallWatch(job, progress) as watch,
+            StallWatch(job.source, None, progress) as watch,
         ):
             tally.runner, watch.tally = runner, tally
             is_small = client is None and backlog.weight <= _SMALL_BYTES

@@ -1,6 +1,7 @@
 """Which archives are read. That depends on where they lie, and never on what they hold."""
 
 import posixpath
+from collections import ChainMap
 from itertools import accumulate
 
 from pipeline.sources import kinds
@@ -40,12 +41,16 @@ class Sites:
     def __contains__(self, path: object) -> bool:
         return self._site_of(str(path)) in self.folders
 
-    def hosts_beside(self, path: str) -> dict[str, str]:
-        """The hosts' folders that lie in the same folder as a file, by host."""
-        return self.hosts.get(posixpath.dirname(path), {})
+    def hosts_near(self, path: str) -> ChainMap[str, str]:
+        """By host, the hosts' folders that lie beside a file, or beside a folder above it."""
+        return ChainMap(*(self.hosts.get(folder[:-1], {}) for folder in _folders_above(path)))
 
     def _site_of(self, path: str) -> str | None:
-        above = ["", *accumulate(f"{name}/" for name in path.split("/")[:-1])]
+        above = _folders_above(path)
         if url_of(above[-1], self._root, self._wrapped):
             return next(each for each in above if url_of(each, self._root, self._wrapped))
         return above[1] if "/" in path else None
+
+
+def _folders_above(path: str) -> list[str]:
+    return ["", *accumulate(f"{name}/" for name in path.split("/")[:-1])]

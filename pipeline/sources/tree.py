@@ -69,6 +69,7 @@ class Tree(InPlace):
             return None
 
         archives: list[Input] = []
+        warcs: list[Input] = []
         wanted, checked = self._in_glob(OrArchives(self.wanted, sites)), (0, 0)
         for files in self.place.walk(wanted, ignored, spread, ignore_reason):
             pages: list[Input] = []
@@ -81,6 +82,7 @@ class Tree(InPlace):
                     ignored["folders left out"] += 1
                 elif is_unwanted or reason == kinds.ARCHIVES:
                     archives.append(file)
+                    warcs += [file] if kinds.archive_kind(file.path) == "warc" else []
                 elif is_saved(file.path):
                     ignored[kinds.SAVED_PARTS] += 1
                 else:
@@ -90,9 +92,9 @@ class Tree(InPlace):
                     pages.append(page)
                 else:
                     ignored[kinds.ASSETS] += 1
-            if sites.hosts and checked != (now := (len(archives), len(sites.folders))):
+            if sites.hosts and checked != (now := (len(warcs), len(sites.folders))):
                 checked = now  # Before the pages go on, so that a refused run writes nothing.
-                self._refuse_copies(archives, sites, first_host)
+                self._refuse_copies(warcs, sites, first_host)
             if pages:
                 yield pages
         for file in sorted(archives, key=attrgetter("path")):
@@ -119,10 +121,11 @@ class Tree(InPlace):
         return ShellGlob(self.glob, wanted) if self.glob else wanted
 
     def _refuse_copies(
-        self, archives: Iterable[Input], sites: Sites, first_host: Callable[[Input], str]
+        self, warcs: Iterable[Input], sites: Sites, first_host: Callable[[Input], str]
     ) -> None:
-        for file in archives:
-            if (hosts := sites.hosts_beside(file.path)) and (folder := hosts.get(first_host(file))):
+        for file in warcs:
+            hosts = sites.hosts_near(file.path)
+            if hosts and file.path not in sites and (folder := hosts.get(first_host(file))):
                 raise UsageError(
                     f"The source {self.location} holds one site twice: as {file.path} and as the "
                     f"folder {folder}. Give one of the two as the source, or add {file.path} to "
@@ -130,9 +133,7 @@ class Tree(InPlace):
                 )
 
     def _first_host(self, file: Input) -> str:
-        """The host of a WARC's first page. Empty for any other file."""
-        if kinds.archive_kind(file.path) != "warc":
-            return ""
+        """The host of a WARC's first page."""
         pieces = split_archive(self.place, file, "warc", "", PathFilter(), Counter())
         contents = (read_archives(self.place, [p], PathFilter()) for p in pieces if not p.fault)
         items = chain.from_iterable(chain.from_iterable(contents))

@@ -142,7 +142,7 @@ class Remote:
         while True:
             began = time.monotonic()
             try:
-                result = with_retries(attempt, may_pass=self._may_pass)
+                return with_retries(attempt, may_pass=self._may_pass)
             except NoAnswer:
                 if not self._has_answered:
                     raise
@@ -154,9 +154,6 @@ class Remote:
                     self.give_up()
                     raise stalled(self.shown) from None
                 time.sleep(answer_seconds() / 45)
-            else:
-                self._silent_since = 0
-                return result
 
     @staticmethod
     def _may_pass(error: BaseException) -> bool:
@@ -168,7 +165,7 @@ class Remote:
                 if connection is self._connection:  # Or it broke while this call awaited its turn.
                     with self._translating(connection):
                         result = getattr(connection[0], method)(*arguments, **options)
-                    self._has_answered = True
+                    self._has_answered, self._silent_since = True, 0
                     return result
 
     def _connect(self) -> tuple[Any, str, threading.Semaphore]:
@@ -199,6 +196,8 @@ class Remote:
                     ) from None
                 # Not to be tried again: a few wrong passwords can lock an account.
                 raise OSError(errno.ECONNABORTED, ours.strerror, self.shown) from None
+            if ours.errno != errno.EIO:  # "Missing" and "forbidden" are answers too.
+                self._silent_since = 0
             is_broken = ours.errno == errno.EIO and connection and not connection[0].async_impl
             if is_broken and connection is self._connection:
                 self._connection = None  # SFTP and the like do not connect again.

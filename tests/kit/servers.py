@@ -88,6 +88,10 @@ def _sftp(port, state, folder):
     import asyncssh
 
     class Server(asyncssh.SSHServer):
+        def connection_made(self, connection):
+            if Path(state, "full").exists():
+                connection.abort()
+
         def password_auth_supported(self):
             return True
 

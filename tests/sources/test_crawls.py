@@ -102,6 +102,23 @@ def test_a_warc_beside_the_folder_of_its_host_is_refused(tmp_path, out, day):
     assert found.paths == sorted(day + path for path in [*SITE, "b.warc/b.de/index.html"])
 
 
+@pytest.mark.parametrize(("warcs", "mirror"), [("warcs/", ""), ("2027-01-02/w/1/", "2027-01-02/")])
+def test_a_warc_in_a_folder_beside_that_of_its_host_is_refused(tmp_path, warcs, mirror):
+    files = {mirror + path: body for path, body in SITE.items()}
+    files[warc := f"{warcs}x.warc.gz"] = gzipped(RECORDS)
+    with pytest.raises(pipeline.UsageError, match=f"as {warc} and as the folder {mirror}a.de/"):
+        Contents(write_files(tmp_path / "m", files))
+    assert list(contents_of(tmp_path, "a.zip", zip_of(files)).failed) == [warc]
+
+
+def test_a_warc_of_another_day_is_another_crawl(tmp_path):
+    files = {f"2027-05-01/{path}": body for path, body in SITE.items()}
+    files |= dict.fromkeys(
+        ["2027-06-01/x.warc.gz", "2027-05-01/a.de/download.warc.gz"], gzipped(RECORDS)
+    )
+    assert len(Contents(write_files(tmp_path, files)).pages) == 2 * len(SITE)
+
+
 def test_a_crawlers_unfinished_warc_is_read_under_its_final_name(tmp_path):
     write_files(tmp_path, {"a.warc.gz": gzipped(RECORDS[:1]), "b.warc.gz.open": gzipped(RECORDS)})
     unfinished = Contents(tmp_path)

@@ -22,6 +22,8 @@ import servers
 from buckets import only_s3_at
 from made_archives import Contents, zip_of
 from pipeline.globs import PathFilter
+from pipeline.job.stalls import StallWatch
+from pipeline.sources.opening import open_source
 from pipeline.storage.store import open_store
 from support import (
     COMMAND,
@@ -272,6 +274,22 @@ def test_a_frozen_place_is_named_and_given_up_but_a_slow_run_is_not(places, name
     for protocol, (source, out) in jobs.items():
         assert cli("run", source, out, *options, env=os.environ | gates).returncode == 0
         assert len(numbers(out)) == len(many if protocol == "local" else pages)
+
+
+def test_a_server_that_admits_no_further_connection_is_not_silent(places, monkeypatch):
+    place = places("sftp")
+    source = open_source(f"{place.url}/mirror/d1", PathFilter())
+    monkeypatch.setenv("PIPELINE_STALL_SECONDS", "2")
+    with ExitStack() as stack:
+        (place.state / "full").touch()
+        stack.callback((place.state / "full").unlink)
+        watch = stack.enter_context(StallWatch(source, None, is_shown=False))
+        time.sleep(3)
+        watch.check()
+        place.server.send_signal(signal.SIGSTOP)
+        stack.callback(place.server.send_signal, signal.SIGCONT)
+        with pytest.raises(pipeline.RunError, match="has not answered"):
+            wait_until(watch.check)
 
 
 def test_a_server_that_comes_back_is_read_on(places, name, monkeypatch):

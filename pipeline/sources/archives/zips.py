@@ -62,7 +62,7 @@ def split(
         name = plain_path[start:]
         is_download = named == kinds.ARCHIVES and name in sites
         is_warc = named and not (reason or is_download) and kinds.archive_kind(name) == "warc"
-        if is_warc and not sites.hosts_beside(name):
+        if is_warc and not sites.hosts_near(name):
             yield from zipped_warcs.split(archive, file, entry, stamp)
             continue
         if not reason and is_saved(plain_path):
