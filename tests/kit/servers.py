@@ -119,7 +119,7 @@ def _sftp(port, state, folder):
             "127.0.0.1",
             port,
             server_factory=Server,
-            server_host_keys=sorted(Path(state).glob("key-*")),
+            server_host_keys=sorted(str(f) for f in Path(state).glob("key-*") if not f.suffix),
             sftp_factory=lambda channel: Files(channel, chroot=folder),
         )
         await asyncio.Event().wait()

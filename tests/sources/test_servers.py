@@ -383,6 +383,45 @@ def test_an_sftp_server_must_have_a_known_key_of_any_type(places, tmp_path, monk
             Contents(f"{place.url}/mirror/d1")
 
 
+@pytest.mark.parametrize(
+    ("kind", "fault"),
+    [
+        ("ssh-ed25519", None),
+        ("ssh-rsa", None),
+        ("ecdsa-sha2-nistp256", {"principals": ["other"]}),
+        ("ssh-ed25519", {"valid_before": "-1d"}),
+    ],
+)
+def test_an_authority_may_vouch_for_an_sftp_server(tmp_path, monkeypatch, kind, fault):
+    asyncssh = pytest.importorskip("asyncssh")
+    know_new_keys(tmp_path, port := free_port(), monkeypatch)
+    key = asyncssh.read_private_key(tmp_path / f"key-{kind}")
+    authority, stranger = (asyncssh.generate_private_key("ssh-ed25519") for _ in "12")
+    terms = {"principals": ["127.0.0.1"]} | (fault or {})
+    certificate = authority.generate_host_certificate(key, "id", **terms).export_certificate()
+    write_files(tmp_path, {f"key-{kind}-cert.pub": certificate, "m/a.html": "<p>"})
+    own, signer, other = (k.export_public_key().decode() for k in (key, authority, stranger))
+    trusting, url = (
+        f"@cert-authority [127.*]:* {signer}",
+        f"sftp://{servers.LOGIN}@127.0.0.1:{port}",
+    )
+    with servers.serving(*servers.command("sftp", port, tmp_path, tmp_path / "m"), port=port):
+        for known in (
+            f"@cert-authority * {other}",
+            f"@cert-authority *,!*127.0.0.1* {signer}",
+            f"* {signer}",
+            f"{trusting}@revoked * {signer}",
+            f"{trusting}@revoked * {own}",
+            trusting,
+        ):
+            write_files(tmp_path, {".ssh/known_hosts": known})
+            if known == trusting and not fault:
+                assert Contents(url).paths == ["a.html"]
+            else:
+                with pytest.raises(pipeline.UsageError, match="known_hosts"):
+                    Contents(url)
+
+
 def test_a_link_on_an_sftp_server_changes_with_its_page(places, name):
     url, top = f"{places('sftp').url}/{name}", places("sftp").folder / name
     write_files(top, {"a.txt": "<p>1"})
