@@ -70,22 +70,25 @@ class ProductPage:
     def has_product(self) -> bool:
         """Whether the page offers one product, and is not a list of them or an article."""
         stated, og_type = self._stated, (self._stated.meta("og:type") or "").lower()
-        is_titled = any(likeness(self._shown_name or "", title) > 0.5 for title in stated.titles)
-        if og_type == "product.group" and not is_titled:
-            return False
+        name = stated.first("name") or self._shown_name or ""
+        is_titled = any(likeness(name, title) > 0.5 for title in stated.titles)
+        is_small = len(self._outline.pieces) < _TOO_LITTLE_TO_TELL
         if stated.first("sku", "offers.price", "offers.availability", "hasVariant.sku"):
-            return True
+            # A list may state one of its products.
+            odds = 0 if is_titled or is_small else main_text_of(self._context).kinds["collection"]
+            return is_titled or (odds < 0.8 and og_type != "product.group")
         points = self._shown_price.score if self._shown_price else 4 * (self.price is not None)
         points += 2 * bool(stated.items or self._stated_prices) + 4 * og_type.endswith("product")
         points += 2 * (points < _PLAIN_OFFER and self.availability is not None)
         if points < _PLAIN_OFFER and self._heading and self._labelled_sku:
             points += 4 + 2 * bool(self.brand)
-        if not 2 <= points < _PLAIN_OFFER or len(self._outline.pieces) < _TOO_LITTLE_TO_TELL:
+        if not 2 <= points < _PLAIN_OFFER or is_small:
             return points >= 5.5
         # The surer the network is of another kind, the more the page must show.
-        main = main_text_of(self._context)
-        doubt = max(0, main.kinds[main.kind] * (1.25 if main.kind == "collection" else 1) - 0.5)
-        return main.kind == "product" or points >= (4 if is_titled else 7) + 10 * doubt
+        kind, odds = (main := main_text_of(self._context)).kind, max(main.kinds.values())
+        if kind == "collection" and not self._is_sold_out:
+            odds = 1.4 * odds if self.price else 1
+        return kind == "product" or points >= (4 if is_titled else 7) + 10 * max(0, odds - 0.5)
 
     @property
     def name(self) -> str | None:

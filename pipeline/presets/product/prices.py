@@ -2,6 +2,7 @@
 
 import functools
 import re
+from collections import Counter
 from collections.abc import Collection, Iterator
 from decimal import Decimal
 from itertools import groupby, islice
@@ -26,6 +27,8 @@ _DIGIT = re.compile(r"\d")
 # As in `or 4 payments of`, `10x` and `Buy 5 for`, where the number is a part of the label.
 _COUNT = re.compile(r"(\D*)\d\d?( ?[^\W\d]\D*)")
 _RANGE_END = re.compile(r" ?[-~] ?\d[\d.,]*(?![\d.,]* ?%)")
+# What a script or an attribute calls a price.
+_KEYED = re.compile(rb"""rice\\?["']?\s?[:=]\s?\\?["']?(\d{1,9}(?:\.\d{1,4})?)""")
 _MYRIADS = re.compile(r"(?<![\d.,])(\d{1,5})[万萬만] ?(\d,?\d{3}|\d{1,3})(?![\d.,千천百])")
 
 
@@ -59,7 +62,9 @@ def weigh_amounts(
     amounts = list(_without_tiers(outline, heading, found))
     cards = outline.in_cards([amount.position for amount in amounts], heading)
     scored = [_scored(outline, amount, heading, amount.position in cards) for amount in amounts]
-    # A page sets the higher, former price beside its own.
+    # A page repeats its own price, and sets the higher, former one beside it.
+    repeats = Counter(amount.value for amount in scored if amount.score > 0)
+    in_source = () if stated else {Decimal(n.decode()) for n in _KEYED.findall(context.page.body)}
     weighed = []
     for amount in scored:
         beside = [other for other in scored if abs(other.position - amount.position) < 8]
@@ -68,8 +73,8 @@ def weigh_amounts(
             _may_reduce(other, amount) and outline.are_close(amount.position, other.position)
             for other in beside
         ) and not any(other.is_former and other.value > amount.value for other in beside)
-        bonus = 3 * (amount.value in stated) - 2 * is_undercut
-        weighed.append(amount._replace(score=amount.score + bonus))
+        bonus = 3 * (amount.value in stated) + 0.5 * (repeats[amount.value] > 1) - 2 * is_undercut
+        weighed.append(amount._replace(score=amount.score + bonus + (amount.value in in_source)))
     return sorted(weighed, key=lambda amount: -amount.score)
 
 
@@ -116,6 +121,9 @@ def _scored(outline: Outline, amount: Amount, heading: int, is_in_card: bool) ->
     called = " ".join(box.names for box in own)
     distance = amount.position - heading
     score = 6 - 0.75 * log2(4 + (distance if distance >= 0 else -3 * distance)) + bool(amount.sign)
+    # A box to buy from that stands far below the heading names the product again.
+    lead = outline.text(amount.position - 1)
+    score += 2 * (distance > 60 and lead.endswith(outline.text(heading)))
     is_classed = any(box.is_price for box in near)
     is_other = bool(words.OTHER_AMOUNT.search(words.FREE_BADGE.sub("", amount.before)))
     # A shop gives every amount the same class, so `Delivery:` says more.
