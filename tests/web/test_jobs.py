@@ -140,7 +140,8 @@ def test_update_does_not_undo_a_later_run_of_another_source(server, source):
     server.call("start", source=source, out="shared", spec=SPEC, workers=1, overwrite=True)
     assert finished(server, "shared")["can_resume"]
     second = write_shop(server.root / "second", 4)
-    run(second, server.root / "shared", Spec({"title": "h1"}), workers=1, overwrite=True)
+    spec = Spec({"title": lambda page: page.get("h1")})  # No dataset can keep this.
+    run(second, server.root / "shared", spec, workers=1, overwrite=True)
     job = server.call("job", out="shared")
     assert (job["can_resume"], job["form"]["source"]) == (False, "second")
     assert "holds no spec" in server.refusal("resume", out="shared")
@@ -168,7 +169,7 @@ def test_a_command_that_used_code_or_an_outside_source_is_shown_but_not_resumed(
     inside = write_shop(server.root / "near", 1)
     cli("run", inside, server.root / "coded", "--spec", server.root / "coded.yaml", "--workers=1")
     run(write_shop(tmp_path / "far", 1), server.root / "afar", yaml.safe_load(SPEC), workers=1)
-    for out, reason in {"coded": "has a `function`", "afar": "is outside"}.items():
+    for out, reason in {"coded": "function is Python code", "afar": "is outside"}.items():
         job = server.call("job", out=out)
         assert "title" in job["form"]["spec"] and not job["can_resume"]
         assert reason in job["obstacle"] and reason in server.refusal("resume", out=out)
