@@ -35,7 +35,7 @@ def labelled_pages() -> Iterator[tuple[dict, str]]:
 
 
 def is_set_aside(url: str) -> bool:
-    """True for half of the hosts, whose pages no rule was written from."""
+    """True for half of the hosts, which are scored apart from the others."""
     host = (urlsplit(url).hostname or url).removeprefix("www.")
     return zlib.crc32(f"shop {host}".encode()) % 2 == 0
 
