@@ -71,7 +71,9 @@ def test_the_key_follows_a_rename_and_holds_up_a_removal():
 
 def test_a_field_that_is_picked_again_keeps_what_its_values_are():
     text = replace_field("fields:\n  a: {css: b, type: int, required: true}", draft_of("a"))
-    assert fields_of(text) == {"a": {"css": ".wood", "type": "int", "required": True}}
+    assert yaml.safe_load(text)["fields"] == {
+        "a": {"css": ".wood", "type": "int", "required": True}
+    }
 
 
 def test_an_edit_that_would_change_another_field_is_refused():
