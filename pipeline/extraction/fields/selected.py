@@ -10,7 +10,7 @@ from pipeline.errors import SpecError
 from pipeline.extraction.context import Context, Getter
 from pipeline.extraction.fields.source import FieldSource
 from pipeline.extraction.fields.without import reading_without, without_queries
-from pipeline.extraction.parsers import syntax
+from pipeline.extraction.parsers import lexbor, syntax
 from pipeline.extraction.parsers.engine import Engine
 from pipeline.extraction.parsers.links import link_text, loaded_src, srcset_addresses
 from pipeline.extraction.parsers.text import typed_text
@@ -25,6 +25,7 @@ _SRC = re.compile(r"""::attr\(\s*["']?src\W*$""", re.I)
 _XPATH_SRC = re.compile(r"((?:[^|]*/)?)@src\s*")
 _LINK = re.compile(r"([^,|]*[\s>/])?(a|link)([.#:\[][^\s>+~/,|]*)?")
 _SRCSET = re.compile(r"""(::attr\(\s*["']?|@)[\w-]*(src|bg)-?set\W*$""", re.I)
+_CONTAINERS = {"body", "main", "article", "section", "div", "p"}
 _IS_HIDDEN = "hidden from readers; to read it all the same, select the hidden element itself"
 # A script, or any attribute but those that hold text for people.
 _UNSURE_PLACE = re.compile(
@@ -58,7 +59,7 @@ class Selected(FieldSource):
         return None
 
     def every(self, engine: Engine) -> Getter:
-        """The markup of each match, for the types that render it."""
+        """Each match or its markup, for the types that render it."""
         first, every = self.query.reader(engine, self._reading(engine), self.scoped)
         if self.field.many or self.field.regex:
             return lambda row, _: every(row)
@@ -141,6 +142,9 @@ class Selected(FieldSource):
 
     def _whole_reading(self, engine: Engine) -> MatchReading:
         field = self.field
+        if field.type in values.PROSE_TYPES and engine is lexbor and not field.pairs:
+            # These need not be written out and parsed again to be read on their own.
+            return MatchReading(lambda n: n if n.tag in _CONTAINERS else engine.html(n), True)
         if field.type in ("html", *values.PROSE_TYPES):
             return MatchReading(engine.html, field.raw or field.type != "html")
         if field.type in values.READ_TYPES and not field.raw:

@@ -7,6 +7,9 @@ from functools import cached_property
 from operator import methodcaller
 from typing import Any
 
+from msgspec.structs import replace
+from selectolax.lexbor import LexborNode
+
 from pipeline.extraction.context import Context, Getter
 from pipeline.extraction.parsers import lexbor
 from pipeline.extraction.parsers.engine import RawNode
@@ -34,9 +37,11 @@ class Prose:
 
     @classmethod
     def of(cls, value: object, context: Context) -> "Prose":
-        """From a value that holds markup, or else plain text."""
+        """From an element, a value that holds markup, or else plain text."""
         if isinstance(value, Prose):
             return value
+        if isinstance(value, LexborNode):
+            return cls(value, context)
         markup = text if _TAG.search(text := to_str(value)) else html.escape(text)
         table = "<table role=presentation>" if _TABLE_PART.match(markup) else ""
         body = lexbor.parse(f"<!DOCTYPE html><body>{table}{markup}").body
@@ -60,7 +65,7 @@ class Prose:
     def _titled(self) -> list[Block]:
         blocks, title = self._blocks, self._title
         if blocks and blocks[0].level and writing.plain(blocks[0].content) == title:
-            return [blocks[0]._replace(level=1), *blocks[1:]]
+            return [replace(blocks[0], level=1), *blocks[1:]]
         return [Block("line", [(title, ())], level=1), *blocks] if title else blocks
 
 

@@ -1,9 +1,11 @@
 """A lexbor tree as a flat list of paragraphs, headings, code and tables."""
 
 import re
-from collections.abc import Container, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Container, Iterator
+from functools import partial
 from typing import Any, Literal, NamedTuple
+
+import msgspec
 
 from pipeline.extraction.parsers import lexbor
 from pipeline.extraction.parsers.engine import RawNode
@@ -13,6 +15,7 @@ from pipeline.extraction.prose import notation
 
 # Text with its marks, outermost first. A mark is its Markdown sign, or "[" or "!" and an address.
 Run = tuple[str, tuple[str, ...]]
+Ending = Callable[[], object]
 LINE_BREAK = "\0"  # No parsed text holds it.
 MAX_COLUMNS = 50
 _MAX_INDENTS = 10
@@ -26,21 +29,21 @@ _CONTROLS = {"noscript", "title", "select", "textarea", "datalist", "button", "r
 _NOT_PROSE = {*UNSEEN, *_CONTROLS, "-comment", "audio", "video", "mjx-math"}
 _INLINE = {"a", *_MARKS, *_SEAMS}
 _STRUCTURES = BLOCKS - {"div", "p", "section", "dl", "dt", "dd"}
-_NO_ENDING: Iterator[bool] = iter(())
+_UNUSUAL = {"math", *_NOT_PROSE}
+_NO_ENDING: Ending = tuple  # The cheapest call that does nothing.
 _PERMALINK_SIGNS = "¶§#🔗⚓\ufe0e\ufe0f\u200b \n\t"
 _NUMBER = re.compile(r"\s*(\d{1,8})")
 _FIGURE = re.compile(r"[-−]?\d")
 
 
-@dataclass(eq=False)
-class Indent:
+class Indent(msgspec.Struct, eq=False, gc=False):
     """A list's item or a quotation. `list_id` is equal for the items of one list."""
 
     marker: str
     list_id: int = 0
 
 
-class Block(NamedTuple):
+class Block(msgspec.Struct, gc=False):
     """`content` is runs for a line, rows of cells of runs for a table, and text for code."""
 
     kind: Literal["line", "code", "table", "rule"]
@@ -63,7 +66,7 @@ class _Cell(NamedTuple):
 
 
 class BlockReader:
-    """One walk. An element's method yields once, where its children are read."""
+    """One walk. `_block` yields once, where the element's children are read."""
 
     def __init__(self, left_out: Container[int], images: bool) -> None:
         self._left_out, self._images = left_out, images
@@ -80,25 +83,22 @@ class BlockReader:
 
     def read(self, root: RawNode | None) -> list[Block]:
         # A stack, since pages nest deeper than Python recurses.
-        stack: list[tuple[Iterator[RawNode], Iterator[bool]]] = [(filter(None, [root]), _NO_ENDING)]
-        left_out = self._left_out
+        stack: list[tuple[Iterator[RawNode], Ending]] = [(filter(None, [root]), _NO_ENDING)]
+        left_out, enter, self._root = self._left_out, self._enter, root
         while stack:
             for node in stack[-1][0]:
                 if left_out and node.mem_id in left_out:
                     self._leave_out(node.tag)
-                elif node.is_text_node:
-                    self._add(node.text_content)
-                elif ending := self._enter(node, node is root):
-                    child = node.first_child
-                    if child is not None and (child.next is not None or not child.is_text_node):
+                elif (text := node.text_content) is None:
+                    if ending := enter(node):
                         stack.append((node.iter(True), ending))
                         break
-                    # Most elements hold only a text, and need no place on the stack.
-                    if child is not None and not (left_out and child.mem_id in left_out):
-                        self._add(child.text_content)
-                    next(ending, None)
+                elif self._seam:
+                    self._add(text)
+                elif self._runs or not text.isspace() or self._in_code:
+                    self._runs.append((text, self._marks))
             else:
-                next(stack.pop()[1], None)
+                stack.pop()[1]()
         self._end_line()
         return self._blocks[:-1] if self._blocks[-1:] == [_RULE] else self._blocks
 
@@ -127,46 +127,62 @@ class BlockReader:
             self._close(Block("line", self._runs, self._indents))
 
     def _close(self, block: Block) -> None:
-        if any(text.strip() not in LINE_BREAK or _is_image(marks) for text, marks in self._runs):
-            self._blocks.append(block)
+        for text, marks in self._runs:
+            if text.strip() not in LINE_BREAK or _is_image(marks):
+                self._blocks.append(block)
+                break
         self._runs = []
 
-    def _enter(self, node: RawNode, is_root: bool) -> Iterator[bool] | None:
+    def _enter(self, node: RawNode) -> Ending | None:
         """Start an element. If its children are to be read, give what ends it."""
         tag, stated = node.tag, node.attributes
-        classes = stated.get("class") or ""
-        may_be_formula = tag in ("math", "script") or "math" in classes
-        if may_be_formula and (found := notation.formula(node, tag, stated)):
-            self._seam = " "
-            self._add(*found)
-            return None
-        if tag in _NOT_PROSE:
-            # A button that folds a section holds its title.
-            is_title = tag == "button" and (self._level or "aria-expanded" in stated)
-            if self._in_code or not (is_title or (is_root and tag in _CONTROLS)):
-                return None
-        if classes and notation.is_decoration(node, classes, self._in_code or tag == "td"):
+        classes = stated.get("class")
+        is_unusual = tag in _UNUSUAL or (classes and notation.is_named_in(classes))
+        if is_unusual and self._is_passed(node, tag, stated):
             return None
         if anchor := stated.get("id") or (tag == "a" and stated.get("name")):
             if anchor.startswith("MathJax-Element"):  # Its source is in the script that follows.
                 return None
             self._anchor = anchor
-        ending = _NO_ENDING
-        if tag == "br":
-            self._break()
-        elif tag in BLOCKS:
-            self._end_line()
-            is_plain = self._in_code or self._level or tag not in _STRUCTURES
-            next(ending := self._paragraph() if is_plain else self._block(node, tag, stated))
-        elif tag in _INLINE:
-            next(ending := self._inline(tag, stated.get("href") if tag == "a" else None))
-        elif tag == "img" and self._images and not self._in_code:
+        if tag in BLOCKS:
+            if tag == "br":
+                self._break()
+                return None
+            if self._runs:
+                self._end_line()
+            if tag not in _STRUCTURES or self._in_code or self._level:
+                return self._end_line
+            if tag == "blockquote" or (tag == "li" and self._lists):
+                outer = self._indents
+                indent = self._item(stated) if tag == "li" else Indent("> ")
+                self._indents = (*outer[: _MAX_INDENTS - 1], indent)
+                return partial(self._outdent, outer)
+            next(steps := self._block(node, tag, stated))
+            return partial(next, steps, None)
+        if tag in _INLINE:
+            return self._inline(tag, (stated.get("href") or "") if tag == "a" else "")
+        if tag == "img" and self._images and not self._in_code:
             self._add("", f"!{link_text(lexbor, node)}", stated.get("alt") or "")
-        return ending
+        return _NO_ENDING
 
-    def _paragraph(self) -> Iterator[bool]:
-        yield True
+    def _is_passed(self, node: RawNode, tag: str, stated: dict[str, str]) -> bool:
+        """Whether the element is no prose, or a formula, which is then added whole."""
+        classes = stated.get("class") or ""
+        may_be_formula = tag in ("math", "script") or "math" in classes
+        if may_be_formula and (found := notation.formula(node, tag, stated)):
+            self._seam = " "
+            self._add(*found)
+            return True
+        if tag in _NOT_PROSE:
+            # A button that folds a section holds its title.
+            is_title = tag == "button" and (self._level or "aria-expanded" in stated)
+            if self._in_code or not (is_title or (node is self._root and tag in _CONTROLS)):
+                return True
+        return notation.is_decoration(node, classes, self._in_code or tag == "td")
+
+    def _outdent(self, outer: tuple[Indent, ...]) -> None:
         self._end_line()
+        self._indents = outer
 
     def _break(self) -> None:
         """Two in a row end a paragraph."""
@@ -177,21 +193,27 @@ class BlockReader:
         else:
             self._add(LINE_BREAK)
 
-    def _inline(self, tag: str, href: str | None) -> Iterator[bool]:
-        outer, runs, start = self._marks, self._runs, len(self._runs)
-        is_local = (href or "").startswith("#")
-        if href and not (is_local and self._level) and not any(each[0] == "[" for each in outer):
+    def _inline(self, tag: str, href: str) -> Ending:
+        outer = self._marks
+        is_in_link = outer and any(each[0] == "[" for each in outer)
+        if href and not (self._level and href[0] == "#") and not is_in_link:
             # A code span can hold no link, so the link goes around it.
             self._marks = (*outer[:-1], f"[{href}", "`") if "`" in outer else (*outer, f"[{href}")
         elif tag in _MARKS and _MARKS[tag] not in outer and "`" not in outer:
             self._marks += (_MARKS[tag],)
-        self._seam = _SEAMS.get(tag, self._seam)
-        yield True
-        self._marks, self._seam = outer, " " if tag in _SEAMS else self._seam
-        inside = runs[start:] if "#" in (href or "") and not self._in_code else []
+        if tag in _SEAMS:
+            self._seam = _SEAMS[tag]
+        elif "#" not in href:
+            return partial(setattr, self, "_marks", outer)
+        return partial(self._end_inline, outer, href, self._runs, len(self._runs))
+
+    def _end_inline(self, outer: tuple[str, ...], href: str, runs: list[Run], start: int) -> None:
+        """End what may part two numbers, or a link that may be only a permalink's sign."""
+        self._marks, self._seam = outer, self._seam if href else " "
+        inside = runs[start:] if href and not self._in_code else []
         if inside and not any(text.strip(_PERMALINK_SIGNS) or _is_image(m) for text, m in inside):
             runs[start:] = [run for run in inside if run[0].isspace()]
-            self._anchor = str(href)[1:] if is_local and self._level else self._anchor
+            self._anchor = href[1:] if href[0] == "#" and self._level else self._anchor
 
     def _block(self, node: RawNode, tag: str, stated: dict[str, str]) -> Iterator[bool]:
         start, outer = len(self._blocks), self._indents
@@ -207,7 +229,7 @@ class BlockReader:
             yield True
             code = re.sub(r"\A\s*\n", "", "".join(text for text, _ in self._runs)).rstrip()
             code = re.sub(r"\r\n?", "\n", code).replace("\xa0", " ")
-            self._close(Block("code", code, outer, label=notation.language(node)))
+            self._close(Block("code", code, outer, label=notation.language(node, self._root)))
             self._in_code, self._last_structure = False, len(self._blocks)
         elif tag in ("ul", "ol", "menu", "dir"):
             first = _number(stated, "start", 1) if tag == "ol" else None
@@ -217,11 +239,6 @@ class BlockReader:
             yield True
             self._end_line()
             self._lists.pop()
-        elif tag == "blockquote" or (tag == "li" and self._lists):
-            indent = self._item(stated) if tag == "li" else Indent("> ")
-            self._indents = (*outer[: _MAX_INDENTS - 1], indent)
-            yield True
-            self._end_line()
         elif tag == "table":
             outer_rows, self._rows = self._rows, []
             yield True

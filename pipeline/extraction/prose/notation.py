@@ -21,20 +21,25 @@ _TEX_FORMS = {
 }  # fmt: skip
 _TEX_JOINTS = {"mtable": r" \\ ", "mtr": " & ", "mfenced": ", ", "mmultiscripts": " "}
 _MAX_DEPTH = 100
-# A site uses the same few classes on every page.
-_numbers_lines = lru_cache(maxsize=1024)(_LINE_NUMBERS.search)
-_draws_formula = lru_cache(maxsize=1024)(_DRAWN_FORMULA.search)
+
+
+@lru_cache(maxsize=4096)  # A site uses the same few classes on every page.
+def is_named_in(classes: str) -> bool:
+    """Whether the classes may be those of a formula or of line numbers."""
+    if "math" in classes or _DRAWN_FORMULA.search(classes):
+        return True
+    return _LINE_NUMBERS.search(classes) is not None
 
 
 def is_decoration(node: RawNode, classes: str, is_by_code: bool) -> bool:
     """Whether the element is a listing's line numbers, or the drawn copy of a formula."""
-    if is_by_code and _numbers_lines(classes):
+    if is_by_code and _LINE_NUMBERS.search(classes):
         return not node.text().strip("0123456789.:| \t\n\xa0")
-    return _draws_formula(classes) is not None and (node.prev or node.next) is not None
+    return bool(_DRAWN_FORMULA.search(classes)) and (node.prev or node.next) is not None
 
 
-def language(pre: RawNode) -> str:
-    """The language that a `<pre>`, its `<code>` or one of its two wrappers names."""
+def language(pre: RawNode, root: RawNode) -> str:
+    """The language that a `<pre>`, its `<code>` or one of its two wrappers in `root` names."""
     code = next((child for child in pre.iter() if child.tag == "code"), None)
     for node in filter(None, (code, pre, pre.parent, pre.parent and pre.parent.parent)):
         stated = node.attributes
@@ -42,6 +47,8 @@ def language(pre: RawNode) -> str:
         name = by_class[1] if by_class else stated.get("data-language") or stated.get("data-lang")
         if node.tag != "body" and (found := _LANGUAGE_NAME.match(name or "")):
             return found[0]
+        if node.mem_id == root.mem_id:
+            break
     return ""
 
 

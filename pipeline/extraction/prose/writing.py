@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from itertools import groupby
+from operator import is_, itemgetter
 from typing import Any
 from urllib.parse import quote
 
@@ -15,6 +16,8 @@ _LINE_START = re.compile(r"^(?:\d+(?=[.)](?: |$))|(?=[#>|=]|[-+](?: |$)|[-:][-:|
 _ENTITY = re.compile(r"&(?=#?\w+;)")
 # In TeX a space means nothing, and it keeps these from being read as a tag, an entity or a link.
 _TEX_HAZARD = re.compile(r"<(?! )|&(?=#?\w+;)|\](?=\()")
+_IN_ADDRESS = re.compile(r"[\s<>`()\\]")
+_TEXT_OF, _MARKS_OF = itemgetter(0), itemgetter(1)
 _EDGES = f" {LINE_BREAK}"
 _BREAK = re.compile(f" ?{LINE_BREAK}[{_EDGES}]*")
 # A noncharacter, which stands for "&" in code until the entities around it are escaped.
@@ -76,7 +79,7 @@ def _bodies(block: Block, body: str, max_length: int | None) -> list[str]:
 
 def plain(runs: list[Run]) -> str:
     """The text of a line."""
-    text = " ".join("".join([text for text, _ in runs]).split()).strip(_EDGES)
+    text = " ".join("".join(map(_TEXT_OF, runs)).split()).strip(_EDGES)
     return _BREAK.sub("\n", text) if LINE_BREAK in text else text
 
 
@@ -84,8 +87,12 @@ def _placed(body: str, block: Block, previous: Block | None, page: Context | Non
     """The body with its list markers and indents, after what parts it from the block before."""
     if not block.indents:
         return f"\n\n{body}" if previous else body
-    before = previous.indents if previous else ()
-    shared = sum(one is other for one, other in zip(block.indents, before, strict=False))
+    before, item = previous.indents if previous else (), block.indents[0]
+    if len(block.indents) == 1 and item.list_id and item not in before and "\n" not in body:
+        # Most are a line of a plain list.
+        gap = "\n" if before and before[0].list_id == item.list_id else "\n\n"
+        return (gap if previous else "") + item.marker + body
+    shared = sum(map(is_, block.indents, before))
     markers = [each.marker if page or each.list_id else "" for each in block.indents]
     margins = [marker if marker == "> " else " " * len(marker) for marker in markers]
     margin, new = "".join(margins), block.indents[shared : shared + 1]
@@ -113,9 +120,9 @@ def _body(block: Block, page: Context | None) -> str:
     text = _line(block.content, page)
     if block.level and text:
         return "#" * block.level + " " + re.sub(r"(?<!\S)#+$", r"\\\g<0>", text)
-    return "  \n".join(
-        _LINE_START.sub(lambda found: found[0] + "\\", line) for line in text.split("\n")
-    )
+    if "\n" not in text and not _LINE_START.match(text):
+        return text
+    return "  \n".join(_LINE_START.sub(r"\g<0>\\", line) for line in text.split("\n"))
 
 
 def _table(rows: list[list[list[Run]]], page: Context | None) -> str:
@@ -130,8 +137,17 @@ def _table(rows: list[list[list[Run]]], page: Context | None) -> str:
 
 
 def _line(runs: list[Run], page: Context) -> str:
-    is_marked = any(marks for _, marks in runs)
-    text = (_marked(runs, 0, page) if is_marked else _escaped(_collapsed(runs))).strip(_EDGES)
+    if len(runs) > 1 and not runs[-1][1] and runs[-1][0].isspace():
+        runs = runs[:-1]
+    marks = set(map(_MARKS_OF, runs))
+    only = marks.pop() if len(marks) == 1 else None
+    if only == ():
+        text = _escaped(_collapsed(runs)).strip(_EDGES)
+    elif only and len(only) == 1 and only[0][0] == "[":  # A whole line is often one link.
+        text = _escaped(_collapsed(runs)).strip(_EDGES)
+        text = text and _wrapped(only[0], text, " ", " ", page, False)
+    else:
+        text = _marked(runs, 0, page).strip(_EDGES)
     text = " ".join(text.split()) if "  " in text else text
     text = (_ENTITY.sub(r"\\&", text) if "&" in text else text).replace(_CODE_AMPERSAND, "&")
     return _BREAK.sub("\n", text) if LINE_BREAK in text else text
@@ -178,7 +194,8 @@ def _marked(runs: list[Run], depth: int, page: Context, in_emphasis: bool = Fals
 def _wrapped(mark: str, text: str, before: str, after: str, page: Context, is_inner: bool) -> str:
     """Emphasis is dropped where CommonMark would not read it back, as in `**Note:**keep`."""
     if mark[0] == "[":  # With "]:" in its code, a link would be read as a definition.
-        address = "" if re.search(r"(?<!\\)\]:", text) else _address(mark[1:], page)
+        is_definition = "]:" in text and re.search(r"(?<!\\)\]:", text)
+        address = "" if is_definition else _address(mark[1:], page)
         return f"[{text}]({address})" if address else text
     if mark[0] == "$":
         return mark + _TEX_HAZARD.sub(r"\g<0> ", text).replace("`", "‘") + mark
@@ -193,7 +210,7 @@ def _wrapped(mark: str, text: str, before: str, after: str, page: Context, is_in
 
 def _collapsed(runs: list[Run]) -> str:
     """Their text with single spaces, also at its ends."""
-    text = "".join([text for text, _ in runs]).replace(_CODE_AMPERSAND, "")
+    text = "".join(map(_TEXT_OF, runs)).replace(_CODE_AMPERSAND, "")
     return " ".join(f".{text}.".split())[1:-1]
 
 
@@ -222,4 +239,4 @@ def _address(link: str, page: Context) -> str:
         link = link if re.fullmatch(r"[\w./#?%=&~+-]*", link) else ""
     if link.startswith(("data:", "vbscript:")):
         return ""
-    return re.sub(r"[\s<>`]|([()\\])", lambda m: rf"\{m[1]}" if m[1] else quote(m[0]), link)
+    return _IN_ADDRESS.sub(lambda m: rf"\{m[0]}" if m[0] in "()\\" else quote(m[0]), link)
