@@ -103,7 +103,7 @@ def preset_rules(name: str) -> Rules:
     """The rules of one preset."""
     preset = find_preset(name)
     parts = ("preset", "content", *preset.builds_on, name)
-    return Rules(name, ("evidence", *(f"presets/{part}" for part in parts)), preset.libraries)
+    return Rules(name, ("evidence", *(f"presets/{part}" for part in parts)))
 
 
 def installed(libraries: Iterable[str]) -> list[str]:

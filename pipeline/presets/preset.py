@@ -22,8 +22,6 @@ class Preset(FieldSource):
     """Each field's name and its keys, such as `type`."""
     replaced_whole: ClassVar[tuple[str, ...]] = ()
     """Fields whose keys a spec does not inherit when it gives them a source of its own."""
-    libraries: ClassVar[tuple[str, ...]] = ()
-    """Those that decide its values, beyond the ones that every spec uses."""
     builds_on: ClassVar[tuple[str, ...]] = ()
     """The other presets whose code it uses."""
     has_rows: ClassVar = False

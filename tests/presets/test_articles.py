@@ -87,11 +87,34 @@ def test_an_article_has_its_facts_and_its_text_without_the_menus():
 
 @pytest.mark.parametrize(
     "body",
-    [MENU + "<h1>Not found</h1><p>Sorry.", PAGES["collection"], PAGES["product"]],
-    ids=range(3),
+    [
+        MENU + "<h1>Not found</h1><p>Sorry.",
+        f"<h1>Table</h1>{PROSE}<button class=add-to-cart>Buy</button>",
+        PAGES["collection"],
+        PAGES["product"],
+    ],
+    ids=range(4),
 )
 def test_a_page_with_no_article_is_skipped(body):
     assert extract(page(body), {"preset": "article"}) == []
+
+
+@pytest.mark.parametrize(
+    "teaser",
+    [
+        "<article><header>{link}</header><div><p>{text}</div></article>",
+        "<div>{link}<div>{text}</div></div>",
+        "{link}<p>{text}</p>",
+    ],
+)
+def test_a_list_of_teasers_is_skipped_unless_it_reviews_other_sites(teaser):
+    def read(href):
+        link = f"<h2><a href={href}>Oak</a></h2>"
+        parts = (teaser.format(link=link.format(n), text=f"{n}: {SENTENCE}") for n in range(5))
+        return extract(page(f"<main>{''.join(parts)}</main>"), {"preset": "article"})
+
+    assert read("/post/{}") == []
+    assert len(read("https://shop{}.example/")) == 1
 
 
 def test_a_manual_keeps_its_headings_and_takes_no_date_from_an_example():
