@@ -5,7 +5,7 @@ import pytest
 from support import ROOT
 
 
-@pytest.mark.parametrize("name", ["quickstart", "logs", "history"])
+@pytest.mark.parametrize("name", ["auto", "quickstart", "logs", "history"])
 def test_a_notebook_runs_and_draws_its_plot(name, tmp_path):
     notebook = nbformat.read(ROOT / "notebooks" / f"{name}.ipynb", as_version=4)
     nbclient.execute(notebook, cwd=str(tmp_path), timeout=120)

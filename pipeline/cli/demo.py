@@ -22,7 +22,9 @@ def main(options: Namespace) -> int:
 
     mirror, spec = write_demo(options.folder)
     out = options.folder / "out"
-    print(f"$ pipeline preview {mirror} --spec {spec} -n 8\n\n{preview(mirror, spec, 8)}\n")
+    trial = preview(mirror, pages=8, auto=True)
+    print(f"$ pipeline preview {mirror} --auto -n 8\n\n{trial.text(alerts=[])}\n")
+    print("That took no selectors. With a spec of your own, you choose every column:\n")
     print(f"$ pipeline run {mirror} {out} --spec {spec}\n", flush=True)
     report = run(mirror, out, spec)
     print(f"{report}\n\nRead it with: pandas.read_parquet({(out / 'data').as_posix()!r})")

@@ -16,13 +16,8 @@ def main(options: Namespace) -> int:
     from pipeline.api.preview import preview
 
     spec = shared.read_spec(options)
-    print(
-        preview(
-            options.source,
-            spec,
-            options.pages,
-            auto=options.auto,
-            page_timeout=options.page_timeout,
-        )
+    trial = preview(
+        options.source, spec, options.pages, auto=options.auto, page_timeout=options.page_timeout
     )
+    print(trial.text(trial.alerts()))
     return 0

@@ -1,5 +1,4 @@
 from manual import examples, run_examples
-from pipeline import run
 from pipeline.demo import write_demo
 from support import cli, stored_rows
 
@@ -14,8 +13,6 @@ def test_the_examples_run_on_the_sample_shop(tmp_path):
 
 
 def test_the_first_screen_shows_rows_of_the_demo(tmp_path):
-    mirror, spec = write_demo(tmp_path)
-    run(mirror, tmp_path / "out", spec, workers=1)
-    printed = " ".join(cli("sql", tmp_path / "out", "FROM data").stdout.split())
-    for line in examples("README.md", "text")[0].text.splitlines():
-        assert " ".join(line.split()) in printed
+    printed = [line.split() for line in cli("demo", cwd=tmp_path).stdout.splitlines()]
+    for line in examples("README.md", "text")[1].text.splitlines():
+        assert any(set(line.split()) <= set(words) for words in printed), line

@@ -72,6 +72,35 @@ def test_prices_are_watched_from_week_to_week(tmp_path, serve, postgres_url):  #
     assert query(postgres_url, f"{offers} ORDER BY 1") == [("L", 9), ("S", 9), (None, 1299.5)]
 
 
+def test_two_shops_are_joined(tmp_path):
+    for shop, price in (("oak-shop", 10), ("holz-shop", 12)):
+        offer = {"price": price, "priceCurrency": "EUR"}
+        item = {"@type": "Product", "name": "Chair", "gtin13": "4054278533728", "offers": offer}
+        page = f'<script type="application/ld+json">{json.dumps(item)}</script><h1>Chair</h1>'
+        write_files(tmp_path / shop, {"chair.html": page})
+    follow(tmp_path, "oak-shop", "both.csv")
+    with (tmp_path / "both.csv").open(encoding="utf-8-sig") as file:
+        [row] = csv.DictReader(file)
+    assert (row["name"], float(row["oak"]), float(row["holz"])) == ("Chair", 10, 12)
+
+
+def test_forum_posts_are_collected(tmp_path):
+    authors = ["ann", "bob", "ann", "eve", "joe"]
+    posts = "".join(
+        f"<div class=post id=p{n}><a class=username href=/members/{author}>{author}</a>"
+        f"<time datetime=2024-05-0{n + 1}>May {n + 1}, 2024</time><div class=message>I oiled my "
+        f"bench {n + 2} times last winter, and I think you should too. Has anyone else had the "
+        "same trouble with theirs?</div><a href=/reply>Reply</a> <a href=/quote>Quote</a></div>"
+        for n, author in enumerate(authors)
+    )
+    thread = f"<html lang=en><title>Oil | Forum</title><h1>Oil</h1><div class=thread>{posts}</div>"
+    write_files(tmp_path / "forums", {"oil.html": thread})
+    follow(tmp_path, "--preset items", "posts.jsonl")
+    rows = list(map(json.loads, (tmp_path / "posts.jsonl").read_text("utf-8").splitlines()))
+    assert [row["author"] for row in rows] == authors
+    assert rows[0]["text"].startswith("I oiled my bench 2 times")
+
+
 def test_every_table_is_taken(tmp_path):
     releases = "<table><tr><th>Date<th>Version<tr><td rowspan=2>2022<td>3.40<tr><td>3.39</table>"
     page = f"<h1>Releases</h1>{releases}<h2>Formats</h2><table><tr><td>%d<td>day</table>"

@@ -1,1 +1,1 @@
-"""Downloading paginated listings: which URLs to ask for, and how to ask politely."""
+"""Downloading a site: which URLs to ask for, and how to ask politely."""
