@@ -99,7 +99,7 @@ def measures(label: dict, body: bytes, rows: list[dict]) -> dict[str, float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--others", type=int, default=30, help="pages of each other kind")
+    parser.add_argument("--others", type=int, default=25, help="pages of each other kind")
     parser.add_argument("--misses", action="store_true", help="list those of the first half")
     options = parser.parse_args()
     spec, folder = Spec(preset="items"), REAL_DATA / "main-text"

@@ -141,6 +141,10 @@ class Post(Item):
     body: RawNode = None
     price = currency = title = None
 
+    @cached_property
+    def is_signed(self) -> bool:
+        return bool(self.author or self.published)
+
     @property
     def url(self) -> str | None:
         """The link on its date, or else its anchor in the page."""

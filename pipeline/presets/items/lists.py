@@ -1,7 +1,7 @@
 """Which elements are the items of a page's main list."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from statistics import mode
 
 import numpy as np
@@ -16,7 +16,7 @@ from pipeline.extraction.parsers.engine import RawNode
 from pipeline.presets.items.item import LINKS, Item, Post
 from pipeline.presets.preset import main_text_of
 
-_MAX_INSIDE = 1000
+_MAX_INSIDE, _TRIED = 1000, 10
 # A block must have more characters than this to be worth having in a post's body.
 _LABEL = 20
 _IN_PROSE = {"p", "li", "ul", "ol", "pre", "code", "blockquote", "a", "b", "i", "u", "em", "strong"}
@@ -35,19 +35,25 @@ def items_of(context: Context, locale: str | None) -> Sequence[Item]:
     def posts_of(bodies: list[RawNode]) -> list[Post]:
         return [Post(*page, n, body=b) for n, b in zip(repeats.spread(bodies), bodies, strict=True)]
 
-    if posts := posts_of(_bodies(main, repeats)):
-        signed = [post.body.mem_id for post in posts if post.author or post.published]
-        # Teasers are signed too, but each has a headline that leads to its own page.
-        headed = sum(bool(post.node.css(_HEADLINES)) for post in posts)
-        replies = sum(main.share(post.body) for post in posts[1:])
-        is_thread = main.kinds["forum"] + (len(signed) > len(posts) / 2 > headed) * replies > 0.45
-        # A forum's list of topics has little text beside its links.
-        if is_thread and replies + main.share(posts[0].body) > 0.25:
-            # A notice or a signature is named otherwise than the posts, and has no byline.
-            usual = mode(tuple(repeats.kind(post.body)) for post in posts)
-            odd = {p.body.mem_id for p in posts if signed and tuple(repeats.kind(p.body)) != usual}
-            odd.difference_update(signed)
-            return posts_of([post.body for post in posts if post.body.mem_id not in odd])
+    def merit(bodies: list[RawNode], worth: float) -> float:
+        """The sections of one long post are alike too, but only posts have a byline each."""
+        signed = [post.is_signed for post in posts_of(bodies)[1:9]]
+        return worth * (1 + sum(signed) / max(len(signed), 1))
+
+    bodies, _ = max(_threads(main, repeats), key=lambda each: merit(*each))
+    first, *replies = posts = posts_of(bodies)
+    signed, share = sum(p.is_signed for p in posts), sum(main.share(p.body) for p in replies)
+    # Teasers are signed too, but each has a headline that leads to its own page.
+    headed = sum(bool(post.node.css(_HEADLINES)) for post in posts)
+    is_thread = main.kinds["forum"] + (signed > len(posts) / 2 > headed) * share > 0.45
+    # A forum's list of topics has little text beside its links.
+    if is_thread and share + main.share(first.body) > 0.25:
+        if share < 0.05 and not any(post.is_signed for post in replies):
+            return posts_of(bodies[:1])
+        # A notice or a signature is named otherwise than the posts, and has no byline.
+        usual = list(mode(tuple(repeats.kind(body)) for body in bodies))
+        kept = (p for p in posts if p.is_signed or not signed or repeats.kind(p.body) == usual)
+        return posts_of([post.body for post in kept])
     cards = _cards(main, repeats)
     priced = sum(bool(MONEY.search(lexbor.text(card))) for card in cards)
     listing = sum(main.kinds[kind] for kind in ("collection", "listing", "forum"))
@@ -76,8 +82,8 @@ def _cards(main: MainText, repeats: Repeats) -> list[RawNode]:
     return repeats.main_list(main.blocks.root, weight)
 
 
-def _bodies(main: MainText, repeats: Repeats) -> list[RawNode]:
-    """The like-named elements that hold the most prose and the fewest labels and links."""
+def _threads(main: MainText, repeats: Repeats) -> Iterator[tuple[list[RawNode], float]]:
+    """Groups that may be the posts' bodies, each with its worth: its prose less its labels."""
     blocks = main.blocks
     ends = zip(blocks.starts.tolist(), blocks.ends.tolist(), strict=True)
     spans = {node.mem_id: span for node, span in zip(blocks.elements, ends, strict=True)}
@@ -97,15 +103,18 @@ def _bodies(main: MainText, repeats: Repeats) -> list[RawNode]:
             kept += [node] * (spans[node.mem_id][1] <= spans[kept[-1].mem_id][0])
         return kept[::-1]
 
-    def merit(group: list[RawNode]) -> float:
-        """One that dwarfs the others is a wrapper around the thread."""
-        *rest, most = sorted([0, 0, *(worth[each.mem_id] for each in group)])
-        return float(sum(rest) + min(most, 10 * rest[-1]))
+    def total(group: list[RawNode]) -> float:
+        return float(sum(worth[each.mem_id] for each in group))
 
+    def best_before(start: int) -> list[RawNode]:
+        earlier = ([each] for each in blocks.elements if spans[each.mem_id][1] <= start)
+        return max(earlier, key=total, default=[])
+
+    yield (single := best_before(len(worths))), total(single)
     named = repeats.namesakes(each for each in blocks.elements if each.tag not in _IN_PROSE)
-    bodies = max([[], *map(outermost, named)], key=merit)
-    # A first post often has markup of its own.
-    start = spans[bodies[0].mem_id][0] if bodies else len(worths)
-    earlier = (each for each in blocks.elements if spans[each.mem_id][1] <= start)
-    first = max(earlier, key=lambda each: worth[each.mem_id], default=None)
-    return [first, *bodies] if first is not None and worth[first.mem_id] > 4 * _LABEL else bodies
+    groups = {tuple(e.mem_id for e in g): g for g in map(outermost, named) if total(g[1:]) > 0}
+    for group in sorted(groups.values(), key=total)[-_TRIED:]:
+        # A first post often has markup of its own.
+        first = best_before(spans[group[0].mem_id][0])
+        bodies = first + group if total(first) > 4 * _LABEL else group
+        yield bodies, total(bodies)
