@@ -145,6 +145,14 @@ def test_each_post_of_a_thread_is_a_row(thread):
     assert rows[3]["url"] == "https://a.example/list#p3"
 
 
+def test_the_sections_of_a_long_first_post_are_not_posts():
+    sections = "".join(f"<div class=step><p>Step {n}. {said(n)}</p></div>" for n in range(3, 8))
+    thread = post(0, quoted=sections) + post(1) + post(2)
+    rows = rows_of(site(f"<h1>Which oil?</h1>{thread}"))
+    assert [row["author"] for row in rows] == ["turner0", "turner1", "turner2"]
+    assert rows[0]["text"].count("Step") == 5
+
+
 def test_a_forums_list_of_topics_has_a_row_for_each():
     topics = "".join(
         f"<tr class=topic><td><a class=title href=/t/{n}>Which oil is the best for {wood}?</a>"

@@ -1,7 +1,8 @@
 """Which elements are the items of a page's main list."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from statistics import mode
 
 import numpy as np
@@ -31,29 +32,8 @@ def items_of(context: Context, locale: str | None) -> Sequence[Item]:
         return []
     main, repeats = main_text_of(context), Repeats(lexbor, _MAX_INSIDE)
     page = context, locale, Outline(context.document)
-
-    def posts_of(bodies: list[RawNode]) -> list[Post]:
-        return [Post(*page, n, body=b) for n, b in zip(repeats.spread(bodies), bodies, strict=True)]
-
-    def merit(bodies: list[RawNode], worth: float) -> float:
-        """The sections of one long post are alike too, but only posts have a byline each."""
-        signed = [post.is_signed for post in posts_of(bodies)[1:9]]
-        return worth * (1 + sum(signed) / max(len(signed), 1))
-
-    bodies, _ = max(_threads(main, repeats), key=lambda each: merit(*each))
-    first, *replies = posts = posts_of(bodies)
-    signed, share = sum(p.is_signed for p in posts), sum(main.share(p.body) for p in replies)
-    # Teasers are signed too, but each has a headline that leads to its own page.
-    headed = sum(bool(post.node.css(_HEADLINES)) for post in posts)
-    is_thread = main.kinds["forum"] + (signed > len(posts) / 2 > headed) * share > 0.45
-    # A forum's list of topics has little text beside its links.
-    if is_thread and share + main.share(first.body) > 0.25:
-        if share < 0.05 and not any(post.is_signed for post in replies):
-            return posts_of(bodies[:1])
-        # A notice or a signature is named otherwise than the posts, and has no byline.
-        usual = list(mode(tuple(repeats.kind(body)) for body in bodies))
-        kept = (p for p in posts if p.is_signed or not signed or repeats.kind(p.body) == usual)
-        return posts_of([post.body for post in kept])
+    if posts := _posts(main, repeats, partial(Post, *page)):
+        return posts
     cards = _cards(main, repeats)
     priced = sum(bool(MONEY.search(lexbor.text(card))) for card in cards)
     listing = sum(main.kinds[kind] for kind in ("collection", "listing", "forum"))
@@ -80,6 +60,32 @@ def _cards(main: MainText, repeats: Repeats) -> list[RawNode]:
         return float(parts * size**0.5 / max(1, len(links) / 8))
 
     return repeats.main_list(main.blocks.root, weight)
+
+
+def _posts(main: MainText, repeats: Repeats, post_at: Callable[..., Post]) -> list[Post]:
+    def posts_of(bodies: list[RawNode]) -> list[Post]:
+        return [post_at(n, body=b) for n, b in zip(repeats.spread(bodies), bodies, strict=True)]
+
+    def merit(bodies: list[RawNode], worth: float) -> float:
+        """The sections of one long post are alike too, but only posts have a byline each."""
+        signed = [post.is_signed for post in posts_of(bodies)[1:9]]
+        return worth * (1 + sum(signed) / max(len(signed), 1))
+
+    bodies, _ = max(_threads(main, repeats), key=lambda each: merit(*each))
+    first, *replies = posts = posts_of(bodies)
+    signed, share = sum(p.is_signed for p in posts), sum(main.share(p.body) for p in replies)
+    # Teasers are signed too, but each has a headline that leads to its own page.
+    headed = sum(bool(post.node.css(_HEADLINES)) for post in posts)
+    is_thread = main.kinds["forum"] + (signed > len(posts) / 2 > headed) * share > 0.45
+    # A forum's list of topics has little text beside its links.
+    if not is_thread or share + main.share(first.body) < 0.25:
+        return []
+    if share < 0.05 and not any(post.is_signed for post in replies):
+        return posts_of(bodies[:1])
+    # A notice or a signature is named otherwise than the posts, and has no byline.
+    usual = list(mode(tuple(repeats.kind(body)) for body in bodies))
+    kept = (p for p in posts if p.is_signed or not signed or repeats.kind(p.body) == usual)
+    return posts_of([post.body for post in kept])
 
 
 def _threads(main: MainText, repeats: Repeats) -> Iterator[tuple[list[RawNode], float]]:
