@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Mapping
-from contextlib import closing, suppress
+from contextlib import suppress
 from typing import Any
 
 from pipeline.api.hints import hints_for
@@ -12,7 +12,7 @@ from pipeline.dataset.state import Definition
 from pipeline.errors import UsageError
 from pipeline.extraction.rows import Extractor
 from pipeline.globs import PathFilter
-from pipeline.guard.calls import ALL_BUT_NUMPY, UNUSED_MODULES, local_pool
+from pipeline.guard.calls import ALL_BUT_NUMPY, UNUSED_MODULES
 from pipeline.guard.limits import DEFAULT_PAGE_TIMEOUT, Limits
 from pipeline.job.batch import Job, Output
 from pipeline.job.engine import execute
@@ -87,14 +87,17 @@ def run(
     blank.preset_fields = spec.preset_fields
     blank.invocation = _invocation(given, spec, client, options)
     bases = spec.base_url if isinstance(spec.base_url, Mapping) and isinstance(pages, Tree) else ()
-    report = execute(
-        job, options, blank, Renumbering(), lambda _, *rest: noting_unused_bases(bases, *rest)
+    return execute(
+        job,
+        options,
+        blank,
+        Renumbering(),
+        lambda _, *rest: noting_unused_bases(bases, *rest),
+        lambda report, pool: [
+            *notes,
+            *(hints_for(pages, spec, report, pool) if report.pages > report.reused else ()),
+        ],
     )
-    report.notes.extend(notes)
-    if report.pages > report.reused:
-        with closing(local_pool(limits, ALL_BUT_NUMPY if spec.presets else UNUSED_MODULES)) as pool:
-            report.notes.extend(hints_for(pages, spec, report, pool))
-    return report
 
 
 def _invocation(given: SpecLike, spec: Spec, client: ClientLike, options: Options) -> Invocation:

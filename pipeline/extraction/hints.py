@@ -4,10 +4,13 @@ import re
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from itertools import pairwise
+from typing import TYPE_CHECKING
 
 from pipeline.extraction.fields.page_facts import PAGE_FACTS
-from pipeline.extraction.node import Node
 from pipeline.page import Page
+
+if TYPE_CHECKING:
+    from pipeline.extraction.node import Node
 
 _ROW_IN_TABLE = re.compile(
     r"(?<![\w.#-])(table(?:[.#:][\w()-]+|\[[^\]]*\])*)(?:(?P<css>\s*>\s*)|/)(?=tr\b)", re.I
@@ -42,7 +45,7 @@ _ARIA_GRID = (
 
 
 def hints_on(
-    selectors: Mapping[str, str], page: Node, tables: Collection[str] = ()
+    selectors: Mapping[str, str], page: "Node", tables: Collection[str] = ()
 ) -> Iterator[dict[str, str | None]]:
     """A `parser` for a sample: each key with its selector's hint, or "found" if it matches.
 
@@ -64,7 +67,7 @@ def hint_without_a_page(selector: str) -> str | None:
     return None
 
 
-def _why_no_rows(page: Node, selector: str) -> str | None:
+def _why_no_rows(page: "Node", selector: str) -> str | None:
     chosen = {t for each in page.select(selector) for t in (each, *each.select("table"))}
     for above, below in pairwise(page.select("table")):
         is_header = len(above.select("tr")) == 1 or not above.select("td")
@@ -76,7 +79,7 @@ def _why_no_rows(page: Node, selector: str) -> str | None:
     return _ARIA_GRID if grids else None
 
 
-def _cause(page: Node, selector: str) -> str | None:
+def _cause(page: "Node", selector: str) -> str | None:
     mended = _ROW_IN_TABLE.sub(lambda found: found[1] + (" " if found["css"] else "//"), selector)
     if mended != selector:
         return f"misses the <tbody> that a browser puts around a table's rows. Write `{mended}`."
@@ -104,17 +107,19 @@ def _cause(page: Node, selector: str) -> str | None:
     return None
 
 
-def _is_in_a_tag(page: Node, name: str) -> bool:
+def _is_in_a_tag(page: "Node", name: str) -> bool:
     return bool(page.select(f'//*[@*[contains(., "{name}")]]'))
 
 
-def _as_page(markup: str) -> Node:
+def _as_page(markup: str) -> "Node":
+    from pipeline.extraction.node import Node  # The client has no other use for its parser.
+
     # Outside a table, a parser drops the tags of rows and cells.
     start = "<table>" if re.match(r"\s*<t[rdhb]\b", markup) else ""
     return Node(Page((start + markup).encode(), "", charset="utf-8"))
 
 
-def _matches(page: Node, selector: str) -> bool:
+def _matches(page: "Node", selector: str) -> bool:
     with suppress(ValueError):
         return bool(page.select(selector))
     return bool(page.getall(selector))

@@ -57,10 +57,12 @@ def execute(
     blank: Report,
     finisher: Finisher | None = None,
     prepare: Prepare | None = None,
+    last_notes: Callable[[Report, Pool], list[str]] = lambda *_: [],
 ) -> Report:
     """Bring the job's output to what a clean run would give.
 
     `blank` has the report's fixed facts: the fields, their `min_fill`, and the unit that it counts.
+    `last_notes` is asked while the run's processes are still there. What it says is not stored.
     """
     assert job.output
     _ = job.pickled  # Pickled now, the functions are still what the definition describes.
@@ -81,7 +83,9 @@ def execute(
                 watch.tally = tally = Tally(blank, backlog, ignored)
                 run = _Run(job, options, pool, writer, backlog, tally, watch)
                 listing = prepare(writer, listing, tally.notes) if prepare else listing
-                return run.complete(finisher.watch(listing) if finisher else listing, finisher)
+                report = run.complete(finisher.watch(listing) if finisher else listing, finisher)
+                report.notes.extend(last_notes(report, pool))
+                return report
     except OSError as error:
         raise RunError(_explain(error, store)) from error
 
