@@ -198,7 +198,8 @@ def test_a_list_of_images_keeps_their_ancestors_only_for_a_selector_that_asks():
 
 
 @pytest.mark.parametrize(
-    "selector", ["clippath", "clipPath", "[viewbox]", "svg::attr(viewbox)", "a:link"]
+    "selector",
+    ["clippath", "clipPath", "[viewbox]", "svg::attr(viewbox)", "a:link", r"[xml\:lang]"],
 )
 def test_short_pages_stay_with_lexbor_where_turbohtml_might_answer_otherwise(selector):
     assert Extractor(Spec({"a": "h1"}))._turbo_agrees
@@ -206,7 +207,7 @@ def test_short_pages_stay_with_lexbor_where_turbohtml_might_answer_otherwise(sel
 
 
 def test_a_prefixed_attribute_matches_alike_whether_or_not_the_page_is_shortened():
-    short(f"{FILLER}<svg><a xlink:HREF=1>icon</a></svg><a href=2>link</a>", {"a": "a[href]"})
+    short(f"{FILLER}<svg><a xlink:TITLE=1>icon</a></svg><a title=2>link</a>", {"a": "a[title]"})
 
 
 def test_markup_is_written_by_one_parser_whether_or_not_the_page_is_shortened():

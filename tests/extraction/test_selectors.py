@@ -136,6 +136,22 @@ def test_a_row_can_reach_its_children_and_its_neighbour():
     assert rows == [{"k": "k", "v": "v"}, {"k": None, "v": "w"}]
 
 
+def test_the_link_of_an_svg_icon_is_no_href():
+    html = "<svg><use xlink:href=#i /><a xlink:href=1>icon</a></svg><a href=2>link</a>"
+    assert extract(html, {"rows": "[href]", "fields": {"v": ":scope"}}) == [{"v": "link"}]
+
+
+@pytest.mark.parametrize(
+    ("selector", "expected"),
+    [("tr:nth-child(odd) td", ["a", None, "c"]), (".top ~ tr > td", [None, "b", "c"])],
+)
+def test_a_field_may_ask_for_the_place_of_its_row(selector, expected):
+    html = "<table><tr class=top><td>a<tr><td>b<tr><td>c"
+    assert [
+        row["v"] for row in extract(html, {"rows": "tr", "fields": {"v": selector}})
+    ] == expected
+
+
 def test_a_neighbour_is_found_in_a_long_list():
     html = "<dl>" + "<dt>key<dd>value" * 5000
     (row,) = extract(html, {"fields": {"v": {"css": "dt:contains(key) + dd", "many": True}}})

@@ -10,7 +10,7 @@ from pipeline.extraction.selectors.css import CssQuery
 from pipeline.extraction.selectors.query import MatchReading, Query, Reader
 from pipeline.values import to_str
 
-# In SVG, only lexbor takes `xlink:href` for a match of `[href]`.
+# In SVG, only lexbor takes `xlink:title` for a match of `[title]`.
 _MAY_BE_PREFIXED = re.compile(
     r"\[\s*(actuate|arcrole|href|lang|role|show|space|title|type|xlink)\b"
 )

@@ -15,6 +15,10 @@ _PSEUDO = re.compile(
 )
 # lexbor walks the siblings anew for each element, which is quadratic on a long list.
 _SLOW_IN_LEXBOR = re.compile(r":nth-|~(?!=)", re.I)
+# lexbor takes SVG's `xlink:href` for `href`, which a browser does not.
+_WRONG_IN_LEXBOR = re.compile(r"(?<!base)(?<!link)\[\s*href\b", re.I)
+# A place among siblings that may be the row's own, which would be counted anew for each row.
+_PLACE_OF_ROW = re.compile(r"(?:(?<!\bt[dh]):nth-[^)]*\)|~(?!=)\s*[^\s,])[^\s>,]*[\s>]", re.I)
 _COMBINATORS = (">", "+", "~")
 
 
@@ -40,7 +44,8 @@ class CssQuery:
         self.via_xpath = (is_not_below and not self.is_scope) or bool(
             re.search(r":contains\(|!=", masked, re.I)
         )
-        suits_lexbor = not _SLOW_IN_LEXBOR.search(masked) and lexbor.supports(self.css)
+        is_unsuited = _SLOW_IN_LEXBOR.search(masked) or _WRONG_IN_LEXBOR.search(masked)
+        suits_lexbor = not is_unsuited and lexbor.supports(self.css)
         self.needs_turbo = self.is_mixed or self.via_xpath or not (self.is_scope or suits_lexbor)
 
     def reader(self, engine: Engine, reading: MatchReading, scoped: bool) -> Reader:
@@ -74,6 +79,8 @@ class CssQuery:
                     f"has the invalid CSS selector `{self.selector}`: {reason}. "
                     "Correct it, or start it with / or ./ if it is XPath."
                 )
+            if scoped and _PLACE_OF_ROW.search(css) and ":scope" not in css.lower():
+                return translation.by_whole_page(engine.all_finder(css, False))
         return Reader(engine.first_finder(css, scoped), engine.all_finder(css, scoped))
 
     def _attribute_reader(self, engine: Engine, reading: MatchReading, finders: Reader) -> Reader:

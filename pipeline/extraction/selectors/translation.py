@@ -2,6 +2,7 @@
 
 import functools
 import re
+from collections.abc import Callable
 
 import cssselect
 from cssselect.parser import PseudoElement
@@ -16,6 +17,8 @@ from pipeline.extraction.selectors.xpath_query import XPathQuery
 # cssselect takes an escaped backslash for the start of another escape, so it is given a stand-in.
 _ESCAPE = re.compile(r"\\(?:(?P<backslash>\\|0{4}5c\s?|0{0,3}5c(?![0-9a-f])\s?)|.)", re.I)
 _UNUSUAL = re.compile(r"\|(?!=)|:(?!(scope|is|not)(?![\w-]))")
+# With an escape or a comment in it, a name may be one such as `xml:lang`.
+_DISGUISED_ATTRIBUTE = re.compile(r"(?<!\\)\[[^\]=]*[\\/]")
 _BACKSLASH = "\U0010fffd"
 
 
@@ -48,7 +51,8 @@ def is_same_in_turbo(css: str, attribute: str | None) -> bool:
     names = re.findall(r"(?<![.#:=\w-])[A-Za-z]+", f"{masked} {attribute or ''}")
     spellings = (*map(turbo.tag_spelling, names), *map(turbo.attribute_spelling, names))
     is_plain = not _UNUSUAL.search(masked) and all(map(str.islower, (*names, *spellings)))
-    return is_plain and ":" not in (attribute or "") and not turbo.css_error(css)
+    is_prefixed = ":" in (attribute or "") or _DISGUISED_ATTRIBUTE.search(css)
+    return is_plain and not is_prefixed and not turbo.css_error(css)
 
 
 def finders(css: str, scoped: bool) -> Reader:
@@ -58,6 +62,11 @@ def finders(css: str, scoped: bool) -> Reader:
     evaluate, first = query.evaluate, query.evaluate_first
     if is_relative or not scoped:
         return Reader(lambda node: next(iter(first(node)), None), evaluate)
+    return by_whole_page(evaluate)
+
+
+def by_whole_page(evaluate: Callable[[RawNode], list[RawNode]]) -> Reader:
+    """Finders for rows, which share one search of their page."""
     in_page = functools.lru_cache(maxsize=1)(lambda document: set(evaluate(document)))
 
     def in_row(row: RawNode) -> list[RawNode]:
