@@ -10,9 +10,11 @@ _ARGUMENTS = {
     r"--refetch-listings": 'refetch="listings"',
     r"--partition-by day": 'partition_by="day"',
     r"--cluster DIR": 'client="DIR"',
+    r"--with NAME=OTHER": "others={NAME: OTHER}",
+    r"--output FILE": "the answer's `to_csv` or `to_parquet`",
     r"--(column|example)": r"`\1s`",
     r"--(page|url|wait)-(timeout|file|for)": r"`\1_\2`",
-    r"--(browser|exclude|format|include|key|page|repair|rows|table|tz|unnest)": r"`\1`",
+    r"--(browser|dedupe|exclude|format|include|key|page|repair|rows|table|tz|unnest)": r"`\1`",
 }
 
 
