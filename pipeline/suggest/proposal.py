@@ -16,7 +16,7 @@ from pipeline.spec.model import Spec
 from pipeline.suggest import tables
 from pipeline.suggest.align.naming import free_name
 from pipeline.suggest.align.pieces import PROSE, Path
-from pipeline.suggest.align.ranking import FEW
+from pipeline.suggest.align.ranking import FEW, is_constant_fact
 from pipeline.suggest.column_types import IDENTIFIER, settled_locale, try_with_types
 from pipeline.suggest.conditions import Conditions
 from pipeline.suggest.draft import Draft
@@ -83,7 +83,13 @@ def from_sample(
     _drop_repeats(draft)
     if key := _key(draft):
         draft.settings["key"] = [key]
-    draft.notes = _notes(draft, len(scopes))
+    draft.notes += _notes(draft, len(scopes))
+    if len(others) > _NAMED_KINDS:
+        share = display.Share(sum(shares[page.path] for page in own)).percent()
+        draft.notes.append(
+            f"The sample has {len(others) + 1} kinds of page, and this spec is for about {share} "
+            "of the source. `pipeline survey` lists them. For many sites at once, use a preset."
+        )
     return draft
 
 
@@ -117,6 +123,13 @@ def _fields(draft: Draft, scopes: list[Node], rows: bool | None, visit: Visit) -
         raise UsageError(
             f"No data was found on {draft.page} and the pages like it. If scripts make their "
             "text, run `pipeline render` first. `pipeline survey` lists other kinds of page."
+        )
+    alignment = table.alignment
+    usual = (each for each in alignment.columns if 2 * len(each.cells) > len(scopes) >= FEW)
+    if labels := [each.label for each in usual if is_constant_fact(each, alignment)]:
+        draft.notes.append(
+            f"Left out, as the same on all sampled pages: {', '.join(labels)}. "
+            "To keep such a fact, give its value with --example."
         )
     return found
 

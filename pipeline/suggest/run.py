@@ -157,8 +157,8 @@ def auto_spec(
         if run and run.spec:
             return json.loads(run.spec), []
     suggestion = suggest_spec(source)
-    note = f"To read or edit the spec: pipeline suggest {display.argument(os.fspath(source))}"
-    return suggestion.data, [*suggestion.notes, note]
+    note = "To edit the spec, or to choose another kind of page: pipeline suggest "
+    return suggestion.data, [*suggestion.notes, note + display.argument(os.fspath(source))]
 
 
 def _suggestion(draft: Draft) -> Suggestion:

@@ -16,6 +16,7 @@ from pipeline.extraction.parsers.text import collapse
 from pipeline.page import Page
 from pipeline.suggest.guarded import Visit
 from pipeline.suggest.trial import Entry, read_each
+from pipeline.values.frameworks import NEXT_CHUNK, next_values
 from pipeline.values.json_text import dump_json
 from pipeline.values.scripts import script_values
 
@@ -65,8 +66,9 @@ class Scripts:
         self._visit(self._example.page)
         for selector, text in self._holders:
             pending: deque[tuple[_Steps, Any]] = deque()
+            read = next_values if NEXT_CHUNK.search(text) else script_values
             with suppress(ValueError):
-                pending += (((), each) for each in script_values(text)) if piece in text else ()
+                pending += (((), each) for each in read(text)) if piece in text else ()
             while pending:
                 steps, item = pending.popleft()
                 if isinstance(item, dict | list):
@@ -82,10 +84,12 @@ class Scripts:
     @cached_property
     def _holders(self) -> list[tuple[str, str]]:
         """A selector for each script and attribute that may hold data, and its text."""
-        found = []
+        found, chunks = [], []
         for script in self._example.select('script:not([src], [type*="ld+json" i])'):
             text, identity = script.get("./text()", raw=True) or "", script.attr("id") or ""
-            if is_name(identity) and not re.search(r"\d\d", identity):
+            if NEXT_CHUNK.search(text):
+                chunks.append(text)
+            elif is_name(identity) and not re.search(r"\d\d", identity):
                 found.append((f"script#{identity}", text))
             elif variable := re.match(
                 r"[^{[]{0,200}?([A-Za-z_$][\w$]{2,})\s*=\s*[{[J]", text, re.A
@@ -94,6 +98,7 @@ class Scripts:
             else:
                 is_json = script.attr("type") == "application/json"
                 found.append(('script[type="application/json"]' if is_json else "script", text))
+        found += [("script", "\n".join(chunks))] if chunks else []
         for node in self._example.select("//*[@*[starts-with(., '{') or starts-with(., '[')]]"):
             found += [
                 (f"[{name}]::attr({name})", text)

@@ -12,7 +12,7 @@ from pipeline.extraction.node import Node, tree_of
 from pipeline.extraction.parsers.text import BLOCKS
 from pipeline.suggest import tables
 from pipeline.suggest.align.columns import Alignment, Column
-from pipeline.suggest.align.naming import free_name, lead_of, list_name, name_of
+from pipeline.suggest.align.naming import UNNAMED, free_name, lead_of, list_name, name_of
 from pipeline.suggest.align.pieces import Path, Piece
 from pipeline.suggest.align.ranking import MainScore, Values, ranked, repeats
 from pipeline.suggest.column_types import likely_type, type_at
@@ -255,9 +255,11 @@ _PLAIN_KEYS = ("name", "url", "value")
 
 
 def _is_second(found: Found, kept: Mapping[str, Found]) -> bool:
-    """Whether it is a further link or image, or structured data that restates a field."""
+    """Whether it is a further link, image or caption, or structured data that restates a field."""
     if found.occurrence:
-        return found.name in kept and found.name in ("url", "image")
+        wordings = len(set(map(tuple, found.values.values())))
+        is_caption = found.name == UNNAMED and wordings < 3 < len(found.values)
+        return found.name in kept and (is_caption or found.name in ("url", "image"))
     titles = kept["title"].values if "title" in kept else {}
     is_title = all(titles.get(n, ["\0"])[0] in each[0] for n, each in found.values.items())
     return "fields" not in found.entry and (

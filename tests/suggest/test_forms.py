@@ -158,6 +158,15 @@ def test_a_click_on_a_list_of_plain_words_gives_a_list():
     assert click(layout, ".tags").fields == {"value": {"css": ".tags li", "many": True}}
 
 
+def test_a_value_in_the_chunks_of_next_js_gets_its_path():
+    def layout(n):
+        stream = f'1:["$","$L2",null,{{"item":{{"code":"AB-{n}7"}}}}]\n'
+        chunks = (json.dumps([1, part]) for part in (stream[:25], stream[25:]))
+        return "<h1>A</h1>" + "".join(f"<script>self.__next_f.push({c})</script>" for c in chunks)
+
+    assert read(layout, typed(layout, code="AB-07"), [21]) == ["AB-217"]
+
+
 def test_a_list_in_a_script_gives_rows_or_records():
     def layout(n):
         items = [{"name": NAMES[k], "stock": 100 + 10 * n + k} for k in range(2)]

@@ -107,6 +107,7 @@ def test_a_page_gives_its_own_facts_named_and_typed():
     assert (draft.settings["locale"], draft.settings["key"]) == ("de_DE", ["sku"])
     assert rows_of(draft.data(), pages_of(listing, 8)) == []
     assert "--page aisle/" in spec_text(draft)
+    assert "the same on all sampled pages: Returns." in spec_text(draft)
     assert Extractor(draft.trial.spec).project.anchors, "Only what the spec sees is parsed."
 
 
@@ -123,6 +124,28 @@ def test_one_page_gives_what_it_shows_and_says_so():
     draft = propose(pages_of(product, 1))
     assert {title(0), "000"} <= {str(value) for value in draft.trial.rows[0].values()}
     assert "too few pages" in draft.notes[0]
+
+
+def test_a_text_keeps_its_short_last_paragraph():
+    def job(n):
+        long = f"We need {title(n)}. " + "The work is varied and the team is kind. " * 5
+        return f"<h1>Job {n}</h1><div class=desc><p>{long}<p>Write to {PEOPLE[n % 5]}.</div>"
+
+    assert propose(pages_of(job)).trial.rows[0]["description"].endswith("Write to Ann Lee.")
+
+
+def test_a_head_is_no_label():
+    text = "<p>" + "This domain is for use in examples, and needs no permission. " * 3
+    draft = propose(pages_of(lambda n: f"<title>Ex</title><div><h1>Ex</h1>{text * 2}</div>", 1))
+    assert "text" in draft.fields
+    assert "head" not in str(draft.fields)
+
+
+def test_a_spec_for_one_of_many_sites_says_so():
+    def site(n):
+        return "".join(f"<div class={'abcdefgh'[n % 8]}{k}>{title(n)} {k}</div>" for k in "uvwxyz")
+
+    assert "8 kinds of page" in propose(pages_of(site, 32)).notes[-1]
 
 
 def test_pages_without_text_are_refused():

@@ -50,6 +50,10 @@ class Column:
         return [pieces[0] for pieces in self.cells.values()]
 
     @property
+    def is_constant(self) -> bool:
+        return len(set(map(tuple, self.values.values()))) == 1
+
+    @property
     def is_list(self) -> bool:
         return any(len(set(values)) > 1 for values in self.values.values())
 
@@ -199,7 +203,8 @@ class Alignment:
             return 0
         if piece.is_template or piece.is_label or self.is_aside(number, piece):
             return -len(piece.text) - 10
-        if len(piece.text) > PROSE / 2 and not piece.is_linked:
+        is_sentence = piece.text.endswith((".", "!", "?")) and piece.path[-1] == "p"
+        if (len(piece.text) > PROSE / 2 or is_sentence) and not piece.is_linked:
             return len(piece.text)
         return -len(piece.text) * piece.is_linked // 2
 

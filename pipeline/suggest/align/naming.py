@@ -15,6 +15,7 @@ from pipeline.suggest.align.columns import Alignment, Column
 from pipeline.suggest.align.pieces import Piece
 from pipeline.suggest.propose.css_steps import names_of, own_name
 
+UNNAMED = "detail"
 _ATTRIBUTES = {"href": "url", "src": "image", "data-src": "image", "datetime": "date"}
 _WORDS = re.compile(r"(?=.*[a-z]{3})(?!.*[A-Z]{2}[a-z])[A-Za-z_-]{3,30}")
 _SHAPES = {
@@ -60,7 +61,7 @@ def name_of(column: Column, alignment: Alignment) -> str:
         *names,
         linked,
     ]
-    return next(filter(None, found), "text")
+    return next(filter(None, found), "text" if scope.tag else UNNAMED)
 
 
 def _name_in_markup(node: Node) -> str | None:

@@ -56,6 +56,13 @@ def repeats(values: Values, others: Iterable[Values], share: float = 0.8) -> boo
     )
 
 
+def is_constant_fact(column: Column, alignment: Alignment) -> bool:
+    """Whether it has one value and a label, and stands among facts that vary."""
+    path = column.firsts[0].path
+    facts = (each for each in alignment.columns if each.is_marked and each.firsts[0].path == path)
+    return column.is_marked and column.is_constant and not all(each.is_constant for each in facts)
+
+
 def _is_data(column: Column, alignment: Alignment) -> bool:
     count, first = len(alignment.scopes), column.firsts[0]
     is_page = not alignment.scopes[0].tag
@@ -63,10 +70,8 @@ def _is_data(column: Column, alignment: Alignment) -> bool:
         return False
     if mean(alignment.is_aside(n, cell[0]) for n, cell in column.cells.items()) > 0.5:
         return False
-    if count > 1 and len(set(map(tuple, column.values.values()))) == 1:
-        facts = (c for c in alignment.columns if c.is_marked and c.firsts[0].path == first.path)
-        is_among_facts = any(len(set(map(tuple, each.values.values()))) > 1 for each in facts)
-        return column.is_marked and is_page and count < FEW and is_among_facts
+    if count > 1 and column.is_constant:
+        return is_page and count < FEW and is_constant_fact(column, alignment)
     if words.ASIDE_CLASS.search(column.label.lower()):
         return False
     if (

@@ -84,7 +84,7 @@ def _by_label(occurrence: Occurrence, scope: Node, start: str, is_list: bool) ->
         words = _quoted(words.strip())
         yield Proposal(cost, f"{start}{tag_of(node)}[starts-with(normalize-space(), {words})]")
         yield Proposal(cost + 0.2, f"{start}{tag_of(node)}[text()[contains(., {words})]]")
-    if label := label_of(node, scope):
+    if (label := label_of(node, scope)) and label.beside.tag != "body":
         if isinstance(label.holder, Node):
             holder = f"{tag_of(label.holder)}[{_text_test(label.holder)}]"
         else:
