@@ -152,3 +152,18 @@ def test_without_leaves_out_elements_inside_the_match(selector, keys, expected):
 def test_keys_that_cannot_apply_are_refused(keys):
     with pytest.raises(SpecError, match=r"without|max_length|regex"):
         extract("<a>", {"fields": {"v": keys}})
+
+
+@pytest.mark.parametrize("selector", ["main", "//main[last()]"])
+@pytest.mark.parametrize(
+    ("kind", "expected"),
+    [("str", "a b cd"), ("text", "a\n\nb cd"), ("html", "<main>abcd</main>")],
+)
+def test_words_around_a_block_that_is_left_out_stay_apart(selector, kind, expected):
+    body = "<main>a<div class=ad>x<p class=ad>y</div>b<hr class=ad>c<b class=ad>z</b>d</main>"
+    field = {"selector": selector, "without": ".ad", "type": kind}
+    assert extract(body, {"fields": {"v": field}}) == [{"v": expected}]
+
+
+def test_a_reversed_list_counts_down():
+    assert value("<ol reversed><li>a<li>b<li>c</ol>", type="text") == "3. a\n2. b\n1. c"

@@ -138,7 +138,9 @@ class Selected(FieldSource):
         reading = self._whole_reading(engine)
         if not self._without:
             return reading
-        return reading._replace(element=reading_without(self._without[0], engine, reading.element))
+        is_text = self.field.type != "html" and not self.field.raw
+        read = reading_without(self._without[0], engine, reading.element, is_text)
+        return reading._replace(element=read)
 
     def _whole_reading(self, engine: Engine) -> MatchReading:
         field = self.field

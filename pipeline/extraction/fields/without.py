@@ -7,8 +7,12 @@ from typing import Any
 
 from pipeline.errors import SpecError
 from pipeline.extraction.parsers.engine import Engine, RawNode
+from pipeline.extraction.parsers.text import BLOCKS
 from pipeline.extraction.selectors.compiling import compile_selector, ignores_row
 from pipeline.extraction.selectors.query import NODES, Query
+
+# These leave a gap, so that the texts around them do not run together.
+_BETWEEN_WORDS = BLOCKS - {"td", "th", "tr", "li"}
 
 
 def without_queries(selector: str, of: Query) -> list[Query]:
@@ -24,7 +28,9 @@ def without_queries(selector: str, of: Query) -> list[Query]:
     return [query] if re.fullmatch(r"[\w\s.#,>-]+", selector) else [query, compile_selector("*")]
 
 
-def reading_without(query: Query, engine: Engine, read: Callable[[RawNode], Any]) -> Any:
+def reading_without(
+    query: Query, engine: Engine, read: Callable[[RawNode], Any], is_text: bool
+) -> Any:
     """`read`, given a copy, since other fields still see the whole element."""
     find, below = query.reader(engine, NODES, True).all, engine.all_finder("*", True)
 
@@ -33,8 +39,24 @@ def reading_without(query: Query, engine: Engine, read: Callable[[RawNode], Any]
             return read(node)
         copy = deepcopy(node) if engine.answers_xpath else node.clone()
         for original, copied in reversed(list(zip(below(node), below(copy), strict=True))):
-            if engine.identity(original) in unwanted:
+            if engine.identity(original) not in unwanted:
+                continue
+            if not is_text or copied.tag not in _BETWEEN_WORDS:
                 copied.decompose()
+            elif copied.tag in ("br", "hr"):
+                copied.insert_after(_space(engine))
+                copied.decompose()
+            else:
+                for child in list(copied.children if engine.answers_xpath else copied.iter(True)):
+                    child.decompose()
         return read(copy)
 
     return read_without
+
+
+def _space(engine: Engine) -> Any:
+    if not engine.answers_xpath:
+        return " "
+    from turbohtml import Text
+
+    return Text(" ")

@@ -74,7 +74,7 @@ class BlockReader:
         self._runs: list[Run] = []
         self._marks: tuple[str, ...] = ()
         self._indents: tuple[Indent, ...] = ()
-        self._lists: list[tuple[int, int | None]] = []  # Each one's identity and next number.
+        self._lists: list[tuple[int, int, int]] = []  # Each one's identity, next number and step.
         self._rows: list[list[_Cell]] | None = None
         self._anchor = self._seam = ""
         self._level = 0
@@ -232,8 +232,9 @@ class BlockReader:
             self._close(Block("code", code, outer, label=notation.language(node, self._root)))
             self._in_code, self._last_structure = False, len(self._blocks)
         elif tag in ("ul", "ol", "menu", "dir"):
-            first = _number(stated, "start", 1) if tag == "ol" else None
-            self._lists.append((node.mem_id, first))
+            step = 0 if tag != "ol" else -1 if "reversed" in stated else 1
+            first = sum(child.tag == "li" for child in node.iter()) if step < 0 else 1
+            self._lists.append((node.mem_id, _number(stated, "start", first), step))
             if node.parent and node.parent.tag in ("ul", "ol") and self._blocks:
                 self._indents = self._blocks[-1].indents[: len(outer) + 1]  # Of the item before.
             yield True
@@ -260,11 +261,11 @@ class BlockReader:
         self._indents = outer
 
     def _item(self, stated: dict[str, str]) -> Indent:
-        list_id, number = self._lists[-1]
-        if number is None:
+        list_id, number, step = self._lists[-1]
+        if not step:
             return Indent("- ", list_id)
         number = _number(stated, "value", number)
-        self._lists[-1] = list_id, number + 1
+        self._lists[-1] = list_id, max(number + step, 0), step
         return Indent(f"{number}. ", list_id)
 
     def _tabulate(self, start: int, rows: list[list[_Cell]]) -> None:
