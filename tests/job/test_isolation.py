@@ -80,7 +80,7 @@ def test_a_process_killed_for_another_reason_costs_no_page(shop, out, tmp_path):
 def test_an_input_of_many_pages_is_committed_in_pieces_and_resumed(tmp_path, out):
     @dataclass
     class Stream:
-        location = "stream"
+        location, root = "stream", None
 
         def list(self, ignored, spread=False):
             yield [Input("stream", 1, 0)]
