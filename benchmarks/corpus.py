@@ -91,6 +91,7 @@ def small_page(number: int) -> bytes:
     return _page(
         number,
         f"<nav><ul>{menu}</ul></nav><h1>{words(chance, 4)}</h1>"
+        f'<img src="/logo.png" alt=""><img src="/i/{number}.jpg" alt="">'
         f'<span class="brand">b{number % 50}</span>'
         f'<span class="price">{chance.randrange(5, 900)}.95</span>'
         f'<span itemprop="sku">{number:08}</span><p>{words(chance, 150)}</p>',
