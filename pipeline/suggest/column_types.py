@@ -11,6 +11,7 @@ from pipeline.extraction.parsers import lexbor
 from pipeline.globs import PathFilter
 from pipeline.page import Page
 from pipeline.spec.model import Spec
+from pipeline.suggest.align.naming import free_name
 from pipeline.suggest.draft import Draft
 from pipeline.suggest.guarded import Visit
 from pipeline.suggest.occurrences import LINKS, Occurrence
@@ -18,6 +19,8 @@ from pipeline.suggest.trial import Entry, try_spec
 
 IDENTIFIER = re.compile(r"sku|gtin|ean\b|upc|isbn|mpn|asin|(\b|_)id$")
 _CODE = re.compile(rf"{IDENTIFIER.pattern}|code|number|model|ref|phone|zip|version")
+_MEASURE = re.compile(r"-?\d[\d.,]* ([^\W\d_]{1,3})")
+_NO_PLAIN_TEXT = {"type", "regex", "many", "fields", "first_of"}
 # One for each way to write numbers and dates, and the commonest names of months.
 _LOCALES = ("en_US", "en_GB", "de_DE", "fr_FR", "es_ES")
 
@@ -89,6 +92,25 @@ def try_with_types(
         for name in unwanted:
             del entries[name]["type"]
         draft.trial = try_spec(Spec.from_dict(draft.data()), pages, visit)
+
+
+def cut_off_units(draft: Draft, pages: list[Page], visit: Visit) -> None:
+    """Make numbers of a field's texts if all have one unit, which moves to its name."""
+    fields, cut = {}, {}
+    for name, entry in draft.fields.items():
+        texts = [] if entry.keys() & _NO_PLAIN_TEXT else draft.trial.values(name)
+        units = {found and found[1] for found in map(_MEASURE.fullmatch, texts)}
+        if len(texts) > 3 and len(units) == 1 and (unit := units.pop()):
+            # A text with another unit stays whole, and so is a recorded problem.
+            number = entry | {"regex": f"^(.+?)(?: {unit})?$", "type": "float"}
+            cut[name] = free_name(f"{name} {unit.lower()}", [*draft.fields, *fields]), number
+            fields.update([cut[name]])
+    if cut:
+        trial = try_spec(Spec.from_dict(draft.data() | {"fields": fields}), pages, visit)
+        troubled = {problem["field"] for problem in trial.problems}
+        cut = {name: new for name, new in cut.items() if new[0] not in troubled}
+        draft.fields = dict(cut.get(name, (name, each)) for name, each in draft.fields.items())
+        try_with_types(draft, {}, True, pages, visit)
 
 
 def _entries(fields: Mapping[str, Entry], prefix: str = "") -> Iterator[tuple[str, Entry]]:

@@ -17,7 +17,7 @@ from pipeline.suggest import tables
 from pipeline.suggest.align.naming import free_name
 from pipeline.suggest.align.pieces import PROSE, Path
 from pipeline.suggest.align.ranking import FEW, is_constant_fact
-from pipeline.suggest.column_types import IDENTIFIER, settled_locale, try_with_types
+from pipeline.suggest.column_types import IDENTIFIER, cut_off_units, settled_locale, try_with_types
 from pipeline.suggest.conditions import Conditions
 from pipeline.suggest.draft import Draft
 from pipeline.suggest.guarded import Visit
@@ -80,6 +80,7 @@ def from_sample(
         draft.settings["locale"] = locale
     likely = {name + inner: kind for name in found for inner, kind in found[name].types.items()}
     try_with_types(draft, likely, True, pages, visit)
+    cut_off_units(draft, pages, visit)
     _drop_repeats(draft)
     if key := _key(draft):
         draft.settings["key"] = [key]

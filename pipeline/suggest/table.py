@@ -26,8 +26,9 @@ from pipeline.suggest.trial import Entry
 
 MAX_FIELDS = 30
 _MAX_ITEMS, _MAX_LISTS, _MAX_FITS = 60, 3, 45
-# The merit of structured data and of nested records, on the scale of `ranking`.
-_STATED, _RECORDS = 4.0, 2.6
+# The merit of structured data, a breadcrumb and nested records, on the scale of `ranking`.
+_STATED, _CATEGORY, _RECORDS = 4.0, 3.0, 2.6
+_TRAIL = ":is([class*=crumb i], [id*=crumb i], [aria-label*=crumb i]):not(html, body, :has(h1))"
 
 
 class Found(NamedTuple):
@@ -68,7 +69,9 @@ class Table:
             *self.columns,
             *((_STATED, s) for s in stated),
         ]
-        offers += [(_RECORDS, each) for each in self._nested()] if not self._scopes[0].tag else []
+        if not self._scopes[0].tag:
+            offers += [(_RECORDS, each) for each in self._nested()]
+            offers += [(_CATEGORY, each) for each in self._category()]
         kept: dict[str, Found] = {}
         fits = 0
         for _, offer in sorted(offers, key=lambda each: -each[0]):
@@ -188,6 +191,26 @@ class Table:
             part = f"@{piece.attribute}" if piece.attribute else None
             return [Occurrence(node, part, piece.text, piece.text[lead:])]
         return [each for each in PageText(node).occurrences(piece.value[lead:]) if each.is_visible]
+
+    def _category(self) -> Iterator[Found]:
+        """The last step of the breadcrumbs before the page itself, if pages differ in it."""
+        steps: dict[Node, Node] = {}
+        for scope, heading in zip(self._scopes, self.alignment.headings, strict=True):
+            self._visit(scope.page)
+            own = heading.value.casefold()[:20] if heading else "\0"
+            for step in scope.select(f"{_TRAIL}:not(:has(*)), {_TRAIL} :not(:has(*))"):
+                if re.search(r"\w", step.text) and not step.text.casefold().startswith(own):
+                    steps[scope] = step
+        known = {scope: [step.text] for scope, step in steps.items()}
+        if len({step.text for step in steps.values()}) < 2 or 2 * len(steps) < len(self._scopes):
+            return
+
+        def locate(scope: Node) -> list[Occurrence]:
+            return [Occurrence(steps[scope], None, steps[scope].text, steps[scope].text)]
+
+        if (found := fit("category", known, locate, False, self._visit)) and found.share > 0.9:
+            values = {n: known[scope] for n, scope in enumerate(self._scopes) if scope in known}
+            yield Found("category", found.entry(), values, {"": None})
 
     def _nested(self) -> Iterator[Found]:
         """Lists of records that belong to the page, as reviews and sizes do."""

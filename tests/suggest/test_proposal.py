@@ -2,6 +2,7 @@
 
 import datetime
 import json
+import re
 from decimal import Decimal
 
 import pytest
@@ -132,6 +133,29 @@ def test_a_text_keeps_its_short_last_paragraph():
         return f"<h1>Job {n}</h1><div class=desc><p>{long}<p>Write to {PEOPLE[n % 5]}.</div>"
 
     assert propose(pages_of(job)).trial.rows[0]["description"].endswith("Write to Ann Lee.")
+
+
+def test_a_page_gives_its_category_and_numbers_without_their_shared_unit():
+    def layout(n):
+        steps = ["Home", *["Sale"] * (n % 2), ("Desks", "Lamps", "Beds")[n % 3], title(n)]
+        trail = "".join(f"<li><a href=/{step[0]}>{step}</a>" for step in steps)
+        return f"""<nav aria-label=Breadcrumb><ol>{trail}</ol></nav><h1>{title(n)}</h1>
+            <dl><dt>Weight<dd>{n}.5 kg<dt>Width<dd>{n + 3} {"cm" if n % 4 else "m"}</dl>"""
+
+    data = propose(pages_of(layout)).data()
+    (row,) = rows_of(data, pages_of(layout, 14)[13:])
+    assert (row["category"], row["weight_kg"], row["width"]) == ("Lamps", 13.5, "16 cm")
+    light = pages_of(lambda n: layout(n).replace("kg", "g"), 1)
+    assert [each["field"] for each in try_spec(Spec.from_dict(data), light, visit).problems] == [
+        "weight_kg"
+    ]
+
+
+def test_an_image_with_the_number_of_its_link_is_no_repeat():
+    def layout(n):
+        return re.sub(r"<h3><a href=/p/(\d+)", r"<img src=/i/\1.jpg>\g<0>", listing(n))
+
+    assert propose(pages_of(layout)).trial.rows[0]["image"].endswith("/i/0.jpg")
 
 
 def test_a_head_is_no_label():

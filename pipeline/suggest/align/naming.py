@@ -18,6 +18,8 @@ from pipeline.suggest.propose.css_steps import names_of, own_name
 UNNAMED = "detail"
 _ATTRIBUTES = {"href": "url", "src": "image", "data-src": "image", "datetime": "date"}
 _WORDS = re.compile(r"(?=.*[a-z]{3})(?!.*[A-Z]{2}[a-z])[A-Za-z_-]{3,30}")
+# These say where an element stands or what uses it, and not what it holds.
+_PREFIX = re.compile(r"^((js|plp|pdp|card|tile)[-_]+)+(?=[a-z]{3})")
 _SHAPES = {
     "email": r"\S+@\S+\.\w+",
     "website": r"(https?://|www\.)\S+",
@@ -67,7 +69,8 @@ def name_of(column: Column, alignment: Alignment) -> str:
 def _name_in_markup(node: Node) -> str | None:
     tested = (text for key, text in node.attrs.items() if re.fullmatch("data-(test.*|qa|ui)", key))
     names = own_name(node), *tested, *(name[1:] for name in names_of([node], "#"))
-    return next((name for name in names if name and _WORDS.fullmatch(name) and name != "url"), None)
+    stems = (_PREFIX.sub("", name) for name in names if name and _WORDS.fullmatch(name))
+    return next((stem for stem in stems if stem != "url"), None)
 
 
 def _are(shape: str, texts: list[str]) -> bool:

@@ -43,7 +43,7 @@ def repeats(values: Values, others: Iterable[Values], share: float = 0.8) -> boo
     """Whether one of the `others` has these values already, however they are spelt or worded."""
 
     def agrees(own: list[str], other: list[str]) -> bool:
-        return set(map(comparable, own)) <= set(map(comparable, other))
+        return set(map(_spelt_alike, own)) <= set(map(_spelt_alike, other))
 
     def wraps(other: Values) -> bool:
         rest = {own[0].replace(other[n][0], "") if n in other else n for n, own in values.items()}
@@ -54,6 +54,11 @@ def repeats(values: Values, others: Iterable[Values], share: float = 0.8) -> boo
         or sum(agrees(own, other.get(n, [])) for n, own in values.items()) >= share * len(values)
         for other in others
     )
+
+
+def _spelt_alike(value: str) -> str:
+    """`/p/17` and `/i/17.jpg` are no two spellings of 17."""
+    return value if value.startswith(("/", "../")) else comparable(value)
 
 
 def is_constant_fact(column: Column, alignment: Alignment) -> bool:
