@@ -6,7 +6,7 @@ from datetime import datetime, timedelta, timezone, tzinfo
 from typing import TYPE_CHECKING
 from zoneinfo import ZoneInfo, available_timezones
 
-from pipeline.values.locales import fold, zone_names
+from pipeline.values.locales import find_locale, fold, zone_names
 
 if TYPE_CHECKING:
     from babel import Locale
@@ -47,6 +47,10 @@ _BY_ADJECTIVE = re.compile(
     r"|(?:heure|hora|horario|horário|ora|czasu|waktu|giờ) (?!local)[^\W\d]{4,}"
     r"|[^\W\d]{2,} ?(?:시간|[时時][间間]))\b"
 )
+_AFTER_CLOCK = re.compile(
+    r"\d(?i:[:h.] ?\d\d(?![./\d])(?: ?(?:[ap]\.? ?m\b\.?|uhr|hrs?\b|h\b))?| ?[ap]\.?m\b\.?)"
+    r"[ ,(\[–—-]++(?:in )?([^\W\d]+(?: [^\W\d]+){0,2})"
+)
 
 
 @functools.lru_cache(maxsize=512)
@@ -84,7 +88,27 @@ def named_among(words: str, text: str, locale: "Locale | None") -> str | None:
         return _zones_by_city(locale).get(fold(place["city"] or ""), place["words"])
     found = zone_names(locale).search(words) if re.search(r"\w{5}", words) else None
     adjective = _BY_ADJECTIVE.search(fold(text))
-    return found[0] if found else adjective[1] if adjective else None
+    return found[0] if found else adjective[1] if adjective else _place_after_clock(text, locale)
+
+
+def _place_after_clock(text: str, locale: "Locale | None") -> str | None:
+    """The place in `14:30 (London)` or `2:30 pm Atlantic`. It may be a name, so it is no zone."""
+    after = _AFTER_CLOCK.search(text)
+    words = after[1].split() if after and after[1][0].isupper() else []
+    starts = (" ".join(words[:count]) for count in range(len(words), 0, -1))
+    return next((f"({start})" for start in starts if fold(start) in _places(locale)), None)
+
+
+@functools.cache
+def _places(locale: "Locale | None") -> set[str]:
+    """Countries, and the cities and regions that zones are named after."""
+    names = {name.rpartition("/")[2].replace("_", " ") for name in available_timezones()}
+    for each in filter(None, (find_locale("en"), locale)):
+        names.update(each.territories.values())
+        names.update(zone.get("city", "") for zone in each.time_zones.values())
+        spelt = (zone.get("long", {}).get("standard", "") for zone in each.meta_zones.values())
+        names.update(re.sub("( Standard)? Time$", "", name) for name in spelt)
+    return set(map(fold, names))
 
 
 @functools.cache

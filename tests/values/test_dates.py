@@ -131,6 +131,19 @@ def test_a_time_zone_is_not_guessed():
         assert is_problem(read(text, "datetime", timezone="Europe/Berlin"), "clocks change")
 
 
+@pytest.mark.parametrize(
+    "time", ["14:30 (London)", "2:30 pm Atlantic", "2 p.m., New York", "14:30:00 in Japan"]
+)
+def test_a_place_after_the_time_does_not_take_the_specs_zone(time):
+    assert is_problem(read(f"4 March 2021 {time}", "datetime", timezone="Europe/Berlin"), "zone")
+
+
+@pytest.mark.parametrize("after", ["(London)", "(Updated)", "by Sofia", "Ann Lee"])
+def test_the_specs_own_city_and_other_words_leave_the_time(after):
+    found = read(f"4 July 2021 14:30 {after}", "datetime", timezone="Europe/London")
+    assert found == datetime(2021, 7, 4, 13, 30, tzinfo=UTC)
+
+
 def test_a_span_of_time_is_not_taken_for_a_zone():
     assert is_problem(read("2021-03-04 10:30-11:00", "datetime"), "span")
     assert read("2021-03-04 10:30-05:00", "datetime") == datetime(2021, 3, 4, 15, 30, tzinfo=UTC)
