@@ -155,6 +155,15 @@ class Outline:
                 found.update(position for each in cards for position in held[each])
         return found
 
+    def follows_teaser(self, position: int, heading: int) -> bool:
+        """Whether a piece stands under a linked picture and name, as in a card that is alone."""
+        small = [b for b in self.apart_from(position, heading) if b.end - b.start <= _MAX_CARD]
+        before = range(max(small[-1].start, position - 4), position) if small else ()
+        names = (at for at in before if len(self.text(at)) > 20)
+        linked = (self.text(at) for at in names if self.has_link(at, at + 1))
+        is_named = any(name != self.text(heading) for name in linked)
+        return is_named and small[-1].node.css_first("a[href] img") is not None
+
     def has_link(self, start: int, end: int) -> bool:
         """Whether one of these pieces is in a link to another page."""
         return any(box.leads_away for at in range(start, end) for box in self.box_at(at).lineage(6))

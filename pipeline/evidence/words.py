@@ -76,7 +76,7 @@ OTHER_AMOUNT = _any(
     r"доставк\w, скидк\w, эконом\w+, выгода, кредит, рассрочк\w, 運費, 运费, 送料, 免運, 滿, "
     r"满, 배송비, "
     r"משלוח, شحن, kargo, frakt, doprav\w, szállítás\w*, livrare, toimitus\w*, "
-    r"gift ?wrap\w*, earn, rewards?, gift card, pfand, "
+    r"gift ?wrap\w*, earn, rewards?, gift card, pfand, used (for|from), protection plan, "
     r"[ée]co-?(part\w*|taxe), oszczędz\w+, ušetří\w+, "
     r"economise\w+, bespaar\w*, tiết kiệm, trả góp, hemat, cicilan, ประหยัด, 立减, 立減, 现省, "
     r"現省, 節省, 节省, ^省, 券, 引き, 割引(?!価格), 할인(?! ?(가|판매가)), 적립\w*, 쿠폰",
@@ -153,7 +153,8 @@ SKU_LABELS = rf"""(?:\w+\ )?sku(?:\ ?{_NUMBER}|\(s\))?|asin
  \.?[ -]?{_NUMBER}
 |(?:\w+-)?(?:artikel|art|bestell|best|produkt|product|vare|katalog)\.?[ -]?
  (?:nummer|nr|code|kode|id)
-|(?:our\ )?r[ée]f(?:[ée]rence|erencia|erência|erenz|erentie)?(?:\ {_NUMBER})?|riferimento
+|(?:our\ )?r[ée]f(?:[ée]rence|erencia|erência|erenz|erentie)?(?:\ {_NUMBER}|\ intern[ae])?
+|riferimento
 |c[oó]d(?:igo|ice)?\.?(?:\ (?:d[eo]l?\ )?(?:produ[c]?to|prodotto|articolo|art[ií]culo|produs))?
 |indeks|cikkszám|(?:ürün|stok)\ (?:kodu|no)|vörunúmer
 |tuote(?:numero|koodi|nro)|tootekood|prekės\ kodas|preces\ kods|šifra|κωδικός(?:\ προϊόντος)?

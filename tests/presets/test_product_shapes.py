@@ -498,3 +498,28 @@ def test_the_name_is_what_the_title_starts_with(top, title):
 def test_a_row_of_four_unmarked_cells_holds_two_facts():
     row = read(f"{H1}{PRICE}{BUY}<table><tr><td>Wood<td>Oak<td>Finish<td>Oil</table>")
     assert row["facts"] == [{"name": "Wood", "value": "Oak"}, {"name": "Finish", "value": "Oil"}]
+
+
+def test_a_price_on_the_buy_button_is_no_deduction():
+    button = "<button>Add to cart <i>-</i> <b class=price>$149.99</b></button>"
+    assert read(f"{H1}{button}<p>Standard $8.80")["price"] == Decimal("149.99")
+
+
+def test_a_lone_card_of_another_product_does_not_give_the_price():
+    card = (
+        "<div><a href=/p/9><img src=a.png></a><a href=/p/9>Beeswax polish for oak tables</a>"
+        "<b class='price current'>$9.99</b></div>"
+    )
+    assert read(f"{H1}{card}{PRICE}{BUY}")["price"] == Decimal("149.99")
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        '<form data-variants="[{&quot;sku&quot;:&quot;OAK-RED&quot;}]"></form>',
+        """<script>ad_sku = 5512; product = {"sku": "OAK-RED"}</script>""",
+        """<i>OAK-RED</i><script>a = {"sku": "ASH-2", "itemCode": "OAK-RED"}</script>""",
+    ],
+)
+def test_the_sources_code_that_is_shown_or_in_json_comes_first(source):
+    assert read(f"{H1}{PRICE}{BUY}{source}")["sku"] == "OAK-RED"

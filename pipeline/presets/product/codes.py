@@ -14,11 +14,11 @@ _SPACED_CODE = re.compile(r"([A-Z]{1,5} \d\d+(?: [A-Z\d]{1,5})+)")
 # A key in a script, an attribute, a form's field or an element's class, and the code after it.
 _NAMED = (
     rb"""(?! ?: ?\w)\\?["']?\s*([:=>]|value=)\s*\\?["']?"""
-    rb"""((?=[\w.-]{0,40}\d)\w[\w.-]{2,40})\s*["'\\,;}<>]"""
+    rb"""((?=[\w.-]{0,40}[\d-])\w[\w.-]{2,40})\s*["'\\,;}<>]"""
 )
 _SKU = re.compile(b'sku(?<!itemprop="sku)' + _NAMED)
 _LINKED_DATA = re.compile(rb"ld\+json[^<]*+")
-_PRODUCT_ID = re.compile(rb"(?:product|prod|item)[_-]?(?:id|code|number)" + _NAMED)
+_PRODUCT_ID = re.compile(rb"(?:product|prod|item)[_-]?(?:id|code|number|ref)" + _NAMED)
 _ID_PARAMETER = re.compile(r"(?i)[?&/](?:id\w*|sku|product|item|\w+(?:id|no|code))=(\w*\d[\w-]+)")
 _PATH_ID = re.compile(
     r"(?<![A-Za-z0-9])(?:[a-z]{0,2}(\d{5,})|((?=[A-Z]*\d)[A-Z0-9]{7,}))(?![A-Za-z0-9])"
@@ -49,28 +49,43 @@ def as_gtin(text: str) -> str | None:
     return None if total % 10 else digits
 
 
-def unlabelled_codes(context: Context, shown: str) -> Iterator[str]:
-    """What the source calls a SKU, then ids that a visitor sees, in the address or in `shown`."""
-    # What structured data says of the page's own product has been read, so the rest is another's.
-    body = _LINKED_DATA.sub(b"", context.page.body)
-    address = f"{context.canonical or ''} {context.url or ''}"[:4000]
-    address = unquote(re.sub(r"\w*:?//[^/]*|#\S*", "", address))
-    folded = body.lower()
+class SourceCodes:
+    """What a page's scripts, attributes and address call a product's code."""
 
-    def named(key: re.Pattern[bytes]) -> list[str]:
-        found = [(one[1], body[slice(*one.span(2))].decode()) for one in key.finditer(folded)]
+    def __init__(self, context: Context) -> None:
+        # What structured data says of the page's own product has been read. The rest is another's.
+        self._body = _LINKED_DATA.sub(b"", context.page.body).replace(b"&quot;", b'"')
+        self._folded = self._body.lower()
+        address = f"{context.canonical or ''} {context.url or ''}"[:4000]
+        self._address = unquote(re.sub(r"\w*:?//[^/]*|#\S*", "", address))
+        self._ids = [code for code in self._named(_PRODUCT_ID) if len(code) > 3]
+
+    def shown_alone(self, pieces: list[str]) -> str | None:
+        """A product's id that is one of these pieces of text."""
+        return next((code for code in self._ids if code in pieces), None)
+
+    def likeliest_first(self, pieces: list[str]) -> Iterator[str]:
+        """The codes, first those that a visitor sees in the address or alone among `pieces`."""
+        address, skus, shown = self._address, self._named(_SKU), " ".join(pieces)
+        yield from (code for code in skus if find(address, code) or code in pieces)
+        yield from filter(None, [self.shown_alone(pieces), *skus])
+        in_path = map("".join, _PATH_ID.findall(re.sub(r"\?\S*", "", address)))
+        in_address = [*_ID_PARAMETER.findall(address), *reversed(list(in_path))][:10]
+        for code in in_address:
+            alone = rb"%b(?<=[\"'>:=\s\[(]%b)[\"'<,;\s\])}&]" % ((re.escape(code.encode()),) * 2)
+            if re.search(alone, self._body):
+                yield code
+        yield from (code for code in self._ids if find(shown, code))
+        # A number that only the address has is an id if it is too long to be a date or a measure.
+        yield from filter(re.compile(r"(?!(19|20)\d\d[01])\d{6,}").fullmatch, in_address)
+
+    def _named(self, key: re.Pattern[bytes]) -> list[str]:
+        """The codes after a key, those in JSON first."""
+        matches = key.finditer(self._folded)
+        found = [(one[1] == b":", self._body[slice(*one.span(2))].decode()) for one in matches]
+        found = [each for each in found if each[1].isupper() or re.search(r"\d", each[1])]
+        kept = [code for is_json, code in found if is_json]
         # Where the markup has several, they are those of a list's cards.
-        is_listed = len({code for mark, code in found if mark != b":"}) > 1
-        kept = (code for mark, code in found if mark == b":" or not is_listed or code in address)
+        marked = dict.fromkeys(code for is_json, code in found if not is_json)
+        kept += (code for code in marked if len(marked) == 1 or code in self._address)
         return list(dict.fromkeys(kept))[:200]
-
-    yield from sorted(named(_SKU), key=lambda code: not find(address, code))
-    in_path = map("".join, _PATH_ID.findall(re.sub(r"\?\S*", "", address)))
-    in_address = [*_ID_PARAMETER.findall(address), *reversed(list(in_path))][:10]
-    for code in in_address:
-        alone = rb"%b(?<=[\"'>:=\s\[(]%b)[\"'<,;\s\])}&]" % ((re.escape(code.encode()),) * 2)
-        if re.search(alone, body):
-            yield code
-    yield from (code for code in named(_PRODUCT_ID) if len(code) > 3 and find(shown, code))
-    # A number that only the address has is an id if it is too long to be a date or a measure.
-    yield from (code for code in in_address if re.fullmatch(r"(?!(19|20)\d\d[01])\d{6,}", code))

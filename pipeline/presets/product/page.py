@@ -9,6 +9,7 @@ from typing import Any
 from pipeline.evidence import words
 from pipeline.evidence.labels import labelled
 from pipeline.evidence.outline import Box, Outline
+from pipeline.evidence.shapes import CODE
 from pipeline.extraction.context import Context
 from pipeline.extraction.parsers import lexbor
 from pipeline.extraction.parsers.links import link_text
@@ -71,7 +72,7 @@ class ProductPage:
         """Whether the page offers one product, and is not a list of them or an article."""
         stated, og_type = self._stated, (self._stated.meta("og:type") or "").lower()
         name = stated.first("name") or self._shown_name or ""
-        is_titled = any(likeness(name, title) > 0.5 for title in stated.titles)
+        is_titled = any(likeness(name, t) > 0.5 or t.startswith(f"{name} ") for t in stated.titles)
         is_small = len(self._outline.pieces) < _TOO_LITTLE_TO_TELL
         if stated.first("sku", "offers.price", "offers.availability", "hasVariant.sku"):
             # A list may state one of its products.
@@ -80,7 +81,7 @@ class ProductPage:
         points = self._shown_price.score if self._shown_price else 4 * (self.price is not None)
         points += 2 * bool(stated.items or self._stated_prices) + 4 * og_type.endswith("product")
         points += 2 * (points < _PLAIN_OFFER and self.availability is not None)
-        if points < _PLAIN_OFFER and self._heading and self._labelled_sku:
+        if points < _PLAIN_OFFER and self._heading and self._shows_code(points):
             points += 4 + 2 * bool(self.brand)
         if not 2 <= points < _PLAIN_OFFER or is_small:
             return points >= 5.5
@@ -89,6 +90,13 @@ class ProductPage:
         if kind == "collection" and not self._is_sold_out:
             odds = 1.4 * odds if self.price else 1
         return kind == "product" or points >= (4 if is_titled else 7) + 10 * max(0, odds - 0.5)
+
+    def _shows_code(self, points: float) -> bool:
+        """A code with no label is looked for only if the page has other signs of a product."""
+        below = self._outline.pieces[self._anchor + 1 : self._anchor + 10]
+        may_have = points and any(map(CODE.fullmatch, below))
+        unlabelled = may_have and codes.SourceCodes(self._context).shown_alone(below)
+        return bool(self._labelled_sku or unlabelled)
 
     @property
     def name(self) -> str | None:
@@ -138,12 +146,12 @@ class ProductPage:
 
     @cached_property
     def sku(self) -> str | None:
-        stated, context = self._stated, self._context
+        stated = self._stated
         own = self._offer(self._variant)["sku"] if self._variant else None
         own = own or _real(stated.first("sku")) or _real(stated.only("offers.sku"))
-        shown = " ".join(self._outline.pieces[max(0, self._anchor - 20) : self._anchor + _BUY_BOX])
+        shown = self._outline.pieces[max(0, self._anchor - 20) : self._anchor + _BUY_BOX]
         # Some shops state a model's name or an inner key there, and show the code.
-        if own and (self._variant or (" " not in own and own in shown)):
+        if own and (self._variant or (" " not in own and own in " ".join(shown))):
             return own
         offers = map(self._offer, self._variants)
         return (
@@ -152,7 +160,7 @@ class ProductPage:
             or _real(re.sub(r"^\w+:(?!/)", "", stated.first("productID", "productGroupID") or ""))
             or _real(next(iter(stated.loose("sku")), None))
             or next((o["sku"] for o in offers if o["price"] == self.price and o["sku"]), None)
-            or next(codes.unlabelled_codes(context, shown), None)
+            or next(codes.SourceCodes(self._context).likeliest_first(shown), None)
             or _real(stated.meta("product:retailer_item_id") or stated.first("mpn"))
             or codes.labelled_code(self._outline, self._anchor, words.MODEL_LABELS)
         )
@@ -290,7 +298,9 @@ class ProductPage:
         if not stated:
             # What is sold out often has no price, and a distant one is another product's.
             is_distant = not -10 < best.position - self._anchor < 60 and best.score < CERTAIN
-            return None if is_distant and self._is_sold_out else best
+            lead = self._outline.pieces[max(0, best.position - 4) : best.position]
+            is_named = self._outline.text(self._anchor) in lead
+            return None if is_distant and not is_named and self._is_sold_out else best
         # Metadata may leave out tax or a discount. It stands if the page shows it as a price too.
         same = [each for each in amounts if each.value in stated]
         standing = (a for a in same if a is best or (a.score >= 2 * LIKELY and not a.is_former))

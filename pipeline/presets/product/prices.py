@@ -62,6 +62,10 @@ def weigh_amounts(
     amounts = list(_without_tiers(outline, heading, found))
     cards = outline.in_cards([amount.position for amount in amounts], heading)
     scored = [_scored(outline, amount, heading, amount.position in cards) for amount in amounts]
+    scored = [
+        each._replace(score=each.score - 3 * outline.follows_teaser(each.position, heading))
+        for each in scored
+    ]
     # A page repeats its own price, and sets the higher, former one beside it.
     repeats = Counter(amount.value for amount in scored if amount.score > 0)
     in_source = () if stated else {Decimal(n.decode()) for n in _KEYED.findall(context.page.body)}
@@ -135,7 +139,9 @@ def _scored(outline: Outline, amount: Amount, heading: int, is_in_card: bool) ->
     former += 4 * bool(words.FORMER_PRICE.search(amount.before[-25:]))
     score -= 4.5 * bool(words.OTHER_AMOUNT_CLASS.search(called))
     score -= 4 * bool(words.OTHER_AMOUNT_AFTER.match(amount.after))
-    is_factor = re.fullmatch(r"(?:[-+]| ?[x×](?: de)?) ?", amount.before)
+    # The dash in `Add to cart - $5` is no minus.
+    is_on_button = any(words.BUY.search(outline.text(box.start).lower()) for box in near)
+    is_factor = not is_on_button and re.fullmatch(r"(?:[-+]| ?[x×](?: de)?) ?", amount.before)
     score -= 4 * bool(is_factor or words.PER_UNIT.match(amount.after))
     score -= min(4, max(0, len(outline.text(amount.position)) - 30) / 12) * bool(apart)
     score -= 6 * any(box.is_aside for box in apart)
