@@ -84,6 +84,22 @@ def test_a_date_is_stated_or_stands_in_a_line_of_its_own(html, day):
     assert content(html)["published"] == day
 
 
+@pytest.mark.parametrize(
+    ("lang", "more", "keys", "month"),
+    [
+        ("en", "", {}, 3),
+        ("", "", {}, 4),
+        ("en", "<footer>Updated 25/04/2021</footer>", {}, 4),
+        ("en", "", {"locale": "en_GB"}, 4),
+        ("", "", {"locale": "en_US"}, 3),
+    ],
+)
+def test_a_date_with_two_readings_gets_the_likelier(lang, more, keys, month):
+    html = f"<html lang='{lang}'><meta name=date content=03/04/2021>{more}"
+    [row] = extract(html, {"preset": "content", **keys})
+    assert (row["published"].month, row["published"].day) == (month, 7 - month)
+
+
 def test_the_main_text_can_be_had_as_markup():
     [row] = extract(story(), {"fields": {"main": {"content": "text", "type": "html"}}})
     assert row["main"].count("<p>On day") == 6 and "<nav" not in row["main"]

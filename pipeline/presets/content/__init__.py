@@ -23,12 +23,15 @@ class Content(Preset):
 
     def every(self, engine: Engine) -> Getter:
         name = getattr(self.field, str(self.field.source))
+        locale = self.field.locale or self.spec.locale
         if name in ("text", "markdown", "sections"):
             is_rendered = self.field.type in ("text", "markdown", "sections")
             name = "prose" if is_rendered else "html" if self.field.type == "html" else "text"
 
         def values(row: Any, context: Context) -> list[Any]:
-            return [value] if (value := getattr(self.page(context), name)) else []
+            page = self.page(context)
+            value = page.published(locale) if name == "published" else getattr(page, name)
+            return [value] if value else []
 
         return values
 

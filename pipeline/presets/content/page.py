@@ -98,10 +98,9 @@ class ContentPage:
         names = [_BY.sub("", name) for name in named if name and not re.match(r"\w*:?/|#", name)]
         return "; ".join(dict.fromkeys(names)) or self._byline()
 
-    @property
-    def published(self) -> str | None:
+    def published(self, locale: str | None) -> str | None:
         """As the page states it, so that a field of the type `datetime` keeps the time."""
-        return published(self._context, self._stated("datePublished"), self._metas)
+        return published(self._context, self._stated("datePublished"), self._metas, locale)
 
     @property
     def language(self) -> str | None:

@@ -1,7 +1,7 @@
 """The date that a page states or labels as its own."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 from pipeline.extraction.context import Context
@@ -13,18 +13,41 @@ _META = re.compile(
 )
 _IN_JSON = re.compile(r'"datePublished"\s*:\s*"([^"]+)')
 _YEAR = re.compile(r"(?<!\d)(?:19|20)\d\d(?!\d)")
+_IN_FIGURES = re.compile(r"(?<![\d./-])(\d\d?)([./-])(\d\d?)\2((?:19|20)\d\d)(?!\d)", re.ASCII)
 _PARTS = re.compile(r" [|·•–—/-] |[|·•]| (?=by |\d+ (?:min|comment))", re.IGNORECASE)
 _LONGEST_LINE, _STEPS = 100, (*range(0, -9, -1), 1, 2)
 
 
-def published(context: Context, stated: list[str], metas: dict[str, list[str]]) -> str | None:
+def published(
+    context: Context, stated: list[str], metas: dict[str, list[str]], locale: str | None
+) -> str | None:
     """As the page writes it, so that a field of the type `datetime` keeps the time."""
-    for text in _candidates(context, stated, metas):
+    texts = _candidates(context, stated, metas)
+    # A version such as 2.5.31 has no year, and templates write 0001 for no date.
+    dated = (text for text in texts if _YEAR.search(text[:4] if text.isdigit() else text))
+    return first_date(dated, context, locale)
+
+
+def first_date(texts: Iterable[str], context: Context, locale: str | None) -> str | None:
+    """The first text that is a date. One such as 03/04/2021 gets its likelier order."""
+    for text in texts:
         with suppress(ValueError):
-            # A version such as 2.5.31 has no year, and templates write 0001 for no date.
-            if _YEAR.search(text[:4] if text.isdigit() else text) and to_date(text, context):
-                return text
+            return text if to_date(text, context, locale) else None
+        if not locale and (found := _IN_FIGURES.search(text)):
+            month, day = (found[1], found[3])[:: 1 if _is_month_first(found[2], context) else -1]
+            text = text.replace(found[0], f"{found[4]}-{month:0>2}-{day:0>2}")
+            with suppress(ValueError):
+                return text if to_date(text, context) else None
     return None
+
+
+def _is_month_first(mark: str, context: Context) -> bool:
+    """As in the page's other dates, or else as most pages in English have it."""
+    if (key := (_is_month_first, mark)) not in context.memo:
+        dates = _IN_FIGURES.findall(context.page.body.decode("latin-1"))
+        lead = sum((int(b) > 12) - (int(a) > 12) for a, own, b, _ in dates if own == mark)
+        context.memo[key] = lead > 0 if lead else mark != "." and context.lang == "en"
+    return bool(context.memo[key])
 
 
 def _candidates(context: Context, stated: list[str], metas: dict[str, list[str]]) -> Iterator[str]:

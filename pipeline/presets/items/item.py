@@ -15,8 +15,8 @@ from pipeline.extraction.parsers import lexbor
 from pipeline.extraction.parsers.engine import RawNode
 from pipeline.extraction.parsers.links import link_text
 from pipeline.extraction.prose import Prose
+from pipeline.presets.content.published import first_date
 from pipeline.presets.product.prices import Amount, price_in
-from pipeline.values.dates import to_date
 from pipeline.values.money import to_currency
 
 LINKS = "a[href]:not([href=''], [href^='#'], [href^='javascript:'], [href*='add-to-cart'])"
@@ -118,10 +118,7 @@ class Item:
     @property
     def published(self) -> str | None:
         """As the page writes it, so that a field of the type `datetime` keeps the time."""
-        for text in filter(_YEAR.search, self._date_texts()):
-            with suppress(ValueError):
-                return text if to_date(text, self.context, self.locale) else None
-        return None
+        return first_date(filter(_YEAR.search, self._date_texts()), self.context, self.locale)
 
     def _date_texts(self) -> Iterator[str]:
         for node in self._own(_DATED):
