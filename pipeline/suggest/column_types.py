@@ -96,7 +96,7 @@ def try_with_types(
 
 def cut_off_units(draft: Draft, pages: list[Page], visit: Visit) -> None:
     """Make numbers of a field's texts if all have one unit, which moves to its name."""
-    fields, cut = {}, {}
+    fields, cut = dict[str, Entry](), dict[str, tuple[str, Entry]]()
     for name, entry in draft.fields.items():
         texts = [] if entry.keys() & _NO_PLAIN_TEXT else draft.trial.values(name)
         units = {found and found[1] for found in map(_MEASURE.fullmatch, texts)}

@@ -202,7 +202,9 @@ class Table:
                 if re.search(r"\w", step.text) and not step.text.casefold().startswith(own):
                     steps[scope] = step
         known = {scope: [step.text] for scope, step in steps.items()}
-        if len({step.text for step in steps.values()}) < 2 or 2 * len(steps) < len(self._scopes):
+        # A step that no two pages share is the page's own name, in other words.
+        count = len({step.text for step in steps.values()})
+        if not 1 < count < len(steps) or 2 * len(steps) < len(self._scopes):
             return
 
         def locate(scope: Node) -> list[Occurrence]:

@@ -25,7 +25,8 @@ from support import COMMAND, cli, posix_only, start, stored_rows, wait_until, wr
 )
 def test_no_message_shows_a_credential(arguments, tmp_path):
     result = cli(*arguments, cwd=tmp_path)
-    assert (result.returncode, "RET" in result.stdout + result.stderr) == (2, False)
+    code = 1 if arguments[0] == "fetch" else 2  # A fetch starts, and reports its failed page.
+    assert (result.returncode, "RET" in result.stdout + result.stderr) == (code, False)
 
 
 @posix_only
