@@ -32,12 +32,18 @@ class Access:
         self._masks: dict[str, str] = {}
         """Each piece of a URL that is not to be stored, and what stands for it."""
         self._secrets: dict[str, set[str]] = {}
+        self._users: dict[str, set[str]] = {}
+        """By a variable's name, the hosts whose start URLs or headers have it."""
         pairs: set[tuple[str, str]] = set()
         for start in job.start:
             host = urls.host_of(first := job.page_url(start, 0))
             # The same host by https is as trusted as by http, but not the reverse.
             for origin in (urls.origin_of(first), f"https://{host}"):
                 self._own.setdefault(origin, {}).update(job.headers.get(host, {}), **_login(start))
+            given = [start, *self.headers_for(f"https://{host}").values()]
+            for name, value in job.variables.items():
+                if any(value in text for text in given):
+                    self._users.setdefault(name.rstrip("_"), set()).add(host)
             for url in (first, job.page_url(start, 1)):
                 self._mask_variables(url, job)
                 pairs.update((host, pair) for pair in urls.pairs_of(url))
@@ -47,7 +53,7 @@ class Access:
             if names[host, pair.partition("=")[0]] == 1 and pair not in self._masks:
                 self._masks |= {pair: mask} if (mask := masked(pair, pair)) != pair else {}
         pieces = [
-            re.escape(piece) if len(piece) >= _DISTINCT_LENGTH and "=" not in piece
+            re.escape(piece) if len(piece) >= _DISTINCT_LENGTH and "=" not in self._masks[piece]
             else rf"(?<=[/?&]){re.escape(piece)}(?![^/?&])"
             for piece in sorted(self._masks, key=len, reverse=True)
         ]  # fmt: skip
@@ -129,10 +135,14 @@ class Access:
         return url[:start] + self._find_secrets.sub(lambda at: self._masks[at[0]], url[start:])
 
     def private(self, url: str) -> str:
-        """The reverse of `public`."""
+        """The reverse of `public`, for the secrets that belong to the URL's host."""
         for piece, mask in self._masks.items():
-            url = url.replace(mask, piece)
+            url = url.replace(mask, piece) if mask in url and self._may_get(url, mask) else url
         return url
+
+    def _may_get(self, url: str, mask: str) -> bool:
+        users = self._users.get(mask.split("***")[-2].rstrip("_"))
+        return urls.origin_of(url) in self._own and (not users or urls.host_of(url) in users)
 
     def without_secrets(self, url: str) -> str:
         """The URL less the parameters that hold a secret."""
@@ -140,12 +150,13 @@ class Access:
         return urls.with_pairs(url, [pair for pair in urls.pairs_of(url) if not MASK.search(pair)])
 
     def sendable(self, url: str) -> str:
-        """The URL as it is requested."""
-        return (
-            self.without_secrets(url)
-            if self._masks and urls.origin_of(url) not in self._own
-            else url
-        )
+        """The URL as it is requested: less the secrets that are not for its host."""
+        shown = self.public(url)
+        barred = [mask for mask in self._masks.values() if mask in shown]
+        if not (barred := [mask for mask in barred if not self._may_get(url, mask)]):
+            return url
+        kept = [pair for pair in urls.pairs_of(shown) if not any(m in pair for m in barred)]
+        return self.private(urls.with_pairs(shown, kept))
 
 
 def masked(pair: str, owner: str) -> str:

@@ -61,9 +61,9 @@ class Frontier:
         self._hosts, report.queued = set(hosts), sum(hosts.values())
         self.pages_read: int = run("SELECT count(*) FROM frontier WHERE version")[0][0]
 
-    def has(self, key: str) -> bool:
-        """Whether something has led to `key` before."""
-        return bool(self._run("SELECT 1 FROM frontier WHERE key = ?", key))
+    def count_new(self, keys: list[str]) -> int:
+        """How many of the keys nothing has led to before."""
+        return sum(not self._run("SELECT 1 FROM frontier WHERE key = ?", key) for key in keys)
 
     def is_settled(self, key: str) -> bool:
         """Whether another link to `key` surely changes nothing."""

@@ -14,6 +14,8 @@ _PASSAGE_WORDS = 20
 # Most real pages prove new by the start of their longest lines, which saves reading the others.
 _SAMPLE_LINES, _SAMPLE_CHARACTERS = 3, 250
 _JUDGED_LINES = 300
+# More new text than this is no counter or advert.
+_THIN_CHARACTERS = 1000
 # Forgetting only makes pages look new.
 _REMEMBERED_HASHES = 1_000_000
 _DIGITS = re.compile(r"\d+")
@@ -36,12 +38,25 @@ def lasting(lines: Iterable[str]) -> str:
     return text.replace(codes.pop(), " ") if len(codes := set(_CODE.findall(text))) == 1 else text
 
 
+def steady(outline: Outline, again: Outline) -> Outline:
+    """The page less the words that were others when it was asked for again."""
+    kept = set(_WORD.findall(" ".join(again.lines - outline.lines)))
+    changed = (_MOMENT.sub(" ", line) for line in outline.lines - again.lines)
+    rest = {" ".join(word for word in _WORD.findall(line) if word in kept) for line in changed}
+    return outline._replace(lines=outline.lines & again.lines | rest)
+
+
 class Novelty:
     """Remembers hashes of the lines and words that the pages of this run showed."""
 
     def __init__(self) -> None:
         self._seen: defaultdict[str, set[int]] = defaultdict(set)
         self._remembered = 0
+
+    def is_thin(self, url: str, outline: Outline, is_sibling: bool) -> bool:
+        """Whether so little is new that it may change with each request. Remembers nothing."""
+        seen = self._seen[shape_of(url) if is_sibling else ""]
+        return sum(len(line) for line in outline.lines if hash(line) not in seen) < _THIN_CHARACTERS
 
     def of(self, url: str, outline: Outline, is_sibling: bool) -> Verdict:
         """What is new: something that the page says, or only the number that it is known by."""

@@ -21,6 +21,7 @@ from pipeline.crawl.fetch.answers import NOT_HTML, Download, Redirect
 from pipeline.crawl.fetch.client import Client
 from pipeline.crawl.fetch.connections import MAX_REDIRECTS, Request
 from pipeline.crawl.fetch.job import FetchJob
+from pipeline.crawl.fetch.links import Outline
 from pipeline.crawl.fetch.offloading import Offloader, may_be_slow
 from pipeline.credentials import hidden
 from pipeline.page import Page
@@ -134,6 +135,13 @@ class PageFetcher:
         for asked in (key, *found.redirects):
             self._answers.pop(asked, None)
         return await self.find(url, "listing")
+
+    async def outline_again(self, found: Found) -> Outline | None:
+        """What a page that was just downloaded shows to a second request. Nothing is saved."""
+        is_fresh = isinstance(found.content, Download)
+        answer = await self._download(found.url, "", "detail") if is_fresh else None
+        shown = await self.offloader.outline(answer.page) if isinstance(answer, Download) else None
+        return shown if isinstance(shown, Outline) else None
 
     def read(self, found: Found) -> Page:
         """The page that was found, under the URL that its links are relative to."""

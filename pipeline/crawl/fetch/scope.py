@@ -18,7 +18,9 @@ _ASSET = re.compile(
     r"|wav|pdf|epub|docx?|xlsx?|pptx?|zip|t?gz|bz2|xz|7z|rar|tar|exe|dmg|iso|deb|rpm|whl)(\?|$)",
     re.I,
 )
-_FILE = re.compile(r"(?<=/)[^/]*\.[a-zA-Z]\w*$")
+_FILE = re.compile(r"(?<=/)[^/]*\.[a-zA-Z]\w+$")
+# Many servers decode these before they resolve the path.
+_WAY_UP = re.compile(r"(/|%2f|%5c)(\.|%2e){2}(/|%2f|%5c|;|$)", re.I)
 
 
 def without_tracking(url: str) -> str:
@@ -39,7 +41,10 @@ class Scope:
 
     def widen(self, start: str, target: str) -> None:
         """Take in a start URL, and where it redirects to."""
-        folders = [_FILE.sub("", _path(url)).rstrip("/") + "/" for url in (start, target)]
+        paths = [_path(start), _path(target)]
+        # A redirect that adds a slash shows that `/docs/node.js` is no file.
+        paths[0] += "/" * paths[1].startswith(paths[0] + "/")
+        folders = [_FILE.sub("", path).rstrip("/") + "/" for path in paths]
         self.folders.setdefault(urls.host_of(start), set()).add(folders[0])
         # From `/` to `/en/home` on the `www` host, all of that host is meant.
         self.folders.setdefault(urls.host_of(target), set()).add(
@@ -51,7 +56,8 @@ class Scope:
         folders = self.folders.get(urls.host_of(url))
         if not folders and not self._access.allows(url):
             return "on another host"
-        if folders and not (_path(url) + "/").startswith(tuple(folders)):
+        path = "/" if _WAY_UP.search(_path(url)) else _path(url) + "/"
+        if folders and not path.startswith(tuple(folders)):
             return "not below the start URL"
         if _ASSET.match(url, url.index("/", 8)):
             return "not HTML"

@@ -1,6 +1,7 @@
 """A crawl of a whole site: start URLs and sitemaps feed the frontier, and so does each page."""
 
 import asyncio
+from functools import partial
 
 from pipeline.crawl.capture import urls
 from pipeline.crawl.capture.outcomes import Failure, LeftOut
@@ -115,7 +116,7 @@ class SiteCrawl(Crawl):
         return LeftOut(reason) if reason and all(url != s.url for s in self._starts) else None
 
     async def _visit(self, link: Link) -> None:
-        if self._job.stop_traps and (trap := self._traps.holds(link)):
+        if trap := self._traps.holds(link):
             self._frontier.settle(link, "held", trap)
         else:
             await super()._visit(link)
@@ -135,7 +136,7 @@ class SiteCrawl(Crawl):
                 self._pages.fail(found.url, found._replace(content=outline))
                 self._frontier.settle(link, "failed")
                 return
-            self._follow(link, outline)
+            await self._follow(link, found, outline)
         self._frontier.settle(link, "done", version=entry.saved_in + 1)
 
     def _address_of(self, found: Found) -> str:
@@ -143,9 +144,12 @@ class SiteCrawl(Crawl):
         is_usable = found.redirects and not MASK.search(self._access.private(found.key))
         return self._access.public(found.url) if is_usable else ""
 
-    def _follow(self, link: Link, outline: Outline) -> None:
+    async def _follow(self, link: Link, found: Found, outline: Outline) -> None:
         shape, keys = shape_of(link.key), self._in_scope(outline.links)
-        idle, trail = self._traps.judge(link, outline, is_leaf=all(map(self._frontier.has, keys)))
+        idle, trail = 0, ""
+        if self._job.stop_traps:
+            new, again = self._frontier.count_new(keys), partial(self._pages.outline_again, found)
+            idle, trail = await self._traps.judge(link, outline, new, again)
         self._frontier.add(
             Link(key, link.depth + 1, idle, trail, shape_of(key) == shape) for key in keys
         )

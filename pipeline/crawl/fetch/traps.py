@@ -3,24 +3,32 @@
 The links of such pages share an allowance: each page that they lead to in vain uses some up, and
 each new one gives some back. The links of a page that shows something new are always followed,
 except to a known page under another value of a part that never made a difference: a session id.
+
+A counter or an advert makes every page look new. Only asking twice tells it from a short entry of a
+real listing, so that is done now and then, and for each such page while it proves worthwhile.
 """
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from itertools import islice
 
 import msgspec
 
 from pipeline.crawl.capture.index import Index
+from pipeline.crawl.capture.urls import origin_of
 from pipeline.crawl.fetch.frontier import Link
 from pipeline.crawl.fetch.links import Outline
-from pipeline.crawl.fetch.novelty import Novelty, lasting, shape_of
+from pipeline.crawl.fetch.novelty import Novelty, lasting, shape_of, steady
 
 _ALLOWANCE = 500
 # What each trap may still waste once the crawl's allowance is used up.
 _LEAST_ALLOWANCE = 30
 _REFUND = 3
+# Pages with little new text may lead to so many new addresses before one is asked for twice.
+_UNCHECKED_LINKS = 300
+# After a page that was new only by changing text, so many more are asked for twice.
+_CHECKS = 20
 # A tree of a million numbered pages is no deeper. A calendar is.
 _NUMBERED_DEPTH = 20
 # Servers refuse a path that has grown much longer, which would end its trap unnamed.
@@ -44,6 +52,7 @@ class Traps:
         self._copied: defaultdict[str, set[int]] = defaultdict(set)
         """By a part's pattern, the pages that came again under another value of it."""
         self._meaningful: set[str] = set()
+        self._unchecked = self._checks_due = 0
 
     def holds(self, link: Link) -> str:
         """The pattern of the trap that the link leads further into, if it does."""
@@ -53,21 +62,42 @@ class Traps:
         is_wasteful = is_spent and self._waste[link.trail] >= _LEAST_ALLOWANCE
         if link.trail and (is_wasteful or len(link.key) > _LONGEST_URL):
             return link.trail
+        if link.depth > _NUMBERED_DEPTH and len(link.key.partition("?")[0]) > _LONGEST_URL:
+            return _branch_of(link.key)
         for pattern, rest, _ in _parts(link.key) if is_spent else ():
             if rest in self._texts and len(self._copied.get(pattern, ())) >= _LEAST_ALLOWANCE:
                 return pattern
         return ""
 
-    def judge(self, link: Link, outline: Outline, is_leaf: bool) -> tuple[int, str]:
-        """The `idle` and `trail` for the page's own links. A leaf links to no new address."""
+    async def judge(
+        self,
+        link: Link,
+        outline: Outline,
+        new_links: int,
+        ask_again: Callable[[], Awaitable[Outline | None]],
+    ) -> tuple[int, str]:
+        """The `idle` and `trail` for the page's own links."""
+        matters = new_links or link.trail
+        is_thin = matters and self._novelty.is_thin(link.key, outline, link.is_sibling)
+        cost = 1
+        if is_thin and (self._checks_due or (new_links and self._unchecked >= _UNCHECKED_LINKS)):
+            self._unchecked, self._checks_due = 0, max(self._checks_due - 1, 0)
+            again = await ask_again() or outline
+            if lasting(sorted(again.lines)) != lasting(sorted(outline.lines)):
+                outline, cost = steady(outline, again), 2
         novelty = self._novelty.of(link.key, outline, link.is_sibling)
-        has_an_end = link.idle < _NUMBERED_DEPTH or (is_leaf and not link.is_sibling)
+        has_an_end = link.idle < _NUMBERED_DEPTH or not (new_links or link.is_sibling)
         is_new = novelty == "text" or (novelty == "number" and has_an_end)
+        if is_thin and novelty == "text":
+            self._unchecked += new_links
+        elif cost > 1:
+            self._checks_due = _CHECKS
         if link.trail and not link.version and not self.holds(link):
-            self._charge(link.trail, -min(_REFUND, self._waste[link.trail]) if is_new else 1)
+            self._charge(link.trail, -min(_REFUND, self._waste[link.trail]) if is_new else cost)
         self._compare_copies(link, outline)
-        trail = "" if is_new else link.trail or shape_of(link.key) + "?*" * ("?" in link.key)
-        return 0 if novelty == "text" else link.idle + 1, trail
+        # Changing text hides a trap until it has spread, and each shoot would get an allowance.
+        place = (_branch_of if cost > 1 else shape_of)(link.key) + "?*" * ("?" in link.key)
+        return 0 if novelty == "text" else link.idle + 1, "" if is_new else link.trail or place
 
     def save(self) -> None:
         """Keep the waste for later runs, so that they do not enter a trap anew."""
@@ -94,6 +124,13 @@ class Traps:
     def _charge(self, pattern: str, pages: int) -> None:
         self._waste[pattern] += pages
         self._total += pages
+
+
+def _branch_of(url: str) -> str:
+    """The pattern of the address's first folder."""
+    origin = origin_of(url)
+    first, slash, _ = shape_of(url)[len(origin) + 1 :].partition("/")
+    return f"{origin}/{'*' if '*' in first else first}{slash and '/*'}"
 
 
 def _parts(url: str) -> Iterator[tuple[str, int, str]]:

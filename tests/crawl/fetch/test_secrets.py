@@ -58,6 +58,22 @@ def test_a_header_names_its_host_where_there_are_two(serve, fetch):
     assert ("SECRET" in str(ours.log), "SECRET" in str(other.log)) == (True, False)
 
 
+@pytest.mark.parametrize("is_start", [False, True])
+@pytest.mark.parametrize("secret", ["SECRET", "SECRET12=="])
+def test_no_link_takes_a_secret_to_another_host(serve, fetch, dest, monkeypatch, secret, is_start):
+    monkeypatch.setenv("T", secret)
+    other = serve({"*": "<a href=/a?xcode=***T***>a</a><a href=/b?x=***T__***>b</a>"})
+    echo = f"&back={secret}" * (secret != "SECRET")
+    ours = serve({f"/?code={secret}": redirect(f"/on?code={secret}")})
+    ours.routes[f"/on?code={secret}"] = f"<a href=/out>out</a><a href={other.url}/>other</a>"
+    ours.routes["/out"] = redirect(f"{other.url}/in?code={secret}{echo}")
+    starts = [ours.url + "/?code=${T}", *[other.url] * is_start]
+    report = fetch({"start": starts, "crawl": True, "rate": 0, "allow_hosts": other.host})
+    assert {"/in", "/a"} <= other.hits.keys()
+    assert "SECRET" not in str(other.log) + str(report.to_dict())
+    assert b"SECRET" not in all_that_is_stored(dest)
+
+
 def test_jobs_that_differ_in_headers_share_no_pages(serve, fetch, dest):
     def page(asked):
         if asked.headers.get("If-None-Match"):

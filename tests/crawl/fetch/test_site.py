@@ -47,6 +47,16 @@ def sitemap(*urls, root="urlset", entry="url"):
     return f"<{root}>{''.join(f'<{entry}><loc>{url}</loc></{entry}>' for url in urls)}</{root}>"
 
 
+@pytest.mark.parametrize(("name", "moves"), [("11.x", False), ("node.js", True)])
+def test_a_folder_with_a_dot_is_no_file(serve, fetch, name, moves):
+    start = f"/docs/{name}"
+    page = links(f"{start}/a", "/docs/other", f"{start}/..%2Fother")
+    site = serve({start: redirect(f"{start}/", 301) if moves else page, "*": page})
+    fetch(crawl_of(site.url + start))
+    assert f"{start}/a" in site.hits
+    assert not any("other" in path for path in site.hits)
+
+
 def test_a_crawl_stays_at_and_below_its_start(serve, fetch, dest):
     other = serve({"*": "<p>Elsewhere"})
     inside = ["a#top", "a?utm_source=x", "b?id=1&gclid=2", "out", "away", "dead", "data"]

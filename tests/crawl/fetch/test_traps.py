@@ -1,6 +1,7 @@
 """Sites without end, and long real ones that look like them."""
 
 import calendar
+import itertools
 import os
 import random
 import uuid
@@ -20,6 +21,7 @@ WORDS = ["oak", "pine", "red", "blue", "tall", "low", "soft", "firm", "old", "ne
 @pytest.fixture(autouse=True)
 def allowance(monkeypatch):
     monkeypatch.setattr(traps, "_ALLOWANCE", traps._ALLOWANCE // SHRINK)
+    monkeypatch.setattr(traps, "_UNCHECKED_LINKS", traps._UNCHECKED_LINKS // SHRINK)
     monkeypatch.setattr(traps, "_LEAST_ALLOWANCE", max(traps._LEAST_ALLOWANCE // SHRINK, 10))
 
 
@@ -73,6 +75,18 @@ def sessions_in_the_path(path):
     return page(path.rpartition("/")[2], *(f"/t/{session}/{word}" for word in WORDS[:5]))
 
 
+def restless(make):
+    """The same pages, with a visitor counter, a timer and an advert."""
+    visitors, chance = itertools.count(1000), random.Random(0)
+
+    def answer(path):
+        brand = "".join(chance.choices("abcdefghijklmnop", k=7))
+        advert = f"<img src=/ad/{brand}><p>Buy {brand}: {' '.join(chance.choices(WORDS, k=5))}"
+        return f"{make(path)}<p>Visitor {next(visitors)}, in {chance.random():.4f} s{advert}"
+
+    return answer
+
+
 TRAPS = {
     "months": ("/t?m=24300", months),
     "days": ("/t/2027/01/04", days),
@@ -83,6 +97,8 @@ TRAPS = {
     "a growing path": ("/t/", lambda path: page(f"You are at {path}", "a-long-folder-name/")),
     "a branching path": ("/t/", lambda path: page("Not found", "a/", "b/", "c/")),
 }
+RESTLESS = ["months", "facets"] if SHRINK > 1 else list(TRAPS)
+TRAPS |= {f"restless {name}": (TRAPS[name][0], restless(TRAPS[name][1])) for name in RESTLESS}
 
 
 @pytest.mark.parametrize("name", TRAPS)
@@ -92,7 +108,7 @@ def test_a_trap_ends_and_is_named_and_the_rest_is_whole(serve, fetch, name):
     site = serve(real | {"/": page("Home", entrance, "/real/0"), "*": lambda a: trap(a.path)})
     job = {"start": site.url, "crawl": True, "sitemaps": False, "rate": 0, "max_pages": 5000}
     report = fetch(job)
-    print(name, report.pages, report.traps)
+    print(name, report.pages, report.requests, report.traps)
     assert (report.state, report.exit_status, report.queued) == ("partial", 0, 0)
     assert f"A trap at {site.url}/" in report.notes[0]
     assert real.keys() <= site.hits.keys()
@@ -112,6 +128,7 @@ def prose(path):
 
 LISTINGS = {
     "numbered entries": entries,
+    "numbered entries and a counter": restless(entries),
     "a small vocabulary": prose,
     "hashes": lambda path: f"<li>{uuid.uuid4().hex}<li>{uuid.uuid4()}",
     "pictures": lambda path: f"<img src=/img/{uuid.uuid5(uuid.NAMESPACE_URL, path).hex}.jpg>",
