@@ -116,7 +116,7 @@ class SiteCrawl(Crawl):
         return LeftOut(reason) if reason and all(url != s.url for s in self._starts) else None
 
     async def _visit(self, link: Link) -> None:
-        if trap := self._traps.holds(link):
+        if self._job.stop_traps and (trap := self._traps.holds(link)):
             self._frontier.settle(link, "held", trap)
         else:
             await super()._visit(link)
@@ -146,12 +146,14 @@ class SiteCrawl(Crawl):
 
     async def _follow(self, link: Link, found: Found, outline: Outline) -> None:
         shape, keys = shape_of(link.key), self._in_scope(outline.links)
-        idle, trail = 0, ""
-        if self._job.stop_traps:
-            new, again = self._frontier.count_new(keys), partial(self._pages.outline_again, found)
-            idle, trail = await self._traps.judge(link, outline, new, again)
+        if not self._job.stop_traps:
+            self._frontier.add(Link(key, link.depth + 1) for key in keys)
+            return
+        new, again = self._frontier.count_new(keys), partial(self._pages.outline_again, found)
+        idle, trail = await self._traps.judge(link, outline, new, again)
+        trails = {key: trail or self._traps.combination(link.key, key) for key in keys}
         self._frontier.add(
-            Link(key, link.depth + 1, idle, trail, shape_of(key) == shape) for key in keys
+            Link(key, link.depth + 1, idle, trails[key], shape_of(key) == shape) for key in keys
         )
 
     def _in_scope(self, links: list[str]) -> list[str]:

@@ -16,7 +16,7 @@ from itertools import islice
 import msgspec
 
 from pipeline.crawl.capture.index import Index
-from pipeline.crawl.capture.urls import origin_of
+from pipeline.crawl.capture.urls import origin_of, pairs_of
 from pipeline.crawl.fetch.frontier import Link
 from pipeline.crawl.fetch.links import Outline
 from pipeline.crawl.fetch.novelty import Novelty, lasting, shape_of, steady
@@ -52,19 +52,18 @@ class Traps:
         self._copied: defaultdict[str, set[int]] = defaultdict(set)
         """By a part's pattern, the pages that came again under another value of it."""
         self._meaningful: set[str] = set()
+        self._filters: set[int] = set()
         self._unchecked = self._checks_due = 0
 
     def holds(self, link: Link) -> str:
         """The pattern of the trap that the link leads further into, if it does."""
-        is_spent = self._total >= _ALLOWANCE
         if link.version:
             return ""
-        is_wasteful = is_spent and self._waste[link.trail] >= _LEAST_ALLOWANCE
-        if link.trail and (is_wasteful or len(link.key) > _LONGEST_URL):
+        if link.trail and (self._is_spent(link.trail) or len(link.key) > _LONGEST_URL):
             return link.trail
         if link.depth > _NUMBERED_DEPTH and len(link.key.partition("?")[0]) > _LONGEST_URL:
             return _branch_of(link.key)
-        for pattern, rest, _ in _parts(link.key) if is_spent else ():
+        for pattern, rest, _ in _parts(link.key) if self._total >= _ALLOWANCE else ():
             if rest in self._texts and len(self._copied.get(pattern, ())) >= _LEAST_ALLOWANCE:
                 return pattern
         return ""
@@ -79,15 +78,17 @@ class Traps:
         """The `idle` and `trail` for the page's own links."""
         matters = new_links or link.trail
         is_thin = matters and self._novelty.is_thin(link.key, outline, link.is_sibling)
-        cost = 1
+        shown, cost = outline, 1
         if is_thin and (self._checks_due or (new_links and self._unchecked >= _UNCHECKED_LINKS)):
             self._unchecked, self._checks_due = 0, max(self._checks_due - 1, 0)
             again = await ask_again() or outline
             if lasting(sorted(again.lines)) != lasting(sorted(outline.lines)):
-                outline, cost = steady(outline, again), 2
-        novelty = self._novelty.of(link.key, outline, link.is_sibling)
+                shown, cost = steady(outline, again), 2
+        novelty = self._novelty.of(link.key, shown, link.is_sibling)
         has_an_end = link.idle < _NUMBERED_DEPTH or not (new_links or link.is_sibling)
         is_new = novelty == "text" or (novelty == "number" and has_an_end)
+        if link.version and is_thin and self._is_spent(link.trail):
+            is_new = False  # A refresh meets each counter anew, and must not go further in.
         if is_thin and novelty == "text":
             self._unchecked += new_links
         elif cost > 1:
@@ -98,6 +99,21 @@ class Traps:
         # Changing text hides a trap until it has spread, and each shoot would get an allowance.
         place = (_branch_of if cost > 1 else shape_of)(link.key) + "?*" * ("?" in link.key)
         return 0 if novelty == "text" else link.idle + 1, "" if is_new else link.trail or place
+
+    def combination(self, page: str, url: str) -> str:
+        """The trail of a link that adds a known filter to the page's. A number may turn a page."""
+        if "?" not in url:
+            return ""
+        if len(self._filters) > _REMEMBERED_PAGES:
+            self._filters.clear()
+        own, pairs = set(pairs_of(page)), set(pairs_of(url))
+        added = {hash(pair) for pair in pairs - own if not pair.partition("=")[2].isdigit()}
+        is_known = own and own < pairs and len(added) == len(pairs - own) and added <= self._filters
+        self._filters |= added
+        return shape_of(url) + "?*" if is_known else ""
+
+    def _is_spent(self, trail: str) -> bool:
+        return self._total >= _ALLOWANCE and self._waste[trail] >= _LEAST_ALLOWANCE
 
     def save(self) -> None:
         """Keep the waste for later runs, so that they do not enter a trap anew."""

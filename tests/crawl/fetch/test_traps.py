@@ -64,6 +64,13 @@ def facets(path):
     return page(text, *(f"?{urlencode(each)}" for each in more))
 
 
+def counted_facets(path):
+    """Each page has a number of results, which is new for a long time."""
+    chosen, found = query(path), random.Random(path).randrange(500 // SHRINK)
+    more = ({**chosen, f"f{n}": word} for n in range(6) for word in WORDS if f"f{n}" not in chosen)
+    return page(f"{found} results", *(f"?{urlencode(each)}" for each in more))
+
+
 def sessions(path):
     n, session = int(path.partition("?")[0].split("/")[2]), uuid.uuid4().hex[:10]
     near = (f"/t/{(n * 7 + step) % (200 // SHRINK)}?s={session}" for step in range(20))
@@ -92,6 +99,7 @@ TRAPS = {
     "days": ("/t/2027/01/04", days),
     "counted days": ("/t?day=0", counted_days),
     "facets": ("/t", facets),
+    "counted facets": ("/t", counted_facets),
     "sessions": ("/t/0", sessions),
     "sessions in the path": ("/t/a/oak", sessions_in_the_path),
     "a growing path": ("/t/", lambda path: page(f"You are at {path}", "a-long-folder-name/")),
@@ -114,6 +122,8 @@ def test_a_trap_ends_and_is_named_and_the_rest_is_whole(serve, fetch, name):
     assert real.keys() <= site.hits.keys()
     assert report.pages < (1400 if SHRINK == 1 else 600)
     assert fetch(job).requests == 0
+    if name == "restless months":
+        assert fetch(job, refetch=True).pages == report.pages
 
 
 def entries(path):
@@ -126,12 +136,16 @@ def prose(path):
     return "".join(f"<li>{' '.join(chance.choices(WORDS, k=6))}" for _ in range(8))
 
 
+def code_of(path):
+    return uuid.uuid5(uuid.NAMESPACE_URL, path)
+
+
 LISTINGS = {
     "numbered entries": entries,
     "numbered entries and a counter": restless(entries),
     "a small vocabulary": prose,
-    "hashes": lambda path: f"<li>{uuid.uuid4().hex}<li>{uuid.uuid4()}",
-    "pictures": lambda path: f"<img src=/img/{uuid.uuid5(uuid.NAMESPACE_URL, path).hex}.jpg>",
+    "hashes": lambda path: f"<li>{code_of(path).hex}<li>{code_of(path * 2)}",
+    "pictures": lambda path: f"<img src=/img/{code_of(path).hex}.jpg>",
     "one link each": lambda path: f"<a href=/p/{number(path)}>Item {number(path)}</a>",
 }
 
