@@ -38,6 +38,13 @@ def lasting(lines: Iterable[str]) -> str:
     return text.replace(codes.pop(), " ") if len(codes := set(_CODE.findall(text))) == 1 else text
 
 
+def is_restless(outline: Outline, again: Outline) -> bool:
+    """Whether two answers differ in more than the time, and a session id that the links carry."""
+    first, second = (set(_WORD.findall(lasting(each.lines))) for each in (outline, again))
+    links = " ".join(outline.links).lower()
+    return any(len(word) < 6 or word not in links for word in first - second)
+
+
 def steady(outline: Outline, again: Outline) -> Outline:
     """The page less the words that were others when it was asked for again."""
     kept = set(_WORD.findall(" ".join(again.lines - outline.lines)))

@@ -19,7 +19,7 @@ from pipeline.crawl.capture.index import Index
 from pipeline.crawl.capture.urls import origin_of, pairs_of
 from pipeline.crawl.fetch.frontier import Link
 from pipeline.crawl.fetch.links import Outline
-from pipeline.crawl.fetch.novelty import Novelty, lasting, shape_of, steady
+from pipeline.crawl.fetch.novelty import Novelty, is_restless, lasting, shape_of, steady
 
 _ALLOWANCE = 500
 # What each trap may still waste once the crawl's allowance is used up.
@@ -82,7 +82,7 @@ class Traps:
         if is_thin and (self._checks_due or (new_links and self._unchecked >= _UNCHECKED_LINKS)):
             self._unchecked, self._checks_due = 0, max(self._checks_due - 1, 0)
             again = await ask_again() or outline
-            if lasting(sorted(again.lines)) != lasting(sorted(outline.lines)):
+            if is_restless(outline, again):
                 shown, cost = steady(outline, again), 2
         novelty = self._novelty.of(link.key, shown, link.is_sibling)
         has_an_end = link.idle < _NUMBERED_DEPTH or not (new_links or link.is_sibling)
