@@ -8,6 +8,8 @@ from pipeline.dataset.writer import Writer
 from pipeline.errors import ShrinkError, UsageError
 from pipeline.report import Counts, Report, add_counts
 
+_FEW_PAGES = 10
+
 
 def judge(
     writer: Writer, published: dict[str, Commit], after: Report, allow_shrink: bool
@@ -43,7 +45,9 @@ def judge(
                 at_risk = pages_at_risk(writer.store, gone, come, is_rebuild)
             pages, lost = find_losses(writer.store, gone, come, fields, definition.history)
     if not allow_shrink:
-        _check(before, lost, after)
+        # The few pages of a first run that was stopped at once say nothing about the source.
+        if writer.state.manifest.report or before.pages >= _FEW_PAGES:
+            _check(before, lost, after)
         if at_risk:
             cause = f"Their files in {after.source} must be readable and whole."
             raise _refusal(f"pages ({at_risk:,}) that only the pack may hold", cause)
