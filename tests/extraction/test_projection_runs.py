@@ -88,6 +88,7 @@ def test_with_no_home_the_code_is_in_a_temporary_folder_that_must_be_private(tmp
 @pytest.mark.slow
 def test_first_runs_do_not_wait_and_leave_the_code_for_the_next(tmp_path):
     eager = "import pipeline.extraction.projection.projector as p; p._BYTES_BEFORE_COMPILING = 0"
+    eager += "; p._BYTES_THAT_REPAY_COMPILING = -1"  # Or a busy machine gives the build no time.
     readers = [start(tmp_path, 30, eager) for _ in range(3)]
     assert {each.communicate()[0].strip() for each in readers} == {"Lamp False llvmlite"}
     wait_until(lambda: any((tmp_path / "cache").rglob("*.o")), 200)
