@@ -93,11 +93,12 @@ def local_features() -> Iterator[Feature]:
     yield feature(
         "Run, preset", "run shop new --preset product", "run('shop', 'new', dict(preset='product'))"
     )
-    yield feature(
-        "Run, article preset",
-        "run mirror new --preset article",
-        "run('mirror', 'new', dict(preset='article'))",
-    )
+    for preset in ("article", "content", "items"):
+        command = f"run mirror new --preset {preset}"
+        python = f"run('mirror', 'new', dict(preset='{preset}'))"
+        yield feature(f"Run, {preset} preset", command, python, preset == "content")
+    yield feature("Suggest, no examples", "suggest mirror", "suggest_spec('mirror')")
+    yield feature("Run, auto", "run mirror new --auto", "run('mirror', 'new', auto=True)", True)
     for name in library.READINGS:
         yield extraction("mirror", f"Run, {name}", spec=f"{name.split()[0]}.yaml")
     yield feature("Pack", "pack mirror new", "pack('mirror', 'new')")
@@ -167,6 +168,9 @@ def fetch_features() -> Iterator[Feature]:
         while socket.socket().connect_ex(("127.0.0.1", port)):
             time.sleep(0.05)
         yield feature("Fetch", "fetch job.yaml new", "fetch_pages('job.yaml', 'new')")
+        site = {"start": f"http://127.0.0.1:{port}/", "crawl": True, "rate": "unlimited"}
+        Path("site.yaml").write_text(json.dumps(site))
+        yield feature("Fetch, crawl", "fetch site.yaml new", "fetch_pages('site.yaml', 'new')")
         time_once(Program([*PIPELINE, "fetch", "job.yaml", "fetched"]))
     yield extraction("fetched", "Run, WARC")
 
