@@ -4,8 +4,8 @@ import re
 
 from pipeline.evidence.elements import matches
 from pipeline.extraction.context import Context
-from pipeline.extraction.node import Node
-from pipeline.extraction.parsers import lexbor
+from pipeline.extraction.node import Node, tree_of
+from pipeline.extraction.parsers import lexbor, turbo
 from pipeline.extraction.parsers.engine import markup_of
 from pipeline.page import Page
 from pipeline.spec.field import PRESETS, find_preset
@@ -38,12 +38,24 @@ def suited_presets(pages: list[Page], visit: Visit) -> list[str]:
     return [name for name in PRESETS if find_preset(name).applies(None, context)]
 
 
+def preset_rows(spec: Spec, pages: list[Page], visit: Visit) -> str:
+    """A selector for the rows that the spec's preset finds. It holds only on the first page."""
+    visit(pages[0])
+    page, preset = Node(pages[0]), spec.preset and find_preset(spec.preset)
+    if not preset or not preset.has_rows:
+        return ""
+    found = preset.rows(spec.locale, Context(pages[0], tree_of(page), turbo))
+    rows = {Node(pages[0], each) for each in found}
+    return " | ".join(f"(//*)[{n}]" for n, one in enumerate(page.select("//*"), 1) if one in rows)
+
+
 def places(spec: Spec, pages: list[Page], visit: Visit) -> dict[str, list[int]]:
     """The numbers of the first page's elements that each field's selectors reach."""
     visit(pages[0])
     page, found = Node(pages[0]), {}
     numbers = {element: number for number, element in enumerate(page.select("*"))}
-    rows = rows_in(page, spec.rows if isinstance(spec.rows, str) else {}) or [page]
+    stated = spec.rows if isinstance(spec.rows, str) else preset_rows(spec, pages, visit)
+    rows = rows_in(page, stated or {}) or [page]
     for name, field in spec.fields.items():
         for one in reversed(field.alternatives()):
             selector = one.selector or one.css or one.xpath or one.rows

@@ -11,6 +11,7 @@ import yaml
 
 from pipeline.errors import SpecError, UsageError
 from pipeline.spec.document import as_texts, json_as_yaml, parse_yaml
+from pipeline.spec.field import find_preset
 from pipeline.spec.model import SELECTOR_KEYS
 from pipeline.suggest.draft import Draft
 from pipeline.suggest.yaml_text import NOTE, entry_lines, flow, scalar, setting_lines, short_form
@@ -56,7 +57,12 @@ def replace_field(
 
 def retype_field(text: str, name: str, kind: str, format: str = "", regex: str = "") -> str:
     """`text` with another type for a field, and without the keys that only the old one takes."""
-    old = _entry(text, name) | {"type": kind != "str" and kind, "format": format, "max_length": ""}
+    preset = data_of(text).get("preset")
+    is_built_in = preset and name in find_preset(preset).fields
+    if is_built_in and name not in (data_of(text).get("fields") or ()):
+        text = add_field(text, Draft("", fields={name: {"type": kind}}))
+    stated = (is_built_in or kind != "str") and kind
+    old = _entry(text, name) | {"type": stated, "format": format, "max_length": ""}
     old["timezone"] = kind in TIME_TYPES and old.get("timezone")
     return _rewritten(text, name, _without_empty(old | {"regex": old.get("regex", regex)}))
 

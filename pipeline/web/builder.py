@@ -10,9 +10,10 @@ from pipeline.extraction.fields.compiled import has_value
 from pipeline.extraction.trial import Trial
 from pipeline.globs import PathFilter
 from pipeline.page import Page
+from pipeline.spec.field import find_preset
 from pipeline.suggest import yaml_edits
 from pipeline.suggest.drafting import from_click
-from pipeline.suggest.editing import keys_to_try, places, suited_presets
+from pipeline.suggest.editing import keys_to_try, places, preset_rows, suited_presets
 from pipeline.suggest.guarded import Guarded
 from pipeline.suggest.run import propose_with, repair_with
 from pipeline.suggest.sample import DEFAULT_PAGES, Sampler
@@ -94,6 +95,11 @@ class Builder:
         """
         checked = SpecText(self._folder, spec, spec_file).outline()
         rows = checked.rows if checked else yaml_edits.data_of(spec).get("rows")
+        pages = self._sample(source, page)
+        if checked and checked.preset and find_preset(checked.preset).has_rows:
+            pages = pages[:1]
+            if not (rows := self._guarded.call(partial(preset_rows, checked), pages)):
+                raise UsageError("The preset finds no list on this page. Show one that has a list.")
         if repeats and checked and not rows:
             raise UsageError(
                 "The spec's fields are for one row a page. Untick them and click a value of the "
@@ -102,7 +108,9 @@ class Builder:
         # The fields of a whole table that makes the rows are named after its columns.
         name = checked_name(name or ("item" if whole and repeats and not rows else ""))
         work = partial(from_click, name, element, text, link, rows or repeats, whole=whole)
-        draft = self._guarded.call(work, self._sample(source, page))
+        draft = self._guarded.call(work, pages)
+        if checked and checked.preset:  # It makes the rows itself.
+            draft.rows = None
         if not again:
             return {"spec": yaml_edits.add_field(spec, draft)}
         # A field that is empty only here must go on working on the other pages.
@@ -119,7 +127,10 @@ class Builder:
         """Give a field a type, and the further keys with which most of its values convert."""
         trial = partial(self._trial, source, page, spec_file=spec_file)
         spec = yaml_edits.retype_field(spec, name, type, format)
-        texts = [each["raw"] or "" for each in trial(spec).problems if each["field"] == name]
+        plain = trial(spec)
+        texts = [each["raw"] or "" for each in plain.problems if each["field"] == name]
+        if type != "date" and plain.values(name):  # Beside 950, the "k" of "2k" is no unit.
+            return {"spec": spec}
         edits = [yaml_edits.retype_field(spec, name, type, **k) for k in keys_to_try(type, texts)]
         return {"spec": max([spec, *edits], key=lambda each: len(trial(each).values(name)))}
 

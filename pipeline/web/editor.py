@@ -2,6 +2,7 @@
 
 from typing import Any, Literal
 
+from pipeline.spec.field import find_preset
 from pipeline.suggest import yaml_edits
 from pipeline.web.folder import Folder
 from pipeline.web.specs import SpecText, checked_name, load_file, save_file
@@ -27,14 +28,18 @@ class Editor:
         """The spec's own keys, and its columns in order. A wrong spec is refused, with the line."""
         checked = SpecText(self._folder, spec, spec_file).outline()
         data, fields = yaml_edits.data_of(spec), checked.fields if checked else {}
-        own = yaml_edits.field_names(spec)
+        preset = find_preset(data["preset"]) if data.get("preset") else None
+        # A preset's field that the spec gives only a type is still the preset's.
+        built_in = preset.fields.keys() & checked.preset_fields if preset and checked else set()
+        own = [name for name in yaml_edits.field_names(spec) if name not in built_in]
         columns = [
             {"name": name, "own": name in own, "ticked": name in fields}
             | {key: getattr(fields.get(name), key, None) for key in ("type", "format", "many")}
             | {"nested": name in fields and bool(fields[name].fields)}
             for name in [*(each for each in fields if each not in own), *own]
         ]
-        return {"settings": data | {"fields": None}, "columns": columns}
+        has_rows = bool(data.get("rows") or (preset and preset.has_rows))
+        return {"settings": data | {"fields": None}, "columns": columns, "has_rows": has_rows}
 
     def rename(self, spec: str, name: str, new_name: str) -> dict[str, Any]:
         """Give a field another name."""

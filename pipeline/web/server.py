@@ -148,7 +148,9 @@ class _CheckedHandler(web.RequestHandler):
         is_known = any(secrets.compare_digest(each.encode(), token.encode()) for each in given)
         # A browser sends the cookie to every port, so it opens only the page's own, fixed files.
         name, value = self.settings["cookie"]
-        if not is_known and not (isinstance(self, _Static) and self.get_cookie(name) == value):
+        # With an address's outdated token, the page would forget the one that works.
+        is_reload = isinstance(self, _Static) and self.get_cookie(name) == value and not given[0]
+        if not is_known and not is_reload:
             raise _Refusal(403, "Open the address that `pipeline serve` printed, with its token.")
 
     def write_error(self, status_code: int, **details: Any) -> None:

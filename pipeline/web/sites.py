@@ -5,7 +5,6 @@ from contextlib import suppress
 from itertools import count
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
 import msgspec
 import psutil
@@ -30,9 +29,11 @@ class SavedSite(msgspec.Struct):
 
     def command(self, dest: Path) -> list[str]:
         """Its `fetch`. The page names no job file and no secret, which could reach anything."""
-        FetchJob.of({"start": self.url}, rate=self.rate, max_pages=self.max_pages)
-        if "${" in self.url or "@" in urlsplit(self.url).netloc or "://" not in self.url:
+        if not re.match("https?://", self.url, re.I):
+            raise UsageError("Give an address that starts with https:// or http://.")
+        if "${" in self.url or re.match("[^/]*//[^/?#]*@", self.url):
             raise UsageError("This page keeps no logins. Use `pipeline fetch` in a terminal.")
+        FetchJob.of(self.url, rate=self.rate, max_pages=self.max_pages)
         limit = [f"--max-pages={self.max_pages}"] * bool(self.max_pages)
         return ["fetch", self.url, str(dest), f"--rate={self.rate}", *limit]
 
@@ -90,7 +91,8 @@ class Sites:
     def crawl(self, url: str, rate: str = "2", max_pages: int | None = None) -> dict[str, Any]:
         """Start or resume the download of a site, into a folder that is named after it."""
         site = SavedSite(url.strip(), rate, max_pages)
-        stem = "-".join(re.findall(r"\w+", site.url.partition("://")[2]))[:60]
+        # A query may hold a key, and the folder's name gets into datasets and downloads.
+        stem = "-".join(re.findall(r"\w+", site.url.partition("://")[2].partition("?")[0]))[:60]
         for number in count(1):
             dest = self._folder.tree(f"{stem}-{number}" if number > 1 else stem or "site", "folder")
             if not dest.exists() or ((known := site_in(dest)) and known.url == site.url):

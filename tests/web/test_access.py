@@ -42,6 +42,7 @@ def test_the_cookie_opens_the_pages_own_files_and_nothing_else(server):
     assert status == 200
     assert server.token not in cookie
     assert server.request("GET", "/app.js", Authorization=None, Cookie=cookie)[0] == 200
+    assert server.request("GET", "/?token=old", Authorization=None, Cookie=cookie)[0] == 403
     replayed = {"Authorization": f"token {cookie.partition('=')[2]}", "Cookie": cookie, **JSON}
     assert server.request("POST", "/api/overview", "{}", **replayed)[0] == 403
     assert server.request("GET", "/page?source=mirror", **replayed)[0] == 403

@@ -4,6 +4,7 @@ import base64
 import csv
 import gzip
 import json
+import re
 import select
 import shutil
 import socket
@@ -599,3 +600,25 @@ def test_a_spec_typed_in_the_form_is_replaced_only_when_the_user_agrees(server, 
     tab.click("nav >> text=Build a spec")
     tab.click("#to-start")  # The file's text is safe in its file, so nothing is asked.
     expect(text).to_have_value("preset: article")
+
+
+def test_a_folder_named_after_a_host_opens_and_a_suggestion_asks_before_it_replaces(server, home):
+    page = "<h1>Oak {0}</h1><p><b>Made</b>: Oslo {0} <b>Sold</b>: Bergen {0}"
+    write_files(server.root / "www.oak.invalid", {f"{n}.html": page.format(n) for n in (3, 4, 5)})
+    tab = home
+    tab.route("**/api/crawl", lambda route: route.abort())
+    tab.reload()
+    expect(tab.locator("#sources")).to_contain_text("www.oak.invalid")
+    tab.fill("#begin [name=source]", "www.oak.invalid")
+    tab.keyboard.press("Enter")
+    expect(tab.locator("#previewed")).to_contain_text("Oak 4")
+    box = tab.frame_locator("#saved").locator("b").last.bounding_box()
+    tab.mouse.click(box["x"] + box["width"] + 25, box["y"] + box["height"] / 2)
+    add_field(tab, "town")
+    expect(tab.locator("#previewed tr:first-child td:nth-last-child(2)")).to_have_text(
+        re.compile(r"^Bergen \d$")
+    )
+    asked = answer(tab)
+    tab.click("#propose")
+    assert "not saved" in asked[0]
+    assert "town" in tab.input_value("#spec")

@@ -197,6 +197,7 @@ def test_a_change_late_in_a_long_text_is_in_view(server):
         (["April 2009", "May 2010"], "date", ["2009-04-01", "2010-05-01"]),
         (["1.5 kg", "12 kg"], "float", ["1.5", "12.0"]),
         (["1.5 kg", "900 g"], "float", [None, None]),
+        (["950", "2 thousand"], "int", ["950", None]),
     ],
 )
 def test_a_type_brings_the_keys_that_its_values_need(server, texts, kind, values):
@@ -207,3 +208,25 @@ def test_a_type_brings_the_keys_that_its_values_need(server, texts, kind, values
     assert [
         row[0] for row in server.call("preview", **place, spec=spec)["sample"]["rows"]
     ] == values
+
+
+def test_the_items_preset_takes_clicked_columns_and_other_types(server):
+    card = """<li class=card><img src=/{0}.jpg><h2><a href=/p/{0}>Oak table number {0}</a></h2>
+    <p class=price>£{0}5.50</p><p class=stock>{0} in stock</p>"""
+    cards = "".join(map(card.format, range(1, 9)))
+    write_files(server.root / "cards", {"a.html": f"<main><h1>Tables</h1><ul>{cards}</ul></main>"})
+    place, spec = {"source": "cards", "page": "a.html"}, "preset: items"
+    assert "items" in server.call("presets", **place)["presets"]
+    markup = server.request("GET", "/page?source=cards&page=a.html")[2]
+    for name, tag in (("stock", r'<p data-n="(\d+)" class="stock"'), ("shelf", r"<h1 \D+(\d+)")):
+        element = int(re.findall(tag, markup)[-1])
+        spec = server.call("pick", **place, spec=spec, name=name, element=element)["spec"]
+    change = {"name": "price", "type": "float", "format": "", "spec_file": ""}
+    spec = server.call("retype", **place, **change, spec=spec)["spec"]
+    shown = server.call("preview", **place, spec=spec)
+    row = dict(zip(shown["sample"]["header"], shown["sample"]["rows"][1], strict=True))
+    assert (row["price"], row["stock"][0], row["shelf"]) == ("25.5", "2", "Tables")
+    assert len(shown["places"]["stock"]) == 8
+    outline = server.call("check", spec=spec)
+    assert [each["name"] for each in outline["columns"] if each["own"]] == ["stock", "shelf"]
+    assert outline["has_rows"]

@@ -27,3 +27,18 @@ def test_stopping_an_update_ends_its_crawl_and_leaves_the_table(server, serve): 
     assert (job["site"]["outcome"], job["site"]["is_running"]) == ("stopped", False)
     assert (job["outcome"], job["can_resume"]) == ("complete", True)
     assert [row["a"] for row in stored_rows(server.root / "kept")] == ["Oak"]
+
+
+@pytest.mark.parametrize(
+    ("url", "cause"),
+    [
+        ("job.yaml", "https://"),
+        ("file:///pages", "https://"),
+        ("http://me:secret@127.0.0.1:1/", "logins"),
+        ("http://127.0.0.1:1/${PATH}", "logins"),
+    ],
+)
+def test_only_a_plain_address_is_crawled(server, url, cause):
+    before = set(server.root.iterdir())
+    assert cause in server.refusal("crawl", url=url)
+    assert set(server.root.iterdir()) == before

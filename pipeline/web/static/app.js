@@ -67,7 +67,10 @@ async function route() {
 }
 
 on($("#to-start"), "click", () => prepareStart(draft()));
-on($("#run"), "click", () => runAtOnce(draft()).then(() => (safe.value = editor.value)));
+on($("#run"), "click", async () => {
+  const values = draft();
+  if (await runAtOnce(values)) safe.value = values.spec;
+});
 $("#root").textContent = about.root;
 addEventListener("hashchange", route);
 history.replaceState(null, "", location.pathname + location.hash); // Drops the token.

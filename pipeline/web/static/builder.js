@@ -95,7 +95,7 @@ async function propose(page) {
 
 function showKinds() {
   const { kinds = [], chosen } = JSON.parse(opener.kinds.value || "{}");
-  const chips = kinds.map(({ label, page }) => chip(label, () => propose(page), page === chosen));
+  const chips = kinds.map(({ label, page }) => chip(label, () => mayReplace() && propose(page), page === chosen));
   $("#kinds").replaceChildren(...(kinds.length > 1 ? [make("span", { className: "quiet" }, "Kinds of page"), ...chips] : []));
 }
 
@@ -103,9 +103,11 @@ const PRESET_LABELS = { content: "Main text", items: "List items", product: "Pro
 
 async function offerPresets({ source, page }) {
   const { presets } = await call("presets", { source, page });
-  const use = (preset) => {
+  const use = async (preset) => {
+    if (!mayReplace()) return;
     const { require = null, include = null } = outline?.settings ?? {};
-    return edit("settle", { spec: "", settings: { require, include, preset } });
+    await edit("settle", { spec: "", settings: { require, include, preset } });
+    safe.value = editor.value;
   };
   const chips = presets.map((name) => chip(PRESET_LABELS[name] ?? name, () => use(name)));
   $("#presets").replaceChildren(...(chips.length ? [make("span", { className: "quiet" }, "Or a preset"), ...chips] : []));
@@ -312,7 +314,7 @@ panel.addEventListener("mouseover", ({ target }) => {
 });
 panel.addEventListener("mouseleave", () => mark(null));
 on($("#open"), "submit", () => (editor.value.trim() || opener.page.value ? openPage() : begin(opener.source.value)));
-on($("#propose"), "click", () => propose(shown?.page ?? ""));
+on($("#propose"), "click", () => mayReplace() && propose(shown?.page ?? ""));
 on($("#next-page"), "click", () => goTo(shown.pages[(shown.pages.indexOf(shown.page) + 1) % shown.pages.length]));
 on($("#find"), "submit", find);
 on($("#pick"), "submit", addField);

@@ -10,8 +10,8 @@ const DAY_ORDERS = [
   ["date %m/%d/%Y", "date, 12/31/2025"],
 ];
 
-function typeControl({ name, type, format, many, nested, own }, retype) {
-  const select = make("select", { ariaLabel: `Type: ${name}`, disabled: !own || nested });
+function typeControl({ name, type, format, many, nested }, retype) {
+  const select = make("select", { ariaLabel: `Type: ${name}`, disabled: nested });
   const label = (each) => (TYPE_LABELS[each] ?? each) + (many ? " list" : "");
   const types = about.types.flatMap((each) => [[each, label(each)], ...(each === "date" ? DAY_ORDERS : [])]);
   showOptions(select, nested ? [[type, "table"]] : types);
@@ -75,9 +75,9 @@ export function showColumns({ columns }, previewed, actions) {
   if (active) controls.find((each) => each.ariaLabel === active.ariaLabel)?.focus({ preventScroll: true });
 }
 
-export function showTracking({ columns, settings }) {
+export function showTracking({ columns, settings, has_rows: hasRows }) {
   const plain = columns.filter(({ ticked, many, nested }) => ticked && !many && !nested);
-  const keys = [...plain.map(({ name }) => [name]), ...(settings.rows ? [] : [["_path"]]), [settings.key ?? []].flat()];
+  const keys = [...plain.map(({ name }) => [name]), ...(hasRows ? [] : [["_path"]]), [settings.key ?? []].flat()];
   const names = [...new Set(keys.filter((key) => key.length).map((key) => JSON.stringify(key)))];
   const label = (key) => `Track changes by ${JSON.parse(key).join(" and ").replace("_path", "page")}`;
   showOptions($("#tracking"), [["", "Do not track changes"], ...names.map((key) => [key, label(key)])]);

@@ -8,10 +8,16 @@ import { number } from "./tables.js";
 const OFFERED = 24;
 const form = $("#begin").elements;
 let crawled = []; // The folders that hold a site which this page downloaded.
+let known = []; // All folders near the top.
 let site = null;
 let awaited = null; // The crawl whose end leads on to the builder.
 
-const isAddress = () => form.source.value.includes("://") || /^www\./.test(form.source.value);
+// wget names a mirror's folder after its host.
+function isAddress() {
+  const text = form.source.value.trim();
+  return text.includes("://") || (text.startsWith("www.") && !known.includes(text.split(/[/\\]/)[0]));
+}
+
 const follow = (source) => (location.hash = `#site/${encodeURIComponent(source)}`);
 
 async function open(source) {
@@ -25,7 +31,7 @@ async function crawl({ url, rate, max_pages }) {
 }
 
 export function showSources(folders, sites) {
-  crawled = sites;
+  [known, crawled] = [folders, sites];
   const top = folders.filter((name) => !name.includes("/")).slice(0, OFFERED);
   const heading = make("span", { className: "quiet" }, "In this folder");
   show($("#sources"), top, () => (top.length ? [heading, ...top.map((name) => chip(name, () => open(name)))] : []));

@@ -47,13 +47,14 @@ async function mayOverwrite(out) {
   return !stored || confirm(`Replace the ${number(stored)} rows in ${out}? They stay until the new ones are complete.`);
 }
 
-// Runs a spec with no further questions, unless that would replace a table.
+// Runs a spec with no further questions, unless that would replace a table. True if it started.
 export async function runAtOnce(values, isAgreed = false) {
   const { source, out, spec, base, workers, cluster = "" } = values;
   const { stored } = await call("job", { out }).catch(() => ({}));
   if (!isAgreed && !(await mayOverwrite(out))) return prepareStart(values);
   const request = { source, out, spec, spec_file: base, workers: workers || null, cluster, overwrite: Boolean(stored) };
   location.hash = address((await call("start", request)).out);
+  return true;
 }
 
 on(form.spec_file, "change", showSpecFile);
