@@ -186,3 +186,17 @@ def test_a_page_with_no_list_has_no_rows(html):
 def test_a_field_of_an_item_needs_the_preset():
     with pytest.raises(SpecError, match="preset: items"):
         Extractor(Spec(fields={"name": {"items": "title"}}))
+
+
+@pytest.mark.parametrize(
+    "byline",
+    [
+        "<div class=author><b><i><a href=/{0}>turner{0}</a></i></b> <a href=/s>Find</a></div>",
+        "<div itemprop=author><a href=/{0}>turner{0}</a></div><a class=username>commenter</a>",
+    ],
+)
+def test_the_author_is_the_first_link_of_a_byline_at_any_depth(byline):
+    plain = "<a class=username href=/u/{0}>turner{0}</a>"
+    posts = "".join(post(n).replace(plain.format(n), byline.format(n)) for n in range(5))
+    rows = rows_of(site(f"<h1>Which oil?</h1>{posts}"))
+    assert [row["author"] for row in rows] == [f"turner{n}" for n in range(5)]

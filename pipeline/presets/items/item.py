@@ -20,7 +20,8 @@ from pipeline.presets.product.prices import Amount, price_in
 from pipeline.values.money import to_currency
 
 LINKS = "a[href]:not([href=''], [href^='#'], [href^='javascript:'], [href*='add-to-cart'])"
-_HEADING = ":is(h1, h2, h3, h4, h5, h6)"
+# Without the star, lexbor finds only the children of an `:is()`, not all that it holds.
+_HEADING = "*:is(h1, h2, h3, h4, h5, h6)"
 _TITLE_MARKS = (
     _HEADING,
     f"{_HEADING}, {_HEADING} a",
@@ -29,8 +30,9 @@ _TITLE_MARKS = (
 )
 _LINES, _NAME = "div, p, li, td", re.compile(r"(?!.{300}).*[^\W\d]{2}")
 _AUTHORS = (
-    "[itemprop~=author] [itemprop=name], a[rel~=author], [class*=username i], a[class*=author i]",
-    ":is([class*=author i], [class*=byline i]) a",
+    "[itemprop~=author] [itemprop=name], [itemprop~=author] a, a[rel~=author], "
+    "[class*=username i], a[class*=author i]",
+    "*:is([class*=author i], [class*=byline i]) a",
     "a:is([href*='/user'], [href*='/u/'], [href*=member], [href*=profile], [class*=user i])",
     "[class*=author i], [itemprop~=author], [class*=poster i], [class*=user i][class*=name i]",
 )

@@ -23,7 +23,7 @@ _LABEL = 20
 _IN_PROSE = {"p", "li", "ul", "ol", "pre", "code", "blockquote", "a", "b", "i", "u", "em", "strong"}
 _MENUS = "nav, body > header, footer, [role=navigation]"
 _BYLINES = "time, [itemprop=author], [class*=author i], [class*=username i], [class*=signature i]"
-_HEADLINES = ":is(h1, h2, h3, h4) a[href]:not([href*='#']), a[href] :is(h2, h3, h4)"
+_HEADLINES = "*:is(h1, h2, h3, h4) a[href]:not([href*='#']), a[href] :is(h2, h3, h4)"
 
 
 def items_of(context: Context, locale: str | None) -> Sequence[Item]:
