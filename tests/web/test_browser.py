@@ -497,8 +497,12 @@ def test_progress_goes_on_from_where_the_job_stopped(server, tab):
     tab.click("#stop")
     expect(tab.locator("#job-state")).to_have_text("stopped")
     before = float(tab.get_attribute("#job-progress", "value"))
+    with tab.expect_download():
+        tab.click("#downloads >> text=CSV")
+    expect(tab.locator("#download-alerts")).to_contain_text("has not finished")
     tab.click("#resume")
     expect(tab.locator("#job-state")).to_have_text("running")
+    expect(tab.locator("#download-alerts")).to_be_empty()
     assert 0 < before <= float(tab.get_attribute("#job-progress", "value"))
     tab.click("#stop")
     expect(tab.locator("#job-state")).to_have_text("stopped")

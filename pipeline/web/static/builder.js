@@ -43,7 +43,7 @@ export async function inspect({ source, spec, base, out }, page) {
   opener.kinds.value = "";
   shown = null;
   await goTo(page);
-  if (spec) {
+  if (spec && (spec === editor.value || mayReplace())) {
     file.value = base; // Paths in the spec start from this file.
     setSpec((safe.value = spec));
   }
