@@ -612,7 +612,7 @@ def test_a_folder_named_after_a_host_opens_and_a_suggestion_asks_before_it_repla
     tab = home
     tab.route("**/api/crawl", lambda route: route.abort())
     tab.reload()
-    expect(tab.locator("#sources")).to_contain_text("www.oak.invalid")
+    expect(tab.locator("#sources")).to_contain_text("In this folder")
     tab.fill("#begin [name=source]", "www.oak.invalid")
     tab.keyboard.press("Enter")
     expect(tab.locator("#previewed")).to_contain_text("Oak 4")
