@@ -12,7 +12,7 @@ _OFFERS = (
     ":is(meta[property='og:type'][content*=product i], [itemprop=offers], [class*=add-to-cart i], "
     "[class*=addtocart i], [id*=addtocart i], form[action*='cart/add']):not(aside *)"
 )
-_TEASER_LINKS = ":is(:is(h2, h3, h4) a, a:has(h2, h3, h4))[href]:not([href*='#'])"
+_TEASER_LINKS = ":is(*:is(h2, h3, h4) a, a:has(h2, h3, h4))[href]:not([href*='#'])"
 _TEASERS_OF_A_LIST, _BLOCKS_OF_A_TEASER = 3, 5
 
 

@@ -23,7 +23,7 @@ _BYLINES = (
     "[class*=byline i] a, [class*=author i] a, .author, .byline, [itemprop~=author]",
 )
 _COMMENTS = "[class*=comment-list], #comments, .comments, .comment, .commentlist"
-_ELSEWHERE = f":is(nav, aside, {_COMMENTS}, [class*=related i]) *"
+_ELSEWHERE = f"*:is(nav, aside, {_COMMENTS}, [class*=related i]):not(html, body) *"
 _AFTER_A_NAME = re.compile(r" [|·•–—-] .*")
 _ITEMS_OF_A_LIST = 3
 
