@@ -59,7 +59,7 @@ def test_sql_answers_over_rows_and_problems(shop, printed):
     assert answer.values.tolist() == [[float(total), 240, 1]]
     assert list(dataset.sql("FROM data LIMIT 0")) == dataset.schema.names
     assert len(dataset.sql("PIVOT data ON in_stock GROUP BY category")) == 4
-    assert dataset.sql("SHOW TABLES")["name"].tolist() == ["data", "problems"]
+    assert dataset.sql("SHOW TABLES")["name"].tolist() == ["data", "history", "problems"]
     found = printed("sql", shop, "SELECT path, kind, 1 AS a, 2 AS a FROM problems;", "--json")
     assert [list(row.values()) for row in lines(found)] == [
         ["shop.example/index.html", "skipped", 1, 2]
