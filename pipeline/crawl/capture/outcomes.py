@@ -6,6 +6,7 @@ class Failure:
 
     def __init__(self, message: str, status: int = 0) -> None:
         self.message = message
+        self.status = status
         self.is_gone = status in (404, 410)
 
 

@@ -40,7 +40,7 @@ async def read_sitemaps(
                     report.note(f"The sitemap {shown} was left out: {fault.message}.")
             elif fault and (is_named or body is not fault):
                 report.failures[shown] = f"this sitemap cannot be read whole: {fault.message}"
-            elif fault and not fault.message.startswith("HTTP 4"):
+            elif fault and not 400 <= fault.status < 500:
                 report.note(f"A sitemap at {shown}, if there is one, was missed: {fault.message}.")
             found = list(filter(None, (urls.resolve(each, url) for each in sitemap.locations)))
             if sitemap.is_index:
