@@ -227,3 +227,9 @@ def test_tables_pairs_and_records_give_the_values_of_the_full_parse():
     ]
     chance = random.Random(0)
     assert compare([damaged_html(chance).encode() for _ in range(400)], specs) > 2000
+
+
+@pytest.mark.parametrize("later", ["<a id=x>oak</a>", "</a>oak"])
+def test_a_dialog_outlasts_a_link_that_closed_with_its_paragraph(later):
+    body = f"<body><i>x</i><p><a href=/><dialog class=a>{later} table</dialog><p>End".encode()
+    Comparison(Spec({"text": ":scope"}, rows=".a")).check(body)

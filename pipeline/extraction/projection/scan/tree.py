@@ -175,6 +175,8 @@ def after_start_tag(scan: Scan, tag: Element) -> int:
     depth = _for_block(scan, depth, kind)
     if depth == scan.depth or depth == UNSURE:
         return depth
+    if kind & tags.NEEDS_ORDER and top.inside & tags.FORMATTING:
+        return UNSURE  # Closing the paragraph may leave a loose element under this one.
     # The short page has the tag on the smaller stack, where it must close nothing more.
     return _closing(scan, depth, depth) if _for_block(scan, depth, kind) == depth else UNSURE
 
