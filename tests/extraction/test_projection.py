@@ -233,3 +233,8 @@ def test_tables_pairs_and_records_give_the_values_of_the_full_parse():
 def test_a_dialog_outlasts_a_link_that_closed_with_its_paragraph(later):
     body = f"<body><i>x</i><p><a href=/><dialog class=a>{later} table</dialog><p>End".encode()
     Comparison(Spec({"text": ":scope"}, rows=".a")).check(body)
+
+
+def test_a_link_that_closed_with_its_object_takes_no_later_element_along():
+    body = b"<body><object><a href=/></object><span class=a><a href=/2>oak</a> table</span><p>End"
+    Comparison(Spec({"text": ".a"})).check(body)

@@ -47,6 +47,8 @@ def _closing(scan: Scan, depth: int, unasked: int) -> int:
     if kinds & tags.FORMATTING and not (kinds | scan.stack[depth].kind) & (
         tags.CELL | tags.CAPTION
     ):
+        if scan.stack[depth].kind & tags.LEAVES_A_TRACE:  # As a cell does, an object ends them.
+            return UNSURE
         scan.survivors = tags.FORMATTING
     elif kinds & (tags.FORM | tags.LOST_FORM):
         scan.survivors = NO_KIND
