@@ -20,6 +20,7 @@ from pipeline.spec.model import Spec
 
 _LISTING_SECONDS = 0.3
 _MAX_LISTED = 50_000
+_PAGE_BYTES = 250_000
 
 
 def check_sample_size(pages: int) -> None:
@@ -60,7 +61,7 @@ def sample_inputs(source: Listable, count: int, seconds: float = _LISTING_SECOND
 
     The first half finds a small section, and the second gives a large one its weight.
     """
-    listed, _ = list_some(source, count, seconds)
+    listed = list_some(source, count, seconds)
     picked = {id(file): file for file in islice(across_folders(listed), (count + 1) // 2)}
     for file in listed:
         if len(picked) < count:
@@ -68,21 +69,20 @@ def sample_inputs(source: Listable, count: int, seconds: float = _LISTING_SECOND
     return sorted(picked.values(), key=lambda file: file.path)
 
 
-def list_some(
-    source: Listable, count: int, seconds: float = _LISTING_SECONDS
-) -> tuple[list[Input], bool]:
-    """The start of a listing, with `count` inputs or more, shuffled; and whether it was cut."""
+def list_some(source: Listable, count: int, seconds: float = _LISTING_SECONDS) -> list[Input]:
+    """The start of a listing, with room for `count` pages or more, shuffled."""
     deadline = time.monotonic() + seconds
     listed: list[Input] = []
-    is_cut = False
+    room = 0
     for inputs in start_listing(source, Counter(), spread=True):
         listed += inputs
-        if len(listed) >= count and (len(listed) > _MAX_LISTED or time.monotonic() > deadline):
-            is_cut = True
+        # An archive has few pieces, and finding them all may take reading all of it.
+        room += sum(1 + (len(f.where) > 1) * f.size // _PAGE_BYTES for f in inputs)
+        if room >= count and (len(listed) > _MAX_LISTED or time.monotonic() > deadline):
             break
     listed.sort(key=lambda file: (file.path, repr(file.where)))
     random.Random(0).shuffle(listed)
-    return listed, is_cut
+    return listed
 
 
 def across_folders(inputs: list[Input], depth: int = 0) -> Iterator[Input]:

@@ -21,6 +21,8 @@ IDENTIFIER = re.compile(r"sku|gtin|ean\b|upc|isbn|mpn|asin|(\b|_)id$")
 _CODE = re.compile(rf"{IDENTIFIER.pattern}|code|number|model|ref|phone|zip|version")
 _MEASURE = re.compile(r"-?\d[\d.,]* ([^\W\d_]{1,3})")
 _NO_PLAIN_TEXT = {"type", "regex", "many", "fields", "first_of"}
+# Structured data and attributes are written for programs, and so in no locale.
+_FOR_PROGRAMS = re.compile(r"'(jsonld|meta)':|::attr")
 # One for each way to write numbers and dates, and the commonest names of months.
 _LOCALES = ("en_US", "en_GB", "de_DE", "fr_FR", "es_ES")
 
@@ -50,7 +52,7 @@ def likely_type(name: str, value: str, context: str = "") -> str | None:
     return "float" if re.fullmatch(r"-?\d+[.,]\d+", value) else None
 
 
-def settled_locale(typed: Sequence[tuple[str, str]], page: Page) -> str | None:
+def _settled_locale(typed: Sequence[tuple[str, str]], page: Page) -> str | None:
     """The locale in which these types and texts are written, unless the page says so itself."""
     around = Context(page, None, lexbor)
     numbers = " ".join(text for kind, text in typed if kind in values.NUMBER_TYPES)
@@ -77,11 +79,10 @@ def try_with_types(
     draft: Draft, likely: Mapping[str, str | None], add: bool, pages: list[Page], visit: Visit
 ) -> None:
     """Run the draft's trial. A `likely` type that fits is noted, or with `add` put in the spec."""
-    entries = dict(_entries(draft.fields))
+    entries = {name: entry for name, entry, _ in _entries(draft.fields)}
     types = {name: kind for name, kind in likely.items() if kind and "type" not in entries[name]}
-    pages = [
-        page for page in pages if PathFilter(draft.settings.get("include", ())).keeps(page.path)
-    ]
+    wanted = PathFilter(draft.settings.get("include", ()))
+    pages = [page for page in pages if wanted.keeps(page.path)]
     for name, kind in types.items():
         entries[name]["type"] = kind
     draft.trial = try_spec(Spec.from_dict(draft.data()), pages, visit)
@@ -94,26 +95,43 @@ def try_with_types(
         draft.trial = try_spec(Spec.from_dict(draft.data()), pages, visit)
 
 
-def cut_off_units(draft: Draft, pages: list[Page], visit: Visit) -> None:
-    """Make numbers of a field's texts if all have one unit, which moves to its name."""
-    fields, cut = dict[str, Entry](), dict[str, tuple[str, Entry]]()
-    for name, entry in draft.fields.items():
-        texts = [] if entry.keys() & _NO_PLAIN_TEXT else draft.trial.values(name)
-        units = {found and found[1] for found in map(_MEASURE.fullmatch, texts)}
-        if len(texts) > 3 and len(units) == 1 and (unit := units.pop()):
+def add_types(draft: Draft, pages: list[Page], visit: Visit) -> None:
+    """Give the draft the types and the locale that all values of its trial bear out."""
+    texts = {name: found for name, _, found in _entries(draft.fields, draft.trial.rows)}
+    for name, entry in list(draft.fields.items()):
+        units = {found and found[1] for found in map(_MEASURE.fullmatch, texts[name])}
+        is_plain = len(texts[name]) > 3 and not entry.keys() & _NO_PLAIN_TEXT
+        if is_plain and len(units) == 1 and (unit := units.pop()):
+            new = free_name(f"{name} {unit.lower()}", draft.fields)
             # A text with another unit stays whole, and so is a recorded problem.
-            number = entry | {"regex": f"^(.+?)(?: {unit})?$", "type": "float"}
-            cut[name] = free_name(f"{name} {unit.lower()}", [*draft.fields, *fields]), number
-            fields.update([cut[name]])
-    if cut:
-        trial = try_spec(Spec.from_dict(draft.data() | {"fields": fields}), pages, visit)
-        troubled = {problem["field"] for problem in trial.problems}
-        cut = {name: new for name, new in cut.items() if new[0] not in troubled}
-        draft.fields = dict(cut.get(name, (name, each)) for name, each in draft.fields.items())
-        try_with_types(draft, {}, True, pages, visit)
+            entry["regex"] = f"^(.+?)(?: {unit})?$"
+            texts[new] = [text.rpartition(" ")[0] for text in texts[name]]
+            draft.fields = {new if key == name else key: f for key, f in draft.fields.items()}
+    entries = {name: each for name, each, _ in _entries(draft.fields) if "type" not in each}
+    likely = {name: _type_of(name, texts[name]) for name in entries}
+    shown = (name for name, entry in entries.items() if not _FOR_PROGRAMS.search(str(entry)))
+    typed = [(kind, text) for name in shown if (kind := likely[name]) for text in texts[name][:50]]
+    if locale := _settled_locale(list(dict.fromkeys(typed)), pages[0]):
+        draft.settings["locale"] = locale
+    try_with_types(draft, likely, True, pages, visit)
 
 
-def _entries(fields: Mapping[str, Entry], prefix: str = "") -> Iterator[tuple[str, Entry]]:
+def _type_of(name: str, texts: list[str]) -> str | None:
+    """The one type that all texts suggest. Whole numbers may stand among fractions."""
+    if (name := name.rpartition(".")[2]) in ("url", "image") and texts:
+        return "url"
+    kinds = {likely_type(name, text) for text in set(texts)}
+    if "price" in kinds or kinds == {"int", "float"}:
+        return "price" if "price" in kinds else "float"
+    return kinds.pop() if len(kinds) == 1 else None
+
+
+def _entries(
+    fields: Mapping[str, Entry], rows: Sequence[Entry] = (), prefix: str = ""
+) -> Iterator[tuple[str, Entry, list[str]]]:
+    """Each field and nested field, with its texts in the rows."""
     for name, entry in fields.items():
-        yield prefix + name, entry
-        yield from _entries(entry.get("fields", {}), f"{prefix}{name}.")
+        cells = (row[name] if isinstance(row[name], list) else [row[name]] for row in rows)
+        found = [each for cell in cells for each in cell if each]
+        yield prefix + name, entry, [each for each in found if isinstance(each, str)]
+        yield from _entries(entry.get("fields", {}), found, f"{prefix}{name}.")

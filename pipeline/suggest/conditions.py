@@ -40,20 +40,15 @@ class Conditions:
         inner = near or next(iter(self.node(wanted[0]).select("h1")), None)
         around = names_of(lineage(inner)[:-2] if inner else ())
         left, terms = set(others), list[tuple[str, bool]]()
-        for identity in (each for each in around if near and each[0] == "#"):
-            if all(self._has(page, identity) == (page not in left) for page in (*wanted, *left)):
-                return identity
         while left and len(terms) < _MAX_TERMS:
             # Marks are read from the bytes, and some stand only in a script or a comment.
-            for css, is_present in self._terms(wanted, left, around)[:_MAX_TRIES]:
-                if all(self._has(page, css) == is_present for page in wanted):
-                    passing = {page for page in left if self._has(page, css) == is_present}
-                    if passing != left:
-                        break
-            else:
+            tried = self._terms(wanted, left, around)[:_MAX_TRIES]
+            usual = (term for term in tried if all(self._meets(page, *term) for page in wanted))
+            telling = (term for term in usual if not all(self._meets(page, *term) for page in left))
+            if not (term := next(telling, None)):
                 break
-            left = passing
-            terms.append((css, is_present))
+            left = {page for page in left if self._meets(page, *term)}
+            terms.append(term)
         if not terms or len(left) > _MAX_WRONG_SHARE * len(wanted):
             return None
         if len(terms) == 1 and terms[0][1]:
@@ -79,17 +74,16 @@ class Conditions:
         gains |= {(mark, False): 0.9 * counts[mark] for mark in counts.keys() - set().union(*own)}
         best = max(gains.values(), default=0)
         ranked = sorted(
-            (-gain, mark_cost(css) - (css in around), len(css) < 6, len(css), css, is_present)
+            (-gain, mark_cost(css) - 2 * (css in around), len(css) < 6, len(css), css, is_present)
             for (mark, is_present), gain in gains.items()
             if gain > best / 2 and is_name((css := mark.decode("latin-1")).lstrip(".#"))
         )
         return [term[-2:] for term in ranked]
 
-    def _has(self, page: Page, mark: str) -> bool:
-        if mark[0] in ".#" and mark[1:].encode() not in page.body:
-            return False
+    def _meets(self, page: Page, mark: str, is_present: bool) -> bool:
         self.visit(page)
-        return bool(matches(self.node(page), mark))
+        may_have = mark[0] not in ".#" or mark[1:].encode() in page.body
+        return bool(may_have and matches(self.node(page), mark)) == is_present
 
 
 def include(wanted: Sequence[Page], others: Iterable[Page]) -> list[str]:

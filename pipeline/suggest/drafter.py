@@ -145,7 +145,8 @@ class Drafter:
         assert self.row
         rows = [self.row, *(each.node for each in self._other_rows if each.weight > 0.5)]
         for name, found in Table(rows, self._visit).fields().items():
-            self.draft.fields[name], self._types[name] = found.entry, found.types[""]
+            self.draft.fields[name] = found.entry
+            self._types[name] = type_at(name, found.occurrence) if found.occurrence else None
 
     def add_list(self, name: str, inner: "Drafter", types: bool) -> None:
         """Add what an `inner` drafter has, as a nested field."""

@@ -1,14 +1,11 @@
 """Sorting pages into kinds by their templates. It parses nothing, so it needs no guard."""
 
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable
 
-from pipeline.evidence.repeats import overlap
 from pipeline.page import Page
 
-# Pages that overlap this much are of one kind, with no closer comparison.
-_PLAINLY_ALIKE = 0.9
 # A mark is part of a group's template if this share of its pages has it, and is foreign to a group
 # in which at most this share has it.
 _USUAL, _RARE = 0.85, 0.05
@@ -23,28 +20,11 @@ def sort_into_kinds(pages: Iterable[Page]) -> list[list[Page]]:
     Time grows with pages times kinds, so give it a sample of up to a few thousand.
     """
     marks = page_marks(pages)
-    groups: list[_Group] = []
-    for page, own in marks.items():
-        alike = (group for group in groups if overlap(own, group.template) >= _PLAINLY_ALIKE)
-        if group := next(alike, None):
-            group.pages.append(page)
-            group.counts.update(own)
-        else:
-            groups.append(_Group(page, own))
+    groups = [_Group(page, own) for page, own in marks.items()]
     # A group's template gets clearer as it grows, and may then take in what it refused before.
     while len(merged := _merged(groups)) < len(groups):
         groups = merged
-    # A page that was placed early may have all of a template that became clear only later.
-    kinds: dict[_Group, list[Page]] = defaultdict(list)
-    for group in merged:
-        for page in group.pages:
-            own = marks[page]
-            held = (each for each in merged if len(each.pages) > 2 and each.template <= own)
-            kinds[max([group, *held], key=lambda each: len(each.template & own))].append(page)
-    return [
-        sorted(pages, key=lambda page: (-group.fit(marks[page]), page.path))
-        for group, pages in sorted(kinds.items(), key=lambda pair: -len(pair[1]))
-    ]
+    return [sorted(group.pages, key=lambda page: -group.fit(marks[page])) for group in merged]
 
 
 def page_marks(pages: Iterable[Page]) -> dict[Page, set[bytes]]:
@@ -70,8 +50,10 @@ class _Group:
         self.pages, self.counts = [page], Counter(marks)
         self.template = self.known = marks
 
-    def update_marks(self) -> None:
+    def take_in(self, other: "_Group") -> None:
         """`template` has the marks of most pages, and `known` those of more than a few."""
+        self.pages += other.pages
+        self.counts += other.counts
         size = len(self.pages)
         self.template = {mark for mark, count in self.counts.items() if count >= _USUAL * size}
         self.known = {mark for mark, count in self.counts.items() if count > _RARE * size}
@@ -96,12 +78,9 @@ class _Group:
 def _merged(groups: list[_Group]) -> list[_Group]:
     kept: list[_Group] = []
     for group in sorted(groups, key=lambda group: -len(group.pages)):
-        group.update_marks()
         nearest = min(kept, key=group.distance, default=None)
         if nearest and group.distance(nearest) < 1:
-            nearest.pages += group.pages
-            nearest.counts += group.counts
-            nearest.update_marks()
+            nearest.take_in(group)
         else:
             kept.append(group)
     return kept

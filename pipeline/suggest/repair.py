@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from pipeline import values
@@ -49,37 +49,26 @@ def from_dataset(
     if spec.require and not all(matches(scope, spec.require) for scope in scopes):
         _mend_require(draft, [p for p in pages if p.path], old, visit)
 
-    def read() -> list[Row]:
-        optional = {name: each | {"required": False} for name, each in draft.fields.items()}
-        return [
-            *try_spec(
-                Spec.from_dict(draft.data() | {"fields": optional}, origin), known, visit
-            ).rows
-        ]
+    def read(fields: Mapping[str, Entry]) -> list[Row]:
+        optional = {name: each | {"required": False} for name, each in fields.items()}
+        lenient = Spec.from_dict(draft.data() | {"fields": optional}, origin)
+        return list(try_spec(lenient, known, visit).rows)
 
     before = [row for page in known for row in old[page.path]]
-    if draft.rows and 2 * len(read()) < len(before):
+    if draft.rows and 2 * len(read(draft.fields)) < len(before):
         draft.rows = mender.rows(scopes, spec.fields) or draft.rows
-    now, pairs = read(), _paired(scopes, draft.rows) if draft.rows else _firsts(scopes)
-    originals = dict(draft.fields)
-    for name, entry in originals.items():
-        if _agreement(name, before, now) < _WORKS:
-            place = _firsts(scopes) if spec.fields[name].page else pairs
-            draft.fields[name] = mender.field(name, entry, spec, place) or entry
-    after = read()
-    for name, entry in originals.items():
-        if _agreement(name, before, after) > _agreement(name, before, now):
-            draft.mended[name] = [
-                (one["_path"], one[name], other[name])
-                for one, other in zip(*map(_first_of_each_page, (before, after)), strict=False)
-                if one["_path"] == other["_path"]
-            ]
-        else:
-            draft.fields[name] = entry
-            if _agreement(name, before, now) < 1 - _WORKS:
-                draft.missing[name] = (
-                    "No selector gives its old values. Check it, or give an example."
-                )
+    firsts = {scope: rows[0] for scope, rows in scopes.items()}
+    now, pairs = read(draft.fields), _paired(scopes, draft.rows) if draft.rows else firsts
+    for name, entry in draft.fields.items():
+        if (share := _agreement(name, before, now)) >= _WORKS:
+            continue
+        new = mender.field(name, entry, spec, firsts if spec.fields[name].page else pairs)
+        if new and _agreement(name, before, after := read(draft.fields | {name: new})) > share:
+            news = {row["_path"]: row[name] for row in reversed(after)}
+            draft.mended[name] = [(path, old[path][0][name], news[path]) for path in sorted(news)]
+            draft.fields[name] = new
+        elif share < 1 - _WORKS:
+            draft.missing[name] = "No selector gives its old values. Check it, or give an example."
     draft.trial = try_spec(Spec.from_dict(draft.data(), origin), known, visit)
     changed = [key for key in ("require", "rows") if draft.data().get(key) != data.get(key)]
     draft.notes = [f"Mended: {', '.join([*changed, *draft.mended]) or 'nothing'}."]
@@ -121,20 +110,12 @@ class _Mender:
             return self._records(entry, spec.inside(field), filled)
         if isinstance(first, dict):
             places = self._text(scope).occurrences(first["value"] or first["name"])
-            found = (
-                tables.pairs_around(each.node, [scope.page], self._visit) for each in places[:3]
-            )
+            found = (tables.pairs_around(at.node, [scope.page], self._visit) for at in places[:3])
             return next((each | kept for each in found if each), None)
-        places_of = {
-            one: [
-                places for value in each if (places := self._find(one, value, field, spec.locale))
-            ]
-            for one, each in filled.items()
-        }
+        find = partial(self._find, field=field, locale=spec.locale)
+        places_of = {one: [at for v in filled[one] if (at := find(one, v))] for one in filled}
         # A value that is nowhere on its page has changed, and says nothing of the selector.
-        known = {
-            one: [each[0].value for each in found] for one, found in places_of.items() if found
-        }
+        known = {one: [at[0].value for at in found] for one, found in places_of.items() if found}
         if 4 * len(known) < len(filled):
             drafter, texts = self._drafter(scope), list(map(values.to_str, filled[scope]))
             path = drafter.jsonld.path(texts[0])
@@ -155,9 +136,7 @@ class _Mender:
             return None
         pairs = _paired(old, rows)
         fields = {name: _as_entry(each) for name, each in entry["fields"].items()}
-        mended = {
-            name: self.field(name, each, spec, pairs) or each for name, each in fields.items()
-        }
+        mended = {name: self.field(name, f, spec, pairs) or f for name, f in fields.items()}
         return entry | {"rows": rows, "fields": mended}
 
     def _drafter(self, scope: Node) -> Drafter:
@@ -170,12 +149,9 @@ class _Mender:
             return self._text(scope).occurrences(value)
         if field.type in (*values.PROSE_TYPES, "html"):
             return _prose(scope, self._pieces(scope), value)
-        keys = {
-            "locale": field.locale or locale,
-            "format": field.format,
-            "timezone": field.timezone,
-        }
-        convert, around = values.converter(field.type, **keys), Context(scope.page, None, lexbor)
+        convert = values.converter(
+            field.type, locale=field.locale or locale, format=field.format, timezone=field.timezone
+        )
         pieces = [each for each in self._pieces(scope) if len(each.text) < 300]
         texts = [each.value for each in sorted(pieces, key=lambda each: each.aside is not None)]
         if field.type in values.NUMBER_TYPES:
@@ -184,7 +160,7 @@ class _Mender:
             texts += [number for text in texts for number in re.findall(NUMBER, text)]
         for text in dict.fromkeys(texts):
             with suppress(ValueError):
-                if convert(text, around) == value:
+                if convert(text, Context(scope.page, None, lexbor)) == value:
                     return self._text(scope).occurrences(text)
         return []
 
@@ -205,9 +181,8 @@ def _mend_require(draft: Draft, pages: list[Page], old: Mapping[str, object], vi
     """Keep out the pages that gave no rows. New pages gave none either, so next try other kinds."""
     wanted, conditions = [page for page in pages if page.path in old], Conditions(pages, visit)
     foreign = [p for kind in sort_into_kinds(pages) if not set(kind) & set(wanted) for p in kind]
-    require = conditions.require(wanted, set(pages) - set(wanted)) or conditions.require(
-        wanted, foreign
-    )
+    found = (conditions.require(wanted, others) for others in (set(pages) - set(wanted), foreign))
+    require = next(filter(None, found), None)
     draft.settings = {k: v for k, v in (draft.settings | {"require": require}).items() if v}
 
 
@@ -242,22 +217,11 @@ def _leaves(value: Any) -> list[Any]:
     return [] if value is None else [value]
 
 
-def _firsts(old: Mapping[Node, list[Row]]) -> dict[Node, Row]:
-    return {scope: rows[0] for scope, rows in old.items()}
-
-
-def _first_of_each_page(rows: Sequence[Row]) -> list[Row]:
-    return list({row["_path"]: row for row in reversed(rows)}.values())[::-1]
-
-
 def _listed(value: Any) -> list[Any]:
     return [each for each in value if each is not None] if isinstance(value, list) else [value]
 
 
 def _as_entry(field: Any) -> Entry:
     """A field as a mapping, whichever short form it has."""
-    return (
-        field
-        if isinstance(field, dict)
-        else {"first_of" if isinstance(field, list) else "selector": field}
-    )
+    key = "first_of" if isinstance(field, list) else "selector"
+    return field if isinstance(field, dict) else {key: field}

@@ -43,11 +43,6 @@ class Kind:
     require: str | None
     """Either this or `include` selects the kind. Each is empty if none was found."""
 
-    def spec_lines(self) -> list[str]:
-        """`require` and `include` as they are written in a spec."""
-        lines = [f"require: {scalar(self.require)}"] if self.require else []
-        return lines + [f"include: [{scalar(glob)}]" for glob in self.include]
-
 
 class Survey(display.Shown, list[Kind]):
     """The kinds of page, the commonest first. It prints as a table."""
@@ -55,7 +50,9 @@ class Survey(display.Shown, list[Kind]):
     def tables(self) -> list[display.Table]:
         rows: list[Sequence[object]] = []
         for number, kind in enumerate(self[:_SHOWN_KINDS], 1):
-            lines = kind.spec_lines(), kind.examples, kind.structured_data[:_EXAMPLES]
+            keys = [f"require: {scalar(kind.require)}"] if kind.require else []
+            keys += [f"include: [{scalar(glob)}]" for glob in kind.include]
+            lines = keys, kind.examples, kind.structured_data[:_EXAMPLES]
             for line in range(max(map(len, lines))):
                 start = ("", "") if line else (number, display.Share(kind.share).percent())
                 rows.append([*start, *("".join(cells[line : line + 1]) for cells in lines)])
@@ -72,15 +69,10 @@ def survey(source: str | os.PathLike[str], *, pages: int = DEFAULT_PAGES) -> Sur
     """The kinds of page in `source`, by template, from a sample of about `pages` pages."""
     check_sample_size(pages)
     with closing(Guarded()) as guarded:
-        return survey_with(Sampler(source), guarded, pages)
-
-
-def survey_with(sampler: Sampler, guarded: Guarded, pages: int = DEFAULT_PAGES) -> Survey:
-    """The same, for a caller that has its own sampler and guarded process."""
-    sample = sampler.with_shares(pages)
-    shares = {page.path: share for page, share in sample.items()}
-    # A guarded call may leave out any page but its first.
-    return Survey(guarded.call(partial(_kinds, shares), [Page(b"", ""), *sample]))
+        sample = Sampler(source).with_shares(pages)
+        shares = {page.path: share for page, share in sample.items()}
+        # A guarded call may leave out any page but its first.
+        return Survey(guarded.call(partial(_kinds, shares), [Page(b"", ""), *sample]))
 
 
 def _kinds(shares: Mapping[str, float], pages: list[Page], visit: Visit) -> list[Kind]:

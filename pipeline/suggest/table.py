@@ -2,20 +2,20 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property, partial
+from itertools import chain, islice
 from statistics import mean
 from typing import NamedTuple
 
-from pipeline.evidence.shapes import MONEY
+from pipeline.evidence.shapes import MONEY, names_price
 from pipeline.extraction.node import Node, tree_of
 from pipeline.extraction.parsers.text import BLOCKS
 from pipeline.suggest import tables
 from pipeline.suggest.align.columns import Alignment, Column
-from pipeline.suggest.align.naming import UNNAMED, free_name, lead_of, list_name, name_of
+from pipeline.suggest.align.naming import free_name, list_name, names_for
 from pipeline.suggest.align.pieces import Path, Piece
-from pipeline.suggest.align.ranking import MainScore, Values, ranked, repeats
-from pipeline.suggest.column_types import likely_type, type_at
+from pipeline.suggest.align.ranking import Values, is_record, ranked, repeats
 from pipeline.suggest.fitting import fit
 from pipeline.suggest.guarded import Visit
 from pipeline.suggest.jsonld import own_values
@@ -25,9 +25,12 @@ from pipeline.suggest.repeated_items import item_selectors
 from pipeline.suggest.trial import Entry
 
 MAX_FIELDS = 30
-_MAX_ITEMS, _MAX_LISTS, _MAX_FITS = 60, 3, 45
+_MAX_ITEMS, _MAX_LISTS, _MAX_OFFERS = 60, 3, 150
+_PLAIN_KEYS = ("name", "url", "value")
+# A further one of these is of something else than the page or item.
+_SINGLE = ("title", "name", "url", "image", "text")
 # The merit of structured data, a breadcrumb and nested records, on the scale of `ranking`.
-_STATED, _CATEGORY, _RECORDS = 4.0, 3.0, 2.6
+_STATED, _CATEGORY, _RECORDS = 3.6, 2.5, 2.2
 _TRAIL = ":is([class*=crumb i], [id*=crumb i], [aria-label*=crumb i]):not(html, body, :has(h1))"
 
 
@@ -37,71 +40,80 @@ class Found(NamedTuple):
     name: str
     entry: Entry
     values: Values
-    types: dict[str, str | None]
-    """The likely type of the field, under "", or of each field inside it, under ".name"."""
     occurrence: Occurrence | None = None
-
-    @property
-    def is_for_people(self) -> bool:
-        """Whether its values are text on the page, which a locale applies to."""
-        return self.occurrence.is_visible if self.occurrence else "column" in self.entry
 
 
 class Table:
     """Finds the fields of `scopes`, which are pages of one kind or items of one list."""
 
-    def __init__(
-        self, scopes: Sequence[Node], visit: Visit, main: MainScore = lambda _: None
-    ) -> None:
-        self.alignment, self._visit, self._main = Alignment(scopes, visit), visit, main
-        self._scopes = scopes
+    def __init__(self, scopes: Sequence[Node], visit: Visit) -> None:
+        self.alignment, self._scopes, self._visit = Alignment(scopes, visit), scopes, visit
+        self._is_page = not scopes[0].tag
+        self._replies: Path | None = None
+
+    def set_apart(self, place: Path) -> None:
+        """Take a list for replies, which are no part of the page's own text. Some are marked."""
+        self._replies, depth = place, len(place) - 1
+        for piece in chain.from_iterable(self.alignment.pieces):
+            names = "".join(piece.path[depth : depth + 1]).split()
+            if piece.path[:depth] == place[:depth] and names[:2] == place[depth].split()[:2]:
+                piece.aside = piece.around[depth]
 
     @cached_property
     def columns(self) -> list[tuple[float, Column]]:
-        return ranked(self.alignment, self._main)
+        return ranked(self.alignment)
 
     def fields(self) -> dict[str, Found]:
         """By name, the best first, and none twice."""
         if cells := self._cells():
             return cells
-        stated = [] if self._scopes[0].tag else list(self._stated())
+        stated = list(self._stated()) if self._is_page else []
+        nested = dict(islice(self._nested(), _MAX_LISTS)) if self._is_page else {}
+        around = self.alignment.list_around
         offers: list[tuple[float, Column | Found]] = [
-            *self.columns,
-            *((_STATED, s) for s in stated),
+            *((m, c) for m, c in self.columns if c.is_heading or around(c.firsts[0]) not in nested),
+            *((_STATED, each) for each in stated),
+            *((_RECORDS, each) for each in nested.values()),
+            *((_CATEGORY, each) for each in (self._category() if self._is_page else ())),
         ]
-        if not self._scopes[0].tag:
-            offers += [(_RECORDS, each) for each in self._nested()]
-            offers += [(_CATEGORY, each) for each in self._category()]
         kept: dict[str, Found] = {}
-        fits = 0
-        for _, offer in sorted(offers, key=lambda each: -each[0]):
+        for _, offer in sorted(offers, key=lambda each: -each[0])[:_MAX_OFFERS]:
             known = [each.values for each in kept.values()]
             if len(kept) == MAX_FIELDS or repeats(offer.values, known):
                 continue
-            found: Found | None
             if isinstance(offer, Column):
-                labelled = (c for _, c in self.columns if c.is_marked and not offer.is_heading)
-                offer = next((c for c in labelled if repeats(offer.values, [c.values], 1)), offer)
-                # Structured data names the value, and outlasts a redesign.
-                found = next((s for s in stated if repeats(offer.values, [s.values], 1)), None)
-                if not found and (fits := fits + 1) <= _MAX_FITS:
-                    found = self._fitted(offer, name_of(offer, self.alignment))
+                found = self._field(offer, stated, kept)
             else:
-                found = offer
-            if found and not repeats(found.values, known) and not _is_second(found, kept):
+                found = offer if "fields" in offer.entry or offer.name not in kept else None
+            if found and "fields" in found.entry:
+                kept.pop(free_name(found.name, ()), None)  # It is the list's caption or first item.
+            if found and not repeats(found.values, known):
                 kept[free_name(found.name, kept)] = found
         return kept
 
     def heading(self) -> Found | None:
-        """The page's heading, as a field of each of its rows."""
-        for _, column in self.columns[:1]:
-            if (
-                column.is_heading
-                and not self._scopes[0].tag
-                and (found := self._fitted(column, "title"))
-            ):
-                return found._replace(entry=found.entry | {"page": True})
-        return None
+        """The field for the page's heading."""
+        headings = (column for _, column in self.columns if column.is_heading)
+        return next((self._fitted(column, "title") for column in headings), None)
+
+    def _field(self, column: Column, stated: list[Found], kept: dict[str, Found]) -> Found | None:
+        """The column's field, unless it has nothing to tell it from one that is `kept`."""
+        labelled = (c for _, c in self.columns if c.label and not column.is_heading)
+        same = (c for c in labelled if repeats(column.values, [c.values], 1))
+        column = max([*same, column], key=lambda each: each.is_marked)
+        # Structured data names the value, and outlasts a redesign.
+        if found := next((s for s in stated if repeats(column.values, [s.values], 1)), None):
+            return found
+        names = names_for(column, self.alignment)
+        name = next((each for each in names if free_name(each, ()) not in kept), names[0])
+        if free_name(name, ()) in kept:
+            # A value that is often another field's is that field, as shown in another place.
+            is_echo = repeats(column.values, (each.values for each in kept.values()), 0.5)
+            is_caption = len(set(map(tuple, column.values.values()))) < 3
+            is_single = not column.is_marked and (name in _SINGLE or names_price(name))
+            if is_echo or is_caption or is_single:
+                return None
+        return self._fitted(column, name)
 
     def list_at(self, name: str, occurrence: Occurrence) -> Entry | None:
         """The field for the labelled line of values that holds this one, on the first page."""
@@ -128,7 +140,7 @@ class Table:
     def records(self, place: Path) -> tuple[str | Entry, dict[str, Found]]:
         """The `rows` of a list, and the fields of its items."""
         items = self.items(place)
-        fields = Table(items, self._visit, self._main).fields() if items else {}
+        fields = Table(items, self._visit).fields() if items else {}
         if not fields:
             return "", {}
         item = next((f.occurrence for f in fields.values() if f.occurrence), None)
@@ -150,47 +162,35 @@ class Table:
         for cell, header in list(tables.headers_of(first, self._visit).items())[:MAX_FIELDS]:
             at = rows[0].index(cell)
             values = {n: [row[at].text] for n, row in enumerate(rows) if row[at:] and row[at].text}
-            types = {"": _type_of(header, values)}
-            kept[free_name(header, kept)] = Found(header, {"column": header}, values, types)
+            kept[free_name(header, kept)] = Found(header, {"column": header}, values)
         return kept
 
     def _fitted(self, column: Column, name: str) -> Found | None:
-        lead = 0 if column.is_heading else len(lead_of([piece.value for piece in column.firsts]))
-        known = {
-            scope: [
-                value[lead:] for value in column.values.get(n, [])[: None if column.is_list else 1]
-            ]
-            for n, scope in enumerate(self._scopes)
-        }
-        found = fit(name, known, partial(self._locate, column, lead), column.is_list, self._visit)
-        if (
-            column.is_heading
-            and not self._scopes[0].tag
-            and (not found or found.share < 0.75 or len(column.cells) < 0.8 * len(known))
-        ):
+        size = None if column.is_list else 1
+        known = {scope: column.values.get(n, [])[:size] for n, scope in enumerate(self._scopes)}
+        found = fit(name, known, partial(self._locate, column), column.is_list, self._visit)
+        is_usual = found and found.share >= 0.75 and len(column.cells) >= 0.8 * len(known)
+        if column.is_heading and self._is_page and not is_usual:
             titles = {n: scope.getall("title")[:1] for n, scope in enumerate(self._scopes)}
-            return (
-                Found(name, {"css": "title"}, titles, {"": None}) if all(titles.values()) else None
-            )
+            return Found(name, {"css": "title"}, titles) if all(titles.values()) else None
         if not found or found.share < (0.5 if column.is_prose else 0.75):
             return None
         values = {n: found.read[scope] for n, scope in enumerate(self._scopes) if found.read[scope]}
-        entry = found.entry() | ({"many": True} if column.is_list else {})
+        entry = found.entry() | ({"many": True} if any(v[1:] for v in values.values()) else {})
         occurrence = found.candidates[0].occurrence
-        kind = "url" if name == "image" else _type_of(name, values) or type_at(name, occurrence)
         if column.is_prose and occurrence.node.tag == "body":
-            entry, kind = {"content": "text"}, None  # No element holds the text without the menus.
+            entry = {"content": "text"}  # No element holds the text without the menus.
         elif column.is_prose and occurrence.node.select(", ".join(BLOCKS)):
-            kind = "text"
-        return Found(name, entry, values, {"": kind}, occurrence)
+            entry["type"] = "text"
+        return Found(name, entry, values, occurrence)
 
-    def _locate(self, column: Column, lead: int, scope: Node) -> list[Occurrence]:
+    def _locate(self, column: Column, scope: Node) -> list[Occurrence]:
         piece = column.cells[self._scopes.index(scope)][0]
         node = Node(scope.page, piece.node)
         if piece.attribute or column.is_prose:
             part = f"@{piece.attribute}" if piece.attribute else None
-            return [Occurrence(node, part, piece.text, piece.text[lead:])]
-        return [each for each in PageText(node).occurrences(piece.value[lead:]) if each.is_visible]
+            return [Occurrence(node, part, piece.text, piece.text)]
+        return [each for each in PageText(node).occurrences(piece.value) if each.is_visible]
 
     def _category(self) -> Iterator[Found]:
         """The last step of the breadcrumbs before the page itself, if pages differ in it."""
@@ -202,60 +202,41 @@ class Table:
                 if re.search(r"\w", step.text) and not step.text.casefold().startswith(own):
                     steps[scope] = step
         known = {scope: [step.text] for scope, step in steps.items()}
+        places = {one: [Occurrence(at, None, at.text, at.text)] for one, at in steps.items()}
         # A step that no two pages share is the page's own name, in other words.
-        count = len({step.text for step in steps.values()})
-        if not 1 < count < len(steps) or 2 * len(steps) < len(self._scopes):
-            return
-
-        def locate(scope: Node) -> list[Occurrence]:
-            return [Occurrence(steps[scope], None, steps[scope].text, steps[scope].text)]
-
-        if (found := fit("category", known, locate, False, self._visit)) and found.share > 0.9:
+        if 1 < len({step.text for step in steps.values()}) < len(steps) >= len(self._scopes) / 2:
+            found = fit("category", known, places.__getitem__, False, self._visit)
             values = {n: known[scope] for n, scope in enumerate(self._scopes) if scope in known}
-            yield Found("category", found.entry(), values, {"": None})
+            if found and found.share > 0.9:
+                yield Found("category", found.entry(), values)
 
-    def _nested(self) -> Iterator[Found]:
-        """Lists of records that belong to the page, as reviews and sizes do."""
-        alignment, count = self.alignment, 0
-        prose = next((column for _, column in self.columns if column.is_prose), None)
+    def _nested(self) -> Iterator[tuple[Path, Found]]:
+        """Lists of records that belong to the page, as reviews and sizes do, with their places."""
+        alignment = self.alignment
+        prose = next((column.cells for _, column in self.columns if column.is_prose), {})
         for place, by_page in alignment.lists.items():
             items = [(n, pieces) for n, found in by_page.items() for pieces in found.values()]
-            is_own = [
-                not alignment.is_aside(n, pieces[0])
-                and len({piece.path for piece in pieces if not piece.attribute}) > 1
+            own = sum(
+                is_record(pieces)
+                and not (alignment.is_aside(n, pieces[0]) and place != self._replies)
                 and not all(piece.is_template for piece in pieces)
                 and not (_is_card(pieces) or pieces[0].is_hidden)
-                and not (prose and n in prose.cells and prose.cells[n][0].node in pieces[0].around)
+                and not (n in prose and prose[n][0].node in pieces[0].around)
                 for n, pieces in items
-            ]
-            is_usual = 3 * len(by_page) > len(self._scopes) and sum(is_own) > max(
-                0.6 * len(items), 1.5 * len(by_page)
             )
-            if (
-                not is_usual
-                or alignment.list_around(items[0][1][0]) != place
-                or count == _MAX_LISTS
-            ):
+            number, (piece, *_) = items[0]
+            is_usual = 3 * len(by_page) > len(self._scopes) and own > 1.5 * len(by_page)
+            if not is_usual or own <= 0.6 * len(items) or alignment.list_around(piece) != place:
                 continue
-            count += 1
             rows, fields = self.records(place)
-            usual = [
-                each for each in fields.values() if 2 * len(each.values) > len(self.items(place))
-            ]
+            usual = sum(2 * len(each.values) > len(self.items(place)) for each in fields.values())
             # A selector made from one page's items may be that page's own.
-            is_own_only = isinstance(rows, str) and (
-                not rows or mean(bool(self._scopes[n].select(rows)) for n in by_page) < 0.8
-            )
-            if len(usual) > 1 and not is_own_only:
-                entry = {
-                    "rows": rows,
-                    "fields": {name: each.entry for name, each in fields.items()},
-                }
-                types = {f".{name}": each.types[""] for name, each in fields.items()}
-                number, (piece, *_) = items[0]
+            filled = (isinstance(rows, dict) or self._scopes[n].select(rows) for n in by_page)
+            if usual > 1 and rows and mean(map(bool, filled)) >= 0.8:
+                entry = {"rows": rows, "fields": {name: f.entry for name, f in fields.items()}}
                 first = Node(self._scopes[number].page, piece.around[len(place) - 1])
                 before = alignment.pieces[number][: piece.position][-8:]
-                yield Found(list_name(first, before), entry, {-count: [str(rows)]}, types)
+                yield place, Found(list_name(first, before), entry, {-1: [str(rows)]})
 
     def _stated(self) -> Iterator[Found]:
         """What the pages' JSON-LD and meta tags say of each page, and not of the whole site."""
@@ -272,32 +253,8 @@ class Table:
                 is_list = "offers" not in steps and any(len(each) > 1 for each in values.values())
                 values = values if is_list else {n: each[:1] for n, each in values.items()}
                 entry = {source: path} | ({"many": True} if is_list else {})
-                kind = "url" if name == "image" else _type_of(name, values)
-                yield Found(name, entry, values, {"": kind})
-
-
-_PLAIN_KEYS = ("name", "url", "value")
-
-
-def _is_second(found: Found, kept: Mapping[str, Found]) -> bool:
-    """Whether it is a further link, image or caption, or structured data that restates a field."""
-    if found.occurrence:
-        wordings = len(set(map(tuple, found.values.values())))
-        is_caption = found.name == UNNAMED and wordings < 3 < len(found.values)
-        return found.name in kept and (is_caption or found.name in ("url", "image"))
-    titles = kept["title"].values if "title" in kept else {}
-    is_title = all(titles.get(n, ["\0"])[0] in each[0] for n, each in found.values.items())
-    return "fields" not in found.entry and (
-        found.name in kept or (found.name == "name" and is_title)
-    )
-
-
-def _type_of(name: str, values: Values) -> str | None:
-    """The one type that all values suggest. Whole numbers may stand among fractions."""
-    kinds = {likely_type(name, text) for texts in values.values() for text in texts}
-    if "price" in kinds or kinds == {"int", "float"}:
-        return "price" if "price" in kinds else "float"
-    return kinds.pop() if len(kinds) == 1 else None
+                name = "title" if name in ("name", "headline") else free_name(name, ())
+                yield Found(name, entry, values)
 
 
 def _is_card(pieces: Sequence[Piece]) -> bool:

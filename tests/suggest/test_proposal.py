@@ -108,7 +108,6 @@ def test_a_page_gives_its_own_facts_named_and_typed():
     assert (draft.settings["locale"], draft.settings["key"]) == ("de_DE", ["sku"])
     assert rows_of(draft.data(), pages_of(listing, 8)) == []
     assert "--page aisle/" in spec_text(draft)
-    assert "the same on all sampled pages: Returns." in spec_text(draft)
     assert Extractor(draft.trial.spec).project.anchors, "Only what the spec sees is parsed."
 
 
