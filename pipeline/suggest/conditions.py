@@ -10,9 +10,9 @@ from pipeline.evidence.elements import is_name, lineage, matches
 from pipeline.extraction.node import Node
 from pipeline.globs import PathFilter
 from pipeline.page import Page
+from pipeline.suggest.css_steps import mark_cost, names_of
 from pipeline.suggest.guarded import Visit
 from pipeline.suggest.kinds import page_marks
-from pipeline.suggest.propose.css_steps import mark_cost, names_of
 from pipeline.suggest.trial import Entry
 
 _MAX_TRIES = 12

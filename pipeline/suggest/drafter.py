@@ -3,148 +3,171 @@
 import copy
 from collections.abc import Mapping
 from decimal import Decimal
+from functools import cache, lru_cache
+from itertools import accumulate
 from typing import Any
 
 from pipeline.errors import UsageError
 from pipeline.evidence.elements import child_elements, enclosing_items, lineage, matches, path_from
-from pipeline.evidence.labels import label_of
-from pipeline.evidence.repeats import Repeats
-from pipeline.evidence.shapes import comparable
-from pipeline.evidence.split_prices import SplitPrice
+from pipeline.evidence.repeats import Repeats, overlap
+from pipeline.evidence.shapes import comparable, is_amount
+from pipeline.evidence.split_prices import split_price
 from pipeline.extraction.node import Node, tree_of
 from pipeline.extraction.parsers import turbo
-from pipeline.extraction.parsers.syntax import is_xpath
 from pipeline.extraction.tabular.grid import label_key
 from pipeline.page import Page
 from pipeline.spec.model import Spec
 from pipeline.suggest import tables
+from pipeline.suggest.align.named import More, Named, Places
 from pipeline.suggest.column_types import try_with_types, type_at
 from pipeline.suggest.conditions import Conditions
+from pipeline.suggest.css_steps import POSITION_COST
 from pipeline.suggest.draft import Draft
+from pipeline.suggest.fitting import Candidate, fit
 from pipeline.suggest.guarded import Visit
-from pipeline.suggest.jsonld import JsonLd
-from pipeline.suggest.occurrences import Occurrence
-from pipeline.suggest.propose.candidates import Candidate, as_xpath
-from pipeline.suggest.propose.costs import POSITION_COST
-from pipeline.suggest.rank.choice import Chooser
-from pipeline.suggest.rank.similarity import Scope, weighted
-from pipeline.suggest.repeated_items import find_item, item_selectors, pages_with_its_like
-from pipeline.suggest.scripts import Scripts
+from pipeline.suggest.items import find_item, item_selectors
+from pipeline.suggest.jsonld import stated_column
+from pipeline.suggest.kinds import sort_into_kinds, tags_and_classes
+from pipeline.suggest.occurrences import Occurrence, PageText, price_occurrences
 from pipeline.suggest.table import Table
 from pipeline.suggest.trial import Entry, try_on_element
 
-_MAX_ROWS, _ALIGNED_PAGES = 80, 16
+# The time goes by the bytes that are aligned, so heavy pages make a smaller sample.
+_MAX_ROWS, _ALIGNED_BYTES, _MIN_ALIGNED = 60, 2**21, 8
+# The share of the example's tags and classes that a page of its template has, and of another.
+_SAME_TEMPLATE, _OTHER_TEMPLATE = 0.6, 0.35
+
+
+class _Sample:
+    """The pages that are aligned. The last sample is kept, so that the next click is quick."""
+
+    def __init__(self, pages: tuple[Page, ...]) -> None:
+        own = tags_and_classes(pages[0].body)
+        shared = {page: overlap(own, tags_and_classes(page.body)) for page in pages[1:]}
+        near = [page for page in shared if shared[page] > _OTHER_TEMPLATE]
+        sizes = accumulate(len(page.body) for page in near)
+        near = near[: max(_MIN_ALIGNED, sum(size < _ALIGNED_BYTES for size in sizes))]
+        self.pages = tuple(map(Node, [pages[0], *near]))
+        self.unlike = {page for page in near if shared[page] < _SAME_TEMPLATE}
+        self.places = cache(Places)
+
+
+_sample = lru_cache(maxsize=1)(_Sample)
 
 
 class Drafter:
     """Adds fields to a draft. The first of `pages` is the example."""
 
     def __init__(self, pages: list[Page], visit: Visit) -> None:
+        self._pages, self._visit, self._sample = pages, visit, _sample(tuple(pages))
         visit(pages[0])
-        self.page = Node(pages[0])
-        self.jsonld, self.scripts = JsonLd(pages, visit), Scripts(self.page, pages, visit)
-        self._pages, self._visit = pages, visit
+        self.page = self._sample.pages[0]
         # Where rows are looked for: the pages, or for a list inside each row, those rows.
-        self._scopes = [Scope(self.page, 1.0), *weighted(pages[0], pages[1:])]
-        self._on_page = Chooser(self.page, self._scopes[1:], visit)
-        self.text = self._on_page.text
+        self._scopes = tuple(s for s in self._sample.pages if s.page not in self._sample.unlike)
         self._is_nested = False
         self._start()
 
     def _start(self) -> None:
-        self.draft = Draft(self.page.path)
-        self.row: Node | None = None
-        """The row that holds the examples."""
-        self._other_rows: list[Scope] = []
-        self._types: dict[str, str | None] = {}
+        self.draft, self._types = Draft(self.page.path), dict[str, str | None]()
+        self._rows: tuple[Node, ...] = ()
+        """The row that holds the examples, and then some others."""
 
     def inner(self, inside: Node) -> "Drafter":
         """A drafter for the nested list that holds `inside`."""
         inner = copy.copy(self)
         inner._start()
         inner._is_nested = True
-        if self.row and self.row in lineage(inside)[1:]:
-            inner._scopes = [Scope(self.row, 1.0), *self._other_rows]
+        if self._rows and self._rows[0] in lineage(inside)[1:]:
+            inner._scopes = self._rows
         return inner
 
     def find_rows(
-        self,
-        occurrences: dict[str, list[Occurrence]],
-        insist: bool = True,
-        more_fields: bool = False,
+        self, found: Mapping[str, list[Occurrence]], insist: bool = True, more_fields: bool = False
     ) -> bool:
         """Whether the values lie in a repeated item. With `more_fields`, all of it is taken."""
-        scope = self._scopes[0].node
-        alike = [each.node for each in self._scopes if each.weight > 0.5]
-        item = find_item(occurrences, alike, insist, self._visit)
-        if not item or (scope.tag and scope not in lineage(item.node)[1:]):
+        scopes, visit = self._scopes, self._visit
+        item, inner = find_item(found, scopes, insist, visit) or (None, None)
+        if not item or not inner or (scopes[0].tag and scopes[0] not in lineage(item)[1:]):
             return False
-        if more_fields:
-            whole = Repeats(turbo).whole_item(tree_of(item.node))
-            item = item._replace(node=Node(scope.page, whole))
-        table = tables.table_of(item.node)
+        item = Node(item.page, Repeats(turbo).whole_item(tree_of(item))) if more_fields else item
+        table = tables.table_of(item)
         # A row that spans the table is a note, and only a selector can leave it out.
         notes = table and table.select("> tbody > tr > td[colspan]:only-child")
-        if table and not notes and tables.headers_of(item.node, self._visit):
-            scopes = [each.node for each in self._scopes]
-            self.use_rows({"table": tables.table_selector(table, scopes, self._visit)}, item.node)
+        if table and not notes and tables.headers_of(item, visit):
+            self.use_rows({"table": tables.table_selector(table, scopes, visit)}, item)
         else:
-            selectors = item_selectors(
-                item.node, item.first.node, scope, self._scopes[1:], self._visit
-            )
-            best = selectors[0] if self._is_nested else self._without_menus(selectors, item.node)
-            self.use_rows(best, item.node)
+            ranked = item_selectors(item, inner, scopes, visit)
+            self.use_rows(ranked[0] if self._is_nested else self._keep_out(ranked, item), item)
         return True
 
     def use_rows(self, rows: str | dict[str, Any], inside: Node) -> None:
-        """Rank fields within these `rows`, one of which may hold `inside`."""
+        """Find fields within these `rows`, one of which may hold `inside`."""
         self.draft.rows = rows
-        own = set(rows_in(self._scopes[0].node, rows))
-        self.row = next((each for each in enclosing_items(inside) if each in own), None)
-        scopes: list[tuple[float, Scope]] = []
-        for number, scope in enumerate(self._scopes if self.row else ()):
-            self._visit(scope.node.page)
-            found = [each for each in rows_in(scope.node, rows) if each != self.row]
-            found = found[:: len(found) // 20 + 1]
-            # Rows of the first pages come first, but not all of one page before the next.
-            scopes += [(number + n, Scope(each, scope.weight)) for n, each in enumerate(found)]
-        scopes.sort(key=lambda pair: pair[0])
-        self._other_rows = [scope for _, scope in scopes[:_MAX_ROWS]]
+        found = [row for scope in self._scopes[:_MIN_ALIGNED] for row in rows_in(scope, rows)]
+        if own := next(filter(set(found).__contains__, enclosing_items(inside)), None):
+            self._rows = tuple(dict.fromkeys([own, *found[:: len(found) // _MAX_ROWS + 1]]))
 
-    def add(self, name: str, occurrences: list[Occurrence], more: list[str]) -> None:
-        """Choose the field's selectors. `more` are further values of it on the same page."""
-        chooser, extras = self._on_page, dict[str, Any]({"page": True} if self.draft.rows else {})
-        if inside := [each for each in occurrences if self.row in enclosing_items(each.node)]:
-            occurrences, chooser, extras = self._in_row(name, inside)
+    def add(self, name: str, found: list[Occurrence], more: More = ()) -> None:
+        """Add the column of the value that is `found`. `more` are further values of its list."""
+        scopes, extras = self._sample.pages, Entry({"page": True} if self.draft.rows else {})
+        if inside := [o for o in found if {*self._rows[:1]} & {*enclosing_items(o.node)}]:
+            found, scopes, extras = self._in_row(name, inside)
             # Further values are those of further rows, unless this row has them too.
-            more = [each for each in more if chooser.text.occurrences(each)]
-        value, price = occurrences[0].value, occurrences[0].price
-        stated = {} if inside else self.jsonld.on_each_page(price.amount if price else value)
-        chosen = chooser.choose(name, occurrences, [value, *more] if more else [], stated)
-        path = self.jsonld.path(value) if stated and not more else None
-        if path and (not chosen or _misses_stated_values(value, chooser.values(chosen[0]), stated)):
+            more = list(
+                filter(None, ([o for o in m if scopes[0] in lineage(o.node)] for m in more))
+            )
+        value = found[0].price.amount if found[0].price else found[0].value
+        path, texts = ("", {}) if inside or more else stated_column(value, self._pages, self._visit)
+        # What is equal on all pages describes the site, and one character matches by chance.
+        is_telling = len(set(texts.values())) > 1 and len(value) > 1
+        stated = {page: comparable(text) for page, text in texts.items() if is_telling}
+        places = self._sample.places(scopes)
+        column = places.column(found, more, stated, self._visit)
+        if prices := _split_prices(column, name):
+            found, column = prices, places.column(prices, more, stated, self._visit)
+        # That a page of another template lacks the value says nothing of a selector.
+        cells = {
+            s: list[Occurrence]() for s in scopes if s.page not in self._sample.unlike
+        } | column.cells
+        known = {scope: [each.value for each in cell] for scope, cell in cells.items()}
+        is_list = bool(more) or any(len(set(each)) > 1 for each in known.values())
+
+        def locate(scope: Node) -> list[Occurrence]:
+            first = cells[scope][0]
+            own = [o for o in PageText(first.node).occurrences(first.value) if _is_as(o, first)]
+            own = [each for each in own if each.trust == own[0].trust]
+            return own + [o for o in found if scope == column.home and o.text == o.value]
+
+        best = fit(name, known, locate, is_list, self._visit, column.home)
+        differing = [s for s in cells if stated.get(s.path) not in (None, comparable(value))]
+        misses = sum(not best or best.read[s] in ([], [value]) for s in differing)
+        if texts.get(self.page.path) == value and (not best or 2 * misses > len(differing)):
             self.draft.fields[name] = {"jsonld": path} | extras
             return
-        if not chosen:
-            self.draft.missing[name] = _why_unreadable(occurrences[0], is_list=bool(more))
+        if not best or any(each[0].value not in best.read[column.home] for each in more):
+            self.draft.missing[name] = _why_unreadable(found[0], is_list=bool(more))
             return
-        entries = [candidate.entry() for candidate in chosen]
-        entry = entries[0] if len(entries) == 1 else {"first_of": entries}
+        chosen, entry = best.candidates[0], best.entry()
         if "column" in extras:
-            own = {key: each for key, each in entries[0].items() if each != ":scope"}
+            own = {key: each for key, each in chosen.entry().items() if each != ":scope"}
             entry = {"column": extras.pop("column")} | own
-        if chosen[0].occurrence.price:
-            entry = self._as_price(entry, chosen[0])
-        elif not inside and not more:
-            entry = self._as_list(name, chosen[0].occurrence) or self._by_label(entry, chosen[0])
-        self.draft.fields[name] = entry | ({"many": True} if more else {}) | extras
-        self._types[name] = type_at(name, chosen[0].occurrence)
+        if column.example.price:
+            entry = self._as_price(entry, chosen)
+        # A label outlasts all but a selector that goes by a lasting name.
+        elif (
+            not inside and (entry.keys() != {"css"} or chosen.cost >= POSITION_COST) and not is_list
+        ):
+            fields = {name: entry}
+            tables.use_labels(
+                fields, {name: chosen.occurrence}, [s.page for s in scopes], self._visit
+            )
+            entry = fields[name]
+        self.draft.fields[name] = entry | ({"many": True} if is_list else {}) | extras
+        self._types[name] = type_at(name, chosen.occurrence)
 
     def add_all(self) -> None:
         """Add every field that the rows have."""
-        assert self.row
-        rows = [self.row, *(each.node for each in self._other_rows if each.weight > 0.5)]
-        for name, found in Table(rows, self._visit).fields().items():
+        for name, found in Table(self._rows, self._visit).fields().items():
             self.draft.fields[name] = found.entry
             self._types[name] = type_at(name, found.occurrence) if found.occurrence else None
 
@@ -168,19 +191,16 @@ class Drafter:
         try_with_types(draft, self._types, types, self._pages, self._visit)
         return draft
 
-    def _as_list(self, name: str, occurrence: Occurrence) -> Entry | None:
-        """The field as a list, if the value is a link after a label that may have several."""
-        if occurrence.node.tag != "a" or occurrence.part or not label_of(occurrence.node):
-            return None
-        alike = [each.node for each in self._scopes[:_ALIGNED_PAGES] if each.weight > 0.5]
-        return Table(alike, self._visit).list_at(name, occurrence)
-
-    def _without_menus(self, selectors: list[str], item: Node) -> str:
+    def _keep_out(self, selectors: list[str], item: Node) -> str:
         """The best of `selectors`. If it finds other lists too, the draft gets a condition."""
-        found = pages_with_its_like(item, selectors[0], [each.node for each in self._scopes])
-        alike, others = (
-            [page for page in found if found[page] == is_like] for is_like in (True, False)
-        )
+        kind = next(each for each in sort_into_kinds(self._pages) if item.page in each)
+        likeness, alike, others = Repeats(turbo).likeness, list[Node](), list[Node]()
+        for page in map(Node, self._pages):
+            self._visit(page.page)
+            if rows := matches(page, selectors[0])[:10]:
+                placed = (row for row in rows if _tags(row) == _tags(item))
+                is_like = any(likeness(tree_of(item), tree_of(row)) > 0.7 for row in placed)
+                (alike if page.page in kind and is_like else others).append(page)
         if not others or not alike:
             return selectors[0]
         wanted, unwanted = [each.page for each in alike], [each.page for each in others]
@@ -198,57 +218,51 @@ class Drafter:
 
     def _in_row(
         self, name: str, inside: list[Occurrence]
-    ) -> tuple[list[Occurrence], Chooser, Entry]:
-        """The occurrences and a chooser for them, in their row or cell; and the cell's column."""
-        assert self.row
-        headers = tables.headers_of(self.row, self._visit)
+    ) -> tuple[list[Occurrence], tuple[Node, ...], Entry]:
+        """The occurrences in their row or cell, its like, and the cell's column."""
+        headers = tables.headers_of(self._rows[0], self._visit)
+        held = {cell: [o for o in inside if cell in lineage(o.node)] for cell in headers}
+        if not (cells := [cell for cell in headers if held[cell]]):
+            return inside, self._rows, {}
         # Where cells have the same value, the one under the field's name is meant.
-        named = {
-            cell for cell in headers if label_key(headers[cell]) == label_key(name.replace("_", ""))
-        }
-        first = next((each for each in inside if named & {*lineage(each.node)}), inside[0])
-        for cell, header in headers.items():
-            if cell in lineage(first.node):
-                place = child_elements(self.row).index(cell)
-                cells = [
-                    Scope(each, row.weight)
-                    for row in self._other_rows
-                    for each in child_elements(row.node)[place : place + 1]
-                ]
-                inside = [each for each in inside if cell in lineage(each.node)]
-                # Markup inside a cell differs from row to row.
-                whole = [Occurrence(cell, None, cell.text, cell.text)]
-                is_whole = inside[0].value == cell.text and not inside[0].price
-                chooser = Chooser(cell, [] if is_whole else cells, self._visit)
-                return whole if is_whole else inside, chooser, {"column": header}
-        return inside, Chooser(self.row, self._other_rows, self._visit), {}
+        cell = min(cells, key=lambda c: label_key(headers[c]) != label_key(name.replace("_", "")))
+        column = {"column": headers[cell]}
+        if held[cell][0].value == cell.text and not held[cell][0].price:
+            return [Occurrence(cell, None, cell.text, cell.text)], (cell,), column
+        at = child_elements(self._rows[0]).index(cell)
+        return held[cell], tuple(c for r in self._rows for c in child_elements(r)[at:][:1]), column
 
     def _as_price(self, entry: Entry, chosen: Candidate) -> Entry:
         """The entry as a price. Its pieces are joined by XPath if `type: price` misreads them."""
-        price = chosen.occurrence.price
-        assert price
+        node = chosen.occurrence.node
+        price = chosen.occurrence.price or split_price(node, "price")
         spec = Spec({"price": {"css": "body", "type": "price"}})
-        read = try_on_element(spec, price.node, self._visit).values("price")
-        if " " in price.written and read != [Decimal(price.amount)] and "column" not in entry:
-            entry = _joining_field(price, chosen)
+        if price and " " in price.written and "column" not in entry:
+            read = try_on_element(spec, price.node, self._visit).values("price")
+            paths = [path_from(node, each, numbered=True)[1:] for each in price.holders]
+            texts = (f"({chosen.xpath()})[1]{path}/text()[normalize-space()]" for path in paths)
+            pieces = (f'translate(normalize-space({text}), ".,’ \xa0", "")' for text in texts)
+            joined = {"xpath": 'concat({}, ".", {})'.format(*pieces), "regex": r"\d+(?:\.\d\d)?"}
+            entry = entry if read == [Decimal(price.amount)] else joined
         return entry | {"type": "price"}
 
-    def _by_label(self, entry: Entry, chosen: Candidate) -> Entry:
-        """The same values by their label, unless the selector goes by a lasting name."""
-        fields = {"": entry}
-        if "css" not in entry or "regex" in entry or chosen.cost >= POSITION_COST:
-            tables.use_labels(fields, {"": chosen.occurrence}, self._pages, self._visit)
-        return fields[""]
+
+def _split_prices(column: Named, name: str) -> list[Occurrence]:
+    """If the column holds a part of prices whose cents stand apart, all of one such price."""
+    firsts = [cell[0] for cell in column.cells.values() if cell[0].is_visible]
+    is_part = not column.example.price and is_amount(column.example.value)
+    prices = ((each, split_price(each.node, name)) for each in firsts if is_part)
+    own = (p for each, p in prices if p and comparable(each.value) in p.amount.replace(".", " "))
+    return price_occurrences(price) if (price := next(own, None)) else []
 
 
-def _joining_field(price: SplitPrice, chosen: Candidate) -> Entry:
-    """A field that joins the price's pieces, for where white space keeps them apart."""
-    if not is_xpath(selector := chosen.selector):
-        selector = as_xpath(selector, chosen.is_in_row)
-    paths = (path_from(chosen.occurrence.node, each, numbered=True)[1:] for each in price.holders)
-    texts = (f"({selector})[1]{path}/text()[normalize-space()]" for path in paths)
-    pieces = (f'translate(normalize-space({text}), ".,’ \xa0", "")' for text in texts)
-    return {"xpath": 'concat({}, ".", {})'.format(*pieces), "regex": r"\d+(?:\.\d\d)?"}
+def _tags(node: Node) -> list[str | None]:
+    return [each.tag for each in lineage(node)]
+
+
+def _is_as(one: Occurrence, other: Occurrence) -> bool:
+    """Whether both are text, or the same attribute."""
+    return one.part == other.part or (one.is_visible and other.is_visible)
 
 
 def rows_in(scope: Node, rows: str | Mapping[str, Any]) -> list[Node]:
@@ -272,11 +286,3 @@ def _why_unreadable(occurrence: Occurrence, is_list: bool) -> str:
         f'No rule cuts "{occurrence.value}" out of "{occurrence.text}". '
         "Give that whole text as the example, and add a `regex` to the field."
     )
-
-
-def _misses_stated_values(
-    example: str, read: Mapping[str, str | None], stated: Mapping[str, str]
-) -> bool:
-    """Whether a selector gives the example or nothing on most pages that state another value."""
-    differing = [path for path in read if stated.get(path) not in (None, comparable(example))]
-    return 2 * sum(read[path] in (None, example) for path in differing) > len(differing)

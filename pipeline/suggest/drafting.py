@@ -5,9 +5,10 @@ from itertools import combinations
 from typing import Any
 
 from pipeline.errors import UsageError
+from pipeline.evidence.appearance import shown_text
 from pipeline.evidence.elements import child_elements, closest, common_ancestor, lineage
 from pipeline.evidence.labels import COLONS, leading_label
-from pipeline.evidence.shapes import comparable, is_amount, names_price
+from pipeline.evidence.shapes import is_amount, names_price
 from pipeline.evidence.split_prices import split_price
 from pipeline.extraction.node import Node
 from pipeline.extraction.parsers.text import collapse
@@ -17,8 +18,14 @@ from pipeline.spec.rows import Rows
 from pipeline.suggest.draft import Draft
 from pipeline.suggest.drafter import Drafter
 from pipeline.suggest.guarded import Visit
-from pipeline.suggest.occurrences import Occurrence, clicked_occurrences, price_occurrences
-from pipeline.suggest.scripts import as_records
+from pipeline.suggest.occurrences import (
+    LINKS,
+    Occurrence,
+    PageText,
+    occurrences_in,
+    price_occurrences,
+)
+from pipeline.suggest.scripts import as_records, data_field
 from pipeline.suggest.tables import pairs_around
 from pipeline.suggest.trial import Entry
 
@@ -37,7 +44,7 @@ def from_examples(
     Names such as `reviews.author` and `reviews.text` make a nested list, if they lie in one item.
     """
     drafter = Drafter(pages, visit)
-    found, converted, stated = _located(examples, drafter)
+    found, converted, stated = _located(examples, drafter, pages, visit)
     lists = _lists(found, examples)
     nested_data = {
         outer: entry
@@ -103,10 +110,6 @@ def from_click(
     if node.tag in ("table", "tbody", "dl", "ul", "ol") and not text and not link:
         inside = node.select("td, dd, li")
         node, whole = (inside[0], True) if len(inside) > 1 else (node, whole)
-    if not link and not whole and (other := _split_elsewhere(node, name, bool(rows), pages, visit)):
-        (page, element), pages = other, [*pages]
-        pages.insert(0, pages.pop(page))
-        return from_click(name, element, "", link, rows, pages, visit)
     if not (occurrences := _clicked(node, name, collapse(text), link, pages)):
         raise UsageError("That element holds no text, link or image. Click a value.")
     if not isinstance(rows, bool):
@@ -114,7 +117,7 @@ def from_click(
     elif rows and not drafter.find_rows({name: occurrences}, more_fields=True):
         raise _nothing_repeats(pages[0])
     if not whole:
-        drafter.add(name, occurrences, [])
+        drafter.add(name, occurrences)
     elif rows is True:
         drafter.add_all()
     elif not rows and (pairs := pairs_around(node, pages, visit)):
@@ -138,27 +141,23 @@ def _lists(fields: Mapping[str, Any], taken: Collection[str]) -> dict[str, dict[
 
 
 def _located(
-    examples: Mapping[str, Sequence[str]], drafter: Drafter
+    examples: Mapping[str, Sequence[str]], drafter: Drafter, pages: list[Page], visit: Visit
 ) -> tuple[_Found, dict[str, str], dict[str, Entry]]:
     """Where each value stands, the types of those spelt otherwise, and the fields that are data."""
-    text, occurrences, converted, stated = drafter.text, {}, {}, {}
+    text, occurrences, converted, stated = PageText(drafter.page), {}, {}, {}
     for name, typed in examples.items():
         found = []
         for value in typed:
             found.append(text.occurrences(value))
             if not found[-1] and (other := text.converted(value)):
-                found[-1], converted[name] = text.occurrences(other[0]), other[1]
-            if names_price(name) and is_amount(value):
-                found[-1] = text.split_prices(value, name) or _with_cents(found[-1], name)
-            elif not found[-1] and is_amount(value):
-                found[-1] = text.split_prices(value, name)
+                found[-1], converted[name] = other
+            if is_amount(value) and (names_price(name) or not found[-1]):
+                found[-1] = text.split_prices(value, name) or found[-1]
         # A value inside an attribute's JSON is better read by its path than cut out.
         is_data = all(not o.is_visible and o.text[0] in "{[" for o in found[0])
         if all(found) and not is_data:
             occurrences[name] = found
-        elif len(typed) == 1 and (path := drafter.jsonld.path(typed[0])):
-            stated[name] = {"jsonld": path}
-        elif entry := drafter.scripts.entry(name, typed):
+        elif entry := data_field(name, typed, pages, visit):
             stated[name] = entry
         elif all(found):
             occurrences[name] = found
@@ -170,52 +169,29 @@ def _located(
 
 
 def _clicked(node: Node, name: str, text: str, link: bool, pages: list[Page]) -> list[Occurrence]:
-    """What a click means: all of a price, and a fact without its label."""
-    if not text and not link:
-        if price := split_price(node, name):
-            return price_occurrences(price)
-        label = leading_label(node.text) or ""
-        is_heading = closest(node, ("h1", "h2", "h3", "a"), levels=3)
-        # A label has an element of its own, or other pages have it too.
-        is_marked = label[:-1].strip() in (e.text.rstrip(" :：") for e in child_elements(node)[:1])
-        recurs = sum(label.encode() in page.body for page in pages[1:]) > len(pages) / 4
-        is_label = is_marked or (recurs and node.text.count(":") == 1)
-        if label.endswith(COLONS) and is_label and not is_heading:
-            text = node.text.removeprefix(label).strip()
-    found = clicked_occurrences(node, text, link)
-    return found if link else _with_cents(found, name)
-
-
-def _split_elsewhere(
-    node: Node, name: str, in_list: bool, pages: list[Page], visit: Visit
-) -> tuple[int, int] | None:
-    """For an amount with no cents, the page and element where it has some that stand apart."""
-    if not is_amount(node.text) or split_price(node, name):
-        return None
-
-    def place(element: Node) -> list[tuple[str | None, str | None]]:
-        return [(each.tag, each.attr("class")) for each in lineage(element, levels=3)]
-
-    own, rank = place(node), [n for n in lineage(node)[-1].select("*") if place(n) == place(node)]
-    for number, page in enumerate(pages):
-        visit(page)
-        everything = Node(page).select("*")
-        alike = [each for each in everything if each.tag == node.tag and place(each) == own]
-        for each in alike if in_list else alike[rank.index(node) :][:1]:
-            if split_price(each, name):
-                return number, everything.index(each)
-    return None
-
-
-def _with_cents(found: list[Occurrence], name: str) -> list[Occurrence]:
-    """`found`, or where it is the whole part of a price, all of that price."""
-    price = found and found[0].is_visible and split_price(found[0].node, name)
-    is_part = price and comparable(found[0].value) == price.amount.partition(".")[0]
-    return price_occurrences(price) if price and is_part else found
+    """What a click means: a link, the selected `text`, all of a price, a fact without its label."""
+    if link or not node.text:
+        names = ["href"] if link else [*LINKS, "value", "content", "title", "aria-label", "alt"]
+        holders = lineage(node) if link else [node]
+        found = ((e, f"@{n}", collapse(e.attr(n) or "")) for e in holders for n in names)
+        return [Occurrence(e, n, t, t) for e, n, t in found if t and not t.startswith("data:")][:1]
+    if not text and (price := split_price(node, name)):
+        return price_occurrences(price)
+    label = leading_label(node.text) or ""
+    # A label has an element of its own, or other pages have it too.
+    is_marked = label[:-1].strip() in (e.text.rstrip(" :：") for e in child_elements(node)[:1])
+    recurs = sum(label.encode() in page.body for page in pages[1:]) > len(pages) / 4
+    is_label = label.endswith(COLONS) and (is_marked or (recurs and node.text.count(":") == 1))
+    if not text and is_label and not closest(node, ("h1", "h2", "h3", "a"), levels=3):
+        text = node.text.removeprefix(label).strip()
+    wanted = text or shown_text(node)
+    inside = PageText(node).occurrences(wanted) if wanted != node.text else []
+    seen = [each for each in inside if each.is_visible]
+    return seen or list(occurrences_in(node, node.text) if text in ("", node.text) else ())
 
 
 def _add(drafter: Drafter, name: str, found: list[list[Occurrence]], kind: str | None) -> None:
-    drafter.add(name, found[0], [each[0].value for each in found[1:]])
+    drafter.add(name, found[0], found[1:])
     if kind and name in drafter.draft.fields:
         drafter.draft.fields[name]["type"] = kind
 

@@ -1,21 +1,58 @@
-"""The selector that gives values which are known on many pages: aligned ones, or a dataset's."""
+"""The selector that gives a column's values. It is how every column becomes a field."""
 
-from collections.abc import Callable, Mapping, Sequence
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cache
 from typing import NamedTuple
 
+import cssselect
+
+from pipeline.evidence.elements import matches
+from pipeline.evidence.shapes import is_amount
 from pipeline.extraction.node import Node
 from pipeline.extraction.parsers.syntax import is_xpath
+from pipeline.suggest.css_steps import POSITION_COST, Proposal
 from pipeline.suggest.guarded import Visit
-from pipeline.suggest.occurrences import Occurrence
-from pipeline.suggest.propose.candidates import Candidate, Candidates
-from pipeline.suggest.propose.costs import POSITION_COST
+from pipeline.suggest.occurrences import OWN_TEXT, Occurrence
+from pipeline.suggest.regexes import cut, regexes
+from pipeline.suggest.selectors import selectors
 from pipeline.suggest.trial import Entry
 
 Known = Mapping[Node, list[str]]
 """The values in each page or item. An empty list says that it has none."""
-_EXAMPLES, _OCCURRENCES, _SELECTORS = 3, 5, 10
+_EXAMPLES, _OCCURRENCES, _SELECTORS, _MAX_MATCHES = 3, 5, 10, 60
 # What a unit of a selector's cost is worth, as a share of the values read right.
 _COST_WEIGHT = 0.02
+
+
+class Candidate(NamedTuple):
+    """One way to read a field."""
+
+    occurrence: Occurrence
+    selector: str
+    regex: str | None
+    cost: float
+    is_in_row: bool
+
+    def entry(self) -> Entry:
+        """The candidate as a field of a spec."""
+        part = self.occurrence.part or ""
+        if is_xpath(self.selector) or "[" in part:
+            entry = {"xpath": self.xpath() + f"/{part}" * bool(part)}
+        else:
+            ending = "::text" if part == OWN_TEXT else f"::attr({part[1:]})" if part else ""
+            entry = {"css": self.selector + ending}
+        return entry | ({"regex": self.regex} if self.regex else {})
+
+    def xpath(self) -> str:
+        """The selector in XPath."""
+        if is_xpath(self.selector) or self.selector == ":scope":
+            return self.selector.replace(":scope", ".")
+        start = "" if self.selector.startswith(":scope") else ".//" if self.is_in_row else "//"
+        xpath = cssselect.HTMLTranslator().css_to_xpath(self.selector, start)
+        xpath = re.sub(r"^\*\[(1|position\(\) = 1)\]", ".", xpath)
+        return re.sub(r"@class and contains\(.*?' ([\w-]+) '\)", r'has-class("\1")', xpath)
 
 
 class Fit(NamedTuple):
@@ -38,59 +75,84 @@ def fit(
     locate: Callable[[Node], Sequence[Occurrence]],
     is_list: bool,
     visit: Visit,
+    given: Node | None = None,
 ) -> Fit | None:
     """The most lasting selector that gives the `known` values, with a fallback for other layouts.
 
-    `locate` says where a scope's first value stands.
+    `locate` says where a scope's first value stands. The `given` scope has the user's example.
     """
     filled = sorted(filter(known.get, known), key=lambda scope: -min(len(known[scope]), 3))
-    best: Fit | None = None
-    merit, tried = 0.0, list[Node]()
+    reader, best = _Reader(known, is_list, given), None
+    merit, tried = -1.0 if given else 0.0, list[Node]()
     for _ in range(_EXAMPLES):
         missed = (one for one in filled if not best or best.read[one] != known[one])
-        if not (example := next((one for one in missed if one not in tried), None)):
+        first = given if not tried and not is_list else None
+        if not (example := first or next((one for one in missed if one not in tried), None)):
             break
         tried.append(example)
-        reader, before = Candidates(example), best
+        earlier: list[Candidate] = best.candidates if best else []
         visit(example.page)
         for occurrence in locate(example)[:_OCCURRENCES]:
-            listed = known[example] if is_list else []
-            for candidate in reader.for_occurrence(name, occurrence, listed, _SELECTORS):
-                cost = _COST_WEIGHT * (candidate.cost + 0.5 * is_xpath(candidate.selector))
-                if 1.02 - cost < merit:
+            for new in reader.candidates(name, occurrence, example):
+                if 1.04 - _COST_WEIGHT * new.cost < merit:
                     break
                 # A fallback by position would read other values on other layouts.
-                for earlier in (
-                    (None, before) if before and candidate.cost < POSITION_COST else (None,)
-                ):
-                    risk = cost + 2 * _COST_WEIGHT * len(earlier.candidates if earlier else ())
-                    found = _try(candidate, earlier, reader, known, is_list, merit + risk)
-                    if found:
-                        best, merit = found, found.share - risk
+                is_fallback = earlier and new.cost < POSITION_COST
+                for chain in ([new], [*earlier, new], [new, *earlier])[: 3 if is_fallback else 1]:
+                    cost = new.cost + 0.5 * is_xpath(new.selector) + 2 * (len(chain) - 1)
+                    if found := reader.attempt(chain, merit + _COST_WEIGHT * cost):
+                        best, merit = found, found.share - _COST_WEIGHT * cost
     return best
 
 
-def _try(
-    candidate: Candidate,
-    earlier: Fit | None,
-    reader: Candidates,
-    known: Known,
-    is_list: bool,
-    bar: float,
-) -> Fit | None:
-    """The candidate alone or after `earlier`, unless its share falls to `bar`."""
-    share, each, read = 1.0, 1 / sum(map(bool, known.values())), {}
-    for scope, wanted in known.items():
-        if share <= bar:
-            return None
-        if not (values := earlier.read[scope] if earlier else []):
-            found = reader.read(candidate, scope, None if is_list else 1)
-            values = [value for _, value in found[: None if is_list else 1]]
-        if values != wanted:
-            # A wrong value is worse than none, and one where none is known may yet be right.
-            is_near = values and wanted and (wanted[0] in values[0] or values[0] in wanted)
-            wrong = 0.6 if is_near or not wanted else 1.5 if values else 1
-            share -= each * (0.2 if values[:1] == wanted[:1] else wrong)
-        read[scope] = values
-    chain = [*earlier.candidates, candidate] if earlier else [candidate]
-    return Fit(chain, read, share) if share > bar else None
+class _Reader:
+    def __init__(self, known: Known, is_list: bool, given: Node | None) -> None:
+        self._known, self._is_list, self._given = known, is_list, given
+        # Many candidates share a selector, or arrive at the same element.
+        self._matches = cache(lambda scope, selector: matches(scope, selector)[:_MAX_MATCHES])
+        self._texts = cache(lambda node, part: node.getall(f"./{part}") if part else [node.text])
+
+    def candidates(self, name: str, at: Occurrence, scope: Node) -> Iterator[Candidate]:
+        """Those that read the occurrence, from the cheapest selector on."""
+        cuts = [Proposal(0.0, "")] * (at.text == at.value)
+        # An amount is alone here, but may stand beside an old price on another page.
+        if not cuts or (is_amount(at.value) and not self._is_list):
+            cuts += [Proposal(c + len(cuts), regex) for c, regex in regexes(at.text, at.value)]
+        # Where a text node ends depends on the markup inside the element, which varies.
+        part, kept = at.part or "", Counter[bool]()
+        extra = 1.2 + part.count("[") if part.startswith(OWN_TEXT) else 0.2 * bool(part)
+        for cost, selector in selectors(at, scope, name, self._is_list):
+            # Positions come last, and must not be crowded out: a page may offer nothing else.
+            by_position = bool(re.search(r"-of-type| \+ ", selector))
+            if kept[by_position] < _SELECTORS and at.node in self._matches(scope, selector):
+                plain = Candidate(at, selector, None, cost + extra, bool(scope.tag))
+                own = (plain._replace(regex=r or None, cost=plain.cost + c) for c, r in cuts)
+                working = [each for each in own if at.value in self._read(each, scope)]
+                kept[by_position] += bool(working)
+                yield from working
+
+    def attempt(self, chain: list[Candidate], bar: float) -> Fit | None:
+        """The candidates in turn, unless their share falls to `bar`."""
+        share, each, read = 1.0, 1 / sum(map(bool, self._known.values())), {}
+        for scope, wanted in self._known.items():
+            if share <= bar:
+                return None
+            values = read[scope] = next(filter(None, (self._read(c, scope) for c in chain)), [])
+            if scope == self._given and not set(wanted) <= set(values):
+                return None
+            if values != wanted:
+                # A wrong value is worse than none, and one where none is known may yet be right.
+                is_near = values and wanted and (wanted[0] in values[0] or values[0] in wanted)
+                wrong = 0.6 if is_near or not wanted else 1.5 if values else 1
+                share -= each * (0.2 if values[:1] == wanted[:1] else wrong)
+        return Fit(chain, read, share) if share > bar else None
+
+    def _read(self, candidate: Candidate, scope: Node) -> list[str]:
+        """What the candidate gives in `scope`, as it would in a spec."""
+        part, regex, found = candidate.occurrence.part, candidate.regex, list[str]()
+        for node in self._matches(scope, candidate.selector):
+            found += filter(None, (cut(regex, text) for text in self._texts(node, part)))
+            # Without a regex a spec takes the first match, even an empty one.
+            if not self._is_list and (found or not (part or regex)):
+                return found[:1]
+        return found

@@ -2,8 +2,7 @@
 
 import re
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping
-from functools import cached_property
+from collections.abc import Iterator
 from typing import Any
 
 from pipeline.evidence.shapes import comparable
@@ -25,42 +24,18 @@ _NOT_OWN = re.compile(
 )
 
 
-class JsonLd:
-    """What the sample's pages state. The first page is the example."""
-
-    def __init__(self, pages: list[Page], visit: Visit) -> None:
-        self._pages, self._visit = pages, visit
-
-    def path(self, value: str) -> str | None:
-        """The path that gives exactly `value` on the example."""
-        return self._path(lambda text: text == value)
-
-    def on_each_page(self, value: str) -> Mapping[str, str]:
-        """By page, what is stated where the example states `value`, made `comparable`."""
-        wanted = comparable(value)
-        # A single character, such as 1, would match some value by chance.
-        if len(wanted) < 2 or not (path := self._path(lambda text: comparable(text) == wanted)):
-            return {}
-        found = zip(
-            self._pages, *read_each([{"jsonld": path}], self._pages, self._visit), strict=True
-        )
-        stated = {page.path: comparable(text) for page, text in found if text}
-        # A value that is equal on all pages describes the site, and would favour its menus.
-        return stated if len(set(stated.values())) > 1 else {}
-
-    def _path(self, is_wanted: Callable[[str], bool]) -> str | None:
-        paths = [path for path, text in self._on_example if is_wanted(text)]
-        # Breadcrumbs and lists state a value by its position, which differs between pages.
-        for path in [path for path in paths if "itemListElement" not in path][:_MAX_PATHS]:
-            ((found,),) = read_each([{"jsonld": path}], self._pages[:1], self._visit)
-            if found and is_wanted(found):
-                return path
-        return None
-
-    @cached_property
-    def _on_example(self) -> list[tuple[str, str]]:
-        self._visit(self._pages[0])
-        return list(stated_values(Node(self._pages[0])))
+def stated_column(value: str, pages: list[Page], visit: Visit) -> tuple[str, dict[str, str]]:
+    """The path at which the first page states `value`, and what each page states there."""
+    visit(pages[0])
+    stated, wanted = stated_values(Node(pages[0])), comparable(value)
+    # Breadcrumbs and lists state a value by its position, which differs between pages.
+    found = [(t != value, p) for p, t in stated if comparable(t) == wanted and "ListEl" not in p]
+    paths = [path for _, path in sorted(found, key=lambda each: each[0])[:_MAX_PATHS]]
+    read = read_each([{"jsonld": path} for path in paths], pages, visit)
+    for path, texts in zip(paths, read, strict=True):
+        if texts[0] and comparable(texts[0]) == wanted:
+            return path, {page.path: t for page, t in zip(pages, texts, strict=True) if t}
+    return "", {}
 
 
 def own_values(page: Node) -> dict[tuple[str, str], list[str]]:

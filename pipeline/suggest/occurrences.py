@@ -3,15 +3,14 @@
 import difflib
 import re
 import unicodedata
-from bisect import bisect_right
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cache, cached_property, partial
-from itertools import accumulate, pairwise
+from functools import cache, cached_property
+from itertools import islice, pairwise
 from urllib.parse import unquote
 
-from pipeline.evidence.appearance import marks_old_price, shown_text
-from pipeline.evidence.elements import common_ancestor, is_name, lineage, text_pieces
+from pipeline.evidence.appearance import marks_old_price
+from pipeline.evidence.elements import child_elements, is_name, lineage, text_pieces
 from pipeline.evidence.shapes import bounded, comparable, find, is_amount, is_set_apart
 from pipeline.evidence.split_prices import SplitPrice, split_price
 from pipeline.extraction.node import Node
@@ -20,7 +19,7 @@ from pipeline.extraction.parsers.text import UNSEEN, collapse
 OWN_TEXT = "text()"
 NEXT_TEXT = "following-sibling::text()[1]"
 _LINES, _MAX_LINES = "text()[normalize-space()]", 8
-_MAX_OCCURRENCES = 200
+_MAX_OCCURRENCES = 100
 _MAX_CONTEXT = 400
 LINKS = ("href", "data-src", "src")
 _SEEN = f":not({', '.join(sorted(UNSEEN))}, noscript *)"
@@ -58,153 +57,101 @@ class Occurrence:
 
 
 class PageText:
-    """A page's text with no white space or case, so that a value is found however it is typed."""
+    """Finds a value in a page or an element, whatever case and spacing it is typed in."""
 
     def __init__(self, page: Node) -> None:
-        self._page = page
-        self._texts = [(node, text) for node, text in text_pieces(page) if _squeezed(text)]
-        pieces = [_squeezed(text) for _, text in self._texts]
-        self._all, self._starts = "".join(pieces), [0, *accumulate(map(len, pieces))]
-        self._attributes = [
-            (node, name, text, _squeezed(text))
-            for node in (page, *page.select(_SEEN))
-            for name, text in node.attrs.items()
-            if len(text) < 10 * _MAX_CONTEXT and name not in _NOT_VALUES and is_name(name)
-        ]
+        self._page, self._squeezed = page, cache(lambda node: _squeezed(node.text))
 
     def occurrences(self, value: str) -> list[Occurrence]:
         """Every occurrence of `value`, the likeliest first."""
         if not _squeezed(value):
             return []
-        found = list(dict.fromkeys([*self._in_text(value), *self._in_attributes(value)]))
+        tops = [self._page] if self._page.tag else self._page.select("head > title, body")
+        seen = islice(self._in_text(tops, value), _MAX_OCCURRENCES)
+        found = list(dict.fromkeys([*seen, *self._in_attributes(value)]))
         if any(occurrence.value == value and occurrence.trust == 1 for occurrence in found):
             found = [occurrence for occurrence in found if occurrence.value == value]
         found.sort(key=lambda each: (each.value != value, each.text != each.value))
         # Menus hold many values too, but farther from the page's heading.
-        headings = self._page.select("h1")[:1]
-        main = set(lineage(headings[0]) if headings else ())
-        found.sort(key=lambda each: -len(main.intersection(lineage(each.node))))
-        return sorted(found, key=lambda each: -each.trust)
+        main = {each for heading in self._page.select("h1")[:1] for each in lineage(heading)}
+        return sorted(found, key=lambda each: (-each.trust, -len(main & {*lineage(each.node)})))
 
-    def holders(self, text: str) -> list[Node]:
-        """A few of the elements that have exactly this text node."""
-        return [node for node, own in self._texts if own == text][:4]
-
-    def converted(self, value: str) -> tuple[str, str] | None:
-        """The page's spelling of a number or link that was typed another way, and its type."""
+    def converted(self, value: str) -> tuple[list[Occurrence], str] | None:
+        """Where a number or link stands that was typed another way, and the type that gives it."""
         if number := re.fullmatch(r"(\d+)(?:[.,](\d{1,2}))?", value):
             digits, cents = "[.,'’ ]?".join(number[1]), (number[2] or "").rstrip("0")
             fraction = rf"[.,]{cents}0?" if cents else r"(?:[.,]00?)?"
-            pattern = re.compile(bounded(digits + fraction, value))
-            for _, text in self._texts:
-                if match := pattern.search(text):
-                    return match[0], "price"
-        if "://" in value:
-            for _, name, text, _ in self._attributes:
-                path = unquote(text).lstrip("./")
-                if name in LINKS and path and unquote(value).endswith(f"/{path}"):
-                    return collapse(text), "url"
+            if match := re.search(bounded(digits + fraction, value), self._page.text):
+                return self.occurrences(match[0]), "price"
+        for _, name, text in self._attributes if "://" in value else ():
+            path = unquote(text).lstrip("./")
+            if name in LINKS and path and unquote(value).endswith(f"/{path}"):
+                return self.occurrences(text), "url"
         return None
 
     def split_prices(self, value: str, field: str) -> list[Occurrence]:
         """Where the amount `value` stands with its cents apart."""
-        wanted = comparable(value)
-        cents = wanted.partition(".")[2].ljust(2, "0")
-        pieces = [node for node, text in self._texts if cents in text and len(text) < 8]
-        prices = (split_price(node, field) for node in pieces[:_MAX_OCCURRENCES])
-        return [
-            each
-            for price in prices
-            if price and comparable(price.amount) == wanted
-            for each in price_occurrences(price)
-        ]
+        cents = comparable(value).partition(".")[2].ljust(2, "0")
+        pieces = [node for node, text in text_pieces(self._page) if cents in text and len(text) < 8]
+        prices = filter(None, (split_price(node, field) for node in pieces[:_MAX_OCCURRENCES]))
+        own = (price for price in prices if comparable(price.amount) == comparable(value))
+        return [each for price in own for each in price_occurrences(price)]
 
     def why_absent(self, value: str) -> str:
         """What to try for a value that does not occur."""
         if any(value in script for script in self._page.getall("script")):
             return "It is only in a script's code: `pipeline render` saves what scripts make."
-        texts = [text for _, text in self._texts if len(text) < _MAX_CONTEXT]
+        texts = [text for _, text in text_pieces(self._page) if len(text) < _MAX_CONTEXT]
         if around := next((text for text in texts if value in text), None):
             return f'It is only a piece of a word or number, as in "{around}". Give all of that.'
         if near := difflib.get_close_matches(value[:_MAX_CONTEXT], texts, n=1):
             return f'The nearest text is "{near[0]}".'
         return "Copy it from the saved page, not from the live site."
 
-    def _in_text(self, value: str) -> Iterator[Occurrence]:
-        # Many hits may share one large element, whose text is worked out once.
-        text_of = cache(_text)
-        spelling = cache(partial(_spelling, value=value))
-        found: dict[tuple[Node, str | None], str] = {}
-        for hit in re.finditer(re.escape(_squeezed(value)), self._all):
-            first, last = (
-                bisect_right(self._starts, at) - 1 for at in (hit.start(), hit.end() - 1)
-            )
-            node, text = self._texts[first]
-            if first != last:
-                node = common_ancestor(node, [self._texts[last][0]]) or node
-                text = text_of(node)
-            if spelt := spelling(text):
-                found[node, text if first == last else None] = spelt
-            if len(found) == _MAX_OCCURRENCES:
-                break
-        for (node, text_node), spelt in found.items():
-            yield from _occurrences_in(node, spelt, text_node, text_of)
+    def _in_text(self, tops: list[Node], value: str) -> Iterator[Occurrence]:
+        wanted, pending = _squeezed(value), tops[::-1]
+        while pending:
+            node = pending.pop()
+            seen = (each for each in child_elements(node) if each.tag not in UNSEEN)
+            inner = [each for each in seen if wanted in self._squeezed(each)]
+            own = [collapse(each) for each in node.children if isinstance(each, str)]
+            own = [text for text in own if wanted in _squeezed(text)]
+            for text in own or ([] if inner else [node.text]):
+                if spelt := _spelling(text, value):
+                    yield from occurrences_in(node, spelt, text if own else None)
+            pending += reversed(inner)
 
     def _in_attributes(self, value: str) -> Iterator[Occurrence]:
         wanted = _squeezed(value)
-        for node, name, raw, squeezed in self._attributes:
-            if wanted not in squeezed or not (spelt := _spelling(text := collapse(raw), value)):
-                continue
-            if spelt == text or _is_telling_piece(spelt, text):
+        for node, name, text in self._attributes:
+            spelt = wanted in _squeezed(text) and _spelling(text := collapse(text), value)
+            if spelt and (spelt == text or _is_telling_piece(spelt, text)):
                 yield Occurrence(node, f"@{name}", text, spelt)
 
-
-def texts_of(node: Node, part: str | None) -> list[str]:
-    """What an occurrence's `part` reads in any element."""
-    return node.getall(f"./{part}") if part else [node.text]
-
-
-def clicked_occurrences(node: Node, text: str, link: bool) -> list[Occurrence]:
-    """The ways to read what was clicked: the selected `text`, else the element's text or link."""
-    if link:
-        links = ((each, collapse(each.attr("href") or "")) for each in lineage(node))
-        return [Occurrence(each, "@href", url, url) for each, url in links if url][:1]
-    if (wanted := text or shown_text(node)) != node.text or text:
-        found = PageText(node).occurrences(wanted)
-        if found or text:
-            return [occurrence for occurrence in found if occurrence.is_visible] or found
-    if node.text:
-        return list(_occurrences_in(node, node.text, None, _text))
-    attributes = {name: collapse(value) for name, value in node.attrs.items()}
-    return [
-        Occurrence(node, f"@{name}", value, value)
-        for name in (*LINKS, "value", "content", "title", "aria-label", "alt")
-        if (value := attributes.get(name)) and not value.startswith("data:")
-    ][:1]
+    @cached_property
+    def _attributes(self) -> list[tuple[Node, str, str]]:
+        return [
+            (node, name, text)
+            for node in (self._page, *self._page.select(_SEEN))
+            for name, text in node.attrs.items()
+            if len(text) < 10 * _MAX_CONTEXT and name not in _NOT_VALUES and is_name(name)
+        ]
 
 
 def price_occurrences(price: SplitPrice) -> list[Occurrence]:
     """The ways to read all of a price."""
     text = price.node.text
     value = text if is_amount(text) or " " in price.written else price.written
-    found = _occurrences_in(price.node, value, None, _text)
-    return [replace(each, price=price) for each in found]
+    return [replace(each, price=price) for each in occurrences_in(price.node, value)]
 
 
-def _text(node: Node) -> str:
-    return node.text
-
-
-def _occurrences_in(
-    node: Node, value: str, text_node: str | None, text_of: Callable[[Node], str]
-) -> Iterator[Occurrence]:
+def occurrences_in(node: Node, value: str, text_node: str | None = None) -> Iterator[Occurrence]:
     """The ways to read `value` from the innermost element that holds it."""
-    text = text_of(node)
-    if len(text) < len(value) + _MAX_CONTEXT:
+    if len(text := node.text) < len(value) + _MAX_CONTEXT:
         yield Occurrence(node, None, text, value)
         # A wrapper may have the better name, and outlive a change of the markup inside it.
-        for wrapper in lineage(node)[1:3]:
-            around = "" if wrapper.tag in ("body", "head", "html") else text_of(wrapper)
+        for wrapper in lineage(node, levels=3)[1:]:
+            around = "" if wrapper.tag in ("body", "head", "html") else wrapper.text
             # On a page without an old price beside the new one, the wrapper may be all there is.
             is_offer = is_amount(value) and len(around) < 40 and around.count(value) == 1
             if around == text or (is_offer and any(map(marks_old_price, wrapper.select("*")))):
@@ -215,12 +162,8 @@ def _occurrences_in(
     lines = list(map(collapse, node.getall(f"./{_LINES}", raw=True)))
     if text_node in lines[1:_MAX_LINES] and node.select("> br"):
         yield Occurrence(node, f"{_LINES}[{lines.index(text_node) + 1}]", text_node, value)
-    for label, following in pairwise(node.children):
-        if (
-            isinstance(label, Node)
-            and isinstance(following, str)
-            and collapse(following) == text_node
-        ):
+    for label, after in pairwise(node.children):
+        if isinstance(label, Node) and isinstance(after, str) and collapse(after) == text_node:
             yield Occurrence(label, NEXT_TEXT, text_node, value)
 
 

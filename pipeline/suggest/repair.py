@@ -25,6 +25,7 @@ from pipeline.suggest.fitting import fit
 from pipeline.suggest.guarded import Visit
 from pipeline.suggest.kinds import sort_into_kinds
 from pipeline.suggest.occurrences import Occurrence, PageText
+from pipeline.suggest.scripts import data_field
 from pipeline.suggest.trial import Entry, try_spec
 
 Row = Mapping[str, Any]
@@ -117,9 +118,8 @@ class _Mender:
         # A value that is nowhere on its page has changed, and says nothing of the selector.
         known = {one: [at[0].value for at in found] for one, found in places_of.items() if found}
         if 4 * len(known) < len(filled):
-            drafter, texts = self._drafter(scope), list(map(values.to_str, filled[scope]))
-            path = drafter.jsonld.path(texts[0])
-            stated = {"jsonld": path} if path else drafter.scripts.entry(name, texts)
+            pages = sorted(self._pages, key=lambda page: page != scope.page)
+            stated = data_field(name, list(map(values.to_str, filled[scope])), pages, self._visit)
             return stated and stated | kept
         known |= {one: [] for one in old if one not in filled}
         best = fit(name, known, lambda one: places_of[one][0], field.many, self._visit)

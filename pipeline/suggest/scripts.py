@@ -5,7 +5,6 @@ import re
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from functools import cached_property
 from itertools import islice
 from typing import Any
 
@@ -15,6 +14,7 @@ from pipeline.extraction.node import Node
 from pipeline.extraction.parsers.text import collapse
 from pipeline.page import Page
 from pipeline.suggest.guarded import Visit
+from pipeline.suggest.jsonld import stated_column
 from pipeline.suggest.trial import Entry, read_each
 from pipeline.values.frameworks import NEXT_CHUNK, next_values
 from pipeline.values.json_text import dump_json
@@ -24,88 +24,70 @@ _MAX_PATHS = 12
 _Steps = tuple[str | int, ...]
 
 
-class Scripts:
-    """The data of the sample's pages. `example` is the first of them."""
-
-    def __init__(self, example: Node, pages: list[Page], visit: Visit) -> None:
-        self._example, self._pages, self._visit = example, pages, visit
-
-    def entry(self, name: str, values: Sequence[str]) -> Entry | None:
-        """The field that gives `values` on the example, and the most like them elsewhere."""
-        wanted, is_list = set(map(comparable, values)), len(values) > 1
-        proposed = [
-            {"css": selector, "json": path} | ({"many": True} if is_list else {})
-            for selector, steps in islice(self._places(values[0]), _MAX_PATHS)
-            for path in _paths(steps, is_list)
-        ]
-        on_example = read_each(proposed, self._pages[:1], self._visit)
-        given = [
-            (entry, set(found if is_list else [found]))
-            for entry, (found,) in zip(proposed, on_example, strict=True)
-            if found
-        ]
-        # "Ash 1" is comparable to "Oak 1" and to 1, so the same spelling goes first.
-        entries = [entry for entry, found in given if found.issuperset(values)] or [
-            entry for entry, found in given if wanted <= set(map(comparable, found))
-        ]
-
-        def merit(pair: tuple[Entry, list[Any]]) -> tuple[object, ...]:
-            firsts = [each[0] if is_list else each for each in pair[1] if each]
-            alike = [each for each in firsts if has_shape_of(each, values[0])]
-            path = pair[0]["json"].lower()
+def data_field(name: str, values: Sequence[str], pages: list[Page], visit: Visit) -> Entry | None:
+    """The field that gives `values` from the first page's JSON, and their like elsewhere."""
+    path, stated = stated_column(values[0], pages, visit) if len(values) == 1 else ("", {})
+    if stated.get(pages[0].path) == values[0]:
+        return {"jsonld": path}
+    visit(pages[0])
+    is_list = len(values) > 1
+    proposed: list[Entry] = [
+        {"css": selector, "json": path} | ({"many": True} if is_list else {})
+        for selector, steps in islice(_places(Node(pages[0]), values[0]), _MAX_PATHS)
+        for path in _paths(steps, is_list)
+    ]
+    merits = []
+    for entry, read in zip(proposed, read_each(proposed, pages, visit), strict=True):
+        own, *_ = lists = [each if is_list else [each] * bool(each) for each in read]
+        alike = [each[0] for each in lists if each and has_shape_of(each[0], values[0])]
+        if set(map(comparable, values)) <= set(map(comparable, own or ())):
             # A list of other products may hold the value too, and so may the site's settings.
-            return len(set(alike)) > 1, len(alike), name.lower() in path, "[" not in path
+            is_named, is_single = name.lower() in entry["json"].lower(), "[" not in entry["json"]
+            is_exact = set(values) <= set(own)
+            merits.append(((is_exact, len(set(alike)) > 1, len(alike), is_named, is_single), entry))
+    return max(merits, key=lambda each: each[0])[1] if merits else None
 
-        read = zip(entries, read_each(entries, self._pages, self._visit), strict=True)
-        return max(read, key=merit)[0] if entries else None
 
-    def _places(self, value: str) -> Iterator[tuple[str, _Steps]]:
-        """Selectors of what holds the value, with the way to it. The shortest come first."""
-        wanted = comparable(value)
-        piece = max(re.findall(r"[A-Za-z\d]+", value), key=len, default="")
-        self._visit(self._example.page)
-        for selector, text in self._holders:
-            pending: deque[tuple[_Steps, Any]] = deque()
-            read = next_values if NEXT_CHUNK.search(text) else script_values
-            with suppress(ValueError):
-                pending += (((), each) for each in read(text)) if piece in text else ()
-            while pending:
-                steps, item = pending.popleft()
-                if isinstance(item, dict | list):
-                    members = item.items() if isinstance(item, dict) else enumerate(item)
-                    pending += [((*steps, key), each) for key, each in members]
-                elif steps and item is not None:
-                    found = collapse(item) if isinstance(item, str) else dump_json(item)
-                    # A number may lack its unit, but a text may not have other words.
-                    is_other = re.search(r"[^\W\d]", found) and found.casefold() != value.casefold()
-                    if comparable(found) == wanted and not is_other:
-                        yield selector, steps
+def _places(page: Node, value: str) -> Iterator[tuple[str, _Steps]]:
+    """Selectors of what holds the value, with the way to it. The shortest come first."""
+    piece = max(re.findall(r"[A-Za-z\d]+", value), key=len, default="")
+    for selector, text in _holders(page):
+        pending: deque[tuple[_Steps, Any]] = deque()
+        read = next_values if NEXT_CHUNK.search(text) else script_values
+        with suppress(ValueError):
+            pending += (((), each) for each in read(text)) if piece in text else ()
+        while pending:
+            steps, item = pending.popleft()
+            if isinstance(item, dict | list):
+                members = item.items() if isinstance(item, dict) else enumerate(item)
+                pending += [((*steps, key), each) for key, each in members]
+            elif steps and item is not None:
+                found = collapse(item) if isinstance(item, str) else dump_json(item)
+                # A number may lack its unit, but a text may not have other words.
+                is_other = re.search(r"[^\W\d]", found) and found.casefold() != value.casefold()
+                if comparable(found) == comparable(value) and not is_other:
+                    yield selector, steps
 
-    @cached_property
-    def _holders(self) -> list[tuple[str, str]]:
-        """A selector for each script and attribute that may hold data, and its text."""
-        found, chunks = [], []
-        for script in self._example.select('script:not([src], [type*="ld+json" i])'):
-            text, identity = script.get("./text()", raw=True) or "", script.attr("id") or ""
-            if NEXT_CHUNK.search(text):
-                chunks.append(text)
-            elif is_name(identity) and not re.search(r"\d\d", identity):
-                found.append((f"script#{identity}", text))
-            elif variable := re.match(
-                r"[^{[]{0,200}?([A-Za-z_$][\w$]{2,})\s*=\s*[{[J]", text, re.A
-            ):
-                found.append((f'script:contains("{variable[1]}")', text))
-            else:
-                is_json = script.attr("type") == "application/json"
-                found.append(('script[type="application/json"]' if is_json else "script", text))
-        found += [("script", "\n".join(chunks))] if chunks else []
-        for node in self._example.select("//*[@*[starts-with(., '{') or starts-with(., '[')]]"):
-            found += [
-                (f"[{name}]::attr({name})", text)
-                for name, text in node.attrs.items()
-                if text.startswith(("{", "[")) and is_name(name)
-            ]
-        return found
+
+def _holders(page: Node) -> Iterator[tuple[str, str]]:
+    """A selector for each script and attribute that may hold data, and its text."""
+    chunks = []
+    for script in page.select('script:not([src], [type*="ld+json" i])'):
+        text, identity = script.get("./text()", raw=True) or "", script.attr("id") or ""
+        if NEXT_CHUNK.search(text):
+            chunks.append(text)
+        elif is_name(identity) and not re.search(r"\d\d", identity):
+            yield f"script#{identity}", text
+        elif variable := re.match(r"[^{[]{0,200}?([A-Za-z_$][\w$]{2,})\s*=\s*[{[J]", text, re.A):
+            yield f'script:contains("{variable[1]}")', text
+        else:
+            is_json = script.attr("type") == "application/json"
+            yield 'script[type="application/json"]' if is_json else "script", text
+    yield "script", "\n".join(chunks)
+    for node in page.select("//*[@*[starts-with(., '{') or starts-with(., '[')]]"):
+        for name, text in node.attrs.items():
+            if text.startswith(("{", "[")) and is_name(name):
+                yield f"[{name}]::attr({name})", text
 
 
 def as_records(entries: Mapping[str, Entry]) -> Entry | None:

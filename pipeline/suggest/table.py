@@ -9,7 +9,7 @@ from statistics import mean
 from typing import NamedTuple
 
 from pipeline.evidence.shapes import MONEY, names_price
-from pipeline.extraction.node import Node, tree_of
+from pipeline.extraction.node import Node
 from pipeline.extraction.parsers.text import BLOCKS
 from pipeline.suggest import tables
 from pipeline.suggest.align.columns import Alignment, Column
@@ -18,10 +18,9 @@ from pipeline.suggest.align.pieces import Path, Piece
 from pipeline.suggest.align.ranking import Values, is_record, ranked, repeats
 from pipeline.suggest.fitting import fit
 from pipeline.suggest.guarded import Visit
+from pipeline.suggest.items import item_selectors
 from pipeline.suggest.jsonld import own_values
 from pipeline.suggest.occurrences import Occurrence, PageText
-from pipeline.suggest.rank.similarity import Scope
-from pipeline.suggest.repeated_items import item_selectors
 from pipeline.suggest.trial import Entry
 
 MAX_FIELDS = 30
@@ -115,18 +114,6 @@ class Table:
                 return None
         return self._fitted(column, name)
 
-    def list_at(self, name: str, occurrence: Occurrence) -> Entry | None:
-        """The field for the labelled line of values that holds this one, on the first page."""
-        for column in self.alignment.columns:
-            is_line = all(cell[0].line == cell[-1].line for cell in column.cells.values())
-            is_there = any(
-                piece.node == tree_of(occurrence.node) for piece in column.cells.get(0, ())
-            )
-            if column.label and is_there and is_line and column.is_list:
-                found = self._fitted(column, name)
-                return found.entry if found else None
-        return None
-
     def items(self, place: Path) -> list[Node]:
         """Some of a list's items, from across the pages."""
         found = [
@@ -150,9 +137,8 @@ class Table:
             table = tables.table_of(items[0])
             assert table
             return {"table": tables.table_selector(table, pages, self._visit)}, fields
-        others = [Scope(each, 1.0) for each in pages[1:3]]
         inner = item.node if item else own
-        return next(iter(item_selectors(own, inner, pages[0], others, self._visit)), ""), fields
+        return next(iter(item_selectors(own, inner, pages[:3], self._visit)), ""), fields
 
     def _cells(self) -> dict[str, Found]:
         """A field for each header, if the items are the rows of a table that has some."""

@@ -12,10 +12,10 @@ from pipeline.extraction.tabular.grid import label_key
 from pipeline.page import Page
 from pipeline.spec.model import Spec
 from pipeline.suggest.guarded import Visit
+from pipeline.suggest.items import ranked_selectors
 from pipeline.suggest.occurrences import NEXT_TEXT, Occurrence
-from pipeline.suggest.propose.css_steps import with_id_costs
-from pipeline.suggest.propose.regexes import regexes
-from pipeline.suggest.propose.selectors import by_name
+from pipeline.suggest.regexes import regexes
+from pipeline.suggest.selectors import by_name
 from pipeline.suggest.trial import Entry, read_each, try_on_element
 
 _LISTS = ("table", "dl", "ul", "ol")
@@ -119,18 +119,13 @@ def headers_of(row: Node, visit: Visit) -> dict[Node, str]:
 def table_selector(table: Node, pages: Sequence[Node], visit: Visit) -> str:
     """The selector of the tables with this one's header, and of the fewest others."""
     header = _header(table)
-    proposed = with_id_costs(by_name(table, pages[0]), pages)[:30]
-    gains = dict.fromkeys(proposed, 0)
-    for page in pages:
-        visit(page.page)
-        kinds = {each: _header(each) for each in page.select("table")}
-        for each in proposed:
-            found = [kinds.get(node, set()) for node in matches(page, each.text)]
-            # `column` itself passes over a table that has none of the headers.
-            gains[each] += sum(
-                1 if 2 * len(o & header) > len(header) else -bool(o & header) for o in found
-            )
-    return max(proposed, key=lambda each: (gains[each], -each.cost)).text
+
+    def gain(node: Node) -> int:
+        shared = len(_header(node) & header) if node.tag == "table" else 0
+        # `column` itself passes over a table that has none of the headers.
+        return 1 if 2 * shared > len(header) else -bool(shared)
+
+    return ranked_selectors(table, list(by_name(table, pages[0])), gain, pages, visit)[0]
 
 
 def _header(table: Node) -> set[str]:

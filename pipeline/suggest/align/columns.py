@@ -131,7 +131,7 @@ class Alignment:
                 first = next((piece for piece in pieces if not piece.attribute), pieces[0])
                 fixed = (p for p in pieces if p.is_label or (p.is_template and not p.is_linked))
                 is_own = len(pieces) > 1 and any(
-                    once[p.text] == 1 and p.text[0].isalpha() for p in fixed
+                    once[p.text] == 1 and p.text.lstrip('"“')[:1].isalpha() for p in fixed
                 )
                 own += [is_own] * (len(items) > 1)
                 linked.append(any(piece.is_linked for piece in pieces))

@@ -13,7 +13,7 @@ from pipeline.evidence.shapes import is_price, names_price
 from pipeline.extraction.node import Node
 from pipeline.suggest.align.columns import Alignment, Column
 from pipeline.suggest.align.pieces import PROSE, Piece
-from pipeline.suggest.propose.css_steps import names_of, own_name
+from pipeline.suggest.css_steps import names_of, own_name
 
 UNNAMED = "detail"
 HEADINGS = ("h1", "h2", "h3", "h4", "h5", "h6")

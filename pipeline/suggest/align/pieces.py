@@ -21,6 +21,7 @@ PROSE = 120
 """A text of this many characters is running text, and no single fact."""
 Path = tuple[str, ...]
 _SKIPPED = UNSEEN | {"svg", "select", "button", "textarea", "head", "nav"}
+_NO_VALUES = frozenset({"script", "style", "template", "noscript", "svg"})
 _FORMATTING = frozenset({"b", "i", "em", "strong", "code", "sup", "sub", "mark", "abbr", "u"})
 _WORD, _LETTER = re.compile(r"[^\W_]"), re.compile(r"[^\W\d_]")
 _LABELLED = re.compile(r"([^\W\d][^:：]{1,30}?(?:：|:(?= |(?<!\d:)[^/]))) ?(.*\w.*)")
@@ -46,6 +47,8 @@ class Piece:
     """The nearest element around it that is a menu, a footer or the like."""
     is_hidden: bool
     attribute: str = ""
+    before: str = ""
+    """The text that comes last before it, which may be its label."""
     position: int = 0
     is_template: bool = False
     is_label: bool = False
@@ -74,17 +77,25 @@ class Piece:
         return sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], both))
 
 
-def cut_up(scopes: Sequence[Node], visit: Visit) -> list[list[Piece]]:
-    """The pieces of each page or item, in order."""
+def cut_up(
+    scopes: Sequence[Node], visit: Visit, elements: list[list[Piece]] | None = None
+) -> list[list[Piece]]:
+    """The pieces of each page or item, in order.
+
+    `elements` is filled with each one's elements, as pieces with no text. Then the head, menus and
+    controls are cut up too, and no text nodes are joined, since any may be an example.
+    """
     names = Counter[str]()
     for scope in scopes:
         visit(scope.page)
         written = scope.getall("descendant-or-self::*/@class | descendant-or-self::*/@id")
         names.update({name for each in set(written) for name in _NAMES.findall(each)})
-    cutter, found = _Cutter(names, len(scopes)), []
+    cutter, found = _Cutter(names, len(scopes), elements is not None), []
     for scope in scopes:
         visit(scope.page)
         found.append(cutter.cut(scope))
+        if elements is not None:
+            elements.append(cutter.elements)
     shared = Counter(text for pieces in found for text in {piece.text for piece in pieces})
     for pieces in found:
         for position, piece in enumerate(pieces):
@@ -110,15 +121,15 @@ def _is_marked_label(piece: Piece, following: Piece) -> bool:
 
 
 class _Cutter:
-    def __init__(self, names: Counter[str], scopes: int) -> None:
+    def __init__(self, names: Counter[str], scopes: int, takes_all: bool) -> None:
         self._names, self._usual = names, _USUAL * scopes
+        self._top, self._skipped = ("html", _NO_VALUES) if takes_all else ("body", _SKIPPED)
         self._step = cache(self._step_of)
-        self._pieces: list[Piece] = []
         self._line = 0
 
     def cut(self, scope: Node) -> list[Piece]:
-        self._pieces = []
-        tops = [scope] if scope.tag else scope.select("body")
+        self._pieces, self.elements, self._last = list[Piece](), list[Piece](), ""
+        tops = [scope] if scope.tag else scope.select(self._top)
         tops += scope.select("./following-sibling::*[1][self::dd]") if scope.tag == "dt" else []
         for top in tops:
             self._walk(Piece("", (tree_of(top),), (str(top.tag),), 0, None, False))
@@ -132,10 +143,12 @@ class _Cutter:
 
     def _walk(self, at: Piece) -> None:
         node, start = at.node, len(self._pieces)
+        at.line, at.before = self._line, self._last
+        self.elements.append(at)
         for child in turbo.children(node) if len(at.path) < _MAX_DEPTH else ():
             if isinstance(child, str):
                 self._add_text(at, collapse(child))
-            elif (tag := child.tag) not in _SKIPPED and len(self._pieces) < _MAX_PIECES:
+            elif (tag := child.tag) not in self._skipped and len(self._pieces) < _MAX_PIECES:
                 written = f"{child.attr('class') or ''} {child.attr('id') or ''}"
                 inner = Piece(
                     "",
@@ -149,7 +162,8 @@ class _Cutter:
                 self._walk(inner)
                 self._line += tag in BLOCKS
         inside = [piece for piece in self._pieces[start : start + 80] if not piece.attribute]
-        if len(inside) > 1 and _is_one_value(at, inside, inside[0].line == self._line):
+        may_join = len(inside) > 1 and self._top == "body"
+        if may_join and _is_one_value(at, inside, inside[0].line == self._line):
             del self._pieces[start:]
             self._add(at, turbo.text(node))
         if name := _telling_attribute(node):
@@ -157,11 +171,12 @@ class _Cutter:
 
     def _add(self, at: Piece, text: str, attribute: str = "") -> None:
         place = at.around, at.path, self._line, at.aside, at.is_hidden
-        self._pieces.append(Piece(text, *place, attribute))
+        self._pieces.append(Piece(text, *place, attribute, self._last))
+        self._last = self._last if attribute else text
 
     def _add_text(self, at: Piece, text: str) -> None:
         if text in COLONS and self._pieces and not self._pieces[-1].attribute:
-            self._pieces[-1].text += text
+            self._last = self._pieces[-1].text = self._pieces[-1].text + text
         elif _WORD.search(text) or MONEY.search(text):
             found = len(text) < 4 * PROSE and _LABELLED.match(text)
             # Headings and links have colons of their own.

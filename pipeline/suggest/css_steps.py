@@ -1,13 +1,14 @@
 """The CSS steps that match one element, such as `#price` or `td`, and how lasting each is."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from functools import cache
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
-from pipeline.evidence.elements import is_name, lineage, tag_of
+from pipeline.evidence.elements import is_name, tag_of
 from pipeline.extraction.node import Node
-from pipeline.suggest.propose.costs import GENERATED_COST, TAG_COST, Proposal
 
+# A cost is the risk that a selector breaks on another page, or after a redesign.
+LABEL_COST, TAG_COST, POSITION_COST, GENERATED_COST = 0.6, 2.0, 3.0, 4.5
 _ATTRIBUTE_COSTS = {
     "itemprop": 0.0, "property": 0.2, "data-testid": 0.3, "data-test": 0.3, "data-qa": 0.3,
     "name": 0.8, "rel": 0.8, "itemtype": 0.8, "accesskey": 1.0, "role": 1.4, "data-label": 0.6,
@@ -29,6 +30,13 @@ _STEM = re.compile(r"([A-Za-z][A-Za-z_-]{3,}?(?:__|--|[_-]))(?=[A-Za-z]*[\dA-Z])
 _MAX_CLASSES = 5
 
 
+class Proposal(NamedTuple):
+    """A selector, one step of one, or a regex. The cheapest sorts first."""
+
+    cost: float
+    text: str
+
+
 def css_steps(node: Node, field: str = "", value: str = "") -> list[Proposal]:
     """CSS steps that match `node`, the most lasting first.
 
@@ -44,22 +52,10 @@ def css_steps(node: Node, field: str = "", value: str = "") -> list[Proposal]:
     return sorted(found)
 
 
-def traits(node: Node) -> list[str]:
-    """The element's tag and stable names, as CSS. Its counterpart on another page has them too."""
-    attributes = node.attrs
-    found = [tag_of(node)]
-    found += [f".{name}" for name in _classes(attributes) if not _GENERATED.search(name)]
-    if _is_lasting(identity := attributes.get("id", "")) and not _is_anchor(node, identity):
-        found.append(f"#{identity}")
-    found += [
-        _equals(name, attributes[name]) for name in attributes.keys() & _ATTRIBUTE_COSTS.keys()
-    ]
-    return found
-
-
 def names_of(nodes: Iterable[Node], start: str = "") -> list[str]:
-    """The elements' traits other than their tags, or only those with this `start`."""
-    return [trait for each in nodes for trait in traits(each)[1:] if trait.startswith(start)]
+    """The elements' lasting classes and ids as CSS, or only those with this `start`."""
+    steps = (step for each in nodes for cost, step in _named_steps(each) if cost < GENERATED_COST)
+    return [step for step in steps if step.startswith(start or (".", "#"))]
 
 
 def own_name(node: Node) -> str | None:
@@ -71,25 +67,6 @@ def own_name(node: Node) -> str | None:
 def mark_cost(mark: str) -> float:
     """The cost of a selector that is one tag, class or id."""
     return _class_cost(mark[1:]) if mark[0] in ".#" else TAG_COST + 1
-
-
-def with_id_costs(proposals: Iterable[Proposal], pages: Sequence[Node]) -> list[Proposal]:
-    """The proposals in order, with a cost on each id that may be the first page's own."""
-    example, *others = pages
-    subject = _letters(f"{example.path} {example.get('h1')} {example.get('title')}")
-
-    @cache
-    def risk(identity: str) -> float:
-        if any(identity.encode() in each.page.body for each in others):
-            return 0.0
-        # A word of the heading is this page's, but `#products` on "All products" is the site's.
-        is_echo = len(re.findall(r"[^\W_]+", identity)) > 1 and _letters(identity) in subject
-        return GENERATED_COST if is_echo else 0.6
-
-    return sorted(
-        Proposal(cost + sum(map(risk, re.findall(r"#([\w-]+)", text))), text)
-        for cost, text in set(proposals)
-    )
 
 
 def _named_steps(node: Node) -> Iterator[Proposal]:
@@ -126,12 +103,6 @@ def _class_cost(name: str) -> float:
 
 def _is_lasting(name: str) -> bool:
     return is_name(name) and not _GENERATED.search(name) and not name[-1].isdigit()
-
-
-def _is_anchor(node: Node, identity: str) -> bool:
-    """Whether the id only repeats a heading's text, for links to point at."""
-    is_heading = any(re.fullmatch(r"h\d|dt", tag_of(each)) for each in lineage(node, levels=2))
-    return is_heading and _letters(identity) in _letters(node.text)
 
 
 def _equals(name: str, text: str) -> str:

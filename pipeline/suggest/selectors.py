@@ -3,18 +3,11 @@
 import re
 from collections.abc import Iterator
 
-from pipeline.evidence.elements import (
-    child_elements,
-    lineage,
-    path_from,
-    same_tag_siblings,
-    tag_of,
-)
+from pipeline.evidence.elements import child_elements, lineage, path_from, same_tag_siblings, tag_of
 from pipeline.evidence.labels import header_above, label_of, leading_label
 from pipeline.extraction.node import Node
+from pipeline.suggest.css_steps import LABEL_COST, TAG_COST, Proposal, css_steps
 from pipeline.suggest.occurrences import NEXT_TEXT, Occurrence
-from pipeline.suggest.propose.costs import LABEL_COST, TAG_COST, Proposal
-from pipeline.suggest.propose.css_steps import css_steps
 
 _OWN_STEPS = 6
 _ANCHORS = 10
@@ -31,11 +24,7 @@ def selectors(occurrence: Occurrence, scope: Node, field: str, is_list: bool) ->
     if scope.tag and scope not in lineage(node):
         return [Proposal(LABEL_COST, path_from(scope, node, numbered=True))]
     if occurrence.part == NEXT_TEXT:
-        return (
-            [Proposal(LABEL_COST, f"{start}{tag_of(node)}[{_text_test(node)}]")]
-            if node.text
-            else []
-        )
+        return [Proposal(LABEL_COST, start + _by_text(node))] if node.text else []
     found = [
         *by_name(node, scope, field, occurrence.value),
         *_by_label(occurrence, scope, start, is_list),
@@ -46,10 +35,8 @@ def selectors(occurrence: Occurrence, scope: Node, field: str, is_list: bool) ->
 
 def by_name(node: Node, scope: Node, field: str = "", value: str = "") -> Iterator[Proposal]:
     """The element's own steps, alone and under those of the elements around it."""
-    own = css_steps(node, field, value)
-    own = own[:_OWN_STEPS] + [
-        proposal for proposal in own[_OWN_STEPS:] if proposal.text == tag_of(node)
-    ]
+    steps = enumerate(css_steps(node, field, value))
+    own = [each for number, each in steps if number < _OWN_STEPS or each.text == tag_of(node)]
     # A tag by itself may be unique by chance, so one inside a named element comes first.
     yield from (Proposal(cost + 0.7 * (cost == TAG_COST), step) for cost, step in own)
     anchors = [
@@ -86,12 +73,13 @@ def _by_label(occurrence: Occurrence, scope: Node, start: str, is_list: bool) ->
         yield Proposal(cost + 0.2, f"{start}{tag_of(node)}[text()[contains(., {words})]]")
     if (label := label_of(node, scope)) and label.beside.tag != "body":
         if isinstance(label.holder, Node):
-            holder = f"{tag_of(label.holder)}[{_text_test(label.holder)}]"
+            holder = _by_text(label.holder)
         else:
             # With its parent named, the rest of the page need not be parsed.
             parent = label.beside.parent
             holder = f"{tag_of(parent)}/" if parent and parent != scope else ""
-            holder += f"text()[normalize-space()={_quoted(_normalised(label.holder))}]"
+            normalised = re.sub(r"[ \t\r\n]+", " ", label.holder).strip(" ")
+            holder += f"text()[normalize-space()={_quoted(normalised)}]"
         down = path_from(label.beside, node, numbered=True)[1:]
         # Empty elements may stand between the two, as spacer cells do.
         siblings = label.beside.parent.children if label.beside.parent else []
@@ -106,81 +94,52 @@ def _by_label(occurrence: Occurrence, scope: Node, start: str, is_list: bool) ->
             # A link to "more" often follows those of the list, and leads to another folder.
             if folder := re.match(r"(https?://[\w.-]+)?/[a-z]+/", node.attr("href") or ""):
                 yield Proposal(cost + 0.3, f'{path}[starts-with(@href, "{folder[0]}")]')
-    yield from _by_column(node, scope, start)
-
-
-def _by_column(node: Node, scope: Node, start: str) -> Iterator[Proposal]:
-    """A cell under its heading, wherever that column stands."""
     if not scope.tag and (above := header_above(node)):
-        heading = f"th[{_text_test(above)}]"
-        before = f"count(ancestor::table[1]//{heading}/preceding-sibling::*)"
-        yield Proposal(
-            LABEL_COST + 0.6,
-            f"{start}table[.//{heading}]//tr/*[{before} + 1 = position()][self::td]",
-        )
+        # A cell goes by its heading, wherever that column stands.
+        before = f"count(ancestor::table[1]//{_by_text(above)}/preceding-sibling::*)"
+        path = f"//table[.//{_by_text(above)}]//tr/*[{before} + 1 = position()][self::td]"
+        yield Proposal(LABEL_COST + 0.6, path)
 
 
 def _by_position(node: Node, scope: Node, field: str, value: str) -> Iterator[Proposal]:
     """Child steps down from each enclosing element, and steps from the sibling before."""
-    around = lineage(node, scope)
-    own = css_steps(node, field, value)[0].text
-    siblings = child_elements(node.parent)
+    own, siblings = css_steps(node, field, value)[0].text, child_elements(node.parent)
     if position := siblings.index(node):
         for cost, selector in _distinct(css_steps(siblings[position - 1], field, value)):
             yield Proposal(1.8 + 0.6 * cost, f"{selector} + {own}")
-    paths = [Proposal(0.0, "")]
-    for depth, current in enumerate(around):
-        steps = _steps(current, field, value)
+    paths = [Proposal(1.5, "")]
+    for depth, current in enumerate(lineage(node, scope)):
         paths = sorted(
             Proposal(cost + step_cost + 0.2, f" > {step}{path}")
+            for step_cost, step in _steps(current, field, value)
             for cost, path in paths
-            for step_cost, step in steps
         )[: 6 if depth < _PATH_STEPS else 1]
-        parent = current.parent
-        assert parent
-        if parent == scope or parent.tag == "html":
+        assert current.parent
+        if current.parent == scope or current.parent.tag == "html":
             anchors = [Proposal(0.5, ":scope" if scope.tag else "html")]
         else:
-            anchors = (
-                _distinct(css_steps(parent, field, value))[:2] if depth < 2 * _PATH_STEPS else []
-            )
+            anchors = _distinct(css_steps(current.parent, field, value))[:2]
         for anchor_cost, anchor in anchors:
-            yield from (
-                Proposal(1.5 + 0.6 * anchor_cost + cost, anchor + path) for cost, path in paths
-            )
+            yield from (Proposal(0.6 * anchor_cost + cost, anchor + path) for cost, path in paths)
 
 
-def _steps(node: Node, field: str, value: str) -> list[Proposal]:
+def _steps(node: Node, field: str, value: str) -> Iterator[Proposal]:
     """Ways to tell an element from its siblings."""
-    tag = tag_of(node)
-    alike = same_tag_siblings(node)
+    tag, alike = tag_of(node), same_tag_siblings(node)
     if len(alike) == 1:
-        # Where other pages have several, the first is meant unless the sample shows otherwise.
-        return [Proposal(0.0, tag), Proposal(2.0, f"{tag}:last-of-type")]
-    number = alike.index(node) + 1
-    from_end = len(alike) + 1 - number
-    steps = [Proposal(1.5, f"{tag}:nth-of-type({number})")]
-    if number == 1:
-        steps = [Proposal(1.2, f"{tag}:first-of-type")]
-    if from_end == 1:
-        steps.append(Proposal(1.2, f"{tag}:last-of-type"))
-    elif from_end <= 3:
-        steps.append(Proposal(1.7, f"{tag}:nth-last-of-type({from_end})"))
-    named = [proposal for proposal in css_steps(node, field, value) if proposal.text != tag][:1]
-    for cost, selector in named:
-        if node.parent and node.parent.select(f":scope > {selector}") == [node]:
-            steps.append(Proposal(0.4 * cost, selector))
-    return steps
+        yield Proposal(0.0, tag)
+    else:
+        yield Proposal(1.3, f"{tag}:nth-of-type({alike.index(node) + 1})")
+    if node == alike[-1]:
+        yield Proposal(1.2, f"{tag}:last-of-type")
+    cost, name = css_steps(node, field, value)[0]
+    if len(alike) > 1 and node.parent and node.parent.select(f":scope > {name}") == [node]:
+        yield Proposal(0.4 * cost, name)
 
 
-def _text_test(node: Node) -> str:
-    """An XPath test for the element's text."""
-    return f"normalize-space()={_quoted(node.get('normalize-space()', raw=True))}"
-
-
-def _normalised(text: str) -> str:
-    """As XPath's normalize-space, which keeps no-break spaces."""
-    return re.sub(r"[ \t\r\n]+", " ", text).strip(" ")
+def _by_text(node: Node) -> str:
+    """An XPath step to the elements with this one's tag and text."""
+    return f"{tag_of(node)}[normalize-space()={_quoted(node.get('normalize-space()', raw=True))}]"
 
 
 def _quoted(text: str) -> str:

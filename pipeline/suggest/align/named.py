@@ -1,0 +1,291 @@
+"""The column that an example names: what stands at its place, after its label, in each scope."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from itertools import pairwise
+
+from pipeline.evidence.appearance import is_old_price, shown_text
+from pipeline.evidence.elements import lineage, text_pieces
+from pipeline.evidence.labels import COLONS, header_above, leading_label
+from pipeline.evidence.shapes import comparable, has_shape_of, is_amount
+from pipeline.extraction.node import Node, tree_of
+from pipeline.suggest.align.pieces import Path, Piece, cut_up
+from pipeline.suggest.guarded import Visit
+from pipeline.suggest.occurrences import OWN_TEXT, Occurrence
+from pipeline.suggest.regexes import cut, regexes
+
+More = Sequence[list[Occurrence]]
+"""Where each further example of a list stands."""
+# Elements at one place that differ in these attributes hold different facts.
+_KEYS = ("itemprop", "property", "rel", "accesskey", "data-testid", "data-test", "data-label")
+_MAX_PLACES, _MAX_TWINS, _ALIKE = 8, 60, 0.55
+
+
+@dataclass
+class Named:
+    """An example's column."""
+
+    example: Occurrence
+    home: Node
+    """The page or item of the example."""
+    cells: dict[Node, list[Occurrence]]
+    """By their page or item."""
+    is_labelled: bool = False
+    is_one_of_many: bool = False
+
+
+class Places:
+    """Finds an example's column in `scopes`, which are pages or items."""
+
+    def __init__(self, scopes: Sequence[Node]) -> None:
+        self.scopes, self._pieces, self._elements = scopes, list[list[Piece]](), list[list[Piece]]()
+
+    def column(
+        self, found: Sequence[Occurrence], more: More, stated: Mapping[str, str], visit: Visit
+    ) -> Named:
+        """The likeliest column of a value that is `found` in several places.
+
+        `stated` is what each page's JSON-LD gives for it.
+        """
+        self._visit = visit
+        self._pieces = self._pieces or cut_up(self.scopes, visit, self._elements)
+        own = [each for each in found if each.part in (None, OWN_TEXT) or each.part[0] == "@"]
+        columns = [self._at(each, more, stated) for each in (own or found)[:_MAX_PLACES]]
+        values = [{s: comparable(c[0].value) for s, c in each.cells.items()} for each in columns]
+
+        def merit(number: int) -> float:
+            column, own = columns[number], values[number]
+            example = column.example
+            apart = [v for c, v in zip(columns, values, strict=True) if _is_apart(c, column)]
+            share = sum(
+                has_shape_of(cell[0].value, example.value)
+                + 0.1 * any(other.get(scope) == own[scope] for other in apart)
+                + 0.5 * (stated.get(scope.path) == own[scope])
+                for scope, cell in column.cells.items()
+            ) / len(self.scopes)
+            # A menu that happens to hold the value holds it on every page.
+            if len(own) > 1 and len(set(own.values())) == 1 and not column.is_labelled:
+                share *= 0.3
+            is_cut = example.text.strip(":： ") != example.value and not column.is_labelled
+            risk = 0.25 * column.is_one_of_many + 0.15 * is_cut - 0.03 * column.is_labelled
+            return (share - risk) * example.trust - 0.015 * number
+
+        return columns[max(range(len(columns)), key=merit)]
+
+    def _at(self, example: Occurrence, more: More, stated: Mapping[str, str]) -> Named:
+        pool, node = self._pieces if example.part == OWN_TEXT else self._elements, example.node
+        home = next(n for n, scope in enumerate(self.scopes) if _holds(scope, node))
+        own = (p for p in pool[home] if p.node == tree_of(node) and not p.attribute)
+        if not (start := next((p for p in own if not p.text or example.value in p.text), None)):
+            return Named(example, self.scopes[home], {self.scopes[home]: [example]})
+        line = _Line(example, start, self.scopes, pool, home)
+        # The list is the innermost element around all of its examples.
+        around = lineage(node)
+        holders = [{e for o in each for e in lineage(o.node)} for each in more]
+        up = max(1, next(n for n, e in enumerate(around) if all(e in one for one in holders)))
+        if more:
+            line = _Line(example, line.run(home, start, up)[0], self.scopes, pool, home)
+        cells = {n: [piece] for n, piece in line.firsts(stated, self._visit).items()}
+        # Links after one label are a list, if some page has several.
+        if more or (node.tag == "a" and not example.part and line.is_label_usual):
+            cells = {n: line.run(n, cell[0], up, bool(more)) for n, cell in cells.items()}
+        texts = {self.scopes[n]: [line.read(n, p) for p in cell] for n, cell in cells.items()}
+        found = _cut(example, line.read(home, start).text, line.inline, texts)
+        found[self.scopes[home]] = found.get(self.scopes[home]) or [example]
+        is_many = len(line.twins[home]) > 2 and not line.is_marked and not more
+        return Named(
+            example,
+            self.scopes[home],
+            found,
+            line.is_marked or (any(line.keys) and example.text == example.value),
+            is_many,
+        )
+
+
+class _Line:
+    """Lines up the pieces or elements of a `pool` with `start`, where the example stands."""
+
+    def __init__(
+        self,
+        example: Occurrence,
+        start: Piece,
+        scopes: Sequence[Node],
+        pool: list[list[Piece]],
+        home: int,
+    ) -> None:
+        self._example, self._start, self._scopes = example, start, scopes
+        self._pool, self._home, self.read = pool, home, cache(self._read)
+        self._is_amount = example.is_visible and is_amount(example.value)
+        self._is_old = self._is_amount and is_old_price(example.node, example.value)
+        self.keys = _keys(start)
+        self.twins = [self._at(n, start.path) for n in range(len(scopes))]
+        text = self.read(home, start).text
+        lead = text.partition(example.value)[0] if example.value in text else ""
+        inline = re.search(r"[^\W\d][^\s:|,;]*(?: ?[:：#])?\s*\W?$", lead)
+        self.inline = inline[0].strip() if inline else "" if lead else leading_label(text)
+        if self.inline and not self._recurs():
+            self.inline = None
+        self.is_label_usual = self._recurs(0.5)
+        is_headed = self._label(home, start) != start.before
+        has_colon = start.before.endswith(COLONS) or start.text.startswith(COLONS)
+        is_term = start.node.tag in ("td", "dd") and len(start.around) > 2
+        self.is_marked = self._recurs() and bool(
+            (self.inline and example.is_visible) or is_headed or has_colon or is_term
+        )
+        has_twins = any(len(each) > 1 for each in self.twins)
+        self._needs_label = self._recurs() and (has_twins or has_colon)
+
+    def firsts(self, stated: Mapping[str, str], visit: Visit) -> dict[int, Piece]:
+        """The example's counterpart in each scope that has one."""
+        found = {self._home: self._start}
+        for n, twins in enumerate(self.twins):
+            visit(self._scopes[n].page)
+            said = stated.get(self._scopes[n].path)
+            confirmed = [p for p in twins if said and comparable(self.read(n, p).text) == said]
+            if piece := next(iter(confirmed), None) or self._pick(n, twins, self._needs_label):
+                found.setdefault(n, piece)
+        # What stands beside the column in some scope is another thing. What never does may be it.
+        own = self.read(self._home, self._start).text
+        around = (p for p in self._pool[self._home] if p.node in self._start.around[-3:])
+        same = {p.path for p in around if self.read(self._home, p).text == own}
+        taken = {p.path for n in found for p in self._pool[n]} - same
+        labels = {p.before for n in found for p in self.twins[n]} if self._needs_label else ()
+        for n in set(range(len(self._scopes))) - found.keys():
+            visit(self._scopes[n].page)
+            places = {p.path for p in self._pool[n]} - taken
+            likeness = {place: _likeness(place, self._start.path) for place in places}
+            for place in sorted(places, key=lambda each: (-likeness[each], each))[:6]:
+                twins = self._at(n, place) if likeness[place] > _ALIKE else []
+                piece = self._pick(n, twins, True) if self._needs_label else None
+                if not piece and not (self._needs_label and self.is_marked):
+                    piece = self._pick(n, twins, False)
+                    piece = None if piece and piece.before in labels else piece
+                if piece:
+                    found[n] = piece
+                    break
+        return found
+
+    def run(self, n: int, piece: Piece, up: int, across_lines: bool = True) -> list[Piece]:
+        """The piece's list: its like in the element `up` levels above it, until the next label."""
+        whole = piece.around[max(0, len(piece.around) - 1 - up)]
+        like = [p for p in self._at(n, piece.path) if whole in p.around]
+        like = [p for p in like if _folder(p) == _folder(piece)] if piece in like else [piece]
+        runs = [like[:1]]
+        for last, each in pairwise(like):
+            is_new = each.before.endswith(COLONS) or not (across_lines or each.line == last.line)
+            runs += [[]] if is_new else []
+            runs[-1].append(each)
+        return next(each for each in runs if piece in each)
+
+    def _pick(self, n: int, twins: list[Piece], by_label: bool) -> Piece | None:
+        """The one with the example's rank among those of its place, or of its label."""
+        own = self.twins[self._home]
+        if by_label:
+            own = [p for p in own if self._has_label(self._home, p)]
+            twins = [p for p in twins if self._has_label(n, p)]
+        rank = own.index(self._start) if self._start in own else 0
+        rank = len(twins) - 1 if rank and rank == len(own) - 1 else rank
+        return twins[rank] if 0 <= rank < len(twins) else None
+
+    def _at(self, n: int, place: Path) -> list[Piece]:
+        found = (p for p in self._pool[n] if p.path == place and not p.attribute)
+        alike = [p for p in found if _keys(p) == self.keys and not p.is_label]
+        if not self._is_amount:
+            return alike
+        read = ((p, self.read(n, p)) for p in alike[:_MAX_TWINS])
+        return [p for p, at in read if is_old_price(at.node, at.text) == self._is_old]
+
+    def _recurs(self, share: float = 0) -> bool:
+        """Whether the example's label is the template's, and not this page's own text."""
+        label = self.inline or self._label(self._home, self._start)
+        if len(label) > 40 or not re.search(r"[^\W\d_]", label):
+            return False
+        found = sum(any(self._has_label(n, p) for p in each) for n, each in enumerate(self.twins))
+        return found > max(1, share * len(self.twins))
+
+    def _has_label(self, n: int, piece: Piece) -> bool:
+        if self.inline:
+            return self.inline in self.read(n, piece).text
+        return self._label(n, piece) == self._label(self._home, self._start)
+
+    def _label(self, n: int, piece: Piece) -> str:
+        is_under = piece.node.tag == "td" and len(piece.around) > 2
+        above = is_under and header_above(Node(self._scopes[n].page, piece.node))
+        return above.text if above else piece.before
+
+    def _read(self, n: int, piece: Piece) -> Occurrence:
+        """The text that stands there, less what the example leaves out: hidden text, old prices."""
+        node, part = Node(self._scopes[n].page, piece.node), self._example.part
+        if part:
+            text = piece.text or node.get(f"./{part}") or ""
+        elif self._is_amount and len(inside := text_pieces(node)) > 1 and len(node.text) < 60:
+            new = [text for holder, text in inside if is_old_price(holder, text) == self._is_old]
+            text = node.text if len(new) == len(inside) else " ".join(new)
+        else:
+            is_shown = self._example.value in shown_text(self._example.node)
+            text = shown_text(node) if is_shown and len(node.text) < 400 else node.text
+        return Occurrence(node, part, text, text)
+
+
+def _cut(
+    example: Occurrence, text: str, label: str | None, cells: Mapping[Node, list[Occurrence]]
+) -> dict[Node, list[Occurrence]]:
+    """The cells' values, by the regex that cuts the most like the example's out of them."""
+
+    def misses(pattern: str) -> tuple[bool, int]:
+        found = ((cell[0].text, cut(pattern, cell[0].text)) for cell in cells.values())
+        count = sum(2 * _is_cut_badly(example, t, value) if value else 1 for t, value in found)
+        return (label or "") not in pattern, count
+
+    patterns = [each.text for each in regexes(text, example.value)] * (text != example.value)
+    if not (best := min(patterns, key=misses, default=None)) and text != example.value:
+        return {}
+    found = {
+        scope: [Occurrence(o.node, o.part, o.text, v) for o in cell if (v := cut(best, o.text))]
+        for scope, cell in cells.items()
+    }
+    return {scope: cell for scope, cell in found.items() if cell}
+
+
+def _is_cut_badly(example: Occurrence, text: str, value: str) -> bool:
+    """Whether the value is the end of a code, as 3 is of B.3, or runs into the next fact."""
+    is_tail = re.search(r"\w[.-]$", text.partition(value)[0])
+    runs_on = any(mark in value and mark[0] not in example.value for mark in ("| ", ": "))
+    return bool(is_tail) or runs_on or not has_shape_of(value, example.value)
+
+
+def _holds(scope: Node, node: Node) -> bool:
+    after = scope.select("./following-sibling::*[1][self::dd]") if scope.tag == "dt" else []
+    return scope.page is node.page and (not scope.tag or bool({scope, *after} & {*lineage(node)}))
+
+
+def _is_apart(one: Named, other: Named) -> bool:
+    first, second = one.example.node, other.example.node
+    return first not in lineage(second) and second not in lineage(first)
+
+
+def _keys(piece: Piece) -> list[str | None]:
+    return [*map(piece.node.attr, _KEYS), piece.node.tag == "meta" and piece.node.attr("name")]
+
+
+def _folder(piece: Piece) -> str | None:
+    """A link to "more" often follows those of a list, and leads to another folder."""
+    found = re.match(r"(https?://[\w.-]+)?/[a-z]+/", piece.node.attr("href") or "")
+    return found and found[0]
+
+
+def _likeness(one: Path, other: Path) -> float:
+    """From 0 to 1: how much two places share of their tags and words, the innermost above all."""
+    first, second = _words(one), _words(other)
+    shared = sum(first[word] + second[word] for word in first.keys() & second.keys())
+    return shared / (sum(first.values()) + sum(second.values()))
+
+
+def _words(place: Path) -> dict[str, float]:
+    weights: dict[str, float] = {}
+    for distance, step in reversed(list(enumerate(place[:-9:-1]))):
+        words = re.findall(r"[^\W_]+", step)
+        weights |= dict.fromkeys(words, 0.7**distance * min(1, 3 / (len(words) or 1)))
+    return weights

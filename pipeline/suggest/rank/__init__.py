@@ -1,1 +1,0 @@
-"""Step 3: which candidate reads the other pages best."""
