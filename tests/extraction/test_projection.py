@@ -238,3 +238,10 @@ def test_a_dialog_outlasts_a_link_that_closed_with_its_paragraph(later):
 def test_a_link_that_closed_with_its_object_takes_no_later_element_along():
     body = b"<body><object><a href=/></object><span class=a><a href=/2>oak</a> table</span><p>End"
     Comparison(Spec({"text": ".a"})).check(body)
+
+
+def test_a_listed_image_keeps_only_the_attributes_that_selectors_name():
+    html = "<body><img width=9 SRC='a b' class=logo src=second data-é=c><p>after"
+    fields = {"all": {"css": "img::attr(src)", "many": True}, "logo": "img.logo::attr(src)"}
+    assert short(html, fields) == "<body><img SRC='a b' class=logo src=second>"
+    assert "data-é=c" in short(html, fields | {"odd": "img::attr(data-é)"})

@@ -49,7 +49,7 @@ class Anchor(NamedTuple):
     settles_with: str = ""
     """An attribute without which an element, though it is kept, settles nothing."""
     is_alone: bool = False
-    """Whether that start tag is enough even without its ancestors'."""
+    """Whether the attributes that it names are enough, without its others or its ancestors."""
 
     def loosened(self) -> "Anchor":
         """For a selector that asks more than the anchor tests."""
@@ -57,8 +57,9 @@ class Anchor(NamedTuple):
 
     def reading(self, attribute: str) -> "Anchor":
         """For a selector that gives an attribute of the first match that has it."""
-        is_plain = _NAME.fullmatch(attribute)
-        return self._replace(settles_with=attribute) if is_plain else self.loosened()
+        if _NAME.fullmatch(attribute):
+            return self._replace(settles_with=attribute)
+        return self._replace(settles=False, is_alone=False)
 
     def named(self, tag: str) -> "Anchor":
         """With a tag's name too, if the scan can test it."""

@@ -64,6 +64,8 @@ def _scan_for(anchors: Sequence[Anchor]) -> layout.Scan:
         slot.tag, slot.probe = _word(anchor.tag), words.index(_probe_word(anchor))
         slot.settles_with.name = _word(anchor.settles_with)
         slot.test_count = len(anchor.tests)
+        for name in filter(None, [anchor.settles_with, *(test.name for test in anchor.tests)]):
+            scan.hints[layout.ASKED_FOR + (ord(name[0]) | 32)] |= 1 << len(name) % 8
         for index, test in enumerate(anchor.tests):
             slot.tests[index] = layout.PackedTest(
                 test.operator, _word(test.name), _word(test.value)

@@ -20,7 +20,7 @@ ancestors, for these reasons:
    `<frameset>` tag is left.
 
 Only an image or the like, of which no selector asks more than its own attributes, is written
-without its ancestors.
+without its ancestors, and without the attributes that no selector names.
 
 "May match" is loose, since the parser has the last word. "Has matched", which lets a selector
 that wants its first match stop looking, is exact.

@@ -12,9 +12,10 @@ PRESENT, EQUALS, HAS_WORD, CONTAINS = range(4)
 """What a test asks of an attribute."""
 QUIRKS, NO_QUIRKS, UNKNOWN_QUIRKS = range(3)
 """The mode that a page's doctype sets."""
-NAME_END, BEFORE_NAME_END, TAG_START, TAG_END = range(0, 4 * 256, 256)
+NAME_END, BEFORE_NAME_END, TAG_START, TAG_END, ASKED_FOR = range(0, 5 * 256, 256)
 """Tables in `Scan.hints`: for a byte at that place in an attribute's or tag's name, a bit for each
-probe that has it there."""
+probe that has it there. Last, for the attributes that anchors name: by the first letter, a bit for
+the length."""
 WHOLE_PAGE = -1
 """The scan's result where no shorter page will do."""
 
@@ -77,7 +78,7 @@ class Scan(Structure):
         *_numbers("depth phase quirks has_body_tag has_form survivors"),  # The parser's state.
         *_numbers("size written kept is_tangled copy_from unfollowed"),  # The output's.
         *_numbers("nearest root_tag"),  # The searches'.
-        ("hints", c_uint8 * (4 * 256)),
+        ("hints", c_uint8 * (5 * 256)),
         ("stack", Element * (MAX_DEPTH + 2)),
         ("probes", Probe * MAX_ANCHORS),
         ("anchors", PackedAnchor * MAX_ANCHORS),

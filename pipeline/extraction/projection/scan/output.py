@@ -8,12 +8,14 @@ written. While `is_tangled`, all from `copy_from` on is copied, and `written` me
 import numpy as np
 
 from pipeline.extraction.projection.scan import tags
-from pipeline.extraction.projection.scan.layout import MAX_DEPTH, Scan
-from pipeline.native.blocks import constant
+from pipeline.extraction.projection.scan.layout import ASKED_FOR, MAX_DEPTH, Element, Scan
+from pipeline.extraction.projection.scan.tokens import CASE_BIT, next_attribute
+from pipeline.native.blocks import byte, constant
 from pipeline.native.compiling import Buffer, Bytes, compiled, out_of_line
 
 NOTHING_KEPT = MAX_DEPTH + 2
 _TBODY, _END_TBODY, _OPEN_END_TAG, _CLOSE_TAG = map(constant, ("<tbody>", "</tbody>", "</", ">"))
+_SPACE = constant(" ")
 
 
 @out_of_line
@@ -41,6 +43,21 @@ def write_start_tags(scan: Scan, page: Bytes, out: Buffer, depth: int) -> None:
         else:
             copy(scan, out, page, element.start, element.end)
         scan.written += 1
+
+
+@compiled
+def write_trimmed(scan: Scan, page: Bytes, out: Buffer, element: Element) -> None:
+    """Write a start tag without the attributes that no anchor names."""
+    at = element.start + 1 + element.length
+    copy(scan, out, page, element.start, at)
+    while True:
+        name, name_end, _, _, at = next_attribute(page, at)
+        if name == name_end:
+            break
+        if scan.hints[ASKED_FOR + (byte(page, name) | CASE_BIT)] >> (name_end - name) % 8 & 1:
+            write(scan, out, _SPACE)
+            copy(scan, out, page, name, at)
+    write(scan, out, _CLOSE_TAG)
 
 
 @out_of_line

@@ -21,6 +21,9 @@ UNSURE = -1
 LESS, GREATER, SLASH, EQUALS_SIGN, QUOTE, APOSTROPHE = b"<>/=\"'"
 BANG, QUESTION_MARK, DASH, AMPERSAND, COLON, BRACKET = b"!?-&:["
 CASE_BIT = 32
+# Sets of bytes as bits, since a branch on them would often be mispredicted.
+_SPACES = sum(1 << value for value in b" \t\n\f\r")
+_NAME_ENDS = _SPACES | 1 << SLASH | 1 << GREATER
 SEVERAL = -1
 NO_HINTS = constant("")
 _SCRIPT = constant("script")
@@ -28,7 +31,7 @@ _SCRIPT = constant("script")
 
 @compiled
 def is_space(value: int) -> bool:
-    return value <= 32 and (value == 32 or value == 10 or value == 9 or value == 13 or value == 12)
+    return _SPACES >> min(value, 63) & 1 != 0
 
 
 @compiled
@@ -38,7 +41,7 @@ def is_letter(value: int) -> bool:
 
 @compiled
 def ends_name(value: int) -> bool:
-    return (value == GREATER) | (value == SLASH) | is_space(value)
+    return _NAME_ENDS >> min(value, 63) & 1 != 0
 
 
 @compiled

@@ -102,7 +102,7 @@ def _take_anchors(scan: Scan, page: Bytes, out: Buffer, level: int) -> bool:
     if shown == _ALONE and not output.is_copying(scan):
         # It stays in its cell, since later markup can be put before a table.
         output.write_start_tags(scan, page, out, tree.nearest(scan, level, tags.SCOPE) + 1)
-        output.copy(scan, out, page, element.start, element.end)
+        output.write_trimmed(scan, page, out, element)
     matching.advance_probes(scan, page, element.end)
     return True
 
