@@ -10,7 +10,6 @@ import msgspec
 from pipeline.extraction.context import Context, Getter
 from pipeline.extraction.fields.compiled import CompiledField, has_value
 from pipeline.extraction.fields.nested import checked_record, row_source
-from pipeline.extraction.fields.selected import plain_text
 from pipeline.extraction.parsers.engine import Engine, RawNode, markup_of
 from pipeline.extraction.projection.projector import Projector
 from pipeline.extraction.selectors.compiling import compile_selector, engine_for, turbo_agrees
@@ -88,12 +87,8 @@ class Extractor:
             with spec.origin.locating("require"):
                 self.find_required = frame["require"].reader(self.engine, NODES, False).first
         self.required = [(n, f.name) for n, f in enumerate(fields) if f.field.required]
-        plain = [
-            get.args[0] for get in self.getters if type(get) is partial and get.func is plain_text
-        ]
-        self._columns = (
-            plain if spec.rows and len(plain) == len(fields) and not self.required else None
-        )
+        is_plain = all(source.is_plain_text for each in fields for source in each.sources)
+        self._is_flawless = bool(fields) and is_plain and not self.required
         self.needs_tree = not spec.parser or "require" in frame
         self.has_subject: Callable[[Context], bool] | None = None
         if spec.preset and not spec.require:
@@ -106,27 +101,23 @@ class Extractor:
         markup = markup_of(page)
         project = self.project
         short, is_followed = project(markup) if project else (markup, False)
-        is_for_turbo = is_followed and (agrees := self._turbo_agrees) and agrees(short)
-        reader = self._on_turbo if is_for_turbo else self
-        document = reader.engine.parse(short) if self.needs_tree else None
+        reader = self._of_short_pages if is_followed else self
+        document = reader.engine.parse(short, is_followed) if self.needs_tree else None
         context = Context(page, document, reader.engine)
         if project and project.drops_base:
             context.on_whole_parse = project.note_whole_parse
         extracted = reader._extract(page, document, context)
-        if isinstance(markup, str) and (guess := page.guessed_encoding):
+        if type(markup) is not bytes and (guess := page.guessed_encoding):
             message = f"none is declared, so it was read as {guess}; if wrong, set `encoding`"
             extracted.flaws.append(Flaw("encoding", None, None, message))
         return extracted
 
     @cached_property
-    def _turbo_agrees(self) -> Callable[[bytes | str], bool] | None:
-        # The parsers write a `<pre>` and a few other things differently.
-        stays = self._reads_markup or self.engine.answers_xpath
-        return None if stays else turbo_agrees(self._queries)
-
-    @cached_property
-    def _on_turbo(self) -> "Extractor":
+    def _of_short_pages(self) -> "Extractor":
         """turbohtml costs a tenth as much for each document and selector, but is slow to import."""
+        # The parsers write a `<pre>` and a few other things differently.
+        if self._reads_markup or self.engine.answers_xpath or not turbo_agrees(self._queries):
+            return self
         from pipeline.extraction.parsers import turbo
 
         return Extractor(self.spec, turbo)
@@ -138,8 +129,14 @@ class Extractor:
             return Extracted([], [], (f"no {self.spec.preset}", "no_match"))
         if self.spec.parser:
             scopes = self._records(page, document)
+        elif self.find_rows:
+            scopes = self.find_rows(document, context)
+        elif self._is_flawless:
+            row = [get(document, context) for get in self.getters]
+            row += page.path, page.url, 0
+            return Extracted([row], [])
         else:
-            scopes = self.find_rows(document, context) if self.find_rows else [document]
+            scopes = [document]
         if not scopes:
             flaws = [_flaw(None, *each) for each in context.unconverted]
             message = "no records" if self.spec.parser else "no match for rows"
@@ -150,8 +147,8 @@ class Extractor:
         rows, flaws = [], []
         getters, unconverted = self.getters, context.unconverted
         path, url = context.page.path, context.page.url
-        if self._columns:  # No value can have a flaw, and a column takes fewer calls than its rows.
-            columns = [[value or None for value in map(read, scopes)] for read in self._columns]
+        if self._is_flawless:  # A column takes fewer calls than its rows.
+            columns = [[get(scope, context) for scope in scopes] for get in getters]
             return Extracted(list(map(list, zip(*columns, repeat(path), repeat(url), count()))), [])
         for number, scope in enumerate(scopes):
             row = [get(scope, context) for get in getters]

@@ -22,12 +22,16 @@ def _refuse(constant: str) -> None:
 
 # Pages put line breaks inside strings. Decimal keeps the digits of 19.90.
 _DECODER = json.JSONDecoder(strict=False, parse_float=EXACT.create_decimal, parse_constant=_refuse)
+_STRICT_DECODER = msgspec.json.Decoder(float_hook=EXACT.create_decimal)
 
 
 def parse_json(text: str) -> Any:
     """The value that `text` holds. Raises ValueError if it is not JSON."""
     try:
-        return _DECODER.decode(_paired(text))
+        try:
+            return _STRICT_DECODER.decode(text)  # It is faster, and most JSON is right.
+        except ValueError:
+            return _DECODER.decode(_paired(text))
     except (RecursionError, ArithmeticError):
         raise ValueError("too deeply nested, or a number is out of range") from None
 

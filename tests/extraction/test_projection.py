@@ -202,8 +202,8 @@ def test_a_list_of_images_keeps_their_ancestors_only_for_a_selector_that_asks():
     ["clippath", "clipPath", "[viewbox]", "svg::attr(viewbox)", "a:link", r"[xml\:lang]"],
 )
 def test_short_pages_stay_with_lexbor_where_turbohtml_might_answer_otherwise(selector):
-    assert Extractor(Spec({"a": "h1"}))._turbo_agrees
-    assert not Extractor(Spec({"a": "h1", "b": selector}))._turbo_agrees
+    assert Extractor(Spec({"a": "h1"}))._of_short_pages.engine.answers_xpath
+    assert not Extractor(Spec({"a": "h1", "b": selector}))._of_short_pages.engine.answers_xpath
 
 
 def test_a_prefixed_attribute_matches_alike_whether_or_not_the_page_is_shortened():

@@ -136,9 +136,26 @@ def test_a_row_can_reach_its_children_and_its_neighbour():
     assert rows == [{"k": "k", "v": "v"}, {"k": None, "v": "w"}]
 
 
-def test_the_link_of_an_svg_icon_is_no_href():
-    html = "<svg><use xlink:href=#i /><a xlink:href=1>icon</a></svg><a href=2>link</a>"
-    assert extract(html, {"rows": "[href]", "fields": {"v": ":scope"}}) == [{"v": "link"}]
+@pytest.mark.parametrize(
+    ("prefixed", "selector"),
+    [
+        ("xlink:href", "[href]"),
+        ("xlink:title", "[title]"),
+        ("xlink:title", r"[t\69 tle]"),
+        ("xlink:role", ":is(a, b)[ ROLE ^= x ]"),
+        ("xml:lang", "[lang|=x]"),
+        ("xmlns:xlink", "[xlink]"),
+    ],
+)
+@pytest.mark.parametrize("root", ["svg", "math"])
+def test_an_attribute_with_a_prefix_is_not_the_one_without(root, prefixed, selector):
+    name = prefixed.partition(":")[2]
+    both = f'<a id="b" {prefixed}="y" {name}="x">both</a>'
+    html = f"<p><{root}><a {prefixed}=x>icon</a>{both}</{root}><a {name}=x>link</a>"
+    fields = {"all": {"css": selector, "many": True}, "first": {"css": selector, "type": "html"}}
+    expected = [{"all": ["both", "link"], "first": both}]
+    assert extract(html, {"fields": fields}) == expected
+    assert extract(html, {"rows": "p", "fields": fields}) == expected
 
 
 @pytest.mark.parametrize(

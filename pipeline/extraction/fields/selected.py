@@ -26,7 +26,6 @@ _XPATH_SRC = re.compile(r"((?:[^|]*/)?)@src\s*")
 _LINK = re.compile(r"([^,|]*[\s>/])?(a|link)([.#:\[][^\s>+~/,|]*)?")
 _SRCSET = re.compile(r"""(::attr\(\s*["']?|@)[\w-]*(src|bg)-?set\W*$""", re.I)
 _CONTAINERS = {"body", "main", "article", "section", "div", "p"}
-_IS_HIDDEN = "hidden from readers; to read it all the same, select the hidden element itself"
 # A script, or any attribute but those that hold text for people.
 _UNSURE_PLACE = re.compile(
     r"""(::attr\(\s*["']?|@)(?!(content|title|alt|aria-label)\W*$)[\w-]+["'\s)]*$"""
@@ -77,10 +76,13 @@ class Selected(FieldSource):
                 holders = compile_selector(f"{path[1]}self::*[@src]", "xpath")
                 loaded = MatchReading(partial(loaded_src, engine))
                 first, every = holders.reader(engine, loaded, self.scoped)
-        if not (field.regex or field.many or field.function or field.raw):
-            return self._plain(first)
-        if field.type == "str" and self._is_untouched and not field.mentions:
-            return lambda row, _: [(v or None) if type(v) is str else _spelt(v) for v in every(row)]
+        if self.is_plain_text:
+            return self._plain_text(engine, first, every)
+        if self._is_untouched and not field.many:  # What `finishing` would do, in fewer calls.
+            convert = self.converter()
+            return lambda row, context: (
+                None if (value := first(row)) is None or value == "" else convert(value, context)
+            )
         if not field.regex or field.many:
             return self.finishing(lambda row, _: first(row), lambda row, _: every(row))
         search = re.compile(field.regex).search
@@ -93,18 +95,10 @@ class Selected(FieldSource):
 
         return self.finishing(first_that_fits, first_that_fits)
 
-    def converter(self) -> Callable[[Any, Context], Any]:
-        convert = super().converter()
-        if self.field.type not in values.READ_TYPES:
-            return convert
-
-        def unless_hidden(value: Any, context: Context) -> Any:
-            if type(value) is not values.HiddenText:
-                return convert(value, context)
-            context.unconverted.append((self.name, _IS_HIDDEN, str(value)))
-            return None
-
-        return unless_hidden
+    @property
+    def is_plain_text(self) -> bool:
+        is_text = self.field.type == "str" and self._is_untouched and not self.field.mentions
+        return is_text and type(self) in (Selected, Meta)
 
     @property
     def _is_untouched(self) -> bool:
@@ -116,18 +110,19 @@ class Selected(FieldSource):
             return not _LINK.fullmatch(syntax.top_level(self.selector).strip())
         return bool(_SRC.search(self.selector) or _XPATH_SRC.fullmatch(self.selector))
 
-    def _plain(self, first: Callable[[Any], Any]) -> Getter:
-        """What `finishing` does for the commonest fields, in fewer calls."""
-        if self.field.type == "str":
-            if type(self.query) is CssQuery:
-                return partial(plain_text, first)
-            return lambda row, _: (
-                (value or None) if type(value := first(row)) is str else _spelt(value)
-            )
-        convert = self.converter()
-        return lambda row, context: (
-            None if (value := first(row)) is None or value == "" else convert(value, context)
-        )
+    def _plain_text(self, engine: Engine, first: Callable[[Any], Any], every: Any) -> Getter:
+        def get_one(row: Any, context: Context) -> str | None:
+            return (value or None) if type(value := first(row)) is str else _spelt(value)
+
+        def get_list(row: Any, context: Context) -> list[str | None]:
+            return [(v or None) if type(v) is str else _spelt(v) for v in every(row)]
+
+        get: Getter = get_list if self.field.many else get_one
+        if engine.answers_xpath and type(self.query) is CssQuery and not self._without:
+            from pipeline.extraction.fields.plain import shortened
+
+            return shortened(get, self.query, self.scoped, self.field.many)
+        return get
 
     def _selector(self) -> tuple[str, str | None]:
         """The selector and its language. None lets the syntax decide."""
@@ -204,11 +199,6 @@ def checked_query(selector: str, language: str | None, scoped: bool) -> Query:
             f"on every row. Write `{relative}` to search the row, or add `page: true`."
         )
     return query
-
-
-def plain_text(first: Callable[[Any], str | None], row: Any, context: Context) -> str | None:
-    """The getter of a text that is taken as it stands."""
-    return first(row) or None
 
 
 def _spelt(value: object) -> str | None:

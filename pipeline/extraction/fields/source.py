@@ -12,6 +12,8 @@ from pipeline.extraction.selectors.query import Query
 from pipeline.spec.model import Field, Spec
 from pipeline.values.mentions import Mentions
 
+_IS_HIDDEN = "hidden from readers; to read it all the same, select the hidden element itself"
+
 
 class FieldSource:
     """Where a field, or one of its fallbacks, finds its values.
@@ -37,6 +39,11 @@ class FieldSource:
         self.scoped = spec.rows is not None and not (field.page or self.ignores_rows)
         """Whether its getters are given a row's element, and not the document."""
 
+    @property
+    def is_plain_text(self) -> bool:
+        """Whether its values are texts as they stand, which can have no flaw."""
+        return False
+
     def every(self, engine: Engine) -> Getter:
         """The function that lists the values for a row, in `engine`'s trees."""
         raise NotImplementedError
@@ -59,7 +66,6 @@ class FieldSource:
 
     def finishing_every(self, every: Getter) -> Getter:
         """`finishing`, where a single value is the first in the list that fits the `regex`."""
-        fits = re.compile(self.field.regex or "").search
         if self.field.type in values.PROSE_TYPES:
             from pipeline.extraction.prose import rendering
 
@@ -68,8 +74,13 @@ class FieldSource:
             limit = None if self.field.many else 1
             return lambda *at: [each for found in islice(every(*at), limit) for each in found]
 
+        fits = re.compile(self.field.regex).search if self.field.regex else None
+
         def first(row: Any, context: Context) -> Any:
-            return next((each for each in every(row, context) if fits(values.to_str(each))), None)
+            for each in every(row, context):
+                if not fits or fits(values.to_str(each)):
+                    return each
+            return None
 
         return self.finishing(first, every)
 
@@ -131,6 +142,8 @@ class FieldSource:
 
         def converted(value: Any, context: Context) -> Any:
             try:
+                if type(value) is values.HiddenText:
+                    raise ValueError(_IS_HIDDEN)
                 return convert(mark(value) if mark and isinstance(value, str) else value, context)
             except ValueError as error:
                 context.unconverted.append((name, str(error), values.to_str(value)))

@@ -51,7 +51,7 @@ class ItemPath:
         self.name, self.scoped = name, scoped
         self.syntax = "jsonld" if keys.jsonld else "microdata"
         kind, *self.steps = steps_of(str(keys.jsonld or keys.microdata))
-        self.kinds = kind.lower().split("|")
+        self.kinds = tuple(kind.lower().split("|"))
 
     def sees(self) -> Sequence[Query]:
         """Where the syntax stands in a page."""
@@ -60,7 +60,7 @@ class ItemPath:
 
     def values(self, row: Any, context: Context, many: bool) -> tuple[Graph, list[Any]]:
         """What the path leads to. Without `many`, only from the page's or the row's own item."""
-        if (holder := self._holder(row)) and holder.graph:
+        if type(row) is DataRow and (holder := self._holder(row)) and holder.graph:
             # Many rows may share the item, and each would walk all of its lists.
             last, found = context.memo.get(self, (None, None))
             if last is not holder:
@@ -102,11 +102,15 @@ class ItemPath:
 
     def _own(self, graph: Graph, levels: list[list[Any]]) -> list[Any]:
         """What the page's own product lacks must not come from one that it only lists."""
-        return graph.same_as_first(_exact_first(levels[0], self.kinds)) if levels else []
+        items = levels[0] if levels else []
+        if len(items) < 2:
+            return items
+        exact_first = sorted(items, key=lambda item: set(self.kinds).isdisjoint(types_of(item)))
+        return graph.same_as_first(exact_first)
 
     def _holder(self, row: Any) -> DataRow | None:
         """The row, or the nearest item above it, that is of the path's type."""
-        wanted = with_subtypes(tuple(self.kinds))
+        wanted = with_subtypes(self.kinds)
         while type(row) is DataRow:
             if type(row.value) is dict and ("*" in self.kinds or wanted & {*types_of(row.value)}):
                 return row
@@ -180,10 +184,6 @@ def _unwrapped(value: Any) -> Any:
     if type(value) is list:
         return _unwrapped(value[0]) if len(value) == 1 else list(map(_unwrapped, value))
     return {k: _unwrapped(each) for k, each in value.items()} if type(value) is dict else value
-
-
-def _exact_first(items: list[Any], kinds: list[str]) -> list[Any]:
-    return sorted(items, key=lambda item: set(kinds).isdisjoint(types_of(item)))
 
 
 def _as_data(value: Any, depth: int, seen: set[int]) -> Any:

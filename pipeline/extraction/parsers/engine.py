@@ -25,8 +25,8 @@ class Engine(Protocol):
     def answers_xpath(self) -> bool:
         """Whether its trees are turbohtml's."""
 
-    def parse(self, markup: bytes | str) -> RawNode:
-        """The document. Bytes are UTF-8."""
+    def parse(self, markup: bytes | str, is_followed: bool = False) -> RawNode:
+        """The document. Bytes are UTF-8. Markup that the projection has followed is not deep."""
 
     def first_finder(self, css: str, scoped: bool) -> Callable[[RawNode], RawNode | None]:
         """`querySelector`. If `scoped`, it is called on elements, otherwise on the document."""
@@ -72,5 +72,6 @@ def markup_of(page: Page) -> bytes | str:
             markup.root = root
             return markup
     if html_encoding(page.content_type, page.body, url=page.url) == "utf-8":
-        return page.body.removeprefix(codecs.BOM_UTF8)
+        # `removeprefix` would copy a page that has none.
+        return page.body[3:] if page.body.startswith(codecs.BOM_UTF8) else page.body
     return page.text

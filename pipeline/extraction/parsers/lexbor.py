@@ -23,6 +23,12 @@ _OPTIONS = int(LexborDocumentOptions.WO_EVENTS)
 # One call costs as much as searching this many bytes of a page.
 _BYTES_PER_CALL = 2000
 _LEADING_PSEUDO_CLASS = re.compile(r"(?<![^\s(,>+~]):")
+# Attributes that SVG and MathML also have with a prefix, as in `xlink:title`, or escaped names.
+_MAY_BE_PREFIXED = re.compile(
+    r"\[[\s|]*+(actuate|arcrole|base|href|lang|role|show|space|title|type|xlink"
+    r"|(?:[a-z]*+\\(?:[\da-f]{1,6}+ ?|[g-z]))++[a-z]*+)\s*+[\]=~|^$*]",
+    re.I,
+)
 
 answers_xpath = False
 identity = attrgetter("mem_id")
@@ -37,6 +43,8 @@ class _Matcher(threading.local):
         matcher: Any = LexborCSSSelector()  # type: ignore[no-untyped-call]
         self.first: Callable[[str, RawNode], list[RawNode]] = matcher.find_first
         self.all: Callable[[str, RawNode], list[RawNode]] = matcher.find
+        self.document: RawNode = None
+        self.told_apart: set[str] = set()
 
 
 _matcher = _Matcher()
@@ -51,7 +59,7 @@ def supports(css: str) -> bool:
     return True
 
 
-def parse(markup: bytes | str) -> RawNode:
+def parse(markup: bytes | str, is_followed: bool = False) -> RawNode:
     if type(markup) is Xhtml:
         return _from_xml(markup)
     return LexborHTMLParser(markup, options=_OPTIONS)
@@ -65,25 +73,26 @@ def _from_xml(markup: Xhtml) -> RawNode:
     # The document's `head` and `body` go on pointing at these two, so they are used again.
     unused = {"head": document.head, "body": document.body}
 
-    def with_attributes(element: RawNode, attributes: dict[str, str]) -> RawNode:
-        for name, value in attributes.items():
-            element.attrs[name] = value
-        return element
-
     def add_element(parent: RawNode, tag: str, attributes: dict[str, str]) -> RawNode:
         if parent is root and tag in unused:
-            return with_attributes(unused.pop(tag), attributes)
+            return _with_attributes(unused.pop(tag), attributes)
         parent.insert_child(document.create_node(tag))
-        return with_attributes(parent.last_child, attributes)
+        return _with_attributes(parent.last_child, attributes)
 
     def add_markup(parent: RawNode, element: str) -> None:
         holder = add_element(parent, "div", {})
         holder.inner_html = element
         holder.unwrap()
 
-    with_attributes(root, markup.root.attrib)
+    _with_attributes(root, markup.root.attrib)
     copy_children(markup.root, root, add_element, type(root).insert_child, add_markup)
     return document
+
+
+def _with_attributes(element: RawNode, attributes: dict[str, str]) -> RawNode:
+    for name, value in attributes.items():
+        element.attrs[name] = value
+    return element
 
 
 @functools.lru_cache(maxsize=1024)
@@ -94,11 +103,31 @@ def _starred(css: str) -> str:
     return css
 
 
+def _by_whole_names(css: str, find: Callable[[RawNode], Any]) -> Callable[[RawNode], Any]:
+    """lexbor takes a parsed `xlink:title` for a match of `[title]`, but not one that was set."""
+    names = set(_MAY_BE_PREFIXED.findall(css))
+
+    def after_setting(node: RawNode) -> Any:
+        if (document := getattr(node, "parser", node)) is not _matcher.document:
+            _matcher.document, _matcher.told_apart = document, set()
+        for name in names - _matcher.told_apart:
+            _matcher.told_apart.add(name)
+            for element in _matcher.all(f"[{name}]:is(svg, math, svg *, math *)", document.root):
+                for key in (stated := element.attributes):  # All, to keep their order.
+                    del element.attrs[key]
+                _with_attributes(element, stated)
+        return find(node)
+
+    return after_setting if names else find
+
+
 def first_finder(css: str, scoped: bool) -> Callable[[RawNode], RawNode | None]:
     css = _starred(css)
-    if scoped:
-        return _FirstInRow(css).find
-    return lambda document: found[0] if (found := _matcher.first(css, document.root)) else None
+
+    def in_page(document: RawNode) -> RawNode | None:
+        return found[0] if (found := _matcher.first(css, document.root)) else None
+
+    return _by_whole_names(css, _FirstInRow(css).find if scoped else in_page)
 
 
 class _FirstInRow:
@@ -139,7 +168,7 @@ class _FirstInRow:
 def all_finder(css: str, scoped: bool) -> Callable[[RawNode], list[RawNode]]:
     css = _starred(css)
     if not scoped and "," not in css:
-        return lambda document: _matcher.all(css, document.root)
+        return _by_whole_names(css, lambda document: _matcher.all(css, document.root))
 
     def find_all(node: RawNode) -> list[RawNode]:
         # lexbor reports a node once per member of a comma list, and tries the scope itself.
@@ -148,7 +177,7 @@ def all_finder(css: str, scoped: bool) -> Callable[[RawNode], list[RawNode]]:
             found.pop(node.mem_id, None)
         return list(found.values())
 
-    return find_all
+    return _by_whole_names(css, find_all)
 
 
 def attribute(node: RawNode, name: str) -> str | None:

@@ -4,7 +4,6 @@ import functools
 import threading
 from collections.abc import Callable
 from copy import deepcopy
-from operator import methodcaller
 
 import turbohtml
 from turbohtml import Comment, DocumentFragment, Element, Namespace, Text
@@ -20,13 +19,24 @@ _AT_DEPTH_LIMIT = turbohtml.XPath("/*" * 512)
 # `<table><td>` opens the most elements for its length: four.
 _TOO_SHORT_FOR_LIMIT = 1300
 
-_UNSEEN = ",".join(sorted(UNSEEN))
+# Any element but the commonest that leave a text as it is. Each name takes time on every page.
+_MAY_PART_TEXT = ":not(a,span,img,b,i,strong,em,svg,path,use)"
 
 answers_xpath = True
 
 
-def parse(markup: bytes | str) -> RawNode:
-    document = _from_xml(markup) if type(markup) is Xhtml else _from_html(markup)
+def parse(markup: bytes | str, is_followed: bool = False) -> RawNode:
+    if type(markup) is Xhtml:
+        document = _from_xml(markup)
+    else:
+        document = turbohtml.parse(
+            markup,
+            encoding="utf-8" if type(markup) is bytes else None,
+            positions=False,
+            allow_declarative_shadow_roots=False,
+        )
+        if not is_followed and len(markup) > _TOO_SHORT_FOR_LIMIT and _AT_DEPTH_LIMIT(document):
+            _rebuild(document, markup)
     # A browser's selectors do not look inside a template; turbohtml's do.
     if not (found := document.select("template")):
         _templates.contents = {}
@@ -35,18 +45,6 @@ def parse(markup: bytes | str) -> RawNode:
     _templates.contents = {t: (visible_text(t[0], children), t.inner_html) for t in found}
     for template in reversed(found):
         template.clear()
-    return document
-
-
-def _from_html(markup: bytes | str) -> RawNode:
-    document = turbohtml.parse(
-        markup,
-        encoding="utf-8" if isinstance(markup, bytes) else None,
-        positions=False,
-        allow_declarative_shadow_roots=False,
-    )
-    if len(markup) > _TOO_SHORT_FOR_LIMIT and _AT_DEPTH_LIMIT(document):
-        _rebuild(document, markup)
     return document
 
 
@@ -98,11 +96,11 @@ def css_error(css: str) -> str | None:
 
 
 def first_finder(css: str, scoped: bool) -> Callable[[RawNode], RawNode | None]:
-    return methodcaller("select_one", css)
+    return lambda node: node.select_one(css)
 
 
 def all_finder(css: str, scoped: bool) -> Callable[[RawNode], list[RawNode]]:
-    return methodcaller("select", css)
+    return lambda node: node.select(css)
 
 
 def attribute(node: RawNode, name: str) -> str | None:
@@ -147,10 +145,8 @@ def text(node: RawNode) -> str:
         return collapse(node.data if type(node) is Comment else _taken().get(node, ("",))[0])
     if size == 1 and type(child := node[0]) is Text:
         return " ".join(child.data.split())
-    # If white space parts all of its texts already, the edges of blocks add nothing.
-    words = node.text.split()
-    if words == " ".join(node.strings).split() and node.select_one(_UNSEEN) is None:
-        return " ".join(words)
+    if node.select_one(_MAY_PART_TEXT) is None:
+        return " ".join(node.text.split())
     try:
         return " ".join("".join(_seen(node, [])).split())
     except RecursionError:
@@ -158,16 +154,17 @@ def text(node: RawNode) -> str:
 
 
 def _seen(node: RawNode, pieces: list[str]) -> list[str]:
-    """What `visible_text` joins, in a third of its time."""
+    """What `visible_text` joins, in a quarter of its time."""
     for child in node:
         if (kind := type(child)) is Text:
             pieces.append(child.data)
-        elif kind is Element:
-            if (tag := child.tag) in BLOCKS:
-                pieces.append(" ")
-                _seen(child, pieces).append(" ")
-            elif tag not in UNSEEN:
-                _seen(child, pieces)
+        elif kind is Element and (tag := child.tag) not in UNSEEN:
+            edge = " " if tag in BLOCKS else ""
+            if child.select_one(_MAY_PART_TEXT) is None:
+                pieces += edge, child.text, edge
+            else:
+                pieces.append(edge)
+                _seen(child, pieces).append(edge)
     return pieces
 
 

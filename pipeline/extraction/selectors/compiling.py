@@ -1,7 +1,7 @@
 """From a selector's text to a checked query, and from queries to the parser that they need."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
 from pipeline.errors import SpecError
 from pipeline.extraction.parsers import lexbor, syntax
@@ -9,11 +9,6 @@ from pipeline.extraction.parsers.engine import Engine, RawNode
 from pipeline.extraction.selectors.css import CssQuery
 from pipeline.extraction.selectors.query import MatchReading, Query, Reader
 from pipeline.values import to_str
-
-# In SVG, only lexbor takes `xlink:title` for a match of `[title]`.
-_MAY_BE_PREFIXED = re.compile(
-    r"\[\s*(actuate|arcrole|href|lang|role|show|space|title|type|xlink)\b"
-)
 
 
 def compile_selector(selector: str, language: str | None = None) -> Query:
@@ -55,24 +50,13 @@ def engine_for(queries: Iterable[Query], for_functions: bool = False) -> Engine:
     return lexbor
 
 
-def turbo_agrees(queries: Iterable[Query]) -> Callable[[bytes | str], bool] | None:
-    """A test of whether turbohtml answers as lexbor does on a page that the scan has followed.
-
-    None if the selectors leave doubt on any page.
-    """
+def turbo_agrees(queries: Iterable[Query]) -> bool:
+    """Whether turbohtml answers as lexbor does on any page that the scan has followed."""
     from pipeline.extraction.selectors.translation import is_same_in_turbo
 
     parts = (part for q in queries for part in (q.parts if isinstance(q, Joined) else [q]))
     selectors = [part for part in parts if isinstance(part, CssQuery)]
-    if not all(is_same_in_turbo(each.css, each.attribute) for each in selectors):
-        return None
-    if not (names := {name for each in selectors for name in _MAY_BE_PREFIXED.findall(each.css)}):
-        return lambda _: True
-    in_text = re.compile(f":(?i:{'|'.join(names)})")
-    in_bytes = re.compile(in_text.pattern.encode())
-    return lambda page: (
-        not (in_text.search(page) if isinstance(page, str) else in_bytes.search(page))
-    )
+    return all(is_same_in_turbo(each.css, each.attribute) for each in selectors)
 
 
 def _is_xpath(selector: str, language: str | None) -> bool:

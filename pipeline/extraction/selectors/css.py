@@ -8,15 +8,15 @@ from pipeline.errors import SpecError
 from pipeline.extraction.parsers import lexbor, syntax
 from pipeline.extraction.parsers.engine import Engine, RawNode
 from pipeline.extraction.parsers.text import UNSEEN
-from pipeline.extraction.selectors.query import MatchReading, Reader
+from pipeline.extraction.selectors.query import NODES, MatchReading, Reader
 
 _PSEUDO = re.compile(
     r"""(?P<css>.*?)(?:(?P<text>::text)|::attr\(\s*["']?(?P<name>.+?)["']?\s*\))?""", re.S | re.I
 )
 # lexbor walks the siblings anew for each element, which is quadratic on a long list.
 _SLOW_IN_LEXBOR = re.compile(r":nth-|~(?!=)", re.I)
-# lexbor takes SVG's `xlink:href` for `href`, which a browser does not.
-_WRONG_IN_LEXBOR = re.compile(r"(?<!base)(?<!link)\[\s*href\b", re.I)
+# lexbor must be told of each `xlink:href` that it is no `href`, and icons have many.
+_TEDIOUS_IN_LEXBOR = re.compile(r"(?<!base)(?<!link)\[\s*href\b", re.I)
 # A place among siblings that may be the row's own, which would be counted anew for each row.
 _PLACE_OF_ROW = re.compile(r"(?:(?<!\bt[dh]):nth-[^)]*\)|~(?!=)\s*[^\s,])[^\s>,]*[\s>]", re.I)
 _COMBINATORS = (">", "+", "~")
@@ -44,7 +44,7 @@ class CssQuery:
         self.via_xpath = (is_not_below and not self.is_scope) or bool(
             re.search(r":contains\(|!=", masked, re.I)
         )
-        is_unsuited = _SLOW_IN_LEXBOR.search(masked) or _WRONG_IN_LEXBOR.search(masked)
+        is_unsuited = _SLOW_IN_LEXBOR.search(masked) or _TEDIOUS_IN_LEXBOR.search(masked)
         suits_lexbor = not is_unsuited and lexbor.supports(self.css)
         self.needs_turbo = self.is_mixed or self.via_xpath or not (self.is_scope or suits_lexbor)
 
@@ -58,17 +58,29 @@ class CssQuery:
             return self._text_reader(engine, reading, finders)
         if self.attribute:
             return self._attribute_reader(engine, reading, finders)
+        if reading is NODES:
+            return finders
         read = reading.element
+        if self.is_scope and scoped:
+            return Reader(read, lambda node: [read(node)])
         return Reader(
             lambda node: None if (found := first(node)) is None else read(found),
             lambda node: list(map(read, find_all(node))),
         )
 
+    def is_native(self, scoped: bool) -> bool:
+        """Whether turbohtml's own `select` answers `css`, rightly and in linear time."""
+        from pipeline.extraction.selectors.translation import differs_in_turbo
+
+        if self.is_mixed or self.is_scope or self.via_xpath or differs_in_turbo(self.css):
+            return False
+        return not (scoped and _PLACE_OF_ROW.search(self.css)) or ":scope" in self.css.lower()
+
     def _finders(self, engine: Engine, scoped: bool) -> Reader:
         if self.is_scope and scoped:
             return Reader(lambda node: node, lambda node: [node])
         css = ":root" if self.is_scope else self.css
-        if engine.answers_xpath:
+        if engine.answers_xpath and not self.is_scope:
             from pipeline.extraction.parsers import turbo
             from pipeline.extraction.selectors import translation
 
@@ -79,7 +91,7 @@ class CssQuery:
                     f"has the invalid CSS selector `{self.selector}`: {reason}. "
                     "Correct it, or start it with / or ./ if it is XPath."
                 )
-            if scoped and _PLACE_OF_ROW.search(css) and ":scope" not in css.lower():
+            if not self.is_native(scoped):
                 return translation.by_whole_page(engine.all_finder(css, False))
         return Reader(engine.first_finder(css, scoped), engine.all_finder(css, scoped))
 

@@ -31,6 +31,7 @@ class Graph:
         self.order: dict[int, int] = order or {}
         """The places of microdata's items in the page, by their `id`."""
         self._by_type: dict[tuple[str, ...], list[list[Item]]] = {}
+        self._broken = [block for block in roots if type(block) is jsonld.Broken]
 
     def of_type(self, *names: str) -> list[list[Item]]:
         """Items of these lower-case types or their subtypes that are not inside another such.
@@ -44,29 +45,29 @@ class Graph:
         # What an item with no type holds is as good as outermost: it may be only a wrapper.
         wrapped: set[int] = set()
         listed: list[Any] = []
-        level, seen = _flat(self.roots), set()
+        level, seen, is_any = _objects(self.roots), set(), "*" in names
         while level:
             found: list[Item] = []
             below: list[Any] = []
             for item in level:
-                if type(item) is not dict or id(item) in seen:
+                if id(item) in seen:
                     continue
                 seen.add(id(item))
                 if "@graph" in item:
-                    level += _flat([item["@graph"]])
+                    level += _objects([item["@graph"]])
                 kinds = types_of(item)
-                if (kinds and "*" in names) or not wanted.isdisjoint(kinds):
+                if (kinds and is_any) or not wanted.isdisjoint(kinds):
                     found.append(item)
-                elif "*" in names and "itemListElement" not in item:
+                elif is_any and "itemListElement" not in item:
                     if id(item) not in wrapped and "@graph" not in item:
                         found.append(item)
-                    inside = list(_flat(v for key, v in item.items() if key != "@graph"))
+                    inside = _objects(v for key, v in item.items() if key != "@graph")
                     wrapped.update(map(id, inside))
                     level += inside
                 elif "itemListElement" in item:
-                    listed += _flat(item.values())
+                    listed += _objects(item.values())
                 else:
-                    below += _flat(item.values())
+                    below += _objects(item.values())
             if found:
                 levels.append(found)
             level, listed = (below, listed) if below else (listed, [])
@@ -80,21 +81,18 @@ class Graph:
 
     def broken(self, *names: str) -> list[jsonld.Broken]:
         """The blocks that cannot be read, and may hold an item of these lower-case types."""
-        return [
+        return self._broken and [
             block
-            for block in self.roots
-            if type(block) is jsonld.Broken
-            and (
-                "*" in names
-                or not (stated := " ".join(_STATED_TYPE.findall(block.text.lower())))
-                or not with_subtypes(names).isdisjoint(re.findall(r"\w+", stated))
-            )
+            for block in self._broken
+            if "*" in names
+            or not (stated := " ".join(_STATED_TYPE.findall(block.text.lower())))
+            or not with_subtypes(names).isdisjoint(re.findall(r"\w+", stated))
         ]
 
     def is_outermost(self, item: Item) -> bool:
         """Whether the item is inside no other."""
-        roots = _flat(self.roots)
-        in_graphs = _flat(root.get("@graph") for root in roots if type(root) is dict)
+        roots = _objects(self.roots)
+        in_graphs = _objects(root.get("@graph") for root in roots)
         return any(item is each for each in (*roots, *in_graphs))
 
     def follow(self, items: Iterable[Any], steps: Sequence[str]) -> list[Any]:
@@ -103,6 +101,8 @@ class Graph:
         for step in steps:
             if step.isdecimal():
                 found = found[int(step) : int(step) + 1]
+            elif len(found) == 1 and type(found[0]) is dict and type(found[0].get(step)) is str:
+                found = [found[0][step]]
             else:
                 values = (_get(item, step) for item in found if type(item) is dict)
                 found = [self._resolved(value) for value in _flat(values) if value is not None]
@@ -143,11 +143,11 @@ class Graph:
     @cached_property
     def _items(self) -> list[Item]:
         found: dict[int, Item] = {}
-        pending = _flat(self.roots)[::-1]
+        pending = _objects(self.roots)[::-1]
         while pending:
-            if type(item := pending.pop()) is dict and id(item) not in found:
+            if id(item := pending.pop()) not in found:
                 found[id(item)] = item
-                pending += _flat(item.values())[::-1]
+                pending += _objects(item.values())[::-1]
         return sorted(found.values(), key=lambda item: self.order.get(id(item), 0))
 
 
@@ -186,6 +186,17 @@ def _get(item: Item, name: str) -> Any:
 @lru_cache(maxsize=4096)
 def _local(name: str) -> str:
     return name.rstrip("/ ").rpartition("/")[2].rpartition(":")[2].rpartition("#")[2].lower()
+
+
+def _objects(values: Iterable[Any]) -> list[Item]:
+    """The objects among the values, and in their lists."""
+    found = []
+    for value in values:
+        if (kind := type(value)) is dict:
+            found.append(value)
+        elif kind is list:
+            found += [each for each in _flat(value) if type(each) is dict]
+    return found
 
 
 def _flat(values: Iterable[Any]) -> list[Any]:
