@@ -15,7 +15,7 @@ from pipeline.suggest import tables
 from pipeline.suggest.align.columns import Alignment, Column
 from pipeline.suggest.align.naming import free_name, list_name, names_for
 from pipeline.suggest.align.pieces import Path, Piece
-from pipeline.suggest.align.ranking import Values, is_record, ranked, repeats
+from pipeline.suggest.align.ranking import Values, is_record, list_of, ranked, repeats
 from pipeline.suggest.fitting import fit
 from pipeline.suggest.guarded import Visit
 from pipeline.suggest.items import item_selectors
@@ -68,9 +68,8 @@ class Table:
             return cells
         stated = list(self._stated()) if self._is_page else []
         nested = dict(islice(self._nested(), _MAX_LISTS)) if self._is_page else {}
-        around = self.alignment.list_around
         offers: list[tuple[float, Column | Found]] = [
-            *((m, c) for m, c in self.columns if c.is_heading or around(c.firsts[0]) not in nested),
+            *(each for each in self.columns if list_of(each[1], self.alignment) not in nested),
             *((_STATED, each) for each in stated),
             *((_RECORDS, each) for each in nested.values()),
             *((_CATEGORY, each) for each in (self._category() if self._is_page else ())),
@@ -80,13 +79,11 @@ class Table:
             known = [each.values for each in kept.values()]
             if len(kept) == MAX_FIELDS or repeats(offer.values, known):
                 continue
-            if isinstance(offer, Column):
-                found = self._field(offer, stated, kept)
-            else:
-                found = offer if "fields" in offer.entry or offer.name not in kept else None
+            found = self._field(offer, stated, kept) if isinstance(offer, Column) else offer
             if found and "fields" in found.entry:
                 kept.pop(free_name(found.name, ()), None)  # It is the list's caption or first item.
-            if found and not repeats(found.values, known):
+            is_restated = found and not found.occurrence and found.name in kept
+            if found and not is_restated and not repeats(found.values, known):
                 kept[free_name(found.name, kept)] = found
         return kept
 
@@ -102,7 +99,7 @@ class Table:
         column = max([*same, column], key=lambda each: each.is_marked)
         # Structured data names the value, and outlasts a redesign.
         if found := next((s for s in stated if repeats(column.values, [s.values], 1)), None):
-            return found
+            return found._replace(name="title") if column.is_heading else found
         names = names_for(column, self.alignment)
         name = next((each for each in names if free_name(each, ()) not in kept), names[0])
         if free_name(name, ()) in kept:

@@ -1,6 +1,5 @@
 """A column's name: from its label, its markup, or what its values look like."""
 
-import os
 import re
 from collections.abc import Container
 from itertools import chain, count
@@ -20,7 +19,7 @@ HEADINGS = ("h1", "h2", "h3", "h4", "h5", "h6")
 _ATTRIBUTES = {"href": "url", "src": "image", "data-src": "image", "datetime": "date"}
 _WORDS = re.compile(r"(?=.*[a-z]{3})(?!.*[A-Z]{2}[a-z])[A-Za-z_-]{3,30}")
 # These say where an element stands or what uses it, and not what it holds.
-_PREFIX = re.compile(r"^((js|plp|pdp|card|tile)[-_]+)+(?=[a-z]{3})")
+_PREFIX = re.compile(r"^(([a-z]{1,2}|plp|pdp|card|tile)[-_]+)+(?=[a-z]{3})")
 _SHAPES = {
     "email": r"\S+@\S+\.\w+",
     "website": r"(https?://|www\.)\S+",
@@ -60,13 +59,14 @@ def names_for(column: Column, alignment: Alignment) -> list[str]:
     before = reversed(alignment.pieces[number][: piece.position][-8:])
     boxes = (p for p in before if p.is_template and p.node.tag in HEADINGS)
     box = next((p.value for p in boxes if piece.shares(p) >= len(piece.around) - 2), None)
-    # Words with which all values start may name them: `Item 17`.
-    lead = re.match(r"([^\W\d]\D{1,30})[ #]\S*$", os.path.commonprefix(texts))  # noqa: RUF071
+    # The words before a number or a code on all pages name it: `Item 17`.
+    lead = re.match(r"([^\W\d]\D{1,30})[ #]\S*\d\S*$", texts[0])
     found = [
         label if column.is_headed else shape,
         *(f"{each} {shape}" for each in (box, own, *outer) if each and shape),
         "name" if is_name and not scope.tag else own,
-        "title" if is_title else lead and lead[1],
+        "title" if is_title else None,
+        lead[1] if lead and all(text.startswith(lead[1]) for text in texts) else None,
         label,
         box,
         *outer,

@@ -9,7 +9,7 @@ from pipeline.evidence.shapes import comparable, is_price
 from pipeline.extraction.parsers import turbo
 from pipeline.suggest.align.columns import Alignment, Column
 from pipeline.suggest.align.naming import HEADINGS
-from pipeline.suggest.align.pieces import PROSE, Piece
+from pipeline.suggest.align.pieces import PROSE, Path, Piece
 
 Values = Mapping[int, list[str]]
 _MIN_FILL, _MIN_MERIT, _MAX_CELLS = 0.2, 0.7, 5
@@ -36,8 +36,8 @@ def repeats(values: Values, others: Iterable[Values], share: float = 0.8) -> boo
 
     def count_in(other: Values) -> int:
         rest = {own[0].replace(other[n][0], "") if n in other else n for n, own in values.items()}
-        if share < 1 and len(rest) == 1 and len(set(map(tuple, values.values()))) > 2:
-            return len(values)  # They are the other's values, with the same words around each.
+        if share < 1 and 3 * len(rest) <= len({own[0] for own in values.values()}):
+            return len(values)  # They are the other's values, with a few wordings around them.
         return sum(spelt[n] <= set(map(_spelt_alike, other.get(n, []))) for n in values)
 
     spelt = {n: set(map(_spelt_alike, own)) for n, own in values.items()}
@@ -74,7 +74,7 @@ def _is_data(column: Column, alignment: Alignment, titles: list[str]) -> bool:
         return False
     if column.is_headed and not first.is_linked:
         return True
-    items = alignment.lists[place].values() if (place := alignment.list_around(first)) else ()
+    items = alignment.lists[place].values() if (place := list_of(column, alignment)) else ()
     if any(is_record(item) for each in items for item in each.values()):
         return False
     if first.attribute:
@@ -93,6 +93,16 @@ def _is_data(column: Column, alignment: Alignment, titles: list[str]) -> bool:
         is_short = mean(len(piece.text.split()) for piece in pieces) <= 3
         return is_short and len(pieces) < 6 * len(column.cells)
     return 2 <= mean(len(piece.text) for piece in pieces) < PROSE
+
+
+def list_of(column: Column, alignment: Alignment) -> Path | None:
+    """The list whose items it describes. What nearly every page has once describes the page."""
+    is_once = _is_regular(column, alignment) and not column.is_list
+    return None if is_once or column.is_heading else alignment.list_around(column.firsts[0])
+
+
+def _is_regular(column: Column, alignment: Alignment) -> bool:
+    return len(column.cells) > 0.85 * len(alignment.scopes) and not column.is_positional
 
 
 def is_record(item: Sequence[Piece]) -> bool:
@@ -116,10 +126,10 @@ def _is_part_of(column: Column, prose: Column, alignment: Alignment) -> bool:
     if column.is_marked:
         return 2 * len(column.cells) < len(alignment.scopes)
     first = column.firsts[0]
-    is_regular = len(column.cells) > 0.85 * len(alignment.scopes) and not column.is_positional
     is_named = bool(column.label) or " " in first.path[-1] or not any(inside)
     is_short = median(len(piece.text) for piece in column.firsts) < PROSE / 2
-    return not (is_regular and is_named and is_short) or bool(alignment.list_around(first))
+    is_fact = _is_regular(column, alignment) and is_named and is_short
+    return not is_fact or bool(list_of(column, alignment))
 
 
 def _merit(column: Column, alignment: Alignment, titles: list[str]) -> float:
