@@ -29,9 +29,8 @@ _LOCALES = ("en_US", "en_GB", "de_DE", "fr_FR", "es_ES")
 
 def type_at(name: str, occurrence: Occurrence) -> str | None:
     """A type worth trying for the value that stands there."""
-    if (occurrence.part or "").removeprefix("@") in LINKS and occurrence.value == occurrence.text:
-        return "url"
-    return likely_type(name, occurrence.value, occurrence.text)
+    is_link = (occurrence.part or "")[1:] in LINKS and occurrence.value == occurrence.text
+    return "url" if is_link else likely_type(name, occurrence.value, occurrence.text)
 
 
 def likely_type(name: str, value: str, context: str = "") -> str | None:
@@ -64,10 +63,9 @@ def _settled_locale(typed: Sequence[tuple[str, str]], page: Page) -> str | None:
             return values.converter(kind, locale=locale)(text, around)
         return None
 
-    readings = {}
-    for locale in (around.lang or "", *_LOCALES) if typed else ():
-        if locale and all(read("int", f"1{mark}500", locale) is None for mark in marks):
-            readings[locale] = [read(kind, text, locale) for kind, text in typed]
+    locales = (each for each in (around.lang, *_LOCALES) if each and typed)
+    fitting = (one for one in locales if all(read("int", f"1{m}500", one) is None for m in marks))
+    readings = {locale: [read(kind, text, locale) for kind, text in typed] for locale in fitting}
     fewest = min((found.count(None) for found in readings.values()), default=0)
     best = [locale for locale, found in readings.items() if found.count(None) == fewest]
     if not best or best[0] == around.lang or len(best) == len(_LOCALES):
@@ -97,6 +95,7 @@ def try_with_types(
 
 def add_types(draft: Draft, pages: list[Page], visit: Visit) -> None:
     """Give the draft the types and the locale that all values of its trial bear out."""
+    try_with_types(draft, {}, True, pages, visit)
     texts = {name: found for name, _, found in _entries(draft.fields, draft.trial.rows)}
     for name, entry in list(draft.fields.items()):
         units = {found and found[1] for found in map(_MEASURE.fullmatch, texts[name])}

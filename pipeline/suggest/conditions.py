@@ -59,9 +59,9 @@ class Conditions:
         self, wanted: Sequence[Page], others: Sequence[Page], near: Node | None = None
     ) -> Entry:
         """The `require`, or else the `include`, as keys of a spec. Empty if there is neither."""
-        if require := self.require(wanted, others, near):
-            return {"require": require}
-        return {"include": globs} if (globs := include(wanted, others)) else {}
+        require = self.require(wanted, others, near)
+        globs = [] if require else include(wanted, others)
+        return {key: each for key, each in (("require", require), ("include", globs)) if each}
 
     def _terms(
         self, wanted: Sequence[Page], others: set[Page], around: list[str]
@@ -75,8 +75,8 @@ class Conditions:
         best = max(gains.values(), default=0)
         ranked = sorted(
             (-gain, mark_cost(css) - 2 * (css in around), len(css) < 6, len(css), css, is_present)
-            for (mark, is_present), gain in gains.items()
-            if gain > best / 2 and is_name((css := mark.decode("latin-1")).lstrip(".#"))
+            for (css, is_present), gain in gains.items()
+            if gain > best / 2 and is_name(css.lstrip(".#"))
         )
         return [term[-2:] for term in ranked]
 
@@ -89,15 +89,11 @@ class Conditions:
 def include(wanted: Sequence[Page], others: Iterable[Page]) -> list[str]:
     """The widest glob that takes all `wanted` pages and no `others`, if there is one."""
     start = os.path.commonprefix([page.path for page in wanted])  # noqa: RUF071
+    ends = re.finditer(r"[/?=_-]", start)
+    globs = [as_glob(start[: end.end()]) + ("**" if end[0] == "/" else "*") for end in ends]
+    globs += [as_glob(start)] if len(wanted) == 1 else []
     paths = [page.path for page in others]
-    globs = [
-        as_glob(start[: end.end()]) + ("**" if end[0] == "/" else "*")
-        for end in re.finditer(r"[/?=_-]", start)
-    ]
-    for glob in [*globs, as_glob(start)] if len(wanted) == 1 else globs:
-        if not any(map(PathFilter([glob]).keeps, paths)):
-            return [glob]
-    return []
+    return next(([glob] for glob in globs if not any(map(PathFilter([glob]).keeps, paths))), [])
 
 
 def as_glob(path: str) -> str:

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable
 
 from pipeline.page import Page
+from pipeline.suggest.align.pieces import NAMES
 
 # A mark is part of a group's template if this share of its pages has it, and is foreign to a group
 # in which at most this share has it.
@@ -24,29 +25,29 @@ def sort_into_kinds(pages: Iterable[Page]) -> list[list[Page]]:
     # A group's template gets clearer as it grows, and may then take in what it refused before.
     while len(merged := _merged(groups)) < len(groups):
         groups = merged
-    return [sorted(group.pages, key=lambda page: -group.fit(marks[page])) for group in merged]
+    return [group.by_likeness(marks) for group in merged]
 
 
-def page_marks(pages: Iterable[Page]) -> dict[Page, set[bytes]]:
+def page_marks(pages: Iterable[Page]) -> dict[Page, set[str]]:
     """For each page its tags and classes, and the ids that other pages have too, as CSS."""
-    ids = {
-        page: _without_numbers(re.findall(rb""" id=["']?([\w-]+)""", page.body)) for page in pages
-    }
+    ids = {page: _names("#", rb""" id=["']?([\w-]+)""", page.body) for page in pages}
     counts = Counter(name for names in ids.values() for name in names)
-    return {
-        page: tags_and_classes(page.body) | {b"#" + name for name in names if counts[name] > 1}
-        for page, names in ids.items()
-    }
+    return {p: tags_and_classes(p.body) | {n for n in ids[p] if counts[n] > 1} for p in ids}
 
 
-def tags_and_classes(markup: bytes) -> set[bytes]:
+def tags_and_classes(markup: bytes) -> set[str]:
     """The names that a page uses, as CSS."""
-    classes = b" ".join(set(re.findall(rb""" class=["']?([^"'>]*)""", markup))).split()
-    return _without_numbers([*re.findall(rb"</(\w+)", markup), *(b"." + name for name in classes)])
+    return _names("", rb"</(\w+)", markup) | _names(".", rb""" class=["']?([^"'>]*)""", markup)
+
+
+def _names(start: str, pattern: bytes, markup: bytes) -> set[str]:
+    """Of those that the pattern finds, the ones that an alignment takes for a template's."""
+    written = b" ".join(set(re.findall(pattern, markup))).decode("latin-1")
+    return {start + name for name in (NAMES.findall(written) if start else written.split())}
 
 
 class _Group:
-    def __init__(self, page: Page, marks: set[bytes]) -> None:
+    def __init__(self, page: Page, marks: set[str]) -> None:
         self.pages, self.counts = [page], Counter(marks)
         self.template = self.known = marks
 
@@ -58,19 +59,17 @@ class _Group:
         self.template = {mark for mark, count in self.counts.items() if count >= _USUAL * size}
         self.known = {mark for mark, count in self.counts.items() if count > _RARE * size}
 
-    def fit(self, marks: set[bytes]) -> float:
-        """How typical a page with these marks is."""
-        return sum(2 * self.counts[mark] - len(self.pages) for mark in marks)
+    def by_likeness(self, marks: dict[Page, set[str]]) -> list[Page]:
+        """The pages, those first whose marks differ least from what most of them have."""
+        usual = {mark for mark, count in self.counts.items() if 2 * count > len(self.pages)}
+        return sorted(self.pages, key=lambda page: (len(marks[page] ^ usual), page.path))
 
     def distance(self, other: "_Group") -> float:
         """Under 1 for groups of one kind."""
-        foreign = self.template - other.known, other.template - self.known
-        shares = [
-            len(marks) / (len(group.template) or 1)
-            for marks, group in zip(foreign, (self, other), strict=True)
-        ]
+        foreign = ours, theirs = self.template - other.known, other.template - self.known
+        shares = len(ours) / (len(self.template) or 1), len(theirs) / (len(other.template) or 1)
         # Tags vary with the text, and one class for another is a state, such as sold out.
-        names = min(sum(mark[0] in b".#" for mark in marks) for marks in foreign)
+        names = min(sum(mark[0] in ".#" for mark in marks) for marks in foreign)
         both = min(shares) / _BOTH_WAYS if names > 1 else 0
         return max(max(shares) / _ONE_WAY, both)
 
@@ -84,8 +83,3 @@ def _merged(groups: list[_Group]) -> list[_Group]:
         else:
             kept.append(group)
     return kept
-
-
-def _without_numbers(names: Iterable[bytes]) -> set[bytes]:
-    """Without the names that hold a number, which is often the page's own."""
-    return {name for name in set(names) if not re.search(rb"\d\d", name)}

@@ -18,7 +18,7 @@ from pipeline.suggest import tables
 from pipeline.suggest.align.columns import Alignment
 from pipeline.suggest.align.naming import free_name
 from pipeline.suggest.align.pieces import PROSE, Path
-from pipeline.suggest.column_types import IDENTIFIER, add_types, try_with_types
+from pipeline.suggest.column_types import IDENTIFIER, add_types
 from pipeline.suggest.conditions import Conditions
 from pipeline.suggest.draft import Draft
 from pipeline.suggest.guarded import Visit
@@ -31,7 +31,7 @@ from pipeline.suggest.trial import try_spec
 _PAGE_TAGS, _ALIGNED_TAGS, _TRIED_TAGS = 20_000, 80_000, 300_000
 _ALIKE, _OF_ONE_SITE = 0.7, 0.4
 _TEXTS = ("text", "description")
-_FEW_PAGES, _JUDGED_PAGES, _NAMED_KINDS = 4, 3, 5
+_FEW_PAGES, _JUDGED_PAGES, _NAMED_KINDS, _BEST_FIELDS = 4, 3, 5, 6
 
 
 def from_sample(
@@ -44,8 +44,10 @@ def from_sample(
 ) -> Draft:
     """The fields of the largest kind of page, or of the `chosen` page's, from `count` of them."""
     pages = sorted(_within(_TRIED_TAGS, pages), key=lambda page: page.path)
+    total = sum(shares[page.path] for page in pages) or 1
+    shares = {page.path: shares[page.path] / total for page in pages}
     kinds = sort_into_kinds(pages)
-    kinds.sort(key=lambda kind: -sum(shares[p.path] + (p.path == chosen) for p in kind))
+    kinds.sort(key=lambda k: -sum(shares[p.path] + (p.path == chosen) for p in k))
     kind, *others = kinds
     # One kind may hold listings and products, if a product's page has a listing's cards too.
     first = next((page for page in kind if page.path == chosen), kind[0])
@@ -59,9 +61,8 @@ def from_sample(
     found = _fields(draft, scopes, rows, visit)
     draft.fields = {name: each.entry for name, each in found.items()}
     places = {name: each.occurrence for name, each in found.items() if each.occurrence}
-    if not draft.rows:
-        labelled = {name: at for name, at in places.items() if "css" not in draft.fields[name]}
-        tables.use_labels(draft.fields, labelled, [scope.page for scope in scopes], visit)
+    labelled = {n: at for n, at in places.items() if not (draft.rows or "css" in found[n].entry)}
+    tables.use_labels(draft.fields, labelled, [scope.page for scope in scopes], visit)
     others = [each for each in others if not _is_variant(draft, own, each, visit)]
     if foreign := [page for each in others for page in each]:
         conditions = Conditions(pages, visit)
@@ -70,7 +71,6 @@ def from_sample(
         draft.settings = conditions.settings(own, foreign, near)
         draft.other_kinds = [describe(each, shares, conditions) for each in others[:_NAMED_KINDS]]
     pages.sort(key=lambda page: page in foreign)
-    try_with_types(draft, {}, True, pages, visit)
     add_types(draft, pages, visit)
     if key := _key(draft):
         draft.settings["key"] = [key]
@@ -95,8 +95,7 @@ def _fields(draft: Draft, scopes: list[Node], rows: bool | None, visit: Visit) -
     table, kinds = Table(scopes, visit), _judged_kinds(scopes[:_JUDGED_PAGES], visit)
     place, share = _main_list(table.alignment)
     is_list = share + kinds["collection"] + kinds["listing"] + kinds["forum"] > 1
-    is_thread = is_list and not rows and kinds["forum"] > 0.5
-    if place and is_thread and _follows_a_text(table.alignment, place):
+    if place and not rows and kinds["forum"] > 0.5 and _follows_a_text(table.alignment, place):
         table.set_apart(place)
         is_list = False
     # A page with many facts of its own is no listing, however long its list of reviews is.
@@ -104,7 +103,8 @@ def _fields(draft: Draft, scopes: list[Node], rows: bool | None, visit: Visit) -
     if place and rows is not False and (rows or (is_list and facts < 3)):
         draft.rows, found = table.records(place)
         if draft.rows and (rows or len(found) > 1):
-            if heading := table.heading():
+            headings = (table.fitted(c, "title") for _, c in table.columns if c.is_heading)
+            for heading in filter(None, headings):
                 heading.entry["page"] = True
                 found[free_name("page_title", found)] = heading
             return found
@@ -168,13 +168,13 @@ def _likeness(one: Page, other: Page) -> float:
 
 
 def _is_variant(draft: Draft, own: list[Page], kind: list[Page], visit: Visit) -> bool:
-    """Whether other pages have the usual fields too. Related items would pass for a list's rows."""
+    """Whether other pages have the best fields too. Related items would pass for a list's rows."""
     if _likeness(own[0], kind[0]) < (_ALIKE if draft.rows else _OF_ONE_SITE):
         return False
     spec = Spec.from_dict(draft.data())
     ours, theirs = (try_spec(spec, pages[:5], visit).counts for pages in (own, kind))
     usual = [theirs.fill_rate(name) for name in draft.fields if ours.fill_rate(name) > 0.9]
-    return bool(theirs.rows and usual) and mean(usual) > 0.75
+    return bool(theirs.rows and usual) and mean(usual[:_BEST_FIELDS]) > 0.75
 
 
 def _key(draft: Draft) -> str | None:

@@ -4,10 +4,11 @@ import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import cache, partial
+from itertools import islice
 from typing import Any
 
 from pipeline import values
-from pipeline.evidence.elements import common_ancestor, matches
+from pipeline.evidence.elements import matches
 from pipeline.evidence.shapes import NUMBER
 from pipeline.extraction.context import Context
 from pipeline.extraction.fields.compiled import has_value
@@ -34,6 +35,7 @@ _KEPT_KEYS = ("type", "many", "page", "locale", "timezone", "format", "required"
 # A field that still gives this share of its old values works. The others have really changed.
 _WORKS = 0.8
 _MAX_PAGES, _MAX_ROWS = 24, 60
+_letters = partial(re.sub, r"\W", "")
 
 
 def from_dataset(
@@ -57,7 +59,7 @@ def from_dataset(
 
     before = [row for page in known for row in old[page.path]]
     if draft.rows and 2 * len(read(draft.fields)) < len(before):
-        draft.rows = mender.rows(scopes, spec.fields) or draft.rows
+        draft.rows = mender.rows(scopes, spec) or draft.rows
     firsts = {scope: rows[0] for scope, rows in scopes.items()}
     now, pairs = read(draft.fields), _paired(scopes, draft.rows) if draft.rows else firsts
     for name, entry in draft.fields.items():
@@ -82,16 +84,14 @@ class _Mender:
         self._text = cache(PageText)
         self._pieces = cache(lambda scope: cut_up([scope], visit)[0])
 
-    def rows(
-        self, old: Mapping[Node, list[Row]], fields: Mapping[str, Field]
-    ) -> str | Entry | None:
+    def rows(self, old: Mapping[Node, list[Row]], spec: Spec) -> str | Entry | None:
         """The `rows` that hold the old records of each page or row."""
         for scope in sorted(old, key=lambda each: -min(len(old[each]), 3))[:3]:
             for record in sorted(old[scope], key=lambda r: -sum(map(has_value, r.values())))[:2]:
-                drafter = self._drafter(scope)
+                drafter = Drafter(sorted(self._pages, key=scope.page.__ne__), self._visit)
                 found = {
                     name: places
-                    for name, field in fields.items()
+                    for name, field in spec.fields.items()
                     if not field.page and has_value(record[name]) and not field.record
                     if (places := self._find(drafter.page, _listed(record[name])[0], field, None))
                 }
@@ -118,12 +118,11 @@ class _Mender:
         # A value that is nowhere on its page has changed, and says nothing of the selector.
         known = {one: [at[0].value for at in found] for one, found in places_of.items() if found}
         if 4 * len(known) < len(filled):
-            pages = sorted(self._pages, key=lambda page: page != scope.page)
+            pages = sorted(self._pages, key=scope.page.__ne__)
             stated = data_field(name, list(map(values.to_str, filled[scope])), pages, self._visit)
             return stated and stated | kept
         known |= {one: [] for one in old if one not in filled}
-        best = fit(name, known, lambda one: places_of[one][0], field.many, self._visit)
-        if not best:
+        if not (best := fit(name, known, lambda one: places_of[one][0], field.many, self._visit)):
             return None
         fields, place = {name: best.entry()}, best.candidates[0].occurrence
         if "xpath" in fields[name] and not scope.tag and not field.many:
@@ -132,15 +131,12 @@ class _Mender:
 
     def _records(self, entry: Entry, spec: Spec, old: Mapping[Node, list[Row]]) -> Entry | None:
         works = any(rows_in(scope, entry.get("rows") or {}) for scope in old)
-        if not (rows := entry["rows"] if works else self.rows(old, spec.fields)):
+        if not (rows := entry["rows"] if works else self.rows(old, spec)):
             return None
         pairs = _paired(old, rows)
         fields = {name: _as_entry(each) for name, each in entry["fields"].items()}
         mended = {name: self.field(name, f, spec, pairs) or f for name, f in fields.items()}
         return entry | {"rows": rows, "fields": mended}
-
-    def _drafter(self, scope: Node) -> Drafter:
-        return Drafter(sorted(self._pages, key=lambda page: page != scope.page), self._visit)
 
     def _find(self, scope: Node, value: Any, field: Field, locale: str | None) -> list[Occurrence]:
         """Where a stored value stands, however the page spells it."""
@@ -149,9 +145,8 @@ class _Mender:
             return self._text(scope).occurrences(value)
         if field.type in (*values.PROSE_TYPES, "html"):
             return _prose(scope, self._pieces(scope), value)
-        convert = values.converter(
-            field.type, locale=field.locale or locale, format=field.format, timezone=field.timezone
-        )
+        keys = {"format": field.format, "timezone": field.timezone}
+        convert = values.converter(field.type, locale=field.locale or locale, **keys)
         pieces = [each for each in self._pieces(scope) if len(each.text) < 300]
         texts = [each.value for each in sorted(pieces, key=lambda each: each.aside is not None)]
         if field.type in values.NUMBER_TYPES:
@@ -166,14 +161,12 @@ class _Mender:
 
 
 def _prose(scope: Node, pieces: Sequence[Piece], old: str) -> list[Occurrence]:
-    """The innermost element that holds the longer pieces of an old text."""
-    wanted = re.sub(r"\W", "", old)
-    texts = {piece: re.sub(r"\W", "", piece.text) for piece in pieces if not piece.attribute}
-    own = [p for p, text in texts.items() if len(text) >= min(25, len(wanted)) and text in wanted]
-    nodes = [Node(scope.page, piece.node) for piece in own]
-    node = common_ancestor(nodes[0], nodes[-1:]) if nodes else None
-    while node and node.parent and len(re.sub(r"\W", "", node.parent.text)) <= len(wanted):
-        node = node.parent
+    """Of the elements around the longer pieces of an old text, the nearest to it in length."""
+    wanted = _letters(old)
+    texts = {piece: _letters(piece.text) for piece in pieces if not piece.attribute}
+    own = (p for p, text in texts.items() if len(text) >= min(25, len(wanted)) and text in wanted)
+    nodes = {Node(scope.page, node): None for p in islice(own, 3) for node in p.around[::-1]}
+    node = min(nodes, key=lambda each: abs(len(_letters(each.text)) - len(wanted)), default=None)
     return [Occurrence(node, None, node.text, node.text)] if node else []
 
 
@@ -202,10 +195,7 @@ def _paired(old: Mapping[Node, list[Row]], rows: str | Entry) -> dict[Node, Row]
 
 def _agreement(name: str, before: Sequence[Row], now: Sequence[Row]) -> float:
     """The share of the field's old values that the same pages still give."""
-    old, new = (
-        {(row["_path"], leaf) for row in rows for leaf in _leaves(row[name])}
-        for rows in (before, now)
-    )
+    old, new = ({(r["_path"], v) for r in rows for v in _leaves(r[name])} for rows in (before, now))
     return len(old & new) / len(old) if old else 1.0
 
 

@@ -26,15 +26,14 @@ DEFAULT_PAGES = 50
 # The trees of all sampled pages are in memory at once, and `around` joins two such samples.
 _MAX_BYTES = 32 * 2**20
 _COUNTING_SECONDS = 1.2
+_Check = Callable[[Input], bool]
 
 
 class Sampler:
     """Reads a few pages of a source. Inputs that `allows` refuses are never read."""
 
-    def __init__(
-        self, source: str | os.PathLike[str], allows: Callable[[Input], bool] = lambda _: True
-    ) -> None:
-        self._source, self._allows = source, allows
+    def __init__(self, source: str | os.PathLike[str], allows: _Check = lambda _: True) -> None:
+        self._source, self._allows = os.fspath(source), allows
 
     def page(self, path: str | os.PathLike[str]) -> Page:
         """The page at `path` inside the source. Its file or its address will do as well."""
@@ -48,12 +47,11 @@ class Sampler:
             spellings.append(inside.as_posix() if inside.name else Path(typed).name)
         for spelling in dict.fromkeys(spellings):
             source = open_source(self._source, PathFilter([as_glob(spelling)]))
-            for inputs in source.list(Counter()):
-                for page in self._read(source, inputs):
-                    if isinstance(page, Page) and page.path == spelling:
-                        return page
+            items = (item for each in source.list(Counter()) for item in self._read(source, each))
+            if page := next((i for i in items if isinstance(i, Page) and i.path == spelling), None):
+                return page
         raise UsageError(
-            f"The source {os.fspath(self._source)} has no page {typed}. "
+            f"The source {self._source} has no page {typed}. "
             f"Give a page's path inside the source, such as {self.spread(1)[0].path}."
         )
 
@@ -76,10 +74,7 @@ class Sampler:
             if (size := size + sum(len(page.body) for page in pages)) > _MAX_BYTES:
                 break
         if not shares:
-            raise UsageError(
-                f"The files sampled from {os.fspath(self._source)} hold no readable page. "
-                "Check the path."
-            )
+            raise UsageError(f"A sample of {self._source} has no readable page. Check the path.")
         total = sum(shares.values())
         return {
             page: shares[page] / total for page in random.Random(0).sample([*shares], len(shares))

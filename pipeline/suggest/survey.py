@@ -20,9 +20,7 @@ from pipeline.suggest.sample import Sampler
 from pipeline.suggest.yaml_text import scalar
 
 DEFAULT_PAGES = 300
-_EXAMPLES = 3
-_PAGES_READ_FOR_DATA = 5
-_SHOWN_KINDS = 20
+_EXAMPLES, _PAGES_READ_FOR_DATA, _SHOWN_KINDS = 3, 5, 20
 
 
 @dataclass(frozen=True)

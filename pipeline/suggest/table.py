@@ -13,7 +13,7 @@ from pipeline.extraction.node import Node
 from pipeline.extraction.parsers.text import BLOCKS
 from pipeline.suggest import tables
 from pipeline.suggest.align.columns import Alignment, Column
-from pipeline.suggest.align.naming import free_name, list_name, names_for
+from pipeline.suggest.align.naming import UNNAMED, free_name, list_name, names_for
 from pipeline.suggest.align.pieces import Path, Piece
 from pipeline.suggest.align.ranking import Values, is_record, list_of, ranked, repeats
 from pipeline.suggest.fitting import fit
@@ -30,6 +30,8 @@ _PLAIN_KEYS = ("name", "url", "value")
 _SINGLE = ("title", "name", "url", "image", "text")
 # The merit of structured data, a breadcrumb and nested records, on the scale of `ranking`.
 _STATED, _CATEGORY, _RECORDS = 3.6, 2.5, 2.2
+# A column for which the page has no name needs this merit.
+_NAMELESS = 1.8
 _TRAIL = ":is([class*=crumb i], [id*=crumb i], [aria-label*=crumb i]):not(html, body, :has(h1))"
 
 
@@ -47,8 +49,7 @@ class Table:
 
     def __init__(self, scopes: Sequence[Node], visit: Visit) -> None:
         self.alignment, self._scopes, self._visit = Alignment(scopes, visit), scopes, visit
-        self._is_page = not scopes[0].tag
-        self._replies: Path | None = None
+        self._is_page, self._replies = not scopes[0].tag, Path()
 
     def set_apart(self, place: Path) -> None:
         """Take a list for replies, which are no part of the page's own text. Some are marked."""
@@ -75,22 +76,20 @@ class Table:
             *((_CATEGORY, each) for each in (self._category() if self._is_page else ())),
         ]
         kept: dict[str, Found] = {}
-        for _, offer in sorted(offers, key=lambda each: -each[0])[:_MAX_OFFERS]:
+        for merit, offer in sorted(offers, key=lambda each: -each[0])[:_MAX_OFFERS]:
             known = [each.values for each in kept.values()]
-            if len(kept) == MAX_FIELDS or repeats(offer.values, known):
+            # Two labels are two facts, even if they often agree.
+            share = 0.99 if isinstance(offer, Column) and offer.label else 0.8
+            if len(kept) == MAX_FIELDS or repeats(offer.values, known, share):
                 continue
             found = self._field(offer, stated, kept) if isinstance(offer, Column) else offer
             if found and "fields" in found.entry:
                 kept.pop(free_name(found.name, ()), None)  # It is the list's caption or first item.
             is_restated = found and not found.occurrence and found.name in kept
-            if found and not is_restated and not repeats(found.values, known):
+            is_vague = found and found.name == UNNAMED and merit < _NAMELESS
+            if found and not (is_restated or is_vague) and not repeats(found.values, known, share):
                 kept[free_name(found.name, kept)] = found
         return kept
-
-    def heading(self) -> Found | None:
-        """The field for the page's heading."""
-        headings = (column for _, column in self.columns if column.is_heading)
-        return next((self._fitted(column, "title") for column in headings), None)
 
     def _field(self, column: Column, stated: list[Found], kept: dict[str, Found]) -> Found | None:
         """The column's field, unless it has nothing to tell it from one that is `kept`."""
@@ -109,7 +108,7 @@ class Table:
             is_single = not column.is_marked and (name in _SINGLE or names_price(name))
             if is_echo or is_caption or is_single:
                 return None
-        return self._fitted(column, name)
+        return self.fitted(column, name)
 
     def items(self, place: Path) -> list[Node]:
         """Some of a list's items, from across the pages."""
@@ -124,18 +123,14 @@ class Table:
     def records(self, place: Path) -> tuple[str | Entry, dict[str, Found]]:
         """The `rows` of a list, and the fields of its items."""
         items = self.items(place)
-        fields = Table(items, self._visit).fields() if items else {}
-        if not fields:
+        if not (fields := Table(items, self._visit).fields() if items else {}):
             return "", {}
-        item = next((f.occurrence for f in fields.values() if f.occurrence), None)
-        own = next(each for each in items if not item or each.page == item.node.page)
-        pages = sorted(self._scopes, key=lambda scope: scope.page != own.page)
-        if any("column" in each.entry for each in fields.values()):
-            table = tables.table_of(items[0])
-            assert table
+        inner = next((f.occurrence.node for f in fields.values() if f.occurrence), items[0])
+        item = next(each for each in items if each.page == inner.page)
+        pages = sorted(self._scopes, key=lambda scope: scope.page != item.page)
+        if any("column" in f.entry for f in fields.values()) and (table := tables.table_of(item)):
             return {"table": tables.table_selector(table, pages, self._visit)}, fields
-        inner = item.node if item else own
-        return next(iter(item_selectors(own, inner, pages[:3], self._visit)), ""), fields
+        return next(iter(item_selectors(item, inner, pages[:3], self._visit)), ""), fields
 
     def _cells(self) -> dict[str, Found]:
         """A field for each header, if the items are the rows of a table that has some."""
@@ -148,7 +143,8 @@ class Table:
             kept[free_name(header, kept)] = Found(header, {"column": header}, values)
         return kept
 
-    def _fitted(self, column: Column, name: str) -> Found | None:
+    def fitted(self, column: Column, name: str) -> Found | None:
+        """The field that gives the column's values, if a selector does."""
         size = None if column.is_list else 1
         known = {scope: column.values.get(n, [])[:size] for n, scope in enumerate(self._scopes)}
         found = fit(name, known, partial(self._locate, column), column.is_list, self._visit)

@@ -19,7 +19,10 @@ HEADINGS = ("h1", "h2", "h3", "h4", "h5", "h6")
 _ATTRIBUTES = {"href": "url", "src": "image", "data-src": "image", "datetime": "date"}
 _WORDS = re.compile(r"(?=.*[a-z]{3})(?!.*[A-Z]{2}[a-z])[A-Za-z_-]{3,30}")
 # These say where an element stands or what uses it, and not what it holds.
-_PREFIX = re.compile(r"^(([a-z]{1,2}|plp|pdp|card|tile)[-_]+)+(?=[a-z]{3})")
+_PREFIX = re.compile(
+    r"^(([a-z]{1,2}|plp|pdp|card|tile)[-_]+)+(?=[a-z]{3})|^(span|div|lbl|anchor)(?=[A-Z])"
+)
+_LABEL = re.compile(r"(?=.*[^\W\d]{2})\S+( \S+){0,3}")
 _SHAPES = {
     "email": r"\S+@\S+\.\w+",
     "website": r"(https?://|www\.)\S+",
@@ -34,10 +37,8 @@ def names_for(column: Column, alignment: Alignment) -> list[str]:
     number, (piece, *_) = next(iter(column.cells.items()))
     scope, texts = alignment.scopes[number], [each.value for each in column.firsts]
     around = lineage(Node(scope.page, piece.node), scope, 3)
-    if column.label.lower() == "by":
-        return ["author"]
-    if column.is_marked or column.is_heading:
-        return [column.label or "title"]
+    if column.is_marked or column.is_heading or column.label.lower() == "by":
+        return [{"": "title", "by": "author"}.get(column.label.lower(), column.label)]
     if around and (declared := around[0].attr("itemprop")) and declared not in ("url", "value"):
         owner = around[0].get("./ancestor::*[@itemprop][1]/@itemprop")
         return [owner if owner and declared == "name" else declared]
@@ -46,7 +47,7 @@ def names_for(column: Column, alignment: Alignment) -> list[str]:
     if column.is_prose:
         return ["description" if re.search("desc", " ".join(piece.path[-3:]), re.I) else "text"]
     own, *outer = [_name_in_markup(each, scope, column.is_list) for each in around] or [None]
-    label = column.label if column.is_headed or len(column.label.split()) <= 3 else ""
+    label = column.label if _LABEL.fullmatch(column.label) else ""
     if mean(map(is_price, texts)) > 0.8:
         named = [name for name in (label, own, *outer) if name and names_price(name)]
         return ["old_price"] if any(map(marks_old_price, around)) else [*named, "price"]
@@ -59,14 +60,11 @@ def names_for(column: Column, alignment: Alignment) -> list[str]:
     before = reversed(alignment.pieces[number][: piece.position][-8:])
     boxes = (p for p in before if p.is_template and p.node.tag in HEADINGS)
     box = next((p.value for p in boxes if piece.shares(p) >= len(piece.around) - 2), None)
-    # The words before a number or a code on all pages name it: `Item 17`.
-    lead = re.match(r"([^\W\d]\D{1,30})[ #]\S*\d\S*$", texts[0])
     found = [
         label if column.is_headed else shape,
         *(f"{each} {shape}" for each in (box, own, *outer) if each and shape),
         "name" if is_name and not scope.tag else own,
         "title" if is_title else None,
-        lead[1] if lead and all(text.startswith(lead[1]) for text in texts) else None,
         label,
         box,
         *outer,

@@ -26,7 +26,7 @@ _FORMATTING = frozenset({"b", "i", "em", "strong", "code", "sup", "sub", "mark",
 _WORD, _LETTER = re.compile(r"[^\W_]"), re.compile(r"[^\W\d_]")
 _LABELLED = re.compile(r"([^\W\d][^:：]{1,30}?(?:：|:(?= |(?<!\d:)[^/]))) ?(.*\w.*)")
 # A name with a number is often one element's own, and the others here tell only a state.
-_NAMES = re.compile(r"(?<!\S)(?!\S*\d(?:\d|\s|$)|\S*\b(?:odd|even|first|last|active|alt)\b)\S+")
+NAMES = re.compile(r"(?<!\S)(?!\S*\d(?:\d|\s|$)|\S*\b(?:odd|even|first|last|active|alt)\b)\S+")
 _EDGES = " :：|,;·•¶›»>–—"
 _MAX_DEPTH, _MAX_PIECES, _MAX_LABEL = 150, 5000, 40
 # Text or a class name belongs to the template if this share of the pages has it.
@@ -89,7 +89,7 @@ def cut_up(
     for scope in scopes:
         visit(scope.page)
         written = scope.getall("descendant-or-self::*/@class | descendant-or-self::*/@id")
-        names.update({name for each in set(written) for name in _NAMES.findall(each)})
+        names.update({name for each in set(written) for name in NAMES.findall(each)})
     cutter, found = _Cutter(names, len(scopes), elements is not None), []
     for scope in scopes:
         visit(scope.page)
@@ -137,8 +137,8 @@ class _Cutter:
 
     def _step_of(self, tag: str, written: str) -> str:
         """A name that only some pages have may tell a state, so it counts for want of others."""
-        names = [name for name in _NAMES.findall(written) if self._names[name] >= self._usual]
-        others = (name for name in _NAMES.findall(written) if self._names[name] > 1)
+        names = [name for name in NAMES.findall(written) if self._names[name] >= self._usual]
+        others = (name for name in NAMES.findall(written) if self._names[name] > 1)
         return " ".join([tag, *(names or list(others)[:1])])
 
     def _walk(self, at: Piece) -> None:

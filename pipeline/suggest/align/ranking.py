@@ -12,9 +12,10 @@ from pipeline.suggest.align.naming import HEADINGS
 from pipeline.suggest.align.pieces import PROSE, Path, Piece
 
 Values = Mapping[int, list[str]]
-_MIN_FILL, _MIN_MERIT, _MAX_CELLS = 0.2, 0.7, 5
+_MIN_FILL, _MIN_MERIT, _MAX_CELLS, _NEARLY_ALL = 0.2, 0.7, 5, 0.85
 # Fewer pages than this cannot show that a labelled fact never changes.
 _FEW = 12
+_FIGURES = re.compile(r"[\W\dA-Z]+")
 _TITLE_PARTS = re.compile(r" [-–—|·»:]+ ")
 
 
@@ -55,9 +56,8 @@ def _is_data(column: Column, alignment: Alignment, titles: list[str]) -> bool:
     pieces = [piece for cell in column.cells.values() for piece in cell]
     wordings = len({piece.text for piece in pieces})
     is_aside = mean(alignment.is_aside(n, cell[0]) for n, cell in column.cells.items()) > 0.5
-    if is_aside or words.ASIDE_CLASS.search(column.label.lower()):
-        return False
-    if len(column.cells) < max(_MIN_FILL * count, min(count, 2)):
+    is_rare = len(column.cells) < max(_MIN_FILL * count, min(count, 2))
+    if is_aside or is_rare or words.ASIDE_CLASS.search(column.label.lower()):
         return False
     # A title's parts go from the page's own name, through its sections, to the site's.
     is_section = not first.is_linked and all(
@@ -68,6 +68,8 @@ def _is_data(column: Column, alignment: Alignment, titles: list[str]) -> bool:
         facts = (c for c in alignment.columns if c.is_marked and c.firsts[0].path == first.path)
         is_fact = column.is_marked and not all(each.is_constant for each in facts)
         return is_page and count < _FEW and (is_section or is_fact)
+    if first.node.attr("datetime") and not (first.attribute or column.label):
+        return False  # The attribute says the same, and exactly.
     if column.is_marked or column.is_prose or is_section or (column.is_heading and is_page):
         return True
     if is_page and _is_in_grid(first):
@@ -81,8 +83,9 @@ def _is_data(column: Column, alignment: Alignment, titles: list[str]) -> bool:
         return not is_page or (first.attribute != "href" and not column.is_list)
     # Tabs, buttons and captions come in a few wordings.
     is_caption = first.node.tag in HEADINGS or column.is_heading
-    is_button = first.is_linked and not column.is_headed and " " in first.text
-    if (is_caption and 3 * wordings <= len(pieces)) or (is_button and wordings < 3 < count):
+    is_control = (is_caption or first.is_linked) and " " in first.text and not column.is_headed
+    is_few = 3 * wordings <= len(pieces) if column.is_heading else wordings < 3 < count
+    if is_control and is_few and first.text not in titles[next(iter(column.cells))]:
         return False
     if not column.is_list:
         return True
@@ -97,12 +100,9 @@ def _is_data(column: Column, alignment: Alignment, titles: list[str]) -> bool:
 
 def list_of(column: Column, alignment: Alignment) -> Path | None:
     """The list whose items it describes. What nearly every page has once describes the page."""
-    is_once = _is_regular(column, alignment) and not column.is_list
-    return None if is_once or column.is_heading else alignment.list_around(column.firsts[0])
-
-
-def _is_regular(column: Column, alignment: Alignment) -> bool:
-    return len(column.cells) > 0.85 * len(alignment.scopes) and not column.is_positional
+    is_once = len(column.cells) > _NEARLY_ALL * len(alignment.scopes) and not column.is_list
+    is_own = column.is_heading or (is_once and not column.is_positional)
+    return None if is_own else alignment.list_around(column.firsts[0])
 
 
 def is_record(item: Sequence[Piece]) -> bool:
@@ -112,33 +112,29 @@ def is_record(item: Sequence[Piece]) -> bool:
 
 def _is_in_grid(piece: Piece) -> bool:
     """Whether it is one cell of a wide table or of a row of figures, and says nothing alone."""
-    rows = [turbo.elements(each) for each in piece.around[-4:] if each.tag == "tr"]
-    texts = [list(map(turbo.text, cells)) for cells in rows if len(cells) > 2]
-    return any(len(row) > _MAX_CELLS or not re.search(r"[a-z]", "".join(row)) for row in texts)
+    rows = (turbo.elements(each) for each in piece.around[-4:] if each.tag == "tr")
+    filled = (list(filter(None, map(turbo.text, cells))) for cells in rows if cells[2:])
+    return any(row[_MAX_CELLS:] or (row[2:] and _FIGURES.fullmatch("".join(row))) for row in filled)
 
 
 def _is_part_of(column: Column, prose: Column, alignment: Alignment) -> bool:
     """Whether it lies in the running text, and is no regular part of that."""
-    both = [(cell[0], prose.cells[n][0]) for n, cell in column.cells.items() if n in prose.cells]
-    inside = [piece.position >= text.position for piece, text in both if text.node in piece.around]
-    if column.is_prose or column.is_heading or 2 * len(inside) <= len(column.cells):
+    texts = {piece.node for piece in prose.firsts}
+    inside = sum(not texts.isdisjoint(piece.around) for piece in column.firsts)
+    if column.is_prose or column.is_heading or 2 * inside <= len(column.cells):
         return False
-    if column.is_marked:
-        return 2 * len(column.cells) < len(alignment.scopes)
-    first = column.firsts[0]
-    is_named = bool(column.label) or " " in first.path[-1] or not any(inside)
+    fill = len(column.cells) / len(alignment.scopes)
     is_short = median(len(piece.text) for piece in column.firsts) < PROSE / 2
-    is_fact = _is_regular(column, alignment) and is_named and is_short
-    return not is_fact or bool(list_of(column, alignment))
+    is_plain = is_short and not (column.is_positional or list_of(column, alignment))
+    return fill < 0.5 if column.is_marked else not (is_plain and fill > _NEARLY_ALL)
 
 
 def _merit(column: Column, alignment: Alignment, titles: list[str]) -> float:
     first, cells = column.firsts[0], column.cells
-    headings = {n: heading for n in cells if (heading := alignment.headings[n])}
     if column.is_heading or (column.is_constant and len(cells) > 1):
         return 100 if column.is_heading else _MIN_MERIT + 0.1
-    steps = [cells[n][0].position - heading.position for n, heading in headings.items()]
-    distance = median(steps) if steps else 0
+    steps = [cells[n][0].position - top.position for n in cells if (top := alignment.headings[n])]
+    distance = median(steps or [0])
     texts = [piece.value for piece in column.firsts]
     is_stated = mean(len(v[0]) > 2 and v[0] in titles[n] for n, v in column.values.items())
     return (
@@ -150,8 +146,7 @@ def _merit(column: Column, alignment: Alignment, titles: list[str]) -> float:
         - 1.5 * max(1 - len(set(texts)) / min(len(texts), 3), 0)
         - min(distance / 80 if distance >= 0 else -distance / 20, 2)
         - 0.5 * column.is_positional
-        - 0.5 * bool(headings) * (first.is_linked and not column.is_marked)
-        - 0.7 * bool(headings) * (first.attribute in ("src", "data-src"))
+        - 0.6 * (not column.is_marked) * (first.is_linked or "src" in first.attribute)
         - 2.5 * mean(piece.is_hidden and not piece.attribute for piece in column.firsts)
         - 2 * mean(not re.search(r"\w", text) for text in texts)
     )
