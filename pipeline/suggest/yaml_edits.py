@@ -1,20 +1,21 @@
-"""Adding, replacing, renaming and removing a field in a spec's text. The user's comments stay."""
+"""Edits of a spec's text, line by line, so that the user's comments and other lines stay."""
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass, field
-from typing import Any
+from functools import reduce
+from itertools import pairwise, takewhile
+from typing import Any, NamedTuple, Self
 
 import yaml
 
 from pipeline.errors import SpecError, UsageError
-from pipeline.spec.document import as_texts, json_as_yaml, parse_yaml
+from pipeline.spec.document import as_texts, parse_yaml
 from pipeline.spec.field import find_preset
 from pipeline.spec.model import SELECTOR_KEYS
 from pipeline.suggest.draft import Draft
-from pipeline.suggest.yaml_text import NOTE, entry_lines, flow, scalar, setting_lines, short_form
+from pipeline.suggest.yaml_text import NOTE, entry_lines, flow, scalar, setting_lines
 from pipeline.values import TIME_TYPES
 
 _NAMING_FIELDS = ("key", "partition_by")
@@ -23,6 +24,10 @@ _KEPT_KEYS = ("type", "format", "locale", "timezone", "many", "required", "min_f
 _FLAGS = ("many", "page", "raw", "required")
 _UNTICKED = re.compile(r"^( *)#off (.*\n?)", re.M)
 _COUNTS = re.compile(r"^ *# ([\d.]+% filled |.* on [\d,]+ pages?\.$|Another kind ).*\n", re.M)
+_ENTANGLED = (
+    "This edit would change more of the spec than the field, as with a YAML anchor that others "
+    "use. Make it in the spec's text."
+)
 
 
 def without_counts(text: str) -> str:
@@ -34,9 +39,14 @@ def add_field(text: str, draft: Draft) -> str:
     """`text` with the draft's fields at the end, and its `rows` and the like if it has none."""
     if "#off rows:" in text:  # The unticked fields are for rows that are gone.
         text = _UNTICKED.sub("", text)
-    for name in draft.fields:
-        text = _with_field(_without_unticked(text, name), draft, name)
-    return text
+    lines = _Lines(reduce(_without_unticked, draft.fields, text))
+    for key in draft.data():
+        if key not in (*lines.data, "fields"):
+            lines.put(key, setting_lines(draft, key), is_field=False)
+    for name, entry in draft.fields.items():
+        _check_free(name, lines.fields)
+        lines.put(name, entry_lines(name, entry))
+    return lines.finish()
 
 
 def replace_field(
@@ -44,27 +54,26 @@ def replace_field(
 ) -> str:
     """`text` with the draft's one field in the place of the field of that name, or after it."""
     ((name, new),) = draft.fields.items()
-    old = _entry(text, name)
-    if "fields" in old or "fields" in new:  # Records share no keys with a value.
-        return _rewritten(text, name, new)
-    kept = {key: old.pop(key) for key in _KEPT_KEYS if key in old}
-    new = {key: old[key] for key in ["regex"] * keeps_regex if key in old} | new | kept
-    if as_fallback:
-        own = {key: each for key, each in new.items() if key not in kept and key != "type"}
-        new = {"first_of": [*(old["first_of"] if list(old) == ["first_of"] else [old]), own]} | kept
-    return _rewritten(text, name, new)
+    old = (lines := _Lines(text)).entry(name)
+    if "fields" not in old | new:  # Records share no keys with a value.
+        kept = {key: old.pop(key) for key in _KEPT_KEYS if key in old}
+        new = {key: old[key] for key in ["regex"] * keeps_regex if key in old} | new | kept
+        if as_fallback:
+            own = {key: each for key, each in new.items() if key not in kept and key != "type"}
+            earlier = old["first_of"] if list(old) == ["first_of"] else [old]
+            new = {"first_of": [*earlier, own]} | kept
+    return lines.put(name, entry_lines(name, new)).finish()
 
 
 def retype_field(text: str, name: str, kind: str, format: str = "", regex: str = "") -> str:
     """`text` with another type for a field, and without the keys that only the old one takes."""
-    preset = data_of(text).get("preset")
+    preset = (lines := _Lines(text)).data.get("preset")
     is_built_in = preset and name in find_preset(preset).fields
-    if is_built_in and name not in (data_of(text).get("fields") or ()):
-        text = add_field(text, Draft("", fields={name: {"type": kind}}))
-    stated = (is_built_in or kind != "str") and kind
-    old = _entry(text, name) | {"type": stated, "format": format, "max_length": ""}
-    old["timezone"] = kind in TIME_TYPES and old.get("timezone")
-    return _rewritten(text, name, _without_empty(old | {"regex": old.get("regex", regex)}))
+    old = {} if is_built_in and name not in lines.fields else lines.entry(name)
+    old |= {"type": (is_built_in or kind != "str") and kind, "format": format, "max_length": ""}
+    old |= {"timezone": kind in TIME_TYPES and old.get("timezone")}
+    new = {key: each for key, each in (old | {"regex": old.get("regex", regex)}).items() if each}
+    return lines.put(name, entry_lines(name, new)).finish()
 
 
 def field_names(text: str) -> list[str]:
@@ -77,231 +86,33 @@ def field_names(text: str) -> list[str]:
 def tick_field(text: str, name: str, ticked: bool) -> str:
     """`text` with a field brought back, or turned into comments with the keys that need it."""
     on = {*(data_of(text).get("fields") or ()), name} - ({name} if not ticked else set())
-    data, mapping, *_ = _find(text := _UNTICKED.sub(r"\1\2", text), name)
-    if mapping.is_flow:  # Braces have no lines to turn into comments.
-        return remove_field(text, name)
-    off = data["fields"].keys() - on
-    needless = [k for k in _NAMING_FIELDS if k in data and off.intersection(as_texts(data[k]))]
+    (lines := _Lines(_UNTICKED.sub(r"\1\2", text))).entry(name)
+    off = lines.fields.keys() - on
+    needless = [key for key in _NAMING_FIELDS if off & {*as_texts(lines.data.get(key, []))}]
     needless += ["history"] * ("key" in needless)
-    needless += ["rows"] * all(_entry(text, each).get("page") for each in on)
-    spans = [mapping.entries()[each] for each in off]
-    spans += [entry for key, entry in _root(text).entries().items() if key in needless]
-    for key, value in sorted(spans, key=lambda entry: -entry[0].start):
-        start, indent = key.start - _column(text, key.start), " " * _column(text, key.start)
-        hidden = re.sub(rf"(?m)^{indent}", f"{indent}#off ", text[start : value.end])
-        text = text[:start] + hidden + text[value.end :]
-    return _checked(
-        text, data | dict.fromkeys(needless) | {"fields": {k: data["fields"][k] for k in on}}
-    )
+    needless += ["rows"] * all(lines.entry(each).get("page") for each in on)
+    for key, is_field in [*((each, True) for each in off), *((each, False) for each in needless)]:
+        lines.put(key, [f"#off {line}" for line in lines.get(key, is_field)], is_field, keep=True)
+    return lines.finish()
 
 
 def rename_field(text: str, name: str, new_name: str) -> str:
     """`text` with another name for a field, in `key` and `partition_by` too."""
-    data, _, key, _ = _find(text := _without_unticked(text, new_name), name)
-    _check_free(new_name, data["fields"].keys() - {name})
-    data["fields"] = {new_name if k == name else k: v for k, v in data["fields"].items()}
-    spans, entries = [key], _root(text).entries()
-    for setting in (each for each in _NAMING_FIELDS if each in entries):
-        names = entries[setting][1]
-        spans += [each for each in names.members or [names] if each.text == name]
-        if isinstance(old := data.get(setting), list):
-            data[setting] = [new_name if each == name else each for each in old]
-        elif old == name:
-            data[setting] = new_name
-    for span in sorted(spans, key=lambda each: -each.start):
-        written = _json(new_name) if text[span.start] == '"' else scalar(new_name)
-        text = text[: span.start] + written + text[span.end :]
-    return _checked(text, data)
-
-
-def remove_field(text: str, name: str) -> str:
-    """`text` without a field, and without what `suggest` noted above it."""
-    data, mapping, key, value = _find(text, name)
+    (lines := _Lines(_without_unticked(text, new_name))).entry(name)
+    _check_free(new_name, lines.fields.keys() - {name})
+    (first, *rest), span = lines.get(name), (lines.spans() or {})[name]
+    lines.put(name, [scalar(new_name) + first[span.key_end :], *rest], keep=True)
     for setting in _NAMING_FIELDS:
-        if name in (names if isinstance(names := data.get(setting), list) else [names]):
-            raise UsageError(f'The spec\'s `{setting}` names "{name}". Take it out there first.')
-    del data["fields"][name]
-    if not mapping.is_flow:
-        text = _without_lines(text, key, value, [])
-        return _checked(text, data)
-    place = mapping.members.index(key)
-    if place + 2 < len(mapping.members):
-        start, end = key.start, mapping.members[place + 2].start
-    else:
-        start = mapping.members[place - 1].end if place else key.start
-        end = value.end if place else mapping.end - 1
-    return _checked(_cut(text, key, value, start, end, ""), data)
+        if name in as_texts(old := lines.data.get(setting, [])):
+            new = new_name if old == name else [new_name if each == name else each for each in old]
+            lines.put(setting, [f"{setting}: {flow(new)}"], is_field=False)
+    return lines.finish()
 
 
 def with_setting(text: str, name: str, value: str | list[str] | bool | None) -> str:
     """`text` with this value for one of the spec's own keys, or without the key for None."""
-    data, root = data_of(text := _without_unticked(text, name, indent="")), _root(text)
-    lines = [f"{name}: {flow(value)}"] if value else []
-    if not (entry := root.entries().get(name)):
-        text = _appended(text, root, name, value, lines) if value else text
-    elif root.is_flow:
-        text = _cut(text, *entry, entry[0].start, entry[1].end, _json_entry(name, value))
-    else:
-        text = _without_lines(text, *entry, lines)
-    return _checked(text, data | {name: None} | data_of("".join(lines)))
-
-
-@dataclass(eq=False)
-class _Span:
-    """Where a value is written. PyYAML's own nodes put an alias at its anchor."""
-
-    start: int
-    end: int
-    text: str | None = None
-    is_flow: bool = False
-    members: list["_Span"] = field(default_factory=list)
-
-    def entries(self) -> dict[str | None, tuple["_Span", "_Span"]]:
-        pairs = zip(self.members[::2], self.members[1::2], strict=False)
-        return {key.text: (key, value) for key, value in pairs}
-
-    def scalars(self) -> Iterator["_Span"]:
-        yield from (each for member in self.members for each in member.scalars())
-        if self.text is not None:
-            yield self
-
-
-def _root(text: str) -> _Span:
-    pending = [_Span(0, 0)]
-    for event in yaml.parse(json_as_yaml(text), yaml.BaseLoader):
-        assert event.start_mark
-        assert event.end_mark
-        start, end = event.start_mark.index, event.end_mark.index
-        if isinstance(event, yaml.CollectionEndEvent):
-            closed = pending.pop()
-            closed.end = end if closed.is_flow else closed.members[-1].end
-        elif isinstance(event, yaml.CollectionStartEvent):
-            pending[-1].members.append(opened := _Span(start, end, None, bool(event.flow_style)))
-            pending.append(opened)
-        elif isinstance(event, yaml.NodeEvent):
-            end = start + len(text[start:end].rstrip())
-            pending[-1].members.append(_Span(start, end, getattr(event, "value", "")))
-    return next(iter(pending[0].members), _Span(len(text), len(text)))
-
-
-def _with_field(text: str, draft: Draft, name: str) -> str:
-    data = data_of(text)
-    fields = data.get("fields") or {}
-    _check_free(name, fields)
-    added = {key: value for key, value in draft.data().items() if key not in (*data, "fields")}
-    for key, value in added.items():
-        text = _appended(text, _root(text), key, value, setting_lines(draft, key))
-    root, lines = _root(text), entry_lines(name, draft.fields[name])
-    inside = root.entries().get("fields")
-    if inside and inside[1].text is None:
-        text = _appended(text, inside[1], name, short_form(draft.fields[name]), lines)
-    elif inside and not root.is_flow:
-        heading, empty = inside
-        text = text[: empty.start].rstrip(" ") + text[empty.end :] if empty.text else text
-        text = _with_lines(text, heading.end, _column(text, heading.start) + 2, lines)
-    else:
-        lines = ["fields:", *(f"  {line}" for line in lines)]
-        text = _appended(text, root, "fields", {name: short_form(draft.fields[name])}, lines)
-    return _checked(
-        text,
-        data
-        | data_of(flow(added))
-        | {"fields": fields | data_of(flow({name: short_form(draft.fields[name])}))},
-    )
-
-
-def _entry(text: str, name: str) -> dict[str, Any]:
-    """A field's keys, in whichever form it is written."""
-    entry = _find(text, name)[0]["fields"][name]
-    if not isinstance(entry, dict):
-        return {"first_of" if isinstance(entry, list) else "selector": entry}
-    return {k: (v == "true" or v) if k in _FLAGS else v for k, v in entry.items()}
-
-
-def _rewritten(text: str, name: str, entry: dict[str, Any]) -> str:
-    data, mapping, key, value = _find(text, name)
-    if mapping.is_flow:
-        text = _cut(text, key, value, key.start, value.end, _json_entry(name, short_form(entry)))
-    else:
-        text = _without_lines(text, key, value, entry_lines(name, entry))
-    return _checked(
-        text, data | {"fields": data["fields"] | data_of(flow({name: short_form(entry)}))}
-    )
-
-
-def _without_unticked(text: str, name: str, indent: str = " +") -> str:
-    """An unticked entry gives up its name to a new one."""
-    return re.sub(rf"(?m)^({indent}#off ){re.escape(scalar(name))}:.*\n?(\1[ -].*\n?)*", "", text)
-
-
-def _find(text: str, name: str) -> tuple[dict[str, Any], _Span, _Span, _Span]:
-    """The spec's data, and where its fields, this field's name and its value are written."""
-    data = data_of(text)
-    fields = _root(text).entries().get("fields")
-    if not fields or name not in fields[1].entries():
-        raise UsageError(f'The spec has no field "{name}" of its own. Check the spec\'s text.')
-    return data, fields[1], *fields[1].entries()[name]
-
-
-def _appended(text: str, mapping: _Span, key: str, value: object, lines: list[str]) -> str:
-    if not mapping.is_flow:
-        indent = _column(text, mapping.members[0].start) if mapping.members else 0
-        return _with_lines(text, mapping.end, indent, lines)
-    at = mapping.members[-1].end if mapping.members else mapping.end - 1
-    return text[:at] + ", " * bool(mapping.members) + _json_entry(key, value) + text[at:]
-
-
-def _with_lines(text: str, after: int, indent: int, lines: list[str]) -> str:
-    """`text` with `lines` below the line that holds the position `after`."""
-    ending = _line_ending(text)
-    text += ending * (bool(text) and not text.endswith("\n"))
-    at = text.find("\n", after) + 1 or len(text)
-    return text[:at] + "".join(" " * indent + line + ending for line in lines) + text[at:]
-
-
-def _without_lines(text: str, key: _Span, value: _Span, lines: list[str]) -> str:
-    """`text` with `lines` in the place of an entry's, and of the notes right above it."""
-    indent = _column(text, key.start)
-    start, end = key.start - indent, text.find("\n", value.end) + 1 or len(text)
-    lines = [*_comments(text, key, value, start, end), *lines]
-    above = text[:start].split("\n")[:-1]
-    comments: list[str] = []
-    while above and above[-1].lstrip().startswith("#"):
-        comments.insert(0, above.pop())
-    above += [line for line in comments if not NOTE.match(line.strip())]
-    written = "".join(" " * indent + line + _line_ending(text) for line in lines)
-    return "".join(f"{line}\n" for line in above) + written + text[end:]
-
-
-def _cut(text: str, key: _Span, value: _Span, start: int, end: int, new: str) -> str:
-    """`text` with `new` from `start` to `end`, inside braces."""
-    gap = _line_ending(text) + " " * max(2, _column(text, key.start))
-    comments = "".join(f" {each}{gap}" for each in _comments(text, key, value, start, end))
-    return text[:start] + comments + new + text[end:]
-
-
-def _comments(text: str, key: _Span, value: _Span, start: int, end: int) -> list[str]:
-    edges = [edge for each in (key, *value.scalars()) for edge in (each.start, each.end)]
-    gaps = zip([start, *edges[1::2]], [*edges[::2], end], strict=True)
-    return [found for left, right in gaps for found in re.findall(r"#[^\r\n]*", text[left:right])]
-
-
-def _column(text: str, at: int) -> int:
-    return len(text[:at].rpartition("\n")[2].removeprefix("\ufeff"))
-
-
-def _line_ending(text: str) -> str:
-    return "\r\n" if "\r\n" in text else "\n"
-
-
-def _json_entry(key: str, value: object) -> str:
-    """Inside braces, JSON is YAML too, and a spec that is JSON stays so."""
-    return f"{_json(key)}: {_json(value)}"
-
-
-def _json(value: object) -> str:
-    readable = json.dumps(value, ensure_ascii=False)
-    return readable if readable.isprintable() else json.dumps(value)
+    lines = _Lines(_without_unticked(text, name, indent=""))
+    return lines.put(name, [f"{name}: {flow(value)}"] * bool(value), is_field=False).finish()
 
 
 def data_of(text: str) -> dict[str, Any]:
@@ -312,20 +123,121 @@ def data_of(text: str) -> dict[str, Any]:
     return data
 
 
-def _check_free(name: str, taken: Any) -> None:
+class _Span(NamedTuple):
+    """The lines of an entry, and the columns of its key."""
+
+    start: int
+    end: int
+    indent: int
+    key_end: int = 0
+
+
+class _Lines:
+    """A spec in which each of its own keys and each field starts a line. Braces are opened."""
+
+    def __init__(self, text: str) -> None:
+        self.data, self._ending = data_of(text), "\r\n" if "\r\n" in text else "\n"
+        self.fields, self._is_json = self.data.get("fields") or {}, False
+        self._touched: set[str] = set()
+        with suppress(ValueError):
+            text, self._is_json = "\n".join(_opened(json.loads(text))), True
+        text = text.removeprefix("\ufeff").rstrip("\r\n")
+        self._lines = re.split("\r?\n", text) if text else []
+        if self.spans(is_field=False) is None:
+            self._lines = [*_comments(self._lines), *_opened(self.data)]
+        elif self.spans() is None:
+            self.put("fields", _opened({"fields": self.fields}), is_field=False)
+
+    def entry(self, name: str) -> dict[str, Any]:
+        """A field's keys, in whichever form it is written."""
+        if name not in self.fields:
+            raise UsageError(f'The spec has no field "{name}" of its own. Check the spec\'s text.')
+        if not isinstance(entry := self.fields[name], dict):
+            return {"first_of" if isinstance(entry, list) else "selector": entry}
+        return {k: (v == "true" or v) if k in _FLAGS else v for k, v in entry.items()}
+
+    def spans(self, is_field: bool = True) -> dict[str, _Span] | None:
+        """Where each field is written, or each of the spec's own keys. None if it is in braces."""
+        try:
+            node = yaml.compose("\n".join(self._lines), yaml.BaseLoader)
+        except yaml.YAMLError:
+            raise UsageError(_ENTANGLED) from None
+        if is_field and node:
+            node = next((value for key, value in node.value if key.value == "fields"), None)
+        if not node or node.value == "":
+            return {}
+        if not isinstance(node, yaml.MappingNode) or node.flow_style:
+            return None
+        found = {}
+        for key, _ in node.value:
+            start, indent = key.start_mark.line, key.start_mark.column
+            numbered = list(enumerate(self._lines))[start + 1 :]
+            written = (each for each in numbered if re.match(r"\s*[^\s#]", each[1]))
+            inside = re.compile(rf" {{{indent}}}(\s|- |[\]}}])")
+            own = [start, *(n for n, _ in takewhile(lambda e: inside.match(e[1]), written))]  # noqa: B023
+            found[key.value] = _Span(start, own[-1] + 1, indent, key.end_mark.column - indent)
+        return found
+
+    def get(self, name: str, is_field: bool = True) -> list[str]:
+        """An entry's lines, without its indentation."""
+        span = (self.spans(is_field) or {}).get(name, _Span(0, 0, 0))
+        return [line.removeprefix(" " * span.indent) for line in self._lines[span.start : span.end]]
+
+    def put(self, name: str, new: list[str], is_field: bool = True, keep: bool = False) -> Self:
+        """Replace an entry, or add it last. `keep` says that `new` has its comments already."""
+        if is_field and not self.get("fields", is_field=False):
+            self.put("fields", ["fields:"], is_field=False)
+        spans, outer = self.spans(is_field) or {}, _Span(0, len(self._lines), -2)
+        outer = (self.spans(is_field=False) or {})["fields"] if is_field else outer
+        last = max(spans.values(), default=_Span(0, outer.end, outer.indent + 2))
+        span = spans.get(name, _Span(last.end, last.end, last.indent))
+        above, below = self._lines[: span.start], self._lines[span.end :]
+        if name in spans and not keep:
+            new = [*_comments(self.get(name, is_field)), *new]
+            while above and NOTE.match(above[-1].strip()):
+                above.pop()
+        self._lines = [*above, *(line and " " * span.indent + line for line in new), *below]
+        self._touched.add(name if is_field else f" {name}")
+        return self
+
+    def finish(self) -> str:
+        """The text, in JSON if it was, unless the edit has changed an entry that it left alone."""
+        text, now = "".join(line + self._ending for line in self._lines), None
+        with suppress(SpecError):
+            now = _entries(data_of(text))
+        before = {
+            key: each for key, each in _entries(self.data).items() if key not in self._touched
+        }
+        if now is None or any(now.get(key) != each for key, each in before.items()):
+            raise UsageError(_ENTANGLED)
+        is_json = self._is_json and not _UNTICKED.search(text)
+        return json.dumps(yaml.safe_load(text), indent=2, ensure_ascii=False) if is_json else text
+
+
+def _entries(data: dict[str, Any]) -> dict[str, Any]:
+    """The fields, and the spec's other keys after a space, with which no field's name starts."""
+    others = {f" {key}": each for key, each in data.items() if key != "fields"}
+    return others | (data.get("fields") or {})
+
+
+def _opened(data: dict[str, Any]) -> list[str]:
+    lines = [f"{scalar(key)}: {flow(each)}" for key, each in data.items() if key != "fields"]
+    fields = (f"  {scalar(key)}: {flow(each)}" for key, each in (data.get("fields") or {}).items())
+    return [*lines, "fields:", *fields] if "fields" in data else lines
+
+
+def _comments(lines: list[str]) -> list[str]:
+    """Those between the tokens, since a selector may have a `#` too."""
+    text = "\n".join(lines)
+    gaps = (text[a.end_mark.index : b.start_mark.index] for a, b in pairwise(yaml.scan(text)))
+    return [comment for gap in gaps for comment in re.findall("#.*", gap)]
+
+
+def _without_unticked(text: str, name: str, indent: str = " +") -> str:
+    """An unticked entry gives up its name to a new one."""
+    return re.sub(rf"(?m)^({indent}#off ){re.escape(scalar(name))}:.*\n?(\1[ -].*\n?)*", "", text)
+
+
+def _check_free(name: str, taken: Iterable[str]) -> None:
     if name.lower() in map(str.lower, taken):
         raise UsageError(f'The spec has a field "{name}" already. Choose another name.')
-
-
-def _checked(text: str, wanted: dict[str, Any]) -> str:
-    with suppress(SpecError):
-        if _without_empty(data_of(text)) == _without_empty(wanted):
-            return text
-    raise UsageError(
-        "This edit would change more of the spec than the field, as with a YAML anchor that "
-        "others use. Make it in the spec's text."
-    )
-
-
-def _without_empty(data: dict[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in data.items() if value}

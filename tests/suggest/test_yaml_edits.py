@@ -9,7 +9,7 @@ import yaml
 
 from pipeline import Page, UsageError
 from pipeline.suggest.drafting import from_examples
-from pipeline.suggest.yaml_edits import add_field, remove_field, rename_field, replace_field
+from pipeline.suggest.yaml_edits import add_field, rename_field, replace_field, tick_field
 
 SPECS = [
     "",
@@ -44,13 +44,13 @@ def test_any_run_of_edits_keeps_the_comments_and_the_other_fields(original, seed
     for step in range(8):
         new = chance.choice(["n", "no: #", "größe"]) + str(step)
         old = chance.choice(list(expected) or [None])
-        match chance.choice(["add", "remove", "rename", "replace"]) if old and step else "add":
+        match chance.choice(["add", "untick", "rename", "replace"]) if old and step else "add":
             case "add":
                 text, expected[new] = add_field(text, draft_of(new)), ".wood"
             case "replace":
                 text, expected[old] = replace_field(text, draft_of(old, "A-1")), "#sku"
-            case "remove":
-                text = remove_field(text, old)
+            case "untick":
+                text = tick_field(text, old, False)
                 del expected[old]
             case "rename":
                 text = rename_field(text, old, new)
@@ -58,15 +58,13 @@ def test_any_run_of_edits_keeps_the_comments_and_the_other_fields(original, seed
         assert list(fields_of(text).items()) == list(expected.items())
         assert re.findall(r"# mine \d", text) == re.findall(r"# mine \d", original)
         assert text.count("% filled") <= len(expected)
-        if original.startswith("{"):
+        if original.startswith("{") and "#off" not in text:
             assert json.loads(text)["fields"].keys() == expected.keys()
 
 
-def test_the_key_follows_a_rename_and_holds_up_a_removal():
+def test_the_key_follows_a_rename():
     text = "key: [sku, _path]\npartition_by: sku\nfields:\n  sku: b\n"
     assert rename_field(text, "sku", "code") == text.replace("sku", "code")
-    with pytest.raises(UsageError, match='`key` names "sku"'):
-        remove_field(text, "sku")
 
 
 def test_a_field_that_is_picked_again_keeps_what_its_values_are():
@@ -78,6 +76,6 @@ def test_a_field_that_is_picked_again_keeps_what_its_values_are():
 
 def test_an_edit_that_would_change_another_field_is_refused():
     with pytest.raises(UsageError, match="anchor"):
-        remove_field("fields:\n  a: &x h1\n  b: *x\n", "a")
+        tick_field("fields:\n  a: &x h1\n  b: *x\n", "a", False)
     with pytest.raises(UsageError, match="already"):
         rename_field("fields: {a: h1, b: p}", "a", "B")
