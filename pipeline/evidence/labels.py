@@ -82,15 +82,6 @@ def leading_label(text: str) -> str | None:
     return found and found[0]
 
 
-def has_label(node: Node, value: str, label: str) -> bool:
-    """Whether `label` is what stands before `value`."""
-    own = label_before(node, value)
-    if own and node.text.count(":") > 1:
-        # Among several facts in one text, it is not known where a label begins.
-        return own.endswith(label) or label.endswith(own)
-    return own == label
-
-
 def header_above(cell: Node) -> Node | None:
     """The heading above a cell, in a table of one row of headings and one row of values."""
     around = lineage(cell, levels=4)

@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Mapping
 from decimal import Decimal
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from itertools import accumulate
 from typing import Any
 
@@ -19,21 +19,21 @@ from pipeline.page import Page
 from pipeline.spec.model import Spec
 from pipeline.suggest import tables
 from pipeline.suggest.align.named import More, Named, Places
-from pipeline.suggest.column_types import try_with_types, type_at
+from pipeline.suggest.column_types import likely_type, try_with_types, type_at
 from pipeline.suggest.conditions import Conditions
 from pipeline.suggest.css_steps import POSITION_COST
 from pipeline.suggest.draft import Draft
-from pipeline.suggest.fitting import Candidate, fit
+from pipeline.suggest.fitting import Candidate, Fit, fit
 from pipeline.suggest.guarded import Visit
 from pipeline.suggest.items import find_item, item_selectors
 from pipeline.suggest.jsonld import stated_column
 from pipeline.suggest.kinds import sort_into_kinds, tags_and_classes
-from pipeline.suggest.occurrences import Occurrence, PageText, price_occurrences
+from pipeline.suggest.occurrences import Occurrence, price_occurrences
 from pipeline.suggest.table import Table
 from pipeline.suggest.trial import Entry, try_on_element
 
 # The time goes by the bytes that are aligned, so heavy pages make a smaller sample.
-_MAX_ROWS, _ALIGNED_BYTES, _MIN_ALIGNED = 60, 2**21, 8
+_MAX_ROWS, _ALIGNED_BYTES, _MIN_ALIGNED = 60, 2**21, 16
 # The share of the example's tags and classes that a page of its template has, and of another.
 _SAME_TEMPLATE, _OTHER_TEMPLATE = 0.6, 0.35
 
@@ -103,7 +103,7 @@ class Drafter:
     def use_rows(self, rows: str | dict[str, Any], inside: Node) -> None:
         """Find fields within these `rows`, one of which may hold `inside`."""
         self.draft.rows = rows
-        found = [row for scope in self._scopes[:_MIN_ALIGNED] for row in rows_in(scope, rows)]
+        found = [row for scope in self._scopes[:8] for row in rows_in(scope, rows)]
         if own := next(filter(set(found).__contains__, enclosing_items(inside)), None):
             self._rows = tuple(dict.fromkeys([own, *found[:: len(found) // _MAX_ROWS + 1]]))
 
@@ -113,9 +113,7 @@ class Drafter:
         if inside := [o for o in found if {*self._rows[:1]} & {*enclosing_items(o.node)}]:
             found, scopes, extras = self._in_row(name, inside)
             # Further values are those of further rows, unless this row has them too.
-            more = list(
-                filter(None, ([o for o in m if scopes[0] in lineage(o.node)] for m in more))
-            )
+            more = [each for each in more if any(scopes[0] in lineage(o.node) for o in each)]
         value = found[0].price.amount if found[0].price else found[0].value
         path, texts = ("", {}) if inside or more else stated_column(value, self._pages, self._visit)
         # What is equal on all pages describes the site, and one character matches by chance.
@@ -126,50 +124,41 @@ class Drafter:
         if prices := _split_prices(column, name):
             found, column = prices, places.column(prices, more, stated, self._visit)
         # That a page of another template lacks the value says nothing of a selector.
-        cells = {
-            s: list[Occurrence]() for s in scopes if s.page not in self._sample.unlike
-        } | column.cells
-        known = {scope: [each.value for each in cell] for scope, cell in cells.items()}
+        alike = (s for s in scopes if column.is_aligned and s.page not in self._sample.unlike)
+        known = {scope: list[str]() for scope in alike}
+        known |= {scope: [each.value for each in cell] for scope, cell in column.cells.items()}
         is_list = bool(more) or any(len(set(each)) > 1 for each in known.values())
-
-        def locate(scope: Node) -> list[Occurrence]:
-            first = cells[scope][0]
-            own = [o for o in PageText(first.node).occurrences(first.value) if _is_as(o, first)]
-            own = [each for each in own if each.trust == own[0].trust]
-            return own + [o for o in found if scope == column.home and o.text == o.value]
-
-        best = fit(name, known, locate, is_list, self._visit, column.home)
-        differing = [s for s in cells if stated.get(s.path) not in (None, comparable(value))]
+        best = fit(name, known, partial(column.locate, found), is_list, self._visit, column.home)
+        differing = [s for s in known if stated.get(s.path) not in (None, comparable(value))]
         misses = sum(not best or best.read[s] in ([], [value]) for s in differing)
         if texts.get(self.page.path) == value and (not best or 2 * misses > len(differing)):
             self.draft.fields[name] = {"jsonld": path} | extras
-            return
-        if not best or any(each[0].value not in best.read[column.home] for each in more):
+        elif not best or any(each[0].value not in best.read[column.home] for each in more):
             self.draft.missing[name] = _why_unreadable(found[0], is_list=bool(more))
-            return
-        chosen, entry = best.candidates[0], best.entry()
+        else:
+            chosen, many = best.candidates[0], {"many": True} if is_list else {}
+            self.draft.fields[name] = self._entry(best, column, extras) | many | extras
+            self._types[name] = type_at(name, chosen.occurrence)
+
+    def _entry(self, best: Fit, column: Named, extras: Entry) -> Entry:
+        """The fitted selectors in the form that lasts best: by a header, as a price, by a label."""
+        chosen, fields = best.candidates[0], {"": best.entry()}
         if "column" in extras:
             own = {key: each for key, each in chosen.entry().items() if each != ":scope"}
-            entry = {"column": extras.pop("column")} | own
+            fields[""] = {"column": extras["column"]} | own
         if column.example.price:
-            entry = self._as_price(entry, chosen)
-        # A label outlasts all but a selector that goes by a lasting name.
-        elif (
-            not inside and (entry.keys() != {"css"} or chosen.cost >= POSITION_COST) and not is_list
-        ):
-            fields = {name: entry}
-            tables.use_labels(
-                fields, {name: chosen.occurrence}, [s.page for s in scopes], self._visit
-            )
-            entry = fields[name]
-        self.draft.fields[name] = entry | ({"many": True} if is_list else {}) | extras
-        self._types[name] = type_at(name, chosen.occurrence)
+            return self._as_price(fields[""], chosen)
+        is_named = fields[""].keys() == {"css"} and chosen.cost < POSITION_COST
+        if not (column.home.tag or is_named or any(each[1:] for each in best.read.values())):
+            tables.use_labels(fields, {"": chosen.occurrence}, self._pages, self._visit)
+        return fields[""]
 
     def add_all(self) -> None:
         """Add every field that the rows have."""
         for name, found in Table(self._rows, self._visit).fields().items():
+            first, at = next(iter(found.values.values()), [""])[0], found.occurrence
             self.draft.fields[name] = found.entry
-            self._types[name] = type_at(name, found.occurrence) if found.occurrence else None
+            self._types[name] = type_at(name, at) if at else likely_type(name, first)
 
     def add_list(self, name: str, inner: "Drafter", types: bool) -> None:
         """Add what an `inner` drafter has, as a nested field."""
@@ -206,7 +195,8 @@ class Drafter:
         wanted, unwanted = [each.page for each in alike], [each.page for each in others]
         self.draft.settings = Conditions(self._pages, self._visit).settings(wanted, unwanted, item)
         meant = [matches(page, selectors[0]) for page in alike]
-        for selector in selectors[1:]:
+        # One that asks for the field also keeps out lists that the sample does not show.
+        for selector in sorted(selectors[1:], key=lambda each: ":has(." not in each):
             self._visit(self.page.page)
             is_apart = not any(matches(page, selector) for page in others)
             if is_apart and [matches(page, selector) for page in alike] == meant:
@@ -258,11 +248,6 @@ def _split_prices(column: Named, name: str) -> list[Occurrence]:
 
 def _tags(node: Node) -> list[str | None]:
     return [each.tag for each in lineage(node)]
-
-
-def _is_as(one: Occurrence, other: Occurrence) -> bool:
-    """Whether both are text, or the same attribute."""
-    return one.part == other.part or (one.is_visible and other.is_visible)
 
 
 def rows_in(scope: Node, rows: str | Mapping[str, Any]) -> list[Node]:

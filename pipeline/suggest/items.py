@@ -12,6 +12,7 @@ from pipeline.evidence.elements import (
     tag_of,
     text_pieces,
 )
+from pipeline.evidence.labels import label_of
 from pipeline.evidence.repeats import ALIKE, MAX_PEERS, Repeats
 from pipeline.extraction.node import Node, tree_of
 from pipeline.extraction.parsers import turbo
@@ -61,7 +62,7 @@ def find_item(
             for each in records
             if tree_of(each) in listed and not all(alone[name] for name in held[each])
             if not (headed & held[each].keys() or (len(held[each]) == 1 and len(fields) > 2))
-            if not (headed and len(held[each]) == 1)
+            if not (headed and len(held[each]) == 1) and not _is_fact(each, held[each], repeats)
         ]
     item = next(iter(records or items * insist), None)
     return (item, next(iter(held[item].values()))) if item else None
@@ -77,6 +78,14 @@ def _is_record(item: Node, inside: list[Node], may_be_link: bool) -> bool:
     return not is_prose and 1 < len(item.text.replace(inside[0].text, "", 1).strip()) < 600
 
 
+def _is_fact(item: Node, fields: Mapping[str, Node], repeats: Repeats) -> bool:
+    """Among facts each item has other labels; on a listing all have the same."""
+    labels = [label_of(each, item) for each in fields.values()]
+    marked = [label.text for label in labels if label and label.is_explicit]
+    texts = " ".join(map(turbo.text, repeats.peers(tree_of(item))))
+    return len(marked) == len(labels) and any(texts.count(text) < 2 for text in marked)
+
+
 def item_selectors(item: Node, inner: Node, scopes: Sequence[Node], visit: Visit) -> list[str]:
     """Selectors of the item that holds `inner`, first those that find its like and little else."""
     found = sorted(set(by_name(item, scopes[0])))
@@ -84,7 +93,8 @@ def item_selectors(item: Node, inner: Node, scopes: Sequence[Node], visit: Visit
     children = child_elements(item)
     marks = [f"> {tag_of(last)}:nth-child({len(children)})" for last in children[-1:]]
     if item in lineage(inner)[1:]:
-        marks[:0] = [step for _, step in css_steps(inner) if not step.startswith("#")][:1]
+        steps = sorted(step for each in lineage(inner, item) for step in css_steps(each))
+        marks[:0] = [step for _, step in steps if not step.startswith("#")][:1]
     found += [
         Proposal(cost + 1 + number, f"{selector}:has({mark})")
         for cost, selector in found[:20]

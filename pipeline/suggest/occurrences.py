@@ -163,7 +163,8 @@ def occurrences_in(node: Node, value: str, text_node: str | None = None) -> Iter
     if text_node in lines[1:_MAX_LINES] and node.select("> br"):
         yield Occurrence(node, f"{_LINES}[{lines.index(text_node) + 1}]", text_node, value)
     for label, after in pairwise(node.children):
-        if isinstance(label, Node) and isinstance(after, str) and collapse(after) == text_node:
+        is_next = isinstance(after, str) and collapse(after) == text_node
+        if is_next and isinstance(label, Node) and label.tag != "a":
             yield Occurrence(label, NEXT_TEXT, text_node, value)
 
 

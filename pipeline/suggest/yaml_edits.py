@@ -210,8 +210,9 @@ class _Lines:
         }
         if now is None or any(now.get(key) != each for key, each in before.items()):
             raise UsageError(_ENTANGLED)
-        is_json = self._is_json and not _UNTICKED.search(text)
-        return json.dumps(yaml.safe_load(text), indent=2, ensure_ascii=False) if is_json else text
+        if self._is_json:  # It has no comments, so an unticked field is gone.
+            return json.dumps(yaml.safe_load(text), indent=2, ensure_ascii=False) + self._ending
+        return text
 
 
 def _entries(data: dict[str, Any]) -> dict[str, Any]:

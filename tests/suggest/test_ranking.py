@@ -223,6 +223,27 @@ def test_a_name_given_twice_is_a_list():
     assert row == {"sku": Product(77).sku, "tags": Product(77).name.lower().split()}
 
 
+def test_two_values_of_a_list_name_that_list_and_no_neighbouring_link():
+    def layout(p):
+        links = [f"<a href=/name/{word}>{word}</a>" for word in p.name.lower().split()]
+        return (
+            f"<div><h4>Maker:</h4>{links[0]}</div>"
+            f"<div><h4>Team:</h4>{', '.join(links)} <a href=/credits/{p.sku}>{p.sku}</a></div>"
+        )
+
+    draft = suggest(layout, {"team": Product(0).name.lower().split()[:2]})
+    for product in (Product(0), Product(77)):
+        assert extract(layout(product), draft.data()) == [{"team": product.name.lower().split()}]
+
+
+def test_a_title_leaves_out_what_other_pages_add_in_an_element_of_its_own():
+    def layout(p):
+        added = p.sometimes(f" : The story of {p.sku}") + " (Hardcover)"
+        return f"<h2>{p.name}<span class=subtitle>{added}</span></h2>"
+
+    check(layout, ["name"])
+
+
 def test_a_value_is_found_however_it_is_typed():
     def layout(p):
         return (

@@ -58,8 +58,8 @@ def test_any_run_of_edits_keeps_the_comments_and_the_other_fields(original, seed
         assert list(fields_of(text).items()) == list(expected.items())
         assert re.findall(r"# mine \d", text) == re.findall(r"# mine \d", original)
         assert text.count("% filled") <= len(expected)
-        if original.startswith("{") and "#off" not in text:
-            assert json.loads(text)["fields"].keys() == expected.keys()
+        if original.startswith("{"):
+            assert (json.loads(text)["fields"] or {}).keys() == expected.keys()
 
 
 def test_the_key_follows_a_rename():

@@ -13,7 +13,7 @@ from pipeline.evidence.shapes import comparable, has_shape_of, is_amount
 from pipeline.extraction.node import Node, tree_of
 from pipeline.suggest.align.pieces import Path, Piece, cut_up
 from pipeline.suggest.guarded import Visit
-from pipeline.suggest.occurrences import OWN_TEXT, Occurrence
+from pipeline.suggest.occurrences import OWN_TEXT, Occurrence, PageText
 from pipeline.suggest.regexes import cut, regexes
 
 More = Sequence[list[Occurrence]]
@@ -32,8 +32,19 @@ class Named:
     """The page or item of the example."""
     cells: dict[Node, list[Occurrence]]
     """By their page or item."""
+    is_aligned: bool = True
+    """Not if the example stands where pages are not cut up, so that nothing is known of others."""
     is_labelled: bool = False
     is_one_of_many: bool = False
+
+    def locate(self, found: Sequence[Occurrence], scope: Node) -> list[Occurrence]:
+        """The ways to read a scope's value. The example's may be read wherever it is `found`."""
+        cell = self.cells[scope][0]
+        inside = PageText(cell.node).occurrences(cell.value)
+        own = [o for o in inside if o.part == cell.part or (o.is_visible and cell.is_visible)]
+        whole = (o for o in found if o.text == o.value and "text()" not in (o.part or ""))
+        others = list(whole) if scope == self.home else []
+        return [each for each in own if each.trust == own[0].trust] + others
 
 
 class Places:
@@ -66,45 +77,43 @@ class Places:
                 for scope, cell in column.cells.items()
             ) / len(self.scopes)
             # A menu that happens to hold the value holds it on every page.
-            if len(own) > 1 and len(set(own.values())) == 1 and not column.is_labelled:
-                share *= 0.3
+            if len(own) > 1 and len(set(own.values())) == 1:
+                share *= 0.6 if column.is_labelled else 0.3
             is_cut = example.text.strip(":： ") != example.value and not column.is_labelled
             risk = 0.25 * column.is_one_of_many + 0.15 * is_cut - 0.03 * column.is_labelled
+            listed = {each.value for each in column.cells[column.home]}
+            risk += sum(each[0].value not in listed for each in more)
+            risk -= 0.05 * (example.node.tag in ("h1", "h2"))
             return (share - risk) * example.trust - 0.015 * number
 
         return columns[max(range(len(columns)), key=merit)]
 
     def _at(self, example: Occurrence, more: More, stated: Mapping[str, str]) -> Named:
         pool, node = self._pieces if example.part == OWN_TEXT else self._elements, example.node
-        home = next(n for n, scope in enumerate(self.scopes) if _holds(scope, node))
+        home = next((n for n, scope in enumerate(self.scopes) if _holds(scope, node)), 0)
         own = (p for p in pool[home] if p.node == tree_of(node) and not p.attribute)
         if not (start := next((p for p in own if not p.text or example.value in p.text), None)):
-            return Named(example, self.scopes[home], {self.scopes[home]: [example]})
-        line = _Line(example, start, self.scopes, pool, home)
+            return Named(example, self.scopes[home], {self.scopes[home]: [example]}, False)
+        aligner = _Aligner(example, start, self.scopes, pool, home)
         # The list is the innermost element around all of its examples.
         around = lineage(node)
         holders = [{e for o in each for e in lineage(o.node)} for each in more]
-        up = max(1, next(n for n, e in enumerate(around) if all(e in one for one in holders)))
+        up = next((n for n, e in enumerate(around) if n and all(e in one for one in holders)), 1)
         if more:
-            line = _Line(example, line.run(home, start, up)[0], self.scopes, pool, home)
-        cells = {n: [piece] for n, piece in line.firsts(stated, self._visit).items()}
+            aligner = _Aligner(example, aligner.run(home, start, up)[0], self.scopes, pool, home)
+        cells = {n: [piece] for n, piece in aligner.firsts(stated, self._visit).items()}
         # Links after one label are a list, if some page has several.
-        if more or (node.tag == "a" and not example.part and line.is_label_usual):
-            cells = {n: line.run(n, cell[0], up, bool(more)) for n, cell in cells.items()}
-        texts = {self.scopes[n]: [line.read(n, p) for p in cell] for n, cell in cells.items()}
-        found = _cut(example, line.read(home, start).text, line.inline, texts)
+        if more or (node.tag == "a" and not example.part and aligner.is_label_usual):
+            cells = {n: aligner.run(n, cell[0], up, bool(more)) for n, cell in cells.items()}
+        texts = {self.scopes[n]: [aligner.read(n, p) for p in cell] for n, cell in cells.items()}
+        found = _cut(example, aligner.read(home, start).text, aligner.inline, texts)
         found[self.scopes[home]] = found.get(self.scopes[home]) or [example]
-        is_many = len(line.twins[home]) > 2 and not line.is_marked and not more
-        return Named(
-            example,
-            self.scopes[home],
-            found,
-            line.is_marked or (any(line.keys) and example.text == example.value),
-            is_many,
-        )
+        is_many = len(aligner.twins[home]) > 2 and not aligner.is_marked and not more
+        is_labelled = aligner.is_marked or (any(aligner.keys) and example.text == example.value)
+        return Named(example, self.scopes[home], found, True, is_labelled, is_many)
 
 
-class _Line:
+class _Aligner:
     """Lines up the pieces or elements of a `pool` with `start`, where the example stands."""
 
     def __init__(
@@ -162,7 +171,7 @@ class _Line:
                 if not piece and not (self._needs_label and self.is_marked):
                     piece = self._pick(n, twins, False)
                     piece = None if piece and piece.before in labels else piece
-                if piece:
+                if piece and has_shape_of(self.read(n, piece).text, own):
                     found[n] = piece
                     break
         return found

@@ -124,6 +124,7 @@ class _Cutter:
     def __init__(self, names: Counter[str], scopes: int, takes_all: bool) -> None:
         self._names, self._usual = names, _USUAL * scopes
         self._top, self._skipped = ("html", _NO_VALUES) if takes_all else ("body", _SKIPPED)
+        self._most = _MAX_PIECES * (4 if takes_all else 1)
         self._step = cache(self._step_of)
         self._line = 0
 
@@ -148,7 +149,7 @@ class _Cutter:
         for child in turbo.children(node) if len(at.path) < _MAX_DEPTH else ():
             if isinstance(child, str):
                 self._add_text(at, collapse(child))
-            elif (tag := child.tag) not in self._skipped and len(self._pieces) < _MAX_PIECES:
+            elif (tag := child.tag) not in self._skipped and len(self._pieces) < self._most:
                 written = f"{child.attr('class') or ''} {child.attr('id') or ''}"
                 inner = Piece(
                     "",
