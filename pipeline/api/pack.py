@@ -24,7 +24,7 @@ from pipeline.sources.packed import COLUMNS, FINGERPRINT, row_of
 from pipeline.storage.store import open_store
 
 if TYPE_CHECKING:
-    from pipeline.job.results import Results
+    import pyarrow as pa
 
 
 def pack(
@@ -57,12 +57,10 @@ def pack(
 
 @dataclass
 class _Packing(SourceWork):
-    def _prepare(self) -> tuple[Extract, "Results"]:
+    def _prepare(self) -> tuple[Extract, "pa.Schema"]:
         import pyarrow as pa
 
-        from pipeline.job.results import Results
-
-        return _as_row, Results(pa.schema(COLUMNS.items()))
+        return _as_row, pa.schema(COLUMNS.items())
 
 
 def _as_row(page: Page) -> Extracted:

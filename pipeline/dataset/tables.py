@@ -44,7 +44,11 @@ PROBLEMS = pa.schema([
 
 def table_of(records: Sequence[Sequence[Any]], schema: pa.Schema) -> pa.Table:
     """Records, each in the schema's order, as a table."""
-    columns = zip(*records, strict=True) if records else [()] * len(schema)
+    return table_from(zip(*records, strict=True) if records else [()] * len(schema), schema)
+
+
+def table_from(columns: Iterable[Iterable[Any]], schema: pa.Schema) -> pa.Table:
+    """The same from columns."""
     arrays = [pa.array(values, field.type) for values, field in zip(columns, schema, strict=True)]
     return pa.table(arrays, schema=schema)
 

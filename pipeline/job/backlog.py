@@ -18,7 +18,7 @@ _decode = msgspec.msgpack.Decoder(list[Input]).decode
 
 
 def _weight(inputs: Sequence[Input]) -> int:
-    return sum(file.size for file in inputs) + _FILE_WEIGHT * len(inputs)
+    return sum([file.size for file in inputs]) + _FILE_WEIGHT * len(inputs)
 
 
 class Backlog:

@@ -26,7 +26,7 @@ from pipeline.sources.urls import under_base_url
 from pipeline.spec.model import Spec
 
 if TYPE_CHECKING:
-    from pipeline.job.results import Results
+    import pyarrow as pa
 
 Extract = Callable[[Page], Extracted]
 _VERDICTS = {
@@ -53,35 +53,35 @@ class SourceWork(ABC):
     _paused: Paused[tuple[int, Iterator[Item]]] = field(default_factory=Paused, repr=False)
 
     @abstractmethod
-    def _prepare(self) -> tuple[Extract, "Results"]:
-        """What makes a page's rows, and what collects those of one batch."""
+    def _prepare(self) -> tuple[Extract, "pa.Schema"]:
+        """What makes a page's rows, and their columns."""
 
     def __call__(self, source: Readable, batch: Batch, tracker: Tracker) -> Done:
-        extract, results = self._prepare()
-        suspects = tracker.suspects
+        from pipeline.job.results import Results  # The client never loads Arrow.
+
+        extract, schema = self._prepare()
+        results, suspects = Results(schema, batch.inputs), tracker.suspects
         deadline = time.monotonic() + batch.seconds
-        has_begun = False
+        has_begun, is_partial = False, bool(self.quotas or self.wanted)
         with closing(source.read(batch.inputs)) as contents:
-            for index, (file, content) in enumerate(zip(batch.inputs, contents, strict=True)):
-                results.open(file)
-                if file.cursor or self.quotas or self.wanted:
+            for index, (file, items) in enumerate(zip(batch.inputs, contents, strict=True)):
+                results.index, number = index, file.cursor
+                if number or is_partial:
                     start = time.monotonic()
-                    items = self._remaining(file, content)
+                    items = self._remaining(file, items)
                     now = time.monotonic()
                     deadline = max(deadline, now + _WORK_PER_SEEK * (now - start))
-                else:
-                    items = iter(content)
-                for number, item in enumerate(items, file.cursor):
-                    is_suspect = bool(suspects) and (index, number) in suspects
-                    death = suspects[index, number] if is_suspect else None
-                    # Stopping before a suspect commits the work that its next crash would lose.
-                    is_due = (is_suspect and not death) or time.monotonic() > deadline
-                    if has_begun and (is_due or results.is_full):
-                        if number > file.cursor:
-                            results.close(resume_at=number)
+                for item in (items := iter(items)):
+                    is_due, death = results.is_full or time.monotonic() > deadline, None
+                    if suspects and (index, number) in suspects:
+                        death = suspects[index, number]
+                        # Stopping here commits the work that the page's next crash would lose.
+                        is_due = is_due or not death
+                    if is_due and has_begun:
                         if number:
                             self._paused.keep(file.key, (number, itertools.chain([item], items)))
-                        return Done(results.tables(), index, number)
+                        resume_at = number if number > file.cursor else None
+                        return Done(results.tables(index, resume_at), index, number)
                     has_begun = True
                     if not isinstance(item, Page):
                         results.add_non_page(item)
@@ -100,9 +100,9 @@ class SourceWork(ABC):
                             results.add_failure(item.path, _describe(error), _reason(error), retry)
                         else:
                             tracker.leave()
-                            results.add_page(item, *extracted)
-                results.close()
-        return Done(results.tables(), len(batch.inputs))
+                            results.add_page(item, extracted)
+                    number += 1
+        return Done(results.tables(len(batch.inputs)), len(batch.inputs))
 
     def _failure(self, death: Death) -> tuple[str, Reason, str | None]:
         """The problem of a page that kills its process, and when to try the page again."""
@@ -139,17 +139,11 @@ class PageWork(SourceWork):
             projector.bytes_ahead = batch.bytes_ahead
         return super().__call__(source, batch, tracker)
 
-    @cached_property
-    def _extract(self) -> Extract:
-        extract, base = self._extractor, self.spec.base_url
+    def _prepare(self) -> tuple[Extract, "pa.Schema"]:
+        extract, base = self._extractor.__call__, self.spec.base_url
         if not base:
-            return extract
-        return lambda page: extract(under_base_url(base, page))
-
-    def _prepare(self) -> tuple[Extract, "Results"]:
-        from pipeline.job.results import Results  # The client never loads Arrow.
-
-        return self._extract, Results(self.spec.schema)
+            return extract, self.spec.schema
+        return lambda page: extract(under_base_url(base, page)), self.spec.schema
 
 
 def _reason(error: BaseException) -> Reason:

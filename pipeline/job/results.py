@@ -1,5 +1,8 @@
 """What a batch's pages give, gathered into Arrow tables."""
 
+from collections.abc import Sequence
+from datetime import datetime
+from itertools import chain, repeat
 from typing import Any
 
 import pyarrow as pa
@@ -12,9 +15,10 @@ from pipeline.dataset.tables import (
     PROBLEMS,
     BatchTables,
     split_rows,
+    table_from,
     table_of,
 )
-from pipeline.extraction.rows import Flaw, why_no_row
+from pipeline.extraction.rows import Extracted, why_no_row
 from pipeline.job.batch import RETRY_ALWAYS, RETRY_ON_CHANGE
 from pipeline.page import Page
 from pipeline.reasons import REASON_OF_KIND, Reason
@@ -22,43 +26,34 @@ from pipeline.sources.base import Input, Skipped, Unreadable
 from pipeline.sources.neighbours import Zipped
 
 # Python objects take several times the room of Arrow's, so rows are packed at intervals.
-_PACK_ROWS = 20_000
+_PACK_ROWS = 4000
 _PACK_PAGE_BYTES = 64 * 2**20
 _MAX_TABLE_BYTES = 128 * 2**20
 _MAX_RAW_CHARACTERS = 2000
 
 
 class Results:
-    """Collects what a batch's pages give, input by input."""
+    """Collects what the pages of `inputs` give, in columns, since most inputs give only rows."""
 
-    def __init__(self, schema: pa.Schema) -> None:
-        self._schema = schema
+    def __init__(self, schema: pa.Schema, inputs: Sequence[Input]) -> None:
+        self.index = 0
+        """Which input is being read."""
+        self.is_full = False
+        self._schema, self._inputs = schema, inputs
+        self._keys = [file.key for file in inputs]
+        self._extracted = [0] * len(inputs)
+        self._retries: dict[int, str] = {}
+        self._unlisted: dict[int, dict[str, str | None]] = {}
+        self._zipped: dict[int, Zipped] = {}
         self._rows: list[list[Any]] = []
-        self._origins: list[tuple[int, int | None]] = []
-        self._inputs: list[tuple[Any, ...]] = []
+        self._pages: list[tuple[int, datetime | None, int]] = []
+        """The owner, the time and the number of rows of each."""
         self._problems: list[tuple[Any, ...]] = []
         self._packed: list[BatchTables] = []
-        self._page_bytes = 0
-        self.is_full = False
+        self._page_bytes = self._packed_bytes = 0
 
-    def open(self, file: Input) -> None:
-        self._path, self._owner = file.path, file.key
-        self._extracted = 0
-        self._retry: str | None = None
-        self._unlisted: dict[str, str | None] = {}
-        self._zipped: Zipped = None
-
-    def close(self, resume_at: int | None = None) -> None:
-        retry = self._retry, self._unlisted or None, self._zipped
-        self._inputs.append((self._owner, self._path, self._extracted, resume_at, *retry))
-
-    def add_page(
-        self,
-        page: Page,
-        rows: list[list[Any]],
-        flaws: list[Flaw],
-        skipped: tuple[str, Reason] | None,
-    ) -> None:
+    def add_page(self, page: Page, extracted: Extracted) -> None:
+        rows, flaws, skipped = extracted
         for kind, row, name, message, raw in flaws:
             self._add_problem(page.path, kind, message, REASON_OF_KIND[kind], name, row, raw)
         if skipped:
@@ -66,16 +61,15 @@ class Results:
         elif not rows:
             self.add_failure(page.path, why_no_row(flaws), "required", None)
         else:
-            self._extracted += 1
+            self._extracted[self.index] += 1
             self._rows += rows
-            captured = int(page.time.timestamp() * 1e6) if page.time else None
-            self._origins += [(self._owner, captured)] * len(rows)
+            self._pages.append((self._keys[self.index], page.time, len(rows)))
         self._page_bytes += len(page.body)
         if (
             len(self._rows) + len(self._problems) > _PACK_ROWS
             or self._page_bytes > _PACK_PAGE_BYTES
         ):
-            self._pack()
+            self._pack(table_of([], INPUTS))
 
     def add_non_page(self, item: Skipped | Unreadable) -> None:
         if isinstance(item, Skipped):
@@ -96,16 +90,26 @@ class Results:
 
     def note_unlisted(self, zipped: Zipped, path: str, url: str | None) -> None:
         """They depend on the URL of a page that no listing shows."""
-        self._zipped = zipped
-        self._unlisted[path] = url
+        self._zipped[self.index] = zipped
+        self._unlisted.setdefault(self.index, {})[path] = url
 
-    def tables(self) -> BatchTables:
-        self._pack()
+    def tables(self, finished: int, resume_at: int | None = None) -> BatchTables:
+        """With `resume_at`, so many pages are done of the input after the `finished` ones."""
+        count = finished + (resume_at is not None)
+        columns: list[Any] = [
+            self._keys[:count],
+            [file.path for file in self._inputs[:count]],
+            self._extracted[:count],
+            [*repeat(None, finished), resume_at][:count],
+            *(map(few.get, range(count)) for few in (self._retries, self._unlisted, self._zipped)),
+        ]
+        self._pack(table_from(columns, INPUTS))
         return BatchTables.join(self._packed)
 
     def _retry_on(self, condition: str) -> None:
         """The ledger has room for one condition, so two give way to the one that covers both."""
-        self._retry = condition if self._retry in (None, condition) else RETRY_ALWAYS
+        if self._retries.setdefault(self.index, condition) != condition:
+            self._retries[self.index] = RETRY_ALWAYS
 
     def _add_problem(
         self,
@@ -117,20 +121,21 @@ class Results:
         row: int | None = None,
         raw: str | None = None,
     ) -> None:
-        self._problems.append(
-            (self._owner, path, kind, _storable(message), name, row, raw and _storable(raw), reason)
-        )
+        owner, message, raw = self._keys[self.index], _storable(message), raw and _storable(raw)
+        self._problems.append((owner, path, kind, message, name, row, raw, reason))
 
-    def _pack(self) -> None:
+    def _pack(self, inputs: pa.Table) -> None:
         rows = table_of(self._rows, self._schema)
-        origins = table_of(self._origins, pa.schema([OWNER, CAPTURED]))
-        rows = rows.append_column(OWNER, origins[0]).append_column(CAPTURED, origins[1])
-        self._packed.append(
-            BatchTables(rows, table_of(self._inputs, INPUTS), table_of(self._problems, PROBLEMS))
-        )
-        self._rows, self._origins, self._inputs, self._problems = [], [], [], []
+        owners, times, counts = zip(*self._pages, strict=True) if self._pages else ((), (), ())
+        captured = [int(time.timestamp() * 1e6) if time else None for time in times]
+        for field, values in ((OWNER, owners), (CAPTURED, captured)):
+            each = chain(*map(repeat, values, counts)) if len(values) < len(rows) else values
+            rows = rows.append_column(field, pa.array(each, field.type))
+        self._packed.append(BatchTables(rows, inputs, table_of(self._problems, PROBLEMS)))
+        self._rows, self._pages, self._problems = [], [], []
         self._page_bytes = 0
-        self.is_full = sum(t.nbytes for tables in self._packed for t in tables) > _MAX_TABLE_BYTES
+        self._packed_bytes += sum(table.nbytes for table in self._packed[-1])
+        self.is_full = self._packed_bytes > _MAX_TABLE_BYTES
 
 
 def rows_and_messages(exact: bool, tables: BatchTables) -> tuple[Any, list[str]]:

@@ -11,11 +11,13 @@ from functools import lru_cache
 from typing import IO
 from urllib.parse import unquote
 
+from stringzilla import find
+
 from pipeline.globs import ARCHIVE_ENDINGS
-from pipeline.page import MAX_PAGE_BYTES, Page
+from pipeline.page import MAX_PAGE_BYTES, Page, UrlAt
 from pipeline.sources.base import Item, Skipped, Unreadable
 from pipeline.sources.provenance import HEAD_BYTES as HEAD_BYTES
-from pipeline.sources.provenance import mentions, saved_from, saved_page
+from pipeline.sources.provenance import saved_from, saved_page
 from pipeline.sources.streams import (
     GZIP,
     DamageError,
@@ -206,33 +208,39 @@ def is_in_junk_folder(path: str) -> bool:
     return not _JUNK_FOLDERS.isdisjoint(path.split("/")[:-1])
 
 
-def judge(body: bytes, path: str, url: str | None = None, time: datetime | None = None) -> Item:
+def judge(
+    body: bytes,
+    path: str,
+    url: str | None = None,
+    time: datetime | None = None,
+    url_at: UrlAt = None,
+) -> Item:
     """The page in a saved file, or why there is none. `url` is what the file's name suggests."""
-    if body.startswith(GZIP):
+    is_usual = body.startswith(_USUAL_STARTS) and path.endswith(".html")
+    if not is_usual and body.startswith(GZIP):
         try:
             body = expand(body, "gzip", MAX_PAGE_BYTES)
         except DamageError as error:
             return Unreadable(path, f"damaged gzip file: {error}; save the page again")
     if len(body) > MAX_PAGE_BYTES:
         return judge_oversized(body[:HEAD_BYTES], path)
-    if not body:
-        return Skipped(path, "empty", "empty")
-    if reason := xml_reason(body):
-        return Skipped(path, reason)
-    if not _is_html(body, path):
-        return Skipped(path, "not HTML")
-    if mentions(body, b"HTTrack") and _HTTRACK_OWN.search(body, 0, HEAD_BYTES):
+    if not is_usual and (skipped := _unless_html(body, path)):
+        return skipped
+    if find(body, b"HTTrack", 0, HEAD_BYTES) >= 0 and _HTTRACK_OWN.search(body, 0, HEAD_BYTES):
         return Skipped(path, "written by HTTrack")
-    return saved_page(body, path, url, time)
+    return saved_page(body, path, url, time, url_at)
 
 
 def judge_oversized(head: bytes, path: str) -> Item:
     """The verdict on a file past the size limit, from its first bytes."""
-    if reason := xml_reason(head):
-        return Skipped(path, reason)
-    if not _is_html(head, path):
-        return Skipped(path, "not HTML")
-    return Unreadable(path, TOO_LARGE, reason="too_large")
+    return _unless_html(head, path) or Unreadable(path, TOO_LARGE, reason="too_large")
+
+
+def _unless_html(body: bytes, path: str) -> Skipped | None:
+    if not body:
+        return Skipped(path, "empty", "empty")
+    reason = xml_reason(body) or (None if _is_html(body, path) else "not HTML")
+    return Skipped(path, reason) if reason else None
 
 
 def is_binary(body: bytes) -> bool:

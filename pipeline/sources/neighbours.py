@@ -130,17 +130,16 @@ class LinkNotes(Protocol):
 
 def noting_links(page: Page, notes: LinkNotes) -> Page:
     """The page, which notes each other page that it asks for."""
-    look_up = page.url_at
-    if not isinstance(look_up, InFolder | Indexed):
-        return page
-    if isinstance(look_up, Indexed) and look_up.is_one_file:
-        return page
-    return replace(page, url_at=partial(_noted, look_up, page.path, notes))
+    return replace(page, url_at=partial(_noted, page, notes))
 
 
-def _noted(look_up: InFolder | Indexed[Any], own: str, notes: LinkNotes, path: str) -> str | None:
-    url = look_up(path)
-    if path != own and (url is not None or kinds.has_page_name(path)):
+def _noted(page: Page, notes: LinkNotes, path: str) -> str | None:
+    url = look_up(path) if (look_up := page.url_at) else None
+    if not isinstance(look_up, InFolder) and (
+        not isinstance(look_up, Indexed) or look_up.is_one_file
+    ):
+        return url
+    if path != page.path and (url is not None or kinds.has_page_name(path)):
         zipped = look_up.zipped if isinstance(look_up, Indexed) else None
         is_unlisted = url is None or not look_up.is_listed(path)
         if is_unlisted and (zipped or isinstance(look_up, InFolder)):

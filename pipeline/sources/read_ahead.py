@@ -17,8 +17,6 @@ _BYTES_AHEAD = 64 * 2**20
 _LOCAL_SECONDS = 200e-6
 _LOCAL_BYTES_PER_SECOND = 1e9
 _SLOW_CALLS_IN_A_ROW = 3
-_RUN_ITEMS = 64
-_RUN_BYTES = 128 * 2**10
 
 
 def map_ahead(
@@ -28,31 +26,15 @@ def map_ahead(
 
     On a warm local disk threads would only add their own cost.
     """
-    remaining, slow = iter(items), 0
+    remaining, slow, clock = iter(items), 0, time.perf_counter
     for item in remaining:
-        start = time.perf_counter()
+        start = clock()
         result = call(item)
-        waited = time.perf_counter() - start - _LOCAL_SECONDS
-        slow = slow + 1 if waited > 0 and waited > size(item) / _LOCAL_BYTES_PER_SECOND else 0
+        waited = clock() - start - _LOCAL_SECONDS
+        slow = slow + 1 if waited > 0.0 and waited > size(item) / _LOCAL_BYTES_PER_SECOND else 0
         yield result
         if slow == _SLOW_CALLS_IN_A_ROW:
             yield from _map_in_threads(call, remaining, size)
-
-
-def in_runs(items: Iterable[T], size: Callable[[T], int]) -> Iterator[T]:
-    """The same items, of which small ones are made many at a time.
-
-    The code that makes them and the code that uses them do not fit the processor's cache together.
-    """
-    run: list[T] = []
-    held = 0
-    for item in items:
-        run.append(item)
-        held += size(item)
-        if held > _RUN_BYTES or len(run) == _RUN_ITEMS:
-            yield from run
-            run, held = [], 0
-    yield from run
 
 
 def _map_in_threads(

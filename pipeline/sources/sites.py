@@ -25,12 +25,12 @@ class Sites:
 
     def note(self, path: str) -> None:
         """Learn from a file's name."""
+        if (folder := path.rpartition("/")[0]) == self._latest:
+            return
         if path.startswith(self._latest_host) or not kinds.has_page_name(path):
             return
-        if (folder := path[: path.rfind("/") + 1]) == self._latest:
-            return
         self._latest = folder
-        if (site := self._site_of(folder)) is None:
+        if (site := self._site_of(path)) is None:
             return
         self.folders.add(site)
         if url := url_of(site, self._root, self._wrapped):

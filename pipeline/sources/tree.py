@@ -24,13 +24,17 @@ from pipeline.sources.base import Input, Item, Skipped, Unreadable, true_name
 from pipeline.sources.neighbours import Indexed, InFolder, Zipped, head_of
 from pipeline.sources.place import InPlace, check_present
 from pipeline.sources.provenance import file_time
-from pipeline.sources.read_ahead import in_runs, map_ahead
+from pipeline.sources.read_ahead import map_ahead
 from pipeline.sources.remote_place import LINKED_FOLDER
 from pipeline.sources.sites import Sites
+from pipeline.sources.streams import GZIP
 from pipeline.sources.urls import host_of, url_of
 from pipeline.storage.retries import if_readable
 
 _CHUNK = 1000
+# The code that reads, judges and extracts does not fit the processor's cache together.
+# So each step takes this much of small files at a time.
+_RUN_BYTES = 2**20
 _Chunks = Iterator[list[Input]]
 
 
@@ -107,8 +111,7 @@ class Tree(InPlace):
         for is_archived, group in groupby(inputs, lambda file: len(file.where) > 1):
             files = [*group]
             if not is_archived:
-                with closing(self._read_files(files)) as pages:
-                    yield from in_runs(pages, _body_size)
+                yield from self._read_files(files)
                 continue
             with closing(read_archives(self.place, files, self.wanted)) as contents:
                 for file, items in zip(files, contents, strict=True):
@@ -243,26 +246,31 @@ class Tree(InPlace):
         return InFolder(self.place, self.folder_name, self._in_glob(self.wanted))
 
     def _read_files(self, inputs: Sequence[Input]) -> Generator[tuple[Item], None, None]:
-        url_at = self._neighbours()
+        url_at, root = self._neighbours(), self.folder_name
+        run: list[tuple[Input, bytes | Item]] = []
+        held, last = 0, inputs[-1]
         with closing(map_ahead(self._fetch, inputs, attrgetter("size"))) as contents:
             for file, content in zip(inputs, contents, strict=True):
-                if not isinstance(content, bytes):
-                    yield (content,)
-                elif file.size > MAX_PAGE_BYTES:
-                    yield (kinds.judge_oversized(content, file.path),)
-                else:
-                    url = url_of(file.path, self.folder_name)
-                    item = kinds.judge(content, file.path, url, file_time(file.time))
-                    if isinstance(item, Page) and item.url_origin != "name":
-                        item = replace(item, url_at=url_at)
-                    yield (item,)
+                run.append((file, content))
+                may_expand = isinstance(content, bytes) and content.startswith(GZIP)
+                if (held := held + file.size) > _RUN_BYTES or may_expand or file is last:
+                    yield from zip([
+                        kinds.judge(body, f.path, url_of(f.path, root), file_time(f.time), url_at)
+                        if isinstance(body, bytes)
+                        else body
+                        for f, body in run
+                    ])  # fmt: skip
+                    run, held = [], 0
 
-    def _fetch(self, file: Input) -> bytes | Skipped | Unreadable:
+    def _fetch(self, file: Input) -> bytes | Item:
         if not (fault := file.fault):
             if not file.size and kinds.ignore_reason(file.path) == kinds.ARCHIVES:
                 return Skipped(file.path, DOWNLOAD, "download")
             try:
-                return self.place.read(true_name(file), file.size)
+                body = self.place.read(true_name(file) if file.where else file.path, file.size)
+                return (
+                    kinds.judge_oversized(body, file.path) if file.size > MAX_PAGE_BYTES else body
+                )
             except OSError as error:
                 fault = _cannot_read(error)
         check_present(self.place)
@@ -306,10 +314,6 @@ class OneFile(Tree):
     def _neighbours(self) -> InFolder | None:
         """Behind a URL, the place is this file alone."""
         return InFolder(self.place, self.folder_name, None) if self.root else None
-
-
-def _body_size(content: tuple[Item]) -> int:
-    return len(content[0].body) if isinstance(content[0], Page) else 0
 
 
 def _cannot_read(error: OSError) -> str:

@@ -60,7 +60,7 @@ class Walk:
         files = self._files()
         size = 1  # Chunks start small, so that work begins before the listing ends.
         while chunk := list(islice(files, size)):
-            if inputs := [found for found in map_ahead(_examine, chunk) if found]:
+            if inputs := list(filter(None, map_ahead(_examine, chunk))):
                 yield inputs
             size = min(size * 8, _CHUNK)
         if self._faults:
@@ -220,7 +220,7 @@ def _is_link(entry: _Entry) -> bool:
 def _examine(found: _Found) -> Input | None:
     path, entry = found
     try:
-        status = with_retries(os.DirEntry.stat, entry)
+        status = with_retries(entry.stat)
     except OSError as error:
         if isinstance(error, FileNotFoundError) and not entry.is_symlink():
             return None  # Deleted since the folder was read.
@@ -228,4 +228,4 @@ def _examine(found: _Found) -> Input | None:
         return file_input(path, 0, 0, f"{what} ({error.strerror})")
     if not stat.S_ISREG(status.st_mode):
         return file_input(path, 0, 0, "not a regular file")
-    return file_input(path, status.st_size, stamp_of(status), time=status.st_mtime)
+    return file_input(path, status.st_size, stamp_of(status), None, status.st_mtime)
