@@ -143,6 +143,10 @@ def _is_like(item: Node, node: Node, repeats: Repeats) -> bool:
         return False
     around = (lineage(each, levels=3)[1:] for each in (item, node))
     own, other = ([repeats.kind(tree_of(one)) for one in each] for each in around)
+    # A list with an id stands apart from others on the pages that have it.
+    identity, beside = (each.get("../@id") for each in (item, node))
+    if identity and beside != identity and f'"{identity}"'.encode() in node.page.body:
+        return False
     # In a list of links, an entry that has none is bare text.
     is_unlinked = node.tag == "li" and node.text and not child_elements(node)
     is_unlinked = is_unlinked and node.attrs == item.attrs and item.get("> a") == item.text

@@ -86,7 +86,13 @@ class Places:
             risk -= 0.05 * (example.node.tag in ("h1", "h2"))
             return (share - risk) * example.trust - 0.015 * number
 
-        return columns[max(range(len(columns)), key=merit)]
+        best = max(range(len(columns)), key=merit)
+        # Another place that always agrees with the best has the value where the best lacks it.
+        for column, other in zip(columns, values, strict=True):
+            both = [(value, other[s]) for s, value in values[best].items() if s in other]
+            if len(set(both)) > 2 and all(a == b for a, b in both) and column.example.trust > 0.8:
+                columns[best].cells = column.cells | columns[best].cells
+        return columns[best]
 
     def _at(self, example: Occurrence, more: More, stated: Mapping[str, str]) -> Named:
         pool, node = self._pieces if example.part == OWN_TEXT else self._elements, example.node
@@ -103,7 +109,9 @@ class Places:
             aligner = _Aligner(example, aligner.run(home, start, up)[0], self.scopes, pool, home)
         cells = {n: [piece] for n, piece in aligner.firsts(stated, self._visit).items()}
         # Links after one label are a list, if some page has several.
-        if more or (node.tag == "a" and not example.part and aligner.is_label_usual):
+        is_led = node.parent is not None and node.parent.text.startswith(start.before)
+        is_first = is_led and node.tag == "a" and not example.part and aligner.is_label_usual
+        if more or (is_first and aligner.run(home, start, up, False)[0] is start):
             cells = {n: aligner.run(n, cell[0], up, bool(more)) for n, cell in cells.items()}
         texts = {self.scopes[n]: [aligner.read(n, p) for p in cell] for n, cell in cells.items()}
         found = _cut(example, aligner.read(home, start).text, aligner.inline, texts)
@@ -128,6 +136,7 @@ class _Aligner:
         self._pool, self._home, self.read = pool, home, cache(self._read)
         self._is_amount = example.is_visible and is_amount(example.value)
         self._is_old = self._is_amount and is_old_price(example.node, example.value)
+        self._is_headed = len(start.around) > 2 and bool(header_above(example.node))
         self.keys = _keys(start)
         self.twins = [self._at(n, start.path) for n in range(len(scopes))]
         text = self.read(home, start).text
@@ -137,11 +146,10 @@ class _Aligner:
         if self.inline and not self._recurs():
             self.inline = None
         self.is_label_usual = self._recurs(0.5)
-        is_headed = self._label(home, start) != start.before
         has_colon = start.before.endswith(COLONS) or start.text.startswith(COLONS)
         is_term = start.node.tag in ("td", "dd") and len(start.around) > 2
         self.is_marked = self._recurs() and bool(
-            (self.inline and example.is_visible) or is_headed or has_colon or is_term
+            (self.inline and example.is_visible) or self._is_headed or has_colon or is_term
         )
         has_twins = any(len(each) > 1 for each in self.twins)
         self._needs_label = self._recurs() and (has_twins or has_colon)
@@ -220,8 +228,7 @@ class _Aligner:
         return self._label(n, piece) == self._label(self._home, self._start)
 
     def _label(self, n: int, piece: Piece) -> str:
-        is_under = piece.node.tag == "td" and len(piece.around) > 2
-        above = is_under and header_above(Node(self._scopes[n].page, piece.node))
+        above = self._is_headed and header_above(Node(self._scopes[n].page, piece.node))
         return above.text if above else piece.before
 
     def _read(self, n: int, piece: Piece) -> Occurrence:
