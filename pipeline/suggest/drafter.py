@@ -55,6 +55,12 @@ class _Sample:
 _sample = lru_cache(maxsize=1)(_Sample)
 
 
+def align_ahead(pages: list[Page], visit: Visit) -> None:
+    """Cut up the pages now, so that the first click on them need not."""
+    sample = _sample(tuple(pages))
+    sample.places(sample.pages).cut_up(visit)
+
+
 class Drafter:
     """Adds fields to a draft. The first of `pages` is the example."""
 

@@ -12,6 +12,7 @@ from pipeline.globs import PathFilter
 from pipeline.page import Page
 from pipeline.spec.field import find_preset
 from pipeline.suggest import yaml_edits
+from pipeline.suggest.drafter import align_ahead
 from pipeline.suggest.drafting import from_click
 from pipeline.suggest.editing import keys_to_try, places, preset_rows, suited_presets
 from pipeline.suggest.guarded import Guarded
@@ -49,7 +50,8 @@ class Builder:
         return {"spec": spec, "page": found.page, "kinds": kinds, "notes": notes}
 
     def presets(self, source: str, page: str) -> dict[str, Any]:
-        """Those that suit the page."""
+        """Those that suit the page. It is on show now, so this also gets ready for a click."""
+        self._guarded.call(align_ahead, self._sample(source, page))
         return {"presets": self._guarded.call(suited_presets, self._sample(source, page)[:1])}
 
     def repair(self, source: str, out: str) -> dict[str, Any]:

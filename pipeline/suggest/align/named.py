@@ -53,6 +53,10 @@ class Places:
     def __init__(self, scopes: Sequence[Node]) -> None:
         self.scopes, self._pieces, self._elements = scopes, list[list[Piece]](), list[list[Piece]]()
 
+    def cut_up(self, visit: Visit) -> None:
+        """Cut the scopes into pieces, unless that is done."""
+        self._pieces = self._pieces or cut_up(self.scopes, visit, self._elements)
+
     def column(
         self, found: Sequence[Occurrence], more: More, stated: Mapping[str, str], visit: Visit
     ) -> Named:
@@ -60,10 +64,9 @@ class Places:
 
         `stated` is what each page's JSON-LD gives for it.
         """
-        self._visit = visit
-        self._pieces = self._pieces or cut_up(self.scopes, visit, self._elements)
+        self.cut_up(visit)
         own = [each for each in found if each.part in (None, OWN_TEXT) or each.part[0] == "@"]
-        columns = [self._at(each, more, stated) for each in (own or found)[:_MAX_PLACES]]
+        columns = [self._at(each, more, stated, visit) for each in (own or found)[:_MAX_PLACES]]
         values = [{s: comparable(c[0].value) for s, c in each.cells.items()} for each in columns]
 
         def merit(number: int) -> float:
@@ -94,7 +97,9 @@ class Places:
                 columns[best].cells = column.cells | columns[best].cells
         return columns[best]
 
-    def _at(self, example: Occurrence, more: More, stated: Mapping[str, str]) -> Named:
+    def _at(
+        self, example: Occurrence, more: More, stated: Mapping[str, str], visit: Visit
+    ) -> Named:
         pool, node = self._pieces if example.part == OWN_TEXT else self._elements, example.node
         home = next((n for n, scope in enumerate(self.scopes) if _holds(scope, node)), 0)
         own = (p for p in pool[home] if p.node == tree_of(node) and not p.attribute)
@@ -107,7 +112,7 @@ class Places:
         up = next((n for n, e in enumerate(around) if n and all(e in one for one in holders)), 1)
         if more:
             aligner = _Aligner(example, aligner.run(home, start, up)[0], self.scopes, pool, home)
-        cells = {n: [piece] for n, piece in aligner.firsts(stated, self._visit).items()}
+        cells = {n: [piece] for n, piece in aligner.firsts(stated, visit).items()}
         # Links after one label are a list, if some page has several.
         is_led = node.parent is not None and node.parent.text.startswith(start.before)
         is_first = is_led and node.tag == "a" and not example.part and aligner.is_label_usual
