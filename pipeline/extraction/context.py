@@ -23,10 +23,10 @@ DECLARATIONS = {
 class Context:
     """One page on its way to rows. It is the `Surroundings` of the page's values."""
 
-    __slots__ = ("document", "engine", "memo", "on_whole_parse", "page", "unconverted")
-
     def __init__(self, page: Page, document: RawNode, engine: Engine) -> None:
         self.page = page
+        self.url, self.path = page.url, page.path
+        self.url_origin: str | None = page.url_origin
         PAGE_BYTES.set(page.body)
         self.document = document
         self.engine = engine
@@ -39,18 +39,6 @@ class Context:
 
         A problem of another kind has that kind as a fourth member.
         """
-
-    @property
-    def url(self) -> str | None:
-        return self.page.url
-
-    @property
-    def path(self) -> str:
-        return self.page.path
-
-    @property
-    def url_origin(self) -> str | None:
-        return self.page.url_origin
 
     def url_at(self, path: str) -> str | None:
         return self.page.url_at(path) if self.page.url_at else None

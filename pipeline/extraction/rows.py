@@ -13,7 +13,7 @@ from pipeline.extraction.fields.nested import checked_record, row_source
 from pipeline.extraction.parsers.engine import Engine, RawNode, markup_of
 from pipeline.extraction.projection.projector import Projector
 from pipeline.extraction.selectors.compiling import compile_selector, engine_for, turbo_agrees
-from pipeline.extraction.selectors.query import NODES, Query
+from pipeline.extraction.selectors.query import NODES
 from pipeline.page import Page
 from pipeline.reasons import Reason
 from pipeline.spec.field import find_preset
@@ -52,16 +52,20 @@ class Extractor:
         for name in spec.fields:
             with spec.origin.locating("fields", name):
                 fields.append(CompiledField(name, read_by))
-        frame: dict[str, Query] = {}
+        required = None
         if spec.require:
             with spec.origin.locating("require"):
-                frame["require"] = compile_selector(spec.require)
+                required = compile_selector(spec.require)
         sources = [source for compiled in fields for source in compiled.sources]
+        self.required = [(n, f.name) for n, f in enumerate(fields) if f.field.required]
+        is_plain = bool(sources) and all(source.is_plain_text for source in sources)
+        self._is_flawless = is_plain and not self.required
         if spec.rows:
             with spec.origin.locating("rows"):
                 rows = row_source("", Field(rows=spec.rows, fields=spec.fields, page=True), spec)
             sources.append(rows)
-        queries = [*frame.values(), *(query for source in sources for query in source.sees() or ())]
+        queries = [query for source in sources for query in source.sees() or ()]
+        queries += [required] if required else []
         passes_nodes = any(
             not source.field.source and not (source.scoped and source.spec.has_data_rows)
             for source in sources
@@ -71,7 +75,7 @@ class Extractor:
         self._reads_markup = any(source.field.type in ("html", *PROSE_TYPES) for source in sources)
         self.project: Projector | None = None
         if not (spec.parser or spec.preset):
-            self.project = Projector(sources, frame.get("require"))
+            self.project = Projector(sources, required)
         self.getters = []
         for compiled in fields:
             with spec.origin.locating("fields", compiled.name):
@@ -83,13 +87,10 @@ class Extractor:
                 self.find_rows = rows.every(self.engine)
         if preset_rows:
             self.find_rows = lambda _, context: preset_rows(spec.locale, context)
-        if "require" in frame:
+        if required:
             with spec.origin.locating("require"):
-                self.find_required = frame["require"].reader(self.engine, NODES, False).first
-        self.required = [(n, f.name) for n, f in enumerate(fields) if f.field.required]
-        is_plain = all(source.is_plain_text for each in fields for source in each.sources)
-        self._is_flawless = bool(fields) and is_plain and not self.required
-        self.needs_tree = not spec.parser or "require" in frame
+                self.find_required = required.reader(self.engine, NODES, False).first
+        self.needs_tree = not spec.parser or bool(required)
         self.has_subject: Callable[[Context], bool] | None = None
         if spec.preset and not spec.require:
             self.has_subject = partial(preset.applies, spec.locale)

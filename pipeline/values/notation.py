@@ -45,17 +45,12 @@ class HiddenText(str):
 class Surroundings(Protocol):
     """What a value's page says about it. The properties are asked only when a value needs them."""
 
-    @property
-    def url(self) -> str | None:
-        """The page's address, where known."""
-
-    @property
-    def path(self) -> str:
-        """The page's path inside the source."""
-
-    @property
-    def url_origin(self) -> str | None:
-        """What `url` was taken from, as `Page` has it."""
+    url: str | None
+    """The page's address, where known."""
+    path: str
+    """The page's path inside the source."""
+    url_origin: str | None
+    """What `url` was taken from, as `Page` has it."""
 
     def url_at(self, path: str) -> str | None:
         """The address of another page of the source, where known."""

@@ -1,9 +1,13 @@
 import json
+import random
+from contextlib import suppress
 
 import pytest
+from ada_url import join_url
 
 from pipeline import Page, Spec
 from pipeline.extraction.rows import Extractor
+from pipeline.values import urls
 from typed import is_problem, outcome
 
 LINK = {"css": "a::attr(href)", "type": "url"}
@@ -99,3 +103,21 @@ def test_half_a_surrogate_pair_is_replaced():
     assert outcome(page, {"jsonld": "A.b"}) == expected
     assert json.loads(outcome(page, {"css": "script", "type": "json"}))["b"] == expected
     assert outcome(page, {"css": "script", "function": lambda t: json.loads(t)["b"]}) == expected
+
+
+def test_links_that_need_no_mending_are_joined_as_any_other():
+    chance = random.Random(0)
+    starts = ["", "", "https://a.example", "http://b-1.c.de", "//d.de", "https://xn--a.de"]
+    starts += ["http://A.de", "http://1.2", "http://a.0x", "http://a.de:80", "http://a..de"]
+    pieces = [*"////a_9.~,;:@=&+-?#%'\\ ^|", "..", "%2e", "%41"]
+
+    def link():
+        return chance.choice(starts) + "".join(chance.choices(pieces, k=chance.randint(0, 5)))
+
+    def outcome(join, base, href):
+        with suppress(ValueError):
+            return join(base, href)
+
+    for href in (link() for _ in range(20_000)):
+        base = href if href.startswith("http") else link()
+        assert outcome(urls._joined, base, href) == outcome(join_url, base, href), (base, href)

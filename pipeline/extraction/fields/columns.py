@@ -1,7 +1,7 @@
 """Tables by their headers: `rows: {table: ...}` and the key `column`."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from itertools import groupby
 from operator import attrgetter
 from typing import Any
@@ -9,10 +9,8 @@ from typing import Any
 from pipeline import values
 from pipeline.errors import SpecError
 from pipeline.extraction.context import Context, Getter
-from pipeline.extraction.fields.selected import Selected, checked_query, language_of
-from pipeline.extraction.fields.source import FieldSource
+from pipeline.extraction.fields.selected import ElementRows, Selected, selector_of
 from pipeline.extraction.parsers.engine import Engine, RawNode
-from pipeline.extraction.selectors.query import NODES, Query
 from pipeline.extraction.tabular.grid import Tables, distinct, label_key
 from pipeline.report import MAX_HEADERS
 from pipeline.spec.model import Field, Spec
@@ -21,22 +19,12 @@ from pipeline.spec.rows import Rows
 _MAY_LEAVE_CELL = re.compile(r"[+~]|\.\.|(?:sibling|parent|ancestor|following|preceding)[\w-]*::")
 
 
-class TableRows(FieldSource):
+class TableRows(ElementRows):
     """The `<tr>`s that hold data, in the selected tables or in those inside the selection."""
 
-    def __init__(self, name: str, field: Field, spec: Spec) -> None:
-        super().__init__(name, field, spec)
-        self.rows = Rows.of(field.rows or "")
-        self.query = checked_query(str(self.rows.table), None, self.scoped)
-        if not self.query.gives_elements:
-            raise SpecError("must select tables, not text or attributes. Shorten it.")
-
-    def sees(self) -> Sequence[Query]:
-        return [self.query]
-
     def every(self, engine: Engine) -> Getter:
-        find = self.query.reader(engine, NODES, self.scoped).all
-        inside, footer = engine.all_finder("table", True), self.rows.footer
+        find, inside = super().every(engine), engine.all_finder("table", True)
+        footer = Rows.of(self.field.rows or "").footer
         inner = self.spec.inside(self.field)
         wanted = _wanted(inner)
         in_rows = [
@@ -51,8 +39,9 @@ class TableRows(FieldSource):
         def every(row: Any, context: Context) -> list[RawNode]:
             tables, found = Tables.of(context), list[RawNode]()
             shown = tables.is_shown
+            chosen = find(row, context)
             nodes = (
-                t for each in find(row) for t in ([each] if each.tag == "table" else inside(each))
+                t for each in chosen for t in ([each] if each.tag == "table" else inside(each))
             )
             for table in {engine.identity(each): each for each in nodes}.values():
                 for header, rows in groupby(tables.rows(table, wanted), attrgetter("header")):
@@ -77,7 +66,7 @@ class Column(Selected):
         self.looks_up = 0 if Rows.of(spec.rows).table else 2  # From a `<tr>` to its table.
 
     def getter(self, engine: Engine) -> Getter:
-        return self.finishing_every(self.every(engine))
+        return self.finishing(self.every(engine))
 
     def every(self, engine: Engine) -> Getter:
         name, header, many = self.name, str(self.field.column), self.field.many
@@ -85,8 +74,9 @@ class Column(Selected):
         headers = _headers(self.spec.fields[name])
         read = self.query.reader(engine, self._reading(engine), True).all
         links = engine.all_finder("a[href], img[src]", True)
-        wants_link = self.field.type == "url" and not self.field.regex and not self._stated()
-        is_text = self.field.type in ("str", *values.READ_TYPES) and not self._stated()
+        is_whole = not selector_of(self.field)[0]
+        wants_link = self.field.type == "url" and not self.field.regex and is_whole
+        is_text = self.field.type in ("str", *values.READ_TYPES) and is_whole
         may_leave = _MAY_LEAVE_CELL.search(self.selector)
 
         def every(node: Any, context: Context) -> list[Any]:
@@ -121,11 +111,9 @@ class Column(Selected):
             texts = [text for text in texts if not (is_sign(text) or text == "%")]
         return "".join(texts) if is_mark.count(False) < 2 else None
 
-    def _stated(self) -> str | None:
-        return self.field.selector or self.field.css or self.field.xpath
-
     def _selector(self) -> tuple[str, str | None]:
-        return self._stated() or ":scope", language_of(self.field)
+        selector, language = selector_of(self.field)
+        return selector or ":scope", language
 
 
 def _wanted(spec: Spec) -> frozenset[str]:

@@ -20,19 +20,24 @@ class CompiledField:
     def __init__(self, name: str, spec: Spec) -> None:
         self.name = name
         self.field = spec.fields[name]
-        self._alternatives = [_Alternative(name, one, spec) for one in self.field.alternatives()]
+        self._alternatives = [_compiled(name, one, spec) for one in self.field.alternatives()]
 
     @property
     def sources(self) -> Iterator[FieldSource]:
         """Those of its fallbacks, each followed by those of its records' fields."""
-        for one in self._alternatives:
-            yield one.source
-            for inner in one.inner:
-                yield from inner.sources
+        for source, inner in self._alternatives:
+            yield source
+            for field in inner:
+                yield from field.sources
 
     def getter(self, engine: Engine) -> Getter:
         """The function that gives this field's value, None or an empty list if it has none."""
-        getters = [one.getter(engine) for one in self._alternatives]
+        getters = []
+        for source, inner in self._alternatives:
+            get = _records(source, inner, engine) if inner else source.getter(engine)
+            if source.spec.rows is not None and not source.scoped:
+                get = _once_a_page(get)
+            getters.append(_on_some_pages(get, source.field))
         if not self.field.first_of:
             return getters[0]
 
@@ -50,27 +55,18 @@ class CompiledField:
         return _on_some_pages(first_with_value, self.field)
 
 
-class _Alternative:
-    """A field, or one of its fallbacks."""
-
-    def __init__(self, name: str, field: Field, spec: Spec) -> None:
-        self.source = source = _source_class(field)(name, field, spec)
-        if source.scoped and spec.has_data_rows and not source.takes_data:
-            raise SpecError(
-                "has a selector, but its rows are data and not elements. Write a path, as in "
-                "{json: name}, or add `page: true` to search the page."
-            )
-        self.inner: list[CompiledField] = []
-        for key in field.fields or ():
-            with within("fields", key):
-                self.inner.append(CompiledField(key, spec.inside(field)))
-
-    def getter(self, engine: Engine) -> Getter:
-        source, field = self.source, self.source.field
-        get = _records(source, self.inner, engine) if self.inner else source.getter(engine)
-        if source.spec.rows is not None and not source.scoped:
-            get = _once_a_page(get)
-        return _on_some_pages(get, field)
+def _compiled(name: str, field: Field, spec: Spec) -> tuple[FieldSource, list[CompiledField]]:
+    """The source of a field or of one of its fallbacks, and the fields of its records."""
+    source, inner = _source_class(field)(name, field, spec), []
+    if source.scoped and spec.has_data_rows and not source.takes_data:
+        raise SpecError(
+            "has a selector, but its rows are data and not elements. Write a path, as in "
+            "{json: name}, or add `page: true` to search the page."
+        )
+    for key in field.fields or ():
+        with within("fields", key):
+            inner.append(CompiledField(key, spec.inside(field)))
+    return source, inner
 
 
 def has_value(value: object) -> bool:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from pipeline import values
-from pipeline.extraction.context import Context, Getter
+from pipeline.extraction.context import Getter
 from pipeline.extraction.fields.nested import checked_record
 from pipeline.extraction.fields.source import FieldSource, as_list
 from pipeline.extraction.fields.structured import as_data
@@ -30,11 +30,8 @@ class Computed(FieldSource):
     def getter(self, engine: Engine) -> Getter:
         given, wants_html = self._given(), self.field.type == "html"
 
-        def first(row: Any, context: Context) -> Any:
-            return plain(given(row, context))
-
         if self.field.type in values.PROSE_TYPES:
-            return self.finishing_every(
+            return self.finishing(
                 lambda *at: [getattr(each, "html", each) for each in as_list(given(*at))]
             )
 
@@ -43,7 +40,9 @@ class Computed(FieldSource):
                 return value
             return value.html if wants_html else value.text
 
-        return self.finishing(first, lambda *at: list(map(plain, as_list(first(*at)))))
+        if self.field.many:
+            return self.finishing(lambda *at: list(map(plain, as_list(given(*at)))))
+        return self.finishing(lambda row, context: [plain(given(row, context))])
 
     def _given(self) -> Getter:
         name, function = self.name, self.field.function

@@ -8,7 +8,7 @@ from typing import Any
 from pipeline import values
 from pipeline.errors import SpecError
 from pipeline.extraction.context import Context, Getter
-from pipeline.extraction.fields.selected import query_of
+from pipeline.extraction.fields.selected import checked_query, selector_of
 from pipeline.extraction.fields.source import FieldSource
 from pipeline.extraction.fields.structured import DataRow, as_data, finished, steps_of
 from pipeline.extraction.parsers.engine import Engine
@@ -16,7 +16,6 @@ from pipeline.extraction.parsers.text import collapse
 from pipeline.extraction.selectors.json_query import compile_json_query
 from pipeline.extraction.selectors.query import Query, text_reading
 from pipeline.spec.model import Field, Spec
-from pipeline.spec.rows import Rows
 from pipeline.values.frameworks import NEXT_CHUNK, next_values
 from pipeline.values.json_text import dump_json
 from pipeline.values.scripts import script_values
@@ -26,14 +25,15 @@ _ENCODED = re.compile(r"""JSON\.parse\([\w.(]*atob\(["'`]""")
 _IS_CODE = r"""["']?\s*:\s*+(?!null\b|undefined\b|void\b)[A-Za-z_$(`]"""
 
 
-class JsonPath:
-    """The keys `json` and, if it is there, the selector beside it, of a field or of `rows`."""
+class Json(FieldSource):
+    """A path into JSON, or into a JavaScript object, and the selector beside it if there is one."""
 
-    def __init__(self, name: str, keys: Field | Rows, spec: Spec, scoped: bool) -> None:
-        self.name, self.scoped, path = name, scoped, str(keys.json).strip()
-        self.selector = keys.selector or keys.css or keys.xpath
-        self.query = query_of(keys, scoped) if self.selector else None
-        if not self.query and not (scoped and spec.has_data_rows):
+    def __init__(self, name: str, field: Field, spec: Spec) -> None:
+        super().__init__(name, field, spec)
+        path, (self.selector, language) = str(self.keys.json).strip(), selector_of(self.keys)
+        self.query = checked_query(self.selector, language, self.scoped) if self.selector else None
+        self.takes_data = not self.query
+        if not self.query and not (self.scoped and spec.has_data_rows):
             raise SpecError(
                 "has json, but nothing to look in. Add the selector of a script or an attribute, "
                 'as in {css: "#data", json: item.name}.'
@@ -51,10 +51,9 @@ class JsonPath:
                 self._own_keys = set(re.findall(r'(?<=")[^"]+(?=")|\w+', path))
 
     def sees(self) -> Sequence[Query]:
-        """The selector, if any."""
         return [self.query] if self.query else []
 
-    def finder(self, engine: Engine) -> Callable[[Any, Context], list[Any]]:
+    def _finder(self, engine: Engine) -> Callable[[Any, Context], list[Any]]:
         """The function that lists what the path leads to, in each value that it has to look in."""
         name, search, keys = self.name, self.search, self._own_keys
         inputs: Getter = (
@@ -102,7 +101,7 @@ class JsonPath:
         assert self.query
         texts = self.query.reader(engine, text_reading(engine, True), self.scoped).all
         # Fields share what is parsed. Under `rows`, only the latest row's is kept.
-        key = (JsonPath, self.selector, self.scoped)
+        key = (Json, self.selector, self.scoped)
 
         def scripts(row: Any, context: Context) -> Any:
             last, read = context.memo.get(key, (None, None))
@@ -112,20 +111,8 @@ class JsonPath:
 
         return scripts
 
-
-class Json(FieldSource):
-    """A path into JSON, or into a JavaScript object."""
-
-    def __init__(self, name: str, field: Field, spec: Spec) -> None:
-        super().__init__(name, field, spec)
-        self.path = JsonPath(name, field, spec, self.scoped)
-        self.takes_data = not self.path.query
-
-    def sees(self) -> Sequence[Query]:
-        return self.path.sees()
-
     def every(self, engine: Engine) -> Getter:
-        name, field, find, steps = self.name, self.field, self.path.finder(engine), self.path.steps
+        name, field, find, steps = self.name, self.field, self._finder(engine), self.steps
 
         def every(row: Any, context: Context) -> list[Any]:
             if type(row) is DataRow and row.graph:
@@ -146,6 +133,22 @@ class Json(FieldSource):
                 if not (field.many or field.regex):
                     break
             return scalars
+
+        return every
+
+
+class JsonRows(Json):
+    """The same keys under `rows`."""
+
+    def every(self, engine: Engine) -> Getter:
+        find, steps = self._finder(engine), self.steps
+
+        def every(row: Any, context: Context) -> list[DataRow]:
+            above = row if type(row) is DataRow else None
+            graph = above and above.graph
+            if above and graph and steps is not None:
+                return above.follow(steps)
+            return [DataRow(each, graph, above) for each in spread(find(row, context))]
 
         return every
 

@@ -47,8 +47,8 @@ class Pairs(Selected):
                 found = [(label_key(label), value) for label, value in find(row, context)]
                 return [read(value) for key in keys for label, value in found if label == key]
 
-            return self.finishing_every(labelled)
-        field, finish = self.field, self.finishing_every(lambda text, _: [text])
+            return self.finishing(labelled)
+        field, finish = self.field, self.finishing(lambda text, _: [text])
         if field.type == "str" and not (field.regex or field.function or field.many or field.raw):
             return lambda row, context: [
                 {"name": label, "value": read(value) or None} for label, value in find(row, context)

@@ -1,7 +1,7 @@
 """Values that a selector finds: the keys `selector`, `css`, `xpath` and `meta`."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -16,7 +16,7 @@ from pipeline.extraction.parsers.links import link_text, loaded_src, srcset_addr
 from pipeline.extraction.parsers.text import typed_text
 from pipeline.extraction.selectors.compiling import compile_selector, ignores_row
 from pipeline.extraction.selectors.css import CssQuery
-from pipeline.extraction.selectors.query import MatchReading, Query, Reader, text_reading
+from pipeline.extraction.selectors.query import NODES, MatchReading, Query, Reader, text_reading
 from pipeline.spec.model import Field, Spec
 from pipeline.spec.rows import Rows
 
@@ -44,6 +44,8 @@ class Selected(FieldSource):
         self.query = checked_query(self.selector, language, self.scoped)
         self._without = without_queries(field.without, self.query) if field.without else []
         self.reads_only_first = not (field.many or field.regex or _SRCSET.search(self.selector))
+        is_text = field.type == "str" and self._is_untouched and not field.mentions
+        self.is_plain_text = is_text and type(self) in (Selected, Meta)
         if field.type == "url" and self._is_untouched and self._may_read_an_image:
             self.looks_up = 1  # A lazy image may have its address in a sibling.
 
@@ -58,47 +60,61 @@ class Selected(FieldSource):
         return None
 
     def every(self, engine: Engine) -> Getter:
-        """Each match or its markup, for the types that render it."""
-        first, every = self.query.reader(engine, self._reading(engine), self.scoped)
-        if self.field.many or self.field.regex:
+        first, every = self._reader(engine)
+        if self.field.many:
             return lambda row, _: every(row)
-        return lambda row, _: [first(row)]
+
+        def as_needed(row: Any, context: Context) -> Iterator[Any]:
+            if (value := first(row)) is not None:
+                yield value
+                yield from every(row)[1:]
+
+        return as_needed
 
     def getter(self, engine: Engine) -> Getter:
         field = self.field
-        if field.type in values.PROSE_TYPES:
+        if field.type in values.PROSE_TYPES or not self._is_untouched or field.mentions:
             return super().getter(engine)
-        first, every = self.query.reader(engine, self._reading(engine), self.scoped)
-        if field.type == "url" and self._is_untouched:
+        # What `finishing` would do, in fewer calls.
+        (first, every), convert, is_text = (
+            self._reader(engine),
+            self.converter(),
+            self.is_plain_text,
+        )
+
+        def get_one(row: Any, context: Context) -> Any:
+            if (value := first(row)) is None or value == "":
+                return None
+            return value if is_text and type(value) is str else convert(value, context)
+
+        def get_list(row: Any, context: Context) -> list[Any]:
+            return [
+                None
+                if v in (None, "")
+                else v
+                if is_text and type(v) is str
+                else convert(v, context)
+                for v in every(row)
+            ]
+
+        get: Getter = get_list if field.many else get_one
+        if is_text and engine.answers_xpath and type(self.query) is CssQuery and not self._without:
+            from pipeline.extraction.fields.plain import shortened
+
+            return shortened(get, self.query, self.scoped, field.many)
+        return get
+
+    def _reader(self, engine: Engine) -> Reader:
+        reader = self.query.reader(engine, self._reading(engine), self.scoped)
+        if self.field.type == "url" and self._is_untouched:
             if _SRCSET.search(self.selector):
-                first, every = _by_address(every)
-            elif path := _XPATH_SRC.fullmatch(self.selector):
+                return _by_address(reader.all)
+            if path := _XPATH_SRC.fullmatch(self.selector):
                 holders = compile_selector(f"{path[1]}self::*[@src]", "xpath")
-                loaded = MatchReading(partial(loaded_src, engine))
-                first, every = holders.reader(engine, loaded, self.scoped)
-        if self.is_plain_text:
-            return self._plain_text(engine, first, every)
-        if self._is_untouched and not field.many:  # What `finishing` would do, in fewer calls.
-            convert = self.converter()
-            return lambda row, context: (
-                None if (value := first(row)) is None or value == "" else convert(value, context)
-            )
-        if not field.regex or field.many:
-            return self.finishing(lambda row, _: first(row), lambda row, _: every(row))
-        search = re.compile(field.regex).search
-
-        def first_that_fits(row: Any, context: Context) -> Any:
-            value = first(row)
-            if value is None or search(values.to_str(value)):
-                return value
-            return next((each for each in every(row) if search(values.to_str(each))), None)
-
-        return self.finishing(first_that_fits, first_that_fits)
-
-    @property
-    def is_plain_text(self) -> bool:
-        is_text = self.field.type == "str" and self._is_untouched and not self.field.mentions
-        return is_text and type(self) in (Selected, Meta)
+                return holders.reader(
+                    engine, MatchReading(partial(loaded_src, engine)), self.scoped
+                )
+        return reader
 
     @property
     def _is_untouched(self) -> bool:
@@ -110,24 +126,9 @@ class Selected(FieldSource):
             return not _LINK.fullmatch(syntax.top_level(self.selector).strip())
         return bool(_SRC.search(self.selector) or _XPATH_SRC.fullmatch(self.selector))
 
-    def _plain_text(self, engine: Engine, first: Callable[[Any], Any], every: Any) -> Getter:
-        def get_one(row: Any, context: Context) -> str | None:
-            return (value or None) if type(value := first(row)) is str else _spelt(value)
-
-        def get_list(row: Any, context: Context) -> list[str | None]:
-            return [(v or None) if type(v) is str else _spelt(v) for v in every(row)]
-
-        get: Getter = get_list if self.field.many else get_one
-        if engine.answers_xpath and type(self.query) is CssQuery and not self._without:
-            from pipeline.extraction.fields.plain import shortened
-
-            return shortened(get, self.query, self.scoped, self.field.many)
-        return get
-
     def _selector(self) -> tuple[str, str | None]:
         """The selector and its language. None lets the syntax decide."""
-        field = self.field
-        return str(field.selector or field.css or field.xpath), language_of(field)
+        return selector_of(self.field)
 
     def _reading(self, engine: Engine) -> MatchReading:
         reading = self._whole_reading(engine)
@@ -172,6 +173,26 @@ class Meta(Selected):
         return f"meta:is({keys}){filled}::attr(content)", "css"
 
 
+class ElementRows(FieldSource):
+    """The elements that `rows` selects."""
+
+    def __init__(self, name: str, field: Field, spec: Spec) -> None:
+        super().__init__(name, field, spec)
+        selector, language = selector_of(self.keys)
+        table = getattr(self.keys, "table", None)
+        self.query = checked_query(table or selector, language, self.scoped)
+        self._wanted = "tables" if table else "elements"
+
+    def sees(self) -> Sequence[Query]:
+        return [self.query]
+
+    def every(self, engine: Engine) -> Getter:
+        find = self.query.reader(engine, NODES, self.scoped).all
+        if not self.query.gives_elements:
+            raise SpecError(f"must select {self._wanted}, not text or attributes. Shorten it.")
+        return lambda row, _: find(row)
+
+
 def _by_address(srcsets: Callable[[Any], list[Any]]) -> Reader:
     def every(row: Any) -> list[str]:
         return [address for each in srcsets(row) for address in srcset_addresses(str(each))]
@@ -179,14 +200,10 @@ def _by_address(srcsets: Callable[[Any], list[Any]]) -> Reader:
     return Reader(lambda row: next(iter(every(row)), None), every)
 
 
-def language_of(keys: Field | Rows) -> str | None:
-    """The language of the selector among these keys. None lets the syntax decide."""
-    return "css" if keys.css else "xpath" if keys.xpath else None
-
-
-def query_of(keys: Field | Rows, scoped: bool) -> Query:
-    """The selector among these keys, compiled."""
-    return checked_query(str(keys.selector or keys.css or keys.xpath), language_of(keys), scoped)
+def selector_of(keys: Field | Rows) -> tuple[str, str | None]:
+    """The selector among these keys, or "", and its language. None lets the syntax decide."""
+    language = "css" if keys.css else "xpath" if keys.xpath else None
+    return keys.selector or keys.css or keys.xpath or "", language
 
 
 def checked_query(selector: str, language: str | None, scoped: bool) -> Query:
@@ -199,7 +216,3 @@ def checked_query(selector: str, language: str | None, scoped: bool) -> Query:
             f"on every row. Write `{relative}` to search the row, or add `page: true`."
         )
     return query
-
-
-def _spelt(value: object) -> str | None:
-    return None if value is None else values.to_str(value)

@@ -10,6 +10,7 @@ from pipeline.extraction.context import Context, Getter
 from pipeline.extraction.parsers.engine import Engine
 from pipeline.extraction.selectors.query import Query
 from pipeline.spec.model import Field, Spec
+from pipeline.spec.rows import Rows
 from pipeline.values.mentions import Mentions
 
 _IS_HIDDEN = "hidden from readers; to read it all the same, select the hidden element itself"
@@ -33,16 +34,15 @@ class FieldSource:
     """How many levels above its matches, or above its row, it reads."""
     takes_data = False
     """Whether it can read a row that is data, such as JSON, and not an element."""
+    is_plain_text = False
+    """Whether its values are texts as they stand, which can have no flaw."""
 
     def __init__(self, name: str, field: Field, spec: Spec) -> None:
         self.name, self.field, self.spec = name, field, spec
         self.scoped = spec.rows is not None and not (field.page or self.ignores_rows)
         """Whether its getters are given a row's element, and not the document."""
-
-    @property
-    def is_plain_text(self) -> bool:
-        """Whether its values are texts as they stand, which can have no flaw."""
-        return False
+        self.keys = Rows.of(field.rows) if field.rows else field
+        """What says where to look: the field's `rows` if it has them, or else the field."""
 
     def every(self, engine: Engine) -> Getter:
         """The function that lists the values for a row, in `engine`'s trees."""
@@ -62,31 +62,18 @@ class FieldSource:
 
     def getter(self, engine: Engine) -> Getter:
         """The function that gives the finished value: None or an empty list if there is none."""
-        return self.finishing_every(self.every(engine))
+        return self.finishing(self.every(engine))
 
-    def finishing_every(self, every: Getter) -> Getter:
-        """`finishing`, where a single value is the first in the list that fits the `regex`."""
-        if self.field.type in values.PROSE_TYPES:
+    def finishing(self, every: Getter) -> Getter:
+        """Apply `regex`, `function` and `type`. A single value is the first that fits the regex."""
+        field = self.field
+        if field.type in values.PROSE_TYPES:
             from pipeline.extraction.prose import rendering
 
-            every = rendering(every, self.field.type, self.field.max_length)
-        if self.field.type == "sections":
-            limit = None if self.field.many else 1
+            every = rendering(every, field.type, field.max_length)
+        if field.type == "sections":
+            limit = None if field.many else 1
             return lambda *at: [each for found in islice(every(*at), limit) for each in found]
-
-        fits = re.compile(self.field.regex).search if self.field.regex else None
-
-        def first(row: Any, context: Context) -> Any:
-            for each in every(row, context):
-                if not fits or fits(values.to_str(each)):
-                    return each
-            return None
-
-        return self.finishing(first, every)
-
-    def finishing(self, first: Getter, every: Getter) -> Getter:
-        """Apply `regex`, `function` and `type` to what the source gives."""
-        field = self.field
         raw, converted = field.raw, self.converter()
         pattern = re.compile(field.regex) if field.regex else None
         function = field.function if field.source else None
@@ -109,21 +96,24 @@ class FieldSource:
             found = every(row, context)
             if keeps_places:
                 return [each for value in found for each in in_place(value, context)]
-            if pattern or function:
-                found = picked(found)
             if function:
-                found = [result for each in found for result in as_list(function(each))]
+                found = [result for each in picked(found) for result in as_list(function(each))]
+            elif pattern:
+                found = picked(found)
             if mentioned:
                 return mentioned([values.to_str(each) for each in found if each is not None])
             return [converted(each, context) for each in found if not _is_missing(each, raw)]
 
         def get_one(row: Any, context: Context) -> Any:
-            value = first(row, context)
-            if pattern:
-                value = next(iter(picked([value])), None)
-            if function and not _is_missing(value, raw):
-                value = function(value)
-            return None if _is_missing(value, raw) else converted(value, context)
+            for value in every(row, context):
+                if pattern and not pattern.search(values.to_str(value)):
+                    continue
+                if pattern:
+                    value = next(iter(picked([value])), None)
+                if function and not _is_missing(value, raw):
+                    value = function(value)
+                return None if _is_missing(value, raw) else converted(value, context)
+            return None
 
         return get_list if field.many else get_one
 

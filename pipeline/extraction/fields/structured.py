@@ -44,21 +44,25 @@ class DataRow(NamedTuple):
         return rows
 
 
-class ItemPath:
-    """The key `jsonld` or `microdata`, of a field or of `rows`."""
+class Structured(FieldSource):
+    """The page's JSON-LD or microdata."""
 
-    def __init__(self, name: str, keys: Field | Rows, scoped: bool) -> None:
-        self.name, self.scoped = name, scoped
-        self.syntax = "jsonld" if keys.jsonld else "microdata"
-        kind, *self.steps = steps_of(str(keys.jsonld or keys.microdata))
+    def __init__(self, name: str, field: Field, spec: Spec) -> None:
+        super().__init__(name, field, spec)
+        self.takes_data = bool(field.rows) or spec.rows != Rows()
+        self.syntax = "jsonld" if self.keys.jsonld else "microdata"
+        kind, *self.steps = steps_of(str(self.keys.jsonld or self.keys.microdata))
         self.kinds = tuple(kind.lower().split("|"))
 
     def sees(self) -> Sequence[Query]:
-        """Where the syntax stands in a page."""
         places = [jsonld.SCRIPTS] if self.syntax == "jsonld" else microdata.PLACES
         return [compile_selector(css, "css") for css in places]
 
-    def values(self, row: Any, context: Context, many: bool) -> tuple[Graph, list[Any]]:
+    def every(self, engine: Engine) -> Getter:
+        name, field, find = self.name, self.field, self._values
+        return lambda row, context: finished(name, field, *find(row, context, field.many), context)
+
+    def _values(self, row: Any, context: Context, many: bool) -> tuple[Graph, list[Any]]:
         """What the path leads to. Without `many`, only from the page's or the row's own item."""
         if type(row) is DataRow and (holder := self._holder(row)) and holder.graph:
             # Many rows may share the item, and each would walk all of its lists.
@@ -80,25 +84,6 @@ class ItemPath:
             if not many:  # The block may hold the page's own item.
                 return graph, []
         return graph, found
-
-    def rows(self, row: Any, context: Context) -> list[DataRow]:
-        """A row for each value that the path leads to."""
-        if (holder := self._holder(row)) and holder.graph:
-            return holder.follow(self.steps)
-        graph, levels = self._levels(row, context)
-        if all(step.isdecimal() for step in self.steps):
-            inside = Graph([row.value], order=graph.order) if type(row) is DataRow else graph
-            is_any = "*" in self.kinds
-            items = [i for level in levels for i in level] if is_any else inside.every(*self.kinds)
-        elif self.name and "*" not in self.kinds:  # A nested field, beside the item's other fields.
-            items = self._own(graph, levels)
-        else:
-            items = levels[0] if levels else []
-        for block in graph.broken(*self.kinds)[:1]:
-            self._note(block, context)
-        above = row if type(row) is DataRow else None
-        # The list of items is followed as one property, so that a position counts over them all.
-        return DataRow({"items": items}, graph, above).follow(["items", *self.steps])
 
     def _own(self, graph: Graph, levels: list[list[Any]]) -> list[Any]:
         """What the page's own product lacks must not come from one that it only lists."""
@@ -130,20 +115,30 @@ class ItemPath:
         context.unconverted.append((self.name, f"in a JSON-LD block that is {reason}", raw))
 
 
-class Structured(FieldSource):
-    """The page's JSON-LD or microdata."""
-
-    def __init__(self, name: str, field: Field, spec: Spec) -> None:
-        super().__init__(name, field, spec)
-        self.path = ItemPath(name, field, self.scoped)
-        self.takes_data = spec.rows != Rows()
-
-    def sees(self) -> Sequence[Query]:
-        return self.path.sees()
+class ItemRows(Structured):
+    """The same keys under `rows`."""
 
     def every(self, engine: Engine) -> Getter:
-        name, field, find = self.name, self.field, self.path.values
-        return lambda row, context: finished(name, field, *find(row, context, field.many), context)
+        return self._rows
+
+    def _rows(self, row: Any, context: Context) -> list[DataRow]:
+        """A row for each value that the path leads to."""
+        if (holder := self._holder(row)) and holder.graph:
+            return holder.follow(self.steps)
+        graph, levels = self._levels(row, context)
+        if all(step.isdecimal() for step in self.steps):
+            inside = Graph([row.value], order=graph.order) if type(row) is DataRow else graph
+            is_any = "*" in self.kinds
+            items = [i for level in levels for i in level] if is_any else inside.every(*self.kinds)
+        elif self.name and "*" not in self.kinds:  # A nested field, beside the item's other fields.
+            items = self._own(graph, levels)
+        else:
+            items = levels[0] if levels else []
+        for block in graph.broken(*self.kinds)[:1]:
+            self._note(block, context)
+        above = row if type(row) is DataRow else None
+        # The list of items is followed as one property, so that a position counts over them all.
+        return DataRow({"items": items}, graph, above).follow(["items", *self.steps])
 
 
 def finished(

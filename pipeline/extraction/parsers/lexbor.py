@@ -108,7 +108,8 @@ def _by_whole_names(css: str, find: Callable[[RawNode], Any]) -> Callable[[RawNo
     names = set(_MAY_BE_PREFIXED.findall(css))
 
     def after_setting(node: RawNode) -> Any:
-        if (document := getattr(node, "parser", node)) is not _matcher.document:
+        document: RawNode = getattr(node, "parser", node)
+        if document is not _matcher.document:
             _matcher.document, _matcher.told_apart = document, set()
         for name in names - _matcher.told_apart:
             _matcher.told_apart.add(name)

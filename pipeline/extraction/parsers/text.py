@@ -38,7 +38,8 @@ _SEAM = re.compile(
 
 def collapse(text: str) -> str:
     """Each run of white space, no-break spaces included, as one space; none at the ends."""
-    return " ".join(text.split())
+    text = text.strip()  # Of all white space, only the plain space is printable.
+    return text if text.isprintable() and "  " not in text else " ".join(text.split())
 
 
 def visible_text(node: RawNode, children: Children) -> str:

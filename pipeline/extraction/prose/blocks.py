@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Container, Iterator
 from functools import partial
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 import msgspec
 
@@ -58,7 +58,7 @@ class Block(msgspec.Struct, gc=False):
 _RULE = Block("rule", "")
 
 
-class _Cell(NamedTuple):
+class _Cell(msgspec.Struct, gc=False):
     tag: str
     stated: dict[str, str]
     start: int
@@ -152,6 +152,8 @@ class BlockReader:
                 self._end_line()
             if tag not in _STRUCTURES or self._in_code or self._level:
                 return self._end_line
+            if tag in ("td", "th") and self._rows:
+                return partial(self._end_cell, tag, stated, len(self._blocks))
             if tag == "blockquote" or (tag == "li" and self._lists):
                 outer = self._indents
                 indent = self._item(stated) if tag == "li" else Indent("> ")
@@ -183,6 +185,11 @@ class BlockReader:
     def _outdent(self, outer: tuple[Indent, ...]) -> None:
         self._end_line()
         self._indents = outer
+
+    def _end_cell(self, tag: str, stated: dict[str, str], start: int) -> None:
+        self._end_line()
+        assert self._rows
+        self._rows[-1].append(_Cell(tag, stated, start, len(self._blocks)))
 
     def _break(self) -> None:
         """Two in a row end a paragraph."""
@@ -247,10 +254,6 @@ class BlockReader:
             if self._last_structure <= start and stated.get("role") != "presentation":
                 self._tabulate(start, self._rows)
             self._rows, self._last_structure = outer_rows, len(self._blocks)
-        elif tag in ("td", "th") and self._rows:
-            yield True
-            self._end_line()
-            self._rows[-1].append(_Cell(tag, stated, start, len(self._blocks)))
         else:
             if tag == "tr" and self._rows is not None:
                 self._rows.append([])
@@ -279,15 +282,19 @@ class BlockReader:
         covered_until: dict[int, int] = {}
         for number, row in enumerate(rows):
             line: list[list[Run]] = []
-            for _, stated, first, end in row:
-                while covered_until.get(len(line), 0) > number:
+            for cell in row:
+                while covered_until and covered_until.get(len(line), 0) > number:
                     line.append([])
                 column = len(line)
-                line.append([run for b in blocks[first:end] for run in (*b.content, (" ", ()))])
-                last = min(column + (_number(stated, "colspan", 1) or 1), MAX_COLUMNS)
-                line += [[]] * (last - len(line))
-                until = number + _number(stated, "rowspan", 1)
-                covered_until.update(dict.fromkeys(range(column, last), until))
+                runs: list[Run] = []
+                for block in blocks[cell.start : cell.end]:
+                    runs += *block.content, (" ", ())
+                line.append(runs)
+                if "colspan" in cell.stated or "rowspan" in cell.stated:
+                    last = min(column + (_number(cell.stated, "colspan", 1) or 1), MAX_COLUMNS)
+                    line += [[]] * (last - len(line))
+                    until = number + _number(cell.stated, "rowspan", 1)
+                    covered_until.update(dict.fromkeys(range(column, last), until))
             grid += [line] * any(line)
         in_cells = {n for cell in cells for n in range(cell.start, cell.end)}
         captions = [blocks[n] for n in range(start, len(blocks)) if n not in in_cells]

@@ -8,6 +8,7 @@ from typing import Any
 from urllib.parse import quote
 
 from pipeline.extraction.context import Context
+from pipeline.extraction.parsers.text import collapse
 from pipeline.extraction.prose.blocks import LINE_BREAK, MAX_COLUMNS, Block, Run
 from pipeline.values.urls import to_url
 
@@ -79,7 +80,7 @@ def _bodies(block: Block, body: str, max_length: int | None) -> list[str]:
 
 def plain(runs: list[Run]) -> str:
     """The text of a line."""
-    text = " ".join("".join(map(_TEXT_OF, runs)).split()).strip(_EDGES)
+    text = collapse("".join(map(_TEXT_OF, runs))).strip(_EDGES)
     return _BREAK.sub("\n", text) if LINE_BREAK in text else text
 
 
@@ -139,13 +140,11 @@ def _table(rows: list[list[list[Run]]], page: Context | None) -> str:
 def _line(runs: list[Run], page: Context) -> str:
     if len(runs) > 1 and not runs[-1][1] and runs[-1][0].isspace():
         runs = runs[:-1]
-    marks = set(map(_MARKS_OF, runs))
-    only = marks.pop() if len(marks) == 1 else None
-    if only == ():
+    only = runs[0][1] if len(runs) == 1 or len(set(map(_MARKS_OF, runs))) == 1 else None
+    if only == () or (only and len(only) == 1 and only[0][0] == "["):
+        # Most lines have no marks, or are one link.
         text = _escaped(_collapsed(runs)).strip(_EDGES)
-    elif only and len(only) == 1 and only[0][0] == "[":  # A whole line is often one link.
-        text = _escaped(_collapsed(runs)).strip(_EDGES)
-        text = text and _wrapped(only[0], text, " ", " ", page, False)
+        text = _wrapped(only[0], text, " ", " ", page, False) if only and text else text
     else:
         text = _marked(runs, 0, page).strip(_EDGES)
     text = " ".join(text.split()) if "  " in text else text
@@ -211,7 +210,7 @@ def _wrapped(mark: str, text: str, before: str, after: str, page: Context, is_in
 def _collapsed(runs: list[Run]) -> str:
     """Their text with single spaces, also at its ends."""
     text = "".join(map(_TEXT_OF, runs)).replace(_CODE_AMPERSAND, "")
-    return " ".join(f".{text}.".split())[1:-1]
+    return collapse(f".{text}.")[1:-1]
 
 
 def _escaped(text: str) -> str:

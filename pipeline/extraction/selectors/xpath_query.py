@@ -50,7 +50,4 @@ class XPathQuery:
                 found = matches(every(node))
             return value(found[0]) if found else None
 
-        return Reader(
-            first_value,
-            lambda node: list(map(value, matches(every(node)))),
-        )
+        return Reader(first_value, lambda node: list(map(value, matches(every(node)))))

@@ -1,7 +1,7 @@
 """A page's microdata, in the shape of JSON-LD."""
 
 from collections.abc import Hashable
-from typing import Any
+from typing import Any, NamedTuple
 
 from pipeline.extraction.parsers.engine import Engine, RawNode
 from pipeline.extraction.parsers.links import LINK_ATTRIBUTES, link_text
@@ -19,18 +19,15 @@ _VALUE_ATTRIBUTES = {
 }
 
 
-class Property:
+class Property(NamedTuple):
     """An element with `itemprop`. Its text is read only if a field asks for it."""
 
-    __slots__ = ("engine", "node")
-
-    def __init__(self, engine: Engine, node: RawNode) -> None:
-        self.engine = engine
-        self.node = node
+    engine: Engine
+    node: RawNode
 
     def value(self, raw: bool = False, kind: str = "str") -> str:
         """An attribute's value, which is for programs, or else the text, which is for people."""
-        engine, node = self.engine, self.node
+        engine, node = self
         found = engine.attribute(node, "content")
         if found is None and not raw and LINK_ATTRIBUTES.get(node.tag) == "src":
             found = link_text(engine, node)
