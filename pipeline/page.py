@@ -17,7 +17,6 @@ MAX_PAGE_BYTES = 64 * 2**20
 # A crawler's exact "record", the file's "name" as wget writes it, the comment of "httrack" or of a
 # "browser", or the "canonical" link.
 UrlOrigin = Literal["record", "name", "httrack", "browser", "canonical"]
-UrlAt = Callable[[str], str | None] | None
 URL_ORIGINS: dict[str, UrlOrigin] = {name: name for name in get_args(UrlOrigin)}
 
 
@@ -35,7 +34,7 @@ class Page(msgspec.Struct, frozen=True, gc=False):
     """Whether its media type, or else its file's extension, has a browser parse it as XML."""
     url_origin: UrlOrigin | None = None
     """What `url` was taken from, which also tells how the page's links were rewritten."""
-    url_at: UrlAt = None
+    url_at: Callable[[str], str | None] | None = None
     """Gives the URL of the page at another path, where links cannot be read without it."""
 
     @property

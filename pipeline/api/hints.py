@@ -13,8 +13,8 @@ from pipeline.spec.model import Field, Spec
 from pipeline.spec.rows import Rows
 
 _PAGES = 6
-# No longer than the process that looks at them takes to start.
-_LISTING_SECONDS = 0.05
+# The selector matched on no page, so any few will do.
+_LISTING_SECONDS = 0.005
 
 
 def hints_for(source: Source, spec: Spec, counts: Counts, pool: Pool) -> list[str]:

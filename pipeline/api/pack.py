@@ -52,7 +52,9 @@ def pack(
     work = _Packing(limits=str(Limits()))
     job = Job("pack-pages", pages, work, output, unused_modules=UNUSED_MODULES)
     options = options_of(workers, client, overwrite, allow_shrink, progress)
-    return msgspec.structs.replace(execute(job, options, Report(), Renumbering()), filled={})
+    copies = Renumbering()
+    report = execute(job, options, Report(), copies.rewrites, lambda _, of, __: copies.watch(of))
+    return msgspec.structs.replace(report, filled={})
 
 
 @dataclass

@@ -87,12 +87,13 @@ def run(
     blank.preset_fields = spec.preset_fields
     blank.invocation = _invocation(given, spec, client, options)
     bases = spec.base_url if isinstance(spec.base_url, Mapping) and isinstance(pages, Tree) else ()
+    copies = Renumbering()
     return execute(
         job,
         options,
         blank,
-        Renumbering(),
-        lambda _, *rest: noting_unused_bases(bases, *rest),
+        copies.rewrites,
+        lambda _, *rest: copies.watch(noting_unused_bases(bases, *rest)),
         lambda report, pool: [
             *notes,
             *(hints_for(pages, spec, report, pool) if report.pages > report.reused else ()),

@@ -78,6 +78,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
             stream.reconfigure(errors="backslashreplace")  # Not every console has every script.
     if threading.current_thread() is threading.main_thread():
         signal.signal(signal.SIGTERM, signal.default_int_handler)  # Stop as on Ctrl-C.
+    if patience.may_end_process and arguments[:1] == ["run"]:
+        gc.set_threshold(50_000)  # Or loading Dask would set off a hundred collections.
     options = argparse.Namespace()
     try:
         parser = build_parser(arguments[:1])

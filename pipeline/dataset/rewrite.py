@@ -13,6 +13,8 @@ _MAX_SIZE_RATIO = 8
 # Readers gain nothing from larger parts than these, and merging them doubles the work.
 _ENOUGH_ROWS = 50_000
 _ENOUGH_WEIGHT = 48 * 2**20
+# Nor do they gain from fewer parts than this, unless those are tiny.
+_FEW_PARTS, _TINY_WEIGHT = 32, 2 * 2**20
 
 
 class Rewrite(NamedTuple):
@@ -54,7 +56,8 @@ def plan_merges(commits: Iterable[Commit]) -> Iterator[Rewrite]:
         yield Rewrite([commits.pop(0)], [], keep_empty=True)
     groups: list[list[Commit]] = [[]]
     weight = 0
-    for commit in filter(_is_small, commits):
+    enough = max(sum(commit.weight for commit in commits) // _FEW_PARTS, _TINY_WEIGHT)
+    for commit in (each for each in commits if _is_small(each, min(enough, _ENOUGH_WEIGHT))):
         if weight + commit.weight > _MERGED_WEIGHT:
             groups.append([])
             weight = 0
@@ -72,6 +75,6 @@ def plan_merges(commits: Iterable[Commit]) -> Iterator[Rewrite]:
             )
 
 
-def _is_small(commit: Commit) -> bool:
+def _is_small(commit: Commit, enough: int) -> bool:
     parts = max(len(commit.parts), 1)
-    return commit.counts.rows < _ENOUGH_ROWS * parts and commit.weight < _ENOUGH_WEIGHT * parts
+    return commit.counts.rows < _ENOUGH_ROWS * parts and commit.weight < enough * parts

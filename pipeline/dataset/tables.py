@@ -44,13 +44,7 @@ PROBLEMS = pa.schema([
 
 def table_of(records: Sequence[Sequence[Any]], schema: pa.Schema) -> pa.Table:
     """Records, each in the schema's order, as a table."""
-    return table_from(zip(*records, strict=True) if records else [()] * len(schema), schema)
-
-
-def table_from(columns: Iterable[Iterable[Any]], schema: pa.Schema) -> pa.Table:
-    """The same from columns."""
-    arrays = [pa.array(values, field.type) for values, field in zip(columns, schema, strict=True)]
-    return pa.table(arrays, schema=schema)
+    return pa.table(list(zip(*records, strict=True)) or [()] * len(schema), schema=schema)
 
 
 def split_rows(rows: pa.Table) -> tuple[pa.Table, pa.Table]:

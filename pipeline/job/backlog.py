@@ -65,7 +65,8 @@ class Backlog:
             self.is_filling = False
 
         self.is_filling = True
-        threading.Thread(target=fill, name="pipeline-list", daemon=True).start()
+        (thread := threading.Thread(target=fill, name="pipeline-list", daemon=True)).start()
+        thread.join(0.02)  # Or the first batches would be of one file each.
 
     def put_back(self, inputs: Sequence[Input]) -> None:
         """Return what a batch did not get to. It goes first."""

@@ -2,8 +2,10 @@
 
 import queue
 import uuid
-from collections.abc import Callable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from threading import Thread
 from typing import TYPE_CHECKING, Any, Protocol
 
 import msgspec
@@ -11,6 +13,9 @@ import msgspec
 from pipeline.guard.calls import unpickled
 from pipeline.guard.pool import Pool
 from pipeline.job.batch import Batch, Done, Job
+from pipeline.job.sharing import share
+from pipeline.sources.base import Item
+from pipeline.sources.tree import Tree
 
 if TYPE_CHECKING:
     from dask.bag.core import Bag
@@ -62,31 +67,24 @@ class LocalRunner:
     depth = 2  # One batch runs while the next waits.
 
     def __init__(self, job: Job, pool: Pool, workers: int) -> None:
+        # Once the listing runs, it would share the interpreter with this slow import.
+        import dask.bag  # noqa: F401
+
         self.notes: list[str] = []
         self.slots = workers
-        self._name, self._job, self._pool = job.name, job.pickled, pool
+        self._job, self._pool = job, pool
         self._threads = ThreadPoolExecutor(workers, "pipeline-batch")
         self._bags = ThreadPoolExecutor(workers * self.depth, "pipeline-bag")
-        self._ended: queue.SimpleQueue[tuple[Batch, bytes] | BaseException] = queue.SimpleQueue()
+        self._ended: queue.SimpleQueue[Ended | BaseException] = queue.SimpleQueue()
+        self._is_sharing = False
 
     def submit(self, batches: Sequence[Batch]) -> None:
-        from dask.threaded import get
+        def partition_done(key: tuple[str, int], results: list[Done], *state: object) -> None:
+            self._ended.put((batches[key[1]], results[0]))
 
-        def partition_done(key: tuple[str, int], replies: list[bytes], *state: object) -> None:
-            self._ended.put((batches[key[1]], replies.pop()))
-
-        def bag_done(computation: "Future[Any]") -> None:
-            if not computation.cancelled() and (error := computation.exception()):
-                self._ended.put(error)
-
-        encoded = list(map(msgspec.msgpack.encode, batches))
-        bag = bag_of_batches(self._name, lambda batch: [self._pool.call(self._job, batch)], encoded)
-        # The bags of a run share its threads. The user's Dask settings are not meant for them.
-        options = {"callbacks": [(None, None, None, partition_done, None)], "chunksize": 1}
-        computation = self._bags.submit(
-            get, bag.dask, list(bag.dask), pool=self._threads, **options
-        )
-        computation.add_done_callback(bag_done)
+        if batches := [batch for batch in batches if not self._starts_sharing(batch)]:
+            hooks = (None, None, None, partition_done, None)
+            self._bags.submit(self._try, self._compute, batches, hooks)
 
     def collect(self, timeout: float) -> Ended | None:
         try:
@@ -95,7 +93,39 @@ class LocalRunner:
             return None
         if isinstance(ended, BaseException):
             raise ended
-        return ended[0], unpickled(ended[1])
+        return ended
+
+    def _compute(self, batches: Sequence[Batch], *hooks: object) -> Sequence[list[Done]]:
+        from dask.threaded import get
+
+        job, encoded = self._job, list(map(msgspec.msgpack.encode, batches))
+        call = partial(self._pool.call, job.pickled)
+        graph = bag_of_batches(job.name, lambda batch: [unpickled(call(batch))], encoded).dask
+        # The bags of a run share its threads. The user's Dask settings are not meant for them.
+        return list(get(graph, list(graph), pool=self._threads, callbacks=hooks, chunksize=1))
+
+    def _starts_sharing(self, batch: Batch) -> bool:
+        source, file = self._job.source, batch.inputs[0]
+        # While more work than a stream waits, each worker is better off with one of its own.
+        may = len(batch.inputs) == 1 < self.slots and batch.bytes_ahead < file.size
+        items = may and not self._is_sharing and isinstance(source, Tree) and source.stream(file)
+        if items:
+            self._is_sharing = True
+            # As a daemon, it cannot hold up the exit with a read that hangs.
+            Thread(target=self._try, args=(self._share, batch, items), daemon=True).start()
+        return bool(items)
+
+    def _share(self, batch: Batch, items: Iterator[Item]) -> None:
+        for done in share(batch.inputs[0], items, lambda b: self._compute([b])[0][0], self.slots):
+            self._is_sharing = not done.finished
+            # Until its end, the stream is neither finished nor to be put back.
+            self._ended.put((batch if done.finished else Batch([]), done))
+
+    def _try(self, call: Callable[..., object], *arguments: object) -> None:
+        try:
+            call(*arguments)
+        except BaseException as error:
+            self._ended.put(error)
 
     def close(self) -> None:
         """Batches that wait or run end when the caller closes the pool."""

@@ -26,6 +26,8 @@ class Batch(msgspec.Struct, frozen=True):
     """After this long the batch ends early, which bounds the work at risk."""
     bytes_ahead: int = 0
     """The work that waits after it."""
+    until: int | None = None
+    """The number of a page before which it ends."""
 
     def rest(self, done: "Done") -> list[Input]:
         """The inputs that `done` did not finish."""

@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import partial
-from typing import Protocol
 
 import msgspec
 
@@ -35,18 +34,8 @@ from pipeline.storage.store import LocalStore, Store
 
 # A run that reads less would gain nothing from a compiled scan.
 _LONG_RUN_BYTES = 20 * 2**20
-
-
-class Finisher(Protocol):
-    """Corrects rows that depend on other inputs than their own, once all have been read."""
-
-    def watch(self, listing: Iterable[list[Input]]) -> Iterator[list[Input]]:
-        """The same listing."""
-
-    def rewrites(self, store: Store, state: State) -> list[Rewrite]:
-        """The corrections."""
-
-
+# Once all is read: corrections of the rows that depend on other inputs than their own.
+Finisher = Callable[[Store, State], list[Rewrite]]
 # Once the dataset is locked: given its writer, the listing and the report's notes, a new listing.
 Prepare = Callable[[Writer, Iterator[list[Input]], list[str]], Iterator[list[Input]]]
 
@@ -55,7 +44,7 @@ def execute(
     job: Job,
     options: Options,
     blank: Report,
-    finisher: Finisher | None = None,
+    finisher: Finisher = lambda *_: [],
     prepare: Prepare | None = None,
     last_notes: Callable[[Report, Pool], list[str]] = lambda *_: [],
 ) -> Report:
@@ -83,7 +72,7 @@ def execute(
                 watch.tally = tally = Tally(blank, backlog, ignored)
                 run = _Run(job, options, pool, writer, backlog, tally, watch)
                 listing = prepare(writer, listing, tally.notes) if prepare else listing
-                report = run.complete(finisher.watch(listing) if finisher else listing, finisher)
+                report = run.complete(listing, finisher)
                 report.notes.extend(last_notes(report, pool))
                 return report
     except OSError as error:
@@ -119,7 +108,7 @@ class _Run:
     tally: Tally
     watch: StallWatch
 
-    def complete(self, listing: Iterator[list[Input]], finisher: Finisher | None) -> Report:
+    def complete(self, listing: Iterator[list[Input]], finisher: Finisher) -> Report:
         store, is_resuming = self.writer.store, bool(self.writer.state.steps)
         if why := self.writer.why_rereading:
             self.tally.notes.append(why)
@@ -140,7 +129,7 @@ class _Run:
                     self.tally.removed, deleted = shrinking.judge(
                         self.writer, before, self.tally.report(), self.options.allow_shrink
                     )
-                    self._rewrite(finisher.rewrites(store, self.writer.state) if finisher else [])
+                    self._rewrite(finisher(store, self.writer.state))
                     self._rewrite(list(plan_merges(self.writer.state.working.values())))
                 started = self.tally.report().started
                 changes = record_run(self.writer, started, self.options.allow_shrink)

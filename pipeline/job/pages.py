@@ -7,9 +7,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing
 from dataclasses import KW_ONLY, dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
 
 from pipeline.extraction.rows import Extracted, Extractor
 from pipeline.globs import PathFilter
@@ -20,7 +22,6 @@ from pipeline.job.paused import Paused
 from pipeline.page import Page
 from pipeline.reasons import Reason
 from pipeline.sources.base import Input, Item, Readable, Unreadable
-from pipeline.sources.neighbours import noting_links
 from pipeline.sources.sampling import SAMPLE_BYTES, sample_items
 from pipeline.sources.urls import under_base_url
 from pipeline.spec.model import Spec
@@ -66,7 +67,7 @@ class SourceWork(ABC):
         with closing(source.read(batch.inputs)) as contents:
             for index, (file, items) in enumerate(zip(batch.inputs, contents, strict=True)):
                 results.index, number = index, file.cursor
-                if number or is_partial:
+                if (number or is_partial) and not file.held:
                     start = time.monotonic()
                     items = self._remaining(file, items)
                     now = time.monotonic()
@@ -77,8 +78,8 @@ class SourceWork(ABC):
                         death = suspects[index, number]
                         # Stopping here commits the work that the page's next crash would lose.
                         is_due = is_due or not death
-                    if is_due and has_begun:
-                        if number:
+                    if (is_due and has_begun) or number == batch.until:
+                        if number and not file.held:
                             self._paused.keep(file.key, (number, itertools.chain([item], items)))
                         resume_at = number if number > file.cursor else None
                         return Done(results.tables(index, resume_at), index, number)
@@ -89,7 +90,7 @@ class SourceWork(ABC):
                         results.add_failure(item.path, *self._failure(death))
                     else:
                         if item.url_at:
-                            item = noting_links(item, results)
+                            item = replace(item, url_at=partial(results.url_at, item))
                         tracker.enter(index, number)
                         try:
                             extracted = extract(item)
@@ -118,10 +119,15 @@ class SourceWork(ABC):
         done, items = self._paused.take(file.key) or (0, iter(content))
         if done > file.cursor:
             done, items = 0, iter(content)
-        for item in itertools.islice(items, file.cursor - done):
-            if isinstance(item, Unreadable) and item.passing:  # The rest must not pass for done.
-                return iter([item])
-        return items
+        return skipping(items, file.cursor - done)
+
+
+def skipping(items: Iterator[Item], count: int) -> Iterator[Item]:
+    """`items`, less the first `count`, which earlier batches have done."""
+    for item in itertools.islice(items, count):
+        if isinstance(item, Unreadable) and item.passing:  # The rest must not pass for done.
+            return iter([item])
+    return items
 
 
 @dataclass

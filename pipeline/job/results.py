@@ -15,7 +15,6 @@ from pipeline.dataset.tables import (
     PROBLEMS,
     BatchTables,
     split_rows,
-    table_from,
     table_of,
 )
 from pipeline.extraction.rows import Extracted, why_no_row
@@ -23,7 +22,8 @@ from pipeline.job.batch import RETRY_ALWAYS, RETRY_ON_CHANGE
 from pipeline.page import Page
 from pipeline.reasons import REASON_OF_KIND, Reason
 from pipeline.sources.base import Input, Skipped, Unreadable
-from pipeline.sources.neighbours import Zipped
+from pipeline.sources.kinds import has_page_name
+from pipeline.sources.neighbours import Indexed, InFolder, Zipped
 
 # Python objects take several times the room of Arrow's, so rows are packed at intervals.
 _PACK_ROWS = 4000
@@ -84,26 +84,32 @@ class Results:
         if retry:
             self._retry_on(retry)
 
-    def note_link(self, is_found: bool) -> None:
-        """The open input's rows depend on another page, which may be yet to come."""
-        self._retry_on(RETRY_ON_CHANGE if is_found else RETRY_ALWAYS)
-
-    def note_unlisted(self, zipped: Zipped, path: str, url: str | None) -> None:
-        """They depend on the URL of a page that no listing shows."""
-        self._zipped[self.index] = zipped
-        self._unlisted.setdefault(self.index, {})[path] = url
+    def url_at(self, page: Page, path: str) -> str | None:
+        """`page.url_at`, with a note that the input's rows depend on the page at `path`."""
+        url = look_up(path) if (look_up := page.url_at) else None
+        is_other_page = path != page.path and (url is not None or has_page_name(path))
+        if not is_other_page or not isinstance(look_up, InFolder | Indexed) or look_up.is_one_file:
+            return url
+        is_unlisted = url is None or not look_up.is_listed(path)
+        if is_unlisted and (look_up.zipped or isinstance(look_up, InFolder)):
+            # No listing shows a change in that page, so a re-run must ask `Tree.url_at` again.
+            self._zipped[self.index] = look_up.zipped
+            self._unlisted.setdefault(self.index, {})[path] = url
+        else:  # A page that is missing may be yet to come.
+            self._retry_on(RETRY_ALWAYS if url is None else RETRY_ON_CHANGE)
+        return url
 
     def tables(self, finished: int, resume_at: int | None = None) -> BatchTables:
         """With `resume_at`, so many pages are done of the input after the `finished` ones."""
         count = finished + (resume_at is not None)
-        columns: list[Any] = [
+        columns = [
             self._keys[:count],
             [file.path for file in self._inputs[:count]],
             self._extracted[:count],
             [*repeat(None, finished), resume_at][:count],
             *(map(few.get, range(count)) for few in (self._retries, self._unlisted, self._zipped)),
         ]
-        self._pack(table_from(columns, INPUTS))
+        self._pack(pa.table(columns, schema=INPUTS))
         return BatchTables.join(self._packed)
 
     def _retry_on(self, condition: str) -> None:

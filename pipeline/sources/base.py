@@ -30,6 +30,8 @@ class Input(msgspec.Struct, frozen=True, array_like=True, gc=False):
     """How many of its pages earlier batches have done."""
     time: float | None = None
     """When the file or member was last changed, in seconds since 1970."""
+    held: bytes | None = None
+    """Some of its items from `cursor` on, pickled, if the client has read them for a worker."""
 
     @property
     def key(self) -> int:

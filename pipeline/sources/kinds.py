@@ -11,13 +11,11 @@ from functools import lru_cache
 from typing import IO
 from urllib.parse import unquote
 
-from stringzilla import find
-
 from pipeline.globs import ARCHIVE_ENDINGS
-from pipeline.page import MAX_PAGE_BYTES, Page, UrlAt
+from pipeline.page import MAX_PAGE_BYTES, Page
 from pipeline.sources.base import Item, Skipped, Unreadable
 from pipeline.sources.provenance import HEAD_BYTES as HEAD_BYTES
-from pipeline.sources.provenance import saved_from, saved_page
+from pipeline.sources.provenance import mentions, saved_from, saved_page
 from pipeline.sources.streams import (
     GZIP,
     DamageError,
@@ -53,7 +51,7 @@ _ASSETS = _MEDIA | {
     "rss", "swf", "txt", "wasm", "webmanifest", "xls", "xlsx", "xml", "yaml", "yml",
 }  # fmt: skip
 # The folders of tools, and the snapshots and waste baskets of shares, which hold old pages.
-_JUNK_FOLDERS = frozenset({
+JUNK_FOLDERS = frozenset({
     "__MACOSX", "hts-cache", ".git", ".ipynb_checkpoints", BOOKKEEPING,
     ".snapshot", ".snapshots", "~snapshot", "#snapshot", "@Recently-Snapshot", ".zfs", "@eaDir",
     "#recycle", ".recycle", "$RECYCLE.BIN", ".Trashes", ".Trash-1000",
@@ -69,7 +67,8 @@ _ARCHIVE_EXTENSIONS = frozenset(
 _HTTRACK_OWN = re.compile(
     rb"<title>(Local index|List of available projects) - HTTrack|<!-- Created by HTTrack", re.I
 )
-_BINARY = (b"\xff\xd8\xff", b"\x89PNG", b"GIF8", b"%PDF-", b"PK\x03\x04", b"RIFF", b"wOF", b"\0\0")
+# The starts of images and the like, whatever their name or label says.
+BINARY = (b"\xff\xd8\xff", b"\x89PNG", b"GIF8", b"%PDF-", b"PK\x03\x04", b"RIFF", b"wOF", b"\0\0")
 # These have HTML somewhere inside: WARC, ARC, MHTML and Safari's web archives.
 _WRAPPERS = (b"WARC/", b"filedesc:", b"From: ", b"MIME-Version:", b"bplist")
 _TAG = re.compile(
@@ -198,23 +197,12 @@ def has_page_name(path: str) -> bool:
     return kind in _HTML or kind in _SCRIPTS
 
 
-def is_junk_folder(name: str) -> bool:
-    """Whether a folder of this name holds only what a tool left behind."""
-    return name in _JUNK_FOLDERS
-
-
 def is_in_junk_folder(path: str) -> bool:
-    """Whether any folder on this path is one."""
-    return not _JUNK_FOLDERS.isdisjoint(path.split("/")[:-1])
+    """Whether any folder on this path holds only what a tool left behind."""
+    return not JUNK_FOLDERS.isdisjoint(path.split("/")[:-1])
 
 
-def judge(
-    body: bytes,
-    path: str,
-    url: str | None = None,
-    time: datetime | None = None,
-    url_at: UrlAt = None,
-) -> Item:
+def judge(body: bytes, path: str, url: str | None = None, time: datetime | None = None) -> Item:
     """The page in a saved file, or why there is none. `url` is what the file's name suggests."""
     is_usual = body.startswith(_USUAL_STARTS) and path.endswith(".html")
     if not is_usual and body.startswith(GZIP):
@@ -226,9 +214,9 @@ def judge(
         return judge_oversized(body[:HEAD_BYTES], path)
     if not is_usual and (skipped := _unless_html(body, path)):
         return skipped
-    if find(body, b"HTTrack", 0, HEAD_BYTES) >= 0 and _HTTRACK_OWN.search(body, 0, HEAD_BYTES):
+    if mentions(body, b"HTTrack") and _HTTRACK_OWN.search(body, 0, HEAD_BYTES):
         return Skipped(path, "written by HTTrack")
-    return saved_page(body, path, url, time, url_at)
+    return saved_page(body, path, url, time)
 
 
 def judge_oversized(head: bytes, path: str) -> Item:
@@ -243,13 +231,8 @@ def _unless_html(body: bytes, path: str) -> Skipped | None:
     return Skipped(path, reason) if reason else None
 
 
-def is_binary(body: bytes) -> bool:
-    """Whether these bytes are an image or the like, whatever their name or label says."""
-    return body.startswith(_BINARY)
-
-
 def _is_html(body: bytes, path: str) -> bool:
-    if body.startswith(_BINARY):
+    if body.startswith(BINARY):
         return False
     if path.endswith(".html") or (kind := extension(path.rpartition("/")[2])) in _HTML:
         return True

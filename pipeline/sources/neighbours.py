@@ -10,11 +10,9 @@ import posixpath
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache, partial
-from typing import Any, Generic, Protocol, TypeVar
+from functools import cached_property, lru_cache
+from typing import Any, Generic, TypeVar
 from urllib.parse import unquote
-
-from msgspec.structs import replace
 
 from pipeline.globs import PathFilter
 from pipeline.page import Page
@@ -49,6 +47,7 @@ class InFolder:
     folder_name: str
     listed: PathFilter | None
     """The files that the source lists. None if it lists no other."""
+    is_one_file, zipped = False, None
     _known: dict[str, str | None] = field(default_factory=dict, compare=False)
     _unlisted: set[str] = field(default_factory=set, compare=False)
 
@@ -116,34 +115,3 @@ class Indexed(Generic[T]):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Indexed, (self.load, self.url_in, self.is_one_file, self.listed, self.zipped)
-
-
-class LinkNotes(Protocol):
-    """Where to note that a page's rows depend on another page."""
-
-    def note_link(self, is_found: bool) -> None:
-        """A re-run's listing shows whether that page has changed."""
-
-    def note_unlisted(self, zipped: Zipped, path: str, url: str | None) -> None:
-        """It is excluded or missing, so a re-run must ask `Tree.url_at` again."""
-
-
-def noting_links(page: Page, notes: LinkNotes) -> Page:
-    """The page, which notes each other page that it asks for."""
-    return replace(page, url_at=partial(_noted, page, notes))
-
-
-def _noted(page: Page, notes: LinkNotes, path: str) -> str | None:
-    url = look_up(path) if (look_up := page.url_at) else None
-    if not isinstance(look_up, InFolder) and (
-        not isinstance(look_up, Indexed) or look_up.is_one_file
-    ):
-        return url
-    if path != page.path and (url is not None or kinds.has_page_name(path)):
-        zipped = look_up.zipped if isinstance(look_up, Indexed) else None
-        is_unlisted = url is None or not look_up.is_listed(path)
-        if is_unlisted and (zipped or isinstance(look_up, InFolder)):
-            notes.note_unlisted(zipped, path, url)
-        else:
-            notes.note_link(url is not None)
-    return url

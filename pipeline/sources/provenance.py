@@ -8,18 +8,16 @@ from functools import lru_cache
 # Every page is searched, and these are five times as fast as the methods of `bytes`.
 from stringzilla import find, rfind
 
-from pipeline.page import Page, UrlAt, UrlOrigin
+from pipeline.page import Page, UrlOrigin
 from pipeline.sources.urls import page_url
 from pipeline.values.saved_names import origin_of, with_bytes_quoted, without_index
 
 HEAD_BYTES = 4096
-# Tools start their notes in a page's head, and have ended them by here.
-_NOTES = 2 * HEAD_BYTES
 _XHTML_ENDINGS = (".xhtml", ".xht", ".xhtml.gz", ".XHTML", ".xml")
 _HTTRACK = re.compile(
     rb"<!-- Mirrored from (?:(https?)://)?([^/\s]+)(/.*?)? by HTTrack(?:[^>]*?, (\w{3}, [^>]*GMT))?"
 )
-_SINGLE = re.compile(rb"with SingleFile\w*\s+url: (\S+)(?:\s+saved date: ([^(\n]+))?")
+_SINGLE_FILE = re.compile(rb"with SingleFile\w*\s+url: (\S+)(?:\s+saved date: ([^(\n]+))?")
 _SAVED_FROM = re.compile(rb"<!-- saved from url=\(\d+\)(https?://\S+?)\s*-->")
 # The link belongs in <head>. A page without one would otherwise be searched to its end.
 _CANONICAL_BYTES = 2**17
@@ -29,20 +27,16 @@ _MAX_TAG_BYTES = 4096
 _USUAL_CANONICAL = re.compile(rb'<link rel="canonical" href="(https?://\w[!#-%(-[\]-~]*)" ?/?>')
 
 
-def saved_page(
-    body: bytes, path: str, named: str | None, time: datetime | None, url_at: UrlAt = None
-) -> Page:
+def saved_page(body: bytes, path: str, named: str | None, time: datetime | None) -> Page:
     """The page in a file whose name gives the URL `named`, and that was last changed at `time`."""
     url = named
     origin: UrlOrigin = "name"
-    if find(body, b"HTTrack", 0, HEAD_BYTES) >= 0 and (found := _HTTRACK.search(body, 0, _NOTES)):
+    if mentions(body, b"HTTrack") and (found := _HTTRACK.search(body, 0, 2 * HEAD_BYTES)):
         scheme, host, rest, date = map(_text, found.groups(b""))
         site = origin_of(host, scheme or None) or f"{scheme or 'https'}://{host}"
         url, origin = without_index(page_url(site + rest.replace("#", "%23"))), "httrack"
         time = written_time(date) or time
-    elif find(body, b"SingleFile", 0, HEAD_BYTES) >= 0 and (
-        found := _SINGLE.search(body, 0, _NOTES)
-    ):
+    elif mentions(body, b"SingleFile") and (found := _SINGLE_FILE.search(body, 0, 2 * HEAD_BYTES)):
         url, origin = page_url(_text(found[1])), "browser"
         time = written_time(_text(found[2] or b"").strip()) or time
     elif not named:
@@ -50,15 +44,17 @@ def saved_page(
             url, origin = page_url(address), "browser"
         elif address := _canonical(body):
             url, origin = page_url(address), "canonical"
-    url_at = None if origin == "name" else url_at
-    return Page(body, path, url, None, time, path.endswith(_XHTML_ENDINGS), origin, url_at)
+    return Page(body, path, url, None, time, path.endswith(_XHTML_ENDINGS), origin)
+
+
+def mentions(body: bytes, word: bytes) -> bool:
+    """Whether a word is at a page's start, where tools leave their notes."""
+    return bool(find(body, word, 0, HEAD_BYTES) >= 0)
 
 
 def saved_from(body: bytes) -> str | None:
     """The URL in the comment that a browser's "Save page as" adds."""
-    found = find(body, b"saved from", 0, HEAD_BYTES) >= 0 and _SAVED_FROM.search(
-        body, 0, HEAD_BYTES
-    )
+    found = _SAVED_FROM.search(body, 0, HEAD_BYTES) if mentions(body, b"saved from") else None
     return _text(found[1]) if found else None
 
 

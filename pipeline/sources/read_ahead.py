@@ -34,11 +34,11 @@ def map_ahead(
         slow = slow + 1 if waited > 0.0 and waited > size(item) / _LOCAL_BYTES_PER_SECOND else 0
         yield result
         if slow == _SLOW_CALLS_IN_A_ROW:
-            yield from _map_in_threads(call, remaining, size)
+            yield from map_in_threads(call, remaining, _THREADS, size)
 
 
-def _map_in_threads(
-    call: Callable[[T], R], items: Iterator[T], size: Callable[[T], int]
+def map_in_threads(
+    call: Callable[[T], R], items: Iterator[T], threads: int, size: Callable[[T], int] = lambda _: 0
 ) -> Iterator[R]:
     """They are daemons, unlike an executor's, so a call that hangs cannot hold up the exit."""
     tasks: queue.SimpleQueue[tuple[Future[R], T] | None] = queue.SimpleQueue()
@@ -56,12 +56,12 @@ def _map_in_threads(
     held = 0
     try:
         for number, item in enumerate(items):
-            if number < _THREADS:
+            if number < threads:
                 threading.Thread(target=serve, name="pipeline-read", daemon=True).start()
             ahead.append((Future(), size(item)))
             tasks.put((ahead[-1][0], item))
             held += ahead[-1][1]
-            while len(ahead) > 2 * _THREADS or held > _BYTES_AHEAD:
+            while len(ahead) > 2 * threads or held > _BYTES_AHEAD:
                 future, weight = ahead.popleft()
                 held -= weight
                 yield future.result()

@@ -4,7 +4,6 @@ import errno
 import io
 import sys
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from typing import IO, Any
 
 from zlib_ng import zlib_ng
@@ -160,15 +159,6 @@ def _inflate(data: bytes, limit: int) -> bytes:
     if not inflater.eof and len(content) <= limit:
         raise DamageError(CUT_OFF)
     return content
-
-
-def in_background(chunks: Iterator[Chunk], ahead: int = 8) -> Iterator[Chunk]:
-    """The same chunks, decompressed on another core while the caller parses."""
-    with ThreadPoolExecutor(1, "pipeline-inflate") as pool:
-        coming = [pool.submit(next, chunks, None) for _ in range(ahead)]
-        while chunk := coming.pop(0).result():
-            coming.append(pool.submit(next, chunks, None))
-            yield chunk
 
 
 class SeekableFile(io.RawIOBase):

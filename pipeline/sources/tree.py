@@ -117,6 +117,16 @@ class Tree(InPlace):
                 for file, items in zip(files, contents, strict=True):
                     yield map(partial(self._among_members, file.where[0]), items)
 
+    def stream(self, file: Input) -> Iterator[Item] | None:
+        """The items for `Input.held`, if the input is an archive that could not be split."""
+        if (
+            len(file.where) != 3
+            or file.identity
+            or file.where[1:] != (0, Archive(*file.where[0]).size)
+        ):
+            return None
+        return chain.from_iterable(read_archives(self.place, [file], self.wanted))
+
     def file_of(self, file: Input) -> str:
         return os.fsdecode(Archive(*file.where[0]).name) if len(file.where) > 1 else true_name(file)
 
@@ -246,20 +256,22 @@ class Tree(InPlace):
         return InFolder(self.place, self.folder_name, self._in_glob(self.wanted))
 
     def _read_files(self, inputs: Sequence[Input]) -> Generator[tuple[Item], None, None]:
-        url_at, root = self._neighbours(), self.folder_name
-        run: list[tuple[Input, bytes | Item]] = []
-        held, last = 0, inputs[-1]
+        url_at, root, last = self._neighbours(), self.folder_name, inputs[-1]
+
+        def judged(file: Input, item: bytes | Item) -> Item:
+            if isinstance(item, bytes):
+                item = kinds.judge(item, file.path, url_of(file.path, root), file_time(file.time))
+            if isinstance(item, Page) and item.url_origin != "name":
+                return replace(item, url_at=url_at)
+            return item
+
+        run, held = [], 0
         with closing(map_ahead(self._fetch, inputs, attrgetter("size"))) as contents:
             for file, content in zip(inputs, contents, strict=True):
                 run.append((file, content))
                 may_expand = isinstance(content, bytes) and content.startswith(GZIP)
                 if (held := held + file.size) > _RUN_BYTES or may_expand or file is last:
-                    yield from zip([
-                        kinds.judge(body, f.path, url_of(f.path, root), file_time(f.time), url_at)
-                        if isinstance(body, bytes)
-                        else body
-                        for f, body in run
-                    ])  # fmt: skip
+                    yield from [(judged(file, content),) for file, content in run]
                     run, held = [], 0
 
     def _fetch(self, file: Input) -> bytes | Item:

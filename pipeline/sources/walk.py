@@ -207,7 +207,7 @@ def _is_junk(folder: _Entry) -> bool:
         return os.path.exists(os.path.join(folder, "lock"))
     if folder.name in ("lost+found", "@Recycle"):
         return os.path.ismount(os.path.dirname(folder))
-    return kinds.is_junk_folder(folder.name)
+    return folder.name in kinds.JUNK_FOLDERS
 
 
 def _is_link(entry: _Entry) -> bool:

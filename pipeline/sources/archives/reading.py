@@ -1,6 +1,7 @@
 """Listing and reading an archive of any kind."""
 
 import os
+import pickle
 from collections import Counter
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack
@@ -52,7 +53,9 @@ def read_archives(
             read = partial(_module("fetched_warc").read, wanted=wanted)
             yield from _members(place, archive, parts, read)
         else:
-            yield from (_piece(place, archive, wanted, *file.where[1:]) for file in parts)
+            for file in parts:
+                unread = _piece(place, archive, wanted, *file.where[1:])
+                yield pickle.loads(file.held) if file.held else unread
 
 
 def _members(

@@ -143,7 +143,7 @@ def _page(record: Record, path: str, url: str) -> Item:
         if not isinstance(judged := kinds.judge(body, path), Page):
             return judged
         body = judged.body
-    if not body or kinds.is_binary(body):
+    if not body or body.startswith(kinds.BINARY):
         return Skipped(path, "not HTML") if body else Skipped(path, "empty", "empty")
     if len(body) > MAX_PAGE_BYTES:
         return Unreadable(path, kinds.TOO_LARGE, reason="too_large")

@@ -1,10 +1,11 @@
-"""Tar files. A plain one is shared among workers, and a compressed one is streamed by one."""
+"""Tar files. A plain one is split among workers, and a compressed one is read from its start."""
 
 import io
 import math
 import tarfile
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from itertools import repeat
 from typing import IO, Any
 
 from pipeline.globs import PathFilter
@@ -12,14 +13,8 @@ from pipeline.page import MAX_PAGE_BYTES
 from pipeline.sources import kinds
 from pipeline.sources.archives.archive import Archive
 from pipeline.sources.base import Input, Item, Skipped
-from pipeline.sources.streams import (
-    CUT_OFF,
-    DamageError,
-    JoinedStream,
-    chunks_of,
-    compression_of,
-    in_background,
-)
+from pipeline.sources.read_ahead import map_in_threads
+from pipeline.sources.streams import CUT_OFF, DamageError, JoinedStream, chunks_of, compression_of
 
 _BLOCK = tarfile.BLOCKSIZE
 _END_BLOCK = bytes(_BLOCK)
@@ -59,7 +54,9 @@ def read(
 ) -> Iterator[Item]:
     """The items of one piece."""
     if codec := compression_of(file):
-        file = io.BufferedReader(JoinedStream(in_background(chunks_of(file, codec))))
+        # Another core decompresses meanwhile. The stream ends at the first None.
+        chunks: Any = map_in_threads(lambda c: next(c, None), repeat(chunks_of(file, codec)), 1)
+        file = io.BufferedReader(JoinedStream(chunks))
     file.seek(start)
     stop, offset = math.inf if end == archive.size else end, start
     where = "{} of its uncompressed data" if codec else "{}"
