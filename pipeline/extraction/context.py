@@ -1,7 +1,8 @@
 """The page being read, and what is worked out once for all of its fields."""
 
 from collections.abc import Callable
-from typing import Any
+from functools import cached_property
+from typing import Any, TypeVar
 
 from w3lib.encoding import html_encoding
 
@@ -18,6 +19,7 @@ DECLARATIONS = {
     "canonical": ('link[rel="canonical" i]', "href"),
     "og:url": ('meta[property="og:url"]', "content"),
 }
+_T = TypeVar("_T")
 
 
 class Context:
@@ -43,22 +45,25 @@ class Context:
     def url_at(self, path: str) -> str | None:
         return self.page.url_at(path) if self.page.url_at else None
 
-    @property
-    def encoding(self) -> str:
-        if "encoding" not in self.memo:
-            page = self.page
-            self.memo["encoding"] = html_encoding(page.content_type, page.body, url=page.url)
-        return str(self.memo["encoding"])
+    def of_row(self, key: object, row: object, work_out: Callable[[], _T]) -> _T:
+        """What fields share of a row, worked out once. Only the latest row's is kept."""
+        if key not in self.memo or self.memo[key][0] is not row:
+            self.memo[key] = row, work_out()
+        return self.memo[key][1]  # type: ignore[no-any-return]
 
-    @property
+    @cached_property
+    def encoding(self) -> str:
+        return html_encoding(self.page.content_type, self.page.body, url=self.url)
+
+    @cached_property
     def lang(self) -> str | None:
         return self._declared("lang") or self._declared("xml:lang")
 
-    @property
+    @cached_property
     def base(self) -> str | None:
         return self._declared("base")
 
-    @property
+    @cached_property
     def canonical(self) -> str | None:
         return self._declared("canonical") or self._declared("og:url")
 

@@ -64,7 +64,7 @@ class Extractor:
             with spec.origin.locating("rows"):
                 rows = row_source("", Field(rows=spec.rows, fields=spec.fields, page=True), spec)
             sources.append(rows)
-        queries = [query for source in sources for query in source.sees() or ()]
+        queries = [query for source in sources for query in source.sees or ()]
         queries += [required] if required else []
         passes_nodes = any(
             not source.field.source and not (source.scoped and source.spec.has_data_rows)
@@ -147,7 +147,7 @@ class Extractor:
     def _read(self, scopes: list[Any], context: Context) -> Extracted:
         rows, flaws = [], []
         getters, unconverted = self.getters, context.unconverted
-        path, url = context.page.path, context.page.url
+        path, url = context.path, context.url
         if self._is_flawless:  # A column takes fewer calls than its rows.
             columns = [[get(scope, context) for scope in scopes] for get in getters]
             return Extracted(list(map(list, zip(*columns, repeat(path), repeat(url), count()))), [])

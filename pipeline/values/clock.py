@@ -5,13 +5,9 @@ Texts here are in lower case, with bars in place of the date and spaces in place
 
 import functools
 import re
-from typing import TYPE_CHECKING
 
 from pipeline.values import zones
-from pipeline.values.locales import calendar_names, date_words, find_locale, time_words
-
-if TYPE_CHECKING:
-    from babel import Locale
+from pipeline.values.locales import MaybeLocale, calendar_names, date_words, find_locale, time_words
 
 # Vowel signs are not letters to `re`, so a word is whatever stands between these.
 _LETTER = r"[^\s\d!-@\[-`{-~·•»«、。،]"
@@ -35,7 +31,7 @@ _UNSPACED = "\u0e00"
 
 
 def time_of_day(
-    clock: re.Match[str] | None, rest: str, text: str, locale: "Locale | None"
+    clock: re.Match[str] | None, rest: str, text: str, locale: MaybeLocale
 ) -> tuple[int, int, int, int]:
     """Hour, minute, second and microsecond. `rest` is what was not read of `text`."""
     if not clock:
@@ -62,7 +58,7 @@ def time_of_day(
     return hour, minute, second, int((clock[4] or "").ljust(6, "0")[:6])
 
 
-def _hour_in_words(rest: str, text: str, locale: "Locale | None") -> int:
+def _hour_in_words(rest: str, text: str, locale: MaybeLocale) -> int:
     """Noon, or else the start of the day, unless the words tell of some other time."""
     hour = 0
     for name, period in _periods_in(rest, locale):
@@ -76,7 +72,7 @@ def _hour_in_words(rest: str, text: str, locale: "Locale | None") -> int:
     return hour
 
 
-def _unit_length(after: str, locale: "Locale | None") -> int:
+def _unit_length(after: str, locale: MaybeLocale) -> int:
     """How much of the text after a clock is only `Uhr`, `o'clock` or the like."""
     word = _NEXT_WORD.match(after)
     if not word:
@@ -87,7 +83,7 @@ def _unit_length(after: str, locale: "Locale | None") -> int:
 
 
 def _period_beside(
-    rest: str, start: int, end: int, locale: "Locale | None"
+    rest: str, start: int, end: int, locale: MaybeLocale
 ) -> tuple[str, int, int] | None:
     """The part of the day that a word touching the clock names, and the span of the two."""
     periods = calendar_names(locale, "day_periods")
@@ -112,7 +108,7 @@ def _period_beside(
     return None
 
 
-def _period_like(word: str, locale: "Locale | None") -> str | None:
+def _period_like(word: str, locale: MaybeLocale) -> str | None:
     """The one part of the day whose name the word shortens or inflects: 晚 for 晚上."""
     word = word.lstrip("日号號일")
     if (len(word) < 5 and word < "\u3000") or _is_known(word, locale):
@@ -126,7 +122,7 @@ def _period_like(word: str, locale: "Locale | None") -> str | None:
     return found.pop() if len(found) == 1 else None
 
 
-def _periods_in(rest: str, locale: "Locale | None") -> list[tuple[re.Match[str], str]]:
+def _periods_in(rest: str, locale: MaybeLocale) -> list[tuple[re.Match[str], str]]:
     """Each word for a part of the day, with its meaning. `am` is a word of its own in German."""
     names = calendar_names(locale, "day_periods")
     found = [(name, str(names.meanings[name[0]])) for name in names.regex.finditer(rest)]
@@ -136,7 +132,7 @@ def _periods_in(rest: str, locale: "Locale | None") -> list[tuple[re.Match[str],
     return [(name, period) for name, period in found if period != "am"]
 
 
-def _check_before(before: str, text: str, is_whole_hour: bool, locale: "Locale | None") -> None:
+def _check_before(before: str, text: str, is_whole_hour: bool, locale: MaybeLocale) -> None:
     """Refuse an unknown word before a time, where it may be part of it, as in `halb 8`."""
     if (word := _LAST_WORD.search(before)) and not _is_known(word[1], locale):
         # Many languages put the part of the day first, and the page's may not be the text's.
@@ -146,7 +142,7 @@ def _check_before(before: str, text: str, is_whole_hour: bool, locale: "Locale |
             raise _not_understood(word[1])
 
 
-def _check_after(rest: str, position: int, text: str, locale: "Locale | None") -> None:
+def _check_after(rest: str, position: int, text: str, locale: MaybeLocale) -> None:
     """Refuse unknown words that go on from there. A capital starts something new, like a name."""
     previous = ""
     while (word := _NEXT_WORD.match(rest, position)) and word[1] not in _BYLINES:
@@ -169,14 +165,14 @@ def _in_period(hour: int, period: str) -> int:
     return hour % 12 + 12 * is_pm
 
 
-def _is_known(word: str, locale: "Locale | None") -> bool:
+def _is_known(word: str, locale: MaybeLocale) -> bool:
     """Whether the word is one that leaves a time as it is."""
     other = calendar_names(locale, "days").regex.sub("", word).lstrip("日号號일")
     return not other or not _known(locale).isdisjoint((word, other)) or zones.is_name(word)
 
 
 @functools.cache
-def _known(locale: "Locale | None") -> set[str]:
+def _known(locale: MaybeLocale) -> set[str]:
     return {*_BYLINES, *_BEFORE_A_TIME, *_FILLERS, *date_words(locale), *time_words(locale)}
 
 
@@ -186,7 +182,7 @@ def _foreign_periods() -> dict[str, str]:
     return {name: period for periods in each for name, period in periods}
 
 
-def _periods(locale: "Locale | None") -> dict[str, str]:
+def _periods(locale: MaybeLocale) -> dict[str, str]:
     return calendar_names(locale, "day_periods").meanings  # type: ignore[return-value]
 
 

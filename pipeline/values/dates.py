@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta
 from itertools import islice
-from typing import TYPE_CHECKING
 
 from pipeline.values import zones
 from pipeline.values.clock import time_of_day
 from pipeline.values.locales import (
+    MaybeLocale,
     calendar_names,
     date_marks,
     date_order,
@@ -20,9 +20,6 @@ from pipeline.values.locales import (
     month_called,
 )
 from pipeline.values.notation import ASK_FOR_LOCALE, Surroundings, locale_for, plain
-
-if TYPE_CHECKING:
-    from babel import Locale
 
 EPOCH_FORMATS = {"unix": 1, "unix_ms": 1000}
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -135,7 +132,7 @@ def _by_format(text: str, format: str, stated: str | None, around: Surroundings)
     return moment.replace(tzinfo=UTC) if says_utc else moment
 
 
-def _names_in(text: str, kind: str, locale: "Locale | None") -> Iterator[tuple[re.Match[str], int]]:
+def _names_in(text: str, kind: str, locale: MaybeLocale) -> Iterator[tuple[re.Match[str], int]]:
     """The `months` or `days` that a text names, the surest first."""
     names = calendar_names(locale, kind)
     for name in names.regex.finditer(text):
@@ -146,7 +143,7 @@ def _names_in(text: str, kind: str, locale: "Locale | None") -> Iterator[tuple[r
 
 
 @functools.lru_cache(maxsize=4096)  # A site has few different days.
-def _by_locale(text: str, locale: "Locale | None", is_stated: bool, with_time: bool) -> _Reading:
+def _by_locale(text: str, locale: MaybeLocale, is_stated: bool, with_time: bool) -> _Reading:
     for words, in_figures in _IN_WORDS:
         text = words.sub(in_figures, text)
     # Each part that is read is blanked out of `rest`, and no figure may be left over.
@@ -179,7 +176,7 @@ def _by_locale(text: str, locale: "Locale | None", is_stated: bool, with_time: b
 
 
 def _without_time(
-    text: str, rest: str, clock: re.Match[str], locale: "Locale | None"
+    text: str, rest: str, clock: re.Match[str], locale: MaybeLocale
 ) -> tuple[str, str | None]:
     """`rest` less the time and the zone that follows it, and that zone."""
     rest, zone = _without(rest, clock), zones.written_after(text, clock.end())
@@ -189,7 +186,7 @@ def _without_time(
 
 
 def _find_date(
-    text: str, locale: "Locale | None", is_stated: bool
+    text: str, locale: MaybeLocale, is_stated: bool
 ) -> tuple[re.Match[str], tuple[int, int, int]]:
     """Where the date is, and its year, month and day."""
     figures, masked = _FIGURES.search(text), text
@@ -216,9 +213,7 @@ def _without(text: str, part: re.Match[str], group: int = 0, filler: str = " ") 
     return text[: part.start(group)] + filler * len(part[group]) + text[part.end(group) :]
 
 
-def _in_figures(
-    found: re.Match[str], locale: "Locale | None", is_stated: bool
-) -> tuple[int, int, int]:
+def _in_figures(found: re.Match[str], locale: MaybeLocale, is_stated: bool) -> tuple[int, int, int]:
     first, mark, second, last = found[1], found[2], int(found[3] or found[4]), found[5]
     order = date_order(locale) if locale else None
     # Canadians and Swedes put the year first between dashes, but not between other marks.
@@ -256,7 +251,7 @@ def _full_year(digits: str) -> int:
 
 
 @functools.cache
-def _named_forms(locale: "Locale | None") -> list[re.Pattern[str]]:
+def _named_forms(locale: MaybeLocale) -> list[re.Pattern[str]]:
     """Patterns for a date in lower case, in which each letter of a month's name is an M."""
     month = "(?<!M)(?P<month>M++)"
     day, year = r"(?<!\d)(?P<day>\d\d?)(?!\d)", r"(?<!\d)(?P<year>\d{4})(?!\d)"

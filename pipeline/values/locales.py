@@ -3,11 +3,12 @@
 import functools
 import re
 import unicodedata
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, TypeAlias, cast
 
 if TYPE_CHECKING:
     from babel import Locale
 
+MaybeLocale: TypeAlias = "Locale | None"
 _TAG = re.compile(r"([a-z]{2,3})(?:[-_]([a-z]{4})\b)?(?:[-_]([a-z]{2}|\d{3})\b)?\b", re.I | re.A)
 # Countries' domains that say nothing of where a site is, and South Africa's, whose sites seldom
 # use the decimal comma that the CLDR gives it.
@@ -20,7 +21,7 @@ _ANY_PAGES_PERIODS = {
 
 
 @functools.lru_cache(maxsize=512)
-def find_locale(tag: str | None) -> "Locale | None":
+def find_locale(tag: str | None) -> MaybeLocale:
     """The locale for `de`, `de-AT`, `de_AT.UTF-8` and the like, if there is data for it."""
     if not tag or not (parts := _TAG.match(tag.strip().replace("_", "-"))):
         return None
@@ -37,7 +38,7 @@ def find_locale(tag: str | None) -> "Locale | None":
 
 
 @functools.lru_cache(maxsize=512)
-def locale_in(language: str, domain: str) -> "Locale | None":
+def locale_in(language: str, domain: str) -> MaybeLocale:
     """The locale of a language in the country of a top-level domain, if it is official there."""
     from babel.languages import get_official_languages
 
@@ -78,7 +79,7 @@ def date_marks(locale: "Locale") -> str:
 
 
 @functools.cache
-def date_words(locale: "Locale | None") -> list[str]:
+def date_words(locale: MaybeLocale) -> list[str]:
     """The words that may stand between a date's day, month and year, such as `of` and `de`."""
     patterns = [form.pattern for form in locale.date_formats.values()] if locale else []
     literals = " ".join(map(_literals, patterns))
@@ -87,7 +88,7 @@ def date_words(locale: "Locale | None") -> list[str]:
 
 
 @functools.cache
-def time_words(locale: "Locale | None") -> set[str]:
+def time_words(locale: MaybeLocale) -> set[str]:
     """The words that go with a clock's figures, such as `Uhr`, `h` and `hours`."""
     from babel.units import format_unit
 
@@ -109,7 +110,7 @@ def _literals(pattern: str) -> str:
     return re.sub(r"'([^']*)'|[A-Za-z]", r" \1", pattern)
 
 
-def month_called(word: str, locale: "Locale | None") -> int | None:
+def month_called(word: str, locale: MaybeLocale) -> int | None:
     """The one month of which a word is a short or inflected form that the CLDR lacks."""
     names = calendar_names(locale, "months").meanings
     months = {int(month) for name, month in names.items() if name.startswith(word)}
@@ -151,7 +152,7 @@ class Names:
 
 
 @functools.cache
-def calendar_names(locale: "Locale | None", kind: str) -> Names:
+def calendar_names(locale: MaybeLocale, kind: str) -> Names:
     """The `months`, `days` or `day_periods` of the locale and of English, which any page uses."""
     meanings: dict[str, int | str] = {"sept": 9} if kind == "months" else {}
     for each in filter(None, (find_locale("en"), locale)):
@@ -168,7 +169,7 @@ def calendar_names(locale: "Locale | None", kind: str) -> Names:
 
 
 @functools.cache
-def zone_names(locale: "Locale | None") -> re.Pattern[str]:
+def zone_names(locale: MaybeLocale) -> re.Pattern[str]:
     """A pattern for time zones' long names, such as Pacific Standard Time, in lower case."""
     names = {"eastern", "central", "mountain", "pacific"}
     for each in filter(None, (find_locale("en"), locale)):

@@ -5,9 +5,9 @@ import html
 import re
 from collections.abc import Container
 from decimal import Decimal
-from typing import TYPE_CHECKING
 
 from pipeline.values import money_words as words
+from pipeline.values.locales import MaybeLocale
 from pipeline.values.notation import ASK_FOR_LOCALE, MachineText, Surroundings, locale_for, plain
 from pipeline.values.numbers import (
     PRICE_DIGITS,
@@ -16,9 +16,6 @@ from pipeline.values.numbers import (
     read_number,
     trim_float,
 )
-
-if TYPE_CHECKING:
-    from babel import Locale
 
 _MAX_LENGTH = 1000
 _MAX_SIGN = 7
@@ -330,7 +327,7 @@ def _named_in(text: str) -> list[str]:
 
 
 @functools.cache
-def _at_home(locale: "Locale | None") -> list[str]:
+def _at_home(locale: MaybeLocale) -> list[str]:
     """The currencies of the locale's country."""
     if locale is None:
         return []
@@ -342,7 +339,7 @@ def _at_home(locale: "Locale | None") -> list[str]:
 
 
 @functools.cache
-def _own_signs(locale: "Locale | None") -> dict[str, str]:
+def _own_signs(locale: MaybeLocale) -> dict[str, str]:
     """What signs mean to a locale's readers: `$` is CAD in en_CA."""
     if locale is None:
         return {}

@@ -2,12 +2,9 @@
 
 import re
 from decimal import MAX_EMAX, MAX_PREC, MIN_EMIN, Context, Decimal, Inexact, InvalidOperation
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
-from pipeline.values.locales import find_locale, locale_in
-
-if TYPE_CHECKING:
-    from babel import Locale
+from pipeline.values.locales import MaybeLocale, find_locale, locale_in
 
 ASK_FOR_LOCALE = "set `locale`, such as en_US or de_DE"
 # The process's own decimal context is the user's, and may round, trap or print otherwise.
@@ -52,9 +49,6 @@ class Surroundings(Protocol):
     url_origin: str | None
     """What `url` was taken from, as `Page` has it."""
 
-    def url_at(self, path: str) -> str | None:
-        """The address of another page of the source, where known."""
-
     @property
     def encoding(self) -> str:
         """The encoding that the page is read in."""
@@ -71,8 +65,11 @@ class Surroundings(Protocol):
     def canonical(self) -> str | None:
         """The address that the page gives for itself."""
 
+    def url_at(self, path: str) -> str | None:
+        """The address of another page of the source, where known."""
 
-def locale_for(stated: str | None, around: Surroundings) -> "Locale | None":
+
+def locale_for(stated: str | None, around: Surroundings) -> MaybeLocale:
     """The spec's locale, else the page's. Its domain gives the country where `lang` has none."""
     if stated or not (lang := around.lang) or len(lang) > 3:
         return find_locale(stated or around.lang)

@@ -3,13 +3,9 @@
 import functools
 import re
 from datetime import datetime, timedelta, timezone, tzinfo
-from typing import TYPE_CHECKING
 from zoneinfo import ZoneInfo, available_timezones
 
-from pipeline.values.locales import find_locale, fold, zone_names
-
-if TYPE_CHECKING:
-    from babel import Locale
+from pipeline.values.locales import MaybeLocale, find_locale, fold, zone_names
 
 _OFFSET = r"(?:UTC|GMT)? ?([-+])(\d\d?)(?::?([0-5]\d))?"
 _WRITTEN = re.compile(
@@ -75,7 +71,7 @@ def written_after(text: str, position: int) -> re.Match[str] | None:
     return _WRITTEN.match(text, position)
 
 
-def named_among(words: str, text: str, locale: "Locale | None") -> str | None:
+def named_among(words: str, text: str, locale: MaybeLocale) -> str | None:
     """A zone among the `words` around a date: its `text` in lower case, with the date blanked."""
     for short in _IN_PROSE.finditer(words):
         name = short[0].upper().replace(".", "")
@@ -91,7 +87,7 @@ def named_among(words: str, text: str, locale: "Locale | None") -> str | None:
     return found[0] if found else adjective[1] if adjective else _place_after_clock(text, locale)
 
 
-def _place_after_clock(text: str, locale: "Locale | None") -> str | None:
+def _place_after_clock(text: str, locale: MaybeLocale) -> str | None:
     """The place in `14:30 (London)` or `2:30 pm Atlantic`. It may be a name, so it is no zone."""
     after = _AFTER_CLOCK.search(text)
     words = after[1].split() if after and after[1][0].isupper() else []
@@ -100,7 +96,7 @@ def _place_after_clock(text: str, locale: "Locale | None") -> str | None:
 
 
 @functools.cache
-def _places(locale: "Locale | None") -> set[str]:
+def _places(locale: MaybeLocale) -> set[str]:
     """Countries, and the cities and regions that zones are named after."""
     names = {name.rpartition("/")[2].replace("_", " ") for name in available_timezones()}
     for each in filter(None, (find_locale("en"), locale)):
@@ -112,7 +108,7 @@ def _places(locale: "Locale | None") -> set[str]:
 
 
 @functools.cache
-def _zones_by_city(locale: "Locale | None") -> dict[str, str]:
+def _zones_by_city(locale: MaybeLocale) -> dict[str, str]:
     """Cities elsewhere, such as Córdoba and Santiago, often share their names with others."""
     names = sorted(name for name in available_timezones() if name.startswith(("Europe/", "Asia/")))
     known = locale.time_zones if locale else {}

@@ -14,11 +14,12 @@ from pipeline.extraction.selectors.compiling import compile_selector
 from pipeline.extraction.selectors.query import text_reading
 
 class Word(FieldSource):
+    @property
     def sees(self):
         return [compile_selector(self.field.css)]
 
     def every(self, engine):
-        first = self.sees()[0].reader(engine, text_reading(engine, False), self.scoped).first
+        first = self.sees[0].reader(engine, text_reading(engine, False), self.scoped).first
         return lambda row, context: [first(row).split()[self.field.word - 1]]
 """,
     "presets/size.py": """

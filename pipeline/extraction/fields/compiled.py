@@ -125,9 +125,4 @@ def _on_some_pages(get: Getter, field: Field) -> Getter:
 
 
 def _once_a_page(get: Getter) -> Getter:
-    def once_a_page(row: Any, context: Context) -> Any:
-        if get not in context.memo:
-            context.memo[get] = get(context.document, context)
-        return context.memo[get]
-
-    return once_a_page
+    return lambda _, context: context.of_row(get, None, lambda: get(context.document, context))

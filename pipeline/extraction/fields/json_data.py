@@ -1,7 +1,7 @@
 """Values at a JMESPath, in a script, an attribute or a row of data: the key `json`."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -14,7 +14,7 @@ from pipeline.extraction.fields.structured import DataRow, as_data, finished, st
 from pipeline.extraction.parsers.engine import Engine
 from pipeline.extraction.parsers.text import collapse
 from pipeline.extraction.selectors.json_query import compile_json_query
-from pipeline.extraction.selectors.query import Query, text_reading
+from pipeline.extraction.selectors.query import text_reading
 from pipeline.spec.model import Field, Spec
 from pipeline.values.frameworks import NEXT_CHUNK, next_values
 from pipeline.values.json_text import dump_json
@@ -32,6 +32,7 @@ class Json(FieldSource):
         super().__init__(name, field, spec)
         path, (self.selector, language) = str(self.keys.json).strip(), selector_of(self.keys)
         self.query = checked_query(self.selector, language, self.scoped) if self.selector else None
+        self.sees = [self.query] if self.query else []
         self.takes_data = not self.query
         if not self.query and not (self.scoped and spec.has_data_rows):
             raise SpecError(
@@ -49,9 +50,6 @@ class Json(FieldSource):
         with suppress(ValueError):
             if self.search({}) is not None:
                 self._own_keys = set(re.findall(r'(?<=")[^"]+(?=")|\w+', path))
-
-    def sees(self) -> Sequence[Query]:
-        return [self.query] if self.query else []
 
     def _finder(self, engine: Engine) -> Callable[[Any, Context], list[Any]]:
         """The function that lists what the path leads to, in each value that it has to look in."""
@@ -100,16 +98,9 @@ class Json(FieldSource):
         """Each selected text, with its data and why some of it could not be read."""
         assert self.query
         texts = self.query.reader(engine, text_reading(engine, True), self.scoped).all
-        # Fields share what is parsed. Under `rows`, only the latest row's is kept.
         key = (Json, self.selector, self.scoped)
 
-        def scripts(row: Any, context: Context) -> Any:
-            last, read = context.memo.get(key, (None, None))
-            if read is None or last is not row:
-                context.memo[key] = _, read = row, _parsed(texts(row))
-            return read
-
-        return scripts
+        return lambda row, context: context.of_row(key, row, lambda: _parsed(texts(row)))
 
     def every(self, engine: Engine) -> Getter:
         name, field, find, steps = self.name, self.field, self._finder(engine), self.steps

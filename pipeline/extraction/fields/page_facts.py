@@ -1,11 +1,8 @@
 """What is known of a page without parsing it, such as `_url`."""
 
-from collections.abc import Sequence
-
 from pipeline.extraction.context import Getter
 from pipeline.extraction.fields.source import FieldSource
 from pipeline.extraction.parsers.engine import Engine
-from pipeline.extraction.selectors.query import Query
 
 # No element can have these names, so as selectors they stand for attributes of the `Page`.
 PAGE_FACTS = {"_path": "path", "_url": "url", "_time": "time"}
@@ -15,13 +12,11 @@ class PageFact(FieldSource):
     """One of `PAGE_FACTS`."""
 
     takes_data = True
+    sees = ()
 
     def every(self, engine: Engine) -> Getter:
         fact = PAGE_FACTS[str(self.field.selector)]
         return lambda _, context: [value] if (value := getattr(context.page, fact)) else []
-
-    def sees(self) -> Sequence[Query]:
-        return []
 
     def notation(self) -> None:
         return None

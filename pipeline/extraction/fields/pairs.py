@@ -48,11 +48,7 @@ class Pairs(Selected):
                 return [read(value) for key in keys for label, value in found if label == key]
 
             return self.finishing(labelled)
-        field, finish = self.field, self.finishing(lambda text, _: [text])
-        if field.type == "str" and not (field.regex or field.function or field.many or field.raw):
-            return lambda row, context: [
-                {"name": label, "value": read(value) or None} for label, value in find(row, context)
-            ]
+        finish = self.finishing(lambda text, _: [text])
         return lambda row, context: [
             {"name": label, "value": finish(read(value), context)}
             for label, value in find(row, context)
@@ -77,18 +73,17 @@ class Pairs(Selected):
             kept = [v if c is not None and identity(c) in chosen else None for c, v in places]
             return headed(row._replace(values=kept))
 
+        def read(row: Any, context: Context) -> tuple[list[Pair], Any]:
+            found, reader = select(row), PairReader(context)
+            pairs = in_row(row, found, context) if scoped else None
+            return list(reader.pairs(found) if pairs is None else pairs), reader.unsettled
+
         def find(row: Any, context: Context) -> Iterable[Pair]:
-            # Fields share what is read. Under `rows`, only the latest row's is kept.
-            last, pairs, unsettled = context.memo.get(key, (None, None, []))
-            if pairs is None or last is not row:
-                found, reader = select(row), PairReader(context)
-                pairs = in_row(row, found, context) if scoped else None
-                pairs = list(reader.pairs(found) if pairs is None else pairs)
-                context.memo[key] = row, pairs, (unsettled := reader.unsettled)
+            pairs, unsettled = context.of_row(key, row, lambda: read(row, context))
             for texts in unsettled:
                 if not wanted or not wanted.isdisjoint(map(label_key, texts)):
                     context.unconverted.append((self.name, _UNSETTLED, " | ".join(texts)))
-            return pairs  # type: ignore[no-any-return]
+            return pairs
 
         return find
 

@@ -1,7 +1,7 @@
 """Values that a selector finds: the keys `selector`, `css`, `xpath` and `meta`."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
@@ -43,14 +43,12 @@ class Selected(FieldSource):
         self.selector, language = self._selector()
         self.query = checked_query(self.selector, language, self.scoped)
         self._without = without_queries(field.without, self.query) if field.without else []
+        self.sees = [self.query, *self._without]
         self.reads_only_first = not (field.many or field.regex or _SRCSET.search(self.selector))
         is_text = field.type == "str" and self._is_untouched and not field.mentions
         self.is_plain_text = is_text and type(self) in (Selected, Meta)
         if field.type == "url" and self._is_untouched and self._may_read_an_image:
             self.looks_up = 1  # A lazy image may have its address in a sibling.
-
-    def sees(self) -> Sequence[Query] | None:
-        return [self.query, *self._without]
 
     def notation(self) -> type[str] | None:
         if _UNSURE_PLACE.search(self.selector):
@@ -181,10 +179,7 @@ class ElementRows(FieldSource):
         selector, language = selector_of(self.keys)
         table = getattr(self.keys, "table", None)
         self.query = checked_query(table or selector, language, self.scoped)
-        self._wanted = "tables" if table else "elements"
-
-    def sees(self) -> Sequence[Query]:
-        return [self.query]
+        self.sees, self._wanted = [self.query], "tables" if table else "elements"
 
     def every(self, engine: Engine) -> Getter:
         find = self.query.reader(engine, NODES, self.scoped).all

@@ -28,6 +28,12 @@ class FieldSource:
     keeps_places = False
     """Whether an empty text is a null in a list, so that what follows it does not move up."""
 
+    sees: Sequence[Query] | None = None
+    """Selectors whose matches hold all that it reads, or None if it may read anything.
+
+    The rest of a page may then go unparsed. A match keeps its content and its ancestors'
+    attributes, but not its siblings. One of `::attr()` or `@name` keeps only attributes.
+    """
     reads_only_first = False
     """Whether of each query that it `sees`, it never reads a match after the first."""
     looks_up = 0
@@ -47,14 +53,6 @@ class FieldSource:
     def every(self, engine: Engine) -> Getter:
         """The function that lists the values for a row, in `engine`'s trees."""
         raise NotImplementedError
-
-    def sees(self) -> Sequence[Query] | None:
-        """Selectors whose matches hold all that it reads, or None if it may read anything.
-
-        The rest of a page may then go unparsed. A match keeps its content and its ancestors'
-        attributes, but not its siblings. One of `::attr()` or `@name` keeps only attributes.
-        """
-        return None
 
     def notation(self) -> type[str] | None:
         """The class that says whom its numbers were written for. None leaves them as they are."""

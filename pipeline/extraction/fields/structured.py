@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 from pipeline.extraction.context import Context, Getter
 from pipeline.extraction.fields.source import FieldSource
 from pipeline.extraction.parsers.engine import Engine
 from pipeline.extraction.selectors.compiling import compile_selector
-from pipeline.extraction.selectors.query import Query
 from pipeline.extraction.structured import jsonld, microdata
 from pipeline.extraction.structured.graph import Graph, graph_of, types_of
 from pipeline.extraction.structured.microdata import Property
@@ -53,10 +53,8 @@ class Structured(FieldSource):
         self.syntax = "jsonld" if self.keys.jsonld else "microdata"
         kind, *self.steps = steps_of(str(self.keys.jsonld or self.keys.microdata))
         self.kinds = tuple(kind.lower().split("|"))
-
-    def sees(self) -> Sequence[Query]:
         places = [jsonld.SCRIPTS] if self.syntax == "jsonld" else microdata.PLACES
-        return [compile_selector(css, "css") for css in places]
+        self.sees = [compile_selector(css, "css") for css in places]
 
     def every(self, engine: Engine) -> Getter:
         name, field, find = self.name, self.field, self._values
@@ -66,11 +64,8 @@ class Structured(FieldSource):
         """What the path leads to. Without `many`, only from the page's or the row's own item."""
         if type(row) is DataRow and (holder := self._holder(row)) and holder.graph:
             # Many rows may share the item, and each would walk all of its lists.
-            last, found = context.memo.get(self, (None, None))
-            if last is not holder:
-                found = holder.graph.follow([holder.value], self.steps)
-                context.memo[self] = holder, found
-            return holder.graph, found
+            follow = partial(holder.graph.follow, [holder.value], self.steps)
+            return holder.graph, context.of_row(self, holder, follow)
         graph, levels = self._levels(row, context)
         if many or "*" in self.kinds:
             items = [item for level in (levels if many else levels[:1]) for item in level]
@@ -87,8 +82,7 @@ class Structured(FieldSource):
 
     def _own(self, graph: Graph, levels: list[list[Any]]) -> list[Any]:
         """What the page's own product lacks must not come from one that it only lists."""
-        items = levels[0] if levels else []
-        if len(items) < 2:
+        if len(items := levels[0] if levels else []) < 2:
             return items
         exact_first = sorted(items, key=lambda item: set(self.kinds).isdisjoint(types_of(item)))
         return graph.same_as_first(exact_first)

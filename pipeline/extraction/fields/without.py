@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable
-from copy import deepcopy
 from typing import Any
 
 from pipeline.errors import SpecError
@@ -37,14 +36,14 @@ def reading_without(
     def read_without(node: RawNode) -> Any:
         if not hasattr(node, "tag") or not (unwanted := set(map(engine.identity, find(node)))):
             return read(node)
-        copy = deepcopy(node) if engine.answers_xpath else node.clone()
+        copy = engine.copy(node)
         for original, copied in reversed(list(zip(below(node), below(copy), strict=True))):
             if engine.identity(original) not in unwanted:
                 continue
             if not is_text or copied.tag not in _BETWEEN_WORDS:
                 copied.decompose()
             elif copied.tag in ("br", "hr"):
-                copied.insert_after(_space(engine))
+                copied.insert_after(engine.text_node(" "))
                 copied.decompose()
             else:
                 for child in list(copied.children if engine.answers_xpath else copied.iter(True)):
@@ -52,11 +51,3 @@ def reading_without(
         return read(copy)
 
     return read_without
-
-
-def _space(engine: Engine) -> Any:
-    if not engine.answers_xpath:
-        return " "
-    from turbohtml import Text
-
-    return Text(" ")

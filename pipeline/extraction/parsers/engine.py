@@ -46,8 +46,11 @@ class Engine(Protocol):
     def beside(self, node: RawNode, is_forward: bool, /) -> RawNode | None:
         """`nextElementSibling`, or `previousElementSibling`."""
 
-    def without_first(self, node: RawNode, /) -> RawNode:
-        """A detached copy of an element, less its first child element."""
+    def copy(self, node: RawNode, /) -> RawNode:
+        """`cloneNode(true)`."""
+
+    def text_node(self, text: str, /) -> Any:
+        """What `insert_after` takes for a text."""
 
     def identity(self, node: RawNode, /) -> Hashable:
         """Equal for two objects that stand for one node."""

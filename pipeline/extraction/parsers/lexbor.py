@@ -34,6 +34,7 @@ answers_xpath = False
 identity = attrgetter("mem_id")
 text_content = methodcaller("text")
 html = attrgetter("html")
+copy, text_node = methodcaller("clone"), str
 
 
 class _Matcher(threading.local):
@@ -66,33 +67,41 @@ def parse(markup: bytes | str, is_followed: bool = False) -> RawNode:
 
 
 def _from_xml(markup: Xhtml) -> RawNode:
-    from pipeline.extraction.parsers.xhtml import copy_children
+    """Build the XML's own tree. HTML's rules would move some elements."""
+    from pipeline.extraction.parsers.xhtml import as_html
 
     document = parse("<!DOCTYPE html>")
     root = document.root
     # The document's `head` and `body` go on pointing at these two, so they are used again.
     unused = {"head": document.head, "body": document.body}
 
-    def add_element(parent: RawNode, tag: str, attributes: dict[str, str]) -> RawNode:
+    def add_element(parent: RawNode, tag: str) -> RawNode:
         if parent is root and tag in unused:
-            return _with_attributes(unused.pop(tag), attributes)
+            return unused.pop(tag)
         parent.insert_child(document.create_node(tag))
-        return _with_attributes(parent.last_child, attributes)
+        return parent.last_child
 
-    def add_markup(parent: RawNode, element: str) -> None:
-        holder = add_element(parent, "div", {})
-        holder.inner_html = element
-        holder.unwrap()
-
-    _with_attributes(root, markup.root.attrib)
-    copy_children(markup.root, root, add_element, type(root).insert_child, add_markup)
+    pending = [(markup.root, root)]
+    while pending:
+        source, target = pending.pop()
+        _set_attributes(target, source.attrib)
+        if source.text:
+            target.insert_child(source.text)
+        for child in source:
+            if child.tag in ("svg", "math", "template"):  # Only an HTML parser can make these.
+                holder = add_element(target, "div")
+                holder.inner_html = "".join(as_html(child))
+                holder.unwrap()
+            else:
+                pending.append((child, add_element(target, child.tag)))
+            if child.tail:
+                target.insert_child(child.tail)
     return document
 
 
-def _with_attributes(element: RawNode, attributes: dict[str, str]) -> RawNode:
+def _set_attributes(element: RawNode, attributes: dict[str, str]) -> None:
     for name, value in attributes.items():
         element.attrs[name] = value
-    return element
 
 
 @functools.lru_cache(maxsize=1024)
@@ -116,7 +125,7 @@ def _by_whole_names(css: str, find: Callable[[RawNode], Any]) -> Callable[[RawNo
             for element in _matcher.all(f"[{name}]:is(svg, math, svg *, math *)", document.root):
                 for key in (stated := element.attributes):  # All, to keep their order.
                     del element.attrs[key]
-                _with_attributes(element, stated)
+                _set_attributes(element, stated)
         return find(node)
 
     return after_setting if names else find
@@ -204,11 +213,6 @@ def beside(node: RawNode, is_forward: bool) -> RawNode | None:
         if node.is_element_node:
             break
     return node
-
-
-def without_first(node: RawNode) -> RawNode:
-    elements(copy := node.clone())[0].decompose()
-    return copy
 
 
 def text(node: RawNode) -> str:

@@ -15,6 +15,7 @@ from pipeline.extraction.parsers.text import BLOCKS, UNSEEN, collapse, visible_t
 # The text and markup taken out of the <template> elements of the page that this thread parsed last.
 _templates = threading.local()
 
+# Past this depth turbohtml leaves every element empty.
 _AT_DEPTH_LIMIT = turbohtml.XPath("/*" * 512)
 # `<table><td>` opens the most elements for its length: four.
 _TOO_SHORT_FOR_LIMIT = 1300
@@ -23,11 +24,14 @@ _TOO_SHORT_FOR_LIMIT = 1300
 _MAY_PART_TEXT = ":not(a,span,img,b,i,strong,em,svg,path,use)"
 
 answers_xpath = True
+copy, text_node = deepcopy, Text
 
 
 def parse(markup: bytes | str, is_followed: bool = False) -> RawNode:
     if type(markup) is Xhtml:
-        document = _from_xml(markup)
+        document = turbohtml.parse("<!DOCTYPE html>")
+        document.root.attrs.update(markup.root.attrib)
+        _rebuild(document.root, lexbor.parse(markup).root)
     else:
         document = turbohtml.parse(
             markup,
@@ -36,7 +40,7 @@ def parse(markup: bytes | str, is_followed: bool = False) -> RawNode:
             allow_declarative_shadow_roots=False,
         )
         if not is_followed and len(markup) > _TOO_SHORT_FOR_LIMIT and _AT_DEPTH_LIMIT(document):
-            _rebuild(document, markup)
+            _rebuild(document.select_one("body"), lexbor.parse(markup).body)
     # A browser's selectors do not look inside a template; turbohtml's do.
     if not (found := document.select("template")):
         _templates.contents = {}
@@ -48,42 +52,21 @@ def parse(markup: bytes | str, is_followed: bool = False) -> RawNode:
     return document
 
 
-def _from_xml(markup: Xhtml) -> RawNode:
-    from pipeline.extraction.parsers.xhtml import copy_children
-
-    def add_element(parent: RawNode, tag: str, attributes: dict[str, str]) -> RawNode:
-        parent.append(element := Element(tag, attributes))
-        return element
-
-    document: RawNode = turbohtml.parse("<!DOCTYPE html>")
-    document.root.clear()
-    for name, value in markup.root.items():
-        document.root.attrs[name] = value
-    copy_children(
-        markup.root, document.root, add_element, lambda to, text: to.append(Text(text)), _add_markup
-    )
-    return document
-
-
-def _add_markup(parent: RawNode, markup: str) -> None:
-    parent.extend(list(turbohtml.parse_fragment(markup)))
-
-
-def _rebuild(document: RawNode, markup: bytes | str) -> None:
-    """Give the body lexbor's tree. Past its depth limit turbohtml leaves every element empty."""
-    body = document.select_one("body")
-    body.clear()
-    pending = [(lexbor.parse(markup).body, body)]
+def _rebuild(top: RawNode, model: RawNode) -> None:
+    """Give an element the content of one in lexbor's tree."""
+    top.clear()
+    pending = [(model, top)]
     while pending:
         source, target = pending.pop()
         for child in source.iter(True):
             if child.is_text_node:
                 target.append(Text(child.text_content))
             elif not child.is_element_node or child.tag in ("svg", "math", "template"):
-                _add_markup(target, child.html)  # Only the parser can make these.
+                # Only the parser can make these.
+                target.extend(list(turbohtml.parse_fragment(child.html)))
             else:
-                target.append(copy := Element(child.tag, child.attributes))
-                pending.append((child, copy))
+                target.append(element := Element(child.tag, child.attributes))
+                pending.append((child, element))
 
 
 def css_error(css: str) -> str | None:
@@ -126,11 +109,6 @@ def beside(node: RawNode, is_forward: bool) -> RawNode | None:
     return node
 
 
-def without_first(node: RawNode) -> RawNode:
-    elements(copy := deepcopy(node))[0].decompose()
-    return copy
-
-
 def identity(node: RawNode) -> RawNode:
     return node
 
@@ -140,8 +118,7 @@ def text_content(node: RawNode) -> str:
 
 
 def text(node: RawNode) -> str:
-    size = len(node)
-    if size == 0:
+    if (size := len(node)) == 0:
         return collapse(node.data if type(node) is Comment else _taken().get(node, ("",))[0])
     if size == 1 and type(child := node[0]) is Text:
         return " ".join(child.data.split())

@@ -2,7 +2,7 @@
 
 import html
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from html.entities import html5
 from typing import Any
 from xml.etree import ElementTree
@@ -15,8 +15,6 @@ _PREFIXES = {
     "{http://www.w3.org/1999/xlink": "xlink:",
 }
 _VOID = frozenset(ElementTree.HTML_EMPTY)
-# Only an HTML parser can make these.
-_PARSED = ("svg", "math", "template")
 
 
 def read(text: str) -> Element | None:
@@ -39,28 +37,6 @@ def read(text: str) -> Element | None:
             namespace, _, local = name.rpartition("}")
             element.set(prefixes.get(namespace, "") + local, element.attrib.pop(name))
     return elements[0] if elements[0].tag == "html" else None
-
-
-def copy_children(
-    source: Element,
-    target: Any,
-    add_element: Callable[[Any, str, dict[str, str]], Any],
-    add_text: Callable[[Any, str], object],
-    add_markup: Callable[[Any, str], object],
-) -> None:
-    """Build the XML's tree in a parser's document. Its HTML rules would move some elements."""
-    pending = [(source, target)]
-    while pending:
-        source, target = pending.pop()
-        if source.text:
-            add_text(target, source.text)
-        for child in source:
-            if child.tag in _PARSED:
-                add_markup(target, "".join(as_html(child)))
-            else:
-                pending.append((child, add_element(target, child.tag, child.attrib)))
-            if child.tail:
-                add_text(target, child.tail)
 
 
 def _numeric(entity: re.Match[str]) -> str:

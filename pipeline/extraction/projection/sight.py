@@ -26,7 +26,7 @@ def anchors_of(
         if required:
             anchors += _sight(required, False, True).anchors
         for source in sources:
-            if (queries := source.sees()) is None:
+            if (queries := source.sees) is None:
                 return None
             # A row that is data holds no elements, so its fields can only search the page.
             scoped = source.scoped and not source.spec.has_data_rows

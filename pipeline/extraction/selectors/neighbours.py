@@ -130,15 +130,12 @@ class _NeighbourStep:
         self._plain: Callable[[RawNode], Any] = turbohtml.XPath(f"{axis}::{test}[{position}]")
         self._fits = turbohtml.XPath(f"boolean(self::{test})")
         self._gives_text = bool(re.match(r"(text|node|comment)\(", test))
-        self._index = lru_cache(maxsize=2)(self._new_index)
+        self._index = lru_cache(maxsize=2)(lambda top: _Index(top, self._in_parent, self._fits))
 
     def __call__(self, context: object, starts: list[RawNode]) -> list[RawNode]:
         if self._is_deep:
             starts = [each for start in starts for each in (start, *start.descendants)]
         return [found for start in starts for found in self._from(start)]
-
-    def _new_index(self, top: RawNode) -> "_Index":
-        return _Index(top, self._in_parent, self._fits)
 
     def _from(self, start: RawNode) -> Iterable[RawNode]:
         if (top := start.parent) is None:

@@ -110,8 +110,6 @@ class Graph:
 
     def same_as_first(self, items: list[Item]) -> list[Item]:
         """The items less those of another name. Pages describe one thing in several items."""
-        if len(items) < 2:
-            return items
         values = (self.scalar(next(iter(self.follow([item], ["name"])), "")) for item in items)
         names = [str(value).casefold() for value in values]
         first = next(filter(None, names), "")

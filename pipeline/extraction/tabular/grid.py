@@ -257,8 +257,12 @@ class Tables:
         """The cells without those labels. The page stays as it is, for other fields."""
         if keys is None:
             return cells
-        bare = self._context.engine.without_first
-        copies = {id(c): bare(c) for c in distinct(cells) if self._label(c, keys) is not None}
+        engine = self._context.engine
+        copies = {
+            id(c): engine.copy(c) for c in distinct(cells) if self._label(c, keys) is not None
+        }
+        for copy in copies.values():
+            engine.elements(copy)[0].decompose()
         return [copies.get(id(cell), cell) for cell in cells]
 
     def _label(self, cell: RawNode, keys: set[str]) -> RawNode | None:
