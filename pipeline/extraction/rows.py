@@ -8,8 +8,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from pipeline.extraction.context import Context, Getter
-from pipeline.extraction.fields.compiled import CompiledField, has_value
-from pipeline.extraction.fields.nested import checked_record, row_source
+from pipeline.extraction.fields.compiled import CompiledField, has_value, row_source
 from pipeline.extraction.parsers.engine import Engine, RawNode, markup_of
 from pipeline.extraction.projection.projector import Projector
 from pipeline.extraction.selectors.compiling import compile_selector, engine_for, turbo_agrees
@@ -166,6 +165,7 @@ class Extractor:
         return Extracted(rows, flaws)
 
     def _records(self, page: Page, document: RawNode | None) -> list[Any]:
+        from pipeline.extraction.fields.computed import checked_record
         from pipeline.extraction.node import Node
 
         assert self.spec.parser

@@ -71,7 +71,7 @@ class Field:
     """The header of a table's column."""
     pairs: str | None = source("pairs:Pairs", _as_pairs, is_selector=True)
     """Selects elements that hold labels and values."""
-    rows: str | Rows | None = source("nested:row_source", as_rows)
+    rows: str | Rows | None = source("compiled:row_source", as_rows)
     """Makes the column a list of records, one for each of these rows."""
     product: str | None = preset("product:Product")
     """A field of the product preset."""

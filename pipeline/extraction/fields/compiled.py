@@ -7,11 +7,13 @@ from typing import Any
 from pipeline.errors import SpecError
 from pipeline.extraction.context import Context, Getter
 from pipeline.extraction.fields.page_facts import PAGE_FACTS, PageFact
+from pipeline.extraction.fields.selected import ElementRows
 from pipeline.extraction.fields.source import FieldSource
 from pipeline.extraction.parsers.engine import Engine
 from pipeline.spec.field import SOURCES
 from pipeline.spec.keys import within
 from pipeline.spec.model import Field, Spec
+from pipeline.spec.rows import Rows
 
 
 class CompiledField:
@@ -81,6 +83,24 @@ def _source_class(field: Field) -> Callable[[str, Field, Spec], FieldSource]:
     name = SOURCES[field.source] if field.source else "pipeline.extraction.fields.computed:Computed"
     found: Callable[[str, Field, Spec], FieldSource] = resolve_name(name)
     return found
+
+
+def row_source(name: str, field: Field, spec: Spec) -> FieldSource:
+    """The source for this form of `rows`. Its values are what the inner fields are given."""
+    rows = Rows.of(field.rows or "")
+    if rows.are_elements and not rows.table:
+        return ElementRows(name, field, spec)
+    if rows.table:
+        from pipeline.extraction.fields.columns import TableRows
+
+        return TableRows(name, field, spec)
+    if rows.json:
+        from pipeline.extraction.fields.json_data import JsonRows
+
+        return JsonRows(name, field, spec)
+    from pipeline.extraction.fields.structured import ItemRows
+
+    return ItemRows(name, field, spec)
 
 
 def _records(source: FieldSource, fields: Sequence[CompiledField], engine: Engine) -> Getter:

@@ -1,14 +1,15 @@
 """Values from the user's Python code."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from pipeline import values
 from pipeline.extraction.context import Getter
-from pipeline.extraction.fields.nested import checked_record
 from pipeline.extraction.fields.source import FieldSource, as_list
 from pipeline.extraction.fields.structured import as_data
 from pipeline.extraction.node import Node
 from pipeline.extraction.parsers.engine import Engine
+from pipeline.spec.model import Field
 
 
 class Computed(FieldSource):
@@ -51,3 +52,13 @@ class Computed(FieldSource):
         if self.scoped and self.spec.has_data_rows:
             return lambda row, _: function(as_data(row))
         return lambda row, context: function(Node(context.page, row))
+
+
+def checked_record(record: object, fields: Mapping[str, Field], giver: str) -> Any:
+    """A record from the user's code, which must be a dict of declared columns."""
+    if not isinstance(record, Mapping):
+        raise TypeError(f"{giver} must give dicts, not {type(record).__name__}")
+    if undeclared := record.keys() - fields.keys():
+        names = ", ".join(sorted(map(repr, undeclared)))
+        raise ValueError(f"{giver} gave {names}; declare every column under fields")
+    return record

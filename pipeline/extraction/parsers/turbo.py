@@ -29,7 +29,7 @@ copy, text_node = deepcopy, Text
 
 def parse(markup: bytes | str, is_followed: bool = False) -> RawNode:
     if type(markup) is Xhtml:
-        document = turbohtml.parse("<!DOCTYPE html>")
+        document: RawNode = turbohtml.parse("<!DOCTYPE html>")
         document.root.attrs.update(markup.root.attrib)
         _rebuild(document.root, lexbor.parse(markup).root)
     else:

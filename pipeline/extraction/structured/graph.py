@@ -193,7 +193,7 @@ def _objects(values: Iterable[Any]) -> list[Item]:
         if (kind := type(value)) is dict:
             found.append(value)
         elif kind is list:
-            found += [each for each in _flat(value) if type(each) is dict]
+            found += _objects(_flat(value))
     return found
 
 
