@@ -11,6 +11,7 @@ import re
 import time
 import zlib
 from collections import Counter, defaultdict
+from pathlib import Path
 from statistics import mean
 from urllib.parse import urlsplit
 
@@ -82,7 +83,10 @@ def measures(label: dict, body: bytes, rows: list[dict]) -> dict[str, float]:
         found["collection: the count of its ItemList"] = len(rows) == listed
     if kind == "forum":
         texts = [row["text"] or "" for row in rows]
-        found["forum: F1 with the labelled main text"] = word_f1(" ".join(texts), label["text"])
+        found["forum: F1 with the labelled text"] = score = word_f1(" ".join(texts), label["text"])
+        # Some pages were labelled after their scripts ran, and were saved with no posts.
+        if len(document.body.text().split()) > len(label["text"].split()) / 2 > 0:
+            found["forum: the same, where the saved page has it"] = score
         found["forum: author"] = filled(rows, "author")
         found["forum: date"] = filled(rows, "published")
         if right:
@@ -97,10 +101,21 @@ def measures(label: dict, body: bytes, rows: list[dict]) -> dict[str, float]:
     return found
 
 
+def print_pages_without_a_list(extract: Extractor, manuals: Path) -> None:
+    groups = {kind: sorted(REAL_DATA.glob(f"pages/{kind}/*.gz")) for kind in ("article", "product")}
+    for name in ("postgresql-doc-15", "python3.11/html", "sqlite3"):
+        groups[name] = sorted((manuals / name).rglob("*.html"))[5::20]
+    for name, paths in groups.items():
+        bodies = ((gzip.decompress if p.suffix == ".gz" else bytes)(p.read_bytes()) for p in paths)
+        with_rows = sum(bool(extract(Page(body, "page.html")).rows) for body in bodies)
+        print(f"{name}: {with_rows} of {len(paths)} pages get rows")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--others", type=int, default=25, help="pages of each other kind")
     parser.add_argument("--misses", action="store_true", help="list those of the first half")
+    parser.add_argument("--manuals", type=Path, default="/usr/share/doc")
     options = parser.parse_args()
     spec, folder = Spec(preset="items"), REAL_DATA / "main-text"
     extract, seen, seconds = Extractor(spec), Counter(), 0.0
@@ -136,6 +151,7 @@ def main() -> None:
     for name, halves in sorted(results.items()):
         print(f"{name:54}", *(f"{mean(each or [0]):6.2f} of {len(each):3}" for each in halves))
     print(f"{1000 * seconds / seen.total():.0f} ms of CPU a page")
+    print_pages_without_a_list(extract, options.manuals)
 
 
 if __name__ == "__main__":

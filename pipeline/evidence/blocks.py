@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Container
+from functools import cached_property
 from itertools import count, pairwise
 from typing import Any
 
@@ -56,6 +57,12 @@ class Blocks:
         self.marks = np.bincount(block_of[at] * 3 + kinds, minlength=3 * len(self.cuts))
         self.marks = self.marks.reshape(-1, 3)[:-1]
         """How many pictures, icons and inputs stand in or just before each block."""
+
+    @cached_property
+    def spans(self) -> dict[int, tuple[int, int]]:
+        """The start and the end of each element, by its id."""
+        ends = zip(self.starts.tolist(), self.ends.tolist(), strict=True)
+        return {node.mem_id: span for node, span in zip(self.elements, ends, strict=True)}
 
     def are(self, tags: Container[str]) -> Array:
         """Whether each element has one of these tags."""

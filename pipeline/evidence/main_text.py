@@ -32,7 +32,7 @@ class MainText:
     def score(self, node: RawNode) -> float:
         """How much of the text in an element is main text, from 0 to 1."""
         main, size = self._amounts(node)
-        return main / size
+        return main / (size or 1)
 
     def share(self, node: RawNode) -> float:
         """How much of the page's main text is in an element, from 0 to 1."""
@@ -76,16 +76,8 @@ class MainText:
         return found | {blocks.pieces[at].mem_id for at in pieces.tolist()}
 
     def _amounts(self, node: RawNode) -> tuple[float, float]:
-        """An element with no text counts as the nearest one around it that has some."""
-        while node is not None and node.mem_id not in self._places:
-            node = node.parent
-        at = -1 if node is None else self._places[node.mem_id]
-        start, end = self._before[self.blocks.starts[at]], self._before[self.blocks.ends[at]]
+        start, end = (self._before[at] for at in self.blocks.spans.get(node.mem_id, (0, 0)))
         return end[0] - start[0], end[1] - start[1]
-
-    @cached_property
-    def _places(self) -> dict[int, int]:
-        return {node.mem_id: at for at, node in enumerate(self.blocks.elements)}
 
     @cached_property
     def _before(self) -> list[list[float]]:

@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Set
+from functools import lru_cache
 from itertools import islice
 
 from pipeline.extraction.parsers.engine import Engine, RawNode
@@ -17,8 +18,6 @@ _MAX_GRID_COLUMNS = 6
 _MAX_TRIES = 6
 _NO_ITEMS = UNSEEN | {"br", "hr", "svg", "select", "head", "meta", "link", "input"}
 _TAG, _NAMES = re.compile(r"<\w+"), re.compile(r' (?:class|id|itemprop)="([^"]*)')
-# A name with a number in it may be one item's own, as `post-123` is.
-_LASTING = re.compile(r"(?<!\S)[^\s\d]+(?!\S)")
 
 
 class Repeats:
@@ -45,13 +44,19 @@ class Repeats:
         same = islice((each for each in wanted if each.tag == node.tag), MAX_PEERS)
         return [each for each in same if self.likeness(each, node) >= ALIKE]
 
-    def lists(self, root: RawNode) -> Iterator[list[RawNode]]:
-        """Each group of two or more like elements inside `root`, the outer ones first."""
+    def lists(
+        self, root: RawNode, among: Container[Hashable] | None = None
+    ) -> Iterator[list[RawNode]]:
+        """Each group of two or more like elements inside `root`, the outer ones first.
+
+        Only the elements whose identities are `among` are searched, and start a group.
+        """
         identity, pending, taken = self._engine.identity, [root], set[Hashable]()
         while pending:
-            children = [each for each in self._elements(pending.pop()) if each.tag not in _NO_ITEMS]
+            siblings = [each for each in self._elements(pending.pop()) if each.tag not in _NO_ITEMS]
+            children = [each for each in siblings if among is None or identity(each) in among]
             tries = Counter[str]()
-            for child in children if len(children) > 1 else ():
+            for child in children if len(siblings) > 1 else ():
                 if identity(child) not in taken and tries[child.tag] < _MAX_TRIES:
                     tries[child.tag] += 1
                     group = [each for each in self.peers(child) if identity(each) not in taken]
@@ -60,10 +65,12 @@ class Repeats:
                         yield group
             pending += reversed(children)
 
-    def main_list(self, root: RawNode, weight: Callable[[RawNode], float]) -> list[RawNode]:
-        """The group with the most weight, with its like in the other sections of the page."""
+    def main_list(
+        self, root: RawNode, among: Container[Hashable], weight: Callable[[RawNode], float]
+    ) -> list[RawNode]:
+        """The one of `lists` with the most weight, with its like in the page's other sections."""
         identity, likeness = self._engine.identity, self.likeness
-        ranked = (sorted(group, key=weight) for group in self.lists(root))
+        ranked = (sorted(group, key=weight) for group in self.lists(root, among))
         # A group's heaviest member is not counted, since it may be a wrapper around the list.
         group = max([[], *ranked], key=lambda each: sum(map(weight, each[:-1])))
         if not group:
@@ -89,7 +96,7 @@ class Repeats:
         """The groups that share a tag and a class. One without a class goes by its parent's."""
         groups = defaultdict(list)
         for node in nodes:
-            classes = _LASTING.findall(self._engine.attribute(node, "class") or "")
+            classes = _lasting(self._engine.attribute(node, "class"))
             for name in dict.fromkeys([*classes, (*classes, *self.kind(node.parent))]):
                 groups[node.tag, name].append(node)
         return [group for group in groups.values() if len(group) > 1]
@@ -120,7 +127,7 @@ class Repeats:
 
     def kind(self, node: RawNode) -> list[str]:
         """The element's tag and first class. Further classes often tell only its state."""
-        return [node.tag, *_LASTING.findall(self._engine.attribute(node, "class") or "")[:1]]
+        return [node.tag, *_lasting(self._engine.attribute(node, "class"))[:1]]
 
     def _outline(self, node: RawNode) -> set[str]:
         """The names found in an element. One too large to be an item has none."""
@@ -128,14 +135,22 @@ class Repeats:
             # Two rows of a table differ in their cells, whatever their own names are.
             start, _, inside = self._engine.html(node).partition(">")
             markup = inside if _TAG.search(inside) else start
-            tags, names = _TAG.findall(markup), _LASTING.findall(" ".join(_NAMES.findall(markup)))
-            self._outlines[key] = {*tags, *names} if len(tags) < self._max_inside else set()
+            tags = _TAG.findall(markup)
+            self._outlines[key] = set()
+            if len(tags) < self._max_inside:
+                self._outlines[key].update(tags, *map(_lasting, set(_NAMES.findall(markup))))
         return self._outlines[key]
 
     def _elements(self, node: RawNode) -> list[RawNode]:
         if (key := self._engine.identity(node)) not in self._children:
             self._children[key] = self._engine.elements(node)
         return self._children[key]
+
+
+@lru_cache(maxsize=4096)
+def _lasting(names: str | None) -> list[str]:
+    """The names that have no number. One such as `post-123` may be an item's own."""
+    return re.findall(r"(?<!\S)[^\s\d]+(?!\S)", names or "")
 
 
 def _lineage(node: RawNode) -> list[RawNode]:

@@ -42,6 +42,8 @@ def joined(pieces: Sequence[str]) -> tuple[str, int]:
         is_rest = all(map(GOES_ON.fullmatch, rest)) and len(rest[-1]) > 1
         if number and is_rest and (found := _AMOUNT.fullmatch(touching_price([number[0], *rest]))):
             whole, mark, cents, after = found.groups("")
+            if mark == "€" and "€" in after + "".join(pieces[count : count + 1]):
+                continue  # Two prices, each with its sign.
             amount = re.sub(r"\D", "", whole) + f".{cents}" * bool(cents)
             return pieces[0][: number.start()] + amount + mark.strip(".,") + after, count
     return pieces[0], 1

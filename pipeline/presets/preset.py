@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from pipeline.evidence.outline import Outline
 from pipeline.extraction.context import Context
 from pipeline.extraction.fields.source import FieldSource
 from pipeline.extraction.parsers import lexbor
@@ -47,6 +48,13 @@ def main_text_of(context: Context) -> "MainText":
     if MainText not in context.memo:
         context.memo[MainText] = MainText(context.document)
     return context.memo[MainText]  # type: ignore[no-any-return]
+
+
+def outline_of(context: Context) -> Outline:
+    """The text of a page in lexbor's tree, worked out once."""
+    if Outline not in context.memo:
+        context.memo[Outline] = Outline(context.document)
+    return context.memo[Outline]  # type: ignore[no-any-return]
 
 
 def metas_of(context: Context) -> dict[str, list[str]]:

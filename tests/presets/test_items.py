@@ -166,6 +166,15 @@ def test_a_forums_list_of_topics_has_a_row_for_each():
 
 
 LINKED_PROSE = "".join(f"<p>{said(n)} <a href=/w/{n}>More on {WOODS[n]}</a>" for n in range(8))
+TEASERS = "".join(
+    f"<div class=teaser><img src={n}.jpg><h3><a href=/n/{n}>On {WOODS[n]}</a></h3>{said(n)}</div>"
+    for n in range(6)
+)
+PICKS = "".join(
+    f"<div><h2><a href=/p/{n}>{WOODS[n]}</a></h2><p>£{n}9.00{f'<p>{said(n)}' * 3}</div>"
+    for n in range(5)
+)
+OFFER = "<h1>Oak chair</h1><p class=price>£49.00<p>SKU: A-100<p><button>Add to cart</button>"
 
 
 @pytest.mark.parametrize(
@@ -176,11 +185,23 @@ LINKED_PROSE = "".join(f"<p>{said(n)} <a href=/w/{n}>More on {WOODS[n]}</a>" for
         site(""),
         "<div>" * 1100 + "x",
         site(f"<h1>Oil</h1><article>{LINKED_PROSE}"),
+        site(f"<article><h1>Oil</h1><p>{said(6)}<p>{said(7)}</article><div>{TEASERS}</div>"),
+        site(f"<h1>The best chairs</h1>{PICKS}"),
+        site(f"{OFFER}<h2>You may like</h2><ul>{''.join(map(card, range(6)))}</ul>"),
     ],
-    ids=["empty", "frames", "menus", "deep", "article"],
+    ids=["empty", "frames", "menus", "deep", "article", "teasers below", "review", "product"],
 )
 def test_a_page_with_no_list_has_no_rows(html):
     assert rows_of(html) == []
+
+
+def test_teasers_with_no_article_above_them_are_a_list():
+    assert len(rows_of(site(f"<h1>News</h1>{TEASERS}"))) == 6
+
+
+def test_two_prices_in_euros_are_not_one_with_cents():
+    price = "<p><b>25</b><i>€</i></p><p><b>29</b><i>€</i></p>"
+    assert rows_of(shop(card(0, price) + "".join(map(card, range(1, 6)))))[0]["price"] == 25
 
 
 def test_a_field_of_an_item_needs_the_preset():

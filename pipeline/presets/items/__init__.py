@@ -56,6 +56,8 @@ def _by_row(context: Context, locale: str | None) -> dict[Hashable, tuple[RawNod
 
     ours, engine = on_lexbor(context), context.engine
     items = {item.node.mem_id: item for item in items_of(ours, locale)}
+    if ours is context or not items:
+        return {key: (item.node, item) for key, item in items.items()}
     nodes = (each.engine.all_finder("body *", False)(each.document) for each in (ours, context))
-    pairs = zip(*nodes, strict=True) if items else ()
+    pairs = zip(*nodes, strict=True)
     return {engine.identity(row): (row, items[n.mem_id]) for n, row in pairs if n.mem_id in items}

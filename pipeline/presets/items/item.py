@@ -2,13 +2,12 @@
 
 import re
 from collections import Counter
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from decimal import Decimal
 from functools import cached_property
 
-from pipeline.evidence.outline import Outline
 from pipeline.evidence.shapes import is_amount
 from pipeline.extraction.context import Context
 from pipeline.extraction.parsers import lexbor
@@ -16,6 +15,7 @@ from pipeline.extraction.parsers.engine import RawNode
 from pipeline.extraction.parsers.links import link_text
 from pipeline.extraction.prose import Prose
 from pipeline.presets.content.published import first_date
+from pipeline.presets.preset import outline_of
 from pipeline.presets.product.prices import Amount, price_in
 from pipeline.values.money import to_currency
 
@@ -47,8 +47,9 @@ class Item:
 
     context: Context
     locale: str | None
-    outline: Outline
     node: RawNode
+    texts: Mapping[int, str] = field(default_factory=dict)
+    """The text of each of its elements, by their id."""
     labels: Container[str] = ()
     """Texts that most items of the list have, such as `Add to cart`."""
 
@@ -59,7 +60,7 @@ class Item:
         pictured = {each.attributes["alt"] for each in self._own("img[alt]")}
 
         def merit(node: RawNode) -> tuple[int, int]:
-            text = lexbor.text(node)
+            text = self.texts[node.mem_id]
             if not _NAME.match(text) or len(node.css(_LINES)) > 2:
                 return 0, 0
             is_label = text in self.labels or is_amount(text)
@@ -71,7 +72,7 @@ class Item:
     @property
     def title(self) -> str | None:
         if self._heading is not None:
-            return self.outline.appearance.shown_text(self._heading)
+            return outline_of(self.context).appearance.shown_text(self._heading)
         return next(filter(None, (each.attributes["alt"] for each in self._own("img[alt]"))), None)
 
     @property
@@ -84,14 +85,14 @@ class Item:
 
     @property
     def text(self) -> Prose:
-        hidden = filter(self.outline.appearance.is_hidden, self._own("*")[1:])
+        hidden = filter(outline_of(self.context).appearance.is_hidden, self._own("*")[1:])
         return Prose(self.node, self.context, {each.mem_id for each in hidden}, images=False)
 
     @cached_property
     def _amount(self) -> Amount | None:
-        if not self.outline.shows(self.node):
+        if not (outline := outline_of(self.context)).shows(self.node):
             return None
-        return price_in(self.outline, self.outline.box_of(self.node), self.context, self.locale)
+        return price_in(outline, outline.box_of(self.node), self.context, self.locale)
 
     @property
     def price(self) -> Decimal | None:

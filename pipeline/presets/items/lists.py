@@ -1,14 +1,14 @@
 """Which elements are the items of a page's main list."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from statistics import mode
+from statistics import median, mode
 
 import numpy as np
 
+from pipeline.evidence.blocks import Array
 from pipeline.evidence.main_text import MainText
-from pipeline.evidence.outline import Outline
 from pipeline.evidence.repeats import Repeats
 from pipeline.evidence.shapes import MONEY
 from pipeline.extraction.context import Context
@@ -16,8 +16,11 @@ from pipeline.extraction.parsers import lexbor
 from pipeline.extraction.parsers.engine import RawNode
 from pipeline.presets.items.item import LINKS, Item, Post
 from pipeline.presets.preset import main_text_of
+from pipeline.presets.product import Product
 
-_MAX_INSIDE, _TRIED = 1000, 10
+_MAX_INSIDE, _TRIED, _PARAGRAPH, _MAX_RELATED = 1000, 10, 80, 60
+# The odds that the network gives to a thread or a listing.
+_UNLIKELY, _DOUBTFUL, _LIKELY, _SURE = 0.05, 0.35, 0.75, 0.9
 # A block must have more characters than this to be worth having in a post's body.
 _LABEL = 20
 _IN_PROSE = {"p", "li", "ul", "ol", "pre", "code", "blockquote", "a", "b", "i", "u", "em", "strong"}
@@ -31,35 +34,72 @@ def items_of(context: Context, locale: str | None) -> Sequence[Item]:
     if context.document.body is None:
         return []
     main, repeats = main_text_of(context), Repeats(lexbor, _MAX_INSIDE)
-    page = context, locale, Outline(context.document)
-    if posts := _posts(main, repeats, partial(Post, *page)):
+    odds = sum(main.kinds[kind] for kind in ("collection", "listing", "forum"))
+    if odds < (_DOUBTFUL if _is_one_text(main) else _UNLIKELY):
+        return []
+    if posts := _posts(main, repeats, partial(Post, context, locale)):
         return posts
     cards = _cards(main, repeats)
-    priced = sum(bool(MONEY.search(lexbor.text(card))) for card in cards)
-    listing = sum(main.kinds[kind] for kind in ("collection", "listing", "forum"))
-    if listing + min(priced / 40, 0.3) + min(sum(map(main.share, cards)), 1) / 2 < 0.55:
+    if not cards or (odds < _SURE and not _is_subject(cards, odds, context, locale)):
         return []
-    texts = Counter(text for card in cards for text in {*map(lexbor.text, card.css("*"))})
-    labels = {text for text, count in texts.items() if count > max(2, len(cards) / 2)}
-    return [Item(*page, card, labels) for card in cards]
+    texts = [{node.mem_id: lexbor.text(node) for node in card.css("*")} for card in cards]
+    counts = Counter(text for own in texts for text in set(own.values()))
+    labels = {text for text, count in counts.items() if count > max(2, len(cards) / 2)}
+    return [Item(context, locale, *each, labels) for each in zip(cards, texts, strict=True)]
+
+
+def _paragraphs(main: MainText) -> Array:
+    return main.sizes * (1 - main.blocks.linked) > _PARAGRAPH
+
+
+def _is_one_text(main: MainText) -> bool:
+    """Whether most of the main text is in one unbroken run of paragraphs."""
+    sizes, runs = main.sizes * main.scores, (~_paragraphs(main)).cumsum()
+    return bool(2 * np.bincount(runs, sizes * _paragraphs(main)).max() > sizes.sum())
+
+
+def _is_subject(cards: list[RawNode], odds: float, context: Context, locale: str | None) -> bool:
+    """Whether the page is about its list, and not about a product or a text beside that list."""
+    main = main_text_of(context)
+    share, is_paragraph = sum(map(main.share, cards)), _paragraphs(main)
+    spans = [slice(*main.blocks.spans.get(card.mem_id, (0, 0))) for card in cards]
+    if priced := sum(bool(MONEY.search(lexbor.text(card))) for card in cards):
+        odds += min(priced / 20, 0.3)
+    elif not any(card.css(f"img, {_HEADLINES}") for card in cards):
+        odds *= 0.5 < share < 1.01  # Any text has bare links, often several in a line.
+    lead = (is_paragraph & main.content)[main.blocks.within({"h1"}).argmax() : spans[0].start]
+    # An article may be shorter than the teasers below it.
+    share *= not main.blocks.root.css("article h1") or bool(priced)
+    is_aside = share < 0.5 and (lead.sum() > 1 + priced / 2 or not (priced or share > 0.05))
+    are_sections = median(is_paragraph[span].sum() for span in spans) > 2
+    odds += min(share, 1) / 2
+    if are_sections or odds < (_LIKELY if is_aside else 0.55):
+        return False
+    # A product has others beside it, but neither so many nor as all of its text.
+    return priced > _MAX_RELATED or share > 0.95 or not Product.applies(locale, context)
 
 
 def _cards(main: MainText, repeats: Repeats) -> list[RawNode]:
     # A menu whose end tag is missing holds the whole page.
     menus = (each for each in main.blocks.root.css(_MENUS) if each.css_first("h1, main") is None)
-    in_menus = {node.mem_id for menu in menus for node in menu.css("*")}
+    in_menus = {link.mem_id for menu in menus for link in menu.css("a")}
+    links = defaultdict(set)
+    for link in main.blocks.root.css(LINKS):
+        node, address = link, link.attributes["href"]
+        while link.mem_id not in in_menus and node and address not in links[node.mem_id]:
+            links[node.mem_id].add(address)
+            node = node.parent
 
     def weight(node: RawNode) -> float:
         """A card has a few links and a line or two of main text, often a picture and a price."""
-        links = {link.attributes["href"] for link in node.css(LINKS)}
-        if not links or node.mem_id in in_menus or "p" in (node.tag, node.parent.tag):
+        if node.mem_id not in links or "p" in (node.tag, node.parent.tag):
             return 0
         text = lexbor.text(node)
         parts = 0.3 + (node.css_first("img") is not None) + 2 * bool(MONEY.search(text))
         size = (0.05 + main.score(node)) * min(len(text), 100)
-        return float(parts * size**0.5 / max(1, len(links) / 8))
+        return float(parts * size**0.5 / max(1, len(links[node.mem_id]) / 8))
 
-    return repeats.main_list(main.blocks.root, weight)
+    return repeats.main_list(main.blocks.root, links.keys() & main.blocks.spans, weight)
 
 
 def _posts(main: MainText, repeats: Repeats, post_at: Callable[..., Post]) -> list[Post]:
@@ -90,9 +130,7 @@ def _posts(main: MainText, repeats: Repeats, post_at: Callable[..., Post]) -> li
 
 def _threads(main: MainText, repeats: Repeats) -> Iterator[tuple[list[RawNode], float]]:
     """Groups that may be the posts' bodies, each with its worth: its prose less its labels."""
-    blocks = main.blocks
-    ends = zip(blocks.starts.tolist(), blocks.ends.tolist(), strict=True)
-    spans = {node.mem_id: span for node, span in zip(blocks.elements, ends, strict=True)}
+    blocks, spans = main.blocks, main.blocks.spans
     # The scores may favour a thread's first post, so any text that is said once has some worth.
     counts = Counter(blocks.texts)
     own = np.array([counts[text] == 1 for text in blocks.texts]) * (1 - blocks.linked)
@@ -100,8 +138,9 @@ def _threads(main: MainText, repeats: Repeats) -> Iterator[tuple[list[RawNode], 
     worths -= _LABEL * ~blocks.within({"p", "pre", "blockquote"}) * (1.5 - main.scores)
     for start, end in (spans.get(node.mem_id, (0, 0)) for node in blocks.root.css(_BYLINES)):
         worths[start:end] = -_LABEL if end - start < 3 else worths[start:end]
-    before = [0, *worths.cumsum().tolist()]
-    worth = {key: before[end] - before[start] for key, (start, end) in spans.items()}
+    before = np.append(0, worths.cumsum())
+    of_elements = before[blocks.ends] - before[blocks.starts]
+    worth = dict(zip(spans, of_elements.tolist(), strict=True))
 
     def outermost(group: list[RawNode]) -> list[RawNode]:
         kept = group[-1:]
@@ -113,8 +152,8 @@ def _threads(main: MainText, repeats: Repeats) -> Iterator[tuple[list[RawNode], 
         return float(sum(worth[each.mem_id] for each in group))
 
     def best_before(start: int) -> list[RawNode]:
-        earlier = ([each] for each in blocks.elements if spans[each.mem_id][1] <= start)
-        return max(earlier, key=total, default=[])
+        best = np.where(blocks.ends <= start, of_elements, -np.inf).argmax()
+        return [blocks.elements[best]] if blocks.ends[best] <= start else []
 
     yield (single := best_before(len(worths))), total(single)
     named = repeats.namesakes(each for each in blocks.elements if each.tag not in _IN_PROSE)

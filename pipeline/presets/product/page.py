@@ -8,12 +8,12 @@ from typing import Any
 
 from pipeline.evidence import words
 from pipeline.evidence.labels import labelled
-from pipeline.evidence.outline import Box, Outline
+from pipeline.evidence.outline import Box
 from pipeline.evidence.shapes import CODE
 from pipeline.extraction.context import Context
 from pipeline.extraction.parsers import lexbor
 from pipeline.extraction.parsers.links import link_text
-from pipeline.presets.preset import main_text_of
+from pipeline.presets.preset import main_text_of, outline_of
 from pipeline.presets.product import codes, details, names
 from pipeline.presets.product.heading import find_heading, likeness
 from pipeline.presets.product.prices import CERTAIN, LIKELY, Amount, weigh_amounts
@@ -60,7 +60,7 @@ class ProductPage:
 
     def __init__(self, context: Context, locale: str | None) -> None:
         self._context, self._locale = context, locale
-        self._outline = Outline(context.document)
+        self._outline = outline_of(context)
         self._stated = stated = Stated(context, self._outline)
         self._heading: Box | None = find_heading(self._outline, stated.titles)
         self._anchor = self._heading.start if self._heading else 0
