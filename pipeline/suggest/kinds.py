@@ -23,9 +23,16 @@ def sort_into_kinds(pages: Iterable[Page]) -> list[list[Page]]:
     marks = page_marks(pages)
     groups = [_Group(page, own) for page, own in marks.items()]
     # A group's template gets clearer as it grows, and may then take in what it refused before.
-    while len(merged := _merged(groups)) < len(groups):
-        groups = merged
-    return [group.by_likeness(marks) for group in merged]
+    count = 0
+    while count != len(groups):
+        count, waiting, groups = len(groups), sorted(groups, key=lambda g: -len(g.pages)), []
+        for group in waiting:
+            nearest = min(groups, key=group.distance, default=None)
+            if nearest and group.distance(nearest) < 1:
+                nearest.take_in(group)
+            else:
+                groups.append(group)
+    return [group.by_likeness(marks) for group in groups]
 
 
 def page_marks(pages: Iterable[Page]) -> dict[Page, set[str]]:
@@ -72,14 +79,3 @@ class _Group:
         names = min(sum(mark[0] in ".#" for mark in marks) for marks in foreign)
         both = min(shares) / _BOTH_WAYS if names > 1 else 0
         return max(max(shares) / _ONE_WAY, both)
-
-
-def _merged(groups: list[_Group]) -> list[_Group]:
-    kept: list[_Group] = []
-    for group in sorted(groups, key=lambda group: -len(group.pages)):
-        nearest = min(kept, key=group.distance, default=None)
-        if nearest and group.distance(nearest) < 1:
-            nearest.take_in(group)
-        else:
-            kept.append(group)
-    return kept

@@ -51,7 +51,9 @@ def from_sample(
     kind, *others = kinds
     # One kind may hold listings and products, if a product's page has a listing's cards too.
     first = next((page for page in kind if page.path == chosen), kind[0])
-    own = [page for page in kind if _likeness(page, first) >= _ALIKE]
+    marks = tags_and_classes(first.body)
+    likeness = {page: overlap(marks, tags_and_classes(page.body)) for page in pages} | {first: 1}
+    own = [page for page in kind if likeness[page] >= _ALIKE]
     others += filter(None, [[page for page in kind if page not in own]])
     # Pages that are not typical come in turn with those that are. Copies count once.
     mixed = [page for start in range(7) for page in (own if chosen else kind)[start::7]]
@@ -63,7 +65,9 @@ def from_sample(
     places = {name: each.occurrence for name, each in found.items() if each.occurrence}
     labelled = {n: at for n, at in places.items() if not (draft.rows or "css" in found[n].entry)}
     tables.use_labels(draft.fields, labelled, [scope.page for scope in scopes], visit)
-    others = [each for each in others if not _is_variant(draft, own, each, visit)]
+    # A product's related items would pass for a listing's rows.
+    least = _ALIKE if draft.rows else _OF_ONE_SITE
+    others = [k for k in others if likeness[k[0]] < least or not _is_variant(draft, own, k, visit)]
     if foreign := [page for each in others for page in each]:
         conditions = Conditions(pages, visit)
         own = [first, *(page for page in pages if page not in (first, *foreign))]
@@ -163,14 +167,8 @@ def _follows_a_text(alignment: Alignment, place: Path) -> bool:
     return 2 * count > len(alignment.lists[place])
 
 
-def _likeness(one: Page, other: Page) -> float:
-    return 1 if one == other else overlap(tags_and_classes(one.body), tags_and_classes(other.body))
-
-
 def _is_variant(draft: Draft, own: list[Page], kind: list[Page], visit: Visit) -> bool:
-    """Whether other pages have the best fields too. Related items would pass for a list's rows."""
-    if _likeness(own[0], kind[0]) < (_ALIKE if draft.rows else _OF_ONE_SITE):
-        return False
+    """Whether other pages have the best fields too."""
     spec = Spec.from_dict(draft.data())
     ours, theirs = (try_spec(spec, pages[:5], visit).counts for pages in (own, kind))
     usual = [theirs.fill_rate(name) for name in draft.fields if ours.fill_rate(name) > 0.9]

@@ -44,9 +44,8 @@ def from_dataset(
     """The spec `data`, with new selectors where it no longer gives the `old` rows of each page."""
     known = [page for page in pages if page.path in old]
     known = known[:: len(known) // _MAX_PAGES + 1]
-    draft = Draft(known[0].path, data.get("rows"))
-    draft.settings = {key: each for key, each in data.items() if key not in ("rows", "fields")}
-    draft.fields = {name: _as_entry(each) for name, each in data.get("fields", {}).items()}
+    settings = {key: each for key, each in data.items() if key not in ("rows", "fields")}
+    draft = Draft(known[0].path, data.get("rows"), settings, _entries(data))
     spec, mender = Spec.from_dict(data, origin), _Mender(known, visit)
     scopes = {Node(page): old[page.path] for page in known}
     if spec.require and not all(matches(scope, spec.require) for scope in scopes):
@@ -133,8 +132,7 @@ class _Mender:
         works = any(rows_in(scope, entry.get("rows") or {}) for scope in old)
         if not (rows := entry["rows"] if works else self.rows(old, spec)):
             return None
-        pairs = _paired(old, rows)
-        fields = {name: _as_entry(each) for name, each in entry["fields"].items()}
+        pairs, fields = _paired(old, rows), _entries(entry)
         mended = {name: self.field(name, f, spec, pairs) or f for name, f in fields.items()}
         return entry | {"rows": rows, "fields": mended}
 
@@ -172,10 +170,9 @@ def _prose(scope: Node, pieces: Sequence[Piece], old: str) -> list[Occurrence]:
 
 def _mend_require(draft: Draft, pages: list[Page], old: Mapping[str, object], visit: Visit) -> None:
     """Keep out the pages that gave no rows. New pages gave none either, so next try other kinds."""
-    wanted, conditions = [page for page in pages if page.path in old], Conditions(pages, visit)
+    wanted, find = [p for p in pages if p.path in old], Conditions(pages, visit).require
     foreign = [p for kind in sort_into_kinds(pages) if not set(kind) & set(wanted) for p in kind]
-    found = (conditions.require(wanted, others) for others in (set(pages) - set(wanted), foreign))
-    require = next(filter(None, found), None)
+    require = find(wanted, set(pages) - set(wanted)) or find(wanted, foreign)
     draft.settings = {k: v for k, v in (draft.settings | {"require": require}).items() if v}
 
 
@@ -211,7 +208,7 @@ def _listed(value: Any) -> list[Any]:
     return [each for each in value if each is not None] if isinstance(value, list) else [value]
 
 
-def _as_entry(field: Any) -> Entry:
-    """A field as a mapping, whichever short form it has."""
-    key = "first_of" if isinstance(field, list) else "selector"
-    return field if isinstance(field, dict) else {key: field}
+def _entries(data: Entry) -> dict[str, Entry]:
+    """The fields of a spec or a nested list, each as a mapping whichever short form it has."""
+    keys, fields = {list: "first_of", str: "selector"}, data.get("fields", {})
+    return {name: f if isinstance(f, dict) else {keys[type(f)]: f} for name, f in fields.items()}

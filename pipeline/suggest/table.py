@@ -110,19 +110,15 @@ class Table:
                 return None
         return self.fitted(column, name)
 
-    def items(self, place: Path) -> list[Node]:
-        """Some of a list's items, from across the pages."""
-        found = [
+    def records(self, place: Path) -> tuple[str | Entry, dict[str, Found]]:
+        """The `rows` of a list, and the fields of some of its items from across the pages."""
+        items = [
             Node(self._scopes[number].page, item)
-            for number, items in self.alignment.lists[place].items()
-            for item, pieces in items.items()
+            for number, found in self.alignment.lists[place].items()
+            for item, pieces in found.items()
             if not all(piece.is_template for piece in pieces)
         ]
-        return found[:: len(found) // _MAX_ITEMS + 1]
-
-    def records(self, place: Path) -> tuple[str | Entry, dict[str, Found]]:
-        """The `rows` of a list, and the fields of its items."""
-        items = self.items(place)
+        items = items[:: len(items) // _MAX_ITEMS + 1]
         if not (fields := Table(items, self._visit).fields() if items else {}):
             return "", {}
         inner = next((f.occurrence.node for f in fields.values() if f.occurrence), items[0])
@@ -208,7 +204,7 @@ class Table:
             if not is_usual or own <= 0.6 * len(items) or alignment.list_around(piece) != place:
                 continue
             rows, fields = self.records(place)
-            usual = sum(2 * len(each.values) > len(self.items(place)) for each in fields.values())
+            usual = sum(2 * len(each.values) > min(own, _MAX_ITEMS / 2) for each in fields.values())
             # A selector made from one page's items may be that page's own.
             filled = (isinstance(rows, dict) or self._scopes[n].select(rows) for n in by_page)
             if usual > 1 and rows and mean(map(bool, filled)) >= 0.8:
@@ -239,7 +235,6 @@ class Table:
 def _is_card(pieces: Sequence[Piece]) -> bool:
     """Whether the item stands for another page: it is a link, with at most a price or a blurb."""
     texts = [piece for piece in pieces if not piece.attribute and not piece.is_template]
-    linked = sum(len(piece.text) for piece in texts if piece.is_linked)
-    has_link = any(piece.attribute == "href" for piece in pieces)
     is_offer = any(MONEY.search(piece.text) for piece in texts if len(piece.text) < 30)
-    return has_link and (is_offer or 4 * linked > sum(len(piece.text) for piece in texts))
+    is_link = sum(len(piece.text) * (4 * piece.is_linked - 1) for piece in texts) > 0
+    return any(piece.attribute == "href" for piece in pieces) and (is_offer or is_link)

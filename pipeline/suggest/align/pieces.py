@@ -103,7 +103,8 @@ def cut_up(
             piece.is_template = shared[piece.text] >= max(2, _USUAL * len(scopes))
         texts = [piece for piece in pieces if not piece.attribute]
         for piece, following in pairwise(texts):
-            recurs = shared[piece.text] > 1 or len(scopes) < 4
+            singular = piece.text.replace("s:", ":")
+            recurs = shared[piece.text] > 1 or shared[singular] > 1 or len(scopes) < 4
             piece.is_label = recurs and _is_marked_label(piece, following)
     return found
 

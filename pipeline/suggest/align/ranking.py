@@ -37,7 +37,11 @@ def repeats(values: Values, others: Iterable[Values], share: float = 0.8) -> boo
 
     def count_in(other: Values) -> int:
         rest = {own[0].replace(other[n][0], "") if n in other else n for n, own in values.items()}
-        if share < 1 and 3 * len(rest) <= len({own[0] for own in values.values()}):
+        if (
+            share < 1
+            and "" not in rest
+            and 3 * len(rest) <= len({own[0] for own in values.values()})
+        ):
             return len(values)  # They are the other's values, with a few wordings around them.
         return sum(spelt[n] <= set(map(_spelt_alike, other.get(n, []))) for n in values)
 
