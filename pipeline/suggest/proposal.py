@@ -99,12 +99,11 @@ def _fields(draft: Draft, scopes: list[Node], rows: bool | None, visit: Visit) -
     table, kinds = Table(scopes, visit), _judged_kinds(scopes[:_JUDGED_PAGES], visit)
     place, share = _main_list(table.alignment)
     is_list = share + kinds["collection"] + kinds["listing"] + kinds["forum"] > 1
-    if place and not rows and kinds["forum"] > 0.5 and _follows_a_text(table.alignment, place):
-        table.set_apart(place)
-        is_list = False
+    if place and not rows and kinds["forum"] > 0.5:
+        table.set_replies_apart(place)
     # A page with many facts of its own is no listing, however long its list of reviews is.
     facts = sum(column.is_marked for _, column in table.columns)
-    if place and rows is not False and (rows or (is_list and facts < 3)):
+    if place and rows is not False and (rows or (is_list and facts < 3 and not table.replies)):
         draft.rows, found = table.records(place)
         if draft.rows and (rows or len(found) > 1):
             headings = (table.fitted(c, "title") for _, c in table.columns if c.is_heading)
@@ -157,16 +156,6 @@ def _main_list(alignment: Alignment) -> tuple[Path | None, float]:
     return best, shares[best] if best else 0
 
 
-def _follows_a_text(alignment: Alignment, place: Path) -> bool:
-    """Whether most pages have running text of their own before the list, as a question is."""
-    count = 0
-    for number, items in alignment.lists[place].items():
-        before = alignment.pieces[number][: next(iter(items.values()))[0].position]
-        own = (p for p in before if not (p.is_template or p.attribute or p.is_linked))
-        count += any(len(p.text) > PROSE and not alignment.is_aside(number, p) for p in own)
-    return 2 * count > len(alignment.lists[place])
-
-
 def _is_variant(draft: Draft, own: list[Page], kind: list[Page], visit: Visit) -> bool:
     """Whether other pages have the best fields too."""
     spec = Spec.from_dict(draft.data())
@@ -177,11 +166,10 @@ def _is_variant(draft: Draft, own: list[Page], kind: list[Page], visit: Visit) -
 
 def _key(draft: Draft) -> str | None:
     """An identifier, or an item's link, that every row has and no two share."""
-    rows, is_list = draft.trial.rows, bool(draft.rows)
     for name, entry in draft.fields.items():
-        is_named = IDENTIFIER.search(name) or "=sku]" in str(entry) or (name == "url" and is_list)
-        is_plain = not entry.keys() & {"many", "fields"}
-        if is_named and is_plain and len(set(draft.trial.values(name))) == len(rows) >= _FEW_PAGES:
+        is_named = draft.rows if name == "url" else IDENTIFIER.search(name) or "=sku]" in str(entry)
+        is_plain = is_named and not entry.keys() & {"many", "fields"}
+        if is_plain and len(set(draft.trial.values(name))) == len(draft.trial.rows) >= _FEW_PAGES:
             return name
     return None
 

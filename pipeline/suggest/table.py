@@ -14,7 +14,7 @@ from pipeline.extraction.parsers.text import BLOCKS
 from pipeline.suggest import tables
 from pipeline.suggest.align.columns import Alignment, Column
 from pipeline.suggest.align.naming import UNNAMED, free_name, list_name, names_for
-from pipeline.suggest.align.pieces import Path, Piece
+from pipeline.suggest.align.pieces import PROSE, Path, Piece
 from pipeline.suggest.align.ranking import Values, is_record, list_of, ranked, repeats
 from pipeline.suggest.fitting import fit
 from pipeline.suggest.guarded import Visit
@@ -49,12 +49,18 @@ class Table:
 
     def __init__(self, scopes: Sequence[Node], visit: Visit) -> None:
         self.alignment, self._scopes, self._visit = Alignment(scopes, visit), scopes, visit
-        self._is_page, self._replies = not scopes[0].tag, Path()
+        self._is_page, self.replies = not scopes[0].tag, Path()
 
-    def set_apart(self, place: Path) -> None:
-        """Take a list for replies, which are no part of the page's own text. Some are marked."""
-        self._replies, depth = place, len(place) - 1
-        for piece in chain.from_iterable(self.alignment.pieces):
+    def set_replies_apart(self, place: Path) -> None:
+        """If a list follows a text on most pages, as answers do, take it for no part of that."""
+        alignment, depth, opened = self.alignment, len(place) - 1, 0
+        for number, items in alignment.lists[place].items():
+            before = alignment.pieces[number][: next(iter(items.values()))[0].position]
+            own = (p for p in before if not (p.is_template or p.attribute or p.is_linked))
+            opened += any(len(p.text) > PROSE and not alignment.is_aside(number, p) for p in own)
+        self.replies = place if 2 * opened > len(alignment.lists[place]) else ()
+        for piece in chain.from_iterable(alignment.pieces) if self.replies else ():
+            # An accepted answer has a further class.
             names = "".join(piece.path[depth : depth + 1]).split()
             if piece.path[:depth] == place[:depth] and names[:2] == place[depth].split()[:2]:
                 piece.aside = piece.around[depth]
@@ -101,14 +107,13 @@ class Table:
             return found._replace(name="title") if column.is_heading else found
         names = names_for(column, self.alignment)
         name = next((each for each in names if free_name(each, ()) not in kept), names[0])
-        if free_name(name, ()) in kept:
+        is_second = free_name(name, ()) in kept and (
+            (not column.is_marked and (name in _SINGLE or names_price(name)))
+            or len({piece.text for piece in column.firsts}) < 3
             # A value that is often another field's is that field, as shown in another place.
-            is_echo = repeats(column.values, (each.values for each in kept.values()), 0.5)
-            is_caption = len(set(map(tuple, column.values.values()))) < 3
-            is_single = not column.is_marked and (name in _SINGLE or names_price(name))
-            if is_echo or is_caption or is_single:
-                return None
-        return self.fitted(column, name)
+            or repeats(column.values, (each.values for each in kept.values()), 0.5)
+        )
+        return None if is_second else self.fitted(column, name)
 
     def records(self, place: Path) -> tuple[str | Entry, dict[str, Found]]:
         """The `rows` of a list, and the fields of some of its items from across the pages."""
@@ -193,7 +198,7 @@ class Table:
             items = [(n, pieces) for n, found in by_page.items() for pieces in found.values()]
             own = sum(
                 is_record(pieces)
-                and not (alignment.is_aside(n, pieces[0]) and place != self._replies)
+                and not (alignment.is_aside(n, pieces[0]) and place != self.replies)
                 and not all(piece.is_template for piece in pieces)
                 and not (_is_card(pieces) or pieces[0].is_hidden)
                 and not (n in prose and prose[n][0].node in pieces[0].around)

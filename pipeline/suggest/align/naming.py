@@ -55,7 +55,6 @@ def names_for(column: Column, alignment: Alignment) -> list[str]:
     shape = next((name for name, share in shapes.items() if share >= 0.8), None)
     heading = alignment.headings[number]
     is_name = heading and texts[0] in heading.text and 2 * len(texts[0]) > len(heading.text)
-    is_title = scope.tag and any(each.tag in HEADINGS for each in around)
     # The heading of the box that holds it tells one phone number from another.
     before = reversed(alignment.pieces[number][: piece.position][-8:])
     boxes = (p for p in before if p.is_template and p.node.tag in HEADINGS)
@@ -64,11 +63,10 @@ def names_for(column: Column, alignment: Alignment) -> list[str]:
         label if column.is_headed else shape,
         *(f"{each} {shape}" for each in (box, own, *outer) if each and shape),
         "name" if is_name and not scope.tag else own,
-        "title" if is_title else None,
         label,
         box,
         *outer,
-        "title" if scope.tag and piece.is_linked else None,
+        "title" if scope.tag and (piece.is_linked or piece.node.tag in HEADINGS) else None,
     ]
     return list(filter(None, found)) or ["text" if len(texts[0]) > PROSE / 2 else UNNAMED]
 

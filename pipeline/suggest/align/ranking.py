@@ -152,5 +152,4 @@ def _merit(column: Column, alignment: Alignment, titles: list[str]) -> float:
         - 0.5 * column.is_positional
         - 0.6 * (not column.is_marked) * (first.is_linked or "src" in first.attribute)
         - 2.5 * mean(piece.is_hidden and not piece.attribute for piece in column.firsts)
-        - 2 * mean(not re.search(r"\w", text) for text in texts)
     )
