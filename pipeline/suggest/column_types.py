@@ -17,7 +17,7 @@ from pipeline.suggest.guarded import Visit
 from pipeline.suggest.occurrences import LINKS, Occurrence
 from pipeline.suggest.trial import Entry, try_spec
 
-IDENTIFIER = re.compile(r"sku|gtin|ean\b|upc|isbn|mpn|asin|(\b|_)id$")
+IDENTIFIER = re.compile(r"sku|gtin|isbn|(\b|_)(ean|upc|mpn|asin|id)(?![a-z])")
 _CODE = re.compile(rf"{IDENTIFIER.pattern}|code|number|model|ref|phone|zip|version")
 _MEASURE = re.compile(r"-?\d[\d.,]* ([^\W\d_]{1,3})")
 _NO_PLAIN_TEXT = {"type", "regex", "many", "fields", "first_of"}
@@ -68,9 +68,8 @@ def _settled_locale(typed: Sequence[tuple[str, str]], page: Page) -> str | None:
     readings = {locale: [read(kind, text, locale) for kind, text in typed] for locale in fitting}
     fewest = min((found.count(None) for found in readings.values()), default=0)
     best = [locale for locale, found in readings.items() if found.count(None) == fewest]
-    if not best or best[0] == around.lang or len(best) == len(_LOCALES):
-        return None
-    return best[0] if all(readings[each] == readings[best[0]] for each in best) else None
+    agree = 0 < len(best) < len(_LOCALES) and all(readings[b] == readings[best[0]] for b in best)
+    return best[0] if agree and best[0] != around.lang else None
 
 
 def try_with_types(
@@ -106,7 +105,7 @@ def add_types(draft: Draft, pages: list[Page], visit: Visit) -> None:
             entry["regex"] = f"^(.+?)(?: {unit})?$"
             texts[new] = [text.rpartition(" ")[0] for text in texts[name]]
             draft.fields = {new if key == name else key: f for key, f in draft.fields.items()}
-    entries = {name: each for name, each, _ in _entries(draft.fields) if "type" not in each}
+    entries = {name: each for name, each, _ in _entries(draft.fields)}
     likely = {name: _type_of(name, texts[name]) for name in entries}
     shown = (name for name, entry in entries.items() if not _FOR_PROGRAMS.search(str(entry)))
     typed = [(kind, text) for name in shown if (kind := likely[name]) for text in texts[name][:50]]
@@ -117,9 +116,8 @@ def add_types(draft: Draft, pages: list[Page], visit: Visit) -> None:
 
 def _type_of(name: str, texts: list[str]) -> str | None:
     """The one type that all texts suggest. Whole numbers may stand among fractions."""
-    if (name := name.rpartition(".")[2]) in ("url", "image") and texts:
-        return "url"
-    kinds = {likely_type(name, text) for text in set(texts)}
+    name = name.rpartition(".")[2]
+    kinds = {"url" if name in ("url", "image") else likely_type(name, text) for text in set(texts)}
     if "price" in kinds or kinds == {"int", "float"}:
         return "price" if "price" in kinds else "float"
     return kinds.pop() if len(kinds) == 1 else None

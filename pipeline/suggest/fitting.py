@@ -151,8 +151,10 @@ class _Reader:
         """What the candidate gives in `scope`, as it would in a spec."""
         part, regex, found = candidate.occurrence.part, candidate.regex, list[str]()
         for node in self._matches(scope, candidate.selector):
-            found += filter(None, (cut(regex, text) for text in self._texts(node, part)))
+            texts = [cut(regex, text) or "" for text in self._texts(node, part)]
+            # An empty element is a null in a list.
+            found += texts if self._is_list and not (part or regex) else filter(None, texts)
             # Without a regex a spec takes the first match, even an empty one.
             if not self._is_list and (found or not (part or regex)):
                 return found[:1]
-        return found
+        return found if any(found) else []

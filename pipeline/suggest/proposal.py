@@ -74,8 +74,7 @@ def from_sample(
         near = next((at.node for at in places.values() if at.node.page == first), None)
         draft.settings = conditions.settings(own, foreign, near)
         draft.other_kinds = [describe(each, shares, conditions) for each in others[:_NAMED_KINDS]]
-    pages.sort(key=lambda page: page in foreign)
-    add_types(draft, pages, visit)
+    add_types(draft, sorted(pages, key=foreign.__contains__), visit)
     if key := _key(draft):
         draft.settings["key"] = [key]
     draft.notes += _notes(draft, len(scopes), len(others) + 1)

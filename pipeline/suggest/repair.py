@@ -42,8 +42,7 @@ def from_dataset(
     data: Entry, origin: Origin, old: Mapping[str, list[Row]], pages: list[Page], visit: Visit
 ) -> Draft:
     """The spec `data`, with new selectors where it no longer gives the `old` rows of each page."""
-    known = [page for page in pages if page.path in old]
-    known = known[:: len(known) // _MAX_PAGES + 1]
+    known = [page for page in pages if page.path in old][:_MAX_PAGES]
     settings = {key: each for key, each in data.items() if key not in ("rows", "fields")}
     draft = Draft(known[0].path, data.get("rows"), settings, _entries(data))
     spec, mender = Spec.from_dict(data, origin), _Mender(known, visit)
@@ -210,5 +209,7 @@ def _listed(value: Any) -> list[Any]:
 
 def _entries(data: Entry) -> dict[str, Entry]:
     """The fields of a spec or a nested list, each as a mapping whichever short form it has."""
-    keys, fields = {list: "first_of", str: "selector"}, data.get("fields", {})
-    return {name: f if isinstance(f, dict) else {keys[type(f)]: f} for name, f in fields.items()}
+    return {
+        name: f if isinstance(f, dict) else {"first_of" if isinstance(f, list) else "selector": f}
+        for name, f in data.get("fields", {}).items()
+    }

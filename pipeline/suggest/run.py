@@ -133,16 +133,23 @@ def repair_with(
         )
     data, origin = json.loads(run.spec), Origin(folder=os.path.dirname(run.spec_file) or None)
     spec = Spec.from_dict(data, origin)
-    sample = sampler.spread(2 * pages, PathFilter(spec.include, spec.exclude))
+    try:
+        sample = sampler.spread(2 * pages, PathFilter(spec.include, spec.exclude))
+    except UsageError:
+        sample = sampler.spread(2 * pages)  # The pages may have moved out of the `include`.
     paths = ", ".join(literal(each.path) for each in sample)
     old = defaultdict(list)
     for batch in dataset.sql_batches(f"FROM data WHERE _path IN ({paths}) ORDER BY _row"):
         for row in batch.to_pylist():
             old[row["_path"]].append(row)
     if not old:
+        batches = dataset.sql_batches("SELECT _path FROM data LIMIT 1")
+        had = next((row["_path"] for batch in batches for row in batch.to_pylist()), "no row")
         raise UsageError(
-            f"The dataset {os.fspath(out)} has no rows from the sampled pages, such as "
-            f"{sample[0].path}. If the site's paths have changed too, suggest a new spec."
+            f"A repair finds a row's page by its path, and no sampled path is in {os.fspath(out)}: "
+            f"the source has {sample[0].path}, and the dataset has {had}. Give the source at the "
+            "level at which it was run, or move its pages back. If the site has new addresses, "
+            "omit --repair and give the old columns with --page and --example."
         )
     work = partial(from_dataset, data, origin, dict(old))
     return _suggestion(guarded.call(work, [Page(b"", ""), *sample]))

@@ -6,7 +6,7 @@ import re
 import time
 from bisect import bisect
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import closing, suppress
 from itertools import accumulate, chain, islice, takewhile, zip_longest
 from pathlib import Path
@@ -16,7 +16,7 @@ from pipeline.errors import UsageError
 from pipeline.globs import PathFilter
 from pipeline.job.sample import across_folders, list_some
 from pipeline.page import Page
-from pipeline.sources.base import Input, Item, Source
+from pipeline.sources.base import Input
 from pipeline.sources.kinds import ignore_reason
 from pipeline.sources.opening import open_source
 from pipeline.sources.sampling import sample_items
@@ -47,9 +47,10 @@ class Sampler:
             spellings.append(inside.as_posix() if inside.name else Path(typed).name)
         for spelling in dict.fromkeys(spellings):
             source = open_source(self._source, PathFilter([as_glob(spelling)]))
-            items = (item for each in source.list(Counter()) for item in self._read(source, each))
-            if page := next((i for i in items if isinstance(i, Page) and i.path == spelling), None):
-                return page
+            for inputs in source.list(Counter()):
+                for item in chain.from_iterable(source.read(list(filter(self._allows, inputs)))):
+                    if isinstance(item, Page) and item.path == spelling:
+                        return item
         raise UsageError(
             f"The source {self._source} has no page {typed}. "
             f"Give a page's path inside the source, such as {self.spread(1)[0].path}."
@@ -65,20 +66,19 @@ class Sampler:
         source = open_source(self._source, wanted)
         listed = list_some(source, count)
         drawn = _drawn(listed, _weights(listed, None if wanted else source.root), count)
-        each, size = -(-count // len(drawn)), 0
-        shares: dict[Page, float] = {}
-        for file, weight in drawn:
-            items = sample_items(self._read(source, [file]), each, _MAX_BYTES // len(drawn))
-            pages = [item for item in items if isinstance(item, Page)]
-            shares |= {page: weight / len(pages) for page in pages}
-            if (size := size + sum(len(page.body) for page in pages)) > _MAX_BYTES:
-                break
+        each, size, shares = -(-count // len(drawn)), 0, dict[Page, float]()
+        allowed = list(filter(self._allows, drawn))
+        with closing(source.read(allowed)) as contents:
+            for file, items in zip(allowed, contents, strict=True):
+                taken = sample_items(items, each, _MAX_BYTES // len(drawn))
+                pages = [item for item in taken if isinstance(item, Page)]
+                shares |= {page: drawn[file] / len(pages) for page in pages}
+                if (size := size + sum(len(page.body) for page in pages)) > _MAX_BYTES:
+                    break
         if not shares:
             raise UsageError(f"A sample of {self._source} has no readable page. Check the path.")
-        total = sum(shares.values())
-        return {
-            page: shares[page] / total for page in random.Random(0).sample([*shares], len(shares))
-        }
+        total, mixed = sum(shares.values()), random.Random(0).sample([*shares], len(shares))
+        return {page: shares[page] / total for page in mixed}
 
     def around(self, page: Page, count: int) -> list[Page]:
         """`page`, then others up to `count` in all. Its neighbours likelier share its template."""
@@ -87,10 +87,6 @@ class Sampler:
         turns = zip_longest(near, self.spread(count))
         pages = {page.path: page} | {one.path: one for turn in turns for one in turn if one}
         return list(pages.values())[:count]
-
-    def _read(self, source: Source, inputs: list[Input]) -> Iterator[Item]:
-        with closing(source.read(list(filter(self._allows, inputs)))) as contents:
-            yield from chain.from_iterable(contents)
 
 
 def _weights(listed: list[Input], root: str | None) -> dict[str, float]:
@@ -102,26 +98,26 @@ def _weights(listed: list[Input], root: str | None) -> dict[str, float]:
             children[folder].add(path)
             path = folder
     weights, deadline = {"": 1.0}, time.monotonic() + _COUNTING_SECONDS
-    is_below_a_fork = False  # The size of a folder that holds everything changes no share.
+    top = os.path.commonprefix([file.path for file in listed])  # noqa: RUF071
     for folder, seen in sorted(children.items()):
         scale = 1.0
-        if root and is_below_a_fork and len(seen) > 8:
+        # The size of a folder that holds everything changes no share.
+        if root and folder and not top.startswith(f"{folder}/") and len(seen) > 8:
             with suppress(OSError), os.scandir(os.path.join(root, folder)) as entries:
                 # Names are counted without a look at the files, for as long as there is time.
                 names = takewhile(lambda _: time.monotonic() < deadline, entries)
                 scale = max(1.0, sum(not ignore_reason(each.name) for each in names) / len(seen))
         weights |= dict.fromkeys(seen, weights[folder] * scale)
-        is_below_a_fork |= len(seen) > 1
     return weights
 
 
-def _drawn(listed: list[Input], weights: dict[str, float], count: int) -> list[tuple[Input, float]]:
+def _drawn(listed: list[Input], weights: dict[str, float], count: int) -> dict[Input, float]:
     """Inputs in random order, each with how many it stands for.
 
     Most are drawn evenly along the paths. The rest find small folders, and stand for themselves.
     """
     if len(listed) <= count:
-        return [(file, weights[file.path]) for file in listed]
+        return {file: weights[file.path] for file in listed}
     drawn = {file: weights[file.path] for file in islice(across_folders(listed), count // 3)}
     rest = sorted((file for file in listed if file not in drawn), key=lambda file: file.path)
     ends = list(accumulate(weights[file.path] for file in rest))
@@ -129,4 +125,4 @@ def _drawn(listed: list[Input], weights: dict[str, float], count: int) -> list[t
     step = ends[-1] / even
     hits = Counter(rest[bisect(ends, (n + chance.random()) * step)] for n in range(even))
     drawn |= {file: times * step for file, times in hits.items()}
-    return chance.sample(list(drawn.items()), len(drawn))
+    return dict(chance.sample(list(drawn.items()), len(drawn)))

@@ -9,10 +9,12 @@ import pytest
 
 import pipeline
 from pipeline import Page, ShrinkError, Spec, UsageError
+from pipeline.extraction.node import Node
 from pipeline.extraction.rows import Extractor
 from pipeline.spec.document import Origin
 from pipeline.suggest.proposal import from_sample
 from pipeline.suggest.repair import from_dataset
+from pipeline.suggest.table import Table
 from pipeline.suggest.trial import try_spec
 from pipeline.suggest.yaml_text import spec_text
 from suggesting import NAMES, pages_of, read, typed
@@ -157,6 +159,61 @@ def test_an_image_with_the_number_of_its_link_is_no_repeat():
     assert propose(pages_of(layout)).trial.rows[0]["image"].endswith("/i/0.jpg")
 
 
+def test_a_few_pages_keep_the_section_that_their_titles_share():
+    def layout(n):
+        return f"""<title>{title(n)} - Red Team - League</title><p>League</p>
+            <h2 class=team>Red Team</h2><h1>{title(n)}</h1><p>Age: {20 + n}<p>Enjoy the game"""
+
+    few, many = (propose(pages_of(layout, count)).trial.rows[0] for count in (10, 14))
+    assert few == {"title": title(0), "age": 20, "team": "Red Team", "_path": "0.html"}
+    assert "team" not in many
+
+
+def test_labelled_facts_that_often_agree_are_two_and_an_echo_is_none():
+    def layout(n):
+        total = n + 5 * (n == 3)
+        return f"""<h1>{title(n)}</h1><p>Price: ${n}.50<p>Total price: ${total}.50</p>
+            <div class=seo>Read about {title(n)} {"here" if n % 2 else "now"}</div>"""
+
+    assert set(propose(pages_of(layout)).fields) == {"title", "price", "total_price"}
+
+
+def test_a_class_that_styles_many_things_names_none():
+    def layout(n):
+        styled = "".join(f"<span class=green>{word}</span>" for word in ("New", "Top", "Hot"))
+        return f"<p>{styled}</p><h1>{title(n)}</h1><div class=maker><i class=green>{makers(n)[0]}"
+
+    assert list(propose(pages_of(layout)).fields) == ["title", "maker"]
+
+
+def test_a_list_has_no_null_for_an_empty_link():
+    def layout(n):
+        links = "".join(f"<a href=/who/{n}>{name}</a> " for name in makers(n))
+        marker = "<div><a name=top></a></div>" * (n % 2)
+        label = f"<p><b>{'Makers' if n % 3 else 'Maker'}:</b> {links}"
+        return f"<h1>{title(n)}</h1><p>Age: {n}<p>Size: {9 * n}<div id=by>{marker}{label}</div>"
+
+    rows = rows_of(propose(pages_of(layout)).data(), pages_of(layout, 4))
+    assert [row.get("maker") or row["makers"] for row in rows] == [makers(n) for n in range(4)]
+
+
+def test_the_answers_to_a_question_are_no_part_of_its_text():
+    def layout(n):
+        words = "and then the rest of it, which takes a good many words to put down in full. " * 2
+        answers = "".join(
+            f"<div class=answer><b class=who>{PEOPLE[(n + k) % 5]}</b><p>Try {n}{k} {words}</div>"
+            for k in range(2 + n % 3)
+        )
+        return f"<h1>{title(n)}</h1><div class=asked><p>Why {n} {words}</div><div>{answers}</div>"
+
+    table = Table([Node(page) for page in pages_of(layout)], visit)
+    table.set_replies_apart(next(iter(table.alignment.lists)))
+    fields = {name: found.entry for name, found in table.fields().items()}
+    (row,) = rows_of({"fields": fields}, pages_of(layout, 1))
+    assert row["text"].startswith("Why 0") and "Try" not in row["text"]
+    assert [answer["who"] for answer in row["answers"]] == PEOPLE[:2]
+
+
 def test_a_head_is_no_label():
     text = "<p>" + "This domain is for use in examples, and needs no permission. " * 3
     draft = propose(pages_of(lambda n: f"<title>Ex</title><div><h1>Ex</h1>{text * 2}</div>", 1))
@@ -246,6 +303,10 @@ def test_a_dataset_keeps_its_auto_spec_and_the_refusal_leads_to_the_repair(tmp_p
     pipeline.run(site, out, tmp_path / "mended.yaml", overwrite=True, workers=1)
     assert {row["sku"]: row["title"] for row in stored_rows(out)} == before
     assert pipeline.run(site, out, auto=True, workers=1).reused == 12
+    (tmp_path / "new").mkdir()
+    site.rename(tmp_path / "new" / "site")
+    with pytest.raises(UsageError, match=r"source has site/\d+.html, and the dataset has \d+.html"):
+        pipeline.suggest_spec(tmp_path / "new", repair=out)
 
 
 def test_a_spec_and_auto_exclude_each_other(tmp_path):

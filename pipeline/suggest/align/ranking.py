@@ -37,14 +37,11 @@ def repeats(values: Values, others: Iterable[Values], share: float = 0.8) -> boo
 
     def count_in(other: Values) -> int:
         rest = {own[0].replace(other[n][0], "") if n in other else n for n, own in values.items()}
-        if (
-            share < 1
-            and "" not in rest
-            and 3 * len(rest) <= len({own[0] for own in values.values()})
-        ):
+        if share < 1 and "" not in rest and 3 * len(rest) <= distinct:
             return len(values)  # They are the other's values, with a few wordings around them.
         return sum(spelt[n] <= set(map(_spelt_alike, other.get(n, []))) for n in values)
 
+    distinct = len({own[0] for own in values.values()})
     spelt = {n: set(map(_spelt_alike, own)) for n, own in values.items()}
     return any(count_in(other) >= share * len(values) for other in others)
 
@@ -61,19 +58,17 @@ def _is_data(column: Column, alignment: Alignment, titles: list[str]) -> bool:
     wordings = len({piece.text for piece in pieces})
     is_aside = mean(alignment.is_aside(n, cell[0]) for n, cell in column.cells.items()) > 0.5
     is_rare = len(column.cells) < max(_MIN_FILL * count, min(count, 2))
-    if is_aside or is_rare or words.ASIDE_CLASS.search(column.label.lower()):
+    is_inexact = first.node.attr("datetime") and not (first.attribute or column.label)
+    if is_aside or is_rare or is_inexact or words.ASIDE_CLASS.search(column.label.lower()):
         return False
     # A title's parts go from the page's own name, through its sections, to the site's.
-    is_section = not first.is_linked and all(
-        own[0] in _TITLE_PARTS.split(titles[n])[1:-1] for n, own in column.values.items()
-    )
+    named = (own[0] in _TITLE_PARTS.split(titles[n])[1:-1] for n, own in column.values.items())
+    is_section = not first.is_linked and all(named)
     if count > 1 and column.is_constant:
         # A few pages may share a section, or a labelled fact that stands among some that vary.
         facts = (c for c in alignment.columns if c.is_marked and c.firsts[0].path == first.path)
         is_fact = column.is_marked and not all(each.is_constant for each in facts)
         return is_page and count < _FEW and (is_section or is_fact)
-    if first.node.attr("datetime") and not (first.attribute or column.label):
-        return False  # The attribute says the same, and exactly.
     if column.is_marked or column.is_prose or is_section or (column.is_heading and is_page):
         return True
     if is_page and _is_in_grid(first):
