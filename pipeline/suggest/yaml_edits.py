@@ -230,7 +230,8 @@ def _opened(data: dict[str, Any]) -> list[str]:
 def _comments(lines: list[str]) -> list[str]:
     """Those between the tokens, since a selector may have a `#` too."""
     text = "\n".join(lines)
-    gaps = (text[a.end_mark.index : b.start_mark.index] for a, b in pairwise(yaml.scan(text)))
+    tokens: Iterable[Any] = yaml.scan(text)
+    gaps = (text[a.end_mark.index : b.start_mark.index] for a, b in pairwise(tokens))
     return [comment for gap in gaps for comment in re.findall("#.*", gap)]
 
 

@@ -83,10 +83,10 @@ class Places:
             if len(own) > 1 and len(set(own.values())) == 1:
                 share *= 0.6 if column.is_labelled else 0.3
             is_cut = example.text.strip(":： ") != example.value and not column.is_labelled
-            risk = 0.25 * column.is_one_of_many + 0.15 * is_cut - 0.03 * column.is_labelled
+            risk = 0.25 * column.is_one_of_many + 0.15 * is_cut
             listed = {each.value for each in column.cells[column.home]}
             risk += sum(each[0].value not in listed for each in more)
-            risk -= 0.05 * (example.node.tag in ("h1", "h2"))
+            risk -= 0.02 * (example.node.tag in ("h1", "h2"))
             return (share - risk) * example.trust - 0.015 * number
 
         best = max(range(len(columns)), key=merit)
@@ -148,6 +148,10 @@ class _Aligner:
         lead = text.partition(example.value)[0] if example.value in text else ""
         inline = re.search(r"[^\W\d][^\s:|,;]*(?: ?[:：#])?\s*\W?$", lead)
         self.inline = inline[0].strip() if inline else "" if lead else leading_label(text)
+        # "Weight 4 kg" starts with a label if its neighbours do too, and "Chapter 4" does not.
+        if not lead and self.inline and not self.inline.endswith(COLONS):
+            labels = [leading_label(self.read(home, p).text) for p in self.twins[home][:20]]
+            self.inline = self.inline if len(labels) > 1 and all(labels) else None
         if self.inline and not self._recurs():
             self.inline = None
         self.is_label_usual = self._recurs(0.5)
@@ -172,7 +176,7 @@ class _Aligner:
         own = self.read(self._home, self._start).text
         around = (p for p in self._pool[self._home] if p.node in self._start.around[-3:])
         same = {p.path for p in around if self.read(self._home, p).text == own}
-        taken = {p.path for n in found for p in self._pool[n]} - same
+        taken = {p.path for n in found for p in self._pool[n]} - same - {self._start.path}
         labels = {p.before for n in found for p in self.twins[n]} if self._needs_label else ()
         for n in set(range(len(self._scopes))) - found.keys():
             visit(self._scopes[n].page)
