@@ -100,15 +100,11 @@ def _cause(page: "Node", selector: str) -> str | None:
     if page.select("frame, iframe") and (is_shell or _THROUGH_FRAME.search(selector)):
         return _IN_FRAME
     names = [css or quoted for css, quoted in _NAMES.findall(selector)]
-    if names and not _is_in_a_tag(page, names[-1]):
+    if names and not page.select(f'//*[@*[contains(., "{names[-1]}")]]'):  # It is in no tag.
         word = re.compile(rf"(?<![\w-]){re.escape(names[-1])}(?![\w-])")
         if any(map(word.search, scripts)):
             return _IN_SCRIPT
     return None
-
-
-def _is_in_a_tag(page: "Node", name: str) -> bool:
-    return bool(page.select(f'//*[@*[contains(., "{name}")]]'))
 
 
 def _as_page(markup: str) -> "Node":

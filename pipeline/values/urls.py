@@ -12,12 +12,14 @@ from pipeline.values.saved_links import as_mirrored, as_published
 _SCHEME = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]*:")
 _WITH_QUERY = re.compile(rf"((?:https?:|(?!{_SCHEME.pattern}))[^?#]*\?)([^#]*)(.*)", re.S | re.I)
 _MAX_SAVED_LENGTH = 4096
-# A site, if any, and a path that a browser leaves as they are. Most links are so.
-_AS_WRITTEN = re.compile(
-    r"(https?://(?:(?!xn--)[a-z0-9-]++\.)++[a-z]++|(?!//))(?:/(?!\.)[\w.~,;:@=&+-]*+)++"
+# An address that a browser leaves as it is. Most are so.
+_NEEDS_NO_MENDING = re.compile(
+    r"https?://(?:(?!xn--)[a-z0-9-]++\.)++[a-z]++(?:/(?!\.)[\w.~,;:@=&+-]*+)++"
     r"(?:\?[\w.~,;:@=&+%/-]*+)?+(?:#[\w.-]*+)?+",
     re.A,
 ).fullmatch
+_SITE_AND_FOLDER = re.compile(r"((https?://[^/?#]++)[^?#]*/)(?![.%])[^\\/?#\s]*+(?![^?#])").match
+_PATH_START = re.compile(r"(/(?!/))|(?:\./|(?=[\w.-]++(?![^/?#])))").match
 
 
 def to_url(value: object, around: Surroundings) -> str:
@@ -47,11 +49,10 @@ def to_url(value: object, around: Surroundings) -> str:
 
 def _joined(base: str, href: str) -> str:
     """`join_url`, in a third of its time where that has nothing to mend."""
-    if (link := _AS_WRITTEN(href)) and link[1]:
-        return href
-    if link and (page := _AS_WRITTEN(base)) and page[1]:
-        return page[1] + href
-    return join_url(base, href)
+    url = href
+    if (start := _PATH_START(href)) and (page := _SITE_AND_FOLDER(base)):
+        url = page[2] + href if start[1] else page[1] + href[start.end() :]
+    return url if _NEEDS_NO_MENDING(url) else join_url(base, href)
 
 
 def _sent(text: str, around: Surroundings) -> str:
@@ -64,7 +65,7 @@ def _base(href: str, around: Surroundings) -> str | None:
     """The address that the link is relative to."""
     if base := around.base:
         with suppress(ValueError):
-            return join_url(_own_address(base, around) or base, base)
+            return _joined(_own_address(base, around) or base, base)
     return _own_address(href, around)
 
 

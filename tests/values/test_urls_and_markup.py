@@ -107,7 +107,16 @@ def test_half_a_surrogate_pair_is_replaced():
 
 def test_links_that_need_no_mending_are_joined_as_any_other():
     chance = random.Random(0)
-    starts = ["", "", "https://a.example", "http://b-1.c.de", "//d.de", "https://xn--a.de"]
+    starts = [
+        "",
+        "",
+        "./",
+        "https://a.de/b/",
+        "https://a.example",
+        "http://b-1.c.de",
+        "//d.de",
+        "https://xn--a.de",
+    ]
     starts += ["http://A.de", "http://1.2", "http://a.0x", "http://a.de:80", "http://a..de"]
     pieces = [*"////a_9.~,;:@=&+-?#%'\\ ^|", "..", "%2e", "%41"]
 

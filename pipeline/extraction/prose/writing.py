@@ -23,7 +23,7 @@ _EDGES = f" {LINE_BREAK}"
 _BREAK = re.compile(f" ?{LINE_BREAK}[{_EDGES}]*")
 # A noncharacter, which stands for "&" in code until the entities around it are escaped.
 _CODE_AMPERSAND = "\ufdd0"
-
+_MAY_NEED_CARE = re.compile(rf"[\\`*\[\]~<_&{LINE_BREAK}{_CODE_AMPERSAND}]")
 
 Written = list[tuple[Block, str]]
 
@@ -140,6 +140,8 @@ def _table(rows: list[list[list[Run]]], page: Context | None) -> str:
 def _line(runs: list[Run], page: Context) -> str:
     if len(runs) > 1 and not runs[-1][1] and runs[-1][0].isspace():
         runs = runs[:-1]
+    if len(runs) == 1 and not runs[0][1] and not _MAY_NEED_CARE.search(runs[0][0]):
+        return collapse(runs[0][0])
     only = runs[0][1] if len(runs) == 1 or len(set(map(_MARKS_OF, runs))) == 1 else None
     if only == () or (only and len(only) == 1 and only[0][0] == "["):
         # Most lines have no marks, or are one link.
@@ -155,6 +157,8 @@ def _line(runs: list[Run], page: Context) -> str:
 def _marked(runs: list[Run], depth: int, page: Context, in_emphasis: bool = False) -> str:
     """The runs with their marks from `depth` on."""
     parts: list[tuple[str, str]] = []
+    if len(runs) == 1 and len(runs[0][1]) == depth:
+        return _escaped(_collapsed(runs))
     for marks, group in groupby(runs, lambda run: run[1][depth : depth + 1]):
         mark, inner = marks[0] if marks else "", list(group)
         if not mark:
@@ -166,8 +170,6 @@ def _marked(runs: list[Run], depth: int, page: Context, in_emphasis: bool = Fals
         else:
             text = _marked(inner, depth + 1, page, in_emphasis or mark[0] != "[")
         parts.append((mark, text))
-    if len(parts) == 1 and not parts[0][0]:
-        return parts[0][1]
     written: list[str] = []
     parts = [part for part in parts if part[1]]
     # The emphasis around these may yet be dropped, and leave them beside any text.
@@ -209,8 +211,8 @@ def _wrapped(mark: str, text: str, before: str, after: str, page: Context, is_in
 
 def _collapsed(runs: list[Run]) -> str:
     """Their text with single spaces, also at its ends."""
-    text = "".join(map(_TEXT_OF, runs)).replace(_CODE_AMPERSAND, "")
-    return collapse(f".{text}.")[1:-1]
+    text = runs[0][0] if len(runs) == 1 else "".join(map(_TEXT_OF, runs))
+    return collapse(f".{text}.".replace(_CODE_AMPERSAND, ""))[1:-1]
 
 
 def _escaped(text: str) -> str:
