@@ -88,6 +88,12 @@ def _by_label(occurrence: Occurrence, scope: Node, start: str, is_list: bool) ->
         step = f"{start}{holder}/following-sibling::{tag_of(label.beside)}"
         path = f"{step}[{number}]{down}"
         yield Proposal(cost := _LABEL_COSTS[label.kind] + 0.2 * down.count("/"), path)
+        if isinstance(label.holder, Node) and label.kind == "marked":
+            # "Director:" is "Directors:" on a page that has two.
+            stem = _quoted(re.sub(r"s?\W*$", "", label.text))
+            either = f"{tag_of(label.holder)}[starts-with(normalize-space(), {stem})]"
+            any_one = f"[{number}]{down}" * (not is_list or bool(down))
+            yield Proposal(cost + 0.4, step.replace(holder, either) + any_one)
         if is_list:
             down = path_from(label.beside, node)[1:]
             yield Proposal(cost, path := step + f"[{number}]{down}" * bool(down))

@@ -236,6 +236,15 @@ def test_two_values_of_a_list_name_that_list_and_no_neighbouring_link():
         assert extract(layout(product), draft.data()) == [{"team": product.name.lower().split()}]
 
 
+def test_a_label_may_be_in_the_plural_on_other_pages():
+    def layout(p):
+        rows = [(f"Brand{p.sometimes('s')}", html.escape(p.brand)), ("Code", p.sku)]
+        p.chance.shuffle(rows)
+        return "".join(f"<div><h4>{label}:</h4><a>{value}</a></div>" for label, value in rows)
+
+    check(layout, ["brand"])
+
+
 def test_a_title_leaves_out_what_other_pages_add_in_an_element_of_its_own():
     def layout(p):
         added = p.sometimes(f" : The story of {p.sku}") + " (Hardcover)"

@@ -234,7 +234,8 @@ class _Aligner:
     def _has_label(self, n: int, piece: Piece) -> bool:
         if self.inline:
             return self.inline in self.read(n, piece).text
-        return self._label(n, piece) == self._label(self._home, self._start)
+        own, other = self._label(self._home, self._start), self._label(n, piece)
+        return own == other or own.rstrip("s:") == other.rstrip("s:")
 
     def _label(self, n: int, piece: Piece) -> str:
         above = self._is_headed and header_above(Node(self._scopes[n].page, piece.node))
