@@ -23,10 +23,9 @@ _MAX_CARD = 40
 
 
 @lru_cache(maxsize=4096)  # A site uses the same few names on every page.
-def _called(*names: str | None) -> tuple[str, bool, bool, bool]:
+def _called(*names: str | None) -> tuple[str, bool, bool]:
     text = words.in_names(*names)
-    is_price, is_name = words.PRICE_CLASS.search(text), words.NAME_CLASS.search(text)
-    return text, bool(is_price), bool(is_name), bool(words.ASIDE_CLASS.search(text))
+    return text, bool(words.PRICE_CLASS.search(text)), bool(words.ASIDE_CLASS.search(text))
 
 
 class Box:
@@ -41,7 +40,7 @@ class Box:
         """The elements around it, innermost first."""
         get = node.attributes.get
         names = get("class"), get("id"), get("itemprop"), get("data-testid")
-        self.names, self.is_price, self.is_name, is_aside = _called(*names)
+        self.names, self.is_price, is_aside = _called(*names)
         """Its class and id as words in lower case, and what those call it."""
         self.style = tag, self.names
         self.is_aside = is_aside or tag in ("nav", "footer")

@@ -45,7 +45,6 @@ ASIDE_CLASS = _any(
     r"suggest, sponsor, \bbest ?sell, breadcrumb, (^|site |page |main |global |nav )footer\b, "
     r"\b(mega|main|nav) ?menu, \bnavbar, cookie, newsletter, \bmodal\b"
 )
-NAME_CLASS = _any(r"(product|prod|prd|item|goods) ?(name|title)")
 
 FORMER_PRICE = _any(
     r"was, rrp, msrp, m\.?r\.?p, list price, (regular|original|old|retail) price, compare at, "
@@ -90,16 +89,7 @@ FREE_BADGE = re.compile(
     r"(?:free|kostenlos\w*|gratis|бесплатная|darmowa) \w+$|\w+ (?:gr[aá]tis|gratuit\w?|offerte)$"
     r"|\w+frei$|免運費?$|送料無料$|\b(?:in[ck]l\w*\.?|after|со|day) \w+ ?:? ?$"
 )
-BEFORE_TAX = _any(
-    r"ex(cl?)?(uding)?\.? (vat|tax|gst|btw|moms), \+ ?(vat|iva), "
-    r"(zzgl|exkl|ohne)\.? (mwst|ust|moms), "
-    r"ilman alv, alv 0, nettó, f[aă]r[aă] tva, bez (pdv|ddv), \+ ?(kdv|áfa), "
-    r"netto, ht, hors taxes?, (sin|sem|senza) iva, iva esclusa, bez (dph|vat), без ндс, 税抜, 税別",
-    _START,
-    _END,
-)
 # After an amount, these make it one for each unit, month or instalment.
-RATE = re.compile(r"\W{0,2}(?:/|(?:[x×]|per|pro|je|par|por|al?|в|за) )")
 PER_UNIT = re.compile(
     r"\W{0,2}(?:[x×] ?(?=\d)|/|per |pro |par |por |al |в |за )\s*\d*\s*"
     rf"(?:kg|g|l|ml|oz|lb|count|mo|month|monat|mtl|mois|mes|mês|mese|мес|кг|week|wk|bulan){_END}"

@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 from pipeline.extraction.context import Context
 from pipeline.presets.content import Content
 from pipeline.presets.content.page import ContentPage
+from pipeline.presets.preset import once
 
 _LEAST_SIZE, _LEAST_ODDS, _SURE_ODDS = 100, 0.25, 0.9
 _OFFERS = (
@@ -46,7 +47,7 @@ class Article(Content):
     fields: ClassVar = {
         name: keys for name, keys in Content.fields.items() if name not in ("kind", "sections")
     }
-    page_class: ClassVar = ArticlePage
+    page: ClassVar = staticmethod(once(ArticlePage))
 
     @staticmethod
     def applies(locale: str | None, context: Context) -> bool:

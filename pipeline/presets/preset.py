@@ -1,7 +1,7 @@
 """What a preset consists of."""
 
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, ClassVar
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any, ClassVar, Concatenate, ParamSpec, TypeVar
 
 from pipeline.evidence.outline import Outline
 from pipeline.extraction.context import Context
@@ -13,6 +13,9 @@ from pipeline.values import MachineText
 
 if TYPE_CHECKING:
     from pipeline.evidence.main_text import MainText
+
+P = ParamSpec("P")
+T = TypeVar("T")
 
 
 class Preset(FieldSource):
@@ -34,29 +37,36 @@ class Preset(FieldSource):
         raise NotImplementedError
 
 
+def once(work: Callable[Concatenate[Context, P], T]) -> Callable[Concatenate[Context, P], T]:
+    """`work` on the page in lexbor's tree, whose answer is kept with the page."""
+
+    def remembered(context: Context, /, *args: P.args, **options: P.kwargs) -> T:
+        if (key := (work, *args, *options.items())) not in context.memo:
+            context.memo[key] = work(on_lexbor(context), *args, **options)
+        return context.memo[key]  # type: ignore[no-any-return]
+
+    return remembered
+
+
 def on_lexbor(context: Context) -> Context:
     """The page in lexbor's tree. A second parse is cheaper than a walk of turbohtml's."""
-    if context.engine is lexbor:
-        return context
-    return Context(context.page, lexbor.parse(markup_of(context.page)), lexbor)
+    if context.engine is not lexbor and lexbor not in context.memo:
+        context.memo[lexbor] = Context(context.page, lexbor.parse(markup_of(context.page)), lexbor)
+    return context.memo.get(lexbor, context)  # type: ignore[no-any-return]
 
 
+@once
 def main_text_of(context: Context) -> "MainText":
-    """The main text and the kind of a page in lexbor's tree, worked out once."""
+    """The page's main text and its kind."""
     from pipeline.evidence.main_text import MainText
 
-    if MainText not in context.memo:
-        context.memo[MainText] = MainText(context.document)
-    return context.memo[MainText]  # type: ignore[no-any-return]
+    return MainText(context.document)
 
 
-def outline_of(context: Context) -> Outline:
-    """The text of a page in lexbor's tree, worked out once."""
-    if Outline not in context.memo:
-        context.memo[Outline] = Outline(context.document)
-    return context.memo[Outline]  # type: ignore[no-any-return]
+outline_of = once(lambda context: Outline(context.document))
 
 
+@once
 def metas_of(context: Context) -> dict[str, list[str]]:
     """The contents of the page's `<meta>` elements, by their name in lower case."""
     found: dict[str, list[str]] = {}

@@ -95,11 +95,9 @@ def test_whole_prices(shown, price):
 @pytest.mark.parametrize(
     ("top", "title"),
     [
-        (f"<div class=product-name>{NAME}</div>", "Wood shop"),
         (f"<h2>{NAME}</h2>", "Wood shop"),
         (f"<h2>{NAME}</h2>", ""),
         (f"<h1>Wood shop</h1><b class=price>$12.00</b>{FACTS}<p>{NAME}</p>", f"{NAME} | Wood shop"),
-        (f"<h1>Welcome</h1>{FACTS}<h2 id=productTitle>{NAME}</h2>", "Wood shop"),
         (f"<h1><img alt=Logo></h1><b>{NAME}</b>", f"Buy {NAME} online at the best price today"),
     ],
 )
@@ -266,7 +264,6 @@ def test_a_brand_has_no_label(stated, brand):
 @pytest.mark.parametrize(
     ("path", "stated", "sku"),
     [
-        ("oak-7744110.html", {}, "7744110"),
         ("oak-MK12345-1.html", {"sku": "MK12345-1"}, "MK12345-1"),
         ("blog/2016101", {}, None),
     ],

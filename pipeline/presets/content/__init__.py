@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 from pipeline.extraction.context import Context, Getter
 from pipeline.extraction.parsers.engine import Engine
 from pipeline.presets.content.page import ContentPage
-from pipeline.presets.preset import Preset, on_lexbor
+from pipeline.presets.preset import Preset, once
 
 
 class Content(Preset):
@@ -19,7 +19,7 @@ class Content(Preset):
         "markdown": {"type": "markdown"},
         "sections": {"type": "sections"},
     }
-    page_class: ClassVar = ContentPage
+    page: ClassVar = staticmethod(once(ContentPage))
 
     def every(self, engine: Engine) -> Getter:
         name = getattr(self.field, str(self.field.source))
@@ -38,9 +38,3 @@ class Content(Preset):
     @staticmethod
     def applies(locale: str | None, context: Context) -> bool:
         return True
-
-    @classmethod
-    def page(cls, context: Context) -> Any:
-        if cls not in context.memo:
-            context.memo[cls] = cls.page_class(on_lexbor(context))
-        return context.memo[cls]

@@ -2,6 +2,7 @@
 
 import re
 from functools import cached_property
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 from pipeline.extraction.context import Context
@@ -9,7 +10,7 @@ from pipeline.extraction.parsers import lexbor
 from pipeline.extraction.parsers.text import UNSEEN
 from pipeline.extraction.prose import Prose
 from pipeline.extraction.structured.graph import graph_of
-from pipeline.presets.content.published import published
+from pipeline.presets.content.published import dates_of_page, first_date
 from pipeline.presets.preset import main_text_of, metas_of
 from pipeline.values import to_str
 
@@ -100,7 +101,8 @@ class ContentPage:
 
     def published(self, locale: str | None) -> str | None:
         """As the page states it, so that a field of the type `datetime` keeps the time."""
-        return published(self._context, self._stated("datePublished"), self._metas, locale)
+        texts = chain(self._stated("datePublished"), dates_of_page(self._context))
+        return first_date(texts, self._context, locale)
 
     @property
     def language(self) -> str | None:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 from pipeline.extraction.context import Context
-from pipeline.presets.preset import main_text_of
+from pipeline.presets.preset import main_text_of, metas_of
 from pipeline.values.dates import to_date
 
 _META = re.compile(
@@ -18,19 +18,10 @@ _PARTS = re.compile(r" [|·•–—/-] |[|·•]| (?=by |\d+ (?:min|comment))",
 _LONGEST_LINE, _STEPS = 100, (*range(0, -9, -1), 1, 2)
 
 
-def published(
-    context: Context, stated: list[str], metas: dict[str, list[str]], locale: str | None
-) -> str | None:
-    """As the page writes it, so that a field of the type `datetime` keeps the time."""
-    texts = _candidates(context, stated, metas)
-    # A version such as 2.5.31 has no year, and templates write 0001 for no date.
-    dated = (text for text in texts if _YEAR.search(text[:4] if text.isdigit() else text))
-    return first_date(dated, context, locale)
-
-
 def first_date(texts: Iterable[str], context: Context, locale: str | None) -> str | None:
     """The first text that is a date. One such as 03/04/2021 gets its likelier order."""
-    for text in texts:
+    # A version such as 2.5.31 has no year, and templates write 0001 for no date.
+    for text in (text for text in texts if _YEAR.search(text[:4] if text.isdigit() else text)):
         with suppress(ValueError):
             return text if to_date(text, context, locale) else None
         if not locale and (found := _IN_FIGURES.search(text)):
@@ -50,9 +41,9 @@ def _is_month_first(mark: str, context: Context) -> bool:
     return bool(context.memo[key])
 
 
-def _candidates(context: Context, stated: list[str], metas: dict[str, list[str]]) -> Iterator[str]:
-    yield from stated
-    yield from (texts[0] for name, texts in metas.items() if _META.search(name))
+def dates_of_page(context: Context) -> Iterator[str]:
+    """The texts that may be the page's own date, the likeliest first."""
+    yield from (texts[0] for name, texts in metas_of(context).items() if _META.search(name))
     for script in context.document.css("script[type*='ld+json']"):
         if (
             len(found := set(_IN_JSON.findall(script.text()))) == 1

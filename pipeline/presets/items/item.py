@@ -38,7 +38,6 @@ _AUTHORS = (
 )
 _DATED = "time, [itemprop^=date], [class*=date i], [class*=time i]"
 _ICON = re.compile(r"^data:|\.svg\b|emoji|smilie|emoticon")
-_YEAR = re.compile(r"(?<!\d)(?:19|20)\d\d(?!\d)")
 
 
 @dataclass
@@ -121,7 +120,7 @@ class Item:
     @property
     def published(self) -> str | None:
         """As the page writes it, so that a field of the type `datetime` keeps the time."""
-        return first_date(filter(_YEAR.search, self._date_texts()), self.context, self.locale)
+        return first_date(self._date_texts(), self.context, self.locale)
 
     def _date_texts(self) -> Iterator[str]:
         for node in self._own(_DATED):

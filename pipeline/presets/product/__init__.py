@@ -4,8 +4,10 @@ from typing import Any, ClassVar
 
 from pipeline.extraction.context import Context, Getter
 from pipeline.extraction.parsers.engine import Engine
-from pipeline.presets.preset import Preset, on_lexbor
+from pipeline.presets.preset import Preset, once
 from pipeline.presets.product.page import ProductPage
+
+_page = once(ProductPage)
 
 
 class Product(Preset):
@@ -48,9 +50,3 @@ class Product(Preset):
     @staticmethod
     def applies(locale: str | None, context: Context) -> bool:
         return _page(context, locale).has_product
-
-
-def _page(context: Context, locale: str | None) -> ProductPage:
-    if (key := (ProductPage, locale)) not in context.memo:
-        context.memo[key] = ProductPage(on_lexbor(context), locale)
-    return context.memo[key]  # type: ignore[no-any-return]

@@ -65,9 +65,8 @@ class SourceCodes:
         return next((code for code in self._ids if code in pieces), None)
 
     def likeliest_first(self, pieces: list[str]) -> Iterator[str]:
-        """The codes, first those that a visitor sees in the address or alone among `pieces`."""
-        address, skus, shown = self._address, self._named(_SKU), " ".join(pieces)
-        yield from (code for code in skus if find(address, code) or code in pieces)
+        """The codes, first one that a visitor sees alone among `pieces`."""
+        address, skus = self._address, self._named(_SKU)
         yield from filter(None, [self.shown_alone(pieces), *skus])
         in_path = map("".join, _PATH_ID.findall(re.sub(r"\?\S*", "", address)))
         in_address = [*_ID_PARAMETER.findall(address), *reversed(list(in_path))][:10]
@@ -75,9 +74,7 @@ class SourceCodes:
             alone = rb"%b(?<=[\"'>:=\s\[(]%b)[\"'<,;\s\])}&]" % ((re.escape(code.encode()),) * 2)
             if re.search(alone, self._body):
                 yield code
-        yield from (code for code in self._ids if find(shown, code))
-        # A number that only the address has is an id if it is too long to be a date or a measure.
-        yield from filter(re.compile(r"(?!(19|20)\d\d[01])\d{6,}").fullmatch, in_address)
+        yield from (code for code in self._ids if find(" ".join(pieces), code))
 
     def _named(self, key: re.Pattern[bytes]) -> list[str]:
         """The codes after a key, those in JSON first."""

@@ -10,7 +10,6 @@ from pipeline.evidence.shapes import MONEY
 _TITLE_BREAK = re.compile(r" [-–—:·»/]+ |[|｜]")
 # How many pieces from the top a logo can be.
 _MASTHEAD = 30
-_MAX_LEAD = 600
 
 
 def find_heading(outline: Outline, titles: list[str]) -> Box | None:
@@ -21,18 +20,14 @@ def find_heading(outline: Outline, titles: list[str]) -> Box | None:
     endings = {end for end in endings if all(len(end) < len(t) / 2 for t in folded if end in t)}
 
     def merit(box: Box) -> float:
-        text, lead, around = outline.text_of(box), outline.pieces[box.start], box.lineage()
+        text, lead = outline.text_of(box), outline.pieces[box.start]
         score = 4 * max((likeness(text, title) for title in titles), default=0)
         score += {"h1": 2.5, "h2": 0.7, "h3": 0.3}.get(box.tag, 0)
-        score += any(each.is_name for each in around[:2]) * 1.5
         # A title starts with the subject, at most after the site's name, and goes on about it.
         score += any(f": {lead.lower()}" in f": {t}" for t in folded) * 1.5
         score += any(MONEY.search(each[:30]) for each in outline.pieces[box.end : box.end + 25])
         may_be_logo = box.start < _MASTHEAD or box.tag not in HEADINGS
         score -= (may_be_logo and text.lower() in endings) * 3
-        score -= any(each.is_hidden for each in around) * 1.5
-        score -= any("logo" in each.names for each in around[:2]) * 2
-        score -= any(each.is_aside for each in around[:4]) * 2
         score -= any(each.leads_away for each in outline.box_at(box.start).lineage(4)) * 1.5
         return score - box.start / len(outline.pieces)
 
@@ -48,9 +43,7 @@ def _candidates(outline: Outline, titles: list[str]) -> list[Box]:
     echoes = [at for at, text in short if text.lower() in all_titles]
     first_rank = [node for node in outline.headings if node.tag == "h1"]
     headings = map(outline.box_of, [*first_rank[:20], *outline.headings[:40]])
-    leading = map(outline.box_at, range(min(len(outline.pieces), _MAX_LEAD)))
-    named = list(map(outline.box_at, echoes[:40])) or [box for box in leading if box.is_name][:20]
-    return list(dict.fromkeys([*headings, *named]))
+    return list(dict.fromkeys([*headings, *map(outline.box_at, echoes[:40])]))
 
 
 def likeness(text: str, title: str) -> float:

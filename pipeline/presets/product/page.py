@@ -41,7 +41,6 @@ _DESCRIPTIONS = (
     "[itemprop=description]:not(meta), #description, #tab-description, "
     "[id*=product i][id*=description i], [class*=product i][class*=description i]"
 )
-_BUTTONS = "input[type=submit], input[type=button]"
 _BUY_CONTROLS = (
     "[class*=add-to-cart i], [class*=addtocart i], [class*=add_to_cart i], [id*=add-to-cart i], "
     "[id*=addtocart i], [class*=add-to-basket i], [class*=addtobasket i], form[action*='cart/add']"
@@ -72,14 +71,14 @@ class ProductPage:
         """Whether the page offers one product, and is not a list of them or an article."""
         stated, og_type = self._stated, (self._stated.meta("og:type") or "").lower()
         name = stated.first("name") or self._shown_name or ""
-        is_titled = any(likeness(name, t) > 0.5 or t.startswith(f"{name} ") for t in stated.titles)
+        is_titled = any(likeness(name, title) > 0.5 for title in stated.titles)
         is_small = len(self._outline.pieces) < _TOO_LITTLE_TO_TELL
         if stated.first("sku", "offers.price", "offers.availability", "hasVariant.sku"):
             # A list may state one of its products.
             odds = 0 if is_titled or is_small else main_text_of(self._context).kinds["collection"]
             return is_titled or (odds < 0.8 and og_type != "product.group")
         points = self._shown_price.score if self._shown_price else 4 * (self.price is not None)
-        points += 2 * bool(stated.items or self._stated_prices) + 4 * og_type.endswith("product")
+        points += 2 * bool(stated.items) + 4 * og_type.endswith("product")
         points += 2 * (points < _PLAIN_OFFER and self.availability is not None)
         if points < _PLAIN_OFFER and self._heading and self._shows_code(points):
             points += 4 + 2 * bool(self.brand)
@@ -87,7 +86,7 @@ class ProductPage:
             return points >= 5.5
         # The surer the network is of another kind, the more the page must show.
         kind, odds = (main := main_text_of(self._context)).kind, max(main.kinds.values())
-        if kind == "collection" and not self._is_sold_out:
+        if kind == "collection":
             odds = 1.4 * odds if self.price else 1
         return kind == "product" or points >= (4 if is_titled else 7) + 10 * max(0, odds - 0.5)
 
@@ -329,14 +328,9 @@ class ProductPage:
 
     @cached_property
     def _can_buy(self) -> bool:
-        select = self._context.document.css
-        inputs = (each.attributes.get("value") or "" for each in select(_BUTTONS))
         # Class names serve in any language. A list has such a control for each product.
-        return (
-            bool(self._said(words.BUY, _TO_BUY_BUTTON))
-            or any(words.BUY.search(label.lower()) for label in inputs)
-            or 0 < len(select(_BUY_CONTROLS)) <= 3
-        )
+        controls = self._context.document.css(_BUY_CONTROLS)
+        return bool(self._said(words.BUY, _TO_BUY_BUTTON)) or 0 < len(controls) <= 3
 
 
 def _most_available(stated: list[Any]) -> str | None:

@@ -61,11 +61,8 @@ def weigh_amounts(
     found = islice(_amounts(outline, span, context, locale), _MAX_AMOUNTS)
     amounts = list(_without_tiers(outline, heading, found))
     cards = outline.in_cards([amount.position for amount in amounts], heading)
+    cards.update(a.position for a in amounts if outline.follows_teaser(a.position, heading))
     scored = [_scored(outline, amount, heading, amount.position in cards) for amount in amounts]
-    scored = [
-        each._replace(score=each.score - 3 * outline.follows_teaser(each.position, heading))
-        for each in scored
-    ]
     # A page repeats its own price, and sets the higher, former one beside it.
     repeats = Counter(amount.value for amount in scored if amount.score > 0)
     in_source = () if stated else {Decimal(n.decode()) for n in _KEYED.findall(context.page.body)}
@@ -103,14 +100,7 @@ def price_in(outline: Outline, card: Box, context: Context, locale: str | None) 
     """What a card of a list costs now. An amount in a sentence is no price."""
     found = islice(_amounts(outline, range(card.start, card.end), context, locale), _MAX_AMOUNTS)
     scored = (_scored(outline, amount, card.start - 1, False) for amount in found)
-    kept = [
-        amount
-        for amount in scored
-        if len(outline.text(amount.position)) < 60
-        and not any(
-            outline.appearance.is_struck(b.node) for b in outline.box_at(amount.position).lineage(3)
-        )
-    ]
+    kept = [each for each in scored if len(outline.text(each.position)) < 60]
     if (best := max(kept, key=lambda amount: amount.score, default=None)) is None:
         return None
     beside = (each for each in kept if outline.are_close(best.position, each.position))
@@ -152,13 +142,12 @@ def _scored(outline: Outline, amount: Amount, heading: int, is_in_card: bool) ->
 
 def _may_reduce(lower: Amount, higher: Amount) -> bool:
     """Whether `lower` can be the reduced price, unlike `Club price $30` and `£90 ex VAT`."""
-    before, after = lower.before, lower.after[:20]
+    before, after = lower.before, lower.after.strip()
     if not higher.value * Decimal("0.2") < lower.value < higher.value:
         return False
     is_converted = lower.sign and higher.sign and lower.sign != higher.sign
-    is_rate = words.RATE.match(after) and not words.RATE.match(higher.after)
-    is_net = any(map(words.BEFORE_TAX.search, (before, after)))
-    if is_converted or is_rate or is_net or lower.score < higher.score - 1.5:
+    is_qualified = re.search(r"[^\W\d]|/", after) and after != higher.after.strip()
+    if is_converted or is_qualified or lower.score < higher.score - 1.5:
         return False
     is_called_price = words.CURRENT_PRICE.search(before) or words.PRICE_LABEL.match(before.strip())
     return bool(is_called_price) or not re.search(r"\w\w|=", before)
@@ -199,7 +188,7 @@ def _amounts(
             # `/kg` and `ex VAT` often have an element of their own, after the sign.
             if sign and not after:
                 unit = _beside(outline, position, last + 1 + (outline.text(last + 1) == sign))
-                after = unit if unit[:1] == "/" or words.BEFORE_TAX.match(unit.lower()) else ""
+                after = unit if unit[:1] == "/" or len(unit) < 8 else ""
             if not before and lead:
                 before = lead if lead != sign else _beside(outline, position, position - 2)
             is_price = sign or (is_bare and _is_price(outline, position, digits, before, after))

@@ -96,7 +96,7 @@ class Stated:
 
     def metas(self, *names: str) -> list[str]:
         """The content of each `<meta>` with one of these names."""
-        return [content for name in names for content in self._metas.get(name, ())]
+        return [content for name in names for content in metas_of(self.context).get(name, ())]
 
     def meta(self, *names: str) -> str | None:
         """The first of `metas`."""
@@ -108,10 +108,6 @@ class Stated:
         title = self.context.document.css_first("title")
         found = [self.meta("og:title", "twitter:title"), title and self.context.engine.text(title)]
         return [html.unescape(text[:500]) for text in found if text]
-
-    @cached_property
-    def _metas(self) -> dict[str, list[str]]:
-        return metas_of(self.context)
 
 
 def _values(graph: Graph, item: Item, path: str, kind: str) -> list[Any]:
