@@ -66,10 +66,11 @@ def _is_subject(cards: list[RawNode], odds: float, context: Context, locale: str
     if priced := sum(bool(MONEY.search(lexbor.text(card))) for card in cards):
         odds += min(priced / 20, 0.3)
     elif not any(card.css(f"img, {_HEADLINES}") for card in cards):
-        odds *= 0.5 < share < 1.01  # Any text has bare links, often several in a line.
+        odds *= odds > _LIKELY or 0.5 < share < 1.01  # Any text has bare links, several to a line.
     lead = (is_paragraph & main.content)[main.blocks.within({"h1"}).argmax() : spans[0].start]
-    # An article may be shorter than the teasers below it.
-    share *= not main.blocks.root.css("article h1") or bool(priced)
+    # An article may be shorter than the teasers below it, or be all sections.
+    if not priced and main.blocks.root.css("article h1"):
+        share = min(share, 0.1)
     is_aside = share < 0.5 and (lead.sum() > 1 + priced / 2 or not (priced or share > 0.05))
     are_sections = median(is_paragraph[span].sum() for span in spans) > 2
     odds += min(share, 1) / 2
@@ -83,7 +84,7 @@ def _cards(main: MainText, repeats: Repeats) -> list[RawNode]:
     # A menu whose end tag is missing holds the whole page.
     menus = (each for each in main.blocks.root.css(_MENUS) if each.css_first("h1, main") is None)
     in_menus = {link.mem_id for menu in menus for link in menu.css("a")}
-    links = defaultdict(set)
+    links = defaultdict[int, set[str]](set)
     for link in main.blocks.root.css(LINKS):
         node, address = link, link.attributes["href"]
         while link.mem_id not in in_menus and node and address not in links[node.mem_id]:
