@@ -74,32 +74,23 @@ class Selected(FieldSource):
         if field.type in values.PROSE_TYPES or not self._is_untouched or field.mentions:
             return super().getter(engine)
         # What `finishing` would do, in fewer calls.
-        (first, every), convert, is_text = (
-            self._reader(engine),
-            self.converter(),
-            self.is_plain_text,
-        )
+        first, every = self._reader(engine)
+        convert, is_text, many = self.converter(), self.is_plain_text, field.many
 
-        def get_one(row: Any, context: Context) -> Any:
-            if (value := first(row)) is None or value == "":
-                return None
-            return value if is_text and type(value) is str else convert(value, context)
+        def finished(value: Any, context: Context) -> Any:
+            if is_text and type(value) is str:
+                return value or None
+            return None if value is None or value == "" else convert(value, context)
 
-        def get_list(row: Any, context: Context) -> list[Any]:
-            return [
-                None
-                if v in (None, "")
-                else v
-                if is_text and type(v) is str
-                else convert(v, context)
-                for v in every(row)
-            ]
+        def get(row: Any, context: Context) -> Any:
+            if many:
+                return [finished(each, context) for each in every(row)]
+            return finished(first(row), context)
 
-        get: Getter = get_list if field.many else get_one
         if is_text and engine.answers_xpath and type(self.query) is CssQuery and not self._without:
             from pipeline.extraction.fields.plain import shortened
 
-            return shortened(get, self.query, self.scoped, field.many)
+            return shortened(get, self.query, self.scoped, many)
         return get
 
     def _reader(self, engine: Engine) -> Reader:
@@ -109,9 +100,8 @@ class Selected(FieldSource):
                 return _by_address(reader.all)
             if path := _XPATH_SRC.fullmatch(self.selector):
                 holders = compile_selector(f"{path[1]}self::*[@src]", "xpath")
-                return holders.reader(
-                    engine, MatchReading(partial(loaded_src, engine)), self.scoped
-                )
+                loaded = MatchReading(partial(loaded_src, engine))
+                return holders.reader(engine, loaded, self.scoped)
         return reader
 
     @property

@@ -10,6 +10,8 @@ from pipeline.page import Page
 
 # A parser's own document, element or comment object.
 RawNode = Any
+# Only an HTML parser can make these.
+PARSED = ("svg", "math", "template")
 
 
 class Xhtml(str):
@@ -71,7 +73,7 @@ def markup_of(page: Page) -> bytes | str:
         from pipeline.extraction.parsers import xhtml
 
         if (root := xhtml.read(page.text)) is not None:
-            markup = Xhtml("<!DOCTYPE html>" + "".join(xhtml.as_html(root)))
+            markup = Xhtml("<!DOCTYPE html>" + xhtml.as_html(root))
             markup.root = root
             return markup
     if html_encoding(page.content_type, page.body, url=page.url) == "utf-8":

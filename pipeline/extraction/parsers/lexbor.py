@@ -15,7 +15,7 @@ from selectolax.lexbor import (
 )
 
 from pipeline.extraction.parsers import syntax
-from pipeline.extraction.parsers.engine import RawNode, Xhtml
+from pipeline.extraction.parsers.engine import PARSED, RawNode, Xhtml
 from pipeline.extraction.parsers.text import UNSEEN, visible_text
 
 # Mutation events make a long <select> quadratic.
@@ -68,7 +68,7 @@ def parse(markup: bytes | str, is_followed: bool = False) -> RawNode:
 
 def _from_xml(markup: Xhtml) -> RawNode:
     """Build the XML's own tree. HTML's rules would move some elements."""
-    from pipeline.extraction.parsers.xhtml import as_html
+    from pipeline.extraction.parsers.xhtml import as_html, parts
 
     document = parse("<!DOCTYPE html>")
     root = document.root
@@ -85,17 +85,15 @@ def _from_xml(markup: Xhtml) -> RawNode:
     while pending:
         source, target = pending.pop()
         _set_attributes(target, source.attrib)
-        if source.text:
-            target.insert_child(source.text)
-        for child in source:
-            if child.tag in ("svg", "math", "template"):  # Only an HTML parser can make these.
+        for child in parts(source):
+            if isinstance(child, str):
+                target.insert_child(child)
+            elif child.tag in PARSED:
                 holder = add_element(target, "div")
-                holder.inner_html = "".join(as_html(child))
+                holder.inner_html = as_html(child)
                 holder.unwrap()
             else:
                 pending.append((child, add_element(target, child.tag)))
-            if child.tail:
-                target.insert_child(child.tail)
     return document
 
 

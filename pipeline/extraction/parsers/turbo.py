@@ -4,13 +4,14 @@ import functools
 import threading
 from collections.abc import Callable
 from copy import deepcopy
+from typing import Any
 
 import turbohtml
 from turbohtml import Comment, DocumentFragment, Element, Namespace, Text
 
 from pipeline.extraction.parsers import lexbor
-from pipeline.extraction.parsers.engine import RawNode, Xhtml
-from pipeline.extraction.parsers.text import BLOCKS, UNSEEN, collapse, visible_text
+from pipeline.extraction.parsers.engine import PARSED, RawNode, Xhtml
+from pipeline.extraction.parsers.text import BLOCKS, UNSEEN, Children, collapse, visible_text
 
 # The text and markup taken out of the <template> elements of the page that this thread parsed last.
 _templates = threading.local()
@@ -29,9 +30,11 @@ copy, text_node = deepcopy, Text
 
 def parse(markup: bytes | str, is_followed: bool = False) -> RawNode:
     if type(markup) is Xhtml:
+        from pipeline.extraction.parsers.xhtml import as_html, parts
+
         document: RawNode = turbohtml.parse("<!DOCTYPE html>")
         document.root.attrs.update(markup.root.attrib)
-        _rebuild(document.root, lexbor.parse(markup).root)
+        _rebuild(document.root, markup.root, parts, as_html)
     else:
         document = turbohtml.parse(
             markup,
@@ -40,7 +43,7 @@ def parse(markup: bytes | str, is_followed: bool = False) -> RawNode:
             allow_declarative_shadow_roots=False,
         )
         if not is_followed and len(markup) > _TOO_SHORT_FOR_LIMIT and _AT_DEPTH_LIMIT(document):
-            _rebuild(document.select_one("body"), lexbor.parse(markup).body)
+            _rebuild(document.select_one("body"), lexbor.parse(markup).body, _parts, lexbor.html)
     # A browser's selectors do not look inside a template; turbohtml's do.
     if not (found := document.select("template")):
         _templates.contents = {}
@@ -52,21 +55,25 @@ def parse(markup: bytes | str, is_followed: bool = False) -> RawNode:
     return document
 
 
-def _rebuild(top: RawNode, model: RawNode) -> None:
-    """Give an element the content of one in lexbor's tree."""
+def _rebuild(top: RawNode, model: RawNode, parts: Children, html: Callable[[Any], str]) -> None:
+    """Give an element the content of one in lexbor's tree or in an XML tree."""
     top.clear()
     pending = [(model, top)]
     while pending:
         source, target = pending.pop()
-        for child in source.iter(True):
-            if child.is_text_node:
-                target.append(Text(child.text_content))
-            elif not child.is_element_node or child.tag in ("svg", "math", "template"):
-                # Only the parser can make these.
-                target.extend(list(turbohtml.parse_fragment(child.html)))
+        for child in parts(source):
+            if isinstance(child, str):
+                target.append(Text(child))
+            elif child.tag in PARSED or not getattr(child, "is_element_node", True):
+                target.extend(list(turbohtml.parse_fragment(html(child))))
             else:
-                target.append(element := Element(child.tag, child.attributes))
+                stated = child.attrib if hasattr(child, "attrib") else child.attributes
+                target.append(element := Element(child.tag, stated))
                 pending.append((child, element))
+
+
+def _parts(node: RawNode) -> list[RawNode | str]:
+    return [child.text_content if child.is_text_node else child for child in node.iter(True)]
 
 
 def css_error(css: str) -> str | None:

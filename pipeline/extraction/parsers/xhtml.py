@@ -2,7 +2,6 @@
 
 import html
 import re
-from collections.abc import Iterator
 from html.entities import html5
 from typing import Any
 from xml.etree import ElementTree
@@ -39,24 +38,32 @@ def read(text: str) -> Element | None:
     return elements[0] if elements[0].tag == "html" else None
 
 
+def parts(element: Element) -> list[Element | str]:
+    """The child elements and the texts between them."""
+    found = [element.text, *(part for child in element for part in (child, child.tail))]
+    return [part for part in found if part is not None]
+
+
 def _numeric(entity: re.Match[str]) -> str:
     known = html5.get(entity[1] or "")
     return "".join(f"&#{ord(character)};" for character in known) if known else entity[0]
 
 
-def as_html(root: Element) -> Iterator[str]:
-    """The element as markup, in pieces."""
+def as_html(root: Element) -> str:
+    """The element as markup."""
     # ElementTree's own writer recurses, and pages nest deeper than Python does.
     pending: list[Element | str] = [root]
+    pieces = []
     while pending:
         item = pending.pop()
         if isinstance(item, str):
-            yield item
+            pieces.append(item)
             continue
         attributes = "".join(f' {name}="{html.escape(text)}"' for name, text in item.items())
         text = item.text or ""
-        yield f"<{item.tag}{attributes}>"
-        yield text if item.tag in ("script", "style") else html.escape(text, False)
+        text = text if item.tag in ("script", "style") else html.escape(text, False)
+        pieces.append(f"<{item.tag}{attributes}>{text}")
         pending.append("" if item.tag in _VOID else f"</{item.tag}>")
         for child in reversed(item):
             pending += (html.escape(child.tail or "", False), child)
+    return "".join(pieces)

@@ -205,11 +205,6 @@ def _check_calls(expression: str, blank: RawNode) -> None:
         function = token.text if token.role == "function" else None
 
 
-def selects_text_nodes(expression: str) -> bool:
-    """Whether the expression's last step is `text()`."""
-    return bool(re.search(r"text\(\s*\)\s*(\[[^]]*\]\s*)*$", expression))
-
-
 def selects_elements(expression: str) -> bool:
     """Whether the expression gives nodes, and no member of it ends in an attribute or a text."""
     expression = for_turbohtml(expression)

@@ -1,12 +1,15 @@
 """An XPath expression's results as values."""
 
 import math
+import re
 from typing import Any
 
 from pipeline.extraction.parsers.engine import Engine, RawNode
 from pipeline.extraction.selectors import xpath
 from pipeline.extraction.selectors.neighbours import for_first_match
 from pipeline.extraction.selectors.query import MatchReading, Reader
+
+_ENDS_IN_TEXT = re.compile(r"text\(\s*\)\s*(\[[^]]*\]\s*)*$")
 
 
 class XPathQuery:
@@ -22,7 +25,7 @@ class XPathQuery:
         standard = xpath.for_turbohtml(expression)
         if (shorter := for_first_match(standard)) != standard:
             self.evaluate_first = xpath.compile_xpath(shorter, html_names)
-        self.selects_text = xpath.selects_text_nodes(expression)
+        self.selects_text = bool(_ENDS_IN_TEXT.search(expression))
         self.gives_elements = xpath.selects_elements(expression)
 
     def reader(self, engine: Engine, reading: MatchReading, scoped: bool) -> Reader:
