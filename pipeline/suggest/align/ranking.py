@@ -57,8 +57,8 @@ def _is_data(column: Column, alignment: Alignment, titles: list[str]) -> bool:
     pieces = [piece for cell in column.cells.values() for piece in cell]
     wordings = len({piece.text for piece in pieces})
     is_aside = mean(alignment.is_aside(n, cell[0]) for n, cell in column.cells.items()) > 0.5
-    is_rare = len(column.cells) < max(_MIN_FILL * count, min(count, 2))
-    is_inexact = first.node.attr("datetime") and not (first.attribute or column.label)
+    is_rare = len(column.cells) < max(_MIN_FILL * count * (1 if column.label else 2), min(count, 2))
+    is_inexact = first.node.attr("datetime") and not (first.attribute or column.is_marked)
     if is_aside or is_rare or is_inexact or words.ASIDE_CLASS.search(column.label.lower()):
         return False
     # A title's parts go from the page's own name, through its sections, to the site's.
