@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import accumulate, pairwise, takewhile
+from itertools import accumulate, count, pairwise, takewhile
 from math import sqrt
 from operator import attrgetter
 from statistics import mean
@@ -100,7 +100,12 @@ class Alignment:
         for scope, pieces in list(zip(self.scopes, self.pieces, strict=True))[:searched]:
             self._visit(scope.page)
             paths = {n: (p, depth + 1) for p in pieces for depth, n in enumerate(p.around)}
-            for group in Repeats(turbo, MAX_INSIDE).lists(pieces[0].around[0]) if pieces else ():
+            # A long list shows its place in its first items.
+            seen = defaultdict[Path, Iterator[int]](count)
+            early = (p for p in pieces if next(seen[p.path]) < _MAX_VALUES)
+            among = {turbo.identity(node) for piece in early for node in piece.around}
+            repeats = Repeats(turbo, MAX_INSIDE)
+            for group in repeats.lists(pieces[0].around[0], among) if pieces else ():
                 places.update(p.path[:depth] for p, depth in filter(None, map(paths.get, group)))
         found: dict[Path, dict[int, dict[RawNode, list[Piece]]]] = {each: {} for each in places}
         depths = sorted(set(map(len, places)))
@@ -136,8 +141,8 @@ class Alignment:
                 own += [is_own] * (len(items) > 1)
                 linked.append(any(piece.is_linked for piece in pieces))
                 shapes.add(bool(re.search(r"\d", first.text)) + 2 * first.is_linked)
-        count, times = Counter(map(len, found.values())).most_common(1)[0]
-        are_slots = count <= _MAX_SLOTS and times > max(4, 0.8 * len(found)) and mean(linked) < 0.9
+        size, times = Counter(map(len, found.values())).most_common(1)[0]
+        are_slots = size <= _MAX_SLOTS and times > max(4, 0.8 * len(found)) and mean(linked) < 0.9
         are_tags = shapes == {0} and first.node.tag == "li"
         return bool(own) and mean(own) < 0.35 and mean(layout) < 0.5 and (are_tags or not are_slots)
 
