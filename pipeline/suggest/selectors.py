@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pipeline.evidence.elements import child_elements, lineage, path_from, same_tag_siblings, tag_of
 from pipeline.evidence.labels import header_above, label_of, leading_label
 from pipeline.extraction.node import Node
+from pipeline.extraction.parsers.syntax import is_xpath
 from pipeline.suggest.css_steps import LABEL_COST, TAG_COST, Proposal, css_steps
 from pipeline.suggest.occurrences import NEXT_TEXT, Occurrence
 
@@ -30,7 +31,17 @@ def selectors(occurrence: Occurrence, scope: Node, field: str, is_list: bool) ->
         *_by_label(occurrence, scope, start, is_list),
         *_by_position(node, scope, field, occurrence.value),
     ]
+    # A link to "more" often follows those of a list, and leads to another folder.
+    if is_list and (folder := folder_of(node.attr("href"))):
+        tests = {True: f'[starts-with(@href, "{folder}")]', False: f'[href^="{folder}"]'}
+        found += [Proposal(cost + 0.3, text + tests[is_xpath(text)]) for cost, text in found]
     return sorted({each.text: each for each in sorted(found, reverse=True)}.values())
+
+
+def folder_of(address: str | None) -> str | None:
+    """The start of a link, up to the end of its first folder."""
+    found = re.match(r"(https?://[\w.-]+)?/[a-z]+/", address or "")
+    return found and found[0]
 
 
 def by_name(node: Node, scope: Node, field: str = "", value: str = "") -> Iterator[Proposal]:
@@ -71,7 +82,10 @@ def _by_label(occurrence: Occurrence, scope: Node, start: str, is_list: bool) ->
         words = _quoted(words.strip())
         yield Proposal(cost, f"{start}{tag_of(node)}[starts-with(normalize-space(), {words})]")
         yield Proposal(cost + 0.2, f"{start}{tag_of(node)}[text()[contains(., {words})]]")
-    if (label := label_of(node, scope)) and label.beside.tag != "body":
+    label = label_of(node, scope)
+    # Text with a number, such as "154 min", is one page's own unless it is marked as a label.
+    is_own = label and label.kind != "marked" and re.search(r"\d", label.text)
+    if label and label.beside.tag != "body" and not is_own:
         if isinstance(label.holder, Node):
             holder = _by_text(label.holder)
         else:
@@ -96,10 +110,7 @@ def _by_label(occurrence: Occurrence, scope: Node, start: str, is_list: bool) ->
             yield Proposal(cost + 0.4, step.replace(holder, either) + any_one)
         if is_list:
             down = path_from(label.beside, node)[1:]
-            yield Proposal(cost, path := step + f"[{number}]{down}" * bool(down))
-            # A link to "more" often follows those of the list, and leads to another folder.
-            if folder := re.match(r"(https?://[\w.-]+)?/[a-z]+/", node.attr("href") or ""):
-                yield Proposal(cost + 0.3, f'{path}[starts-with(@href, "{folder[0]}")]')
+            yield Proposal(cost, step + f"[{number}]{down}" * bool(down))
     if not scope.tag and (above := header_above(node)):
         # A cell goes by its heading, wherever that column stands.
         before = f"count(ancestor::table[1]//{_by_text(above)}/preceding-sibling::*)"

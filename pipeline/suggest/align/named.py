@@ -15,6 +15,7 @@ from pipeline.suggest.align.pieces import Path, Piece, cut_up
 from pipeline.suggest.guarded import Visit
 from pipeline.suggest.occurrences import OWN_TEXT, Occurrence, PageText
 from pipeline.suggest.regexes import cut, regexes
+from pipeline.suggest.selectors import folder_of
 
 More = Sequence[list[Occurrence]]
 """Where each further example of a list stands."""
@@ -197,7 +198,9 @@ class _Aligner:
         """The piece's list: its like in the element `up` levels above it, until the next label."""
         whole = piece.around[max(0, len(piece.around) - 1 - up)]
         like = [p for p in self._at(n, piece.path) if whole in p.around]
-        like = [p for p in like if _folder(p) == _folder(piece)] if piece in like else [piece]
+        folder = folder_of(piece.node.attr("href"))
+        like = [p for p in like if folder_of(p.node.attr("href")) == folder]
+        like = like if piece in like else [piece]
         runs = [like[:1]]
         for last, each in pairwise(like):
             is_new = each.before.endswith(COLONS) or not (across_lines or each.line == last.line)
@@ -294,12 +297,6 @@ def _is_apart(one: Named, other: Named) -> bool:
 
 def _keys(piece: Piece) -> list[str | None]:
     return [*map(piece.node.attr, _KEYS), piece.node.tag == "meta" and piece.node.attr("name")]
-
-
-def _folder(piece: Piece) -> str | None:
-    """A link to "more" often follows those of a list, and leads to another folder."""
-    found = re.match(r"(https?://[\w.-]+)?/[a-z]+/", piece.node.attr("href") or "")
-    return found and found[0]
 
 
 def _likeness(one: Path, other: Path) -> float:
