@@ -9,30 +9,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pyarrow as pa
 
-from pipeline.dataset.compare import (
-    Side,
-    compare,
-    compared_fields,
-    difference_tests,
-    json_fields,
-    open_for_comparing,
-)
+from pipeline.dataset import compare
 from pipeline.dataset.database import Database, literal, name
 from pipeline.dataset.files import captures
-from pipeline.dataset.history.log import (
-    CAUSE,
-    ENDS,
-    FIELDS,
-    ID,
-    TIME,
-    all_columns,
-    history_of,
-    history_table,
-    instant,
-    log,
-)
+from pipeline.dataset.history.log import HistoryLog, history_of
 from pipeline.dataset.state import State
-from pipeline.dataset.unread import Crawl
+from pipeline.dataset.unread import PageFates
 from pipeline.errors import UsageError
 from pipeline.spec.keys import advise
 from pipeline.storage.store import Store
@@ -121,8 +103,7 @@ def in_history(
 ) -> Iterator[Comparison]:
     """What the last run found, or all runs `since`. With `reread`, changes of the rules too."""
     history, notes = history_of(store, state), []
-    columns = all_columns(history)
-    when = f">= {instant(_moment(since))}" if since else f"= {instant(history.checked)}"
+    when = f"{'>=' if since else '='} {literal(_moment(since) if since else history.checked)}"
     if not state.manifest.definition.history:
         notes.append(f"The spec no longer has `history: true`. It ends at {history.checked[:19]}.")
     elif not state.is_whole:
@@ -130,25 +111,13 @@ def in_history(
     if not since and history.changed and history.changed != history.checked:
         latest = datetime.fromisoformat(history.changed).isoformat(timespec="seconds")
         notes.append(f"For the latest changes, pass --since {latest}")
-    with open_for_comparing() as database:
-        records = log(database, store, history, columns)
-        found = f"""(
-            SELECT CASE WHEN new.{ENDS} IS NULL THEN 'added' WHEN new.{ID} IS NULL THEN 'removed'
-                    ELSE 'changed' END AS change,
-                struct_pack(*COLUMNS(old.*)) AS old, struct_pack(*COLUMNS(new.*)) AS new,
-                new.{FIELDS} AS fields, new.{CAUSE} AS cause, new.{TIME} AS time
-            FROM (FROM {records} WHERE {TIME} {when} AND ({reread} OR {CAUSE} <> 'rules')) AS new
-            LEFT JOIN {records} AS old ON old.{ID} = new.{ENDS}
-        )"""
+    with compare.open_for_comparing() as database:
+        log = HistoryLog(database, store, history)
         # A change is named by the key of its time, whose columns the present key may lack.
-        keys = [history.eras[-1].key]
-        for era in (era for era in history.eras if era.files and era.key not in keys):
-            table = history_table(database, store, era.files)
-            if database.run(f"FROM {table} WHERE {TIME} {when} LIMIT 1"):
-                keys.append(era.key)
+        found, keys = log.changes(when, reread), log.keys(when)
         key = list(dict.fromkeys(chain(*keys)))
         always = set(key).intersection(*keys)
-        fields = compared_fields(columns, always, state.manifest.definition)
+        fields = compare.compared_fields(log.columns, always, state.manifest.definition)
         changes = _read(database, found, key, fields, "time" if since else "NULL", "cause")
         yield Comparison(key, changes, notes, has_times=bool(since))
 
@@ -181,7 +150,7 @@ def between(
         notes.append(f"With no key, rows are paired by {' and '.join(key)}. Pass --key COLUMN.")
     if definitions[0].fingerprint != definitions[1].fingerprint:
         notes.append("The datasets were made by different specs or versions, which may show here.")
-    with open_for_comparing() as database:
+    with compare.open_for_comparing() as database:
         tables = [database.rows_of(store, state.published.values()) for store, state in (old, new)]
         before, after = kinds = [database.columns(table) for table in tables]
         for (store, state), columns in zip((old, new), kinds, strict=True):
@@ -193,7 +162,7 @@ def between(
                 notes.append(f"The run of {store.location} is unfinished: rows may be missing.")
         if unshared := sorted(before.keys() ^ after.keys()):
             notes.append(f"Not compared, because only one dataset has them: {', '.join(unshared)}.")
-        fields = compared_fields([c for c in after if c in before], key, *definitions)
+        fields = compare.compared_fields([c for c in after if c in before], key, *definitions)
         shared = ", ".join(_comparable(c, before[c], after[c]) for c in (*key, *fields))
         finds_unseen = not unseen and all("_path" in one.order for one in definitions)
         kept = [*key, *fields, *["_path"] * (finds_unseen and "_path" not in key)]
@@ -202,13 +171,15 @@ def between(
         for table, definition, one in zip(tables, definitions, stored, strict=True):
             places = "".join(f", {name(c)}" for c in definition.order if c not in key)
             typed = f"(SELECT {shared}{places} FROM {table})"
-            sides.append(Side(typed, kept, definition.order, captures(*one, definition.order[0])))
-        as_json = json_fields(*stored[0]) & json_fields(*stored[1])
-        differs = difference_tests(database, sides[1].table, fields, as_json, *definitions)
-        left_out = compare(database, sides[0], sides[1], key, differs)
+            sides.append(
+                compare.Side(typed, kept, definition.order, captures(*one, definition.order[0]))
+            )
+        as_json = compare.json_fields(*stored[0]) & compare.json_fields(*stored[1])
+        differs = compare.difference_tests(database, sides[1].table, fields, as_json, *definitions)
+        left_out = compare.by_key(database, sides[0], sides[1], key, differs)
         lacking = [("new._path", "old._path", "added"), ("old._path", "new._path", "removed")]
         for n, (store, commits) in enumerate(stored if finds_unseen else ()):
-            is_unseen = Crawl(database, store, commits, tables[n]).hides(*lacking[n])
+            is_unseen = PageFates(database, store, commits, tables[n]).hides(*lacking[n])
             if count := database.run(f"DELETE FROM differences WHERE {is_unseen}")[0][0]:
                 notes.append(
                     f"Rows that are not shown, because their page could not be read for "

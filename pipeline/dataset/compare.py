@@ -1,11 +1,9 @@
 """Comparing two tables by key, in DuckDB."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple
 
-import duckdb
 import pyarrow as pa
 
 from pipeline.dataset.database import Database, literal, name, names, open_database
@@ -18,7 +16,6 @@ from pipeline.values.json_text import with_sorted_keys
 
 # Past this, a comparison goes on in temporary files.
 open_for_comparing = partial(open_database, memory_limit="2GB", preserve_insertion_order=False)
-_PROBED_ROWS = 20_000
 
 
 class Side(NamedTuple):
@@ -100,7 +97,7 @@ def _content(value: str, kind: Any, field: str, incidental: set[str], as_json: s
     return f"[row({', '.join(inner) or 0}) FOR {record} IN {value}]"
 
 
-def compare(
+def by_key(
     database: Database,
     old: Side,
     new: Side,
@@ -113,38 +110,7 @@ def compare(
     Its columns are `change`, the rows `old` and `new`, and the `fields` that differ between them.
     Pairs of equal rows that meet the condition `also` come with a null `change`.
     """
-    sizes = [_count(database, side.table) for side in (old, new)]
-    starts = (f"(FROM {side.table} LIMIT {_PROBED_ROWS})" for side in (old, new) if side.order)
-    # Looking for repeated keys beforehand takes as long as the join. Its counts show them for free.
-    if all(has_each_key_once(database, start, key) for start in starts):
-        # Past this number of pairs a key repeats, and the join would go on for their square.
-        database.run(f"CREATE SEQUENCE pairs_seen MAXVALUE {min(sizes) + 2}")
-        with suppress(duckdb.SequenceException):
-            _join(database, old, new, key, differs, also, "nextval('pairs_seen') > 0")
-            pairs = database.run("SELECT nextval('pairs_seen') - 1")[0][0]
-            single = [
-                f"(SELECT {side}.* FROM differences WHERE change = '{change}')"
-                for side, change in (("old", "removed"), ("new", "added"))
-            ]
-            if all(
-                pairs + _count(database, rows) == size and has_each_key_once(database, rows, key)
-                for rows, size in zip(single, sizes, strict=True)
-            ):
-                return [LeftOut(), LeftOut()]
     (old, before), (new, after) = (_one_row_a_key(database, s, key, differs) for s in (old, new))
-    _join(database, old, new, key, differs, also, "true")
-    return [before, after]
-
-
-def _join(
-    database: Database,
-    old: Side,
-    new: Side,
-    key: Sequence[str],
-    differs: Mapping[str, str],
-    also: str,
-    for_each_pair: str,
-) -> None:
     listed = ", ".join(f"CASE WHEN {test} THEN {literal(f)} END" for f, test in differs.items())
     is_added, is_removed = (f"{side}.{name(key[0])} IS NULL" for side in ("old", "new"))
     is_changed = " OR ".join(differs.values()) or "false"
@@ -152,57 +118,49 @@ def _join(
         f"struct_pack({', '.join(f'{alias}.{name(column)}' for column in side.kept)}) AS {alias}"
         for alias, side in (("old", old), ("new", new))
     )
-    database.run(f"""CREATE OR REPLACE TABLE differences AS
+    database.run(f"""CREATE TABLE differences AS
         SELECT CASE WHEN {is_added} THEN 'added' WHEN {is_removed} THEN 'removed'
                 WHEN {is_changed} THEN 'changed' END AS change, {", ".join(rows)},
             list_filter([{listed}]::VARCHAR[], lambda x: x IS NOT NULL) AS fields
         FROM {new.table} AS new FULL JOIN {old.table} AS old
             ON {" AND ".join(f"old.{name(column)} = new.{name(column)}" for column in key)}
-        WHERE CASE WHEN {is_added} OR {is_removed} THEN true
-            WHEN {for_each_pair} THEN {is_changed} OR {also} END""")
-
-
-def _count(database: Database, table: str) -> int:
-    return int(database.run(f"SELECT count(*) FROM {table}")[0][0])
-
-
-def is_whole(key: Sequence[str]) -> str:
-    """SQL for whether no part of a row's key is null."""
-    return " AND ".join(f"{name(column)} IS NOT NULL" for column in key)
+        WHERE CASE WHEN {is_added} OR {is_removed} THEN true ELSE {is_changed} OR {also} END""")
+    return [before, after]
 
 
 def has_each_key_once(database: Database, table: str, key: Sequence[str]) -> bool:
     """Whether no key of `table` is null or repeated."""
-    whole = f"CASE WHEN {is_whole(key)} THEN hash({names(key)}) END"
+    whole = f"CASE WHEN {_is_whole(key)} THEN hash({names(key)}) END"
     return bool(database.run(f"SELECT count(*) = count(DISTINCT {whole}) FROM {table}")[0][0])
+
+
+def _is_whole(key: Sequence[str]) -> str:
+    return " AND ".join(f"{name(column)} IS NOT NULL" for column in key)
 
 
 def _one_row_a_key(
     database: Database, side: Side, key: Sequence[str], differs: Mapping[str, str]
 ) -> tuple[Side, LeftOut]:
     """The rule of `keys.ranked`, which `load` has: no null in the key, and of several the last."""
-    if not side.order:
+    if not side.order or has_each_key_once(database, side.table, key):
         return side, LeftOut()
-    table, has_key, digest = side.table, is_whole(key), f"hash({names(key)})"
+    keyed, digest = f"FROM {side.table} WHERE {_is_whole(key)}", f"hash({names(key)})"
     # Ranking every row would take longer than the comparison, and most keys come once.
-    repeated, ranks, times, holders = (database.new_name() for _ in range(4))
-    database.run(f"""CREATE TABLE {repeated} AS
-        SELECT {digest} FROM {table} WHERE {has_key} GROUP BY ALL HAVING count(*) > 1""")
-    contested = f"(FROM {table} WHERE {has_key} AND {digest} IN (FROM {repeated}))"
+    repeated = database.table(f"SELECT {digest} {keyed} GROUP BY ALL HAVING count(*) > 1")
+    contested = f"({keyed} AND {digest} IN (FROM {repeated}))"
     path, *numbers = map(name, side.order)
-    database.connection.register(times, pa.concat_tables(side.captures))
+    times = database.table(pa.concat_tables(side.captures))
     pages = database.batches(f"""SELECT path, max({CAPTURED.name}) AS time FROM {times}
         WHERE path IN (SELECT {path} FROM {contested}) GROUP BY path""").read_all()
     rank = page_ranks(pages["path"].combine_chunks(), pages["time"].combine_chunks())
-    database.connection.register(ranks, pages.append_column("rank", rank))
+    ranks = database.table(pages.append_column("rank", rank))
     last_first = ", ".join(["ranks.rank DESC", *(f"rival.{number} DESC" for number in numbers)])
     identity = ", ".join(f"rival.{name(column)}" for column in key)
-    database.run(f"""CREATE TABLE {holders} AS
+    holders = database.table(f"""
         SELECT rival.* FROM {contested} AS rival JOIN {ranks} AS ranks ON ranks.path = rival.{path}
         QUALIFY row_number() OVER (PARTITION BY {identity} ORDER BY {last_first}) = 1""")
-    kept = f"""(FROM {table} WHERE {has_key} AND {digest} NOT IN (FROM {repeated})
-        UNION ALL FROM {holders})"""
+    kept = f"({keyed} AND {digest} NOT IN (FROM {repeated}) UNION ALL FROM {holders})"
     disagreeing = f"""(SELECT 1 FROM {contested} AS old JOIN {holders} AS new USING ({names(key)})
         WHERE {" OR ".join(differs.values()) or "false"})"""
-    left_out = _count(database, table) - _count(database, kept)
-    return side._replace(table=kept), LeftOut(left_out, _count(database, disagreeing))
+    left_out = database.count(side.table) - database.count(kept)
+    return side._replace(table=kept), LeftOut(left_out, database.count(disagreeing))

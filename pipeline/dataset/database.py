@@ -45,6 +45,11 @@ def literal(text: str) -> str:
     return "'{}'".format(text.replace("'", "''"))
 
 
+def literals(texts: Iterable[str]) -> str:
+    """A list of texts in SQL."""
+    return f"[{', '.join(map(literal, texts))}]::VARCHAR[]"
+
+
 @contextmanager
 def open_database(**settings: Any) -> Iterator["Database"]:
     """An empty database. What outgrows its memory goes to a temporary folder."""
@@ -56,9 +61,9 @@ def open_database(**settings: Any) -> Iterator["Database"]:
                 connection.execute("SET enable_progress_bar = false")
             try:
                 yield Database(connection, Path(folder))
+            except duckdb.InterruptException:
+                raise KeyboardInterrupt from None
             except duckdb.Error as error:
-                if isinstance(error, duckdb.InterruptException):
-                    raise KeyboardInterrupt from None
                 raise RunError(
                     f"DuckDB stopped: {printable(str(error).splitlines()[0], 500)}. If a run is "
                     f"writing, try again. Otherwise check that file, or the free space in "
@@ -74,13 +79,22 @@ class Database:
         self.folder = folder
         self._paths: list[str] = []
 
-    def new_name(self) -> str:
-        """A name that no table has."""
-        return f"table_{uuid.uuid4().hex}"
+    def table(self, content: "str | pa.Table") -> str:
+        """The name of a new table that holds an Arrow table, or the rows of a query."""
+        table = f"table_{uuid.uuid4().hex}"
+        if isinstance(content, str):
+            self.run(f"CREATE TABLE {table} AS {content}")
+        else:
+            self.connection.register(table, content)
+        return table
 
     def run(self, query: str) -> list[tuple[Any, ...]]:
         """The rows that a statement gives."""
         return self.connection.execute(query).fetchall()
+
+    def count(self, table: str) -> int:
+        """The number of rows."""
+        return int(self.run(f"SELECT count(*) FROM {table}")[0][0])
 
     def batches(self, query: str) -> "pa.RecordBatchReader":
         """The rows that a query gives, in flat memory."""
@@ -105,11 +119,11 @@ class Database:
             path = self._local_path(store, places)
             patterns.append(glob.escape(path))
             self._paths += {path, patterns[-1]}
-        return f"read_parquet([{', '.join(map(literal, patterns))}], hive_partitioning = false)"
+        return f"read_parquet({literals(patterns)}, hive_partitioning = false)"
 
     def seal(self) -> None:
         """From now on, only the files that were named so far can be opened."""
-        self.run(f"SET allowed_paths = [{', '.join(map(literal, self._paths))}]")
+        self.run(f"SET allowed_paths = {literals(self._paths)}")
         self.run("SET enable_external_access = false; SET lock_configuration = true")
 
     def _local_path(self, store: Store, places: Sequence[str]) -> str:

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from pipeline import values
 from pipeline.dataset.database import name, open_database
-from pipeline.dataset.history.log import history_of, versions
+from pipeline.dataset.history.log import HistoryLog, history_of
 from pipeline.dataset.state import State
 from pipeline.dataset.tables import OWNER, PROBLEMS
 from pipeline.display import printable
@@ -44,7 +44,7 @@ def answer(
         database.connection.register("problems", _Problems(problems))
         views: dict[str, Callable[[], str]] = {
             "data": lambda: database.rows_of(store, state.published.values()),
-            "history": lambda: versions(database, store, history_of(store, state)),
+            "history": lambda: HistoryLog(database, store, history_of(store, state)).versions(),
         }
         taken = {"problems", *views}
         for view, (its_store, its_state) in others.items():

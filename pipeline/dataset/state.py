@@ -81,8 +81,8 @@ class Era(msgspec.Struct, frozen=True):
     files: list[str] = []
 
 
-class Reading(msgspec.Struct, frozen=True):
-    """How some present versions were last read."""
+class Unseen(msgspec.Struct, frozen=True):
+    """Present versions whose pages could not be read, with how they were last read."""
 
     fingerprint: dict[str, str]
     columns: list[str]
@@ -90,24 +90,23 @@ class Reading(msgspec.Struct, frozen=True):
     """They hold the `id` and `path` of those versions."""
 
 
-class History(msgspec.Struct, frozen=True):
+class History(msgspec.Struct, frozen=True, rename={"compared": "covers", "unchanged": "standing"}):
     """The files that hold the rows' versions, and how far they go."""
 
     eras: list[Era] = []
     places: list[str] = []
     """Files with the present paths of rows that have moved since their version began."""
-    unseen: list[Reading] = []
-    """The versions whose pages could not be read by the last run."""
+    unseen: list[Unseen] = []
     records: int = 0
     fingerprint: dict[str, str] = {}
     """The one under which the present versions were last read."""
-    covers: str = ""
+    compared: str = ""
     """A digest of the key and the commits that they were last compared with."""
     checked: str = ""
     """When the last run with history started."""
     changed: str = ""
     """When the last run that found a change started."""
-    standing: Changes = Changes()
+    unchanged: Changes = Changes()
     """What an unchanged re-run reports."""
 
     @property

@@ -18,8 +18,9 @@ from pipeline.storage.store import Store
 if TYPE_CHECKING:
     from pipeline.dataset.database import Database
 
+# These reasons show that a page gives no rows now.
 _ANSWERS = "('no_match', 'no_rows', 'gone')"
-# The crawler got these, so they hide no other page.
+# The crawler got these pages and could follow their links, so they are no failures of the crawl.
 _NO_FAILURES = "('revisit', 'not_a_page', 'download', 'required')"
 _ARCHIVE = r"(?i)^.*?\.(w?arc|wacz|zip|tar|tgz|tbz2?|txz)(\.(gz|bz2|xz|zst))?(/|$)"
 _COPY = r"(#\d+)+$"
@@ -27,7 +28,7 @@ _HOST = r"(?i)(?:^|/)(?:www\.)?([^/]*\.[a-z][^/]*|[^/]*:\d+|\d+(?:\.\d+){3})/"
 
 
 def page(path: str) -> str:
-    """SQL for the page at a path. Next week's archive has another name, and other copies."""
+    """SQL for a path without its archive and its copy's number, which differ between crawls."""
     return f"regexp_replace(regexp_replace({path}, '{_ARCHIVE}', ''), '{_COPY}', '')"
 
 
@@ -40,27 +41,23 @@ def _host(page: str) -> str:
     return f"regexp_extract({page}, '{_HOST}', 1)"
 
 
-class Crawl:
+class PageFates:
     """What a run learned of each page. `rows` is SQL for the rows of its `commits`."""
 
     def __init__(
         self, database: "Database", store: Store, commits: Collection[Commit], rows: str
     ) -> None:
-        problems, self._answered, self._unread = (database.new_name() for _ in range(3))
         troubled = (c for c in commits if c.counts.failed or c.counts.skipped)
         ledgers = [read_ledger(store, commit, "problems")[0] for commit in troubled]
-        database.connection.register(
-            problems, pa.concat_tables(ledgers or [table_of([], PROBLEMS)])
-        )
+        problems = database.table(pa.concat_tables(ledgers or [table_of([], PROBLEMS)]))
         self._rowless = f"""(SELECT path, {page("path")} AS page, reason FROM {problems}
             WHERE kind IN ('failed', 'skipped'))"""
         # A retry that succeeds makes up for a failure. A redirect does not: `http` leads to `https`
         # at the same path.
-        database.run(f"""CREATE VIEW {self._answered} AS
-                SELECT {page("_path")} AS page FROM {rows}
-                UNION ALL SELECT page FROM {self._rowless} WHERE reason IN {_ANSWERS};
-            CREATE VIEW {self._unread} AS FROM {self._rowless}
-                WHERE reason <> 'redirect' AND page NOT IN (FROM {self._answered})""")
+        self._answered = f"""(SELECT {page("_path")} AS page FROM {rows}
+            UNION ALL SELECT page FROM {self._rowless} WHERE reason IN {_ANSWERS})"""
+        self._unread = f"""(FROM {self._rowless}
+            WHERE reason <> 'redirect' AND page NOT IN (FROM {self._answered}))"""
 
     def may_hide(self, was: str) -> str:
         """SQL for whether a missing row, last seen at the path `was`, may still be on the site."""

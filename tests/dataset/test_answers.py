@@ -132,11 +132,7 @@ def test_an_export_to_stdout_is_exact_in_a_pipe_and_harmless_in_a_terminal(tmp_p
 
 
 @pytest.mark.parametrize("seed", range(4))
-@pytest.mark.parametrize("probed", [0, 100])
-def test_changes_between_datasets_are_those_of_two_dicts(
-    tmp_path, printed, monkeypatch, seed, probed
-):
-    monkeypatch.setattr("pipeline.dataset.compare._PROBED_ROWS", probed)
+def test_changes_between_datasets_are_those_of_two_dicts(tmp_path, printed, seed):
     chance, kept = random.Random(seed), []
     values = [None, [], [{"a": None}], [{"a": 1}], [{"a": 1}, {"a": 2}]]
     for side in ("old", "new"):
@@ -174,8 +170,7 @@ def test_changes_between_datasets_are_those_of_two_dicts(
         ([1] * 200_000, [1] * 200_001, ["changed"]),
     ],
 )
-def test_a_bad_key_is_noticed_wherever_it_is(tmp_path, monkeypatch, old, new, changes):
-    monkeypatch.setattr("pipeline.dataset.compare._PROBED_ROWS", 1)
+def test_a_bad_key_is_noticed_wherever_it_is(tmp_path, old, new, changes):
     old, new = (
         pipeline.open_dataset(write_dataset(tmp_path / side, {"id": ids, "n": range(len(ids))}))
         for side, ids in (("old", old), ("new", new))

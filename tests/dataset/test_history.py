@@ -421,7 +421,7 @@ def test_a_fault_while_keeping_the_earlier_rows_does_not_lose_them(shop, monkeyp
 
     shop.run(history=False)
     with monkeypatch.context() as patch, pytest.raises(pipeline.RunError):
-        patch.setattr("pipeline.dataset.history.recording._count", fail)
+        patch.setattr("pipeline.dataset.history.recording.Recording._count", fail)
         shop.run({"a.html": page("a", 11)})
     assert shop.run().summary() == "0 added, 0 removed, 1 changed (price 1)"
 

@@ -1,4 +1,4 @@
-"""When a run adds to the history. An unchanged re-run gets no further than this, nor to DuckDB."""
+"""Deciding whether a run adds to the history. An unchanged re-run does not load DuckDB."""
 
 import hashlib
 from collections.abc import Collection
@@ -30,7 +30,7 @@ def record_earlier_run(writer: Writer) -> None:
     if writer.incomplete or not all({key, f'field "{key}"'} & columns for key in wanted.key):
         return
     with suppress(UsageError):
-        _bring_up(writer, definition, manifest.commits, manifest.report.started)
+        _update(writer, definition, manifest.commits, manifest.report.started)
         writer.save_history()
 
 
@@ -44,32 +44,34 @@ def record_run(writer: Writer, started: str, allow_shrink: bool) -> Changes | No
     """Add this run's changes to the writer's history, with which it is about to finish."""
     if not writer.definition.history:
         return None
-    return _bring_up(
-        writer, writer.definition, writer.state.working.values(), started, allow_shrink
-    )
+    return _update(writer, writer.definition, writer.state.working.values(), started, allow_shrink)
 
 
-def _bring_up(
+def _update(
     writer: Writer,
     definition: Definition,
     commits: Collection[Commit],
     time: str,
     allow_shrink: bool = False,
 ) -> Changes:
-    history, covers = writer.history or History(), _digest(definition, commits)
-    changes = history.standing
-    if history.covers != covers or (allow_shrink and history.unseen):
-        from pipeline.dataset.history.recording import record
+    history, digest = writer.history or History(), _digest(definition, commits)
+    changes, is_due = history.unchanged, history.compared != digest
+    has_rows = history.eras or any(commit.parts for commit in commits)
+    if has_rows and (is_due or (allow_shrink and history.unseen)):
+        from pipeline.dataset.compare import open_for_comparing
+        from pipeline.dataset.history.log import HistoryLog
+        from pipeline.dataset.history.recording import Recording
 
         earlier = writer.state.manifest.commits
-        earlier = earlier if history.covers == _digest(definition, earlier) else []
-        history, changes = record(
-            writer.store, history, definition, commits, earlier, time, allow_shrink
-        )
-    standing = Changes(
+        earlier = earlier if history.compared == _digest(definition, earlier) else []
+        with open_for_comparing() as database:
+            log = HistoryLog(database, writer.store, history)
+            recording = Recording(log, definition, commits, allow_shrink)
+            history, changes = recording.write(earlier, time)
+    unchanged = Changes(
         unseen=changes.unseen, left_out=changes.left_out, disagreeing=changes.disagreeing
     )
-    writer.history = replace(history, covers=covers, checked=time, standing=standing)
+    writer.history = replace(history, compared=digest, checked=time, unchanged=unchanged)
     return changes
 
 
