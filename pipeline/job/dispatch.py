@@ -50,7 +50,8 @@ def _next_wave(backlog: Backlog, runner: Runner, pending: int) -> list[Batch]:
         size = min(_fair_share(backlog, slots), largest)
         if backlog.is_filling and size < largest and pending + len(wave) >= slots:
             break  # No slot is idle, so a full batch can be waited for.
-        wave.append(Batch(backlog.take(size), seconds, backlog.weight))
+        unlisted = _BATCH_BYTES if backlog.is_filling else 0  # The first waves have to guess.
+        wave.append(Batch(backlog.take(size), seconds, backlog.weight + unlisted))
     return wave
 
 

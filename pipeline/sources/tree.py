@@ -33,8 +33,8 @@ from pipeline.storage.retries import if_readable
 
 _CHUNK = 1000
 # The code that reads, judges and extracts does not fit the processor's cache together.
-# So each step takes this much of small files at a time.
-_RUN_BYTES = 2**20
+# So each step takes a run of files. A longer one would outlast what a slow share has read ahead.
+_RUN_BYTES, _RUN_FILES = 4 * 2**20, 64
 _Chunks = Iterator[list[Input]]
 
 
@@ -261,8 +261,8 @@ class Tree(InPlace):
         def judged(file: Input, item: bytes | Item) -> Item:
             if isinstance(item, bytes):
                 item = kinds.judge(item, file.path, url_of(file.path, root), file_time(file.time))
-            if isinstance(item, Page) and item.url_origin != "name":
-                return replace(item, url_at=url_at)
+                if isinstance(item, Page) and item.url_origin != "name":
+                    return replace(item, url_at=url_at)
             return item
 
         run, held = [], 0
@@ -270,7 +270,8 @@ class Tree(InPlace):
             for file, content in zip(inputs, contents, strict=True):
                 run.append((file, content))
                 may_expand = isinstance(content, bytes) and content.startswith(GZIP)
-                if (held := held + file.size) > _RUN_BYTES or may_expand or file is last:
+                held += _RUN_BYTES if may_expand else file.size
+                if held >= _RUN_BYTES or len(run) == _RUN_FILES or file is last:
                     yield from [(judged(file, content),) for file, content in run]
                     run, held = [], 0
 
