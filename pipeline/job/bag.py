@@ -107,9 +107,9 @@ class LocalRunner:
     def _starts_sharing(self, batch: Batch) -> bool:
         source, file = self._job.source, batch.inputs[0]
         # While more work than a stream waits, each worker is better off with one of its own.
-        may = len(batch.inputs) == 1 < self.slots and batch.bytes_ahead < file.size
-        items = may and not self._is_sharing and isinstance(source, Tree) and source.stream(file)
-        if items:
+        is_alone = len(batch.inputs) == 1 and batch.bytes_ahead < file.size
+        may_share = is_alone and self.slots > 1 and not self._is_sharing
+        if items := may_share and isinstance(source, Tree) and source.stream(file):
             self._is_sharing = True
             # As a daemon, it cannot hold up the exit with a read that hangs.
             Thread(target=self._try, args=(self._share, batch, items), daemon=True).start()

@@ -65,10 +65,8 @@ class Results:
             self._rows += rows
             self._pages.append((self._keys[self.index], page.time, len(rows)))
         self._page_bytes += len(page.body)
-        if (
-            len(self._rows) + len(self._problems) > _PACK_ROWS
-            or self._page_bytes > _PACK_PAGE_BYTES
-        ):
+        records = len(self._rows) + len(self._problems)
+        if records > _PACK_ROWS or self._page_bytes > _PACK_PAGE_BYTES:
             self._pack(table_of([], INPUTS))
 
     def add_non_page(self, item: Skipped | Unreadable) -> None:
