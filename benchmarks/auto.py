@@ -1,7 +1,8 @@
 """How well `suggest` finds a site's labelled fields with no examples, and with one page's.
 
-The sites are from SWDE. A field's score is the F1, over pages, of the column that fits it best. A
-value is right if it equals one of the labelled ones, apart from case, punctuation and its type.
+The sites are from SWDE, or those of references.py. A field's score is the F1, over pages, of the
+column that fits it best. A value is right if it equals one of the labelled ones, apart from case,
+punctuation and its type.
 """
 
 import argparse
@@ -13,7 +14,9 @@ import re
 import statistics
 import time
 from decimal import Decimal
+from pathlib import Path
 
+import references
 from harness import REAL_DATA, scratch
 from pipeline import Page, suggest_spec, values
 from pipeline.extraction.context import Context
@@ -47,7 +50,7 @@ def f1(rows, column, truths):
 
 
 def score(source, truth, with_examples, verbose):
-    first = min(truth)
+    first = next(iter(truth))
     examples = {name: html.unescape(v[0]).strip(": |") for name, v in truth[first].items() if v}
     started = time.perf_counter()
     suggestion = suggest_spec(source, first, examples) if with_examples else suggest_spec(source)
@@ -64,21 +67,30 @@ def score(source, truth, with_examples, verbose):
     return [best for best, _ in scores.values()]
 
 
+def swde_sites(truths):
+    for site, truth in truths.items():
+        packed = {path: (REAL_DATA / "sites" / site / f"{path}.gz").read_bytes() for path in truth}
+        yield site, {path: gzip.decompress(each) for path, each in packed.items()}, None
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", default="", help="a pattern for the sites")
     parser.add_argument("--examples", action="store_true", help="give the first page's values")
     parser.add_argument("--verbose", action="store_true", help="print the specs")
+    parser.add_argument("--references", type=Path, metavar="SHARE", help="such as /usr/share")
     options = parser.parse_args()
     scores = []
     print("| Site | Columns | Seconds | F1 of each field (its column) |\n|---|---|---|---|")
-    for site, truth in json.loads((REAL_DATA / "sites-truth.json").read_bytes()).items():
-        if re.search(options.only, site):
+    truths = json.loads((REAL_DATA / "sites-truth.json").read_bytes())
+    sites = references.sites(options.references) if options.references else swde_sites(truths)
+    for site, pages, fields in sites:
+        if pages and re.search(options.only, site):
             with scratch() as folder:
                 (source := folder / site).mkdir()
-                for path in truth:
-                    packed = (REAL_DATA / "sites" / site / f"{path}.gz").read_bytes()
-                    (source / path).write_bytes(gzip.decompress(packed))
+                for path, body in pages.items():
+                    (source / path).write_bytes(body)
+                truth = references.truth_of(source, fields) if fields else truths[site]
                 scores += score(source, truth, options.examples, options.verbose)
     print(f"Mean F1: {statistics.mean(scores):.3f}")
 
