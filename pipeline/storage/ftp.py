@@ -34,7 +34,7 @@ class FtpFiles(FTPFileSystem):  # type: ignore[misc]
             try:
                 self.ftp.voidresp()
             except ftplib.error_temp:
-                if start + len(data) != end:  # Or it only says that we cut the transfer short.
+                if start + len(data) != end:  # A server also objects when we end a range early.
                     raise
         return data
 

@@ -9,7 +9,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 from pipeline.credentials import LOGIN, hidden
@@ -25,6 +25,7 @@ _LOGIN_OPTIONS = {
     **dict.fromkeys(_SERVERS, ("username", "password")),
 }
 _S3_CONNECTIONS = 64
+_S3_MISSING = ("NoSuchBucket", "NoSuchKey")
 _NO_ROUTE = (errno.EHOSTUNREACH, errno.EHOSTDOWN, errno.ENETUNREACH, errno.ENETDOWN)
 # The libraries' names for a lost connection. Their packages may not be installed.
 _LOST = {
@@ -66,6 +67,12 @@ class NoAnswer(OSError):
     """The server is silent or out of reach, which says nothing about the file."""
 
 
+class _Connection(NamedTuple):
+    files: Any
+    path: str
+    turns: threading.Semaphore
+
+
 class Remote:
     """A URL. Each process connects for itself, with its own environment and fsspec settings.
 
@@ -75,7 +82,7 @@ class Remote:
     def __init__(self, url: str, has_answered: bool = False) -> None:
         self.url, self._has_answered = url, has_answered
         self._connecting = threading.Lock()
-        self._connection: tuple[Any, str, threading.Semaphore] | None = None
+        self._connection: _Connection | None = None
         self._path: str | None = None
         self._silent_since = self._refusing_until = 0.0
 
@@ -93,7 +100,7 @@ class Remote:
     def path(self) -> str:
         """What the file system calls the URL. Only the top of a server ends in a slash."""
         if self._path is None:
-            self._path = self._patiently(self._connect)[1]
+            self._path = self._patiently(self._connect).path
         return self._path
 
     def call(
@@ -114,7 +121,7 @@ class Remote:
     def is_answering(self) -> bool:
         """Whether one small request gets an answer, even a refusal."""
         try:
-            self._call_once("info", self._connect()[1])
+            self._call_once("info", self._connect().path)
         except OSError as error:
             # An FTP server that admits no further connection may be serving the others well.
             return not isinstance(error, NoAnswer) or str(error.strerror).startswith("421 ")
@@ -142,7 +149,7 @@ class Remote:
         while True:
             began = time.monotonic()
             try:
-                return with_retries(attempt, may_pass=self._may_pass)
+                return with_retries(attempt, may_pass=_may_pass)
             except NoAnswer:
                 if not self._has_answered:
                     raise
@@ -155,20 +162,16 @@ class Remote:
                     raise stalled(self.shown) from None
                 time.sleep(answer_seconds() / 45)
 
-    @staticmethod
-    def _may_pass(error: BaseException) -> bool:
-        return type(error) is OSError and error.errno == errno.EIO
-
     def _call_once(self, method: str, *arguments: Any, **options: Any) -> Any:
         while True:
-            with (connection := self._connect())[2]:
-                if connection is self._connection:  # Or it broke while this call awaited its turn.
+            with (connection := self._connect()).turns:
+                if connection is self._connection:  # It may have broken while this call waited.
                     with self._translating(connection):
-                        result = getattr(connection[0], method)(*arguments, **options)
+                        result = getattr(connection.files, method)(*arguments, **options)
                     self._has_answered, self._silent_since = True, 0
                     return result
 
-    def _connect(self) -> tuple[Any, str, threading.Semaphore]:
+    def _connect(self) -> _Connection:
         with self._connecting:
             if time.monotonic() < self._refusing_until:
                 raise stalled(self.shown)
@@ -177,11 +180,11 @@ class Remote:
                     files, path = _filesystem(self.url)
                 # Requests that overlap on one connection of FTP or SFTP get each other's answers.
                 turns = getattr(files, "calls_at_once", _S3_CONNECTIONS if files.async_impl else 1)
-                connection = self._connection = files, path, threading.Semaphore(turns)
+                connection = self._connection = _Connection(files, path, threading.Semaphore(turns))
             return connection
 
     @contextmanager
-    def _translating(self, connection: tuple[Any, ...] | None) -> Iterator[None]:
+    def _translating(self, connection: _Connection | None) -> Iterator[None]:
         try:
             yield
         except UsageError:
@@ -198,7 +201,7 @@ class Remote:
                 raise OSError(errno.ECONNABORTED, ours.strerror, self.shown) from None
             if ours.errno != errno.EIO:  # "Missing" and "forbidden" are answers too.
                 self._silent_since = 0
-            is_broken = ours.errno == errno.EIO and connection and not connection[0].async_impl
+            is_broken = ours.errno == errno.EIO and connection and not connection.files.async_impl
             if is_broken and connection is self._connection:
                 self._connection = None  # SFTP and the like do not connect again.
             raise ours from None
@@ -211,8 +214,18 @@ class Remote:
             return NoAnswer(errno.EIO, text.rstrip("."), self.shown)
         number = _error_number(error)
         # Most file systems give only the path. S3 says whether the bucket or the key is missing.
-        is_bare = number == errno.ENOENT and "does not exist" not in text
+        is_bare = number == errno.ENOENT and _s3_code(error.__cause__) not in _S3_MISSING
         return OSError(number, "not found" if is_bare else text.rstrip("."), self.shown)
+
+
+def _may_pass(error: BaseException) -> bool:
+    return type(error) is OSError and error.errno == errno.EIO
+
+
+def _s3_code(error: BaseException | None) -> str | None:
+    """The code in a botocore error."""
+    response = getattr(error, "response", None)
+    return response.get("Error", {}).get("Code") if isinstance(response, dict) else None
 
 
 def _is_lost(error: BaseException | None) -> bool:
@@ -224,8 +237,9 @@ def _is_lost(error: BaseException | None) -> bool:
         or getattr(error, "errno", None) in _NO_ROUTE
         or any(kind.__name__ in _LOST for kind in type(error).__mro__)
         or type(error).__name__ == "SSHException"  # Its subclasses are refusals.
+        # FTP's reply code, and the timeouts for which smbprotocol and paramiko have no type.
         or str(error).startswith(("421 ", "Connection timeout", "Authentication timeout"))
-        or (getattr(error, "response", None) is not None and "(SlowDown)" in str(error))
+        or _s3_code(error) == "SlowDown"
         or _is_lost(error.__cause__)
     )
 
@@ -266,7 +280,7 @@ def _filesystem(url: str) -> tuple[Any, str]:
     else:
         filesystem, path = fsspec.url_to_fs(url, **options)
         path = path.rstrip("/")
-    # Other processes change what is listed. SFTP refuses this as an option.
+    # Other processes change the files, so listings are not cached. SFTP takes no such option.
     filesystem.dircache.use_listings_cache = False
     return filesystem, path
 
@@ -277,7 +291,7 @@ def _s3(**options: Any) -> Any:
     base: Any = import_extra("s3fs", "s3").S3FileSystem
 
     class LiteralKeys(base):  # type: ignore[misc]
-        retries = 1  # `Remote` tries again, and must see the time pass.
+        retries = 1  # `Remote` does the retrying, so that it can keep to its deadline.
 
         def split_path(self, path: str) -> tuple[str, str, None]:
             """s3fs would answer for the saved page `view?versionId=3` with the page `view`."""
@@ -289,7 +303,7 @@ def _s3(**options: Any) -> Any:
     if "AWS_MAX_ATTEMPTS" not in os.environ:
         client["retries"] = {"total_max_attempts": 2}
     options["config_kwargs"] = client | fsspec.config.conf.get("s3", {}).get("config_kwargs", {})
-    options["max_concurrency"] = 1  # Or each read first asks for the size.
+    options["max_concurrency"] = 1  # With more, each read first asks for the size.
     return LiteralKeys(**options)
 
 
@@ -300,7 +314,7 @@ def _http(**options: Any) -> Any:
 
     class WithHeaders(base):  # type: ignore[misc,valid-type]
         def charset(self, url: str) -> Any:
-            """fsspec's `info` drops it."""
+            """The charset of the Content-Type header, which fsspec's `info` leaves out."""
             return fsspec.asyn.sync(self.loop, self._charset, url)
 
         async def _charset(self, url: str) -> Any:

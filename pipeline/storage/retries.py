@@ -41,21 +41,14 @@ def with_retries(
     retries: int = 4,
 ) -> R:
     """`call(*arguments)`, tried again with exponential backoff after errors that may pass."""
-    try:
-        return call(*arguments)
-    except OSError as error:
-        if not may_pass(error):
-            raise
-    # Only after a failure: entering tenacity takes longer than reading a page from a local disk.
-    import tenacity
-
-    time.sleep(_FIRST_PAUSE_SECONDS)
-    return tenacity.Retrying(
-        retry=tenacity.retry_if_exception(may_pass),
-        stop=tenacity.stop_after_attempt(retries),
-        wait=tenacity.wait_exponential(2 * _FIRST_PAUSE_SECONDS),
-        reraise=True,
-    )(call, *arguments)
+    for attempt in range(retries):
+        try:
+            return call(*arguments)
+        except OSError as error:
+            if not may_pass(error):
+                raise
+        time.sleep(_FIRST_PAUSE_SECONDS * 2**attempt)
+    return call(*arguments)
 
 
 def when_free(call: Callable[[*Arguments], R], *arguments: *Arguments) -> R:

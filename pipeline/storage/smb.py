@@ -147,7 +147,7 @@ class SmbFiles(AbstractFileSystem):  # type: ignore[misc]
         return replies
 
     def _handle(self, path: str, mode: str = "rb", **options: Any) -> Any:
-        options |= self._login | {"share_access": "rwd"}  # Or it is locked against other workers.
+        options |= self._login | {"share_access": "rwd"}  # By default, it would lock others out.
         return smbclient.open_file(self._unc(path), mode, buffering=0, **options)
 
     def _unc(self, path: str) -> str:

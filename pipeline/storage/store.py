@@ -71,6 +71,13 @@ def _not_a_folder(out: str) -> UsageError:
     return UsageError(f"{out} is a file, and a dataset is a folder. Name a folder.")
 
 
+def _locked_another_way(out: str, way: str) -> UsageError:
+    return UsageError(
+        f"{out} was last written by its {way}, and a path and a URL cannot share a lock. "
+        f"Give the {way}, or delete its {LOCK} while no run is writing to it."
+    )
+
+
 def _new_draft() -> str:
     return f"{DRAFTS}/{uuid.uuid4().hex}.tmp"
 
@@ -148,6 +155,10 @@ class LocalStore:
     def lock(self, folders: Iterable[str] = ()) -> AbstractContextManager[None]:
         for folder in (DRAFTS, *folders):
             Path(self.location, folder).mkdir(parents=True, exist_ok=True)
+        with suppress(OSError):  # A run by URL leaves its folder of claims, empty if it has ended.
+            Path(self.location, LOCK).rmdir()
+        if Path(self.location, LOCK).is_dir():
+            raise _locked_another_way(self.location, "URL")
         return locked(Path(self.location, LOCK), in_use(self.location))
 
 
@@ -199,7 +210,7 @@ class RemoteStore:
 
     def move(self, source: str, target: str) -> None:
         if self._protocol in _AZURE:
-            # Its copy returns before it is done, and fails if the source is deleted meanwhile.
+            # Azure's copy returns before it is done, and fails if the source is deleted meanwhile.
             self.create({target: read_bytes(self, source)})
             self.remove([source])
         elif self._is_object_store:
@@ -216,16 +227,14 @@ class RemoteStore:
 
     @contextmanager
     def lock(self, folders: Iterable[str] = ()) -> Iterator[None]:
-        # In a bucket, a folder of the same name would hide the file. An empty one marks a folder.
+        # In a bucket, an object and a folder can have one name. An empty object marks a folder.
         with if_readable():
-            info = self._info("")
-            if info["type"] == "file" and info["size"] and not self._holds_state():
+            info, is_bucket = self.remote.call("info", self._path("")), self._is_object_store
+            is_file = info["type"] == "file" and info["size"]
+            if is_file and not (is_bucket and self.children("_state")):
                 raise _not_a_folder(self.location)
-            if not self._is_object_store and self._info(LOCK)["type"] == "file":
-                raise UsageError(
-                    f"{self.location} was written by its path, whose lock a URL cannot take. "
-                    f"Give the path, or delete its {LOCK} while no run is writing to it."
-                )
+            if not is_bucket and self.remote.call("info", self._path(LOCK))["type"] == "file":
+                raise _locked_another_way(self.location, "path")
         for folder in () if self._is_object_store else (DRAFTS, LOCK, *folders):
             self.remote.call("makedirs", self._path(folder), exist_ok=True)
         with Lease(self.remote, self._path(LOCK)) as lease:
@@ -242,12 +251,6 @@ class RemoteStore:
     @property
     def _protocol(self) -> str:
         return self.location.partition("://")[0].rpartition("::")[2]
-
-    def _info(self, name: str) -> Any:
-        return self.remote.call("info", self._path(name))
-
-    def _holds_state(self) -> bool:
-        return self._is_object_store and bool(self.children("_state"))
 
     def _change(self, method: str, *arguments: Any) -> None:
         """Another run may take over while a call waits, so each attempt checks the lease."""

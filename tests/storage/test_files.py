@@ -45,12 +45,12 @@ def test_only_windows_waits_for_a_file_that_is_refused(pauses, monkeypatch):
         retries.when_free(fail, [errno.EACCES])
 
 
-def test_a_plain_listing_loads_no_library_for_retries_or_globs(tmp_path):
+def test_a_plain_listing_loads_no_library_for_globs(tmp_path):
     (tmp_path / "a.html").write_text("<p>")
     script = (
         "import collections, sys; from pipeline.sources.opening import open_source;"
         "assert list(open_source(sys.argv[1]).list(collections.Counter()));"
-        "assert not {'tenacity', 'wcmatch'} & sys.modules.keys()"
+        "assert 'wcmatch' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", script, tmp_path], check=True)
 

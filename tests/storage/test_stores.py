@@ -30,3 +30,28 @@ def test_a_move_on_azure_does_not_rely_on_its_copy(monkeypatch):
     store.create({"staged": b"rows"})
     store.move("staged", "part")
     assert (store.children(), read_bytes(store, "part")) == (["part"], b"rows")
+
+
+def test_a_path_and_a_url_never_hold_the_lock_together(tmp_path):
+    by_path, by_url = open_store(tmp_path), open_store(f"local://{tmp_path}")
+    with by_url.lock(), pytest.raises(UsageError, match="by its URL"), by_path.lock():
+        pass
+    with by_path.lock(), pytest.raises(UsageError, match="by its path"), by_url.lock():
+        pass
+
+
+@pytest.mark.parametrize(
+    ("code", "kind"), [("SlowDown", remote.NoAnswer), ("NoSuchBucket", FileNotFoundError)]
+)
+def test_an_s3_error_is_known_by_its_code(monkeypatch, code, kind):
+    errors = pytest.importorskip("s3fs.errors")
+    from botocore.exceptions import ClientError
+
+    class Refusing(MemoryFileSystem):
+        def cat_file(self, path):
+            answer = {"Error": {"Code": code, "Message": "Reworded"}}
+            raise errors.translate_boto_error(ClientError(answer, "GetObject"))
+
+    monkeypatch.setattr(remote, "_filesystem", lambda url: (Refusing(), "box"))
+    with pytest.raises(kind, match="Reworded"):
+        remote.Remote("s3://box").call("cat_file", "box/a")
