@@ -14,7 +14,7 @@ from pipeline.api.run import SpecLike, checked_spec, unused_modules
 from pipeline.cluster.in_worker.tasks import FrameTask
 from pipeline.cluster.messages import BatchRequest
 from pipeline.cluster.shipping import shipment_of
-from pipeline.cluster.spot_check import checksums
+from pipeline.cluster.spot_check import samples
 from pipeline.dataset.frames import dask_dtype, dask_meta, with_float_prices
 from pipeline.errors import UsageError
 from pipeline.globs import PathFilter
@@ -69,7 +69,7 @@ def extract(
 
 def _request(source: Source, batch: bytes) -> bytes:
     inputs = decode_inputs(batch)
-    return BatchRequest(Batch(inputs), checksums(source, inputs) if _has_client() else {}).encoded()
+    return BatchRequest(Batch(inputs), samples(source, inputs) if _has_client() else {}).encoded()
 
 
 def _has_client() -> bool:

@@ -1,6 +1,5 @@
 """A cluster's folder: the one configuration that every node and client reads."""
 
-import difflib
 import ipaddress
 import os
 import re
@@ -14,6 +13,7 @@ from pipeline.cluster.mounts import Names, checked
 from pipeline.display import argument
 from pipeline.errors import SpecError, UsageError
 from pipeline.spec.document import as_text, as_texts, read_yaml
+from pipeline.spec.keys import known_keys, within
 
 FILE = "cluster.yaml"
 DEFAULT_PORT = 8786
@@ -93,15 +93,10 @@ def load(folder: str | os.PathLike[str]) -> Config:
     document, origin = read_yaml(path / FILE)
     settings: dict[str, Any] = {}
     with origin.locating():
-        for key, value in document.items() if isinstance(document, dict) else ():
-            if key not in _READERS:
-                close = difflib.get_close_matches(key.lower(), _READERS, 1) or _READERS
-                raise SpecError(f"is not a setting. Use {', '.join(close)}.", (key,))
-            try:
-                if value != "":
-                    settings[key] = _READERS[key](value)
-            except SpecError as error:
-                raise SpecError(str(error), (key,)) from None
+        stated = known_keys(document, _READERS) if isinstance(document, dict) else {}
+        for key in (key for key in stated if stated[key] != ""):
+            with within(key):
+                settings[key] = _READERS[key](stated[key])
         if "host" not in settings:
             raise SpecError("is missing. Name the scheduler's machine: host: NAME", ("host",))
     return Config(path, **settings)

@@ -4,7 +4,7 @@ from typing import TypedDict
 
 import msgspec
 
-from pipeline.cluster.spot_check import Checksums
+from pipeline.cluster.spot_check import Samples
 from pipeline.job.batch import Batch
 
 
@@ -12,7 +12,7 @@ class BatchRequest(msgspec.Struct, frozen=True):
     """What the client asks. A batch with no inputs only asks whether the node is ready."""
 
     batch: Batch
-    checksums: Checksums = {}
+    samples: Samples = {}
     is_trial: bool = False
     """Only the doubts are wanted, and nothing is written."""
     may_write: bool = True
@@ -34,8 +34,8 @@ class BatchReply(TypedDict, total=False):
     """In place of `files`: the token for which the worker hands them over."""
     doubts: dict[int, str]
     """What may be wrong with the node, by the index of each input whose failure suggests it."""
-    unlike: dict[int, tuple[int, int]]
-    """The checksums of files that may not be the client's, by the index of their input."""
+    unconfirmed: dict[int, tuple[int, float, int, int]]
+    """The `Sample` of each file that may not be the client's, by the index of its input."""
     problem: str
     """Why the node cannot do the work, with the remedy."""
     error: bytes

@@ -1,9 +1,7 @@
 """A job in a guarded process on a node, which may lack what the client has."""
 
 import dataclasses
-import os
 import pickle
-from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -16,11 +14,13 @@ from pipeline.cluster.messages import BatchReply, BatchRequest
 from pipeline.errors import PipelineError, RunError
 from pipeline.guard.tracker import Tracker
 from pipeline.job.batch import Batch, Job
+from pipeline.sources.place import InPlace, LocalPlace
 from pipeline.storage.store import RemoteStore, Store, read_bytes
 
 # Failures of a page that may be the machine's doing.
 _DOUBTFUL = ("missing_module", "unreadable")
 _MAX_DOUBTS = 20
+_URL_ADVICE = "Give its workers the client's credentials, and the same server."
 _MOUNT_ADVICE = (
     "Mount the share there. If its path differs, start the workers with --mount THERE=HERE, "
     f"or set {mounts.VARIABLE}=THERE=HERE for a plain `dask worker`."
@@ -72,7 +72,10 @@ class NodeJob:
         if request.is_trial:
             return reply
         if job.output:
-            reply["unlike"] = spot_check.unlike_listing(job.source, batch.inputs[: done.finished])
+            # The last input may be half read, and have given rows.
+            read = batch.inputs[: done.finished + 1]
+            found = spot_check.unconfirmed(job.source, read, request.samples)
+            reply["unconfirmed"] = {index: (*sample,) for index, sample in found.items()}
         if files and not (request.may_write and self._write(files)):
             reply["files"] = files
         if not job.output and (rest := batch.rest(done)):
@@ -84,18 +87,19 @@ class NodeJob:
         """The job at the first place that proves to hold the client's files."""
         source = self._job.source
         if source.root is None:
-            if not request.batch.inputs and not _has_listing(self._job):
-                raise _Unfit(
-                    f"it cannot see the source {source.location}. "
-                    "Give its workers the client's credentials."
-                )
+            place = source.place if isinstance(source, InPlace) else None
+            if spot_check.first_difference(source, request.samples) or (
+                place and not request.batch.inputs and not place.is_present()
+            ):
+                raise _Unfit(f"it cannot see the client's {source.location}. {_URL_ADVICE}")
             return self._job
         fault = f"it cannot see the source {source.root}."
         for root in mounts.candidates(source.root):
-            if root in self._found_roots or _is_present(root):
+            if root in self._found_roots or LocalPlace(root).is_present():
                 self._found_roots.add(root)
-                if (different := spot_check.first_difference(root, request.checksums)) is None:
-                    return self._job.at(root)
+                job = self._job.at(root)
+                if not (different := spot_check.first_difference(job.source, request.samples)):
+                    return job
                 fault = f"its {different} is missing, unreadable or not the client's."
         raise _Unfit(f"{fault} {_MOUNT_ADVICE}")
 
@@ -119,22 +123,6 @@ class NodeJob:
                 read_bytes(store, self.marker)
                 return store
         return None
-
-
-def _has_listing(job: Job) -> bool:
-    try:
-        return any(not file.fault for inputs in job.source.list(Counter()) for file in inputs)
-    except PipelineError as error:
-        if isinstance(error.__cause__, ImportError):
-            raise
-        return False
-
-
-def _is_present(folder: str) -> bool:
-    """Whether a folder has something in it. An idle mount point is empty."""
-    with suppress(OSError), os.scandir(folder) as entries:
-        return next(entries, None) is not None
-    return False
 
 
 def _doubts(batch: Batch, result: Any) -> dict[int, str]:

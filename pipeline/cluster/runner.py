@@ -37,6 +37,8 @@ _RETRIES, _SUBMISSIONS = 3, 3
 # A share may take a moment to show the files that another machine has written.
 _ARRIVAL_SECONDS = 15
 _HAND_OVER_SECONDS = 120
+# A problem that a worker has and the client has not, with a request that shows it.
+_Fault = tuple[str, BatchRequest]
 
 
 @contextmanager
@@ -79,6 +81,7 @@ class ClusterRunner:
         self._ended: queue.SimpleQueue[tuple[Batch, Any]] = queue.SimpleQueue()
         self._losses: Counter[tuple[int, str]] = Counter()
         self._may_write = True
+        self._on_our_server: set[str] = set()
         self._refresh_at = self._last_progress = time.monotonic()
         self._stalls = 0
 
@@ -122,7 +125,7 @@ class ClusterRunner:
         except queue.Empty:
             self._resubmit_if_overdue()
             return None
-        if id(batch) not in self._pending:  # Its twin was quicker.
+        if id(batch) not in self._pending:  # It was submitted twice, and the other came first.
             return None
         for future in self._pending.pop(id(batch))[1]:
             future.release()
@@ -148,8 +151,8 @@ class ClusterRunner:
             briefly(partial(self._store.remove, [marker_of(self._run)]))
 
     def _request(self, batch: Batch, is_trial: bool = False) -> BatchRequest:
-        checksums = spot_check.checksums(self._job.source, batch.inputs)
-        return BatchRequest(batch, checksums, is_trial, self._may_write)
+        samples = spot_check.samples(self._job.source, batch.inputs)
+        return BatchRequest(batch, samples, is_trial, self._may_write)
 
     async def _fetch(self, batch: Batch, future: "Future[Any]") -> None:
         """On the client's event loop, so that a result which is slow to come holds up no other."""
@@ -195,10 +198,10 @@ class ClusterRunner:
 
     def _accept(self, batch: Batch, worker: str, reply: BatchReply) -> Done | None:
         """The batch's result, or None if the worker is at fault and another must do it."""
-        if fault := self._fault(batch, reply):
+        if fault := self._fault(batch, worker, reply):
             problem, trial = fault
             self._count_loss(batch, f"on the worker {worker}, {problem}", worker)
-            refusal = Refusal(self._run, problem, self._request(trial, is_trial=True).encoded())
+            refusal = Refusal(self._run, problem, trial.encoded())
             _in_background(partial(self._client.run, workers=[worker]), refusal).join(3)
             self._roster.note(worker, f"takes no work: {problem}")
             return None
@@ -215,22 +218,34 @@ class ClusterRunner:
             return None
         return done
 
-    def _fault(self, batch: Batch, reply: BatchReply) -> tuple[str, Batch] | None:
-        """A problem that the worker has and the client has not, with a batch that shows it."""
+    def _fault(self, batch: Batch, worker: str, reply: BatchReply) -> _Fault | None:
         if "problem" in reply:
             self._try_here(batch)
-            return reply["problem"], batch
-        for index, checksum in reply.get("unlike", {}).items():
-            if not spot_check.is_ours(self._job.source, file := batch.inputs[index], checksum):
-                problem = f"its {file.path} is not the client's. Mount the share there."
-                return problem, Batch([file], batch.seconds)
+            return reply["problem"], self._request(batch, is_trial=True)
+        if worker not in self._on_our_server and (fault := self._other_file(batch, reply)):
+            return fault
+        if self._job.source.root is None and reply.get("unconfirmed"):
+            self._on_our_server.add(worker)
         if doubts := reply.get("doubts"):
             # With time to spare, since the client may be slower and must get as far.
             trial = Batch([batch.inputs[index] for index in doubts], 4 * batch.seconds)
             ours = self._try_here(trial)
             for number, problem in enumerate(doubts.values()):
                 if number not in ours["doubts"]:
-                    return problem, Batch([trial.inputs[number]], batch.seconds)
+                    return problem, self._request(
+                        Batch([trial.inputs[number]], batch.seconds), True
+                    )
+        return None
+
+    def _other_file(self, batch: Batch, reply: BatchReply) -> _Fault | None:
+        """The first file that the worker has read and that differs from the client's."""
+        for index, values in reply.get("unconfirmed", {}).items():
+            source, file, theirs = self._job.source, batch.inputs[index], spot_check.Sample(*values)
+            ours = spot_check.sample(source, name := source.file_of(file), theirs.length)
+            if not ours or not spot_check.is_same(file, ours, theirs):
+                expected = {os.fsencode(name): ours} if ours else {}
+                trial = BatchRequest(Batch([file], batch.seconds), expected, is_trial=True)
+                return f"its {name} is not the client's. Give it the share, not a copy.", trial
         return None
 
     def _try_here(self, batch: Batch) -> BatchReply:

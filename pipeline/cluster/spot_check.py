@@ -1,70 +1,103 @@
-"""Shows that a node has the client's files, and not an old or partial copy at the same path."""
+"""Shows that a node has the client's files, and not an old or partial copy at the same path.
+
+A node's file is the client's if it has the same size and time, or else the same content. On a share
+the times agree, so the client need not read what the nodes read.
+"""
 
 import os
 import zlib
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import lru_cache
+from typing import NamedTuple
 
 from pipeline.page import MAX_PAGE_BYTES
 from pipeline.sources.base import Input, Locatable
+from pipeline.sources.place import InPlace
 
-_CHECKED_BYTES = 256 * 2**10
-# A file's size and the checksum of its start, by its path below the source's root.
-Checksums = dict[bytes, tuple[int, int]]
+_START_BYTES = 256 * 2**10
 
 
-def checksums(source: Locatable, inputs: Sequence[Input]) -> Checksums:
-    """On the client: those of the files that hold a batch's first and last input."""
-    if (root := source.root) is None:
+class Sample(NamedTuple):
+    """What one machine sees of a file."""
+
+    size: int
+    time: float
+    length: int
+    checksum: int
+    """Of its first `length` bytes. Files behind a URL are not read, and have their time here."""
+
+
+# By the path below the source's root.
+Samples = dict[bytes, Sample]
+
+
+def samples(source: Locatable, inputs: Sequence[Input]) -> Samples:
+    """On the client: the start of a batch's first and last file, and the times of its archives."""
+    if source.root is None:
         return {}
-    names = {os.fsencode(source.file_of(file)) for file in (inputs[0], inputs[-1])}
-    return {name: found for name in names if (found := _checksum(root, name, _CHECKED_BYTES))}
+    lengths = {source.file_of(file): 0 for file in inputs if _is_part(file)}
+    lengths |= {source.file_of(file): _START_BYTES for file in (inputs[0], inputs[-1])}
+    found = {os.fsencode(name): sample(source, name, length) for name, length in lengths.items()}
+    return {name: one for name, one in found.items() if one}
 
 
-def first_difference(root: str, expected: Checksums) -> str | None:
+def first_difference(source: Locatable, expected: Samples) -> str | None:
     """On a node: a file that is missing or differs. A log may have grown in the meantime."""
-    for path, (size, checksum) in expected.items():
-        found = _checksum(root, path, min(size, _CHECKED_BYTES))
-        if found is None or found[0] < size or found[1] != checksum:
-            return _join(root, path)
+    for name, theirs in expected.items():
+        ours = sample(source, os.fsdecode(name), theirs.length)
+        if ours is None or ours.size < theirs.size or ours.checksum != theirs.checksum:
+            return os.path.join(source.root or "", os.fsdecode(name))
     return None
 
 
-def unlike_listing(source: Locatable, inputs: Sequence[Input]) -> dict[int, tuple[int, int]]:
-    """On a node: the checksums of page files whose size or time is not as listed, by index.
-
-    On a share there are next to none, so the client need not read what the nodes read.
-    """
-    root, unlike = source.root, {}
-    for index, file in enumerate(inputs):
-        if not root or not isinstance(file.stamp, str) or len(file.where) > 1:
+def unconfirmed(source: Locatable, inputs: Sequence[Input], sent: Samples) -> dict[int, Sample]:
+    """On a node: the files that the client must compare with its own, by their input's index."""
+    if source.root is None:  # A URL may lead each machine to another server. One file shows that.
+        first = sample(source, source.file_of(inputs[0]), 0) if inputs else None
+        return {0: first} if first else {}
+    found = {}
+    for name, index in {source.file_of(file): n for n, file in enumerate(inputs)}.items():
+        file, theirs, ours = inputs[index], sent.get(os.fsencode(name)), sample(source, name, 0)
+        size, time = theirs[:2] if theirs and _is_part(file) else (file.size, file.time)
+        # Only logs are not `InPlace`. Comparing one that grows would read it for each batch.
+        if not ours or time is None or (ours.size > size and not isinstance(source, InPlace)):
             continue
-        name, listed = os.fsencode(source.file_of(file)), int(file.stamp.partition(" ")[0])
-        with suppress(OSError):
-            status = os.stat(_join(root, name))
-            # Some ways to mount a share round the time.
-            tick = 10**3 if status.st_mtime_ns % 10**9 else 10**9
-            if status.st_size == file.size and abs(status.st_mtime_ns - listed) < tick:
-                continue
-            if found := _checksum(root, name, MAX_PAGE_BYTES):
-                unlike[index] = found
-    return unlike
+        # Some ways to mount a share round the time.
+        if ours.size != size or abs(ours.time - time) >= (2e-6 if ours.time % 1 else 1):
+            found[index] = sample(source, name, size if _is_part(file) else MAX_PAGE_BYTES) or ours
+    return found
 
 
-def is_ours(source: Locatable, file: Input, checksum: tuple[int, int]) -> bool:
-    """On the client: whether what `unlike_listing` found is the file's content here too."""
-    name = os.fsencode(source.file_of(file))
-    return _checksum(str(source.root), name, MAX_PAGE_BYTES) == checksum
+def is_same(file: Input, ours: Sample, theirs: Sample) -> bool:
+    """On the client. An archive may be growing, and what it has gained is not read."""
+    return ours.checksum == theirs.checksum and (_is_part(file) or ours.size == theirs.size)
 
 
-def _checksum(root: str, path: bytes, most: int) -> tuple[int, int] | None:
-    try:
-        with open(_join(root, path), "rb") as file:
-            size = os.fstat(file.fileno()).st_size
-            return size, zlib.crc32(file.read(min(size, most)))
-    except OSError:
-        return None
+def sample(source: Locatable, name: str, most: int) -> Sample | None:
+    """A file with the checksum of at most so many bytes, or None if it cannot be read."""
+    with suppress(OSError):
+        if source.root is not None:
+            status = os.stat(path := os.path.join(source.root, name))
+            length, version = min(status.st_size, most), (status.st_ctime_ns, status.st_mtime_ns)
+            checksum = _checksum(path, length, *version) if length else 0
+            return Sample(status.st_size, status.st_mtime, length, checksum)
+        if isinstance(source, InPlace):
+            file = source.place.stat(name)
+            return Sample(file.size, file.time or 0, 0, int(file.time or 0))
+    return None
 
 
-def _join(root: str, path: bytes) -> str:
-    return os.path.join(root, os.fsdecode(path))
+def _is_part(file: Input) -> bool:
+    """Whether the input is a part of an archive, a pack or a log, and not a page's own file."""
+    return len(file.where) > 1
+
+
+@lru_cache
+def _checksum(path: str, length: int, *version: int) -> int:
+    """Cached for each `version` of the file, since many batches may share a large archive."""
+    checksum = 0
+    with open(path, "rb") as file:
+        while piece := file.read(min(length - file.tell(), 2**20)):
+            checksum = zlib.crc32(piece, checksum)
+    return checksum

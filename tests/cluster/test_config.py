@@ -62,7 +62,7 @@ def test_every_commented_setting_works_as_written(folder):
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        ("wokers: 2", ":2: wokers is not a setting. Use workers."),
+        ("wokers: 2", ':2: wokers is not a known key. Did you mean "workers"'),
         ("workers: 0", ":2: workers must be a whole number"),
         ("port: 70000", "must be a port"),
         ("memory_limit: 4", "must be a size"),

@@ -9,6 +9,7 @@ import subprocess
 import pytest
 
 import pipeline
+from made_archives import tar_of
 from support import SHOP_SPEC, cli_json, product, stored_rows, wait_until, write_files, write_shop
 
 
@@ -68,6 +69,24 @@ def test_a_copy_that_differs_in_one_page_gives_no_row_for_it(plain, processes, t
     plain.worker("good")
     assert run.wait(60) == 0
     assert {row["t"] for row in stored_rows(out)} == {f"Item {n}" for n in range(300)}
+
+
+@pytest.mark.parametrize("by_url", [False, True])
+def test_a_stale_archive_gives_no_row_and_an_equal_copy_does(
+    plain, processes, tmp_path, out, by_url
+):
+    pages = {f"{n}.html": f"<!--{'x' * 9000}-->{product(n)}".encode() for n in range(40)}
+    shop = write_files(tmp_path / "now", {"a.tar": tar_of(pages)})
+    stale = (shop / "a.tar").read_bytes().replace(b"Item 39", b"Past 39")
+    os.utime(write_files(tmp_path / "old", {"a.tar": stale}) / "a.tar", (1e9, 1e9))
+    plain.worker("stale", inside=seeing((tmp_path / "old", shop)))
+    source = f"local://{shop}/a.tar" if by_url else shop / "a.tar"
+    run = processes.pipeline("run", source, out, "-f", "t=h1", "--scheduler", plain.address)
+    wait_until(lambda: "stale (127.0.0.1) takes no work" in run.said() or run.poll() is not None)
+    equal = shutil.copytree(shop, tmp_path / "equal", copy_function=shutil.copy)
+    plain.worker("good", inside=() if by_url else seeing((equal, shop)))
+    assert run.wait(60) == 0
+    assert {row["t"] for row in stored_rows(out)} == {f"Item {n}" for n in range(40)}
 
 
 @pytest.fixture
