@@ -11,7 +11,8 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def main(options: Namespace) -> int:
-    from pipeline.dataset.read import open_dataset
+    from pipeline.dataset.heartbeat import latest_report
+    from pipeline.storage.store import open_store
 
-    shared.print_report(open_dataset(options.out).report, options.json)
+    shared.print_report(latest_report(open_store(options.out)), options.json)
     return 0

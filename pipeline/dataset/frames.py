@@ -1,7 +1,6 @@
 """Rows in pandas, with types that do not depend on whether a column has nulls."""
 
 import json
-from collections.abc import Callable
 from datetime import date
 from decimal import Decimal
 from typing import TYPE_CHECKING, Any
@@ -37,14 +36,10 @@ def with_pandas_hints(table: pa.Table) -> pa.Table:
     return table.replace_schema_metadata({"pandas": json.dumps(hints)})
 
 
-def to_pandas(table: pa.Table, *, exact: bool = False) -> "pd.DataFrame":
-    """The table as a DataFrame. Prices are floats, unless `exact`."""
-    return _convert(table, exact, _pandas_dtype)
-
-
-def dask_partition(table: pa.Table, *, exact: bool = False) -> "pd.DataFrame":
-    """The same as a partition of a Dask DataFrame."""
-    return _convert(table, exact, dask_dtype)
+def to_pandas(table: pa.Table, *, exact: bool = False, for_dask: bool = False) -> "pd.DataFrame":
+    """The table as a DataFrame, or a partition of one. Prices are floats, unless `exact`."""
+    table = (table if exact else with_float_prices(table)).replace_schema_metadata()
+    return table.to_pandas(types_mapper=dask_dtype if for_dask else _pandas_dtype)
 
 
 def dask_meta(schema: pa.Schema, *, exact: bool = False) -> "pd.DataFrame":
@@ -54,7 +49,7 @@ def dask_meta(schema: pa.Schema, *, exact: bool = False) -> "pd.DataFrame":
     # Dask's documented hook for a type that it does not know. Without it, `max()` fails.
     make_scalar.register(Decimal, lambda _: Decimal(1))
     make_scalar.register(date, lambda _: date(1970, 1, 1))
-    return dask_partition(schema.empty_table(), exact=exact)
+    return to_pandas(schema.empty_table(), exact=exact, for_dask=True)
 
 
 def with_float_prices(table: pa.Table) -> pa.Table:
@@ -64,11 +59,6 @@ def with_float_prices(table: pa.Table) -> pa.Table:
     for kind in (pa.large_string(), pa.float64()):
         table = table.cast(pa.schema(_with_prices_as(field, kind) for field in before))
     return table
-
-
-def _convert(table: pa.Table, exact: bool, dtype: Callable[[pa.DataType], Any]) -> "pd.DataFrame":
-    table = table if exact else with_float_prices(table)
-    return table.replace_schema_metadata().to_pandas(types_mapper=dtype)
 
 
 def _with_prices_as(field: pa.Field, kind: pa.DataType) -> pa.Field:

@@ -7,7 +7,8 @@ import time
 import msgspec
 
 from pipeline.dataset import layout
-from pipeline.report import Report
+from pipeline.dataset.state import existing_state
+from pipeline.report import Report, add_counts
 from pipeline.storage.locks import is_running
 from pipeline.storage.store import Store, read_bytes
 
@@ -44,3 +45,17 @@ def read_heartbeat(store: Store) -> Heartbeat | None:
         return msgspec.json.decode(read_bytes(store, layout.PROGRESS), type=Heartbeat)
     except (FileNotFoundError, msgspec.DecodeError):
         return None
+
+
+def latest_report(store: Store) -> Report:
+    """The report of the run in progress, or else of the latest one."""
+    heartbeat = read_heartbeat(store)
+    if heartbeat and heartbeat.is_alive:
+        return heartbeat.report
+    state = existing_state(store)
+    last = state.manifest.report
+    if last and state.is_whole and (not heartbeat or heartbeat.report.started == last.started):
+        return msgspec.structs.replace(last, out=store.location)
+    counts = add_counts(commit.counts for commit in state.working.values())
+    report = heartbeat.report if heartbeat else Report()
+    return msgspec.structs.replace(report, state="stopped", out=store.location, **counts)

@@ -1,4 +1,4 @@
-"""Reading a dataset."""
+"""Reading a dataset. DuckDB and Dask are imported only by the calls that need them."""
 
 import os
 from collections.abc import Generator, Iterator, Mapping, Sequence
@@ -8,21 +8,25 @@ from functools import partial
 from itertools import chain
 from typing import TYPE_CHECKING, Any
 
-import msgspec
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from pipeline.dataset.heartbeat import read_heartbeat
-from pipeline.dataset.state import Definition, Part, State, has_state, load_state
+from pipeline.dataset import frames
+from pipeline.dataset.files import capture_times, open_part, read_ledger, read_part
+from pipeline.dataset.heartbeat import latest_report
+from pipeline.dataset.state import Definition, Part, State, existing_state, has_state
+from pipeline.dataset.tables import OWNER, PROBLEMS, sorted_by, split_rows
 from pipeline.errors import UsageError
-from pipeline.report import Report, add_counts
+from pipeline.report import Report
 from pipeline.storage.store import Store, open_store
 
 if TYPE_CHECKING:
     import dask.dataframe as dd
     import pandas as pd
-    import pyarrow as pa
 
     from pipeline.dataset.changes import Comparison
 
+_BATCH_ROWS = 32_768
 _SORTED_UP_TO_BYTES = 32 << 20
 Others = Mapping[str, "str | os.PathLike[str] | Dataset"]
 
@@ -43,24 +47,12 @@ class Dataset:
     def __init__(self, store: Store) -> None:
         self._store = store
         if not has_state(store):
-            raise self._absent()
+            existing_state(store)  # It raises, unless a run has just begun there.
 
     @property
     def report(self) -> Report:
         """The report of the run in progress, or else of the latest one."""
-        heartbeat = read_heartbeat(self._store)
-        if heartbeat and heartbeat.is_alive:
-            return heartbeat.report
-        state = self._state()
-        last = state.manifest.report
-        if last and state.is_whole and (not heartbeat or heartbeat.report.started == last.started):
-            return msgspec.structs.replace(last, out=self._store.location)
-        return msgspec.structs.replace(
-            heartbeat.report if heartbeat else Report(),
-            state="stopped",
-            out=self._store.location,
-            **add_counts(commit.counts for commit in state.working.values()),
-        )
+        return latest_report(self._store)
 
     @property
     def definition(self) -> Definition:
@@ -68,11 +60,8 @@ class Dataset:
         return self._state().manifest.definition
 
     @property
-    def schema(self) -> "pa.Schema":
+    def schema(self) -> pa.Schema:
         """The Arrow schema of the rows."""
-        from pipeline.dataset.files import read_ledger
-        from pipeline.dataset.tables import split_rows
-
         for commit in self._state().published.values():
             (empty,) = read_ledger(self._store, commit, "schema")
             return split_rows(empty)[0].schema
@@ -80,22 +69,12 @@ class Dataset:
             f"{self._store.location} has no rows yet. Let its run go on, or resume it."
         )
 
-    def batches(self, size: int = 32_768) -> Iterator["pa.RecordBatch"]:
+    def batches(self, size: int = _BATCH_ROWS) -> Iterator[pa.RecordBatch]:
         """The rows, at most `size` at a time, in flat memory."""
-        from pipeline.dataset.files import open_part
+        return self._batches_of(self._parts(), self.schema, size)
 
-        schema = self.schema
-        for part in self._parts():
-            with open_part(self._store, part) as file:
-                for batch in file.iter_batches(size):
-                    yield batch.cast(schema)
-
-    def ordered_batches(self) -> Iterator["pa.RecordBatch"]:
+    def ordered_batches(self) -> Iterator[pa.RecordBatch]:
         """The rows sorted by page and row if they are few, and otherwise as they are stored."""
-        import pyarrow as pa
-
-        from pipeline.dataset.tables import sorted_by
-
         batches, head, size = self.batches(), [], 0
         for batch in batches:
             head.append(batch)
@@ -106,32 +85,29 @@ class Dataset:
                 head = sorted_by(pa.Table.from_batches(head), self.definition.order).to_batches()
         return chain(head, batches)
 
-    def _timed_batches(self) -> Iterator[tuple["pa.RecordBatch", "pa.Array"]]:
+    def _timed_batches(self) -> Iterator[tuple[pa.RecordBatch, pa.Array]]:
         """The same as `batches`, each with the times at which its rows' pages were captured."""
-        from pipeline.dataset.files import capture_times, open_part
-
         schema = self.schema
         for commit in self._state().published.values():
             times = capture_times(self._store, commit)
-            for part in commit.parts:
-                with open_part(self._store, part) as file:
-                    for batch in file.iter_batches(32_768):
-                        yield batch.cast(schema), times[: len(batch)]
-                        times = times[len(batch) :]
+            for batch in self._batches_of(commit.parts, schema, _BATCH_ROWS):
+                yield batch, times[: len(batch)]
+                times = times[len(batch) :]
+
+    def _batches_of(
+        self, parts: list[Part], schema: pa.Schema, size: int
+    ) -> Iterator[pa.RecordBatch]:
+        for part in parts:
+            with open_part(self._store, part) as file:
+                yield from (batch.cast(schema) for batch in file.iter_batches(size))
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         """The Arrow protocol, by which DuckDB, Polars and others take the rows."""
-        import pyarrow as pa
-
         reader = pa.RecordBatchReader.from_batches(self.schema, self.batches())
         return reader.__arrow_c_stream__(requested_schema)
 
     def head(self, n: int = 5, *, exact: bool = False) -> "pd.DataFrame":
         """The first `n` rows. Of a large dataset only the start is read, in the stored order."""
-        import pyarrow as pa
-
-        from pipeline.dataset.frames import to_pandas
-
         if n < 0:
             raise UsageError(f"The number of rows must be 0 or more, not {n}.")
         taken = []
@@ -139,31 +115,22 @@ class Dataset:
             taken.append(batch[:n])
             if not (n := n - len(taken[-1])):
                 break
-        return to_pandas(pa.Table.from_batches(taken, self.schema), exact=exact)
+        return frames.to_pandas(pa.Table.from_batches(taken, self.schema), exact=exact)
 
-    def to_arrow(self) -> "pa.Table":
+    def to_arrow(self) -> pa.Table:
         """All rows, sorted by page and row. Text in a column of over 2 GB is `large_string`."""
-        import pyarrow as pa
-
-        from pipeline.dataset.tables import sorted_by
-
-        return sorted_by(
-            pa.Table.from_batches(self.batches(2**20), self.schema), self.definition.order
-        )
+        table = pa.Table.from_batches(self.batches(2**20), self.schema)
+        return sorted_by(table, self.definition.order)
 
     def to_pandas(self, *, exact: bool = False) -> "pd.DataFrame":
         """All rows, sorted by page and row. Prices are floats, or with `exact` decimals."""
-        from pipeline.dataset.frames import to_pandas
-
-        return to_pandas(self.to_arrow(), exact=exact)
+        return frames.to_pandas(self.to_arrow(), exact=exact)
 
     def to_dask(self, *, exact: bool = False) -> "dd.DataFrame":
         """The rows as a lazy Dask DataFrame, one partition a part. `exact` keeps decimals."""
         import dask.dataframe as dd
 
-        from pipeline.dataset.frames import dask_meta
-
-        meta = dask_meta(self.schema, exact=exact)
+        meta = frames.dask_meta(self.schema, exact=exact)
         parts = self._parts()
         read = partial(_read_frame, self._store, exact)
         frame: dd.DataFrame = dd.from_map(read, parts, meta=meta) if parts else dd.from_pandas(meta)
@@ -173,17 +140,14 @@ class Dataset:
         self, query: str, *, others: Others | None = None, exact: bool = False
     ) -> "pd.DataFrame":
         """The answer to a DuckDB query over `data`, `problems`, `history` and `others`."""
-        import pyarrow as pa
-
-        from pipeline.dataset.frames import to_pandas
         from pipeline.dataset.sql import with_plain_numbers
 
         table = pa.Table.from_batches(list(self.sql_batches(query, others=others)))
-        return to_pandas(table if exact else with_plain_numbers(table), exact=exact)
+        return frames.to_pandas(table if exact else with_plain_numbers(table), exact=exact)
 
     def sql_batches(
         self, query: str, *, others: Others | None = None
-    ) -> Generator["pa.RecordBatch", None, None]:
+    ) -> Generator[pa.RecordBatch, None, None]:
         """The same answer as Arrow record batches, in flat memory."""
         from pipeline.dataset.sql import answer
 
@@ -232,13 +196,10 @@ class Dataset:
 
     def problems(self, skipped: bool = False) -> "pd.DataFrame":
         """Failed pages, dropped rows and unconverted values; with `skipped`, skipped pages too."""
-        import pyarrow as pa
-
-        from pipeline.dataset.frames import to_pandas
-        from pipeline.dataset.tables import OWNER, PROBLEMS, sorted_by
-
         none = PROBLEMS.empty_table().drop_columns(OWNER.name)
-        return to_pandas(sorted_by(pa.concat_tables([none, *self._problems(skipped)]), ["path"]))
+        return frames.to_pandas(
+            sorted_by(pa.concat_tables([none, *self._problems(skipped)]), ["path"])
+        )
 
     def iter_problems(self, skipped: bool = False) -> Iterator[dict[str, Any]]:
         """The same as `problems`, one dict at a time."""
@@ -246,12 +207,7 @@ class Dataset:
             for batch in table.to_batches(10_000):
                 yield from batch.to_pylist()
 
-    def _problems(self, skipped: bool) -> Iterator["pa.Table"]:
-        import pyarrow.compute as pc
-
-        from pipeline.dataset.files import read_ledger
-        from pipeline.dataset.tables import OWNER
-
+    def _problems(self, skipped: bool) -> Iterator[pa.Table]:
         for commit in self._state().working.values():
             counts = commit.counts
             has_flaws = counts.dropped_rows or counts.unconverted or counts.headers_seen
@@ -266,15 +222,7 @@ class Dataset:
         return [part for commit in self._state().published.values() for part in commit.parts]
 
     def _state(self) -> State:
-        if (state := load_state(self._store)) is None:
-            raise self._absent()
-        return state
-
-    def _absent(self) -> UsageError:
-        return UsageError(
-            f"{self._store.location} is not a dataset. Name the folder that a run wrote to, "
-            "the one that holds `data` and `_state`."
-        )
+        return existing_state(self._store)
 
     def __repr__(self) -> str:
         return f"Dataset({self._store.location!r})"
@@ -283,7 +231,4 @@ class Dataset:
 def _read_frame(
     store: Store, exact: bool, part: Part, columns: list[str] | None = None
 ) -> "pd.DataFrame":
-    from pipeline.dataset.files import read_part
-    from pipeline.dataset.frames import dask_partition
-
-    return dask_partition(read_part(store, part, columns), exact=exact)
+    return frames.to_pandas(read_part(store, part, columns), exact=exact, for_dask=True)

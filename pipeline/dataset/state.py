@@ -201,6 +201,16 @@ def load_state(store: Store) -> State | None:
     return None
 
 
+def existing_state(store: Store) -> State:
+    """The same, for a folder that must be a dataset."""
+    if (state := load_state(store)) is None:
+        raise UsageError(
+            f"{store.location} is not a dataset. Name the folder that a run wrote to, "
+            "the one that holds `data` and `_state`."
+        )
+    return state
+
+
 def _read_manifest(store: Store) -> bytes | None:
     if content := _read_if_there(store, layout.MANIFEST):
         with _decoding(store):

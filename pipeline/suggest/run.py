@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from pipeline import display
-from pipeline.dataset.read import open_dataset
+from pipeline.dataset.heartbeat import latest_report
 from pipeline.dataset.state import has_state
 from pipeline.errors import UsageError
 from pipeline.extraction.parsers.text import collapse
@@ -124,6 +124,7 @@ def repair_with(
 ) -> Suggestion:
     """The spec of the dataset `out`, mended, for a caller that has its own sampler and process."""
     from pipeline.dataset.database import literal
+    from pipeline.dataset.read import open_dataset
 
     dataset = open_dataset(out)
     if not (run := dataset.report.invocation) or not run.spec:
@@ -160,7 +161,7 @@ def auto_spec(
 ) -> tuple[dict[str, Any], list[str]]:
     """The spec that the dataset `out` keeps, or else a suggested one; and what to say of it."""
     if out is not None and has_state(open_store(out)):
-        run = open_dataset(out).report.invocation
+        run = latest_report(open_store(out)).invocation
         if run and run.spec:
             return json.loads(run.spec), []
     suggestion = suggest_spec(source)

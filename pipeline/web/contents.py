@@ -80,7 +80,7 @@ class Contents:
         runs = sorted(filter(None, (each["at"] for each in _answer(dataset, times))), reverse=True)
         at = next((each for each in runs if each.isoformat() == run), runs[0] if runs else None)
         with dataset.comparing(at) as comparison:
-            changes = takewhile(lambda change: change.at == at, comparison.changes())
+            changes = takewhile(lambda change: change.at == at, comparison.changes)
             lines, total = _cut((line for change in changes for line in _lines(change)), offset)
         keys = [list(map(str, line["key"])) for line in lines]
         table = tables.table(map(_around_the_difference, lines), total)
