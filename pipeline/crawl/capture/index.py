@@ -3,6 +3,7 @@
 The WARC files are the truth. The index is rebuilt from any file that is not as it was last seen.
 """
 
+import json
 import sqlite3
 import threading
 import time
@@ -18,7 +19,7 @@ _SCHEMA = """
 PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;
 PRAGMA cache_size = -65536; PRAGMA wal_autocheckpoint = 10000;
 CREATE TABLE IF NOT EXISTS files (number INTEGER PRIMARY KEY, stamp);
-CREATE TABLE IF NOT EXISTS facts (name PRIMARY KEY, value);
+CREATE TABLE IF NOT EXISTS remembered (name PRIMARY KEY, value);
 CREATE TABLE IF NOT EXISTS captures (
     key UNIQUE, entry, kind, round, path, file, is_staged, offset, size
 );
@@ -53,11 +54,12 @@ class Index:
 
     def recall(self, name: str) -> Any:
         """What `remember` was given, or None."""
-        return self.run("SELECT max(value) FROM facts WHERE name = ?", name)[0][0]
+        rows = self.run("SELECT value FROM remembered WHERE name = ?", name)
+        return json.loads(rows[0][0]) if rows else None
 
     def remember(self, name: str, value: object) -> None:
         """Keep a value for later runs."""
-        self.run("REPLACE INTO facts VALUES (?, ?)", name, value)
+        self.run("REPLACE INTO remembered VALUES (?, ?)", name, json.dumps(value))
 
     def commit(self, if_due: bool = False) -> None:
         """Make the changes outlive the process."""

@@ -33,7 +33,8 @@ class Capture(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     """What is known of one URL, or of one page of a rendered source."""
 
     key: str
-    kind: Literal["page", "redirect", "left out", "end", "gone"] = "page"
+    kind: Literal["page", "redirect", "left out", "gone", "end"] = "page"
+    """Only earlier releases noted a listing's `end`."""
     detail: str = ""
     """Where a redirect leads, why there is no page, or what makes a page's path unique."""
     stamp: str = ""

@@ -74,12 +74,9 @@ class FetchReport(msgspec.Struct, display.Shown, kw_only=True):
 
     @property
     def exit_status(self) -> int:
-        """0 finished, 1 not finished, 3 finished with failed pages."""
-        return 1 if self.state in ("running", "stopped") else 3 if self.failures else 0
-
-    def count_skip(self, reason: str) -> None:
-        """One more link or file was left out."""
-        self.skip_reasons[reason] = self.skip_reasons.get(reason, 0) + 1
+        """0 finished, 1 not finished, 3 finished, but with failed pages or a trap cut off."""
+        is_lacking = self.failures or self.traps
+        return 1 if self.state in ("running", "stopped") else 3 if is_lacking else 0
 
     def fall_short(self, why: str) -> None:
         """A limit or a trap left links unfollowed."""

@@ -36,13 +36,19 @@ def run_with_progress(work: Work, store: CaptureStore, report: FetchReport, prog
             draft.write_bytes(msgspec.json.encode(facts))
 
     report.dest = str(store.folder)
+    store.save_state()
     try:
         with progress_view(progress) as view, ticking(snapshot, [view, each_second(publish)]):
             _run_in_own_loop(work)
             store.merge()
+        # Pages that failed in a refetch stay due, and the next run tries them.
+        store.state.is_refetching &= report.state == "stopped"
+        store.save_state()
         report.state = "complete" if report.state == "running" else report.state
         report.failures = dict(sorted(report.failures.items()))
-        _list_failures(store, report)
+        lines = ("\t".join(map(display.printable, each)) for each in report.failures.items())
+        store.write(path := f"{BOOKKEEPING}/failed.txt", [f"{line}\n".encode() for line in lines])
+        report.failure_list = str(store.folder / path) if report.failures else ""
     except BaseException:
         report.state = "stopped"
         raise
@@ -77,14 +83,3 @@ def _run_in_own_loop(work: Work) -> None:
             while isinstance(error, ExceptionGroup):
                 error = error.exceptions[0]
             raise error from None
-
-
-def _list_failures(store: CaptureStore, report: FetchReport) -> None:
-    path = store.folder / BOOKKEEPING / "failed.txt"
-    if not report.failures:
-        path.unlink(missing_ok=True)
-        return
-    with store.replacing(path) as file:
-        for failure in report.failures.items():
-            file.write(("\t".join(map(display.printable, failure)) + "\n").encode())
-    report.failure_list = str(path)

@@ -7,7 +7,8 @@ look, until the file with the old record is rewritten and swapped in by one rena
 import contextlib
 import os
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import accumulate
 from pathlib import Path
 from typing import IO, Literal
 
@@ -29,7 +30,9 @@ from pipeline.storage.retries import when_free
 _FILE_BYTES = 32 * 2**20
 _FILE_NAME = re.compile(r"pages-(\d+)\.warc\.gz")
 _MISSED = "missed.warc.gz"
-_DESKTOP_LITTER = frozenset({".DS_Store", "Thumbs.db", "desktop.ini", "lost+found"})
+_STATE = f"{BOOKKEEPING}/state.json"
+# A folder with nothing but these and WARC files of ours may be DEST.
+_HARMLESS = frozenset({_MISSED, ".DS_Store", "Thumbs.db", "desktop.ini", "lost+found"})
 _decode = msgspec.json.Decoder(Capture).decode
 Command = Literal["fetch", "render"]
 
@@ -64,21 +67,20 @@ def open_store(dest: str | os.PathLike[str], command: Command) -> Iterator["Capt
     folder = folder_of(dest)
     if folder.is_file():
         raise UsageError(f"{dest} is a file. Give a new or empty folder as DEST.")
-    if folder.exists() and not (folder / BOOKKEEPING).is_dir() and not _is_ours_or_empty(folder):
+    others = {path.name for path in folder.glob("*") if not _number(path)} - _HARMLESS
+    if others and BOOKKEEPING not in others:
         raise UsageError(f"{dest} holds other files. Give a new or empty folder as DEST.")
     (folder / BOOKKEEPING).mkdir(parents=True, exist_ok=True)
     refusal = f"Another run is writing to {dest}. Wait for it or stop it."
     with (
         locked(folder / BOOKKEEPING / "lock", refusal),
         contextlib.closing(Index(folder / BOOKKEEPING / "index.sqlite")) as index,
-        contextlib.closing(CaptureStore(folder, index, command)) as store,
     ):
-        yield store
-
-
-def _is_ours_or_empty(folder: Path) -> bool:
-    others = (path.name for path in folder.iterdir() if not _number(path))
-    return all(name in _DESKTOP_LITTER or name == _MISSED for name in others)
+        store = CaptureStore(folder, index, command)
+        try:
+            yield store
+        finally:
+            store.merge()
 
 
 class CaptureStore:
@@ -92,12 +94,20 @@ class CaptureStore:
         self.state = self._read_state(command)
         self._newest = self._catch_up() + 1
         self.pages: int = index.run("SELECT count(*) FROM captures WHERE kind = 'page'")[0][0]
-        self._save_state()
 
     def get(self, key: str) -> Capture | None:
         """The latest entry for `key`."""
         rows = self.index.run("SELECT entry FROM captures WHERE key = ?", key)
         return _decode(rows[0][0]) if rows else None
+
+    def page(self, key: str) -> Capture | None:
+        """The latest entry for `key`, if it is a page."""
+        entry = self.get(key)
+        return entry if entry and entry.kind == "page" else None
+
+    def pages_before(self, round: int) -> Iterator[Capture]:
+        """The pages that the site last gave before this round."""
+        return self.entries("kind = 'page' AND round < ?", round)
 
     def entries(self, where: str = "true", *values: object) -> Iterator[Capture]:
         """The latest entry of every key that meets a condition in SQL."""
@@ -112,8 +122,7 @@ class CaptureStore:
         ((number, is_staged, offset, size),) = self.index.run(query, key)
         path = self._staging if is_staged else self._file(number)
         try:
-            with open(path, "rb") as file:
-                return records.decode_page(_bytes_at(file, offset, size), key)
+            return records.decode_page(_bytes_at(path, offset, size), key)
         except ZlibError:
             raise _damage(path, offset) from None
 
@@ -162,65 +171,42 @@ class CaptureStore:
         self.index.commit()
         self._staging.unlink(missing_ok=True)
 
-    def close(self) -> None:
-        """Leave DEST as readers should see it."""
-        self.merge()
-
-    def begin_round(self, with_details: bool) -> None:
-        """Mark what is saved as due again. A round that was interrupted goes on instead."""
+    def begin_round(self, with_details: bool, is_renewed: bool = False) -> None:
+        """Mark what is saved as due. An interrupted round goes on, unless a credential is new."""
         state = self.state
-        if not state.is_refetching:
+        if is_renewed or not state.is_refetching:
             ((latest,),) = self.index.run("SELECT coalesce(max(round), 0) FROM captures")
             state.listings_due = max(state.listings_due, latest) + 1
-        if with_details:
-            state.details_due = state.listings_due
+        state.details_due = state.listings_due if with_details else state.details_due
+        state.validators_due = state.listings_due if is_renewed else state.validators_due
         state.is_refetching = True
-        self._save_state()
-
-    def remember_identities(self, hashes: dict[str, str], are_new: bool) -> None:
-        """Note what pages are fetched with. Listings that were fetched with others are due."""
-        state = self.state
-        state.identities |= hashes
-        if are_new:
-            state.is_refetching = False
-            self.begin_round(with_details=state.details_due == state.listings_due)
-            state.validators_due = state.listings_due
-        self._save_state()
 
     def note_missed(self, urls: Iterable[str]) -> None:
         """Tell readers of pages that were not fetched, so that history takes none for gone.
 
         A page's absence then proves nothing, so those that did leave are named too.
         """
-        missed = sorted({url for url in urls if not (e := self.get(url)) or e.kind != "page"})
-        if not missed or not self.pages:
-            (self.folder / _MISSED).unlink(missing_ok=True)
-            return
-        left = self.entries("kind IN ('gone', 'redirect') AND round > 0")
-        with self.replacing(self.folder / _MISSED) as file:
-            file.writelines(map(records.encode_missed, missed))
-            file.writelines(records.encode_departure(entry) for entry in left if not entry.stamp)
+        missed = sorted({url for url in urls if self.pages and not self.page(url)})
+        left = self.entries("kind IN ('gone', 'redirect') AND round > 0") if missed else ()
+        departures = (records.encode_departure(entry) for entry in left if not entry.stamp)
+        self.write(_MISSED, [*map(records.encode_missed, missed), *departures])
 
-    def end_round(self) -> None:
-        """Finish a refetch. Pages that failed in it stay due, and the next run tries them."""
-        self.state.is_refetching = False
-        self._save_state()
+    def save_state(self) -> None:
+        """Make `state` outlive the process."""
+        self.write(_STATE, [msgspec.json.encode(self.state)])
 
-    @contextlib.contextmanager
-    def replacing(self, path: Path) -> Iterator[IO[bytes]]:
-        """A file that takes the place of `path` once it is whole and on the disk."""
-        draft = self.folder / BOOKKEEPING / "draft"
-        with atomic.replacing(path, draft), open(draft, "wb") as file:
-            yield file
-
-    def _save_state(self) -> None:
-        with self.replacing(self.folder / BOOKKEEPING / "state.json") as file:
-            file.write(msgspec.json.encode(self.state))
+    def write(self, name: str, pieces: Sequence[bytes | memoryview]) -> None:
+        """Replace a file of DEST, once the new one is whole. With no pieces, delete it."""
+        path, draft = self.folder / name, self.folder / BOOKKEEPING / "draft"
+        if pieces:
+            with atomic.replacing(path, draft), open(draft, "wb") as file:
+                file.writelines(pieces)
+        elif path.exists():
+            when_free(path.unlink)
 
     def _read_state(self, command: Command) -> Checkpoint:
         try:
-            content = (self.folder / BOOKKEEPING / "state.json").read_bytes()
-            state = msgspec.json.decode(content, type=Checkpoint)
+            state = msgspec.json.decode((self.folder / _STATE).read_bytes(), type=Checkpoint)
         except (FileNotFoundError, msgspec.DecodeError):
             state = Checkpoint(command, has_old_spellings=any(map(_number, self.folder.iterdir())))
         if state.command != command:
@@ -243,7 +229,7 @@ class CaptureStore:
         if run("SELECT 1 FROM captures WHERE offset IS NULL LIMIT 1"):
             # What was worked out from the pages may count on those that are lost.
             run("DELETE FROM captures WHERE offset IS NULL")
-            run("DELETE FROM facts")
+            run("DELETE FROM remembered")
         if self._staging.exists():
             self._scan(self._staging, None, may_be_torn=True)
         self.merge()
@@ -279,20 +265,20 @@ class CaptureStore:
         )
 
     def _rewrite(self, number: int) -> None:
-        path, moved = self._file(number), []
+        path = self._file(number)
         query = "SELECT rowid, is_staged, offset, size FROM captures WHERE file = ? ORDER BY rowid"
-        if not (rows := self.index.run(query, number)):
-            when_free(path.unlink)
-            return
-        # Windows replaces no file that is open, so the old ones close first.
-        with self.replacing(path) as new, contextlib.ExitStack() as stack:
-            paths = {row[1]: self._staging if row[1] else path for row in rows}
-            old = {flag: stack.enter_context(open(each, "rb")) for flag, each in paths.items()}
-            for rowid, is_staged, offset, size in rows:
-                moved.append((new.tell(), rowid))
-                new.write(_bytes_at(old[is_staged], offset, size))
+        rows = self.index.run(query, number)
+        # Windows replaces no file that is open, so all is read first. A file is small enough.
+        old = memoryview(path.read_bytes() if path.exists() else b"")
+        pieces = [
+            _bytes_at(self._staging, offset, size) if is_staged else old[offset : offset + size]
+            for _, is_staged, offset, size in rows
+        ]
+        self.write(path.name, pieces)
+        moved = zip(accumulate(map(len, pieces), initial=0), (row[0] for row in rows), strict=False)
         self.index.run("UPDATE captures SET is_staged = 0, offset = ? WHERE rowid = ?", each=moved)
-        self._mark_as_indexed(path)
+        if rows:
+            self._mark_as_indexed(path)
 
     def _seal(self, path: Path) -> None:
         """A finished file is never appended to."""
@@ -321,9 +307,10 @@ def _number(path: Path) -> int:
     return int(name[1]) if name else 0
 
 
-def _bytes_at(file: IO[bytes], offset: int, size: int) -> bytes:
-    file.seek(offset)
-    return file.read(size)
+def _bytes_at(path: Path, offset: int, size: int) -> bytes:
+    with open(path, "rb") as file:
+        file.seek(offset)
+        return file.read(size)
 
 
 def _damage(path: Path, offset: int) -> UsageError:

@@ -2,6 +2,7 @@
 
 import ipaddress
 import re
+from collections.abc import Callable, Iterable
 from urllib.parse import quote, urlsplit
 
 from ada_url import join_url
@@ -31,6 +32,11 @@ def resolve(link: str, base: str = "", encoding: str = "utf-8") -> str | None:
     return parts[1] + parts[2] if parts and parts.end() <= _MAX_LENGTH else None
 
 
+def resolve_all(links: Iterable[str], base: str, encoding: str = "utf-8") -> list[str]:
+    """The http(s) URLs that the links lead to, each once."""
+    return list(dict.fromkeys(filter(None, (resolve(link, base, encoding) for link in links))))
+
+
 def host_of(url: str) -> str:
     """A resolved URL's host, with the port if it is not the usual one."""
     return url.split("/", 3)[2]
@@ -39,6 +45,11 @@ def host_of(url: str) -> str:
 def origin_of(url: str) -> str:
     """A resolved URL's scheme and host."""
     return url[: url.index("/", 8)]
+
+
+def path_of(url: str) -> str:
+    """A resolved URL's path, without the query."""
+    return url[url.index("/", 8) :].partition("?")[0]
 
 
 def leads_inside(url: str, target: str) -> bool:
@@ -56,6 +67,11 @@ def with_pairs(url: str, pairs: list[str]) -> str:
     if pairs == pairs_of(url):
         return url
     return url.partition("?")[0] + "?" * bool(pairs) + "&".join(pairs)
+
+
+def without_pairs(url: str, is_unwanted: Callable[[str], object]) -> str:
+    """`url` less some `name=value` parts of its query."""
+    return with_pairs(url, [pair for pair in pairs_of(url) if not is_unwanted(pair)])
 
 
 def _is_internal(url: str) -> bool:

@@ -3,7 +3,7 @@
 import base64
 import hashlib
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from urllib.parse import quote, unquote_to_bytes
 
 from pipeline.crawl.capture import urls
@@ -17,84 +17,62 @@ _HONEST_HEADERS = {
 }
 # A shorter value, such as `de`, may stand anywhere in a URL by chance.
 _DISTINCT_LENGTH = 8
+_LOGIN = re.compile(r"[^/]*//([^/?:]*):?([^/?]*)@")
 MASK = re.compile(r"\*\*\*\w+\*\*\*")
 
 
 class Access:
-    """Which hosts may be asked. Only those of the start URLs get the job's credentials."""
+    """A start URL's origin gets its credentials, as does the same host by https."""
 
     def __init__(self, job: FetchJob) -> None:
-        self._headers = _HONEST_HEADERS | dict(job.headers.get("", {}))
-        self._allowed = job.allow_hosts
+        headers = _HONEST_HEADERS | dict(job.headers.get("", {}))
+        self.user_agent = headers["User-Agent"]
         self.admitted: list[str] = []
         """The hosts that a crawl's start URLs redirect to."""
+        self._allowed = job.allow_hosts
+        self._public = {name: text for name, text in headers.items() if name in PUBLIC_HEADERS}
         self._own: dict[str, dict[str, str]] = {}
+        """The headers of each origin that may get credentials."""
         self._masks: dict[str, str] = {}
         """Each piece of a URL that is not to be stored, and what stands for it."""
-        self._secrets: dict[str, set[str]] = {}
-        self._users: dict[str, set[str]] = {}
-        """By a variable's name, the hosts whose start URLs or headers have it."""
-        pairs: set[tuple[str, str]] = set()
-        for start in job.start:
-            host = urls.host_of(first := job.page_url(start, 0))
-            # The same host by https is as trusted as by http, but not the reverse.
-            for origin in (urls.origin_of(first), f"https://{host}"):
-                self._own.setdefault(origin, {}).update(job.headers.get(host, {}), **_login(start))
-            given = [start, *self.headers_for(f"https://{host}").values()]
-            for name, value in job.variables.items():
-                if any(value in text for text in given):
-                    self._users.setdefault(name.rstrip("_"), set()).add(host)
-            for url in (first, job.page_url(start, 1)):
-                self._mask_variables(url, job)
-                pairs.update((host, pair) for pair in urls.pairs_of(url))
+        self._owners: defaultdict[str, set[str]] = defaultdict(set)
+        """The origins that may be sent each piece."""
+        self._secrets: defaultdict[str, set[str]] = defaultdict(set)
+        """By host, the values of the variables in its start URLs."""
+        firsts = [(start, job.page_url(start, index)) for start in job.start for index in (0, 1)]
+        pairs = {(urls.host_of(url), pair) for _, url in firsts for pair in urls.pairs_of(url)}
         names = Counter((host, pair.partition("=")[0]) for host, pair in pairs)
-        for host, pair in pairs:
+        for start, url in firsts:
+            host = urls.host_of(first := job.page_url(start, 0))
+            own = headers | dict(job.headers.get(host, {}))
             # A parameter whose value differs between start URLs names a page.
-            if names[host, pair.partition("=")[0]] == 1 and pair not in self._masks:
-                self._masks |= {pair: mask} if (mask := masked(pair, pair)) != pair else {}
-        pieces = [
-            re.escape(piece) if len(piece) >= _DISTINCT_LENGTH and "=" not in self._masks[piece]
-            else rf"(?<=[/?&]){re.escape(piece)}(?![^/?&])"
-            for piece in sorted(self._masks, key=len, reverse=True)
-        ]  # fmt: skip
-        self._find_secrets = re.compile("|".join(pieces))
-        self._has_credentials = bool(
-            self._masks or any(self._own.values()) or self._headers.keys() - PUBLIC_HEADERS
-        )
+            constant = [p for p in urls.pairs_of(url) if names[host, p.partition("=")[0]] == 1]
+            masks = {pair: mask for pair in constant if (mask := masked(pair, pair)) != pair}
+            given = " ".join([start, f"{job.template} {job.sitemaps}", *own.values()])
+            for name, value in job.variables.items():
+                if value in given:
+                    masks |= _echoes(name, value) | (found := _uses(name, value, url))
+                    self._secrets[host].update([value] if found else [])
+            self._masks |= masks
+            for origin in (urls.origin_of(first), f"https://{host}"):
+                self._own[origin] = self._own.get(origin, own) | _login(start)
+                for piece in masks:
+                    self._owners[piece].add(origin)
+        pieces = sorted(self._masks, key=len, reverse=True)
+        self._find_secrets = re.compile("|".join(map(self._pattern, pieces)))
+        private_headers = set().union(*self._own.values()) - PUBLIC_HEADERS
+        self._has_credentials = bool(self._masks or private_headers)
 
-    def _mask_variables(self, url: str, job: FetchJob) -> None:
-        path, _, query = url.removeprefix(urls.origin_of(url)).partition("?")
-        for name, value in job.variables.items():
-            in_path, in_query = (_spelled(mark, value) for mark in ("/", "/?"))
-            found = {in_path: f"***{name}***"} if in_path and in_path in path else {}
-            for pair in query.split("&") if in_query else ():
-                if in_query in (parts := pair.partition("="))[2] or in_query == pair:
-                    found[pair] = f"{parts[0] if in_query != pair else ''}=***{name}***"
-            if found:
-                self._secrets.setdefault(urls.host_of(url), set()).add(value)
-            # The site may repeat it elsewhere, as in the address to return to after signing in.
-            if len(value) >= _DISTINCT_LENGTH and "://" not in value:
-                self._masks |= {quote(value, ""): f"***{name}_***", value: f"***{name}__***"}
-            self._masks |= found
-
-    @property
-    def user_agent(self) -> str:
-        """What the client calls itself."""
-        return self._headers["User-Agent"]
-
-    @property
-    def product_token(self) -> str:
-        """Its name in robots.txt. In `Mozilla/5.0 (compatible; Bot/1.0)` that is `Bot`."""
-        found = re.match(r"(?:.*\bcompatible;)?\s*([\w-]+)", self.user_agent)
-        return found[1] if found else "*"
+    def _pattern(self, piece: str) -> str:
+        """A parameter or a short value is a secret only where it stands by itself."""
+        is_distinct = len(piece) >= _DISTINCT_LENGTH and "=" not in self._masks[piece]
+        return re.escape(piece) if is_distinct else rf"(?<=[/?&]){re.escape(piece)}(?![^/?&])"
 
     def identities(self, salt: str) -> dict[str, str]:
         """By host, a hash of its headers and secrets: slow, salted and short, to give none away."""
         texts = {
-            host: repr(
-                [sorted(self.headers_for(origin).items()), sorted(self._secrets.get(host, ()))]
-            )
-            for origin in self._own
+            host: repr([sorted(headers.items()), sorted(self._secrets[host])])
+            for origin, headers in self._own.items()
             if (host := origin.removeprefix("https://")) != origin
         }
         cost = 2**14 if self._has_credentials else 2
@@ -109,11 +87,10 @@ class Access:
         host = urls.host_of(url)
         if f"https://{host}" in self._own or host in self.admitted:
             return True
-        names = (host, re.sub(r":\d+$", "", host))
         return any(
             name.endswith(entry[1:]) if entry.startswith("*.") else name == entry
             for entry in self._allowed
-            for name in names
+            for name in (host, re.sub(r":\d+$", "", host))
         )
 
     def lets_script_read(self, page_url: str, url: str) -> bool:
@@ -123,9 +100,7 @@ class Access:
 
     def headers_for(self, origin: str) -> dict[str, str]:
         """The headers of every request to `origin`."""
-        if origin in self._own:
-            return self._headers | self._own[origin]
-        return {name: text for name, text in self._headers.items() if name in PUBLIC_HEADERS}
+        return self._own.get(origin, self._public)
 
     def public(self, url: str) -> str:
         """The URL as it is stored and shown, with masks such as `***TOKEN***` for its secrets."""
@@ -135,28 +110,18 @@ class Access:
         return url[:start] + self._find_secrets.sub(lambda at: self._masks[at[0]], url[start:])
 
     def private(self, url: str) -> str:
-        """The reverse of `public`, for the secrets that belong to the URL's host."""
+        """The reverse of `public`, for the secrets that belong to the URL's origin."""
         for piece, mask in self._masks.items():
-            url = url.replace(mask, piece) if mask in url and self._may_get(url, mask) else url
+            url = url.replace(mask, piece) if urls.origin_of(url) in self._owners[piece] else url
         return url
 
-    def _may_get(self, url: str, mask: str) -> bool:
-        users = self._users.get(mask.split("***")[-2].rstrip("_"))
-        return urls.origin_of(url) in self._own and (not users or urls.host_of(url) in users)
-
-    def without_secrets(self, url: str) -> str:
-        """The URL less the parameters that hold a secret."""
-        url = self.public(url)
-        return urls.with_pairs(url, [pair for pair in urls.pairs_of(url) if not MASK.search(pair)])
-
     def sendable(self, url: str) -> str:
-        """The URL as it is requested: less the secrets that are not for its host."""
-        shown = self.public(url)
-        barred = [mask for mask in self._masks.values() if mask in shown]
-        if not (barred := [mask for mask in barred if not self._may_get(url, mask)]):
+        """The URL as it is requested: less the secrets that are not for its origin."""
+        origin, shown = urls.origin_of(url), self.public(url)
+        barred = [mask for piece, mask in self._masks.items() if origin not in self._owners[piece]]
+        if not any(mask in shown for mask in barred):
             return url
-        kept = [pair for pair in urls.pairs_of(shown) if not any(m in pair for m in barred)]
-        return self.private(urls.with_pairs(shown, kept))
+        return self.private(urls.without_pairs(shown, lambda pair: any(m in pair for m in barred)))
 
 
 def masked(pair: str, owner: str) -> str:
@@ -166,16 +131,27 @@ def masked(pair: str, owner: str) -> str:
     return f"{name}=***{digest(owner) >> 24:010x}***" if is_open else pair
 
 
-def _spelled(mark: str, value: str) -> str:
-    """How `value` is written in a URL, after `mark`."""
-    start = f"http://a{mark}"
-    return (urls.resolve(start + value) or "").removeprefix(start)
+def _uses(name: str, value: str, url: str) -> dict[str, str]:
+    """The masks for a variable's value in the URL's path, and for the parameters that hold it."""
+    in_path, in_query = (
+        (urls.resolve(start + value) or "").removeprefix(start)
+        for start in ("http://a/", "http://a/?")
+    )
+    masks = {in_path: f"***{name}***"} if in_path and in_path in urls.path_of(url) else {}
+    for pair in urls.pairs_of(url) if in_query else ():
+        if in_query in (parts := pair.partition("="))[2] or in_query == pair:
+            masks[pair] = f"{parts[0] if in_query != pair else ''}=***{name}***"
+    return masks
+
+
+def _echoes(name: str, value: str) -> dict[str, str]:
+    """The masks for where the site repeats a value, as in the address to return to."""
+    is_distinct = len(value) >= _DISTINCT_LENGTH and "://" not in value
+    return {quote(value, ""): f"***{name}_***", value: f"***{name}__***"} if is_distinct else {}
 
 
 def _login(start: str) -> dict[str, str]:
-    user_and_password, has_any, _ = start.split("/")[2].partition("?")[0].rpartition("@")
-    if not has_any:
+    if not (login := _LOGIN.match(start)):
         return {}
-    user, _, password = user_and_password.partition(":")
-    token = base64.b64encode(unquote_to_bytes(f"{user}:{password}")).decode()
+    token = base64.b64encode(unquote_to_bytes(":".join(login.groups()))).decode()
     return {"Authorization": f"Basic {token}"}

@@ -15,7 +15,7 @@ from pipeline.page import Page
 from pipeline.sources.base import Unreadable
 from pipeline.sources.kinds import judge
 
-NOT_HTML = "not HTML"
+NOT_HTML = LeftOut("not HTML")
 _HTML_TYPES = ("text/html", "application/xhtml+xml")
 _VAGUE_TYPES = ("application/octet-stream", "text/plain")
 _PAGE_STATUSES = (200, 203)
@@ -74,7 +74,7 @@ def _page_in(reply: Reply, url: str) -> Page | Failure:
     if isinstance(judged, Unreadable):
         return Failure(judged.message)
     if not isinstance(judged, Page):
-        return LeftOut(NOT_HTML)
+        return NOT_HTML
     # The label as the server wrote it: Python's names for codecs mean nothing to a browser.
     label = _CHARSET.search(content_type)
     charset = label[1] if label and resolve_encoding(label[1]) else None

@@ -5,10 +5,13 @@ import re
 import time
 import urllib.request
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
+from email.message import Message
 from email.utils import mktime_tz, parsedate_tz
-from http.client import responses
-from typing import NamedTuple
+from functools import cache, cached_property
+from http.client import HTTPResponse, responses
+from http.cookiejar import CookieJar
+from typing import NamedTuple, cast
 from urllib.parse import urlsplit
 
 import aiohttp
@@ -18,7 +21,6 @@ from yarl import URL
 from pipeline.crawl.capture import urls
 from pipeline.crawl.capture.outcomes import Failure
 from pipeline.crawl.fetch.access import Access
-from pipeline.crawl.fetch.cookies import Cookies
 from pipeline.crawl.fetch.job import FetchJob
 from pipeline.errors import UsageError
 from pipeline.sources.streams import DamageError, expand
@@ -27,14 +29,10 @@ MAX_REDIRECTS = 10
 _REDIRECTS = frozenset({301, 302, 303, 307, 308})
 _HEADER_BYTES = 2**16
 _MAX_HEADERS = 2000
-# Asking again would bring the same headers.
-_BAD_HEADERS = {
-    "Duplicate Content-Length": (
-        "the answer gives its Content-Length twice (AIOHTTP_NO_EXTENSIONS=1 takes the first)"
-    ),
-    "Too many headers": f"the answer has over {_MAX_HEADERS:,} headers",
-    "Got more than": f"a header of the answer has over {_HEADER_BYTES:,} bytes",
-}
+_BAD_HEADERS = Failure(
+    "the answer is not valid HTTP, as when it gives its Content-Length twice, or it has over "
+    f"{_MAX_HEADERS:,} headers or one of over {_HEADER_BYTES:,} bytes; wget may read it"
+)
 _CODINGS = re.compile(r"gzip|deflate|br\b|zstd")
 
 
@@ -60,6 +58,9 @@ class Reply(NamedTuple):
     location: str | None = None
 
 
+Sender = Callable[[str, Request], Awaitable[Reply | Failure]]
+
+
 class TransientFault(NamedTuple):
     """A failed request that may succeed when it is tried again."""
 
@@ -76,6 +77,13 @@ class _Response(aiohttp.ClientResponse):
         self._stream = connection.protocol
         return await super().start(connection)
 
+    def info(self) -> Message:
+        """The cookies that it sets, where `CookieJar` looks for them."""
+        message = Message()
+        for cookie in self.headers.getall("Set-Cookie"):
+            message.set_raw("Set-Cookie", cookie)
+        return message
+
     def was_reset(self) -> bool:
         is_framed = "Content-Length" in self.headers or "Transfer-Encoding" in self.headers
         error = None if is_framed or self._stream is None else self._stream.exception()
@@ -87,36 +95,60 @@ def describe_status(status: int) -> str:
     return f"HTTP {status} {responses.get(status, '')}".strip()
 
 
+async def follow(send: Sender, url: str, request: Request) -> Reply | Failure:
+    """The answer after redirects. Those that go on for too long end with the last of them."""
+    for _ in range(MAX_REDIRECTS):
+        if isinstance(reply := await send(url, request), Failure) or not reply.location:
+            break
+        if reply.status < 307 or urls.origin_of(reply.location) != urls.origin_of(url):
+            request = request._replace(method="GET", headers={}, body=None)
+        url = reply.location
+    return reply
+
+
 class Connections:
-    """Each origin has its own session and cookies, so that no port gets another's."""
+    """Each origin has its own cookies, so that no port gets another's."""
 
     def __init__(self, job: FetchJob, access: Access) -> None:
-        self._job = job
-        self._access = access
-        self._sessions: dict[str, aiohttp.ClientSession] = {}
-        self._cookies: defaultdict[str, Cookies] = defaultdict(Cookies)
+        self._job, self._access, self._proxy_for = job, access, cache(_proxy_for)
+        # aiohttp's jar would unquote the values, and sites need them back exactly as they came.
+        self._jars = defaultdict[str, CookieJar](CookieJar)
 
-    async def close(self) -> None:
-        """End every connection."""
-        for session in self._sessions.values():
-            await session.close()
+    @cached_property
+    def session(self) -> aiohttp.ClientSession:
+        """Made on first use, since it needs the running loop."""
+        return aiohttp.ClientSession(
+            response_class=_Response,
+            connector=aiohttp.TCPConnector(limit=0),
+            headers={"Accept-Encoding": "gzip", "User-Agent": self._access.user_agent},
+            cookie_jar=aiohttp.DummyCookieJar(),
+            timeout=aiohttp.ClientTimeout(self._job.timeout, sock_connect=self._job.timeout / 2),
+            max_field_size=_HEADER_BYTES,
+            max_headers=_MAX_HEADERS,
+            # aiohttp takes compressed data that is cut off for a whole page.
+            auto_decompress=False,
+        )
 
     async def exchange(self, url: str, request: Request) -> Reply | TransientFault | Failure:
         """Send `request` once."""
         origin = urls.origin_of(url)
-        session = self._session(origin)
+        jar, proxy = self._jars[origin], self._proxy_for(origin)
         # Not set on the session: aiohttp would show those to the proxy of an https connection.
         headers = self._access.headers_for(origin) | {
             name.title(): value for name, value in request.headers.items()
         }
         try:
-            target, cookies = URL(self._access.sendable(url), encoded=True), self._cookies[origin]
-            if cookie := cookies.header(target, headers.get("Cookie", "")):
-                headers["Cookie"] = cookie
-            async with session.request(
-                request.method, target, headers=headers, data=request.body, allow_redirects=False
+            if jar:
+                headers |= _cookie_header(jar, url, headers.get("Cookie", ""))
+            async with self.session.request(
+                *(request.method, URL(self._access.sendable(url), encoded=True)),
+                headers=headers,
+                data=request.body,
+                allow_redirects=False,
+                proxy=proxy,
             ) as response:
-                cookies.remember(target, response.headers.getall("Set-Cookie", ()))
+                if "Set-Cookie" in response.headers:
+                    jar.extract_cookies(cast(HTTPResponse, response), urllib.request.Request(url))
                 return await self._read(url, response, request)
         # The library's own messages can hold the URL and the headers, so none is passed on whole.
         except aiohttp.ConnectionTimeoutError:
@@ -127,21 +159,19 @@ class Connections:
             reason = getattr(error.certificate_error, "verify_message", "it is not valid")
             return Failure(f"certificate refused ({reason}); SSL_CERT_FILE can name its authority")
         except aiohttp.ClientHttpProxyError as error:
-            return TransientFault(
-                f"the proxy says {describe_status(error.status)}", is_unreachable=True
-            )
+            cause = f"the proxy says {describe_status(error.status)}"
+            return TransientFault(cause, is_unreachable=True)
         except aiohttp.ClientConnectorError as error:
             way = " to the proxy" * isinstance(error, aiohttp.ClientProxyConnectionError)
             reason = error.os_error.strerror or "no answer"
             return TransientFault(f"cannot connect{way} ({reason})", is_unreachable=True)
+        except aiohttp.ClientResponseError:  # Asking again would bring the same headers.
+            return _BAD_HEADERS
         except DamageError as error:
             return TransientFault(f"the compressed answer is damaged: {error}")
         except ValueError:
             return Failure("not a URL that can be requested")
         except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError) as error:
-            for words, cause in _BAD_HEADERS.items():
-                if words in str(error):
-                    return Failure(f"{cause}; the site must mend that, or wget may read it")
             return TransientFault(f"broken connection or answer ({type(error).__name__})")
 
     async def _read(
@@ -154,10 +184,8 @@ class Connections:
                 return Failure(f"{describe_status(status)} without an http or https Location")
             return Reply(status, headers, location=location)
         if status in (408, 429) or status >= 500:
-            wait = _retry_after(headers)
-            return TransientFault(
-                describe_status(status), is_throttled=status == 429, retry_after=wait
-            )
+            cause, wait = describe_status(status), _retry_after(headers)
+            return TransientFault(cause, is_throttled=status == 429, retry_after=wait)
         if not request.wants(status, headers.get("Content-Type", "").lower()):
             return Reply(status, headers)
         limit = request.max_size or self._job.max_size
@@ -167,22 +195,14 @@ class Connections:
             return TransientFault("the connection was reset before the answer's end")
         return Reply(status, headers, body)
 
-    def _session(self, origin: str) -> aiohttp.ClientSession:
-        if origin not in self._sessions:
-            timeout = self._job.timeout
-            self._sessions[origin] = aiohttp.ClientSession(
-                proxy=_proxy_for(origin),
-                response_class=_Response,
-                connector=aiohttp.TCPConnector(limit=0),
-                headers={"Accept-Encoding": "gzip", "User-Agent": self._access.user_agent},
-                cookie_jar=aiohttp.DummyCookieJar(),
-                timeout=aiohttp.ClientTimeout(timeout, sock_connect=timeout / 2),
-                max_field_size=_HEADER_BYTES,
-                max_headers=_MAX_HEADERS,
-                # aiohttp takes compressed data that is cut off for a whole page.
-                auto_decompress=False,
-            )
-        return self._sessions[origin]
+
+def _cookie_header(jar: CookieJar, url: str, own: str) -> dict[str, str]:
+    """The user's `own` cookies, less those that the site has set anew, and then the site's."""
+    jar.add_cookie_header(request := urllib.request.Request(url))
+    theirs = request.get_header("Cookie", "")
+    names = {pair.partition("=")[0] for pair in theirs.split("; ")}
+    kept = [pair.strip() for pair in own.split(";") if pair.split("=")[0].strip() not in names]
+    return {"Cookie": "; ".join(filter(None, [*kept, theirs]))} if theirs else {}
 
 
 async def _read_body(response: aiohttp.ClientResponse, limit: int) -> bytes | None:

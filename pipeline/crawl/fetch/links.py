@@ -39,11 +39,6 @@ class Outline(NamedTuple):
     """Its pieces of text, and a word for each image."""
 
 
-def outline_of(page: Page) -> Outline:
-    """Parse a page for a crawl."""
-    return ParsedPage(page).outline()
-
-
 def refresh_of(page: Page, header: str) -> tuple[int, str] | None:
     """After how many seconds a browser leaves the page, and for where."""
     head = Page(page.body[:_HEAD_BYTES], "", page.url, page.charset)
@@ -77,8 +72,7 @@ class ParsedPage:
     def resolved(self, links: Iterable[str | None]) -> list[str]:
         """Each URL once. A disabled button links to `#`, which is no way to anywhere."""
         wanted = dict.fromkeys(link.partition("#")[0].strip() for link in links if link)
-        found = (urls.resolve(link, self._base, self._encoding) for link in wanted if link)
-        return list(dict.fromkeys(filter(None, found)))
+        return urls.resolve_all(filter(None, wanted), self._base, self._encoding)
 
     def outline(self) -> Outline:
         """All its links to other pages, and what it shows."""

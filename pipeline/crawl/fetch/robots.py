@@ -3,20 +3,19 @@
 import asyncio
 import re
 import time
-from collections.abc import Awaitable, Callable
+from collections import defaultdict
 from contextlib import suppress
 from urllib.parse import quote, unquote_to_bytes
 
 from pipeline.crawl.capture import urls
 from pipeline.crawl.capture.outcomes import Failure
-from pipeline.crawl.fetch.connections import MAX_REDIRECTS, Reply, Request
+from pipeline.crawl.fetch.connections import Reply, Request, Sender, follow
 from pipeline.page import MAX_PAGE_BYTES
 
 _REQUEST = Request(wants=lambda status, content_type: status < 300, max_size=MAX_PAGE_BYTES)
 _PARSED_BYTES = 512 * 2**10
 _FRESH_SECONDS = 24 * 3600
 _LINE = re.compile(r"^[ \t]*([\w-]+)[ \t]*:[ \t]*([^#\s]*(?:[ \t]+[^#\s]+)*)", re.M)
-Sender = Callable[[str, Request], Awaitable[Reply | Failure]]
 
 
 class RobotRules:
@@ -72,38 +71,31 @@ def _matcher(rule: str) -> re.Pattern[str]:
 class Robots:
     """A missing file allows everything, and one that cannot be had allows nothing."""
 
-    def __init__(self, send: Sender, agent: str) -> None:
-        self._agent = agent
+    def __init__(self, send: Sender, user_agent: str) -> None:
         self._send = send
-        self._readings: dict[str, asyncio.Task[RobotRules | Failure]] = {}
-        self._expiry: dict[str, float] = {}
-        self._known: dict[str, RobotRules] = {}
-
-    def close(self) -> None:
-        """Stop the readings that are under way."""
-        for reading in self._readings.values():
-            reading.cancel()
+        # The name to look for in `Mozilla/5.0 (compatible; Bot/1.0)` is `Bot`.
+        name = re.match(r"(?:.*\bcompatible;)?\s*([\w-]+)", user_agent)
+        self._agent = name[1] if name else "*"
+        self._turns = defaultdict[str, asyncio.Lock](asyncio.Lock)
+        self._known: dict[str, tuple[float, RobotRules | Failure]] = {}
 
     async def rules_for(self, origin: str) -> RobotRules | Failure:
         """The rules, read once a day. Yesterday's serve if today's cannot be had."""
-        if (now := time.monotonic()) >= self._expiry.get(origin, now):
-            self._expiry[origin] = now + _FRESH_SECONDS
-            self._readings[origin] = asyncio.create_task(self._read(origin))
-        rules = await asyncio.shield(self._readings[origin])
-        if isinstance(rules, RobotRules):
-            self._known[origin] = rules
-        return self._known.get(origin, rules)
+        async with self._turns[origin]:
+            expiry, rules = self._known.get(origin, (0, None))
+            if not rules or time.monotonic() >= expiry:
+                fresh = await self._read(origin)
+                rules = rules if rules and isinstance(fresh, Failure) else fresh
+                self._known[origin] = time.monotonic() + _FRESH_SECONDS, rules
+            return rules
 
     async def _read(self, origin: str) -> RobotRules | Failure:
-        url = f"{origin}/robots.txt"
-        for _ in range(MAX_REDIRECTS):
+        async def send(url: str, request: Request) -> Reply | Failure:
             if urls.leads_inside(origin, url):
-                return Failure(f"robots.txt redirects to the internal host {urls.host_of(url)}")
-            reply = await self._send(url, _REQUEST)
-            if isinstance(reply, Failure):
-                return Failure(f"robots.txt cannot be read: {reply.message}")
-            if not reply.location:
-                content = (reply.body or b"")[:_PARSED_BYTES]
-                return RobotRules(content.decode("utf-8-sig", "replace"), self._agent)
-            url = reply.location
-        return RobotRules("", self._agent)
+                return Failure(f"it redirects to the internal host {urls.host_of(url)}")
+            return await self._send(url, request)
+
+        if isinstance(reply := await follow(send, f"{origin}/robots.txt", _REQUEST), Failure):
+            return Failure(f"robots.txt cannot be read: {reply.message}")
+        content = (reply.body or b"")[:_PARSED_BYTES]
+        return RobotRules(content.decode("utf-8-sig", "replace"), self._agent)

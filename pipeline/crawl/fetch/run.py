@@ -2,13 +2,16 @@
 
 import os
 from collections.abc import Mapping
-from functools import partial
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from pipeline.crawl.capture.report import FetchReport
+from pipeline.crawl.fetch.access import Access
 from pipeline.crawl.fetch.job import FetchJob
 from pipeline.crawl.render.settings import BrowserSettings
 from pipeline.errors import UsageError, import_extra
+
+if TYPE_CHECKING:
+    from pipeline.crawl.capture.store import CaptureStore
 
 
 def fetch_pages(
@@ -36,21 +39,39 @@ def fetch_pages(
         import_extra(module, "fetch")
     from pipeline.crawl.capture.session import run_with_progress
     from pipeline.crawl.capture.store import open_store
-    from pipeline.crawl.fetch.assembly import do_job
+    from pipeline.crawl.fetch.client import Client
+    from pipeline.crawl.fetch.crawl import do_job
 
     if checked.render:
         settings = settings.located()
-    report = FetchReport()
+    report, access = FetchReport(), Access(checked)
     with open_store(dest, "fetch") as store:
+        is_renewed = _check_identities(access, store, report, bool(refetch))
         if refetch:
-            store.begin_round(with_details=refetch != "listings")
-        work = partial(do_job, checked, settings, store, report, bool(refetch))
-        run_with_progress(work, store, report, progress)
-        if report.state != "stopped":
-            store.end_round()
-            due = "kind = 'page' AND round < ?", store.state.listings_due
-            if refetch and (old := sum(page.is_listing for page in store.entries(*due))):
-                report.note(
-                    f"Listing pages that were not met, and keep their earlier copy: {old:,}."
-                )
+            store.begin_round(with_details=refetch != "listings", is_renewed=is_renewed)
+        client = Client(checked, access, report)
+        run_with_progress(lambda: do_job(client, settings, store), store, report, progress)
+        due = store.pages_before(store.state.listings_due)
+        if refetch and report.state != "stopped" and (old := sum(page.is_listing for page in due)):
+            report.note(f"Listing pages that were not met, and keep their earlier copy: {old:,}.")
     return report
+
+
+def _check_identities(
+    access: Access, store: "CaptureStore", report: FetchReport, refetch: bool
+) -> bool:
+    """Only the user knows whether a new header is a renewed credential or asks for other pages."""
+    known, hashes = store.state.identities, access.identities(store.state.salt)
+    changed = (host for host, new in hashes.items() if known.get(host, new) != new)
+    # A credential that the site refused has saved nothing.
+    held = (host for host in changed if any(store.entries("instr(path, ?) = 1", f"{host}/")))
+    if host := next(held, None):
+        cause = f"{store.folder} holds pages of {host} that came with other headers or secrets."
+        if not refetch:
+            raise UsageError(
+                f"{cause} If this job asks for other pages, give it another DEST. If a credential "
+                "was renewed, go on with --refetch-listings."
+            )
+        report.note(f"{cause} That was taken for a renewed credential.")
+    known.update(hashes)
+    return bool(host)

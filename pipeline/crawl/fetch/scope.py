@@ -1,21 +1,25 @@
 """Which URLs belong to a crawl: those at and below a start URL, and on `allow_hosts`."""
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from fnmatch import translate
 from urllib.parse import unquote
 
 from pipeline.crawl.capture import urls
+from pipeline.crawl.capture.outcomes import Failure, LeftOut
 from pipeline.crawl.fetch.access import Access
 from pipeline.crawl.fetch.job import FetchJob
+from pipeline.crawl.fetch.pages import Found, PageFetcher
+from pipeline.sources.base import digest
 
 _TRACKING = re.compile(
     r"(utm_\w+|gclid|gbraid|wbraid|dclid|fbclid|msclkid|yclid|igshid|mc_[ce]id|_ga|_gl)(=|$)", re.I
 )
 # An ending that a page may have too, as in `/wiki/Node.js`, is judged by the answer's type.
 _ASSET = re.compile(
-    r"[^?]*\.(jpe?g|png|gif|webp|avif|svg|ico|bmp|tiff?|css|woff2?|ttf|otf|mp[34]|webm|mov|avi|ogg"
-    r"|wav|pdf|epub|docx?|xlsx?|pptx?|zip|t?gz|bz2|xz|7z|rar|tar|exe|dmg|iso|deb|rpm|whl)(\?|$)",
+    r"\.(jpe?g|png|gif|webp|avif|svg|ico|bmp|tiff?|css|woff2?|ttf|otf|mp[34]|webm|mov|avi|ogg"
+    r"|wav|pdf|epub|docx?|xlsx?|pptx?|zip|t?gz|bz2|xz|7z|rar|tar|exe|dmg|iso|deb|rpm|whl)$",
     re.I,
 )
 _FILE = re.compile(r"(?<=/)[^/]*\.[a-zA-Z]\w+$")
@@ -25,50 +29,72 @@ _WAY_UP = re.compile(r"(/|%2f|%5c)(\.|%2e){2}(/|%2f|%5c|;|$)", re.I)
 
 def without_tracking(url: str) -> str:
     """The URL less the parameters that only say where a visitor came from."""
-    if "?" not in url:
-        return url
-    return urls.with_pairs(url, [pair for pair in urls.pairs_of(url) if not _TRACKING.match(pair)])
+    return urls.without_pairs(url, _TRACKING.match) if "?" in url else url
 
 
 class Scope:
     """http and https count as one. The folder of a file such as `index.html` is in scope."""
 
     def __init__(self, job: FetchJob, access: Access) -> None:
-        self.folders: dict[str, set[str]] = {}
+        self.folders: defaultdict[str, set[str]] = defaultdict(set)
         """By host. Each ends in a slash."""
-        self._access = access
+        self._job, self._access = job, access
         self._include, self._exclude = _globs(job.include), _globs(job.exclude)
+        self._starts: set[str] = set()
 
-    def widen(self, start: str, target: str) -> None:
-        """Take in a start URL, and where it redirects to."""
-        paths = [_path(start), _path(target)]
+    async def enter(self, start: str, pages: PageFetcher) -> Found:
+        """Find a start page, and take in where it redirects to. A new host gets no credentials."""
+        start, admitted, on_the_way = self._job.page_url(start, 0), self._access.admitted, []
+
+        def admit(url: str) -> None:
+            if not urls.leads_inside(start, url):
+                on_the_way.append(urls.host_of(url))
+                admitted.append(on_the_way[-1])
+
+        found = await pages.find(start, is_listing=True, gate=admit)
+        self._starts.add(target := found.url)
+        if isinstance(found.content, Failure):
+            pages.fail(found, found.content)
+            pages.report.fall_short("A start URL failed, so the pages behind it may be missing.")
+            moved = pages.store.get(pages.key_of(start))
+            target = moved.detail if moved and moved.kind == "redirect" else start
+        for host in on_the_way:
+            admitted.remove(host)
+        admitted.append(host := urls.host_of(target))
+        if host.removeprefix("www.") != urls.host_of(start).removeprefix("www."):
+            pages.report.note(f"The start URL redirects to {host}, which was crawled.")
+        paths = [urls.path_of(start), urls.path_of(self._access.private(target))]
         # A redirect that adds a slash shows that `/docs/node.js` is no file.
         paths[0] += "/" * paths[1].startswith(paths[0] + "/")
-        folders = [_FILE.sub("", path).rstrip("/") + "/" for path in paths]
-        self.folders.setdefault(urls.host_of(start), set()).add(folders[0])
+        given, reached = (_FILE.sub("", path).rstrip("/") + "/" for path in paths)
+        self.folders[urls.host_of(start)].add(given)
         # From `/` to `/en/home` on the `www` host, all of that host is meant.
-        self.folders.setdefault(urls.host_of(target), set()).add(
-            folders[not folders[1].startswith(folders[0])]
-        )
+        self.folders[host].add(given if reached.startswith(given) else reached)
+        return found
+
+    def rules(self) -> int:
+        """A digest of all that decides which links a crawl queues."""
+        job, folders = self._job, sorted((host, sorted(at)) for host, at in self.folders.items())
+        limits = [job.include, job.exclude, job.allow_hosts, job.max_depth, job.stop_traps]
+        return digest([folders, *limits, job.robots, job.render, job.sitemaps])
+
+    def gate(self, url: str) -> LeftOut | None:
+        """Why a redirect to `url` is not followed. A listing's links may lead anywhere."""
+        reason = self._job.crawl and url not in self._starts and self.why_outside(url)
+        return LeftOut(reason) if reason else None
 
     def why_outside(self, url: str) -> str:
         """Empty if the URL belongs to the crawl."""
-        folders = self.folders.get(urls.host_of(url))
+        folders, path = self.folders.get(urls.host_of(url)), urls.path_of(url)
         if not folders and not self._access.allows(url):
             return "on another host"
-        path = "/" if _WAY_UP.search(_path(url)) else _path(url) + "/"
-        if folders and not path.startswith(tuple(folders)):
+        if folders and not ("/" if _WAY_UP.search(path) else f"{path}/").startswith(tuple(folders)):
             return "not below the start URL"
-        if _ASSET.match(url, url.index("/", 8)):
+        if _ASSET.search(path):
             return "not HTML"
+        is_included = not self._include or _matches(self._include, url)
         is_excluded = self._exclude and _matches(self._exclude, url)
-        return "excluded" * bool(
-            is_excluded or (self._include and not _matches(self._include, url))
-        )
-
-
-def _path(url: str) -> str:
-    return url[url.index("/", 8) :].partition("?")[0]
+        return "" if is_included and not is_excluded else "excluded"
 
 
 def _globs(globs: Sequence[str]) -> re.Pattern[str] | None:

@@ -1,14 +1,15 @@
 """The URLs in a site's sitemaps, within the limits of sitemaps.org."""
 
 import asyncio
-from collections.abc import AsyncIterator, Iterable
-from xml.parsers import expat
+import io
+from collections.abc import AsyncIterator, Generator
+from xml.etree import ElementTree
 
 from pipeline.crawl.capture import urls
 from pipeline.crawl.capture.outcomes import Failure, LeftOut
-from pipeline.crawl.capture.report import FetchReport
-from pipeline.crawl.fetch.client import Client
-from pipeline.crawl.fetch.connections import MAX_REDIRECTS, Request, describe_status
+from pipeline.crawl.fetch.connections import Request, describe_status, follow
+from pipeline.crawl.fetch.pages import Found, PageFetcher
+from pipeline.crawl.fetch.scope import Scope
 from pipeline.credentials import hidden
 from pipeline.sources.streams import GZIP, DamageError, expand
 
@@ -17,94 +18,78 @@ _MAX_URLS = 50_000
 # The protocol lets no index name another, but sites do.
 _MAX_NESTING = 4
 _REQUEST = Request(wants=lambda status, content_type: status == 200, max_size=_MAX_BYTES)
-_NONE = LeftOut("not a sitemap")
+_Entries = dict[str, list[str]]
 
 
 async def read_sitemaps(
-    client: Client, report: FetchReport, named: Iterable[str], guessed: Iterable[str]
+    pages: PageFetcher, scope: Scope, starts: list[Found]
 ) -> AsyncIterator[list[str]]:
-    """The pages of each sitemap. One that is only `guessed` may be missing without a word."""
-    level = dict.fromkeys(guessed, False) | dict.fromkeys(named, True)
-    seen = set(level)
-    for nesting in range(_MAX_NESTING, -1, -1):
-        current, level = level, {}
-        for url, is_named in current.items():
-            sitemap = Sitemap()
-            body = await _download(client, url) if nesting else Failure("indexes nest too deeply")
-            fault = (
-                body if isinstance(body, Failure) else await asyncio.to_thread(sitemap.read, body)
-            )
-            shown = hidden(client.access.public(url))
-            if fault and (isinstance(fault, LeftOut) or fault.is_gone):
-                if is_named:
-                    report.note(f"The sitemap {shown} was left out: {fault.message}.")
-            elif fault and (is_named or body is not fault):
-                report.failures[shown] = f"this sitemap cannot be read whole: {fault.message}"
-            elif fault and not 400 <= fault.status < 500:
-                report.note(f"A sitemap at {shown}, if there is one, was missed: {fault.message}.")
-            found = list(filter(None, (urls.resolve(each, url) for each in sitemap.locations)))
-            if sitemap.is_index:
-                level |= dict.fromkeys((each for each in found if each not in seen), True)
-                seen.update(found)
-            else:
-                yield found
+    """The pages of the sitemaps that the job or robots.txt names, or that lie at a usual place."""
+    is_named: dict[str, bool] = {}
+    for start in (found.url for found in starts):
+        if not isinstance(named := pages.job.sitemaps, tuple):
+            rules = await pages.client.robots.rules_for(origin := urls.origin_of(start))
+            named = () if isinstance(rules, Failure) else tuple(rules.sitemaps)
+            for folder in sorted({"/", *scope.folders[urls.host_of(start)]}):
+                is_named.setdefault(f"{origin}{folder}sitemap.xml", False)
+        is_named |= dict.fromkeys(urls.resolve_all(named, start), True)
+    for url, nesting in (waiting := [(url, 0) for url in is_named]):
+        entries = await _read(pages, url, is_named[url], nesting)
+        found = urls.resolve_all(entries["sitemap"], url)
+        waiting += [(each, nesting + 1) for each in found if each not in is_named]
+        is_named |= dict.fromkeys(found, True)
+        yield urls.resolve_all(entries["url"], url)
 
 
-async def _download(client: Client, url: str) -> bytes | Failure:
-    for _ in range(MAX_REDIRECTS):
-        if isinstance(reply := await client.send(url, _REQUEST), Failure):
-            return reply
-        if not reply.location:
-            failure = Failure(describe_status(reply.status), reply.status)
-            return failure if reply.body is None else reply.body
-        url = reply.location
-    return Failure("it redirects in a loop")
-
-
-class Sitemap:
-    """XML, or a URL on each line. An extension's `loc`, such as an image's, lies deeper."""
-
-    def __init__(self) -> None:
-        self.locations: list[str] = []
-        self.is_index = False
-        self._open: list[str] = []
-        self._text: list[str] = []
-
-    def read(self, body: bytes) -> Failure | None:
-        """Fill `locations`, as far as it goes. Gives what is wrong."""
-        parser = expat.ParserCreate()
-        parser.StartElementHandler, parser.EndElementHandler = self._start, self._end
-        parser.CharacterDataHandler, parser.EntityDeclHandler = self._text.append, _refuse_entity
+async def _read(pages: PageFetcher, url: str, is_named: bool, nesting: int) -> _Entries:
+    """As much of it as can be had. One that nothing names may be missing without a word."""
+    entries: _Entries = {"url": [], "sitemap": []}
+    fault = Failure("indexes nest too deeply") if nesting >= _MAX_NESTING else None
+    if isinstance(reply := fault or await follow(pages.client.send, url, _REQUEST), Failure):
+        fault = reply
+    elif reply.body is None:
+        fault = Failure(describe_status(reply.status), reply.status)
+    else:
         try:
-            body = expand(body, "gzip", _MAX_BYTES) if body.startswith(GZIP) else body
-            if len(body) > _MAX_BYTES:
-                return Failure("it is over the protocol's limit of 50 MB")
-            if (body := body.removeprefix(b"\xef\xbb\xbf").lstrip()).startswith(b"http"):
-                for line in body.split(None, _MAX_URLS + 1):
-                    self._add(line.decode(errors="replace"))
-            elif b"urlset" in body or b"sitemapindex" in body:
-                parser.Parse(body, True)
-            else:
-                return _NONE
-        except (DamageError, expat.ExpatError, ValueError, LookupError) as error:
-            return Failure(str(error))
-        return None
+            fault = await asyncio.to_thread(_parse, reply.body, entries)
+        except (DamageError, ElementTree.ParseError, ValueError, LookupError) as error:
+            fault, is_named = Failure(str(error)), True
+    key, report = pages.access.public(url), pages.report
+    if fault and (isinstance(fault, LeftOut) or fault.is_gone):
+        if is_named:
+            report.note(f"The sitemap {key} was left out: {fault.message}.")
+    elif fault and is_named:
+        report.failures[hidden(key)] = f"this sitemap cannot be read whole: {fault.message}"
+        pages.missed.append(key)
+    elif fault and not 400 <= fault.status < 500:
+        report.note(f"A sitemap at {key}, if there is one, was missed: {fault.message}.")
+    return entries
 
-    def _start(self, name: str, attributes: object) -> None:
-        self._open.append(name.removesuffix(name.rpartition(":")[2]))  # Its namespace's prefix.
-        self.is_index |= len(self._open) == 1 and name.endswith("sitemapindex")
-        self._text.clear()
 
-    def _end(self, name: str) -> None:
-        if len(self._open) == 3 and name == f"{self._open[0]}loc":
-            self._add("".join(self._text).strip())
-        self._open.pop()
-
-    def _add(self, location: str) -> None:
-        if len(self.locations) == _MAX_URLS:
+def _parse(body: bytes, entries: _Entries) -> LeftOut | None:
+    """Fill `entries` as far as the sitemap is sound. It is XML, or has a URL on each line."""
+    body = expand(body, "gzip", _MAX_BYTES) if body.startswith(GZIP) else body
+    if len(body) > _MAX_BYTES:
+        raise ValueError("it is over the protocol's limit of 50 MB")
+    if (body := body.removeprefix(b"\xef\xbb\xbf").lstrip()).startswith(b"http"):
+        found = (("url", line.decode(errors="replace")) for line in body.split(None, _MAX_URLS + 1))
+    elif b"urlset" in body or b"sitemapindex" in body:
+        found = _xml_entries(body)
+    else:
+        return LeftOut("not a sitemap")
+    for number, (kind, location) in enumerate(found):
+        if number == _MAX_URLS:
             raise ValueError(f"it is over the protocol's limit of {_MAX_URLS:,} URLs")
-        self.locations.append(location)
+        entries[kind].append(location)
+    return None
 
 
-def _refuse_entity(*declaration: object) -> None:
-    raise ValueError("it declares an entity, and those are never expanded")
+def _xml_entries(body: bytes) -> Generator[tuple[str, str], None, None]:
+    """An extension's `loc`, such as an image's, is no child of the entry."""
+    if b"<!ENTITY" in body.replace(b"\0", b""):  # Also in UTF-16.
+        raise ValueError("it declares an entity, and those are never expanded")
+    for _, element in ElementTree.iterparse(io.BytesIO(body)):
+        kind = element.tag.rpartition("}")[2]
+        if kind in ("url", "sitemap"):
+            yield kind, element.findtext(element.tag.removesuffix(kind) + "loc", "").strip()
+            element.clear()

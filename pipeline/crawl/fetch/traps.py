@@ -1,72 +1,60 @@
 """A trap is a run of pages that show nothing new, and yet link to ever new addresses.
 
-The links of such pages share an allowance: each page that they lead to in vain uses some up, and
-each new one gives some back. The links of a page that shows something new are always followed,
-except to a known page under another value of a part that never made a difference: a session id.
-
-A counter or an advert makes every page look new. Only asking twice tells it from a short entry of a
-real listing, so that is done now and then, and for each such page while it proves worthwhile.
+A link is suspect if its page showed nothing new, if it adds a known filter to its page's, or if it
+is a known address under another session id. Suspects share an allowance: each page that they lead
+to in vain uses some of it, and each new page gives some back. All other links are always followed.
 """
 
 import re
 from collections import Counter, defaultdict
 from collections.abc import Awaitable, Callable, Iterator
-from itertools import islice
+from functools import lru_cache
+from urllib.parse import unquote
 
-import msgspec
-
-from pipeline.crawl.capture.index import Index
 from pipeline.crawl.capture.urls import origin_of, pairs_of
 from pipeline.crawl.fetch.frontier import Link
 from pipeline.crawl.fetch.links import Outline
-from pipeline.crawl.fetch.novelty import Novelty, is_restless, lasting, shape_of, steady
 
 _ALLOWANCE = 500
 # What each trap may still waste once the crawl's allowance is used up.
 _LEAST_ALLOWANCE = 30
 _REFUND = 3
-# Pages with little new text may lead to so many new addresses before one is asked for twice.
+# So many words in new passages are new text even if each word is known.
+_PASSAGE_WORDS = 20
+# More than this is no counter or advert. Only a second request tells those from a short entry.
+_THIN_WORDS = 150
+# Thin pages may lead to so many new addresses before one is asked for twice.
 _UNCHECKED_LINKS = 300
-# After a page that was new only by changing text, so many more are asked for twice.
+# After a page that was new only by its changing text, so many more are asked for twice.
 _CHECKS = 20
-# A tree of a million numbered pages is no deeper. A calendar is.
+# A tree of a million pages that differ only in their number is no deeper. A calendar is.
 _NUMBERED_DEPTH = 20
 # Servers refuse a path that has grown much longer, which would end its trap unnamed.
-_LONGEST_URL = 2000
-_REMEMBERED_PAGES = 200_000
-_CODE_LENGTH = 8
-# A parameter, or a long code in the path.
-_PART = re.compile(r"(?<=[?&;])([^=&;]+=)([^&;?]+)|(?<=/)(?=[a-zA-Z(]*\d)[\w()-]{8,}(?=/)")
+_LONGEST_PATH = 2000
+# Forgetting only makes pages look new.
+_REMEMBERED_HASHES = 1_000_000
+_DIGITS = re.compile(r"\d+")
+_WORD = re.compile(r"[^\W_]+(?:[.,]\d+)?")
+_DATE_OR_TIME = re.compile(r"\d(?:\d{0,3}[-/.]\d\d?[-/.]\d{1,4}T?|\d?:\d[\d:.]*|\d{9}\.\d+)")
+# What may be a session id: a long code as a parameter's value, or as a folder.
+_CODE = re.compile(r"(?:[?&;]([\w.-]+=)|/(?=[\w()-]+/))((?=[a-zA-Z(]*\d)[\w()-]{8,})")
 
 
 class Traps:
-    """What each pattern of addresses has wasted."""
+    """Judges each page, and knows how many pages each pattern of addresses has wasted."""
 
-    def __init__(self, index: Index) -> None:
-        self._index = index
-        self._novelty = Novelty()
-        self._waste = Counter[str](msgspec.json.decode(index.recall("waste") or "{}"))
-        self._total = self._waste.total()
-        self._texts: dict[int, int] = {}
-        """By an address less one of its parts, what the first page with it showed."""
-        self._copied: defaultdict[str, set[int]] = defaultdict(set)
-        """By a part's pattern, the pages that came again under another value of it."""
-        self._meaningful: set[str] = set()
-        self._filters: set[int] = set()
-        self._unchecked = self._checks_due = 0
+    def __init__(self, waste: dict[str, int]) -> None:
+        self.waste = Counter(waste)
+        self._total = self.waste.total()
+        self._seen: defaultdict[str, set[int]] = defaultdict(set)
+        self._remembered = self._unchecked = self._checks_due = 0
 
     def holds(self, link: Link) -> str:
         """The pattern of the trap that the link leads further into, if it does."""
-        if link.version:
-            return ""
-        if link.trail and (self._is_spent(link.trail) or len(link.key) > _LONGEST_URL):
-            return link.trail
-        if link.depth > _NUMBERED_DEPTH and len(link.key.partition("?")[0]) > _LONGEST_URL:
-            return _branch_of(link.key)
-        for pattern, rest, _ in _parts(link.key) if self._total >= _ALLOWANCE else ():
-            if rest in self._texts and len(self._copied.get(pattern, ())) >= _LEAST_ALLOWANCE:
-                return pattern
-        return ""
+        if len(link.key.partition("?")[0]) > _LONGEST_PATH and link.depth > _NUMBERED_DEPTH:
+            return link.suspicion or _branch_of(link.key)
+        is_spent = self._total >= _ALLOWANCE and self.waste[link.suspicion] >= _LEAST_ALLOWANCE
+        return link.suspicion if is_spent else ""
 
     async def judge(
         self,
@@ -74,85 +62,103 @@ class Traps:
         outline: Outline,
         new_links: int,
         ask_again: Callable[[], Awaitable[Outline | None]],
-    ) -> tuple[int, str]:
-        """The `idle` and `trail` for the page's own links."""
-        matters = new_links or link.trail
-        is_thin = matters and self._novelty.is_thin(link.key, outline, link.is_sibling)
-        shown, cost = outline, 1
-        if is_thin and (self._checks_due or (new_links and self._unchecked >= _UNCHECKED_LINKS)):
+    ) -> str:
+        """The pattern under which the page's links are suspect. Empty if it shows something new."""
+        if self._remembered > _REMEMBERED_HASHES:
+            self._seen, self._remembered = defaultdict(set), 0
+        passages, words = self._news(link, outline)
+        is_thin, cost = sum(map(len, passages)) < _THIN_WORDS, 1
+        is_due = self._checks_due or (new_links and self._unchecked >= _UNCHECKED_LINKS)
+        if is_thin and is_due and _is_new(passages, words) and (new_links or link.suspicion):
             self._unchecked, self._checks_due = 0, max(self._checks_due - 1, 0)
-            again = await ask_again() or outline
-            if is_restless(outline, again):
-                shown, cost = steady(outline, again), 2
-        novelty = self._novelty.of(link.key, shown, link.is_sibling)
-        has_an_end = link.idle < _NUMBERED_DEPTH or not (new_links or link.is_sibling)
-        is_new = novelty == "text" or (novelty == "number" and has_an_end)
-        if link.version and is_thin and self._is_spent(link.trail):
-            is_new = False  # A refresh meets each counter anew, and must not go further in.
-        if is_thin and novelty == "text":
-            self._unchecked += new_links
-        elif cost > 1:
-            self._checks_due = _CHECKS
-        if link.trail and not link.version and not self.holds(link):
-            self._charge(link.trail, -min(_REFUND, self._waste[link.trail]) if is_new else cost)
-        self._compare_copies(link, outline)
-        # Changing text hides a trap until it has spread, and each shoot would get an allowance.
-        place = (_branch_of if cost > 1 else shape_of)(link.key) + "?*" * ("?" in link.key)
-        return 0 if novelty == "text" else link.idle + 1, "" if is_new else link.trail or place
+            steady = set(_words(" ".join((await ask_again() or outline).lines)))
+            passages, words = [each for each in passages if each <= steady], words & steady
+            if not _is_new(passages, words):
+                self._checks_due, cost = _CHECKS, 2
+        # A refetch meets each counter anew, and must not go further into a trap for that.
+        is_new = _is_new(passages, words) and not (is_thin and link.version and self.holds(link))
+        self._unchecked += new_links if is_thin and is_new else 0
+        if link.suspicion and not link.version and not self.holds(link):
+            change = -min(_REFUND, self.waste[link.suspicion]) if is_new else cost
+            self.waste[link.suspicion] += change
+            self._total += change
+        # Changing text hides a trap until it has spread, so its whole branch shares one pattern.
+        place = (_branch_of if cost > 1 else _shape_of)(link.key) + "?*" * ("?" in link.key)
+        return "" if is_new else link.suspicion or place
 
-    def combination(self, page: str, url: str) -> str:
-        """The trail of a link that adds a known filter to the page's. A number may turn a page."""
-        if "?" not in url:
+    def links(self, page: Link, outline: Outline, keys: list[str], verdict: str) -> Iterator[Link]:
+        """The page's links to `keys`, each with its suspicion. `verdict` is that of `judge`."""
+        name, session = _session_of(outline)
+        shape, own = _shape_of(page.key), set(pairs_of(page.key))
+        for key in keys:
+            suspicion = verdict or ("?" in key and self._known_filter(own, key)) or ""
+            if session and session in key and not suspicion:
+                is_first = self._unseen("address", {key.replace(session, "")})
+                suspicion = "" if is_first else origin_of(key) + (f"/*?{name}*" if name else "/*/*")
+            yield Link(key, page.depth + 1, suspicion, _shape_of(key) == shape)
+
+    def _known_filter(self, own: set[str], key: str) -> str:
+        """The pattern of `key`, if it only adds filters that were met before to the `own` ones."""
+        added = (pairs := set(pairs_of(key))) - own
+        # A number may turn a page.
+        if any(pair.partition("=")[2].isdigit() for pair in added) or self._unseen("filter", added):
             return ""
-        if len(self._filters) > _REMEMBERED_PAGES:
-            self._filters.clear()
-        own, pairs = set(pairs_of(page)), set(pairs_of(url))
-        added = {hash(pair) for pair in pairs - own if not pair.partition("=")[2].isdigit()}
-        is_known = own and own < pairs and len(added) == len(pairs - own) and added <= self._filters
-        self._filters |= added
-        return shape_of(url) + "?*" if is_known else ""
+        return _shape_of(key) + "?*" if own and own < pairs else ""
 
-    def _is_spent(self, trail: str) -> bool:
-        return self._total >= _ALLOWANCE and self._waste[trail] >= _LEAST_ALLOWANCE
+    def _news(self, link: Link, outline: Outline) -> tuple[list[set[str]], set[str]]:
+        """The passages and the words that no page has shown, up to where the page is not thin."""
+        shape = _shape_of(link.key)
+        # A listing may show only what its entries' pages have shown, so it is compared with itself.
+        among = shape if link.is_sibling else ""
+        # What only repeats its own address, a pager's or the session id is not what it has to say.
+        addresses = [link.key, *(url for url in outline.links if _shape_of(url) == shape)]
+        echo = set(_WORD.findall(unquote(" ".join(addresses)).lower()))
+        if link.depth <= _NUMBERED_DEPTH or not link.is_sibling:
+            echo -= {number for url in addresses for number in _DIGITS.findall(url)[-1:]}
+        echo.update(_words(_session_of(outline)[1]))
+        passages, length = [], 0
+        for line in sorted(self._unseen(among, outline.lines), key=len, reverse=True):
+            words = [word for word in _words(line) if word not in echo]
+            if words and self._unseen(f"passage{among}", {" ".join(words)}):
+                passages.append(set(words))
+                if (length := length + len(passages[-1])) >= _THIN_WORDS:
+                    break
+        return passages, self._unseen(f"word{among}", set().union(*passages))
 
-    def save(self) -> None:
-        """Keep the waste for later runs, so that they do not enter a trap anew."""
-        self._index.remember("waste", msgspec.json.encode(dict(+self._waste)))
+    def _unseen(self, kind: str, texts: set[str]) -> set[str]:
+        """Those of the texts that are met for the first time."""
+        seen = self._seen[kind]
+        unseen = {text for text in texts if hash(text) not in seen}
+        seen.update(map(hash, unseen))
+        self._remembered += len(unseen)
+        return unseen
 
-    def _compare_copies(self, link: Link, outline: Outline) -> None:
-        if len(self._texts) > _REMEMBERED_PAGES:
-            self._texts.clear()
-        for pattern, rest, value in _parts(link.key):
-            if pattern in self._meaningful:
-                continue
-            # A page may show its session id. A short value that it shows may be its whole point.
-            echo = value if len(value) >= _CODE_LENGTH else ""
-            text = hash(lasting(sorted(line.replace(echo, "") for line in outline.lines)))
-            if rest not in self._texts:
-                self._texts[rest] = text
-            elif self._texts[rest] != text:
-                self._meaningful.add(pattern)
-                self._copied.pop(pattern, None)
-            else:
-                self._copied[pattern].add(rest)
-                self._charge(pattern, not link.trail)
 
-    def _charge(self, pattern: str, pages: int) -> None:
-        self._waste[pattern] += pages
-        self._total += pages
+def _is_new(passages: list[set[str]], words: set[str]) -> bool:
+    return bool(words) or sum(map(len, passages)) >= _PASSAGE_WORDS
+
+
+def _words(text: str) -> list[str]:
+    return _WORD.findall(_DATE_OR_TIME.sub(" ", text).lower())
+
+
+def _session_of(outline: Outline) -> tuple[str, str]:
+    """The parameter's name, if any, and the code that most of the page's links carry."""
+    for code, count in Counter(_CODE.findall(" ".join(outline.links))).most_common(1):
+        if count > max(len(outline.links) // 2, 1):
+            return code[0], code[1]
+    return "", ""
+
+
+@lru_cache(maxsize=4096)
+def _shape_of(url: str) -> str:
+    """The address without its query, and with `*` for each number in its path."""
+    origin = origin_of(url)
+    return origin + _DIGITS.sub("*", url[len(origin) :].partition("?")[0])
 
 
 def _branch_of(url: str) -> str:
     """The pattern of the address's first folder."""
     origin = origin_of(url)
-    first, slash, _ = shape_of(url)[len(origin) + 1 :].partition("/")
+    first, slash, _ = _shape_of(url)[len(origin) + 1 :].partition("/")
     return f"{origin}/{'*' if '*' in first else first}{slash and '/*'}"
-
-
-def _parts(url: str) -> Iterator[tuple[str, int, str]]:
-    """For each part that may be a session id: its pattern, the rest of the address, its value."""
-    start = url.index("/", 8)
-    for part in islice(_PART.finditer(url, start), 10):
-        place = f"/*?{part[1]}*" if part[1] else "/*" * url.count("/", start, part.start())
-        rest = url[: part.start()], part[1], url[part.end() :]
-        yield url[:start] + place, hash(rest), part[2] or part[0]

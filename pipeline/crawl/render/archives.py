@@ -1,7 +1,6 @@
 """Single files out of archives, in any order. Damage is for the source to report."""
 
 import io
-import shutil
 import tarfile
 import tempfile
 import zipfile
@@ -9,7 +8,7 @@ import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from functools import partial
-from typing import IO
+from typing import IO, Any
 
 from pipeline.crawl.capture import urls
 from pipeline.page import MAX_PAGE_BYTES
@@ -17,96 +16,80 @@ from pipeline.sources.archives.archive import Archive
 from pipeline.sources.streams import DamageError, JoinedStream, chunks_of, compression_of
 
 _DAMAGE = (
-    *(OSError, ValueError, EOFError, RuntimeError),
+    *(OSError, ValueError, EOFError, RuntimeError, KeyError),
     *(DamageError, zlib.error, zipfile.BadZipFile, tarfile.TarError),
 )
 _MAX_REDIRECTS = 5
-Opener = Callable[[Archive], IO[bytes]]
+Content = tuple[bytes, str | None]
+"""A file's bytes, and its type if that was saved."""
 
 
-class Members:
-    """The files of one zip or tar, by the path that a page would have."""
+class ArchivedFiles(ExitStack):
+    """The members of a zip or tar by the path that a page would have, or WARC records by URL."""
 
-    def __init__(self, archive: Archive, open_archive: Opener) -> None:
-        self.archive = archive
-        self._stack = ExitStack()
-        self._openers: dict[str, Callable[[], IO[bytes] | None]] = {}
-        with suppress(*_DAMAGE):
-            for name, opener in self._list(self._stack.enter_context(open_archive(archive))):
-                self._openers[archive.page_path(name)] = opener
-
-    def close(self) -> None:
-        """Close the archive."""
-        self._stack.close()
-
-    def read(self, path: str) -> bytes | None:
-        """The content, if there is such a file."""
-        with suppress(*_DAMAGE):
-            if member := path in self._openers and self._openers[path]():
-                return member.read(MAX_PAGE_BYTES)
-        return None
-
-    def _list(self, file: IO[bytes]) -> Iterator[tuple[str, Callable[[], IO[bytes] | None]]]:
-        if self.archive.kind == "zip":
-            zipped = zipfile.ZipFile(file)
-        elif codec := compression_of(file):
-            zipped = self._as_zip(io.BufferedReader(JoinedStream(chunks_of(file, codec))))
-        else:
-            tar = self._stack.enter_context(tarfile.TarFile(fileobj=file, encoding="utf-8"))
-            yield from ((each.name, partial(tar.extractfile, each)) for each in tar if each.isreg())
-            return
-        yield from ((name, partial(zipped.open, name)) for name in zipped.namelist())
-
-    def _as_zip(self, tar_stream: IO[bytes]) -> zipfile.ZipFile:
-        """In a compressed tar, each step back would mean reading it from its start again."""
-        spool = self._stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-        with (
-            zipfile.ZipFile(spool, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as zipped,
-            suppress(DamageError, tarfile.TarError),
-            tarfile.open(fileobj=tar_stream, mode="r|", encoding="utf-8") as tar,
-        ):
-            for entry in tar:
-                if entry.isreg() and entry.size <= MAX_PAGE_BYTES:
-                    name = self.archive.page_path(entry.name).removeprefix(self.archive.prefix)
-                    with zipped.open(name, "w") as copy:
-                        shutil.copyfileobj(tar.extractfile(entry) or io.BytesIO(), copy)
-        return zipfile.ZipFile(spool)
-
-
-class Captures:
-    """The responses in WARC files, by URL."""
-
-    def __init__(self, warcs: Sequence[Archive], open_archive: Opener) -> None:
-        self._open = open_archive
-        self._places: dict[str, tuple[Archive, int]] = {}
+    def __init__(self, archives: Sequence[Archive], opener: Callable[[Archive], IO[bytes]]) -> None:
+        super().__init__()
+        self.archives, self._open = archives, opener
+        self._members: dict[str, Callable[[], IO[bytes] | None]] = {}
+        self._records: dict[str, tuple[Archive, int]] = {}
         self._redirects: dict[str, str] = {}
-        for archive in warcs:
-            with suppress(*_DAMAGE), open_archive(archive) as file:
-                self._index(archive, file)
+        for archive in archives:
+            with suppress(*_DAMAGE):
+                (self._index_warc if archive.kind == "warc" else self._index_members)(archive)
 
-    def read(self, url: str) -> tuple[bytes, str | None] | None:
-        """The content and its type, after redirects."""
-        from fastwarc.warc import ArchiveIterator
-
+    def read(self, name: str) -> Content | None:
+        """The content, after any redirects."""
         for _ in range(_MAX_REDIRECTS):
-            url = url if url in self._places else self._redirects.get(url, url)
-        if url not in self._places:
-            return None
-        archive, offset = self._places[url]
-        with suppress(*_DAMAGE), self._open(archive) as file:
-            file.seek(offset)
-            for record in ArchiveIterator(file, auto_decode="all"):
-                return record.reader.read(MAX_PAGE_BYTES), record.http_headers.get("Content-Type")
+            name = name if name in self._records else self._redirects.get(name, name)
+        with suppress(*_DAMAGE):
+            if member := name in self._members and self._members[name]():
+                return member.read(MAX_PAGE_BYTES), None
+            archive, offset = self._records[name]
+            with self._open(archive) as file:
+                file.seek(offset)
+                for one in _responses(file):
+                    return one.reader.read(MAX_PAGE_BYTES), one.http_headers.get("Content-Type")
         return None
 
-    def _index(self, archive: Archive, file: IO[bytes]) -> None:
-        from fastwarc.warc import ArchiveIterator, WarcRecordType
+    def _index_members(self, archive: Archive) -> None:
+        file = self.enter_context(self._open(archive))
+        if archive.kind != "zip" and (codec := compression_of(file)):
+            # In a compressed tar, each step back would mean reading it from its start again.
+            stream = io.BufferedReader(JoinedStream(chunks_of(file, codec)))
+            file = self.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+            _copy_to_zip(archive, stream, file)
+        elif archive.kind != "zip":
+            for entry in (tar := tarfile.TarFile(fileobj=file, encoding="utf-8")):
+                if entry.isreg():
+                    self._members[archive.page_path(entry.name)] = partial(tar.extractfile, entry)
+            return
+        for name in (zipped := zipfile.ZipFile(file)).namelist():
+            self._members[archive.page_path(name)] = partial(zipped.open, name)
 
-        for record in ArchiveIterator(file, record_types=WarcRecordType.response):
-            url = urls.resolve((record.headers.get("WARC-Target-URI") or "").strip("<>"))
-            if not url or not (http := record.http_headers):
-                continue
-            if http.status_code == 200:
-                self._places[url] = archive, record.stream_pos
-            elif target := (location := http.get("Location")) and urls.resolve(location, url):
-                self._redirects[url] = target
+    def _index_warc(self, archive: Archive) -> None:
+        with self._open(archive) as file:
+            for record in _responses(file):
+                url = urls.resolve((record.headers.get("WARC-Target-URI") or "").strip("<>"))
+                if url and (http := record.http_headers):
+                    if http.status_code == 200:
+                        self._records[url] = archive, record.stream_pos
+                    elif target := urls.resolve(http.get("Location") or "", url):
+                        self._redirects[url] = target
+
+
+def _responses(file: IO[bytes]) -> Iterator[Any]:
+    from fastwarc.warc import ArchiveIterator, WarcRecordType
+
+    yield from ArchiveIterator(file, record_types=WarcRecordType.response, auto_decode="all")
+
+
+def _copy_to_zip(archive: Archive, tar_stream: IO[bytes], target: IO[bytes]) -> None:
+    with (
+        zipfile.ZipFile(target, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as zipped,
+        suppress(DamageError, tarfile.TarError),
+        tarfile.open(fileobj=tar_stream, mode="r|", encoding="utf-8") as tar,
+    ):
+        for entry in tar:
+            if entry.isreg() and entry.size <= MAX_PAGE_BYTES and (file := tar.extractfile(entry)):
+                name = archive.page_path(entry.name).removeprefix(archive.prefix)
+                zipped.writestr(name, file.read())

@@ -5,13 +5,12 @@ import re
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import IO
 from urllib.parse import quote, unquote, urlsplit
 
 from pipeline.crawl.capture import urls
-from pipeline.crawl.render.archives import Captures, Members
+from pipeline.crawl.render.archives import ArchivedFiles, Content
 from pipeline.page import MAX_PAGE_BYTES, Page
 from pipeline.sources.archives.archive import Archive
 from pipeline.sources.base import Input, digest
@@ -41,14 +40,12 @@ class Mirror:
         self._place, self._allows = place, allows
         self._warcs = sorted({a for a in map(archive_of, inputs) if a and a.kind == "warc"})
         self._lock = threading.Lock()
-        self._captures: Captures | None = None
-        self._members: Members | None = None
+        self._archived = ArchivedFiles([], self._opened)
         self._digests: dict[tuple[object, ...], int] = {}
 
     def close(self) -> None:
         """Close the archive that was read last."""
-        if self._members:
-            self._members.close()
+        self._archived.close()
 
     def digest_of(self, file: Input, page: Page, url: str) -> int:
         """That of what `find` gives. The pages of one folder share most of their files."""
@@ -59,32 +56,25 @@ class Mirror:
             self._digests[key] = digest(self.find(file, page, url))
         return self._digests[key]
 
-    def find(self, file: Input, page: Page, url: str) -> tuple[bytes, str | None] | None:
-        """The content at `url` for a page of `file`, and its type if that was saved."""
-        archive, path = archive_of(file), page.path
-        if archive and archive.kind == "warc":
-            return self._read_capture(url)
-        if archive:
-            read, path = partial(self._read_member, archive), path.removeprefix(archive.prefix)
-        elif isinstance(self._place, LocalPlace):
-            read = partial(_read_inside, Path(self._place.location), path, self._allows)
+    def find(self, file: Input, page: Page, url: str) -> Content | None:
+        """The content at `url` for a page of `file`."""
+        if not (archive := archive_of(file)):
+            if not isinstance(self._place, LocalPlace):
+                return None
+            root, names = Path(self._place.location), _names_for(url, page.path, address_of(page))
+            found = (_read_inside(root, page.path, self._allows, name) for name in names)
+            return next(filter(None, found), None)
+        if archive.kind == "warc":
+            archives, plain = self._warcs, url.partition("?")[0]
+            names = iter([url, plain] if plain.endswith(_STATIC) else [url])
         else:
-            return None
-        bodies = map(read, _names_for(url, path, address_of(page)))
-        return next(((body, None) for body in bodies if body is not None), None)
-
-    def _read_member(self, archive: Archive, name: str) -> bytes | None:
+            archives, path = [archive], page.path.removeprefix(archive.prefix)
+            names = (archive.prefix + name for name in _names_for(url, path, address_of(page)))
         with self._lock:
-            if not self._members or self._members.archive != archive:
-                self.close()
-                self._members = Members(archive, self._opened)
-            return self._members.read(archive.prefix + name)
-
-    def _read_capture(self, url: str) -> tuple[bytes, str | None] | None:
-        with self._lock:
-            captures = self._captures = self._captures or Captures(self._warcs, self._opened)
-        plain = url.partition("?")[0]
-        return captures.read(url) or (captures.read(plain) if plain.endswith(_STATIC) else None)
+            if self._archived.archives != archives:
+                self._archived.close()
+                self._archived = ArchivedFiles(archives, self._opened)
+            return next(filter(None, map(self._archived.read, names)), None)
 
     def _opened(self, archive: Archive) -> IO[bytes]:
         assert self._place
@@ -116,7 +106,7 @@ def _names_for(url: str, page_path: str, page_url: str) -> Iterator[str]:
 
 def _read_inside(
     root: Path, page_path: str, allows: Callable[[Path], bool], name: str
-) -> bytes | None:
+) -> Content | None:
     """A linked folder is part of the mirror for the pages in it. Other links lead out of it."""
     # Judged by name first: on Windows, merely looking at `\\host\share` connects to that host.
     if not Path(os.path.normpath(root / name)).is_relative_to(root):
@@ -125,5 +115,5 @@ def _read_inside(
         path = (root / name).resolve()
         if allows(path) and path.is_file() and path.stat().st_size <= MAX_PAGE_BYTES:
             homes = ((root / folder).resolve() for folder in PurePosixPath(page_path).parents)
-            return path.read_bytes() if any(map(path.is_relative_to, homes)) else None
+            return (path.read_bytes(), None) if any(map(path.is_relative_to, homes)) else None
     return None

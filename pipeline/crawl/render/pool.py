@@ -76,9 +76,8 @@ class Browser:
                     await self._check_driver()
                     await _discard(tab)
                     continue
-                for reason, example in traffic.refused.items():
-                    self._refused[reason] += 1
-                    self._examples.setdefault(reason, example)
+                self._refused.update(traffic.refused.keys())
+                self._examples = traffic.refused | self._examples
                 is_reusable = isinstance(result, Page) and tab.uses < _PAGES_PER_TAB
                 if is_reusable and await _succeeds_in_time(tab.forget(task.url)):
                     self._idle.append(tab)
@@ -100,11 +99,9 @@ class Browser:
         ]
 
     async def _free_tab(self) -> Tab:
-        process = await self._running()
+        process, seconds = await self._running(), self._settings.page_timeout
         self._idle = [tab for tab in self._idle if tab.browser is process]
-        if self._idle:
-            return self._idle.pop()
-        return Tab(process, self._user_agent, self._settings.page_timeout)
+        return self._idle.pop() if self._idle else Tab(process, self._user_agent, seconds)
 
     async def _check_driver(self) -> None:
         """Fail if Playwright's driver process has died, which nothing else would report."""
@@ -122,26 +119,23 @@ class Browser:
             if self._process and self._process.is_connected():
                 return self._process
             self._driver = self._driver or await playwright.async_playwright().start()
-            sandbox = self._settings.sandbox
             try:
                 self._process = await self._driver.chromium.launch(
                     executable_path=self._settings.browser,
                     args=_FLAGS,
-                    chromium_sandbox=sandbox,
+                    chromium_sandbox=self._settings.sandbox,
                     handle_sigint=False,
                 )
-            except playwright.Error as error:
+            except playwright.Error:
                 if self._process:
                     raise RunError(
                         "The browser died and does not start again. Run the same command again "
                         "to resume."
                     ) from None
                 raise UsageError(
-                    "Chromium cannot set up its sandbox here. Allow it user namespaces or, for "
-                    "pages that you trust, give --no-sandbox."
-                    if sandbox and "sandbox" in error.message.partition("<launching>")[0].lower()
-                    else f"{self._settings.browser} does not start as a headless Chromium. "
-                    "Check that it runs, or give another with --browser."
+                    f"{self._settings.browser} does not start as a headless Chromium. Check that "
+                    "it runs, or give another with --browser. If it cannot set up its sandbox, "
+                    "allow it user namespaces or, for pages that you trust, give --no-sandbox."
                 ) from None
             return self._process
 

@@ -5,6 +5,7 @@ import mimetypes
 from collections.abc import Generator
 from contextlib import aclosing, closing
 from dataclasses import dataclass, field
+from itertools import chain, count
 
 from msgspec.structs import replace
 from playwright import async_api as playwright
@@ -21,7 +22,8 @@ from pipeline.crawl.render.tab import RenderTask
 from pipeline.crawl.render.traffic import Loader, Resource
 from pipeline.globs import PathFilter
 from pipeline.page import Page
-from pipeline.sources.base import Input, Item, Skipped, Source, Unreadable, digest
+from pipeline.sources.archives.copies import unnumbered
+from pipeline.sources.base import Input, Skipped, Source, Unreadable, digest
 
 _MISSING = LeftOut("not in the mirror", "save it too, or fetch with `render: true`")
 _TYPES = {"script": "text/javascript", "stylesheet": "text/css"}
@@ -83,40 +85,41 @@ class Rendering:
 
     def _items(self, mirror: Mirror) -> Generator[tuple[Input, Page, Capture], None, None]:
         """The pages that are not rendered yet, or not as they are now."""
+        skips = self.report.skip_reasons
         with closing(self.source.read(self.inputs)) as contents:
             for done, (file, content) in enumerate(zip(self.inputs, contents, strict=True), 1):
                 for item in content:
-                    if isinstance(item, Page) and (entry := self._due(mirror, file, item)):
-                        yield file, item, entry
-                    self._account_for(item)
+                    if isinstance(item, Skipped):
+                        skips[item.message] = skips.get(item.message, 0) + 1
+                    elif isinstance(item, Unreadable):
+                        self.report.failures[item.path] = item.message
+                        self._is_whole = False
+                    elif entry := self._due(mirror, file, page := self._numbered(item)):
+                        yield file, page, entry
                 self.report.share = done / len(self.inputs)
 
+    def _numbered(self, page: Page) -> Page:
+        """The page under a path of its own. A source numbers copies only within each piece."""
+        paths = chain([page.path], (f"{unnumbered(page.path)}#{n}" for n in count(2)))
+        self._keys.add(path := next(path for path in paths if path not in self._keys))
+        return replace(page, path=path)
+
     def _due(self, mirror: Mirror, file: Input, page: Page) -> Capture | None:
-        key = page.path
-        while key in self._keys:  # A WARC may hold several captures of one URL.
-            key += "\n"
-        self._keys.add(key)
         stamp = f"{digest([page.body, page.url, page.charset, self.wait_for]):x}"
         saved, due = f"{page.time} {page.url_origin}", self.store.state.details_due
-        old = self.store.get(key)
+        old = self.store.get(page.path)
         if old and old.stamp == stamp and old.round >= due:
             answers = digest([mirror.digest_of(file, page, url) for url in old.loads])
             if old.answers in (answers, 0):  # Release 0.1.0 noted none.
                 return None if old.saved == saved else replace(old, saved=saved, answers=answers)
-        return Capture(key, stamp=stamp, round=due, saved=saved)
-
-    def _account_for(self, item: Item) -> None:
-        if isinstance(item, Skipped):
-            self.report.count_skip(item.message)
-        elif isinstance(item, Unreadable):
-            self.report.failures[item.path] = item.message
-            self._is_whole = False
+        return Capture(page.path, stamp=stamp, round=due, saved=saved)
 
     def _drop_vanished(self) -> None:
         """DEST follows its source, unless that looks like an unmounted share or another site."""
         keys = [e.key for e in self.store.entries() if self.wanted.keeps(e.key.rstrip("\n"))]
         gone = set(keys) - self._keys
-        if self._is_whole and 2 * len(gone) <= len(keys):
+        # Earlier releases told the copies of a path apart by line breaks. Those now have numbers.
+        if self._is_whole and 2 * sum(not key.endswith("\n") for key in gone) <= len(keys):
             self.store.merge(drop=gone)
             if gone:
                 self.report.note(f"Pages deleted because they have left the source: {len(gone):,}.")

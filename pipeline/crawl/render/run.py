@@ -61,5 +61,4 @@ def render_pages(
             store.begin_round(with_details=True)
         work = Rendering(opened, inputs, wanted, store, report, wait_for)
         run_with_progress(lambda: work.run(settings), store, report, progress)
-        store.end_round()
     return report

@@ -83,7 +83,8 @@ def test_a_hard_shop_is_fetched_whole_and_once_across_a_kill(serve, tmp_path, de
     assert {shop.served[path] for path in before} == {1}
     # Only an answer that was on its way at the kill is asked for twice.
     assert shop.served.total() - len(shop.served) <= 16
-    assert cli_json("fetch", job, dest)["requests"] == 0
+    site.log = []
+    assert (cli_json("fetch", job, dest)["saved"], site.hits) == (0, {"/repeats/6": 1})
     extraction = cli_json("run", dest, out, "-f", "n=h2")
     assert (extraction["pages"], extraction["extracted"]) == (132, 132)
     assert sorted(int(row["n"]) for row in stored_rows(out) if row["n"]) == list(range(120))

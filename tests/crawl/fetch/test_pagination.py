@@ -59,8 +59,10 @@ def test_pages_past_the_end_that_repeat_the_last_are_not_saved(serve, fetch, des
     site = serve({f"/p/{n}": "<h1>Item" for n in range(4)} | {"*": endless})
     assert fetch(job_for(site, **keys)).listings[0].stopped == "page 4 repeats page 3"
     assert [p for p in saved_paths(dest) if "list" in p] == [f"/list?page={n}" for n in (1, 2, 3)]
+    site.log = []
     again = fetch(job_for(site, **keys))
-    assert (again.listings[0].stopped, again.requests) == ("page 4 repeats page 3", 0)
+    assert (again.listings[0].stopped, again.saved) == ("page 4 repeats page 3", 0)
+    assert not site.hits.keys() & saved_paths(dest)
 
 
 def test_items_tell_a_repeat_whose_heading_differs(serve, fetch, monkeypatch):

@@ -105,7 +105,7 @@ TRAPS = {
     "a growing path": ("/t/", lambda path: page(f"You are at {path}", "a-long-folder-name/")),
     "a branching path": ("/t/", lambda path: page("Not found", "a/", "b/", "c/")),
 }
-RESTLESS = ["months", "facets"] if SHRINK > 1 else list(TRAPS)
+RESTLESS = ["months", "facets", "sessions"] if SHRINK > 1 else list(TRAPS)
 TRAPS |= {f"restless {name}": (TRAPS[name][0], restless(TRAPS[name][1])) for name in RESTLESS}
 
 
@@ -117,7 +117,7 @@ def test_a_trap_ends_and_is_named_and_the_rest_is_whole(serve, fetch, name):
     job = {"start": site.url, "crawl": True, "sitemaps": False, "rate": 0, "max_pages": 5000}
     report = fetch(job)
     print(name, report.pages, report.requests, report.traps)
-    assert (report.state, report.exit_status, report.queued) == ("partial", 0, 0)
+    assert (report.state, report.exit_status, report.queued) == ("partial", 3, 0)
     assert f"A trap at {site.url}/" in report.notes[0]
     assert real.keys() <= site.hits.keys()
     assert report.pages < (1400 if SHRINK == 1 else 600)
