@@ -8,13 +8,10 @@ from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
 from pipeline.credentials import hidden
 from pipeline.errors import SpecError
-
-if TYPE_CHECKING:
-    import yaml
 
 Keys = tuple[str | int, ...]
 _MAX_BYTES = 16 * 2**20
@@ -35,8 +32,6 @@ class Origin:
     folder: str | None = None
     selector_keys: Collection[str] = ()
     lines: dict[Keys, int] = field(default_factory=dict)
-    comments: dict[Keys, str] = field(default_factory=dict)
-    """Selectors such as `#price` that YAML took for a comment."""
     text: str = ""
 
     @contextmanager
@@ -56,18 +51,10 @@ class Origin:
                 subject = str(at[-1]) if at else "the spec"
                 if at[:-1] == ("rows",):
                     subject = "rows" if str(error).startswith("has ") else f'rows key "{subject}"'
-            message = f"{subject} {error}"
-            if at in self.comments and at[:1] != ("fields",):
-                message += f" {self.comment_advice(*at)}"
             while at and at not in self.lines:
                 at = at[:-1]
             place = f"{self.name}:{self.lines.get(at, 1)}: " if self.name else ""
-            raise SpecError(place + message, whole) from None
-
-    def comment_advice(self, *at: str | int) -> str | None:
-        """The remedy, if the entry `at` is empty because YAML took its selector for a comment."""
-        comment = self.comments.get(at)
-        return comment and f'YAML reads {comment} as a comment; write "{comment}".'
+            raise SpecError(f"{place}{subject} {error}", whole) from None
 
     def holds_selector(self, at: Keys) -> bool:
         """Whether the entry `at` is a selector."""
@@ -116,16 +103,18 @@ def parse_yaml(
     """The same for text. Errors call it `name`, and the files that it names are in `folder`."""
     import yaml
 
-    text = json_as_yaml(text)
+    with suppress(ValueError, RecursionError):
+        json.loads(text)
+        text = text.replace("\t", " ")  # JSON may be indented with tabs, and YAML may not.
     try:
         root = yaml.compose(text, yaml.BaseLoader)
         origin = Origin(name, folder, selector_keys, text=text)
-        return root and _plain(root, (), origin, text), origin
+        return root and _plain(root, (), origin), origin
     except yaml.MarkedYAMLError as error:
         from pipeline.spec.slips import explain
 
         line, remedy = explain(text, error)
-        remedy = remedy or f"a character in a value has a meaning in YAML. {_QUOTE_ADVICE}"
+        remedy = remedy or f"{error.problem}. {_QUOTE_ADVICE}"
         raise SpecError(f"{name}:{line}: not valid YAML: {remedy}") from None
     except (yaml.YAMLError, RecursionError) as error:
         reason = str(error).splitlines()[0]
@@ -140,28 +129,21 @@ def for_sharing(data: object) -> str:
     return json.dumps(data)
 
 
-def json_as_yaml(text: str) -> str:
-    """JSON may be indented with tabs, and YAML may not. Other text stays as it is."""
-    with suppress(ValueError, RecursionError):
-        json.loads(text)
-        return text.replace("\t", " ")
-    return text
-
-
-def _plain(node: "yaml.Node", at: Keys, origin: Origin, text: str) -> object:
+def _plain(node: Any, at: Keys, origin: Origin) -> object:
+    """A node of PyYAML as dicts, lists and text. Its lines are noted in `origin`."""
     origin.lines.setdefault(at, node.start_mark.line + 1)
     if len(origin.lines) > _MAX_ENTRIES:
         raise SpecError(f"{origin.name}: has over {_MAX_ENTRIES:,} entries. Check its aliases.")
-    if node.id == "sequence":  # type: ignore[attr-defined]
-        written = text[node.start_mark.index : node.end_mark.index]
+    if node.id == "sequence":
+        written = origin.text[node.start_mark.index : node.end_mark.index]
         if origin.holds_selector(at) and re.fullmatch(r"\[[\w-]+([~|^$*]?=[^],]*)?\]", written):
             raise SpecError(
                 f"{origin.name}:{node.start_mark.line + 1}: YAML reads {written} as a list. "
                 f"Put an attribute selector in quotes: '{written}'."
             )
-        return [_plain(item, (*at, n), origin, text) for n, item in enumerate(node.value)]
-    if node.id == "scalar":  # type: ignore[attr-defined]
-        return _scalar(node, at, origin, text)
+        return [_plain(item, (*at, n), origin) for n, item in enumerate(node.value)]
+    if node.id == "scalar":
+        return _scalar(node, at, origin)
     mapping: dict[str, object] = {}
     merged: dict[str, object] = {}
     for key, value in node.value:
@@ -180,39 +162,34 @@ def _plain(node: "yaml.Node", at: Keys, origin: Origin, text: str) -> object:
                 "Put a value that holds a comma in 'single quotes', or write a colon and a space."
             )
         origin.lines[(*at, name)] = line
-        entry = _plain(value, (*at, name), origin, text)
+        entry = _plain(value, (*at, name), origin)
         sources = entry if isinstance(entry, list) else [entry]
         if name == "<<" and all(isinstance(source, dict) for source in sources):
             merged = dict(ChainMap(merged, *sources))
         else:
-            is_unset = entry == "null" and not value.style and _may_be_null(at)
+            # Programs that write specs leave a key of the spec, of rows or of a field unset so.
+            has_keys = at in ((), ("rows",)) or (at[0] == "fields" and len(at) > 1)
+            is_unset = has_keys and entry == "null" and not value.style
             mapping[name] = None if is_unset else entry
     return {name: entry for name, entry in (merged | mapping).items() if entry is not None}
 
 
-def _scalar(node: "yaml.Node", at: Keys, origin: Origin, text: str) -> object:
-    unquoted = not node.style  # type: ignore[attr-defined]
+def _scalar(node: Any, at: Keys, origin: Origin) -> object:
     # `div #price` would silently become `div`. A real comment has a space after its #.
     key = next((each for each in reversed(at) if isinstance(each, str)), "")
     is_selector = origin.holds_selector(at)
-    start = "[A-Za-z_]" if is_selector else _AFTER_A_HASH.get(key, "[A-Za-z_]")
-    rest = re.compile(rf"([ \t]*)(#{start}[^\r\n]*)").match(text, node.end_mark.index)
-    if unquoted and rest and not node.value:
-        origin.comments[at] = rest[2].strip()
-    elif unquoted and rest and rest[1] == " " and (is_selector or key in _AFTER_A_HASH):
-        whole = f"{node.value} {rest[2].strip()}"
+    start = "[A-Za-z_]" if is_selector else _AFTER_A_HASH.get(key)
+    gap = " " if node.value else r"[ \t]*"
+    rest = start and re.compile(rf"{gap}(#{start}.*)").match(origin.text, node.end_mark.index)
+    if rest and not node.style:
+        whole = f"{node.value} {rest[1]}".strip()
         quoted = f'"{whole}"' if is_selector else f"'{whole}'"
         raise SpecError(
-            f"{origin.name}:{node.end_mark.line + 1}: YAML reads {rest[2].strip()} as a comment. "
+            f"{origin.name}:{node.end_mark.line + 1}: YAML reads {rest[1].strip()} as a comment. "
             f"If it is part of the value, write {quoted}; if not, put a space after the #."
         )
     # JSON escapes an emoji as two halves, which YAML leaves apart.
     return node.value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-
-
-def _may_be_null(at: Keys) -> bool:
-    """Whether `null` in this mapping leaves a key unset, as programs that write specs mean it."""
-    return at in ((), ("rows",)) or (at[0] == "fields" and len(at) > 1)
 
 
 def as_text(value: object) -> str:

@@ -284,8 +284,7 @@ class Spec:
             one.check_keys_apply()
             if not is_supplied and not one.has_source:
                 sources = ", ".join(key for key in SOURCES if key not in ("selector", *PRESETS))
-                advice = self.origin.comment_advice(*at) or f"Give it {sources} or function."
-                raise SpecError(f"has no selector. {advice}")
+                raise SpecError(f"has no selector. Give it {sources} or function.")
             for name, inner in (one.fields or {}).items():
                 with keys.within("fields", name):
                     self._check_field(inner, (*at, "fields", name), is_supplied=not one.rows)

@@ -1,100 +1,59 @@
-"""Where a slip in YAML starts, and its remedy. The parser gives up later, and speaks of tokens."""
+"""Where a slip in YAML starts, and its remedy.
+
+The parser gives up some lines after a slip, and speaks of tokens. So the usual slips are mended one
+at a time, and the first mend with which the text parses is the advice.
+"""
 
 import re
+from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any
 
 import yaml
 
-_INDENT_ADVICE = "Indent it exactly as far as the entries beside it."
-_ENTRY = re.compile(r"""\s*(- +)?([\w -]+|"[^"]*"|'[^']*'):( |$)""")
-_CLOSERS = {yaml.FlowMappingStartToken: "}", yaml.FlowSequenceStartToken: "]"}
+# Each mend costs a parse of the whole text.
+_MAX_CHARACTERS = 50_000
+_IN_ANY_LINE = {
+    ("\t", "  "): "it has a tab. Indent with spaces, not tabs.",
+    ("\xa0", " "): "Replace the no-break spaces, which come with pasted text, by plain ones.",
+    ("(?m)^```.*", ""): "Remove the ``` lines.",
+    ("(?m)^---", ""): "a second document starts here. Remove the --- line.",
+}
+_HASH = "a # starts a comment. Put a value that holds one in 'single quotes'."
+_COLON = "a colon is missing. Write the name, a colon, a space and then the value."
+_INDENT = "the indentation is wrong. Indent it exactly as far as the entries beside it."
 
 
 def explain(text: str, error: yaml.MarkedYAMLError) -> tuple[int, str | None]:
-    """The number of the line to mend, and what to do there. None if a value wants quotes."""
-    lines, problem = text.split("\n"), str(error.problem)
-    mark = error.problem_mark or error.context_mark
-    at = min(mark.line if mark else 0, len(lines) - 1)
-    if "'\\t'" in problem:
-        return at + 1, "it has a tab. Indent with spaces, not tabs."
-    if "\xa0" in "".join(lines[max(0, at - 1) : at + 1]):
-        return at + 1, "Replace the no-break spaces, which come with pasted text, by plain ones."
-    if text.lstrip().startswith("```"):
-        return at + 1, "Remove the ``` lines."
-    if "single document" in str(error.context):
-        return at + 1, "a second document starts here. Remove the --- line."
-    line, remedy = _unclosed(text, lines, error, at) or _misplaced(lines, error, at)
-    return line + 1, remedy
+    """The number of the line to mend, and what to do there if that is known."""
+    lines = text.split("\n")
+    at = min(error.problem_mark.line if error.problem_mark else 0, len(lines) - 1)
+    if len(text) <= _MAX_CHARACTERS:
+        for (pattern, replacement), remedy in _IN_ANY_LINE.items():
+            if _parses(re.sub(pattern, replacement, text)):
+                return at + 1, remedy
+        for n, mended, remedy in _mends(lines[: at + 1]):
+            if mended != lines[n] and _parses("\n".join([*lines[:n], mended, *lines[n + 1 :]])):
+                return n + 1, remedy
+    return at + 1, None
 
 
-def _tokens(text: str) -> list[Any]:
-    tokens = []
-    with suppress(yaml.YAMLError):
-        for token in yaml.scan(text, yaml.BaseLoader):
-            tokens.append(token)
-    return tokens
+def _mends(lines: list[str]) -> Iterator[tuple[int, str, str]]:
+    """A line's position, a text to try in its place, and the remedy that this stands for."""
+    written = [(n, line) for n, line in enumerate(lines) if re.match(r"\s*[^\s#]", line)][::-1]
+    for n, line in written:
+        yield n, re.sub(r"\s#(?=.*[]}]\s*$)", " ", line), _HASH
+        value = line.partition(" # ")[0].rstrip()
+        unclosed = [end for start, end in ("{}", "[]") if value.count(start) > value.count(end)]
+        for end in (*unclosed, *(quote for quote in "'\"" if value.count(quote) % 2)):
+            yield n, value + end, f"a closing {end} is missing. Add it where the value ends."
+    for n, line in written[:2]:
+        yield n, re.sub(r"^(\s*\w[\w-]*+)(?!.*:(\s|$)):?", r"\1: ", line), _COLON
+    for depth in sorted({len(line) - len(line.lstrip(" ")) for _, line in written}, reverse=True):
+        for n, line in written[:2]:
+            yield n, " " * depth + line.lstrip(" "), _INDENT
 
 
-def _unclosed(
-    text: str, lines: list[str], error: yaml.MarkedYAMLError, at: int
-) -> tuple[int, str] | None:
-    """A quote or bracket that swallows the lines after it."""
-    opened: list[Any] = []
-    for token in _tokens(text):
-        start, end = token.start_mark.line, token.end_mark.line
-        is_quoted = isinstance(token, yaml.ScalarToken) and token.style in ("'", '"')
-        if is_quoted and start < end <= at and _ENTRY.match(lines[end]):
-            return start, _closing(text[token.start_mark.index])
-        if type(token) in _CLOSERS:
-            opened.append(token)
-        elif opened and token.id in ("}", "]"):
-            if _CLOSERS[type(opened[-1])] != token.id:
-                break
-            opened.pop()
-    if error.context == "while scanning a quoted scalar" and error.context_mark:
-        return error.context_mark.line, _closing(text[error.context_mark.index])
-    if "flow" in str(error.context) and opened:
-        first = opened[-1].start_mark.line
-        if re.search(r"\s#.*[]}]\s*$", lines[first]):
-            return first, "a # starts a comment. Put a value that holds one in 'single quotes'."
-        if first < at or not lines[at].partition("#")[0].rstrip(" \r,").endswith(("}", "]")):
-            return first, _closing(_CLOSERS[type(opened[-1])])
-        if lines[at].count("[") != lines[at].count("]"):
-            return first, _closing("]")
-    return None
-
-
-def _closing(character: str) -> str:
-    return f"a closing {character} is missing. Add it where the value ends."
-
-
-def _misplaced(lines: list[str], error: yaml.MarkedYAMLError, at: int) -> tuple[int, str | None]:
-    """A line that lacks its colon, or is indented wrongly."""
-    colon = "a colon is missing. Write the name, a colon, a space and then the value."
-    if error.context == "while scanning a simple key" and error.context_mark:
-        return error.context_mark.line, colon
-    before = [n for n in range(at) if lines[n].strip() and not lines[n].lstrip().startswith("#")]
-    entry, column = _ENTRY.match(lines[at]), error.problem_mark.column if error.problem_mark else 0
-    if before and entry and column < entry.end():
-        previous = lines[before[-1]]
-        if not _ENTRY.match(previous) and not re.match(r"\s*[]}-]", previous):
-            return before[-1], colon
-        return _odd_indentation(lines, before, at), f"the indentation is wrong. {_INDENT_ADVICE}"
-    if before and not lines[at][:column].strip() and "block" in str(error.context):
-        is_entry = entry or lines[at].lstrip().startswith("-")
-        return at, f"the indentation is wrong. {_INDENT_ADVICE}" if is_entry else colon
-    return at, None
-
-
-def _odd_indentation(lines: list[str], before: list[int], at: int) -> int:
-    """The line `at`, unless it agrees with those after it and its one earlier sibling does not."""
-
-    def depth(line: str) -> int:
-        return len(line) - len(line.lstrip(" "))
-
-    if len(before) > 1 and depth(lines[before[-2]]) == depth(lines[at]) > depth(lines[before[-1]]):
-        return at if depth(lines[before[-1]]) else before[-1]  # A field at the margin.
-    following = next((line for line in lines[at + 1 :] if line.strip()), "")
-    is_first_child = len(before) > 1 and lines[before[-2]].rstrip().endswith(":")
-    return before[-1] if is_first_child and depth(following) == depth(lines[at]) > 0 else at
+def _parses(text: str) -> bool:
+    with suppress(yaml.YAMLError, RecursionError):
+        return yaml.compose(text, yaml.BaseLoader) is not None
+    return False

@@ -15,9 +15,9 @@ def load(tmp_path, text):
 @pytest.mark.parametrize(
     ("text", "line", "remedy"),
     [
-        ("fields:\n  title: h1\n  price: #price\n", 3, 'as a comment; write "#price"'),
+        ("fields:\n  title: h1\n  price: #price\n", 3, 'write "#price"'),
         ("fields:\n  price: div #price\n", 2, 'write "div #price"'),
-        ("fields:\n  price:\n    css: #price\n", 3, "in quotes if it starts with #"),
+        ("fields:\n  price:\n    css: #price\n", 3, 'write "#price"'),
         ("require: #main\nfields:\n  a: h1\n", 1, 'write "#main"'),
         ("feilds:\n  a: h1\n", 1, 'Did you mean "fields"'),
         ("fields:\n  a:\n    css: h1\n    mnay: true\n", 4, 'Did you mean "many"'),
