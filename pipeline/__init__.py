@@ -1,5 +1,6 @@
 """Turn a saved web site into a typed, partitioned Parquet dataset, on Dask."""
 
+import re
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -33,42 +34,18 @@ if TYPE_CHECKING:
     from pipeline.suggest.run import suggest_spec as suggest_spec
     from pipeline.suggest.survey import survey as survey
 
-# Names load on first use, so that `--help` and worker processes import only what they need.
-_HOMES = {
-    "Dataset": "dataset.read",
-    "Field": "spec.model",
-    "Node": "extraction.node",
-    "Page": "page",
-    "PipelineError": "errors",
-    "Report": "report",
-    "RunError": "errors",
-    "ShrinkError": "errors",
-    "Spec": "spec.model",
-    "SpecError": "errors",
-    "UsageError": "errors",
-    "connect": "cluster.connect",
-    "convert_logs": "logs.run",
-    "count_logs": "logs.count",
-    "export": "deliver.export",
-    "extract": "api.extract",
-    "fetch_pages": "crawl.fetch.run",
-    "load_table": "deliver.run",
-    "open_dataset": "dataset.read",
-    "pack": "api.pack",
-    "preview": "api.preview",
-    "read_pages": "api.read_pages",
-    "render_pages": "crawl.render.run",
-    "run": "api.run",
-    "suggest_spec": "suggest.run",
-    "survey": "suggest.survey",
-}
+# Those names load on first use, so that `--help` and workers import only what they need.
+with open(__file__, encoding="utf-8") as _source:
+    _HOMES = {
+        name: home for home, name in re.findall(r"from (\S+) import (\w+) as", _source.read())
+    }
 __all__ = sorted(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    return getattr(import_module(_HOMES[name]), name)
 
 
 def __dir__() -> list[str]:
