@@ -1,6 +1,7 @@
 """A bag of pages as a lazy, typed Dask DataFrame."""
 
 import os
+import pickle
 from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import Any
@@ -9,7 +10,7 @@ import dask.dataframe as dd
 from dask.bag.core import Bag
 from distributed import default_client
 
-from pipeline.api.read_pages import decode_inputs, read_pages
+from pipeline.api.read_pages import decode_inputs, read_pages, with_unique_paths
 from pipeline.api.run import SpecLike, checked_spec, unused_modules
 from pipeline.cluster.in_worker.tasks import FrameTask
 from pipeline.cluster.messages import BatchRequest
@@ -23,6 +24,7 @@ from pipeline.job.bag import bag_of_batches
 from pipeline.job.batch import Batch, Job
 from pipeline.job.pages import PageWork
 from pipeline.job.results import rows_and_messages
+from pipeline.job.stalls import StallWatch
 from pipeline.sources.base import Input, Source
 from pipeline.sources.held import HeldPages, as_input
 
@@ -57,12 +59,14 @@ def extract(
     meta, empty = dask_meta(spec.schema, exact=exact), spec.schema.empty_table()
     empty = empty if exact else with_float_prices(empty)
     dtypes = {kind: dtype for kind in empty.schema.types if (dtype := dask_dtype(kind))}
-    task = FrameTask(shipment_of(job, Limits(page_timeout)), empty, dtypes)
+    watch = pickle.dumps(partial(StallWatch, source, None, is_shown=True))
+    task = FrameTask(shipment_of(job, Limits(page_timeout)), empty, dtypes, watch)
     if batches is None:
         # As a step of the user's bag it is fused with theirs, so pages stay where they are read.
         frames = pages.map_partitions(partial(_extract_held, task))
     else:
         frames = bag_of_batches(job.name, task, [[_request(source, batch)] for batch in batches])
+        frames = with_unique_paths(frames, batches)
     frame: dd.DataFrame = dd.from_delayed(frames.to_delayed(), meta=meta)
     return frame
 

@@ -3,9 +3,12 @@
 import asyncio
 import logging
 import pickle
+import re
+import threading
 import time
 import uuid
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -48,6 +51,7 @@ class RunTask(Portable):
 
 
 _frame_sessions: dict[tuple[str, Worker | None], Session] = {}
+_watching = threading.Lock()
 
 
 @dataclass
@@ -63,6 +67,8 @@ class FrameTask(Portable):
     """An Arrow table with the rows' schema."""
     dtypes: dict[Any, Any]
     """pandas' types by Arrow's."""
+    watch: bytes
+    """A pickled function that makes the source's `StallWatch`."""
 
     def __call__(self, requests: Iterable[bytes]) -> Any:
         import pyarrow as pa
@@ -76,7 +82,8 @@ class FrameTask(Portable):
         for request in requests:
             rest: bytes | None = request
             while rest:
-                reply = session.call(rest)
+                with self._watched(worker):
+                    reply = session.call(rest)
                 if problem := reply.get("problem"):
                     _leave(worker, problem)
                     can_read = "error" in reply and not worker
@@ -89,6 +96,18 @@ class FrameTask(Portable):
                 rest = reply.get("rest")
         _log(messages)
         return pa.concat_tables(tables).to_pandas(types_mapper=self.dtypes.get)
+
+    @contextmanager
+    def _watched(self, worker: Worker | None) -> Iterator[None]:
+        """One task at a time warns of a stall. A worker has neither the code nor a console."""
+        if worker or not _watching.acquire(blocking=False):
+            yield
+            return
+        try:
+            with pickle.loads(self.watch)():
+                yield
+        finally:
+            _watching.release()
 
     def _session(self, worker: Worker | None) -> Session:
         if (key := (self.shipment.run, worker)) not in _frame_sessions:
@@ -104,6 +123,39 @@ class FrameTask(Portable):
                 raise RuntimeError(f"No worker can do this job. On the last one, {problem}")
             return _frame_sessions.setdefault(key, session)
         return _frame_sessions[key]
+
+
+@dataclass
+class Numbering(Portable):
+    """The steps that number the copies of a page across partitions, of pages or of frames."""
+
+    prefixes: tuple[str, ...]
+    """What the paths of this partition's archives start with."""
+
+    def paths_of(self, part: Any) -> list[tuple[str, int]]:
+        if isinstance(part, list):
+            return [(page.path, 0) for page in part]
+        return list(zip(part["_path"].tolist(), part["_row"].tolist(), strict=True))
+
+    def unique(self, rows: list[tuple[str, int]], before: Any) -> tuple[dict[str, int], list[str]]:
+        """Each path so far with the number of its last copy, and a new path for each row."""
+        seen = {p: n for p, n in before[0].items() if p.startswith(self.prefixes)} if before else {}
+        paths, new, previous = [], "", ("", 0)
+        for path, row in rows:
+            if path != previous[0] or row <= previous[1]:  # Another page starts.
+                new, first = path, re.sub(r"(#\d+)+$", "", path)
+                while new in seen:
+                    seen[first] = seen.get(first, 1) + 1
+                    new = f"{first}#{seen[first]}"
+                seen[new] = 1
+            paths.append(new)
+            previous = path, row
+        return seen, paths
+
+    def with_paths(self, part: Any, paths: list[str]) -> Any:
+        if isinstance(part, list):
+            return [page.__replace__(path=path) for page, path in zip(part, paths, strict=True)]
+        return part.assign(_path=paths).astype({"_path": part["_path"].dtype})
 
 
 def _log(messages: list[str], most: int = 5) -> None:
