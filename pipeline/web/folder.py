@@ -93,9 +93,14 @@ class Folder:
         """Whether `path` is inside, once every link is followed."""
         return Path(os.path.realpath(path)).is_relative_to(self.root)
 
-    def name(self, path: Path) -> str:
-        """`path` as the page shows it."""
-        return path.relative_to(self.root).as_posix()
+    def name(self, location: Path | str) -> str:
+        """A path inside as the page shows it. Any other location stays as it is."""
+        path = Path(location)
+        return (
+            path.relative_to(self.root).as_posix()
+            if path.is_relative_to(self.root)
+            else str(location)
+        )
 
     def choices(self) -> Choices:
         """The folders and spec files near the top, and the datasets that are quickly found."""

@@ -2,14 +2,21 @@
 
 import json
 import os
+import socket
 import subprocess
 import sys
+import threading
 import time
 from contextlib import suppress
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import psutil
+
+from pipeline.dataset.heartbeat import read_heartbeat
+from pipeline.errors import UsageError
+from pipeline.storage.store import open_store
 
 # -P keeps Python from importing a file of the folder, which a mirror may have brought.
 _PYTHON = [sys.executable, "-P", "-m"]
@@ -28,7 +35,7 @@ def detached(commands: list[list[str]], log: Path) -> "subprocess.Popen[bytes]":
         else ["pipeline", *commands[0]]
     )
     with log.open("wb") as errors:
-        return subprocess.Popen(
+        process = subprocess.Popen(
             [*_PYTHON, *arguments],
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
@@ -36,16 +43,34 @@ def detached(commands: list[list[str]], log: Path) -> "subprocess.Popen[bytes]":
             env=os.environ | {"PYTHONIOENCODING": "utf-8"},
             **options,
         )
+    threading.Thread(target=process.wait, daemon=True).start()  # Or it would stay as a zombie.
+    return process
+
+
+def writing(dataset: Path) -> psutil.Process | None:
+    """The command that is writing the dataset. A notebook's kernel is not one, and is spared."""
+    heartbeat = read_heartbeat(open_store(dataset))
+    if heartbeat and heartbeat.is_alive and heartbeat.host == socket.gethostname():
+        with suppress(psutil.Error):
+            process = psutil.Process(heartbeat.pid)
+            words = [Path(word).stem for word in process.cmdline()[:6] if Path(word).name]
+            if {("pipeline", "run"), ("pipeline", "logs")} & set(pairwise(words)):
+                return process
+    return None
 
 
 def end(process: psutil.Process) -> None:
     """End a command and those that it started, and wait for that."""
     deadline = time.monotonic() + _STOP_SECONDS
     for each in (process, *process.children()) if process.is_running() else ():
-        with suppress(psutil.NoSuchProcess):
+        try:
             each.terminate()
             while each.status() != psutil.STATUS_ZOMBIE and time.monotonic() < deadline:
                 time.sleep(0.05)
+        except psutil.NoSuchProcess:
+            continue
+        except psutil.AccessDenied:
+            raise UsageError("Another user started this job. Ask them to stop it.") from None
 
 
 if __name__ == "__main__":

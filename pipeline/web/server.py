@@ -3,7 +3,6 @@
 import asyncio
 import html
 import inspect
-import json
 import secrets
 import socket
 import threading
@@ -12,7 +11,7 @@ from concurrent.futures import Future
 from contextlib import closing, suppress
 from functools import partial
 from importlib.resources import files
-from typing import Any
+from typing import Any, NoReturn
 
 import msgspec
 from tornado import httpserver, iostream, netutil, web
@@ -21,15 +20,10 @@ from pipeline import values
 from pipeline.errors import PipelineError, UsageError
 from pipeline.spec.field import PRESETS
 from pipeline.suggest.guarded import Guarded
-from pipeline.web import snapshot
+from pipeline.web import contents, editor, jobs, monitor, sites, snapshot
 from pipeline.web.builder import Builder
-from pipeline.web.contents import Contents
 from pipeline.web.downloads import Downloads
-from pipeline.web.editor import Editor
 from pipeline.web.folder import Folder
-from pipeline.web.jobs import Jobs
-from pipeline.web.monitor import Monitor
-from pipeline.web.sites import Sites
 
 DEFAULT_PORT = 8765
 _LOOPBACK = "127.0.0.1"
@@ -79,14 +73,9 @@ def _bind(port: int | None) -> list[socket.socket]:
 def _application(
     folder: Folder, guarded: Guarded, downloads: Downloads, token: str, cookie: str
 ) -> web.Application:
-    builder, editor = Builder(folder, guarded), Editor(folder)
-    jobs, monitor, contents, sites = Jobs(folder), Monitor(folder), Contents(folder), Sites(folder)
-
-    def about() -> dict[str, Any]:
-        return {"root": str(folder.root), "presets": list(PRESETS), "types": values.TYPES}
-
+    builder = Builder(folder, guarded)
     calls: list[Callable[..., dict[str, Any]]] = [
-        *(about, monitor.overview, monitor.job, monitor.workers),
+        *(_about, monitor.overview, monitor.job, monitor.workers),
         *(contents.rows, contents.problems, contents.empty, contents.changes, contents.versions),
         *(jobs.start, jobs.stop, jobs.resume, sites.crawl, sites.site, downloads.export),
         *(builder.open, builder.propose, builder.pick, builder.preview, builder.retype),
@@ -95,16 +84,26 @@ def _application(
     ]
     return web.Application(
         [
-            *((f"/api/{call.__name__}", _ApiCall, {"call": call}) for call in calls),
-            ("/page", _SavedPage, {"builder": builder}),
-            ("/download", _Download, {"downloads": downloads}),
-            (r"/(|\w+\.(?:css|js))", _Static),
+            (r"/api/(\w+)", _ApiCall),
+            ("/page", _SavedPage),
+            ("/download", _Download),
+            ("/(.*)", _Static),
         ],
-        default_handler_class=_Missing,
         log_function=lambda handler: None,  # An address may hold the token.
         token=token,
         cookie=(cookie, secrets.token_hex(24)),
+        calls={call.__name__: _with_folder(call, folder) for call in calls},
+        builder=builder,
+        downloads=downloads,
     )
+
+
+def _about(folder: Folder) -> dict[str, Any]:
+    return {"root": str(folder.root), "presets": list(PRESETS), "types": values.TYPES}
+
+
+def _with_folder(call: Callable[..., Any], folder: Folder) -> Callable[..., Any]:
+    return partial(call, folder) if "folder" in inspect.signature(call).parameters else call
 
 
 def _in_thread(work: Callable[[], Any]) -> Future[Any]:
@@ -122,12 +121,6 @@ def _in_thread(work: Callable[[], Any]) -> Future[Any]:
     return outcome
 
 
-class _Refusal(web.HTTPError):
-    def __init__(self, status: int, message: str) -> None:
-        super().__init__(status)
-        self.message = message
-
-
 class _CheckedHandler(web.RequestHandler):
     """The base of all handlers. It refuses a request from another site or without the token."""
 
@@ -139,10 +132,10 @@ class _CheckedHandler(web.RequestHandler):
         request = self.request
         # Another site can point its own name at 127.0.0.1, but cannot change this header.
         if request.host_name not in _HOSTS or "Host" not in request.headers:
-            raise _Refusal(403, "This server answers only as 127.0.0.1 or localhost.")
+            self.refuse(403, "This server answers only as 127.0.0.1 or localhost.")
         own = f"http://{request.host}"
         if request.headers.get("Origin", own) != own:
-            raise _Refusal(403, "This server answers only its own page.")
+            self.refuse(403, "This server answers only its own page.")
         header = request.headers.get("Authorization", "").removeprefix("token ")
         given, token = (self.get_query_argument("token", ""), header), self.settings["token"]
         is_known = any(secrets.compare_digest(each.encode(), token.encode()) for each in given)
@@ -151,50 +144,43 @@ class _CheckedHandler(web.RequestHandler):
         # With an address's outdated token, the page would forget the one that works.
         is_reload = isinstance(self, _Static) and self.get_cookie(name) == value and not given[0]
         if not is_known and not is_reload:
-            raise _Refusal(403, "Open the address that `pipeline serve` printed, with its token.")
+            self.refuse(403, "Open the address that `pipeline serve` printed, with its token.")
 
     def write_error(self, status_code: int, **details: Any) -> None:
-        error = details.get("exc_info", (None, None))[1]
-        fallback = f"{self._reason}. The server's terminal may say more."
-        self.refuse(error.message if isinstance(error, _Refusal) else fallback)
+        self.finish(self.error_body(f"{self._reason}. The server's terminal may say more."))
 
-    def refuse(self, message: str) -> None:
-        self.finish(f"<!doctype html><meta charset=utf-8><p>{html.escape(message)}")
+    def refuse(self, status: int, message: str) -> NoReturn:
+        self.set_status(status)
+        raise web.Finish(self.error_body(message))
+
+    def error_body(self, message: str) -> str | dict[str, str]:
+        return f"<!doctype html><meta charset=utf-8><p>{html.escape(message)}"
 
     async def result_of(self, work: Callable[[], Any]) -> Any:
         """Work in a thread, so that the server answers meanwhile."""
         try:
             return await asyncio.wrap_future(_in_thread(work))
         except PipelineError as error:
-            raise _Refusal(400, error.for_terminal) from None
+            self.refuse(400, error.for_terminal)
         except OSError as error:
             cause = f"{error.filename or 'A file'} cannot be used: {error.strerror or error}"
-            raise _Refusal(400, f"{cause}. Check the path and its permissions.") from None
-
-
-class _Missing(_CheckedHandler):
-    def prepare(self) -> None:
-        super().prepare()
-        raise _Refusal(404, "There is no such page.")
+            self.refuse(400, f"{cause}. Check the path and its permissions.")
 
 
 class _Static(_CheckedHandler):
     def get(self, name: str) -> None:
         name = name or "index.html"
-        file = files(__package__).joinpath("static", name)
-        if not file.is_file():
-            raise _Refusal(404, "There is no such page.")
+        known = {file.name: file for file in files(__package__).joinpath("static").iterdir()}
+        if name not in known:
+            self.refuse(404, "There is no such page.")
         # The script takes the token out of the address bar. A redirect would lose the cookie
         # when the address was clicked on another site's page.
         self.set_cookie(*self.settings["cookie"], httponly=True, samesite="Strict")
         self.set_header("Content-Type", f"{_MEDIA[name.rpartition('.')[2]]}; charset=utf-8")
-        self.finish(file.read_bytes())
+        self.finish(known[name].read_bytes())
 
 
 class _SavedPage(_CheckedHandler):
-    def initialize(self, builder: Builder) -> None:
-        self._builder = builder
-
     def set_default_headers(self) -> None:
         super().set_default_headers()
         self.set_header("Content-Security-Policy", snapshot.POLICY)
@@ -203,17 +189,14 @@ class _SavedPage(_CheckedHandler):
         source, page, styled = (
             self.get_query_argument(name, "", strip=False) for name in ("source", "page", "styled")
         )
-        markup = await self.result_of(partial(self._builder.show, source, page, styled == "true"))
-        self.finish(markup.encode(errors="replace"))
+        show = partial(self.settings["builder"].show, source, page, styled == "true")
+        self.finish((await self.result_of(show)).encode(errors="replace"))
 
 
 class _Download(_CheckedHandler):
-    def initialize(self, downloads: Downloads) -> None:
-        self._downloads = downloads
-
     async def get(self) -> None:
         ticket = self.get_query_argument("ticket", "")
-        path = await self.result_of(partial(self._downloads.take, ticket))
+        path = await self.result_of(partial(self.settings["downloads"].take, ticket))
         self.set_header("Content-Type", "application/octet-stream")
         self.set_header("Content-Disposition", "attachment")  # The page's link names the file.
         self.set_header("Content-Length", path.stat().st_size)
@@ -227,25 +210,20 @@ class _Download(_CheckedHandler):
 class _ApiCall(_CheckedHandler):
     """A function of the page. Its arguments and its result are JSON objects."""
 
-    def initialize(self, call: Callable[..., dict[str, Any]]) -> None:
-        self._call = call
-
-    async def post(self) -> None:
+    async def post(self, name: str) -> None:
+        if not (call := self.settings["calls"].get(name)):
+            self.refuse(404, "There is no such function.")
         # A form on another page cannot send this type.
         if not self.request.headers.get("Content-Type", "").startswith("application/json"):
-            raise _Refusal(415, "Send the arguments as application/json.")
-        signature = inspect.signature(self._call)
+            self.refuse(415, "Send the arguments as application/json.")
+        signature = inspect.signature(call)
         try:
             given = signature.bind(**msgspec.json.decode(self.request.body, type=dict)).arguments
-            for name, value in given.items():
-                msgspec.convert(value, signature.parameters[name].annotation)
+            for key, value in given.items():
+                msgspec.convert(value, signature.parameters[key].annotation)
         except (msgspec.DecodeError, TypeError) as error:
-            raise _Refusal(400, f"The request is not understood: {error}.") from None
-        self._answer(await self.result_of(partial(self._call, **given)))
+            self.refuse(400, f"The request is not understood: {error}.")
+        self.finish(await self.result_of(partial(call, **given)))
 
-    def refuse(self, message: str) -> None:
-        self._answer({"error": message})
-
-    def _answer(self, result: dict[str, Any]) -> None:
-        self.set_header("Content-Type", "application/json")
-        self.finish(json.dumps(result))
+    def error_body(self, message: str) -> dict[str, str]:
+        return {"error": message}

@@ -78,33 +78,30 @@ def crawl_status(dest: Path) -> dict[str, Any] | None:
         "pages": report.pages,
         "queued": report.queued,
         "alerts": [*report.alerts(), *failures[:5]],
-        "error": job_files.last_error(dest, log=_LOG),
+        "error": job_files.last_error(dest / _LOG),
     }
 
 
-class Sites:
-    """Starts, follows and stops crawls inside the folder."""
+def crawl(
+    folder: Folder, url: str, rate: str = "2", max_pages: int | None = None
+) -> dict[str, Any]:
+    """Start or resume the download of a site, into a folder that is named after it."""
+    site = SavedSite(url.strip(), rate, max_pages)
+    # A query may hold a key, and the folder's name gets into datasets and downloads.
+    stem = "-".join(re.findall(r"\w+", site.url.partition("://")[2].partition("?")[0]))[:60]
+    for number in count(1):
+        dest = folder.tree(f"{stem}-{number}" if number > 1 else stem or "site", "folder")
+        if not dest.exists() or ((known := site_in(dest)) and known.url == site.url):
+            break
+    if not (site_in(dest) or site).process(dest):
+        site.launch(dest, [site.command(dest)], dest / _LOG)
+    return {"source": folder.name(dest)}
 
-    def __init__(self, folder: Folder) -> None:
-        self._folder = folder
 
-    def crawl(self, url: str, rate: str = "2", max_pages: int | None = None) -> dict[str, Any]:
-        """Start or resume the download of a site, into a folder that is named after it."""
-        site = SavedSite(url.strip(), rate, max_pages)
-        # A query may hold a key, and the folder's name gets into datasets and downloads.
-        stem = "-".join(re.findall(r"\w+", site.url.partition("://")[2].partition("?")[0]))[:60]
-        for number in count(1):
-            dest = self._folder.tree(f"{stem}-{number}" if number > 1 else stem or "site", "folder")
-            if not dest.exists() or ((known := site_in(dest)) and known.url == site.url):
-                break
-        if not (site_in(dest) or site).process(dest):
-            site.launch(dest, [site.command(dest)], dest / _LOG)
-        return {"source": self._folder.name(dest)}
-
-    def site(self, source: str, stop: bool = False) -> dict[str, Any]:
-        """A crawl's progress. With `stop` it ends first, and the pages that it saved stay."""
-        if not (site := site_in(dest := self._folder.path(source, "source"))):
-            raise UsageError(f"This page did not download {source}. Give the site's address.")
-        if stop and (process := site.process(dest)):
-            processes.end(process)
-        return crawl_status(dest) or {}
+def site(folder: Folder, source: str, stop: bool = False) -> dict[str, Any]:
+    """A crawl's progress. With `stop` it ends first, and the pages that it saved stay."""
+    if not (site := site_in(dest := folder.path(source, "source"))):
+        raise UsageError(f"This page did not download {source}. Give the site's address.")
+    if stop and (process := site.process(dest)):
+        processes.end(process)
+    return crawl_status(dest) or {}

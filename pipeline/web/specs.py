@@ -1,7 +1,7 @@
 """Specs as the page holds them: text, which may name neither code nor files outside the folder."""
 
 import json
-import os
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -23,22 +23,18 @@ class SpecText:
     """The text in the page's editor. Paths in it are relative to `file`, if it has one."""
 
     def __init__(self, folder: Folder, text: str, file: str = "") -> None:
-        self.text = text
         self._folder = folder
         self._base = folder.path(file, "spec file").parent if file.strip() else folder.root
+        self._read = partial(parse_yaml, text, _NAME, str(self._base), SELECTOR_KEYS)
 
     def spec(self) -> Spec:
         """The spec, with its selectors checked."""
-        return checked_spec(Spec.from_dict(*self._confined(self._base)))
+        return checked_spec(Spec.from_dict(*self.check_confined()))
 
-    def copy_for(self, place: Path) -> str:
-        """The same spec, for a file in the folder `place`."""
-        data = json.loads(for_sharing(self._confined(place)[0]))
+    def for_the_run(self) -> str:
+        """The same spec for a file in another folder, without its comments and logins."""
+        data = json.loads(for_sharing(self.check_confined()[0]))
         return yaml.safe_dump(data, sort_keys=False, default_style='"')
-
-    def check_confined(self) -> None:
-        """Refuse code, and files outside the folder. Unlike `spec`, it opens none."""
-        self._confined(self._base)
 
     def outline(self) -> Spec | None:
         """The spec, or None if it has no field yet. Its other keys are checked all the same."""
@@ -48,36 +44,33 @@ class SpecText:
             return None
         return self.spec()
 
-    def _read(self) -> tuple[Any, Origin]:
-        return parse_yaml(self.text, _NAME, str(self._base), SELECTOR_KEYS)
-
-    def _confined(self, place: Path) -> tuple[Any, Origin]:
-        """The data, checked before a `Spec` imports or opens anything that it names."""
+    def check_confined(self) -> tuple[Any, Origin]:
+        """The data. Code and outside files are refused, before a `Spec` imports or opens them."""
         data, origin = self._read()
         if not data:
             raise UsageError("The spec is empty. Click a value on a page, or load a spec file.")
         if isinstance(data, dict):
             with origin.locating():
                 _refuse_code(data, "parser")
-                self._confine_fields(data.get("fields"), place)
+                self._confine_fields(data.get("fields"))
         return data, origin
 
-    def _confine_fields(self, fields: object, place: Path) -> None:
+    def _confine_fields(self, fields: object) -> None:
         """The keys here are names of columns, which may well be `function` or `mentions`."""
         for name, entry in fields.items() if isinstance(fields, dict) else ():
             with within("fields", name):
-                self._confine_field(entry, place)
+                self._confine_field(entry)
 
-    def _confine_field(self, entry: object, place: Path) -> None:
+    def _confine_field(self, entry: object) -> None:
         if isinstance(entry, dict):
             _refuse_code(entry, "function")
             if isinstance(names := entry.get("mentions"), str):
                 path = self._folder.path(str(self._base / names), "file of mentions")
-                entry["mentions"] = os.path.relpath(path, place)
-            self._confine_fields(entry.get("fields"), place)
+                entry["mentions"] = str(path)
+            self._confine_fields(entry.get("fields"))
             entry = [value for key, value in entry.items() if key not in ("fields", "mentions")]
         for member in entry if isinstance(entry, list) else ():
-            self._confine_field(member, place)
+            self._confine_field(member)
 
 
 def checked_name(typed: str) -> str:

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 import psutil
 import pytest
 
-from pipeline.web.jobs import running_process
+from pipeline.web.processes import writing
 from support import start
 
 
@@ -93,7 +93,7 @@ def server(tmp_path_factory):
     server = Server(root)
     yield server
     for state in root.glob("*/_state"):
-        if job := running_process(state.parent):
+        if job := writing(state.parent):
             with suppress(psutil.Error):
                 job.kill()
     server.stop()

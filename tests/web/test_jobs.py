@@ -13,8 +13,9 @@ from msgspec.structs import replace
 from pipeline import Spec, open_dataset, run
 from pipeline.dataset.layout import MANIFEST
 from pipeline.report import Report
-from pipeline.web.job_files import ARGUMENTS, LOG, JobArguments, last_launch, share_done
-from pipeline.web.jobs import running_process
+from pipeline.web.job_files import ARGUMENTS, LOG, JobArguments
+from pipeline.web.monitor import share_done
+from pipeline.web.processes import writing
 from support import (
     cli,
     free_port,
@@ -27,6 +28,10 @@ from support import (
 )
 
 SPEC = "fields:\n  title: h1\n  n: {css: .n, type: int}\n"
+
+
+def last_launch(out):
+    return msgspec.json.decode((out / ARGUMENTS).read_bytes(), type=JobArguments)
 
 
 def finished(server, out):
@@ -85,7 +90,7 @@ def test_an_error_after_the_start_reaches_the_page(server):
 def test_a_job_that_was_killed_is_not_shown_as_stopped(server):
     write_files(server.root / "doomed", {"deep.html": "<div>" * 1_000_000})
     server.call("start", source="doomed", out="killed", spec=SPEC, workers=1)
-    running_process(server.root / "killed").kill()
+    writing(server.root / "killed").kill()
     assert finished(server, "killed")["outcome"] == "unfinished"
     server.call("resume", out="killed")
     server.call("stop", out="killed")
@@ -202,10 +207,9 @@ def test_resume_does_not_connect_to_a_cluster_that_came_with_the_dataset(server)
 
 
 def test_progress_counts_what_earlier_runs_did():
-    resumed = JobArguments("mirror", share_before=0.6)
-    assert share_done(Report(listing=True), resumed) == 0.6
+    assert share_done(Report(listing=True)) is None
     halfway = Report(extracted=80, reused=60, bytes_read=5, bytes_found=10)
-    assert share_done(halfway, resumed) == share_done(halfway, None) == pytest.approx(0.8)
+    assert share_done(halfway) == pytest.approx(0.8)
 
 
 def test_the_problems_of_a_dataset_without_rows_are_listed(server):
