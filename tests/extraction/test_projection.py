@@ -245,3 +245,11 @@ def test_a_listed_image_keeps_only_the_attributes_that_selectors_name():
     fields = {"all": {"css": "img::attr(src)", "many": True}, "logo": "img.logo::attr(src)"}
     assert short(html, fields) == "<body><img SRC='a b' class=logo src=second>"
     assert "data-é=c" in short(html, fields | {"odd": "img::attr(data-é)"})
+
+
+def test_a_row_keeps_only_the_attributes_that_its_spec_can_read():
+    long = "data-tracking='of no use to any field'"
+    html = f"<body><li {long} class=a><a {long} href=/1><span {long} hidden>9</span>7</a>"
+    assert "tracking" not in short(html, {"link": "a::attr(href)"}, rows="li.a")
+    assert "<span hidden>" in short(html, {"n": {"css": "a", "type": "int"}}, rows="li")
+    assert short(html, {"all": {"css": "a", "type": "html"}}, rows="li").count("tracking") == 3

@@ -46,7 +46,8 @@ IN_ROW = [
 RICH = [
     {"css": "a", "type": "url"}, {"css": "img::attr(src)", "type": "url"},
     {"css": ".a", "type": "int"}, {"css": "div", "type": "markdown"}, {"css": ".a", "type": "text"},
-    {"css": "p", "regex": "w1\\d"},
+    {"css": "p", "regex": "w1\\d"}, {"css": "a::attr(href)", "type": "url"},
+    {"css": "div", "regex": "\\d+", "type": "int"},
     {"css": "div", "without": ".a b"}, {"css": "li", "without": "li + li b", "type": "sections"},
     {"css": ".a", "without": ".//b[../../h1]", "type": "html"}, {"css": "p", "without": "p > i"},
     {"meta": "k"}, {"microdata": "T.n"}, {"microdata": "*.n", "many": True}, {"jsonld": "T.n"},
@@ -65,7 +66,7 @@ _TAGS = [
     "my-long-element", "my-long-elements", "blockquote", "dialog", "search", "ruby", "rt", "label",
     "table", "tr", "td", "th", "tbody", "caption", "colgroup", "select", "option", "optgroup",
     "svg", "path", "title", "desc", "math", "mi", "textarea", "img", "script", "base",
-    "selectedcontent", "head", "body",
+    "selectedcontent", "head", "body", "input", "annotation-xml",
 ]  # fmt: skip
 # Few tags, so that they meet in every order. Their misnesting is what the scan follows.
 _TANGLES = [
@@ -89,6 +90,8 @@ _ATTRIBUTES = [
     ' class="ab"', " id=x", " id=X", " href='/1'", " href=/2/", ' title="a>b<p class=a>"', " href",
     " data-v='é a'", " xlink:href=/1", "/", " class=b class=a", ' class="a\fb"',
     " name=k content=v", " itemscope itemtype=T", " itemprop=n", " itemscope itemref=x", " hidden",
+    " data-long='so that its tag is worth trimming'", " data-long=no-quotes-and-worth-trimming",
+    " type=hidden", " encoding=text/html", " color=red", " style=display:none", " multiple",
     " src=s.png", " data-src=l.png", " rowspan=2", " rel=canonical href=https://a.example/",
     ' x=y="z', ' ="class=a', ' a/="', " data-class=a", ' class="b&#32;a"', " class='a\0'",
 ]  # fmt: skip
@@ -182,7 +185,9 @@ class Comparison:
         self.spec, self.extract, self._whole = spec, Extractor(spec), Extractor(spec)
         self._whole.project, projector = None, self.extract.project
         self.anchors = projector.anchors
-        self.project = self.anchors is not None and Program(self.anchors, scan or compiled_scan())
+        self.project = self.anchors is not None and Program(
+            self.anchors, projector.attributes, scan or compiled_scan()
+        )
         projector.program, projector._keeps_base = self.project or None, True
 
     def check(self, body):

@@ -31,6 +31,12 @@ _UNSURE_PLACE = re.compile(
     r"""(::attr\(\s*["']?|@)(?!(content|title|alt|aria-label)\W*$)[\w-]+["'\s)]*$"""
     r"|(?<![\w.#-])script\b"
 )
+# By type. A number leaves out hidden text, and a link is resolved against `<base>` or the like.
+_ATTRIBUTES_READ = {
+    "str": (),
+    "url": ("href", "rel", "property", "content"),
+    **dict.fromkeys(values.READ_TYPES, ("class", "id", "hidden", "style")),
+}
 
 
 class Selected(FieldSource):
@@ -49,6 +55,8 @@ class Selected(FieldSource):
         self.is_plain_text = is_text and type(self) in (Selected, Meta)
         if field.type == "url" and self._is_untouched and self._may_read_an_image:
             self.looks_up = 1  # A lazy image may have its address in a sibling.
+        elif type(self) in (Selected, Meta) and not field.without:
+            self.reads_attributes = _ATTRIBUTES_READ.get(field.type)
 
     def notation(self) -> type[str] | None:
         if _UNSURE_PLACE.search(self.selector):
@@ -170,6 +178,7 @@ class ElementRows(FieldSource):
         table = getattr(self.keys, "table", None)
         self.query = checked_query(table or selector, language, self.scoped)
         self.sees, self._wanted = [self.query], "tables" if table else "elements"
+        self.reads_attributes = None if table else ()
 
     def every(self, engine: Engine) -> Getter:
         find = self.query.reader(engine, NODES, self.scoped).all

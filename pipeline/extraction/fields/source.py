@@ -34,6 +34,8 @@ class FieldSource:
     The rest of a page may then go unparsed. A match keeps its content and its ancestors'
     attributes, but not its siblings. One of `::attr()` or `@name` keeps only attributes.
     """
+    reads_attributes: Sequence[str] | None = None
+    """The attributes that it reads besides those that its selectors name. None is any."""
     reads_only_first = False
     """Whether of each query that it `sees`, it never reads a match after the first."""
     looks_up = 0

@@ -2,6 +2,7 @@
 
 import re
 from enum import IntEnum
+from itertools import pairwise
 from typing import NamedTuple
 
 import cssselect
@@ -22,6 +23,7 @@ class _Needs(IntEnum):
 _OPERATORS = {"exists": PRESENT, "=": EQUALS, "~=": HAS_WORD, "*=": CONTAINS}
 # cssselect takes this for the start of another escape, and so reads another name or value.
 _ESCAPED_BACKSLASH = re.compile(r"\\(\\|0*5c)", re.I)
+_IMPLIED = {".": "class", "#": "id", "link": "href", "any-link": "href"}
 _BY_POSITION = ("first", "last", "only", "nth", "nth-last")
 _PSEUDO_CLASSES = {
     **dict.fromkeys(("root", "link", "any-link"), _Needs.START_TAG),
@@ -58,6 +60,14 @@ def sight(css: str, scoped: bool, only_first: bool, attribute: str | None) -> Si
             found = _anchors(levels, settles, only_tags=bool(attribute))
             anchors += [anchor.reading(attribute) if attribute else anchor for anchor in found]
     return Sight(anchors, above_row)
+
+
+def attributes(css: str, read: str | None) -> set[str]:
+    """The attributes that a selector tests, with the one that is `read` of its matches."""
+    tokens = [token for token in parser.tokenize(css) if token.type != "S"]
+    named = {str(each.value) for before, each in pairwise(tokens) if before.value in ("[", "|")}
+    implied = {_IMPLIED.get("#" if each.type == "HASH" else str(each.value)) for each in tokens}
+    return {name for name in (*named, *implied, read) if name}
 
 
 def _anchors(levels: list[_Level], only_first: bool, only_tags: bool) -> list[Anchor]:
@@ -116,7 +126,9 @@ def _compound(tree: parser.Tree) -> tuple[list[Anchor], _Needs]:
 
 
 def _with_attribute(anchor: Anchor, test: parser.Attrib) -> Anchor:
-    if test.namespace or test.operator == "!=":
+    if test.namespace:
+        raise Unbounded
+    if test.operator == "!=":
         return anchor.loosened()
     if test.operator not in _OPERATORS:  # These test for a beginning or an end.
         anchor = anchor.loosened()

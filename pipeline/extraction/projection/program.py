@@ -21,8 +21,17 @@ _OPENINGS = {"img": "<im"}
 class Program:
     """The scan for one spec. It has one buffer, so one thread at a time may use it."""
 
-    def __init__(self, anchors: Sequence[Anchor], function: Function) -> None:
+    def __init__(
+        self, anchors: Sequence[Anchor], attributes: set[str] | None, function: Function
+    ) -> None:
         self.scan = _scan_for(anchors)
+        self.scan.trims = attributes is not None and all(map(str.isascii, attributes))
+        named = [n for a in anchors for n in (a.settles_with, *(test.name for test in a.tests))]
+        # The parser itself looks at the `type` of an `<input>`.
+        for name in filter(
+            None, [*named, *([*(attributes or ()), "type"] if self.scan.trims else ())]
+        ):
+            self.scan.hints[layout.ASKED_FOR + (ord(name[0]) | 32)] |= 1 << len(name) % 8
         self._function, self._address = function, ctypes.addressof(self.scan)
         self._grow(2**16)
         self.followed_all = False
@@ -64,8 +73,6 @@ def _scan_for(anchors: Sequence[Anchor]) -> layout.Scan:
         slot.tag, slot.probe = _word(anchor.tag), words.index(_probe_word(anchor))
         slot.settles_with.name = _word(anchor.settles_with)
         slot.test_count = len(anchor.tests)
-        for name in filter(None, [anchor.settles_with, *(test.name for test in anchor.tests)]):
-            scan.hints[layout.ASKED_FOR + (ord(name[0]) | 32)] |= 1 << len(name) % 8
         for index, test in enumerate(anchor.tests):
             slot.tests[index] = layout.PackedTest(
                 test.operator, _word(test.name), _word(test.value)

@@ -47,6 +47,13 @@ class Projector:
         return anchors_of(self._sources, self._required)
 
     @property
+    def attributes(self) -> set[str] | None:
+        """None if the spec may read any attribute."""
+        from pipeline.extraction.projection.sight import attributes_of
+
+        return attributes_of(self._sources, self._required)
+
+    @property
     def drops_base(self) -> bool:
         """Whether pages come out without what relative links are resolved against."""
         return self.program is not None and not self._keeps_base
@@ -84,7 +91,7 @@ class Projector:
         if function := machine_code.load(program.SCAN, program.PROTOTYPE):
             anchors = sight.anchors_of(self._sources, self._required, self._keeps_base)
             assert anchors is not None  # They are among `self.anchors`.
-            self.program = program.Program(anchors, function)
+            self.program = program.Program(anchors, self.attributes, function)
         elif self._bytes_in > _BYTES_BEFORE_COMPILING:
             machine_code.start_build(program.SCAN, self.bytes_ahead > _BYTES_THAT_REPAY_COMPILING)
         self._next_look = time.monotonic() + _SECONDS_BETWEEN_LOOKS

@@ -1,6 +1,6 @@
 """The anchors of a whole spec."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from pipeline.extraction.context import DECLARATIONS
 from pipeline.extraction.fields.source import FieldSource
@@ -52,6 +52,19 @@ def anchors_of(
     # The scan keeps the root's start tags anyway.
     anchors = [a for a in dict.fromkeys(anchors) if not (a.is_shallow and a.tag == "html")]
     return anchors if len(anchors) <= MAX_ANCHORS else None
+
+
+def attributes_of(sources: Sequence[FieldSource], required: Query | None) -> set[str] | None:
+    """The attributes that a spec may read or test, or None if that may be any."""
+    from pipeline.extraction.projection import css_sight
+
+    queries = [query for source in sources for query in source.sees or ()]
+    queries += [required] if required else []
+    plain = [query for query in queries if isinstance(query, CssQuery) and not query.is_mixed]
+    if plain != queries or any(source.reads_attributes is None for source in sources):
+        return None
+    names = {name for source in sources for name in source.reads_attributes or ()}
+    return names.union(*(css_sight.attributes(query.css, query.attribute) for query in plain))
 
 
 def _sight(query: Query, scoped: bool, only_first: bool) -> Sight:

@@ -9,7 +9,8 @@ ancestors, for these reasons:
    element that its own end tag closes then leaves no trace.
 2. Each start tag that it writes closes nothing when read on the stack written before it, and each
    end tag that it writes names the current element. So the parser rebuilds that very stack.
-3. An anchor's content is copied byte for byte, and is then read in the state that it had.
+3. An anchor's content is copied, less at most attributes that neither the spec nor the parser
+   looks at, and is then read in the state that it had.
 4. At a misnested formatting element or form, it writes the open elements and copies byte for byte
    until the first point holds again. So the parser does the same mending on both pages.
 5. On any other markup it writes the open elements and copies the rest of the page, which is then

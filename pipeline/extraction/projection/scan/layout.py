@@ -14,7 +14,7 @@ QUIRKS, NO_QUIRKS, UNKNOWN_QUIRKS = range(3)
 """The mode that a page's doctype sets."""
 NAME_END, BEFORE_NAME_END, TAG_START, TAG_END, ASKED_FOR = range(0, 5 * 256, 256)
 """Tables in `Scan.hints`: for a byte at that place in an attribute's or tag's name, a bit for each
-probe that has it there. Last, for the attributes that anchors name: by the first letter, a bit for
+probe that has it there. Last, for the attributes that a spec names: by the first letter, a bit for
 the length."""
 WHOLE_PAGE = -1
 """The scan's result where no shorter page will do."""
@@ -74,7 +74,7 @@ class Scan(Structure):
     """
 
     _fields_ = [
-        *_numbers("anchor_count probe_count reaches_up wants_br wants_p wants_tbody"),
+        *_numbers("anchor_count probe_count reaches_up trims wants_br wants_p wants_tbody"),
         *_numbers("depth phase quirks has_body_tag has_form survivors"),  # The parser's state.
         *_numbers("size written kept is_tangled copy_from unfollowed"),  # The output's.
         *_numbers("nearest root_tag"),  # The searches'.

@@ -15,7 +15,7 @@ from pipeline.native.compiling import Buffer, Bytes, compiled, out_of_line
 
 NOTHING_KEPT = MAX_DEPTH + 2
 _TBODY, _END_TBODY, _OPEN_END_TAG, _CLOSE_TAG = map(constant, ("<tbody>", "</tbody>", "</", ">"))
-_SPACE = constant(" ")
+_SPACE, _END_ELEMENT = constant(" "), constant(" />")
 
 
 @out_of_line
@@ -45,9 +45,9 @@ def write_start_tags(scan: Scan, page: Bytes, out: Buffer, depth: int) -> None:
         scan.written += 1
 
 
-@compiled
-def write_trimmed(scan: Scan, page: Bytes, out: Buffer, element: Element) -> None:
-    """Write a start tag without the attributes that no anchor names."""
+@out_of_line
+def write_trimmed(scan: Scan, page: Bytes, out: Buffer, element: Element, ends: bool) -> None:
+    """Write a start tag without the attributes that the spec does not name."""
     at = element.start + 1 + element.length
     copy(scan, out, page, element.start, at)
     while True:
@@ -57,7 +57,7 @@ def write_trimmed(scan: Scan, page: Bytes, out: Buffer, element: Element) -> Non
         if scan.hints[ASKED_FOR + (byte(page, name) | CASE_BIT)] >> (name_end - name) % 8 & 1:
             write(scan, out, _SPACE)
             copy(scan, out, page, name, at)
-    write(scan, out, _CLOSE_TAG)
+    write(scan, out, _END_ELEMENT if ends else _CLOSE_TAG)
 
 
 @out_of_line

@@ -11,6 +11,7 @@ from pipeline.extraction.projection.scan.layout import (
     QUIRKS,
     UNKNOWN_QUIRKS,
     WHOLE_PAGE,
+    Element,
     Scan,
 )
 from pipeline.extraction.projection.scan.output import NOTHING_KEPT
@@ -20,6 +21,7 @@ from pipeline.native.compiling import Buffer, Bytes, compiled, out_of_line
 
 _BEFORE_HEAD, _IN_HEAD, _AFTER_HEAD, _IN_BODY = range(4)
 _NEEDS_WHOLE_PAGE = -2
+_SHORT_TAG = 32
 _ALONE, _IN_PLACE = 1, 2
 _HEAD_TAG, _BODY_TAG = constant("<head>"), constant("<body>")
 _DOCTYPE, _DOCTYPE_WORD = constant("<!doctype html>"), len("<!doctype")
@@ -102,7 +104,7 @@ def _take_anchors(scan: Scan, page: Bytes, out: Buffer, level: int) -> bool:
     if shown == _ALONE and not output.is_copying(scan):
         # It stays in its cell, since later markup can be put before a table.
         output.write_start_tags(scan, page, out, tree.nearest(scan, level, tags.SCOPE) + 1)
-        output.write_trimmed(scan, page, out, element)
+        output.write_trimmed(scan, page, out, element, False)
     matching.advance_probes(scan, page, element.end)
     return True
 
@@ -171,6 +173,15 @@ def _close(scan: Scan, page: Bytes, out: Buffer, depth: int) -> bool:
 
 
 @compiled
+def _is_worth_trimming(scan: Scan, element: Element) -> bool:
+    """The parser compares the attributes of formatting elements, and obeys those of a few more."""
+    is_compared = element.kind & tags.FORMATTING and not element.kind & tags.A
+    if is_compared or scan.is_tangled or element.inside & (tags.ATOMIC | tags.INTEGRATION_POINT):
+        return False
+    return element.end - element.start > _SHORT_TAG  # type: ignore[no-any-return]
+
+
+@compiled
 def _start_tag(scan: Scan, page: Bytes, out: Buffer, closes_itself: bool, hinted: int) -> int:
     tag = scan.stack[_TAG]
     kind, end = tag.kind, tag.end
@@ -211,6 +222,10 @@ def _start_tag(scan: Scan, page: Bytes, out: Buffer, closes_itself: bool, hinted
             return _NEEDS_WHOLE_PAGE
         if scan.kept == scan.depth and not scan.is_tangled:  # The element is complete already.
             output.write_kept(scan, page, out, end)
+    if scan.kept != NOTHING_KEPT and scan.trims and _is_worth_trimming(scan, scan.stack[depth]):
+        output.copy(scan, out, page, scan.copy_from, tag.start)
+        output.write_trimmed(scan, page, out, tag, closes_itself)
+        scan.copy_from = tag.end
     return end  # type: ignore[no-any-return]
 
 
