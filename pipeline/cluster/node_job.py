@@ -71,7 +71,7 @@ class NodeJob:
         done, files = job.finish(done)
         if request.is_trial:
             return reply
-        if job.output:
+        if job.output or request.samples:
             # The last input may be half read, and have given rows.
             read = batch.inputs[: done.finished + 1]
             found = spot_check.unconfirmed(job.source, read, request.samples)

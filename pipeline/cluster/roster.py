@@ -43,7 +43,7 @@ def node_of(worker: WorkerInfo) -> str:
 
 
 class Roster:
-    """It only reports: what runs where is the scheduler's decision."""
+    """The workers' verdicts on themselves. What runs where is the scheduler's decision."""
 
     def __init__(self, client: Client, run: str) -> None:
         self.slots = 0

@@ -30,7 +30,7 @@ from pipeline.job.bag import Ended, Runner, bag_of_batches
 from pipeline.job.batch import Batch, Done, Job
 from pipeline.storage.patience import briefly
 
-# Waiting this long for the first checks lets even a short run use, or name, every node.
+# A run waits this long for the first checks, so that even a short one uses or reports every node.
 _FIRST_CHECKS_SECONDS = 10
 # Dask tries a task four times, and a batch is given to Dask three times.
 _RETRIES, _SUBMISSIONS = 3, 3
@@ -227,7 +227,7 @@ class ClusterRunner:
         if self._job.source.root is None and reply.get("unconfirmed"):
             self._on_our_server.add(worker)
         if doubts := reply.get("doubts"):
-            # With time to spare, since the client may be slower and must get as far.
+            # The client may be slower than the worker, so it gets more time for the same pages.
             trial = Batch([batch.inputs[index] for index in doubts], 4 * batch.seconds)
             ours = self._try_here(trial)
             for number, problem in enumerate(doubts.values()):

@@ -50,7 +50,7 @@ class Rewrite(NamedTuple):
 
 
 def plan_merges(commits: Iterable[Commit]) -> Iterator[Rewrite]:
-    """Groups of small commits to merge. Batches must be small, and parts should not be."""
+    """Groups of small commits to merge. Each batch makes a part, and readers prefer large ones."""
     commits = sorted(commits, key=lambda commit: commit.weight)
     if commits and not any(commit.parts for commit in commits):
         yield Rewrite([commits.pop(0)], [], keep_empty=True)

@@ -176,7 +176,7 @@ class State:
 
     @property
     def is_whole(self) -> bool:
-        """Whether readers see a finished run's rows, and all that came after it was refused."""
+        """Whether readers see exactly a finished run's rows. A refused run may have come since."""
         last = self.manifest.report
         was_refused = last is not None and last.refused is not None
         return self.is_settled or (

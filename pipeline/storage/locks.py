@@ -102,7 +102,7 @@ class Lease:
 
     def _release(self) -> None:
         self._renewer.join()
-        with suppress(OSError, RunError):  # It expires once this process ends.
+        with suppress(OSError, RunError):  # A claim that stays expires when this process ends.
             self._remove(self._name)
 
     def check(self) -> None:

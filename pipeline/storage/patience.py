@@ -9,7 +9,7 @@ from contextlib import suppress
 from pipeline.errors import PipelineError, RunError, UsageError
 
 PARTING_SECONDS = 2
-# True for the command line. Nothing else gets a thread out of a mounted share that hangs.
+# The command line sets this, since only ending the process frees a thread from a hanging mount.
 may_end_process = False
 
 
@@ -35,7 +35,7 @@ def stalled(place: str) -> RunError:
 
 
 def briefly(tidy_up: Callable[[], object]) -> None:
-    """For a run that is stopping, and must not wait for storage. The next run can do without."""
+    """Give `tidy_up` a moment, in a run that is stopping. The next run does not depend on it."""
 
     def attempt() -> None:
         with suppress(OSError, PipelineError):

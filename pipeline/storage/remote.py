@@ -76,7 +76,7 @@ class _Connection(NamedTuple):
 class Remote:
     """A URL. Each process connects for itself, with its own environment and fsspec settings.
 
-    A server that `has_answered` before is waited for. Any other may well be a typing error.
+    A server that `has_answered` before is waited for. Any other fails at once, as a typo would.
     """
 
     def __init__(self, url: str, has_answered: bool = False) -> None:

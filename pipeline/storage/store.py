@@ -84,7 +84,7 @@ def _new_draft() -> str:
 
 @contextmanager
 def naming(place: str) -> Iterator[None]:
-    """Make an error say where it happened. That of a full disk does not."""
+    """Add `place` to an error that names no file, such as that of a full disk."""
     try:
         yield
     except OSError as error:

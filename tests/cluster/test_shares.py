@@ -66,6 +66,8 @@ def test_a_copy_that_differs_in_one_page_gives_no_row_for_it(plain, processes, t
     plain.worker("copy", inside=seeing((copy, shop)))
     run = processes.pipeline("run", shop, out, "-f", "t=h1", "--json", "--scheduler", plain.address)
     wait_until(lambda: f"{middle} is" in run.said())
+    with pipeline.connect(plain.address), pytest.raises(RuntimeError, match="not a copy"):
+        pipeline.extract(shop, SHOP_SPEC).compute()
     plain.worker("good")
     assert run.wait(60) == 0
     assert {row["t"] for row in stored_rows(out)} == {f"Item {n}" for n in range(300)}

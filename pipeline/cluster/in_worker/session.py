@@ -140,7 +140,7 @@ def _load_file(path: str) -> Any:
 
 
 def _unpack(package: bytes, folder: str) -> str:
-    """A folder that is named by the zip's digest, so that unchanged code stays compiled."""
+    """Unpack it into a folder named by its digest, where later runs find it compiled."""
     path = os.path.join(folder, f"pipeline-code-{hashlib.sha256(package).hexdigest()[:16]}")
     if not os.path.isdir(path):
         draft = tempfile.mkdtemp(dir=folder)

@@ -23,6 +23,10 @@ if TYPE_CHECKING:
     from pipeline.cluster.messages import BatchReply
 
 _IDLE_SECONDS = 60
+_OTHER_FILES = (
+    "its files have other sizes or times than the client listed. Give it the share, not a copy. "
+    "If the source has changed, call extract again."
+)
 
 
 @dataclass
@@ -84,10 +88,11 @@ class FrameTask(Portable):
             while rest:
                 with self._watched(worker):
                     reply = session.call(rest)
-                if problem := reply.get("problem"):
+                is_copy = worker and reply.get("unconfirmed")  # No client is at hand to compare.
+                if problem := _OTHER_FILES if is_copy else reply.get("problem"):
                     _leave(worker, problem)
                     can_read = "error" in reply and not worker
-                    raise pickle.loads(reply["error"]) if can_read else RuntimeError(problem)
+                    raise pickle.loads(reply["error"]) if can_read else _no_worker(problem)
                 if doubt := first_doubt(reply):
                     _leave(worker, doubt, is_doubt=True)
                 table, problems = pickle.loads(reply["done"])[0]
@@ -120,7 +125,7 @@ class FrameTask(Portable):
             if worker and (problem := session.problem()):
                 session.pool.close()
                 _leave(worker, problem)
-                raise RuntimeError(f"No worker can do this job. On the last one, {problem}")
+                raise _no_worker(problem)
             return _frame_sessions.setdefault(key, session)
         return _frame_sessions[key]
 
@@ -158,6 +163,10 @@ class Numbering(Portable):
         return part.assign(_path=paths).astype({"_path": part["_path"].dtype})
 
 
+def _no_worker(problem: str) -> RuntimeError:
+    return RuntimeError(f"No worker can do this job. On the last one, {problem}")
+
+
 def _log(messages: list[str], most: int = 5) -> None:
     log = logging.getLogger("pipeline")
     for message in messages[:most]:
@@ -178,7 +187,7 @@ def _leave(worker: Worker | None, problem: str, is_doubt: bool = False) -> None:
 
 @dataclass
 class _Move(Portable):
-    """Keeps a task from the workers that have left it. A doubt stands once two workers have it."""
+    """Keeps a task from the workers that have left it. A page that fails on two is to blame."""
 
     key: Any
     address: str
