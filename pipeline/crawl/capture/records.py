@@ -1,17 +1,20 @@
 """WARC records, each in a gzip member that states its own length.
 
-The length tells a record that a kill cut short from damage, and lets a scan leap over the pages.
+The length tells a record that a kill cut short from damage, and lets a reader list the records.
 """
 
 import io
 import os
 import struct
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from datetime import UTC, datetime
 from typing import IO, Literal
 from urllib.parse import quote
+from uuid import uuid4
 
 import msgspec
-from fastwarc.warc import HeaderMap, WarcRecord, WarcRecordType
+from fastwarc.warc import HeaderMap
 from msgspec.structs import replace
 from zlib_ng import zlib_ng
 
@@ -21,6 +24,7 @@ from pipeline.sources.streams import ZlibError
 
 _TAIL = struct.Struct("<II")
 _LEVEL = 2
+_TIME = "%Y-%m-%dT%H:%M:%SZ"
 _ENTRY = "Pipeline-Entry"
 _BLANK_LINE = b"\r\n\r\n"
 # Others, such as Set-Cookie, may hold credentials.
@@ -54,13 +58,6 @@ class Capture(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     """The headers that ask the site for this page only if it has changed."""
 
 
-class Damaged(Exception):
-    """There is no whole record at `offset`."""
-
-    def __init__(self, offset: int) -> None:
-        self.offset = offset
-
-
 def validators_of(headers: Mapping[str, str] | HeaderMap) -> dict[str, str]:
     """A page that was changed in the second of its answer may change again under the same time."""
     found = {condition: headers.get(name) or "" for name, condition in _CONDITIONS.items()}
@@ -69,80 +66,67 @@ def validators_of(headers: Mapping[str, str] | HeaderMap) -> dict[str, str]:
 
 
 def encode_page(
-    entry: Capture, page: Page, status: int = 200, headers: Mapping[str, str] | None = None
+    entry: Capture, page: Page, status: int = 200, headers: Mapping[str, str] = {}
 ) -> bytes:
     """A response record, from which a source gives the page under its own path."""
-    http = HeaderMap()
-    http.status_line = f"HTTP/1.1 {status} OK"
     # Whatever the server called it, since readers pass over a page that is labelled as plain text.
     label = page.content_type or "text/html"
-    http["Content-Type"] = label.replace("text/html", _XHTML) if page.is_xhtml else label
-    http["Content-Length"] = str(len(page.body))
-    for name in _KEPT_HEADERS:
-        if headers and (value := headers.get(name)) and value.isprintable():
-            http[name] = value
+    label = label.replace("text/html", _XHTML) if page.is_xhtml else label
+    kept = {name: text for name in _KEPT_HEADERS if (text := headers.get(name, "")).isprintable()}
+    http = {"Content-Type": label, "Content-Length": str(len(page.body)), **kept}
+    head = _head(f"HTTP/1.1 {status} OK", http)
     fields = {
         "WARC-Target-URI": _one_line(page.url) if page.url else f"urn:page:{quote(page.path)}",
         "Content-Type": "application/http;msgtype=response",
         "Pipeline-Path": quote(page.path),
+        "Pipeline-URL-Origin": page.url_origin or "record",
     }
     # A rendered page keeps the time and the links of the saved page that it was made from.
     if page.time:
-        fields["WARC-Date"] = f"{page.time:%Y-%m-%dT%H:%M:%SZ}"
-    fields["Pipeline-URL-Origin"] = page.url_origin or "record"
-    return _encode(WarcRecordType.response, entry, fields, _serialized(http), page.body)
+        fields["WARC-Date"] = f"{page.time:{_TIME}}"
+    return _encode("response", entry, fields, head, page.body)
 
 
 def encode_note(entry: Capture) -> bytes:
     """A metadata record, which readers do not take for a page."""
     fields = {"WARC-Target-URI": entry.key, "Content-Type": "text/plain"}
-    return _encode(WarcRecordType.metadata, entry, fields, f"{entry.kind}: {entry.detail}".encode())
+    return _encode("metadata", entry, fields, f"{entry.kind}: {entry.detail}".encode())
 
 
 def encode_missed(url: str) -> bytes:
     """A metadata record, which readers count as a page that was not fetched."""
     fields = {"WARC-Target-URI": _one_line(url), "Pipeline-Missed": "true"}
-    return _encode(WarcRecordType.metadata, Capture(url, "left out"), fields)
+    return _encode("metadata", Capture(url, "left out"), fields)
 
 
 def encode_departure(entry: Capture) -> bytes:
     """A response record, by which readers know that a page is gone or has moved."""
     status = "410 Gone" if entry.kind == "gone" else "301 Moved Permanently"
     fields = {"WARC-Target-URI": entry.key, "Content-Type": "application/http;msgtype=response"}
-    head = f"HTTP/1.1 {status}".encode()
-    return _encode(WarcRecordType.response, entry, fields, head, _BLANK_LINE)
+    return _encode("response", entry, fields, _head(f"HTTP/1.1 {status}", {}))
 
 
 def decode_page(member: bytes, url: str) -> Page:
     """The page in a response record."""
-    _, head, body = zlib_ng.decompress(member, 31).split(_BLANK_LINE, 2)
-    kind, _, charset = _parse(head + _BLANK_LINE)["Content-Type"].partition("; charset=")
+    _, http, body = _split(member)
+    kind, _, charset = _parse(http)["Content-Type"].partition("; charset=")
     return Page(body.removesuffix(_BLANK_LINE), "", url, charset or None, is_xhtml=kind == _XHTML)
 
 
-def scan(file: IO[bytes], verify: bool) -> Iterator[tuple[Capture, int, int]]:
-    """Each record's entry, offset and size. Only with `verify` are whole records read."""
+def scan(file: IO[bytes]) -> Iterator[tuple[Capture, int, int]]:
+    """Each record's entry, offset and size, up to the first that is not whole."""
     offset, end = 0, os.fstat(file.fileno()).st_size
-    while offset < end:
-        file.seek(offset)
-        try:
+    with suppress(struct.error, ZlibError, ValueError, msgspec.DecodeError):
+        while True:
             magic, size, _ = HEAD.unpack(head := file.read(HEAD.size))
             if magic != MAGIC or not HEAD.size < size <= end - offset:
-                raise Damaged(offset)
-            if verify:
-                text = zlib_ng.decompress(head + file.read(size - HEAD.size), 31)
-            else:
-                text, inflater = b"", zlib_ng.decompressobj(-15)
-                while text.count(_BLANK_LINE) < 2 and (piece := file.read(1024)):
-                    text += inflater.decompress(piece)
-            entry = msgspec.json.decode(_parse(text).get(_ENTRY) or "", type=Capture)
+                return
+            warc, http, _ = _split(head + file.read(size - HEAD.size))
+            entry = msgspec.json.decode(_parse(warc).get(_ENTRY) or "", type=Capture)
             if entry.kind == "page" and entry.validators is None:  # As release 0.2.0 wrote it.
-                http = _parse(text.split(_BLANK_LINE, 2)[1] + _BLANK_LINE)
-                entry = replace(entry, validators=validators_of(http))
-        except (struct.error, ZlibError, ValueError, msgspec.DecodeError):
-            raise Damaged(offset) from None
-        yield entry, offset, size
-        offset += size
+                entry = replace(entry, validators=validators_of(_parse(http)))
+            yield entry, offset, size
+            offset += size
 
 
 def is_torn_end(file: IO[bytes], offset: int) -> bool:
@@ -160,31 +144,31 @@ def _one_line(url: str) -> str:
     return url if url.isprintable() else quote(url, safe="%/:=&?~#+!$,;'@()*[]")
 
 
+def _split(member: bytes) -> list[bytes]:
+    return zlib_ng.decompress(member, 31).split(_BLANK_LINE, 2)
+
+
 def _parse(head: bytes) -> HeaderMap:
     headers = HeaderMap()
-    headers.parse(io.BytesIO(head))
+    headers.parse(io.BytesIO(head + _BLANK_LINE))
     return headers
 
 
-def _serialized(headers: HeaderMap) -> bytes:
-    headers.write(stream := io.BytesIO())
-    return stream.getvalue()
+def _head(first_line: str, fields: Mapping[str, object]) -> bytes:
+    """Empty fields are left out."""
+    lines = [first_line, *(f"{name}: {value}" for name, value in fields.items() if value != "")]
+    return "\r\n".join(lines).encode() + _BLANK_LINE
 
 
-def _encode(
-    kind: WarcRecordType, entry: Capture, fields: Mapping[str, str], *block: bytes
-) -> bytes:
-    record = WarcRecord()
-    record.init_headers(kind)
-    record.headers["Content-Length"] = str(sum(map(len, block)))
-    for name, value in {**fields, _ENTRY: msgspec.json.encode(entry).decode()}.items():
-        record.headers[name] = value
-    return _gzip_member(b"".join([_serialized(record.headers), *block, _BLANK_LINE]))
-
-
-def _gzip_member(record: bytes) -> bytes:
-    """Python's gzip module cannot write an extra field."""
-    packed = zlib_ng.compress(record, _LEVEL, -15)
-    size = HEAD.size + len(packed) + _TAIL.size
+def _encode(kind: str, entry: Capture, fields: Mapping[str, str], *block: bytes) -> bytes:
+    """Python's gzip module cannot write the extra field with the lengths."""
+    common = {
+        "WARC-Type": kind,
+        "WARC-Date": f"{datetime.now(UTC):{_TIME}}",
+        "WARC-Record-ID": f"<{uuid4().urn}>",
+        "Content-Length": sum(map(len, block)),
+    }
+    head = _head("WARC/1.1", {**common, **fields, _ENTRY: msgspec.json.encode(entry).decode()})
+    packed = zlib_ng.compress(record := b"".join([head, *block, _BLANK_LINE]), _LEVEL, -15)
     tail = _TAIL.pack(zlib_ng.crc32(record), len(record))
-    return b"".join([HEAD.pack(MAGIC, size, len(record)), packed, tail])
+    return HEAD.pack(MAGIC, HEAD.size + len(packed) + len(tail), len(record)) + packed + tail

@@ -237,17 +237,18 @@ class CaptureStore:
 
     def _scan(self, path: Path, number: int | None, may_be_torn: bool) -> None:
         known = "SELECT entry FROM captures WHERE key = ? AND size = ? AND round > ?"
-        try:
-            with open(path, "rb") as file:
-                for entry, offset, size in records.scan(file, verify=may_be_torn):
-                    renewed = self.index.run(known, entry.key, size, entry.round)
-                    self._enter(_decode(renewed[0][0]) if renewed else entry, number, offset, size)
-        except records.Damaged as damage:
-            with open(path, "r+b") as file:
-                if not may_be_torn or not records.is_torn_end(file, damage.offset):
-                    raise _damage(path, damage.offset) from None
-                file.truncate(damage.offset)
-        if not path.stat().st_size:
+        end = 0
+        with open(path, "rb") as file:
+            for entry, offset, size in records.scan(file):
+                renewed = self.index.run(known, entry.key, size, entry.round)
+                self._enter(_decode(renewed[0][0]) if renewed else entry, number, offset, size)
+                end = offset + size
+            is_torn = end < path.stat().st_size
+            if is_torn and not (may_be_torn and records.is_torn_end(file, end)):
+                raise _damage(path, end)
+        if is_torn:
+            os.truncate(path, end)
+        if not end:
             path.unlink()
         elif number:
             self._mark_as_indexed(path)

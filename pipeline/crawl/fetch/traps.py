@@ -36,8 +36,10 @@ _REMEMBERED_HASHES = 1_000_000
 _DIGITS = re.compile(r"\d+")
 _WORD = re.compile(r"[^\W_]+(?:[.,]\d+)?")
 _DATE_OR_TIME = re.compile(r"\d(?:\d{0,3}[-/.]\d\d?[-/.]\d{1,4}T?|\d?:\d[\d:.]*|\d{9}\.\d+)")
-# What may be a session id: a long code as a parameter's value, or as a folder.
-_CODE = re.compile(r"(?:[?&;]([\w.-]+=)|/(?=[\w()-]+/))((?=[a-zA-Z(]*\d)[\w()-]{8,})")
+# What may be a session id: a parameter, or a long code as a folder.
+_PART = re.compile(r"(?<=[?&;])[\w.-]+=[^&;? ]+|(?<=/)(?=[a-zA-Z(]*\d)[\w()-]{8,}(?=/)")
+# A session id is in more of a page's links than this, or in most of them.
+_SHARING_LINKS = 4
 
 
 class Traps:
@@ -88,13 +90,13 @@ class Traps:
 
     def links(self, page: Link, outline: Outline, keys: list[str], verdict: str) -> Iterator[Link]:
         """The page's links to `keys`, each with its suspicion. `verdict` is that of `judge`."""
-        name, session = _session_of(outline)
+        name, is_parameter, _ = (session := _session_of(page, outline)).partition("=")
+        sessions = origin_of(page.key) + (f"/*?{name}=*" if is_parameter else "/*/*")
         shape, own = _shape_of(page.key), set(pairs_of(page.key))
         for key in keys:
             suspicion = verdict or ("?" in key and self._known_filter(own, key)) or ""
             if session and session in key and not suspicion:
-                is_first = self._unseen("address", {key.replace(session, "")})
-                suspicion = "" if is_first else origin_of(key) + (f"/*?{name}*" if name else "/*/*")
+                suspicion = "" if self._unseen("address", {key.replace(session, "")}) else sessions
             yield Link(key, page.depth + 1, suspicion, _shape_of(key) == shape)
 
     def _known_filter(self, own: set[str], key: str) -> str:
@@ -110,12 +112,11 @@ class Traps:
         shape = _shape_of(link.key)
         # A listing may show only what its entries' pages have shown, so it is compared with itself.
         among = shape if link.is_sibling else ""
-        # What only repeats its own address, a pager's or the session id is not what it has to say.
+        # What only repeats its own address, or a pager's, is not what it has to say.
         addresses = [link.key, *(url for url in outline.links if _shape_of(url) == shape)]
         echo = set(_WORD.findall(unquote(" ".join(addresses)).lower()))
         if link.depth <= _NUMBERED_DEPTH or not link.is_sibling:
             echo -= {number for url in addresses for number in _DIGITS.findall(url)[-1:]}
-        echo.update(_words(_session_of(outline)[1]))
         passages, length = [], 0
         for line in sorted(self._unseen(among, outline.lines), key=len, reverse=True):
             words = [word for word in _words(line) if word not in echo]
@@ -142,12 +143,11 @@ def _words(text: str) -> list[str]:
     return _WORD.findall(_DATE_OR_TIME.sub(" ", text).lower())
 
 
-def _session_of(outline: Outline) -> tuple[str, str]:
-    """The parameter's name, if any, and the code that most of the page's links carry."""
-    for code, count in Counter(_CODE.findall(" ".join(outline.links))).most_common(1):
-        if count > max(len(outline.links) // 2, 1):
-            return code[0], code[1]
-    return "", ""
+def _session_of(page: Link, outline: Outline) -> str:
+    """The part that many of the page's links carry, and that its own address lacks."""
+    parts = Counter(part for part in _PART.findall(" ".join(outline.links)) if part not in page.key)
+    few = min(_SHARING_LINKS, len(outline.links) // 2 or 1)
+    return next((part for part, links in parts.most_common(1) if links > few), "")
 
 
 @lru_cache(maxsize=4096)

@@ -10,6 +10,7 @@ from urllib.parse import parse_qsl, urlencode
 
 import pytest
 
+import pipeline
 from pipeline.crawl.fetch import traps
 
 # FULL_TRAPS=1 runs them with the real allowance, and listings of 5,000 pages.
@@ -77,6 +78,12 @@ def sessions(path):
     return page(f"Article {n}: {WORDS[n % 12]}<p>Session {session}", *near)
 
 
+def short_sessions(path):
+    n, session = int(query(path)["id"]), random.randrange(10**6)
+    near = (f"/t?id={(n * 3 + step) % (300 // SHRINK)}&s={session}" for step in range(12))
+    return page(f"Article w{n}", *near, *(f"/real/{n}" for n in range(20)))
+
+
 def sessions_in_the_path(path):
     session = uuid.uuid4().hex[:12]
     return page(path.rpartition("/")[2], *(f"/t/{session}/{word}" for word in WORDS[:5]))
@@ -101,6 +108,7 @@ TRAPS = {
     "facets": ("/t", facets),
     "counted facets": ("/t", counted_facets),
     "sessions": ("/t/0", sessions),
+    "short sessions": ("/t?id=0", short_sessions),
     "sessions in the path": ("/t/a/oak", sessions_in_the_path),
     "a growing path": ("/t/", lambda path: page(f"You are at {path}", "a-long-folder-name/")),
     "a branching path": ("/t/", lambda path: page("Not found", "a/", "b/", "c/")),
@@ -120,7 +128,8 @@ def test_a_trap_ends_and_is_named_and_the_rest_is_whole(serve, fetch, name):
     assert (report.state, report.exit_status, report.queued) == ("partial", 3, 0)
     assert f"A trap at {site.url}/" in report.notes[0]
     assert real.keys() <= site.hits.keys()
-    assert report.pages < (1400 if SHRINK == 1 else 600)
+    # Up to 500 of them are new, by their number of results.
+    assert report.pages < (1700 if SHRINK == 1 else 600)
     assert fetch(job).requests == 0
     if name == "restless months":
         assert fetch(job, refetch=True).pages == report.pages
@@ -171,3 +180,27 @@ def test_what_was_taken_for_a_trap_can_be_crawled_after_all(serve, fetch):
     assert list(fetch(job).traps) == [f"{site.url}/*"]
     report = fetch(job | {"stop_traps": False})
     assert (report.state, report.pages, site.hits["/1"]) == ("complete", length + 1, 1)
+
+
+@pytest.mark.parametrize("cause", ["trap", "sitemap", "listing"])
+def test_a_history_takes_no_page_that_was_not_reached_for_removed(serve, tmp_path, out, cause):
+    """Each of two hosts falls short in the second folder, and so hides its product."""
+    whole = {"/": page("Home", "/1"), "/1": page("One", "/item"), "/sitemap.xml": None}
+    sites = [
+        serve(whole | {"/item": f"<h2>{name}", "/": f"<h2>{name} stays</h2>{whole['/']}"})
+        for name in "ab"
+    ]
+    job = {"start": [site.url for site in sites], "rate": 0, "crawl": cause != "listing"}
+    job |= {"next": "a:last-of-type"} if cause == "listing" else {}
+    spec = {"history": True, "key": "name", "require": "h2", "fields": {"name": "h2"}}
+    pipeline.fetch_pages(job, tmp_path / "first", progress=False)
+    pipeline.run(tmp_path / "first", out, spec, workers=1, progress=False)
+    for site in sites:
+        site.routes |= {"/1": page("One", "/2" if cause == "trap" else "/")}
+        site.routes |= {"*": lambda asked: page("Same", f"/{number(asked.path) + 1}")}
+        site.routes |= {"/sitemap.xml": "<urlset>" if cause == "sitemap" else None}
+        site.routes |= {"/robots.txt": None}
+    limit = {"max_pages": 1} if cause == "listing" else {}
+    pipeline.fetch_pages(job | limit, tmp_path / "second", progress=False)
+    changes = pipeline.run(tmp_path / "second", out, spec, workers=1, progress=False).changes
+    assert (changes.removed, changes.unseen) == (0, 2)

@@ -1,6 +1,8 @@
+import gzip
 import os
 import shutil
 import socket
+import tarfile
 from pathlib import Path
 
 import psutil
@@ -9,6 +11,8 @@ import pytest
 
 import pipeline
 from pipeline import Node, UsageError
+from pipeline.crawl.capture import store
+from pipeline.sources.archives import archive
 from sites import Answer, job_for, listing, needs_chromium, redirect, saved_pages
 from support import cli_json, is_gone, posix_only, start, stored_rows, wait_until, write_files
 
@@ -150,6 +154,38 @@ def test_a_zstd_tar_serves_its_own_files(tmp_path, dest):
     (archive := tmp_path / "site.tar.zst").write_bytes(pa.compress(Path(tar).read_bytes(), "zstd"))
     pipeline.render_pages(archive, dest, progress=False)
     assert prices(dest) == {"shop.example/p/lamp.html": "$5.00"}
+
+
+def test_copies_of_a_path_in_two_pieces_of_an_archive_stay_apart(tmp_path, dest, monkeypatch):
+    monkeypatch.setattr(archive, "PIECE_BYTES", 1024)
+    monkeypatch.setattr(store, "_FILE_BYTES", 1)
+    with tarfile.open(tmp_path / "site.tar", "w") as tar:
+        for price in "123":
+            write_files(tmp_path, {"a.html": f"<p class=price>{price}"})
+            tar.add(tmp_path / "a.html", "a.html")
+    for saved in (3, 0):
+        assert pipeline.render_pages(tmp_path / "site.tar", dest, progress=False).saved == saved
+    found = {path.rpartition("/")[2]: price for path, price in prices(dest).items()}
+    assert found == {"a.html": "1", "a.html#2": "2", "a.html#3": "3"}
+
+
+def test_a_warc_serves_its_own_files(tmp_path, dest):
+    answers = {
+        "/": ("200 OK\r\nContent-Type: text/html", f"{PRICE}<script src=/old.js></script>"),
+        "/old.js": ("301 Moved\r\nLocation: /new.js", ""),
+        "/new.js": ("200 OK\r\nContent-Type: text/javascript", "price.append(5)"),
+    }
+    with open(tmp_path / "site.warc.gz", "wb") as file:
+        for path, (head, body) in answers.items():
+            http = f"HTTP/1.1 {head}\r\n\r\n{body}"
+            record = (
+                f"WARC/1.1\r\nWARC-Type: response\r\nWARC-Target-URI: http://shop.invalid{path}\r\n"
+                "Content-Type: application/http\r\n"
+                f"Content-Length: {len(http)}\r\n\r\n{http}\r\n\r\n"
+            )
+            file.write(gzip.compress(record.encode()))
+    pipeline.render_pages(tmp_path / "site.warc.gz", dest, progress=False)
+    assert list(prices(dest).values()) == ["5"]
 
 
 def test_an_endless_script_or_wait_fails_its_page_alone(render, dest):
