@@ -5,16 +5,15 @@ and finds what cannot be stored before anything is written. Each key is then wri
 load that breaks off leaves whole documents, and the next one completes it.
 """
 
-import itertools
 import json
 import re
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing
-from operator import itemgetter
 from typing import Any
 
 import bson
+from bson import Int64
 from bson.raw_bson import RawBSONDocument
 from pymongo import DeleteOne, MongoClient, UpdateOne, errors, uri_parser
 from pymongo.collection import Collection
@@ -24,7 +23,7 @@ from pipeline.deliver.address import ENCODING_ADVICE, Address
 from pipeline.deliver.mongodb_values import Converter, fit_name, type_name
 from pipeline.deliver.pages import LOADED_FROM, HeldPage, Pages
 from pipeline.deliver.reports import LoadReport
-from pipeline.deliver.requests import COMPARED, LOG_KEY, check_same_request
+from pipeline.deliver.requests import COMPARED, check_same_request
 from pipeline.deliver.rows import KeyedRows, fit_names
 from pipeline.deliver.unnest import NO_RECORD
 from pipeline.errors import RunError, UsageError
@@ -47,20 +46,16 @@ def upsert(address: Address, rows: KeyedRows, report: LoadReport) -> None:
             indexes = list(collection.list_indexes())
             is_indexed = any(_is_key_index(index, key) for index in indexes)
             _check_documents(collection, key, is_indexed)
-            winners = _stage(staging, rows, names, report)
+            _stage(staging, rows, names, report)
             # Under a collection's own collation, "a" may match "A". Its `_id` index shows it.
             exact = {"locale": "simple"} if any("collation" in each for each in indexes) else None
-            if rows.are_requests:
-                _check_requests(collection, staging)
-            if rows.pages:
-                _make_room(collection, staging, rows.pages, report)
-            if rows.parent_key:
-                _replace_records(collection, staging, [names[n] for n in rows.key], rows, report)
+            if rows.are_requests or rows.group:
+                _make_room(collection, staging, rows, names, report)
             if not is_indexed:
                 collection.create_index(
                     list(key), name="_".join(["unique", *key]), unique=True, collation=exact
                 )
-            for bulk in _bulks(winners, exact, rows.pages):
+            for bulk in _bulks(staging, exact, rows.pages):
                 result = collection.bulk_write(bulk, ordered=False)
                 report.inserted += result.upserted_count
                 report.updated += result.modified_count
@@ -119,7 +114,7 @@ def _check_documents(collection: Collection[Any], key: dict[str, str], is_indexe
             "or load into a new collection."
         )
     for name, kind in key.items():
-        # "7" does not match 7, so every such document would get a twin.
+        # "7" does not match 7, so every such document would be stored a second time.
         if collection.find_one({name: {"$ne": None, "$not": {"$type": kind}}}, {"_id": 1}):
             raise UsageError(
                 f'{start}: its "{name}" is not always a {kind}. Convert it, or load into a new one.'
@@ -128,79 +123,76 @@ def _check_documents(collection: Collection[Any], key: dict[str, str], is_indexe
 
 def _stage(
     staging: sqlite3.Connection, rows: KeyedRows, names: dict[str, str], report: LoadReport
-) -> Iterator[tuple[bytes, bytes]]:
-    """Read all rows. Returns, lazily, each key and its last document, both as BSON."""
+) -> None:
+    """Read all rows, and keep the last of each key. Keys, groups and documents are BSON."""
     convert = Converter(rows.schema, list(names.values()))
-    key = [names[name] for name in rows.key]
+    key, group, identity = ([names[n] for n in x] for x in (rows.key, rows.group, rows.identity))
 
     def record(document: dict[str, Any], rank: str) -> tuple[Any, ...]:
-        place = [document[names[name]] for name in rows.order]
         if len(content := bson.encode(document)) > _MAX_DOCUMENT_BYTES:
+            place = " at ".join(str(document[names[name]]) for name in rows.order)
             raise UsageError(
-                f"The row of {' at '.join(map(str, place))} is over MongoDB's limit of 16 MB. "
+                f"The row of {place} is over MongoDB's limit of 16 MB. "
                 "Nothing was loaded. Narrow the selector of its longest field."
             )
-        page = [document["_path"], document["_url"]] if rows.pages else [None, None]
-        parent = _encoded(document, key[: len(rows.parent_key)]) if rows.parent_key else None
-        is_row = not parent or document[key[-1]] != NO_RECORD
-        return _encoded(document, key), parent, rank, *page, place[-1], content if is_row else None
+        is_row = not rows.parent_key or document[key[-1]] != NO_RECORD
+        keys = (_encoded(document, each) for each in (key, group, identity))
+        return *keys, rank, document.get("_url"), content if is_row else None
 
-    staging.execute("CREATE TABLE staged (key, parent, rank, path, url, row, document)")
+    staging.execute("CREATE TABLE staged (key, grouped, identity, rank, url, document)")
     for batch in rows.batches:
         records = map(record, convert(batch.drop_columns(RANK)), batch[RANK].to_pylist())
-        staging.executemany("INSERT INTO staged VALUES (?, ?, ?, ?, ?, ?, ?)", records)
+        staging.executemany("INSERT INTO staged VALUES (?, ?, ?, ?, ?, ?)", records)
     if convert.cleaned:
         report.cleaned = convert.cleaned
         report.notes.append(
             f"Values that BSON cannot hold exactly: {convert.cleaned:,}. Times are cut to "
             "milliseconds, decimals rounded to 34 digits, and such JSON is stored as text."
         )
-
-    def winners() -> Iterator[tuple[bytes, bytes]]:
-        ranked = staging.execute("SELECT key, document FROM staged ORDER BY key, rank DESC")
-        for _, rivals in itertools.groupby(ranked, itemgetter(0)):
-            yield next(rivals)
-            report.duplicates += sum(1 for _ in rivals)  # noqa: B031
-
-    return winners()
-
-
-def _check_requests(collection: Collection[Any], staging: sqlite3.Connection) -> None:
-    staging.execute("CREATE INDEX keys ON staged (key)")
-    for held in collection.find({}, [*LOG_KEY, *COMPARED]):
-        key = bson.encode({name: held.get(name) for name in LOG_KEY})
-        for (document,) in staging.execute("SELECT document FROM staged WHERE key = ?", [key]):
-            check_same_request(held, bson.decode(document, collection.codec_options))
+    staging.execute("CREATE INDEX rivals ON staged (identity, rank)")
+    best = "SELECT max(rank) FROM staged AS rival WHERE rival.identity = staged.identity"
+    outranked = f"FROM staged WHERE rank < ({best})"
+    ((report.duplicates,),) = staging.execute(f"SELECT count(document) {outranked}")
+    staging.execute(f"DELETE {outranked}")
 
 
 def _make_room(
-    collection: Collection[Any], staging: sqlite3.Connection, pages: Pages, report: LoadReport
+    collection: Collection[Any],
+    staging: sqlite3.Connection,
+    rows: KeyedRows,
+    names: dict[str, str],
+    report: LoadReport,
 ) -> None:
-    """Refuse another site's pages, and only then delete the rows that a page no longer has."""
+    """Refuse another log's or site's rows, and only then delete those that a group has lost."""
+    key, group = ([names[name] for name in each] for each in (rows.key, rows.group))
     staging.executescript("""
-        CREATE INDEX places ON staged (path, row, url);
-        CREATE TABLE emptied (path PRIMARY KEY);
+        CREATE INDEX keys ON staged (key);
+        CREATE INDEX groups ON staged (grouped, key);
         CREATE TABLE changes (filter, is_surplus);
     """)
-    staging.executemany("INSERT OR IGNORE INTO emptied VALUES (?)", zip(pages.emptied()))
-    for document in collection.find({}, ["_path", "_row", "_url", LOADED_FROM]):
-        held = HeldPage(*map(document.get, ("_path", "_url", LOADED_FROM)))
-        if held.path is None:
+    if pages := rows.pages:
+        emptied = ([bson.encode({"_path": path})] for path in pages.emptied())
+        staging.executemany("INSERT INTO staged (grouped) VALUES (?)", emptied)
+    for held in collection.find({}, [*key, *COMPARED, "_url", LOADED_FROM]):
+        new = staging.execute("SELECT document FROM staged WHERE key = ?", [_encoded(held, key)])
+        document = (new.fetchone() or [None])[0]
+        if rows.are_requests and document:
+            check_same_request(held, bson.decode(document, collection.codec_options))
+        query = "SELECT key IS NULL, url FROM staged WHERE grouped = ?"
+        if not (group and (mate := staging.execute(query, [_encoded(held, group)]).fetchone())):
             continue
-        if page := staging.execute("SELECT url FROM staged WHERE path = ?", [held.path]).fetchone():
-            pages.check(held, page[0])
-            place = [held.path, document.get("_row")]
-            same = staging.execute("SELECT 1 FROM staged WHERE path = ? AND row = ?", place)
-            is_surplus = not same.fetchone()
-            if not is_surplus and (held.source == pages.source or (held.source and page[0])):
+        (is_emptied, url), is_claimed = mate, False
+        if pages:
+            page = HeldPage(held["_path"], held.get("_url"), held.get(LOADED_FROM))
+            if is_emptied and not pages.owns(page):
                 continue
-        else:
-            emptied = staging.execute("SELECT 1 FROM emptied WHERE path = ?", [held.path])
-            if not (is_surplus := bool(emptied.fetchone()) and pages.owns(held)):
-                continue
-        change = [bson.encode({"_id": document["_id"]}), is_surplus]
-        staging.execute("INSERT INTO changes VALUES (?, ?)", change)
-    claim = {"$set": {LOADED_FROM: pages.source}}
+            if not is_emptied:
+                pages.check(page, url)
+            is_claimed = page.source != pages.source and not (page.source and url)
+        if is_claimed or not document:
+            change = [bson.encode({"_id": held["_id"]}), not document]
+            staging.execute("INSERT INTO changes VALUES (?, ?)", change)
+    claim = {"$set": {LOADED_FROM: pages and pages.source}}
     changes = staging.execute("SELECT * FROM changes")
     while some := changes.fetchmany(_BULK_CHANGES):
         bulk: list[DeleteOne | UpdateOne] = [
@@ -210,46 +202,18 @@ def _make_room(
         report.removed += collection.bulk_write(bulk, ordered=False).deleted_count
 
 
-def _replace_records(
-    collection: Collection[Any],
-    staging: sqlite3.Connection,
-    key: list[str],
-    rows: KeyedRows,
-    report: LoadReport,
-) -> None:
-    """Keep the records of each key's last parent, and delete those that it no longer has."""
-    staging.executescript("""
-        CREATE INDEX parents ON staged (parent, rank);
-        CREATE INDEX keys ON staged (key);
-        CREATE TABLE surplus (filter);
-    """)
-    is_outranked = "rank < (SELECT max(rank) FROM staged AS s WHERE s.parent = staged.parent)"
-    outranked = staging.execute(f"SELECT count(document) FROM staged WHERE {is_outranked}")
-    report.duplicates += outranked.fetchone()[0]
-    staging.execute(f"DELETE FROM staged WHERE {is_outranked}")
-    for held in collection.find({}, key):
-        parent = _encoded(held, key[: len(rows.parent_key)])
-        staging.execute(
-            "INSERT INTO surplus SELECT ? WHERE EXISTS (SELECT 1 FROM staged WHERE parent = ?) "
-            "AND NOT EXISTS (SELECT 1 FROM staged WHERE key = ?)",
-            [_encoded(held, ["_id"]), parent, _encoded(held, key)],
-        )
-    staging.execute("DELETE FROM staged WHERE document IS NULL")
-    surplus = staging.execute("SELECT filter FROM surplus")
-    while some := surplus.fetchmany(_BULK_CHANGES):
-        bulk = [DeleteOne(RawBSONDocument(one)) for (one,) in some]
-        report.removed += collection.bulk_write(bulk, ordered=False).deleted_count
-
-
 def _encoded(document: Mapping[str, Any], names: Iterable[str]) -> bytes:
-    return bson.encode({name: document.get(name) for name in names})
+    """Equal values give equal bytes, whatever size of integer another program has stored."""
+    values = ((name, document.get(name)) for name in names)
+    return bson.encode({name: Int64(n) if type(n) is int else n for name, n in values})
 
 
 def _bulks(
-    documents: Iterable[tuple[bytes, bytes]], collation: dict[str, str] | None, pages: Pages | None
+    staging: sqlite3.Connection, collation: dict[str, str] | None, pages: Pages | None
 ) -> Iterator[list[UpdateOne]]:
     bulk, size = [], 0
     origin = {"$setOnInsert": {LOADED_FROM: pages.source}} if pages else {}
+    documents = staging.execute("SELECT key, document FROM staged WHERE document NOT NULL")
     for key, document in documents:
         # Unlike a replacement, `$set` keeps the fields that an application has added.
         update = {"$set": RawBSONDocument(document), **origin}

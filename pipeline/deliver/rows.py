@@ -36,6 +36,16 @@ class KeyedRows(NamedTuple):
     are_requests: bool = False
     """Whether they come from logs, under the key that the dataset gave them."""
 
+    @property
+    def identity(self) -> tuple[str, ...]:
+        """Of the rows that are equal in these columns, those of the highest rank are loaded."""
+        return self.parent_key or self.key
+
+    @property
+    def group(self) -> tuple[str, ...]:
+        """The rows that are equal in these columns, if any, replace all such rows of the table."""
+        return ("_path",) if self.pages else self.parent_key
+
 
 def small_batches(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
     """The rows in batches of a few MB, even where a column holds whole pages. None is empty."""

@@ -11,7 +11,7 @@ from pipeline.deliver.requests import COMPARED, check_same_request
 
 def create(load: Load, table: str) -> None:
     """Make the table from the staged rows."""
-    _drop_placeholders(load)
+    load.execute(f"DELETE FROM {STAGING} WHERE {load.is_placeholder}")
     source = f", {load.source()}::text AS {LOADED_FROM}" * load.has_source
     load.report.inserted = load.execute(
         f"CREATE TABLE {table} AS SELECT {load.columns}{source} FROM {STAGING}"
@@ -22,20 +22,9 @@ def create(load: Load, table: str) -> None:
 
 def merge(load: Load, table: str) -> None:
     """Unlike ON CONFLICT, this neither locks unchanged rows nor uses up serial numbers."""
-    if load.rows.pages or load.rows.parent_key:
-        # The deletes look rows up here. Where the planner misjudges how many, as it does for a
-        # table without statistics, each look-up would otherwise read all the staged rows.
-        load.execute(f"CREATE INDEX ON {STAGING} ({load.key})")
-    if load.rows.pages:
-        _make_room(load, table, load.rows.pages)
-    if parent := load.listed(load.rows.parent_key):
-        _delete(
-            load,
-            table,
-            f"({parent}) IN (SELECT {parent} FROM {STAGING}) "
-            f"AND NOT EXISTS (SELECT FROM {STAGING} AS s WHERE {load.matches})",
-        )
-    _drop_placeholders(load)
+    if load.rows.group:
+        _make_room(load, table)
+    load.execute(f"DELETE FROM {STAGING} WHERE {load.is_placeholder}")
     others = [name for name in load.names if name not in load.rows.key] or load.rows.key
     held, staged = load.listed(others, "held."), load.listed(others, "s.")
     differs = f"({held}) IS DISTINCT FROM ({staged})"
@@ -77,11 +66,6 @@ def merge(load: Load, table: str) -> None:
     load.report.left_over = max(count - found, 0)
 
 
-def _drop_placeholders(load: Load) -> None:
-    if load.rows.parent_key:
-        load.execute(f"DELETE FROM {STAGING} WHERE {load.is_placeholder}")
-
-
 def _check_requests(load: Load, table: str) -> None:
     held, new = (load.listed(COMPARED, prefix) for prefix in ("held.", "s."))
     doubtful = (
@@ -93,8 +77,20 @@ def _check_requests(load: Load, table: str) -> None:
         check_same_request(*(dict(zip(COMPARED, half, strict=True)) for half in halves))
 
 
-def _make_room(load: Load, table: str, pages: Pages) -> None:
-    """Refuse another site's pages, and delete the rows that a page no longer has."""
+def _make_room(load: Load, table: str) -> None:
+    """Delete the rows that a page or a parent no longer has."""
+    # The delete looks rows up here. Where the planner misjudges how many, as it does for a table
+    # without statistics, each look-up would otherwise read all the staged rows.
+    load.execute(f"CREATE INDEX ON {STAGING} ({load.key})")
+    if load.rows.pages:
+        _claim_pages(load, table, load.rows.pages)
+    group = load.listed(load.rows.group)
+    is_lost = f"NOT EXISTS (SELECT FROM {STAGING} AS s WHERE {load.matches})"
+    _delete(load, table, f"({group}) IN (SELECT {group} FROM {STAGING}) AND {is_lost}")
+
+
+def _claim_pages(load: Load, table: str, pages: Pages) -> None:
+    """Refuse another site's pages, and delete this site's that have become empty."""
     source = f"held.{LOADED_FROM}" if load.has_source else "NULL::text"
     page = f"held._path, held._url, {source}"
     doubtful = (
@@ -104,12 +100,6 @@ def _make_room(load: Load, table: str, pages: Pages) -> None:
     )
     for *held, url in load.stream(doubtful):
         pages.check(HeldPage(*held), url)
-    _delete(
-        load,
-        table,
-        f"_path IN (SELECT _path FROM {STAGING}) "
-        f"AND NOT EXISTS (SELECT FROM {STAGING} AS s WHERE {load.matches})",
-    )
     emptied = pages.emptied()
     while paths := list(itertools.islice(emptied, AT_ONCE)):
         found = load.select(f"SELECT {page} FROM {table} AS held WHERE {_among(load, paths)}")

@@ -43,31 +43,17 @@ def _first_cleaned(load: Load, schema: pa.Schema, batch: pa.RecordBatch) -> str:
 
 
 def drop_duplicates(load: Load) -> None:
-    """Of rows with one key, keep the last."""
-    if load.rows.parent_key:  # A parent's records go together.
-        parent = load.listed(load.rows.parent_key)
-        ((load.report.duplicates,),) = load.select(f"""
-            WITH dropped AS (
-                DELETE FROM {STAGING} WHERE ctid IN (
-                    SELECT place FROM (
-                        SELECT ctid AS place, {RANK}, max({RANK}) OVER (PARTITION BY {parent})
-                        FROM {STAGING}
-                    ) AS rivals WHERE {RANK} < max
-                ) RETURNING {load.is_placeholder} AS is_placeholder
-            ) SELECT count(*) FROM dropped WHERE NOT is_placeholder
-        """)
-        return
-    load.report.duplicates = load.execute(f"""
-        DELETE FROM {STAGING} WHERE ctid IN (
-            SELECT place FROM (
-                SELECT ctid AS place, row_number() OVER (
-                    PARTITION BY {load.key} ORDER BY {RANK} DESC
-                ) AS rank
-                FROM {STAGING} WHERE ({load.key}) IN (
-                    SELECT {load.key} FROM {STAGING} GROUP BY {load.key} HAVING count(*) > 1
-                )
-            ) AS rivals WHERE rank > 1
-        )
+    """Of rows with one key, keep the last. A parent's records go together."""
+    same, staged, best = (load.listed(load.rows.identity, each) for each in ("", "s.", "best."))
+    ((load.report.duplicates,),) = load.select(f"""
+        WITH dropped AS (
+            DELETE FROM {STAGING} AS s USING (
+                SELECT {same}, max({RANK}) AS {RANK} FROM {STAGING}
+                GROUP BY {same} HAVING min({RANK}) < max({RANK})
+            ) AS best
+            WHERE ({staged}) = ({best}) AND s.{RANK} < best.{RANK}
+            RETURNING s.*
+        ) SELECT count(*) FROM dropped WHERE NOT ({load.is_placeholder})
     """)
 
 

@@ -30,7 +30,8 @@ class Load:
         self.columns = self.listed(self.names)
         self.key = self.listed(rows.key)
         self.matches = f"({self.listed(rows.key, 'held.')}) = ({self.listed(rows.key, 's.')})"
-        self.is_placeholder = f"{self.quoted[rows.key[-1]]} = {NO_RECORD}"
+        position = self.quoted[rows.key[-1]]
+        self.is_placeholder = f"{position} = {NO_RECORD}" if rows.parent_key else "false"
         # A table that was made without this column does without it.
         self.has_source = rows.pages is not None
 
