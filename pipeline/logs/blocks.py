@@ -3,6 +3,7 @@
 import mmap
 import sys
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import IO, NamedTuple
 
 from pipeline.sources.streams import DamageError, JoinedStream, chunks_of, compression_of
@@ -10,7 +11,6 @@ from pipeline.sources.streams import DamageError, JoinedStream, chunks_of, compr
 MAX_LINE_BYTES = 2**20
 # Large enough to spread the cost of each call, small enough to stay in the processor's cache.
 BLOCK_BYTES = 2**22
-_SKIP_BYTES = 2**17
 # Of a line that is too long: enough that it still is, once it has lost a BOM.
 _KEPT_BYTES = MAX_LINE_BYTES + 4
 
@@ -18,10 +18,9 @@ Read = Callable[[int], bytes]
 
 
 class Block(NamedTuple):
-    """`size` bytes at the start of `buffer`, which end in a newline."""
+    """Some lines, each with its newline."""
 
-    buffer: bytes | memoryview
-    size: int
+    content: bytes | memoryview
     offset: int
     """Of its first byte, in the file's text."""
     next_offset: int
@@ -29,10 +28,21 @@ class Block(NamedTuple):
     """If the lines were translated from a dialect: the offset of each in the file's text."""
 
 
-def decompressor(file: IO[bytes]) -> Read | None:
-    """Reads on in the text of `file`, a piece at a time. None if its content is not compressed."""
+def text_from(file: IO[bytes], offset: int) -> Read:
+    """Reads on from `offset` in the text of `file`, which may be compressed."""
     codec = compression_of(file)
-    return JoinedStream(chunks_of(file, codec)).read if codec else None
+    stream = JoinedStream(chunks_of(file, codec)) if codec else file
+    stream.seek(offset)
+    return stream.read
+
+
+def read_fully(read: Read, size: int) -> bytes:
+    """Fewer bytes only at the end of the text, or at damage, which a worker will report."""
+    text = b""
+    with suppress(DamageError):
+        while len(text) < size and (piece := read(size - len(text))):
+            text += piece
+    return text
 
 
 def plain_blocks(file: IO[bytes], offset: int, end: int, block_bytes: int) -> Iterator[Block]:
@@ -40,26 +50,18 @@ def plain_blocks(file: IO[bytes], offset: int, end: int, block_bytes: int) -> It
 
     If the file is truncated meanwhile the process dies, and the next one finds it rotated.
     """
-    while offset < end and (block := _mapped(file, offset, end, block_bytes)):
-        yield block
-        offset = block.next_offset
+    while sys.platform == "linux" and offset < end:
+        start, goal = offset - offset % mmap.PAGESIZE, int(_goal(offset, end, block_bytes))
+        flags = mmap.MAP_SHARED | mmap.MAP_POPULATE
+        try:
+            mapping = mmap.mmap(file.fileno(), goal - start, flags, mmap.PROT_READ, offset=start)
+            lines = memoryview(mapping)[offset - start : mapping.rfind(b"\n", offset - start) + 1]
+        except (OSError, ValueError):  # Some file systems cannot map.
+            break
+        if not lines:
+            break
+        yield Block(lines, offset, offset := offset + len(lines))
     yield from read_blocks(file.read, file.seek(offset), end, block_bytes)
-
-
-def _mapped(file: IO[bytes], offset: int, end: int, block_bytes: int) -> Block | None:
-    """None if no line ends in the block, or if the file cannot be mapped."""
-    if sys.platform != "linux":
-        return None
-    start, goal = offset - offset % mmap.PAGESIZE, _goal(offset, end, block_bytes)
-    flags = mmap.MAP_SHARED | mmap.MAP_POPULATE
-    try:
-        mapping = mmap.mmap(file.fileno(), int(goal) - start, flags, mmap.PROT_READ, offset=start)
-    except (OSError, ValueError):
-        return None
-    if not (stop := mapping.rfind(b"\n", offset - start) + 1):
-        return None
-    text = memoryview(mapping)[offset - start : stop]
-    return Block(text, len(text), offset, start + stop)
 
 
 def _goal(position: int, end: float, block_bytes: int) -> float:
@@ -84,26 +86,18 @@ def read_blocks(read: Read, offset: int, end: float, block_bytes: int) -> Iterat
         except DamageError as error:
             damage = error
         at_end = position < goal or position == end
-        buffer = b"".join(pieces)
-        if at_end and not damage and buffer[-1:] not in (b"", b"\n"):
-            buffer += b"\n"
-        if size := buffer.rfind(b"\n") + 1:
-            next_offset = position - (len(buffer) - size)
-            yield Block(buffer, size, offset, next_offset)
-            offset = next_offset
+        text = b"".join(pieces)
+        # After a line that was cut short, the others need a block with their own offset.
+        if len(text) < position - offset and (size := text.find(b"\n") + 1):
+            yield Block(text[:size], offset, offset := position - len(text) + size)
+            text = text[size:]
+        rest = text[(size := text.rfind(b"\n") + 1) :]
+        if size:
+            yield Block(memoryview(text)[:size], offset, offset := position - len(rest))
         if damage:
             raise damage
-        rest = buffer[size:]
         if len(rest) > MAX_LINE_BYTES:
             # Truncating a log under a running server leaves a hole as long as the log was.
-            head, rest = rest.lstrip(b"\0"), b""
-            while position < end and (piece := read(int(min(_SKIP_BYTES, end - position)))):
-                position += len(piece)
-                more, newline, rest = piece.partition(b"\n")
-                if len(head) < _KEPT_BYTES and (head or more != bytes(len(more))):
-                    head = (head + more).lstrip(b"\0")
-                if newline:
-                    break
-            head = head[:_KEPT_BYTES] + b"\n"
-            yield Block(head, len(head), offset, position - len(rest))
-            offset = position - len(rest)
+            rest = rest.lstrip(b"\0")[:_KEPT_BYTES]
+    if rest:
+        yield Block(rest + b"\n", offset, position)

@@ -11,9 +11,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipeline.logs.clock import DAY, HOUR, MINUTE, offset_at
-from pipeline.logs.formats import REQUEST_PARTS, Format
+from pipeline.logs.formats import REQUEST_PARTS
+from pipeline.logs.passes import Numbers
 from pipeline.logs.split import Requests
-from pipeline.logs.text import Spans, arrow, numbers
+from pipeline.logs.text import Spans, Text, arrow, numbers
 
 _TYPES = {
     "time": pa.timestamp("us", "UTC"),
@@ -30,7 +31,7 @@ _MAX_DIGITS = {pa.int16(): 3, pa.int32(): 5, pa.int64(): 18}
 _ESCAPES = re.compile(rb'\\(?:(["\\])|x(22|5[cC]))')
 # In a format that logs method, target and protocol one by one.
 _NO_REQUEST = b"- - -"
-_PROTOCOL_WIDTHS = (len(" HTTP/1.1"), len(" HTTP/2"))
+_METHOD = re.compile(rb"[A-Za-z][A-Za-z_-]*")
 # Zones change their offset only at these moments.
 _QUARTER = 15 * MINUTE
 _offset_at = lru_cache(100_000)(offset_at)
@@ -52,18 +53,17 @@ class Unconverted(NamedTuple):
 class Columns:
     """Makes only the columns that are asked for. Hours and days are in `zone`, or as logged."""
 
-    def __init__(self, requests: Requests, form: Format, zone: tzinfo | None) -> None:
-        self._requests = requests
+    def __init__(self, requests: Requests, zone: tzinfo | None) -> None:
+        self.requests = requests
         self._text = requests.text
-        self._has_offset = form.clock.has_offset
         self._zone = zone
         self.unconverted: list[Unconverted] = []
 
     def __getitem__(self, name: str) -> pa.Array:
-        requests, kind = self._requests, column_type(name)
+        requests, kind = self.requests, column_type(name)
         if name == "time":
             return arrow(self._instants, kind)
-        if name == "utc_offset" and self._has_offset:
+        if name == "utc_offset" and requests.form.clock.has_offset:
             return arrow(requests.utc_offset.astype(np.int16))
         if name == "day":
             return arrow((self._local // DAY).astype(np.int32), kind)
@@ -77,7 +77,7 @@ class Columns:
                 return arrow(found.astype(f"i{kind.byte_width}"), valid=found >= 0)
         raw = self._text.cut(spans)
         if kind == pa.string():
-            raw = _unescape(raw) if self._text.has_backslash and raw.null_count < len(raw) else raw
+            raw = _unescape(raw) if self._text.has_backslash else raw
             return raw.view(kind) if self._text.is_ascii else as_text(raw)
         return self._numbers(name, raw.view(pa.string()), kind)
 
@@ -87,13 +87,13 @@ class Columns:
         return arrow(hours - hours // 24 * 24)  # NumPy's `%` is many times slower.
 
     @cached_property
-    def _instants(self) -> np.ndarray[Any, Any]:
-        return self._requests.logged - self._requests.utc_offset * MINUTE
+    def _instants(self) -> Numbers:
+        return self.requests.logged - self.requests.utc_offset * MINUTE
 
     @property
     def _local(self) -> Any:
         if self._zone is None:
-            return self._requests.logged
+            return self.requests.logged
         quarters = pc.dictionary_encode(arrow(self._instants // _QUARTER))
         offsets = [_offset_at(self._zone, n * _QUARTER) for n in quarters.dictionary.to_pylist()]
         minutes = np.array(offsets, np.int64)[numbers(quarters.indices)]
@@ -102,30 +102,15 @@ class Columns:
     @cached_property
     def _request(self) -> dict[str, Spans]:
         """What does not start with a method, such as a TLS greeting, is all target."""
-        if (request := self._requests.field("request")) is None:
+        if (request := self.requests.field("request")) is None:
             return {}
         text, (start, end) = self._text, request
-        if text.passes:
-            gap, *rest = text.passes.requests(start, end)
-            parts = Spans(start, gap), Spans(*rest[:2]), Spans(*rest[2:])
-            return dict(zip(REQUEST_PARTS, parts, strict=True))
-        is_absent = (end - start == len(_NO_REQUEST)) & text.has(_NO_REQUEST, request)
-        end = np.where(is_absent, start, end)
-        gap = text.find(b" ", Spans(start, end))
-        words = pc.dictionary_encode(text.cut(Spans(start, gap)), null_encoding="encode")
-        is_word = pc.match_substring_regex(words.dictionary, "^[A-Za-z][A-Za-z_-]*$")
-        is_method = numbers(is_word.fill_null(False).cast(pa.uint8())).astype(bool)
-        has_method = is_method[numbers(words.indices)] & (gap < end)
-        target, last_gap = np.where(has_method, gap + 1, start), end
-        for width in _PROTOCOL_WIDTHS:
-            if (last_gap < end).all():
-                break
-            tail = Spans(np.maximum(end - width, target), end)
-            is_found = has_method & (last_gap == end) & text.has(b" HTTP/", tail)
-            last_gap = np.where(is_found, tail.start, last_gap)
+        gap, last_gap = text.passes.requests(start, end) if text.passes else _gaps(text, request)
+        is_absent = end - start == len(_NO_REQUEST)
+        is_absent[is_absent] = text.has(_NO_REQUEST, request.select(is_absent))
         return {
-            "method": Spans(start, np.where(has_method, gap, start)),
-            "target": Spans(target, last_gap),
+            "method": Spans(start, gap),
+            "target": Spans(np.where(is_absent, end, gap + (gap > start)), last_gap),
             "protocol": Spans(np.minimum(last_gap + 1, end), end),
         }
 
@@ -137,11 +122,23 @@ class Columns:
             is_number = pc.match_substring_regex(raw.view(pa.binary()), r"^\d{1,18}(\.\d+)?$")
         if is_number.false_count:
             is_odd = pc.invert(is_number)
-            offsets = arrow(self._requests.offsets.astype(np.int64)).filter(is_odd)
+            offsets = arrow(self.requests.offsets.astype(np.int64)).filter(is_odd)
             odd = as_text(raw.filter(is_odd).view(pa.binary()))
             self.unconverted.append(Unconverted(name, offsets, odd))
             raw = pc.if_else(is_number, raw, None)
         return raw.cast(kind)
+
+
+def _gaps(text: Text, request: Spans) -> tuple[Numbers, Numbers]:
+    """Where each request's method ends, and where its target does."""
+    (start, end), gap = request, text.find(b" ", request)
+    words = pc.dictionary_encode(text.copy(Spans(start, gap)))
+    is_method = np.array([bool(_METHOD.fullmatch(word)) for word in words.dictionary.to_pylist()])
+    has_method, last_gap = is_method[numbers(words.indices)] & (gap < end), end
+    for width in (len(" HTTP/2"), len(" HTTP/1.1")):
+        tail = Spans(np.maximum(end - width, gap + 1), end)
+        last_gap = np.where(has_method & text.has(b" HTTP/", tail), tail.start, last_gap)
+    return np.where(has_method, gap, start), last_gap
 
 
 def as_text(raw: pa.Array) -> pa.Array:
@@ -156,18 +153,13 @@ def as_text(raw: pa.Array) -> pa.Array:
 
 def _unescape(raw: pa.Array) -> pa.Array:
     offsets = np.frombuffer(raw.buffers()[1], np.int32, len(raw) + 1)
-    content = np.frombuffer(raw.buffers()[2], np.uint8, offsets[-1])
-    if not (is_backslash := content == ord("\\")).any():
-        return raw
-    places = np.flatnonzero(is_backslash[:-1])
-    following = content[places + 1]
-    is_hex = (following == ord("x")) & np.isin(content.take(places + 2, mode="clip"), list(b"25"))
-    places = places[is_hex | np.isin(following, list(b'"\\'))]
+    places = np.flatnonzero(np.frombuffer(raw.buffers()[2], np.uint8, offsets[-1]) == ord("\\"))
     if not len(places):
         return raw
-    is_odd = np.zeros(len(raw), np.uint8)
-    is_odd[offsets.searchsorted(places, "right") - 1] = 1
-    return _mend(raw, arrow(is_odd).cast(pa.bool_()), lambda odd: _ESCAPES.sub(_unescaped, odd))
+    has_escape = np.zeros(len(raw), np.uint8)
+    has_escape[offsets.searchsorted(places, "right") - 1] = 1
+    is_odd = arrow(has_escape).cast(pa.bool_())
+    return _mend(raw, is_odd, lambda odd: _ESCAPES.sub(_unescaped, odd))
 
 
 def _unescaped(escape: re.Match[bytes]) -> bytes:

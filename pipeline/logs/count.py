@@ -1,5 +1,6 @@
 """Counting requests on the workers, without writing a dataset."""
 
+import math
 import os
 from collections import Counter
 from collections.abc import Iterator
@@ -24,16 +25,22 @@ from pipeline.job.stalls import StallWatch
 from pipeline.job.tally import Tally
 from pipeline.logs.blocks import BLOCK_BYTES
 from pipeline.logs.clock import find_zone
-from pipeline.logs.count_work import CountWork, Subtotal
-from pipeline.logs.counts import LogCounts, Value
+from pipeline.logs.counts import LogCounts, Subtotal, Value
 from pipeline.logs.formats import find_format
 from pipeline.logs.listing import LogSource
-from pipeline.logs.reading import UNUSED_MODULES
+from pipeline.logs.work import UNUSED_MODULES, LogWork
 from pipeline.report import Counts, Report
 from pipeline.sources.base import Input
 
 # Importing Dask would be a good part of the time that it takes to count less than this.
 _SMALL_BYTES = 256 * 2**20
+
+
+class CountWork(LogWork):
+    """Counts by its one column, in place of making tables."""
+
+    def collector(self) -> Subtotal:
+        return Subtotal(self.names[0])
 
 
 def count_logs(
@@ -55,11 +62,11 @@ def count_logs(
     choices = ["hour", "day", *(name for name in form.fields if name != "time")]
     if by not in choices:
         raise UsageError(f'These logs cannot be counted by "{by}". Use: {", ".join(choices)}.')
-    work = CountWork(form, by, find_zone(tz, form.clock), BLOCK_BYTES)
+    work = CountWork(form, [by], find_zone(tz, form.clock), BLOCK_BYTES, math.inf)
     logs = LogSource.named(source, form)
     job = Job("count-logs", logs, work, unused_modules=(*UNUSED_MODULES, "pyarrow.parquet"))
     options = Options(workers=1, cluster=cluster_of(client))
-    total, ignored, ranges = Subtotal(), Counter[str](), 0
+    total, ignored, ranges = Subtotal(by), Counter[str](), 0
     with options.open_pool(job) as pool, closing(Backlog()) as backlog:
         tally = Tally(Report(unit="lines"), backlog, ignored)
         for inputs in logs.list(ignored):

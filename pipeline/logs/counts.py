@@ -1,5 +1,6 @@
-"""The result of counting requests."""
+"""The counts of one batch, and the result of counting."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import date
@@ -7,13 +8,60 @@ from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 from pipeline import display
+from pipeline.sources.base import Input
 
 if TYPE_CHECKING:
     import pandas as pd
+    import pyarrow as pa
+
+    from pipeline.logs.columns import Columns
 
 Value = int | str | date | None
 _BAR_WIDTH = 40
 _NOTEBOOK_ROWS = 50
+_PROBLEMS_SHOWN = 5
+_BLOCKS_AT_ONCE = 16
+
+
+@dataclass
+class Subtotal:
+    """Counts exactly the lines that `LogRows` makes rows of."""
+
+    by: str
+    counts: Counter[Value] = field(default_factory=Counter)
+    failed: int = 0
+    problems: list[tuple[str, int, str]] = field(default_factory=list)
+    """The first few: path, offset (-1 for a whole file) and message."""
+    _waiting: "list[pa.Array]" = field(default_factory=list)
+
+    def add(self, source: Input, columns: "Columns") -> None:
+        self._waiting.append(columns.hours() if self.by == "hour" else columns[self.by])
+        for reason, offsets, _ in columns.requests.rejects:
+            first = offsets[:_PROBLEMS_SHOWN].tolist()
+            self.note(len(offsets), [(source.path, offset, reason) for offset in first])
+        # Each distinct value passes through Python once for several blocks.
+        if len(self._waiting) == _BLOCKS_AT_ONCE:
+            self.result()
+
+    def fail(self, source: Input, message: str, offset: int = -1) -> None:
+        self.note(1, [(source.path, offset, message)])
+
+    def note(self, failed: int, problems: list[tuple[str, int, str]]) -> None:
+        """Add `failed` failures, which start with `problems`."""
+        self.failed += failed
+        self.problems = sorted(self.problems + problems)[:_PROBLEMS_SHOWN]
+
+    def close(self, source: Input, resume_at: int | None = None) -> None:
+        """A count keeps no record of its inputs."""
+
+    def result(self) -> "Subtotal":
+        import pyarrow as pa
+
+        if self._waiting:
+            values, counts = pa.chunked_array(self._waiting).value_counts().flatten()
+            self.counts.update(dict(zip(values.to_pylist(), counts.to_pylist(), strict=True)))
+            self._waiting.clear()
+        return self
 
 
 @dataclass(frozen=True, eq=False)

@@ -25,7 +25,7 @@ def translated(blocks: Iterable[Block], dialect: str, start: int) -> Iterator[Bl
     """The lines from the offset `start` on. Those that are no request become empty."""
     translate = _W3c() if dialect == W3C else _caddy
     for block in blocks:
-        text = bytes(block.buffer[: block.size])
+        text = bytes(block.content)
         if block.next_offset <= start and b"#Fields:" not in text:
             continue
         lines, origins = [], []
@@ -42,8 +42,7 @@ def translated(blocks: Iterable[Block], dialect: str, start: int) -> Iterator[Bl
                 lines.append(new)
                 origins.append(offset)
         if lines:
-            text = b"\n".join(lines) + b"\n"
-            yield Block(text, len(text), origins[0], block.next_offset, origins)
+            yield Block(b"\n".join([*lines, b""]), origins[0], block.next_offset, origins)
 
 
 def _line(time: datetime, *values: str) -> bytes:

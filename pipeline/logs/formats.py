@@ -2,13 +2,14 @@
 
 import re
 from dataclasses import dataclass, replace
-from enum import Enum, auto
-from functools import cache
+from functools import cache, cached_property
+from itertools import takewhile
 from typing import Any
 
 from pipeline.errors import UsageError
 from pipeline.logs.clock import Clock
 from pipeline.logs.directives import Variable, read_directives
+from pipeline.logs.scan.codes import FieldKind
 
 CADDY, W3C = "caddy", "w3c"
 REQUEST_PARTS = ("method", "target", "protocol")
@@ -19,25 +20,8 @@ _PHRASES = re.compile(r"user|request|referer|agent|filename|(sent_)?http_.*|cook
 # Where a format lacks one of the usual columns, this field fills it.
 _STAND_INS = {"bytes": "bytes_sent", "status": "original_status", "client": "peer"}
 _LISTS = re.compile(r"client|peer|upstream_.*|.*forwarded_for")
-
-
-class FieldKind(Enum):
-    """Where a field ends."""
-
-    WORD = auto()
-    """At the first space."""
-    LIST = auto()
-    """Likewise, but it goes on past `, ` and ` : `, which join the hops of a request."""
-    PHRASE = auto()
-    """At the whole text that follows it."""
-    QUOTED = auto()
-    """At a quote that is not escaped."""
-    HOST = auto()
-    """Where the target that is joined to it starts."""
-    REQUEST = auto()
-    """Unquoted: after its protocol, or else after the one or two words that it has."""
-    TIME = auto()
-    """After the clock's width."""
+# Up to its protocol, or else one or two words. A protocol after a quote is in a later field.
+_UNQUOTED_REQUEST = r'-(?= )|[^ ]*+(?: (?!"|HTTP/)[^ ]*+)* HTTP/[^ ]*|[^ ]*(?: /[^ ]*)?'
 
 
 @dataclass(frozen=True)
@@ -49,8 +33,8 @@ class Step:
     then: bytes
     may_end: bool = False
     """Whether the line may end in this field."""
-    stop: bytes = b""
-    """For a host: the text after its target."""
+    pattern: re.Pattern[bytes] | None = None
+    """What the field holds, in the rare layouts where no `kind` can tell."""
 
 
 @dataclass(frozen=True)
@@ -74,6 +58,24 @@ class Format:
     """Whether further fields may follow the tail. They are not kept."""
     dialects: tuple[str, ...] = ()
     """Those that a file may have instead."""
+
+    @property
+    def lenient_heads(self) -> tuple[Shape, ...]:
+        """Heads whose user goes on up to a time, since a visitor may type ` [` in the name."""
+        # A dash between spaces belongs to the next line, if this one was cut short before its time.
+        user = _pattern(rf"(?:(?! - ).)*?(?= \[{self.clock.regex})")
+        usual = (Step("user", FieldKind.PHRASE, b" ["),)
+        heads = (head for head in self.heads if head.steps[-2:-1] == usual)
+        return tuple(_changed(head, "user", pattern=user) for head in heads)
+
+    @cached_property
+    def outline(self) -> re.Pattern[bytes]:
+        """Roughly what a line looks like. It spares the client from loading the real parser."""
+        required = takewhile(lambda step: not step.may_end, self.tail.steps)
+        tail = [self.tail.lead, *(step.then for step in required)]
+        lines = ([*(step.then for step in head.steps), *tail] for head in self.heads)
+        outlines = (b"".join(b"(?>.*?%b)" % re.escape(text) for text in line) for line in lines)
+        return re.compile(b"|".join(outlines))
 
     @property
     def fields(self) -> list[str]:
@@ -123,6 +125,10 @@ def find_format(text: str | None) -> Format:
     return Format(name, tuple(heads), tail, form.clock, allows_more=True, dialects=dialects)
 
 
+def _pattern(source: str) -> re.Pattern[bytes]:
+    return re.compile(source.encode(), re.DOTALL)
+
+
 @cache
 def translated_format() -> Format:
     """What `dialects` makes of a line."""
@@ -150,29 +156,29 @@ def _compile(text: str) -> Format:
     literals[-1] = literals[-1].rstrip(" ")
     steps = []
     for number, (name, then) in enumerate(zip(names, literals[1:], strict=True)):
-        if name == "time":
-            kind = FieldKind.TIME
-        elif not then and number + 1 < len(names) and number + 1 not in times:
-            kind = FieldKind.HOST
-        elif name == "request" and then == " " and number + 1 < len(names):
-            kind = FieldKind.REQUEST
-        elif then.startswith('"'):
-            kind = FieldKind.QUOTED
-        elif then[:1] not in ("", " "):
-            kind = FieldKind.PHRASE
-        elif _LISTS.fullmatch(name):
-            kind = FieldKind.LIST
-        else:
-            kind = (
-                FieldKind.PHRASE if _PHRASES.fullmatch(name) or number in times else FieldKind.WORD
-            )
-        is_last = number == len(names) - 1
-        stop = literals[number + 2].encode() if kind is FieldKind.HOST else b""
-        steps.append(Step(name, kind, then.encode(), is_last and kind is not FieldKind.TIME, stop))
+        is_last, pattern = number == len(names) - 1, None
+        kind = FieldKind.TIME if name == "time" else _kind(name, then, number in times)
+        if not (then or is_last or name == "time" or number + 1 in times):
+            # A host ends where its target starts, which is `-` or `*` if it has no slash.
+            stop = re.escape(literals[number + 2]) or r"\Z"
+            pattern = _pattern(rf"(?:(?![-*]?(?:{stop}|\Z))[^/])*")
+        elif name == "request" and then == " " and not is_last:
+            pattern = _pattern(_UNQUOTED_REQUEST)
+        steps.append(Step(name, kind, then.encode(), is_last and name != "time", pattern))
     *head, time = steps[: times[0] + 1]
     head.append(replace(time, then=b""))
     tail = Shape(time.then, tuple(steps[len(head) :]))
     return Format(text, (Shape(literals[0].encode(), tuple(head)),), tail, clock)
+
+
+def _kind(name: str, then: str, is_time: bool) -> FieldKind:
+    if then.startswith('"'):
+        return FieldKind.QUOTED
+    if then[:1] not in ("", " "):
+        return FieldKind.PHRASE
+    if _LISTS.fullmatch(name):
+        return FieldKind.LIST
+    return FieldKind.PHRASE if is_time or _PHRASES.fullmatch(name) else FieldKind.WORD
 
 
 def _alternate(tokens: list[str | Variable]) -> tuple[list[str], list[Variable]]:

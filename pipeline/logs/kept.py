@@ -4,7 +4,7 @@ The stored inputs of such a log are listed as if they were still there, and a re
 """
 
 from collections.abc import Iterator
-from itertools import accumulate, chain, pairwise
+from itertools import accumulate
 
 import numpy as np
 import pyarrow as pa
@@ -14,7 +14,6 @@ from pipeline.dataset.rewrite import Rewrite
 from pipeline.dataset.state import Commit
 from pipeline.dataset.tables import OWNER, BatchTables
 from pipeline.dataset.writer import Writer
-from pipeline.display import printable
 from pipeline.errors import UsageError
 from pipeline.job.plan import as_array
 from pipeline.logs.copies import pieces
@@ -53,17 +52,6 @@ def find_kept(writer: Writer, register: Register) -> tuple[list[Input], int]:
     kept = register.kept_inputs()
     unlisted = [each for each in unlisted if each[0] in kept]
     return [KeptInput(path, 0, key) for key, path, _ in unlisted], sum(n for _, _, n in unlisted)
-
-
-def refuse_trimmed(register: Register) -> None:
-    """A log that has lost its first lines looks new, and the rest would be stored twice."""
-    for log, tail in register.successors():
-        texts = pairwise(chain([b""], pieces(log)))
-        if any(tail in before[-len(tail) :] + text for before, text in texts):
-            raise UsageError(
-                f"The start of {printable(log.path)} was cut off or changed since the last run, "
-                "so its other requests would be stored twice."
-            )
 
 
 def carry_over(writer: Writer, keys: set[int], schema: pa.Schema) -> None:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from pipeline.display import printable
 from pipeline.errors import UsageError
 from pipeline.globs import PathFilter
-from pipeline.logs.copies import leave_out_copies
+from pipeline.logs.copies import leave_out_copies, refuse_repeats
 from pipeline.logs.formats import Format
 from pipeline.logs.log_file import LogFile, examine
 from pipeline.logs.register import Register
@@ -64,6 +64,7 @@ class LogSource:
         read = [log for log in logs if not log.left_out]
         self._check(read, ignored)
         self.register.identify([log for log in logs if log.file])
+        refuse_repeats(read, self.register.last_edges())
         return map(LogFile.inputs, read)
 
     def _files(self, ignored: Counter[str]) -> Iterator[tuple[Input, str]]:
@@ -84,7 +85,7 @@ class LogSource:
         except OSError as error:
             return LogFile(path, f"the file cannot be read ({error.strerror or error})")
         is_named_so = "access" in path.rpartition("/")[2].lower() or name == self.location
-        if log.file and not (is_named_so or log.has_time):
+        if log.file and log.misfit and not (is_named_so or log.time.search(log.first_line)):
             return LogFile(path, left_out="not access logs")
         if b"\n" not in log.head and b"\r" in log.head.rstrip():
             return LogFile(path, "its lines end in CR alone; convert them to LF")

@@ -4,7 +4,7 @@ import ctypes
 from collections.abc import Callable
 
 # Loading the passes takes about as long as they save on this much text.
-BYTES_BEFORE_LOADING = 32 * 2**20
+BYTES_BEFORE_LOADING = 16 * 2**20
 _BYTES_BEFORE_COMPILING = 128 * 2**20
 _ADDRESS, _SIZE = ctypes.c_void_p, ctypes.c_ssize_t
 _ARRAY = (_ADDRESS, _SIZE)

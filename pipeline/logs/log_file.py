@@ -4,20 +4,21 @@ import os
 import re
 import zlib
 from dataclasses import dataclass, field
-from itertools import pairwise, takewhile
+from itertools import pairwise
 from typing import IO, NamedTuple
 
-from pipeline.logs.blocks import Read, decompressor
+from pipeline.logs.blocks import Read, read_fully, text_from
 from pipeline.logs.formats import CADDY, W3C, Format
 from pipeline.sources.base import Input
-from pipeline.sources.streams import DamageError
+from pipeline.sources.streams import DamageError, compression_of
 
 HEAD_BYTES = 2**16
-_PROBE_BYTES = 4096
+SAMPLE_BYTES = 4096
+PATH = re.compile(rb'[ \t"](/[^ \t"?]*)')
 # What shows that a file has the dialect, and a line of it up to its time.
 _DIALECTS = {
-    CADDY: (rb'(?m)^\{.*"(handled request|http\.log\.access)', rb'^\{.*?"ts": ?[^,]+,'),
-    W3C: (rb"(?m)^(\xef\xbb\xbf)?#Fields:", rb"^[^#\xef].*?\d:\d\d:\d\d"),
+    CADDY: (rb'(?m)^\{.*"(handled request|http\.log\.access)', rb'^\{.*?"ts": ?([^,]+),'),
+    W3C: (rb"(?m)^(\xef\xbb\xbf)?#Fields:", rb"^[^#\xef].*?(\d:\d\d:\d\d)"),
 }
 
 
@@ -35,12 +36,12 @@ class Range(NamedTuple):
 
 def probe(file: IO[bytes], end: int) -> int:
     """A checksum of the bytes just before `end`."""
-    return zlib.crc32(bytes_before(file, end))
+    return zlib.crc32(_bytes_before(file, end))
 
 
-def bytes_before(file: IO[bytes], end: int) -> bytes:
-    file.seek(max(end - _PROBE_BYTES, 0))
-    return file.read(min(end, _PROBE_BYTES))
+def _bytes_before(file: IO[bytes], end: int) -> bytes:
+    file.seek(max(end - SAMPLE_BYTES, 0))
+    return file.read(min(end, SAMPLE_BYTES))
 
 
 @dataclass
@@ -64,9 +65,10 @@ class LogFile:
     """The start of its text."""
     tail: bytes = b""
     """The end of its text, unless it is compressed."""
+    time: re.Pattern[bytes] = re.compile(b"")
+    """Finds the time in one of its lines."""
     first_line: bytes = b""
     """The first with a time in it."""
-    has_time: bool = False
     opening: int = 0
     """A checksum of that line up to its time, which is known even while the line is unfinished."""
     misfit: str | None = None
@@ -74,6 +76,8 @@ class LogFile:
     number: int | None = None
     edition: int = 0
     """How often it was edited in place."""
+    added: int | None = None
+    """The offset from which its text is to be searched for the lines of other logs."""
     is_short: bool = False
     """Whether it ends within what an earlier run saw of its start."""
     is_edited: bool = False
@@ -89,15 +93,20 @@ class LogFile:
             return [Input(self.path, 0, 0, fault=self.fault)]
         inputs = []
         for where in self.ranges:
-            version = f"{self.edition or ''}"
-            if where is self.ranges[-1]:
-                version = f"{self.modified} {version}".rstrip()
-            identity = (
-                f"log {number} {self.inode} {where.start} {where.end} {where.probe} {version}"
-            )
+            modified = self.modified if where is self.ranges[-1] else 0
+            identity = f"log {number} {self.inode} {where[1:]} {modified} {self.edition}"
             size = where.end - where.start
             inputs.append(Input(self.path, size, number, tuple(where), identity=identity))
         return inputs
+
+    def edges(self) -> list[bytes]:
+        """Its first lines and its last ones, as they would stand after a line of another log."""
+        return [b"\n" + self.head[:SAMPLE_BYTES], self.tail[self.tail.find(b"\n") :]]
+
+    def requests(self, lines: int) -> list[tuple[bytes, int]]:
+        """For its first lines: the path, and a checksum of time and path, which masking spares."""
+        found = ((self.time.search(x), PATH.search(x)) for x in self.head.split(b"\n")[:-1][:lines])
+        return [(path[1], zlib.crc32(time[1] + path[1])) for time, path in found if time and path]
 
 
 def examine(path: str, name: str, root: str, form: Format, range_bytes: int) -> LogFile:
@@ -105,23 +114,22 @@ def examine(path: str, name: str, root: str, form: Format, range_bytes: int) -> 
     with open(name, "rb") as file:
         status = os.fstat(file.fileno())
         # Taken first, since a decompressor may close the file.
-        tail = bytes_before(file, status.st_size)
-        read = decompressor(file)
+        tail, is_compressed = _bytes_before(file, status.st_size), bool(compression_of(file))
         try:
-            head = _read_head(read or file.read)
+            head = _read_head(text_from(file, 0))
         except DamageError as error:
             return LogFile(path, f"the file is damaged: {error}")
         if head.startswith(b"PK\x03\x04") or head[257:262] == b"ustar":
             return LogFile(path, "it is an archive; unpack it, or move it elsewhere")
         if not head.strip():
             return LogFile(path, left_out="empty")
-        log = LogFile(path, file=name, head=head, is_compressed=bool(read), size=status.st_size)
+        log = LogFile(path, file=name, head=head, is_compressed=is_compressed, size=status.st_size)
         log.inode, log.modified = status.st_ino, status.st_mtime_ns
-        log.changed, log.tail = status.st_ctime_ns, b"" if read else tail
+        log.changed, log.tail = status.st_ctime_ns, b"" if is_compressed else tail
         dialect = _recognise(log, head + b"\n" + log.tail, form)
         below_root = os.fsencode(os.path.relpath(name, root).replace(os.sep, "/"))
         # A W3C line means what the last `#Fields` before it says.
-        if read or dialect == W3C:
+        if is_compressed or dialect == W3C:
             log.ranges = [Range(below_root, 0, log.size, zlib.crc32(tail), dialect)]
         else:
             log.ranges = [
@@ -137,13 +145,12 @@ def _recognise(log: LogFile, sample: bytes, form: Format) -> str:
     dialect = next(
         (d for d in form.dialects if has_mark and re.search(_DIALECTS[d][0], sample)), ""
     )
-    has_time = re.compile(_DIALECTS[dialect][1] if dialect else form.clock.regex.encode()).search
+    log.time = re.compile(_DIALECTS[dialect][1] if dialect else f"({form.clock.regex})".encode())
     lines = sample.split(b"\n")
-    log.first_line = next(filter(has_time, lines), lines[0])
-    time = has_time(log.first_line)
-    log.has_time = bool(time or dialect)
+    log.first_line = next(filter(log.time.search, lines), lines[0])
+    time = log.time.search(log.first_line)
     log.opening = zlib.crc32(log.first_line[: time.end() if time else None])
-    if not (dialect or any(_resembles(line, form) for line in filter(has_time, lines))):
+    if not (dialect or any(map(form.outline.match, filter(log.time.search, lines)))):
         log.misfit = sample.strip().partition(b"\n")[0].decode(errors="backslashreplace")
     return dialect
 
@@ -154,35 +161,14 @@ def _read_head(read: Read) -> bytes:
     while head and head == bytes(len(head)):
         head = read(HEAD_BYTES)
     head = head.lstrip(b"\0")
-    try:
-        while len(head) < HEAD_BYTES and (piece := read(HEAD_BYTES - len(head))):
-            head += piece
-    except DamageError:
-        pass  # The worker keeps the good lines and reports the damage.
-    return head
-
-
-def _resembles(line: bytes, form: Format) -> bool:
-    """A rough test, which spares the client from loading the real parser."""
-    required = takewhile(lambda step: not step.may_end, form.tail.steps)
-    tail = [form.tail.lead, *(step.then for step in required)]
-    return any(_holds(line, [step.then for step in head.steps] + tail) for head in form.heads)
-
-
-def _holds(line: bytes, literals: list[bytes]) -> bool:
-    position = 0
-    for literal in literals:
-        if (found := line.find(literal, position)) < 0:
-            return False
-        position = found + len(literal)
-    return True
+    return head + read_fully(read, HEAD_BYTES - len(head))
 
 
 def _line_ends(file: IO[bytes], size: int, range_bytes: int) -> list[int]:
     """The last line end before each multiple of `range_bytes`, and the end of the file."""
     ends = {size}
     for boundary in range(range_bytes, size, range_bytes):
-        _, newline, rest = bytes_before(file, boundary).rpartition(b"\n")
+        _, newline, rest = _bytes_before(file, boundary).rpartition(b"\n")
         if newline:
             ends.add(boundary - len(rest))
     return sorted(ends)

@@ -4,9 +4,10 @@ Rotation changes a log's path and inode, so a dataset knows each log again by th
 and never gives its number to another.
 """
 
+import posixpath
 import re
 import zlib
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import count, takewhile
@@ -16,12 +17,14 @@ import msgspec
 from pipeline.dataset import layout
 from pipeline.dataset.state import load_state
 from pipeline.errors import UsageError
-from pipeline.logs.log_file import LogFile
+from pipeline.logs.copies import repeated
+from pipeline.logs.log_file import HEAD_BYTES, LogFile
 from pipeline.sources.base import digest
 from pipeline.storage.store import Store, read_bytes
 
 _FILE = f"{layout.STATE}/logs.json"
 _ROWS_BYTES = 8192
+_SAMPLED_LINES = 64
 
 
 class Known(msgspec.Struct, array_like=True):
@@ -33,7 +36,7 @@ class Known(msgspec.Struct, array_like=True):
     checksums: list[tuple[int, int]]
     """Of its text's first bytes, by their count: 1, 2, 4... lines, and all that was looked at."""
     last_line: int = 0
-    """The checksum of the last whole line that was looked at."""
+    """Not in use. It holds the place of what 0.2.0 stored."""
     state: tuple[int, int, int] = (0, 0, 0)
     """Inode, size and modification time."""
     edition: int = 0
@@ -42,15 +45,19 @@ class Known(msgspec.Struct, array_like=True):
     changed: int = 0
     kept: list[int] = []
     """Once its file is gone: the keys of the inputs that hold its requests."""
-    tail: bytes = b""
-    """The end of its text, for as long as it has a file."""
+    edges: list[bytes] = []
+    """Its first and last lines, for as long as it has a file."""
+    requests: list[int] = []
+    """Of its first lines, the first request for each path."""
 
 
 class Register:
     """Every log that the dataset in `store` has met. With no store, it starts empty."""
 
-    def __init__(self, store: Store | None = None) -> None:
+    def __init__(self, store: Store | None = None, keeps_gone: bool = True) -> None:
         self._store = store
+        self.keeps_gone = keeps_gone
+        """Whether the dataset is to keep the requests of logs that have left the source."""
         self._saved = b""
         self._known: dict[int, Known] = {}
         self.logs: dict[int, LogFile] = {}
@@ -72,27 +79,60 @@ class Register:
         ]
         for _, log, known in sorted(pairs, key=lambda pair: pair[0], reverse=True):
             if log.number is None and known.number not in self.logs:
-                self.logs[known.number], log.number = log, known.number
-                log.is_edited = not _agreed(log, known)
-                log.is_short = _is_short(log, known)
-                log.edition = known.edition + _is_touched(log, known)
+                self._assign(log, known)
+        new = [log for log in logs if log.number is None and not log.left_out]
+        self._find_edited(new)
         # A log that is known by its number alone is the one that gets that number.
         taken = {number for number, known in self._known.items() if known.path}
-        for log in logs:
-            if log.number is None and not log.left_out:
-                log.number = next(n for n in _numbers(log) if n not in taken and n not in self.logs)
-                self.logs[log.number] = log
+        for log in (log for log in new if log.number is None):
+            log.number = next(n for n in _numbers(log) if n not in taken and n not in self.logs)
+            log.added = 0 if self._known else log.added
+            self.logs[log.number] = log
+
+    def _assign(self, log: LogFile, known: Known) -> None:
+        self.logs[known.number], log.number = log, known.number
+        log.is_edited = not _agreed(log, known)
+        log.is_short = not log.is_edited and _is_short(log, known)
+        log.edition = known.edition + (log.is_edited or _is_touched(log, known))
+        # A compressed file's size is no offset in its text, but is smaller than that text.
+        size = known.state[1]
+        log.added = None if size == log.size else 0 if log.is_edited else size
+
+    def _find_edited(self, logs: list[LogFile]) -> None:
+        """A file with most of the first requests of a log that is gone is that log, edited.
+
+        It replaces the log's rows only if it has the log's name and its very first request.
+        """
+        holders = defaultdict(list)
+        for known in self._gone():
+            for request in known.requests:
+                holders[request].append(known.number)
+        for log in logs if holders else ():
+            requests = {request for _, request in log.requests(HEAD_BYTES)}
+            for number, shared in Counter(n for x in requests for n in holders[x]).most_common():
+                known = self._known[number]
+                if number in self.logs or shared <= len(known.requests) / 2:
+                    continue
+                if _stem(log.path) == _stem(known.path) and known.requests[0] in requests:
+                    self._assign(log, known)
+                    break
+                # Two servers may well start with the same health check or two.
+                if shared > 2 and self.keeps_gone and (known.edges or known.kept):
+                    raise repeated(log, known.path)
+
+    def _gone(self) -> Iterator[Known]:
+        return (known for known in self._known.values() if known.number not in self.logs)
 
     def kept_inputs(self) -> dict[int, int]:
         """The log of each stored input, for the logs that have no file."""
-        gone = (known for known in self._known.values() if known.number not in self.logs)
-        return {key: known.number for known in gone for key in known.kept}
+        return {key: known.number for known in self._gone() for key in known.kept}
 
-    def successors(self) -> list[tuple[LogFile, bytes]]:
-        """Each file that has taken the name of a log that is now gone, with that log's tail."""
-        gone = (known for known in self._known.values() if known.number not in self.logs)
-        tails = {known.path: known.tail for known in gone if known.tail}
-        return [(log, tails[log.path]) for log in self.logs.values() if log.path in tails]
+    def last_edges(self) -> Iterator[tuple[LogFile | str, bytes]]:
+        """The edges that the last run saw, each with its log's file, or its path if it is gone."""
+        for known in self._known.values():
+            log = self.logs.get(known.number)
+            if not log.left_out if log else self.keeps_gone:
+                yield from ((log or known.path, edge) for edge in known.edges)
 
     def keep(self, log_of: dict[int, int]) -> None:
         """Remember what `kept_inputs` is to give, which spares later runs from reading the rows."""
@@ -104,7 +144,7 @@ class Register:
     def save(self, store: Store) -> None:
         """Call it once the dataset is locked, and before any row has the new numbers."""
         for known in self._known.values():
-            known.tail = b""
+            known.edges, known.kept = [], known.kept if self.keeps_gone else []
         self._known |= {number: _remembered(log, number) for number, log in self.logs.items()}
         if (content := msgspec.json.encode(list(self._known.values()))) != self._saved:
             store.replace(_FILE, content)
@@ -140,17 +180,26 @@ def _remembered(log: LogFile, number: int) -> Known:
     lines = log.head.split(b"\n")
     ends = [sum(map(len, lines[: 2**n])) + 2**n for n in range((len(lines) - 1).bit_length())]
     checksums = [(end, zlib.crc32(log.head[:end])) for end in (*ends, len(log.head))]
-    last_line = zlib.crc32(lines[-2]) if len(lines) > 2 else 0
-    known = Known(number, log.path, log.opening, checksums, last_line, log.state, log.edition)
-    return msgspec.structs.replace(known, changed=log.changed, tail=log.tail)
+    known = Known(number, log.path, log.opening, checksums, 0, log.state, log.edition)
+    known.changed = log.changed
+    if not log.left_out:
+        firsts: dict[bytes, int] = {}
+        for path, request in log.requests(_SAMPLED_LINES):
+            firsts.setdefault(path, request)
+        known.edges, known.requests = log.edges(), list(firsts.values())
+    return known
+
+
+def _stem(path: str) -> tuple[str, str]:
+    """What rotation leaves of a path."""
+    folder, name = posixpath.split(path)
+    return folder, name.partition(".")[0]
 
 
 def _likeness(log: LogFile, known: Known) -> tuple[int, ...] | None:
     """How sure it is that `log` is what `known` has become. None if it is another log."""
     is_in_place, agreed = log.path == known.path, _agreed(log, known)
-    # An edited log has its old name, and either its old size or the last line that was looked at.
-    lines = map(zlib.crc32, log.head.split(b"\n")[1:-1])
-    if not (agreed or (is_in_place and (_is_touched(log, known) or known.last_line in lines))):
+    if not (agreed or (is_in_place and _is_touched(log, known))):
         return None
     is_same_file = bool(log.inode) and log.inode == known.state[0]
     # A copy only stands for what was once read from it, so that those rows are not kept twice.

@@ -1,7 +1,5 @@
 """The tables of one batch of log lines, as they grow."""
 
-from collections.abc import Callable
-from datetime import tzinfo
 from functools import partial
 
 import numpy as np
@@ -9,17 +7,14 @@ import pyarrow as pa
 
 from pipeline.dataset.tables import INPUTS, OWNER, PROBLEMS, BatchTables, table_of
 from pipeline.job.batch import RETRY_ALWAYS
-from pipeline.logs.blocks import Block
 from pipeline.logs.columns import Columns, as_text, column_type
-from pipeline.logs.formats import Format
-from pipeline.logs.split import BadLines, Requests
+from pipeline.logs.formats import translated_format
+from pipeline.logs.split import BadLines
 from pipeline.logs.text import Spans, Text, arrow
 from pipeline.reasons import Reason
 from pipeline.sources.base import Input
 
 _MAX_RAW_BYTES = 2000
-# What even the shortest line takes, as a row or a problem.
-_LINE_BYTES = 80
 _PLACE = [("_path", pa.string()), ("_log", pa.int64()), ("_offset", pa.int64())]
 
 
@@ -31,19 +26,17 @@ def schema_of(names: list[str]) -> pa.Schema:
 class LogRows:
     """Every line that is added becomes a row, or else a failed or skipped problem."""
 
-    def __init__(self, form: Format, names: list[str], zone: tzinfo | None) -> None:
-        self._form, self._names, self._zone = form, names, zone
-        self._schema = schema_of(names)
+    def __init__(self, names: list[str]) -> None:
+        self._names, self._schema = names, schema_of(names)
         self._rows: list[pa.RecordBatch] = []
         self._problems: list[pa.RecordBatch] = []
         self._inputs: list[tuple[object, ...]] = []
         self._extracted = 0
 
-    def add(self, source: Input, block: Block, compiled: Callable[..., int] | None) -> int:
-        """Parse a block of `source`. Returns about how many bytes its tables take."""
-        requests = Requests(block, self._form, compiled)
+    def add(self, source: Input, columns: Columns) -> None:
+        """Take a block of `source`."""
+        requests = columns.requests
         if count := len(requests.offsets):
-            columns = Columns(requests, self._form, self._zone)
             arrays = [
                 *(columns[name] for name in self._names),
                 _repeat(source.path, pa.string(), count),
@@ -60,9 +53,8 @@ class LogRows:
         for bad in requests.rejects:
             self._note(source, "failed", "damaged", *_describe(bad, requests.text))
         if len(requests.blanks):
-            reason = "not a request" if block.origins else "empty"
+            reason = "not a request" if requests.form is translated_format() else "empty"
             self._note(source, "skipped", "empty", reason, arrow(requests.blanks))
-        return max(block.size, len(requests.text.starts) * (_LINE_BYTES + len(source.path)))
 
     def fail(self, source: Input, message: str, offset: int | None = None) -> None:
         """Record that `source` cannot be read, or not past `offset`."""
@@ -76,7 +68,7 @@ class LogRows:
         )
         self._extracted = 0
 
-    def tables(self) -> BatchTables:
+    def result(self) -> BatchTables:
         """All that was added."""
         return BatchTables(
             pa.Table.from_batches(self._rows, self._schema),
@@ -103,7 +95,7 @@ class LogRows:
 
 def _describe(bad: BadLines, text: Text) -> tuple[str, pa.Array, pa.Array]:
     start, end = bad.lines
-    raw = text.cut(Spans(start, np.minimum(end, start + _MAX_RAW_BYTES)), keep_dash=True)
+    raw = text.copy(Spans(start, np.minimum(end, start + _MAX_RAW_BYTES)))
     return bad.reason, arrow(bad.offsets), as_text(raw)
 
 

@@ -10,7 +10,7 @@ import pyarrow as pa
 from pipeline.job.batch import Batch
 from pipeline.logs.formats import find_format
 from pipeline.logs.listing import LogSource
-from pipeline.logs.run import LogWork
+from pipeline.logs.work import LogWork
 
 HEAD = "192.0.2.1 - - [10/Oct/2023:13:55:36 -0700]"
 LINE = f'{HEAD} "GET /a HTTP/1.1" 200 5 "-" "curl"'

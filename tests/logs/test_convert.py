@@ -20,7 +20,7 @@ from pipeline.job.batch import Batch, Job
 from pipeline.job.options import Options
 from pipeline.logs import listing, run
 from pipeline.logs.formats import find_format
-from pipeline.logs.reading import blocks_of
+from pipeline.logs.work import blocks_of
 from support import cli, cli_json, write_files
 
 
@@ -173,7 +173,7 @@ def truncating(logs, batch, tracker):
     """Work during which the log is cut, as by copytruncate."""
     for block in blocks_of(logs.root, batch.inputs[-1], 2**20):
         os.truncate(logs.location, 0)
-        bytes(block.buffer)
+        bytes(block.content)
 
 
 def test_a_log_that_is_truncated_under_a_worker_ends_the_run(logs):

@@ -85,6 +85,18 @@ def test_the_command_prints_all_hours_and_names_what_it_left_out(tmp_path):
     assert sorted(os.listdir(tmp_path)) == sorted(files)
 
 
+def test_two_requests_on_one_line_are_reported(tmp_path):
+    counts = count_logs(write_files(tmp_path, {"a.log": LINE[:60] + LINE}), workers=1)
+    assert (counts.total, counts.failed) == (1, 1)
+
+
+def test_logs_beside_a_file_that_joins_them_are_refused(tmp_path):
+    old, new = numbered(0, 300), numbered(300, 303)
+    write_files(tmp_path, {"access.log.1": old, "access.log": new, "all.log": old + new})
+    with pytest.raises(UsageError, match=r"all\.log has lines of access\.log,"):
+        count_logs(tmp_path, workers=1)
+
+
 def test_a_value_cannot_drive_the_terminal_or_break_the_columns(tmp_path):
     write_files(tmp_path, {"a.log": LINE.replace("/a", "/\x1b[2J\t<b>")})
     assert cli("logs", tmp_path, "--count-by", "target").stdout == "/\\x1b[2J\\t<b>\t1\n"

@@ -152,16 +152,51 @@ def test_each_request_is_held_once_whatever_happens(logs, out, convert, upgrade,
         assert held(out) == sorted(written)
 
 
-def test_a_log_that_lost_its_first_lines_is_not_stored_twice(logs, out, convert):
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"access.log.1": numbered(200, 300, day=2), "access.log": NEW},
+        {"access.log.1": OLD[len(numbered(0, 1)) :], "access.log": NEW},
+        {"all.log": OLD + NEW},
+        {"all.gz": gzip.compress(NEW + numbered(310, 320) + OLD)},
+        {"access.log.1": OLD + NEW, "access.log": b""},
+        {"access.log.1": OLD + NEW, "access.log": NEW + numbered(310, 320)},
+        {"masked.log": OLD.replace(b"192.0.2.1", b"x"), "access.log": NEW},
+    ],
+)
+def test_lines_that_moved_to_another_log_are_not_stored_twice(logs, out, convert, files):
+    write_files(logs, {"access.log.1": OLD, "access.log": NEW})
+    convert()
+    shutil.rmtree(logs)
+    write_files(logs, files)
+    for _ in range(2):
+        with pytest.raises(UsageError, match="twice"):
+            convert()
+    assert held(out) == list(range(310))
+    if not files.get("access.log", b"").startswith(NEW + b"1"):
+        convert(overwrite=True, allow_shrink=True)
+        assert convert().rows == pipeline.count_logs(logs, workers=1).total
+
+
+@pytest.mark.parametrize("address", [b"x", b"f" * 64])
+@pytest.mark.parametrize("name", ["access.log", "access.log.1.gz"])
+def test_a_log_whose_addresses_were_masked_replaces_its_rows(logs, out, convert, address, name):
     write_files(logs, {"access.log": OLD})
     convert()
-    write_files(logs, {"access.log": numbered(200, 310, day=2)})
-    for _ in range(2):
-        with pytest.raises(UsageError, match=r"start of access\.log was cut off"):
-            convert()
-        assert held(out) == list(range(300))
-    convert(overwrite=True, allow_shrink=True)
-    assert held(out) == list(range(200, 310))
+    (logs / "access.log").unlink()
+    masked = (OLD + NEW).replace(b"192.0.2.1", address)
+    write_files(logs, {name: gzip.compress(masked) if name.endswith("gz") else masked})
+    convert()
+    assert held(out) == list(range(310))
+    assert "192.0.2.1" not in pipeline.open_dataset(out).to_arrow()["client"].to_pylist()
+
+
+def test_servers_that_log_the_same_health_checks_are_both_read(logs, out, convert):
+    one, two, checks = numbered(1, 50), numbered(50, 99), numbered(0, 1) * 80
+    for end in (b"", checks):
+        write_files(logs, {"a/access.log": checks + one + end, "b/access.log": checks + two + end})
+        convert()
+    assert held(out) == [0] * 320 + list(range(1, 99))
 
 
 def test_logs_that_had_one_name_are_not_interleaved(logs, out, convert):

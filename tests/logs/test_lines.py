@@ -38,6 +38,9 @@ def holds(row, wanted):
         (LINE + ' "198.51.100.1" 0.003', {"agent": "curl"}),
         (LINE.replace("- -", "ident bob"), {"client": "192.0.2.1", "user": "bob", "vhost": None}),
         (LINE.replace("- -", '- ""'), {"user": '""', "target": "/a"}),
+        (LINE.replace("- -", "- a [b] [c"), {"client": "192.0.2.1", "user": "a [b] [c"}),
+        ("a.example:80 " + LINE.replace("- -", "- [ ["), {"port": 80, "user": "[ ["}),
+        (LINE.replace("curl", "[FBAN/1] "), {"agent": "[FBAN/1] "}),
         (f"example.org:80 {LINE}", {"vhost": "example.org", "port": 80, "client": "192.0.2.1"}),
         (f"example.org {LINE}", {"vhost": "example.org", "client": "192.0.2.1", "user": None}),
         (rf'{HEAD} "\x16\x03\x01 \xfc" 400 -', {"method": None, "target": r"\x16\x03\x01 \xfc"}),
@@ -59,7 +62,10 @@ def test_odd_lines_are_parsed_and_leave_their_neighbours_alone(read, line, wante
 
 @pytest.mark.parametrize(
     "line",
-    ["junk", LINE.replace("10/Oct", "31/Nov"), LINE.replace(":55:", ":65:"), HEAD[:-4]],
+    [
+        *("junk", LINE.replace("10/Oct", "31/Nov"), LINE.replace(":55:", ":65:"), HEAD[:-4]),
+        HEAD[:20] + LINE,
+    ],
 )
 def test_a_line_without_a_time_is_a_failure_with_its_place(read, line):
     rows, (problem,) = read(LINE, line, LINE)
@@ -73,8 +79,7 @@ def test_a_line_without_a_time_is_a_failure_with_its_place(read, line):
     [
         (f'{HEAD} "GET /cu', "request", {"time": TIME, "target": None}),
         (f'{HEAD} "GET /a HTTP/1.1" 200 5 "http://cu', "referer", {"bytes": 5, "referer": None}),
-        (LINE[:-3] + LINE, "line", {"status": 200}),
-        (LINE + " 1" + LINE, "line", {"agent": "curl"}),
+        (LINE + "x", "line", {"status": 200}),
         (LINE.replace(" 5 ", " 0x1F "), "bytes", {"bytes": None, "agent": "curl"}),
         (LINE.replace("200", "99999"), "status", {"status": None}),
     ],
@@ -84,6 +89,14 @@ def test_a_request_with_damaged_fields_keeps_the_others(read, line, field, wante
     assert holds(row, wanted)
     assert after["target"] == "/a"
     assert holds(problem, {"kind": "value", "field": field, "row": len(LINE) + 1})
+
+
+@pytest.mark.parametrize("start", [HEAD, LINE[:-3], f"{LINE} 1", LINE])
+def test_a_second_request_in_a_line_is_a_failure(read, start):
+    rows, problems = read(LINE, "", start + LINE, LINE)
+    (failure,) = (problem for problem in problems if problem["kind"] == "failed")
+    assert (len(rows), failure["row"]) == (3, len(LINE) + 2)
+    assert "second request" in failure["message"]
 
 
 @pytest.mark.parametrize("block_bytes", [1000, 2**18, 2**23])

@@ -14,9 +14,9 @@ from databases import query
 from made_logs import numbered, ranges_of, read_log
 from pipeline.job.batch import Batch
 from pipeline.logs import listing, split
-from pipeline.logs.count_work import CountWork
+from pipeline.logs.count import CountWork
 from pipeline.logs.formats import find_format
-from pipeline.logs.run import LogWork
+from pipeline.logs.work import LogWork
 from support import posix_only, write_files
 
 HEALTH = numbered(0, 1)
@@ -107,7 +107,7 @@ def test_a_block_that_turns_into_a_hole_ends_the_run(tmp_path, monkeypatch, coun
 
     monkeypatch.setattr(split.Text, step, truncating)
     # A conversion's batch is full after one block, before the end of the file.
-    work = CountWork(form, "hour", None, 4096) if counts else LogWork(form, ["time"], None, 4096, 1)
+    work = (CountWork if counts else LogWork)(form, ["time"], None, 4096, 2**30 if counts else 1)
     with pytest.raises(pipeline.RunError, match="was rotated"):
         work(listing.LogSource.named(log, form), batch, None)
 

@@ -5,7 +5,7 @@ from typing import Any
 import numba
 from numba import types
 
-from pipeline.logs.scan import codes, fields, values
+from pipeline.logs.scan import codes, fields
 
 _BYTES, _NUMBERS, _SIZE = types.CPointer(types.uint8), types.CPointer(types.int64), types.intp
 SIGNATURE = _SIZE(_SIZE, _BYTES, _SIZE, _NUMBERS, _SIZE, _NUMBERS, _SIZE, _SIZE, _BYTES, _SIZE)
@@ -24,7 +24,7 @@ def entry(
     if code == codes.REQUESTS:
         return fields.requests(block, cells)
     if code == codes.STAMPS:
-        return values.stamps(block, numbers, cells, more)
-    if code == codes.CUT:
-        return values.cut(block, cells, more)
-    return values.integers(block, numbers[0], cells)
+        return fields.stamps(block, numbers, cells, more)
+    if code == codes.INTEGERS:
+        return fields.integers(block, numbers[0], cells)
+    return fields.cut(block, cells, more)
