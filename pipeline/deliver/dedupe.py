@@ -30,7 +30,7 @@ def repeats(columns: Iterable[pa.Array]) -> np.ndarray:
             hashes = RMinHash.digests_from_token_sets(list(filter(None, runs.values())), _HASHES, 0)
             made[rows] = np.array(hashes, np.uint32).reshape(-1, _HASHES).astype(np.uint8)
             signatures.write(made.tobytes())
-            # The row goes in a key's lower half, so that sorting puts it after its likes.
+            # The row goes in a key's lower half, so that equal keys sort by row.
             for band, keys in zip(bands, made[rows].view(np.uint64).T, strict=True):
                 band.write((((keys * _MIXER) >> 32 << 32) | (rows + count)).tobytes())
             count += len(column)

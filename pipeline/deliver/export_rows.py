@@ -14,7 +14,7 @@ from pipeline.deliver.unnest import Unnested
 from pipeline.errors import RunError, UsageError
 from pipeline.spec.model import BUILT_IN_COLUMNS
 
-_SPELT = ("int", "uint", "float", "double", "decimal", "bool", "date", "timestamp")
+_WRITABLE_TYPES = ("int", "uint", "float", "double", "decimal", "bool", "date", "timestamp")
 
 
 class ExportRows(NamedTuple):
@@ -73,17 +73,17 @@ def answered_rows(answer: Iterator[pa.RecordBatch], format: str) -> ExportRows:
     schema = next(answer).schema
     if format == "parquet":
         return ExportRows(schema, answer, schema.names)
-    schema = pa.schema((field.name, _spelt(field.type, field.name)) for field in schema)
+    schema = pa.schema((field.name, _writable(field.type, field.name)) for field in schema)
     return ExportRows(schema, (batch.cast(schema) for batch in answer), schema.names)
 
 
-def _spelt(kind: pa.DataType, name: str) -> pa.DataType:
+def _writable(kind: pa.DataType, name: str) -> pa.DataType:
     if pa.types.is_list(kind) or pa.types.is_fixed_size_list(kind):
-        return pa.list_(_spelt(kind.value_type, name))
+        return pa.list_(_writable(kind.value_type, name))
     if pa.types.is_struct(kind):
-        return pa.struct((field.name, _spelt(field.type, name)) for field in kind)
+        return pa.struct((field.name, _writable(field.type, name)) for field in kind)
     if str(kind).startswith(("string", "dictionary", "time32", "time64", "null")):
         return pa.string()
-    if not str(kind).startswith(_SPELT):
+    if not str(kind).startswith(_WRITABLE_TYPES):
         raise UsageError(f'"{name}" has the type {kind}. Add ::VARCHAR to it in the query.')
     return kind

@@ -1,7 +1,7 @@
 """Excel workbooks. Every cell is written with its type, so no text can become a formula."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from datetime import date, datetime
 from pathlib import Path
 from typing import Any
@@ -22,7 +22,9 @@ _MAX_DIGITS = 15
 _FIRST_DAY = date(1900, 3, 1).toordinal()
 _INSTEAD = "export to .csv or .jsonl"
 
-_Write = Callable[[int, int, Any], object]
+
+class _Exact(str):
+    """The digits of an integer or a decimal."""
 
 
 def check_size(rows: int, columns: int) -> None:
@@ -75,52 +77,42 @@ class _Sheet:
 
     def append(self, batch: pa.RecordBatch) -> None:
         check_size(self.rows + len(batch), len(self._fields))
-        writers, columns = zip(*(self._column(batch, field) for field in self._fields), strict=True)
-        for row, values in enumerate(zip(*columns, strict=True), self.rows + 1):
+        columns = (_values(batch, field) for field in self._fields)
+        for values in zip(*columns, strict=True):
+            self.rows += 1
             for column, value in enumerate(values):
                 if value is not None:
-                    writers[column](row, column, value)
-        self.rows += len(batch)
+                    self._write(self.rows, column, value)
 
-    def _column(self, batch: pa.RecordBatch, field: pa.Field) -> tuple[_Write, list[Any]]:
-        """How to write the column's values, and the values in the form that this takes."""
-        values, kind = batch[field.name], field.type
-        if pa.types.is_nested(kind):
-            values = texts.as_json(values, texts.is_json(field))
-        if pa.types.is_string(values.type):
-            _check_lengths(strings := values.to_pylist(), field.name, batch)
-            return self.cells.write_string, strings
-        if pa.types.is_boolean(kind):
-            return self.cells.write_boolean, values.to_pylist()
-        if pa.types.is_floating(kind):
-            return self._write_float, values.to_pylist()
-        if pa.types.is_temporal(kind):
-            times = texts.in_utc(values) if pa.types.is_timestamp(kind) else values
-            return self._write_date, times.to_pylist()
-        return self._write_exact, texts.plain(values).to_pylist()
+    def _write(self, row: int, column: int, value: object) -> None:
+        match value:
+            case _Exact() if len(value.replace(".", "").strip("-0")) <= _MAX_DIGITS:
+                # Without a format, Excel shows a bar code as 4.00638E+12.
+                style = self._whole if len(value) > 11 and "." not in value else None
+                self.cells.write_number(row, column, float(value), style)
+            case bool():
+                self.cells.write_boolean(row, column, value)
+            case float() if math.isfinite(value):
+                self.cells.write_number(row, column, value)
+            case date() if value.toordinal() >= _FIRST_DAY:
+                style = self._moment if isinstance(value, datetime) else self._day
+                self.cells.write_datetime(row, column, value, style)
+            case _:
+                self._report.as_text += type(value) is not str
+                text = value.isoformat() if isinstance(value, date) else str(value)
+                self.cells.write_string(row, column, text)
 
-    def _write_float(self, row: int, column: int, number: float) -> None:
-        write = self.cells.write_number if math.isfinite(number) else self._write_as_text
-        write(row, column, number)
 
-    def _write_exact(self, row: int, column: int, number: str) -> None:
-        if len(number) > _MAX_DIGITS and len(number.replace(".", "").strip("-0")) > _MAX_DIGITS:
-            self._write_as_text(row, column, number)
-        else:
-            # Without a format, Excel shows a bar code as 4.00638E+12.
-            style = self._whole if len(number) > 11 and "." not in number else None
-            self.cells.write_number(row, column, float(number), style)
-
-    def _write_date(self, row: int, column: int, day: date) -> None:
-        if day.toordinal() < _FIRST_DAY:
-            self._write_as_text(row, column, day.isoformat())
-        else:
-            style = self._moment if isinstance(day, datetime) else self._day
-            self.cells.write_datetime(row, column, day, style)
-
-    def _write_as_text(self, row: int, column: int, value: object) -> None:
-        self._report.as_text += 1
-        self.cells.write_string(row, column, str(value))
+def _values(batch: pa.RecordBatch, field: pa.Field) -> list[Any]:
+    values, kind = batch[field.name], field.type
+    if pa.types.is_integer(kind) or pa.types.is_decimal(kind):
+        return [text and _Exact(text) for text in texts.plain(values).to_pylist()]
+    if pa.types.is_nested(kind):
+        values = texts.as_json(values, texts.is_json(field))
+    found: list[Any] = (texts.in_utc(values) if pa.types.is_timestamp(kind) else values).to_pylist()
+    if pa.types.is_string(values.type):
+        _check_lengths(found, field.name, batch)
+    return found
 
 
 def _check_lengths(strings: list[str | None], name: str, batch: pa.RecordBatch) -> None:

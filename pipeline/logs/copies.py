@@ -81,7 +81,7 @@ def repeated(log: LogFile, other: LogFile | str) -> UsageError:
 
 
 def _merit(log: LogFile) -> tuple[int, ...]:
-    """Of equal files the greatest is read. A rotated name is not about to be truncated."""
+    """Which of equal files to read. A longer name is a rotated one, which no server truncates."""
     return not os.path.islink(log.file), not log.is_compressed, -log.path.count("/"), len(log.path)
 
 

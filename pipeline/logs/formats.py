@@ -94,7 +94,7 @@ _PLAIN = "%h - %u %t"
 _WITH_PORT = "%v:%p %h - %u %t"
 _WITH_HOST = "%v %h - %u %t"
 _WITH_IDENT = "%h %l %u %t"
-# The literal dash keeps a virtual host from passing for a client.
+# Heads with a literal dash come first, or a virtual host would be read as the client.
 _HEADS = {
     "auto": (_PLAIN, _WITH_PORT, _WITH_IDENT, _WITH_HOST),
     "common": (_PLAIN, _WITH_IDENT),
@@ -201,7 +201,7 @@ def _alternate(tokens: list[str | Variable]) -> tuple[list[str], list[Variable]]
 
 
 def _are_one(first: Variable, second: Variable) -> bool:
-    """Of two that touch. A time has its width, and a target starts with a slash."""
+    """Whether two adjoining variables cannot be told apart by a time's width or a target's `/`."""
     starts_target = second.name == "target" != first.name
     return not (first.pattern or second.pattern or starts_target)
 

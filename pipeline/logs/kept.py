@@ -44,10 +44,10 @@ def find_kept(writer: Writer, register: Register) -> tuple[list[Input], int]:
             for part in _parts(writer, commit, ["_log", "_offset"]):
                 for key, number, end in (span for span in _spans(part) if span[0] in keys):
                     log_of[key], ends[number] = number, max(end, ends.get(number, 0))
-    files = {n: log for n, log in register.logs.items() if n in ends and not log.is_edited}
+    files = {n: log for n, log in register.logs.items() if n in ends and not log.is_whole}
     if short := [number for number, log in files.items() if not _reaches(log, ends[number])]:
         register.short_copies += map(register.logs.pop, short)
-        return find_kept(writer, register)  # Some of their inputs were taken for listed.
+        return find_kept(writer, register)  # The inputs of those files no longer count as listed.
     register.keep({key: number for key, number in log_of.items() if number not in register.logs})
     kept = register.kept_inputs()
     unlisted = [each for each in unlisted if each[0] in kept]
@@ -62,7 +62,7 @@ def carry_over(writer: Writer, keys: set[int], schema: pa.Schema) -> None:
         owners = set(read_ledger(store, commit, "inputs")[0][OWNER.name].to_pylist())
         return list(owners - keys) if owners & keys else None
 
-    # An interrupted run may have a part of them.
+    # An interrupted run may have copied some already, which would then be there twice.
     for commit in [each for each in state.working.values() if each.id not in state.published]:
         if others(commit) is not None:
             rest = Rewrite([commit], list(keys)).stage(store, writer.definition)

@@ -30,7 +30,7 @@ class Range(NamedTuple):
     start: int
     end: int
     probe: int
-    """By which a worker knows that the file still is the one that was listed."""
+    """A checksum of the range's end. It tells a worker whether the file was rotated since."""
     dialect: str = ""
 
 
@@ -80,8 +80,8 @@ class LogFile:
     """The offset from which its text is to be searched for the lines of other logs."""
     is_short: bool = False
     """Whether it ends within what an earlier run saw of its start."""
-    is_edited: bool = False
-    """Whether its first lines have changed since the last run."""
+    is_whole: bool = False
+    """Whether it is the log itself, grown or edited, and so cannot be a shorter copy."""
 
     @property
     def state(self) -> tuple[int, int, int]:
@@ -104,7 +104,7 @@ class LogFile:
         return [b"\n" + self.head[:SAMPLE_BYTES], self.tail[self.tail.find(b"\n") :]]
 
     def requests(self, lines: int) -> list[tuple[bytes, int]]:
-        """For its first lines: the path, and a checksum of time and path, which masking spares."""
+        """For its first lines: the path, and a checksum of time and path. Masking keeps those."""
         found = ((self.time.search(x), PATH.search(x)) for x in self.head.split(b"\n")[:-1][:lines])
         return [(path[1], zlib.crc32(time[1] + path[1])) for time, path in found if time and path]
 

@@ -36,7 +36,7 @@ class Known(msgspec.Struct, array_like=True):
     checksums: list[tuple[int, int]]
     """Of its text's first bytes, by their count: 1, 2, 4... lines, and all that was looked at."""
     last_line: int = 0
-    """Not in use. It holds the place of what 0.2.0 stored."""
+    """Unused. The fields are stored by position, and 0.2.0 had one here."""
     state: tuple[int, int, int] = (0, 0, 0)
     """Inode, size and modification time."""
     edition: int = 0
@@ -82,7 +82,7 @@ class Register:
                 self._assign(log, known)
         new = [log for log in logs if log.number is None and not log.left_out]
         self._find_edited(new)
-        # A log that is known by its number alone is the one that gets that number.
+        # A number that is known only from rows has no path, and goes to the log that it fits.
         taken = {number for number, known in self._known.items() if known.path}
         for log in (log for log in new if log.number is None):
             log.number = next(n for n in _numbers(log) if n not in taken and n not in self.logs)
@@ -91,12 +91,12 @@ class Register:
 
     def _assign(self, log: LogFile, known: Known) -> None:
         self.logs[known.number], log.number = log, known.number
-        log.is_edited = not _agreed(log, known)
-        log.is_short = not log.is_edited and _is_short(log, known)
-        log.edition = known.edition + (log.is_edited or _is_touched(log, known))
-        # A compressed file's size is no offset in its text, but is smaller than that text.
-        size = known.state[1]
-        log.added = None if size == log.size else 0 if log.is_edited else size
+        is_edited, (inode, size, _) = not _agreed(log, known), known.state
+        has_grown = (log.path, log.inode) == (known.path, inode) and log.size >= size
+        log.is_whole, log.is_short = is_edited or has_grown, _is_short(log, known)
+        log.edition = known.edition + (is_edited or _is_touched(log, known))
+        # A compressed file's size serves too, since its text is no shorter.
+        log.added = None if size == log.size else 0 if is_edited else size
 
     def _find_edited(self, logs: list[LogFile]) -> None:
         """A file with most of the first requests of a log that is gone is that log, edited.
@@ -131,7 +131,7 @@ class Register:
         """The edges that the last run saw, each with its log's file, or its path if it is gone."""
         for known in self._known.values():
             log = self.logs.get(known.number)
-            if not log.left_out if log else self.keeps_gone:
+            if (log and not log.left_out) or (not log and self.keeps_gone):
                 yield from ((log or known.path, edge) for edge in known.edges)
 
     def keep(self, log_of: dict[int, int]) -> None:
@@ -165,7 +165,7 @@ class Register:
 
 
 def _is_touched(log: LogFile, known: Known) -> bool:
-    """A log that was written to and did not grow may differ anywhere."""
+    """Whether it was written to without growing, so that it may differ anywhere."""
     is_touched = log.path == known.path and known.changed not in (0, log.changed)
     return log.state[:2] == known.state[:2] and (log.state != known.state or is_touched)
 
@@ -202,7 +202,7 @@ def _likeness(log: LogFile, known: Known) -> tuple[int, ...] | None:
     if not (agreed or (is_in_place and _is_touched(log, known))):
         return None
     is_same_file = bool(log.inode) and log.inode == known.state[0]
-    # A copy only stands for what was once read from it, so that those rows are not kept twice.
+    # A copy that an earlier run read takes its old number, so that its rows go and are not kept.
     if log.left_out and not (agreed and (is_in_place or is_same_file)):
         return None
     return not log.left_out, agreed, not _is_short(log, known), is_in_place, is_same_file

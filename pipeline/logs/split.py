@@ -64,12 +64,7 @@ class Requests:
         is_blank = (lines.start == lines.end) & ~is_long
         wanted = ~(is_long | is_blank)
         head, (logged, utc_offset, fits) = _fit_heads(text, lines, wanted, form)
-        # A line that was cut short has the next one joined to it, with its time in brackets.
-        is_double = fits & (text.last_bracket > head["time"].end) & form.tail.lead.startswith(b"]")
-        if is_double.any():
-            rest = Spans(head["time"].end, lines.end).select(is_double)
-            second = f".*?{form.clock.regex}".encode() + re.escape(form.tail.lead)
-            is_double[is_double] = text.match(re.compile(second), rest) > rest.start
+        is_double = _has_second_time(text, Spans(head["time"].end, lines.end), fits, form)
         reasons = {
             f"longer than {MAX_LINE_BYTES >> 20} MB": is_long,
             "does not fit the log format up to a valid time": wanted & ~fits,
@@ -145,6 +140,14 @@ def _fit_heads(
     return fields, times
 
 
+def _has_second_time(text: Text, rest: Spans, fits: Mask, form: Format) -> Mask:
+    """A line that was cut short has the next one joined to it, with its time in brackets."""
+    found: Mask = fits & (text.last_bracket > rest.start) & form.tail.lead.startswith(b"]")
+    time = re.compile(f".*?{form.clock.regex}".encode() + re.escape(form.tail.lead))
+    found[found] = text.match(time, suspects := rest.select(found)) > suspects.start
+    return found
+
+
 def _walk(text: Text, lines: Spans, shape: Shape, clock: Clock) -> _Walk:
     """Follow each line from its start, for as long as it fits."""
     if text.passes and (table := text.passes.walk(*lines, shape, clock)) is not None:
@@ -174,10 +177,11 @@ def _field_end(text: Text, rest: Spans, step: Step, clock: Clock) -> Numbers:
         return text.find(step.then, rest) if step.then else rest.end.copy()
     if step.kind is FieldKind.TIME:
         end = np.minimum(rest.start + clock.width, rest.end)
-        goes_on = text.has(b".", Spans(end, rest.end))
-        for _ in range(1 + _MAX_FRACTION_DIGITS if clock.has_fraction else 0):
-            end += goes_on
-            goes_on &= text.bytes.take(end) - ord("0") <= 9
+        if clock.has_fraction:
+            goes_on = text.has(b".", Spans(end, rest.end))
+            for _ in range(1 + _MAX_FRACTION_DIGITS):
+                end += goes_on
+                goes_on &= text.bytes.take(end) - ord("0") <= 9
         return end
     end = text.find(b'"' if step.kind is FieldKind.QUOTED else b" ", rest)
     before = text.bytes.take(end - 1)

@@ -74,6 +74,8 @@ class Text:
 
     def find(self, literal: bytes, spans: Spans) -> Numbers:
         """Where `literal` first starts, whole, in each span, or else the span's end."""
+        if literal == b'"':  # A line has few, and they are far apart.
+            return np.minimum(self._quotes[self._quotes.searchsorted(spans.start)], spans.end)
         offsets = np.append(spans.start, spans.end[-1])
         distance = numbers(pc.find_substring(self._strings(offsets), literal))
         # Read as unsigned, the -1 of a miss lies past every end.
@@ -115,6 +117,10 @@ class Text:
         offsets = np.append(np.column_stack(spans), len(self.bytes))
         every_other = arrow(np.arange(0, len(offsets) - 1, 2), valid=valid)
         return pc.take(self._strings(offsets), every_other, boundscheck=False)
+
+    @cached_property
+    def _quotes(self) -> Numbers:
+        return np.append(np.flatnonzero(self.bytes == ord('"')), len(self.bytes))
 
     def _strings(self, offsets: Numbers) -> pa.Array:
         buffers = [None, pa.py_buffer(offsets.astype(np.int32)), pa.py_buffer(self._content)]

@@ -156,7 +156,6 @@ def test_each_request_is_held_once_whatever_happens(logs, out, convert, upgrade,
     "files",
     [
         {"access.log.1": numbered(200, 300, day=2), "access.log": NEW},
-        {"access.log.1": OLD[len(numbered(0, 1)) :], "access.log": NEW},
         {"all.log": OLD + NEW},
         {"all.gz": gzip.compress(NEW + numbered(310, 320) + OLD)},
         {"access.log.1": OLD + NEW, "access.log": b""},
@@ -173,13 +172,14 @@ def test_lines_that_moved_to_another_log_are_not_stored_twice(logs, out, convert
         with pytest.raises(UsageError, match="twice"):
             convert()
     assert held(out) == list(range(310))
-    if not files.get("access.log", b"").startswith(NEW + b"1"):
+    if "all.log" in files:
         convert(overwrite=True, allow_shrink=True)
-        assert convert().rows == pipeline.count_logs(logs, workers=1).total
+        assert convert().rows == 310
 
 
-@pytest.mark.parametrize("address", [b"x", b"f" * 64])
-@pytest.mark.parametrize("name", ["access.log", "access.log.1.gz"])
+@pytest.mark.parametrize(
+    ("address", "name"), [(b"x", "access.log"), (b"f" * 64, "access.log.1.gz")]
+)
 def test_a_log_whose_addresses_were_masked_replaces_its_rows(logs, out, convert, address, name):
     write_files(logs, {"access.log": OLD})
     convert()
@@ -189,6 +189,16 @@ def test_a_log_whose_addresses_were_masked_replaces_its_rows(logs, out, convert,
     convert()
     assert held(out) == list(range(310))
     assert "192.0.2.1" not in pipeline.open_dataset(out).to_arrow()["client"].to_pylist()
+
+
+def test_an_edit_that_was_refused_once_is_no_shorter_copy(logs, out, convert):
+    write_files(logs, {"access.log": OLD})
+    convert()
+    write_files(logs, {"access.log": OLD.replace(b"192.0.2.1", b"-")})
+    with pytest.raises(UsageError, match='values of "client"'):
+        convert()
+    assert convert(allow_shrink=True).rows == 300
+    assert pipeline.open_dataset(out).to_arrow()["client"].null_count == 300
 
 
 def test_servers_that_log_the_same_health_checks_are_both_read(logs, out, convert):

@@ -17,7 +17,7 @@ from pipeline.errors import RunError, UsageError
 
 # Without these, a server that drops off the network is awaited for hours. The URL may change them.
 # Keepalives watch an idle connection, and the last setting one whose data goes unanswered.
-_PATIENCE = {
+_TIMEOUTS = {
     "connect_timeout": 15,
     "keepalives_idle": 30,
     "keepalives_interval": 10,
@@ -25,7 +25,7 @@ _PATIENCE = {
     "tcp_user_timeout": 120_000,
 }
 # SQLSTATE classes for which trying again may help: connection, deadlock, resources, shutdown, I/O.
-_PASSING = ("08", "40", "53", "55", "57", "58")
+_TRANSIENT = ("08", "40", "53", "55", "57", "58")
 
 
 def upsert(address: Address, rows: KeyedRows, report: LoadReport) -> None:
@@ -37,7 +37,7 @@ def upsert(address: Address, rows: KeyedRows, report: LoadReport) -> None:
     except psycopg.Error as error:
         said = [error.diag.message_primary or str(error), error.diag.message_detail]
         cause = address.hide(": ".join(filter(None, said)))
-        if not error.sqlstate or error.sqlstate.startswith(_PASSING):
+        if not error.sqlstate or error.sqlstate.startswith(_TRANSIENT):
             raise RunError(
                 f"The load into {report.table} broke off: {cause}. It is safe to run it again."
             ) from None
@@ -49,7 +49,7 @@ def upsert(address: Address, rows: KeyedRows, report: LoadReport) -> None:
 
 def _connect(address: Address) -> psycopg.Connection[Any]:
     try:
-        settings: dict[str, Any] = {**_PATIENCE, **conninfo_to_dict(address.url)}
+        settings: dict[str, Any] = {**_TIMEOUTS, **conninfo_to_dict(address.url)}
     except (psycopg.Error, UnicodeError):  # Its message quotes the part that is wrong.
         raise UsageError(
             f"The database URL is malformed, or has a wrong option. {ENCODING_ADVICE}"
