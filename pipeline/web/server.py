@@ -75,7 +75,7 @@ def _application(
 ) -> web.Application:
     builder = Builder(folder, guarded)
     calls: list[Callable[..., dict[str, Any]]] = [
-        *(_about, monitor.overview, monitor.job, monitor.workers),
+        *(about, monitor.overview, monitor.job, monitor.workers),
         *(contents.rows, contents.problems, contents.empty, contents.changes, contents.versions),
         *(jobs.start, jobs.stop, jobs.resume, sites.crawl, sites.site, downloads.export),
         *(builder.open, builder.propose, builder.pick, builder.preview, builder.retype),
@@ -98,7 +98,8 @@ def _application(
     )
 
 
-def _about(folder: Folder) -> dict[str, Any]:
+def about(folder: Folder) -> dict[str, Any]:
+    """What stays the same while the server runs."""
     return {"root": str(folder.root), "presets": list(PRESETS), "types": values.TYPES}
 
 
