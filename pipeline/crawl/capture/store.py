@@ -7,8 +7,9 @@ look, until the file with the old record is rewritten and swapped in by one rena
 import contextlib
 import os
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from itertools import accumulate
+from collections.abc import Collection, Iterable, Iterator
+from functools import cache
+from itertools import accumulate, chain
 from pathlib import Path
 from typing import IO, Literal
 
@@ -33,6 +34,7 @@ _MISSED = "missed.warc.gz"
 _STATE = f"{BOOKKEEPING}/state.json"
 # A folder with nothing but these and WARC files of ours may be DEST.
 _HARMLESS = frozenset({_MISSED, ".DS_Store", "Thumbs.db", "desktop.ini", "lost+found"})
+_STAGED = "SELECT DISTINCT file FROM captures WHERE is_staged"
 _decode = msgspec.json.Decoder(Capture).decode
 Command = Literal["fetch", "render"]
 
@@ -122,7 +124,8 @@ class CaptureStore:
         ((number, is_staged, offset, size),) = self.index.run(query, key)
         path = self._staging if is_staged else self._file(number)
         try:
-            return records.decode_page(_bytes_at(path, offset, size), key)
+            with open(path, "rb") as file:
+                return records.decode_page(_bytes_at(file, offset, size), key)
         except ZlibError:
             raise _damage(path, offset) from None
 
@@ -158,10 +161,7 @@ class CaptureStore:
         for path in list(self._writers):
             self._seal(path)
         run = self.index.run
-        staged = self._staging.exists() and run(
-            "SELECT DISTINCT file FROM captures WHERE is_staged"
-        )
-        changed = set(staged or ())
+        changed = set(run(_STAGED) if self._staging.exists() else ())
         for key in drop:
             changed.update(run("SELECT file FROM captures WHERE key = ?", key))
             run("DELETE FROM captures WHERE key = ?", key)
@@ -187,15 +187,16 @@ class CaptureStore:
         A page's absence then proves nothing, so those that did leave are named too.
         """
         missed = sorted({url for url in urls if self.pages and not self.page(url)})
-        left = self.entries("kind IN ('gone', 'redirect') AND round > 0") if missed else ()
+        left = self.entries("kind IN ('gone', 'redirect') AND round > 0")
         departures = (records.encode_departure(entry) for entry in left if not entry.stamp)
-        self.write(_MISSED, [*map(records.encode_missed, missed), *departures])
+        notes = chain(map(records.encode_missed, missed), departures)
+        self.write(_MISSED, notes if missed else None)
 
     def save_state(self) -> None:
         """Make `state` outlive the process."""
         self.write(_STATE, [msgspec.json.encode(self.state)])
 
-    def write(self, name: str, pieces: Sequence[bytes | memoryview]) -> None:
+    def write(self, name: str, pieces: Iterable[bytes] | None) -> None:
         """Replace a file of DEST, once the new one is whole. With no pieces, delete it."""
         path, draft = self.folder / name, self.folder / BOOKKEEPING / "draft"
         if pieces:
@@ -218,9 +219,7 @@ class CaptureStore:
     def _catch_up(self) -> int:
         """Index the files that are not as the index last saw them. Gives the last one's number."""
         run = self.index.run
-        stamps = dict(run("SELECT * FROM files"))
-        for (number,) in run("SELECT DISTINCT file FROM captures WHERE is_staged"):
-            stamps.pop(number, None)
+        stamps = dict(run(f"SELECT * FROM files WHERE number NOT IN ({_STAGED})"))
         present = sorted(filter(None, map(_number, self.folder.iterdir())))
         sound = [n for n in present if stamps.get(n) == _stamp(self._file(n))]
         run(f"UPDATE captures SET offset = NULL WHERE file NOT IN ({','.join(map(str, sound))})")
@@ -269,14 +268,16 @@ class CaptureStore:
         path = self._file(number)
         query = "SELECT rowid, is_staged, offset, size FROM captures WHERE file = ? ORDER BY rowid"
         rows = self.index.run(query, number)
-        # Windows replaces no file that is open, so all is read first. A file is small enough.
-        old = memoryview(path.read_bytes() if path.exists() else b"")
-        pieces = [
-            _bytes_at(self._staging, offset, size) if is_staged else old[offset : offset + size]
-            for _, is_staged, offset, size in rows
-        ]
-        self.write(path.name, pieces)
-        moved = zip(accumulate(map(len, pieces), initial=0), (row[0] for row in rows), strict=False)
+
+        def pieces() -> Iterator[bytes]:
+            # Windows replaces no file that is open, so these close with the last piece.
+            with contextlib.ExitStack() as stack:
+                opened = cache(lambda each: stack.enter_context(open(each, "rb")))
+                for _, is_staged, offset, size in rows:
+                    yield _bytes_at(opened(self._staging if is_staged else path), offset, size)
+
+        self.write(path.name, pieces() if rows else None)
+        moved = zip(accumulate([0, *(row[3] for row in rows)]), (r[0] for r in rows), strict=False)
         self.index.run("UPDATE captures SET is_staged = 0, offset = ? WHERE rowid = ?", each=moved)
         if rows:
             self._mark_as_indexed(path)
@@ -308,10 +309,9 @@ def _number(path: Path) -> int:
     return int(name[1]) if name else 0
 
 
-def _bytes_at(path: Path, offset: int, size: int) -> bytes:
-    with open(path, "rb") as file:
-        file.seek(offset)
-        return file.read(size)
+def _bytes_at(file: IO[bytes], offset: int, size: int) -> bytes:
+    file.seek(offset)
+    return file.read(size)
 
 
 def _damage(path: Path, offset: int) -> UsageError:

@@ -1,7 +1,7 @@
 """The fetch job: where to start, which links to take, and how hard to press. See docs/fetch.md."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -65,16 +65,15 @@ class FetchJob:
         if not isinstance(data, Mapping):
             raise SpecError(f"{origin.name}: needs a `start:` key with a URL. See docs/fetch.md.")
         with Origin().locating():
-            replaced = _read(
-                {name: value for name, value in overrides.items() if value is not None}
-            )
+            replaced = _read(overrides)
         with origin.locating():
             given = _read(data) | replaced
             if "start" not in given:
                 raise SpecError("is missing. Give the URL of the first page.", ("start",))
             names = keys.VARIABLE.findall(str(data))
             checked = cls(**given, variables={name: os.environ.get(name, "") for name in names})
-            checked._check_combination(set(given))
+            for name, why in checked._conflicts(set(given)):
+                raise SpecError(why, (name,))
         return checked
 
     def is_numbered(self, start: str) -> bool:
@@ -93,51 +92,36 @@ class FetchJob:
             names = {pair.partition("=")[0] for pair in urls.pairs_of(link)}
             kept = [pair for pair in urls.pairs_of(url) if pair.partition("=")[0] not in names]
             link = "?" + "&".join([*kept, link[1:]])
-        found = urls.resolve(link, url)
-        if not found:
+        if not (found := urls.resolve(link, url)):
             raise SpecError("does not give an http or https URL. Check it.", ("template",))
         return found
 
-    def _check_combination(self, given: set[str]) -> None:
+    def _conflicts(self, given: set[str]) -> Iterator[tuple[str, str]]:
+        """Each key that does not go with the others, and why."""
         numbered = [start for start in self.start if self.is_numbered(start)]
         for name in sorted(given & (_LISTING_KEYS if self.crawl else _CRAWL_KEYS)):
             relation = "has no effect beside" if self.crawl else "needs"
-            raise SpecError(f"{relation} `crawl: true`. Keep only the keys of one kind.", (name,))
+            yield name, f"{relation} `crawl: true`. Keep only the keys of one kind."
         if self.crawl and numbered:
-            raise SpecError(f"has {PAGE}, which a crawl does not fill in. Keep one.", ("start",))
-        self._check_headers()
+            yield "start", f"has {PAGE}, which a crawl does not fill in. Keep one."
         if self.next and numbered:
-            raise SpecError(f"has no effect beside a URL with {PAGE}. Keep one.", ("next",))
+            yield "next", f"has no effect beside a URL with {PAGE}. Keep one."
         if self.template and any(PAGE in start for start in self.start):
-            raise SpecError(f"has no effect beside a start with {PAGE}. Keep one.", ("template",))
-        for name in sorted(given & {"pages", "first", "step"}):
-            if not numbered:
-                raise SpecError(
-                    f"needs a URL with {PAGE}, in template or start. To limit a chain of next "
-                    "links, use max_pages.",
-                    (name,),
-                )
+            yield "template", f"has no effect beside a start with {PAGE}. Keep one."
+        for name in () if numbered else sorted(given & {"pages", "first", "step"}):
+            yield name, f"needs a URL with {PAGE}. To limit a chain of next links, use max_pages."
         if self.wait_for and not self.render:
-            raise SpecError("needs `render: true`. Add that, or remove this key.", ("wait_for",))
-        second_pages = [self.page_url(start, 1) for start in numbered]
-        firsts = {self.page_url(start, 0) for start in numbered}
-        if self.template and len(set(second_pages)) < len(firsts):
-            raise SpecError(
-                f"gives several start URLs the same pages. Make it relative, like `?page={PAGE}`, "
-                f"or put {PAGE} in each start URL.",
-                ("template",),
-            )
-
-    def _check_headers(self) -> None:
-        hosts = sorted({urls.host_of(self.page_url(start, 0)) for start in self.start})
+            yield "wait_for", "needs `render: true`. Add that, or remove this key."
+        firsts, seconds = ({self.page_url(start, n) for start in self.start} for n in (0, 1))
+        if len(seconds) < len(firsts):
+            remedy = f"Make it relative, like `?page={PAGE}`, or put {PAGE} in each start URL."
+            yield "template", f"gives several start URLs the same pages. {remedy}"
+        hosts = sorted(set(map(urls.host_of, firsts)))
         for host in sorted(self.headers.keys() - {"", *hosts}):
-            raise SpecError(f"names {host}, which is no start URL's host. Check it.", ("headers",))
-        if (private := sorted(self.headers.get("", {}).keys() - PUBLIC_HEADERS)) and hosts[1:]:
-            raise SpecError(
-                f"would send {private[0]} to {len(hosts)} hosts. Put it under the one that it is "
-                f"for: headers: {{'{hosts[0]}': {{{private[0]}: ...}}}}",
-                ("headers",),
-            )
+            yield "headers", f"names {host}, which is no start URL's host. Check it."
+        for name in sorted(self.headers.get("", {}).keys() - PUBLIC_HEADERS) if hosts[1:] else ():
+            remedy = f"Put it under the one that it is for: {{'{hosts[0]}': {{{name}: ...}}}}"
+            yield "headers", f"would send {name} to {len(hosts)} hosts. {remedy}"
 
 
 def _read(data: Mapping[str, Any]) -> dict[str, Any]:

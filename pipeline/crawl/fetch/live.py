@@ -10,8 +10,7 @@ from pipeline.crawl.fetch.client import Client
 from pipeline.crawl.fetch.connections import Reply, Request, follow
 from pipeline.crawl.render.pool import Browser
 from pipeline.crawl.render.settings import BrowserSettings
-from pipeline.crawl.render.tab import RenderTask
-from pipeline.crawl.render.traffic import Resource
+from pipeline.crawl.render.traffic import RenderTask, Resource
 from pipeline.page import Page
 
 _CACHE_BYTES = 128 * 2**20

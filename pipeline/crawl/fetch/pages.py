@@ -19,7 +19,7 @@ from pipeline.crawl.fetch.answers import NOT_HTML, Download, Redirect
 from pipeline.crawl.fetch.client import Client
 from pipeline.crawl.fetch.connections import MAX_REDIRECTS, Request
 from pipeline.crawl.fetch.links import Outline
-from pipeline.crawl.fetch.offloading import Outliner, may_be_slow
+from pipeline.crawl.fetch.outlining import Outliner, may_be_slow
 from pipeline.credentials import hidden
 from pipeline.page import Page
 from pipeline.sources.urls import path_of

@@ -9,8 +9,8 @@ from playwright import async_api as playwright
 from pipeline.crawl.capture.outcomes import Failure
 from pipeline.crawl.capture.report import FetchReport
 from pipeline.crawl.render.settings import BrowserSettings
-from pipeline.crawl.render.tab import RenderTask, Tab
-from pipeline.crawl.render.traffic import Traffic
+from pipeline.crawl.render.tab import Tab
+from pipeline.crawl.render.traffic import RenderTask, Traffic
 from pipeline.errors import RunError, UsageError
 from pipeline.page import Page
 
@@ -68,9 +68,9 @@ class Browser:
         """The page after its scripts have run."""
         async with self._tabs:
             for _ in range(_ATTEMPTS):
-                tab, traffic = await self._free_tab(), Traffic(task.page, task.load)
+                tab, traffic = await self._free_tab(), Traffic(task)
                 try:
-                    result = await tab.render(task, traffic)
+                    result = await tab.render(traffic)
                 except playwright.Error:
                     # The tab or browser died, perhaps over another page.
                     await self._check_driver()

@@ -18,8 +18,7 @@ from pipeline.crawl.capture.store import CaptureStore
 from pipeline.crawl.render.mirror import Mirror, address_of
 from pipeline.crawl.render.pool import Browser
 from pipeline.crawl.render.settings import BrowserSettings
-from pipeline.crawl.render.tab import RenderTask
-from pipeline.crawl.render.traffic import Loader, Resource
+from pipeline.crawl.render.traffic import RenderTask, Resource
 from pipeline.globs import PathFilter
 from pipeline.page import Page
 from pipeline.sources.archives.copies import unnumbered
@@ -72,7 +71,17 @@ class Rendering:
             self.store.put(entry, records.encode_page(entry, result))
             return
         asked: dict[str, int] = {}
-        load = _loader(mirror, file, page, asked)
+
+        async def load(url: str, request: playwright.Request) -> Resource | Failure:
+            if request.method != "GET":
+                return _MISSING
+            found = await asyncio.to_thread(mirror.find, file, page, url)
+            asked[url] = digest(found)
+            if not found:
+                return _MISSING
+            guess = _TYPES.get(request.resource_type) or mimetypes.guess_type(url.split("?")[0])[0]
+            return Resource(found[0], {"Content-Type": found[1] or guess or "text/plain"})
+
         outcome = await browser.render(RenderTask(page, address_of(page), load, self.wait_for))
         if isinstance(outcome, Failure):
             self.report.failures[page.path] = outcome.message
@@ -110,7 +119,7 @@ class Rendering:
         old = self.store.get(page.path)
         if old and old.stamp == stamp and old.round >= due:
             answers = digest([mirror.digest_of(file, page, url) for url in old.loads])
-            if old.answers in (answers, 0):  # Release 0.1.0 noted none.
+            if old.answers in (answers, 0):  # Release 0.1.0 kept no digest of the answers.
                 return None if old.saved == saved else replace(old, saved=saved, answers=answers)
         return Capture(page.path, stamp=stamp, round=due, saved=saved)
 
@@ -128,20 +137,3 @@ class Rendering:
                 f"Pages that are kept although the source no longer shows them: {len(gone):,}. "
                 "For only what it has now, render into a new folder."
             )
-
-
-def _loader(mirror: Mirror, file: Input, page: Page, asked: dict[str, int]) -> Loader:
-    """What answers the requests of `page`, which came from `file`, and notes it in `asked`."""
-
-    async def load(url: str, request: playwright.Request) -> Resource | Failure:
-        if request.method != "GET":
-            return _MISSING
-        found = await asyncio.to_thread(mirror.find, file, page, url)
-        asked[url] = digest(found)
-        if found is None:
-            return _MISSING
-        body, label = found
-        guess = _TYPES.get(request.resource_type) or mimetypes.guess_type(url.split("?")[0])[0]
-        return Resource(body, {"Content-Type": label or guess or "text/plain"})
-
-    return load

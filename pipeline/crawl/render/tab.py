@@ -3,7 +3,7 @@
 import asyncio
 from contextlib import suppress
 from importlib.resources import files
-from typing import Any, NamedTuple
+from typing import Any
 
 from msgspec.structs import replace
 from playwright import async_api as playwright
@@ -11,7 +11,7 @@ from playwright import async_api as playwright
 from pipeline.crawl.capture import urls
 from pipeline.crawl.capture.outcomes import Failure
 from pipeline.crawl.capture.selectors import has_content
-from pipeline.crawl.render.traffic import Loader, Traffic
+from pipeline.crawl.render.traffic import RenderTask, Traffic
 from pipeline.page import MAX_PAGE_BYTES, Page
 
 _PREPARE = files(__package__).joinpath("prepare.js").read_text("utf-8")
@@ -26,16 +26,6 @@ _PAUSE_SECONDS = 0.25
 _LEAST_PATIENCE_SECONDS = 1
 
 
-class RenderTask(NamedTuple):
-    """A page to render."""
-
-    page: Page
-    url: str
-    """The address that its scripts see."""
-    load: Loader
-    wait_for: str | None
-
-
 class Tab:
     """It raises Playwright's Error if the tab or the browser dies."""
 
@@ -48,19 +38,19 @@ class Tab:
         self._traffic: Traffic | None = None
         self._has_crashed = self._has_settled = False
 
-    async def render(self, task: RenderTask, traffic: Traffic) -> Page | Failure:
+    async def render(self, traffic: Traffic) -> Page | Failure:
         """The rendered page. Time spent waiting for its files counts a tenth of its length."""
         self.uses += 1
         self._traffic, self._has_settled = traffic, False
-        work = asyncio.create_task(self._run(task, traffic))
+        work = asyncio.create_task(self._run(task := traffic.task, traffic))
         spent = 0.0
         try:
             while spent < self._seconds:
                 await asyncio.wait([work], timeout=_TICK_SECONDS)
-                if failure := traffic.failure():
-                    return failure
-                if work.done():
-                    return work.result()
+                if isinstance(traffic.failure, BaseException):
+                    raise traffic.failure
+                if traffic.failure or work.done():
+                    return traffic.failure or work.result()
                 if self._has_crashed or not self.browser.is_connected():
                     raise playwright.Error("the tab or the browser died")
                 spent += _TICK_SECONDS / (_LOADING_ALLOWANCE if traffic.is_waiting else 1)
@@ -110,9 +100,8 @@ class Tab:
             await self._run_clock(_AFTER_FRAME_MILLISECONDS)
             self._has_settled = True
             result = _page_from(await self._evaluate(_SNAPSHOT), task.page)
-            if isinstance(result, Failure) or not task.wait_for:
-                return result
-            if has_content(result, task.wait_for):
+            wanted = task.wait_for
+            if isinstance(result, Failure) or not wanted or has_content(result, wanted):
                 return result
             if patience <= 0:
                 return _without_content(task)

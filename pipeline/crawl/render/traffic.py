@@ -24,21 +24,27 @@ class Resource(NamedTuple):
     status: int = 200
 
 
-Loader = Callable[[str, playwright.Request], Awaitable[Resource | Failure]]
-"""Given the resolved URL too. LeftOut lets the page go on, and any other Failure fails it."""
+class RenderTask(NamedTuple):
+    """A page to render."""
+
+    page: Page
+    url: str
+    """The address that its scripts see."""
+    load: Callable[[str, playwright.Request], Awaitable[Resource | Failure]]
+    """Answers a request for a URL. LeftOut lets the page go on, and any other Failure fails it."""
+    wait_for: str | None
 
 
 class Traffic:
     """The requests of one attempt at one page."""
 
-    def __init__(self, page: Page, load: Loader) -> None:
+    def __init__(self, task: RenderTask) -> None:
+        self.task = task
         self.refused: dict[str, str] = {}
         """For each reason why a script or data was not loaded, one URL without its query."""
         self.requests = 0
-        self._failure: Failure | None = None
-        self._error: BaseException | None = None
-        self._page = page
-        self._load = load
+        self.failure: Failure | BaseException | None = None
+        """Why the page cannot be whole, or what the loader raised. Playwright would swallow it."""
         self._is_served = False
         self._loads: set[asyncio.Future[Resource | Failure]] = set()
 
@@ -46,12 +52,6 @@ class Traffic:
     def is_waiting(self) -> bool:
         """Whether the page is waiting for a file that is still being loaded."""
         return bool(self._loads) or not self._is_served
-
-    def failure(self) -> Failure | None:
-        """Why the page cannot be whole. What the loader raised is raised here."""
-        if self._error:
-            raise self._error
-        return self._failure
 
     def cancel(self) -> None:
         """Stop loading."""
@@ -67,27 +67,22 @@ class Traffic:
         if not url or request.resource_type in _UNNEEDED:
             return None
         self.requests += 1
-        self._loads.add(load := asyncio.ensure_future(self._load(url, request)))
+        self._loads.add(load := asyncio.ensure_future(self.task.load(url, request)))
         await asyncio.wait([load])
         self._loads.discard(load)
-        if load.cancelled():
-            return None
-        if error := load.exception():
-            self._error = error  # Playwright would swallow it.
-            return None
-        if not isinstance(result := load.result(), Failure):
-            return result
-        if request.resource_type in _NEEDED:
-            shown = url.partition("?")[0]
-            if isinstance(result, LeftOut):
-                self.refused.setdefault(result.message, shown)
-            else:
-                self._failure = Failure(f"it needs {shown}: {result.message}")
-        return None
+        result = None if load.cancelled() else load.exception() or load.result()
+        shown, is_needed = url.partition("?")[0], request.resource_type in _NEEDED
+        if isinstance(result, BaseException):
+            self.failure = result
+        elif is_needed and isinstance(result, LeftOut):
+            self.refused.setdefault(result.message, shown)
+        elif is_needed and isinstance(result, Failure):
+            self.failure = self.failure or Failure(f"it needs {shown}: {result.message}")
+        return result if isinstance(result, Resource) else None
 
     def _document(self) -> Resource:
         """The page's own bytes, since its scripts are decoded as it is."""
-        page = self._page
+        page = self.task.page
         is_utf8 = html_encoding(page.content_type, page.body) == "utf-8"
         label = "text/html; charset=utf-8" if is_utf8 else page.content_type or "text/html"
         return Resource(page.body, {"Content-Type": label})

@@ -1,17 +1,14 @@
-"""Large pages are parsed off the event loop, so that no answer waits for them."""
+"""Parsing pages for their links, so that no page holds up the event loop for long."""
 
 import asyncio
 import pickle
-from typing import TYPE_CHECKING
 
 from pipeline.crawl.capture.outcomes import Failure
 from pipeline.crawl.fetch.links import Outline, ParsedPage
 from pipeline.guard.calls import local_pool, pickled, unpickled
 from pipeline.guard.limits import Limits
+from pipeline.guard.tracker import Tracker
 from pipeline.page import Page
-
-if TYPE_CHECKING:
-    from pipeline.guard.tracker import Tracker
 
 
 def may_be_slow(page: Page) -> bool:
@@ -25,7 +22,7 @@ class Outliner:
     def __init__(self, timeout: float) -> None:
         # No answer is read while a listing page is parsed, so that must be well within the timeout.
         self._seconds = timeout / 3
-        self._guard = local_pool(Limits.of(self._seconds, None), ())
+        self._guard = local_pool(Limits(self._seconds), ())
         self._guard_is_free, self._turn = asyncio.Lock(), asyncio.Lock()
 
     def close(self) -> None:
@@ -46,7 +43,7 @@ class Outliner:
         return outline or Failure(too_slow)
 
 
-def _guarded_outline(pickled_page: bytes, tracker: "Tracker") -> Outline | None:
+def _guarded_outline(pickled_page: bytes, tracker: Tracker) -> Outline | None:
     if any(tracker.suspects.values()):
         return None
     tracker.enter(0)
