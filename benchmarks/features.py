@@ -1,9 +1,11 @@
 """Every feature through every interface, on a small and a ten times larger input.
 
-    python benchmarks/features.py [--pages 1000] [--only TEXT ...]
+    python benchmarks/features.py [--pages 1000] [--only TEXT ...] [--python]
 
 It starts its own cluster, web servers and PostgreSQL on loopback, and leaves out what needs a
-program that is absent. It fails if anything grows faster than its input.
+program that is absent. It fails if anything grows faster than its input. The main features go
+through every interface that offers them. The others go through the command, and with `--python`
+through Python too. The presets read a fifth of the pages, and `render` a hundredth.
 """
 
 import argparse
@@ -15,6 +17,7 @@ import subprocess
 import sys
 import time
 import urllib.request
+import uuid
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, chdir, contextmanager
 from functools import partial
@@ -33,6 +36,8 @@ COMMAND, PYTHON, NOTEBOOK, WEB = INTERFACES = ("Command", "Python", "Notebook", 
 GROWTH = 10
 # Rendering is slow by nature, so it takes a share of the pages.
 RENDERED_SHARE = 100
+PRESET_SHARE = 5
+POLL_SECONDS = 0.25
 IN_NOTEBOOK = """
 import nbclient, nbformat
 nbclient.execute(nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell({code!r})]))
@@ -94,13 +99,15 @@ def local_features() -> Iterator[Feature]:
         "Run, preset", "run shop new --preset product", "run('shop', 'new', dict(preset='product'))"
     )
     for preset in ("article", "content", "items"):
-        command = f"run mirror new --preset {preset}"
-        python = f"run('mirror', 'new', dict(preset='{preset}'))"
-        yield feature(f"Run, {preset} preset", command, python, preset == "content")
-    yield feature("Suggest, no examples", "suggest mirror", "suggest_spec('mirror')")
+        command = f"run fifth new --preset {preset}"
+        python = f"run('fifth', 'new', dict(preset='{preset}'))"
+        yield feature(f"Run, {preset} preset", command, python, preset != "article")
+    yield feature("Suggest, no examples", "suggest mirror", "suggest_spec('mirror')", True)
+    python = "suggest_spec('redesigned', repair='out')"
+    yield feature("Suggest, repair", "suggest redesigned --repair out", python, True)
     yield feature("Run, auto", "run mirror new --auto", "run('mirror', 'new', auto=True)", True)
     for name in library.READINGS:
-        yield extraction("mirror", f"Run, {name}", spec=f"{name.split()[0]}.yaml")
+        yield extraction("mirror", f"Run, {name}", name == "sections", f"{name.split()[0]}.yaml")
     yield feature("Pack", "pack mirror new", "pack('mirror', 'new')")
     yield feature("Bag", python="read_pages('mirror').count().compute()")
     yield feature(
@@ -142,6 +149,13 @@ def answer_features() -> Iterator[Feature]:
     )
     sums = "SELECT branch, sum(fee) FROM data GROUP BY ALL"
     yield feature("SQL", f"sql out '{sums}'", f"open_dataset('out').sql('{sums}')")
+    join = "SELECT count(*) FROM data JOIN other USING (barcode, fee)"
+    python = f"open_dataset('out').sql('{join}', others=dict(other='out'))"
+    yield feature("SQL, join", f"sql out '{join}' --with other=out", python, True)
+    python = "export('texts', 'new/rows.jsonl', dedupe='body')"
+    yield feature("Export, dedupe", "export texts new/rows.jsonl --dedupe body", python, True)
+    python = "export('texts', 'new', format='markdown')"
+    yield feature("Export, Markdown", "export texts new --format markdown", python, True)
     nested = "run mirror nested --spec nested.yaml"
     yield prepared(feature("Problems, empty field", "problems nested --empty copies"), nested)
     python = "export('nested', 'new/rows.csv', unnest='copies')"
@@ -168,9 +182,11 @@ def fetch_features() -> Iterator[Feature]:
         while socket.socket().connect_ex(("127.0.0.1", port)):
             time.sleep(0.05)
         yield feature("Fetch", "fetch job.yaml new", "fetch_pages('job.yaml', 'new')")
-        site = {"start": f"http://127.0.0.1:{port}/", "crawl": True, "rate": "unlimited"}
-        Path("site.yaml").write_text(json.dumps(site))
-        yield feature("Fetch, crawl", "fetch site.yaml new", "fetch_pages('site.yaml', 'new')")
+        url = f"http://127.0.0.1:{port}/"
+        python = f"fetch_pages('{url}', 'new', rate='unlimited')"
+        yield feature("Fetch, crawl", f"fetch {url} new --rate unlimited", python, True)
+        with web_page() as call:
+            yield "Fetch, crawl", {WEB: partial(time_call, partial(crawl_from_page, call, url))}
         time_once(Program([*PIPELINE, "fetch", "job.yaml", "fetched"]))
     yield extraction("fetched", "Run, WARC")
 
@@ -190,6 +206,43 @@ def database_features() -> Iterator[Feature]:
 
 
 def web_features() -> Iterator[Feature]:
+    with web_page() as call:
+
+        def run(source: str, spec: dict | str) -> None:
+            out, text = (
+                f"page-{uuid.uuid4().hex}",
+                spec if isinstance(spec, str) else json.dumps(spec),
+            )
+            call("start", source=source, out=out, spec=text)
+            while (state := call("job", out=out)["state"]) == "running":
+                time.sleep(POLL_SECONDS)
+            assert state == "complete"
+
+        actions = {
+            "Preview": partial(call, "preview", source="mirror", spec=json.dumps(library.SPEC)),
+            "Run": partial(run, "mirror", library.SPEC),
+            "Run, content preset": partial(run, "fifth", {"preset": "content"}),
+            "Run, items preset": partial(run, "fifth", {"preset": "items"}),
+            "Run, sections": partial(run, "mirror", library.READINGS["sections"]),
+            "Suggest, no examples": partial(call, "propose", source="mirror"),
+            "Suggest, repair": partial(call, "repair", source="redesigned", out="out"),
+            "Run, auto": lambda: run("mirror", call("propose", source="mirror")["spec"]),
+            "Status": partial(call, "job", out="out"),
+        }
+        for name, action in actions.items():
+            yield name, {WEB: partial(time_call, action)}
+
+
+def crawl_from_page(call: Callable[..., dict], url: str) -> None:
+    source = call("crawl", url=url, rate="unlimited")["source"]
+    while (site := call("site", source=source))["is_running"]:
+        time.sleep(POLL_SECONDS)
+    assert site["outcome"] == "complete", site
+
+
+@contextmanager
+def web_page() -> Iterator[Callable[..., dict]]:
+    """`pipeline serve`, as a function that makes the page's calls."""
     with started(*PIPELINE, "serve", "--port", "0") as server:
         address, _, token = server.stdout.readline().strip().partition("?token=")
         headers = {"Authorization": f"token {token}", "Content-Type": "application/json"}
@@ -200,16 +253,7 @@ def web_features() -> Iterator[Feature]:
             request = urllib.request.Request(f"{address}api/{name}", body, headers)
             return json.load(direct.open(request))
 
-        def run() -> None:
-            call("start", source="mirror", out="from-page", spec=json.dumps(library.SPEC))
-            while (state := call("job", out="from-page")["state"]) == "running":
-                time.sleep(0.25)
-            assert state == "complete"
-
-        preview = partial(call, "preview", source="mirror", spec=json.dumps(library.SPEC))
-        yield "Preview", {WEB: partial(time_call, preview)}
-        yield "Run", {WEB: partial(time_call, run)}
-        yield "Status", {WEB: partial(time_call, partial(call, "job", out="out"))}
+        yield call
 
 
 @contextmanager
@@ -228,15 +272,17 @@ def time_call(action: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
-def measure(count: int, only: list[str]) -> dict[str, dict[str, float]]:
+def measure(count: int, only: list[str], python_too: bool) -> dict[str, dict[str, float]]:
     """The seconds of each feature through each of its interfaces."""
     seconds: dict[str, dict[str, float]] = {}
     with ExitStack() as stack:
         stack.enter_context(chdir(folder := stack.enter_context(scratch())))
         library.write_library(folder, count)
         corpus.link_tree(Path("shop"), corpus.real_pages("product"), count // 10)
-        first = [Path("mirror", library.record_path(n)) for n in range(count // RENDERED_SHARE)]
-        corpus.link_tree(Path("few"), [page.read_bytes() for page in first], len(first))
+        for name, share in (("few", RENDERED_SHARE), ("fifth", PRESET_SHARE)):
+            first = [Path("mirror", library.record_path(n)) for n in range(count // share)]
+            corpus.link_tree(Path(name), [page.read_bytes() for page in first], len(first))
+        time_once(Program([*PIPELINE, "run", "mirror", "texts", "--spec", "markdown.yaml"]))
         time_once(Program([*PIPELINE, "pack", "mirror", "packed"]))
         run = [*PIPELINE, "run", "mirror", "out", "--spec", "spec.yaml", "--json"]
         report = json.loads(subprocess.run(run, capture_output=True, check=True).stdout)
@@ -245,6 +291,8 @@ def measure(count: int, only: list[str]) -> dict[str, dict[str, float]]:
         groups = (local_features, answer_features, cluster_features)
         groups += (fetch_features, database_features, web_features)
         for name, timers in (each for group in groups for each in group()):
+            if COMMAND in timers and NOTEBOOK not in timers and not python_too:
+                timers.pop(PYTHON, None)
             if any(text.lower() in name.lower() for text in only):
                 seconds.setdefault(name, {}).update({way: timer() for way, timer in timers.items()})
     return seconds
@@ -260,8 +308,9 @@ def main() -> None:
         metavar="TEXT",
         help="features with one of these in the name",
     )
+    parser.add_argument("--python", action="store_true", help="every feature through Python too")
     options = parser.parse_args()
-    small, large = (measure(n * options.pages, options.only) for n in (1, GROWTH))
+    small, large = (measure(n * options.pages, options.only, options.python) for n in (1, GROWTH))
     print(f"Seconds for {options.pages:,} pages / for {GROWTH * options.pages:,} pages\n")
     print(f"| Feature | {' | '.join(INTERFACES)} | Growth |\n{'|---' * (len(INTERFACES) + 2)}|")
     growths = {

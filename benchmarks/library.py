@@ -31,6 +31,7 @@ READINGS = {
     "pairs": {"fields": {"facts": {"pairs": "dl"}, "year": {"pairs": "dl", "label": "Jahr"}}},
     "text": {"fields": {"body": {"css": "main", "type": "text"}}},
     "markdown": {"fields": {"body": {"css": "main", "type": "markdown"}}},
+    "sections": {"fields": {"parts": {"css": "main", "type": "sections", "max_length": 2000}}},
 }
 COPIES = 10
 LOG_LINES_PER_PAGE = 100
@@ -47,10 +48,11 @@ def record_path(number: int) -> str:
 
 
 def write_library(folder: Path, count: int) -> None:
-    """The mirror in three forms, its spec, and its server's log."""
+    """The mirror in three forms and after a redesign, its spec, and its server's log."""
     mirror = folder / "mirror"
     for number in range(count):
-        _write(mirror / record_path(number), _record(number))
+        _write(mirror / record_path(number), body := _record(number))
+        _write(folder / "redesigned" / record_path(number), body.replace('"fee"', '"charge"'))
     for start in range(0, count, _PER_LISTING):
         _write(mirror / f"liste/{start}.html", _listing(start, count))
     (folder / "spec.yaml").write_text(json.dumps(SPEC))
