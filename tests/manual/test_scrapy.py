@@ -1,6 +1,6 @@
 import pytest
 
-from manual import run_examples
+from manual import examples, run_examples
 from support import stored_rows, write_files
 
 PAGE = """<html lang=en><h1>Tables</h1><a class=next href=2.html>Next</a>
@@ -12,7 +12,6 @@ def test_the_examples_run(tmp_path):
     pytest.importorskip("scrapy")
     write_files(tmp_path / "mirror", {"tables.html": PAGE})
     printed = run_examples("docs/scrapy.md", tmp_path)
-    assert "Tables ['oak.html']\n['Oak']" in printed
-    assert "{name: Oak, price: 20" in printed
+    assert all(shown.text in printed for shown in examples("docs/scrapy.md", "text"))
     for out in ("with-parsel", "with-scrapy"):
         assert [(row["name"], row["price"]) for row in stored_rows(tmp_path / out)] == [("Oak", 20)]
