@@ -93,19 +93,17 @@ def headers_seen(problems: Iterable[Mapping[str, Any]]) -> dict[str, dict[str, i
 def add_counts(parts: Iterable[Counts]) -> dict[str, Any]:
     """The sum of `parts`, as keyword arguments for `Counts` or `Report`."""
     total: dict[str, Any] = msgspec.structs.asdict(Counts())
-    total.update(filled=Counter(), skip_reasons=Counter(), skip_codes=Counter(), records=Counter())
-    del total["headers_seen"]
-    seen: dict[str, Counter[str]] = {}
     for part in parts:
-        for name, headers in part.headers_seen.items():
-            seen.setdefault(name, Counter()).update(headers)
-        for name, so_far in total.items():
-            if isinstance(so_far, Counter):
-                so_far.update(getattr(part, name))
-            else:
-                total[name] = so_far + getattr(part, name)
-    total["headers_seen"] = {name: dict(n.most_common(MAX_HEADERS)) for name, n in seen.items()}
-    return {name: dict(n) if isinstance(n, Counter) else n for name, n in total.items()}
+        total = {name: _added(so_far, getattr(part, name)) for name, so_far in total.items()}
+    seen = total["headers_seen"].items()
+    return total | {"headers_seen": {k: dict(Counter(n).most_common(MAX_HEADERS)) for k, n in seen}}
+
+
+def _added(one: Any, other: Any) -> Any:
+    """Two numbers, or two mappings key by key."""
+    if not isinstance(one, dict):
+        return one + other
+    return one | {key: _added(one[key], n) if key in one else n for key, n in other.items()}
 
 
 class Changes(msgspec.Struct, frozen=True):
@@ -263,18 +261,20 @@ class Report(Counts, display.Shown, kw_only=True):
             alerts.append(f"{found.capitalize()}. {where}")
         return alerts
 
-    def tables(self) -> list[display.Table]:
+    def facts(self) -> dict[str, str]:
+        """The latest run in words. Those that do not apply are left out."""
         started = self.started and f"{datetime.fromisoformat(self.started):%Y-%m-%d %H:%M:%S %z}"
-        ignored = ", ".join(f"{reason}: {count:,}" for reason, count in self.ignored.items())
         facts = {
-            "state": self.state + (f": {self.progress()}" if self.state == "running" else ""),
             "started": started,
             "duration": display.duration(self.seconds),
             self.unit: self.outcome(),
             "reused": self.reused and f"{self.reused:,}",
             "removed": self.removed and f"{self.removed:,} {self.unit}",
-            "other files": ignored,
-            "rows": f"{self.rows:,} in {self.out}",
+            "other files": ", ".join(f"{why}: {count:,}" for why, count in self.ignored.items()),
         }
-        header, *rows = [[name, str(value)] for name, value in facts.items() if value]
-        return [display.Table(header, rows, 500), self.fill_table()]
+        return {name: text for name, text in facts.items() if text}
+
+    def tables(self) -> list[display.Table]:
+        state = self.state + (f": {self.progress()}" if self.state == "running" else "")
+        rows = [*self.facts().items(), ("rows", f"{self.rows:,} in {self.out}")]
+        return [display.Table(["state", state], rows, 500), self.fill_table()]

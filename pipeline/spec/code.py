@@ -7,29 +7,25 @@ from pathlib import Path
 from typing import Any
 
 from pipeline.errors import SpecError
-from pipeline.spec.document import Keys
 
 _spec_folders: set[str] = set()
 
 
-def import_function(
-    reference: str, folder: str | None, at: Keys = ("function",)
-) -> Callable[..., Any]:
+def import_function(reference: str, folder: str | None) -> Callable[..., Any]:
     """The function that `module:name` names. Modules beside the spec's file are found too."""
     module, _, name = reference.rpartition(":")
     if not module:
-        raise SpecError(f'is "{reference}". Write module:function, such as shop:parse.', at)
+        raise SpecError(f'is "{reference}". Write module:function, such as shop:parse.')
     _prefer(folder := folder or str(Path.cwd()))
     try:
         function = _import(module.removesuffix(".py"), name)
     except Exception as error:
         raise SpecError(
             f'"{reference}" cannot be loaded ({type(error).__name__}: {error}). '
-            f"The module must be in {folder} or installed, under a name of its own.",
-            at,
+            f"The module must be in {folder} or installed, under a name of its own."
         ) from None
     if not callable(function):
-        raise SpecError(f'"{reference}" is not a function. Name one that takes one argument.', at)
+        raise SpecError(f'"{reference}" is not a function. Name one that takes one argument.')
     return function
 
 

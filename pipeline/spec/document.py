@@ -4,7 +4,7 @@ import json
 import os
 import re
 from collections import ChainMap
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -201,9 +201,14 @@ def as_text(value: object) -> str:
     raise SpecError(f"must be text, not {value!r}. {_QUOTE_ADVICE}")
 
 
+def as_list(value: object) -> Sequence[object]:
+    """The value of a key that takes one thing or a list of them."""
+    return value if isinstance(value, list | tuple) else [value]
+
+
 def as_texts(value: object) -> tuple[str, ...]:
     """The value of a key that takes one text or a list of them."""
-    return tuple(map(as_text, value if isinstance(value, list | tuple) else [value]))
+    return tuple(map(as_text, as_list(value)))
 
 
 def as_bool(value: object) -> bool:

@@ -7,8 +7,8 @@ from typing import Any
 
 from pipeline import values
 from pipeline.errors import SpecError
-from pipeline.spec import code, keys
-from pipeline.spec.document import as_bool, as_number, as_text, as_texts
+from pipeline.spec import keys
+from pipeline.spec.document import as_bool, as_list, as_number, as_text, as_texts
 from pipeline.spec.keys import advise, key, keys_with, known_keys, normalise, one_of, stated_keys
 from pipeline.spec.rows import Rows, as_rows
 
@@ -33,8 +33,8 @@ def preset(rules: str) -> Any:
     return key(lambda value: one_of(resolve_name(name).fields, value), source=name, preset=name)
 
 
-def _as_fallbacks(members: object) -> tuple["Field", ...]:
-    return tuple(map(Field.of, members if isinstance(members, list | tuple) else [members]))
+def _as_fallbacks(members: object, folder: str | None = None) -> tuple["Field", ...]:
+    return tuple(Field.of(member, folder) for member in as_list(members))
 
 
 def _as_fields(entries: object, folder: str | None = None) -> dict[str, "Field"]:
@@ -71,7 +71,7 @@ class Field:
     """The header of a table's column."""
     pairs: str | None = source("pairs:Pairs", _as_pairs, is_selector=True)
     """Selects elements that hold labels and values."""
-    rows: str | Rows | None = source("compiled:row_source", as_rows)
+    rows: str | Rows | None = source("compiled:row_source", as_rows, needs="fields")
     """Makes the column a list of records, one for each of these rows."""
     product: str | None = preset("product:Product")
     """A field of the product preset."""
@@ -81,16 +81,16 @@ class Field:
     """A field of the content preset."""
     items: str | None = preset("items:Items")
     """A field of the items preset."""
-    fields: Mapping[str, Any] | None = key(_as_fields)
+    fields: Mapping[str, Any] | None = key(_as_fields, names_files=True)
     """What each record of a nested field holds."""
-    first_of: Sequence["Field | str"] = key(_as_fallbacks, ())
+    first_of: Sequence["Field | str"] = key(_as_fallbacks, (), names_files=True)
     """Fallbacks: the first that yields a value wins. They inherit this field's other keys."""
-    function: Callable[[Any], Any] | None = key(keys.as_function)
+    function: Callable[[Any], Any] | None = key(keys.as_function, names_files=True)
     """Given the row's `Node`, or the selected text if there is a selector."""
     type: str = key(keys.as_type, "str")
     without: str | None = key(lambda given: ", ".join(as_texts(given)), is_selector=True)
     """Selects elements inside the match that are left out of its value."""
-    max_length: int | None = key(keys.as_length)
+    max_length: int | None = key(keys.as_length, types=("sections",))
     """The characters after which a section is cut."""
     many: bool = key(as_bool, False)
     regex: str | None = key(keys.as_regex)
@@ -99,10 +99,10 @@ class Field:
     required: bool = key(as_bool, False)
     min_fill: float | None = key(as_number)
     locale: str | None = key(keys.as_locale)
-    format: str | None = key(keys.as_format)
+    format: str | None = key(keys.as_format, types=values.TIME_TYPES)
     """How a date is written, in `strptime`'s notation."""
-    timezone: str | None = key(keys.as_timezone)
-    mentions: Any = key(keys.as_names, ())
+    timezone: str | None = key(keys.as_timezone, types=values.TIME_TYPES)
+    mentions: Any = key(keys.as_names, (), names_files=True)
     """Names, or names with aliases. The column lists those that the selected text mentions."""
     match_case: bool = key(as_bool, False, needs="mentions")
     label: Sequence[str] = key(keys.as_labels, (), needs="pairs")
@@ -146,27 +146,16 @@ class Field:
         if not isinstance(entry, Mapping):
             raise SpecError(f"is {entry!r}. Write a selector, a mapping or a list of fallbacks.")
         given = known_keys(entry, keys_with("read", cls))
-        if isinstance(given.get("first_of"), Mapping):  # Its paths, too, start from `folder`.
-            given["first_of"] = [given["first_of"]]
-        for kind in (*SOURCES, "first_of"):
+        for kind in SOURCES:
             if isinstance(members := given.get(kind), list | tuple):
-                del given[kind]
                 if "first_of" in given:
                     raise SpecError("has two lists of fallbacks. Write one, under first_of.")
-                given["first_of"] = [
-                    cls.of(member if kind == "first_of" else {kind: member}, folder)
-                    for member in members
-                ]
-        if "fields" in given:
-            with keys.within("fields"):
-                given["fields"] = _as_fields(given["fields"], folder)
-        if isinstance(given.get("function"), str):
-            given["function"] = code.import_function(given["function"], folder)
-        if isinstance(given.get("mentions"), str):
-            try:
-                given["mentions"] = keys.as_names(given["mentions"], folder)
-            except SpecError as error:
-                raise SpecError(f"must be a [list] or a file. {error}", ("mentions",)) from None
+                given["first_of"] = [{kind: member} for member in members]
+                del given[kind]
+        for name in keys_with("names_files", cls):
+            if given.get(name):
+                with keys.within(*[name] * (name != "first_of")):
+                    given[name] = keys_with("read", cls)[name](given[name], folder)
         return cls(**given)
 
     def alternatives(self) -> list["Field"]:
@@ -204,18 +193,14 @@ class Field:
 
     def check_keys_apply(self) -> None:
         """Refuse an option that would have no effect."""
-        if self.rows and not self.fields:
-            raise SpecError("has rows, which needs fields: what each record holds.", ("rows",))
         if self.fields and self.source not in (None, "rows", *PRESETS):
             raise SpecError("has fields, which needs rows. Write its source under rows.")
         for name in _FINISHING_KEYS if self.fields else ():
             if name in stated_keys(self) and (name != "function" or self.source):
                 raise SpecError(f"has {name} beside fields. Move it to one of them.", (name,))
-        for name in ("format", "timezone"):
-            if getattr(self, name) and self.type not in values.TIME_TYPES:
-                raise SpecError(f"has a {name}, which needs type date or datetime.", (name,))
-        if self.max_length and self.type != "sections":
-            raise SpecError("has max_length, which needs type sections.", ("max_length",))
+        for name, types in keys_with("types", self).items():
+            if getattr(self, name) and self.type not in types:
+                raise SpecError(f"has {name}, which needs type {' or '.join(types)}.", (name,))
         if self.type == "sections" and (self.regex or (self.function and self.source)):
             raise SpecError("has sections, which are records. Remove regex and function.")
         if self.without and self.source not in (*_SELECTORS, "column"):

@@ -13,7 +13,7 @@ from w3lib.encoding import resolve_encoding
 
 from pipeline.errors import SpecError
 from pipeline.spec import code
-from pipeline.spec.document import as_text, as_texts, read_text
+from pipeline.spec.document import as_list, as_text, as_texts, read_text
 from pipeline.values.locales import find_locale
 
 
@@ -28,7 +28,9 @@ def advise(word: str, choices: Iterable[str]) -> str:
 def key(read: Callable[[Any], Any], default: Any = None, **traits: Any) -> Any:
     """Declare a dataclass's attribute as a key of a document. `read` checks and converts its value.
 
-    The trait `is_selector` has YAML that would misread a selector refused.
+    With the trait `is_selector`, YAML that would misread the value is refused. With `names_files`,
+    `read` also takes the folder in which to find them. `needs` is another key without which this
+    one has no effect, and `types` are the only types on which it has one.
     """
     return dataclasses.field(default=default, metadata={"read": read, **traits})
 
@@ -89,8 +91,8 @@ def as_regex(value: object) -> str:
         ) from None
 
 
-def as_function(value: object) -> Callable[..., Any]:
-    return value if callable(value) else code.import_function(as_text(value), None)
+def as_function(value: object, folder: str | None = None) -> Callable[..., Any]:
+    return value if callable(value) else code.import_function(as_text(value), folder)
 
 
 def as_base_url(value: object) -> str | dict[str, str]:
@@ -153,7 +155,7 @@ def as_header(value: object) -> str:
 
 
 def as_labels(value: object) -> tuple[str, ...]:
-    return tuple(map(as_header, value if isinstance(value, list | tuple) else [value]))
+    return tuple(map(as_header, as_list(value)))
 
 
 def as_locale(value: object) -> str:
@@ -197,10 +199,13 @@ def as_format(value: object) -> str:
 def as_names(value: object, folder: str | None = None) -> tuple[tuple[str, ...], ...]:
     """Names for `mentions`, each followed by its aliases. Text is the path of a file of them."""
     if isinstance(value, str | os.PathLike):
-        lines = read_text(Path(folder or "", value)).splitlines()
+        try:
+            lines = read_text(Path(folder or "", value)).splitlines()
+        except SpecError as error:
+            raise SpecError(f"must be a [list] or a file. {error}") from None
         value = [tuple(filter(str.strip, line.split("|"))) for line in lines if line.strip(" \t|")]
     names: list[tuple[str, ...]] = []
-    for entry in value if isinstance(value, list | tuple) else [value]:
+    for entry in as_list(value):
         if isinstance(entry, Mapping):
             names += [(as_text(name), *as_texts(aliases or ())) for name, aliases in entry.items()]
         else:

@@ -57,8 +57,9 @@ class Spec:
     def __post_init__(self) -> None:
         with self.origin.locating():
             normalise(self)
-            if isinstance(self.parser, str):
-                parser = code.import_function(self.parser, self.origin.folder, at=("parser",))
+            if self.parser is not None:
+                with keys.within("parser"):
+                    parser = keys.as_function(self.parser, self.origin.folder)
                 object.__setattr__(self, "parser", parser)
             if self.preset and (self.rows or self.parser):
                 raise SpecError("makes the rows itself. Remove rows and parser.", ("preset",))

@@ -5,7 +5,7 @@ from typing import Any, Literal
 from pipeline.spec.field import find_preset
 from pipeline.suggest import yaml_edits
 from pipeline.web.folder import Folder
-from pipeline.web.specs import SpecText, checked_name, load_file, save_file
+from pipeline.web.specs import SpecText, checked_name, load_file, spec_path
 
 _Setting = Literal["preset", "require", "include", "key", "history"]
 
@@ -16,8 +16,13 @@ def load(folder: Folder, file: str) -> dict[str, Any]:
 
 
 def save(folder: Folder, file: str, spec: str, replace: bool = False) -> dict[str, Any]:
-    """Write a spec file, unless it holds other text and may not be replaced."""
-    return {"saved": save_file(folder, file, spec, replace)}
+    """Write a spec that loads, unless the file holds other text and may not be replaced."""
+    path, content = spec_path(folder, file), spec.encode(errors="replace")
+    SpecText(folder, spec, file).spec()
+    if may_write := replace or not path.exists() or path.read_bytes() == content:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        folder.write(path, content)
+    return {"saved": may_write}
 
 
 def check(folder: Folder, spec: str, spec_file: str = "") -> dict[str, Any]:

@@ -1,7 +1,6 @@
 """What the page shows of datasets, whoever is writing them. It changes nothing."""
 
 from contextlib import suppress
-from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -61,10 +60,7 @@ def job(folder: Folder, out: str) -> dict[str, Any]:
             )
     facts = {
         "Source": folder.name(report.source),
-        "Started": report.started and f"{datetime.fromisoformat(report.started):%Y-%m-%d %X}",
-        "Duration": display.duration(report.seconds),
-        report.unit.capitalize(): report.outcome(),
-        "Reused": report.reused and f"{report.reused:,} {report.unit}",
+        **{name.capitalize(): text for name, text in report.facts().items()},
         "Rows": _rows(report, state),
         "Changes": report.summary(),
         "Workers": report.state == "running" and f"{report.workers:,}",

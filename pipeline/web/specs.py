@@ -83,7 +83,7 @@ def checked_name(typed: str) -> str:
 
 def load_file(folder: Folder, typed: str) -> str:
     """The text of a spec file."""
-    return read_text(_spec_path(folder, typed))
+    return read_text(spec_path(folder, typed))
 
 
 def without_comments(text: str) -> str:
@@ -96,19 +96,8 @@ def as_yaml(shared: str) -> str:
     return yaml.safe_dump(json.loads(shared), sort_keys=False, allow_unicode=True)
 
 
-def save_file(folder: Folder, typed: str, text: str, replace: bool) -> bool:
-    """Write a spec that loads. False if the file holds other text and may not be replaced."""
-    path = _spec_path(folder, typed)
-    SpecText(folder, text, typed).spec()
-    content = text.encode(errors="replace")
-    if path.exists() and not replace and path.read_bytes() != content:
-        return False
-    path.parent.mkdir(parents=True, exist_ok=True)
-    folder.write(path, content)
-    return True
-
-
-def _spec_path(folder: Folder, typed: str) -> Path:
+def spec_path(folder: Folder, typed: str) -> Path:
+    """The path of a spec file inside the folder."""
     path = folder.path(typed, "spec file")
     if path.suffix.lower() not in SPEC_SUFFIXES:
         raise UsageError(f"The spec file {typed} needs a name that ends in .yaml.")

@@ -100,7 +100,7 @@ def test_python_code_can_supply_records():
         ("{rows: li}", 'spec.yaml:2: field "v" has rows, which needs fields'),
         ("{css: li, fields: {a: b}}", "has fields, which needs rows"),
         ("\n    rows: li\n    fields:\n      a: {css: b, type: prize}", ':5: field "v.a" has the'),
-        ("\n    rows: li\n    fields:\n      a: #x", 'field "v.a" has no selector. YAML reads #x'),
+        ("\n    rows: li\n    fields:\n      a: #x", "spec.yaml:5: YAML reads #x"),
         ("\n    rows: li\n    fields:\n      a: b #x", "YAML reads #x as a comment"),
         ("{rows: li, fields: {a: //b}}", 'field "v.a" has `//b`, which searches the whole page'),
         ("{rows: li, type: int, fields: {a: b}}", "has type beside fields"),

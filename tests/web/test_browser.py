@@ -107,7 +107,9 @@ def test_a_field_is_made_by_keyboard_in_a_narrow_window_and_survives_a_reload(se
     tab.keyboard.type("ak 1\n")
     expect(tab.locator("#pick [name=name]")).to_be_focused()
     tab.keyboard.type("wood\n")
-    expect(tab.locator("#previewed td:first-child")).to_have_text(["Oak 1", "Oak 0", "Oak 2"])
+    values = tab.locator("#previewed td:first-child")
+    expect(values.first).to_have_text("Oak 1")
+    assert sorted(values.all_inner_texts()) == ["Oak 0", "Oak 1", "Oak 2"]
     expect(tab.locator("#find input")).to_be_focused()
     assert tab.evaluate("document.documentElement.scrollWidth") == 360
     tab.reload()

@@ -20,6 +20,7 @@ let outline = null; // The spec's columns and its other keys.
 let notes = []; // What the last suggestion had to say.
 let previewed = null;
 let previewTurn = 0;
+let marked = null; // The column that the pointer is on.
 let isFresh = false; // Whether the page has yet to scroll to a suggestion's first column.
 
 const sample = paged($(".sample", panel), (offset) => part(previewed.sample, offset));
@@ -235,6 +236,7 @@ async function addField() {
 
 // Marks a column's place on the page: where its selectors lead, or else where its value stands.
 function mark(name) {
+  marked = name;
   const page = frame.contentDocument;
   for (const each of page.querySelectorAll("[data-n-marked]")) each.removeAttribute("data-n-marked");
   for (const each of panel.querySelectorAll(".sample th")) each.classList.toggle("marked", each.textContent === name);
@@ -248,10 +250,11 @@ function mark(name) {
 }
 
 function showFirstColumn() {
-  if (!isFresh || frame.ariaBusy || panel.ariaBusy || !previewed) return;
+  if (frame.ariaBusy || panel.ariaBusy || !previewed) return;
+  const pointedAt = marked; // The pointer may have come before the page did.
+  if (isFresh) mark(previewed.sample.header[0]);
   isFresh = false;
-  mark(previewed.sample.header[0]);
-  mark(null);
+  mark(pointedAt);
 }
 
 function example(name) {
