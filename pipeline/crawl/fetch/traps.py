@@ -40,6 +40,7 @@ _DATE_OR_TIME = re.compile(r"\d(?:\d{0,3}[-/.]\d\d?[-/.]\d{1,4}T?|\d?:\d[\d:.]*|
 _PART = re.compile(r"(?<=[?&;])[\w.-]+=[^&;? ]+|(?<=/)(?=[a-zA-Z(]*\d)[\w()-]{8,}(?=/)")
 # A session id is in more of a page's links than this, or in most of them.
 _SHARING_LINKS = 4
+_News = tuple[list[set[str]], set[str]]
 
 
 class Traps:
@@ -68,7 +69,8 @@ class Traps:
         """The pattern under which the page's links are suspect. Empty if it shows something new."""
         if self._remembered > _REMEMBERED_HASHES:
             self._seen, self._remembered = defaultdict(set), 0
-        passages, words = self._news(link, outline)
+        is_endless = link.depth > _NUMBERED_DEPTH and bool(link.is_sibling or new_links)
+        passages, words = self._news(link, outline, numbers_count=not is_endless)
         is_thin, cost = sum(map(len, passages)) < _THIN_WORDS, 1
         is_due = self._checks_due or (new_links and self._unchecked >= _UNCHECKED_LINKS)
         if is_thin and is_due and _is_new(passages, words) and (new_links or link.suspicion):
@@ -94,7 +96,7 @@ class Traps:
         sessions = origin_of(page.key) + (f"/*?{name}=*" if is_parameter else "/*/*")
         shape, own = _shape_of(page.key), set(pairs_of(page.key))
         for key in keys:
-            suspicion = verdict or ("?" in key and self._known_filter(own, key)) or ""
+            suspicion = verdict or (self._known_filter(own, key) if "?" in key else "")
             if session and session in key and not suspicion:
                 suspicion = "" if self._unseen("address", {key.replace(session, "")}) else sessions
             yield Link(key, page.depth + 1, suspicion, _shape_of(key) == shape)
@@ -107,7 +109,7 @@ class Traps:
             return ""
         return _shape_of(key) + "?*" if own and own < pairs else ""
 
-    def _news(self, link: Link, outline: Outline) -> tuple[list[set[str]], set[str]]:
+    def _news(self, link: Link, outline: Outline, numbers_count: bool) -> _News:
         """The passages and the words that no page has shown, up to where the page is not thin."""
         shape = _shape_of(link.key)
         # A listing may show only what its entries' pages have shown, so it is compared with itself.
@@ -115,7 +117,7 @@ class Traps:
         # What only repeats its own address, or a pager's, is not what it has to say.
         addresses = [link.key, *(url for url in outline.links if _shape_of(url) == shape)]
         echo = set(_WORD.findall(unquote(" ".join(addresses)).lower()))
-        if link.depth <= _NUMBERED_DEPTH or not link.is_sibling:
+        if numbers_count:  # Some real pages differ only in the number that they are known by.
             echo -= {number for url in addresses for number in _DIGITS.findall(url)[-1:]}
         passages, length = [], 0
         for line in sorted(self._unseen(among, outline.lines), key=len, reverse=True):

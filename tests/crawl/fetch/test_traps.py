@@ -56,6 +56,11 @@ def counted_days(path):
     return page(f"Day {n}<a href=?day={n + 1}>Day {n + 1}</a>", f"?day={n - 1}")
 
 
+def days_and_nights(path):
+    n = number(path)
+    return page(f"Day {n}", f"/t/night/{n}" if "day" in path else f"/t/day/{n + 1}")
+
+
 def facets(path):
     chosen = query(path)
     shown = random.Random(path).sample(range(8), 3)
@@ -105,6 +110,7 @@ TRAPS = {
     "months": ("/t?m=24300", months),
     "days": ("/t/2027/01/04", days),
     "counted days": ("/t?day=0", counted_days),
+    "days and nights": ("/t/day/1", days_and_nights),
     "facets": ("/t", facets),
     "counted facets": ("/t", counted_facets),
     "sessions": ("/t/0", sessions),
