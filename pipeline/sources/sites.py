@@ -5,7 +5,7 @@ from collections import ChainMap
 from itertools import accumulate
 
 from pipeline.sources import kinds
-from pipeline.sources.urls import host_of, url_of
+from pipeline.sources.urls import host_of, is_dated, url_of
 
 
 class Sites:
@@ -33,23 +33,29 @@ class Sites:
         if (site := self._site_of(path)) is None:
             return
         self.folders.add(site)
-        if url := url_of(site, self._root, self._wrapped):
+        if url_of(site, self._root, self._wrapped):
             self._latest_host = (site,)
-            if site:
-                self.hosts.setdefault(posixpath.dirname(site[:-1]), {})[host_of(url)] = site
+        # wget may have put the host's folder in another, such as `mirror/`, and its WARC outside.
+        if host := self._host_folder(path, wrapped=True):
+            parent, url = posixpath.dirname(host[:-1]), url_of(host, self._root, wrapped=True)
+            self.hosts.setdefault(parent if is_dated(parent) else "", {})[host_of(url or "")] = host
 
     def __contains__(self, path: object) -> bool:
         return self._site_of(str(path)) in self.folders
 
     def hosts_near(self, path: str) -> ChainMap[str, str]:
-        """By host, the hosts' folders that lie beside a file, or beside a folder above it."""
+        """By host, the hosts' folders that are not in another dated folder than this file."""
         return ChainMap(*(self.hosts.get(folder[:-1], {}) for folder in _folders_above(path)))
 
     def _site_of(self, path: str) -> str | None:
-        above = _folders_above(path)
-        if url_of(above[-1], self._root, self._wrapped):
-            return next(each for each in above if url_of(each, self._root, self._wrapped))
-        return above[1] if "/" in path else None
+        if (host := self._host_folder(path, self._wrapped)) is not None:
+            return host
+        return path[: path.find("/") + 1] or None
+
+    def _host_folder(self, path: str, wrapped: bool) -> str | None:
+        if not url_of(path[: path.rfind("/") + 1], self._root, wrapped):
+            return None
+        return next(each for each in _folders_above(path) if url_of(each, self._root, wrapped))
 
 
 def _folders_above(path: str) -> list[str]:

@@ -96,7 +96,7 @@ class Tree(InPlace):
                     pages.append(page)
                 else:
                     ignored[kinds.ASSETS] += 1
-            if sites.hosts and checked != (now := (len(warcs), len(sites.folders))):
+            if warcs and checked != (now := (len(warcs), sum(map(len, sites.hosts.values())))):
                 checked = now  # Before the pages go on, so that a refused run writes nothing.
                 self._refuse_copies(warcs, sites, first_host)
             if pages:

@@ -21,7 +21,7 @@ from pipeline.values.saved_names import (
 _IS_PLAIN = re.compile(r"(?!index\.html)[A-Za-z0-9_-]+(?:\.html?)?").fullmatch
 _IS_PLAIN_URL = re.compile(r"https?://[a-z0-9.-]+[a-z](?!.*/\.)/[\w/.?&=+,~-]*", re.A).fullmatch
 # Such as `2027-01-02`, `crawl-20270102`, `week-12`, or the last folder of `2027/01/02`.
-_IS_DATED = re.compile(r"\d\d").search
+is_dated = re.compile(r"\d\d").search
 _PARTS = re.compile(r"(?:[a-zA-Z][\w+.-]*:)?(?://(?:[^/?#]*@)?([^/?#]*))?([^?#]*)(\?[^#]*)?", re.S)
 
 
@@ -110,11 +110,11 @@ def _folder_url(folder: str, root: str, wrapped: bool) -> str | None:
         name = names[at]
         scheme = names[at - 1] if at and names[at - 1] in ("http", "https") else None
         top = at - 1 if scheme else at
-        is_dated = top > 1 and _IS_DATED(names[top - 1])
+        in_dated = top > 1 and is_dated(names[top - 1])
         # A site has dated folders too, and a crawl's folder may be named after its site.
-        if found and not (is_dated and _bare(name) == _bare(found[0])):
+        if found and not (in_dated and _bare(name) == _bare(found[0])):
             continue
-        if (top <= 1 + wrapped or is_dated) and (origin := origin_of(name, scheme)):
+        if (top <= 1 + wrapped or in_dated) and (origin := origin_of(name, scheme)):
             found = name, origin + quoted("/".join(["", *names[at + 1 :], ""]))
     return found[1] if found else None
 

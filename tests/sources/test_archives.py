@@ -19,7 +19,7 @@ from pipeline.globs import PathFilter
 from pipeline.guard.tracker import Tracker
 from pipeline.job.batch import Batch
 from pipeline.job.pages import PageWork
-from pipeline.sources.archives import archive, tars
+from pipeline.sources.archives import archive
 from pipeline.sources.held import as_input
 from pipeline.sources.opening import open_source
 from pipeline.sources.place import LocalPlace
@@ -37,6 +37,9 @@ MAKERS = {
     "windows.zip": lambda files: zip_of({k.replace("/", "\\"): v for k, v in files.items()}),
     "pax.tar": tar_of,
     "gnu.tar": lambda files: tar_of(files, format=tarfile.GNU_FORMAT),
+    "global-headers.tar": lambda files: b"".join(
+        tar_of({k: v}, pax_headers={"comment": "as git writes"}) for k, v in files.items()
+    ),
     "dotted.tar": lambda files: tar_of({f"./{k}": v for k, v in files.items()}),
     "joined.tar": lambda files: b"".join(tar_of({k: v}) for k, v in files.items()),
     "a.tar.gz": lambda files: tar_of(files, "gz"),
@@ -105,10 +108,13 @@ def test_a_tar_header_with_an_impossible_size_is_damage(tmp_path, kind, size):
     assert "damaged at byte 1024" in found.failed["a.tar"]
 
 
-def test_tarfile_s_undocumented_attributes_still_serve():
-    with tarfile.open(fileobj=io.BytesIO(tarfile.TarInfo("a").tobuf() * 2 + bytes(1024))) as tar:
-        assert [tars._next_member(tar)[1] for _ in range(2)] == [512, 1024]
-        assert tar.getmembers() == []
+def test_a_tar_that_is_cut_in_the_map_of_a_sparse_member_is_damaged(tmp_path):
+    entry = tarfile.TarInfo("a.html")
+    entry.type = tarfile.GNUTYPE_SPARSE
+    header = bytearray(entry.tobuf(tarfile.GNU_FORMAT))
+    header[482] = 1  # The map goes on in another block.
+    header[148:155] = b"%06o\0" % (int(header[148:154], 8) + 1)
+    assert "cut off" in contents_of(tmp_path, "a.tar", header).failed["a.tar"]
 
 
 def test_a_wrong_gzip_checksum_is_noticed(tmp_path):

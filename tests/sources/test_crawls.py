@@ -102,7 +102,9 @@ def test_a_warc_beside_the_folder_of_its_host_is_refused(tmp_path, out, day):
     assert found.paths == sorted(day + path for path in [*SITE, "b.warc/b.de/index.html"])
 
 
-@pytest.mark.parametrize(("warcs", "mirror"), [("warcs/", ""), ("2027-01-02/w/1/", "2027-01-02/")])
+@pytest.mark.parametrize(
+    ("warcs", "mirror"), [("warcs/", ""), ("", "mirror/"), ("2027-01-02/w/1/", "2027-01-02/")]
+)
 def test_a_warc_in_a_folder_beside_that_of_its_host_is_refused(tmp_path, warcs, mirror):
     files = {mirror + path: body for path, body in SITE.items()}
     files[warc := f"{warcs}x.warc.gz"] = gzipped(RECORDS)

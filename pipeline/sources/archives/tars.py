@@ -3,7 +3,7 @@
 import io
 import math
 import tarfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from itertools import repeat
 from typing import IO, Any
@@ -17,36 +17,23 @@ from pipeline.sources.read_ahead import map_in_threads
 from pipeline.sources.streams import CUT_OFF, DamageError, JoinedStream, chunks_of, compression_of
 
 _BLOCK = tarfile.BLOCKSIZE
-_END_BLOCK = bytes(_BLOCK)
-# Entries of these types describe the entry that follows them.
-_EXTENDED_HEADERS = (b"x", b"X", b"g", b"L", b"K")
 _MAX_HEADER_BYTES = 2**20
 _IMPOSSIBLE_SIZE = "a header gives an impossible size"
+# What tarfile raises for a header that it cannot make sense of.
+_BAD_HEADER = (tarfile.ReadError, ValueError, IndexError, RecursionError)
+_Member = tuple[tarfile.TarFile, tarfile.TarInfo]
 
 
 def split(archive: Archive, file: IO[bytes], stamp: int | str) -> Iterator[Input]:
     """Pieces for workers to share."""
+
+    def starts() -> Iterator[int]:
+        members = _Members(file)
+        with suppress(DamageError):  # The last piece meets it again, and reports it.
+            yield from (members.offset for each in members if not isinstance(each, str))
+
     is_compressed = compression_of(file) is not None
-    return archive.pieces(stamp, () if is_compressed else _boundaries(file), is_compressed)
-
-
-def _boundaries(file: IO[bytes]) -> Iterator[int]:
-    """Where members start. From anything unusual on, the rest is left to `read` in one piece."""
-    offset = 0
-    with suppress(tarfile.HeaderError):
-        while True:
-            entry = tarfile.TarInfo.frombuf(file.read(_BLOCK), "latin-1", "strict")
-            if entry.type in _EXTENDED_HEADERS:
-                extended = file.read(min(max(entry.size, 0), _MAX_HEADER_BYTES))
-                if b" size=" in extended or b"GNU.sparse" in extended:
-                    return
-            elif entry.issparse() or (entry.size and not entry.isreg()):
-                return
-            if entry.size < 0:
-                return
-            offset = file.seek(offset + _BLOCK + -(-entry.size // _BLOCK) * _BLOCK)
-            if entry.type not in _EXTENDED_HEADERS:
-                yield offset
+    return archive.pieces(stamp, () if is_compressed else starts(), is_compressed)
 
 
 def read(
@@ -58,28 +45,22 @@ def read(
         chunks: Any = map_in_threads(lambda c: next(c, None), repeat(chunks_of(file, codec)), 1)
         file = io.BufferedReader(JoinedStream(chunks))
     file.seek(start)
-    stop, offset = math.inf if end == archive.size else end, start
-    where = "{} of its uncompressed data" if codec else "{}"
-    watched: Any = _WatchedFile(file)
+    members, where = _Members(file), "{} of its uncompressed data" if codec else "{}"
     try:
-        with tarfile.TarFile(
-            fileobj=watched, tarinfo=_WatchedHeader, ignore_zeros=True, encoding="utf-8"
-        ) as tar:
-            while True:
-                entry, next_offset = _next_member(tar)
-                yield from (archive.damage(where.format(at), why) for at, why in watched.faults)
-                watched.faults.clear()
-                if entry is None or entry.offset >= stop:
-                    return
-                offset = entry.offset
+        for member in members:
+            if isinstance(member, str):
+                yield archive.damage(where.format(members.offset), member)
+            elif members.offset >= end and end < archive.size:
+                return
+            else:
+                tar, entry = member
                 content: Any = tar.extractfile(entry) if entry.issparse() else file
                 if item := _item(archive, entry, content, wanted):
                     yield item
-                if (offset := next_offset) >= stop:
-                    return
-    except (DamageError, tarfile.TarError, ValueError, RecursionError) as error:
-        is_short = "end of data" in str(error)
-        yield archive.damage(where.format(offset), CUT_OFF if is_short else error)
+    except DamageError as error:
+        yield archive.damage(where.format(members.offset), error)
+    except tarfile.ReadError:  # In the content of a sparse member.
+        yield archive.damage(where.format(members.offset), CUT_OFF)
 
 
 def _item(
@@ -102,50 +83,50 @@ def _item(
     return archive.judge(body, path, entry.mtime)
 
 
-def _next_member(tar: Any) -> tuple[tarfile.TarInfo | None, int]:
-    """A member and where it ends. `members` and `offset` are undocumented, and used only here."""
-    entry = tar.next()
-    tar.members.clear()  # It would keep millions.
-    if entry and (entry.size < 0 or tar.offset < entry.offset_data):
-        raise DamageError(_IMPOSSIBLE_SIZE)
-    return entry, tar.offset
+class _Members:
+    """The members from a file's position on, and a message for each stretch of junk among them.
 
-
-class _WatchedHeader(tarfile.TarInfo):
-    @classmethod
-    def fromtarfile(cls, tar: Any) -> Any:
-        return tar.fileobj.watch(super().fromtarfile, tar)
-
-
-class _WatchedFile:
-    """What tarfile reads. It notes the bad headers that tarfile skips, and refuses a huge one."""
+    tarfile ends silently at a bad header, and remembers every member. So each member is opened as
+    a tar of its own, with this object as its file.
+    """
 
     def __init__(self, file: IO[bytes]) -> None:
         self._read, self.seek, self.tell = file.read, file.seek, file.tell
-        self.faults: list[tuple[int, str]] = []
-        self._previous = "member"
-        self._block = b""
-        self._allowance = math.inf
+        self.offset = file.tell()
+        """Where the latest member or message starts."""
+        self._block, self._most = b"", math.inf
 
     def read(self, size: int) -> bytes:
-        self._allowance -= 0 if size == _BLOCK else size
-        if size < 0 or self._allowance < 0:
+        if not 0 <= size <= self._most:
             raise DamageError(_IMPOSSIBLE_SIZE)
         self._block = self._read(size)
         return self._block
 
-    def watch(self, parse: Callable[[tarfile.TarFile], Any], tar: tarfile.TarFile) -> Any:
-        offset, previous = self.tell(), self._previous
-        self._previous, self._allowance = "member", _MAX_HEADER_BYTES
-        try:
-            return parse(tar)
-        except tarfile.HeaderError:
-            is_whole = len(self._block) >= _BLOCK
-            self._previous = "junk" if is_whole and self._block != _END_BLOCK else "end"
-            if not is_whole and previous == "member":
-                self.faults.append((offset, CUT_OFF))
-            elif self._previous == "junk" and previous != "junk" and not self.faults:
-                self.faults.append((offset, "no member starts there"))
-            raise
-        finally:
-            self._allowance = math.inf
+    def __iter__(self) -> Iterator[_Member | str]:
+        previous = "member"
+        while True:
+            self.offset = self.tell()
+            if member := self._parse_header():
+                previous, end = "member", member[0].offset
+                if member[1].size < 0 or end < self.tell():
+                    raise DamageError(_IMPOSSIBLE_SIZE)
+                yield member
+                self.seek(end)
+            elif len(self._block) < _BLOCK:
+                if previous == "member" or self.tell() > self.offset + _BLOCK:
+                    raise DamageError(CUT_OFF)
+                return
+            elif not any(self._block) and self.tell() == self.offset + _BLOCK:
+                previous = "end"  # Another tar may follow.
+            elif previous != "junk":
+                previous = "junk"
+                yield "no member starts there"
+
+    def _parse_header(self) -> _Member | None:
+        file: Any = self
+        self._most = _MAX_HEADER_BYTES
+        with suppress(*_BAD_HEADER):
+            for entry in (tar := tarfile.TarFile(fileobj=file, encoding="utf-8")):
+                self._most = math.inf
+                return tar, entry
+        return None
