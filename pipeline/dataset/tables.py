@@ -22,9 +22,9 @@ INPUTS = pa.schema([
     ("extracted", pa.int64()),
     # Null once the input is read to its end.
     ("resume_at", pa.int64()),
-    # Null: never read it again. Else the limits under which it failed, "always" or "linked".
+    # Null: never read it again. Else the limits under which it failed, or "always".
     ("retry", pa.string()),
-    # The URLs that its links took from files that no listing shows, and the zip that has those.
+    # The URLs that its links took from other pages, by their escaped paths, and the zip of those.
     ("links", pa.map_(pa.string(), pa.string())),
     ("zipped", pa.list_(pa.string())),
 ])  # fmt: skip

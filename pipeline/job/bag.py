@@ -74,7 +74,6 @@ class LocalRunner:
         self.slots = workers
         self._job, self._pool = job, pool
         self._threads = ThreadPoolExecutor(workers, "pipeline-batch")
-        self._bags = ThreadPoolExecutor(workers * self.depth, "pipeline-bag")
         self._ended: queue.SimpleQueue[Ended | BaseException] = queue.SimpleQueue()
         self._is_sharing = False
 
@@ -84,7 +83,7 @@ class LocalRunner:
 
         if batches := [batch for batch in batches if not self._starts_sharing(batch)]:
             hooks = (None, None, None, partition_done, None)
-            self._bags.submit(self._try, self._compute, batches, hooks)
+            self._start(self._compute, batches, hooks)
 
     def collect(self, timeout: float) -> Ended | None:
         try:
@@ -111,8 +110,7 @@ class LocalRunner:
         may_share = is_alone and self.slots > 1 and not self._is_sharing
         if items := may_share and isinstance(source, Tree) and source.stream(file):
             self._is_sharing = True
-            # As a daemon, it cannot hold up the exit with a read that hangs.
-            Thread(target=self._try, args=(self._share, batch, items), daemon=True).start()
+            self._start(self._share, batch, items)
         return bool(items)
 
     def _share(self, batch: Batch, items: Iterator[Item]) -> None:
@@ -121,13 +119,17 @@ class LocalRunner:
             # Until its end, the stream is neither finished nor to be put back.
             self._ended.put((batch if done.finished else Batch([]), done))
 
-    def _try(self, call: Callable[..., object], *arguments: object) -> None:
-        try:
-            call(*arguments)
-        except BaseException as error:
-            self._ended.put(error)
+    def _start(self, call: Callable[..., object], *arguments: object) -> None:
+        """The thread is a daemon, so that a read that hangs cannot hold up the exit."""
+
+        def attempt() -> None:
+            try:
+                call(*arguments)
+            except BaseException as error:
+                self._ended.put(error)
+
+        Thread(target=attempt, name="pipeline-bag", daemon=True).start()
 
     def close(self) -> None:
         """Batches that wait or run end when the caller closes the pool."""
-        self._bags.shutdown(wait=False, cancel_futures=True)
         self._threads.shutdown(wait=False)

@@ -14,8 +14,6 @@ from pipeline.sources.base import Input, Locatable
 from pipeline.storage.store import Store
 
 RETRY_ALWAYS = "always"
-# For an input whose links took their URLs from other inputs: once any input changes or goes.
-RETRY_ON_CHANGE = "linked"
 
 
 class Batch(msgspec.Struct, frozen=True):

@@ -22,7 +22,7 @@ from pipeline.job.backlog import Backlog
 from pipeline.job.batch import Job
 from pipeline.job.dispatch import dispatch
 from pipeline.job.options import Options
-from pipeline.job.progress import each_second, progress_view, ticking
+from pipeline.job.progress import showing_progress
 from pipeline.job.rewriting import stage_rewrites
 from pipeline.job.stalls import StallWatch
 from pipeline.job.tally import Tally
@@ -112,11 +112,9 @@ class _Run:
         store, is_resuming = self.writer.store, bool(self.writer.state.steps)
         if why := self.writer.why_rereading:
             self.tally.notes.append(why)
+        heartbeat = partial(write_heartbeat, store)
         try:
-            with (
-                progress_view(self.options.progress) as view,
-                ticking(self.tally.report, [view, each_second(partial(write_heartbeat, store))]),
-            ):
+            with showing_progress(self.tally.report, self.options.progress, heartbeat):
                 record_earlier_run(self.writer)
                 is_first = not self.writer.state.working and not self.writer.state.published
                 before = dict(self.writer.state.published)
@@ -167,38 +165,25 @@ class _Run:
         from pipeline.job.plan import Inventory, refuse_unlisted
 
         writer, state, location = self.writer, self.writer.state, self.job.source.location
-        limits = str(self.options.limits)
         follows_renames = bool(self.job.output and self.job.output.follows_renames)
-        inventory = Inventory(
-            writer.store,
-            state.working.values(),
-            writer.incomplete,
-            limits,
-            follows_renames,
-            self.job.source,
-        )
+        inventory = Inventory(writer, self.job.source, str(self.options.limits), follows_renames)
         self.tally.is_comparing = True
         for inputs in listing:
             if unread := inventory.tick_off(inputs):
                 if not self.backlog.weight:
                     self.pool.warm(self.options.local_workers)
                 self.backlog.add(unread)
-        # Listing again is cheaper than holding on to every input that has such links.
-        for inputs in self.job.source.list(Counter()) if inventory.has_stale_links else ():
-            if linking := inventory.take_linking(inputs):
-                self.backlog.add(linking)
         self.tally.is_comparing = False
         if inventory.faults and not follows_renames:
             refuse_unlisted(writer.store, state.published.values(), inventory.faults, location)
-        plan = inventory.plan()
-        if plan.rewrites or plan.last or self.backlog.weight:
+        discards, rewrites = inventory.plan()
+        if rewrites or self.backlog.weight:
             prepare_to_record(writer)
-        if plan.rewrites or plan.last or plan.discards:
+        if rewrites or discards:
             writer.hold()
-        if plan.discards:
-            writer.commit(None, [commit.id for commit in plan.discards])
-        self._rewrite(plan.rewrites)
-        self._rewrite([plan.last] if plan.last else [])
+        if discards:
+            writer.commit(None, [commit.id for commit in discards])
+        self._rewrite(rewrites)
         self.tally.start_from(state.working.values())
 
     def _read(self, listing: Iterator[list[Input]] | None) -> None:

@@ -21,7 +21,7 @@ from pipeline.job.batch import RETRY_ALWAYS, Batch, Done
 from pipeline.job.paused import Paused
 from pipeline.page import Page
 from pipeline.reasons import Reason
-from pipeline.sources.base import Input, Item, Readable, Unreadable
+from pipeline.sources.base import Input, Item, Source, Unreadable
 from pipeline.sources.sampling import SAMPLE_BYTES, sample_items
 from pipeline.sources.urls import under_base_url
 from pipeline.spec.model import Spec
@@ -57,7 +57,7 @@ class SourceWork(ABC):
     def _prepare(self) -> tuple[Extract, "pa.Schema"]:
         """What makes a page's rows, and their columns."""
 
-    def __call__(self, source: Readable, batch: Batch, tracker: Tracker) -> Done:
+    def __call__(self, source: Source, batch: Batch, tracker: Tracker) -> Done:
         from pipeline.job.results import Results  # The client never loads Arrow.
 
         extract, schema = self._prepare()
@@ -140,7 +140,7 @@ class PageWork(SourceWork):
     def _extractor(self) -> Extractor:
         return Extractor(self.spec)
 
-    def __call__(self, source: Readable, batch: Batch, tracker: Tracker) -> Done:
+    def __call__(self, source: Source, batch: Batch, tracker: Tracker) -> Done:
         if projector := self._extractor.project:
             projector.bytes_ahead = batch.bytes_ahead
         return super().__call__(source, batch, tracker)

@@ -1,23 +1,25 @@
 """Comparing a listing with what a dataset already holds."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import accumulate, compress
 from typing import Any
 
 import msgspec
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from pipeline.dataset.files import read_ledger
 from pipeline.dataset.rewrite import Rewrite
 from pipeline.dataset.state import Commit
+from pipeline.dataset.writer import Writer
 from pipeline.errors import UsageError
-from pipeline.job.batch import RETRY_ON_CHANGE
-from pipeline.sources.base import Input, Listable
+from pipeline.sources.base import Input, Locatable
 from pipeline.sources.neighbours import Zipped
+from pipeline.sources.packed import Packed
 from pipeline.sources.read_ahead import map_ahead
 from pipeline.sources.tree import Tree
 from pipeline.storage.store import Store
@@ -25,60 +27,33 @@ from pipeline.storage.store import Store
 _Keys = np.ndarray[Any, np.dtype[np.uint64]]
 
 
-@dataclass
-class Plan:
-    """What must leave the dataset. What must be read is in the backlog."""
-
-    rewrites: list[Rewrite] = field(default_factory=list)
-    discards: list[Commit] = field(default_factory=list)
-    last: Rewrite | None = None
-    """Drops an input that others link to. Until then, a resumed run sees that they are stale."""
-
-
 class Inventory:
-    """The inputs of some commits, at nine bytes each, to be ticked off against a listing."""
+    """The inputs of a dataset, at nine bytes each, to be ticked off against a listing."""
 
     def __init__(
-        self,
-        store: Store,
-        commits: Iterable[Commit],
-        incomplete: list[Commit],
-        limits: str,
-        follows_renames: bool,
-        source: Listable,
+        self, writer: Writer, source: Locatable, limits: str, follows_renames: bool
     ) -> None:
-        self._store = store
-        self._commits = list(commits)
-        self._incomplete = {commit.id for commit in incomplete}
-        self._cursors: dict[int, int] = {}
-        stored, again, finished, linking = ([_keys([])] for _ in range(4))
+        self._store, self._commits = writer.store, list(writer.state.working.values())
+        incomplete = {commit.id for commit in writer.incomplete}
+        url_at = lru_cache(2)(source.url_at) if isinstance(source, Tree | Packed) else None
+        cursors: dict[int, int] = {}
+        stored, again, finished = ([_keys([])] for _ in range(3))
         for commit, inputs in self._ledgers():
             keys = as_array(inputs, "_owner")
             resume_at, retry = inputs["resume_at"], inputs["retry"]
+            is_paused = as_array(resume_at.is_valid())
             stored.append(keys)
-            finished.append(keys[as_array(resume_at.is_null())])
-            for key, cursor in zip(
-                keys[as_array(resume_at.is_valid())], resume_at.drop_null(), strict=True
-            ):
-                self._cursors[int(key)] = max(cursor.as_py(), self._cursors.get(int(key), 0))
-            retried = keys[as_array(retry.is_valid())]
-            conditions = np.array(retry.drop_null().to_pylist(), object)
-            again.append(_keys(_with_stale_links(inputs, source)))
-            is_linking = conditions == RETRY_ON_CHANGE
-            linking.append(retried[is_linking])
-            is_due = ~is_linking & (conditions != limits)
-            again.append(keys if commit.id in self._incomplete else retried[is_due])
-        paused = _keys(self._cursors)
-        for key in paused[_find(paused, _sorted(finished))[1]].tolist():
-            del self._cursors[key]
-        self._linking = _sorted(linking)
-        # Half of an input must not be queued if all of it may have to follow.
-        again.append(np.intersect1d(_keys(self._cursors), self._linking))
+            finished.append(keys[~is_paused])
+            for key, cursor in zip(keys[is_paused].tolist(), resume_at.drop_null(), strict=True):
+                cursors[key] = max(cursor.as_py(), cursors.get(key, 0))
+            is_due = np.array(retry.drop_null().to_pylist(), object) != limits
+            retried = keys[as_array(retry.is_valid())][is_due]
+            again.append(keys if commit.id in incomplete else retried)
+            again += _with_stale_links(inputs, url_at) if url_at else ()
+        has_ended = _find(_keys(cursors), _sorted(finished))[1]
+        self._cursors = dict(compress(cursors.items(), ~has_ended))
         # Sorted. An input that several batches shared is in it several times, and found at one.
         self._keys = _sorted(stored)
-        self._targets = np.unique(self._keys) if len(self._linking) else _keys([])
-        """The inputs that links may have taken their URLs from."""
-        self._is_target_listed = np.zeros(len(self._targets), bool)
         self._keys = self._keys[~_find(self._keys, _sorted(again))[1]]
         self._listed = np.zeros(len(self._keys), bool)
         self.faults: dict[str, str] = {}
@@ -91,9 +66,6 @@ class Inventory:
         keys = _keys(file.key for file in inputs)
         places, known = _find(keys, self._keys)
         self._listed[places[known]] = True
-        if len(self._targets):
-            targets, is_target = _find(keys, self._targets)
-            self._is_target_listed[targets[is_target]] = True
         unread = [inputs[n] for n in np.flatnonzero(~known).tolist()]
         self.faults |= {file.path.rstrip("/"): file.fault for file in unread if file.fault}
         if self._places is not None:
@@ -106,37 +78,17 @@ class Inventory:
             ]
         return unread
 
-    @property
-    def has_stale_links(self) -> bool:
-        """Once the listing is complete: whether a page that links may lead to changed or went."""
-        return not self._is_target_listed.all()
-
-    def take_linking(self, inputs: list[Input]) -> list[Input]:
-        """From a second listing, the unchanged inputs with such links, which now need reading."""
-        keys = _keys(file.key for file in inputs)
-        places, is_due = _find(keys, self._keys)
-        is_due &= _find(keys, self._linking)[1]
-        is_due[is_due] = self._listed[places[is_due]]
-        self._listed[places[is_due]] = False
-        return [inputs[n] for n in np.flatnonzero(is_due).tolist()]
-
-    def plan(self) -> Plan:
-        """Once the listing is complete: what has to go."""
-        plan, kept = Plan(), self._keys[self._listed]
-        gone_targets = self._targets[~self._is_target_listed]
+    def plan(self) -> tuple[list[Commit], list[Rewrite]]:
+        """Once the listing is complete: the commits that go whole, and those that go in part."""
+        discards, rewrites, kept = [], [], self._keys[self._listed]
         for commit, inputs in self._ledgers():
             keys = as_array(inputs, "_owner")
-            stale = ~_find(keys, kept)[1]
-            moved = self._moved(keys, inputs["path"])
-            if not stale.any() and not moved:
-                continue
-            if not plan.last and _find(keys, gone_targets)[1].any():
-                plan.last = Rewrite([commit], keys[stale].tolist())
-            elif stale.all():
-                plan.discards.append(commit)
-            else:
-                plan.rewrites.append(Rewrite([commit], keys[stale].tolist(), moved=moved))
-        return plan
+            stale, moved = keys[~_find(keys, kept)[1]], self._moved(keys, inputs["path"])
+            if 0 < len(stale) == len(keys):
+                discards.append(commit)
+            elif len(stale) or moved:
+                rewrites.append(Rewrite([commit], stale.tolist(), moved=moved))
+        return discards, rewrites
 
     def _moved(self, keys: _Keys, paths: pa.ChunkedArray) -> dict[int, str]:
         """The new paths of the stored inputs that have one."""
@@ -168,17 +120,22 @@ def refuse_unlisted(
                 )
 
 
-def _with_stale_links(inputs: pa.Table, source: Listable) -> Iterator[int]:
-    """The inputs whose links took URLs from unlisted pages, which give others now."""
-    groups: defaultdict[Zipped, list[dict[str, Any]]] = defaultdict(list)
-    for one in inputs.filter(inputs["links"].is_valid()).to_pylist():
-        groups[one["zipped"] and tuple(one["zipped"])].append(one)
-    for zipped, group in groups.items():
-        paths, now = list({path for one in group for path, _ in one["links"]}), set()
-        with suppress(OSError):  # Reading the page again reports it.
-            if isinstance(source, Tree) and (url_at := source.url_at(zipped)):
-                now = set(zip(paths, map_ahead(url_at, paths), strict=True))
-        yield from (one["_owner"] for one in group if not now.issuperset(one["links"]))
+def _with_stale_links(inputs: pa.Table, url_at: Callable[[Zipped], Any]) -> Iterator[_Keys]:
+    """The inputs whose links took URLs from other pages, which give others now."""
+    linking = inputs.filter(inputs["links"].is_valid())
+    rows = defaultdict(list)
+    for row, zipped in enumerate(linking["zipped"].to_pylist()):
+        rows[zipped and tuple(zipped)].append(row)
+    for zipped, some in rows.items():
+        links = linking["links"].take(some).combine_chunks()
+        owners = np.repeat(as_array(linking, "_owner")[some], np.diff(as_array(links.offsets)))
+        paths = links.keys.dictionary_encode()
+        names = [name.encode().decode("unicode_escape") for name in paths.dictionary.to_pylist()]
+        with suppress(OSError):  # Then all are read again, which reports the error.
+            urls = pa.array(map_ahead(url_at(zipped), names), pa.string())
+            now, then = (each.fill_null("\0") for each in (urls.take(paths.indices), links.items))
+            owners = owners.compress(as_array(pc.not_equal(now, then)))
+        yield np.unique(owners)
 
 
 def _keys(values: Iterable[int]) -> _Keys:

@@ -2,8 +2,8 @@
 
 import sys
 import threading
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Protocol, TypeVar
 
 from pipeline import display
@@ -26,73 +26,60 @@ class Progress(Protocol):
 
 P = TypeVar("P", bound=Progress)
 Watcher = Callable[[Progress], None]
-_TICK_SECONDS = 0.25
+_VIEW_SECONDS, _PUBLISH_SECONDS = 0.25, 1
 _LONGEST_GAP_SECONDS = 30
 
 
 @contextmanager
-def ticking(snapshot: Callable[[], P], watchers: Sequence[Callable[[P], None]]) -> Iterator[None]:
-    """Hand each watcher a fresh report a few times a second, whatever the run is busy with."""
-    stop = threading.Event()
+def showing_progress(
+    snapshot: Callable[[], P], is_shown: bool, publish: Callable[[P], None] | None = None
+) -> Iterator[None]:
+    """Show fresh reports and hand them to `publish`, whatever the run is busy with.
 
-    def tick(watcher: Callable[[P], None]) -> None:
-        # A closed terminal, a full disk or a silent server is the run's to notice.
-        with suppress(OSError, RunError):
-            watcher(snapshot())
-
-    def keep_ticking(watcher: Callable[[P], None]) -> None:
-        while not stop.wait(_TICK_SECONDS):
-            tick(watcher)
-
-    def finish() -> None:
-        stop.set()
-        for thread in threads:
-            thread.join()
-
-    # A thread for each, so that the view goes on while a heartbeat waits for its server.
-    threads = []
-    try:
-        for watcher in watchers:
-            tick(watcher)
-            thread = threading.Thread(target=keep_ticking, args=(watcher,), daemon=True)
-            thread.start()
-            threads.append(thread)
+    Each has its own thread, so that the view goes on while a heartbeat waits for its server.
+    """
+    with ExitStack() as stack:
+        if is_shown and sys.stderr is not None:  # A Windows program may have no console.
+            show = stack.enter_context(_view())
+            stack.enter_context(_repeating(lambda: show(snapshot()), _VIEW_SECONDS))
+        if publish:
+            stack.enter_context(_repeating(lambda: publish(snapshot()), _PUBLISH_SECONDS))
         yield
-    except BaseException:
-        briefly(finish)
-        raise
-    finish()
-
-
-def each_second(watcher: Callable[[P], None]) -> Callable[[P], None]:
-    """`watcher`, passing over all but one report a second."""
-    due = 0.0
-
-    def throttled(report: P) -> None:
-        nonlocal due
-        if report.seconds >= due:
-            due = report.seconds + 1
-            watcher(report)
-
-    return throttled
 
 
 @contextmanager
-def progress_view(enabled: bool) -> Iterator[Watcher]:
-    """The watcher that suits where this process runs."""
-    if not enabled or sys.stderr is None:  # A Windows program may have no console.
-        yield lambda report: None
-    elif _in_notebook():
-        yield from _notebook_bar()
-    elif sys.stderr.isatty():
-        yield from _terminal_bar()
-    else:
-        yield _PlainLines()
+def _repeating(call: Callable[[], None], seconds: float) -> Iterator[None]:
+    stop = threading.Event()
+
+    def once() -> None:
+        # A closed terminal, a full disk or a silent server is the run's to notice.
+        with suppress(OSError, RunError):
+            call()
+
+    def repeat() -> None:
+        while not stop.wait(seconds):
+            once()
+
+    once()
+    (thread := threading.Thread(target=repeat, daemon=True)).start()
+    try:
+        yield
+    except BaseException:
+        stop.set()
+        briefly(thread.join)
+        raise
+    stop.set()
+    thread.join()
 
 
-def _in_notebook() -> bool:
+@contextmanager
+def _view() -> Iterator[Watcher]:
+    """The one that suits where this process runs."""
     ipython = sys.modules.get("IPython")
-    return hasattr(ipython and ipython.get_ipython(), "kernel")
+    if hasattr(ipython and ipython.get_ipython(), "kernel"):
+        yield from _notebook_bar()
+    else:
+        yield from _terminal_bar() if sys.stderr.isatty() else _plain_lines()
 
 
 def _notebook_bar() -> Iterator[Watcher]:
@@ -133,23 +120,20 @@ def _terminal_bar() -> Iterator[Watcher]:
         yield show
 
 
-class _PlainLines:
+def _plain_lines() -> Iterator[Watcher]:
     """Lines come quickly at first and then thin out, so that a long run's log stays short."""
+    due, told = 0.0, set[str]()
 
-    def __init__(self) -> None:
-        self._due = 0.0
-        self._told: set[str] = set()
+    def show(report: Progress) -> None:
+        nonlocal due
+        lines = _untold(report, told)
+        if report.seconds >= due:
+            due = report.seconds + min(max(report.seconds / 4, 1), _LONGEST_GAP_SECONDS)
+            lines.append(f"[{display.duration(report.seconds)}] {report.progress()}")
+        for line in lines:
+            print(line, file=sys.stderr, flush=True)
 
-    def __call__(self, report: Progress) -> None:
-        for note in _untold(report, self._told):
-            print(note, file=sys.stderr, flush=True)
-        if report.seconds >= self._due:
-            self._due = report.seconds + min(max(report.seconds / 4, 1), _LONGEST_GAP_SECONDS)
-            print(
-                f"[{display.duration(report.seconds)}] {report.progress()}",
-                file=sys.stderr,
-                flush=True,
-            )
+    yield show
 
 
 def _untold(report: Progress, told: set[str]) -> list[str]:

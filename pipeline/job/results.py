@@ -1,5 +1,6 @@
 """What a batch's pages give, gathered into Arrow tables."""
 
+import sys
 from collections.abc import Sequence
 from datetime import datetime
 from itertools import chain, repeat
@@ -18,7 +19,7 @@ from pipeline.dataset.tables import (
     table_of,
 )
 from pipeline.extraction.rows import Extracted, why_no_row
-from pipeline.job.batch import RETRY_ALWAYS, RETRY_ON_CHANGE
+from pipeline.job.batch import RETRY_ALWAYS
 from pipeline.page import Page
 from pipeline.reasons import REASON_OF_KIND, Reason
 from pipeline.sources.base import Input, Skipped, Unreadable
@@ -43,7 +44,7 @@ class Results:
         self._keys = [file.key for file in inputs]
         self._extracted = [0] * len(inputs)
         self._retries: dict[int, str] = {}
-        self._unlisted: dict[int, dict[str, str | None]] = {}
+        self._links: dict[int, dict[str, str | None]] = {}
         self._zipped: dict[int, Zipped] = {}
         self._rows: list[list[Any]] = []
         self._pages: list[tuple[int, datetime | None, int]] = []
@@ -79,22 +80,18 @@ class Results:
 
     def add_failure(self, path: str, message: str, reason: Reason, retry: str | None) -> None:
         self._add_problem(path, "failed", message, reason)
-        if retry:
-            self._retry_on(retry)
+        # The ledger has room for one condition, so two give way to the one that covers both.
+        if retry and self._retries.setdefault(self.index, retry) != retry:
+            self._retries[self.index] = RETRY_ALWAYS
 
     def url_at(self, page: Page, path: str) -> str | None:
-        """`page.url_at`, with a note that the input's rows depend on the page at `path`."""
+        """`page.url_at`. The ledger keeps the answer, so that a re-run sees whether it holds."""
         url = look_up(path) if (look_up := page.url_at) else None
         is_other_page = path != page.path and (url is not None or has_page_name(path))
-        if not is_other_page or not isinstance(look_up, InFolder | Indexed) or look_up.is_one_file:
-            return url
-        is_unlisted = url is None or not look_up.is_listed(path)
-        if is_unlisted and (look_up.zipped or isinstance(look_up, InFolder)):
-            # No listing shows a change in that page, so a re-run must ask `Tree.url_at` again.
+        if is_other_page and isinstance(look_up, InFolder | Indexed) and not look_up.is_one_file:
             self._zipped[self.index] = look_up.zipped
-            self._unlisted.setdefault(self.index, {})[path] = url
-        else:  # A page that is missing may be yet to come.
-            self._retry_on(RETRY_ALWAYS if url is None else RETRY_ON_CHANGE)
+            name = path.encode("unicode_escape").decode()  # Arrow takes no name that is not UTF-8.
+            self._links.setdefault(self.index, {})[sys.intern(name)] = url
         return url
 
     def tables(self, finished: int, resume_at: int | None = None) -> BatchTables:
@@ -105,15 +102,10 @@ class Results:
             [file.path for file in self._inputs[:count]],
             self._extracted[:count],
             [*repeat(None, finished), resume_at][:count],
-            *(map(few.get, range(count)) for few in (self._retries, self._unlisted, self._zipped)),
+            *(map(few.get, range(count)) for few in (self._retries, self._links, self._zipped)),
         ]
         self._pack(pa.table(columns, schema=INPUTS))
         return BatchTables.join(self._packed)
-
-    def _retry_on(self, condition: str) -> None:
-        """The ledger has room for one condition, so two give way to the one that covers both."""
-        if self._retries.setdefault(self.index, condition) != condition:
-            self._retries[self.index] = RETRY_ALWAYS
 
     def _add_problem(
         self,

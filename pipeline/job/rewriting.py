@@ -2,7 +2,6 @@
 
 import pickle
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 from pipeline.dataset.rewrite import Rewrite
@@ -12,6 +11,7 @@ from pipeline.guard.calls import pickled, unpickled
 from pipeline.guard.pool import Pool
 from pipeline.guard.tracker import Tracker
 from pipeline.job.options import count_workers
+from pipeline.sources.read_ahead import map_in_threads
 from pipeline.storage.store import Store
 
 # A rewrite holds a few hundred MB, and is soon over.
@@ -27,11 +27,7 @@ def stage_rewrites(
     def stage(rewrite: Rewrite) -> tuple[Rewrite, Commit | None]:
         return rewrite, unpickled(pool.call(job, pickle.dumps(rewrite), limits_memory=False))
 
-    threads = ThreadPoolExecutor(min(count_workers(workers), _MAX_AT_ONCE))
-    try:
-        yield from threads.map(stage, rewrites)
-    finally:
-        threads.shutdown(wait=False, cancel_futures=True)
+    return map_in_threads(stage, iter(rewrites), min(count_workers(workers), _MAX_AT_ONCE))
 
 
 def _stage(

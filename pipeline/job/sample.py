@@ -4,7 +4,7 @@ import random
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from itertools import chain, islice
+from itertools import chain, islice, zip_longest
 from typing import Any
 
 import msgspec
@@ -14,7 +14,7 @@ from pipeline.guard.calls import unpickled
 from pipeline.guard.pool import Pool
 from pipeline.job.batch import Batch, Job
 from pipeline.job.pages import PageWork
-from pipeline.sources.base import Input, Listable, Source
+from pipeline.sources.base import Input, Source
 from pipeline.sources.listing import start_listing
 from pipeline.spec.model import Spec
 
@@ -56,7 +56,7 @@ def _as_records(tables: Any) -> tuple[Any, Any, int]:
     return rows, problems, tables.counts().pages
 
 
-def sample_inputs(source: Listable, count: int, seconds: float = _LISTING_SECONDS) -> list[Input]:
+def sample_inputs(source: Source, count: int, seconds: float = _LISTING_SECONDS) -> list[Input]:
     """Up to `count` inputs: half from as many folders as possible, and half at random.
 
     The first half finds a small section, and the second gives a large one its weight.
@@ -69,7 +69,7 @@ def sample_inputs(source: Listable, count: int, seconds: float = _LISTING_SECOND
     return sorted(picked.values(), key=lambda file: file.path)
 
 
-def list_some(source: Listable, count: int, seconds: float = _LISTING_SECONDS) -> list[Input]:
+def list_some(source: Source, count: int, seconds: float = _LISTING_SECONDS) -> list[Input]:
     """The start of a listing, with room for `count` pages or more, shuffled."""
     deadline = time.monotonic() + seconds
     listed: list[Input] = []
@@ -94,10 +94,4 @@ def across_folders(inputs: list[Input], depth: int = 0) -> Iterator[Input]:
     turns = [
         across_folders(files, depth + 1) if name else iter(files) for name, files in folders.items()
     ]
-    while turns:
-        remaining = []
-        for turn in turns:
-            if (taken := next(turn, None)) is not None:
-                remaining.append(turn)
-                yield taken
-        turns = remaining
+    return filter(None, chain.from_iterable(zip_longest(*turns)))

@@ -20,7 +20,7 @@ from pipeline.job.backlog import Backlog
 from pipeline.job.batch import Batch, Job
 from pipeline.job.dispatch import dispatch
 from pipeline.job.options import Options, count_workers
-from pipeline.job.progress import progress_view, ticking
+from pipeline.job.progress import showing_progress
 from pipeline.job.stalls import StallWatch
 from pipeline.job.tally import Tally
 from pipeline.logs.blocks import BLOCK_BYTES
@@ -77,8 +77,7 @@ def count_logs(
             options = replace(options, workers=min(count_workers(workers), ranges or 1))
             pool.warm(count_workers(options.workers))
         with (
-            progress_view(progress) as view,
-            ticking(tally.report, [view]),
+            showing_progress(tally.report, progress),
             options.open_runner(job, pool) as runner,
             StallWatch(job.source, None, progress) as watch,
         ):

@@ -82,37 +82,22 @@ class Unreadable(NamedTuple):
 Item = Page | Skipped | Unreadable
 
 
-class Listable(Protocol):
-    """What planning needs of a source."""
+class Locatable(Protocol):
+    """What planning needs of a source, and a machine that has it under another name."""
 
     @property
     def location(self) -> str:
         """An absolute path or a URL, without credentials."""
+
+    @property
+    def root(self) -> str | None:
+        """The folder that holds all of its files. None if they are behind a URL."""
 
     def list(self, ignored: Counter[str], spread: bool = False) -> Iterator[list[Input]]:
         """The inputs, a few at a time, counting in `ignored` the files that are not pages.
 
         With `spread`, the listing will be cut short, so its start should cover the whole source.
         """
-
-
-class Readable(Protocol):
-    """What a worker needs of a source. It is pickled to get there."""
-
-    def read(self, inputs: Sequence[Input]) -> Generator[Iterable[Item], None, None]:
-        """For each input, all its items, in the same order every time.
-
-        An input's items may be lazy, and then must stay usable after this generator is closed:
-        a later batch may carry on with them. Raises RunError if the whole source is gone.
-        """
-
-
-class Locatable(Listable, Protocol):
-    """What a machine needs in order to find a source that it has under another name."""
-
-    @property
-    def root(self) -> str | None:
-        """The folder that holds all of its files. None if they are behind a URL."""
 
     def at(self, root: str) -> Self:
         """The same source, to be read from another `root`."""
@@ -121,5 +106,12 @@ class Locatable(Listable, Protocol):
         """The path below `root` of the file that holds an input."""
 
 
-class Source(Locatable, Readable, Protocol):
-    """Pages, wherever they are kept."""
+class Source(Locatable, Protocol):
+    """Pages, wherever they are kept. It is pickled to get to the workers."""
+
+    def read(self, inputs: Sequence[Input]) -> Generator[Iterable[Item], None, None]:
+        """For each input, all its items, in the same order every time.
+
+        An input's items may be lazy, and then must stay usable after this generator is closed:
+        a later batch may carry on with them. Raises RunError if the whole source is gone.
+        """

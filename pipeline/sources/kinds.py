@@ -36,7 +36,7 @@ SAVED_PARTS = "parts of saved pages"
 # Where `fetch` and `render` keep their own files.
 BOOKKEEPING = "_pipeline"
 _SAVED_ENDINGS = (".html", ".htm", ".xhtml")
-TOO_LARGE = f"over the page size limit of {MAX_PAGE_BYTES >> 20} MB; split or exclude it"
+_TOO_LARGE = f"over the page size limit of {MAX_PAGE_BYTES >> 20} MB; split or exclude it"
 _HTML = frozenset({"html", "htm", "xhtml", "shtml", "xht"})
 _SCRIPTS = frozenset({"php", "asp", "aspx", "jsp", "cfm", "cgi", "pl", "do"})
 # A mirror has too many of these to open each one.
@@ -68,7 +68,7 @@ _HTTRACK_OWN = re.compile(
     rb"<title>(Local index|List of available projects) - HTTrack|<!-- Created by HTTrack", re.I
 )
 # The starts of images and the like, whatever their name or label says.
-BINARY = (b"\xff\xd8\xff", b"\x89PNG", b"GIF8", b"%PDF-", b"PK\x03\x04", b"RIFF", b"wOF", b"\0\0")
+_BINARY = (b"\xff\xd8\xff", b"\x89PNG", b"GIF8", b"%PDF-", b"PK\x03\x04", b"RIFF", b"wOF", b"\0\0")
 # These have HTML somewhere inside: WARC, ARC, MHTML and Safari's web archives.
 _WRAPPERS = (b"WARC/", b"filedesc:", b"From: ", b"MIME-Version:", b"bplist")
 _TAG = re.compile(
@@ -156,7 +156,7 @@ def is_browser_copy(page: Page) -> bool:
     return posixpath.splitext(posixpath.basename(page.path))[0] in map(saved_with, folders)
 
 
-def xml_reason(body: bytes) -> str | None:
+def _xml_reason(body: bytes) -> str | None:
     """Why this is no page, if it is XML other than XHTML. wget saves `/feed/` as `index.html`."""
     if body.startswith(_USUAL_STARTS):
         return None
@@ -205,35 +205,41 @@ def is_in_junk_folder(path: str) -> bool:
 def judge(body: bytes, path: str, url: str | None = None, time: datetime | None = None) -> Item:
     """The page in a saved file, or why there is none. `url` is what the file's name suggests."""
     is_usual = body.startswith(_USUAL_STARTS) and path.endswith(".html")
-    if not is_usual and body.startswith(GZIP):
-        try:
-            body = expand(body, "gzip", MAX_PAGE_BYTES)
-        except DamageError as error:
-            return Unreadable(path, f"damaged gzip file: {error}; save the page again")
-    if len(body) > MAX_PAGE_BYTES:
-        return judge_oversized(body[:HEAD_BYTES], path)
-    if not is_usual and (skipped := _unless_html(body, path)):
-        return skipped
+    if not is_usual or len(body) > MAX_PAGE_BYTES:
+        if not isinstance(content := html_in(body, path), bytes):
+            return content
+        body = content
     if mentions(body, b"HTTrack") and _HTTRACK_OWN.search(body, 0, HEAD_BYTES):
         return Skipped(path, "written by HTTrack")
     return saved_page(body, path, url, time)
 
 
-def judge_oversized(head: bytes, path: str) -> Item:
+def html_in(body: bytes, path: str, is_labelled: bool = False) -> bytes | Skipped | Unreadable:
+    """The HTML in a file or a response, or why there is none. A server may have labelled it so."""
+    if body.startswith(GZIP):
+        try:
+            body = expand(body, "gzip", MAX_PAGE_BYTES)
+        except DamageError as error:
+            return Unreadable(path, f"damaged gzip file: {error}; save the page again")
+    if len(body) > MAX_PAGE_BYTES:
+        return judge_oversized(body[:HEAD_BYTES], path, is_labelled)
+    return _unless_html(body, path, is_labelled) or body
+
+
+def judge_oversized(head: bytes, path: str, is_labelled: bool = False) -> Skipped | Unreadable:
     """The verdict on a file past the size limit, from its first bytes."""
-    return _unless_html(head, path) or Unreadable(path, TOO_LARGE, reason="too_large")
+    return _unless_html(head, path, is_labelled) or Unreadable(path, _TOO_LARGE, reason="too_large")
 
 
-def _unless_html(body: bytes, path: str) -> Skipped | None:
+def _unless_html(body: bytes, path: str, is_labelled: bool) -> Skipped | None:
     if not body:
         return Skipped(path, "empty", "empty")
-    reason = xml_reason(body) or (None if _is_html(body, path) else "not HTML")
+    is_html = not body.startswith(_BINARY) and (is_labelled or _seems_html(body, path))
+    reason = _xml_reason(body) or (None if is_html else "not HTML")
     return Skipped(path, reason) if reason else None
 
 
-def _is_html(body: bytes, path: str) -> bool:
-    if body.startswith(BINARY):
-        return False
+def _seems_html(body: bytes, path: str) -> bool:
     if path.endswith(".html") or (kind := extension(path.rpartition("/")[2])) in _HTML:
         return True
     if body.startswith(_WRAPPERS):

@@ -6,11 +6,11 @@ from collections.abc import Iterable, Iterator
 
 from pipeline.errors import UsageError
 from pipeline.globs import inside_archive
-from pipeline.sources.base import Input, Listable
+from pipeline.sources.base import Input, Locatable
 
 
 def start_listing(
-    source: Listable, ignored: Counter[str], spread: bool = False
+    source: Locatable, ignored: Counter[str], spread: bool = False
 ) -> Iterator[list[Input]]:
     """The source's listing, which is known to hold something readable."""
     listing = source.list(ignored, spread)

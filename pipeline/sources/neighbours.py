@@ -9,21 +9,23 @@ import html
 import posixpath
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any, Generic, TypeVar
 from urllib.parse import unquote
 
-from pipeline.globs import PathFilter
 from pipeline.page import Page
 from pipeline.sources import kinds
 from pipeline.sources.place import Place, check_present
 from pipeline.sources.urls import url_of
 
 T = TypeVar("T")
-# The path of the zip that holds a page, and the prefix of its members. None outside a zip.
+# The path of the zip that holds a page, and the prefix of its members. Both are empty for a page in
+# a WARC file. None for a page in no archive.
 Zipped = tuple[str, str] | None
 
+# Most links are those of a site's menus, and each look-up reads a file or a member.
+_REMEMBERED = 100_000
 _NO_SUCH_FILE = (errno.ENOENT, errno.ENOTDIR, errno.EISDIR, errno.ENAMETOOLONG, errno.EINVAL)
 _MOVED = re.compile(rb'<META HTTP-EQUIV="Refresh" CONTENT="0; URL=([^"?#]+)', re.I)
 
@@ -45,30 +47,22 @@ class InFolder:
 
     place: Place
     folder_name: str
-    listed: PathFilter | None
-    """The files that the source lists. None if it lists no other."""
     is_one_file, zipped = False, None
-    _known: dict[str, str | None] = field(default_factory=dict, compare=False)
-    _unlisted: set[str] = field(default_factory=set, compare=False)
+
+    @cached_property
+    def _remembering(self) -> Callable[[str], str | None]:
+        return lru_cache(_REMEMBERED)(self._look_up)
 
     def __call__(self, path: str) -> str | None:
-        if path not in self._known:
-            self._known[path] = self._look_up(path)
-        return self._known[path]
-
-    def is_listed(self, path: str) -> bool:
-        """Whether a re-run's listing shows a change in what was read for `path`."""
-        return path not in self._unlisted
+        return self._remembering(path)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return InFolder, (self.place, self.folder_name, self.listed)
+        return InFolder, (self.place, self.folder_name)
 
-    def _look_up(self, asked: str) -> str | None:
-        path, passed = asked, set()
+    def _look_up(self, path: str) -> str | None:
+        passed = set()
         while path not in passed:  # Redirects may go in a circle.
             passed.add(path)
-            if self.listed is None or not self.listed.keeps(path):
-                self._unlisted.add(asked)
             # The path comes from a page, and must not lead out of the source.
             if re.search(r"^(?:\.\.)?/|[\\\0]", path) or not kinds.has_page_name(path):
                 return None
@@ -93,8 +87,6 @@ class Indexed(Generic[T]):
     url_in: Callable[[T], str | None]
     is_one_file: bool = False
     """Whether its pages are all read again when any of them changes, as those of a tar are."""
-    listed: PathFilter | None = None
-    """The members that the source lists, if not all."""
     zipped: Zipped = None
 
     @cached_property
@@ -103,15 +95,10 @@ class Indexed(Generic[T]):
 
     @cached_property
     def _remembering(self) -> Callable[[T], str | None]:
-        """Most links are those of a site's menus, and a zip's member is read for each."""
-        return lru_cache(maxsize=10_000)(self.url_in)
+        return lru_cache(_REMEMBERED)(self.url_in)
 
     def __call__(self, path: str) -> str | None:
         return self._remembering(self.index[path]) if path in self.index else None
 
-    def is_listed(self, path: str) -> bool:
-        """Whether a re-run's listing shows a change in the page at `path`."""
-        return not self.listed or self.listed.keeps(path)
-
     def __reduce__(self) -> tuple[Any, ...]:
-        return Indexed, (self.load, self.url_in, self.is_one_file, self.listed, self.zipped)
+        return Indexed, (self.load, self.url_in, self.is_one_file, self.zipped)

@@ -30,21 +30,19 @@ def open_source(
 
     A name that exists is taken literally, and otherwise it may be a glob. For `uses`, see `Tree`.
     """
-    source = _open(location, wanted or PathFilter(), avoid)
-    return replace(source, uses=uses) if isinstance(source, Tree) else source
-
-
-def _open(location: str | os.PathLike[str], wanted: PathFilter, avoid: str | None) -> Source:
+    wanted = wanted or PathFilter()
     if not (url := as_url(location)):
-        return _open_path(location, wanted, avoid)
-    remote = Remote(url)
-    try:
-        return _open_url(remote, wanted, avoid)
-    except OSError as error:
-        raise UsageError(
-            f"The source {remote.shown} cannot be reached: {error.strerror}. "
-            "Check the URL, the endpoint and the credentials."
-        ) from None
+        source = _open_path(location, wanted, avoid)
+    else:
+        remote = Remote(url)
+        try:
+            source = _open_url(remote, wanted, avoid)
+        except OSError as error:
+            raise UsageError(
+                f"The source {remote.shown} cannot be reached: {error.strerror}. "
+                "Check the URL, the endpoint and the credentials."
+            ) from None
+    return replace(source, uses=uses) if isinstance(source, Tree) else source
 
 
 def _open_path(location: str | os.PathLike[str], wanted: PathFilter, avoid: str | None) -> Source:

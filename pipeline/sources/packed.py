@@ -17,7 +17,7 @@ from pipeline.globs import PathFilter
 from pipeline.page import Page
 from pipeline.report import Counts
 from pipeline.sources.base import Input, Item, Skipped, Unreadable
-from pipeline.sources.neighbours import Indexed
+from pipeline.sources.neighbours import Indexed, Zipped
 from pipeline.sources.place import InPlace, check_present
 from pipeline.sources.provenance import saved_page
 from pipeline.storage.retries import if_readable
@@ -130,6 +130,10 @@ class Packed(InPlace):
                 page = _page(bodies[row].as_py(), label)
                 is_exact = page.url_origin in ("record", "name")
                 yield page if is_exact else replace(page, url_at=self._url_at)
+
+    def url_at(self, zipped: Zipped) -> Indexed[str]:
+        """The `Page.url_at` of its pages."""
+        return self._url_at
 
     @cached_property
     def _url_at(self) -> Indexed[str]:

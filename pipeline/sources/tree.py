@@ -119,11 +119,8 @@ class Tree(InPlace):
 
     def stream(self, file: Input) -> Iterator[Item] | None:
         """The items for `Input.held`, if the input is an archive that could not be split."""
-        if (
-            len(file.where) != 3
-            or file.identity
-            or file.where[1:] != (0, Archive(*file.where[0]).size)
-        ):
+        is_piece = len(file.where) == 3 and not file.identity
+        if not is_piece or file.where[1:] != (0, Archive(*file.where[0]).size):
             return None
         return chain.from_iterable(read_archives(self.place, [file], self.wanted))
 
@@ -192,11 +189,11 @@ class Tree(InPlace):
             yield chunk
 
     def url_at(self, zipped: Zipped) -> Callable[[str], str | None] | None:
-        """The `Page.url_at` of the pages in a zip, or of those that are files."""
+        """The `Page.url_at` of the pages in a zip, in WARC files, or in files of their own."""
         if not zipped:
-            return self._neighbours()
+            return InFolder(self.place, self.folder_name)
         path, prefix = zipped
-        return self._members(Archive("zip", path, os.fsencode(path), 0, prefix))
+        return self._members(Archive("zip" if path else "warc", path, os.fsencode(path), 0, prefix))
 
     def _among_members(self, where: Sequence[Any], item: Item) -> Item:
         """An archive's item, with what only the other members can tell about it."""
@@ -225,8 +222,8 @@ class Tree(InPlace):
             self._latest_index.clear()
             fresh = dataclasses.replace(self)  # Pages may be pickled, and must not carry the index.
             load = partial(fresh._index, archive)
-            of_zip = (self.wanted, (archive.path, archive.prefix)) if archive.kind == "zip" else ()
-            self._latest_index[key] = Indexed(load, fresh._url_in, archive.kind == "tar", *of_zip)
+            zipped = (key, key and archive.prefix)
+            self._latest_index[key] = Indexed(load, fresh._url_in, archive.kind == "tar", zipped)
         return self._latest_index[key]
 
     def _index(self, archive: Archive) -> dict[str, Input | _Seen]:
@@ -252,11 +249,8 @@ class Tree(InPlace):
         (items,) = read_archives(self.place, [entry], PathFilter())
         return next((item.url or "" for item in items if isinstance(item, Page)), None)
 
-    def _neighbours(self) -> InFolder | None:
-        return InFolder(self.place, self.folder_name, self._in_glob(self.wanted))
-
     def _read_files(self, inputs: Sequence[Input]) -> Generator[tuple[Item], None, None]:
-        url_at, root, last = self._neighbours(), self.folder_name, inputs[-1]
+        url_at, root, last = self.url_at(None), self.folder_name, inputs[-1]
 
         def judged(file: Input, item: bytes | Item) -> Item:
             if isinstance(item, bytes):
@@ -298,15 +292,9 @@ class OneFile(Tree):
     charset: str | None = None
     """What an HTTP server's header says."""
 
-    def read(self, inputs: Sequence[Input]) -> Generator[Iterable[Item], None, None]:
-        with closing(super().read(inputs)) as contents:
-            for file, items in zip(inputs, contents, strict=True):
-                if self.charset and len(file.where) < 2:
-                    items = [
-                        replace(i, charset=self.charset) if isinstance(i, Page) else i
-                        for i in items
-                    ]
-                yield items
+    def _read_files(self, inputs: Sequence[Input]) -> Generator[tuple[Item], None, None]:
+        for (item,) in super()._read_files(inputs):
+            yield (replace(item, charset=self.charset) if isinstance(item, Page) else item,)
 
     def list(self, ignored: Counter[str], spread: bool = False) -> _Chunks:
         try:
@@ -324,9 +312,9 @@ class OneFile(Tree):
         else:
             ignored["excluded"] += 1
 
-    def _neighbours(self) -> InFolder | None:
+    def url_at(self, zipped: Zipped) -> Callable[[str], str | None] | None:
         """Behind a URL, the place is this file alone."""
-        return InFolder(self.place, self.folder_name, None) if self.root else None
+        return super().url_at(zipped) if zipped or self.root else None
 
 
 def _cannot_read(error: OSError) -> str:

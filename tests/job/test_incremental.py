@@ -318,10 +318,22 @@ def test_links_follow_their_targets_as_those_arrive_change_and_go(tmp_path, out,
         write_files(mirror, {"oak.html": saved(url)})
         assert link()[0] == f"https://shop.example/{url}"
     assert link()[1].reused == 5
+    write_files(mirror, {"a.html": saved("a.html", "Changed")})
+    assert link()[1].reused == 4 or form == "pack"
     (mirror / "oak.html").unlink()
     found, report = link()
     assert (found, report.pages) == ("https://shop.example/oak.html", 4)
     assert form == "pack" or (report.reused, report.removed) == (3, 1)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs a name that is not UTF-8")
+def test_a_link_may_lead_to_a_file_whose_name_is_not_utf8(tmp_path, out):
+    saved = "<html><!-- Mirrored from a.de/{} by HTTrack Website Copier -->{}".format
+    mirror = write_files(tmp_path / "m", {"index.html": saved("", "<a href=caf%E9.html>")})
+    spec = {"fields": {"link": {"css": "a", "type": "url"}}}
+    assert [run(mirror, out, spec).reused for _ in range(2)] == [0, 1]
+    run(write_files(mirror, {"caf\udce9.html": saved("cafe", "")}), out, spec)
+    assert [row["link"] for row in stored_rows(out)] == [None, "https://a.de/cafe"]
 
 
 def test_a_stop_while_a_links_target_is_dropped_leaves_no_stale_link(tmp_path, out, monkeypatch):

@@ -12,7 +12,7 @@ import msgspec
 from pipeline import display
 from pipeline.crawl.capture.report import FetchReport
 from pipeline.crawl.capture.store import CaptureStore
-from pipeline.job.progress import each_second, progress_view, ticking
+from pipeline.job.progress import showing_progress
 from pipeline.sources.kinds import BOOKKEEPING
 from pipeline.storage import atomic
 
@@ -38,7 +38,7 @@ def run_with_progress(work: Work, store: CaptureStore, report: FetchReport, prog
     report.dest = str(store.folder)
     store.save_state()
     try:
-        with progress_view(progress) as view, ticking(snapshot, [view, each_second(publish)]):
+        with showing_progress(snapshot, progress, publish):
             _run_in_own_loop(work)
             store.merge()
         # Pages that failed in a refetch stay due, and the next run tries them.

@@ -13,7 +13,7 @@ from pipeline.page import MAX_PAGE_BYTES, URL_ORIGINS, Page
 from pipeline.sources import kinds
 from pipeline.sources.base import Item, Skipped, Unreadable
 from pipeline.sources.provenance import written_time
-from pipeline.sources.streams import CUT_OFF, GZIP, DamageError, expand
+from pipeline.sources.streams import CUT_OFF, DamageError, expand
 from pipeline.sources.urls import page_url, path_of
 from pipeline.values.saved_names import with_bytes_quoted
 
@@ -139,20 +139,12 @@ def _page(record: Record, path: str, url: str) -> Item:
     if http and len(body) <= MAX_PAGE_BYTES:
         body = _decoded(body, http)
     charset = _CHARSET.search((http or warc).get("content-type", ""))
-    if not is_labelled or body.startswith(GZIP):
-        if not isinstance(judged := kinds.judge(body, path), Page):
-            return judged
-        body = judged.body
-    if not body or body.startswith(kinds.BINARY):
-        return Skipped(path, "not HTML") if body else Skipped(path, "empty", "empty")
-    if len(body) > MAX_PAGE_BYTES:
-        return Unreadable(path, kinds.TOO_LARGE, reason="too_large")
-    if reason := kinds.xml_reason(body):
-        return Skipped(path, reason)
+    if not isinstance(html := kinds.html_in(body, path, is_labelled), bytes):
+        return html
     # What release 0.1.0 rendered does not say whether it came from a mirror.
     unstated = "" if "pipeline-path" in warc else "record"
     return Page(
-        body,
+        html,
         path,
         page_url(url) or None,
         charset[1] if charset else None,
