@@ -13,7 +13,6 @@ import dask.bag
 import dask.threaded
 import msgspec
 from dask.bag.core import Bag, Item
-from dask.highlevelgraph import HighLevelGraph
 
 from pipeline.globs import PathFilter
 from pipeline.job.backlog import Backlog
@@ -90,7 +89,7 @@ def with_unique_paths(bag: Bag, batches: list[bytes]) -> Bag:
         return bag
     from pipeline.cluster.in_worker.tasks import Numbering
 
-    name, before, graph = f"numbered-{bag.name}", None, dict[Any, Any]()
+    name, before, graph = f"numbered-{bag.name}", None, dict(bag.dask)
     for n, archives in enumerate(pieces):
         graph[name, n] = part = (bag.name, n)
         if prefixes := tuple(split.intersection(archives)):
@@ -99,7 +98,7 @@ def with_unique_paths(bag: Bag, batches: list[bytes]) -> Bag:
             graph[unique], before = (steps.unique, paths, before), unique
             graph[f"new-{name}", n] = (getitem, unique, 1)
             graph[name, n] = (steps.with_paths, part, (f"new-{name}", n))
-    return Bag(HighLevelGraph.from_collections(name, graph, [bag]), name, len(batches))
+    return Bag(graph, name, len(batches))
 
 
 def _archives_of(batch: bytes) -> Iterator[str]:
