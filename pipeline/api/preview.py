@@ -34,9 +34,10 @@ def preview(
     spec = checked_spec(given)
     opened = open_source(source, PathFilter(spec.include, spec.exclude), uses=spec.uses)
     with (
-        StallWatch(opened, None, is_shown=True),
+        StallWatch(opened, None, is_shown=True) as watch,
         closing(local_pool(Limits(page_timeout), unused_modules(spec))) as pool,
     ):
+        watch.end_work = pool.close
         rows, events, read = sample_records(opened, spec, pages, pool)
         trial = Trial(spec, read, rows, events)
         return replace(trial, hints=[*hints_for(opened, spec, trial.counts, pool), *notes])

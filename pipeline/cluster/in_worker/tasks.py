@@ -7,8 +7,8 @@ import re
 import threading
 import time
 import uuid
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
+from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -86,8 +86,7 @@ class FrameTask(Portable):
         for request in requests:
             rest: bytes | None = request
             while rest:
-                with self._watched(worker):
-                    reply = session.call(rest)
+                reply = session.call(rest) if worker else self._call_watched(session, rest)
                 is_copy = worker and reply.get("unconfirmed")  # No client is at hand to compare.
                 if problem := _OTHER_FILES if is_copy else reply.get("problem"):
                     _leave(worker, problem)
@@ -102,17 +101,19 @@ class FrameTask(Portable):
         _log(messages)
         return pa.concat_tables(tables).to_pandas(types_mapper=self.dtypes.get)
 
-    @contextmanager
-    def _watched(self, worker: Worker | None) -> Iterator[None]:
-        """One task at a time warns of a stall. A worker has neither the code nor a console."""
-        if worker or not _watching.acquire(blocking=False):
-            yield
-            return
-        try:
-            with pickle.loads(self.watch)():
-                yield
-        finally:
-            _watching.release()
+    def _call_watched(self, session: Session, request: bytes) -> "BatchReply":
+        """One task at a time watches for a stall. A worker has neither the code nor a console."""
+        with ExitStack() as stack:
+            if _watching.acquire(blocking=False):
+                stack.callback(_watching.release)
+                session.watch = stack.enter_context(pickle.loads(self.watch)())
+                session.watch.end_work = session.pool.close
+            try:
+                return session.call(request)
+            except ChildProcessError:  # The watch has closed the pool.
+                _frame_sessions.pop((self.shipment.run, None), None)
+                session.watch.check()
+                raise
 
     def _session(self, worker: Worker | None) -> Session:
         if (key := (self.shipment.run, worker)) not in _frame_sessions:
