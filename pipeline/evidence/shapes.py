@@ -5,6 +5,7 @@ import re
 from pipeline.evidence import words
 
 NUMBER = r"\d+(?:[.,'’]\d+| \d{3}\b)*"
+SEPARATORS = " :：|,;·•¶›»>–—-"
 MONEY = re.compile(r"[$£¥฿\u20a0-\u20bf円元원]|\b(USD|EUR|GBP|CHF|PLN|SEK|kr|zł|Kč|руб)\b")
 CODE = re.compile(
     r"#? ?((?=[\w./-]*\d|[A-Z]{1,5} \d\d+\b|[A-Z_-]{4,}$)"

@@ -22,7 +22,8 @@ _GENERATED = re.compile(
 )
 # Layout and state, which say nothing about what an element holds.
 _INCIDENTAL = re.compile(
-    r"(col|row|span|grid|flex|d|w|h|[mp][trblxy]?|text|font|bg|is|has|pull|float|align|justify)"
+    r"(col|row|span|grid|flex|d|w|h|[mp][trblxy]?|text|font|bg|is|has|pull|float|align|justify"
+    r"|items|gap|space|rounded|border|shadow|leading|tracking|underline|truncate|block|inline)"
     r"(-|\d|$)|(active|selected|first|last|odd|even|clearfix|left|right|bold|container|hidden)$"
 )
 # CSS modules keep the author's name and append a hash: Price_value__x3F9a.

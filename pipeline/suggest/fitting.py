@@ -145,6 +145,9 @@ class _Reader:
                 is_near = values and wanted and (wanted[0] in values[0] or values[0] in wanted)
                 wrong = 0.6 if is_near or not wanted else 1.5 if values else 1
                 share -= each * (0.2 if values[:1] == wanted[:1] else wrong)
+        # Words that only one page has are that page's own text, and no other layout's label.
+        for one in (c for c in chain if chain[1:] and (c.regex or is_xpath(c.selector))):
+            share *= sum(bool(self._read(one, scope)) for scope in self._known) > 1
         return Fit(chain, read, share) if share > bar else None
 
     def _read(self, candidate: Candidate, scope: Node) -> list[str]:

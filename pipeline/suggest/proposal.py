@@ -120,7 +120,7 @@ def _fields(draft: Draft, scopes: list[Node], rows: bool | None, visit: Visit) -
         )
     # A manual's text often has no one element, or not the same on all pages.
     is_whole = any(len(each.values) == len(scopes) for n, each in found.items() if n in _TEXTS)
-    if kinds["article"] + kinds["documentation"] > 0.8 and not is_whole:
+    if kinds["article"] + kinds["documentation"] > 0.6 and not is_whole:
         found["text"] = Found("text", {"content": "text"}, {})
     return dict(islice(found.items(), MAX_FIELDS))
 

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator
 
-from pipeline.evidence.shapes import NUMBER, find
+from pipeline.evidence.shapes import NUMBER, SEPARATORS, find
 from pipeline.suggest.css_steps import Proposal
 
-_SEPARATORS = r":：|—–·•»›>/()\[\]#¶,;=\"“”-"
+_BREAKS = r":：|—–·•»›>/()\[\]#¶,;=\"“”-"
 _LABEL_WORDS = 3
 _CODE = r"(\w+(?:[-.,/]\w+)*)"
 _UP_TO_A_LABEL = r"(.+?)(?: \S+:|$)"
@@ -19,6 +19,10 @@ def regexes(text: str, value: str) -> list[Proposal]:
         return []
     before, after = text[: span[0]], text[span[1] :]
     found: dict[str, float] = {}
+    if before + after and not (before + after).strip(SEPARATORS):
+        # Only a separator is cut off, so the value stays whole whatever its form.
+        start, end = (each and f"(?:{_literal(each)})?" for each in (before, after))
+        found[f"^{start}(.+?){end}$"] = 0
     for lead_cost, lead in _leads(before):
         for body_cost, body in _bodies(before, value, after, is_led=bool(lead)):
             pattern = lead + body
@@ -43,7 +47,7 @@ def _leads(before: str) -> Iterator[Proposal]:
         yield Proposal(0.0, "^")
         return
     # A label runs back to the previous value or separator.
-    label = re.search(rf"[^\d{_SEPARATORS}]*[\W_]*$", " ".join(words[-_LABEL_WORDS:]))
+    label = re.search(rf"[^\d{_BREAKS}]*[\W_]*$", " ".join(words[-_LABEL_WORDS:]))
     if label and re.search(r"[^\W\d_]", label[0]):
         for cost, count in ((0.0, _LABEL_WORDS), (0.2, 1 + (len(words[-1]) == 1))):
             yield Proposal(cost, _literal(" ".join(label[0].split()[-count:])) + r"\s*")

@@ -122,8 +122,9 @@ def _by_position(node: Node, scope: Node, field: str, value: str) -> Iterator[Pr
     """Child steps down from each enclosing element, and steps from the sibling before."""
     own, siblings = css_steps(node, field, value)[0].text, child_elements(node.parent)
     if position := siblings.index(node):
-        for cost, selector in _distinct(css_steps(siblings[position - 1], field, value)):
-            yield Proposal(1.8 + 0.6 * cost, f"{selector} + {own}")
+        is_icon = (before := siblings[position - 1]).tag in ("svg", "i") and not before.text
+        for cost, selector in _distinct(css_steps(before, field, value)):
+            yield Proposal((LABEL_COST if is_icon else 1.8) + 0.6 * cost, f"{selector} + {own}")
     paths = [Proposal(1.5, "")]
     for depth, current in enumerate(lineage(node, scope)):
         paths = sorted(

@@ -1,22 +1,20 @@
 """The columns of pages or items: the places and labels at which their pieces line up."""
 
-import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import accumulate, count, pairwise, takewhile
-from math import sqrt
 from operator import attrgetter
 from statistics import mean
 
-from pipeline.evidence.repeats import Repeats
+from pipeline.evidence.repeats import Repeats, overlap
 from pipeline.evidence.shapes import is_price
 from pipeline.extraction.node import Node
 from pipeline.extraction.parsers import turbo
 from pipeline.extraction.parsers.engine import RawNode
-from pipeline.suggest.align.pieces import PROSE, Path, Piece, cut_up
+from pipeline.suggest.align.pieces import HEADINGS, PROSE, Path, Piece, cut_up
 from pipeline.suggest.guarded import Visit
 
 MAX_INSIDE = 1500
@@ -67,7 +65,7 @@ class Alignment:
         self.headings = list(map(_heading, scopes, self.pieces))
         self._claimed: set[Piece] = set()
         # A label of records stands before several values on one page.
-        pairs = ({(a.text, b.text) for a, b in pairwise(pieces)} for pieces in self.pieces)
+        pairs = ({((a.text, a.path), b.text) for a, b in pairwise(each)} for each in self.pieces)
         counts = [Counter(label for label, _ in each) for each in pairs]
         several = Counter(text for each in counts for text in each if each[text] > 1)
         self._repeated = {text for text, times in several.items() if 5 * times > len(scopes)}
@@ -80,15 +78,14 @@ class Alignment:
             self._visit(self.scopes[number].page)
             for key, blank, cell in [*self._by_label(pieces), *self._by_place(pieces)]:
                 columns.setdefault(key, blank).cells.setdefault(number, cell[:_MAX_VALUES])
-        # Each page's own choice of heading may stray, so the usual place goes first.
+        # The heading that a page picks alone may be wrong, so the place that most pick goes first.
         headings = {n: [piece] for n, piece in enumerate(self.headings) if piece}
-        usual = max(
-            (column.cells for column in columns.values() if not column.is_list),
-            key=lambda cells: sum(cells.get(n) == cell for n, cell in headings.items()),
-            default={},
-        )
+        for cells in (column.cells for column in columns.values() if not column.is_list):
+            if 2 * sum(cells.get(n) == cell for n, cell in headings.items()) > len(headings):
+                headings |= cells
+                break
         heading = Column(
-            is_heading=True, cells=headings | usual if 2 * len(headings) > len(self.scopes) else {}
+            is_heading=True, cells=headings if 2 * len(headings) > len(self.scopes) else {}
         )
         return [each for each in (heading, *columns.values(), self._prose()) if each.cells]
 
@@ -138,7 +135,7 @@ class Alignment:
                 is_own = len(pieces) > 1 and any(
                     once[p.text] == 1 and p.text.lstrip('"“')[:1].isalpha() for p in fixed
                 )
-                own += [is_own] * (len(items) > 1)
+                own += [is_own] * (len(items) > 1 and pieces[-1].node.tag != "th")
                 linked.append(any(piece.is_linked for piece in pieces))
                 shapes.add(bool(re.search(r"\d", first.text)) + 2 * first.is_linked)
         size, times = Counter(map(len, found.values())).most_common(1)[0]
@@ -152,7 +149,7 @@ class Alignment:
             is_plain = label.is_template and not label.is_linked and len(label.text) < 40
             if label in self._claimed or not (label.is_label or is_plain):
                 continue
-            if label.text in self._repeated and self.list_around(label):
+            if (label.text, label.path) in self._repeated and self.list_around(label):
                 continue
             if cell := _after(label, texts[at + 1 : at + _MAX_VALUES]):
                 self._claimed.update(cell if label.is_label else ())
@@ -204,7 +201,7 @@ class Alignment:
 
     def _as_prose(self, number: int, piece: Piece) -> int:
         """How many characters of running text the piece is. Menus and facts count against it."""
-        if piece.attribute:
+        if piece.attribute or piece.node.tag == "pre":
             return 0
         if piece.is_template or piece.is_label or self.is_aside(number, piece):
             return -len(piece.text) - 10
@@ -224,18 +221,14 @@ def _heading(scope: Node, pieces: list[Piece]) -> Piece | None:
     title = (scope.get("title") or "").casefold()
 
     def merit(piece: Piece) -> float:
-        level = min(
-            (each.tag for each in piece.around[-3:] if re.fullmatch(r"h\d", each.tag)), default=""
-        )
-        text = piece.value.casefold()
-        start = os.path.commonprefix([text, title]).strip()  # noqa: RUF071
-        start = start if " " in start or start == text else ""
-        share = len(text if text in title else start) / (len(title) or 1)
-        tagged = {"h1": 1.2, "h2": 0.5, "": 0.0}.get(level, 0.3)
-        tagged += 0.6 * bool(start)
+        level = min((each.tag for each in piece.around[-3:] if each.tag in HEADINGS), default="")
         if scope.tag:
             return bool(level) + 0.5 * (piece.is_linked and len(piece.text.split()) > 2)
-        return tagged + 2 * sqrt(share) - 0.6 * piece.is_linked - 0.6 * (piece.aside is not None)
+        text = piece.value.casefold()
+        share = overlap(*(set(re.findall(r"\w+", each)) for each in (title, text)))
+        named = 0.6 * ("title" in piece.path[-1].split())
+        tagged = {"h1": 1.2, "h2": 0.5, "": named}.get(level, 0.3) + 0.6 * title.startswith(text)
+        return tagged + 3 * share - 0.6 * piece.is_linked - 0.6 * (piece.aside is not None)
 
     own = [piece for piece in pieces if not piece.attribute and not piece.is_template]
     best = max((piece for piece in own if not is_price(piece.text)), key=merit, default=None)

@@ -11,11 +11,10 @@ from pipeline.evidence.elements import lineage
 from pipeline.evidence.shapes import is_price, names_price
 from pipeline.extraction.node import Node
 from pipeline.suggest.align.columns import Alignment, Column
-from pipeline.suggest.align.pieces import PROSE, Piece
+from pipeline.suggest.align.pieces import HEADINGS, PROSE, Piece
 from pipeline.suggest.css_steps import names_of, own_name
 
 UNNAMED = "detail"
-HEADINGS = ("h1", "h2", "h3", "h4", "h5", "h6")
 _ATTRIBUTES = {"href": "url", "src": "image", "data-src": "image", "datetime": "date"}
 _WORDS = re.compile(r"(?=.*[a-z]{3})(?!.*[A-Z]{2}[a-z])[A-Za-z_-]{3,30}")
 # These say where an element stands or what uses it, and not what it holds.
@@ -59,11 +58,13 @@ def names_for(column: Column, alignment: Alignment) -> list[str]:
     before = reversed(alignment.pieces[number][: piece.position][-8:])
     boxes = (p for p in before if p.is_template and p.node.tag in HEADINGS)
     box = next((p.value for p in boxes if piece.shares(p) >= len(piece.around) - 2), None)
+    icon = re.search(r" \+ .*\b([a-z]{3,})\b", piece.path[-1])
     found = [
         label if column.is_headed else shape,
         *(f"{each} {shape}" for each in (box, own, *outer) if each and shape),
         "name" if is_name and not scope.tag else own,
         label,
+        icon and icon[1],
         box,
         *outer,
         "title" if scope.tag and (piece.is_linked or piece.node.tag in HEADINGS) else None,

@@ -9,7 +9,7 @@ from itertools import pairwise, takewhile
 
 from pipeline.evidence import words
 from pipeline.evidence.labels import COLONS
-from pipeline.evidence.shapes import MONEY, is_price
+from pipeline.evidence.shapes import MONEY, SEPARATORS, is_price
 from pipeline.extraction.node import Node, tree_of
 from pipeline.extraction.parsers import turbo
 from pipeline.extraction.parsers.engine import RawNode
@@ -19,15 +19,17 @@ from pipeline.suggest.guarded import Visit
 
 PROSE = 120
 """A text of this many characters is running text, and no single fact."""
+HEADINGS = ("h1", "h2", "h3", "h4", "h5", "h6")
 Path = tuple[str, ...]
 _SKIPPED = UNSEEN | {"svg", "select", "button", "textarea", "head", "nav"}
 _NO_VALUES = frozenset({"script", "style", "template", "noscript", "svg"})
 _FORMATTING = frozenset({"b", "i", "em", "strong", "code", "sup", "sub", "mark", "abbr", "u"})
 _WORD, _LETTER = re.compile(r"[^\W_]"), re.compile(r"[^\W\d_]")
-_LABELLED = re.compile(r"([^\W\d][^:：]{1,30}?(?:：|:(?= |(?<!\d:)[^/]))) ?(.*\w.*)")
+_LABELLED = re.compile(r"([^\W\d][^:：]{1,30}?(?:：|:(?= |(?<!\d:)[^/:]))) ?(.*\w.*)")
 # A name with a number is often one element's own, and the others here tell only a state.
 NAMES = re.compile(r"(?<!\S)(?!\S*\d(?:\d|\s|$)|\S*\b(?:odd|even|first|last|active|alt)\b)\S+")
-_EDGES = " :：|,;·•¶›»>–—"
+# The ends of `<b>` and the sign of `-5` belong to the value.
+_EDGES = re.compile(rf"^(?:(?!-\S)[{SEPARATORS}])+|(?:(?!(?<=\S)[>-])[{SEPARATORS}]){{1,9}}$")
 _MAX_DEPTH, _MAX_PIECES, _MAX_LABEL = 150, 5000, 40
 # Text or a class name belongs to the template if this share of the pages has it.
 _USUAL = 0.75
@@ -60,7 +62,7 @@ class Piece:
     @property
     def value(self) -> str:
         """The text without the separators at its ends."""
-        return self.text if self.attribute else self.text.strip(_EDGES).removeprefix("- ")
+        return self.text if self.attribute else _EDGES.sub("", self.text)
 
     @property
     def is_linked(self) -> bool:
@@ -137,9 +139,9 @@ class _Cutter:
             self._walk(Piece("", (tree_of(top),), (str(top.tag),), 0, None, False))
         return self._pieces
 
-    def _step_of(self, tag: str, written: str) -> str:
-        """A name that only some pages have may tell a state, so it counts for want of others."""
-        names = [name for name in NAMES.findall(written) if self._names[name] >= self._usual]
+    def _step_of(self, tag: str, written: str, least: float) -> str:
+        """The tag with the names that `least` scopes have, or else with one that any two have."""
+        names = [name for name in NAMES.findall(written) if self._names[name] >= least]
         others = (name for name in NAMES.findall(written) if self._names[name] > 1)
         return " ".join([tag, *(names or list(others)[:1])])
 
@@ -147,21 +149,26 @@ class _Cutter:
         node, start = at.node, len(self._pieces)
         at.line, at.before = self._line, self._last
         self.elements.append(at)
+        icon = ""
         for child in turbo.children(node) if len(at.path) < _MAX_DEPTH else ():
             if isinstance(child, str):
                 self._add_text(at, collapse(child))
-            elif (tag := child.tag) not in self._skipped and len(self._pieces) < self._most:
+            elif (tag := child.tag) in ("svg", "i") and not turbo.text(child):
+                # An icon is a label without words: it tells the next element from its like.
+                icon = self._step(" +", child.attr("class") or "", 1)
+            elif tag not in self._skipped and len(self._pieces) < self._most:
                 written = f"{child.attr('class') or ''} {child.attr('id') or ''}"
                 inner = Piece(
                     "",
                     (*at.around, child),
-                    (*at.path, self._step(tag, written)),
+                    (*at.path, self._step(tag, written, self._usual) + icon),
                     0,
                     child if _is_aside(tag, written, child.attr("role")) else at.aside,
                     at.is_hidden or audience(child.attr) != "everyone",
                 )
                 self._line += tag in BLOCKS
                 self._walk(inner)
+                icon = ""
                 self._line += tag in BLOCKS
         inside = [piece for piece in self._pieces[start : start + 80] if not piece.attribute]
         may_join = len(inside) > 1 and self._top == "body"
@@ -198,7 +205,7 @@ def _is_one_value(at: Piece, inside: list[Piece], is_one_line: bool) -> bool:
         return False
     if size < 16 and is_price(text := turbo.text(at.node)):
         return not re.search(r"[^\W\d]{4}", text)
-    if own and re.fullmatch(r"h\d", tag) and (own[0] != inside[0] or tag > "h3"):
+    if own and tag in HEADINGS and (own[0] != inside[0] or tag > "h3"):
         return True
     is_styled = all(piece in own or piece.path[-1] in _FORMATTING for piece in inside)
     is_sentence = size > PROSE or (inside[0] in own and (is_styled or len(own) > 1))

@@ -8,8 +8,7 @@ from pipeline.evidence import words
 from pipeline.evidence.shapes import comparable, is_price
 from pipeline.extraction.parsers import turbo
 from pipeline.suggest.align.columns import Alignment, Column
-from pipeline.suggest.align.naming import HEADINGS
-from pipeline.suggest.align.pieces import PROSE, Path, Piece
+from pipeline.suggest.align.pieces import HEADINGS, PROSE, Path, Piece
 
 Values = Mapping[int, list[str]]
 _MIN_FILL, _MIN_MERIT, _MAX_CELLS, _NEARLY_ALL = 0.2, 0.7, 5, 0.85
@@ -71,7 +70,7 @@ def _is_data(column: Column, alignment: Alignment, titles: list[str]) -> bool:
         return is_page and count < _FEW and (is_section or is_fact)
     if column.is_marked or column.is_prose or is_section or (column.is_heading and is_page):
         return True
-    if is_page and _is_in_grid(first):
+    if is_page and (_is_in_grid(first) or "©" in first.text):
         return False
     if column.is_headed and not first.is_linked:
         return True
@@ -125,7 +124,10 @@ def _is_part_of(column: Column, prose: Column, alignment: Alignment) -> bool:
     fill = len(column.cells) / len(alignment.scopes)
     is_short = median(len(piece.text) for piece in column.firsts) < PROSE / 2
     is_plain = is_short and not (column.is_positional or list_of(column, alignment))
-    return fill < 0.5 if column.is_marked else not (is_plain and fill > _NEARLY_ALL)
+    is_named = is_plain and " " in column.firsts[0].path[-1]
+    if column.is_marked or is_named:
+        return fill < 0.5
+    return not ((is_plain or (column.is_headed and not column.is_list)) and fill > _NEARLY_ALL)
 
 
 def _merit(column: Column, alignment: Alignment, titles: list[str]) -> float:
