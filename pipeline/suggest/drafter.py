@@ -126,9 +126,9 @@ class Drafter:
         is_telling = len(set(texts.values())) > 1 and len(value) > 1
         stated = {page: comparable(text) for page, text in texts.items() if is_telling}
         places = self._sample.places(scopes)
-        column = places.column(found, more, stated, self._visit)
+        column = places.column(name, found, more, stated, self._visit)
         if prices := _split_prices(column, name):
-            found, column = prices, places.column(prices, more, stated, self._visit)
+            found, column = prices, places.column(name, prices, more, stated, self._visit)
         # That a page of another template lacks the value says nothing of a selector.
         alike = (s for s in scopes if column.is_aligned and s.page not in self._sample.unlike)
         known = {scope: list[str]() for scope in alike}

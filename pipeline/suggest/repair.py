@@ -28,10 +28,10 @@ from pipeline.suggest.kinds import sort_into_kinds
 from pipeline.suggest.occurrences import Occurrence, PageText
 from pipeline.suggest.scripts import data_field
 from pipeline.suggest.trial import Entry, try_spec
+from pipeline.suggest.yaml_edits import KEPT_KEYS
+from pipeline.suggest.yaml_text import long_form
 
 Row = Mapping[str, Any]
-# These say what a value is, and not where it stands.
-_KEPT_KEYS = ("type", "many", "page", "locale", "timezone", "format", "required", "min_fill")
 # A field that still gives this share of its old values works. The others have really changed.
 _WORKS = 0.8
 _MAX_PAGES, _MAX_ROWS = 24, 60
@@ -100,7 +100,7 @@ class _Mender:
     def field(self, name: str, entry: Entry, spec: Spec, old: Mapping[Node, Row]) -> Entry | None:
         """The field that gives its old values in each page or row."""
         field: Field = spec.fields[name]
-        kept = {key: entry[key] for key in _KEPT_KEYS if key in entry}
+        kept = {key: entry[key] for key in (*KEPT_KEYS, "page") if key in entry}
         filled = {scope: _listed(row[name]) for scope, row in old.items() if has_value(row[name])}
         if not filled or field.function or field.mentions:
             return None
@@ -208,8 +208,4 @@ def _listed(value: Any) -> list[Any]:
 
 
 def _entries(data: Entry) -> dict[str, Entry]:
-    """The fields of a spec or a nested list, each as a mapping whichever short form it has."""
-    return {
-        name: f if isinstance(f, dict) else {"first_of" if isinstance(f, list) else "selector": f}
-        for name, f in data.get("fields", {}).items()
-    }
+    return {name: long_form(each) for name, each in data.get("fields", {}).items()}

@@ -15,12 +15,12 @@ from pipeline.spec.document import as_texts, parse_yaml
 from pipeline.spec.field import find_preset
 from pipeline.spec.model import SELECTOR_KEYS
 from pipeline.suggest.draft import Draft
-from pipeline.suggest.yaml_text import NOTE, entry_lines, flow, scalar, setting_lines
+from pipeline.suggest.yaml_text import NOTE, entry_lines, flow, long_form, scalar, setting_lines
 from pipeline.values import TIME_TYPES
 
 _NAMING_FIELDS = ("key", "partition_by")
 # These say what a value is and not where it stands, so a field that is picked again keeps them.
-_KEPT_KEYS = ("type", "format", "locale", "timezone", "many", "required", "min_fill")
+KEPT_KEYS = ("type", "format", "locale", "timezone", "max_length", "many", "required", "min_fill")
 _FLAGS = ("many", "page", "raw", "required")
 _UNTICKED = re.compile(r"^( *)#off (.*\n?)", re.M)
 _COUNTS = re.compile(r"^ *# ([\d.]+% filled |.* on [\d,]+ pages?\.$|Another kind ).*\n", re.M)
@@ -56,7 +56,7 @@ def replace_field(
     ((name, new),) = draft.fields.items()
     old = (lines := _Lines(text)).entry(name)
     if "fields" not in old | new:  # Records share no keys with a value.
-        kept = {key: old.pop(key) for key in _KEPT_KEYS if key in old}
+        kept = {key: old.pop(key) for key in KEPT_KEYS if key in old}
         new = {key: old[key] for key in ["regex"] * keeps_regex if key in old} | new | kept
         if as_fallback:
             own = {key: each for key, each in new.items() if key not in kept and key != "type"}
@@ -70,8 +70,9 @@ def retype_field(text: str, name: str, kind: str, format: str = "", regex: str =
     preset = (lines := _Lines(text)).data.get("preset")
     is_built_in = preset and name in find_preset(preset).fields
     old = {} if is_built_in and name not in lines.fields else lines.entry(name)
-    old |= {"type": (is_built_in or kind != "str") and kind, "format": format, "max_length": ""}
+    old |= {"type": (is_built_in or kind != "str") and kind, "format": format}
     old |= {"timezone": kind in TIME_TYPES and old.get("timezone")}
+    old |= {"max_length": kind == "sections" and old.get("max_length")}
     new = {key: each for key, each in (old | {"regex": old.get("regex", regex)}).items() if each}
     return lines.put(name, entry_lines(name, new)).finish()
 
@@ -142,7 +143,7 @@ class _Lines:
         with suppress(ValueError):
             text, self._is_json = "\n".join(_opened(json.loads(text))), True
         text = text.removeprefix("\ufeff").rstrip("\r\n")
-        self._lines = re.split("\r?\n", text) if text else []
+        self._lines = re.split("\r\n?|\n", text) if text else []
         if self.spans(is_field=False) is None:
             self._lines = [*_comments(self._lines), *_opened(self.data)]
         elif self.spans() is None:
@@ -152,8 +153,7 @@ class _Lines:
         """A field's keys, in whichever form it is written."""
         if name not in self.fields:
             raise UsageError(f'The spec has no field "{name}" of its own. Check the spec\'s text.')
-        if not isinstance(entry := self.fields[name], dict):
-            return {"first_of" if isinstance(entry, list) else "selector": entry}
+        entry = long_form(self.fields[name])
         return {k: (v == "true" or v) if k in _FLAGS else v for k, v in entry.items()}
 
     def spans(self, is_field: bool = True) -> dict[str, _Span] | None:

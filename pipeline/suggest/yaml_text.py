@@ -81,6 +81,12 @@ def entry_lines(name: str, entry: Mapping[str, Any]) -> list[str]:
     return [f"{key}:", "  first_of:", *members, *keys]
 
 
+def long_form(entry: Any) -> dict[str, Any]:
+    """A field as a mapping, even if it is written as a selector or a list of them."""
+    key = "first_of" if isinstance(entry, list) else "selector"
+    return entry if isinstance(entry, dict) else {key: entry}
+
+
 def short_form(entry: Any) -> object:
     """A field that is only a selector is written as that."""
     if not isinstance(entry, Mapping):

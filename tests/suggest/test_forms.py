@@ -151,7 +151,8 @@ def test_the_commands_of_a_manual_are_not_its_tables_of_contents():
     counts = {path.stem: len(extract(path.read_text("utf-8"), found.spec)) for path in pages}
     assert counts.pop("sql-commands") == 183
     # The reference's other pages list commands in the same way.
-    assert all(name.startswith("reference") for name in counts if counts[name])
+    others = {"reference": 216, "reference-client": 20, "reference-server": 13}
+    assert {name: count for name, count in counts.items() if count} == others
 
 
 def test_a_click_on_a_list_of_plain_words_gives_a_list():

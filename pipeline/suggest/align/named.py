@@ -11,6 +11,7 @@ from pipeline.evidence.elements import lineage, text_pieces
 from pipeline.evidence.labels import COLONS, header_above, leading_label
 from pipeline.evidence.shapes import comparable, has_shape_of, is_amount
 from pipeline.extraction.node import Node, tree_of
+from pipeline.extraction.tabular.grid import label_key
 from pipeline.suggest.align.pieces import Path, Piece, cut_up
 from pipeline.suggest.guarded import Visit
 from pipeline.suggest.occurrences import OWN_TEXT, Occurrence, PageText
@@ -37,6 +38,7 @@ class Named:
     """Not if the example stands where pages are not cut up, so that nothing is known of others."""
     is_labelled: bool = False
     is_one_of_many: bool = False
+    label: str = ""
 
     def locate(self, found: Sequence[Occurrence], scope: Node) -> list[Occurrence]:
         """The ways to read a scope's value. The example's may be read wherever it is `found`."""
@@ -59,9 +61,14 @@ class Places:
         self._pieces = self._pieces or cut_up(self.scopes, visit, self._elements)
 
     def column(
-        self, found: Sequence[Occurrence], more: More, stated: Mapping[str, str], visit: Visit
+        self,
+        name: str,
+        found: Sequence[Occurrence],
+        more: More,
+        stated: Mapping[str, str],
+        visit: Visit,
     ) -> Named:
-        """The likeliest column of a value that is `found` in several places.
+        """The likeliest column of the field `name`, whose value is `found` in several places.
 
         `stated` is what each page's JSON-LD gives for it.
         """
@@ -88,6 +95,8 @@ class Places:
             listed = {each.value for each in column.cells[column.home]}
             risk += sum(each[0].value not in listed for each in more)
             risk -= 0.02 * (example.node.tag in ("h1", "h2"))
+            # One firm may be both maker and seller, and the field's name tells which is meant.
+            risk -= 0.3 * (label_key(name.replace("_", " ")) == label_key(column.label))
             return (share - risk) * example.trust - 0.015 * number
 
         best = max(range(len(columns)), key=merit)
@@ -124,7 +133,8 @@ class Places:
         found[self.scopes[home]] = found.get(self.scopes[home]) or [example]
         is_many = len(aligner.twins[home]) > 2 and not aligner.is_marked and not more
         is_labelled = aligner.is_marked or (any(aligner.keys) and example.text == example.value)
-        return Named(example, self.scopes[home], found, True, is_labelled, is_many)
+        label = aligner.inline or start.before
+        return Named(example, self.scopes[home], found, True, is_labelled, is_many, label)
 
 
 class _Aligner:

@@ -104,8 +104,8 @@ def list_of(column: Column, alignment: Alignment) -> Path | None:
 
 
 def is_record(item: Sequence[Piece]) -> bool:
-    """Whether a list's item has several kinds of text."""
-    return len({piece.path for piece in item if not piece.attribute}) > 1
+    """Whether a list's item has several kinds of text, or several cells."""
+    return len({p.node if p.node.tag == "td" else p.path for p in item if not p.attribute}) > 1
 
 
 def _is_in_grid(piece: Piece) -> bool:
