@@ -76,8 +76,7 @@ MANUALS = {
         "first_function": ('//td[@class="function_name"]/a', ".+"),
         "next": ('//a[@accesskey="n"]/@href', ".+"),
     }),
-    # No rule is made or changed for what suggest does on this one.
-    "Erlang modules, held back": (ERLANG, "lib/stdlib-*/doc/html/*.html", {
+    "Erlang modules": (ERLANG, "lib/stdlib-*/doc/html/*.html", {
         "module": ("//h1", ".+"),
         "summary": ('//div[contains(@class, "module-summary-body")]', ".+"),
         "description": ('//div[contains(@class, "description-body")]/p[normalize-space()]', ".+"),

@@ -56,7 +56,8 @@ def find_item(
             name: [o for o in found if listed.isdisjoint(map(tree_of, enclosing_items(o.node)))]
             for name, found in likely.items()
         }
-        headed = {n for n in alone if any(e.tag == "h1" for o in alone[n] for e in lineage(o.node))}
+        headings = [*pages[0].getall("h1"), *(p.text for p in alignment.headings[:1] if p)]
+        headed = {n for n in alone for o in alone[n] if any(o.value in h for h in headings)}
         records = [
             each
             for each in records

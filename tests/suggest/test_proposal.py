@@ -93,6 +93,39 @@ def mixed():
     return [*pages_of(product, 14), *aisles]
 
 
+def test_a_title_keeps_its_brackets_and_colons_and_loses_its_anchor():
+    def layout(n):
+        return f"<h1>Shop::{title(n)}&lt;T&gt;<a href=#top>¶</a></h1>"
+
+    data = propose(pages_of(layout)).data()
+    assert rows_of(data, pages_of(layout, 21)[20:])[0]["title"] == f"Shop::{title(20)}<T>"
+
+
+def test_a_title_among_other_bold_text_is_not_replaced_by_another_column():
+    def layout(n):
+        other = f"<b>Also</b><a href=/{n}>{title(n + 1)}</a>"
+        return f"<title>{title(n)}</title>{other}<b>{title(n)}</b>{'<b>Sold</b>' * (n % 2)}"
+
+    rows = rows_of(propose(pages_of(layout)).data(), pages_of(layout))
+    assert [row["title"] for row in rows] == list(map(title, range(12)))
+
+
+def test_icons_tell_facts_apart_and_a_table_gives_records():
+    def layout(n):
+        facts = {
+            "pin": PEOPLE[n % 5],
+            "cash": f"{n + 40}k a year" * (n % 3 > 0),
+            "clock": f"{n} days",
+        }
+        chips = (f"<li><svg class=icon-{k}></svg><span>{v}</span>" for k, v in facts.items() if v)
+        rows = "".join(f"<tr><td>{NAMES[k]} {n}<td>{PEOPLE[k]} {n}" for k in range(2 + n % 3))
+        return f"<h1>{title(n)}</h1><ul>{''.join(chips)}</ul><table><tr><th>Part<th>By{rows}"
+
+    (row,) = rows_of(propose(pages_of(layout)).data(), pages_of(layout, 22)[21:])
+    assert (row["pin"], row["cash"], row["clock"]) == (PEOPLE[1], None, "21 days")
+    assert row["items"][1] == {"part": f"{NAMES[1]} 21", "by": f"{PEOPLE[1]} 21"}
+
+
 def test_a_page_gives_its_own_facts_named_and_typed():
     draft = propose(mixed())
     (row,) = rows_of(draft.data(), pages_of(product, 21)[20:])

@@ -418,6 +418,33 @@ def test_codes_are_cut_whole_from_headings_labels_and_addresses():
     assert extract(layout(Product(104)), draft.data())[0]["section"] == "B.3"
 
 
+def test_the_name_of_a_field_tells_which_of_two_equal_values_it_is():
+    def layout(p):
+        maker = p.sku if p.number % 3 else p.name
+        return f"<p>Maker: <a>{maker}</a><p>Seller: <a>{p.name}</a>"
+
+    draft = suggest(layout, dict.fromkeys(["maker", "seller"], Product(0).name))
+    other = Product(100)
+    assert extract(layout(other), draft.data()) == [{"maker": other.sku, "seller": other.name}]
+
+
+def test_a_heading_that_a_list_mentions_gives_no_rows():
+    def layout(p):
+        calls = "".join(f"<tr><td class=gives>{p.name}<td class=call>{p.sku}{w}" for w in WORDS)
+        return f"<title>{p.name}</title><h2>{p.name}</h2><table>{calls}</table>"
+
+    assert not suggest(layout, {"name": Product(0).name, "call": Product(0).sku + "oak"}).rows
+
+
+def test_a_note_that_a_list_is_empty_is_not_its_first_item():
+    def layout(p):
+        parts = f"<ul class=parts><li>{p.name}</ul>" if p.number % 3 < 2 else "<p>None yet</p>"
+        return f"<main id=page><div class='side box'><h3>Parts</h3>{parts}</div></main>"
+
+    draft = suggest(layout, {"part": Product(0).name})
+    assert extract(layout(Product(101)), draft.data()) == [{"part": None}]
+
+
 def test_terms_may_share_a_definition():
     def layout(p):
         return "<dl>" + "".join(f"<dt>-{w[:3]}<dt>--{w}<dd>Takes the {w}." for w in WORDS)

@@ -192,6 +192,9 @@ class _Aligner:
         for n in set(range(len(self._scopes))) - found.keys():
             visit(self._scopes[n].page)
             places = {p.path for p in self._pool[n]} - taken
+            # Without a label only an element with the same tag will do, unless it is a price.
+            if not (self.is_marked or self._is_amount):
+                places = {place for place in places if place[-1].split()[0] == self._start.node.tag}
             likeness = {place: _likeness(place, self._start.path) for place in places}
             for place in sorted(places, key=lambda each: (-likeness[each], each))[:6]:
                 twins = self._at(n, place) if likeness[place] > _ALIKE else []
