@@ -90,8 +90,6 @@ def _named_steps(node: Node) -> Iterator[Proposal]:
         yield Proposal(_class_cost(name) + 0.1, f"{tag}.{name}")
         if (stem := _STEM.fullmatch(name)) and not _GENERATED.search(stem[1]):
             yield Proposal(1.2, f'[class*="{stem[1]}"]')
-    if len(classes) > 1:
-        yield Proposal(_class_cost(classes[1]) + 0.3, f".{classes[0]}.{classes[1]}")
 
 
 def _classes(attributes: dict[str, str]) -> list[str]:

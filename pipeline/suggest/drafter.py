@@ -113,13 +113,17 @@ class Drafter:
         if own := next(filter(set(found).__contains__, enclosing_items(inside)), None):
             self._rows = tuple(dict.fromkeys([own, *found[:: len(found) // _MAX_ROWS + 1]]))
 
-    def add(self, name: str, found: list[Occurrence], more: More = ()) -> None:
-        """Add the column of the value that is `found`. `more` are further values of its list."""
+    def add(self, name: str, found: list[Occurrence], more: More = (), kind: str = "") -> None:
+        """Add the column of the value that is `found`, with the type `kind` if it needs one.
+
+        `more` are further values of its list.
+        """
         scopes, extras = self._sample.pages, Entry({"page": True} if self.draft.rows else {})
         if inside := [o for o in found if {*self._rows[:1]} & {*enclosing_items(o.node)}]:
             found, scopes, extras = self._in_row(name, inside)
             # Further values are those of further rows, unless this row has them too.
             more = [each for each in more if any(scopes[0] in lineage(o.node) for o in each)]
+        extras |= {"type": kind} if kind else {}
         value = found[0].price.amount if found[0].price else found[0].value
         path, texts = ("", {}) if inside or more else stated_column(value, self._pages, self._visit)
         # What is equal on all pages describes the site, and one character matches by chance.
@@ -129,7 +133,7 @@ class Drafter:
         column = places.column(name, found, more, stated, self._visit)
         if prices := _split_prices(column, name):
             found, column = prices, places.column(name, prices, more, stated, self._visit)
-        # That a page of another template lacks the value says nothing of a selector.
+        # A missing value counts against a selector only on pages of the example's template.
         alike = (s for s in scopes if column.is_aligned and s.page not in self._sample.unlike)
         known = {scope: list[str]() for scope in alike}
         known |= {scope: [each.value for each in cell] for scope, cell in column.cells.items()}
@@ -142,9 +146,9 @@ class Drafter:
         elif not best or any(each[0].value not in best.read[column.home] for each in more):
             self.draft.missing[name] = _why_unreadable(found[0], is_list=bool(more))
         else:
-            chosen, many = best.candidates[0], {"many": True} if is_list else {}
+            many = {"many": True} if is_list else {}
             self.draft.fields[name] = self._entry(best, column, extras) | many | extras
-            self._types[name] = type_at(name, chosen.occurrence)
+            self._types[name] = type_at(name, best.candidates[0].occurrence)
 
     def _entry(self, best: Fit, column: Named, extras: Entry) -> Entry:
         """The fitted selectors in the form that lasts best: by a header, as a price, by a label."""
@@ -201,12 +205,12 @@ class Drafter:
         wanted, unwanted = [each.page for each in alike], [each.page for each in others]
         self.draft.settings = Conditions(self._pages, self._visit).settings(wanted, unwanted, item)
         meant = [matches(page, selectors[0]) for page in alike]
-        # One that asks for the field also keeps out lists that the sample does not show.
+        # A `:has()` for the field comes first, since it also keeps out lists outside the sample.
         for selector in sorted(selectors[1:], key=lambda each: ":has(." not in each):
             self._visit(self.page.page)
             is_apart = not any(matches(page, selector) for page in others)
             if is_apart and [matches(page, selector) for page in alike] == meant:
-                # What the pages have also keeps out menus that the sample does not show.
+                # A `require` for what the pages have is still useful, but one with `:not` is not.
                 if ":not(" in self.draft.settings.get("require", ":not("):
                     self.draft.settings = {}
                 return selector

@@ -1,12 +1,11 @@
 """From examples or a click on the first page to a draft. Runs in a guarded process."""
 
 from collections.abc import Collection, Mapping, Sequence
-from itertools import combinations
 from typing import Any
 
 from pipeline.errors import UsageError
 from pipeline.evidence.appearance import shown_text
-from pipeline.evidence.elements import child_elements, closest, common_ancestor, lineage
+from pipeline.evidence.elements import child_elements, closest, lineage
 from pipeline.evidence.labels import COLONS, leading_label
 from pipeline.evidence.shapes import is_amount, names_price
 from pipeline.evidence.split_prices import split_price
@@ -55,15 +54,10 @@ def from_examples(
     draft, fields = drafter.draft, drafter.draft.fields
     data = {name: each for name, each in stated.items() if name.split(".")[0] not in nested_data}
     records = as_records(data) if rows or (rows is None and len(data) > 1 and not found) else None
-    # Two lists of values are rows if their first values stand together, apart from the next.
-    is_listed = any(
-        common_ancestor(one[0][0].node, [other[0][0].node]) not in lineage(one[1][0].node)
-        for one, other in combinations((each for each in plain.values() if len(each) > 1), 2)
-    )
     if records:
         draft.rows = records["rows"]
     elif rows is not False and plain:
-        drafter.find_rows(_firsts(plain), bool(rows or is_listed))
+        drafter.find_rows(_firsts(plain), bool(rows))
     if rows and not draft.rows and (plain or data):
         raise _nothing_repeats(pages[0])
     on_page = {"page": True} if draft.rows else {}
@@ -73,7 +67,7 @@ def from_examples(
                 continue
             if (nested := drafter.inner(found[name][0][0].node)).find_rows(_firsts(lists[outer])):
                 for inner, each in lists[outer].items():
-                    _add(nested, inner, each, converted.get(f"{outer}.{inner}"))
+                    nested.add(inner, each[0], each[1:], converted.get(f"{outer}.{inner}", ""))
                 drafter.add_list(outer, nested, types)
                 continue
         if name in data:
@@ -81,7 +75,7 @@ def from_examples(
         elif name in stated:
             fields[outer] = nested_data[outer] | on_page
         elif name in found:
-            _add(drafter, name, found[name], converted.get(name))
+            drafter.add(name, found[name][0], found[name][1:], converted.get(name, ""))
     return drafter.finish(types)
 
 
@@ -188,12 +182,6 @@ def _clicked(node: Node, name: str, text: str, link: bool, pages: list[Page]) ->
     inside = PageText(node).occurrences(wanted) if wanted != node.text else []
     seen = [each for each in inside if each.is_visible]
     return seen or list(occurrences_in(node, node.text) if text in ("", node.text) else ())
-
-
-def _add(drafter: Drafter, name: str, found: list[list[Occurrence]], kind: str | None) -> None:
-    drafter.add(name, found[0], found[1:])
-    if kind and name in drafter.draft.fields:
-        drafter.draft.fields[name]["type"] = kind
 
 
 def _firsts(found: _Found) -> dict[str, list[Occurrence]]:

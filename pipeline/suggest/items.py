@@ -12,7 +12,6 @@ from pipeline.evidence.elements import (
     tag_of,
     text_pieces,
 )
-from pipeline.evidence.labels import label_of
 from pipeline.evidence.repeats import ALIKE, MAX_PEERS, Repeats
 from pipeline.extraction.node import Node, tree_of
 from pipeline.extraction.parsers import turbo
@@ -40,7 +39,7 @@ def find_item(
                 held.setdefault(node, {}).setdefault(name, each.node)
     visit(pages[0].page)
     repeats = Repeats(turbo)
-    # A term all of whose fields are in its definition is a label.
+    # A `<dt>` that holds none of the fields itself is a label, and no item.
     items = [each for each in held if any(each in lineage(one) for one in held[each].values())]
     items = [each for each in items if len(repeats.peers(tree_of(each))) > 1]
     items.sort(key=lambda each: -len(held[each]))
@@ -63,7 +62,7 @@ def find_item(
             for each in records
             if tree_of(each) in listed and not all(alone[name] for name in held[each])
             if not (headed & held[each].keys() or (len(held[each]) == 1 and len(fields) > 2))
-            if not (headed and len(held[each]) == 1) and not _is_fact(each, held[each], repeats)
+            if not (headed and len(held[each]) == 1)
         ]
     item = next(iter(records or items * insist), None)
     return (item, next(iter(held[item].values()))) if item else None
@@ -77,14 +76,6 @@ def _is_record(item: Node, inside: list[Node], may_be_link: bool) -> bool:
         return True
     is_prose = any(isinstance(child, str) and len(child.split()) > 3 for child in item.children)
     return not is_prose and 1 < len(item.text.replace(inside[0].text, "", 1).strip()) < 600
-
-
-def _is_fact(item: Node, fields: Mapping[str, Node], repeats: Repeats) -> bool:
-    """Among facts each item has other labels; on a listing all have the same."""
-    labels = [label_of(each, item) for each in fields.values()]
-    marked = [label.text for label in labels if label and label.is_explicit]
-    texts = " ".join(map(turbo.text, repeats.peers(tree_of(item))))
-    return len(marked) == len(labels) and any(texts.count(text) < 2 for text in marked)
 
 
 def item_selectors(item: Node, inner: Node, scopes: Sequence[Node], visit: Visit) -> list[str]:

@@ -55,7 +55,7 @@ def from_sample(
     likeness = {page: overlap(marks, tags_and_classes(page.body)) for page in pages} | {first: 1}
     own = [page for page in kind if likeness[page] >= _ALIKE]
     others += filter(None, [[page for page in kind if page not in own]])
-    # Pages that are not typical come in turn with those that are. Copies count once.
+    # The kind is sorted by how typical pages are, so stride through it. Copies count once.
     mixed = [page for start in range(7) for page in (own if chosen else kind)[start::7]]
     distinct = {page.body: page for page in (first, *mixed)} | {first.body: first}
     scopes = list(map(Node, _within(_ALIGNED_TAGS, distinct.values())[:count]))

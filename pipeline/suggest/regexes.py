@@ -83,8 +83,6 @@ def _bodies(before: str, value: str, after: str, is_led: bool) -> Iterator[Propo
         yield from (Proposal(0.35, f"(.+?)(?:{ending}|$)"), Proposal(0.6, f"(.+){ending}"))
     if is_led and (re.match(r"[^\W\d]\S*:", tail) if tail else before.count(":") > 1):
         yield Proposal(0.2, _UP_TO_A_LABEL)
-    if is_led and len(words := value.split()) <= 3:
-        yield Proposal(2.0, "(" + " ".join([r"\S+"] * len(words)) + ")")
 
 
 def _literal(text: str) -> str:

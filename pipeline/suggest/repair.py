@@ -168,7 +168,7 @@ def _prose(scope: Node, pieces: Sequence[Piece], old: str) -> list[Occurrence]:
 
 
 def _mend_require(draft: Draft, pages: list[Page], old: Mapping[str, object], visit: Visit) -> None:
-    """Keep out the pages that gave no rows. New pages gave none either, so next try other kinds."""
+    """Keep out the pages that gave no rows, or if some of those are new, only other kinds."""
     wanted, find = [p for p in pages if p.path in old], Conditions(pages, visit).require
     foreign = [p for kind in sort_into_kinds(pages) if not set(kind) & set(wanted) for p in kind]
     require = find(wanted, set(pages) - set(wanted)) or find(wanted, foreign)

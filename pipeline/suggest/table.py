@@ -26,7 +26,7 @@ from pipeline.suggest.trial import Entry
 MAX_FIELDS = 30
 _MAX_ITEMS, _MAX_LISTS, _MAX_OFFERS = 60, 3, 150
 _PLAIN_KEYS = ("name", "url", "value")
-# A further one of these is of something else than the page or item.
+# A second column with one of these names describes something other than the page or item.
 _SINGLE = ("title", "name", "url", "image", "text")
 # The merit of structured data, a breadcrumb and nested records, on the scale of `ranking`.
 _STATED, _CATEGORY, _RECORDS = 3.6, 2.5, 2.2
@@ -52,7 +52,7 @@ class Table:
         self._is_page, self.replies = not scopes[0].tag, Path()
 
     def set_replies_apart(self, place: Path) -> None:
-        """If a list follows a text on most pages, as answers do, take it for no part of that."""
+        """Keep a list out of the main text if it follows that on most pages, as answers do."""
         alignment, depth, opened = self.alignment, len(place) - 1, 0
         for number, items in alignment.lists[place].items():
             before = alignment.pieces[number][: next(iter(items.values()))[0].position]
@@ -98,7 +98,7 @@ class Table:
         return kept
 
     def _field(self, column: Column, stated: list[Found], kept: dict[str, Found]) -> Found | None:
-        """The column's field, unless it has nothing to tell it from one that is `kept`."""
+        """The column's field, or None if it only restates one that is `kept`."""
         labelled = (c for _, c in self.columns if c.label and not column.is_heading)
         same = (c for c in labelled if repeats(column.values, [c.values], 1))
         column = max([*same, column], key=lambda each: each.is_marked)
@@ -136,8 +136,7 @@ class Table:
     def _cells(self) -> dict[str, Found]:
         """A field for each header, if the items are the rows of a table that has some."""
         kept: dict[str, Found] = {}
-        first = self._scopes[0]
-        rows = [each.select("> *") for each in self._scopes if each.parent == first.parent]
+        first, rows = self._scopes[0], [each.select("> *") for each in self._scopes]
         for cell, header in list(tables.headers_of(first, self._visit).items())[:MAX_FIELDS]:
             at = rows[0].index(cell)
             values = {n: [row[at].text] for n, row in enumerate(rows) if row[at:] and row[at].text}

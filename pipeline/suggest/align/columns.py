@@ -64,7 +64,7 @@ class Alignment:
         self.pieces = cut_up(scopes, visit)
         self.headings = list(map(_heading, scopes, self.pieces))
         self._claimed: set[Piece] = set()
-        # A label of records stands before several values on one page.
+        # A label that stands before several values on one page belongs to a list's items.
         pairs = ({((a.text, a.path), b.text) for a, b in pairwise(each)} for each in self.pieces)
         counts = [Counter(label for label, _ in each) for each in pairs]
         several = Counter(text for each in counts for text in each if each[text] > 1)
@@ -97,7 +97,7 @@ class Alignment:
         for scope, pieces in list(zip(self.scopes, self.pieces, strict=True))[:searched]:
             self._visit(scope.page)
             paths = {n: (p, depth + 1) for p in pieces for depth, n in enumerate(p.around)}
-            # A long list shows its place in its first items.
+            # The first items of a long list are enough to find it.
             seen = defaultdict[Path, Iterator[int]](count)
             early = (p for p in pieces if next(seen[p.path]) < _MAX_VALUES)
             among = {turbo.identity(node) for piece in early for node in piece.around}
@@ -192,7 +192,7 @@ class Alignment:
         column = Column(is_prose=True)
         for place in sorted(weights, key=lambda each: -weights[each] * 1.05 ** len(each))[:40]:
             cells = holders[place]
-            # Another place counts for the pages of another layout.
+            # Pages with another layout may have their text at another place.
             is_new = cells.keys().isdisjoint(column.cells) and weights[place] > 0
             if is_new and mean(len(one) == 1 for one in cells.values()) > 0.85:
                 for number, (piece, *_) in cells.items():

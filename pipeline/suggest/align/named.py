@@ -9,6 +9,7 @@ from itertools import pairwise
 from pipeline.evidence.appearance import is_old_price, shown_text
 from pipeline.evidence.elements import lineage, text_pieces
 from pipeline.evidence.labels import COLONS, header_above, leading_label
+from pipeline.evidence.repeats import ALIKE, overlap
 from pipeline.evidence.shapes import comparable, has_shape_of, is_amount
 from pipeline.extraction.node import Node, tree_of
 from pipeline.extraction.tabular.grid import label_key
@@ -22,7 +23,7 @@ More = Sequence[list[Occurrence]]
 """Where each further example of a list stands."""
 # Elements at one place that differ in these attributes hold different facts.
 _KEYS = ("itemprop", "property", "rel", "accesskey", "data-testid", "data-test", "data-label")
-_MAX_PLACES, _MAX_TWINS, _ALIKE = 8, 60, 0.55
+_MAX_PLACES, _MAX_PEERS = 8, 60
 
 
 @dataclass
@@ -35,9 +36,10 @@ class Named:
     cells: dict[Node, list[Occurrence]]
     """By their page or item."""
     is_aligned: bool = True
-    """Not if the example stands where pages are not cut up, so that nothing is known of others."""
+    """False if the example lies past the part that is cut up, so other pages say nothing."""
     is_labelled: bool = False
     is_one_of_many: bool = False
+    """Whether only its position tells it from several other elements at its place."""
     label: str = ""
 
     def locate(self, found: Sequence[Occurrence], scope: Node) -> list[Occurrence]:
@@ -78,12 +80,9 @@ class Places:
         values = [{s: comparable(c[0].value) for s, c in each.cells.items()} for each in columns]
 
         def merit(number: int) -> float:
-            column, own = columns[number], values[number]
-            example = column.example
-            apart = [v for c, v in zip(columns, values, strict=True) if _is_apart(c, column)]
+            column, own, example = columns[number], values[number], columns[number].example
             share = sum(
                 has_shape_of(cell[0].value, example.value)
-                + 0.1 * any(other.get(scope) == own[scope] for other in apart)
                 + 0.5 * (stated.get(scope.path) == own[scope])
                 for scope, cell in column.cells.items()
             ) / len(self.scopes)
@@ -120,8 +119,6 @@ class Places:
         around = lineage(node)
         holders = [{e for o in each for e in lineage(o.node)} for each in more]
         up = next((n for n, e in enumerate(around) if n and all(e in one for one in holders)), 1)
-        if more:
-            aligner = _Aligner(example, aligner.run(home, start, up)[0], self.scopes, pool, home)
         cells = {n: [piece] for n, piece in aligner.firsts(stated, visit).items()}
         # Links after one label are a list, if some page has several.
         is_led = node.parent is not None and node.parent.text.startswith(start.before)
@@ -131,7 +128,7 @@ class Places:
         texts = {self.scopes[n]: [aligner.read(n, p) for p in cell] for n, cell in cells.items()}
         found = _cut(example, aligner.read(home, start).text, aligner.inline, texts)
         found[self.scopes[home]] = found.get(self.scopes[home]) or [example]
-        is_many = len(aligner.twins[home]) > 2 and not aligner.is_marked and not more
+        is_many = len(aligner.peers[home]) > 2 and not aligner.is_marked and not more
         is_labelled = aligner.is_marked or (any(aligner.keys) and example.text == example.value)
         label = aligner.inline or start.before
         return Named(example, self.scopes[home], found, True, is_labelled, is_many, label)
@@ -154,14 +151,14 @@ class _Aligner:
         self._is_old = self._is_amount and is_old_price(example.node, example.value)
         self._is_headed = len(start.around) > 2 and bool(header_above(example.node))
         self.keys = _keys(start)
-        self.twins = [self._at(n, start.path) for n in range(len(scopes))]
+        self.peers = [self._at(n, start.path) for n in range(len(scopes))]
         text = self.read(home, start).text
         lead = text.partition(example.value)[0] if example.value in text else ""
         inline = re.search(r"[^\W\d][^\s:|,;]*(?: ?[:：#])?\s*\W?$", lead)
         self.inline = inline[0].strip() if inline else "" if lead else leading_label(text)
         # "Weight 4 kg" starts with a label if its neighbours do too, and "Chapter 4" does not.
         if not lead and self.inline and not self.inline.endswith(COLONS):
-            labels = [leading_label(self.read(home, p).text) for p in self.twins[home][:20]]
+            labels = [leading_label(self.read(home, p).text) for p in self.peers[home][:20]]
             self.inline = self.inline if len(labels) > 1 and all(labels) else None
         if self.inline and not self._recurs():
             self.inline = None
@@ -171,36 +168,37 @@ class _Aligner:
         self.is_marked = self._recurs() and bool(
             (self.inline and example.is_visible) or self._is_headed or has_colon or is_term
         )
-        has_twins = any(len(each) > 1 for each in self.twins)
-        self._needs_label = self._recurs() and (has_twins or has_colon)
+        has_peers = any(len(each) > 1 for each in self.peers)
+        self._needs_label = self._recurs() and (has_peers or has_colon)
 
     def firsts(self, stated: Mapping[str, str], visit: Visit) -> dict[int, Piece]:
         """The example's counterpart in each scope that has one."""
         found = {self._home: self._start}
-        for n, twins in enumerate(self.twins):
+        for n, peers in enumerate(self.peers):
             visit(self._scopes[n].page)
             said = stated.get(self._scopes[n].path)
-            confirmed = [p for p in twins if said and comparable(self.read(n, p).text) == said]
-            if piece := next(iter(confirmed), None) or self._pick(n, twins, self._needs_label):
+            confirmed = [p for p in peers if said and comparable(self.read(n, p).text) == said]
+            if piece := next(iter(confirmed), None) or self._pick(n, peers, self._needs_label):
                 found.setdefault(n, piece)
-        # What stands beside the column in some scope is another thing. What never does may be it.
+        # A scope with no counterpart may have the value at a similar place. A place that also
+        # occurs beside the example's, in any scope, holds another fact and is ruled out.
         own = self.read(self._home, self._start).text
         around = (p for p in self._pool[self._home] if p.node in self._start.around[-3:])
         same = {p.path for p in around if self.read(self._home, p).text == own}
         taken = {p.path for n in found for p in self._pool[n]} - same - {self._start.path}
-        labels = {p.before for n in found for p in self.twins[n]} if self._needs_label else ()
+        labels = {p.before for n in found for p in self.peers[n]} if self._needs_label else ()
         for n in set(range(len(self._scopes))) - found.keys():
             visit(self._scopes[n].page)
             places = {p.path for p in self._pool[n]} - taken
             # Without a label only an element with the same tag will do, unless it is a price.
             if not (self.is_marked or self._is_amount):
                 places = {place for place in places if place[-1].split()[0] == self._start.node.tag}
-            likeness = {place: _likeness(place, self._start.path) for place in places}
+            likeness = {place: overlap(_words(place), _words(self._start.path)) for place in places}
             for place in sorted(places, key=lambda each: (-likeness[each], each))[:6]:
-                twins = self._at(n, place) if likeness[place] > _ALIKE else []
-                piece = self._pick(n, twins, True) if self._needs_label else None
+                peers = self._at(n, place) if likeness[place] > ALIKE else []
+                piece = self._pick(n, peers, True) if self._needs_label else None
                 if not piece and not (self._needs_label and self.is_marked):
-                    piece = self._pick(n, twins, False)
+                    piece = self._pick(n, peers, False)
                     piece = None if piece and piece.before in labels else piece
                 if piece and has_shape_of(self.read(n, piece).text, own):
                     found[n] = piece
@@ -221,22 +219,21 @@ class _Aligner:
             runs[-1].append(each)
         return next(each for each in runs if piece in each)
 
-    def _pick(self, n: int, twins: list[Piece], by_label: bool) -> Piece | None:
-        """The one with the example's rank among those of its place, or of its label."""
-        own = self.twins[self._home]
+    def _pick(self, n: int, peers: list[Piece], by_label: bool) -> Piece | None:
+        """The peer with the example's position, among all or among those with its label."""
+        own = self.peers[self._home]
         if by_label:
             own = [p for p in own if self._has_label(self._home, p)]
-            twins = [p for p in twins if self._has_label(n, p)]
+            peers = [p for p in peers if self._has_label(n, p)]
         rank = own.index(self._start) if self._start in own else 0
-        rank = len(twins) - 1 if rank and rank == len(own) - 1 else rank
-        return twins[rank] if 0 <= rank < len(twins) else None
+        return peers[rank] if 0 <= rank < len(peers) else None
 
     def _at(self, n: int, place: Path) -> list[Piece]:
         found = (p for p in self._pool[n] if p.path == place and not p.attribute)
         alike = [p for p in found if _keys(p) == self.keys and not p.is_label]
         if not self._is_amount:
             return alike
-        read = ((p, self.read(n, p)) for p in alike[:_MAX_TWINS])
+        read = ((p, self.read(n, p)) for p in alike[:_MAX_PEERS])
         return [p for p, at in read if is_old_price(at.node, at.text) == self._is_old]
 
     def _recurs(self, share: float = 0) -> bool:
@@ -244,8 +241,8 @@ class _Aligner:
         label = self.inline or self._label(self._home, self._start)
         if len(label) > 40 or not re.search(r"[^\W\d_]", label):
             return False
-        found = sum(any(self._has_label(n, p) for p in each) for n, each in enumerate(self.twins))
-        return found > max(1, share * len(self.twins))
+        found = sum(any(self._has_label(n, p) for p in each) for n, each in enumerate(self.peers))
+        return found > max(1, share * len(self.peers))
 
     def _has_label(self, n: int, piece: Piece) -> bool:
         if self.inline:
@@ -303,25 +300,10 @@ def _holds(scope: Node, node: Node) -> bool:
     return scope.page is node.page and (not scope.tag or bool({scope, *after} & {*lineage(node)}))
 
 
-def _is_apart(one: Named, other: Named) -> bool:
-    first, second = one.example.node, other.example.node
-    return first not in lineage(second) and second not in lineage(first)
-
-
 def _keys(piece: Piece) -> list[str | None]:
     return [*map(piece.node.attr, _KEYS), piece.node.tag == "meta" and piece.node.attr("name")]
 
 
-def _likeness(one: Path, other: Path) -> float:
-    """From 0 to 1: how much two places share of their tags and words, the innermost above all."""
-    first, second = _words(one), _words(other)
-    shared = sum(first[word] + second[word] for word in first.keys() & second.keys())
-    return shared / (sum(first.values()) + sum(second.values()))
-
-
-def _words(place: Path) -> dict[str, float]:
-    weights: dict[str, float] = {}
-    for distance, step in reversed(list(enumerate(place[:-9:-1]))):
-        words = re.findall(r"[^\W_]+", step)
-        weights |= dict.fromkeys(words, 0.7**distance * min(1, 3 / (len(words) or 1)))
-    return weights
+def _words(place: Path) -> set[str]:
+    """The words in the tags and names of an element and the few around it."""
+    return set(re.findall(r"[^\W_]+", " ".join(place[-4:])))

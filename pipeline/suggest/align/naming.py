@@ -54,18 +54,13 @@ def names_for(column: Column, alignment: Alignment) -> list[str]:
     shape = next((name for name, share in shapes.items() if share >= 0.8), None)
     heading = alignment.headings[number]
     is_name = heading and texts[0] in heading.text and 2 * len(texts[0]) > len(heading.text)
-    # The heading of the box that holds it tells one phone number from another.
-    before = reversed(alignment.pieces[number][: piece.position][-8:])
-    boxes = (p for p in before if p.is_template and p.node.tag in HEADINGS)
-    box = next((p.value for p in boxes if piece.shares(p) >= len(piece.around) - 2), None)
     icon = re.search(r" \+ .*\b([a-z]{3,})\b", piece.path[-1])
     found = [
         label if column.is_headed else shape,
-        *(f"{each} {shape}" for each in (box, own, *outer) if each and shape),
+        *(f"{each} {shape}" for each in (own, *outer) if each and shape),
         "name" if is_name and not scope.tag else own,
         label,
         icon and icon[1],
-        box,
         *outer,
         "title" if scope.tag and (piece.is_linked or piece.node.tag in HEADINGS) else None,
     ]

@@ -26,7 +26,7 @@ _NO_VALUES = frozenset({"script", "style", "template", "noscript", "svg"})
 _FORMATTING = frozenset({"b", "i", "em", "strong", "code", "sup", "sub", "mark", "abbr", "u"})
 _WORD, _LETTER = re.compile(r"[^\W_]"), re.compile(r"[^\W\d_]")
 _LABELLED = re.compile(r"([^\W\d][^:：]{1,30}?(?:：|:(?= |(?<!\d:)[^/:]))) ?(.*\w.*)")
-# A name with a number is often one element's own, and the others here tell only a state.
+# Class names and ids, less those with a number (`post-17`) or for a state (`active`).
 NAMES = re.compile(r"(?<!\S)(?!\S*\d(?:\d|\s|$)|\S*\b(?:odd|even|first|last|active|alt)\b)\S+")
 # The ends of `<b>` and the sign of `-5` belong to the value.
 _EDGES = re.compile(rf"^(?:(?!-\S)[{SEPARATORS}])+|(?:(?!(?<=\S)[>-])[{SEPARATORS}]){{1,9}}$")

@@ -46,7 +46,7 @@ def repeats(values: Values, others: Iterable[Values], share: float = 0.8) -> boo
 
 
 def _spelt_alike(value: str) -> str:
-    """`/p/17` and `/i/17.jpg` are no two spellings of 17."""
+    """Amounts compare by their number. Paths do not, since `/p/17` and `/i/17.jpg` differ."""
     return value if value.startswith(("/", "../")) else comparable(value)
 
 
@@ -97,7 +97,7 @@ def _is_data(column: Column, alignment: Alignment, titles: list[str]) -> bool:
 
 
 def list_of(column: Column, alignment: Alignment) -> Path | None:
-    """The list whose items it describes. What nearly every page has once describes the page."""
+    """The list whose items it describes. None if nearly every page has just one value."""
     is_once = len(column.cells) > _NEARLY_ALL * len(alignment.scopes) and not column.is_list
     is_own = column.is_heading or (is_once and not column.is_positional)
     return None if is_own else alignment.list_around(column.firsts[0])
