@@ -1,7 +1,8 @@
 """Sites for `auto.py --references`, with model-labelled fields: an XPath and a pattern for each.
 
-Six are Debian's libcommons-lang3-java-doc, git-doc, libjsoncpp-doc, cppreference-doc-en-html,
-cmake-doc and libghc-lens-doc. The seventh is the ten pages of one shop in WCXB.
+Nine are Debian's libcommons-lang3-java-doc, git-doc, libjsoncpp-doc, cppreference-doc-en-html,
+cmake-doc, libghc-lens-doc, qtbase5-doc-html, libpango1.0-doc and nodejs-doc. The last is the ten
+pages of one shop in WCXB.
 """
 
 import gzip
@@ -46,6 +47,24 @@ MANUALS = {
         "stability": ('//th[.="Stability"]/following-sibling::td', ".+"),
         "portability": ('//th[.="Portability"]/following-sibling::td', ".+"),
         "safety": ('//th[.="Safe Haskell"]/following-sibling::td', ".+"),
+    }),
+    # No rule is made or changed for what suggest does on these three.
+    "QDoc-unseen": ("qt5/doc/qtwidgets", "q[a-z]*[bgmnotuwxy].html", {
+        "title": ("//h1", ".+"),
+        "brief": ('//h1/following-sibling::p[a="More..."]', r".+(?= More\.\.\.)"),
+        "header": ('//td[normalize-space()="Header:"]/following-sibling::td', ".+"),
+        "since": ('//td[normalize-space()="Since:"]/following-sibling::td', ".+"),
+        "inherits": ('//td[normalize-space()="Inherits:"]/following-sibling::td/a', ".+"),
+    }),
+    "gi-docgen-unseen": ("doc/libpango1.0-doc/reference/Pango", "method.*.html", {
+        "title": ("//h1", ".+"),
+        "declaration": ('//div[contains(@class, "c-decl")]', ".+"),
+        "description": ('//h4[@id="description"]/following-sibling::div[@class="docblock"]', ".+"),
+    }),
+    "Node-unseen": ("doc/nodejs/api", "[b-z]*.html", {
+        "title": ('//div[@id="apicontent"]/h2', ".+(?=#)"),
+        "stability": ('//div[@id="apicontent"]/blockquote', "(?<=Stability: ).+"),
+        "summary": ('//div[@id="apicontent"]/p', ".+"),
     }),
 }  # fmt: skip
 SHOP = {
