@@ -48,20 +48,19 @@ MANUALS = {
         "portability": ('//th[.="Portability"]/following-sibling::td', ".+"),
         "safety": ('//th[.="Safe Haskell"]/following-sibling::td', ".+"),
     }),
-    # No rule is made or changed for what suggest does on these three.
-    "QDoc-unseen": ("qt5/doc/qtwidgets", "q[a-z]*[bgmnotuwxy].html", {
+    "QDoc": ("qt5/doc/qtwidgets", "q[a-z]*[bgmnotuwxy].html", {
         "title": ("//h1", ".+"),
         "brief": ('//h1/following-sibling::p[a="More..."]', r".+(?= More\.\.\.)"),
         "header": ('//td[normalize-space()="Header:"]/following-sibling::td', ".+"),
         "since": ('//td[normalize-space()="Since:"]/following-sibling::td', ".+"),
         "inherits": ('//td[normalize-space()="Inherits:"]/following-sibling::td/a', ".+"),
     }),
-    "gi-docgen-unseen": ("doc/libpango1.0-doc/reference/Pango", "method.*.html", {
+    "gi-docgen": ("doc/libpango1.0-doc/reference/Pango", "method.*.html", {
         "title": ("//h1", ".+"),
         "declaration": ('//div[contains(@class, "c-decl")]', ".+"),
         "description": ('//h4[@id="description"]/following-sibling::div[@class="docblock"]', ".+"),
     }),
-    "Node-unseen": ("doc/nodejs/api", "[b-z]*.html", {
+    "Node": ("doc/nodejs/api", "[b-z]*.html", {
         "title": ('//div[@id="apicontent"]/h2', ".+(?=#)"),
         "stability": ('//div[@id="apicontent"]/blockquote', "(?<=Stability: ).+"),
         "summary": ('//div[@id="apicontent"]/p', ".+"),

@@ -100,7 +100,8 @@ class Table:
     def _field(self, column: Column, stated: list[Found], kept: dict[str, Found]) -> Found | None:
         """The column's field, or None if it only restates one that is `kept`."""
         labelled = (c for _, c in self.columns if c.label and not column.is_heading)
-        same = (c for c in labelled if repeats(column.values, [c.values], 1))
+        better = (c for c in labelled if c.is_marked or not column.is_prose)
+        same = (c for c in better if repeats(column.values, [c.values], 1))
         column = max([*same, column], key=lambda each: each.is_marked)
         # Structured data names the value, and outlasts a redesign.
         if found := next((s for s in stated if repeats(column.values, [s.values], 1)), None):

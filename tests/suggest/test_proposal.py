@@ -110,6 +110,20 @@ def test_a_title_among_other_bold_text_is_not_replaced_by_another_column():
     assert [row["title"] for row in rows] == list(map(title, range(12)))
 
 
+def test_a_manual_gives_its_first_paragraph_and_its_short_sections():
+    def layout(n):
+        text = f"<p>{f'Part {n} is one of the many things that a workshop needs. ' * 4}" * 3
+        usage = f"<div><div><pre><code><b>make</b> {PEOPLE[n % 5]} {n}</code></pre></div></div>"
+        lead = f"<p>It is made by {PEOPLE[n % 4]} in hall {n}."
+        return f"<main><h1>{title(n)}</h1>{lead}<h2>Usage</h2>{usage}<h2>Notes</h2>{text}"
+
+    (row,) = rows_of(propose(pages_of(layout)).data(), pages_of(layout, 21)[20:])
+    assert (row["summary"], row["usage"]) == (
+        "It is made by Ann Lee in hall 20.",
+        "make Ann Lee 20",
+    )
+
+
 def test_icons_tell_facts_apart_and_a_table_gives_records():
     def layout(n):
         facts = {

@@ -87,7 +87,8 @@ class Alignment:
         heading = Column(
             is_heading=True, cells=headings if 2 * len(headings) > len(self.scopes) else {}
         )
-        return [each for each in (heading, *columns.values(), self._prose()) if each.cells]
+        found = heading, *columns.values(), self._summary(heading), self._prose()
+        return [each for each in found if each.cells]
 
     @cached_property
     def lists(self) -> dict[Path, dict[int, dict[RawNode, list[Piece]]]]:
@@ -177,6 +178,16 @@ class Alignment:
                 for slot, piece in enumerate(free[:_MAX_SLOTS]):
                     yield (key, slot), Column(is_positional=slot > 0), [piece]
 
+    def _summary(self, heading: Column) -> Column:
+        """The first paragraph of each page, if it stands close below the heading."""
+        column = Column("summary", is_headed=True)
+        for number, (top, *_) in heading.cells.items() if not self.scopes[0].tag else ():
+            below = self.pieces[number][top.position + 1 :][:_MAX_SLOTS]
+            for piece in (p for p in below if not p.is_template and p.node.tag == "p"):
+                if (whole := piece.widened(len(piece.path))).text.count(" ") > 3:
+                    column.cells.setdefault(number, [whole])
+        return column
+
     def _prose(self) -> Column:
         """The element, one to a scope, with the most running text and the least of all else."""
         weights, holders = Counter[Path](), defaultdict[Path, dict[int, list[Piece]]](dict)
@@ -241,7 +252,8 @@ def _after(label: Piece, following: list[Piece]) -> list[Piece]:
     is_in_list = label.path[depth : depth + 1] == first.path[depth : depth + 1] and (
         depth < len(label.path) and label.around[depth].tag == "li"
     )
-    is_far = len(label.around) - depth > 2 or len(first.around) - depth > 3
+    is_deep = len(first.around) - depth > 3 and label.node.tag not in HEADINGS
+    is_far = len(label.around) - depth > 2 or is_deep
     if len(label.around) - depth > 3 or ((is_in_list or is_far) and not label.is_label):
         return []
 
@@ -257,8 +269,11 @@ def _after(label: Piece, following: list[Piece]) -> list[Piece]:
 
 
 def _as_one(label: Piece, cell: list[Piece]) -> list[Piece]:
-    """A list of like elements, or else all of a short element beside the label, or its start."""
+    """The section under a heading, a list of like elements, the label's neighbour, or its start."""
     first, depth = cell[0], label.shares(cell[0]) + 1
+    is_section = label.node.tag in HEADINGS and not label.is_label and not first.is_linked
+    if is_section and len(first.around) > depth and first.around[depth - 1].tag == "div":
+        return [first.widened(depth)]
     alike = {piece.node: piece for piece in reversed(cell) if piece.path == first.path}
     if len(alike) > 1 and (first.is_linked or len(alike) == len(cell)):
         return list(reversed(alike.values()))

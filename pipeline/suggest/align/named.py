@@ -187,12 +187,13 @@ class _Aligner:
         same = {p.path for p in around if self.read(self._home, p).text == own}
         taken = {p.path for n in found for p in self._pool[n]} - same - {self._start.path}
         labels = {p.before for n in found for p in self.peers[n]} if self._needs_label else ()
+        names = set(self._start.path[-1].split()) - {self._start.node.attr("id")}
         for n in set(range(len(self._scopes))) - found.keys():
             visit(self._scopes[n].page)
             places = {p.path for p in self._pool[n]} - taken
-            # Without a label only an element with the same tag will do, unless it is a price.
+            # Without a label only the same tag and classes will do, unless the value is a price.
             if not (self.is_marked or self._is_amount):
-                places = {place for place in places if place[-1].split()[0] == self._start.node.tag}
+                places = {place for place in places if names <= set(place[-1].split())}
             likeness = {place: overlap(_words(place), _words(self._start.path)) for place in places}
             for place in sorted(places, key=lambda each: (-likeness[each], each))[:6]:
                 peers = self._at(n, place) if likeness[place] > ALIKE else []

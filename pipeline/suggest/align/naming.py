@@ -80,7 +80,7 @@ def _name_in_markup(node: Node, scope: Node, is_list: bool) -> str | None:
 
 def free_name(name: str, taken: Container[str]) -> str:
     """The name in lower case with underscores, and with a number if it is taken."""
-    plain = re.sub(r"\(s\)|['’]", "", name).replace("#", " number")
+    plain = re.sub(r"\(s\)|['’]", "", name).replace("#", " number ")
     spaced = plain.lower() if " " in plain else words.in_names(plain)
     parts = dict.fromkeys(re.findall(r"[^\W_]+", spaced))
     stem = "_".join(list(parts)[:5]) or "value"

@@ -61,8 +61,8 @@ class Piece:
 
     @property
     def value(self) -> str:
-        """The text without the separators at its ends."""
-        return self.text if self.attribute else _EDGES.sub("", self.text)
+        """A fact's text without the separators at its ends."""
+        return self.text if self.attribute or len(self.text) > PROSE else _EDGES.sub("", self.text)
 
     @property
     def is_linked(self) -> bool:

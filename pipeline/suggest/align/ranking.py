@@ -11,7 +11,7 @@ from pipeline.suggest.align.columns import Alignment, Column
 from pipeline.suggest.align.pieces import HEADINGS, PROSE, Path, Piece
 
 Values = Mapping[int, list[str]]
-_MIN_FILL, _MIN_MERIT, _MAX_CELLS, _NEARLY_ALL = 0.2, 0.7, 5, 0.85
+_MIN_MERIT, _MAX_CELLS, _NEARLY_ALL = 0.7, 5, 0.85
 # Fewer pages than this cannot show that a labelled fact never changes.
 _FEW = 12
 _FIGURES = re.compile(r"[\W\dA-Z]+")
@@ -56,7 +56,8 @@ def _is_data(column: Column, alignment: Alignment, titles: list[str]) -> bool:
     pieces = [piece for cell in column.cells.values() for piece in cell]
     wordings = len({piece.text for piece in pieces})
     is_aside = mean(alignment.is_aside(n, cell[0]) for n, cell in column.cells.items()) > 0.5
-    is_rare = len(column.cells) < max(_MIN_FILL * count * (1 if column.label else 2), min(count, 2))
+    least = 0.1 if column.is_marked else 0.2 if column.label else 0.4
+    is_rare = len(column.cells) < max(least * count, min(count, 2))
     is_inexact = first.node.attr("datetime") and not (first.attribute or column.is_marked)
     if is_aside or is_rare or is_inexact or words.ASIDE_CLASS.search(column.label.lower()):
         return False
@@ -73,7 +74,8 @@ def _is_data(column: Column, alignment: Alignment, titles: list[str]) -> bool:
     if is_page and (_is_in_grid(first) or "©" in first.text):
         return False
     if column.is_headed and not first.is_linked:
-        return True
+        # A long section belongs to the main text.
+        return first.node.tag != "div" or median(len(p.text) for p in column.firsts) < 4 * PROSE
     items = alignment.lists[place].values() if (place := list_of(column, alignment)) else ()
     if any(is_record(item) for each in items for item in each.values()):
         return False
