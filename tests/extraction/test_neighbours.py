@@ -6,6 +6,7 @@ import pytest
 import turbohtml
 
 from pipeline.extraction.selectors.neighbours import compile_linear, for_first_match
+from pipeline.extraction.selectors.xpath_syntax import parse
 from support import extract
 
 FORMS = [
@@ -51,8 +52,8 @@ def test_any_step_gives_what_turbohtml_gives():
             f"{chance.choice(AXES)}::{chance.choice(TESTS)}{chance.choice(POSITIONS)}" for _ in "ab"
         )
         expression = chance.choice(FORMS).format(*steps)
-        plain, linear = turbohtml.XPath(expression), compile_linear(expression)
-        first = compile_linear(for_first_match(expression))
+        plain, linear = turbohtml.XPath(expression), compile_linear(parse(expression))
+        first = compile_linear(for_first_match(parse(expression)))
         rows = turbohtml.parse(page(chance)).select("dt")
         for row in rows[:2] if "//dt" in expression or "../dd[" in expression else rows:
             right, found, leading = plain(row), linear(row), first(row)
@@ -99,4 +100,4 @@ def test_counts_among_siblings_are_those_of_turbohtml(expression):
     items = ["<li>a</li>", "<li class=a>b</li>", "<b class=a></b>", "text", "<!---->"]
     lists = (f"<ul>{''.join(random.Random(n).choices(items, k=n))}</ul>" for n in (5, 60, 200))
     document = turbohtml.parse("".join(lists))
-    assert compile_linear(expression)(document) == document.xpath(expression)
+    assert compile_linear(parse(expression))(document) == document.xpath(expression)

@@ -6,9 +6,8 @@ import random
 import lxml.html
 import pytest
 
-from pipeline import SpecError
 from pipeline.extraction.parsers import turbo
-from pipeline.extraction.selectors.xpath import compile_xpath
+from pipeline.extraction.selectors.xpath import XPathQuery
 from support import extract
 
 PAGE = (
@@ -52,7 +51,7 @@ def test_random_calls_agree_with_lxml(seed):
     chance, ours, theirs = random.Random(seed), turbo.parse(PAGE), lxml.html.fromstring(PAGE)
     for _ in range(400):
         expression = made(chance.choice("ttnbe"), 3, chance)
-        found = compile_xpath(expression)(ours)
+        found = XPathQuery(expression).evaluate(ours)
         assert comparable(found) == comparable(theirs.xpath(expression)), expression
 
 
@@ -67,12 +66,18 @@ def test_random_calls_agree_with_lxml(seed):
     ],
 )
 def test_the_standard_wins_where_lxml_departs_from_it(expression, expected):
-    assert compile_xpath(expression)(turbo.parse(PAGE)) == expected
+    assert XPathQuery(expression).evaluate(turbo.parse(PAGE)) == expected
 
 
-def test_nodes_are_not_ordered_against_a_truth_value():
-    with pytest.raises(SpecError, match=r"boolean\(\)"):
-        compile_xpath("//p[1 = 1 and i <= true()]")
+def test_operators_bind_and_compare_as_in_lxml():
+    operators = ["or", "and", "=", "!=", "<", "<=", ">", ">=", "+", "-", "*", "div", "mod"]
+    operands = ["1", "2.", ".5", "- 3", "--1", "//p[2]", "-//p|//h1/@n", "true()", "//div", "//*/*"]
+    chance, ours, theirs = random.Random(0), turbo.parse(PAGE), lxml.html.fromstring(PAGE)
+    for _ in range(400):
+        rest = (f" {chance.choice(operators)} {chance.choice(operands)}" for _ in range(3))
+        expression = chance.choice(operands) + "".join(rest)
+        found = XPathQuery(expression).evaluate(ours)
+        assert comparable(found) == comparable(theirs.xpath(expression)), expression
 
 
 @pytest.mark.parametrize("test", ['has-class("y")', "not(substring(., @none))"])

@@ -80,8 +80,8 @@ def _sight(query: Query, scoped: bool, only_first: bool) -> Sight:
         attribute = query.attribute if is_simple else None
         return css_sight.sight(query.css, scoped, only_first and is_simple, attribute)
     from pipeline.extraction.projection import xpath_sight
-    from pipeline.extraction.selectors.xpath_query import XPathQuery
+    from pipeline.extraction.selectors.xpath import XPathQuery
 
     if isinstance(query, XPathQuery):
-        return xpath_sight.sight(query.expression, scoped, only_first)
+        return xpath_sight.sight(query.tree, scoped, only_first)
     raise Unbounded

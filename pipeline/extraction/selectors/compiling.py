@@ -22,7 +22,7 @@ def compile_selector(selector: str, language: str | None = None) -> Query:
     if len(operands) > 1:
         return Joined(operands, language)
     if _is_xpath(operands[0], language):
-        from pipeline.extraction.selectors.xpath_query import XPathQuery
+        from pipeline.extraction.selectors.xpath import XPathQuery
 
         return XPathQuery(operands[0])
     return CssQuery(operands[0])
@@ -33,9 +33,9 @@ def ignores_row(selector: str, language: str | None = None) -> bool:
     operands = [part for part in syntax.split(selector, "||") if _literal(part) is None]
     if not operands or not all(_is_xpath(part, language) for part in operands):
         return False
-    from pipeline.extraction.selectors.xpath import ignores_context
+    from pipeline.extraction.selectors.xpath import XPathQuery
 
-    return all(map(ignores_context, operands))
+    return all(XPathQuery(operand).ignores_context for operand in operands)
 
 
 def engine_for(queries: Iterable[Query], for_functions: bool = False) -> Engine:

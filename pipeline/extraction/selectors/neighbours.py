@@ -4,7 +4,6 @@ turbohtml collects the whole axis before it takes the first node, which is quadr
 of a long list asks. So such a step becomes a call of `_NeighbourStep`, which looks in an index.
 """
 
-import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable
 from functools import cached_property, lru_cache
@@ -12,109 +11,127 @@ from typing import Any
 
 import turbohtml
 
-from pipeline.extraction.parsers import syntax
 from pipeline.extraction.parsers.engine import RawNode
+from pipeline.extraction.selectors import xpath_syntax as syntax
+from pipeline.extraction.selectors.xpath_syntax import (
+    CONTEXT,
+    LAST,
+    AxisStep,
+    Call,
+    Expression,
+    Path,
+)
 
 # Below these, turbohtml's own way is faster than making an index.
-_FEW_SIBLINGS, _FEW_CALLS = 8, 20
-_TEST = r"(?:(?:text|node|comment)\(\)|[\w.-]+|\*)"
-_AXIS = r"(?P<axis>(?:following|preceding)(?:-sibling)?)::"
-_STEP = re.compile(rf"(?<![\w.:-]){_AXIS}{_TEST}")
-_FILTERED = rf"{_AXIS}(?P<test>{_TEST}(?:\[_*\])*)"
-_PREDICATE = re.compile(r"\s*\[(_*)\]")
-_POSITION = re.compile(r"\s*(?:position\(\)\s*=\s*)?(?:([1-9]\d{0,5})|last\(\))\s*")
+_FEW_SIBLINGS, _FEW_CALLS, _SHORT_LIST = 8, 20, 40
+_SIDEWAYS = ("following", "following-sibling", "preceding", "preceding-sibling")
+_DOWNWARDS = ("self", "child", "attribute", "descendant", "descendant-or-self")
 _LAST = -1
-_COUNT = re.compile(r"(?<![\w.:-])count\(\s*((?:preceding|following)-sibling::|\.\./)")
-_ONE_TEST = re.compile(rf"(?!\.)({_TEST}(?:\[_*\])*)\s*\)")
-_SHORT_LIST = 40
-# A function is given texts and attributes as strings, which have no siblings.
-_FROM_TEXT = re.compile(
-    r"(?:(?:text|node|comment|instruction)\([^)]*\)|(?:@|attribute::)[\w:*-]+)[\s)]*[/\[|]"
-)
-_PATH_BEFORE = re.compile(r"(?:[\w.:*@$-]*(?:\(_*\))?(?:\[_*\])*/++)*$")
-_DOWNWARDS = re.compile(rf"(?:/+(?:self::|child::|descendant::|@)?{_TEST}(?:\[_*\])*)*")
-_PLAIN_PATH = r"(?:[\w.:@-]+|(?<=[/:@])\*|/|\(\)|\[_*\])++"
-_UPWARDS = re.compile(rf"((?:\./)?(?:parent|ancestor)::{_TEST}(?:\[_*\])*)/{_PLAIN_PATH}")
-_END_OF_GROUP = re.compile(r"\((_*)\)\[(_*)\]")
-_FIRST_OF = re.compile(r"(?:string|normalize-space|number)?\(_*\)(?:\[_\])?")
+_Functions = dict[tuple[str | None, str], Any]
 
 
-def compile_linear(expression: str) -> Callable[..., Any]:
+def compile_linear(tree: Expression) -> Callable[..., Any]:
     """`turbohtml.XPath`, with each step that takes the nth neighbour answered from an index."""
-    expression = _ungrouped(expression)
-    if re.fullmatch(rf"\.\./{_PLAIN_PATH}", outer := syntax.top_level(expression)):
-        # All the rows of one parent get the same answer.
-        of_parent = lru_cache(maxsize=1)(compile_linear(f".{expression[2:]}"))
-        return lambda node: [] if node.parent is None else of_parent(node.parent)
-    if (up := _UPWARDS.fullmatch(outer)) and not _FROM_TEXT.search(up[1] + "/"):
-        above: Callable[[RawNode], Any] = turbohtml.XPath(expression[: up.end(1)])
-        rest = compile_linear(f"$above{expression[up.end(1) :]}")
-        of_nodes = lru_cache(maxsize=1)(lambda *nodes: rest(nodes[0], above=list(nodes)))
-        return lambda node: of_nodes(*nodes) if (nodes := above(node)) else []
-    steps: dict[tuple[str | None, str], Any] = {}
-    masked, position = syntax.unquoted(expression), 0
-    while found := _STEP.search(masked, position):
-        start, position = found.span()
-        test, number, end = _counted(expression, found)
-        if not number or _FROM_TEXT.search(masked[:start]):
-            continue
-        begin = _path_start(masked[:start])
-        if begin is None:
-            continue
-        path = expression[begin:start]
-        if path.endswith("//") and path != ".//":
-            continue
-        name = f"neighbour-{len(steps)}"
-        steps[None, name] = _NeighbourStep(found["axis"], test, number, is_deep=path == ".//")
-        # The added step puts the nodes in page order, and has later predicates count from 1.
-        same = "node()" if found[0].endswith(")") else "*"
-        call = f"{name}({path.rstrip('/') or '.'})/self::{same}"
-        expression = expression[:begin] + call + expression[end:]
-        masked, position = syntax.unquoted(expression), begin + len(call)
-    for count in reversed(list(_COUNT.finditer(masked := syntax.unquoted(expression)))):
-        counted = _ONE_TEST.match(syntax.top_level(after := expression[count.end() :]))
-        if counted and not _FROM_TEXT.search(masked[: count.start()]):
-            test, name = after[: counted.end(1)], f"count-{len(steps)}"
-            if not re.search(r"\$|-\d+\(", test) and all(map(_is_filter, _predicates(test))):
-                steps[None, name] = _SiblingCount(count[1], test)
-                expression = f"{expression[: count.start()]}{name}(.){after[counted.end() :]}"
-    return turbohtml.XPath(expression, extensions=steps) if steps else turbohtml.XPath(expression)
+    match tree := syntax.rewritten(tree, _ungrouped):
+        case Path(".", (AxisStep("parent" | "ancestor") as up, *steps)) if steps:
+            # All the rows of one parent get the same answer.
+            above, rest = _from_node(up), compile_linear(Path("$above", tuple(steps)))
+            of_nodes = lru_cache(maxsize=1)(lambda *nodes: rest(nodes[0], above=list(nodes)))
+            return lambda node: of_nodes(*nodes) if (nodes := above(node)) else []
+    functions: _Functions = {}
+    expression = syntax.written(_indexed(tree, functions, True))
+    return turbohtml.XPath(expression, extensions=functions or None)
 
 
-def for_first_match(expression: str) -> str:
+def for_first_match(tree: Expression) -> Expression:
     """An expression with the same first match. `following-sibling::dd/b` need not list them all."""
-    if _FIRST_OF.fullmatch(outer := syntax.top_level(expression)):
-        start, end = outer.index("(") + 1, outer.index(")")
-        if expression[end + 1 :] not in (("[1]", "") if start == 1 else ("",)):
-            return expression
-        return expression[:start] + for_first_match(expression[start:end]) + expression[end:]
-    step = re.fullmatch(rf"(?:(?:[\w.:*-]|\[_*\])*/)*{_FILTERED}(?P<rest>.*)", outer)
-    if not step or not _DOWNWARDS.fullmatch(step["rest"]):
-        return expression
-    # Blank texts are passed over, so one start's second text may be wanted before another's first.
-    has_one_start = re.fullmatch(r"(self::\*(\[_*\])*/|\.\.?/)*", outer[: step.start("axis")])
-    if "text()" in outer and not has_one_start:
-        return expression
-    head, rest = expression[: step.end("test")], expression[step.end("test") :]
-    if not all(map(_is_filter, _predicates(test := head[step.start("test") :]))):
-        return expression
-    earliest = "[1]" if step["axis"].startswith("following") else "[last()]"
+    match tree:
+        case Call("string" | "normalize-space" | "number" as name, (inner,)):
+            return Call(name, (for_first_match(inner),))
+        case Path(inner, (AxisStep("group", _, ("1",)),) as steps):
+            return Path(for_first_match(inner), steps)
+        case Path("." | "/" as start, steps):
+            at = max((n for n, step in enumerate(steps) if step.axis not in _DOWNWARDS), default=0)
+            if steps and steps[at].axis in _SIDEWAYS and _only_filters(steps[at]):
+                # Blank texts are passed over, so the first start's second text may be wanted.
+                has_one_start = all(step.axis in ("self", "parent") for step in steps[:at])
+                if has_one_start or all(step.test != "text()" for step in steps):
+                    return Path(start, steps[:at] + _earliest(steps[at], steps[at + 1 :]))
+    return tree
+
+
+def _earliest(step: AxisStep, rest: tuple[AxisStep, ...]) -> tuple[AxisStep, ...]:
+    """The steps, through only the earliest neighbour from which the `rest` finds something."""
+    place = "1" if step.axis.startswith("following") else LAST
+    tests = (Path(CONTEXT, rest), place) if rest else (place,)
     # One inside the earliest may have an earlier child.
-    nested = "" if step["axis"].endswith("sibling") else f"/descendant-or-self::{test}"
-    return f"{head}[.{rest}]{earliest}{nested}{rest}" if rest else head + earliest
+    may_nest = rest and not step.axis.endswith("sibling")
+    nested = (step._replace(axis="descendant-or-self"),) if may_nest else ()
+    return step._replace(predicates=step.predicates + tests), *nested, *rest
 
 
-def _ungrouped(expression: str) -> str:
+def _ungrouped(tree: Expression) -> Expression:
     """`(preceding::h2)[last()]` as `preceding::h2[1]`. A group counts in page order."""
-    if not (group := _END_OF_GROUP.match(syntax.top_level(expression))):
-        return expression
-    path, position = (expression[slice(*group.span(n))].strip() for n in (1, 2))
-    step = re.fullmatch(rf"(?:\./)?{_FILTERED}", syntax.top_level(path))
-    rest = expression[group.end() :]
-    if not step or position not in ("1", "last()") or not all(map(_is_filter, _predicates(path))):
-        return expression
-    is_nearest = (position == "1") == step["axis"].startswith("following")
-    return f"{path}[{1 if is_nearest else 'last()'}]{rest}"
+    match tree:
+        case Path(Path(".", (step,)), (AxisStep("group", _, (place, *more)), *rest)):
+            if step.axis in _SIDEWAYS and place in ("1", LAST) and _only_filters(step):
+                place = "1" if (place == "1") == step.axis.startswith("following") else LAST
+                step = step._replace(predicates=(*step.predicates, place, *more))
+                return Path(CONTEXT, (step, *rest))
+    return tree
+
+
+def _indexed(tree: Expression, functions: _Functions, from_element: bool) -> Expression:
+    """The tree with calls of new `functions`. They would get a text or attribute as a string."""
+
+    def call(function: object, argument: Path) -> Call:
+        functions[None, name := f"indexed-{len(functions)}"] = function
+        return Call(name, (argument,))
+
+    match tree:
+        case Call("count", (Path(".", (*up, step)),)) if from_element and _only_filters(step):
+            if (up, step.axis) == ([AxisStep("parent")], "child") or (
+                not up and "sibling" in step.axis
+            ):
+                return call(_SiblingCount(*up, step), Path(CONTEXT))
+    if isinstance(tree, str):
+        return tree
+    if isinstance(tree, Call):
+        return Call(tree.name, tuple(_indexed(a, functions, from_element) for a in tree.arguments))
+    path = Path(_indexed(tree.start, functions, from_element))
+    for at, step in enumerate(tree.steps):
+        is_deep = path.steps[-1:] == (syntax.ANYWHERE_BELOW,)
+        can_call = syntax.gives_elements(Path(tree.start, tree.steps[: at - is_deep]), from_element)
+        if can_call and (counted := _counted(step)):
+            filtered, number, later = counted
+            starts = Path(path.start, path.steps[:-1]) if is_deep else path
+            path = Path(call(_NeighbourStep(filtered, number, is_deep), starts))
+            # This step puts the nodes in page order, and has later predicates count from 1.
+            step = AxisStep("self", "node()", later)
+        is_element = syntax.gives_elements(Path(tree.start, tree.steps[: at + 1]), from_element)
+        predicates = tuple(_indexed(each, functions, is_element) for each in step.predicates)
+        path = Path(path.start, (*path.steps, step._replace(predicates=predicates)))
+    return path
+
+
+def _counted(step: AxisStep) -> tuple[AxisStep, int, tuple[Expression, ...]] | None:
+    """A step to a neighbour with only its filters, the position that it takes, and what follows."""
+    for at, place in enumerate(step.predicates if step.axis in _SIDEWAYS else ()):
+        if syntax.is_positional(place):
+            text = syntax.written(place).removeprefix("(position() = ").removesuffix(")")
+            number = _LAST if place == LAST else int(text) if text.isdecimal() else 0
+            filtered = step._replace(predicates=step.predicates[:at])
+            return (filtered, number, step.predicates[at + 1 :]) if number else None
+    return None
+
+
+def _only_filters(step: AxisStep) -> bool:
+    return not any(map(syntax.is_positional, step.predicates))
+
+
+def _from_node(*steps: AxisStep, inside: str = "") -> Callable[[RawNode], Any]:
+    """The steps, compiled as they are, as the argument of the function `inside` if there is one."""
+    return turbohtml.XPath(f"{inside}({syntax.written(Path(CONTEXT, steps))})")
 
 
 class _NeighbourStep:
@@ -123,13 +140,14 @@ class _NeighbourStep:
     If `is_deep`, it starts from all that is inside them too, as after `//`.
     """
 
-    def __init__(self, axis: str, test: str, number: int, is_deep: bool) -> None:
+    def __init__(self, step: AxisStep, number: int, is_deep: bool) -> None:
+        axis, test, filters = step
         self._is_forward, self._in_parent = axis.startswith("following"), axis.endswith("sibling")
         self._number, self._is_deep = number, is_deep
-        position = "last()" if number == _LAST else number
-        self._plain: Callable[[RawNode], Any] = turbohtml.XPath(f"{axis}::{test}[{position}]")
-        self._fits = turbohtml.XPath(f"boolean(self::{test})")
-        self._gives_text = bool(re.match(r"(text|node|comment)\(", test))
+        place = LAST if number == _LAST else str(number)
+        self._plain = _from_node(AxisStep(axis, test, (*filters, place)))
+        self._fits = _from_node(AxisStep("self", test, filters), inside="boolean")
+        self._gives_text = test.endswith(")")
         self._index = lru_cache(maxsize=2)(lambda top: _Index(top, self._in_parent, self._fits))
 
     def __call__(self, context: object, starts: list[RawNode]) -> list[RawNode]:
@@ -177,9 +195,9 @@ class _NeighbourStep:
 class _SiblingCount:
     """`count(preceding-sibling::test)` and the like, as an XPath function of one node."""
 
-    def __init__(self, axis: str, test: str) -> None:
-        self._axis, self._plain = axis, turbohtml.XPath(f"count({axis}{test})")
-        fits = turbohtml.XPath(f"boolean(self::{test})")
+    def __init__(self, *steps: AxisStep) -> None:
+        self._axis, self._plain = steps[-1].axis, _from_node(*steps, inside="count")
+        fits = _from_node(steps[-1]._replace(axis="self"), inside="boolean")
         self._index = lru_cache(maxsize=4)(lambda top: _Index(top, True, fits))
 
     def __call__(self, context: object, nodes: list[RawNode]) -> Any:
@@ -192,7 +210,7 @@ class _SiblingCount:
         index = self._index(node.parent)
         if self._axis.startswith("preceding"):
             return float(bisect_left(index.matches, index.places[node]))
-        passed = 0 if self._axis == "../" else bisect_right(index.matches, index.places[node])
+        passed = 0 if self._axis == "child" else bisect_right(index.matches, index.places[node])
         return float(len(index.matches) - passed)
 
 
@@ -214,45 +232,3 @@ class _Index:
     @cached_property
     def matches(self) -> list[int]:
         return [place for place, node in enumerate(self.nodes) if self._fits(node)]
-
-
-def _counted(expression: str, step: re.Match[str]) -> tuple[str, int | None, int]:
-    """A step's test with its filters, the position that it then takes, and where that ends."""
-    end = step.end()
-    outer = " " * end + syntax.top_level(expression[end:])
-    while predicate := _PREDICATE.match(outer, end):
-        text = expression[predicate.start(1) : predicate.end(1)]
-        if number := _POSITION.fullmatch(text):
-            return expression[step.end("axis") + 2 : end], int(number[1] or _LAST), predicate.end()
-        if not _is_filter(text):
-            break
-        end = predicate.end()
-    return "", None, end
-
-
-def _predicates(path: str) -> list[str]:
-    return [path[m.start(1) : m.end(1)] for m in _PREDICATE.finditer(syntax.top_level(path))]
-
-
-def _is_filter(predicate: str) -> bool:
-    """Whether it looks only at the node, and not at its position."""
-    if re.search(r"(position|last)\s*\(", syntax.unquoted(predicate)):
-        return False
-    return type(turbohtml.parse("").xpath(predicate)) is not float
-
-
-def _path_start(before: str) -> int | None:
-    """Where the path begins whose next step comes after `before`. None if that is not certain."""
-    opened: list[int] = []
-    for place, character in enumerate(before):
-        if character in "([":
-            opened.append(place + 1)
-        elif character in ")]":
-            opened.pop()
-    inside = opened[-1] if opened else 0
-    outer = syntax.top_level(before[inside:])
-    path = _PATH_BEFORE.search(outer)
-    assert path
-    # Anything else might be arithmetic, or a path with spaces in it.
-    is_certain = re.search(r"(^|[=<>,|]|\s(and|or)\s)\s*$", outer[: path.start()])
-    return inside + path.start() if is_certain and re.match(r"(?![\d*-]|/$)", path[0]) else None

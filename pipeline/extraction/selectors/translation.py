@@ -12,7 +12,7 @@ from pipeline.errors import SpecError
 from pipeline.extraction.parsers import syntax, turbo
 from pipeline.extraction.parsers.engine import RawNode
 from pipeline.extraction.selectors.query import Reader
-from pipeline.extraction.selectors.xpath_query import XPathQuery
+from pipeline.extraction.selectors.xpath import XPathQuery
 
 # cssselect takes an escaped backslash for the start of another escape, so it is given a stand-in.
 _ESCAPE = re.compile(r"\\(?:(?P<backslash>\\|0{4}5c\s?|0{0,3}5c(?![0-9a-f])\s?)|.)", re.I)

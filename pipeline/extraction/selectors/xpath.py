@@ -1,230 +1,133 @@
 """XPath 1.0 with a browser's rules for HTML names, checked before any page is read."""
 
+import math
 import re
-from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
-
-import turbohtml
+from functools import partial
+from typing import Any
 
 from pipeline.errors import SpecError
-from pipeline.extraction.parsers import syntax, turbo
-from pipeline.extraction.parsers.engine import RawNode
-from pipeline.extraction.selectors.neighbours import compile_linear
-
-_TOKEN = re.compile(
-    r"""(?P<literal>"[^"]*"|'[^']*')|(?P<number>\d+\.?\d*|\.\d+)"""
-    r"|(?P<name>[^\W\d][\w.-]*(?::[^\W\d][\w.-]*)?)|(?P<symbol>//|::|\.\.|!=|<=|>=|\S)"
+from pipeline.extraction.parsers import turbo
+from pipeline.extraction.parsers.engine import Engine, RawNode
+from pipeline.extraction.selectors import xpath_syntax as syntax
+from pipeline.extraction.selectors.neighbours import compile_linear, for_first_match
+from pipeline.extraction.selectors.query import MatchReading, Reader
+from pipeline.extraction.selectors.xpath_syntax import (
+    CONTEXT,
+    ROOT,
+    AxisStep,
+    Call,
+    Expression,
+    Path,
 )
-_LITERAL = r"""(?:"[\w :./-]+"|'[\w :./-]+')"""
-_BY_ATTRIBUTE = re.compile(
-    rf"(?P<relative>\.)?//\*\[(?:@(?P<name>[a-z][a-z-]*) ?= ?(?P<value>{_LITERAL})"
-    rf"|contains\(@(?P<within>[a-z][a-z-]*), ?(?P<part>{_LITERAL})\))\](?P<rest>(?:/.+)?)"
-)
-# A literal is matched whole, so that nothing inside one is taken for a call.
-_HAS_CLASS = re.compile(rf""""[^"]*"|'[^']*'|has-class\((?P<names>(?:\s*{_LITERAL}\s*,?)+)\)""")
-_NODE_TYPES = {"node", "text", "comment", "processing-instruction"}
-_TEXT_STEPS = {("function", name) for name in _NODE_TYPES}
-_STEP_PREFIXES = {"/", "//", "@", "::"}
-_ORDERINGS = {"<", "<=", ">", ">="}
-_WEAKER = {",", "or", "and", "=", "!="}
+
+_ENDS_IN_TEXT = re.compile(r"text\(\s*\)\s*(\[[^]]*\]\s*)*$")
+_CLASSES = syntax.parse('concat(" ", normalize-space(@class), " ")')
+_IS_HTML = syntax.parse('namespace-uri() = ""')
 
 
-class Token(NamedTuple):
-    """A piece of an expression."""
-
-    role: str
-    """One of: value, element, attribute, function, axis, operator."""
-    text: str
-    start: int
-    end: int
-    depth: int
-    """How many predicates enclose it."""
-    after_operand: bool
-    previous: str
-
-
-def _tokens(expression: str) -> Iterator[Token]:
-    """Tokens, with names told apart by the rules of XPath 1.0, section 3.7."""
-    matches = list(_TOKEN.finditer(expression))
-    texts = ["", "", *(match[0] for match in matches), ""]
-    after_operand, depth = False, 0
-    for index, match in enumerate(matches):
-        axis, previous, text, following = texts[index : index + 4]
-        if match.lastgroup == "name" or text == "*":
-            if after_operand:
-                role = "operator"
-            elif following in ("(", "::"):
-                role = "function" if following == "(" else "axis"
-            elif previous == "@" or (axis, previous) == ("attribute", "::"):
-                role = "attribute"
-            else:
-                role = "value" if previous == "$" else "element"
-        else:
-            closes = match.lastgroup != "symbol" or text in (")", "]", ".", "..")
-            role = "value" if closes else "operator"
-        depth += (text == "[") - (text == "]")
-        yield Token(role, text, match.start(), match.end(), depth, after_operand, previous)
-        after_operand = role in ("value", "element", "attribute")
-
-
-def standard_tokens(expression: str) -> list[Token]:
-    """The tokens of the expression in plain XPath 1.0."""
-    return list(_tokens(_without_has_class(expression)))
-
-
-def compile_xpath(expression: str, html_names: bool = True) -> Callable[[RawNode], Any]:
-    """A function from a node to a list of nodes and texts, or to one text, number or truth value.
+class XPathQuery:
+    """An XPath expression, which only turbohtml can answer.
 
     With `html_names`, element names match HTML elements only and in any case, as in a browser.
     """
-    try:
-        blank, standard = turbohtml.parse(""), for_turbohtml(expression)
-        turbohtml.XPath(standard)(blank)
-        _check_calls(standard, blank)
-        return _narrowed("".join(_respelt(standard, html_names)))
-    except (ValueError, TypeError, re.error) as error:
-        reason = str(error).removeprefix("xpath: ")
-        raise SpecError(
-            f"has the invalid XPath `{expression}`: {reason}. Write XPath 1.0."
-        ) from None
+
+    needs_turbo = True
+
+    def __init__(self, expression: str, html_names: bool = True) -> None:
+        try:
+            self.tree = syntax.rewritten(syntax.parse(expression), _standard)
+            self.gives_elements = syntax.result_type(self.tree) is list
+        except (ValueError, TypeError, re.error, RecursionError) as error:
+            reason = str(error).removeprefix("xpath: ")
+            raise SpecError(
+                f"has the invalid XPath `{expression}`: {reason}. Write XPath 1.0."
+            ) from None
+        self.gives_elements &= syntax.gives_elements(self.tree)
+        self._selects_text = bool(_ENDS_IN_TEXT.search(expression))
+        tree = syntax.rewritten(self.tree, partial(_respelt, html_names))
+        self.evaluate = self.evaluate_first = compile_linear(tree)
+        """From a node to a list of nodes and texts, or to one text, number or truth value."""
+        if (shorter := for_first_match(tree)) != tree:
+            self.evaluate_first = compile_linear(shorter)
+
+    @property
+    def ignores_context(self) -> bool:
+        """Whether every path in it, or in a member of its union, starts at the root."""
+        tree = self.tree
+        members = tree.arguments if isinstance(tree, Call) and tree.name == "|" else [tree]
+        return any({path.start for path in syntax.paths(each)} == {ROOT} for each in members)
+
+    def reader(self, engine: Engine, reading: MatchReading, scoped: bool) -> Reader:
+        every, first = self.evaluate, self.evaluate_first
+        read, clean = reading.element, reading.string
+        # The indentation between tags is made of text nodes too, and is never the one meant.
+        skips_blank = self._selects_text and not reading.raw
+
+        def matches(found: Any) -> list[Any]:
+            if type(found) is not list:
+                is_nan = type(found) is float and math.isnan(found)
+                return [] if is_nan or (found == "" and not reading.raw) else [found]
+            if skips_blank:
+                return [each for each in found if type(each) is not str or not each.isspace()]
+            return found
+
+        def value(match: Any) -> Any:
+            if type(match) is str:
+                return clean(match)
+            return match if type(match) in (float, bool) else read(match)
+
+        def first_value(node: RawNode) -> Any:
+            found = matches(some := first(node))
+            if some and not found and first is not every:  # All of those were blank.
+                found = matches(every(node))
+            return value(found[0]) if found else None
+
+        return Reader(first_value, lambda node: list(map(value, matches(every(node)))))
 
 
-def for_turbohtml(expression: str) -> str:
-    """The expression in a form to which turbohtml gives the standard's answer. It runs no other."""
-    turbohtml.XPath(expression := _without_has_class(expression))
-    expression = _with_finite_starts(expression)
-    _check_orderings(f"({expression})")
-    return expression
-
-
-def _with_finite_starts(expression: str) -> str:
-    """From a start that is not finite, turbohtml's `substring` reads memory outside the text."""
-    tokens, edits = list(_tokens(expression)), []
-    for call in (n for n, token in enumerate(tokens) if token[:2] == ("function", "substring")):
-        if tokens[comma := _edge(tokens, call + 1, 1, {","})].text == ",":
-            end = tokens[_edge(tokens, comma, 1, {","})]
-            # Such a start gives nothing, but for -Infinity with no length, which gives all.
-            far, sign = f'"{2**40}")', "-" * (end.text == ",")
-            after = f')), "NaN", {far}, "{sign}Infinity", {far}, "Infinity", {far}'
-            edits += [(tokens[comma].end, "replace(" * 3 + "string(number("), (end.start, after)]
-    for place, text in sorted(edits, reverse=True):
-        expression = expression[:place] + text + expression[place:]
-    return expression
-
-
-def _check_orderings(group: str) -> None:
-    """Beside `< true()`, the standard takes nodes as a truth value, and turbohtml as numbers."""
-    tokens = list(_tokens(group))
-    for n in (n for n, token in enumerate(tokens) if token.text in _ORDERINGS):
-        left = group[tokens[_edge(tokens, n, -1, _WEAKER)].end : tokens[n].start]
-        right = group[tokens[n].end : tokens[_edge(tokens, n, 1, _WEAKER | _ORDERINGS)].start]
-        if {type(turbohtml.parse("").xpath(side)) for side in (left, right)} == {bool, list}:
-            raise ValueError("it orders nodes and a truth value; put them in boolean() or number()")
-
-
-def _edge(tokens: list[Token], start: int, step: int, stops: set[str]) -> int:
-    """The next operator among `stops` outside further brackets, or else the enclosing bracket."""
-    depth = 0
-    while True:
-        token = tokens[start := start + step]
-        depth += step * ((token.text in ("(", "[")) - (token.text in (")", "]")))
-        if depth < 0 or (not depth and token.role == "operator" and token.text in stops):
-            return start
-
-
-def _without_has_class(expression: str) -> str:
-    """Scrapy's `has-class("a", "b")` in XPath 1.0."""
-
-    def spelt_out(call: re.Match[str]) -> str:
-        classes = 'concat(" ", normalize-space(@class), " ")'
-        names = re.findall(_LITERAL, call["names"] or "")
-        tests = " and ".join(f'contains({classes}, " {name[1:-1]} ")' for name in names)
-        return f"({tests})" if names else call[0]
-
-    return _HAS_CLASS.sub(spelt_out, expression)
-
-
-def _narrowed(expression: str) -> Callable[[RawNode], Any]:
-    """`//*[@id="x"]/...` tests every element slowly. CSS finds the same ones in half the time."""
-    evaluate = compile_linear(expression)
-    start = _BY_ATTRIBUTE.fullmatch(expression)
-    if not start or not re.fullmatch(r"[/\w@.:*()\[\]-]*", syntax.top_level(start["rest"])):
-        return evaluate
-    name, value = start["name"] or start["within"], start["value"] or start["part"]
-    css = f"[{name}{'=' if start['name'] else '*='}{value} s]"
-    rest = compile_linear(f"$found{start['rest']}")
-
-    def from_css(node: RawNode) -> Any:
-        if not start["relative"] and type(node) is not turbohtml.Document:
-            return evaluate(node)
-        found = node.select(css)
-        return rest(node, found=found) if found and start["rest"] else found
-
-    return from_css
-
-
-def _respelt(expression: str, html_names: bool) -> Iterator[str]:
-    position = 0
-    for token in _tokens(expression):
-        if token.text == "*" or token.role not in ("element", "attribute"):
-            continue
-        yield expression[position : token.start]
-        position = token.end
-        if token.role == "attribute":
-            yield (
-                token.text
-                if token.text.islower() and html_names
-                else turbo.attribute_spelling(token.text)
-            )
-        elif not html_names:
-            yield turbo.tag_spelling(token.text)
-        else:
-            name = token.text.lower()
-            yield f'{name}[namespace-uri()=""]' if turbo.can_be_foreign(name) else name
-    yield expression[position:]
-
-
-def _check_calls(expression: str, blank: RawNode) -> None:
-    """turbohtml checks a call inside a predicate only once some page reaches it."""
-    calls: list[tuple[str | None, list[str]]] = []
-    function = None
-    for token in _tokens(expression):
-        if token.text == "$":
+def _standard(part: Expression) -> Expression:
+    """The part in a form to which turbohtml gives the standard's answer."""
+    match part:
+        case str() if part[0] == "$":
             raise ValueError("variables are not available")
-        if token.text == "(":
-            calls.append((function, ["."]))
-        elif token.text == ",":
-            calls[-1][1].append(".")
-        elif token.previous == "," and token.text[0] in "\"'":
-            calls[-1][1][-1] = token.text  # It may be a regular expression.
-        elif token.text == ")":
-            name, arguments = calls.pop()
-            if name and name not in _NODE_TYPES:
-                call = f"{name}({'' if token.previous == '(' else ','.join(arguments)})"
-                blank.xpath(for_turbohtml(call))
-        function = token.text if token.role == "function" else None
+        case Call("has-class", names) if names and all(str(name)[0] in "\"'" for name in names):
+            words = (f"{name[0]} {name[1:-1]} {name[0]}" for name in map(str, names))
+            return Call("and", tuple(Call("contains", (_CLASSES, word)) for word in words))
+        case Call("string" | "string-length" | "normalize-space" | "number" as name, ()):
+            return Call(name, (Path(CONTEXT),))
+        case Call("substring", (text, start, *length)):
+            part = Call("substring", (text, _finite(start, bool(length)), *length))
+        case Call("<" | "<=" | ">" | ">=" as name, sides):
+            # Beside a truth value, nodes count as one too. turbohtml takes them for numbers.
+            if set(map(syntax.result_type, sides)) == {bool, list}:
+                part = Call(name, tuple(Call("boolean", (side,)) for side in sides))
+    if isinstance(part, Call):
+        syntax.result_type(part)  # turbohtml checks a call only once some page reaches it.
+    return part
 
 
-def selects_elements(expression: str) -> bool:
-    """Whether the expression gives nodes, and no member of it ends in an attribute or a text."""
-    expression = for_turbohtml(expression)
-    for member in syntax.split(expression, "|"):
-        steps = [token for token in _tokens(member) if not token.depth]
-        last = next((token for token in reversed(steps) if token.text not in "()]"), None)
-        if last and (last.role == "attribute" or (last.role, last.text) in _TEXT_STEPS):
-            return False
-    return isinstance(turbohtml.parse("").xpath(expression), list)
+def _finite(start: Expression, has_length: bool) -> Expression:
+    """From a start that is not finite, turbohtml's `substring` reads memory outside the text."""
+    start = Call("string", (Call("number", (start,)),))
+    # Such a start gives nothing, but for -Infinity with no length, which gives all.
+    for name in ("NaN", "-Infinity" if has_length else "Infinity", "Infinity"):
+        start = Call("replace", (start, f'"{name}"', f'"{2**40}"'))
+    return start
 
 
-def ignores_context(expression: str) -> bool:
-    """Whether every path in the expression, or in a member of its union, starts at the root."""
-    if len(members := syntax.split(expression, "|")) > 1:
-        return any(map(ignores_context, members))
-    absolute = relative = False
-    for token in _tokens(expression):
-        if token.depth or token.after_operand or token.previous in _STEP_PREFIXES:
-            continue
-        absolute |= token.text in ("/", "//")
-        is_step = token.text in (".", "..", "@") or token.text in _NODE_TYPES
-        relative |= is_step or token.role in ("element", "axis")
-    return absolute and not relative
+def _respelt(html_names: bool, part: Expression) -> Expression:
+    """The part with its names as the tree holds them."""
+
+    def respelt(step: AxisStep) -> AxisStep:
+        axis, name, predicates = step
+        if axis == "group" or name.endswith((")", "*")):
+            return step
+        if axis == "attribute":
+            is_kept = html_names and name.islower()
+            return AxisStep(axis, name if is_kept else turbo.attribute_spelling(name), predicates)
+        if not html_names:
+            return AxisStep(axis, turbo.tag_spelling(name), predicates)
+        only_html = (_IS_HTML,) if turbo.can_be_foreign(name.lower()) else ()
+        return AxisStep(axis, name.lower(), only_html + predicates)
+
+    return Path(part.start, tuple(map(respelt, part.steps))) if isinstance(part, Path) else part
