@@ -9,10 +9,12 @@ import msgspec
 
 from pipeline.extraction.context import Context, Getter
 from pipeline.extraction.fields.compiled import CompiledField, has_value, row_source
+from pipeline.extraction.fields.source import FieldSource
+from pipeline.extraction.parsers import lexbor
 from pipeline.extraction.parsers.engine import Engine, RawNode, markup_of
 from pipeline.extraction.projection.projector import Projector
-from pipeline.extraction.selectors.compiling import compile_selector, engine_for, turbo_agrees
-from pipeline.extraction.selectors.query import NODES
+from pipeline.extraction.selectors.compiling import compile_selector
+from pipeline.extraction.selectors.query import NODES, Query
 from pipeline.page import Page
 from pipeline.reasons import Reason
 from pipeline.spec.field import find_preset
@@ -63,15 +65,8 @@ class Extractor:
             with spec.origin.locating("rows"):
                 rows = row_source("", Field(rows=spec.rows, fields=spec.fields, page=True), spec)
             sources.append(rows)
-        queries = [query for source in sources for query in source.sees or ()]
-        queries += [required] if required else []
-        passes_nodes = any(
-            not source.field.source and not (source.scoped and source.spec.has_data_rows)
-            for source in sources
-        )
-        self.engine = engine or engine_for(queries, for_functions=passes_nodes)
-        self._queries = queries
         self._reads_markup = any(source.field.type in ("html", *PROSE_TYPES) for source in sources)
+        self.engine = engine or self._engine_for(sources, required)
         self.project: Projector | None = None
         if not (spec.parser or spec.preset):
             self.project = Projector(sources, required)
@@ -112,15 +107,30 @@ class Extractor:
             extracted.flaws.append(Flaw("encoding", None, None, message))
         return extracted
 
-    @cached_property
-    def _of_short_pages(self) -> "Extractor":
-        """turbohtml costs a tenth as much for each document and selector, but is slow to import."""
-        # The parsers write a `<pre>` and a few other things differently.
-        if self._reads_markup or self.engine.answers_xpath or not turbo_agrees(self._queries):
-            return self
+    def _engine_for(self, sources: list[FieldSource], required: Query | None) -> Engine:
+        """turbohtml answers any selector, and each in a tenth of the time, but is slow to import.
+
+        lexbor's is the tree that prose and presets read.
+        """
+        queries = [required, *(query for source in sources for query in source.sees or ())]
+        passes_nodes = any(
+            not source.field.source and not (source.scoped and source.spec.has_data_rows)
+            for source in sources
+        )
+        has_rows = any(source.scoped for source in sources)
+        is_busy = has_rows and not (self._reads_markup or self.spec.preset)
+        if not (passes_nodes or is_busy or any(query and query.needs_turbo for query in queries)):
+            return lexbor
         from pipeline.extraction.parsers import turbo
 
-        return Extractor(self.spec, turbo)
+        return turbo
+
+    @cached_property
+    def _of_short_pages(self) -> "Extractor":
+        """On turbohtml, unless the spec reads markup: the parsers write a `<pre>` differently."""
+        from pipeline.extraction.parsers import turbo
+
+        return self if self._reads_markup or self.engine is turbo else Extractor(self.spec, turbo)
 
     def _extract(self, page: Page, document: RawNode | None, context: Context) -> Extracted:
         if self.find_required and _is_absent(self.find_required(document)):
@@ -147,7 +157,7 @@ class Extractor:
         rows, flaws = [], []
         getters, unconverted = self.getters, context.unconverted
         path, url = context.path, context.url
-        if self._is_flawless:  # A column takes fewer calls than its rows.
+        if self._is_flawless and not unconverted:  # A column takes fewer calls than its rows.
             columns = [[get(scope, context) for scope in scopes] for get in getters]
             return Extracted(list(map(list, zip(*columns, repeat(path), repeat(url), count()))), [])
         for number, scope in enumerate(scopes):

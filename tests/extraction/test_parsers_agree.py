@@ -7,18 +7,19 @@ from pipeline import Page, Spec
 from pipeline.extraction.parsers import lexbor, turbo
 from pipeline.extraction.parsers.text import BLOCKS, UNSEEN, visible_text
 from pipeline.extraction.rows import Extractor
+from pipeline.extraction.selectors.css import CssQuery
 
 
 @pytest.mark.parametrize("rows", [None, "div, li"])
 def test_both_parsers_give_the_same_rows_for_a_css_spec(rows):
     fields = {
         f"{number} {raw} {many}": {"css": selector, "raw": raw, "many": many}
-        for number, selector in enumerate(
-            [*SELECTORS, ":is(div, li) b", ":not(.a) ~ p", ":has(> p) i"]
-        )
+        for number, selector in enumerate(SELECTORS)
+        if not CssQuery(selector).needs_turbo
         for raw in (False, True)
         for many in (False, True)
     }
+    assert len(fields) > 30
     css_only, mixed = (Extractor(Spec(fields, rows=rows), engine) for engine in (lexbor, turbo))
     pages = [messy_html(random.Random(seed)) for seed in range(2000)]
     pages = [html for html in pages if not KNOWN_DIFFERENCES.search(html)]

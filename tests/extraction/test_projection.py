@@ -199,11 +199,22 @@ def test_a_list_of_images_keeps_their_ancestors_only_for_a_selector_that_asks():
 
 @pytest.mark.parametrize(
     "selector",
-    ["clippath", "clipPath", "[viewbox]", "svg::attr(viewbox)", "a:link", r"[xml\:lang]"],
+    [
+        "clippath",
+        "clipPath",
+        "[viewbox]",
+        "svg::attr(viewbox)",
+        "a:link",
+        "a:LINK",
+        r"svg[xml\:lang]",
+    ],
 )
-def test_short_pages_stay_with_lexbor_where_turbohtml_might_answer_otherwise(selector):
-    assert Extractor(Spec({"a": "h1"}))._of_short_pages.engine.answers_xpath
-    assert not Extractor(Spec({"a": "h1", "b": selector}))._of_short_pages.engine.answers_xpath
+def test_a_short_page_answers_as_the_whole_whichever_parser_reads_it(selector):
+    html = f"{FILLER}<p><a data-long='so that its tag is trimmed' href=/1>a</a>"
+    html += "<svg viewBox=1 xml:lang=de>b<clipPath>c"
+    comparison = Comparison(Spec({"a": selector, "b": "p"}))
+    comparison.check(html.encode())
+    assert comparison.extract(projecting.Page(html.encode(), "a.html")).rows[0][0]
 
 
 def test_a_prefixed_attribute_matches_alike_whether_or_not_the_page_is_shortened():

@@ -11,6 +11,7 @@ from pipeline.errors import SpecError
 from pipeline.extraction.context import Context, Getter
 from pipeline.extraction.fields.selected import ElementRows, Selected, selector_of
 from pipeline.extraction.parsers.engine import Engine, RawNode
+from pipeline.extraction.parsers.links import LINKS
 from pipeline.extraction.tabular.grid import Tables, distinct, label_key
 from pipeline.report import MAX_HEADERS
 from pipeline.spec.model import Field, Spec
@@ -73,7 +74,7 @@ class Column(Selected):
         key, wanted = label_key(header), _wanted(self.spec)
         headers = _headers(self.spec.fields[name])
         read = self.query.reader(engine, self._reading(engine), True).all
-        links = engine.all_finder("a[href], img[src]", True)
+        links = engine.all_finder(LINKS, True)
         is_whole = not selector_of(self.field)[0]
         wants_link = self.field.type == "url" and not self.field.regex and is_whole
         is_text = self.field.type in ("str", *values.READ_TYPES) and is_whole

@@ -12,7 +12,7 @@ class PageFact(FieldSource):
     """One of `PAGE_FACTS`."""
 
     takes_data = True
-    sees = ()
+    sees = reads_attributes = ()
 
     def every(self, engine: Engine) -> Getter:
         fact = PAGE_FACTS[str(self.field.selector)]

@@ -11,6 +11,7 @@ from pipeline.errors import SpecError
 from pipeline.extraction.context import Context, Getter
 from pipeline.extraction.fields.selected import Selected
 from pipeline.extraction.parsers.engine import Engine, RawNode
+from pipeline.extraction.parsers.links import LINKS
 from pipeline.extraction.selectors.query import NODES
 from pipeline.extraction.tabular.grid import Tables, label_key
 from pipeline.extraction.tabular.pairs import Pair, PairReader, headed
@@ -88,7 +89,7 @@ class Pairs(Selected):
         return find
 
     def _value_reader(self, engine: Engine) -> Callable[[RawNode | str], Any]:
-        read, links = self._reading(engine).element, engine.all_finder("a[href], img[src]", True)
+        read, links = self._reading(engine).element, engine.all_finder(LINKS, True)
         if self.field.type == "url" and not self.field.regex:
             return lambda value: value if type(value) is str else read([*links(value), value][0])
         if self.field.type in ("html", *values.PROSE_TYPES):

@@ -1,34 +1,17 @@
-"""The CSS engine: selectolax's lexbor parser."""
+"""The engine for plain CSS, prose and presets: selectolax's lexbor parser."""
 
-import functools
-import re
 import threading
 from collections.abc import Callable
 from operator import attrgetter, methodcaller
 from typing import Any
 
-from selectolax.lexbor import (
-    LexborCSSSelector,
-    LexborDocumentOptions,
-    LexborHTMLParser,
-    SelectolaxError,
-)
+from selectolax.lexbor import LexborCSSSelector, LexborDocumentOptions, LexborHTMLParser
 
-from pipeline.extraction.parsers import syntax
 from pipeline.extraction.parsers.engine import PARSED, RawNode, Xhtml
 from pipeline.extraction.parsers.text import UNSEEN, visible_text
 
 # Mutation events make a long <select> quadratic.
 _OPTIONS = int(LexborDocumentOptions.WO_EVENTS)
-# One call costs as much as searching this many bytes of a page.
-_BYTES_PER_CALL = 2000
-_LEADING_PSEUDO_CLASS = re.compile(r"(?<![^\s(,>+~]):")
-# Attributes that SVG and MathML also have with a prefix, as in `xlink:title`, or escaped names.
-_MAY_BE_PREFIXED = re.compile(
-    r"\[[\s|]*+(actuate|arcrole|base|href|lang|role|show|space|title|type|xlink"
-    r"|(?:[a-z]*+\\(?:[\da-f]{1,6}+ ?|[g-z]))++[a-z]*+)\s*+[\]=~|^$*]",
-    re.I,
-)
 
 answers_xpath = False
 identity = attrgetter("mem_id")
@@ -44,20 +27,9 @@ class _Matcher(threading.local):
         matcher: Any = LexborCSSSelector()  # type: ignore[no-untyped-call]
         self.first: Callable[[str, RawNode], list[RawNode]] = matcher.find_first
         self.all: Callable[[str, RawNode], list[RawNode]] = matcher.find
-        self.document: RawNode = None
-        self.told_apart: set[str] = set()
 
 
 _matcher = _Matcher()
-
-
-def supports(css: str) -> bool:
-    """Whether lexbor can parse the selector."""
-    try:
-        parse("").css_first(css)
-    except SelectolaxError:
-        return False
-    return True
 
 
 def parse(markup: bytes | str, is_followed: bool = False) -> RawNode:
@@ -84,7 +56,8 @@ def _from_xml(markup: Xhtml) -> RawNode:
     pending = [(markup.root, root)]
     while pending:
         source, target = pending.pop()
-        _set_attributes(target, source.attrib)
+        for name, value in source.attrib.items():
+            target.attrs[name] = value
         for child in parts(source):
             if isinstance(child, str):
                 target.insert_child(child)
@@ -97,86 +70,19 @@ def _from_xml(markup: Xhtml) -> RawNode:
     return document
 
 
-def _set_attributes(element: RawNode, attributes: dict[str, str]) -> None:
-    for name, value in attributes.items():
-        element.attrs[name] = value
-
-
-@functools.lru_cache(maxsize=1024)
-def _starred(css: str) -> str:
-    """`:is(.a) b` as `*:is(.a) b`. Without the star, lexbor tries only the nearest ancestor."""
-    for found in reversed(list(_LEADING_PSEUDO_CLASS.finditer(syntax.unquoted(css, css=True)))):
-        css = f"{css[: found.start()]}*{css[found.start() :]}"
-    return css
-
-
-def _by_whole_names(css: str, find: Callable[[RawNode], Any]) -> Callable[[RawNode], Any]:
-    """lexbor takes a parsed `xlink:title` for a match of `[title]`, but not one that was set."""
-    names = set(_MAY_BE_PREFIXED.findall(css))
-
-    def after_setting(node: RawNode) -> Any:
-        document: RawNode = getattr(node, "parser", node)
-        if document is not _matcher.document:
-            _matcher.document, _matcher.told_apart = document, set()
-        for name in names - _matcher.told_apart:
-            _matcher.told_apart.add(name)
-            for element in _matcher.all(f"[{name}]:is(svg, math, svg *, math *)", document.root):
-                for key in (stated := element.attributes):  # All, to keep their order.
-                    del element.attrs[key]
-                _set_attributes(element, stated)
-        return find(node)
-
-    return after_setting if names else find
-
-
 def first_finder(css: str, scoped: bool) -> Callable[[RawNode], RawNode | None]:
-    css = _starred(css)
-
-    def in_page(document: RawNode) -> RawNode | None:
-        return found[0] if (found := _matcher.first(css, document.root)) else None
-
-    return _by_whole_names(css, _FirstInRow(css).find if scoped else in_page)
-
-
-class _FirstInRow:
-    """lexbor parses a selector anew on every call, which on a listing outweighs the page's parse.
-
-    So where the last page had many rows, one search of the page answers for all of them.
-    """
-
-    def __init__(self, css: str) -> None:
-        self._css = css
-        self._document: RawNode = None
-        self._calls = 0
-        self._first_below: dict[int, RawNode] | None = None
-
-    def find(self, row: RawNode) -> RawNode | None:
-        if row.parser is not self._document:
-            self._turn_to(row.parser)
-        self._calls += 1
-        if self._first_below is not None:
-            return self._first_below.get(row.mem_id)
-        found = _matcher.first(self._css, row)
-        if found and found[0].mem_id == row.mem_id:  # lexbor may match the row itself.
-            found = all_finder(self._css, True)(row)
+    def find(node: RawNode) -> RawNode | None:
+        found = _matcher.first(css, node if scoped else node.root)
+        if scoped and found and found[0].mem_id == node.mem_id:
+            found = all_finder(css, True)(node)
         return found[0] if found else None
 
-    def _turn_to(self, document: RawNode) -> None:
-        is_listing = self._calls * _BYTES_PER_CALL > len(document.raw_html)
-        self._document, self._calls, self._first_below = document, 0, None
-        if is_listing:
-            self._first_below = first_below = {}
-            for match in _matcher.all(self._css, document.root):
-                above = match.parent
-                while above is not None and (key := above.mem_id) not in first_below:
-                    first_below[key] = match
-                    above = above.parent
+    return find
 
 
 def all_finder(css: str, scoped: bool) -> Callable[[RawNode], list[RawNode]]:
-    css = _starred(css)
     if not scoped and "," not in css:
-        return _by_whole_names(css, lambda document: _matcher.all(css, document.root))
+        return lambda document: _matcher.all(css, document.root)
 
     def find_all(node: RawNode) -> list[RawNode]:
         # lexbor reports a node once per member of a comma list, and tries the scope itself.
@@ -185,7 +91,7 @@ def all_finder(css: str, scoped: bool) -> Callable[[RawNode], list[RawNode]]:
             found.pop(node.mem_id, None)
         return list(found.values())
 
-    return _by_whole_names(css, find_all)
+    return find_all
 
 
 def attribute(node: RawNode, name: str) -> str | None:

@@ -4,6 +4,8 @@ import re
 
 from pipeline.extraction.parsers.engine import Engine, RawNode
 
+# lexbor would take the `xlink:href` of an icon for an `href`.
+LINKS = "a[href]:not(svg *), img[src]"
 LINK_ATTRIBUTES = {
     **dict.fromkeys(("a", "area", "link"), "href"),
     **dict.fromkeys(("audio", "embed", "iframe", "img", "source", "track", "video"), "src"),

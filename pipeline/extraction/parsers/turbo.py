@@ -1,6 +1,7 @@
-"""The engine for XPath and short pages: turbohtml, which builds the same HTML5 tree as lexbor."""
+"""The engine for any selector: turbohtml, which builds the same HTML5 tree as lexbor."""
 
 import functools
+import re
 import threading
 from collections.abc import Callable
 from copy import deepcopy
@@ -9,7 +10,7 @@ from typing import Any
 import turbohtml
 from turbohtml import Comment, DocumentFragment, Element, Namespace, Text
 
-from pipeline.extraction.parsers import lexbor
+from pipeline.extraction.parsers import lexbor, syntax
 from pipeline.extraction.parsers.engine import PARSED, RawNode, Xhtml
 from pipeline.extraction.parsers.text import BLOCKS, UNSEEN, Children, collapse, visible_text
 
@@ -83,6 +84,13 @@ def css_error(css: str) -> str | None:
     except ValueError as error:
         return str(error).rpartition('": ')[2]
     return None
+
+
+def misreads(css: str) -> bool:
+    """Whether it would miss an attribute such as `viewBox`, or take white space for `:empty`."""
+    masked = syntax.unquoted(css, css=True)
+    spellings = map(attribute_spelling, re.findall(r"\[\s*([A-Za-z]+)", masked))
+    return ":empty" in masked.lower() or not all(name.islower() for name in spellings)
 
 
 def first_finder(css: str, scoped: bool) -> Callable[[RawNode], RawNode | None]:

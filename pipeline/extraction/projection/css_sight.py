@@ -66,7 +66,9 @@ def attributes(css: str, read: str | None) -> set[str]:
     """The attributes that a selector tests, with the one that is `read` of its matches."""
     tokens = [token for token in parser.tokenize(css) if token.type != "S"]
     named = {str(each.value) for before, each in pairwise(tokens) if before.value in ("[", "|")}
-    implied = {_IMPLIED.get("#" if each.type == "HASH" else str(each.value)) for each in tokens}
+    implied = {
+        _IMPLIED.get("#" if each.type == "HASH" else str(each.value).lower()) for each in tokens
+    }
     return {name for name in (*named, *implied, read) if name}
 
 

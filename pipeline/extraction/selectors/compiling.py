@@ -1,10 +1,9 @@
-"""From a selector's text to a checked query, and from queries to the parser that they need."""
+"""From a selector's text to a checked query."""
 
 import re
-from collections.abc import Iterable
 
 from pipeline.errors import SpecError
-from pipeline.extraction.parsers import lexbor, syntax
+from pipeline.extraction.parsers import syntax
 from pipeline.extraction.parsers.engine import Engine, RawNode
 from pipeline.extraction.selectors.css import CssQuery
 from pipeline.extraction.selectors.query import MatchReading, Query, Reader
@@ -36,27 +35,6 @@ def ignores_row(selector: str, language: str | None = None) -> bool:
     from pipeline.extraction.selectors.xpath import XPathQuery
 
     return all(XPathQuery(operand).ignores_context for operand in operands)
-
-
-def engine_for(queries: Iterable[Query], for_functions: bool = False) -> Engine:
-    """The one parser that answers all of `queries`, so that a page is parsed once.
-
-    The user's functions may ask anything of a node, XPath included.
-    """
-    if for_functions or any(query.needs_turbo for query in queries):
-        from pipeline.extraction.parsers import turbo
-
-        return turbo
-    return lexbor
-
-
-def turbo_agrees(queries: Iterable[Query]) -> bool:
-    """Whether turbohtml answers as lexbor does on any page that the scan has followed."""
-    from pipeline.extraction.selectors.translation import is_same_in_turbo
-
-    parts = (part for q in queries for part in (q.parts if isinstance(q, Joined) else [q]))
-    selectors = [part for part in parts if isinstance(part, CssQuery)]
-    return all(is_same_in_turbo(each.css, each.attribute) for each in selectors)
 
 
 def _is_xpath(selector: str, language: str | None) -> bool:

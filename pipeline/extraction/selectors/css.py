@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from pipeline.errors import SpecError
-from pipeline.extraction.parsers import lexbor, syntax
+from pipeline.extraction.parsers import syntax
 from pipeline.extraction.parsers.engine import Engine, RawNode
 from pipeline.extraction.parsers.text import UNSEEN
 from pipeline.extraction.selectors.query import NODES, MatchReading, Reader
@@ -13,10 +13,20 @@ from pipeline.extraction.selectors.query import NODES, MatchReading, Reader
 _PSEUDO = re.compile(
     r"""(?P<css>.*?)(?:(?P<text>::text)|::attr\(\s*["']?(?P<name>.+?)["']?\s*\))?""", re.S | re.I
 )
-# lexbor walks the siblings anew for each element, which is quadratic on a long list.
-_SLOW_IN_LEXBOR = re.compile(r":nth-|~(?!=)", re.I)
-# lexbor must be told of each `xlink:href` that it is no `href`, and icons have many.
-_TEDIOUS_IN_LEXBOR = re.compile(r"(?<!base)(?<!link)\[\s*href\b", re.I)
+# The CSS that lexbor is given, as both parsers answer it alike. Elsewhere lexbor has faults: it
+# takes `xlink:title` for `title`, misreads `:is(a) b`, and is quadratic in `:nth-child` and `~`.
+_NAME = r"[A-Za-z_][\w-]*+"
+_ATTRIBUTE = (
+    r"class|id|name|rel|content|src|alt|value|style|property|item[a-z]++|[a-z]++-[\w-]++"
+    r"|(?<=script\[)type"
+)
+_VALUE = rf"""[~^$*]?=(?:{_NAME}|"[^"\\\n]*+"|'[^'\\\n]*+')(?: i)?"""
+_TEST = rf"(?:[.#]{_NAME}|\[(?:{_ATTRIBUTE})(?:{_VALUE})?\])"
+_PLAIN = re.compile(
+    rf"(?:(?:{_NAME}|\*|(?=[.#\[]))(?:{_TEST}|:(?:is|not)\((?:{_TEST}(?:, (?!\)))?)++\))*+"
+    r"(?:\Z|(?: ?[>+,] ?| )(?!\Z)))++",
+    re.A,
+)
 # A place among siblings that may be the row's own, which would be counted anew for each row.
 _PLACE_OF_ROW = re.compile(r"(?:(?<!\bt[dh]):nth-[^)]*\)|~(?!=)\s*[^\s,])[^\s>,]*[\s>]", re.I)
 _COMBINATORS = (">", "+", "~")
@@ -44,9 +54,7 @@ class CssQuery:
         self.via_xpath = (is_not_below and not self.is_scope) or bool(
             re.search(r":contains\(|!=", masked, re.I)
         )
-        is_unsuited = _SLOW_IN_LEXBOR.search(masked) or _TEDIOUS_IN_LEXBOR.search(masked)
-        suits_lexbor = not is_unsuited and lexbor.supports(self.css)
-        self.needs_turbo = self.is_mixed or self.via_xpath or not (self.is_scope or suits_lexbor)
+        self.needs_turbo = self.is_mixed or not (self.is_scope or _PLAIN.fullmatch(self.css))
 
     def reader(self, engine: Engine, reading: MatchReading, scoped: bool) -> Reader:
         if self.is_mixed:
@@ -70,9 +78,9 @@ class CssQuery:
 
     def is_native(self, scoped: bool) -> bool:
         """Whether turbohtml's own `select` answers `css`, rightly and in linear time."""
-        from pipeline.extraction.selectors.translation import differs_in_turbo
+        from pipeline.extraction.parsers import turbo
 
-        if self.is_mixed or self.is_scope or self.via_xpath or differs_in_turbo(self.css):
+        if self.is_mixed or self.is_scope or self.via_xpath or turbo.misreads(self.css):
             return False
         return not (scoped and _PLACE_OF_ROW.search(self.css)) or ":scope" in self.css.lower()
 
@@ -82,16 +90,18 @@ class CssQuery:
         css = ":root" if self.is_scope else self.css
         if engine.answers_xpath and not self.is_scope:
             from pipeline.extraction.parsers import turbo
-            from pipeline.extraction.selectors import translation
 
-            if self.via_xpath or translation.differs_in_turbo(css):
-                return translation.finders(css, scoped)
-            if reason := turbo.css_error(css):
+            is_translated = self.via_xpath or turbo.misreads(css)
+            if not is_translated and (reason := turbo.css_error(css)):
                 raise SpecError(
                     f"has the invalid CSS selector `{self.selector}`: {reason}. "
                     "Correct it, or start it with / or ./ if it is XPath."
                 )
             if not self.is_native(scoped):
+                from pipeline.extraction.selectors import translation
+
+                if is_translated:
+                    return translation.finders(css, scoped)
                 return translation.by_whole_page(engine.all_finder(css, False))
         return Reader(engine.first_finder(css, scoped), engine.all_finder(css, scoped))
 

@@ -37,7 +37,7 @@ class Query(Protocol):
 
     @property
     def needs_turbo(self) -> bool:
-        """Whether lexbor cannot answer it."""
+        """Whether it is more than the plain CSS that lexbor is given."""
 
     @property
     def gives_elements(self) -> bool:

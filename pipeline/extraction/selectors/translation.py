@@ -9,16 +9,13 @@ from cssselect.parser import PseudoElement
 from cssselect.xpath import XPathExpr
 
 from pipeline.errors import SpecError
-from pipeline.extraction.parsers import syntax, turbo
+from pipeline.extraction.parsers import syntax
 from pipeline.extraction.parsers.engine import RawNode
 from pipeline.extraction.selectors.query import Reader
 from pipeline.extraction.selectors.xpath import XPathQuery
 
 # cssselect takes an escaped backslash for the start of another escape, so it is given a stand-in.
 _ESCAPE = re.compile(r"\\(?:(?P<backslash>\\|0{4}5c\s?|0{0,3}5c(?![0-9a-f])\s?)|.)", re.I)
-_UNUSUAL = re.compile(r"\|(?!=)|:(?!(scope|is|not)(?![\w-]))")
-# With an escape or a comment in it, a name may be one such as `xml:lang`.
-_DISGUISED_ATTRIBUTE = re.compile(r"(?<!\\)\[[^\]=]*[\\/]")
 _BACKSLASH = "\U0010fffd"
 
 
@@ -32,27 +29,6 @@ class _Translator(cssselect.HTMLTranslator):
     def xpath_direct_adjacent_combinator(self, left: XPathExpr, right: XPathExpr) -> XPathExpr:
         # cssselect's own form tests every later sibling, which is quadratic on a long list.
         return left.join("/following-sibling::*[1]/self::", right)
-
-
-def differs_in_turbo(css: str) -> bool:
-    """Whether turbohtml's CSS would differ from a browser's.
-
-    It misses attributes such as `viewBox`, and its `:empty` allows white space.
-    """
-    masked = syntax.unquoted(css, css=True)
-    spellings = map(turbo.attribute_spelling, re.findall(r"\[\s*([A-Za-z]+)", masked))
-    return ":empty" in masked or not all(name.islower() for name in spellings)
-
-
-def is_same_in_turbo(css: str, attribute: str | None) -> bool:
-    """Whether the selector keeps to what the two parsers are tested to agree on."""
-    masked = syntax.unquoted(css, css=True)
-    # SVG has names such as `clipPath`, which only lexbor matches in any case.
-    names = re.findall(r"(?<![.#:=\w-])[A-Za-z]+", f"{masked} {attribute or ''}")
-    spellings = (*map(turbo.tag_spelling, names), *map(turbo.attribute_spelling, names))
-    is_plain = not _UNUSUAL.search(masked) and all(map(str.islower, (*names, *spellings)))
-    is_prefixed = ":" in (attribute or "") or _DISGUISED_ATTRIBUTE.search(css)
-    return is_plain and not is_prefixed and not turbo.css_error(css)
 
 
 def finders(css: str, scoped: bool) -> Reader:

@@ -11,7 +11,7 @@ from pipeline.values import READ_TYPES, MachineText
 ELEMENTS = "[itemscope], [itemprop]"
 # All that is read of them. An item may be the whole body, of which only the tag counts.
 # The last keeps an image's siblings, which may hold its address.
-PLACES = ("[itemscope]::attr(itemscope)", "[itemprop]", "img[itemprop]:only-child")
+PLACES = ("[itemscope]::attr(itemscope)", "[itemprop]", "img[itemprop] + *")
 _VALUE_ATTRIBUTES = {
     **LINK_ATTRIBUTES,
     **dict.fromkeys(("data", "meter", "input"), "value"),
