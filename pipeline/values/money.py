@@ -212,8 +212,8 @@ def _groups_thousands(digits: str, sign: str, before: str) -> bool:
     """Whether the currency shows that the mark in `1,299` is not a decimal mark."""
     if not sign or sign.upper() in DINARS or not THOUSANDS.fullmatch(digits):
         return False
-    if sign == _TOMAN or (len(digits) > 5 and is_sign(sign)):
-        return True  # Only what costs under ten, such as fuel, is priced in thousandths.
+    if sign == _TOMAN:
+        return True
     if _key(sign) in ("$", "rs", "₨"):
         # Those who write a decimal comma and three decimals put the sign last.
         return "," in digits and sign in before

@@ -188,14 +188,15 @@ def test_prices_with_odd_marks_and_thousands_that_the_currency_settles():
     prices = {
         "199:90 kr": "199.9", "19,€99": "19.99", "1 299 ,-": 1299, "1 299, - Kč": 1299,
         "12 руб. 50 коп.": "12.5", "25,00 €/m2": 25, "12 000 F CFA": 12000, "25,00 &euro;": 25,
-        "25,00 \ufffd": 25, "$ 12.990": 12990, "1.299 TL": 1299, "R$1.299": 1299, "1.299 kr": 1299,
+        "25,00 \ufffd": 25, "R$ 12.990": 12990, "1.299 TL": 1299, "R$1.299": 1299, "1.299 kr": 1299,
         "Rs. 1,299/-": 1299, "۱۲۰٫۰۰۰ تومان": 120000, '1,299 ש"ח': 1299, "Starting at 12": 12,
     }  # fmt: skip
     assert {text: read(text, "price") for text in prices} == {
         text: Decimal(price) for text, price in prices.items()
     }
-    unsure = ["12,990 KD", "1,799 €", "$3.459", "R$ 5,799", "12 шт"]
+    unsure = ["12,990 KD", "1,799 €", "$3.459", "R$ 5,799", "12 шт", "$25.125", "£12.990"]
     assert [text for text in unsure if not is_problem(read(text, "price"))] == []
+    assert read("$ 12.990", "price", locale="es_CL") == 12990
 
 
 @pytest.mark.parametrize(

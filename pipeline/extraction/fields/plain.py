@@ -2,8 +2,6 @@
 
 from typing import Any
 
-from turbohtml import Text
-
 from pipeline.extraction.context import Getter
 from pipeline.extraction.parsers.turbo import text
 from pipeline.extraction.selectors.css import CssQuery
@@ -14,13 +12,7 @@ def shortened(general: Getter, query: CssQuery, scoped: bool, many: bool) -> Get
     css, name = query.css, query.attribute
 
     def first_text(row: Any, context: Any) -> str | None:
-        if (found := row.select_one(css)) is None:
-            return None
-        if len(found) == 1 and type(child := found[0]) is Text:
-            words = child.data.strip()
-            if words.isprintable() and "  " not in words:  # No other white space is printable.
-                return words or None
-        return text(found) or None
+        return None if (found := row.select_one(css)) is None else text(found) or None
 
     def first_attribute(row: Any, context: Any) -> Any:
         if (found := row.select_one(css)) is None:

@@ -14,7 +14,7 @@ from pipeline.extraction.parsers import lexbor, syntax
 from pipeline.extraction.parsers.engine import Engine
 from pipeline.extraction.parsers.links import link_text, loaded_src, srcset_addresses
 from pipeline.extraction.parsers.text import typed_text
-from pipeline.extraction.selectors.compiling import compile_selector, ignores_row
+from pipeline.extraction.selectors.compiling import compile_selector
 from pipeline.extraction.selectors.css import CssQuery
 from pipeline.extraction.selectors.query import NODES, MatchReading, Query, Reader, text_reading
 from pipeline.spec.model import Field, Spec
@@ -203,7 +203,7 @@ def selector_of(keys: Field | Rows) -> tuple[str, str | None]:
 def checked_query(selector: str, language: str | None, scoped: bool) -> Query:
     """The compiled selector. A `scoped` one must depend on its row."""
     query = compile_selector(selector, language)
-    if scoped and ignores_row(selector, language):
+    if scoped and query.ignores_row:
         relative = re.sub(r"(?<![\w.\])*/])(?=/)", ".", selector)
         raise SpecError(
             f"has `{selector}`, which searches the whole page and would repeat one value "

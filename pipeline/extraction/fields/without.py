@@ -7,7 +7,7 @@ from typing import Any
 from pipeline.errors import SpecError
 from pipeline.extraction.parsers.engine import Engine, RawNode
 from pipeline.extraction.parsers.text import BLOCKS
-from pipeline.extraction.selectors.compiling import compile_selector, ignores_row
+from pipeline.extraction.selectors.compiling import compile_selector
 from pipeline.extraction.selectors.query import NODES, Query
 
 # These leave a gap, so that the texts around them do not run together.
@@ -21,7 +21,7 @@ def without_queries(selector: str, of: Query) -> list[Query]:
         raise SpecError(
             "leaves elements out of an element. Remove ::text, ::attr() or the like.", ("without",)
         )
-    if ignores_row(selector):
+    if query.ignores_row:
         raise SpecError("searches inside the match. Start its XPath with `.//`.", ("without",))
     # Names, classes and ids need only the match and its ancestors. Others may look anywhere.
     return [query] if re.fullmatch(r"[\w\s.#,>-]+", selector) else [query, compile_selector("*")]

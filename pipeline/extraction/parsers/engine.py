@@ -2,22 +2,19 @@
 
 import codecs
 from collections.abc import Callable, Hashable
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 from w3lib.encoding import html_encoding
 
 from pipeline.page import Page
 
+if TYPE_CHECKING:
+    from xml.etree.ElementTree import Element
+
 # A parser's own document, element or comment object.
 RawNode = Any
-# Only an HTML parser can make these.
-PARSED = ("svg", "math", "template")
-
-
-class Xhtml(str):
-    """A well-formed XHTML page, written as HTML. `parse` builds its tree from the XML's `root`."""
-
-    root: Any
+# UTF-8, a text, or the root of a well-formed XHTML page.
+Markup: TypeAlias = "bytes | str | Element"
 
 
 class Engine(Protocol):
@@ -27,8 +24,8 @@ class Engine(Protocol):
     def answers_xpath(self) -> bool:
         """Whether its trees are turbohtml's."""
 
-    def parse(self, markup: bytes | str, is_followed: bool = False) -> RawNode:
-        """The document. Bytes are UTF-8. Markup that the projection has followed is not deep."""
+    def parse(self, markup: Markup, is_followed: bool = False) -> RawNode:
+        """The document. Markup that the projection has followed is not deep."""
 
     def first_finder(self, css: str, scoped: bool) -> Callable[[RawNode], RawNode | None]:
         """`querySelector`. If `scoped`, it is called on elements, otherwise on the document."""
@@ -67,15 +64,13 @@ class Engine(Protocol):
         """`outerHTML`."""
 
 
-def markup_of(page: Page) -> bytes | str:
+def markup_of(page: Page) -> Markup:
     """The page for a parser. UTF-8 goes in undecoded, which is faster."""
     if page.is_xhtml:
         from pipeline.extraction.parsers import xhtml
 
         if (root := xhtml.read(page.text)) is not None:
-            markup = Xhtml("<!DOCTYPE html>" + xhtml.as_html(root))
-            markup.root = root
-            return markup
+            return root
     if html_encoding(page.content_type, page.body, url=page.url) == "utf-8":
         # `removeprefix` would copy a page that has none.
         return page.body[3:] if page.body.startswith(codecs.BOM_UTF8) else page.body

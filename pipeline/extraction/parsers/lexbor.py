@@ -7,7 +7,7 @@ from typing import Any
 
 from selectolax.lexbor import LexborCSSSelector, LexborDocumentOptions, LexborHTMLParser
 
-from pipeline.extraction.parsers.engine import PARSED, RawNode, Xhtml
+from pipeline.extraction.parsers.engine import Markup, RawNode
 from pipeline.extraction.parsers.text import UNSEEN, visible_text
 
 # Mutation events make a long <select> quadratic.
@@ -32,42 +32,12 @@ class _Matcher(threading.local):
 _matcher = _Matcher()
 
 
-def parse(markup: bytes | str, is_followed: bool = False) -> RawNode:
-    if type(markup) is Xhtml:
-        return _from_xml(markup)
-    return LexborHTMLParser(markup, options=_OPTIONS)
+def parse(markup: Markup, is_followed: bool = False) -> RawNode:
+    if isinstance(markup, bytes | str):
+        return LexborHTMLParser(markup, options=_OPTIONS)
+    from pipeline.extraction.parsers.xhtml import to_lexbor
 
-
-def _from_xml(markup: Xhtml) -> RawNode:
-    """Build the XML's own tree. HTML's rules would move some elements."""
-    from pipeline.extraction.parsers.xhtml import as_html, parts
-
-    document = parse("<!DOCTYPE html>")
-    root = document.root
-    # The document's `head` and `body` go on pointing at these two, so they are used again.
-    unused = {"head": document.head, "body": document.body}
-
-    def add_element(parent: RawNode, tag: str) -> RawNode:
-        if parent is root and tag in unused:
-            return unused.pop(tag)
-        parent.insert_child(document.create_node(tag))
-        return parent.last_child
-
-    pending = [(markup.root, root)]
-    while pending:
-        source, target = pending.pop()
-        for name, value in source.attrib.items():
-            target.attrs[name] = value
-        for child in parts(source):
-            if isinstance(child, str):
-                target.insert_child(child)
-            elif child.tag in PARSED:
-                holder = add_element(target, "div")
-                holder.inner_html = as_html(child)
-                holder.unwrap()
-            else:
-                pending.append((child, add_element(target, child.tag)))
-    return document
+    return to_lexbor(markup, parse("<!DOCTYPE html>"))
 
 
 def first_finder(css: str, scoped: bool) -> Callable[[RawNode], RawNode | None]:

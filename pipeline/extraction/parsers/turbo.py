@@ -5,14 +5,13 @@ import re
 import threading
 from collections.abc import Callable
 from copy import deepcopy
-from typing import Any
 
 import turbohtml
 from turbohtml import Comment, DocumentFragment, Element, Namespace, Text
 
 from pipeline.extraction.parsers import lexbor, syntax
-from pipeline.extraction.parsers.engine import PARSED, RawNode, Xhtml
-from pipeline.extraction.parsers.text import BLOCKS, UNSEEN, Children, collapse, visible_text
+from pipeline.extraction.parsers.engine import Markup, RawNode
+from pipeline.extraction.parsers.text import BLOCKS, UNSEEN, collapse, visible_text
 
 # The text and markup taken out of the <template> elements of the page that this thread parsed last.
 _templates = threading.local()
@@ -29,14 +28,9 @@ answers_xpath = True
 copy, text_node = deepcopy, Text
 
 
-def parse(markup: bytes | str, is_followed: bool = False) -> RawNode:
-    if type(markup) is Xhtml:
-        from pipeline.extraction.parsers.xhtml import as_html, parts
-
-        document: RawNode = turbohtml.parse("<!DOCTYPE html>")
-        document.root.attrs.update(markup.root.attrib)
-        _rebuild(document.root, markup.root, parts, as_html)
-    else:
+def parse(markup: Markup, is_followed: bool = False) -> RawNode:
+    document: RawNode
+    if isinstance(markup, (bytes, str)):
         document = turbohtml.parse(
             markup,
             encoding="utf-8" if type(markup) is bytes else None,
@@ -44,7 +38,11 @@ def parse(markup: bytes | str, is_followed: bool = False) -> RawNode:
             allow_declarative_shadow_roots=False,
         )
         if not is_followed and len(markup) > _TOO_SHORT_FOR_LIMIT and _AT_DEPTH_LIMIT(document):
-            _rebuild(document.select_one("body"), lexbor.parse(markup).body, _parts, lexbor.html)
+            _rebuild(document.select_one("body"), lexbor.parse(markup).body)
+    else:
+        document = turbohtml.parse("<!DOCTYPE html>")
+        document.root.attrs.update(markup.attrib)
+        _rebuild(document.root, lexbor.parse(markup).root)
     # A browser's selectors do not look inside a template; turbohtml's do.
     if not (found := document.select("template")):
         _templates.contents = {}
@@ -56,25 +54,22 @@ def parse(markup: bytes | str, is_followed: bool = False) -> RawNode:
     return document
 
 
-def _rebuild(top: RawNode, model: RawNode, parts: Children, html: Callable[[Any], str]) -> None:
-    """Give an element the content of one in lexbor's tree or in an XML tree."""
+def _rebuild(top: RawNode, model: RawNode) -> None:
+    """Give an element the content of one in lexbor's tree."""
+    from pipeline.extraction.parsers.xhtml import PARSED
+
     top.clear()
     pending = [(model, top)]
     while pending:
         source, target = pending.pop()
-        for child in parts(source):
-            if isinstance(child, str):
-                target.append(Text(child))
-            elif child.tag in PARSED or not getattr(child, "is_element_node", True):
-                target.extend(list(turbohtml.parse_fragment(html(child))))
+        for child in source.iter(True):
+            if child.is_text_node:
+                target.append(Text(child.text_content))
+            elif child.tag in PARSED or not child.is_element_node:
+                target.extend(list(turbohtml.parse_fragment(child.html)))
             else:
-                stated = child.attrib if hasattr(child, "attrib") else child.attributes
-                target.append(element := Element(child.tag, stated))
+                target.append(element := Element(child.tag, child.attributes))
                 pending.append((child, element))
-
-
-def _parts(node: RawNode) -> list[RawNode | str]:
-    return [child.text_content if child.is_text_node else child for child in node.iter(True)]
 
 
 def css_error(css: str) -> str | None:

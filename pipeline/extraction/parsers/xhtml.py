@@ -1,19 +1,19 @@
 """Pages that a browser reads as XML, where `<script/>` is closed and no `tbody` is implied."""
 
-import html
 import re
 from html.entities import html5
 from typing import Any
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
+# Only an HTML parser can make these.
+PARSED = ("svg", "math", "template")
 # Browsers know HTML's entities without fetching the DTD that declares them.
 _ENTITY = re.compile(r"<!\[CDATA\[.*?(?:\]\]>|\Z)|&(\w{2,32};)", re.S)
 _PREFIXES = {
     "{http://www.w3.org/XML/1998/namespace": "xml:",
     "{http://www.w3.org/1999/xlink": "xlink:",
 }
-_VOID = frozenset(ElementTree.HTML_EMPTY)
 
 
 def read(text: str) -> Element | None:
@@ -38,32 +38,33 @@ def read(text: str) -> Element | None:
     return elements[0] if elements[0].tag == "html" else None
 
 
-def parts(element: Element) -> list[Element | str]:
-    """The child elements and the texts between them."""
-    found = [element.text, *(part for child in element for part in (child, child.tail))]
-    return [part for part in found if part is not None]
-
-
 def _numeric(entity: re.Match[str]) -> str:
     known = html5.get(entity[1] or "")
     return "".join(f"&#{ord(character)};" for character in known) if known else entity[0]
 
 
-def as_html(root: Element) -> str:
-    """The element as markup."""
-    # ElementTree's own writer recurses, and pages nest deeper than Python does.
-    pending: list[Element | str] = [root]
-    pieces = []
+def to_lexbor(root: Element, document: Any) -> Any:
+    """Give an empty document the XML's own tree. HTML's rules would move some elements."""
+    # The document's `head` and `body` go on pointing at these two, so they are used again.
+    unused = {"head": document.head, "body": document.body}
+    pending = [(root, document.root)]
     while pending:
-        item = pending.pop()
-        if isinstance(item, str):
-            pieces.append(item)
-            continue
-        attributes = "".join(f' {name}="{html.escape(text)}"' for name, text in item.items())
-        text = item.text or ""
-        text = text if item.tag in ("script", "style") else html.escape(text, False)
-        pieces.append(f"<{item.tag}{attributes}>{text}")
-        pending.append("" if item.tag in _VOID else f"</{item.tag}>")
-        for child in reversed(item):
-            pending += (html.escape(child.tail or "", False), child)
-    return "".join(pieces)
+        source, target = pending.pop()
+        for name, value in source.items():
+            target.attrs[name] = value
+        if source.text:
+            target.insert_child(source.text)
+        for child in source:
+            tail, child.tail = child.tail, None
+            if source is root and child.tag in unused:
+                pending.append((child, unused.pop(child.tag)))
+            elif child.tag in PARSED:
+                target.insert_child(document.create_node("div"))
+                target.last_child.inner_html = ElementTree.tostring(child, "unicode", "html")
+                target.last_child.unwrap()
+            else:
+                target.insert_child(document.create_node(child.tag))
+                pending.append((child, target.last_child))
+            if tail:
+                target.insert_child(tail)
+    return document

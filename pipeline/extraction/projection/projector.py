@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from pipeline.extraction.fields.source import FieldSource
+from pipeline.extraction.parsers.engine import Markup
 from pipeline.extraction.selectors.query import Query
 
 if TYPE_CHECKING:
@@ -64,7 +65,7 @@ class Projector:
         if self._scans_saved < 0:
             self._keeps_base, self.program = True, None
 
-    def __call__(self, markup: bytes | str) -> tuple[bytes | str, bool]:
+    def __call__(self, markup: Markup) -> tuple[Markup, bool]:
         """The page to parse, and whether the scan has followed all of its markup."""
         if (program := self.program) is None:
             self._wait(len(markup))

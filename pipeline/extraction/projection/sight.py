@@ -69,7 +69,7 @@ def attributes_of(sources: Sequence[FieldSource], required: Query | None) -> set
 
 def _sight(query: Query, scoped: bool, only_first: bool) -> Sight:
     if isinstance(query, Joined):
-        parts = [_sight(part, scoped, True) for part in query.parts if not isinstance(part, str)]
+        parts = [_sight(part, scoped, True) for part in query.queries]
         anchors = [anchor for part in parts for anchor in part.anchors]
         return Sight(anchors, max((part.above_row for part in parts), default=0))
     if isinstance(query, CssQuery):

@@ -20,25 +20,11 @@ def compile_selector(selector: str, language: str | None = None) -> Query:
         raise SpecError(f"has nothing on one side of || in `{selector}`. Remove it or add a value.")
     if len(operands) > 1:
         return Joined(operands, language)
-    if _is_xpath(operands[0], language):
+    if language == "xpath" if language else syntax.is_xpath(operands[0]):
         from pipeline.extraction.selectors.xpath import XPathQuery
 
         return XPathQuery(operands[0])
     return CssQuery(operands[0])
-
-
-def ignores_row(selector: str, language: str | None = None) -> bool:
-    """Whether the selector gives the same value whichever row it is asked of."""
-    operands = [part for part in syntax.split(selector, "||") if _literal(part) is None]
-    if not operands or not all(_is_xpath(part, language) for part in operands):
-        return False
-    from pipeline.extraction.selectors.xpath import XPathQuery
-
-    return all(XPathQuery(operand).ignores_context for operand in operands)
-
-
-def _is_xpath(selector: str, language: str | None) -> bool:
-    return language == "xpath" if language else syntax.is_xpath(selector)
 
 
 def _literal(operand: str) -> str | None:
@@ -57,20 +43,19 @@ class Joined:
             compile_selector(operand, language) if (text := _literal(operand)) is None else text
             for operand in operands
         ]
-        self.needs_turbo = any(
-            not isinstance(part, str) and part.needs_turbo for part in self.parts
-        )
+        self.queries = [part for part in self.parts if not isinstance(part, str)]
+        self.needs_turbo = any(query.needs_turbo for query in self.queries)
+        self.ignores_row = bool(self.queries) and all(query.ignores_row for query in self.queries)
 
     def reader(self, engine: Engine, reading: MatchReading, scoped: bool) -> Reader:
         parts = [
             part if isinstance(part, str) else part.reader(engine, reading, scoped).first
             for part in self.parts
         ]
-        selectors = sum(not isinstance(part, str) for part in parts)
 
         def first(node: RawNode) -> str | None:
             found = [part if isinstance(part, str) else part(node) for part in parts]
-            if selectors and found.count(None) == selectors:
+            if self.queries and found.count(None) == len(self.queries):
                 return None
             return reading.string("".join(to_str(each) for each in found if each is not None))
 

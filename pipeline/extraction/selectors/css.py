@@ -35,6 +35,8 @@ _COMBINATORS = (">", "+", "~")
 class CssQuery:
     """A selector list whose members all end in the same pseudo-element, or in none."""
 
+    ignores_row = False
+
     def __init__(self, selector: str) -> None:
         self.selector = selector
         members = [_PSEUDO.fullmatch(part) for part in syntax.split(selector, ",", css=True)]

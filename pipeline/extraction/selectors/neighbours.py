@@ -7,6 +7,7 @@ of a long list asks. So such a step becomes a call of `_NeighbourStep`, which lo
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable
 from functools import cached_property, lru_cache
+from itertools import islice
 from typing import Any
 
 import turbohtml
@@ -201,12 +202,9 @@ class _SiblingCount:
         self._index = lru_cache(maxsize=4)(lambda top: _Index(top, True, fits))
 
     def __call__(self, context: object, nodes: list[RawNode]) -> Any:
-        before = after = node = nodes[0]
-        for _ in range(_SHORT_LIST):
-            before = None if before is None else before.previous_sibling
-            after = None if after is None else after.next_sibling
-            if before is None and after is None:
-                return self._plain(node)
+        (node,) = nodes
+        if node.parent is None or len(list(islice(node.parent, _SHORT_LIST))) < _SHORT_LIST:
+            return self._plain(node)
         index = self._index(node.parent)
         if self._axis.startswith("preceding"):
             return float(bisect_left(index.matches, index.places[node]))

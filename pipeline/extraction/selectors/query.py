@@ -35,13 +35,12 @@ class Reader(NamedTuple):
 class Query(Protocol):
     """A checked selector that is not yet tied to a parser."""
 
-    @property
-    def needs_turbo(self) -> bool:
-        """Whether it is more than the plain CSS that lexbor is given."""
-
-    @property
-    def gives_elements(self) -> bool:
-        """Whether its matches are elements, not texts or numbers."""
+    needs_turbo: bool
+    """Whether it is more than the plain CSS that lexbor is given."""
+    gives_elements: bool
+    """Whether its matches are elements, not texts or numbers."""
+    ignores_row: bool
+    """Whether it gives the same value whichever row it is asked of."""
 
     def reader(self, engine: Engine, reading: MatchReading, scoped: bool) -> Reader:
         """Its functions for `engine`'s trees. `scoped` ones take a row, others the document."""

@@ -43,19 +43,14 @@ class XPathQuery:
                 f"has the invalid XPath `{expression}`: {reason}. Write XPath 1.0."
             ) from None
         self.gives_elements &= syntax.gives_elements(self.tree)
+        members = syntax.operands(self.tree, "|")
+        self.ignores_row = any({path.start for path in syntax.paths(m)} == {ROOT} for m in members)
         self._selects_text = bool(_ENDS_IN_TEXT.search(expression))
         tree = syntax.rewritten(self.tree, partial(_respelt, html_names))
         self.evaluate = self.evaluate_first = compile_linear(tree)
         """From a node to a list of nodes and texts, or to one text, number or truth value."""
         if (shorter := for_first_match(tree)) != tree:
             self.evaluate_first = compile_linear(shorter)
-
-    @property
-    def ignores_context(self) -> bool:
-        """Whether every path in it, or in a member of its union, starts at the root."""
-        tree = self.tree
-        members = tree.arguments if isinstance(tree, Call) and tree.name == "|" else [tree]
-        return any({path.start for path in syntax.paths(each)} == {ROOT} for each in members)
 
     def reader(self, engine: Engine, reading: MatchReading, scoped: bool) -> Reader:
         every, first = self.evaluate, self.evaluate_first

@@ -69,10 +69,8 @@ def _expression(tokens: list[str], above: int = 0) -> Expression:
     left = Call("*", ("-1", _expression(tokens, OPERATORS["*"]))) if is_negative else _path(tokens)
     while OPERATORS.get(operator := tokens[-1], 0) > above:
         right = _expression(tokens, OPERATORS[tokens.pop()])
-        if isinstance(left, Call) and left.name == operator and operator in ("or", "and", "|"):
-            left = Call(operator, (*left.arguments, right))
-        else:
-            left = Call(operator, (left, right))
+        before = operands(left, operator) if operator in ("or", "and", "|") else (left,)
+        left = Call(operator, (*before, right))
     return left
 
 
@@ -155,6 +153,11 @@ def rewritten(tree: Expression, change: Callable[[Expression], Expression]) -> E
         steps = tuple(step._replace(predicates=each(step.predicates)) for step in tree.steps)
         return change(Path(rewritten(tree.start, change), steps))
     return change(Call(tree.name, each(tree.arguments)) if isinstance(tree, Call) else tree)
+
+
+def operands(tree: Expression, operator: str) -> tuple[Expression, ...]:
+    """What the operator joins, or else the whole tree."""
+    return tree.arguments if isinstance(tree, Call) and tree.name == operator else (tree,)
 
 
 def paths(tree: Expression) -> Iterator[Path]:
