@@ -24,7 +24,7 @@ from pipeline.page import Page
 from pipeline.reasons import REASON_OF_KIND, Reason
 from pipeline.sources.base import Input, Skipped, Unreadable
 from pipeline.sources.kinds import has_page_name
-from pipeline.sources.neighbours import Indexed, InFolder, Zipped
+from pipeline.sources.neighbours import Neighbours, Zipped
 
 # Python objects take several times the room of Arrow's, so rows are packed at intervals.
 _PACK_ROWS = 4000
@@ -88,7 +88,7 @@ class Results:
         """`page.url_at`. The ledger keeps the answer, so that a re-run sees whether it holds."""
         url = look_up(path) if (look_up := page.url_at) else None
         is_other_page = path != page.path and (url is not None or has_page_name(path))
-        if is_other_page and isinstance(look_up, InFolder | Indexed) and not look_up.is_one_file:
+        if is_other_page and isinstance(look_up, Neighbours) and not look_up.is_one_file:
             self._zipped[self.index] = look_up.zipped
             name = path.encode("unicode_escape").decode()  # Arrow takes no name that is not UTF-8.
             self._links.setdefault(self.index, {})[sys.intern(name)] = url

@@ -17,7 +17,7 @@ from pipeline.globs import PathFilter
 from pipeline.page import Page
 from pipeline.report import Counts
 from pipeline.sources.base import Input, Item, Skipped, Unreadable
-from pipeline.sources.neighbours import Indexed, Zipped
+from pipeline.sources.neighbours import Neighbours, Zipped
 from pipeline.sources.place import InPlace, check_present
 from pipeline.sources.provenance import saved_page
 from pipeline.storage.retries import if_readable
@@ -131,13 +131,13 @@ class Packed(InPlace):
                 is_exact = page.url_origin in ("record", "name")
                 yield page if is_exact else replace(page, url_at=self._url_at)
 
-    def url_at(self, zipped: Zipped) -> Indexed[str]:
-        """The `Page.url_at` of its pages."""
-        return self._url_at
+    def url_at(self, zipped: Zipped) -> Neighbours:
+        """A `Page.url_at` for its pages."""
+        return Neighbours(dict.get, dataclasses.replace(self)._urls)
 
     @cached_property
-    def _url_at(self) -> Indexed[str]:
-        return Indexed(dataclasses.replace(self)._urls, str)
+    def _url_at(self) -> Neighbours:
+        return self.url_at(None)
 
     def _urls(self) -> dict[str, str]:
         import pyarrow.parquet as pq

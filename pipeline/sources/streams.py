@@ -15,6 +15,7 @@ CUT_OFF = "it is cut off"
 # A `.warc.zst` may start with the dictionary for its records, in a frame that zstd skips.
 _ZSTD_DICTIONARY = b"\x5d\x2a\x4d\x18"
 _MAX_DICTIONARY_BYTES = 2**25
+_ZSTD_MODULE = "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
 _MAGIC = {
     GZIP: "gzip",
     b"BZh": "bz2",
@@ -45,8 +46,6 @@ def compression_of(file: IO[bytes]) -> str | None:
 
 def chunks_of(file: IO[bytes], codec: str) -> Iterator[Chunk]:
     """The content of a compressed file."""
-    if codec == _MAGIC[_ZSTD_DICTIONARY]:
-        return _with_dictionary(file)
     return gunzip(file, 0) if codec == "gzip" else _decompress(file, codec)
 
 
@@ -96,36 +95,32 @@ def _decompress(file: IO[bytes], codec: str) -> Iterator[Chunk]:
     import bz2
     import lzma
 
-    if codec in ("bz2", "xz"):
-        read = (bz2.BZ2File if codec == "bz2" else lzma.LZMAFile)(file).read1
-    else:
-        import pyarrow as pa
-
-        read = pa.CompressedInputStream(file, "brotli" if codec == "br" else codec).read
+    errors: Any = (OSError, lzma.LZMAError)
     try:
+        if codec in ("bz2", "xz"):
+            read = (bz2.BZ2File if codec == "bz2" else lzma.LZMAFile)(file).read1
+        elif codec == _MAGIC[_ZSTD_DICTIONARY]:  # Arrow's zstd takes no dictionary.
+            zstd = import_extra(_ZSTD_MODULE, "warc")
+            errors = (zstd.ZstdError, ValueError)
+            read = zstd.ZstdFile(file, zstd_dict=zstd.ZstdDict(_dictionary(file))).read1
+        else:
+            import pyarrow as pa
+
+            read = pa.CompressedInputStream(file, "brotli" if codec == "br" else codec).read
         while data := read(_READ_BYTES):
             yield file.tell(), data
     except EOFError:
         raise DamageError(CUT_OFF) from None
-    except (OSError, lzma.LZMAError) as error:
+    except errors as error:
         if getattr(error, "errno", None):
             raise
-        raise DamageError(f"its {codec} data is corrupt or cut off") from None
+        raise DamageError(f"its {codec.split()[0]} data is corrupt or cut off") from None
 
 
-def _with_dictionary(file: IO[bytes]) -> Iterator[Chunk]:
-    """Arrow's zstd takes no dictionary."""
-    module = "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
-    zstd = import_extra(module, "warc")
+def _dictionary(file: IO[bytes]) -> bytes:
     words = file.read(min(int.from_bytes(file.read(8)[4:], "little"), _MAX_DICTIONARY_BYTES))
-    if compression_of(io.BytesIO(words)) == "zstd":
-        words = expand(words, "zstd", _MAX_DICTIONARY_BYTES)
-    try:
-        with zstd.ZstdFile(file, zstd_dict=zstd.ZstdDict(words)) as content:
-            while data := content.read1(_READ_BYTES):
-                yield file.tell(), data
-    except (zstd.ZstdError, EOFError, ValueError):
-        raise DamageError("its zstd data is corrupt or cut off") from None
+    is_compressed = compression_of(io.BytesIO(words)) == "zstd"
+    return expand(words, "zstd", _MAX_DICTIONARY_BYTES) if is_compressed else words
 
 
 def expand(data: bytes, codec: str, limit: int) -> bytes:

@@ -21,7 +21,7 @@ from pipeline.sources import kinds
 from pipeline.sources.archives.archive import Archive
 from pipeline.sources.archives.reading import read_archives, split_archive
 from pipeline.sources.base import Input, Item, Skipped, Unreadable, true_name
-from pipeline.sources.neighbours import Indexed, InFolder, Zipped, head_of
+from pipeline.sources.neighbours import Neighbours, Zipped, head_of, url_in_folder
 from pipeline.sources.place import InPlace, check_present
 from pipeline.sources.provenance import file_time
 from pipeline.sources.read_ahead import map_ahead
@@ -55,9 +55,7 @@ class Tree(InPlace):
     glob: str | None = None
     uses: Collection[str] = ()
     """Which of "time" and "links" the reader of the pages needs. Either has a cost in archives."""
-    _latest_index: dict[str, Indexed[Input | _Seen]] = field(
-        default_factory=dict, init=False, compare=False, repr=False
-    )
+    _latest_index: dict[str, Neighbours] = field(default_factory=dict, init=False, compare=False)
 
     def list(self, ignored: Counter[str], spread: bool = False) -> _Chunks:
         """The loose pages, then the archives, whose place can only be judged after those."""
@@ -188,10 +186,10 @@ class Tree(InPlace):
         if chunk:
             yield chunk
 
-    def url_at(self, zipped: Zipped) -> Callable[[str], str | None] | None:
+    def url_at(self, zipped: Zipped) -> Neighbours | None:
         """The `Page.url_at` of the pages in a zip, in WARC files, or in files of their own."""
         if not zipped:
-            return InFolder(self.place, self.folder_name)
+            return Neighbours(partial(url_in_folder, self.place, self.folder_name))
         path, prefix = zipped
         return self._members(Archive("zip" if path else "warc", path, os.fsencode(path), 0, prefix))
 
@@ -215,15 +213,14 @@ class Tree(InPlace):
             _ = url_at.index  # Loaded now, it does not count against a page's time limit.
         return replace(item, url_at=url_at)
 
-    def _members(self, archive: Archive) -> Indexed[Input | _Seen]:
+    def _members(self, archive: Archive) -> Neighbours:
         """One object for all of an archive's pages, so that its index is loaded once."""
         key = "" if archive.kind == "warc" else archive.path
         if key not in self._latest_index:
             self._latest_index.clear()
             fresh = dataclasses.replace(self)  # Pages may be pickled, and must not carry the index.
-            load = partial(fresh._index, archive)
-            zipped = (key, key and archive.prefix)
-            self._latest_index[key] = Indexed(load, fresh._url_in, archive.kind == "tar", zipped)
+            load, zipped = partial(fresh._index, archive), (key, key and archive.prefix)
+            self._latest_index[key] = Neighbours(fresh._url_in, load, zipped, archive.kind == "tar")
         return self._latest_index[key]
 
     def _index(self, archive: Archive) -> dict[str, Input | _Seen]:
@@ -243,9 +240,9 @@ class Tree(InPlace):
         pages = (item for item in items if isinstance(item, Page))
         return {page.path: _Seen(page.url or "", kinds.is_browser_copy(page)) for page in pages}
 
-    def _url_in(self, entry: Input | _Seen) -> str | None:
-        if isinstance(entry, _Seen):
-            return entry.url
+    def _url_in(self, index: dict[str, Input | _Seen], path: str) -> str | None:
+        if not isinstance(entry := index.get(path), Input):
+            return entry.url if entry else None
         (items,) = read_archives(self.place, [entry], PathFilter())
         return next((item.url or "" for item in items if isinstance(item, Page)), None)
 
@@ -312,7 +309,7 @@ class OneFile(Tree):
         else:
             ignored["excluded"] += 1
 
-    def url_at(self, zipped: Zipped) -> Callable[[str], str | None] | None:
+    def url_at(self, zipped: Zipped) -> Neighbours | None:
         """Behind a URL, the place is this file alone."""
         return super().url_at(zipped) if zipped or self.root else None
 
