@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -14,6 +14,7 @@ from pipeline.extraction.rows import Extractor
 from pipeline.globs import PathFilter
 from pipeline.guard.calls import ALL_BUT_NUMPY, UNUSED_MODULES
 from pipeline.guard.limits import DEFAULT_PAGE_TIMEOUT, Limits
+from pipeline.guard.pool import Pool
 from pipeline.job.batch import Job, Output
 from pipeline.job.engine import execute
 from pipeline.job.options import Options
@@ -21,7 +22,8 @@ from pipeline.job.pages import PageWork
 from pipeline.job.rules import PAGES, preset_rules
 from pipeline.report import Invocation, Report
 from pipeline.sources.archives.renumbering import Renumbering
-from pipeline.sources.listing import noting_unused_bases
+from pipeline.sources.base import Input
+from pipeline.sources.listing import noting_http_site, noting_unused_bases
 from pipeline.sources.opening import open_source
 from pipeline.sources.tree import Tree
 from pipeline.spec.document import for_sharing, parse_yaml
@@ -86,19 +88,20 @@ def run(
     blank = Report(filled=dict.fromkeys(fields, 0), records=inner, min_fill=min_fill)
     blank.preset_fields = spec.preset_fields
     blank.invocation = _invocation(given, spec, client, options)
-    bases = spec.base_url if isinstance(spec.base_url, Mapping) and isinstance(pages, Tree) else ()
     copies = Renumbering()
-    return execute(
-        job,
-        options,
-        blank,
-        copies.rewrites,
-        lambda _, *rest: copies.watch(noting_unused_bases(bases, *rest)),
-        lambda report, pool: [
-            *notes,
-            *(hints_for(pages, spec, report, pool) if report.pages > report.reused else ()),
-        ],
-    )
+
+    def watch(_: object, listing: Iterator[list[Input]], notes: list[str]) -> Iterator[list[Input]]:
+        if isinstance(pages, Tree) and isinstance(spec.base_url, Mapping):
+            listing = noting_unused_bases(spec.base_url, listing, notes)
+        elif isinstance(pages, Tree) and not spec.base_url:
+            listing = noting_http_site(pages, listing, notes)
+        return copies.watch(listing)
+
+    def last_notes(report: Report, pool: Pool) -> list[str]:
+        has_read = report.pages > report.reused
+        return [*notes, *(hints_for(pages, spec, report, pool) if has_read else ())]
+
+    return execute(job, options, blank, copies.rewrites, watch, last_notes)
 
 
 def _invocation(given: SpecLike, spec: Spec, client: ClientLike, options: Options) -> Invocation:

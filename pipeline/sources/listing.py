@@ -3,10 +3,13 @@
 import itertools
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 
 from pipeline.errors import UsageError
 from pipeline.globs import inside_archive
 from pipeline.sources.base import Input, Locatable
+from pipeline.sources.tree import Tree
+from pipeline.sources.urls import url_of
 
 
 def start_listing(
@@ -52,3 +55,24 @@ def noting_unused_bases(
         "Write its path from the top of the source, as `_path` has it."
         for key in sorted(unused)
     ]
+
+
+def noting_http_site(
+    source: Tree, listing: Iterator[list[Input]], notes: list[str]
+) -> Iterator[list[Input]]:
+    """The same listing, with a note if its first `index.html` belies the https that is assumed."""
+    for inputs in listing:
+        yield inputs
+        if home := next((file for file in inputs if file.path.endswith("index.html")), None):
+            https = "/".join((url_of(home.path, source.folder_name) or "").split("/")[:3])
+            http, body = https.replace("https:", "http:"), b""
+            if http != https and not home.where and not home.fault:
+                with suppress(OSError):
+                    body = source.place.read(home.path, home.size)
+            if http.encode() in body and https.encode() not in body and b"HTTrack" not in body:
+                notes.append(
+                    f"{home.path} links only to {http}, but wget records no scheme, so `_url` "
+                    f"starts with {https}. Set the spec's base_url to the right one."
+                )
+            break
+    yield from listing

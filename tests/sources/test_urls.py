@@ -125,3 +125,14 @@ def test_a_base_url_for_a_folder_that_is_not_there_is_named(shop, tmp_path):
         shop, tmp_path / "o", {"fields": {"t": "h1"}, "base_url": bases}, workers=1
     )
     assert [note.split('"')[1] for note in report.notes] == ["d", "d1/x"]
+
+
+def test_a_mirror_whose_links_say_http_is_told_to_set_base_url(tmp_path):
+    def notes(home, **keys):
+        mirror = write_files(tmp_path / "m", {"a.de/index.html": f"<h1>A</h1>{home}"})
+        spec = {"fields": {"t": "h1"}, **keys}
+        return pipeline.run(mirror, tmp_path / "out", spec, workers=1, overwrite=True).notes
+
+    link = "<a href=http://a.de/b>"
+    assert "a.de/index.html links only to http://a.de," in notes(link)[0]
+    assert notes(f"{link}<a href=https://a.de/c>") == notes(link, base_url="http://a.de/") == []
