@@ -1,7 +1,7 @@
 """The version of the rules by which input becomes rows, so that no dataset mixes two.
 
 Nobody keeps it up to date. It is a digest of the code that reads, with the versions of the
-libraries that decide values. Comments, docstrings, imports, layout and files' names do not count.
+libraries that decide values. Files' names and line ends do not count.
 """
 
 import hashlib
@@ -10,7 +10,6 @@ import re
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from importlib.util import cache_from_source
 from pathlib import Path
 from typing import NamedTuple
 
@@ -35,20 +34,8 @@ class Rules(NamedTuple):
         return {f"{self.name} rules": ", ".join(versions)}
 
     def _digest(self) -> str:
-        """Parsing takes a fifth of a second, so the answer is kept for the next run."""
-        files = {path: Path(path).read_bytes() for path in self.files()}
-        content = _hash([Path(__file__).read_bytes(), *files.values()])
-        cache = Path(cache_from_source(__file__)).with_suffix(f".{self.name}")
-        if not os.access(cache.parent, os.W_OK) and not os.access(_PACKAGE, os.W_OK):
-            cache = Path(os.path.expanduser("~/.cache/html-pipeline"), cache.name)
-        with suppress(OSError):
-            if found := re.fullmatch(rf"{content} (\w{{12}})", cache.read_text("latin1")):
-                return found[1]
-        digest = _hash(sorted(each for file in files.items() for each in _statements(*file)))
-        with suppress(OSError):
-            cache.parent.mkdir(parents=True, exist_ok=True)
-            cache.write_text(f"{content} {digest}")
-        return digest
+        contents = (Path(path).read_bytes().replace(b"\r\n", b"\n") for path in self.files())
+        return hashlib.sha256(b"\0".join(sorted(contents))).hexdigest()[:12]
 
     def files(self) -> Iterator[str]:
         """The paths of the code. A place is a module or a package, named without `.py`."""
@@ -114,26 +101,3 @@ def installed(libraries: Iterable[str]) -> list[str]:
             for found in filter(None, map(_INSTALLED.fullmatch, os.listdir(folder or "."))):
                 versions.setdefault(found[1].lower(), found[2])
     return [f"{name} {versions[name]}" for name in libraries if name in versions]
-
-
-def _statements(path: str, content: bytes) -> list[bytes]:
-    """A module's top-level statements, each of which may move to another. Data counts whole."""
-    if not path.endswith(".py"):
-        return [content.replace(b"\r\n", b"\n")]
-    import ast
-
-    def counts(node: ast.stmt) -> bool:
-        if isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING":
-            return bool(node.orelse)
-        is_docstring = isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
-        return not is_docstring and not isinstance(node, ast.Import | ast.ImportFrom)
-
-    module = ast.parse(content)
-    for node in ast.walk(module):
-        if isinstance(body := getattr(node, "body", None), list):
-            body[:] = filter(counts, body)
-    return [ast.dump(statement).encode() for statement in module.body]
-
-
-def _hash(parts: Iterable[bytes]) -> str:
-    return hashlib.sha256(b"\0".join(parts)).hexdigest()[:12]

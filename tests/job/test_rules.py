@@ -29,11 +29,8 @@ def version(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     "files",
     [
-        {"a.py": CODE.replace("Why", "How").replace("As it is", "Same").replace("Words", "")},
-        {"a.py": CODE.replace("import re", "if TYPE_CHECKING:\n    from os import path")},
-        {"a.py": CODE.replace('"a b"', "(\n    'a b'\n)").replace("\n", "\r\n")},
-        {"deep/b.py": CODE, "deep/__init__.py": '"""New."""'},
-        {"a.py": "def f(x):\n    import re\n    return x", "b.py": 'A = "a b"'},
+        {"a.py": CODE.replace("\n", "\r\n")},
+        {"deep/b.py": CODE},
         {"a.py": CODE, "fast/__init__.py": "B = 1"},
     ],
 )
