@@ -17,6 +17,8 @@ from pipeline.sources.read_ahead import map_in_threads
 from pipeline.sources.streams import CUT_OFF, DamageError, JoinedStream, chunks_of, compression_of
 
 _BLOCK = tarfile.BLOCKSIZE
+# Entries of these types describe the entry that follows them.
+_EXTENDED_HEADERS = (b"x", b"X", b"g", b"L", b"K")
 _MAX_HEADER_BYTES = 2**20
 _IMPOSSIBLE_SIZE = "a header gives an impossible size"
 # What tarfile raises for a header that it cannot make sense of.
@@ -26,14 +28,24 @@ _Member = tuple[tarfile.TarFile, tarfile.TarInfo]
 
 def split(archive: Archive, file: IO[bytes], stamp: int | str) -> Iterator[Input]:
     """Pieces for workers to share."""
-
-    def starts() -> Iterator[int]:
-        members = _Members(file)
-        with suppress(DamageError):  # The last piece meets it again, and reports it.
-            yield from (members.offset for each in members if not isinstance(each, str))
-
     is_compressed = compression_of(file) is not None
-    return archive.pieces(stamp, () if is_compressed else starts(), is_compressed)
+    return archive.pieces(stamp, () if is_compressed else _boundaries(file), is_compressed)
+
+
+def _boundaries(file: IO[bytes]) -> Iterator[int]:
+    """Where members start, up to anything unusual. `_Members` would take half as long again."""
+    offset = 0
+    with suppress(tarfile.HeaderError):
+        while (entry := tarfile.TarInfo.frombuf(file.read(_BLOCK), "latin-1", "strict")).size >= 0:
+            if is_extended := entry.type in _EXTENDED_HEADERS:
+                extended = file.read(min(entry.size, _MAX_HEADER_BYTES))
+                if b" size=" in extended or b"GNU.sparse" in extended:
+                    return
+            elif entry.issparse() or (entry.size and not entry.isreg()):
+                return
+            offset = file.seek(offset + _BLOCK + -(-entry.size // _BLOCK) * _BLOCK)
+            if not is_extended:
+                yield offset
 
 
 def read(
@@ -47,11 +59,9 @@ def read(
     file.seek(start)
     members, where = _Members(file), "{} of its uncompressed data" if codec else "{}"
     try:
-        for member in members:
+        for member in members.before(math.inf if end == archive.size else end):
             if isinstance(member, str):
                 yield archive.damage(where.format(members.offset), member)
-            elif members.offset >= end and end < archive.size:
-                return
             else:
                 tar, entry = member
                 content: Any = tar.extractfile(entry) if entry.issparse() else file
@@ -102,9 +112,10 @@ class _Members:
         self._block = self._read(size)
         return self._block
 
-    def __iter__(self) -> Iterator[_Member | str]:
+    def before(self, stop: float) -> Iterator[_Member | str]:
+        """Each comes with the file at its content."""
         previous = "member"
-        while True:
+        while self.tell() < stop:
             self.offset = self.tell()
             if member := self._parse_header():
                 previous, end = "member", member[0].offset
