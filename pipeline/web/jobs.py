@@ -22,17 +22,9 @@ from pipeline.job.options import count_workers
 from pipeline.sources.listing import start_listing
 from pipeline.sources.opening import open_source
 from pipeline.storage.store import open_store
-from pipeline.web import processes
+from pipeline.web import job_files, processes
 from pipeline.web.folder import Folder
-from pipeline.web.job_files import (
-    ARGUMENTS,
-    LOG,
-    SPEC,
-    STOP_LINE,
-    JobArguments,
-    last_error,
-    last_job,
-)
+from pipeline.web.job_files import ARGUMENTS, LOG, SPEC, JobArguments, last_error, last_job
 from pipeline.web.sites import site_in
 from pipeline.web.specs import SpecText, load_file, without_comments
 
@@ -69,11 +61,12 @@ def start(
 def resume(folder: Folder, out: str, refresh: bool = False) -> dict[str, Any]:
     """Run a job once more, on what is left or new. With `refresh`, crawl its site first."""
     dataset = folder.tree(out, "output")
-    if (job := last_job(folder, dataset, open_dataset(dataset).report)) is None:
+    if (job := last_job(folder, dataset, report := open_dataset(dataset).report)) is None:
         raise UsageError(f"{out} holds no spec to run. Run its command again in a terminal.")
     if reason := why_not_resumable(folder, job):
         raise UsageError(reason)
-    return _run(folder, dataset, job, [], refresh)
+    done = job_files.share_done(report, job) if report.state == "stopped" else 0
+    return _run(folder, dataset, replace(job, share_before=done or 0), [], refresh)
 
 
 def stop(folder: Folder, out: str) -> dict[str, Any]:
@@ -88,7 +81,7 @@ def stop(folder: Folder, out: str) -> dict[str, Any]:
         )
     processes.end(process)
     with (dataset / LOG).open("a", encoding="utf-8") as log:
-        print(STOP_LINE, file=log)
+        print(job_files.STOP_LINE, file=log)
     return {}
 
 

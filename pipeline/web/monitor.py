@@ -69,7 +69,7 @@ def job(folder: Folder, out: str) -> dict[str, Any]:
         "out": out,
         "facts": [(name, text) for name, text in facts.items() if text],
         "alerts": alerts,
-        "share": share_done(report),
+        "share": job_files.share_done(report, saved),
         "can_stop": processes.writing(path) is not None,
         "can_resume": can_resume,
         "obstacle": obstacle or "",
@@ -99,16 +99,6 @@ def workers(folder: Folder, out: str) -> dict[str, Any]:
     with suppress(psutil.Error):
         return tables.table(map(_process, process.children() if process and not cluster else ()))
     return tables.table([])
-
-
-def share_done(report: Report) -> float | None:
-    """From 0 to 1, with what earlier runs did. None while the total is unknown."""
-    if report.state == "complete":
-        return 1
-    share, read = report.share_done(), report.pages - report.reused
-    if share and read > 0:
-        return report.pages / (report.reused + read / share)
-    return None if report.state == "running" else 0
 
 
 def _read(folder: Folder, out: str) -> tuple[Path, Report, State]:
