@@ -65,7 +65,7 @@ class Clock:
         """Whether a fraction of a second may follow the `width`."""
         return self.pattern.endswith("%N")
 
-    @property
+    @cached_property
     def regex(self) -> str:
         """Matches what looks like a stamp."""
         return "".join(

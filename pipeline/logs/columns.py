@@ -81,10 +81,11 @@ class Columns:
             return raw.view(kind) if self._text.is_ascii else as_text(raw)
         return self._numbers(name, raw.view(pa.string()), kind)
 
-    def hours(self) -> pa.Array:
-        """The hour of the day, from 0 to 23."""
+    def hours(self) -> dict[int, int]:
+        """The number of requests in each hour of the day."""
         hours = (self._local // HOUR).astype(np.int32)
-        return arrow(hours - hours // 24 * 24)  # NumPy's `%` is many times slower.
+        # NumPy's `%` is many times slower.
+        return dict(enumerate(np.bincount(hours - hours // 24 * 24).tolist()))
 
     @cached_property
     def _instants(self) -> Numbers:

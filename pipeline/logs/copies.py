@@ -42,8 +42,6 @@ def leave_out_copies(logs: list[LogFile]) -> None:
 
 def refuse_repeats(logs: list[LogFile], earlier: Iterable[tuple[LogFile | str, bytes]]) -> None:
     """Search what was added to `logs` for each other's edges, and for `Register.last_edges`."""
-    if all(log.added is None for log in logs):
-        return
     by_line = defaultdict(list)
     for owner, edge in [*((log, edge) for log in logs for edge in log.edges()), *earlier]:
         # Servers that run side by side may log the same health checks, which all have one path.
@@ -59,7 +57,8 @@ def refuse_repeats(logs: list[LogFile], earlier: Iterable[tuple[LogFile | str, b
 
 
 def _added_text(log: LogFile) -> Iterator[bytes]:
-    """In pieces that overlap by the length of an edge."""
+    """Its end, which is at hand, and what was added, in pieces that overlap by an edge."""
+    yield log.tail
     if log.added is not None:
         with suppress(OSError, DamageError):  # A worker reports it.
             texts = chain([b""], pieces(log, max(log.added - SAMPLE_BYTES, 0)))

@@ -28,19 +28,12 @@ from pipeline.logs.clock import find_zone
 from pipeline.logs.counts import LogCounts, Subtotal, Value
 from pipeline.logs.formats import find_format
 from pipeline.logs.listing import LogSource
-from pipeline.logs.work import UNUSED_MODULES, LogWork
+from pipeline.logs.work import UNUSED_MODULES, CountWork
 from pipeline.report import Counts, Report
 from pipeline.sources.base import Input
 
 # Importing Dask would be a good part of the time that it takes to count less than this.
 _SMALL_BYTES = 256 * 2**20
-
-
-class CountWork(LogWork):
-    """Counts by its one column, in place of making tables."""
-
-    def collector(self) -> Subtotal:
-        return Subtotal(self.names[0])
 
 
 def count_logs(

@@ -35,7 +35,10 @@ class Subtotal:
     _waiting: "list[pa.Array]" = field(default_factory=list)
 
     def add(self, source: Input, columns: "Columns") -> None:
-        self._waiting.append(columns.hours() if self.by == "hour" else columns[self.by])
+        if self.by == "hour":
+            self.counts.update(columns.hours())
+        else:
+            self._waiting.append(columns[self.by])
         for reason, offsets, _ in columns.requests.rejects:
             first = offsets[:_PROBLEMS_SHOWN].tolist()
             self.note(len(offsets), [(source.path, offset, reason) for offset in first])

@@ -59,14 +59,15 @@ class Format:
     dialects: tuple[str, ...] = ()
     """Those that a file may have instead."""
 
-    @property
-    def lenient_heads(self) -> tuple[Shape, ...]:
-        """Heads whose user goes on up to a time, since a visitor may type ` [` in the name."""
+    @cached_property
+    def long_user(self) -> Shape | None:
+        """The end of a head whose user goes on up to a time, since a name may hold ` [`."""
+        *others, time = self.heads[0].steps
+        if not others or (others[-1].name, others[-1].then) != ("user", b" ["):
+            return None
         # A dash between spaces belongs to the next line, if this one was cut short before its time.
         user = _pattern(rf"(?:(?! - ).)*?(?= \[{self.clock.regex})")
-        usual = (Step("user", FieldKind.PHRASE, b" ["),)
-        heads = (head for head in self.heads if head.steps[-2:-1] == usual)
-        return tuple(_changed(head, "user", pattern=user) for head in heads)
+        return Shape(b"", (replace(others[-1], pattern=user), time))
 
     @cached_property
     def outline(self) -> re.Pattern[bytes]:

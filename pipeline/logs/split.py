@@ -120,22 +120,21 @@ def _fit_heads(
     fields, has_head, *_ = _walk(text, lines, form.heads[0], form.clock)
     has_head &= wanted
 
-    def fit(shapes: tuple[Shape, ...], tried: Mask) -> None:
-        for shape in shapes if tried.any() else ():
-            left = np.flatnonzero(tried)
-            found, fits, *_ = _walk(text, lines.select(left), shape, form.clock)
-            won, absent = left[fits], Spans(lines.end[left], lines.end[left])
-            for name in fields | found if len(won) else ():
-                start, end = fields.setdefault(name, Spans(lines.end.copy(), lines.end.copy()))
-                start[won], end[won] = found.get(name, absent).select(fits)
-            has_head[won], tried[won] = True, False
-            if fits.all():
-                break
+    def refit(shape: Shape, start: Numbers, tried: Mask) -> None:
+        """Take the fields of `shape` for those lines of `tried` that fit it."""
+        left = np.flatnonzero(tried)
+        found, fits, *_ = _walk(text, Spans(start, lines.end).select(left), shape, form.clock)
+        has_head[won := left[fits]] = True
+        for name, spans in found.items() if len(won) else ():
+            into = fields.setdefault(name, Spans(lines.end.copy(), lines.end.copy()))
+            into.start[won], into.end[won] = spans.select(fits)
 
-    fit(form.heads[1:], wanted & ~has_head)
+    for shape in form.heads[1:]:
+        if (has_none := wanted & ~has_head).any():
+            refit(shape, lines.start, has_none)
     times = _times(text, fields["time"], has_head, form.clock)
-    if (is_untimed := has_head & ~times.is_valid).any():
-        fit(form.lenient_heads, is_untimed)
+    if form.long_user and (is_untimed := has_head & ~times.is_valid).any():
+        refit(form.long_user, fields["user"].start, is_untimed)
         times = _times(text, fields["time"], has_head, form.clock)
     return fields, times
 

@@ -14,6 +14,7 @@ from pipeline.guard.tracker import Tracker
 from pipeline.job.batch import Batch, Done
 from pipeline.job.paused import Paused
 from pipeline.logs.blocks import Block, plain_blocks, read_blocks, text_from
+from pipeline.logs.counts import Subtotal
 from pipeline.logs.formats import W3C, Format
 from pipeline.logs.listing import LogSource
 from pipeline.logs.loading import Loader
@@ -22,7 +23,6 @@ from pipeline.sources.base import Input
 from pipeline.sources.streams import DamageError, compression_of
 
 if TYPE_CHECKING:
-    from pipeline.logs.counts import Subtotal
     from pipeline.logs.rows import LogRows
 
 # pyarrow imports pandas wherever it is installed, which doubles a process's start.
@@ -97,6 +97,13 @@ class LogWork:
             return block, remaining
         remaining = blocks_of(logs.root, source, self.block_bytes)
         return next(remaining, None), remaining
+
+
+class CountWork(LogWork):
+    """Counts by its one column, in place of making tables."""
+
+    def collector(self) -> Subtotal:
+        return Subtotal(self.names[0])
 
 
 def blocks_of(root: str, source: Input, block_bytes: int) -> Iterator[Block]:

@@ -90,9 +90,10 @@ def test_two_requests_on_one_line_are_reported(tmp_path):
     assert (counts.total, counts.failed) == (1, 1)
 
 
-def test_logs_beside_a_file_that_joins_them_are_refused(tmp_path):
+@pytest.mark.parametrize("first", ["access.log.1", ".hidden"])
+def test_logs_beside_a_file_that_joins_them_are_refused(tmp_path, first):
     old, new = numbered(0, 300), numbered(300, 303)
-    write_files(tmp_path, {"access.log.1": old, "access.log": new, "all.log": old + new})
+    write_files(tmp_path, {first: old, "access.log": new, "all.log": old + new})
     with pytest.raises(UsageError, match=r"all\.log has lines of access\.log,"):
         count_logs(tmp_path, workers=1)
 

@@ -64,7 +64,7 @@ def test_odd_lines_are_parsed_and_leave_their_neighbours_alone(read, line, wante
     "line",
     [
         *("junk", LINE.replace("10/Oct", "31/Nov"), LINE.replace(":55:", ":65:"), HEAD[:-4]),
-        HEAD[:20] + LINE,
+        *(HEAD[:20] + LINE, HEAD[:-5] + LINE),
     ],
 )
 def test_a_line_without_a_time_is_a_failure_with_its_place(read, line):

@@ -14,9 +14,8 @@ from databases import query
 from made_logs import numbered, ranges_of, read_log
 from pipeline.job.batch import Batch
 from pipeline.logs import listing, split
-from pipeline.logs.count import CountWork
 from pipeline.logs.formats import find_format
-from pipeline.logs.work import LogWork
+from pipeline.logs.work import CountWork, LogWork
 from support import posix_only, write_files
 
 HEALTH = numbered(0, 1)

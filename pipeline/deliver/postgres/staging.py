@@ -45,6 +45,10 @@ def _first_cleaned(load: Load, schema: pa.Schema, batch: pa.RecordBatch) -> str:
 def drop_duplicates(load: Load) -> None:
     """Of rows with one key, keep the last. A parent's records go together."""
     same, staged, best = (load.listed(load.rows.identity, each) for each in ("", "s.", "best."))
+    # Counting is quicker than comparing ranks, and usually shows that no key is repeated.
+    repeated = f"SELECT FROM {STAGING} GROUP BY {load.key} HAVING count(*) > 1"
+    if not (load.rows.parent_key or load.execute(f"{repeated} LIMIT 1")):
+        return
     ((load.report.duplicates,),) = load.select(f"""
         WITH dropped AS (
             DELETE FROM {STAGING} AS s USING (
