@@ -103,6 +103,7 @@ def test_a_copy_that_an_earlier_release_read_too_is_taken_out(logs, out, convert
     write_files(logs, {"access.log": OLD, "backup/access.log": OLD})
     with monkeypatch.context() as earlier:
         earlier.setattr(listing, "leave_out_copies", lambda logs: None)
+        earlier.setattr(listing, "refuse_repeats", lambda logs, edges: None)
         assert convert().rows == 600
     assert convert().rows == 300
     shutil.rmtree(logs / "backup")
