@@ -50,7 +50,9 @@ def plain_blocks(file: IO[bytes], offset: int, end: int, block_bytes: int) -> It
 
     If the file is truncated meanwhile the process dies, and the next one finds it rotated.
     """
-    while sys.platform == "linux" and offset < end:
+    while offset < end:
+        if sys.platform != "linux":
+            break
         start, goal = offset - offset % mmap.PAGESIZE, int(_goal(offset, end, block_bytes))
         flags = mmap.MAP_SHARED | mmap.MAP_POPULATE
         try:
