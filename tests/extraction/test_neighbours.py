@@ -101,3 +101,15 @@ def test_counts_among_siblings_are_those_of_turbohtml(expression):
     lists = (f"<ul>{''.join(random.Random(n).choices(items, k=n))}</ul>" for n in (5, 60, 200))
     document = turbohtml.parse("".join(lists))
     assert compile_linear(parse(expression))(document) == document.xpath(expression)
+
+
+@pytest.mark.parametrize(
+    "expression",
+    [
+        "//following-sibling::*[1]", ".//following::*[1]", "//p/preceding::node()[last()]",
+        "(.)[1]/*", "(/)[1]/*", "/ | //p", "//नाम/@é", "//p/./self::node()[1]/..",
+    ],
+)  # fmt: skip
+def test_a_path_from_the_document_gives_what_turbohtml_gives(expression):
+    document = turbohtml.parse("<!doctype html><p>a<p>b")
+    assert compile_linear(parse(expression))(document) == document.xpath(expression)

@@ -80,36 +80,29 @@ class FieldSource:
         mentioned = Mentions(field.mentions, field.match_case) if field.mentions else None
         keeps_places = self.keeps_places and not (pattern or mentioned)
 
-        def picked(found: Iterable[Any]) -> list[Any]:
-            if pattern:
-                texts = (values.to_str(each) for each in found if each is not None)
-                found = [_group(m, raw) for text in texts for m in pattern.finditer(text)]
-            return [each for each in found if not _is_missing(each, raw)]
-
-        def in_place(value: Any, context: Context) -> list[Any]:
-            if _is_missing(value, raw):
-                return [None]
-            results = as_list(function(value)) if function else [value]
-            return [converted(each, context) for each in results if not _is_missing(each, raw)]
-
         def get_list(row: Any, context: Context) -> list[Any]:
-            found = every(row, context)
-            if keeps_places:
-                return [each for value in found for each in in_place(value, context)]
-            if function:
-                found = [result for each in picked(found) for result in as_list(function(each))]
-            elif pattern:
-                found = picked(found)
+            given, found = every(row, context), list[Any]()
+            if pattern:
+                texts = (values.to_str(each) for each in given if each is not None)
+                given = [_group(m, raw) for text in texts for m in pattern.finditer(text)]
+            for value in given:
+                if _is_missing(value, raw):
+                    found += [None] * keeps_places
+                elif function:
+                    found += (v for v in as_list(function(value)) if not _is_missing(v, raw))
+                else:
+                    found.append(value)
             if mentioned:
-                return mentioned([values.to_str(each) for each in found if each is not None])
-            return [converted(each, context) for each in found if not _is_missing(each, raw)]
+                return mentioned(map(values.to_str, found))
+            return [None if each is None else converted(each, context) for each in found]
 
         def get_one(row: Any, context: Context) -> Any:
             for value in every(row, context):
-                if pattern and not pattern.search(values.to_str(value)):
-                    continue
                 if pattern:
-                    value = next(iter(picked([value])), None)
+                    if value is None or not pattern.search(text := values.to_str(value)):
+                        continue
+                    groups = (_group(match, raw) for match in pattern.finditer(text))
+                    value = next((each for each in groups if not _is_missing(each, raw)), None)
                 if function and not _is_missing(value, raw):
                     value = function(value)
                 return None if _is_missing(value, raw) else converted(value, context)

@@ -72,19 +72,19 @@ def _of_sources(engine: Engine, picture: RawNode) -> str:
 
 
 def _of_noscript(engine: Engine, image: RawNode) -> str:
-    """The address of the image's twin in a `<noscript>`, which some loaders put before it."""
+    """The address of the image's copy in a `<noscript>`, which some loaders put before it."""
     before = engine.beside(image, False)
-    is_twin_first = before is not None and before.tag == "noscript"
-    if is_twin_first and getattr(engine.beside(before, False), "tag", "") == "img":
+    is_copy_first = before is not None and before.tag == "noscript"
+    if is_copy_first and getattr(engine.beside(before, False), "tag", "") == "img":
         # The two take turns, so the first of them all tells the order.
         first = engine.first_finder(":is(img, noscript)", True)(image.parent)
-        is_twin_first = getattr(first, "tag", "") == "noscript"
-    holder = before if is_twin_first else engine.beside(image, True)
+        is_copy_first = getattr(first, "tag", "") == "noscript"
+    holder = before if is_copy_first else engine.beside(image, True)
     if holder is None or holder.tag != "noscript":
         return ""
-    twins = engine.all_finder('img[src]:not([width="1"], [width="0"])', True)(holder)
-    alts = {engine.attribute(each, "alt") or None for each in (image, *twins)} - {None}
-    address = str(engine.attribute(twins[0], "src")).strip() if len(twins) == 1 else ""
+    copies = engine.all_finder('img[src]:not([width="1"], [width="0"])', True)(holder)
+    alts = {engine.attribute(each, "alt") or None for each in (image, *copies)} - {None}
+    address = str(engine.attribute(copies[0], "src")).strip() if len(copies) == 1 else ""
     return "" if len(alts) > 1 or _PLACEHOLDER.match(address) else address
 
 

@@ -9,14 +9,7 @@ from collections.abc import Sequence
 from pipeline.extraction.projection.anchors import ANY, Anchor, Sight, Unbounded, best
 from pipeline.extraction.projection.scan.layout import CONTAINS, EQUALS, HAS_WORD
 from pipeline.extraction.selectors import xpath_syntax as syntax
-from pipeline.extraction.selectors.xpath_syntax import (
-    CONTEXT,
-    ROOT,
-    AxisStep,
-    Call,
-    Expression,
-    Path,
-)
+from pipeline.extraction.selectors.xpath_syntax import CONTEXT, AxisStep, Call, Expression, Path
 
 # How far down each axis goes at the least. Any other axis may go anywhere.
 _AXES = {
@@ -72,7 +65,7 @@ def _top(steps: Sequence[AxisStep], level: int) -> int:
         level += _AXES[step.axis]
         top = min(top, level - step.axis.endswith("sibling"))
         for path in (path for predicate in step.predicates for path in syntax.paths(predicate)):
-            if path.start == ROOT:
+            if path.start == syntax.ROOT:
                 raise Unbounded
             top = min(top, _top(path.steps, level))
     return top

@@ -14,20 +14,13 @@ import turbohtml
 
 from pipeline.extraction.parsers.engine import RawNode
 from pipeline.extraction.selectors import xpath_syntax as syntax
-from pipeline.extraction.selectors.xpath_syntax import (
-    CONTEXT,
-    LAST,
-    AxisStep,
-    Call,
-    Expression,
-    Path,
-)
+from pipeline.extraction.selectors.xpath_syntax import CONTEXT, AxisStep, Call, Expression, Path
 
 # Below these, turbohtml's own way is faster than making an index.
 _FEW_SIBLINGS, _FEW_CALLS, _SHORT_LIST = 8, 20, 40
 _SIDEWAYS = ("following", "following-sibling", "preceding", "preceding-sibling")
 _DOWNWARDS = ("self", "child", "attribute", "descendant", "descendant-or-self")
-_LAST = -1
+_LAST_PLACE, _LAST = Call("last"), -1
 _Functions = dict[tuple[str | None, str], Any]
 
 
@@ -63,7 +56,7 @@ def for_first_match(tree: Expression) -> Expression:
 
 def _earliest(step: AxisStep, rest: tuple[AxisStep, ...]) -> tuple[AxisStep, ...]:
     """The steps, through only the earliest neighbour from which the `rest` finds something."""
-    place = "1" if step.axis.startswith("following") else LAST
+    place = "1" if step.axis.startswith("following") else _LAST_PLACE
     tests = (Path(CONTEXT, rest), place) if rest else (place,)
     # One inside the earliest may have an earlier child.
     may_nest = rest and not step.axis.endswith("sibling")
@@ -75,8 +68,8 @@ def _ungrouped(tree: Expression) -> Expression:
     """`(preceding::h2)[last()]` as `preceding::h2[1]`. A group counts in page order."""
     match tree:
         case Path(Path(".", (step,)), (AxisStep("group", _, (place, *more)), *rest)):
-            if step.axis in _SIDEWAYS and place in ("1", LAST) and _only_filters(step):
-                place = "1" if (place == "1") == step.axis.startswith("following") else LAST
+            if step.axis in _SIDEWAYS and place in ("1", _LAST_PLACE) and _only_filters(step):
+                place = "1" if (place == "1") == step.axis.startswith("following") else _LAST_PLACE
                 step = step._replace(predicates=(*step.predicates, place, *more))
                 return Path(CONTEXT, (step, *rest))
     return tree
@@ -91,9 +84,8 @@ def _indexed(tree: Expression, functions: _Functions, from_element: bool) -> Exp
 
     match tree:
         case Call("count", (Path(".", (*up, step)),)) if from_element and _only_filters(step):
-            if (up, step.axis) == ([AxisStep("parent")], "child") or (
-                not up and "sibling" in step.axis
-            ):
+            is_of_parent = up == [AxisStep("parent")] and step.axis == "child"
+            if is_of_parent or (not up and step.axis.endswith("sibling")):
                 return call(_SiblingCount(*up, step), Path(CONTEXT))
     if isinstance(tree, str):
         return tree
@@ -120,7 +112,7 @@ def _counted(step: AxisStep) -> tuple[AxisStep, int, tuple[Expression, ...]] | N
     for at, place in enumerate(step.predicates if step.axis in _SIDEWAYS else ()):
         if syntax.is_positional(place):
             text = syntax.written(place).removeprefix("(position() = ").removesuffix(")")
-            number = _LAST if place == LAST else int(text) if text.isdecimal() else 0
+            number = _LAST if place == _LAST_PLACE else int(text) if text.isdecimal() else 0
             filtered = step._replace(predicates=step.predicates[:at])
             return (filtered, number, step.predicates[at + 1 :]) if number else None
     return None
@@ -145,7 +137,7 @@ class _NeighbourStep:
         axis, test, filters = step
         self._is_forward, self._in_parent = axis.startswith("following"), axis.endswith("sibling")
         self._number, self._is_deep = number, is_deep
-        place = LAST if number == _LAST else str(number)
+        place = _LAST_PLACE if number == _LAST else str(number)
         self._plain = _from_node(AxisStep(axis, test, (*filters, place)))
         self._fits = _from_node(AxisStep("self", test, filters), inside="boolean")
         self._gives_text = test.endswith(")")
@@ -153,7 +145,7 @@ class _NeighbourStep:
 
     def __call__(self, context: object, starts: list[RawNode]) -> list[RawNode]:
         if self._is_deep:
-            starts = [each for start in starts for each in (start, *start.descendants)]
+            starts = [each for start in starts for each in (start, *_nodes(start.descendants))]
         return [found for start in starts for found in self._from(start)]
 
     def _from(self, start: RawNode) -> Iterable[RawNode]:
@@ -221,7 +213,7 @@ class _Index:
 
     @cached_property
     def nodes(self) -> list[RawNode]:
-        return list(self._top.children if self._is_shallow else self._top.descendants)
+        return _nodes(self._top.children if self._is_shallow else self._top.descendants)
 
     @cached_property
     def places(self) -> dict[RawNode, int]:
@@ -230,3 +222,8 @@ class _Index:
     @cached_property
     def matches(self) -> list[int]:
         return [place for place, node in enumerate(self.nodes) if self._fits(node)]
+
+
+def _nodes(found: Iterable[RawNode]) -> list[RawNode]:
+    """To XPath, a doctype is no node."""
+    return [node for node in found if type(node) is not turbohtml.Doctype]

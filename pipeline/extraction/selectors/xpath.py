@@ -11,14 +11,7 @@ from pipeline.extraction.parsers.engine import Engine, RawNode
 from pipeline.extraction.selectors import xpath_syntax as syntax
 from pipeline.extraction.selectors.neighbours import compile_linear, for_first_match
 from pipeline.extraction.selectors.query import MatchReading, Reader
-from pipeline.extraction.selectors.xpath_syntax import (
-    CONTEXT,
-    ROOT,
-    AxisStep,
-    Call,
-    Expression,
-    Path,
-)
+from pipeline.extraction.selectors.xpath_syntax import CONTEXT, AxisStep, Call, Expression, Path
 
 _ENDS_IN_TEXT = re.compile(r"text\(\s*\)\s*(\[[^]]*\]\s*)*$")
 _CLASSES = syntax.parse('concat(" ", normalize-space(@class), " ")')
@@ -44,7 +37,9 @@ class XPathQuery:
             ) from None
         self.gives_elements &= syntax.gives_elements(self.tree)
         members = syntax.operands(self.tree, "|")
-        self.ignores_row = any({path.start for path in syntax.paths(m)} == {ROOT} for m in members)
+        self.ignores_row = any(
+            {path.start for path in syntax.paths(m)} == {syntax.ROOT} for m in members
+        )
         self._selects_text = bool(_ENDS_IN_TEXT.search(expression))
         tree = syntax.rewritten(self.tree, partial(_respelt, html_names))
         self.evaluate = self.evaluate_first = compile_linear(tree)

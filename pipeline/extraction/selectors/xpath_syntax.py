@@ -45,7 +45,6 @@ class Call(NamedTuple):
 
 ANYWHERE_BELOW = AxisStep("descendant-or-self")
 """The step that `//` stands for."""
-LAST = Call("last")
 
 
 def parse(expression: str) -> Expression:
@@ -125,17 +124,12 @@ def written(tree: Expression) -> str:
     if isinstance(tree, str):
         return tree
     if isinstance(tree, Call):
-        name, inside = tree.name, map(written, tree.arguments)
-        return (
-            f"({f' {name} '.join(inside)})" if name in OPERATORS else f"{name}({', '.join(inside)})"
-        )
-    text = (
-        ""
-        if tree.start == ROOT
-        else CONTEXT
-        if tree.start == CONTEXT
-        else f"({written(tree.start)})"
-    )
+        inside = list(map(written, tree.arguments))
+        if tree.name in OPERATORS:
+            return f"({f' {tree.name} '.join(inside)})"
+        return f"{tree.name}({', '.join(inside)})"
+    start = written(tree.start)
+    text = start.removeprefix(ROOT) if tree.start in (ROOT, CONTEXT) else f"({start})"
     for step in tree.steps:
         axis = {"child": "", "attribute": "@"}.get(step.axis, f"{step.axis}::")
         text += "" if step.axis == "group" else f"/{axis}{step.test}"
