@@ -1,7 +1,7 @@
 """Ways around a page's tree."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from itertools import takewhile
 
 from pipeline.errors import SpecError
@@ -26,12 +26,6 @@ def lineage(node: Node, scope: Node | None = None, levels: int = 200) -> list[No
 def closest(node: Node, tags: Collection[str], levels: int = 200) -> Node | None:
     """The innermost of the element and those around it that has one of these tags."""
     return next((each for each in lineage(node, levels=levels) if each.tag in tags), None)
-
-
-def common_ancestor(node: Node, others: Iterable[Node]) -> Node | None:
-    """The innermost element that is or holds `node` and all the `others`."""
-    lineages = [set(lineage(each)) for each in others]
-    return next((each for each in lineage(node) if all(each in one for one in lineages)), None)
 
 
 def enclosing_items(node: Node) -> list[Node]:

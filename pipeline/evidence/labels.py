@@ -40,11 +40,6 @@ class Label(NamedTuple):
     """The holder's sibling, which is the element or encloses it."""
     kind: LabelKind
 
-    @property
-    def is_explicit(self) -> bool:
-        """Whether it looks like a label, and does not merely come before."""
-        return self.kind != "before"
-
 
 def label_of(node: Node, scope: Node | None = None) -> Label | None:
     """The short text right before `node` inside `scope`, if there is any."""
@@ -71,7 +66,7 @@ def label_before(node: Node, value: str) -> str | None:
     if re.search(r"[^\W\d_]{2}", before):
         inline = _INLINE.search(before[-60:])
         return inline and inline[1]
-    if (label := label_of(node)) and label.is_explicit:
+    if (label := label_of(node)) and label.kind != "before":
         return label.text
     return leading_label(text) if value == text else None
 

@@ -15,6 +15,7 @@ from pipeline.suggest.align.naming import free_name
 from pipeline.suggest.draft import Draft
 from pipeline.suggest.guarded import Visit
 from pipeline.suggest.occurrences import LINKS, Occurrence
+from pipeline.suggest.regexes import without
 from pipeline.suggest.trial import Entry, try_spec
 
 IDENTIFIER = re.compile(r"sku|gtin|isbn|(\b|_)(ean|upc|mpn|asin|id)(?![a-z])")
@@ -102,7 +103,7 @@ def add_types(draft: Draft, pages: list[Page], visit: Visit) -> None:
         if is_plain and len(units) == 1 and (unit := units.pop()):
             new = free_name(f"{name} {unit.lower()}", draft.fields)
             # A text with another unit stays whole, and so is a recorded problem.
-            entry["regex"] = f"^(.+?)(?: {unit})?$"
+            entry["regex"] = without("", f" {unit}")
             texts[new] = [text.rpartition(" ")[0] for text in texts[name]]
             draft.fields = {new if key == name else key: f for key, f in draft.fields.items()}
     entries = {name: each for name, each, _ in _entries(draft.fields)}

@@ -57,7 +57,7 @@ def from_examples(
     if records:
         draft.rows = records["rows"]
     elif rows is not False and plain:
-        drafter.find_rows(_firsts(plain), bool(rows))
+        drafter.find_rows({name: each[0] for name, each in plain.items()}, bool(rows))
     if rows and not draft.rows and (plain or data):
         raise _nothing_repeats(pages[0])
     on_page = {"page": True} if draft.rows else {}
@@ -65,7 +65,8 @@ def from_examples(
         if (outer := name.partition(".")[0]) in lists and name in found:
             if outer in fields:
                 continue
-            if (nested := drafter.inner(found[name][0][0].node)).find_rows(_firsts(lists[outer])):
+            firsts = {inner: each[0] for inner, each in lists[outer].items()}
+            if (nested := drafter.inner(found[name][0][0].node)).find_rows(firsts):
                 for inner, each in lists[outer].items():
                     nested.add(inner, each[0], each[1:], converted.get(f"{outer}.{inner}", ""))
                 drafter.add_list(outer, nested, types)
@@ -182,10 +183,6 @@ def _clicked(node: Node, name: str, text: str, link: bool, pages: list[Page]) ->
     inside = PageText(node).occurrences(wanted) if wanted != node.text else []
     seen = [each for each in inside if each.is_visible]
     return seen or list(occurrences_in(node, node.text) if text in ("", node.text) else ())
-
-
-def _firsts(found: _Found) -> dict[str, list[Occurrence]]:
-    return {name: each[0] for name, each in found.items()}
 
 
 def _nothing_repeats(page: Page) -> UsageError:

@@ -12,6 +12,7 @@ from pipeline.spec.field import PRESETS, find_preset
 from pipeline.spec.model import Spec
 from pipeline.suggest.drafter import rows_in
 from pipeline.suggest.guarded import Visit
+from pipeline.suggest.regexes import without
 from pipeline.values import NUMBER_TYPES
 
 _MONTH_FORMATS = ("%B %Y", "%b %Y", "%m/%Y", "%Y-%m", "%Y")
@@ -27,8 +28,7 @@ def keys_to_try(kind: str, unconverted: list[str]) -> list[dict[str, str]]:
     if kind not in NUMBER_TYPES or len(units) != 1 or len(around := units.pop()) != 2:
         return []
     # A text with another unit stays whole, and so is a recorded problem.
-    before, after = (f"(?:{re.escape(each)})?" * bool(each) for each in around)
-    return [{"regex": f"^{before}(.+?){after}$"}]
+    return [{"regex": without(*around)}]
 
 
 def suited_presets(pages: list[Page], visit: Visit) -> list[str]:

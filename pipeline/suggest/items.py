@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from functools import cache
+from functools import cache, partial
 
 from pipeline.evidence.elements import (
     child_elements,
@@ -92,12 +92,8 @@ def item_selectors(item: Node, inner: Node, scopes: Sequence[Node], visit: Visit
         for cost, selector in found[:20]
         for number, mark in enumerate(marks)
     ]
-    repeats = Repeats(turbo, MAX_INSIDE)
-
-    def gain(node: Node) -> int:
-        return 1 if _is_like(item, node, repeats) else -1
-
-    return ranked_selectors(item, found, gain, scopes, visit)
+    is_like = partial(_is_like, item, repeats=Repeats(turbo, MAX_INSIDE))
+    return ranked_selectors(item, found, lambda node: 1 if is_like(node) else -1, scopes, visit)
 
 
 def ranked_selectors(

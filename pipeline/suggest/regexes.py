@@ -21,14 +21,19 @@ def regexes(text: str, value: str) -> list[Proposal]:
     found: dict[str, float] = {}
     if before + after and not (before + after).strip(SEPARATORS):
         # Only a separator is cut off, so the value stays whole whatever its form.
-        start, end = (each and f"(?:{_literal(each)})?" for each in (before, after))
-        found[f"^{start}(.+?){end}$"] = 0
+        found[without(before, after)] = 0
     for lead_cost, lead in _leads(before):
         for body_cost, body in _bodies(before, value, after, is_led=bool(lead)):
             pattern = lead + body
             if cut(pattern, text) == value:
                 found.setdefault(pattern, 0.5 + lead_cost + body_cost)
     return sorted(Proposal(cost, pattern) for pattern, cost in found.items())[:8]
+
+
+def without(before: str, after: str) -> str:
+    """A pattern that cuts these ends off a text if it has them, and else leaves it whole."""
+    start, end = (each and f"(?:{_literal(each)})?" for each in (before, after))
+    return f"^{start}(.+?){end}$"
 
 
 def cut(pattern: str | None, text: str) -> str | None:

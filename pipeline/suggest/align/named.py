@@ -21,6 +21,8 @@ from pipeline.suggest.selectors import folder_of
 
 More = Sequence[list[Occurrence]]
 """Where each further example of a list stands."""
+Stated = Mapping[str, str]
+"""By a page's path, the value that its JSON-LD gives."""
 # Elements at one place that differ in these attributes hold different facts.
 _KEYS = ("itemprop", "property", "rel", "accesskey", "data-testid", "data-test", "data-label")
 _MAX_PLACES, _MAX_PEERS = 8, 60
@@ -63,17 +65,9 @@ class Places:
         self._pieces = self._pieces or cut_up(self.scopes, visit, self._elements)
 
     def column(
-        self,
-        name: str,
-        found: Sequence[Occurrence],
-        more: More,
-        stated: Mapping[str, str],
-        visit: Visit,
+        self, name: str, found: Sequence[Occurrence], more: More, stated: Stated, visit: Visit
     ) -> Named:
-        """The likeliest column of the field `name`, whose value is `found` in several places.
-
-        `stated` is what each page's JSON-LD gives for it.
-        """
+        """The likeliest column of the field `name`, whose value is `found` in several places."""
         self.cut_up(visit)
         own = [each for each in found if each.part in (None, OWN_TEXT) or each.part[0] == "@"]
         columns = [self._at(each, more, stated, visit) for each in (own or found)[:_MAX_PLACES]]
@@ -106,9 +100,7 @@ class Places:
                 columns[best].cells = column.cells | columns[best].cells
         return columns[best]
 
-    def _at(
-        self, example: Occurrence, more: More, stated: Mapping[str, str], visit: Visit
-    ) -> Named:
+    def _at(self, example: Occurrence, more: More, stated: Stated, visit: Visit) -> Named:
         pool, node = self._pieces if example.part == OWN_TEXT else self._elements, example.node
         home = next((n for n, scope in enumerate(self.scopes) if _holds(scope, node)), 0)
         own = (p for p in pool[home] if p.node == tree_of(node) and not p.attribute)
@@ -171,7 +163,7 @@ class _Aligner:
         has_peers = any(len(each) > 1 for each in self.peers)
         self._needs_label = self._recurs() and (has_peers or has_colon)
 
-    def firsts(self, stated: Mapping[str, str], visit: Visit) -> dict[int, Piece]:
+    def firsts(self, stated: Stated, visit: Visit) -> dict[int, Piece]:
         """The example's counterpart in each scope that has one."""
         found = {self._home: self._start}
         for n, peers in enumerate(self.peers):
