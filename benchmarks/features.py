@@ -6,6 +6,7 @@ It starts its own cluster, web servers and PostgreSQL on loopback, and leaves ou
 program that is absent. It fails if anything grows faster than its input. The main features go
 through every interface that offers them. The others go through the command, and with `--python`
 through Python too. The presets read a fifth of the pages, and `render` a hundredth.
+As root, rendering needs PIPELINE_NO_SANDBOX=1.
 """
 
 import argparse
