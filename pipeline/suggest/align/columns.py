@@ -179,11 +179,11 @@ class Alignment:
                     yield (key, slot), Column(is_positional=slot > 0), [piece]
 
     def _summary(self, heading: Column) -> Column:
-        """The first paragraph of each page, if it stands close below the heading."""
+        """The first paragraph close below each page's heading. A named one goes by its place."""
         column = Column("summary", is_headed=True)
         for number, (top, *_) in heading.cells.items() if not self.scopes[0].tag else ():
             below = self.pieces[number][top.position + 1 :][:_MAX_SLOTS]
-            for piece in (p for p in below if not p.is_template and p.node.tag == "p"):
+            for piece in (p for p in below if not p.is_template and p.path[-1] == "p"):
                 if (whole := piece.widened(len(piece.path))).text.count(" ") > 3:
                     column.cells.setdefault(number, [whole])
         return column
