@@ -22,7 +22,7 @@ _NAMING_FIELDS = ("key", "partition_by")
 # These say what a value is and not where it stands, so a field that is picked again keeps them.
 KEPT_KEYS = ("type", "format", "locale", "timezone", "max_length", "many", "required", "min_fill")
 _FLAGS = ("many", "page", "raw", "required")
-_UNTICKED = re.compile(r"^( *)#off (.*\n?)", re.M)
+_UNTICKED = re.compile(r"^( *)#<off> (.*\n?)", re.M)
 _COUNTS = re.compile(r"^ *# ([\d.]+% filled |.* on [\d,]+ pages?\.$|Another kind ).*\n", re.M)
 _ENTANGLED = (
     "This edit would change more of the spec than the field, as with a YAML anchor that others "
@@ -37,7 +37,7 @@ def without_counts(text: str) -> str:
 
 def add_field(text: str, draft: Draft) -> str:
     """`text` with the draft's fields at the end, and its `rows` and the like if it has none."""
-    if "#off rows:" in text:  # The unticked fields are for rows that are gone.
+    if "#<off> rows:" in text:  # The unticked fields are for rows that are gone.
         text = _UNTICKED.sub("", text)
     lines = _Lines(reduce(_without_unticked, draft.fields, text))
     for key in draft.data():
@@ -93,7 +93,7 @@ def tick_field(text: str, name: str, ticked: bool) -> str:
     needless += ["history"] * ("key" in needless)
     needless += ["rows"] * all(lines.entry(each).get("page") for each in on)
     for key, is_field in [*((each, True) for each in off), *((each, False) for each in needless)]:
-        lines.put(key, [f"#off {line}" for line in lines.get(key, is_field)], is_field, keep=True)
+        lines.put(key, [f"#<off> {line}" for line in lines.get(key, is_field)], is_field, keep=True)
     return lines.finish()
 
 
@@ -237,7 +237,7 @@ def _comments(lines: list[str]) -> list[str]:
 
 def _without_unticked(text: str, name: str, indent: str = " +") -> str:
     """An unticked entry gives up its name to a new one."""
-    return re.sub(rf"(?m)^({indent}#off ){re.escape(scalar(name))}:.*\n?(\1[ -].*\n?)*", "", text)
+    return re.sub(rf"(?m)^({indent}#<off> ){re.escape(scalar(name))}:.*\n?(\1[ -].*\n?)*", "", text)
 
 
 def _check_free(name: str, taken: Iterable[str]) -> None:

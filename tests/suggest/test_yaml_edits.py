@@ -9,7 +9,13 @@ import yaml
 
 from pipeline import Page, UsageError
 from pipeline.suggest.drafting import from_examples
-from pipeline.suggest.yaml_edits import add_field, rename_field, replace_field, tick_field
+from pipeline.suggest.yaml_edits import (
+    add_field,
+    rename_field,
+    replace_field,
+    retype_field,
+    tick_field,
+)
 
 SPECS = [
     "",
@@ -79,3 +85,15 @@ def test_an_edit_that_would_change_another_field_is_refused():
         tick_field("fields:\n  a: &x h1\n  b: *x\n", "a", False)
     with pytest.raises(UsageError, match="already"):
         rename_field("fields: {a: h1, b: p}", "a", "B")
+
+
+def test_a_users_comment_is_not_taken_for_an_unticked_field():
+    spec = "#off for now: the price\nfields:\n  #off by one\n  a: h1\n  b: p\n"
+    assert tick_field(tick_field(spec, "b", False), "b", True) == spec
+
+
+def test_an_edit_keeps_a_length_limit_and_reads_bare_carriage_returns():
+    spec = "fields:\r  a: {css: main, type: sections, max_length: 900}\r  b: p\r"
+    edited = yaml.safe_load(retype_field(retype_field(spec, "a", "sections"), "b", "int"))
+    assert str(edited["fields"]["a"]["max_length"]) == "900"
+    assert edited["fields"]["b"]["type"] == "int"
