@@ -125,7 +125,8 @@ class SourceWork(ABC):
 def skipping(items: Iterator[Item], count: int) -> Iterator[Item]:
     """`items`, less the first `count`, which earlier batches have done."""
     for item in itertools.islice(items, count):
-        if isinstance(item, Unreadable) and item.passing:  # The rest must not pass for done.
+        # After a read error the input ends early, and must be recorded for another try.
+        if isinstance(item, Unreadable) and item.passing:
             return iter([item])
     return items
 

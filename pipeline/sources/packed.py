@@ -35,7 +35,7 @@ COLUMNS = {
     "url_origin": "string",
 }
 _PIECE_BYTES = 16 * 2**20
-# Every input goes by this name. Parts are renamed when a pack is updated, and have not vanished.
+# The path of every input. With a part's own name, an updated pack would seem to have lost files.
 _NAME = "pack"
 # In place of a part and its size, for the input that stands for a commit's problems.
 _LEDGER = ("", 0)

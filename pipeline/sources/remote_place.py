@@ -65,7 +65,7 @@ class RemotePlace:
             if spread:
                 shuffle(waiting)
             requests, waiting[-_PARALLEL_LISTINGS:] = waiting[-_PARALLEL_LISTINGS:], []
-            # Judged this late, since the pages listed so far may show that a folder is a site's.
+            # A queued folder may by now be known as a site's, which is not searched for archives.
             folders = {each.folder for each in requests if not self._is_ours(each.folder)}
             entered = {each for each in folders if not each or self._enters(each, wanted)}
             if left_out := len(folders - entered):

@@ -78,7 +78,7 @@ class Walk:
             # Depth first, which keeps the queue of folders short.
             count = 16 if self._shuffler else _CHUNK
             folders, self._folders[-count:] = self._folders[-count:], []
-            # Judged this late, since the pages listed so far may show that a folder is a site's.
+            # A queued folder may by now be known as a site's, which is not searched for archives.
             wanted = filter(self._is_wanted, folders)
             listings = map_ahead(lambda f: (f, self._open(f)), wanted, lambda _: _FOLDER_BYTES)
             for folder, entries in listings:
