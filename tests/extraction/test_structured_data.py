@@ -3,7 +3,7 @@ from decimal import Decimal
 
 import pytest
 
-from pipeline import Spec
+from pipeline import Page, Spec
 from pipeline.extraction.rows import Extractor
 from support import extract
 from typed import is_problem, outcome
@@ -140,3 +140,12 @@ def test_a_value_stays_as_it_is_written(value, written, expected):
 
 def test_an_empty_meta_does_not_hide_a_filled_one(value):
     assert value("<meta name=a content=''><meta property=a content=b>", meta="a") == "b"
+
+
+def test_a_broken_block_is_a_problem_beside_rows_that_read_only_plain_texts():
+    blocks = ('{"@type": "A"}', '{"@type": "A", "b": "cut')
+    body = "<h1>x</h1>" + "".join(f"<script type=application/ld+json>{b}</script>" for b in blocks)
+    spec = Spec({"title": {"css": "h1", "page": True}}, rows={"jsonld": "A"})
+    rows, (flaw,), _ = Extractor(spec)(Page(body.encode(), "a.html"))
+    assert rows[0][0] == "x"
+    assert "JSON-LD block" in flaw.message
