@@ -40,6 +40,7 @@ class Scope:
         """By host. Each ends in a slash."""
         self._job, self._access = job, access
         self._include, self._exclude = _globs(job.include), _globs(job.exclude)
+        self._named_assets = _globs([glob for glob in job.include if _ASSET.search(glob)])
         self._starts: set[str] = set()
 
     async def enter(self, start: str, pages: PageFetcher) -> Found:
@@ -90,11 +91,12 @@ class Scope:
             return "on another host"
         if folders and not ("/" if _WAY_UP.search(path) else f"{path}/").startswith(tuple(folders)):
             return "not below the start URL"
-        if _ASSET.search(path):
-            return "not HTML"
+        # A name with a colon is a wiki's page about the file, as in `File:Cat.jpg`.
+        is_asset = _ASSET.search(path) and ":" not in unquote(path.rpartition("/")[2])
+        if is_asset and not _matches(self._named_assets, url):
+            return "named like an image or document"
         is_included = not self._include or _matches(self._include, url)
-        is_excluded = self._exclude and _matches(self._exclude, url)
-        return "" if is_included and not is_excluded else "excluded"
+        return "" if is_included and not _matches(self._exclude, url) else "excluded"
 
 
 def _globs(globs: Sequence[str]) -> re.Pattern[str] | None:
@@ -103,8 +105,10 @@ def _globs(globs: Sequence[str]) -> re.Pattern[str] | None:
     return re.compile("|".join(map(translate, plain))) if globs else None
 
 
-def _matches(globs: re.Pattern[str], url: str) -> bool:
+def _matches(globs: re.Pattern[str] | None, url: str) -> bool:
     """A glob may leave out the scheme, the host, and the path's first slash."""
+    if not globs:
+        return False
     path = url.index("/", 8)
     starts = (0, url.index("//") + 2, path, path + 1)
     return any(globs.match(unquote(url[start:])) for start in starts)

@@ -77,8 +77,17 @@ def test_a_crawl_stays_at_and_below_its_start(serve, fetch, dest):
     assert saved_paths(dest) == ["/docs/", "/docs/a", "/docs/b?id=1", "/docs/frame"]
     assert (report.state, report.exit_status, other.connections) == ("complete", 0, 0)
     assert site.hits == dict.fromkeys([*site.routes, "/docs/dead"], 1)
-    reasons = {"not HTML": 3, "not below the start URL": 3, "not found": 1, "on another host": 2}
-    assert report.skip_reasons == reasons
+    reasons = {"not below the start URL": 3, "not found": 1, "on another host": 2}
+    assert report.skip_reasons == reasons | {"not HTML": 1, "named like an image or document": 2}
+
+
+def test_a_page_may_be_named_like_an_image(serve, fetch, dest):
+    wiki = ["/wiki/Datei%3ACat.pdf", "/wiki/File:Cat.jpg"]
+    site = serve({"*": links(*wiki, "/blob/cat.png", "/blob/cat.gif", "/a:b/cat.png")})
+    fetch(crawl_of(site.url, sitemaps=False))
+    assert saved_paths(dest) == ["/", *wiki]
+    fetch(crawl_of(site.url, sitemaps=False, include=["*", "/blob/*.png"]))
+    assert sorted(site.hits) == ["/", "/blob/cat.png", *wiki]
 
 
 def test_the_start_s_redirect_joins_the_scope_without_its_credentials(serve, fetch, dest):
