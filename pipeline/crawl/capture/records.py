@@ -93,10 +93,12 @@ def encode_note(entry: Capture) -> bytes:
     return _encode("metadata", entry, fields, f"{entry.kind}: {entry.detail}".encode())
 
 
-def encode_missed(url: str) -> bytes:
-    """A metadata record, which readers count as a page that was not fetched."""
-    fields = {"WARC-Target-URI": _one_line(url), "Pipeline-Missed": "true"}
-    return _encode("metadata", Capture(url, "left out"), fields)
+def encode_missed(key: str) -> bytes:
+    """A metadata record, by which readers count a URL or a path as not fetched."""
+    fields = {"WARC-Target-URI": _one_line(key), "Pipeline-Missed": "true"}
+    if "://" not in key:
+        fields |= {"WARC-Target-URI": f"urn:page:{quote(key)}", "Pipeline-Path": quote(key)}
+    return _encode("metadata", Capture(key, "left out"), fields)
 
 
 def encode_departure(entry: Capture) -> bytes:

@@ -37,6 +37,7 @@ def run_with_progress(work: Work, store: CaptureStore, report: FetchReport, prog
 
     report.dest = str(store.folder)
     store.save_state()
+    store.note_unfinished()
     try:
         with showing_progress(snapshot, progress, publish):
             _run_in_own_loop(work)

@@ -181,12 +181,16 @@ class CaptureStore:
         state.validators_due = state.listings_due if is_renewed else state.validators_due
         state.is_refetching = True
 
-    def note_missed(self, urls: Iterable[str]) -> None:
+    def note_unfinished(self) -> None:
+        """Until `note_missed`, any page may be missing: this failure is of no host, so of all."""
+        self.write(_MISSED, [records.encode_missed("(unfinished)")])
+
+    def note_missed(self, keys: Iterable[str]) -> None:
         """Tell readers of pages that were not fetched, so that history takes none for gone.
 
         A page's absence then proves nothing, so those that did leave are named too.
         """
-        missed = sorted({url for url in urls if self.pages and not self.page(url)})
+        missed = sorted({key for key in keys if self.pages and not self.page(key)})
         left = self.entries("kind IN ('gone', 'redirect') AND round > 0")
         departures = (records.encode_departure(entry) for entry in left if not entry.stamp)
         notes = chain(map(records.encode_missed, missed), departures)

@@ -41,6 +41,7 @@ class Rendering:
     report: FetchReport
     wait_for: str | None
     _keys: set[str] = field(default_factory=set)
+    _not_served: list[str] = field(default_factory=list)
     _is_whole: bool = True
 
     async def run(self, settings: BrowserSettings) -> None:
@@ -62,6 +63,7 @@ class Rendering:
                 for _ in range(settings.tabs):
                     tabs.create_task(work())
         self._drop_vanished()
+        self.store.note_missed([*self.report.failures, *self._not_served])
 
     async def _render(
         self, browser: Browser, mirror: Mirror, file: Input, page: Page, entry: Capture
@@ -100,6 +102,8 @@ class Rendering:
                 for item in content:
                     if isinstance(item, Skipped):
                         skips[item.message] = skips.get(item.message, 0) + 1
+                        if item.reason in ("not_served", "empty"):
+                            self._not_served.append(item.path)
                     elif isinstance(item, Unreadable):
                         self.report.failures[item.path] = item.message
                         self._is_whole = False

@@ -226,3 +226,26 @@ def test_a_failure_in_a_new_folder_removes_no_product_from_the_history(serve, tm
         changes = pipeline.run(tmp_path / folder, out, spec, workers=1, progress=False).changes
         found.append((changes.added, changes.removed, changes.unseen))
     assert found == [(5, 0, 0), (0, 0, 2), (0, 1, 0)]
+
+
+@posix_only
+def test_a_killed_crawl_removes_no_product_from_the_history(serve, fetch, tmp_path, dest, out):
+    site, released = serve(routes := shop_routes(2)), threading.Event()
+    job = write_job(tmp_path, job_for(site, concurrency=1))
+    spec = {"history": True, "key": "_url", "fields": {"name": "h1"}}
+
+    def changes(folder):
+        found = pipeline.run(folder, out, spec, workers=1, progress=False).changes
+        return found.removed, found.unseen
+
+    pipeline.fetch_pages(job, tmp_path / "first", progress=False)
+    changes(tmp_path / "first")
+    site.routes = routes | {"/p/3": lambda asked: released.wait(120) and HANG_UP}
+    with start("fetch", job, dest) as process:
+        wait_until(lambda: site.hits["/p/3"] == 2 and len(saved_pages(dest)) == 5)
+        process.kill()
+    released.set()
+    assert changes(dest) == (0, 1)
+    site.routes = routes | {"/list?page=2": listing([2]), "/p/3": None}
+    fetch(job, refetch=True)
+    assert changes(dest) == (1, 0)

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pytest
 
 import pipeline
+from made_archives import response
 from pipeline import Node, UsageError
 from pipeline.crawl.capture import store
 from pipeline.sources.archives import archive
@@ -203,6 +204,20 @@ def test_a_page_that_never_shows_the_value_fails_and_says_so(render):
     assert "`.price` has no content" in report.failures["empty.html"]
 
 
+def test_a_page_that_is_missing_from_the_source_or_fails_is_not_removed(tmp_path, dest, out):
+    pages = {f"http://{host}.example/{n}": f"<h1>{host}{n}" for host in "ab" for n in range(3)}
+    records = {url: response(url, body) for url, body in pages.items()}
+    spec = {"history": True, "key": "name", "fields": {"name": "h1"}}
+    source = write_files(tmp_path / "crawl", {"a.warc": b"".join(records.values())}) / "a.warc"
+    pipeline.run(source, out, spec, workers=1, progress=False)
+    records[url] = response(url := "http://a.example/0", "", status="503 Busy")
+    records[url] = response(url := "http://b.example/0", "cut", more="WARC-Truncated: length\r\n")
+    source.write_bytes(b"".join(records.values()))
+    assert pipeline.render_pages(source, dest, tabs=1, progress=False).failed == 1
+    changes = pipeline.run(dest, out, spec, workers=1, progress=False).changes
+    assert (changes.removed, changes.unseen) == (0, 2)
+
+
 def test_a_page_follows_its_scripts_its_data_and_its_time(render, tmp_path, dest):
     page, script, data = SHOP
     render({page: SHOP[page], "shop.example/other.html": written("price.append(1)")})
@@ -228,7 +243,7 @@ def test_a_killed_browser_restarts_and_a_killed_command_resumes(tmp_path, dest, 
     files = {f"{n}.html": written(f"price.append({n})") for n in range(5)}
     mirror = write_files(tmp_path / "mirror", files)
     with start("render", mirror, dest, "--tabs", "1") as process:
-        wait_until(lambda: any(file.stat().st_size for file in dest.glob("*.gz")))
+        wait_until(lambda: any(file.stat().st_size for file in dest.glob("pages-*.gz")))
         (driver,) = psutil.Process(process.pid).children()
         (browser,) = driver.children()
         (browser if victim == "browser" else process).kill()
