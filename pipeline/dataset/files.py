@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 from pipeline.dataset import layout
 from pipeline.dataset.frames import with_pandas_hints
 from pipeline.dataset.state import Commit, Definition, Part
-from pipeline.dataset.tables import CAPTURED, BatchTables, split_rows
+from pipeline.dataset.tables import CAPTURED, OWNER, BatchTables, split_rows
 from pipeline.dataset.upgrade import upgraded
 from pipeline.errors import UsageError
 from pipeline.storage.store import Store, read_bytes
@@ -208,3 +208,16 @@ def _ipc(table: pa.Table) -> bytes:
     with pa.ipc.new_stream(sink, table.schema, options=options) as writer:
         writer.write_table(table)
     return bytes(sink.getvalue())
+
+
+def read_problems(store: Store, commits: Iterable[Commit], skipped: bool) -> Iterator[pa.Table]:
+    """The problems of these commits. Skipped pages are among them only with `skipped`."""
+    for commit in commits:
+        counts = commit.counts
+        has_flaws = counts.dropped_rows or counts.unconverted or counts.headers_seen
+        if skipped or counts.failed or has_flaws or counts.guessed_encodings:
+            (table,) = read_ledger(store, commit, "problems")
+            if counts.skipped and not skipped:
+                # Comparing with a Python string would import pandas.
+                table = table.filter(pc.invert(pc.match_like(table["kind"], "skipped")))
+            yield table.drop_columns(OWNER.name)

@@ -9,10 +9,9 @@ from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from pipeline.dataset import frames
-from pipeline.dataset.files import capture_times, open_part, read_ledger, read_part
+from pipeline.dataset.files import capture_times, open_part, read_ledger, read_part, read_problems
 from pipeline.dataset.heartbeat import latest_report
 from pipeline.dataset.state import Definition, Part, State, existing_state, has_state
 from pipeline.dataset.tables import OWNER, PROBLEMS, sorted_by, split_rows
@@ -152,7 +151,8 @@ class Dataset:
         from pipeline.dataset.sql import answer
 
         joined = {name: (one._store, one._state()) for name, one in opened(others).items()}
-        return answer(self._store, self._state(), partial(self._problems, True), joined, query)
+        state = self._state()
+        return answer(self._store, state, state.published.values(), joined, query)
 
     def history(self, *, exact: bool = False) -> "pd.DataFrame":
         """Every version of each row, by key and time. `_to` is null for a present one."""
@@ -195,7 +195,10 @@ class Dataset:
         return changes.in_history(self._store, self._state(), since, all)
 
     def problems(self, skipped: bool = False) -> "pd.DataFrame":
-        """Failed pages, dropped rows and unconverted values; with `skipped`, skipped pages too."""
+        """The latest run's failed pages, dropped rows and unconverted values, and `skipped` pages.
+
+        While that run is refused or replaces the rows, they are not those of the rows.
+        """
         none = PROBLEMS.empty_table().drop_columns(OWNER.name)
         return frames.to_pandas(
             sorted_by(pa.concat_tables([none, *self._problems(skipped)]), ["path"])
@@ -208,15 +211,11 @@ class Dataset:
                 yield from batch.to_pylist()
 
     def _problems(self, skipped: bool) -> Iterator[pa.Table]:
-        for commit in self._state().working.values():
-            counts = commit.counts
-            has_flaws = counts.dropped_rows or counts.unconverted or counts.headers_seen
-            if skipped or counts.failed or has_flaws or counts.guessed_encodings:
-                (table,) = read_ledger(self._store, commit, "problems")
-                if counts.skipped and not skipped:
-                    # Comparing with a Python string would import pandas.
-                    table = table.filter(pc.invert(pc.match_like(table["kind"], "skipped")))
-                yield table.drop_columns(OWNER.name)
+        return read_problems(self._store, self._state().working.values(), skipped)
+
+    def _rows_problems(self) -> Iterator[pa.Table]:
+        """The problems and skipped pages that go with the rows that readers see."""
+        return read_problems(self._store, self._state().published.values(), skipped=True)
 
     def _parts(self) -> list[Part]:
         return [part for commit in self._state().published.values() for part in commit.parts]

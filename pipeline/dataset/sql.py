@@ -1,7 +1,7 @@
 """A user's query, over the views `data`, `problems` and `history`."""
 
 import re
-from collections.abc import Callable, Generator, Iterable, Mapping
+from collections.abc import Callable, Collection, Generator, Mapping
 from contextlib import suppress
 
 import duckdb
@@ -9,8 +9,9 @@ import pyarrow as pa
 
 from pipeline import values
 from pipeline.dataset.database import name, open_database
+from pipeline.dataset.files import read_problems
 from pipeline.dataset.history.log import HistoryLog, history_of
-from pipeline.dataset.state import State
+from pipeline.dataset.state import Commit, State
 from pipeline.dataset.tables import OWNER, PROBLEMS
 from pipeline.display import printable
 from pipeline.errors import UsageError
@@ -23,25 +24,26 @@ _QUERIES = {"SELECT", "MULTI"}
 class _Problems:
     """Read anew whenever a query asks, and only then."""
 
-    def __init__(self, tables: Callable[[], Iterable[pa.Table]]) -> None:
-        self._tables = tables
+    def __init__(self, store: Store, commits: Collection[Commit]) -> None:
+        self._store, self._commits = store, commits
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         schema = PROBLEMS.remove(PROBLEMS.get_field_index(OWNER.name))
-        batches = (batch for table in self._tables() for batch in table.to_batches())
+        tables = read_problems(self._store, self._commits, skipped=True)
+        batches = (batch for table in tables for batch in table.to_batches())
         return pa.RecordBatchReader.from_batches(schema, batches).__arrow_c_stream__()
 
 
 def answer(
     store: Store,
     state: State,
-    problems: Callable[[], Iterable[pa.Table]],
+    problems_of: Collection[Commit],
     others: Mapping[str, tuple[Store, State]],
     query: str,
 ) -> Generator[pa.RecordBatch, None, None]:
     """The rows that `query` gives, after an empty batch. It can only read, and only these."""
     with open_database() as database:
-        database.connection.register("problems", _Problems(problems))
+        database.connection.register("problems", _Problems(store, problems_of))
         views: dict[str, Callable[[], str]] = {
             "data": lambda: database.rows_of(store, state.published.values()),
             "history": lambda: HistoryLog(database, store, history_of(store, state)).versions(),

@@ -62,9 +62,8 @@ class Pages:
 
     def emptied(self) -> Iterator[str]:
         """The paths of the pages that were read, and list nothing."""
-        for problem in self.dataset.iter_problems(skipped=True):
-            if problem["reason"] == "no_rows":
-                yield problem["path"]
+        for problems in self.dataset._rows_problems():
+            yield from problems.filter(pc.field("reason") == "no_rows")["path"].to_pylist()
 
     def owns(self, held: HeldPage) -> bool:
         """Whether `held` is of this site. An emptied page has no URL to compare."""

@@ -48,7 +48,8 @@ def load_table(
     _check_key(key, schema)
     report = LoadReport(table=table, key=key, unfinished=run.state != "complete")
     is_by_page = set(key) == set(PLACE) and "_url" in schema.names
-    pages = Pages(dataset, run.source, takes_over=bool(named)) if is_by_page else None
+    source = definition.source or run.source  # The run may be a rebuild from another source.
+    pages = Pages(dataset, source, takes_over=bool(named)) if is_by_page else None
     unnested = None
     if unnest:
         kept = list(dict.fromkeys([*key, *BUILT_IN_COLUMNS]))

@@ -10,6 +10,7 @@ import msgspec
 from pipeline.dataset.change_cells import cells_of
 from pipeline.dataset.database import literal, name
 from pipeline.dataset.read import Dataset, open_dataset
+from pipeline.dataset.sql import answer
 from pipeline.dataset.state import State, existing_state
 from pipeline.report import Counts, add_counts
 from pipeline.storage.store import open_store
@@ -39,18 +40,23 @@ def problems(
     folder: Folder, out: str, kind: str = "", text: str = "", offset: Offset = 0
 ) -> dict[str, Any]:
     """The problems of one `kind`, or all but skipped pages, that mention `text`."""
-    dataset = _open(folder, out)
+    store = open_store(folder.tree(out, "output"))
+    state = existing_state(store)
+
+    def ask(query: str) -> list[dict[str, Any]]:
+        """Of the latest run, so that a refusal's causes show."""
+        batches = answer(store, state, state.working.values(), {}, query)
+        return [row for batch in batches for row in batch.to_pylist()]
+
     order = f"list_position([{', '.join(map(literal, tables.KINDS))}], kind)"
     chosen = f"kind = {literal(kind)}" if kind else "kind <> 'skipped'"
     words = "lower(concat_ws(' ', path, field, message, raw))"
     wanted = f"{chosen} AND contains({words}, lower({literal(text.strip())}))"
-    counts = _answer(
-        dataset,
+    counts = ask(
         f"""SELECT kind, count(*) AS count, count(*) FILTER ({wanted}) AS wanted
         FROM problems GROUP BY kind ORDER BY {order}""",
     )
-    found = _answer(
-        dataset,
+    found = ask(
         f"""FROM problems WHERE {wanted} ORDER BY {order}, path, row, field, message
         LIMIT {_SHOWN} OFFSET {offset}""",
     )

@@ -77,6 +77,18 @@ def test_a_page_that_shrinks_loses_its_surplus_rows(tmp_path, table):
     assert (again.removed, again.unchanged) == (0, 7)
 
 
+def test_a_refused_run_empties_no_page(tmp_path, postgres_url):
+    table, site = Table(postgres_url), tmp_path / "site"
+    out = run(site, {"a.html": "AB", "b.html": "C"})
+    table.load(out)
+    with pytest.raises(pipeline.ShrinkError):
+        run(site, {"a.html": ""})
+    assert (table.load(out).removed, table.names()) == (0, list("ABC"))
+    dataset = pipeline.open_dataset(out)
+    assert dataset.sql("FROM problems").empty
+    assert list(dataset.problems(skipped=True)["path"]) == ["a.html"]
+
+
 @pytest.mark.parametrize("folders", [("one", "two"), ("a.example.com", "two")])
 def test_another_sites_page_is_not_overwritten(tmp_path, table, folders):
     first, second = (tmp_path / name for name in folders)
