@@ -106,6 +106,16 @@ def test_httrack_links_and_times_survive_archives_packs_bags_and_base_url(tmp_pa
     assert {row["link"] for row in rows} == {row["_url"] for row in rows} == moved
 
 
+def test_extract_indexes_a_tar_before_the_time_of_a_page_starts(tmp_path, monkeypatch):
+    page = "<html><!-- Mirrored from a.de/?id=7 by HTTrack Website Copier/3.x -->"
+    (tar := tmp_path / "site.tar").write_bytes(tar_of({"a.de/7.html": page}))
+    jobs = []
+    monkeypatch.setattr("pipeline.api.extract.shipment_of", lambda job, limits: jobs.append(job))
+    pipeline.extract(tar, LINKS)
+    ((read,),) = jobs[0].source.read(Contents(tar).inputs)
+    assert "index" in vars(read.url_at)
+
+
 def test_httrack_redirects_assets_and_links_that_leave_the_source(tmp_path):
     def page(url, body=""):
         return f"<html><!-- Mirrored from {url} by HTTrack Website Copier/3.x -->{body}"
