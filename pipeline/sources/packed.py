@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from pipeline.dataset import layout
 from pipeline.dataset.state import Commit, load_state
 from pipeline.errors import UsageError
-from pipeline.globs import PathFilter
+from pipeline.globs import OrArchives, PathFilter
 from pipeline.page import Page
 from pipeline.report import Counts
 from pipeline.sources.base import Input, Item, Skipped, Unreadable
@@ -95,9 +95,12 @@ class Packed(InPlace):
             yield Unreadable(self.file_of(file), str(error), passing=True)
             return
         columns = problems.select(["path", "kind", "message", "reason"]).to_pydict()
+        may_hold = OrArchives(self.wanted, sites=())
         for path, kind, message, reason in zip(*columns.values(), strict=True):
             if kind == "failed":
-                yield Unreadable(path, f"it was not packed: {message}", reason=reason)
+                # An archive or a folder may hide wanted pages.
+                if may_hold.enters(path) if path.endswith("/") else may_hold.keeps(path):
+                    yield Unreadable(path, f"it was not packed: {message}", reason=reason)
             elif reason == "not_served" or self.wanted.keeps(path):
                 yield Skipped(path, message, reason)
 

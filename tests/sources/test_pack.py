@@ -54,6 +54,18 @@ def test_a_damaged_part_is_a_failure(shop, tmp_path, is_lost):
     assert list(Contents(tmp_path / "pack").failed) == [f"data/{part.name}"]
 
 
+def test_a_failure_in_packing_counts_unless_the_spec_leaves_it_out(tmp_path):
+    files = {"a/good.html": product(1), "b/bad.html": b"\x1f\x8b\x08 cut", "c.zip": "no zip"}
+    pipeline.pack(source := write_files(tmp_path / "m", files), tmp_path / "pack", workers=1)
+    for wanted, failed in [
+        (PathFilter(), ["b/bad.html", "c.zip"]),
+        (PathFilter(exclude=["b", "c.zip"]), []),
+        (PathFilter(include=["a/*"]), ["c.zip"]),  # The archive may hide wanted pages.
+    ]:
+        assert sorted(Contents(source, wanted).failed) == failed
+        assert sorted(Contents(tmp_path / "pack", wanted).failed) == failed
+
+
 def test_packing_into_a_dataset_is_refused(shop, out):
     pipeline.run(shop, out, SHOP_SPEC, workers=1)
     result = cli("pack", shop, out)
