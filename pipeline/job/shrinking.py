@@ -60,11 +60,12 @@ def _check(before: Counts, lost: Counts, after: Report) -> None:
         "If the site has changed, repair the spec and run with --overwrite: "
         f"pipeline suggest {source} --repair {out}"
     )
+    has_spec = after.invocation is not None  # Logs and packs have none.
+    advice = f"Check {'the spec, and ' * has_spec}that {after.source} is complete and mounted."
     if before.rows and lost.rows * 2 > before.rows:
-        advice = f"Check the spec, and that {after.source} is complete and mounted."
         if after.failed:
             advice = f"List the failures with: pipeline problems {out}"
-        if after.invocation and after.pages and 2 * after.pages > before.pages:
+        if has_spec and 2 * after.pages > before.pages:
             advice += f"\n{repair}"
         cause = f"It found {after.unit} {after.outcome()}. {advice}"
         raise _refusal(f"{lost.rows:,} of the {before.rows:,} rows", cause)
@@ -74,11 +75,8 @@ def _check(before: Counts, lost: Counts, after: Report) -> None:
         if count * 2 > before.filled[name]
     }
     if emptied:
-        raise _refusal(
-            f"most values of {', '.join(emptied.values())}",
-            repair,
-            tuple(emptied),
-        )
+        loss = f"most values of {', '.join(emptied.values())}"
+        raise _refusal(loss, repair if has_spec else advice, tuple(emptied))
 
 
 def _refusal(loss: str, cause: str, emptied: tuple[str, ...] = ()) -> ShrinkError:

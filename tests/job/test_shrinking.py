@@ -108,6 +108,27 @@ def test_the_same_pages_from_another_container_are_not_removed(shop, out, tmp_pa
         assert (report.rows, report.removed) == (24, 0)
 
 
+def test_a_refusal_for_a_pack_speaks_of_no_spec(shop, tmp_path):
+    pipeline.pack(shop, tmp_path / "pack", workers=1, progress=False)
+    for page in pages(shop)[:13]:
+        page.unlink()
+    with pytest.raises(ShrinkError, match="13 of the 24 rows") as refusal:
+        pipeline.pack(shop, tmp_path / "pack", workers=1, progress=False)
+    assert "the spec" not in str(refusal.value)
+
+
+def test_a_refusal_for_logs_speaks_of_no_spec(tmp_path, out):
+    def convert(*agents):
+        line = '1.2.3.4 - - [10/Oct/2020:13:55:36 +0000] "GET / HTTP/1.1" 200 1 "-" "{}"\n'
+        logs = write_files(tmp_path / "logs", {"access.log": "".join(map(line.format, agents))})
+        pipeline.convert_logs(logs, out, workers=1, progress=False)
+
+    convert("curl", "curl", "curl")
+    with pytest.raises(ShrinkError, match='most values of "agent"') as refusal:
+        convert("curl", "-", "-", "-")
+    assert "the spec" not in str(refusal.value)
+
+
 def test_a_pack_keeps_the_pages_of_an_archive_that_was_cut_short(shop, tmp_path):
     archive = shutil.make_archive(tmp_path / "site", "gztar", write_shop(tmp_path / "few", 3))
     archive = shutil.move(archive, shop)
