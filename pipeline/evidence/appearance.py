@@ -2,10 +2,8 @@
 
 import re
 from collections.abc import Callable, Hashable
-from contextlib import suppress
 from functools import cache, lru_cache, partial
-
-from selectolax.lexbor import SelectolaxError
+from itertools import chain, islice
 
 from pipeline.evidence import words
 from pipeline.evidence.elements import lineage
@@ -13,10 +11,10 @@ from pipeline.extraction.node import Node, tree_of
 from pipeline.extraction.parsers import turbo
 from pipeline.extraction.parsers.engine import Engine, RawNode
 from pipeline.extraction.parsers.hidden import audience, is_struck
+from pipeline.extraction.parsers.style_sheets import rules_of
 
 _STRIKES = re.compile("line-through")
 _CLIPS = re.compile(r"clip(?:: ?rect\( ?[01](?:px)?[ ,]|-path: ?inset\((?:50|100)%)")
-_ENDS_IN_CLASS = re.compile(r"\.[\w-]+$")
 _MAX_RULES, _MAX_INSIDE = 50, 40
 
 
@@ -51,16 +49,11 @@ class Appearance:
         return text
 
     def _find_styled(self, declaration: re.Pattern[str]) -> set[Hashable]:
-        """The elements that a rule with this declaration names by their class."""
-        engine, rules, found = self._engine, list[str](), set[Hashable]()
-        for sheet in engine.all_finder("style", False)(self._document):
-            for before in declaration.split(engine.text_content(sheet), _MAX_RULES)[:-1]:
-                selectors = before[-1000:].rpartition("{")[0].rpartition("}")[2].rpartition("{")[2]
-                rules += filter(_ENDS_IN_CLASS.search, map(str.strip, selectors.split(",")))
-        for css in rules[:_MAX_RULES]:
-            with suppress(SelectolaxError, ValueError):
-                found.update(map(engine.identity, engine.all_finder(css, False)(self._document)))
-        return found
+        """The elements that a rule with this declaration matches."""
+        engine, document = self._engine, self._document
+        rules = islice(rules_of(engine, document, declaration), _MAX_RULES)
+        found = (engine.all_finder(rule.css, False)(document) for rule in rules)
+        return set(map(engine.identity, chain.from_iterable(found)))
 
 
 def shown_text(node: Node) -> str:

@@ -53,6 +53,15 @@ def test_a_hidden_part_is_not_in_a_typed_value(value, hiding):
         ("<style>p{> .k{display:none}}", 195),
         ("<style media=print>.k{display:none}", None),
         ("<style>.k{display:none} p .k{display:inline}", None),
+        ("<!--[if IE]><style>.k{display:none}</style><![endif]--><style>", 195),
+        ("<script>write('<style>.k{display:none}</style>')</script><style>", 195),
+        ("<template><style>.k{display:none}</style></template><style>", 195),
+        ("<i title='<style>.k{display:none}</style>'></i><style>", 195),
+        ("<style type=text/less>.k{display:none}", 195),
+        ("<style>a:after{content:'} .k{display:none}'}", 195),
+        ("<noscript><style>.k{display:none}</style></noscript><style>", None),
+        ("<script>a = '<style>{'</script><Style type=text/CSS><!-- .k{display:none} -->", 15),
+        ("<style>a{background:url(//a/*.png);content:'{'} .k{display:none}", 15),
     ],
 )
 def test_the_pages_own_style_sheet_hides_digits(value, sheet, expected):

@@ -1,60 +1,87 @@
-"""What the page's `<style>` elements hide. A projected tree lacks them, so its bytes are read."""
+"""The rules of a page's `<style>` elements, and what they hide."""
 
 import re
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from contextvars import ContextVar
 from functools import lru_cache
+from typing import NamedTuple
 
 from pipeline.extraction.parsers.engine import Engine, RawNode
 from pipeline.extraction.parsers.hidden import RESPONSIVE_CLASS
 
-# The page that this thread is reading.
+# The page that this thread is reading. A projected tree lacks its sheets.
 PAGE_BYTES = ContextVar("page_bytes", default=b"")
+# Comments, strings and addresses may hold braces. `<!--` once hid a sheet from old browsers.
+_NO_CODE = re.compile(
+    r"""/\*.*?(?:\*/|$)|<!--|-->|url\([^"')]*+\)?|"(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'""",
+    re.S,
+)
 _PIECE = re.compile(r"([^{}]*+)(?:\{([^{}]*+)\}|(\{)|\}|$)")
 _SEEN = re.compile(r"(?<![\w-])(?:display|visibility)\s*:\s*(\w+)", re.I)
 # Tags, classes, ids and ancestors, which the projection keeps. The group is the last name.
 _PLAIN = re.compile(r"(?:[a-z]\w*+)?+(?:(?:[.#]|\b(?: ?> ?| )[.#]?)(-?[A-Za-z_][\w-]*+))++", re.A)
+_LAST_NAME = re.compile(r"[.#]([\w-]++)\s*+[,{/]")
+
+
+class Rule(NamedTuple):
+    """A plain selector, and what is declared for it."""
+
+    css: str
+    last_name: str
+    value: str
+    is_conditional: bool
+    """Whether it holds only for some readers, as under `@media`."""
+
+
+def rules_of(engine: Engine, document: RawNode, declaration: re.Pattern[str]) -> Iterator[Rule]:
+    """The rules that have a declaration. Their `value` is the pattern's group."""
+    for sheet in engine.all_finder("style", False)(document):
+        kind, media = ((engine.attribute(sheet, key) or "").lower() for key in ("type", "media"))
+        if kind in ("", "text/css"):
+            is_for_all = media in ("", "all", "screen") and sheet.parent.tag != "noscript"
+            yield from _rules_in(engine.text_content(sheet), declaration, is_for_all)
+
+
+@lru_cache(maxsize=64)  # A site's pages have the same sheets.
+def _rules_in(sheet: str, declaration: re.Pattern[str], is_for_all: bool) -> list[Rule]:
+    rules, depth = [], 0 if is_for_all else 1
+    for piece in _PIECE.finditer(_NO_CODE.sub("", sheet) if declaration.search(sheet) else ""):
+        depth += 0 if piece[2] is not None else 1 if piece[3] else -1
+        for value in declaration.findall(piece[2] or ""):
+            for css in piece[1].rpartition(";")[2].split(","):
+                if plain := _PLAIN.fullmatch(" ".join(css.split())):
+                    rules.append(Rule(plain[0], plain[1], value.lower(), depth > 0))
+    return rules
 
 
 def hidden_inside(engine: Engine, node: RawNode) -> dict[Hashable, bool]:
     """The elements in `node` that a rule hides. False where that depends on more."""
-    rules, verdicts = _rules(PAGE_BYTES.get()), dict[Hashable, set[bool | None]]()
-    named: set[tuple[str, bool | None]] = set()
-    for element in engine.all_finder(":is([class], [id])", True)(node) if rules else ():
+    page, verdicts, named = PAGE_BYTES.get(), dict[Hashable, set[bool | None]](), set[Rule]()
+    for element in engine.all_finder(":is([class], [id])", True)(node):
         names = " ".join(engine.attribute(element, key) or "" for key in ("class", "id"))
         if not RESPONSIVE_CLASS.search(names):  # Such classes have settled it already.
-            named.update(rule for name in names.split() for rule in rules.get(name, ()))
-    for css, hides in named:
-        for match in engine.all_finder(css, True)(node):
+            for name in (each for each in names.split() if each.lower() in _possible_names(page)):
+                named.update(_showing_or_hiding(page).get(name, ()))
+    for rule in named:
+        hides = rule.value in ("none", "hidden", "collapse") and (not rule.is_conditional or None)
+        for match in engine.all_finder(rule.css, True)(node):
             verdicts.setdefault(engine.identity(match), set()).add(hides)
     return {key: each == {True} for key, each in verdicts.items() if each != {False}}
 
 
 @lru_cache(maxsize=1)
-def _rules(page: bytes) -> dict[str, set[tuple[str, bool | None]]]:
-    from stringzilla import find  # It is many times faster over a page than `re`.
-
-    sheets = []
-    for tag in (b"<style", b"<STYLE"):
-        start = -1
-        while (start := find(page, tag, start + 1)) >= 0:
-            opened, closed = find(page, b">", start), find(page, b"</" + tag[1:], start)
-            sheets.append((page[start:opened], page[opened + 1 : closed]))
-            start = closed % len(page)  # One that is never closed ends the page.
-    return _of_sheets(tuple(sheets))
+def _possible_names(page: bytes) -> set[str]:
+    """All that the page's sheets name, and more, in lower case. This spares most pages a parse."""
+    sheets = (each.partition(b"</style")[0] for each in page.lower().split(b"<style")[1:])
+    return set(_LAST_NAME.findall(b" ".join(sheets).decode("latin1")))
 
 
-@lru_cache(maxsize=4)  # A site's pages have the same sheets.
-def _of_sheets(sheets: tuple[tuple[bytes, bytes], ...]) -> dict[str, set[tuple[str, bool | None]]]:
-    """By a selector's last name, the selector and whether it hides. None is "on some screens"."""
-    rules: dict[str, set[tuple[str, bool | None]]] = {}
-    for attributes, sheet in sheets:
-        depth = len(re.findall(rb"""\bmedia=["']?+(?!(?:all|screen)(?:["']|$))""", attributes))
-        for piece in _PIECE.finditer(re.sub(r"(?s)/\*.*?(\*/|$)", "", sheet.decode("latin1"))):
-            depth += 0 if piece[2] is not None else 1 if piece[3] else -1
-            for value in _SEEN.findall(piece[2] or ""):
-                hides = value.lower() in ("none", "hidden", "collapse") and (depth < 1 or None)
-                for css in piece[1].rpartition(";")[2].split(","):
-                    if plain := _PLAIN.fullmatch(" ".join(css.split())):
-                        rules.setdefault(plain[1], set()).add((plain[0], hides))
+@lru_cache(maxsize=1)
+def _showing_or_hiding(page: bytes) -> dict[str, list[Rule]]:
+    """By their last name. Only a parser can tell a sheet from one in a comment or a script."""
+    from pipeline.extraction.parsers import lexbor
+
+    rules: dict[str, list[Rule]] = {}
+    for rule in rules_of(lexbor, lexbor.parse(page), _SEEN):
+        rules.setdefault(rule.last_name, []).append(rule)
     return rules
