@@ -292,10 +292,17 @@ def test_hidden_rows_and_headings_of_groups_are_no_rows(table, extra):
 
 def test_signs_in_cells_of_their_own_belong_to_the_value(table):
     markup = "<table><tr><th>Name<th colspan=3>Sales<tr><td>a<td>€<td>12<td>"
-    markup += "<tr><td>b<td>-<td>7<td>EUR<tr><td>c<td>(<td>3<td>)"
+    markup += "<tr><td>b<td>\u2212<td>7<td>EUR<tr><td>c<td>(<td>3<td>)"
     fields = [{"column": "Sales", "type": kind} for kind in ("price", "int", "currency")]
     expected = [(12, 12, "EUR"), (-7, -7, "EUR"), (None, None, None)]
     assert columns(markup, {"table": table}, *fields) == expected
+
+
+@pytest.mark.parametrize("nil", ["—", "–", "-", "."])
+def test_a_dash_in_a_cell_of_its_own_may_mean_nothing_and_is_no_minus(table, nil):
+    markup = f"<table><tr><th>Name<th colspan=2>Sales<tr><td>a<td>{nil}<td>80"
+    fields = [{"column": "Sales", "type": kind} for kind in ("price", "int", "str")]
+    assert columns(markup, {"table": table}, *fields) == [(None, None, nil)]
 
 
 @pytest.mark.parametrize("label", ["<b>Sales:</b>", "<i class=d-md-none>Sold</i>"])

@@ -107,7 +107,8 @@ class Column(Selected):
         from pipeline.values.money import is_sign
 
         texts = [str(text) for cell in cells for text in read(cell)]
-        is_mark = [is_sign(text) or not any(map(str.isalnum, text)) for text in texts]
+        # A dash is none, since accounts write it for nothing.
+        is_mark = [not (rest := text.strip("()%+\u2212 ")) or is_sign(rest) for text in texts]
         if self.field.type in ("int", "float", "decimal"):  # These take the number alone.
             texts = [text for text in texts if not (is_sign(text) or text == "%")]
         return "".join(texts) if is_mark.count(False) < 2 else None
