@@ -9,7 +9,7 @@ import pytest
 import pipeline
 from pipeline import Page, Spec, SpecError
 from pipeline.extraction.rows import Extractor
-from support import stored_rows, write_files
+from support import extract, stored_rows, write_files
 
 WOODS = ["Oak", "Ash", "Elm", "Yew", "Birch", "Cedar", "Maple", "Larch"]
 MENU = "<nav><ul>" + "".join(f"<li><a href=/c/{w}>All in {w}</a>" for w in WOODS) + "</ul></nav>"
@@ -202,6 +202,23 @@ def test_teasers_with_no_article_above_them_are_a_list():
 def test_two_prices_in_euros_are_not_one_with_cents():
     price = "<p><b>25</b><i>€</i></p><p><b>29</b><i>€</i></p>"
     assert rows_of(shop(card(0, price) + "".join(map(card, range(1, 6)))))[0]["price"] == 25
+
+
+@pytest.mark.parametrize(
+    "odd",
+    [
+        "<select><button><selectedcontent></selectedcontent></button><option><b>A-Z</b></select>",
+        "<p><b>Note</p><textarea>a</textarea></b>",
+        "<table><tr><td><select><table><tr><td>1</table></select></table>",
+    ],
+)
+def test_an_added_field_reads_its_own_item_where_the_parsers_trees_differ(odd):
+    html = shop("".join(map(card, range(6)))).replace("<section>", f"{odd}<section>")
+    spec = {"preset": "items", "fields": {"stock": ".//span"}}
+    rows = extract(html, spec)
+    assert [(row["title"][-1], row["stock"]) for row in rows] == [
+        (n, f"{n} left") for n in "012345"
+    ]
 
 
 def test_a_field_of_an_item_needs_the_preset():

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from pipeline.errors import SpecError
 from pipeline.extraction.context import Context, Getter
+from pipeline.extraction.parsers import lexbor
 from pipeline.extraction.parsers.engine import Engine, RawNode
 from pipeline.presets.preset import Preset, on_lexbor
 
@@ -54,10 +55,29 @@ def _by_row(context: Context, locale: str | None) -> dict[Hashable, tuple[RawNod
     """Each item with its element in the spec's own tree, which the user's selectors search."""
     from pipeline.presets.items.lists import items_of
 
-    ours, engine = on_lexbor(context), context.engine
-    items = {item.node.mem_id: item for item in items_of(ours, locale)}
-    if ours is context or not items:
-        return {key: (item.node, item) for key, item in items.items()}
-    nodes = (each.engine.all_finder("body *", False)(each.document) for each in (ours, context))
-    pairs = zip(*nodes, strict=True)
-    return {engine.identity(row): (row, items[n.mem_id]) for n, row in pairs if n.mem_id in items}
+    ours = on_lexbor(context)
+    items = items_of(ours, locale)
+    rows = [item.node for item in items]
+    if rows and ours is not context:
+        rows = _in_tree_of(context, rows)
+    return {
+        context.engine.identity(row): (row, item) for row, item in zip(rows, items, strict=True)
+    }
+
+
+def _in_tree_of(context: Context, nodes: list[RawNode]) -> list[RawNode]:
+    """lexbor's elements in turbohtml's tree, each by its way down, as other parts may differ."""
+    same = {nodes[0].parser.root.mem_id: context.document.root}
+    for node in nodes:
+        above = []
+        while node.mem_id not in same:
+            above.append(node := node.parent)
+        for parent in reversed(above):
+            ours, theirs = lexbor.elements(parent), context.engine.elements(same[parent.mem_id])
+            if [each.tag.lower() for each in ours] != [each.tag.lower() for each in theirs]:
+                raise ValueError(
+                    "the list is in markup that the preset's parser and that of your selectors "
+                    "repair differently; add only fields with plain CSS, such as `h2 .name`"
+                )
+            same.update(zip(map(lexbor.identity, ours), theirs, strict=True))
+    return [same[node.mem_id] for node in nodes]
