@@ -214,6 +214,11 @@ def _groups_thousands(digits: str, sign: str, before: str) -> bool:
         return False
     if sign == _TOMAN:
         return True
+    # Only what costs under ten, such as fuel, is priced in thousandths. Shares are too, as in
+    # `$25.125`, but that point is seldom written with euros.
+    is_euro = _SIGNS.get(_key(sign), sign) == "EUR"
+    if len(digits) > 5 and is_sign(sign) and ("," in digits or is_euro):
+        return True
     if _key(sign) in ("$", "rs", "₨"):
         # Those who write a decimal comma and three decimals put the sign last.
         return "," in digits and sign in before

@@ -190,6 +190,7 @@ def test_prices_with_odd_marks_and_thousands_that_the_currency_settles():
         "12 руб. 50 коп.": "12.5", "25,00 €/m2": 25, "12 000 F CFA": 12000, "25,00 &euro;": 25,
         "25,00 \ufffd": 25, "R$ 12.990": 12990, "1.299 TL": 1299, "R$1.299": 1299, "1.299 kr": 1299,
         "Rs. 1,299/-": 1299, "۱۲۰٫۰۰۰ تومان": 120000, '1,299 ש"ח': 1299, "Starting at 12": 12,
+        "12.990 €": 12990, "€12,990": 12990, "12,990 USD": 12990, "12,990 kr": 12990,
     }  # fmt: skip
     assert {text: read(text, "price") for text in prices} == {
         text: Decimal(price) for text, price in prices.items()
