@@ -1,4 +1,5 @@
 import random
+import re
 
 import pytest
 
@@ -263,3 +264,29 @@ def test_an_escape_means_what_it_does_in_a_browser(selector, name, ending, other
     page = f'<p id="{name}" class="{name}" title="{name}">own<b>inner</b><p class=ab title=aA>no'
     field = {"selector": selector + ending, "many": True}
     assert extract(page, {"fields": {"v": field, **other}})[0]["v"] == ["own"]
+
+
+@pytest.mark.parametrize("rows", [None, "div"])
+@pytest.mark.parametrize(
+    ("selector", "ids"),
+    [
+        ("p:empty:not(.a, .b)", "1"),
+        ("p:not(:empty, .b)", "2"),
+        (":is(div p):EMPTY", "13"),
+        (":nth-child(2 of :empty)", "3"),
+        (".a:empty, [viewBox='0 ]']:not(a, b)", "39"),
+        (":placeholder-shown", "47"),
+        ("input:not(:placeholder-shown, .a)", "56"),
+    ],
+)
+def test_any_css_goes_with_what_turbohtml_lacks(rows, selector, ids):
+    html = (
+        "<div><p id=1><!-- --></p><p id=2> </p><p id=3 class='A b'></p>"
+        "<input id=4 placeholder=a value><input id=5 placeholder=a value=b>"
+        "<input id=6 placeholder=a type=radio><textarea id=7 placeholder=a></textarea>"
+        "<textarea id=8 placeholder=a> </textarea><svg id=9 viewBox='0 ]'></svg></div>"
+    )
+    found = {"css": selector, "type": "html", "many": True}
+    (row,) = extract(html, {"rows": rows, "fields": {"found": found}})
+    assert [re.search(r'id="(\d)', each)[1] for each in row["found"]] == list(ids)
+    assert all("data-" not in each for each in row["found"])

@@ -30,6 +30,11 @@ _PLAIN = re.compile(
 # A place among siblings that may be the row's own, which would be counted anew for each row.
 _PLACE_OF_ROW = re.compile(r"(?:(?<!\bt[dh]):nth-[^)]*\)|~(?!=)\s*[^\s,])[^\s>,]*[\s>]", re.I)
 _COMBINATORS = (">", "+", "~")
+_PLACEHOLDER_SHOWN = (
+    '[placeholder]:is(textarea:empty, input:is(:not([value]), [value=""]):is(:not([type]), '
+    '[type=""], [type=text], [type=search], [type=url], [type=tel], [type=email], '
+    "[type=password], [type=number]))"
+)
 
 
 class CssQuery:
@@ -38,7 +43,7 @@ class CssQuery:
     ignores_row = False
 
     def __init__(self, selector: str) -> None:
-        self.selector = selector
+        self.selector = selector = _with_placeholders_spelt_out(selector)
         members = [_PSEUDO.fullmatch(part) for part in syntax.split(selector, ",", css=True)]
         parts = [(m["css"], bool(m["text"]), m["name"]) for m in members if m]
         # `div ::text` reaches into the whole subtree, as `div *::text` and a bare `::text` do.
@@ -93,7 +98,8 @@ class CssQuery:
         if engine.answers_xpath and not self.is_scope:
             from pipeline.extraction.parsers import turbo
 
-            is_translated = self.via_xpath or turbo.misreads(css)
+            is_misread = turbo.misreads(css)
+            is_translated = self.via_xpath or (is_misread and ":scope" in css.lower())
             if not is_translated and (reason := turbo.css_error(css)):
                 raise SpecError(
                     f"has the invalid CSS selector `{self.selector}`: {reason}. "
@@ -104,6 +110,8 @@ class CssQuery:
 
                 if is_translated:
                     return translation.finders(css, scoped)
+                if is_misread:
+                    return translation.by_marks(css, scoped)
                 return translation.by_whole_page(engine.all_finder(css, False))
         return Reader(engine.first_finder(css, scoped), engine.all_finder(css, scoped))
 
@@ -145,6 +153,14 @@ class CssQuery:
             return next(values(node), None)
 
         return Reader(first_value, lambda node: list(values(node)))
+
+
+def _with_placeholders_spelt_out(css: str) -> str:
+    """turbohtml lacks `:placeholder-shown`."""
+    masked = syntax.unquoted(css, css=True)
+    for found in reversed(list(re.finditer(r"(?i):placeholder-shown(?![\w-])", masked))):
+        css = css[: found.start()] + _PLACEHOLDER_SHOWN + css[found.end() :]
+    return css
 
 
 def _is_deep(css: str, has_pseudo: bool) -> bool:

@@ -9,7 +9,7 @@ from cssselect.parser import PseudoElement
 from cssselect.xpath import XPathExpr
 
 from pipeline.errors import SpecError
-from pipeline.extraction.parsers import syntax
+from pipeline.extraction.parsers import syntax, turbo
 from pipeline.extraction.parsers.engine import RawNode
 from pipeline.extraction.selectors.query import Reader
 from pipeline.extraction.selectors.xpath import XPathQuery
@@ -17,6 +17,7 @@ from pipeline.extraction.selectors.xpath import XPathQuery
 # cssselect takes an escaped backslash for the start of another escape, so it is given a stand-in.
 _ESCAPE = re.compile(r"\\(?:(?P<backslash>\\|0{4}5c\s?|0{0,3}5c(?![0-9a-f])\s?)|.)", re.I)
 _BACKSLASH = "\U0010fffd"
+_TEST = re.compile(r":empty|\[[^\]]*\]", re.I)
 
 
 class _Translator(cssselect.HTMLTranslator):
@@ -39,6 +40,31 @@ def finders(css: str, scoped: bool) -> Reader:
     if is_relative or not scoped:
         return Reader(lambda node: next(iter(first(node)), None), evaluate)
     return by_whole_page(evaluate)
+
+
+def by_marks(css: str, scoped: bool) -> Reader:
+    """Finders for which XPath answers only the tests that turbohtml misreads.
+
+    cssselect lacks much of today's CSS, so those tests' matches get an attribute for a moment.
+    """
+    marks: dict[str, Callable[[RawNode], list[RawNode]]] = {}
+    for found in reversed(list(_TEST.finditer(syntax.unquoted(css, css=True)))):
+        if turbo.misreads(test := css[found.start() : found.end()]):
+            marks[name := f"data-pipeline-mark-{len(marks)}"] = as_query(test, False).evaluate
+            css = f"{css[: found.start()]}[{name}]{css[found.end() :]}"
+
+    def evaluate(document: RawNode) -> list[RawNode]:
+        marked = [(element, name) for name, find in marks.items() for element in find(document)]
+        for element, name in marked:
+            element.attrs[name] = ""
+        matches: list[RawNode] = document.select(css)
+        for element, name in marked:
+            del element.attrs[name]
+        return matches
+
+    if scoped:
+        return by_whole_page(evaluate)
+    return Reader(lambda document: next(iter(evaluate(document)), None), evaluate)
 
 
 def by_whole_page(evaluate: Callable[[RawNode], list[RawNode]]) -> Reader:
