@@ -11,7 +11,7 @@ import dask.dataframe as dd
 from dask.bag.core import Bag
 from distributed import default_client
 
-from pipeline.api.read_pages import decode_inputs, read_pages, with_unique_paths
+from pipeline.api.read_pages import decode_inputs, read_pages
 from pipeline.api.run import SpecLike, checked_spec, unused_modules
 from pipeline.cluster.in_worker.tasks import FrameTask
 from pipeline.cluster.messages import BatchRequest
@@ -70,7 +70,6 @@ def extract(
         frames = pages.map_partitions(partial(_extract_held, task))
     else:
         frames = bag_of_batches(job.name, task, [[_request(source, batch)] for batch in batches])
-        frames = with_unique_paths(frames, batches)
     frame: dd.DataFrame = dd.from_delayed(frames.to_delayed(), meta=meta)
     return frame
 

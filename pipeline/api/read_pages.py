@@ -5,8 +5,6 @@ import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import closing
-from itertools import chain
-from operator import getitem
 from typing import Any
 
 import dask.bag
@@ -18,7 +16,6 @@ from pipeline.globs import PathFilter
 from pipeline.job.backlog import Backlog
 from pipeline.job.options import count_workers
 from pipeline.page import Page
-from pipeline.sources.archives.archive import Archive
 from pipeline.sources.base import Input, Source, Unreadable
 from pipeline.sources.listing import start_listing
 from pipeline.sources.opening import open_source
@@ -67,7 +64,6 @@ def read_pages(
     batches = _encoded_batches(opened)
     # Dask streams a flattened bag into one consumer, and makes a list where there are several.
     pages = dask.bag.from_sequence(batches, partition_size=1).map(_read_batch, opened).flatten()
-    pages = with_unique_paths(pages, batches)
     bag = PageBag(pages.dask, pages.name, pages.npartitions)
     bag.origin = (opened, batches)
     return bag
@@ -76,36 +72,6 @@ def read_pages(
 def decode_inputs(batch: bytes) -> list[Input]:
     """The inputs in one of a `PageBag.origin`'s batches."""
     return msgspec.msgpack.decode(batch, type=list[Input])
-
-
-def with_unique_paths(bag: Bag, batches: list[bytes]) -> Bag:
-    """The batches' pages or frames, with copies numbered across the pieces of each archive.
-
-    The partitions are still read side by side. Only their paths pass from each to the next.
-    """
-    pieces = [list(_archives_of(batch)) for batch in batches]
-    split = {prefix for prefix, count in Counter(chain(*pieces)).items() if count > 1}
-    if not split:
-        return bag
-    from pipeline.cluster.in_worker.tasks import Numbering
-
-    name, before, graph = f"numbered-{bag.name}", None, dict(bag.dask)
-    for n, archives in enumerate(pieces):
-        graph[name, n] = part = (bag.name, n)
-        if prefixes := tuple(split.intersection(archives)):
-            steps, paths, unique = Numbering(prefixes), (f"old-{name}", n), (f"seen-{name}", n)
-            graph[paths] = (steps.paths_of, part)
-            graph[unique], before = (steps.unique, paths, before), unique
-            graph[f"new-{name}", n] = (getitem, unique, 1)
-            graph[name, n] = (steps.with_paths, part, (f"new-{name}", n))
-    return Bag(graph, name, len(batches))
-
-
-def _archives_of(batch: bytes) -> Iterator[str]:
-    """For each piece of a tar or WARC, what its pages' paths start with."""
-    for file in decode_inputs(batch):
-        if len(file.where) > 1 and isinstance(file.where[0], list) and not file.identity:
-            yield Archive(*file.where[0]).prefix
 
 
 def _encoded_batches(source: Source) -> list[bytes]:

@@ -6,7 +6,6 @@ import pytest
 
 import pipeline
 from made_archives import Contents, gzipped, response
-from pipeline.api import read_pages
 from pipeline.dataset.writer import Writer
 from pipeline.sources.archives import archive
 from support import SHOP_SPEC, product, stored_rows
@@ -44,18 +43,6 @@ def test_captures_are_numbered_in_the_order_of_the_file(crawl, tmp_path, out):
     assert paths_in_order(out) == [*paths, "b.warc/h/1"]
     pipeline.pack(source, tmp_path / "pack", workers=1)
     assert Contents(tmp_path / "pack").paths == sorted(paths_in_order(out))
-
-
-def test_bags_and_frames_number_captures_as_a_run_does(crawl, monkeypatch):
-    monkeypatch.setattr(read_pages, "_PARTITION_BYTES", (10**6, 10**6))
-    source, paths = crawl
-    pages = pipeline.read_pages(source)
-    assert pages.npartitions > 2
-    assert [page.path for page in pages] == paths
-    frame = pipeline.extract(pages, {"rows": "h1, p", "fields": {"text": ":scope"}}).compute()
-    each = len(frame) // len(paths)
-    assert each > 1
-    assert list(frame["_path"]) == [path for path in paths for _ in range(each)]
 
 
 def test_a_run_that_stops_while_numbering_ends_with_the_same_paths(crawl, out, monkeypatch):

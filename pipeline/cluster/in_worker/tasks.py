@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import pickle
-import re
 import threading
 import time
 import uuid
@@ -129,39 +128,6 @@ class FrameTask(Portable):
                 raise _no_worker(problem)
             return _frame_sessions.setdefault(key, session)
         return _frame_sessions[key]
-
-
-@dataclass
-class Numbering(Portable):
-    """The steps that number the copies of a page across partitions, of pages or of frames."""
-
-    prefixes: tuple[str, ...]
-    """What the paths of this partition's archives start with."""
-
-    def paths_of(self, part: Any) -> list[tuple[str, int]]:
-        if isinstance(part, list):
-            return [(page.path, 0) for page in part]
-        return list(zip(part["_path"].tolist(), part["_row"].tolist(), strict=True))
-
-    def unique(self, rows: list[tuple[str, int]], before: Any) -> tuple[dict[str, int], list[str]]:
-        """Each path so far with the number of its last copy, and a new path for each row."""
-        seen = {p: n for p, n in before[0].items() if p.startswith(self.prefixes)} if before else {}
-        paths, new, previous = [], "", ("", 0)
-        for path, row in rows:
-            if path != previous[0] or row <= previous[1]:  # Another page starts.
-                new, first = path, re.sub(r"(#\d+)+$", "", path)
-                while new in seen:
-                    seen[first] = seen.get(first, 1) + 1
-                    new = f"{first}#{seen[first]}"
-                seen[new] = 1
-            paths.append(new)
-            previous = path, row
-        return seen, paths
-
-    def with_paths(self, part: Any, paths: list[str]) -> Any:
-        if isinstance(part, list):
-            return [page.__replace__(path=path) for page, path in zip(part, paths, strict=True)]
-        return part.assign(_path=paths).astype({"_path": part["_path"].dtype})
 
 
 def _no_worker(problem: str) -> RuntimeError:
