@@ -1,7 +1,6 @@
 """A bag of pages as a lazy, typed Dask DataFrame."""
 
 import os
-import pickle
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
@@ -25,7 +24,6 @@ from pipeline.job.bag import bag_of_batches
 from pipeline.job.batch import Batch, Job
 from pipeline.job.pages import PageWork
 from pipeline.job.results import rows_and_messages
-from pipeline.job.stalls import StallWatch
 from pipeline.sources.base import Input, Source
 from pipeline.sources.held import HeldPages, as_input
 from pipeline.sources.tree import Tree
@@ -63,8 +61,7 @@ def extract(
     meta, empty = dask_meta(spec.schema, exact=exact), spec.schema.empty_table()
     empty = empty if exact else with_float_prices(empty)
     dtypes = {kind: dtype for kind in empty.schema.types if (dtype := dask_dtype(kind))}
-    watch = pickle.dumps(partial(StallWatch, source, None, is_shown=True))
-    task = FrameTask(shipment_of(job, Limits(page_timeout)), empty, dtypes, watch)
+    task = FrameTask(shipment_of(job, Limits(page_timeout)), empty, dtypes)
     if batches is None:
         # As a step of the user's bag it is fused with theirs, so pages stay where they are read.
         frames = pages.map_partitions(partial(_extract_held, task))

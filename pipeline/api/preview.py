@@ -11,7 +11,6 @@ from pipeline.globs import PathFilter
 from pipeline.guard.calls import local_pool
 from pipeline.guard.limits import DEFAULT_PAGE_TIMEOUT, Limits
 from pipeline.job.sample import check_sample_size, sample_records
-from pipeline.job.stalls import StallWatch
 from pipeline.sources.opening import open_source
 
 DEFAULT_PAGES = 20
@@ -33,11 +32,7 @@ def preview(
     given, notes = chosen_spec(spec, auto, source)
     spec = checked_spec(given)
     opened = open_source(source, PathFilter(spec.include, spec.exclude), uses=spec.uses)
-    with (
-        StallWatch(opened, None, is_shown=True) as watch,
-        closing(local_pool(Limits(page_timeout), unused_modules(spec))) as pool,
-    ):
-        watch.end_work = pool.close
+    with closing(local_pool(Limits(page_timeout), unused_modules(spec))) as pool:
         rows, events, read = sample_records(opened, spec, pages, pool)
         trial = Trial(spec, read, rows, events)
         return replace(trial, hints=[*hints_for(opened, spec, trial.counts, pool), *notes])

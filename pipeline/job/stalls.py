@@ -8,7 +8,7 @@ import os
 import shutil
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Self
 
@@ -34,8 +34,6 @@ class StallWatch:
         """Tells the run's progress and takes the warnings, once there is one."""
         self.batches: list[Batch] = []
         """Those that workers have, oldest first."""
-        self.end_work: Callable[[], None] = lambda: None
-        """Ends the work of a caller that is blocked in it, and so cannot `check`."""
         self._source, self._is_shown, self._limit = source, is_shown, stall_seconds()
         place = source.place if isinstance(source, InPlace) else None
         self._remotes = [
@@ -55,8 +53,6 @@ class StallWatch:
         self._ended.set()
         for remote in self._remotes if failure else ():
             remote.give_up()
-        if failure is ChildProcessError:  # As after `end_work`.
-            self.check()
 
     def check(self) -> None:
         """Raises RunError once the run has waited long enough."""
@@ -78,7 +74,6 @@ class StallWatch:
             try:
                 self.check()
             except PipelineError as error:
-                self.end_work()
                 if patience.may_end_process and not self._ended.wait(5 * PARTING_SECONDS):
                     print(f"\nerror: {error.for_terminal}", file=sys.stderr, flush=True)
                     os._exit(error.exit_status)

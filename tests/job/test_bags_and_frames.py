@@ -1,8 +1,5 @@
 """`read_pages` and `extract`, used as any Dask bag and DataFrame are."""
 
-import os
-import shutil
-import threading
 from decimal import Decimal
 
 import dask
@@ -14,7 +11,7 @@ from distributed import Client
 import pipeline
 from pipeline.cluster.in_worker import tasks
 from pipeline.guard.pool import Pool
-from support import posix_only, write_files
+from support import write_files
 
 SPEC = {
     "fields": {
@@ -114,21 +111,3 @@ def test_frames_that_are_done_with_leave_no_processes_or_pools(site, monkeypatch
     for _ in range(3):
         pipeline.extract(site, SPEC).compute(scheduler="sync")
     assert len(tasks._frame_sessions) == 1
-
-
-@posix_only
-@pytest.mark.slow
-def test_a_frame_warns_of_a_stalled_source_and_gives_up(tmp_path, monkeypatch, capsys):
-    frame = pipeline.extract(write_files(tmp_path, {"a.html": "<i>g</i>"}), SPEC)
-    # A dead mount hangs both a read and the question about its free space.
-    (page := tmp_path / "a.html").unlink()
-    os.mkfifo(page)
-    monkeypatch.setattr(shutil, "disk_usage", lambda _: threading.Event().wait())
-    monkeypatch.setenv("PIPELINE_STALL_SECONDS", "1.5")
-    with pytest.raises(pipeline.RunError, match="has not answered"):
-        frame.compute()
-    assert "Waiting for" in capsys.readouterr().err
-    page.unlink()
-    page.write_text("<i>g</i>")
-    monkeypatch.undo()
-    assert list(frame.compute()["group"]) == ["g"]

@@ -111,8 +111,6 @@ class Session:
         memory = shipment.memory or share
         self.pool = guard.Pool(paths, shipment.unused_modules, shipment.timeout, memory)
         self.last_used = time.monotonic()
-        self.watch: Any = None
-        """The latest `StallWatch` of a frame that is computed outside a cluster."""
 
     def problem(self, trial: bytes | None = None) -> str | None:
         """Why this worker cannot do the run, or cannot yet do the request `trial`."""

@@ -3,11 +3,9 @@
 import asyncio
 import logging
 import pickle
-import threading
 import time
 import uuid
 from collections.abc import Iterable
-from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -54,7 +52,6 @@ class RunTask(Portable):
 
 
 _frame_sessions: dict[tuple[str, Worker | None], Session] = {}
-_watching = threading.Lock()
 
 
 @dataclass
@@ -70,8 +67,6 @@ class FrameTask(Portable):
     """An Arrow table with the rows' schema."""
     dtypes: dict[Any, Any]
     """pandas' types by Arrow's."""
-    watch: bytes
-    """A pickled function that makes the source's `StallWatch`."""
 
     def __call__(self, requests: Iterable[bytes]) -> Any:
         import pyarrow as pa
@@ -85,7 +80,7 @@ class FrameTask(Portable):
         for request in requests:
             rest: bytes | None = request
             while rest:
-                reply = session.call(rest) if worker else self._call_watched(session, rest)
+                reply = session.call(rest)
                 is_copy = worker and reply.get("unconfirmed")  # No client is at hand to compare.
                 if problem := _OTHER_FILES if is_copy else reply.get("problem"):
                     _leave(worker, problem)
@@ -99,20 +94,6 @@ class FrameTask(Portable):
                 rest = reply.get("rest")
         _log(messages)
         return pa.concat_tables(tables).to_pandas(types_mapper=self.dtypes.get)
-
-    def _call_watched(self, session: Session, request: bytes) -> "BatchReply":
-        """One task at a time watches for a stall. A worker has neither the code nor a console."""
-        with ExitStack() as stack:
-            if _watching.acquire(blocking=False):
-                stack.callback(_watching.release)
-                session.watch = stack.enter_context(pickle.loads(self.watch)())
-                session.watch.end_work = session.pool.close
-            try:
-                return session.call(request)
-            except ChildProcessError:  # The watch has closed the pool.
-                _frame_sessions.pop((self.shipment.run, None), None)
-                session.watch.check()
-                raise
 
     def _session(self, worker: Worker | None) -> Session:
         if (key := (self.shipment.run, worker)) not in _frame_sessions:
