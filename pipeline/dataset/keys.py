@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 from functools import reduce
-from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -15,25 +14,20 @@ _DIGITS = 20
 _COUNTER = re.compile(r"(?<=#)\d+(?=(?:#\d+)*$)|(?<=\.)\d+$|\d+(?=[^/]*/)")
 
 
-class Ranked(NamedTuple):
-    """A batch, split by whether a row has an identity."""
-
-    rows: pa.RecordBatch
-    """The rows with a whole key. Of those that share one, the highest `RANK` (as bytes) holds."""
-    null_keys: pa.RecordBatch
-
-
 def ranked(
     batch: pa.RecordBatch, key: Sequence[str], order: Sequence[str], times: pa.Array
-) -> Ranked:
-    """Apply the rule to a batch. `order` is the dataset's, and `times` has each row's capture."""
+) -> tuple[pa.RecordBatch, pa.RecordBatch]:
+    """The rows with a whole key, of which the highest `RANK` (as bytes) holds, and the others.
+
+    `order` is the dataset's, and `times` has each row's capture.
+    """
     lacks_key = reduce(pc.or_, (batch[name].is_null() for name in key))
     rows = batch.filter(pc.invert(lacks_key)) if lacks_key.true_count else batch
     path, *numbers = (rows[name].cast(pa.string()) for name in order)
     padded = (pc.utf8_lpad(number, _DIGITS, "0") for number in numbers)
     pages = page_ranks(path, times.filter(pc.invert(lacks_key)))
     rank = pc.binary_join_element_wise(pages, *padded, "\x01")
-    return Ranked(rows.append_column(RANK, rank), batch.filter(lacks_key))
+    return rows.append_column(RANK, rank), batch.filter(lacks_key)
 
 
 def page_ranks(paths: pa.Array, times: pa.Array) -> pa.Array:

@@ -85,7 +85,7 @@ class Writer:
         if not self.state.manifest.is_rereading or not self.state.manifest.rebuild:
             return None
         if old.rules != new.rules:
-            cause = f"an upgrade changed how it is read ({_upgraded(old, new)})"
+            cause = "an upgrade changed how it is read"
         elif old.source != new.source:
             cause = f"the dataset was made from {old.source}"
         else:
@@ -263,16 +263,6 @@ def _is_same_spec(old: dict[str, str], new: dict[str, str]) -> bool:
     if "base_url" in old:  # 0.1.0 stored it with its login.
         old = old | {"base_url": hidden(old["base_url"])}
     return old.keys() == new.keys() and all(is_same(old[name], new[name]) for name in old)
-
-
-def _upgraded(old: Definition, new: Definition) -> str:
-    """The names of the packages whose versions differ."""
-    before, after = (
-        {version for versions in one.rules.values() for version in versions.split(", ")}
-        for one in (old, new)
-    )
-    names = {version.partition(" ")[0] for version in before ^ after}
-    return ", ".join(sorted(names)) if before & after else "html-pipeline"
 
 
 def _changes(old: dict[str, str], new: dict[str, str]) -> Iterable[str]:

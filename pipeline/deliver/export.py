@@ -70,13 +70,9 @@ def export(
     if format == "markdown" and target:
         with _failing_at(target):
             write_markdown(target, fields, batches, rows.key)
-            if (
-                stale := sum(entry.name.endswith(".md") for entry in os.scandir(target))
-                - report.rows
-            ):
-                report.notes.append(
-                    f"Other Markdown files that were in the folder remain: {stale:,}."
-                )
+            files = sum(entry.name.endswith(".md") for entry in os.scandir(target))
+        if stale := files - report.rows:
+            report.notes.append(f"Other Markdown files that were in the folder remain: {stale:,}.")
     elif format == "xlsx" and target:
         import_extra("xlsxwriter", "xlsx")
         from pipeline.deliver.xlsx import check_size, write_xlsx

@@ -64,7 +64,7 @@ def test_it_goes_on_by_reading_its_pages_again(stored, tmp_path):
     report = pipeline.run(write_mirror(tmp_path / "mirror", 9), stored / "out", SPEC)
     assert (report.state, report.pages, report.reused) == ("complete", 9, 0)
     assert (report.removed, len(report.notes)) == (0, 1)
-    assert "an upgrade changed how it is read (html-pipeline)" in report.notes[0]
+    assert "an upgrade changed how it is read" in report.notes[0]
     assert values(stored_rows(stored / "out")) == expected(9)
 
 

@@ -95,7 +95,7 @@ def test_after_an_upgrade_the_same_command_reads_again_and_says_why(shop, out, t
     write_files(shop, {"new.html": "<h1>Item 99"})
     report = cli_json(*command, **upgraded(tmp_path, "v2 "))
     assert (report["reused"], report["removed"]) == (0, 0)
-    assert "because an upgrade changed how it is read (html-pipeline)" in report["notes"][0]
+    assert "because an upgrade changed how it is read" in report["notes"][0]
     assert [row["t"][:7] for row in stored_rows(out)] == ["v2 Item"] * 25
     report = cli_json(*command, **upgraded(tmp_path, "v2 "))
     assert (report["reused"], report["notes"]) == (25, [])

@@ -8,7 +8,7 @@ from psycopg.conninfo import conninfo_to_dict
 
 from pipeline.deliver.address import ENCODING_ADVICE, Address
 from pipeline.deliver.postgres.merging import create, merge
-from pipeline.deliver.postgres.staging import drop_duplicates, longest_key, stage
+from pipeline.deliver.postgres.staging import drop_duplicates, stage
 from pipeline.deliver.postgres.statements import Load
 from pipeline.deliver.postgres.table import check_table, check_values, locate
 from pipeline.deliver.reports import LoadReport
@@ -77,15 +77,7 @@ def _run(load: Load) -> None:
     stage(load)
     drop_duplicates(load)
     check_values(load, narrower)
-    try:
-        with load.connection.transaction():
-            if oid:
-                merge(load, table)
-            else:
-                create(load, table)
-    except psycopg.errors.ProgramLimitExceeded as error:
-        raise UsageError(
-            f"PostgreSQL refused the load into {load.report.table}, and nothing was changed: "
-            f"{error.diag.message_primary}. The longest key has {longest_key(load)}. "
-            "Narrow the field's selector, or load with another --key."
-        ) from None
+    if oid:
+        merge(load, table)
+    else:
+        create(load, table)

@@ -59,11 +59,3 @@ def drop_duplicates(load: Load) -> None:
             RETURNING s.*
         ) SELECT count(*) FROM dropped WHERE NOT ({load.is_placeholder})
     """)
-
-
-def longest_key(load: Load) -> str:
-    """Its size and place, for a message."""
-    size = f"octet_length(concat({load.key}))"
-    query = f"SELECT {size}, {load.listed(load.rows.order)} FROM {STAGING} ORDER BY 1 DESC"
-    ((length, *place),) = load.select(f"{query} LIMIT 1")
-    return f"{length:,} bytes, in {' at '.join(map(str, place))}"
