@@ -68,14 +68,15 @@ def _scheduler(options: Namespace) -> None:
 
 def _worker(options: Namespace) -> None:
     from pipeline.cluster import config, mounts, nodes
+    from pipeline.spec.document import as_count
 
     settings = config.load(options.folder)
     own = config.option("--mount", mounts.parse, ";".join(options.mount))
     changes: dict[str, Any] = {"mounts": (*own, *mounts.declared(), *settings.mounts)}
     if options.workers:
-        changes["workers"] = config.option("--workers", config.as_count, options.workers)
+        changes["workers"] = config.option("--workers", as_count, options.workers)
     if size := options.memory_limit:
-        changes["memory_limit"] = config.option("--memory-limit", config.as_size, size)
+        changes["memory_limit"] = config.option("--memory-limit", config.as_memory, size)
     nodes.run_workers(dataclasses.replace(settings, **changes))
 
 

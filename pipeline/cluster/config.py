@@ -1,6 +1,7 @@
 """A cluster's folder: the one configuration that every node and client reads."""
 
 import ipaddress
+import math
 import os
 import re
 from collections.abc import Callable
@@ -12,7 +13,7 @@ from pipeline.cluster import tls
 from pipeline.cluster.mounts import Names, checked
 from pipeline.display import argument
 from pipeline.errors import SpecError, UsageError
-from pipeline.spec.document import as_text, as_texts, read_yaml
+from pipeline.spec.document import as_count, as_size, as_text, as_texts, read_yaml
 from pipeline.spec.keys import known_keys, within
 
 FILE = "cluster.yaml"
@@ -125,13 +126,6 @@ def as_host(value: object) -> str:
     return host
 
 
-def as_count(value: object) -> int:
-    """A whole number from 1."""
-    if not re.fullmatch(r"\s*0*[1-9][0-9]{0,8}\s*", str(value)):
-        raise SpecError(f"must be a whole number from 1, not {value!r}.")
-    return int(str(value))
-
-
 def as_port(value: object) -> int:
     """A TCP port."""
     if (port := as_count(value)) > 65535:
@@ -139,17 +133,9 @@ def as_port(value: object) -> int:
     return port
 
 
-def as_size(value: object) -> int:
+def as_memory(value: object) -> int:
     """Bytes of memory."""
-    from dask.utils import parse_bytes
-
-    try:
-        size = parse_bytes(as_text(value))
-    except (ValueError, OverflowError):
-        size = 0
-    if size < 256 * 2**20:
-        raise SpecError(f"must be a size of at least 256MiB, such as 2GB, not {value!r}.")
-    return size
+    return as_size(value, 256 * 2**20, math.inf, "of at least 256MiB, such as 2GB")
 
 
 def _as_ports(value: object) -> range:
@@ -170,7 +156,7 @@ _READERS: dict[str, Callable[[object], Any]] = {
     "port": as_port,
     "dashboard_port": as_port,
     "workers": as_count,
-    "memory_limit": as_size,
+    "memory_limit": as_memory,
     "worker_ports": _as_ports,
     "mounts": _as_mounts,
 }

@@ -226,3 +226,20 @@ def as_number(value: object) -> float:
         return float(text[:-1]) / 100 if text.endswith("%") else float(text)
     except ValueError:
         raise SpecError(f"must be a number, not {value!r}.") from None
+
+
+def as_count(value: object, least: int = 1) -> int:
+    """The value of a key that takes a whole number."""
+    if not re.fullmatch(r"[0-9]{1,12}", str(value).strip()) or int(str(value)) < least:
+        raise SpecError(f"must be a whole number in plain digits, {least} or more, not {value!r}.")
+    return int(str(value))
+
+
+def as_size(value: object, least: int, most: float, example: str) -> int:
+    """The value of a key that takes bytes, such as `2GB`. `example` tells of the limits."""
+    from dask.utils import parse_bytes
+
+    with suppress(ValueError, OverflowError):
+        if least <= (size := parse_bytes(str(value))) <= most:
+            return size
+    raise SpecError(f"must be a size {example}, not {value!r}.")

@@ -8,7 +8,7 @@ from typing import Any
 from pipeline import values
 from pipeline.errors import SpecError
 from pipeline.spec import keys
-from pipeline.spec.document import as_bool, as_list, as_number, as_text, as_texts
+from pipeline.spec.document import as_bool, as_count, as_list, as_number, as_text, as_texts
 from pipeline.spec.keys import advise, key, keys_with, known_keys, normalise, one_of, stated_keys
 from pipeline.spec.rows import Rows, as_rows
 
@@ -90,7 +90,7 @@ class Field:
     type: str = key(keys.as_type, "str")
     without: str | None = key(lambda given: ", ".join(as_texts(given)), is_selector=True)
     """Selects elements inside the match that are left out of its value."""
-    max_length: int | None = key(keys.as_length, types=("sections",))
+    max_length: int | None = key(as_count, types=("sections",))
     """The characters after which a section is cut."""
     many: bool = key(as_bool, False)
     regex: str | None = key(keys.as_regex)

@@ -132,12 +132,6 @@ def one_of(choices: Collection[str], value: object) -> str:
     return word
 
 
-def as_length(value: object) -> int:
-    if not re.fullmatch(r"[1-9]\d*", text := str(value).strip()):
-        raise SpecError(f"must be a number of characters, such as 2000, not {value!r}.")
-    return int(text)
-
-
 def as_type(value: object) -> str:
     return value.__name__ if isinstance(value, type) else as_text(value)
 

@@ -11,7 +11,7 @@ from pipeline.crawl.fetch import keys
 from pipeline.crawl.fetch.keys import PAGE
 from pipeline.errors import SpecError
 from pipeline.page import MAX_PAGE_BYTES
-from pipeline.spec.document import Origin, as_bool, as_texts, read_yaml
+from pipeline.spec.document import Origin, as_bool, as_count, as_texts, read_yaml
 from pipeline.spec.keys import key, keys_with, known_keys, within
 
 # Any other header may be a credential.
@@ -29,14 +29,14 @@ class FetchJob:
     include: tuple[str, ...] = key(as_texts, ())
     exclude: tuple[str, ...] = key(as_texts, ())
     sitemaps: bool | tuple[str, ...] = key(keys.as_sitemaps, True)
-    max_depth: int | None = key(lambda value: keys.as_count(value, 0))
+    max_depth: int | None = key(lambda value: as_count(value, 0))
     stop_traps: bool = key(as_bool, True)
     next: str | None = key(keys.as_link_selector, is_selector=True)
     template: str | None = key(keys.as_template)
     pages: int | str | None = key(keys.as_pages, is_selector=True)
-    first: int = key(lambda value: keys.as_count(value, 0), 1)
-    step: int = key(keys.as_count, 1)
-    max_pages: int | None = key(keys.as_count)
+    first: int = key(lambda value: as_count(value, 0), 1)
+    step: int = key(as_count, 1)
+    max_pages: int | None = key(as_count)
     follow: tuple[str, ...] = key(keys.as_selectors, (), is_selector=True)
     items: str | None = key(as_selector, is_selector=True)
     headers: Mapping[str, Mapping[str, str]] = field(
@@ -45,11 +45,11 @@ class FetchJob:
     allow_hosts: tuple[str, ...] = key(keys.as_hosts, ())
     robots: bool = key(as_bool, True)
     rate: float = key(keys.as_rate, 2.0)
-    concurrency: int = key(keys.as_count, 4)
+    concurrency: int = key(as_count, 4)
     timeout: float = key(keys.as_seconds, 30.0)
-    retries: int = key(lambda value: keys.as_count(value, 0), 4)
+    retries: int = key(lambda value: as_count(value, 0), 4)
     backoff: float = key(keys.as_seconds, 1.0)
-    max_size: int = key(keys.as_size, MAX_PAGE_BYTES)
+    max_size: int = key(keys.as_page_size, MAX_PAGE_BYTES)
     render: bool = key(as_bool, False)
     wait_for: str | None = key(as_selector, is_selector=True)
     variables: Mapping[str, str] = field(default_factory=dict)

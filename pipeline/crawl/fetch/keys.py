@@ -9,7 +9,7 @@ from pipeline.crawl.capture import urls
 from pipeline.crawl.capture.selectors import as_selector
 from pipeline.errors import SpecError
 from pipeline.page import MAX_PAGE_BYTES
-from pipeline.spec.document import as_bool, as_number, as_text, as_texts
+from pipeline.spec.document import as_bool, as_count, as_number, as_size, as_text, as_texts
 
 PAGE = "{page}"
 VARIABLE = re.compile(r"\$\{(\w+)\}")
@@ -68,13 +68,6 @@ def as_pages(value: object) -> int | str:
     return as_count(value) if is_number else as_selector(value)
 
 
-def as_count(value: object, least: int = 1) -> int:
-    """The value of a key that takes a whole number."""
-    if not re.fullmatch(r"[0-9]{1,12}", str(value).strip()) or int(str(value)) < least:
-        raise SpecError(f"must be a whole number in plain digits, {least} or more, not {value!r}.")
-    return int(str(value))
-
-
 def as_seconds(value: object) -> float:
     """The value of a key that takes a time."""
     if not 0 < (seconds := as_number(str(value).removesuffix("s"))) < math.inf:
@@ -89,16 +82,8 @@ def as_rate(value: object) -> float:
     return rate or math.inf
 
 
-def as_size(value: object) -> int:
-    from dask.utils import parse_bytes
-
-    try:
-        size = parse_bytes(str(value))
-    except (ValueError, OverflowError):
-        size = 0
-    if not 1 < size <= MAX_PAGE_BYTES:
-        raise SpecError(f"must be a size such as 5MB, up to {MAX_PAGE_BYTES >> 20}MiB.")
-    return size
+def as_page_size(value: object) -> int:
+    return as_size(value, 2, MAX_PAGE_BYTES, f"such as 5MB, up to {MAX_PAGE_BYTES >> 20}MiB")
 
 
 def as_sitemaps(value: object) -> bool | tuple[str, ...]:
