@@ -82,7 +82,7 @@ def _worker(options: Namespace) -> None:
 
 def _status(options: Namespace) -> None:
     from pipeline.cluster.connect import remote_client
-    from pipeline.cluster.status import cluster_status
+    from pipeline.cluster.status import as_shown, cluster_status
 
     with remote_client(options.folder) as client:
         nodes = cluster_status(client)
@@ -92,18 +92,8 @@ def _status(options: Namespace) -> None:
         folder = argument(options.folder)
         print(f"No worker has joined. On each machine: pipeline cluster worker {folder}")
     else:
-        header = ["node", "workers", "tasks", "cores", "load", "memory"]
-        header += ["python", "dask", "pipeline"]
-        print(display.text_table(header, map(_row, nodes)))
+        shown = list(map(as_shown, nodes))
+        print(display.text_table(list(shown[0]), ([*node.values()] for node in shown)))
         for node in nodes:
             if node["problem"]:
                 print(display.printable(f"! {node['node']} takes no work: {node['problem']}"))
-
-
-def _row(node: dict[str, Any]) -> list[object]:
-    row = [node["node"], node["workers"], node["tasks"]]
-    if "cores" not in node:
-        return row + ["?"] * 6
-    memory = f"{node['memory_used'] / 1e9:.1f} of {node['memory_total'] / 1e9:.1f} GB"
-    versions = [node["python"], *(node["packages"][n] or "-" for n in ("dask", "html-pipeline"))]
-    return [*row, node["cores"], f"{node['load']:.0%}", memory, *versions]

@@ -11,6 +11,7 @@ from pipeline.cluster.roster import WorkerInfo, node_of, scheduler_info
 from pipeline.cluster.shipping import needs
 
 _PATIENCE_SECONDS = 5
+_ASKED = ("cores", "load", "memory", "python", "dask", "pipeline")
 
 
 def cluster_status(client: Client) -> list[dict[str, Any]]:
@@ -23,6 +24,17 @@ def cluster_status(client: Client) -> list[dict[str, Any]]:
         return await asyncio.gather(*(_node(client, name, nodes[name]) for name in sorted(nodes)))
 
     return list(client.sync(ask_all))
+
+
+def as_shown(node: dict[str, Any]) -> dict[str, object]:
+    """A node's record as a line of a table."""
+    shown = {name: node[name] for name in ("node", "workers", "tasks")}
+    facts: list[object] = ["?"] * len(_ASKED)
+    if "cores" in node:  # It has answered.
+        memory = f"{node['memory_used'] / 1e9:.1f} of {node['memory_total'] / 1e9:.1f} GB"
+        versions = (node["packages"][name] or "-" for name in ("dask", "html-pipeline"))
+        facts = [node["cores"], f"{node['load']:.0%}", memory, node["python"], *versions]
+    return shown | dict(zip(_ASKED, facts, strict=True))
 
 
 async def _node(client: Client, name: str, workers: dict[str, WorkerInfo]) -> dict[str, Any]:

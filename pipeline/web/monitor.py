@@ -92,10 +92,10 @@ def workers(folder: Folder, out: str) -> dict[str, Any]:
     process, cluster = processes.writing(path), report.invocation and report.invocation.cluster
     if process and cluster and folder.holds(Path(cluster)):
         from pipeline.cluster.connect import remote_client
-        from pipeline.cluster.status import cluster_status
+        from pipeline.cluster.status import as_shown, cluster_status
 
         with remote_client(folder.tree(cluster, "cluster folder")) as client:
-            return tables.table(map(_node, cluster_status(client)))
+            return tables.table(map(as_shown, cluster_status(client)))
     with suppress(psutil.Error):
         return tables.table(map(_process, process.children() if process and not cluster else ()))
     return tables.table([])
@@ -147,11 +147,3 @@ def _rows(report: Report, state: State) -> str:
 def _process(child: psutil.Process) -> dict[str, Any]:
     time, memory = display.duration(sum(child.cpu_times()[:2])), child.memory_info().rss
     return {"process": child.pid, "CPU time": time, "memory": f"{memory / 1e6:,.0f} MB"}
-
-
-def _node(node: dict[str, Any]) -> dict[str, Any]:
-    shown = {name: node[name] for name in ("node", "workers", "tasks")}
-    if "load" not in node:  # It did not answer.
-        return shown | {"load": "?", "memory": "?"}
-    memory = f"{node['memory_used'] / 1e9:.1f} of {node['memory_total'] / 1e9:.1f} GB"
-    return shown | {"load": f"{node['load']:.0%}", "memory": memory}
