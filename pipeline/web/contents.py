@@ -1,9 +1,11 @@
-"""A dataset's rows, problems and changes, a screenful from `offset` on, with their total."""
+"""A dataset's rows, problems and changes, a screenful from `offset` on, or as a download."""
 
+import secrets
 from collections.abc import Iterable
 from decimal import Decimal
 from itertools import takewhile
-from typing import Annotated, Any, TypeVar
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
 
@@ -12,6 +14,7 @@ from pipeline.dataset.database import literal, name
 from pipeline.dataset.read import Dataset, open_dataset
 from pipeline.dataset.sql import answer
 from pipeline.dataset.state import State, existing_state
+from pipeline.deliver.export import export as export_file
 from pipeline.report import Counts, add_counts
 from pipeline.storage.store import open_store
 from pipeline.suggest.empty_pages import list_empty
@@ -101,6 +104,20 @@ def versions(folder: Folder, out: str, key: list[str]) -> dict[str, Any]:
     found = _answer(dataset, latest)
     numbers = {n for row in found for n in row if type(row[n]) in (int, float, Decimal)}
     return tables.table(found) | {"numbers": list(numbers - {*dataset.definition.key})}
+
+
+def export(
+    folder: Folder,
+    downloads: str,
+    out: str,
+    format: Literal["xlsx", "csv", "jsonl"],
+    unnest: str = "",
+    columns: list[str] | None = None,
+) -> dict[str, Any]:
+    """Make the file `ticket` in `downloads` first, so that a refusal can be shown in the page."""
+    dataset, ticket = folder.tree(out, "output"), f"{secrets.token_hex(12)}.{format}"
+    report = export_file(dataset, Path(downloads, ticket), columns=columns or (), unnest=unnest)
+    return {"ticket": ticket, "name": f"{dataset.name}.{format}", "alerts": report.alerts()}
 
 
 def _open(folder: Folder, out: str) -> Dataset:

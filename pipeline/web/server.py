@@ -3,14 +3,17 @@
 import asyncio
 import html
 import inspect
+import os
 import secrets
 import socket
+import tempfile
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import closing, suppress
 from functools import partial
 from importlib.resources import files
+from pathlib import Path
 from typing import Any, NoReturn
 
 import msgspec
@@ -22,7 +25,6 @@ from pipeline.spec.field import PRESETS
 from pipeline.suggest.guarded import Guarded
 from pipeline.web import contents, editor, jobs, monitor, sites, snapshot
 from pipeline.web.builder import Builder
-from pipeline.web.downloads import Downloads
 from pipeline.web.folder import Folder
 
 DEFAULT_PORT = 8765
@@ -55,7 +57,8 @@ def serve(root: str, port: int | None, announce: Callable[[str], None]) -> None:
         await asyncio.Event().wait()
 
     folder = Folder(root)
-    with closing(Guarded()) as guarded, closing(Downloads(folder)) as downloads:
+    private = tempfile.TemporaryDirectory(prefix="pipeline-", ignore_cleanup_errors=True)
+    with closing(Guarded()) as guarded, private as downloads:
         asyncio.run(listen(_application(folder, guarded, downloads, token, f"pipeline-{port}")))
 
 
@@ -71,13 +74,13 @@ def _bind(port: int | None) -> list[socket.socket]:
 
 
 def _application(
-    folder: Folder, guarded: Guarded, downloads: Downloads, token: str, cookie: str
+    folder: Folder, guarded: Guarded, downloads: str, token: str, cookie: str
 ) -> web.Application:
     builder = Builder(folder, guarded)
     calls: list[Callable[..., dict[str, Any]]] = [
         *(about, monitor.overview, monitor.job, monitor.workers),
         *(contents.rows, contents.problems, contents.empty, contents.changes, contents.versions),
-        *(jobs.start, jobs.stop, jobs.resume, sites.crawl, sites.site, downloads.export),
+        *(jobs.start, jobs.stop, jobs.resume, sites.crawl, sites.site),
         *(builder.open, builder.propose, builder.pick, builder.preview, builder.retype),
         *(builder.presets, builder.repair),
         *(editor.load, editor.save, editor.check, editor.rename, editor.tick, editor.settle),
@@ -92,7 +95,8 @@ def _application(
         log_function=lambda handler: None,  # An address may hold the token.
         token=token,
         cookie=(cookie, secrets.token_hex(24)),
-        calls={call.__name__: _with_folder(call, folder) for call in calls},
+        calls={call.__name__: _with_folder(call, folder) for call in calls}
+        | {"export": partial(contents.export, folder, downloads)},
         builder=builder,
         downloads=downloads,
     )
@@ -196,8 +200,10 @@ class _SavedPage(_CheckedHandler):
 
 class _Download(_CheckedHandler):
     async def get(self) -> None:
-        ticket = self.get_query_argument("ticket", "")
-        path = await self.result_of(partial(self.settings["downloads"].take, ticket))
+        ticket, downloads = self.get_query_argument("ticket", ""), self.settings["downloads"]
+        if ticket not in os.listdir(downloads):
+            self.refuse(400, "This download is over. Choose its format again on the job's page.")
+        path = Path(downloads, ticket)
         self.set_header("Content-Type", "application/octet-stream")
         self.set_header("Content-Disposition", "attachment")  # The page's link names the file.
         self.set_header("Content-Length", path.stat().st_size)
@@ -205,7 +211,7 @@ class _Download(_CheckedHandler):
             while chunk := file.read(2**20):
                 self.write(chunk)
                 await self.flush()
-        path.unlink()
+        path.unlink(missing_ok=True)
 
 
 class _ApiCall(_CheckedHandler):
