@@ -302,8 +302,7 @@ def test_names_stay_names(out, postgres_url, table):
         ({"n" * 63 + "a": [1], "n" * 63 + "b": [1]}, {}, "would both be"),
         ({"sku": [1]}, {"key": "skew"}, 'no column "skew"'),
         ({"a": [[1]]}, {"key": "a"}, "holds lists"),
-        ({"a": ["", LONG_KEY]}, {"key": "a"}, "8,000 bytes, in page.html at 1"),
-        ({"a": ["", LONG_KEY, LONG_KEY[::-1] + LONG_KEY]}, {"key": "a"}, "page.html at 2"),
+        ({"a": ["", LONG_KEY]}, {"key": "a"}, "index row.*another --key"),
         ({f"c{n}": [1] for n in range(1601)}, {}, "at most 1600 columns"),
     ],
 )

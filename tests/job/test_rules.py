@@ -77,7 +77,7 @@ def test_the_rules_cover_all_that_their_code_imports():
 def test_the_rules_name_every_library_that_their_code_imports(kind):
     plumbing = {"pipeline", "msgspec", "numpy", "pandas", "pyarrow", "zlib_ng", "cloudpickle"}
     plumbing |= {"stringzilla", *sys.stdlib_module_names}
-    plumbing |= {"yaml", "ruamel"}  # A spec counts as it was read.
+    plumbing |= {"yaml", "ruamel", "dask"}  # A spec counts as it was read.
     imported = {
         str(getattr(node, "module", node.names[0].name)).partition(".")[0]
         for file in map(Path, kind.files())

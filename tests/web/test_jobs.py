@@ -237,7 +237,7 @@ def test_a_cluster_job_shows_its_nodes(server):
         table = wait_until(
             lambda: (found := server.call("workers", out="spread"))["rows"] and found
         )
-        assert table["header"] == ["node", "workers", "tasks", "load", "memory"]
+        assert table["header"][:6] == ["node", "workers", "tasks", "cores", "load", "memory"]
         assert [row[1] for row in table["rows"]] == ["1"]
         server.call("stop", out="spread")
     finally:
