@@ -17,8 +17,6 @@ from pipeline.sources.read_ahead import map_in_threads
 from pipeline.sources.streams import CUT_OFF, DamageError, JoinedStream, chunks_of, compression_of
 
 _BLOCK = tarfile.BLOCKSIZE
-# Entries of these types describe the entry that follows them.
-_EXTENDED_HEADERS = (b"x", b"X", b"g", b"L", b"K")
 _MAX_HEADER_BYTES = 2**20
 _IMPOSSIBLE_SIZE = "a header gives an impossible size"
 # What tarfile raises for a header that it cannot make sense of.
@@ -33,19 +31,12 @@ def split(archive: Archive, file: IO[bytes], stamp: int | str) -> Iterator[Input
 
 
 def _boundaries(file: IO[bytes]) -> Iterator[int]:
-    """Where members start, up to anything unusual. `_Members` would take half as long again."""
-    offset = 0
-    with suppress(tarfile.HeaderError):
-        while (entry := tarfile.TarInfo.frombuf(file.read(_BLOCK), "latin-1", "strict")).size >= 0:
-            if is_extended := entry.type in _EXTENDED_HEADERS:
-                extended = file.read(min(entry.size, _MAX_HEADER_BYTES))
-                if b" size=" in extended or b"GNU.sparse" in extended:
-                    return
-            elif entry.issparse() or (entry.size and not entry.isreg()):
+    """Where members end, up to any damage."""
+    with suppress(DamageError):
+        for member in _Members(file).before(math.inf):
+            if isinstance(member, str):
                 return
-            offset = file.seek(offset + _BLOCK + -(-entry.size // _BLOCK) * _BLOCK)
-            if not is_extended:
-                yield offset
+            yield member[0].offset
 
 
 def read(
