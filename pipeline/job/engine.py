@@ -11,7 +11,7 @@ import msgspec
 
 from pipeline.dataset import layout
 from pipeline.dataset.heartbeat import write_heartbeat
-from pipeline.dataset.history.keeping import prepare_to_record, record_earlier_run, record_run
+from pipeline.dataset.history.keeping import record_earlier_run, record_run
 from pipeline.dataset.rewrite import Rewrite, plan_merges
 from pipeline.dataset.state import Commit, State, has_state
 from pipeline.dataset.writer import Writer, open_writer
@@ -177,8 +177,6 @@ class _Run:
         if inventory.faults and not follows_renames:
             refuse_unlisted(writer.store, state.published.values(), inventory.faults, location)
         discards, rewrites = inventory.plan()
-        if rewrites or self.backlog.weight:
-            prepare_to_record(writer)
         if rewrites or discards:
             writer.hold()
         if discards:

@@ -3,8 +3,6 @@
 import hashlib
 from collections.abc import Collection
 from contextlib import suppress
-from importlib import import_module
-from threading import Thread
 
 from msgspec.structs import replace
 
@@ -32,12 +30,6 @@ def record_earlier_run(writer: Writer) -> None:
     with suppress(UsageError):
         _update(writer, definition, manifest.commits, manifest.report.started)
         writer.save_history()
-
-
-def prepare_to_record(writer: Writer) -> None:
-    """Load DuckDB while the client only waits for its workers."""
-    if writer.definition.history:
-        Thread(target=import_module, args=["duckdb"]).start()
 
 
 def record_run(writer: Writer, started: str, allow_shrink: bool) -> Changes | None:
