@@ -22,7 +22,8 @@ def import_function(reference: str, folder: str | None) -> Callable[..., Any]:
     except Exception as error:
         raise SpecError(
             f'"{reference}" cannot be loaded ({type(error).__name__}: {error}). '
-            f"The module must be in {folder} or installed, under a name of its own."
+            f"The module must be in {folder} or installed, under a name of its own. "
+            "If it was edited since Python imported it, call importlib.reload."
         ) from None
     if not callable(function):
         raise SpecError(f'"{reference}" is not a function. Name one that takes one argument.')
