@@ -10,7 +10,7 @@ import pytest
 import yaml
 from msgspec.structs import replace
 
-from pipeline import Spec, open_dataset, run
+from pipeline import ShrinkError, Spec, open_dataset, run
 from pipeline.dataset.layout import MANIFEST
 from pipeline.web.job_files import ARGUMENTS, LOG, JobArguments
 from pipeline.web.processes import writing
@@ -209,6 +209,15 @@ def test_the_problems_of_a_dataset_without_rows_are_listed(server):
     run(write_shop(server.root / "lacking", 2), server.root / "rowless", spec, workers=1)
     assert server.call("rows", out="rowless")["total"] == 0
     assert server.call("problems", out="rowless", kind="failed")["total"] == 2
+
+
+def test_the_problems_of_a_refused_run_are_listed(server):
+    source, spec = write_shop(server.root / "emptying", 1), {"fields": {"title": "h1"}}
+    run(source, server.root / "guarded", spec, workers=1)
+    next(source.rglob("*.html")).write_text("")
+    with pytest.raises(ShrinkError):
+        run(source, server.root / "guarded", spec, workers=1)
+    assert server.call("problems", out="guarded", kind="skipped")["total"] == 1
 
 
 def test_a_job_that_cannot_start_leaves_nothing(server):

@@ -186,7 +186,7 @@ on($("#run-repaired"), "click", () => runAtOnce(repaired, true).then(() => ($("#
 on($("#edit"), "click", () => prepareStart({ ...BLANK_FORM, ...job.form }));
 on($("#open-job"), "submit", () => (location.hash = address($("#open-job input").value)));
 
-on($("#filter"), "change", () => problems.load(0));
+filter.kind.addEventListener("change", () => problems.load(0).catch(showFailure));
 
 for (const control of document.querySelectorAll("#downloads button")) {
   on(control, "click", async () => {
