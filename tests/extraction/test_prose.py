@@ -32,6 +32,9 @@ def value(body, selector="main", **keys):
         ("1. snake_case &amp;copy; Q&amp;A<br># b", "1\\. snake_case \\&copy; Q&A  \n\\# b"),
         ("a<br> <br>b<hr>c", "a\n\nb\n\n---\n\nc"),
         ("<h2>1.&nbsp;Oil<a href=#oil>¶</a></h2><h3> </h3>", "## 1. Oil"),
+        ("a<a href=#b> § </a>b <a href=#c><img src=/i alt='x\ny'></a>",
+         f"a b [![x y](https://a.example/i)]({URL}#c)"),
+        ("a<b>\u3000да,\n</b>b <code> c\n d </code>e &lt;\nf", "a **да,** b `c d` e < f"),
         ("<h3><button>Why?</button></h3><button>Copy</button>", "### Why?"),
         ("<ol start=9><li>a<ul><li>b</ul><li><p>c<pre>d</pre></ol>",
          "9. a\n   - b\n10. c\n\n    ```\n    d\n    ```"),
@@ -46,6 +49,8 @@ def value(body, selector="main", **keys):
         ("<math display=block><mfrac><mn>1</mn><msub><mi>x</mi><mn>12</mn></msub></mfrac></math>",
          r"$$\frac{1}{x_{12}}$$"),
         ("<i class=MathJax_Preview>ab</i><script type=math/tex>a<b</script>", "$a< b$"),
+        ("<i class=MathJax id=MathJax-Element-1-Frame>a2</i><script type=math/tex>a^2</script>",
+         "$a^2$"),
         (r"<span class=math>\(x_1\)</span> <ruby>山<rp>(<rt>やま<rp>)</ruby>", "$x_1$ 山"),
     ],
 )  # fmt: skip
@@ -163,6 +168,13 @@ def test_words_around_a_block_that_is_left_out_stay_apart(selector, kind, expect
     body = "<main>a<div class=ad>x<p class=ad>y</div>b<hr class=ad>c<b class=ad>z</b>d</main>"
     field = {"selector": selector, "without": ".ad", "type": kind}
     assert extract(body, {"fields": {"v": field}}) == [{"v": expected}]
+
+
+@pytest.mark.parametrize("tag", ["li", "td", "pre", "ol", "table", "h2", "title"])
+def test_a_block_is_read_alike_in_place_and_from_its_markup(tag):
+    body = "<title>t</title><ol start=3><li>a<table><td><h2>b</h2><pre>\n\n c</pre><td>d</table>"
+    found = [value(body, each, type="markdown", many=True) for each in (tag, f"//{tag}[true()]")]
+    assert found[0] and found[0] == found[1]
 
 
 def test_a_reversed_list_counts_down():

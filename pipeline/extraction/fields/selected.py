@@ -13,7 +13,7 @@ from pipeline.extraction.fields.without import reading_without, without_queries
 from pipeline.extraction.parsers import lexbor, syntax
 from pipeline.extraction.parsers.engine import Engine
 from pipeline.extraction.parsers.links import link_text, loaded_src, srcset_addresses
-from pipeline.extraction.parsers.text import typed_text
+from pipeline.extraction.parsers.text import BLOCKS, typed_text
 from pipeline.extraction.selectors.compiling import compile_selector
 from pipeline.extraction.selectors.css import CssQuery
 from pipeline.extraction.selectors.query import NODES, MatchReading, Query, Reader, text_reading
@@ -25,7 +25,6 @@ _SRC = re.compile(r"""::attr\(\s*["']?src\W*$""", re.I)
 _XPATH_SRC = re.compile(r"((?:[^|]*/)?)@src\s*")
 _LINK = re.compile(r"([^,|]*[\s>/])?(a|link)([.#:\[][^\s>+~/,|]*)?")
 _SRCSET = re.compile(r"""(::attr\(\s*["']?|@)[\w-]*(src|bg)-?set\W*$""", re.I)
-_CONTAINERS = {"body", "main", "article", "section", "div", "p"}
 # A script, or any attribute but those that hold text for people.
 _UNSURE_PLACE = re.compile(
     r"""(::attr\(\s*["']?|@)(?!(content|title|alt|aria-label)\W*$)[\w-]+["'\s)]*$"""
@@ -138,7 +137,7 @@ class Selected(FieldSource):
         field = self.field
         if field.type in values.PROSE_TYPES and engine is lexbor and not field.pairs:
             # These need not be written out and parsed again to be read on their own.
-            return MatchReading(lambda n: n if n.tag in _CONTAINERS else engine.html(n), True)
+            return MatchReading(lambda n: n if n.tag in BLOCKS else engine.html(n), True)
         if field.type in ("html", *values.PROSE_TYPES):
             return MatchReading(engine.html, field.raw or field.type != "html")
         if field.type in values.READ_TYPES and not field.raw:

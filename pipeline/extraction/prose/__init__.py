@@ -33,21 +33,19 @@ class Prose:
         images: bool = True,
     ) -> None:
         self._context, self._title = context, " ".join((title or "").split())
-        self._blocks = BlockReader(left_out, images).read(node)
+        self._blocks = BlockReader(node, left_out, images).read()
 
     @classmethod
-    def of(cls, value: object, context: Context) -> "Prose":
+    def of(cls, value: object, context: Context, images: bool) -> "Prose":
         """From an element, a value that holds markup, or else plain text."""
         if isinstance(value, Prose):
             return value
-        if isinstance(value, LexborNode):
-            return cls(value, context)
-        markup = text if _TAG.search(text := to_str(value)) else html.escape(text)
-        table = "<table role=presentation>" if _TABLE_PART.match(markup) else ""
-        body = lexbor.parse(f"<!DOCTYPE html><body>{table}{markup}").body
-        return cls(
-            body.first_child if body.first_child and not body.first_child.next else body, context
-        )
+        if not isinstance(value, LexborNode):
+            markup = text if _TAG.search(text := to_str(value)) else html.escape(text)
+            table = "<table role=presentation>" if _TABLE_PART.match(markup) else ""
+            body = lexbor.parse(f"<!DOCTYPE html><body>{table}{markup}").body
+            value = body.first_child if body.first_child and not body.first_child.next else body
+        return cls(value, context, images=images)
 
     def text(self) -> str:
         return writing.joined(writing.written(self._blocks, None), None)
@@ -72,6 +70,7 @@ class Prose:
 def rendering(every: Getter, kind: str, max_length: int | None) -> Getter:
     """`every`, with each value rendered as the type `kind` only when it is asked for."""
     render = methodcaller(kind, max_length) if kind == "sections" else methodcaller(kind)
-    return lambda row, context: (
-        render(Prose.of(value, context)) for value in every(row, context) if value is not None
+    images = kind != "text"
+    return lambda row, page: (
+        render(Prose.of(value, page, images)) for value in every(row, page) if value is not None
     )

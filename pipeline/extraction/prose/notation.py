@@ -9,6 +9,8 @@ _LINE_NUMBERS = re.compile(
     r"(?<![^\s-])(?:line-?n(?:os?|um|umber)|gutter|lnt?|ln-numbers|blob-num|crayon-nums)(?!\S)"
 )
 _DRAWN_FORMULA = re.compile(r"katex-html|mwe-math-fallback|MathJax_Preview")
+# A site uses the same few classes on every page.
+_names_line_numbers = lru_cache(4096)(_LINE_NUMBERS.search)
 _LANGUAGE = re.compile(
     r"(?<!\S)(?:language-|lang-|highlight-(?:source-)?|brush: ?|sourceCode )(.+)"
 )
@@ -23,19 +25,13 @@ _TEX_JOINTS = {"mtable": r" \\ ", "mtr": " & ", "mfenced": ", ", "mmultiscripts"
 _MAX_DEPTH = 100
 
 
-@lru_cache(maxsize=4096)  # A site uses the same few classes on every page.
-def is_named_in(classes: str) -> bool:
-    """Whether the classes may be those of a formula or of line numbers."""
-    if "math" in classes or _DRAWN_FORMULA.search(classes):
-        return True
-    return _LINE_NUMBERS.search(classes) is not None
-
-
 def is_decoration(node: RawNode, classes: str, is_by_code: bool) -> bool:
     """Whether the element is a listing's line numbers, or the drawn copy of a formula."""
-    if is_by_code and _LINE_NUMBERS.search(classes):
+    if is_by_code and _names_line_numbers(classes):
         return not node.text().strip("0123456789.:| \t\n\xa0")
-    return bool(_DRAWN_FORMULA.search(classes)) and (node.prev or node.next) is not None
+    if (node.id or "").startswith("MathJax-Element"):  # Its source is in the script that follows.
+        return True
+    return bool(_DRAWN_FORMULA.search(classes) and (node.prev or node.next))
 
 
 def language(pre: RawNode, root: RawNode) -> str:

@@ -1,29 +1,27 @@
 """Blocks as plain text, or as CommonMark with GitHub's tables. Without a page, it is plain text."""
 
 import re
-import unicodedata
-from itertools import groupby
-from operator import is_, itemgetter
+from itertools import groupby, pairwise
 from typing import Any
+from unicodedata import category
 from urllib.parse import quote
 
 from pipeline.extraction.context import Context
 from pipeline.extraction.parsers.text import collapse
-from pipeline.extraction.prose.blocks import LINE_BREAK, MAX_COLUMNS, Block, Run
+from pipeline.extraction.prose.blocks import LINE_BREAK, MAX_COLUMNS, TEXT_OF, Block, Run
 from pipeline.values.urls import to_url
 
-_SPECIAL = re.compile(r"[\\`*\[\]~<_](?!(?<=<) )(?!(?<=[^\W_]_)[^\W_])")
+_SPECIAL = re.compile(r"[\\`*\[\]~<_](?!(?<=<)\s)(?!(?<=[^\W_]_)[^\W_])")
 _LINE_START = re.compile(r"^(?:\d+(?=[.)](?: |$))|(?=[#>|=]|[-+](?: |$)|[-:][-:| ]*$|--))")
 _ENTITY = re.compile(r"&(?=#?\w+;)")
 # In TeX a space means nothing, and it keeps these from being read as a tag, an entity or a link.
 _TEX_HAZARD = re.compile(r"<(?! )|&(?=#?\w+;)|\](?=\()")
 _IN_ADDRESS = re.compile(r"[\s<>`()\\]")
-_TEXT_OF, _MARKS_OF = itemgetter(0), itemgetter(1)
-_EDGES = f" {LINE_BREAK}"
-_BREAK = re.compile(f" ?{LINE_BREAK}[{_EDGES}]*")
+_VERBATIM = {"`", "$", "$$"}
+_EDGES = LINE_BREAK + "".join(filter(str.isspace, map(chr, range(0x3001))))
+_BREAK = re.compile(f" ?{LINE_BREAK}[ {LINE_BREAK}]*")
 # A noncharacter, which stands for "&" in code until the entities around it are escaped.
 _CODE_AMPERSAND = "\ufdd0"
-_MAY_NEED_CARE = re.compile(rf"[\\`*\[\]~<_&{LINE_BREAK}{_CODE_AMPERSAND}]")
 
 Written = list[tuple[Block, str]]
 
@@ -80,32 +78,36 @@ def _bodies(block: Block, body: str, max_length: int | None) -> list[str]:
 
 def plain(runs: list[Run]) -> str:
     """The text of a line."""
-    text = collapse("".join(map(_TEXT_OF, runs))).strip(_EDGES)
-    return _BREAK.sub("\n", text) if LINE_BREAK in text else text
+    return _spaced(runs[0][0] if len(runs) == 1 else "".join(map(TEXT_OF, runs)))
+
+
+def _spaced(text: str) -> str:
+    """With single spaces and real line breaks, and neither at its ends."""
+    text = collapse(text)
+    return _BREAK.sub("\n", text).strip() if LINE_BREAK in text else text
 
 
 def _placed(body: str, block: Block, previous: Block | None, page: Context | None) -> str:
     """The body with its list markers and indents, after what parts it from the block before."""
     if not block.indents:
         return f"\n\n{body}" if previous else body
-    before, item = previous.indents if previous else (), block.indents[0]
-    if len(block.indents) == 1 and item.list_id and item not in before and "\n" not in body:
-        # Most are a line of a plain list.
-        gap = "\n" if before and before[0].list_id == item.list_id else "\n\n"
-        return (gap if previous else "") + item.marker + body
-    shared = sum(map(is_, block.indents, before))
-    markers = [each.marker if page or each.list_id else "" for each in block.indents]
-    margins = [marker if marker == "> " else " " * len(marker) for marker in markers]
-    margin, new = "".join(margins), block.indents[shared : shared + 1]
-    first, *others = body.split("\n")
-    lines = [margin + line if line else margin.rstrip() for line in others]
-    text = "\n".join(["".join(margins[:shared] + markers[shared:]) + first, *lines])
-    if new and len(before) > shared:
+    before = previous.indents if previous else ()
+    shared, shared_margin, markers, margin = 0, "", "", ""
+    for indent in block.indents:
+        marker = indent.marker if page or indent.list_id else ""
+        margin += " " * len(marker) if indent.list_id else marker
+        if indent in before:
+            shared, shared_margin = shared + 1, margin
+        else:
+            markers += marker
+    if "\n" in body:
+        body = re.sub("\n(.?)", lambda m: f"\n{margin + m[1] if m[1] else margin.rstrip()}", body)
+    if (new := block.indents[shared:]) and len(before) > shared:
         is_tight = 0 != new[0].list_id == before[shared].list_id
     else:  # Only a list that starts so can follow its item's text with no empty line.
         is_tight = bool(new and shared and before[-1].list_id) and new[0].marker in ("- ", "1. ")
-    gap = "\n" if is_tight else f"\n{''.join(margins[:shared]).rstrip()}\n"
-    return gap + text if previous else text
+    gap = "\n" if is_tight else f"\n{shared_margin.rstrip()}\n"
+    return (gap if previous else "") + shared_margin + markers + body
 
 
 def _body(block: Block, page: Context | None) -> str:
@@ -138,48 +140,43 @@ def _table(rows: list[list[list[Run]]], page: Context | None) -> str:
 
 
 def _line(runs: list[Run], page: Context) -> str:
-    if len(runs) > 1 and not runs[-1][1] and runs[-1][0].isspace():
-        runs = runs[:-1]
-    if len(runs) == 1 and not runs[0][1] and not _MAY_NEED_CARE.search(runs[0][0]):
-        return collapse(runs[0][0])
-    only = runs[0][1] if len(runs) == 1 or len(set(map(_MARKS_OF, runs))) == 1 else None
-    if only == () or (only and len(only) == 1 and only[0][0] == "["):
-        # Most lines have no marks, or are one link.
-        text = _escaped(_collapsed(runs)).strip(_EDGES)
-        text = _wrapped(only[0], text, " ", " ", page, False) if only and text else text
-    else:
-        text = _marked(runs, 0, page).strip(_EDGES)
-    text = " ".join(text.split()) if "  " in text else text
-    text = (_ENTITY.sub(r"\\&", text) if "&" in text else text).replace(_CODE_AMPERSAND, "&")
-    return _BREAK.sub("\n", text) if LINE_BREAK in text else text
+    text = _marked(runs, 0, page, False)
+    text = _ENTITY.sub(r"\\&", text) if "&" in text else text
+    return _spaced(text.replace(_CODE_AMPERSAND, "&"))
 
 
-def _marked(runs: list[Run], depth: int, page: Context, in_emphasis: bool = False) -> str:
+def _marked(runs: list[Run], depth: int, page: Context, in_emphasis: bool) -> str:
     """The runs with their marks from `depth` on."""
+    if len(runs) == 1:  # Most lines are one text or one link.
+        text, marks = runs[0]
+        if len(marks) == depth:
+            return _escaped(text)
+        if len(marks) == 1 and marks[0][0] == "[":
+            return _link(marks[0][1:], _escaped(text.strip()), page)
     parts: list[tuple[str, str]] = []
-    if len(runs) == 1 and len(runs[0][1]) == depth:
-        return _escaped(_collapsed(runs))
     for marks, group in groupby(runs, lambda run: run[1][depth : depth + 1]):
-        mark, inner = marks[0] if marks else "", list(group)
-        if not mark:
-            text = _escaped(_collapsed(inner))
+        if not (mark := marks[0] if marks else ""):
+            text = _escaped("".join(map(TEXT_OF, group)))
+        elif mark in _VERBATIM:
+            text = "".join(map(TEXT_OF, group)).replace(LINE_BREAK, " ")
         elif mark[0] == "!":
-            text = "".join(_image(mark[1:], marks[-1], page) for _, marks in inner)
-        elif mark in ("`", "$", "$$"):
-            text = _collapsed(inner).replace(LINE_BREAK, " ")
+            text = "".join([_image(mark[1:], marks[-1], page) for _, marks in group])
         else:
-            text = _marked(inner, depth + 1, page, in_emphasis or mark[0] != "[")
-        parts.append((mark, text))
+            text = _marked(list(group), depth + 1, page, in_emphasis or mark[0] != "[")
+        if text:
+            parts.append((mark, text))
     written: list[str] = []
-    parts = [part for part in parts if part[1]]
-    # The emphasis around these may yet be dropped, and leave them beside any text.
-    start, end = (".", "a") if in_emphasis else (" ", " ")
-    for (mark, text), (next_mark, following) in zip(parts, [*parts[1:], ("", end)], strict=False):
-        if mark[:1] not in "!" and (core := text.strip(_EDGES)):
+    for (mark, text), (next_mark, following) in pairwise([*parts, ("", "")]):
+        if mark and mark[0] != "!" and (core := text.strip(_EDGES)):
             lead, _, trail = text.partition(core)
-            before = (lead or (written[-1] if written else start))[-1]
-            after = (trail or ("a" if next_mark and following[0] != " " else following))[0]
-            text = _wrapped(mark, core, before, after, page, in_emphasis)
+            before = lead[-1:] or (written[-1][-1] if written else "")
+            if mark[0] == "[":
+                text = _link(mark[1:], core, page)
+            elif mark in _VERBATIM:
+                text = _verbatim(mark, core)
+            else:  # The next mark's sign may yet be dropped, and leave a letter.
+                after = (trail or ("a" if next_mark and following[0].strip() else following))[:1]
+                text = mark + core + mark if _flanks(core, before, after, in_emphasis) else core
             if before == "!" and text[0] == "[":
                 written[-1] = written[-1][:-1] + r"\!"
             elif before == "`" == text[0]:  # Code spans cannot touch.
@@ -192,35 +189,33 @@ def _marked(runs: list[Run], depth: int, page: Context, in_emphasis: bool = Fals
     return "".join(written)
 
 
-def _wrapped(mark: str, text: str, before: str, after: str, page: Context, is_inner: bool) -> str:
-    """Emphasis is dropped where CommonMark would not read it back, as in `**Note:**keep`."""
-    if mark[0] == "[":  # With "]:" in its code, a link would be read as a definition.
-        is_definition = "]:" in text and re.search(r"(?<!\\)\]:", text)
-        address = "" if is_definition else _address(mark[1:], page)
-        return f"[{text}]({address})" if address else text
-    if mark[0] == "$":
-        return mark + _TEX_HAZARD.sub(r"\g<0> ", text).replace("`", "‘") + mark
-    if mark == "`":
-        fence, gap = _fence(text, 1), " " * ("`" in text)
-        return fence + gap + text.replace("&", _CODE_AMPERSAND) + gap + fence
+def _flanks(text: str, before: str, after: str, is_inner: bool) -> bool:
+    """Whether CommonMark would read signs around the text, as it does not in `**Note:**keep`."""
+    # The emphasis around an inner one may yet be dropped, and leave it beside any text.
+    before, after = before or ("." if is_inner else " "), after or ("a" if is_inner else " ")
     opens = before in _EDGES or (text[0].isalnum() and not (is_inner and before.isalnum()))
-    opens = opens or (not is_inner and _is_punctuation(before))
-    closes = after in _EDGES or text[-1].isalnum() or _is_punctuation(after)
-    return mark + text + mark if opens and closes and before not in "*~" else text
+    opens = opens or (not is_inner and category(before)[0] == "P")
+    closes = after in _EDGES or text[-1].isalnum() or category(after)[0] == "P"
+    return opens and closes and before not in "*~"
 
 
-def _collapsed(runs: list[Run]) -> str:
-    """Their text with single spaces, also at its ends."""
-    text = runs[0][0] if len(runs) == 1 else "".join(map(_TEXT_OF, runs))
-    return collapse(f".{text}.".replace(_CODE_AMPERSAND, ""))[1:-1]
+def _link(href: str, text: str, page: Context) -> str:
+    # With "]:" in its code, a link would be read as a definition.
+    is_definition = "]:" in text and re.search(r"(?<!\\)\]:", text)
+    address = "" if is_definition else _address(href, page)
+    return f"[{text}]({address})" if address else text
+
+
+def _verbatim(mark: str, text: str) -> str:
+    """Code or a formula, in which a backslash escapes nothing."""
+    if mark != "`":
+        return mark + _TEX_HAZARD.sub(r"\g<0> ", text).replace("`", "‘") + mark
+    text = text.replace("&", _CODE_AMPERSAND)
+    return f"{_fence(text, 1)} {text} {_fence(text, 1)}" if "`" in text else f"`{text}`"
 
 
 def _escaped(text: str) -> str:
-    return _SPECIAL.sub(lambda found: "\\" + found[0], text)
-
-
-def _is_punctuation(character: str) -> bool:
-    return unicodedata.category(character)[0] == "P"
+    return _SPECIAL.sub(lambda found: "\\" + found[0], text.replace(_CODE_AMPERSAND, ""))
 
 
 def _fence(code: str, least: int) -> str:
@@ -228,7 +223,7 @@ def _fence(code: str, least: int) -> str:
 
 
 def _image(link: str, alt: str, page: Context) -> str:
-    text = _escaped(_collapsed([(alt, ())]).strip())
+    text = _escaped(alt.strip())
     return f"![{text}]({address})" if link and (address := _address(link, page)) else ""
 
 
