@@ -25,11 +25,8 @@ def hints_for(source: Source, spec: Spec, counts: Counts, pool: Pool) -> list[st
 
     found = defaultdict(list, {key: [hint_without_a_page(s)] for key, s in empty.items()})
     if unexplained := {key: s for key, s in empty.items() if not found[key][0]}:
-        looking = Spec(
-            {"key": "str", "hint": "str"},
-            parser=partial(hints_on, unexplained, tables=_table_selectors(spec)),
-            encoding=spec.encoding,
-        )
+        parser = partial(hints_on, unexplained)
+        looking = Spec({"key": "str", "hint": "str"}, parser=parser, encoding=spec.encoding)
         with suppress(PipelineError, OSError):  # A hint is never worth a run's result.
             for row in sample_records(source, looking, _PAGES, pool, _LISTING_SECONDS)[0]:
                 found[row["key"]].append(row["hint"])
@@ -59,8 +56,3 @@ def _empty_selectors(spec: Spec, counts: Counts) -> dict[str, str]:
 
 def _selector(keys: Field | Rows) -> str | None:
     return keys.selector or keys.css or keys.xpath or getattr(keys, "table", None)
-
-
-def _table_selectors(spec: Spec) -> list[str]:
-    nested = [one.rows for field in spec.all_fields.values() for one in field.alternatives()]
-    return [table for rows in (spec.rows, *nested) if rows and (table := Rows.of(rows).table)]
