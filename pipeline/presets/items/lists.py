@@ -7,7 +7,6 @@ from statistics import median, mode
 
 import numpy as np
 
-from pipeline.evidence.blocks import Array
 from pipeline.evidence.main_text import MainText
 from pipeline.evidence.repeats import Repeats
 from pipeline.evidence.shapes import MONEY
@@ -20,7 +19,7 @@ from pipeline.presets.product import Product
 
 _MAX_INSIDE, _TRIED, _PARAGRAPH, _MAX_RELATED = 1000, 10, 80, 60
 # The odds that the network gives to a thread or a listing.
-_UNLIKELY, _DOUBTFUL, _LIKELY, _SURE = 0.05, 0.35, 0.75, 0.9
+_UNLIKELY, _LIKELY, _SURE = 0.05, 0.75, 0.9
 # A block must have more characters than this to be worth having in a post's body.
 _LABEL = 20
 _IN_PROSE = {"p", "li", "ul", "ol", "pre", "code", "blockquote", "a", "b", "i", "u", "em", "strong"}
@@ -35,7 +34,7 @@ def items_of(context: Context, locale: str | None) -> Sequence[Item]:
         return []
     main, repeats = main_text_of(context), Repeats(lexbor, _MAX_INSIDE)
     odds = sum(main.kinds[kind] for kind in ("collection", "listing", "forum"))
-    if odds < (_DOUBTFUL if _is_one_text(main) else _UNLIKELY):
+    if odds < _UNLIKELY:
         return []
     if posts := _posts(main, repeats, partial(Post, context, locale)):
         return posts
@@ -48,25 +47,14 @@ def items_of(context: Context, locale: str | None) -> Sequence[Item]:
     return [Item(context, locale, *each, labels) for each in zip(cards, texts, strict=True)]
 
 
-def _paragraphs(main: MainText) -> Array:
-    return main.sizes * (1 - main.blocks.linked) > _PARAGRAPH
-
-
-def _is_one_text(main: MainText) -> bool:
-    """Whether most of the main text is in one unbroken run of paragraphs."""
-    sizes, runs = main.sizes * main.scores, (~_paragraphs(main)).cumsum()
-    return bool(2 * np.bincount(runs, sizes * _paragraphs(main)).max() > sizes.sum())
-
-
 def _is_subject(cards: list[RawNode], odds: float, context: Context, locale: str | None) -> bool:
     """Whether the page is about its list, and not about a product or a text beside that list."""
     main = main_text_of(context)
-    share, is_paragraph = sum(map(main.share, cards)), _paragraphs(main)
+    share = sum(map(main.share, cards))
+    is_paragraph = main.sizes * (1 - main.blocks.linked) > _PARAGRAPH
     spans = [slice(*main.blocks.spans.get(card.mem_id, (0, 0))) for card in cards]
-    if priced := sum(bool(MONEY.search(lexbor.text(card))) for card in cards):
-        odds += min(priced / 20, 0.3)
-    elif not any(card.css(f"img, {_HEADLINES}") for card in cards):
-        odds *= odds > _LIKELY or 0.5 < share < 1.01  # Any text has bare links, several to a line.
+    priced = sum(bool(MONEY.search(lexbor.text(card))) for card in cards)
+    odds += min(priced / 20, 0.3)
     lead = (is_paragraph & main.content)[main.blocks.within({"h1"}).argmax() : spans[0].start]
     # An article may be shorter than the teasers below it, or be all sections.
     if not priced and main.blocks.root.css("article h1"):
@@ -121,8 +109,6 @@ def _posts(main: MainText, repeats: Repeats, post_at: Callable[..., Post]) -> li
     # A forum's list of topics has little text beside its links.
     if not is_thread or share + main.share(first.body) < 0.25:
         return []
-    if share < 0.05 and not any(post.is_signed for post in replies):
-        return posts_of(bodies[:1])
     # A notice or a signature is named otherwise than the posts, and has no byline.
     usual = list(mode(tuple(repeats.kind(body)) for body in bodies))
     kept = (p for p in posts if p.is_signed or not signed or repeats.kind(p.body) == usual)
