@@ -71,6 +71,10 @@ def test_data_that_cannot_be_read_is_a_problem(page):
     assert is_problem(at(page, "item.stock"))
 
 
+def test_a_variable_inside_a_list_is_a_problem():
+    assert is_problem(at("<script>state = {items: [{stock: count}]}</script>", "items[0].stock"))
+
+
 def test_a_value_that_is_absent_is_no_problem():
     assert at("<script>state = {item: {stock: null, name: label}}</script>", "item.stock") is None
 

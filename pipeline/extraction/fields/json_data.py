@@ -88,8 +88,9 @@ class Json(FieldSource):
         is_inside = (f'\\"{name}\\"' in text or f"%22{name}%22" in text for name in self._names)
         if all(is_inside) and not NEXT_CHUNK.search(text):
             return "the data is packed inside a string; unpack it with a `function`"
-        for step in self.steps or ():
-            data = [each[step] for each in data if type(each) is dict and step in each]
+        # Positions are passed over: any member of a list may be the one that is meant.
+        for step in self._names:
+            data = [each[step] for each in spread(data) if type(each) is dict and step in each]
             if None in data and re.search(rf"\b{step}{_IS_CODE}", text):
                 return f'"{step}" is a variable or a call, and no script is run; use `regex`'
         return None
