@@ -40,13 +40,12 @@ def is_right(value, labelled):
 
 
 def f1(rows, column, truths):
-    found = {row["_path"]: row[column] for row in rows if row[column] not in (None, [])}
-    found = {path: one if isinstance(one, list) else [one] for path, one in found.items()}
-    right = sum(
-        any(is_right(value, each) for value in found[path][:1] for each in truths[path])
-        for path in found
-    )
-    return 2 * right / (len(found) + sum(map(bool, truths.values())))
+    found = [(row["_path"], row[column]) for row in rows if row[column] not in (None, [])]
+    firsts = [(path, one[0] if isinstance(one, list) else one) for path, one in found]
+    right = {path for path, value in firsts if any(is_right(value, each) for each in truths[path])}
+    # A page has one record, so a further row is a wrong one even if it is empty.
+    extra = len(rows) - len({row["_path"] for row in rows})
+    return 2 * len(right) / (len(dict(found)) + extra + sum(map(bool, truths.values())))
 
 
 def score(source, truth, with_examples, verbose):

@@ -3,8 +3,8 @@
 import copy
 from collections.abc import Mapping
 from decimal import Decimal
-from functools import cache, lru_cache, partial
-from itertools import accumulate
+from functools import cache, lru_cache
+from itertools import accumulate, takewhile
 from typing import Any
 
 from pipeline.errors import UsageError
@@ -34,8 +34,8 @@ from pipeline.suggest.trial import Entry, try_on_element
 
 # The time goes by the bytes that are aligned, so heavy pages make a smaller sample.
 _MAX_ROWS, _ALIGNED_BYTES, _MIN_ALIGNED = 60, 2**21, 16
-# The share of the example's tags and classes that a page of its template has, and of another.
-_SAME_TEMPLATE, _OTHER_TEMPLATE = 0.6, 0.35
+# A page that shares less of the example's tags and classes has another template.
+_OTHER_TEMPLATE = 0.35
 
 
 class _Sample:
@@ -43,12 +43,10 @@ class _Sample:
 
     def __init__(self, pages: tuple[Page, ...]) -> None:
         own = tags_and_classes(pages[0].body)
-        shared = {page: overlap(own, tags_and_classes(page.body)) for page in pages[1:]}
-        near = [page for page in shared if shared[page] > _OTHER_TEMPLATE]
+        near = [p for p in pages[1:] if overlap(own, tags_and_classes(p.body)) > _OTHER_TEMPLATE]
         sizes = accumulate(len(page.body) for page in near)
         near = near[: max(_MIN_ALIGNED, sum(size < _ALIGNED_BYTES for size in sizes))]
         self.pages = tuple(map(Node, [pages[0], *near]))
-        self.unlike = {page for page in near if shared[page] < _SAME_TEMPLATE}
         self.places = cache(Places)
 
 
@@ -69,7 +67,7 @@ class Drafter:
         visit(pages[0])
         self.page = self._sample.pages[0]
         # Where rows are looked for: the pages, or for a list inside each row, those rows.
-        self._scopes = tuple(s for s in self._sample.pages if s.page not in self._sample.unlike)
+        self._scopes = self._sample.pages
         self._is_nested = False
         self._start()
 
@@ -124,6 +122,10 @@ class Drafter:
             # Further values are those of further rows, unless this row has them too.
             more = [each for each in more if any(scopes[0] in lineage(o.node) for o in each)]
         extras |= {"type": kind} if kind else {}
+        if without := _beside_paragraphs(found[0]):
+            whole = found[0].node.text
+            found = [Occurrence(found[0].node, None, whole, whole)]
+            extras["without"] = without
         value = found[0].price.amount if found[0].price else found[0].value
         path, texts = ("", {}) if inside or more else stated_column(value, self._pages, self._visit)
         # What is equal on all pages describes the site, and one character matches by chance.
@@ -133,12 +135,10 @@ class Drafter:
         column = places.column(name, found, more, stated, self._visit)
         if prices := _split_prices(column, name):
             found, column = prices, places.column(name, prices, more, stated, self._visit)
-        # A missing value counts against a selector only on pages of the example's template.
-        alike = (s for s in scopes if column.is_aligned and s.page not in self._sample.unlike)
-        known = {scope: list[str]() for scope in alike}
+        known = {scope: list[str]() for scope in scopes if column.is_aligned}
         known |= {scope: [each.value for each in cell] for scope, cell in column.cells.items()}
         is_list = bool(more) or any(len(set(each)) > 1 for each in known.values())
-        best = fit(name, known, partial(column.locate, found), is_list, self._visit, column.home)
+        best = fit(name, known, column.locate, is_list, self._visit, column.home)
         differing = [s for s in known if stated.get(s.path) not in (None, comparable(value))]
         misses = sum(not best or best.read[s] in ([], [value]) for s in differing)
         if texts.get(self.page.path) == value and (not best or 2 * misses > len(differing)):
@@ -254,6 +254,18 @@ def _split_prices(column: Named, name: str) -> list[Occurrence]:
     prices = ((each, split_price(each.node, name)) for each in firsts if is_part)
     own = (p for each, p in prices if p and comparable(each.value) in p.amount.replace(".", " "))
     return price_occurrences(price) if (price := next(own, None)) else []
+
+
+def _beside_paragraphs(at: Occurrence) -> str | None:
+    """If the value is an element's paragraphs, a selector for what else that element holds."""
+    children = [] if at.part else [each for each in child_elements(at.node) if each.text]
+    for start in range(len(children)):
+        own = list(takewhile(lambda each: each.text in at.value, children[start:]))
+        if len(own) > 1 and " ".join(each.text for each in own) == at.value:
+            tags = {str(each.tag) for each in children if each not in own}
+            is_apart = tags.isdisjoint(each.tag for each in own)
+            return ", ".join(f":scope > {tag}" for tag in sorted(tags)) if is_apart else None
+    return None
 
 
 def _tags(node: Node) -> list[str | None]:

@@ -9,6 +9,7 @@ from pipeline.evidence.elements import child_elements, closest, lineage
 from pipeline.evidence.labels import COLONS, leading_label
 from pipeline.evidence.shapes import is_amount, names_price
 from pipeline.evidence.split_prices import split_price
+from pipeline.extraction.fields.compiled import has_value
 from pipeline.extraction.node import Node
 from pipeline.extraction.parsers.text import collapse
 from pipeline.page import Page
@@ -77,7 +78,18 @@ def from_examples(
             fields[outer] = nested_data[outer] | on_page
         elif name in found:
             drafter.add(name, found[name][0], found[name][1:], converted.get(name, ""))
-    return drafter.finish(types)
+    drafter.finish(types)
+    if rows is None and draft.rows and not _has_second_item(draft):
+        return from_examples(examples, False, types, pages, visit)
+    return draft
+
+
+def _has_second_item(draft: Draft) -> bool:
+    """Whether a page has two rows with most of their fields. If not, they are parts of a layout."""
+    names = [name for name, entry in draft.fields.items() if "page" not in entry]
+    filled = (r for r in draft.trial.rows if 2 * sum(has_value(r[n]) for n in names) > len(names))
+    paths = [row["_path"] for row in filled]
+    return len(paths) > len(set(paths))
 
 
 def from_click(

@@ -140,7 +140,8 @@ class _Reader:
             values = read[scope] = next(filter(None, (self._read(c, scope) for c in chain)), [])
             if scope == self._given and not set(wanted) <= set(values):
                 return None
-            if values != wanted:
+            # A dash that stands for a missing value is no wrong one.
+            if values != wanted and (wanted or re.search(r"\w", "".join(values))):
                 # A wrong value is worse than none, and one where none is known may yet be right.
                 is_near = values and wanted and (wanted[0] in values[0] or values[0] in wanted)
                 wrong = 0.6 if is_near or not wanted else 1.5 if values else 1

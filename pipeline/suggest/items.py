@@ -49,7 +49,7 @@ def find_item(
         is_pair = len(held[records[0]]) == 1 and len(text_pieces(records[0])) < 4
         alignment = Alignment(pages[: _PAGES if is_pair else 1], visit)
         lists = [found.get(0, {}) for found in alignment.lists.values()]
-        listed = {node for each in lists if len(each) > 1 + (len(fields) == 1) for node in each}
+        listed = {node for each in lists if len(each) > 1 for node in each}
         # A product's name or price may recur among the related products of its own page.
         alone = {
             name: [o for o in found if listed.isdisjoint(map(tree_of, enclosing_items(o.node)))]
@@ -61,10 +61,10 @@ def find_item(
             each
             for each in records
             if tree_of(each) in listed and not all(alone[name] for name in held[each])
-            if not (headed & held[each].keys() or (len(held[each]) == 1 and len(fields) > 2))
+            if not (headed & held[each].keys() or 2 * len(held[each]) < len(fields))
             if not (headed and len(held[each]) == 1)
         ]
-    item = next(iter(records or items * insist), None)
+    item = next(iter(records or (items if insist else ())), None)
     return (item, next(iter(held[item].values()))) if item else None
 
 
@@ -109,9 +109,7 @@ def ranked_selectors(
     for scope in scopes[:_PAGES]:
         visit(scope.page)
         for each in gains:
-            found = set(matches(scope, each.text)[:MAX_PEERS])
-            # An item's inner wrapper looks like it, and would double its row.
-            gains[each] += sum(-1 if one.parent in found else gain(one) for one in found)
+            gains[each] += sum(map(gain, matches(scope, each.text)[:MAX_PEERS]))
     most = max([1, *gains.values()])
 
     def risk(each: Proposal) -> float:
@@ -124,7 +122,7 @@ def ranked_selectors(
 
 
 def _is_like(item: Node, node: Node, repeats: Repeats) -> bool:
-    if node.tag != item.tag or (node.select("h1") and not item.select("h1")):
+    if node.tag != item.tag:
         return False
     # A row that spans the table is a heading or a note.
     if node.tag == "tr" and 2 * len(child_elements(node)) <= len(child_elements(item)):
@@ -135,8 +133,4 @@ def _is_like(item: Node, node: Node, repeats: Repeats) -> bool:
     identity, beside = (each.get("../@id") for each in (item, node))
     if identity and beside != identity and f'"{identity}"'.encode() in node.page.body:
         return False
-    # In a list of links, an entry that has none is bare text.
-    is_unlinked = node.tag == "li" and node.text and not child_elements(node)
-    is_unlinked = is_unlinked and node.attrs == item.attrs and item.get("> a") == item.text
-    is_alike = is_unlinked or repeats.likeness(tree_of(node), tree_of(item)) >= ALIKE - 0.1
-    return own == other and bool(is_alike)
+    return own == other and repeats.likeness(tree_of(node), tree_of(item)) >= ALIKE - 0.1

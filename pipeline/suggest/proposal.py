@@ -17,7 +17,7 @@ from pipeline.spec.model import Spec
 from pipeline.suggest import tables
 from pipeline.suggest.align.columns import Alignment
 from pipeline.suggest.align.naming import free_name
-from pipeline.suggest.align.pieces import PROSE, Path
+from pipeline.suggest.align.pieces import HEADINGS, PROSE, Path
 from pipeline.suggest.column_types import IDENTIFIER, add_types
 from pipeline.suggest.conditions import Conditions
 from pipeline.suggest.draft import Draft
@@ -49,6 +49,9 @@ def from_sample(
     kinds = sort_into_kinds(pages)
     kinds.sort(key=lambda k: -sum(shares[p.path] + (p.path == chosen) for p in k))
     kind, *others = kinds
+    kind, apart = _split_off_listings(kind, visit)
+    if any(page.path == chosen for page in apart):
+        kind, apart = apart, kind
     # One kind may hold listings and products, if a product's page has a listing's cards too.
     first = next((page for page in kind if page.path == chosen), kind[0])
     marks = tags_and_classes(first.body)
@@ -68,6 +71,7 @@ def from_sample(
     # A product's related items would pass for a listing's rows.
     least = _ALIKE if draft.rows else _OF_ONE_SITE
     others = [k for k in others if likeness[k[0]] < least or not _is_variant(draft, own, k, visit)]
+    others = [apart, *others] if apart else others
     if foreign := [page for each in others for page in each]:
         conditions = Conditions(pages, visit)
         own = [first, *(page for page in pages if page not in (first, *foreign))]
@@ -79,6 +83,23 @@ def from_sample(
         draft.settings["key"] = [key]
     draft.notes += _notes(draft, len(scopes), len(others) + 1)
     return draft
+
+
+def _split_off_listings(kind: list[Page], visit: Visit) -> tuple[list[Page], list[Page]]:
+    """The kind's own pages, and those that list them in the same markup, as a blog's index does.
+
+    A listing has more linked headings than most pages, of the rank that a page's own title has.
+    """
+    heading = Alignment(list(map(Node, kind[:_JUDGED_PAGES])), visit).headings[0]
+    ranks = [node.tag for node in heading.around if node.tag in HEADINGS] if heading else []
+    counts = {}
+    for page in kind if ranks else ():
+        visit(page)
+        counts[page] = len(Node(page).select(f"{ranks[0]} a[href]:not([href*='#'])"))
+    usual = counts.get(kind[0], 0)
+    if 2 * sum(count == usual for count in counts.values()) <= len(kind):
+        return kind, []
+    return [p for p in kind if counts[p] <= usual], [p for p in kind if counts[p] > usual]
 
 
 def _within(tags: int, pages: Iterable[Page]) -> list[Page]:
@@ -119,7 +140,9 @@ def _fields(draft: Draft, scopes: list[Node], rows: bool | None, visit: Visit) -
             "text, run `pipeline render` first. `pipeline survey` lists other kinds of page."
         )
     # A manual's text often has no one element, or not the same on all pages.
-    is_whole = any(len(each.values) == len(scopes) for n, each in found.items() if n in _TEXTS)
+    pages = enumerate(table.alignment.pieces)
+    with_text = {n for n, own in pages for p in own if len(p.text) > PROSE and not p.is_template}
+    is_whole = any(with_text <= found[name].values.keys() for name in _TEXTS if name in found)
     if kinds["article"] + kinds["documentation"] > 0.6 and not is_whole:
         found["text"] = Found("text", {"content": "text"}, {})
     return dict(islice(found.items(), MAX_FIELDS))

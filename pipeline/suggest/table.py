@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property, partial
 from itertools import chain, islice
-from statistics import mean
 from typing import NamedTuple
 
 from pipeline.evidence.shapes import MONEY, names_price
@@ -161,7 +160,9 @@ class Table:
         if column.is_prose and occurrence.node.tag == "body":
             entry = {"content": "text"}  # No element holds the text without the menus.
         elif column.is_prose and occurrence.node.select(", ".join(BLOCKS)):
-            entry["type"] = "text"
+            # These say who wrote the text and when, and are no part of it.
+            frame = [tag for tag in ("header", "footer") if occurrence.node.select(f"> {tag}")]
+            entry |= {"type": "text"} | ({"without": ", ".join(frame)} if frame else {})
         return Found(name, entry, values, occurrence)
 
     def _locate(self, column: Column, scope: Node) -> list[Occurrence]:
@@ -210,9 +211,7 @@ class Table:
                 continue
             rows, fields = self.records(place)
             usual = sum(2 * len(each.values) > min(own, _MAX_ITEMS / 2) for each in fields.values())
-            # A selector made from one page's items may be that page's own.
-            filled = (isinstance(rows, dict) or self._scopes[n].select(rows) for n in by_page)
-            if usual > 1 and rows and mean(map(bool, filled)) >= 0.8:
+            if usual > 1 and rows:
                 entry = {"rows": rows, "fields": {name: f.entry for name, f in fields.items()}}
                 first = Node(self._scopes[number].page, piece.around[len(place) - 1])
                 before = alignment.pieces[number][: piece.position][-8:]

@@ -261,6 +261,55 @@ def test_the_answers_to_a_question_are_no_part_of_its_text():
     assert [answer["who"] for answer in row["answers"]] == PEOPLE[:2]
 
 
+def paragraphs(n):
+    return [f"Part {k} of {title(n)} tells at some length how it was made. " * 3 for k in "ab"]
+
+
+def post(n):
+    text = "".join(f"<p>{each}</p>" for each in paragraphs(n))
+    return f"""<article><header><h2><a href=/{n}>{title(n)}</a></h2></header>{text}
+        <footer>Author: <a href=/who>{PEOPLE[n % 5]}</a></footer></article>"""
+
+
+def test_a_post_has_the_facts_of_its_footer_and_its_listings_are_another_kind():
+    posts = pages_of(lambda n: f"<title>{title(n)}</title><main>{post(n)}</main>")
+    indexes = pages_of(lambda n: f"<title>Blog</title><main>{post(n)}{post(n + 1)}</main>", 6)
+    draft = propose([*posts, *(Page(page.body, f"tag/{page.path}") for page in indexes)])
+    (row,) = rows_of(draft.data(), posts[3:4])
+    assert (row["title"], row["author"]) == (title(3), PEOPLE[3])
+    assert row["text"].split() == "".join(paragraphs(3)).split()
+    assert [kind.pages for kind in draft.other_kinds] == [6]
+
+
+def test_an_example_of_several_paragraphs_leaves_out_what_stands_beside_them():
+    draft = typed(post, text="".join(paragraphs(0)).strip())
+    assert read(post, draft, [20]) == ["".join(paragraphs(20)).strip()]
+
+
+def test_a_dash_for_a_missing_value_is_a_null():
+    def layout(n):
+        return f"<h1>{title(n)}</h1><dl><dt>Owner<dd>{PEOPLE[n % 5] if n % 2 else '-'}</dl>"
+
+    rows = rows_of(propose(pages_of(layout)).data(), pages_of(layout, 2))
+    assert [row["owner"] for row in rows] == [None, PEOPLE[1]]
+
+
+def test_the_first_of_two_plain_cells_is_a_label():
+    def layout(n):
+        links = "".join(f"<a href=/who>{name} {n}</a> " for name in PEOPLE[n % 3 :][:2])
+        return f"<h1>{title(n)}</h1><table><tr><td>author<td>{links}<tr><td>size<td>{n}</table>"
+
+    assert set(propose(pages_of(layout)).fields) == {"title", "author", "size"}
+
+
+def test_like_boxes_are_no_rows_if_only_one_has_the_fields():
+    def layout(n):
+        cells = [f"<div><p>{title(n + k)}<p><b>{n}{k}</b>" for k in range(2 + n % 3)]
+        return f"{cells[0]}<p><u>6-{n}</u> <q>2{n} lbs</q></div>{'</div>'.join(cells[1:])}"
+
+    assert not typed(layout, height="6-0", weight="20 lbs").rows
+
+
 def test_a_head_is_no_label():
     text = "<p>" + "This domain is for use in examples, and needs no permission. " * 3
     draft = propose(pages_of(lambda n: f"<title>Ex</title><div><h1>Ex</h1>{text * 2}</div>", 1))

@@ -162,14 +162,10 @@ class Alignment:
         places: dict[tuple[Path, str], list[Piece]] = defaultdict(list)
         for piece in pieces:
             if not piece.is_label and not (piece.attribute and piece.is_template):
-                # The end of a path outlasts a wrapper that only some pages have.
-                for path in {piece.path, piece.path[-3:]}:
-                    places[path, piece.attribute].append(piece)
+                places[piece.path, piece.attribute].append(piece)
         for key, found in places.items():
             if len({piece.text for piece in found}) == 1:
                 yield (key, 0), Column(), found[:1]
-            if key[0] != found[0].path:
-                continue
             if place := self.list_around(found[0]):
                 if listed := [piece for piece in found if piece not in self._claimed]:
                     yield (key, place), Column(), listed
@@ -260,10 +256,7 @@ def _after(label: Piece, following: list[Piece]) -> list[Piece]:
     def belongs(piece: Piece) -> bool:
         if piece.is_label or label.shares(piece) < depth:
             return False
-        is_next_definition = piece.path[: depth + 1] == first.path[: depth + 1] and any(
-            step.startswith("dd") for step in piece.path[depth : depth + 1]
-        )
-        return piece.line == first.line or piece.shares(first) > depth or is_next_definition
+        return piece.line == first.line or piece.shares(first) > depth
 
     return list(takewhile(belongs, following))
 

@@ -40,18 +40,14 @@ class Named:
     is_aligned: bool = True
     """False if the example lies past the part that is cut up, so other pages say nothing."""
     is_labelled: bool = False
-    is_one_of_many: bool = False
-    """Whether only its position tells it from several other elements at its place."""
     label: str = ""
 
-    def locate(self, found: Sequence[Occurrence], scope: Node) -> list[Occurrence]:
-        """The ways to read a scope's value. The example's may be read wherever it is `found`."""
+    def locate(self, scope: Node) -> list[Occurrence]:
+        """The ways to read a scope's value."""
         cell = self.cells[scope][0]
         inside = PageText(cell.node).occurrences(cell.value)
         own = [o for o in inside if o.part == cell.part or (o.is_visible and cell.is_visible)]
-        whole = (o for o in found if o.text == o.value and "text()" not in (o.part or ""))
-        others = list(whole) if scope == self.home else []
-        return [each for each in own if each.trust == own[0].trust] + others
+        return [each for each in own if each.trust == own[0].trust]
 
 
 class Places:
@@ -82,15 +78,13 @@ class Places:
             ) / len(self.scopes)
             # A menu that happens to hold the value holds it on every page.
             if len(own) > 1 and len(set(own.values())) == 1:
-                share *= 0.6 if column.is_labelled else 0.3
+                share *= 0.3
             is_cut = example.text.strip(":： ") != example.value and not column.is_labelled
-            risk = 0.25 * column.is_one_of_many + 0.15 * is_cut
-            listed = {each.value for each in column.cells[column.home]}
-            risk += sum(each[0].value not in listed for each in more)
-            risk -= 0.02 * (example.node.tag in ("h1", "h2"))
             # One firm may be both maker and seller, and the field's name tells which is meant.
-            risk -= 0.3 * (label_key(name.replace("_", " ")) == label_key(column.label))
-            return (share - risk) * example.trust - 0.015 * number
+            is_meant = label_key(name.replace("_", " ")) == label_key(column.label)
+            listed = {each.value for each in column.cells[column.home]}
+            risk = 0.15 * is_cut + sum(each[0].value not in listed for each in more)
+            return (share + 0.3 * is_meant - risk) * example.trust - 0.015 * number
 
         best = max(range(len(columns)), key=merit)
         # Another place that always agrees with the best has the value where the best lacks it.
@@ -120,10 +114,8 @@ class Places:
         texts = {self.scopes[n]: [aligner.read(n, p) for p in cell] for n, cell in cells.items()}
         found = _cut(example, aligner.read(home, start).text, aligner.inline, texts)
         found[self.scopes[home]] = found.get(self.scopes[home]) or [example]
-        is_many = len(aligner.peers[home]) > 2 and not aligner.is_marked and not more
-        is_labelled = aligner.is_marked or (any(aligner.keys) and example.text == example.value)
         label = aligner.inline or start.before
-        return Named(example, self.scopes[home], found, True, is_labelled, is_many, label)
+        return Named(example, self.scopes[home], found, True, aligner.is_marked, label)
 
 
 class _Aligner:
@@ -156,10 +148,8 @@ class _Aligner:
             self.inline = None
         self.is_label_usual = self._recurs(0.5)
         has_colon = start.before.endswith(COLONS) or start.text.startswith(COLONS)
-        is_term = start.node.tag in ("td", "dd") and len(start.around) > 2
-        self.is_marked = self._recurs() and bool(
-            (self.inline and example.is_visible) or self._is_headed or has_colon or is_term
-        )
+        is_inline = bool(self.inline) and example.is_visible
+        self.is_marked = self._recurs() and (is_inline or self._is_headed or has_colon)
         has_peers = any(len(each) > 1 for each in self.peers)
         self._needs_label = self._recurs() and (has_peers or has_colon)
 
@@ -175,9 +165,7 @@ class _Aligner:
         # A scope with no counterpart may have the value at a similar place. A place that also
         # occurs beside the example's, in any scope, holds another fact and is ruled out.
         own = self.read(self._home, self._start).text
-        around = (p for p in self._pool[self._home] if p.node in self._start.around[-3:])
-        same = {p.path for p in around if self.read(self._home, p).text == own}
-        taken = {p.path for n in found for p in self._pool[n]} - same - {self._start.path}
+        taken = {p.path for n in found for p in self._pool[n]} - {self._start.path}
         labels = {p.before for n in found for p in self.peers[n]} if self._needs_label else ()
         names = set(self._start.path[-1].split()) - {self._start.node.attr("id")}
         for n in set(range(len(self._scopes))) - found.keys():
@@ -219,7 +207,7 @@ class _Aligner:
             own = [p for p in own if self._has_label(self._home, p)]
             peers = [p for p in peers if self._has_label(n, p)]
         rank = own.index(self._start) if self._start in own else 0
-        return peers[rank] if 0 <= rank < len(peers) else None
+        return peers[rank] if rank < len(peers) else None
 
     def _at(self, n: int, place: Path) -> list[Piece]:
         found = (p for p in self._pool[n] if p.path == place and not p.attribute)
@@ -271,8 +259,9 @@ def _cut(
         count = sum(2 * _is_cut_badly(example, t, value) if value else 1 for t, value in found)
         return (label or "") not in pattern, count
 
-    patterns = [each.text for each in regexes(text, example.value)] * (text != example.value)
-    if not (best := min(patterns, key=misses, default=None)) and text != example.value:
+    is_whole = text == example.value
+    patterns = [] if is_whole else [each.text for each in regexes(text, example.value)]
+    if not (best := min(patterns, key=misses, default=None)) and not is_whole:
         return {}
     found = {
         scope: [Occurrence(o.node, o.part, o.text, v) for o in cell if (v := cut(best, o.text))]

@@ -117,10 +117,11 @@ def _is_marked_label(piece: Piece, following: Piece) -> bool:
     if piece.text.endswith(COLONS) or following.text.startswith(COLONS):
         return True
     depth = piece.shares(following)
-    pair = piece.path[depth : depth + 1] + following.path[depth : depth + 1]
-    return len(pair) == 2 and bool(
-        re.match(r"th\b.*\ntd\b|dt\b.*\ndd\b|.*label(?!.*\n.*label)", "\n".join(pair), re.I)
-    )
+    pair = "\n".join(piece.path[depth : depth + 1] + following.path[depth : depth + 1])
+    if re.match(r"td\b.*\ntd\b", pair) and piece.is_template and not piece.is_linked:
+        cells = [cell for cell in turbo.elements(piece.around[depth - 1]) if turbo.text(cell)]
+        return cells == [piece.around[depth], following.around[depth]]
+    return bool(re.match(r"th\b.*\ntd\b|dt\b.*\ndd\b|.*label.*\n(?!.*label)", pair, re.I))
 
 
 class _Cutter:
@@ -158,12 +159,15 @@ class _Cutter:
                 icon = self._step(" +", child.attr("class") or "", 1)
             elif tag not in self._skipped and len(self._pieces) < self._most:
                 written = f"{child.attr('class') or ''} {child.attr('id') or ''}"
+                # An article's footer has its author and date, and only the page's is an aside.
+                is_footer = tag == "footer" and all(each.tag != "article" for each in at.around)
+                is_aside = is_footer or _is_aside(written, child.attr("role"))
                 inner = Piece(
                     "",
                     (*at.around, child),
                     (*at.path, self._step(tag, written, self._usual) + icon),
                     0,
-                    child if _is_aside(tag, written, child.attr("role")) else at.aside,
+                    child if is_aside else at.aside,
                     at.is_hidden or audience(child.attr) != "everyone",
                 )
                 self._line += tag in BLOCKS
@@ -223,8 +227,8 @@ def _telling_attribute(node: RawNode) -> str | None:
 
 
 @lru_cache(maxsize=4096)
-def _is_aside(tag: str, written: str, role: str | None) -> bool:
-    if tag == "footer" or role in ("navigation", "contentinfo"):
+def _is_aside(written: str, role: str | None) -> bool:
+    if role in ("navigation", "contentinfo"):
         return True
     names = words.in_names(written)
     return bool(
