@@ -9,7 +9,7 @@ from pipeline.job.batch import Batch
 from pipeline.job.stalls import StallWatch
 
 # About a second of parsing. Larger clusters take larger batches, to spare client and scheduler.
-_BATCH_BYTES = 256 * 2**20
+_BATCH_BYTES = 2**30
 _SLOTS_PER_BATCH_SIZE = 16
 _SMALLEST_BATCH_BYTES = 8 * 2**20
 _BATCH_SECONDS = (5, 45)

@@ -15,7 +15,7 @@ from numba.extending import intrinsic, models, overload, register_model
 from pipeline.native.compiling import Bytes, compiled, out_of_line
 
 WIDTH = 16
-_PREFETCH_BYTES = 1024
+PREFETCH_BYTES = 1024
 _I8, _I16, _I64 = ir.IntType(8), ir.IntType(16), ir.IntType(64)
 _VECTOR = ir.VectorType(_I8, WIDTH)
 
@@ -71,6 +71,12 @@ def equal(builder: Any, left: Any, right: Any) -> Any:
 
 
 @_instruction(_BLOCK, _BLOCK)
+def nonzero(builder: Any, block: Any) -> Any:
+    """All bits set where any is."""
+    return builder.sext(builder.icmp_unsigned("!=", block, _all(0)), _VECTOR)
+
+
+@_instruction(_BLOCK, _BLOCK)
 def unprintable(builder: Any, block: Any) -> Any:
     """All bits set at spaces, control characters and bytes outside ASCII."""
     return builder.sext(builder.icmp_signed("<=", block, _all(32)), _VECTOR)
@@ -83,13 +89,34 @@ def lower(builder: Any, block: Any) -> Any:
     return builder.select(is_upper, builder.or_(block, _all(32)), block)
 
 
+def _nibbles(builder: Any, marks: Any) -> Any:
+    """Narrowing each byte to four bits is one instruction on ARM, which has no "move mask"."""
+    pairs = builder.bitcast(marks, ir.VectorType(_I16, WIDTH // 2))
+    nibbles = builder.trunc(builder.lshr(pairs, _all(4, pairs.type)), ir.VectorType(_I8, 8))
+    return builder.bitcast(nibbles, _I64)
+
+
 @_instruction(types.int64, _BLOCK)
 def first(builder: Any, marks: Any) -> Any:
     """The index of the first byte that a comparison marked, or `WIDTH`."""
-    # Narrowing each byte to four bits is one instruction on ARM, which has no "move mask".
-    pairs = builder.bitcast(marks, ir.VectorType(_I16, WIDTH // 2))
-    nibbles = builder.trunc(builder.lshr(pairs, _all(4, pairs.type)), ir.VectorType(_I8, 8))
-    return builder.lshr(builder.cttz(builder.bitcast(nibbles, _I64), ir.IntType(1)(0)), _I64(2))
+    return builder.lshr(builder.cttz(_nibbles(builder, marks), ir.IntType(1)(0)), _I64(2))
+
+
+@_instruction(types.int64, _BLOCK)
+def _last(builder: Any, marks: Any) -> Any:
+    """The index of the last byte that a comparison marked, or -1."""
+    zeros = builder.ctlz(_nibbles(builder, marks), ir.IntType(1)(0))
+    return builder.sub(_I64(WIDTH - 1), builder.lshr(zeros, _I64(2)))
+
+
+@_instruction(_BLOCK, _BLOCK, _BLOCK)
+def look_up(builder: Any, table: Any, block: Any) -> Any:
+    """The table's entry for each byte's low four bits. LLVM makes one instruction of this."""
+    found, indices = _all(0), builder.and_(block, _all(WIDTH - 1))
+    for place in map(_I64, range(WIDTH)):
+        index = builder.zext(builder.extract_element(indices, place), _I64)
+        found = builder.insert_element(found, builder.extract_element(table, index), place)
+    return found
 
 
 @_instruction(types.uint64, _BLOCK)
@@ -128,7 +155,7 @@ def prefetch(data: Bytes, at: int) -> None:
 
 
 @compiled
-def _load_inside(data: Bytes, at: int) -> Block:
+def load_inside(data: Bytes, at: int) -> Block:
     data[np.uintp(at)], data[np.uintp(at + WIDTH - 1)]  # For a build that checks bounds.
     return _load_from(np.intp(data.ctypes.data) + at)
 
@@ -143,7 +170,7 @@ def _load_at_end(data: Bytes, at: int) -> Block:
 
 @compiled
 def load(data: Bytes, at: int) -> Block:
-    return _load_inside(data, at) if at <= len(data) - WIDTH else _load_at_end(data, at)
+    return load_inside(data, at) if at <= len(data) - WIDTH else _load_at_end(data, at)
 
 
 @compiled
@@ -156,6 +183,20 @@ def find(page: Bytes, at: int, one: int, other: int) -> int:
             return at + index  # type: ignore[no-any-return]
         at += WIDTH
     return len(page)
+
+
+@compiled
+def find_last(page: Bytes, start: int, end: int, value: int) -> int:
+    """Where the byte is last before `end`, or `start - 1`."""
+    while end - WIDTH >= start:
+        end -= WIDTH
+        index = _last(equal(load(page, end), repeat(value)))
+        if index >= 0:
+            return end + index  # type: ignore[no-any-return]
+    for at in range(end - 1, start - 1, -1):
+        if byte(page, at) == value:
+            return at
+    return start - 1
 
 
 Pattern = tuple[int, int, int]
@@ -172,9 +213,9 @@ def _fits(block: Block, pattern: Pattern) -> Block:
 @compiled
 def _all_fit(page: Bytes, at: int, patterns: Patterns) -> Block:
     one, two, three = patterns
-    marks = _fits(_load_inside(page, at + one[0]), one)
-    marks = marks & _fits(_load_inside(page, at + two[0]), two)
-    return marks & _fits(_load_inside(page, at + three[0]), three)
+    marks = _fits(load_inside(page, at + one[0]), one)
+    marks = marks & _fits(load_inside(page, at + two[0]), two)
+    return marks & _fits(load_inside(page, at + three[0]), three)
 
 
 @compiled
@@ -186,7 +227,7 @@ def find_all(page: Bytes, at: int, patterns: Patterns) -> int:
     one, two, three = patterns
     last = len(page) - three[0] - 4 * WIDTH
     while at <= last:
-        prefetch(page, at + _PREFETCH_BYTES)
+        prefetch(page, at + PREFETCH_BYTES)
         a = _all_fit(page, at, patterns)
         b = _all_fit(page, at + WIDTH, patterns)
         c = _all_fit(page, at + 2 * WIDTH, patterns)

@@ -37,6 +37,14 @@ XPATH = [
     "//i[preceding-sibling::b]", "//li[count(../li) > 1]", "//h1/comment()", "//*[@id]/@*",
     "//div[@id = 'x' = false()]", "//p[contains(@class, '')]", "boolean(//table//a)",
 ]  # fmt: skip
+# These ask for no ancestors, so the scan skips the tags between their matches.
+ALONE = [
+    "h1", "title", "a", "b", "li", "td", "tr", "option", "table", "span", "div", "svg", "path",
+    "button", "dialog", "dd", "pre", "script", "object", "caption", "rt", "input", "my-long-element",
+    ".a", ".cost", ".cost", "[class*=cost]", "b.cost", "#x", "[class*=of]", "[href]", "[hidden]",
+    "a::attr(href)", ".cost::attr(class)", "img::attr(class)", "meta[name=k]::attr(content)",
+    "[id]::attr(id)", ".cost::text", "h1, .cost", "//h1", "//a/@href", "//*[has-class('cost')]",
+]  # fmt: skip
 ROWS = ["li", ".a", "tr", "div > p", "//dt", "#x", "a"]
 IN_ROW = [
     "b", ".a", "a::attr(href)", "::text", ":scope", "> span", "+ li", "div b", "li:first-child b",
@@ -83,10 +91,12 @@ _CHILDREN = {
     "head": ["meta", "title", "noscript", "link", "script", "template"],
 }  # fmt: skip
 _OLD_DOCTYPE = '<!DOCTYPE HTML PUBLIC "-//W3C//DTD HTML 4.01 Transitional//EN">'
-_TEXTS = ["\n", "w", "w: 1.500"]
+_TEXTS = ["\n", "w", "w: 1.500", "w='", 'cost="', "> &#39;"]
 _LEAVES = ("option", "title", "mi", "path", "col", "meta", "link", "script", "style", "textarea")
 _ATTRIBUTES = [
     " class=a", ' class="a b"', " class='b'", " CLASS=A", ' class = "b\ta"', " class=&#97;",
+    " class=cost", ' class="b COST"', " class='c&#111;st'", " class=o&fjlig;", ' title="cost="',
+    " title='\"><h1 class=cost>'", " title=\"='\"", " title = '> <script>'",
     ' class="ab"', " id=x", " id=X", " href='/1'", " href=/2/", ' title="a>b<p class=a>"', " href",
     " data-v='é a'", " xlink:href=/1", "/", " class=b class=a", ' class="a\fb"',
     " name=k content=v", " itemscope itemtype=T", " itemprop=n", " itemscope itemref=x", " hidden",
@@ -157,6 +167,10 @@ def random_spec(chance):
         how = chance.choice(ways)
         return {"selector": chance.choice(selectors), "many": chance.random() < 0.4, **how}
 
+    if chance.random() < 0.3:
+        ways = [{}] * 6 + [{"raw": True}, {"type": "int"}, {"type": "url"}]
+        fields = {f"f{n}": field(ALONE) for n in range(chance.choice([1, 1, 2, 4]))}
+        return Spec(fields, require=chance.choice(ALONE) if chance.random() < 0.1 else None)
     while chance.random() < 0.4:
         fields = {f"f{n}": chance.choice(RICH) for n in range(chance.randint(1, 2))}
         rows = chance.choice([None, chance.choice(RICH_ROWS)])
@@ -192,6 +206,8 @@ class Comparison:
 
     def check(self, body):
         """Fail unless the values are the same. Returns the short page."""
+        self.project.scan.pages_walked = 0  # Or it would soon stop trying to skip.
         page, short = Page(body, "a.html", charset="utf-8"), self.project(body)
+        self.project.scan.pages_walked = 0
         assert self.extract(page) == self._whole(page), (self.spec, body[:3000], short[:3000])
         return short

@@ -55,6 +55,7 @@ class Structured(FieldSource):
         self.kinds = tuple(kind.lower().split("|"))
         places = [jsonld.SCRIPTS] if self.syntax == "jsonld" else microdata.PLACES
         self.sees = [compile_selector(css, "css") for css in places]
+        self.reads_attributes = () if self.syntax == "jsonld" else None
 
     def every(self, engine: Engine) -> Getter:
         name, field, find = self.name, self.field, self._values

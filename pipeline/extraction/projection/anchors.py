@@ -49,7 +49,9 @@ class Anchor(NamedTuple):
     settles_with: str = ""
     """An attribute without which an element, though it is kept, settles nothing."""
     is_alone: bool = False
-    """Whether the attributes that it names are enough, without its others or its ancestors."""
+    """Whether its ancestors are not needed, nor any attribute of its own that it does not name."""
+    needs_leaf: bool = False
+    """Whether more than its text is read, so that any element inside it would count."""
 
     def loosened(self) -> "Anchor":
         """For a selector that asks more than the anchor tests."""

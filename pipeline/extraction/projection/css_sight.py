@@ -80,7 +80,7 @@ def _anchors(levels: list[_Level], only_first: bool, only_tags: bool) -> list[An
         up = int(level.needs is _Needs.SIBLINGS)
         for compound in level.compounds:
             step = [a._replace(up=up, is_shallow=not is_read_whole) for a in compound]
-            step = [a._replace(is_alone=a.is_shallow and a.settles and is_all) for a in step]
+            step = [a._replace(is_alone=a.settles and is_all) for a in step]
             choices.append(step if only_first and is_all else [a.loosened() for a in step])
         if level.needs:
             break

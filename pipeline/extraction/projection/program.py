@@ -1,6 +1,7 @@
 """Anchors in the form that the scan reads, and the call that projects one page."""
 
 import ctypes
+import re
 from collections.abc import Callable, Sequence
 
 from pipeline.extraction.projection.anchors import Anchor
@@ -15,6 +16,10 @@ PROTOTYPE = ctypes.CFUNCTYPE(_SIZE, _ADDRESS, ctypes.c_char_p, _SIZE, _ADDRESS, 
 _IMPLIED = ("br", "colgroup", "p", "tbody", "tr")
 # A search for one of these stops less often than one for an attribute's name.
 _FEW_TAGS = ("form", "h1", "link", "meta", "script", "table", "time")
+# Only a numeric reference can stand for any of these. `&fjlig;` is "fj".
+_NO_NAMED_REFERENCE = re.compile(r"[a-ik-z0-9-]{2,}[a-eg-ik-z0-9-]", re.I)
+_ENDS_OF_CELLS = "/table /tbody /td /tfoot /th /thead /tr"
+_NAME_ENDS, _ANY = b" \t\n\f\r/>", bytes(range(16))
 _OPENINGS = {"img": "<im"}
 
 
@@ -67,9 +72,11 @@ def _scan_for(anchors: Sequence[Anchor]) -> layout.Scan:
         for table, letters in _hints(word) if probe.is_lazy else ():
             for letter in (letters + letters.upper()).encode():
                 scan.hints[table + letter] |= 1 << number % 8
+    if all(words) and all(anchor.is_alone and not anchor.up for anchor in anchors):
+        _prepare_skipping(scan, anchors)
     for slot, anchor in zip(scan.anchors, anchors, strict=False):
         slot.up, slot.settles, slot.is_alone = anchor.up, anchor.settles, anchor.is_alone
-        slot.is_shallow = anchor.is_shallow and not anchor.up
+        slot.is_shallow, slot.needs_leaf = anchor.is_shallow and not anchor.up, anchor.needs_leaf
         slot.tag, slot.probe = _word(anchor.tag), words.index(_probe_word(anchor))
         slot.settles_with.name = _word(anchor.settles_with)
         slot.test_count = len(anchor.tests)
@@ -78,6 +85,29 @@ def _scan_for(anchors: Sequence[Anchor]) -> layout.Scan:
                 test.operator, _word(test.name), _word(test.value)
             )
     return scan
+
+
+def _prepare_skipping(scan: layout.Scan, anchors: Sequence[Anchor]) -> None:
+    scan.may_skip = True
+    for group, names in enumerate((*layout.NEVER_SKIPPED, _ENDS_OF_CELLS)):
+        for name in names.split():
+            _add(scan.tag_sieve, group, name, _NAME_ENDS)
+    _add(scan.tag_sieve, len(layout.NEVER_SKIPPED), "!--")
+    for number, anchor in enumerate(anchors):
+        if (word := _probe_word(anchor)).startswith("<"):
+            _add(scan.tag_sieve, 6 + (len(anchor.tag) > 3), anchor.tag, _NAME_ENDS)
+        elif not _is_eager(anchor):
+            runs = _NO_NAMED_REFERENCE.findall(anchor.tests[0].value)
+            _add(scan.clue_sieve, number % 8, max(runs, key=len, default=word))
+            scan.anchors[number].clue_bit = 1 << number % 8
+
+
+def _add(sieve: ctypes.Array[ctypes.c_uint8], group: int, text: str, ends: bytes = _ANY) -> None:
+    """Let a text through that one of `ends` follows. Both cases of a letter have the same low bits."""
+    places = [*([letter] for letter in text.encode()), ends, _ANY, _ANY]
+    for index, letters in enumerate(places[:4]):
+        for letter in letters:
+            sieve[16 * index + letter % 16] |= 1 << group
 
 
 def _probe_word(anchor: Anchor) -> str:

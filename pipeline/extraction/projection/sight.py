@@ -24,7 +24,14 @@ def anchors_of(
     records_above = fields_above = 0
     try:
         if required:
-            anchors += _sight(required, False, True).anchors
+            for anchor in _sight(required, False, True).anchors:
+                is_there = anchor.is_alone and required.gives_elements
+                anchors.append(
+                    anchor._replace(
+                        is_shallow=anchor.is_shallow or is_there,
+                        needs_leaf=not (anchor.is_shallow or is_there),
+                    )
+                )
         for source in sources:
             if (queries := source.sees) is None:
                 return None
@@ -35,6 +42,7 @@ def anchors_of(
                 if up := source.looks_up:
                     raised = [anchor._replace(up=anchor.up + up) for anchor in sight.anchors]
                     sight = Sight(raised, sight.above_row + up * scoped)
+                sight = sight._replace(anchors=[_as_read(a, source, query) for a in sight.anchors])
                 if source.field.fields:
                     rows += sight.anchors
                     records_above += sight.above_row  # They may nest, each above the last.
@@ -52,6 +60,14 @@ def anchors_of(
     # The scan keeps the root's start tags anyway.
     anchors = [a for a in dict.fromkeys(anchors) if not (a.is_shallow and a.tag == "html")]
     return anchors if len(anchors) <= MAX_ANCHORS else None
+
+
+def _as_read(anchor: Anchor, source: FieldSource, query: Query) -> Anchor:
+    """The anchor, with what the source needs besides its selector's matches."""
+    if not anchor.is_alone or source.field.fields or source.reads_attributes is None:
+        return anchor._replace(is_alone=False)
+    is_text = source.is_plain_text and query.gives_elements
+    return anchor._replace(needs_leaf=not (anchor.is_shallow or is_text))
 
 
 def attributes_of(sources: Sequence[FieldSource], required: Query | None) -> set[str] | None:

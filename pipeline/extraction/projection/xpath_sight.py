@@ -46,7 +46,7 @@ def sight(tree: Expression, scoped: bool, only_first: bool) -> Sight:
         if scoped and path.start == CONTEXT:
             above_row = max(above_row, -_top(path.steps, 0))
         else:
-            anchors += _anchors(path.steps, only_first and path == tree)
+            anchors += _anchors(path.steps, only_first, path == tree)
     return Sight(anchors, above_row)
 
 
@@ -75,8 +75,8 @@ def _is_one_attribute(steps: Sequence[AxisStep]) -> bool:
     return [(step.axis, step.predicates) for step in steps] == [("attribute", ())]
 
 
-def _anchors(steps: Sequence[AxisStep], only_first: bool) -> list[Anchor]:
-    """The anchors of a path that starts at the document."""
+def _anchors(steps: Sequence[AxisStep], only_first: bool, is_all: bool) -> list[Anchor]:
+    """The anchors of a path that starts at the document. `is_all` says that it is the selector."""
     choices: list[list[Anchor]] = []
     is_anywhere = False
     for index, step in enumerate(steps):
@@ -96,8 +96,9 @@ def _anchors(steps: Sequence[AxisStep], only_first: bool) -> list[Anchor]:
         if is_plain and _is_one_attribute(rest):
             anchor = anchor.testing(rest[0].test)._replace(is_shallow=True)
         is_whole_test = not choices and (is_anywhere or step.axis == "descendant")
-        settles = only_first and is_whole_test and is_plain and (not rest or anchor.is_shallow)
-        choices.append([anchor if settles else anchor.loosened()])
+        is_exact = is_all and is_whole_test and is_plain and (not rest or anchor.is_shallow)
+        is_alone = is_exact and anchor.settles
+        choices.append([anchor._replace(is_alone=is_alone, settles=is_alone and only_first)])
         if not is_plain:
             break
     return list(best(choices))

@@ -16,12 +16,28 @@ NAME_END, BEFORE_NAME_END, TAG_START, TAG_END, ASKED_FOR = range(0, 5 * 256, 256
 """Tables in `Scan.hints`: for a byte at that place in an attribute's or tag's name, a bit for each
 probe that has it there. Last, for the attributes that a spec names: by the first letter, a bit for
 the length."""
+NEVER_SKIPPED = (
+    "table tbody template textarea tfoot title",
+    "td th tr",
+    "script select style svg",
+    "caption col colgroup command html xmp",
+    "body frame frameset iframe image isindex keygen math noembed noframes plaintext",
+)
+"""Tags that change how later markup is read or where it goes, or give the root attributes.
+
+Each line shares a bit of a `Sieve`, so its names should not mix into the start of a common tag's.
+"""
 WHOLE_PAGE = -1
 """The scan's result where no shorter page will do."""
 
 
 def _numbers(names: str) -> list[tuple[str, type[c_int64]]]:
     return [(name, c_int64) for name in names.split()]
+
+
+Sieve = c_uint8 * (4 * 16)
+"""Finds many texts at once, and a few others. For each of four bytes in a row, by its low four bits:
+a bit for each group of texts that may have it there."""
 
 
 class Word(Structure):
@@ -40,7 +56,7 @@ class PackedAnchor(Structure):
     """See `anchors.Anchor`. `probe` is an index, and `is_settled` belongs to the scan."""
 
     _fields_ = [
-        *_numbers("up is_shallow is_alone settles probe test_count is_settled"),
+        *_numbers("up is_shallow is_alone needs_leaf clue_bit settles probe test_count is_settled"),
         ("tag", Word),
         ("settles_with", PackedTest),
         ("tests", PackedTest * MAX_TESTS),
@@ -78,6 +94,9 @@ class Scan(Structure):
         *_numbers("depth phase quirks has_body_tag has_form survivors"),  # The parser's state.
         *_numbers("size written kept is_tangled copy_from unfollowed"),  # The output's.
         *_numbers("nearest root_tag"),  # The searches'.
+        *_numbers("may_skip skips next_stop pages_walked"),  # See `skipping`.
+        ("tag_sieve", Sieve),
+        ("clue_sieve", Sieve),
         ("hints", c_uint8 * (5 * 256)),
         ("stack", Element * (MAX_DEPTH + 2)),
         ("probes", Probe * MAX_ANCHORS),

@@ -170,13 +170,18 @@ def _letter(word: Word, index: int) -> Pattern:
     return index, byte(word.text, index), CASE_BIT
 
 
-@out_of_line
-def _search(scan: Scan, number: int, page: Bytes, at: int) -> int:
-    """The next place that could be in the start tag of a probe's anchor, or the page's length."""
+@compiled
+def _is_sought(scan: Scan, number: int) -> bool:
     is_sought = False
     for index in range(scan.anchor_count):
         is_sought |= scan.anchors[index].probe == number and not scan.anchors[index].is_settled
-    if not is_sought:
+    return is_sought
+
+
+@out_of_line
+def _search(scan: Scan, number: int, page: Bytes, at: int) -> int:
+    """The next place that could be in the start tag of a probe's anchor, or the page's length."""
+    if not _is_sought(scan, number):
         return len(page)
     probe = scan.probes[number]
     word = probe.word
@@ -206,7 +211,10 @@ def advance_probes(scan: Scan, page: Bytes, at: int) -> None:
     scan.nearest = len(page)
     for number in range(scan.probe_count):
         probe = scan.probes[number]
-        if probe.next < at and not (probe.is_lazy and scan.nearest < len(page)):
+        if probe.is_lazy and scan.skips:  # Skipping finds its tags, if it goes on to the end.
+            if _is_sought(scan, number):
+                scan.nearest = min(scan.nearest, len(page) - 1)
+        elif probe.next < at and not (probe.is_lazy and scan.nearest < len(page)):
             probe.next = _search(scan, number, page, at)
         if probe.next >= at:
             scan.nearest = min(scan.nearest, probe.next)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from pipeline.extraction.projection.scan import layout
 from pipeline.native.blocks import leading_bytes, load, lower, same_letters
 from pipeline.native.compiling import Bytes, compiled
 
@@ -52,6 +53,7 @@ ATOMIC = _kind("select template")
 """How its later children are read depends on the earlier ones."""
 UNFOLLOWED = _kind("command frame frameset image isindex keygen plaintext")
 """These have rules of their own. turbohtml, unlike the standard, has one for `<command>`."""
+NEVER_SKIPPED = _kind(" ".join(layout.NEVER_SKIPPED))
 
 TABLE_PART = _kind(_PARTS)
 TABLE_FRAME = _kind("colgroup table tbody tfoot thead tr")

@@ -4,7 +4,7 @@ Each step returns the position to go on from, or `UNSURE` before it has changed 
 parser would not also have changed by then.
 """
 
-from pipeline.extraction.projection.scan import matching, output, tags, tokens, tree
+from pipeline.extraction.projection.scan import matching, output, skipping, tags, tokens, tree
 from pipeline.extraction.projection.scan.layout import (
     MAX_DEPTH,
     NO_QUIRKS,
@@ -23,6 +23,8 @@ _BEFORE_HEAD, _IN_HEAD, _AFTER_HEAD, _IN_BODY = range(4)
 _NEEDS_WHOLE_PAGE = -2
 _SHORT_TAG = 32
 _ALONE, _IN_PLACE = 1, 2
+# A site's pages are alike. After this many in a row that could not be skipped, few are tried.
+_FAILED_SKIPS, _PAGES_BETWEEN_TRIES = 4, 32
 _HEAD_TAG, _BODY_TAG = constant("<head>"), constant("<body>")
 _DOCTYPE, _DOCTYPE_WORD = constant("<!doctype html>"), len("<!doctype")
 # The stack's last place holds the tag that is being read.
@@ -38,6 +40,15 @@ def _is_before_body(scan: Scan) -> bool:
 @compiled
 def _text_matters(scan: Scan) -> bool:
     return _is_before_body(scan) or scan.stack[scan.depth - 1].kind & tags.COLGROUP != 0
+
+
+@compiled
+def _is_between_anchors(scan: Scan) -> bool:
+    """Whether tags may be skipped here, and so unknown elements be open."""
+    if not scan.skips or scan.phase != _IN_BODY or scan.kept != NOTHING_KEPT:
+        return False
+    is_cell = scan.stack[scan.depth - 1].kind & tags.CELL and not skipping.is_self_contained(scan)
+    return scan.depth == 1 or bool(is_cell)
 
 
 @compiled
@@ -78,7 +89,7 @@ def _comment(scan: Scan, page: Bytes, out: Buffer, at: int) -> int:
 
 @out_of_line
 def _take_anchors(scan: Scan, page: Bytes, out: Buffer, level: int) -> bool:
-    """Keep what anchors need of the new element at `level`. False if that is the whole body."""
+    """Keep what anchors need of the new element at `level`. False if that cannot be done."""
     element, shown = scan.stack[level], 0
     for index in range(scan.anchor_count):
         anchor = scan.anchors[index]
@@ -89,8 +100,11 @@ def _take_anchors(scan: Scan, page: Bytes, out: Buffer, level: int) -> bool:
             continue
         if level - anchor.up < 1:
             return False
+        if scan.skips and not skipping.can_take(anchor, page, element):
+            return False
         is_open = level < scan.depth
-        if anchor.is_alone and element.kind & tags.STANDS_ANYWHERE and not scan.reaches_up:
+        is_alone = anchor.is_alone and anchor.is_shallow and not scan.reaches_up
+        if is_alone and element.kind & tags.STANDS_ANYWHERE:
             shown = max(shown, _ALONE)
         else:
             shown = _IN_PLACE
@@ -162,7 +176,7 @@ def _close(scan: Scan, page: Bytes, out: Buffer, depth: int) -> bool:
     at = scan.stack[_TAG].start
     if not scan.survivors:
         output.close(scan, page, out, depth, at)
-    elif scan.reaches_up or scan.stack[scan.depth - 1].inside & tags.ATOMIC:
+    elif scan.reaches_up or scan.skips or scan.stack[scan.depth - 1].inside & tags.ATOMIC:
         return False
     else:
         output.tangle(scan, page, out, at)
@@ -193,11 +207,14 @@ def _start_tag(scan: Scan, page: Bytes, out: Buffer, closes_itself: bool, hinted
             return UNSURE
         if scan.has_form:  # The parser ignores a second one.
             return end  # type: ignore[no-any-return]
-        scan.has_form = True
+        scan.has_form = not scan.skips
     if _is_before_body(scan) and not _follows_head(scan, page, out):
         return UNSURE
     depth = tree.after_start_tag(scan, tag)
     if depth == UNSURE or depth >= MAX_DEPTH - 1:
+        return UNSURE
+    is_between = _is_between_anchors(scan)
+    if scan.skips and not (is_between or skipping.opens_anywhere(scan, kind, depth)):
         return UNSURE
     parent = scan.stack[depth - 1].kind
     if parent & tags.FOREIGN:
@@ -222,6 +239,10 @@ def _start_tag(scan: Scan, page: Bytes, out: Buffer, closes_itself: bool, hinted
             return _NEEDS_WHOLE_PAGE
         if scan.kept == scan.depth and not scan.is_tangled:  # The element is complete already.
             output.write_kept(scan, page, out, end)
+    if is_between and scan.kept == NOTHING_KEPT and not kind & tags.NEVER_SKIPPED:
+        # A formatting element that is left open would be repeated, and match again.
+        if not (kind & tags.FORMATTING and scan.written > depth):
+            output.close(scan, page, out, depth, end)
     if scan.kept != NOTHING_KEPT and scan.trims and _is_worth_trimming(scan, scan.stack[depth]):
         output.copy(scan, out, page, scan.copy_from, tag.start)
         output.write_trimmed(scan, page, out, tag, closes_itself)
@@ -239,6 +260,9 @@ def _end_tag(scan: Scan, page: Bytes, out: Buffer) -> int:
     else:
         tag.kind = tags.kind_of(page, tag.start + 2, tag.length, tag.key)
         if not _is_before_body(scan):
+            is_followed = tag.kind & (tags.TABLE | tags.TABLE_PART)
+            if scan.skips and not (is_followed or skipping.is_self_contained(scan)):
+                return tag.end if _is_between_anchors(scan) else UNSURE  # type: ignore[no-any-return]
             depth = tree.after_end_tag(scan, page, tag)
         elif tag.kind & tags.HEAD and scan.depth == 1:
             output.copy(scan, out, page, tag.start, tag.end)
@@ -298,7 +322,8 @@ def _copy_rest(scan: Scan, page: Bytes, out: Buffer, at: int) -> bool:
 
 
 @compiled
-def _begin(scan: Scan, page: Bytes) -> None:
+def _begin(scan: Scan, page: Bytes, skips: bool) -> None:
+    scan.skips, scan.next_stop = skips, -1
     scan.depth = scan.written = 1
     scan.phase, scan.has_body_tag, scan.size, scan.kept = _BEFORE_HEAD, False, 0, NOTHING_KEPT
     scan.has_form = scan.is_tangled = False
@@ -313,16 +338,24 @@ def _begin(scan: Scan, page: Bytes) -> None:
 @compiled
 def project(scan: Scan, page: Bytes, out: Buffer) -> int:
     """Write the short page to `out`. Returns its length, or `WHOLE_PAGE`."""
-    _begin(scan, page)
+    walked = scan.pages_walked
+    _begin(
+        scan, page, scan.may_skip and (walked < _FAILED_SKIPS or not walked % _PAGES_BETWEEN_TRIES)
+    )
     at = 0
     while at < len(page) and not (scan.nearest == len(page) and _can_stop(scan, page, at)):
-        if byte(page, at) != LESS and _text_matters(scan):
+        if _is_between_anchors(scan) and at > scan.next_stop:
+            after = skipping.skip(scan, page, at)
+        elif byte(page, at) != LESS and _text_matters(scan):
             after = _text_outside_body(scan, page, out, at)
         else:
             if byte(page, at) != LESS:
                 at = find(page, at, LESS, LESS)
             after = _markup(scan, page, out, at) if at < len(page) else at
-        if after < 0:
+        if after < 0 and scan.skips:
+            _begin(scan, page, False)
+            after = 0
+        elif after < 0:
             scan.unfollowed = len(page) - at
             if after == _NEEDS_WHOLE_PAGE or not _copy_rest(scan, page, out, at):
                 return WHOLE_PAGE
@@ -332,5 +365,6 @@ def project(scan: Scan, page: Bytes, out: Buffer) -> int:
             scan.kept = NOTHING_KEPT
             if not scan.stack[scan.depth - 1].inside & tags.LOOSE:
                 output.write_kept(scan, page, out, at)
+    scan.pages_walked = 0 if scan.skips else walked + 1
     output.write_kept(scan, page, out, len(page))
     return scan.size if scan.size <= len(out) else WHOLE_PAGE
