@@ -191,6 +191,33 @@ def test_the_scan_goes_on_after_misnested_markup(markup):
     assert found.endswith("<h1>Lamp</h1><img src=a.png>")
 
 
+def test_tags_are_skipped_only_for_selectors_that_ask_for_no_ancestors():
+    html = f"<body><div id=x>{FILLER}<b><p class=cost>9 <a href=/1>€</a></p></b>{FILLER}</div>"
+    assert short(html, {"a": ".cost"}) == "<body><p class=cost>9 <a href=/1>€</a></p>"
+    assert short(html, {"a": "//a/@href"}, require="#x") == "<body><div id=x></div><a href=/1></a>"
+    assert "<div id=x><b>" in short(html, {"a": "b .cost"})
+
+
+@pytest.mark.parametrize(
+    "markup",
+    [
+        "<a title='> <b class=cost>1</b>'><b class=cost>2</b>",
+        '<a title="=" id=\'">\'><b class=cost>2</b>',
+        "<b class=c&#111;st>2</b>",
+        "<p><span class=cost>2<div>1</div></span>",
+        "<ul><li><div class=cost>2<li>1</li></div>",
+        "<a href=/1><span class=cost>2<a>1</a></span>",
+        "<form><form class=cost>1</form><b class=cost>2</b>",
+        "<table><tr><td><b class=cost>1</b></td><b class=cost>2</b></table>",
+        "<table><tr><td><div><b class=cost>2<td>1</b></table>",
+        "<p><s hidden>x</p><div class=cost>2</div>",
+    ],
+)
+@pytest.mark.parametrize("kind", ["str", "int"])
+def test_skipped_tags_neither_fake_a_match_nor_change_one(markup, kind):
+    assert "2" in short(f"{FILLER * 3}{markup}{FILLER * 3}", {"a": {"css": ".cost", "type": kind}})
+
+
 def test_a_list_of_images_keeps_their_ancestors_only_for_a_selector_that_asks():
     html = f"{FILLER}<div id=x><img src=a></div><table><tr><td><img src=b></td><img src=c></table>"
     assert "div" not in short(html, {"a": {"css": "img::attr(src)", "many": True}})

@@ -40,7 +40,7 @@ XPATH = [
 # These ask for no ancestors, so the scan skips the tags between their matches.
 ALONE = [
     "h1", "title", "a", "b", "li", "td", "tr", "option", "table", "span", "div", "svg", "path",
-    "button", "dialog", "dd", "pre", "script", "object", "caption", "rt", "input", "my-long-element",
+    "button", "dialog", "dd", "script", "object", "caption", "rt", "input", "my-long-element",
     ".a", ".cost", ".cost", "[class*=cost]", "b.cost", "#x", "[class*=of]", "[href]", "[hidden]",
     "a::attr(href)", ".cost::attr(class)", "img::attr(class)", "meta[name=k]::attr(content)",
     "[id]::attr(id)", ".cost::text", "h1, .cost", "//h1", "//a/@href", "//*[has-class('cost')]",

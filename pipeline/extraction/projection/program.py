@@ -88,14 +88,15 @@ def _scan_for(anchors: Sequence[Anchor]) -> layout.Scan:
 
 
 def _prepare_skipping(scan: layout.Scan, anchors: Sequence[Anchor]) -> None:
+    """Fill the sieves. A group's texts mix, so short names and long ones are kept apart."""
     scan.may_skip = True
-    for group, names in enumerate((*layout.NEVER_SKIPPED, _ENDS_OF_CELLS)):
+    for group, names in enumerate(groups := (*layout.NEVER_SKIPPED, _ENDS_OF_CELLS)):
         for name in names.split():
             _add(scan.tag_sieve, group, name, _NAME_ENDS)
-    _add(scan.tag_sieve, len(layout.NEVER_SKIPPED), "!--")
+    _add(scan.tag_sieve, len(groups) - 1, "!--")
     for number, anchor in enumerate(anchors):
         if (word := _probe_word(anchor)).startswith("<"):
-            _add(scan.tag_sieve, 6 + (len(anchor.tag) > 3), anchor.tag, _NAME_ENDS)
+            _add(scan.tag_sieve, len(groups) + (len(anchor.tag) > 3), anchor.tag, _NAME_ENDS)
         elif not _is_eager(anchor):
             runs = _NO_NAMED_REFERENCE.findall(anchor.tests[0].value)
             _add(scan.clue_sieve, number % 8, max(runs, key=len, default=word))
@@ -103,7 +104,7 @@ def _prepare_skipping(scan: layout.Scan, anchors: Sequence[Anchor]) -> None:
 
 
 def _add(sieve: ctypes.Array[ctypes.c_uint8], group: int, text: str, ends: bytes = _ANY) -> None:
-    """Let a text through that one of `ends` follows. Both cases of a letter have the same low bits."""
+    """Let a text through, in either case, where one of `ends` follows it."""
     places = [*([letter] for letter in text.encode()), ends, _ANY, _ANY]
     for index, letters in enumerate(places[:4]):
         for letter in letters:

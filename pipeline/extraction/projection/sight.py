@@ -24,14 +24,7 @@ def anchors_of(
     records_above = fields_above = 0
     try:
         if required:
-            for anchor in _sight(required, False, True).anchors:
-                is_there = anchor.is_alone and required.gives_elements
-                anchors.append(
-                    anchor._replace(
-                        is_shallow=anchor.is_shallow or is_there,
-                        needs_leaf=not (anchor.is_shallow or is_there),
-                    )
-                )
+            anchors += [_as_required(a, required) for a in _sight(required, False, True).anchors]
         for source in sources:
             if (queries := source.sees) is None:
                 return None
@@ -60,6 +53,12 @@ def anchors_of(
     # The scan keeps the root's start tags anyway.
     anchors = [a for a in dict.fromkeys(anchors) if not (a.is_shallow and a.tag == "html")]
     return anchors if len(anchors) <= MAX_ANCHORS else None
+
+
+def _as_required(anchor: Anchor, query: Query) -> Anchor:
+    """The anchor of a `require`. Where it is the whole selector, its start tag is enough."""
+    is_shallow = anchor.is_shallow or (anchor.is_alone and query.gives_elements)
+    return anchor._replace(is_shallow=is_shallow, needs_leaf=not is_shallow)
 
 
 def _as_read(anchor: Anchor, source: FieldSource, query: Query) -> Anchor:

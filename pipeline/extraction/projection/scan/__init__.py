@@ -20,8 +20,9 @@ ancestors, for these reasons:
    it wrote: no written table or formatting element is open, and no `<html>`, `<body>` or
    `<frameset>` tag is left.
 
-Only an image or the like, of which no selector asks more than its own attributes, is written
-without its ancestors, and without the attributes that no selector names.
+An image or the like, of which no selector asks more than its own attributes, is written without
+its ancestors, and without the attributes that no selector names. Where no anchor needs its
+ancestors, the pass first tries `skipping` most tags, which has an argument of its own.
 
 "May match" is loose, since the parser has the last word. "Has matched", which lets a selector
 that wants its first match stop looking, is exact.

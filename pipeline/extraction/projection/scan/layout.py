@@ -36,8 +36,8 @@ def _numbers(names: str) -> list[tuple[str, type[c_int64]]]:
 
 
 Sieve = c_uint8 * (4 * 16)
-"""Finds many texts at once, and a few others. For each of four bytes in a row, by its low four bits:
-a bit for each group of texts that may have it there."""
+"""Finds many texts in one pass, and a few others too. For each of four bytes in a row, by its low
+four bits, it has a bit for each group of texts that may have that byte there."""
 
 
 class Word(Structure):
@@ -53,7 +53,10 @@ class PackedTest(Structure):
 
 
 class PackedAnchor(Structure):
-    """See `anchors.Anchor`. `probe` is an index, and `is_settled` belongs to the scan."""
+    """See `anchors.Anchor`. `probe` is an index, and `is_settled` belongs to the scan.
+
+    `clue_bit` is its group in `Scan.clue_sieve`: that of a text which its attributes must hold.
+    """
 
     _fields_ = [
         *_numbers("up is_shallow is_alone needs_leaf clue_bit settles probe test_count is_settled"),
@@ -86,7 +89,8 @@ class Element(Structure):
 class Scan(Structure):
     """A spec's anchors, and where the scan of one page stands.
 
-    `unfollowed` counts the bytes at the page's end that were left to the parser.
+    `unfollowed` counts the bytes at the page's end that were left to the parser. `pages_walked`
+    counts the pages in a row on which no tags were skipped.
     """
 
     _fields_ = [

@@ -239,10 +239,10 @@ def _start_tag(scan: Scan, page: Bytes, out: Buffer, closes_itself: bool, hinted
             return _NEEDS_WHOLE_PAGE
         if scan.kept == scan.depth and not scan.is_tangled:  # The element is complete already.
             output.write_kept(scan, page, out, end)
-    if is_between and scan.kept == NOTHING_KEPT and not kind & tags.NEVER_SKIPPED:
-        # A formatting element that is left open would be repeated, and match again.
-        if not (kind & tags.FORMATTING and scan.written > depth):
-            output.close(scan, page, out, depth, end)
+    # The parser repeats a formatting element that is left open, so one that matched is followed.
+    is_followed = kind & (tags.NEVER_SKIPPED | (tags.FORMATTING if scan.written > depth else 0))
+    if is_between and scan.kept == NOTHING_KEPT and not is_followed:
+        output.close(scan, page, out, depth, end)
     if scan.kept != NOTHING_KEPT and scan.trims and _is_worth_trimming(scan, scan.stack[depth]):
         output.copy(scan, out, page, scan.copy_from, tag.start)
         output.write_trimmed(scan, page, out, tag, closes_itself)
@@ -262,7 +262,7 @@ def _end_tag(scan: Scan, page: Bytes, out: Buffer) -> int:
         if not _is_before_body(scan):
             is_followed = tag.kind & (tags.TABLE | tags.TABLE_PART)
             if scan.skips and not (is_followed or skipping.is_self_contained(scan)):
-                return tag.end if _is_between_anchors(scan) else UNSURE  # type: ignore[no-any-return]
+                return tag.end if _is_between_anchors(scan) else UNSURE
             depth = tree.after_end_tag(scan, page, tag)
         elif tag.kind & tags.HEAD and scan.depth == 1:
             output.copy(scan, out, page, tag.start, tag.end)
