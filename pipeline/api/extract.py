@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -26,7 +25,6 @@ from pipeline.job.pages import PageWork
 from pipeline.job.results import rows_and_messages
 from pipeline.sources.base import Input, Source
 from pipeline.sources.held import HeldPages, as_input
-from pipeline.sources.tree import Tree
 
 # One partition may be a whole compressed archive, so its pages are taken a few at a time.
 _HELD_BYTES = 32 * 2**20
@@ -53,8 +51,6 @@ def extract(
         )
     # Given an untouched bag, the guarded process reads the files itself and is sent no bytes.
     source, batches = getattr(pages, "origin", None) or (HeldPages(), None)
-    if isinstance(source, Tree):
-        source = replace(source, uses=spec.uses)
     work = PageWork(spec, wanted=PathFilter(spec.include, spec.exclude))
     convert = partial(rows_and_messages, exact)
     job = Job("extract-pages", source, work, convert=convert, unused_modules=unused_modules(spec))

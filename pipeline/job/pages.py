@@ -90,6 +90,9 @@ class SourceWork(ABC):
                         results.add_failure(item.path, *self._failure(death))
                     else:
                         if item.url_at:
+                            if item.url_origin == "httrack" and self._reads_links:
+                                # Loaded now, an archive's index is not on the page's time.
+                                getattr(item.url_at, "index", None)
                             item = replace(item, url_at=partial(results.url_at, item))
                         tracker.enter(index, number)
                         try:
@@ -104,6 +107,10 @@ class SourceWork(ABC):
                             results.add_page(item, extracted)
                     number += 1
         return Done(results.tables(len(batch.inputs)), len(batch.inputs))
+
+    @cached_property
+    def _reads_links(self) -> bool:
+        return False
 
     def _failure(self, death: Death) -> tuple[str, Reason, str | None]:
         """The problem of a page that kills its process, and when to try the page again."""
@@ -145,6 +152,10 @@ class PageWork(SourceWork):
         if projector := self._extractor.project:
             projector.bytes_ahead = batch.bytes_ahead
         return super().__call__(source, batch, tracker)
+
+    @cached_property
+    def _reads_links(self) -> bool:
+        return "links" in self.spec.uses
 
     def _prepare(self) -> tuple[Extract, "pa.Schema"]:
         extract, base = self._extractor.__call__, self.spec.base_url

@@ -54,7 +54,7 @@ class Tree(InPlace):
     """What the client calls `place`. It may be the site's host."""
     glob: str | None = None
     uses: Collection[str] = ()
-    """Which of "time" and "links" the reader of the pages needs. Either has a cost in archives."""
+    """It holds "time" if the pages' reader needs that, which has a cost in archives."""
     _latest_index: dict[str, Neighbours] = field(default_factory=dict, init=False, compare=False)
 
     def list(self, ignored: Counter[str], spread: bool = False) -> _Chunks:
@@ -209,8 +209,6 @@ class Tree(InPlace):
         entries = (url_at.index.get(path) for path in owners)
         if any(isinstance(entry, _Seen) and entry.is_browser_copy for entry in entries):
             return Skipped(item.path, kinds.SAVED_PARTS)
-        if "links" in self.uses and item.url_origin == "httrack":
-            _ = url_at.index  # Loaded now, it does not count against a page's time limit.
         return replace(item, url_at=url_at)
 
     def _members(self, archive: Archive) -> Neighbours:

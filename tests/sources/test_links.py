@@ -16,6 +16,10 @@ import pytest
 import pipeline
 from made_archives import Contents, response, tar_of, zip_of
 from pipeline.extraction.rows import Extractor
+from pipeline.guard.tracker import Tracker
+from pipeline.job.batch import Batch
+from pipeline.job.pages import PageWork
+from pipeline.sources.opening import open_source
 from support import stored_rows, write_files
 
 PAGES = [
@@ -106,14 +110,19 @@ def test_httrack_links_and_times_survive_archives_packs_bags_and_base_url(tmp_pa
     assert {row["link"] for row in rows} == {row["_url"] for row in rows} == moved
 
 
-def test_extract_indexes_a_tar_before_the_time_of_a_page_starts(tmp_path, monkeypatch):
+def test_a_tar_is_indexed_before_the_time_of_a_page_starts(tmp_path):
     page = "<html><!-- Mirrored from a.de/?id=7 by HTTrack Website Copier/3.x -->"
     (tar := tmp_path / "site.tar").write_bytes(tar_of({"a.de/7.html": page}))
-    jobs = []
-    monkeypatch.setattr("pipeline.api.extract.shipment_of", lambda job, limits: jobs.append(job))
-    pipeline.extract(tar, LINKS)
-    ((read,),) = jobs[0].source.read(Contents(tar).inputs)
-    assert "index" in vars(read.url_at)
+    source, inputs, indexed = open_source(tar), Contents(tar).inputs, []
+
+    class Watching(Tracker):
+        def enter(self, index, number=0):
+            ((read,),) = source.read(inputs)
+            indexed.append("index" in vars(read.url_at))
+
+    for spec in ({"fields": {"title": "title"}}, LINKS):
+        PageWork(pipeline.Spec.of(spec))(source, Batch(inputs), Watching())
+    assert indexed == [False, True]
 
 
 def test_httrack_redirects_assets_and_links_that_leave_the_source(tmp_path):
