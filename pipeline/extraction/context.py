@@ -8,7 +8,7 @@ from w3lib.encoding import html_encoding
 
 from pipeline.extraction.parsers import lexbor
 from pipeline.extraction.parsers.engine import Engine, RawNode, markup_of
-from pipeline.extraction.parsers.style_sheets import PAGE_BYTES
+from pipeline.extraction.parsers.style_sheets import PAGE
 from pipeline.page import Page
 
 # What values need to know of their page, as a selector and an attribute. Projection keeps these.
@@ -29,7 +29,7 @@ class Context:
         self.page = page
         self.url, self.path = page.url, page.path
         self.url_origin: str | None = page.url_origin
-        PAGE_BYTES.set(page.body)
+        PAGE.set(page)
         self.document = document
         self.engine = engine
         self.on_whole_parse: Callable[[], None] | None = None

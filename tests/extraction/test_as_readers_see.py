@@ -69,6 +69,11 @@ def test_the_pages_own_style_sheet_hides_digits(value, sheet, expected):
     assert found == expected if expected else is_problem(found)
 
 
+def test_a_style_sheet_is_read_in_the_pages_encoding():
+    page = Page("<style>.k{display:none}</style><p>1<b class=k>9</b>5".encode("utf-16"), "a.html")
+    assert Extractor(Spec({"v": {"css": "p", "type": "int"}}))(page).rows[0][0] == 15
+
+
 def test_digits_that_wide_screens_show_are_kept(value):
     page = "<style>.hidden{display:none}</style><p>19<b class='hidden md:inline'>.5</b>"
     assert value(page, css="p", type="float") == 19.5

@@ -186,6 +186,12 @@ def test_text_survives_deep_nesting():
     assert extract("<div>" * 400 + "x", {"fields": {"v": "div"}}) == [{"v": "x"}]
 
 
+def test_an_odd_tag_name_survives_deep_nesting():
+    page = "<font>" * 600 + "<p>x<a<b hidden c='d'>y"
+    fields = {"v": "p", "c": "[hidden]::attr(c)"}
+    assert extract(page, {"rows": "body", "fields": fields}) == [{"v": "xy", "c": "d"}]
+
+
 @pytest.mark.parametrize("extra", [{}, FORCE_TURBO], ids=["css-only", "mixed"])
 @pytest.mark.parametrize(
     ("body", "encoding"),

@@ -6,11 +6,12 @@ from contextvars import ContextVar
 from functools import lru_cache
 from typing import NamedTuple
 
-from pipeline.extraction.parsers.engine import Engine, RawNode
+from pipeline.extraction.parsers.engine import Engine, RawNode, markup_of
 from pipeline.extraction.parsers.hidden import RESPONSIVE_CLASS
+from pipeline.page import Page
 
 # The page that this thread is reading. A projected tree lacks its sheets.
-PAGE_BYTES = ContextVar("page_bytes", default=b"")
+PAGE = ContextVar[Page]("page")
 # Comments, strings and addresses may hold braces. `<!--` once hid a sheet from old browsers.
 _NO_CODE = re.compile(
     r"""/\*.*?(?:\*/|$)|<!--|-->|url\([^"')]*+\)?|"(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'""",
@@ -56,7 +57,7 @@ def _rules_in(sheet: str, declaration: re.Pattern[str], is_for_all: bool) -> lis
 
 def hidden_inside(engine: Engine, node: RawNode) -> dict[Hashable, bool]:
     """The elements in `node` that a rule hides. False where that depends on more."""
-    page, verdicts, named = PAGE_BYTES.get(), dict[Hashable, set[bool | None]](), set[Rule]()
+    page, verdicts, named = PAGE.get(), dict[Hashable, set[bool | None]](), set[Rule]()
     for element in engine.all_finder(":is([class], [id])", True)(node):
         names = " ".join(engine.attribute(element, key) or "" for key in ("class", "id"))
         if not RESPONSIVE_CLASS.search(names):  # Such classes have settled it already.
@@ -70,18 +71,27 @@ def hidden_inside(engine: Engine, node: RawNode) -> dict[Hashable, bool]:
 
 
 @lru_cache(maxsize=1)
-def _possible_names(page: bytes) -> set[str]:
+def _possible_names(page: Page) -> set[str]:
     """All that the page's sheets name, and more, in lower case. This spares most pages a parse."""
-    sheets = (each.partition(b"</style")[0] for each in page.lower().split(b"<style")[1:])
-    return set(_LAST_NAME.findall(b" ".join(sheets).decode("latin1")))
+    from stringzilla import Str  # It is many times faster over a page than `bytes`.
+
+    markup = markup_of(page)
+    lowered = Str((markup if type(markup) is bytes else page.text.encode()).lower())
+    sheets = (each.partition("</style")[0] for each in lowered.split("<style")[1:])
+    return _names_in(b" ".join(map(bytes, sheets)))
+
+
+@lru_cache(maxsize=4)  # A site's pages have the same sheets.
+def _names_in(sheets: bytes) -> set[str]:
+    return set(_LAST_NAME.findall(sheets.decode("latin1")))
 
 
 @lru_cache(maxsize=1)
-def _showing_or_hiding(page: bytes) -> dict[str, list[Rule]]:
+def _showing_or_hiding(page: Page) -> dict[str, list[Rule]]:
     """By their last name. Only a parser can tell a sheet from one in a comment or a script."""
     from pipeline.extraction.parsers import lexbor
 
     rules: dict[str, list[Rule]] = {}
-    for rule in rules_of(lexbor, lexbor.parse(page), _SEEN):
+    for rule in rules_of(lexbor, lexbor.parse(markup_of(page)), _SEEN):
         rules.setdefault(rule.last_name, []).append(rule)
     return rules

@@ -68,8 +68,16 @@ def _rebuild(top: RawNode, model: RawNode) -> None:
             elif child.tag in PARSED or not child.is_element_node:
                 target.extend(list(turbohtml.parse_fragment(child.html)))
             else:
-                target.append(element := Element(child.tag, child.attributes))
+                target.append(element := _element(child.tag))
+                element.attrs.update(child.attributes)
                 pending.append((child, element))
+
+
+def _element(tag: str) -> RawNode:
+    try:
+        return Element(tag)
+    except ValueError:  # Only the parser takes a name such as `a<b`.
+        return turbohtml.parse_fragment(f"<{tag}>")[0]
 
 
 def css_error(css: str) -> str | None:
