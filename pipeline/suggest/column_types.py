@@ -22,7 +22,7 @@ IDENTIFIER = re.compile(r"sku|gtin|isbn|(\b|_)(ean|upc|mpn|asin|id)(?![a-z])")
 _CODE = re.compile(rf"{IDENTIFIER.pattern}|code|number|model|ref|phone|zip|version")
 _MEASURE = re.compile(r"-?\d[\d.,]* ([^\W\d_]{1,3})")
 # A text with no letter or digit, such as a dash, stands for a missing value.
-_WORDED = r"^.*\w.*"
+WORDED = r"^.*\w.*"
 _NO_PLAIN_TEXT = {"type", "regex", "many", "fields", "first_of"}
 # Structured data and attributes are written for programs, and so in no locale.
 _FOR_PROGRAMS = re.compile(r"'(jsonld|meta)':|::attr")
@@ -101,10 +101,10 @@ def add_types(draft: Draft, pages: list[Page], visit: Visit) -> None:
     texts = {name: found for name, _, found in _entries(draft.fields, draft.trial.rows)}
     for name, entry in list(draft.fields.items()):
         is_plain = len(texts[name]) > 3 and not entry.keys() & _NO_PLAIN_TEXT
-        worded = [text for text in texts[name] if re.search(_WORDED, text)]
+        worded = [text for text in texts[name] if re.search(WORDED, text)]
         units = {found and found[1] for found in map(_MEASURE.fullmatch, texts[name])}
         if is_plain and 0 < len(worded) < len(texts[name]):
-            entry["regex"], texts[name] = _WORDED, worded
+            entry["regex"], texts[name] = WORDED, worded
         if is_plain and len(units) == 1 and (unit := units.pop()):
             new = free_name(f"{name} {unit.lower()}", draft.fields)
             # A text with another unit stays whole, and so is a recorded problem.

@@ -4,7 +4,7 @@ import copy
 from collections.abc import Mapping
 from decimal import Decimal
 from functools import cache, lru_cache
-from itertools import accumulate, takewhile
+from itertools import accumulate
 from typing import Any
 
 from pipeline.errors import UsageError
@@ -28,7 +28,7 @@ from pipeline.suggest.guarded import Visit
 from pipeline.suggest.items import find_item, item_selectors
 from pipeline.suggest.jsonld import stated_column
 from pipeline.suggest.kinds import sort_into_kinds, tags_and_classes
-from pipeline.suggest.occurrences import Occurrence, price_occurrences
+from pipeline.suggest.occurrences import Occurrence, beside_paragraphs, price_occurrences
 from pipeline.suggest.table import Table
 from pipeline.suggest.trial import Entry, try_on_element
 
@@ -122,10 +122,8 @@ class Drafter:
             # Further values are those of further rows, unless this row has them too.
             more = [each for each in more if any(scopes[0] in lineage(o.node) for o in each)]
         extras |= {"type": kind} if kind else {}
-        if without := _beside_paragraphs(found[0]):
-            whole = found[0].node.text
-            found = [Occurrence(found[0].node, None, whole, whole)]
-            extras["without"] = without
+        if without := beside_paragraphs(found[0], found[0].value):
+            found, extras["without"] = [found[0].whole()], without
         value = found[0].price.amount if found[0].price else found[0].value
         path, texts = ("", {}) if inside or more else stated_column(value, self._pages, self._visit)
         # What is equal on all pages describes the site, and one character matches by chance.
@@ -254,18 +252,6 @@ def _split_prices(column: Named, name: str) -> list[Occurrence]:
     prices = ((each, split_price(each.node, name)) for each in firsts if is_part)
     own = (p for each, p in prices if p and comparable(each.value) in p.amount.replace(".", " "))
     return price_occurrences(price) if (price := next(own, None)) else []
-
-
-def _beside_paragraphs(at: Occurrence) -> str | None:
-    """If the value is an element's paragraphs, a selector for what else that element holds."""
-    children = [] if at.part else [each for each in child_elements(at.node) if each.text]
-    for start in range(len(children)):
-        own = list(takewhile(lambda each: each.text in at.value, children[start:]))
-        if len(own) > 1 and " ".join(each.text for each in own) == at.value:
-            tags = {str(each.tag) for each in children if each not in own}
-            is_apart = tags.isdisjoint(each.tag for each in own)
-            return ", ".join(f":scope > {tag}" for tag in sorted(tags)) if is_apart else None
-    return None
 
 
 def _tags(node: Node) -> list[str | None]:

@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
-from itertools import islice, pairwise
+from itertools import islice, pairwise, takewhile
 from urllib.parse import unquote
 
 from pipeline.evidence.appearance import marks_old_price
@@ -44,6 +44,10 @@ class Occurrence:
     @property
     def is_visible(self) -> bool:
         return not (self.part or "").startswith("@") and self.node.tag != "title"
+
+    def whole(self) -> "Occurrence":
+        """All the text of its element."""
+        return Occurrence(self.node, None, self.node.text, self.node.text)
 
     @cached_property
     def trust(self) -> float:
@@ -166,6 +170,20 @@ def occurrences_in(node: Node, value: str, text_node: str | None = None) -> Iter
         is_next = isinstance(after, str) and collapse(after) == text_node
         if is_next and isinstance(label, Node) and label.tag != "a":
             yield Occurrence(label, NEXT_TEXT, text_node, value)
+
+
+def beside_paragraphs(at: Occurrence, value: str) -> str | None:
+    """If the value is several paragraphs of the element, a selector for its other children."""
+    children = [] if at.part else [each for each in child_elements(at.node) if each.text]
+    texts, wanted = {each: _squeezed(each.text) for each in children}, _squeezed(value)
+    for start in range(len(children)):
+        own = list(takewhile(lambda each: texts[each] in wanted, children[start:]))
+        is_text = len(own) > 1 and any(each.tag == "p" for each in own)
+        if is_text and "".join(texts[each] for each in own) == wanted:
+            tags = {str(each.tag) for each in children if each not in own}
+            is_apart = tags.isdisjoint(each.tag for each in own)
+            return ", ".join(f":scope > {tag}" for tag in sorted(tags)) if is_apart else None
+    return None
 
 
 def _is_telling_piece(value: str, attribute: str) -> bool:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import cache, partial
-from itertools import islice
+from itertools import islice, starmap
 from typing import Any
 
 from pipeline import values
@@ -19,13 +19,14 @@ from pipeline.spec.document import Origin
 from pipeline.spec.model import Field, Spec
 from pipeline.suggest import tables
 from pipeline.suggest.align.pieces import Piece, cut_up
+from pipeline.suggest.column_types import WORDED
 from pipeline.suggest.conditions import Conditions
 from pipeline.suggest.draft import Draft
 from pipeline.suggest.drafter import Drafter, rows_in
 from pipeline.suggest.fitting import fit
 from pipeline.suggest.guarded import Visit
 from pipeline.suggest.kinds import sort_into_kinds
-from pipeline.suggest.occurrences import Occurrence, PageText
+from pipeline.suggest.occurrences import Occurrence, PageText, beside_paragraphs
 from pipeline.suggest.scripts import data_field
 from pipeline.suggest.trial import Entry, try_spec
 from pipeline.suggest.yaml_edits import KEPT_KEYS
@@ -113,6 +114,10 @@ class _Mender:
             return next((each | kept for each in found if each), None)
         find = partial(self._find, field=field, locale=spec.locale)
         places_of = {one: [at for v in filled[one] if (at := find(one, v))] for one in filled}
+        firsts = ((found[0][0], str(filled[one][0])) for one, found in places_of.items() if found)
+        if without := next(filter(None, starmap(beside_paragraphs, firsts)), None):
+            places_of = {one: [[at[0].whole()] for at in found] for one, found in places_of.items()}
+            kept["without"] = without
         # A value that is nowhere on its page has changed, and says nothing of the selector.
         known = {one: [at[0].value for at in found] for one, found in places_of.items() if found}
         if 4 * len(known) < len(filled):
@@ -125,7 +130,8 @@ class _Mender:
         fields, place = {name: best.entry()}, best.candidates[0].occurrence
         if "xpath" in fields[name] and not scope.tag and not field.many:
             tables.use_labels(fields, {name: place}, self._pages, self._visit)
-        return fields[name] | kept
+        no_dashes = {"regex": WORDED} if entry.get("regex") == WORDED else {}
+        return no_dashes | fields[name] | kept
 
     def _records(self, entry: Entry, spec: Spec, old: Mapping[Node, list[Row]]) -> Entry | None:
         works = any(rows_in(scope, entry.get("rows") or {}) for scope in old)

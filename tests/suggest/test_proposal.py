@@ -286,6 +286,13 @@ def test_an_example_of_several_paragraphs_leaves_out_what_stands_beside_them():
     assert read(post, draft, [20]) == ["".join(paragraphs(20)).strip()]
 
 
+def test_a_repair_finds_a_text_that_now_stands_between_a_header_and_a_footer():
+    old = pages_of(lambda n: f"<div class=body><p>{'<p>'.join(paragraphs(n))}</div>")
+    data = {"fields": {"text": {"css": ".body", "type": "text"}}}
+    mended = repair(data, old, pages_of(post)).data()
+    assert rows_of(mended, pages_of(post)) == rows_of(data, old)
+
+
 def test_a_dash_for_a_missing_value_is_a_null():
     def layout(n):
         return f"<h1>{title(n)}</h1><dl><dt>Owner<dd>{PEOPLE[n % 5] if n % 2 else '-'}</dl>"
