@@ -2,6 +2,7 @@ import json
 import random
 import subprocess
 import sys
+import time
 from contextlib import suppress
 
 import pytest
@@ -211,11 +212,21 @@ def test_tags_are_skipped_only_for_selectors_that_ask_for_no_ancestors():
         "<table><tr><td><b class=cost>1</b></td><b class=cost>2</b></table>",
         "<table><tr><td><div><b class=cost>2<td>1</b></table>",
         "<p><s hidden>x</p><div class=cost>2</div>",
+        "<p><s hidden>x</p><textarea class=cost>2</textarea>",
+        "<table><tr><td><b class=cost>1</b><thead><tr><td></thead><b class=cost>2</b></table>",
+        "<style>.x .y {display: none}</style><p class=x><b class=cost>2</td><i class=y>1</i></b>",
     ],
 )
 @pytest.mark.parametrize("kind", ["str", "int"])
 def test_skipped_tags_neither_fake_a_match_nor_change_one(markup, kind):
     assert "2" in short(f"{FILLER * 3}{markup}{FILLER * 3}", {"a": {"css": ".cost", "type": kind}})
+
+
+def test_going_back_over_quotes_takes_linear_time():
+    html = "<body>" + " " * 100_000 + '"' + "='>" * 100_000 + "<b class=cost>2</b>"
+    project, start = Comparison(Spec({"a": ".cost"})).project, time.process_time()
+    assert project(html.encode()) == b"<body><b class=cost>2</b>"
+    assert time.process_time() - start < 1
 
 
 def test_a_list_of_images_keeps_their_ancestors_only_for_a_selector_that_asks():

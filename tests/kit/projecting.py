@@ -73,8 +73,8 @@ _TAGS = [
     "li", "dl", "dt", "dd", "form", "button", "pre", "section", "noscript", "template", "object",
     "my-long-element", "my-long-elements", "blockquote", "dialog", "search", "ruby", "rt", "label",
     "table", "tr", "td", "th", "tbody", "caption", "colgroup", "select", "option", "optgroup",
-    "svg", "path", "title", "desc", "math", "mi", "textarea", "img", "script", "base",
-    "selectedcontent", "head", "body", "input", "annotation-xml",
+    "thead", "tfoot", "svg", "path", "title", "desc", "math", "mi", "textarea", "img", "script",
+    "base", "selectedcontent", "head", "body", "input", "annotation-xml",
 ]  # fmt: skip
 # Few tags, so that they meet in every order. Their misnesting is what the scan follows.
 _TANGLES = [

@@ -17,7 +17,7 @@ NAME_END, BEFORE_NAME_END, TAG_START, TAG_END, ASKED_FOR = range(0, 5 * 256, 256
 probe that has it there. Last, for the attributes that a spec names: by the first letter, a bit for
 the length."""
 NEVER_SKIPPED = (
-    "table tbody template textarea tfoot title",
+    "table tbody template textarea tfoot thead title",
     "td th tr",
     "script select style svg",
     "caption col colgroup command html xmp",

@@ -93,10 +93,11 @@ def _outside_tags(page: Bytes, start: int, at: int) -> int:
             double = find_last(page, start, at, tokens.QUOTE)
         if single > at:
             single = find_last(page, start, at, tokens.APOSTROPHE)
-        if _may_open_a_value(page, start, double):
-            at = double
-        elif _may_open_a_value(page, start, single):
-            at = single
+        # The later one goes first, or the spaces before it could be read many times.
+        if _may_open_a_value(page, start, max(double, single)):
+            at = max(double, single)
+        elif _may_open_a_value(page, start, min(double, single)):
+            at = min(double, single)
         else:
             return at + 1
     return start
@@ -143,7 +144,9 @@ def can_take(anchor: PackedAnchor, page: Bytes, element: Element) -> bool:
     """Whether what the anchor needs of the element is the same, whatever was skipped."""
     if element.kind & tags.FORM:  # It is ignored inside another.
         return False
-    if not anchor.needs_leaf or element.kind & (tags.VOID | tags.RAW_TEXT):
+    if not anchor.needs_leaf or element.kind & tags.VOID:
         return True
+    if element.kind & tags.RAW_TEXT:  # lexbor reopens formatting elements inside a `<textarea>`.
+        return not element.kind & tags.NEEDS_ORDER
     has_no_child = byte(page, find(page, element.end, LESS, LESS) + 1) == SLASH
     return has_no_child and not element.kind & (tags.SPECIAL | tags.CLOSES_P | tags.RUBY_PART)

@@ -264,6 +264,8 @@ def _end_tag(scan: Scan, page: Bytes, out: Buffer) -> int:
             if scan.skips and not (is_followed or skipping.is_self_contained(scan)):
                 return tag.end if _is_between_anchors(scan) else UNSURE
             depth = tree.after_end_tag(scan, page, tag)
+            if scan.skips and depth == scan.depth == scan.kept + 1:  # It was taken to end a leaf.
+                return UNSURE
         elif tag.kind & tags.HEAD and scan.depth == 1:
             output.copy(scan, out, page, tag.start, tag.end)
             depth, scan.phase = 1, _AFTER_HEAD
