@@ -174,6 +174,11 @@ PICKS = "".join(
     f"<div><h2><a href=/p/{n}>{WOODS[n]}</a></h2><p>£{n}9.00{f'<p>{said(n)}' * 3}</div>"
     for n in range(5)
 )
+POSTS = "".join(
+    f"<article><h2><a href=/n/{n}>On {WOODS[n]}</a></h2>"
+    f"{''.join(f'<p>{said(k)}' for k in range(4))}</article>"
+    for n in range(5)
+)
 OFFER = "<h1>Oak chair</h1><p class=price>£49.00<p>SKU: A-100<p><button>Add to cart</button>"
 
 
@@ -238,3 +243,7 @@ def test_the_author_is_the_first_link_of_a_byline_at_any_depth(byline):
     posts = "".join(post(n).replace(plain.format(n), byline.format(n)) for n in range(5))
     rows = rows_of(site(f"<h1>Which oil?</h1>{posts}"))
     assert [row["author"] for row in rows] == [f"turner{n}" for n in range(5)]
+
+
+def test_a_blogs_index_has_a_row_for_each_whole_post():
+    assert [row["title"] for row in rows_of(site(POSTS))] == [f"On {wood}" for wood in WOODS[:5]]

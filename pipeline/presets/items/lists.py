@@ -54,6 +54,9 @@ def _is_subject(cards: list[RawNode], odds: float, context: Context, locale: str
     is_paragraph = main.sizes * (1 - main.blocks.linked) > _PARAGRAPH
     spans = [slice(*main.blocks.spans.get(card.mem_id, (0, 0))) for card in cards]
     priced = sum(bool(MONEY.search(lexbor.text(card))) for card in cards)
+    # A blog's index reads as an article, but each of its parts leads to a page of its own.
+    if share > 0.8 and 2 * priced < len(cards) and all(card.css(_HEADLINES) for card in cards):
+        return True
     odds += min(priced / 20, 0.3)
     lead = (is_paragraph & main.content)[main.blocks.within({"h1"}).argmax() : spans[0].start]
     # An article may be shorter than the teasers below it, or be all sections.
