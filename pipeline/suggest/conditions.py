@@ -43,11 +43,13 @@ class Conditions:
         while left and len(terms) < _MAX_TERMS:
             # Marks are read from the bytes, and some stand only in a script or a comment.
             tried = self._terms(wanted, left, around)[:_MAX_TRIES]
-            usual = (term for term in tried if all(self._meets(page, *term) for page in wanted))
-            telling = (term for term in usual if not all(self._meets(page, *term) for page in left))
+            usual = (term for term in tried if all(self._agrees(page, *term) for page in wanted))
+            telling = (
+                term for term in usual if not all(self._agrees(page, *term) for page in left)
+            )
             if not (term := next(telling, None)):
                 break
-            left = {page for page in left if self._meets(page, *term)}
+            left = {page for page in left if self._agrees(page, *term)}
             terms.append(term)
         if not terms or len(left) > _MAX_WRONG_SHARE * len(wanted):
             return None
@@ -80,10 +82,13 @@ class Conditions:
         )
         return [term[-2:] for term in ranked]
 
-    def _meets(self, page: Page, mark: str, is_present: bool) -> bool:
+    def meets(self, page: Page, selector: str) -> bool:
         self.visit(page)
+        return bool(matches(self.node(page), selector))
+
+    def _agrees(self, page: Page, mark: str, is_present: bool) -> bool:
         may_have = mark[0] not in ".#" or mark[1:].encode() in page.body
-        return bool(may_have and matches(self.node(page), mark)) == is_present
+        return (may_have and self.meets(page, mark)) == is_present
 
 
 def include(wanted: Sequence[Page], others: Iterable[Page]) -> list[str]:

@@ -74,6 +74,8 @@ def _named_steps(node: Node) -> Iterator[Proposal]:
     attributes, tag = node.attrs, tag_of(node).strip("*")
     if is_name(identity := attributes.get("id", "")):
         yield Proposal(0.2 if _is_lasting(identity) else GENERATED_COST, f"#{identity}")
+        if numbered := re.fullmatch(r"(\D{4,})\d+", identity):
+            yield Proposal(1.4, f'[id^="{numbered[1]}"]')
     for name, text in attributes.items():
         is_wordy = bool(re.fullmatch(r"[^\W\d][\w :/.-]{1,60}", text))
         if name in _ATTRIBUTE_COSTS and (is_wordy or text.isalpha()):

@@ -109,7 +109,9 @@ def ranked_selectors(
     for scope in scopes[:_PAGES]:
         visit(scope.page)
         for each in gains:
-            gains[each] += sum(map(gain, matches(scope, each.text)[:MAX_PEERS]))
+            found = set(matches(scope, each.text)[:MAX_PEERS])
+            # An item's inner wrapper looks like it, and would double its row.
+            gains[each] += sum(-1 if one.parent in found else gain(one) for one in found)
     most = max([1, *gains.values()])
 
     def risk(each: Proposal) -> float:

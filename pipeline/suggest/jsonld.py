@@ -15,7 +15,7 @@ from pipeline.suggest.guarded import Visit
 from pipeline.suggest.trial import read_each
 
 _MAX_PATHS = 5
-_META = ("og:image", "article:published_time", "product:price:amount")
+_META = ("og:image", "article:published_time", "article:tag", "product:price:amount")
 # The site, its menus, other things, and the parts of an image or a rating that are no facts.
 _NOT_OWN = re.compile(
     r"^(WebSite|BreadcrumbList|ItemList|ImageObject|FAQPage|SiteNav)|@|(?<!image)\.url$|\.(itemListElement"
@@ -49,8 +49,8 @@ def own_values(page: Node) -> dict[tuple[str, str], list[str]]:
         ):
             found["jsonld", path].append(text)
     for name in _META:
-        if text := page.get(f'meta[property="{name}"]::attr(content)'):
-            found["meta", name] = [text]
+        if texts := list(filter(None, page.getall(f'meta[property="{name}"]::attr(content)'))):
+            found["meta", name] = texts if name == "article:tag" else texts[:1]
     return found
 
 

@@ -9,6 +9,7 @@ from pipeline.suggest.css_steps import Proposal
 _BREAKS = r":：|—–·•»›>/()\[\]#¶,;=\"“”-"
 _LABEL_WORDS = 3
 _CODE = r"(\w+(?:[-.,/]\w+)*)"
+_UP_TO_A_LABEL = r"(.+?)(?: \S+:|$)"
 
 
 def regexes(text: str, value: str) -> list[Proposal]:
@@ -22,7 +23,7 @@ def regexes(text: str, value: str) -> list[Proposal]:
         # Only a separator is cut off, so the value stays whole whatever its form.
         found[without(before, after)] = 0
     for lead_cost, lead in _leads(before):
-        for body_cost, body in _bodies(value, after, is_led=bool(lead)):
+        for body_cost, body in _bodies(before, value, after, is_led=bool(lead)):
             pattern = lead + body
             if cut(pattern, text) == value:
                 found.setdefault(pattern, 0.5 + lead_cost + body_cost)
@@ -63,19 +64,31 @@ def _leads(before: str) -> Iterator[Proposal]:
         yield Proposal(0.3, r"^(?:(?:\w+ )?[\dA-Z]+(?:\.\d+)*\. )?")  # The number of a heading.
 
 
-def _bodies(value: str, after: str, is_led: bool) -> Iterator[Proposal]:
+def _bodies(before: str, value: str, after: str, is_led: bool) -> Iterator[Proposal]:
     """Patterns for the value, as a group, and for what ends it."""
     tail = after.lstrip()
     ending = _literal(" " * (after != tail) + re.split(r"(?<=\W)|\b(?<=\w)", tail)[0])
+    has_ending = bool(tail) and not tail[0].isdigit()
     if amount := re.fullmatch(rf"(\D{{0,4}}){NUMBER}(\D{{0,8}})", value):
-        yield Proposal(0.0, f"({_literal(amount[1])}{NUMBER}{_literal(amount[2])})")
+        number = f"({_literal(amount[1])}{NUMBER}{_literal(amount[2])})"
+        yield Proposal(0.0, number)
+        yield Proposal(0.4, number + r"\D*$")  # The last number comes after an old price.
+        if has_ending:
+            # With its unit in the pattern, 900 g is not read as if it were in kg.
+            is_unit = len(ending) <= 4 and "-" not in ending and tail[0] != "."
+            yield Proposal(-0.4 if is_unit and not is_led else 0.1, number + ending)
     if " " not in value and re.search(r"\d", value):
         # A code that is all digits here may have letters on another page.
         yield Proposal(-0.05 if re.fullmatch(r"\d{5,}", value) else 0.3, _CODE)
     if is_led and not tail:
         yield Proposal(0.15, "(.+)")
-    if is_led and tail and not tail[0].isdigit():
+        # The last of several facts here need not be the last on another page.
+        if separator := re.search(r" [|·•/]|;", before):
+            yield Proposal(0.1, f"(.+?)(?:{_literal(separator[0])} |$)")
+    if is_led and has_ending:
         yield from (Proposal(0.35, f"(.+?)(?:{ending}|$)"), Proposal(0.6, f"(.+){ending}"))
+    if is_led and (re.match(r"[^\W\d]\S*:", tail) if tail else before.count(":") > 1):
+        yield Proposal(0.2, _UP_TO_A_LABEL)
 
 
 def _literal(text: str) -> str:

@@ -8,7 +8,6 @@ from itertools import islice, starmap
 from typing import Any
 
 from pipeline import values
-from pipeline.evidence.elements import matches
 from pipeline.evidence.shapes import NUMBER
 from pipeline.extraction.context import Context
 from pipeline.extraction.fields.compiled import has_value
@@ -48,8 +47,8 @@ def from_dataset(
     draft = Draft(known[0].path, data.get("rows"), settings, _entries(data))
     spec, mender = Spec.from_dict(data, origin), _Mender(known, visit)
     scopes = {Node(page): old[page.path] for page in known}
-    if spec.require and not all(matches(scope, spec.require) for scope in scopes):
-        _mend_require(draft, [p for p in pages if p.path], old, visit)
+    if spec.require:
+        _mend_require(draft, spec.require, [p for p in pages if p.path], old, visit)
 
     def read(fields: Mapping[str, Entry]) -> list[Row]:
         optional = {name: each | {"required": False} for name, each in fields.items()}
@@ -173,11 +172,18 @@ def _prose(scope: Node, pieces: Sequence[Piece], old: str) -> list[Occurrence]:
     return [Occurrence(node, None, node.text, node.text)] if node else []
 
 
-def _mend_require(draft: Draft, pages: list[Page], old: Mapping[str, object], visit: Visit) -> None:
+def _mend_require(
+    draft: Draft, before: str, pages: list[Page], old: Mapping[str, object], visit: Visit
+) -> None:
     """Keep out the pages that gave no rows, or if some of those are new, only other kinds."""
-    wanted, find = [p for p in pages if p.path in old], Conditions(pages, visit).require
+    wanted, conditions = [p for p in pages if p.path in old], Conditions(pages, visit)
     foreign = [p for kind in sort_into_kinds(pages) if not set(kind) & set(wanted) for p in kind]
-    require = find(wanted, set(pages) - set(wanted)) or find(wanted, foreign)
+    passing = {page for page in (*wanted, *foreign) if conditions.meets(page, before)}
+    if passing == set(wanted):
+        return
+    find = partial(conditions.require, wanted)
+    require = find(set(pages) - set(wanted)) or find(foreign)
+    require = require or (before if passing >= set(wanted) else None)
     draft.settings = {k: v for k, v in (draft.settings | {"require": require}).items() if v}
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from pipeline.evidence.elements import child_elements, lineage, path_from, same_tag_siblings, tag_of
-from pipeline.evidence.labels import header_above, label_of
+from pipeline.evidence.labels import header_above, label_of, leading_label
 from pipeline.extraction.node import Node
 from pipeline.extraction.parsers.syntax import is_xpath
 from pipeline.suggest.css_steps import LABEL_COST, TAG_COST, Proposal, css_steps
@@ -75,11 +75,17 @@ def _by_label(occurrence: Occurrence, scope: Node, start: str, is_list: bool) ->
     inline = re.match(
         r"[^\d]{2,40}?(?=\s*\W?$|\s*\d)", occurrence.text.partition(occurrence.value)[0]
     )
-    if inline and occurrence.is_visible:
-        test = f"starts-with(normalize-space(), {_quoted(inline[0].strip())})"
-        yield Proposal(LABEL_COST + 0.3, f"{start}{tag_of(node)}[{test}]")
+    words, cost = inline[0] if inline else None, LABEL_COST + 0.3
+    if occurrence.text == occurrence.value:
+        words, cost = leading_label(occurrence.text), cost + 0.6  # It may be a name's start.
+    if words and occurrence.is_visible:
+        words = _quoted(words.strip())
+        yield Proposal(cost, f"{start}{tag_of(node)}[starts-with(normalize-space(), {words})]")
+        yield Proposal(cost + 0.2, f"{start}{tag_of(node)}[text()[contains(., {words})]]")
     label = label_of(node, scope)
-    if label and label.beside.tag != "body":
+    # Text with a number, such as "154 min", is one page's own unless it is marked as a label.
+    is_own = label and label.kind != "marked" and re.search(r"\d", label.text)
+    if label and label.beside.tag != "body" and not is_own:
         if isinstance(label.holder, Node):
             holder = _by_text(label.holder)
         else:
@@ -123,7 +129,7 @@ def _by_position(node: Node, scope: Node, field: str, value: str) -> Iterator[Pr
     for depth, current in enumerate(lineage(node, scope)):
         paths = sorted(
             Proposal(cost + step_cost + 0.2, f" > {step}{path}")
-            for step_cost, step in _steps(current)
+            for step_cost, step in _steps(current, field, value)
             for cost, path in paths
         )[: 6 if depth < _PATH_STEPS else 1]
         assert current.parent
@@ -135,7 +141,7 @@ def _by_position(node: Node, scope: Node, field: str, value: str) -> Iterator[Pr
             yield from (Proposal(0.6 * anchor_cost + cost, anchor + path) for cost, path in paths)
 
 
-def _steps(node: Node) -> Iterator[Proposal]:
+def _steps(node: Node, field: str, value: str) -> Iterator[Proposal]:
     """Ways to tell an element from its siblings."""
     tag, alike = tag_of(node), same_tag_siblings(node)
     if len(alike) == 1:
@@ -144,6 +150,9 @@ def _steps(node: Node) -> Iterator[Proposal]:
         yield Proposal(1.3, f"{tag}:nth-of-type({alike.index(node) + 1})")
     if node == alike[-1]:
         yield Proposal(1.2, f"{tag}:last-of-type")
+    cost, name = css_steps(node, field, value)[0]
+    if len(alike) > 1 and node.parent and node.parent.select(f":scope > {name}") == [node]:
+        yield Proposal(0.4 * cost, name)
 
 
 def _by_text(node: Node) -> str:

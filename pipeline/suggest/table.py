@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property, partial
 from itertools import chain, islice
+from statistics import mean
 from typing import NamedTuple
 
 from pipeline.evidence.shapes import MONEY, names_price
@@ -24,6 +25,7 @@ from pipeline.suggest.trial import Entry
 
 MAX_FIELDS = 30
 _MAX_ITEMS, _MAX_LISTS, _MAX_OFFERS = 60, 3, 150
+_STATED_NAMES = {"name": "title", "headline": "title", "tag": "tags"}
 _PLAIN_KEYS = ("name", "url", "value")
 # A second column with one of these names describes something other than the page or item.
 _SINGLE = ("title", "name", "url", "image", "text")
@@ -211,7 +213,9 @@ class Table:
                 continue
             rows, fields = self.records(place)
             usual = sum(2 * len(each.values) > min(own, _MAX_ITEMS / 2) for each in fields.values())
-            if usual > 1 and rows:
+            # A selector made from one page's items may be that page's own.
+            filled = (isinstance(rows, dict) or self._scopes[n].select(rows) for n in by_page)
+            if usual > 1 and rows and mean(map(bool, filled)) >= 0.8:
                 entry = {"rows": rows, "fields": {name: f.entry for name, f in fields.items()}}
                 first = Node(self._scopes[number].page, piece.around[len(place) - 1])
                 before = alignment.pieces[number][: piece.position][-8:]
@@ -232,7 +236,7 @@ class Table:
                 is_list = "offers" not in steps and any(len(each) > 1 for each in values.values())
                 values = values if is_list else {n: each[:1] for n, each in values.items()}
                 entry = {source: path} | ({"many": True} if is_list else {})
-                name = "title" if name in ("name", "headline") else free_name(name, ())
+                name = _STATED_NAMES.get(name) or free_name(name, ())
                 yield Found(name, entry, values)
 
 

@@ -309,6 +309,34 @@ def test_the_first_of_two_plain_cells_is_a_label():
     assert set(propose(pages_of(layout)).fields) == {"title", "author", "size"}
 
 
+def test_the_headers_over_one_row_of_values_are_labels():
+    def layout(n):
+        heads = "".join(f"<th>{name}" for name in ("Id", "Maker", "Room", "Legs", "Shelf", "Bay"))
+        cells = (n, PEOPLE[n % 5], NAMES[n % 6], n % 4 + 1, f"S{n}", 7 * n)
+        return f"<h1>{title(n)}</h1><table><tr>{heads}<tr>{''.join(f'<td>{c}' for c in cells)}"
+
+    row = rows_of(propose(pages_of(layout)).data(), pages_of(layout, 24))[-1]
+    assert [row[name] for name in ("maker", "room", "legs")] == [PEOPLE[3], NAMES[5], 4]
+
+
+def test_an_article_has_its_stated_tags_and_its_text_once():
+    def layout(n):
+        tags = "".join(f"<meta property=article:tag content='{name}'>" for name in makers(n))
+        text = "".join(
+            f"<p>{title(n + k)} is oiled {k + n} times, and then left. " * 4 for k in (1, 2)
+        )
+        return f"{tags}<h1>{title(n)}</h1><div itemprop='articleBody text'>{text}</div>"
+
+    draft = propose(pages_of(layout))
+    assert rows_of(draft.data(), pages_of(layout, 3))[2]["tags"] == makers(2)
+    assert [name for name, entry in draft.fields.items() if "text" in entry.values()] == ["text"]
+
+
+def test_a_number_cut_from_its_unit_is_not_read_beside_another_unit():
+    draft = typed(lambda n: f"<h1>{title(n)}</h1><ul><li>Weight: 1{n}.9 kg</ul>", weight="10.9")
+    assert read(lambda n: "<h1>Peg</h1><ul><li>Weight: 900 g</ul>", draft, [0]) == [None]
+
+
 def test_like_boxes_are_no_rows_if_only_one_has_the_fields():
     def layout(n):
         cells = [f"<div><p>{title(n + k)}<p><b>{n}{k}</b>" for k in range(2 + n % 3)]
@@ -371,6 +399,15 @@ def test_a_repair_keeps_names_and_types_and_allows_for_changed_values():
     old = rows_of(data, pages_of(product, 25)[21:])
     new = rows_of(draft.data(), pages_of(redesigned, 25)[21:])
     assert new == [row | {"returns": None} for row in old]
+
+
+def test_a_repair_mends_a_require_that_no_longer_keeps_other_pages_out():
+    data = {"require": "html:not(:has(.grid))", "fields": {"title": "h1"}}
+    tiles = b"<main class=aisle><h1>Aisle</h1><section class=tiles><i></i></section></main>"
+    aisles = [Page(tiles, page.path) for page in mixed()[14:]]
+    draft = repair(data, mixed(), [*pages_of(product, 14), *aisles])
+    assert len(rows_of(draft.data(), [*pages_of(product, 14), *aisles])) == 14
+    assert repair(data, mixed(), mixed()).data()["require"] == data["require"]
 
 
 def test_a_repair_finds_new_rows_in_another_order():

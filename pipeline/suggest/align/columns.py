@@ -9,9 +9,10 @@ from itertools import accumulate, count, pairwise, takewhile
 from operator import attrgetter
 from statistics import mean
 
+from pipeline.evidence.labels import header_above
 from pipeline.evidence.repeats import Repeats, overlap
 from pipeline.evidence.shapes import is_price
-from pipeline.extraction.node import Node
+from pipeline.extraction.node import Node, tree_of
 from pipeline.extraction.parsers import turbo
 from pipeline.extraction.parsers.engine import RawNode
 from pipeline.suggest.align.pieces import HEADINGS, PROSE, Path, Piece, cut_up
@@ -76,7 +77,8 @@ class Alignment:
         columns: dict[Hashable, Column] = {}
         for number, pieces in enumerate(self.pieces):
             self._visit(self.scopes[number].page)
-            for key, blank, cell in [*self._by_label(pieces), *self._by_place(pieces)]:
+            labelled = [*self._by_header(self.scopes[number], pieces), *self._by_label(pieces)]
+            for key, blank, cell in [*labelled, *self._by_place(pieces)]:
                 columns.setdefault(key, blank).cells.setdefault(number, cell[:_MAX_VALUES])
         # The heading that a page picks alone may be wrong, so the place that most pick goes first.
         headings = {n: [piece] for n, piece in enumerate(self.headings) if piece}
@@ -144,6 +146,19 @@ class Alignment:
         are_tags = shapes == {0} and first.node.tag == "li"
         return bool(own) and mean(own) < 0.35 and mean(layout) < 0.5 and (are_tags or not are_slots)
 
+    def _by_header(
+        self, scope: Node, pieces: list[Piece]
+    ) -> Iterator[tuple[Hashable, Column, list[Piece]]]:
+        """In a table with one row of values, each has its label above it."""
+        for table in scope.select("table:has(th + th):not(:has(tr:nth-child(3)))"):
+            headers = {tree_of(cell): header_above(cell) for cell in table.select("td")}
+            for piece in (each for each in pieces if not each.attribute):
+                cell = next((each for each in piece.around[::-1] if each in headers), None)
+                if header := headers.pop(cell, None):
+                    self._claimed.add(piece)
+                    whole = piece.widened(piece.around.index(cell) + 1)
+                    yield (header.text, "th"), Column(header.text, is_marked=True), [whole]
+
     def _by_label(self, pieces: list[Piece]) -> Iterator[tuple[Hashable, Column, list[Piece]]]:
         texts = [piece for piece in pieces if not piece.attribute]
         for at, label in enumerate(texts[:-1]):
@@ -162,10 +177,14 @@ class Alignment:
         places: dict[tuple[Path, str], list[Piece]] = defaultdict(list)
         for piece in pieces:
             if not piece.is_label and not (piece.attribute and piece.is_template):
-                places[piece.path, piece.attribute].append(piece)
+                # The end of a path outlasts a wrapper that only some pages have.
+                for path in {piece.path, piece.path[-3:]}:
+                    places[path, piece.attribute].append(piece)
         for key, found in places.items():
             if len({piece.text for piece in found}) == 1:
                 yield (key, 0), Column(), found[:1]
+            if key[0] != found[0].path:
+                continue
             if place := self.list_around(found[0]):
                 if listed := [piece for piece in found if piece not in self._claimed]:
                     yield (key, place), Column(), listed
@@ -256,7 +275,10 @@ def _after(label: Piece, following: list[Piece]) -> list[Piece]:
     def belongs(piece: Piece) -> bool:
         if piece.is_label or label.shares(piece) < depth:
             return False
-        return piece.line == first.line or piece.shares(first) > depth
+        is_next_definition = piece.path[: depth + 1] == first.path[: depth + 1] and any(
+            step.startswith("dd") for step in piece.path[depth : depth + 1]
+        )
+        return piece.line == first.line or piece.shares(first) > depth or is_next_definition
 
     return list(takewhile(belongs, following))
 

@@ -38,13 +38,15 @@ def names_for(column: Column, alignment: Alignment) -> list[str]:
     around = lineage(Node(scope.page, piece.node), scope, 3)
     if column.is_marked or column.is_heading or column.label.lower() == "by":
         return [{"": "title", "by": "author"}.get(column.label.lower(), column.label)]
-    if around and (declared := around[0].attr("itemprop")) and declared not in ("url", "value"):
+    declared, *_ = ((around and around[0].attr("itemprop")) or "").split() or [""]
+    if column.is_prose:
+        is_described = re.search("desc", " ".join([declared, *piece.path[-3:]]), re.I)
+        return ["description" if is_described else "text"]
+    if declared not in ("", "url", "value"):
         owner = around[0].get("./ancestor::*[@itemprop][1]/@itemprop")
         return [owner if owner and declared == "name" else declared]
     if piece.attribute in _ATTRIBUTES:
         return [_ATTRIBUTES[piece.attribute]]
-    if column.is_prose:
-        return ["description" if re.search("desc", " ".join(piece.path[-3:]), re.I) else "text"]
     own, *outer = [_name_in_markup(each, scope, column.is_list) for each in around] or [None]
     label = column.label if _LABEL.fullmatch(column.label) else ""
     if mean(map(is_price, texts)) > 0.8:

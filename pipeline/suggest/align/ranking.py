@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from statistics import mean, median
 
 from pipeline.evidence import words
-from pipeline.evidence.shapes import comparable
+from pipeline.evidence.shapes import comparable, is_price
 from pipeline.extraction.parsers import turbo
 from pipeline.suggest.align.columns import Alignment, Column
 from pipeline.suggest.align.pieces import HEADINGS, PROSE, Path, Piece
@@ -145,6 +145,7 @@ def _merit(column: Column, alignment: Alignment, titles: list[str]) -> float:
         + (1.5 if column.is_marked else 0.2 * bool(column.label) + 0.8 * column.is_headed)
         + 1.5 * (column.is_prose or bool(first.node.attr("itemprop")))
         + is_stated
+        + mean(map(is_price, texts))
         - 1.5 * max(1 - len(set(texts)) / min(len(texts), 3), 0)
         - min(distance / 80 if distance >= 0 else -distance / 20, 2)
         - 0.5 * column.is_positional
