@@ -229,6 +229,15 @@ def test_going_back_over_quotes_takes_linear_time():
     assert time.process_time() - start < 1
 
 
+@pytest.mark.parametrize("many", [True, False])
+@pytest.mark.parametrize("later", ["<img src=b>", "<td><img src=b>"])
+def test_images_keep_their_order_around_a_table_that_is_skipped(many, later):
+    html = f"{FILLER}<table><tr><td><img src=a>{FILLER}</td><td><h1>x</h1></td>{later}</table>"
+    fields = {"a": {"css": "img::attr(src)", "many": many}}
+    assert "src=a" in short(html, fields)
+    assert "src=a" in short(html, fields | {"b": "h1"})
+
+
 def test_a_list_of_images_keeps_their_ancestors_only_for_a_selector_that_asks():
     html = f"{FILLER}<div id=x><img src=a></div><table><tr><td><img src=b></td><img src=c></table>"
     assert "div" not in short(html, {"a": {"css": "img::attr(src)", "many": True}})

@@ -116,8 +116,10 @@ def _take_anchors(scan: Scan, page: Bytes, out: Buffer, level: int) -> bool:
             anchor, page, element
         )
     if shown == _ALONE and not output.is_copying(scan):
-        # It stays in its cell, since later markup can be put before a table.
-        output.write_start_tags(scan, page, out, tree.nearest(scan, level, tags.SCOPE) + 1)
+        # It stays in its cell, since later markup can be put before a table. Such markup ends
+        # skipping, which needs the cell only so that the element itself is not put there.
+        if not scan.skips or scan.stack[scan.written - 1].kind & tags.TABLE_FRAME:
+            output.write_start_tags(scan, page, out, tree.nearest(scan, level, tags.SCOPE) + 1)
         output.write_trimmed(scan, page, out, element, False)
     matching.advance_probes(scan, page, element.end)
     return True
@@ -305,7 +307,8 @@ def _markup(scan: Scan, page: Bytes, out: Buffer, at: int) -> int:
 def _can_stop(scan: Scan, page: Bytes, at: int) -> bool:
     """With no anchor left to find: whether the rest leaves what was written as it is."""
     # Later markup can be put before an open table, or pulled out of a formatting element.
-    is_movable = scan.stack[scan.written - 1].inside & (tags.TABLE | tags.FORMATTING)
+    around = scan.stack[(scan.depth if scan.skips else scan.written) - 1].inside
+    is_movable = around & (tags.TABLE | tags.FORMATTING)
     if is_movable or output.is_copying(scan):
         return False
     if scan.root_tag < at:
