@@ -10,6 +10,8 @@ from pipeline.job.stalls import StallWatch
 
 # About a second of parsing. Larger clusters take larger batches, to spare client and scheduler.
 _BATCH_BYTES = 2**30
+# While the listing runs, this much is taken to be still to come.
+_UNLISTED_BYTES = 256 * 2**20
 _SLOTS_PER_BATCH_SIZE = 16
 _SMALLEST_BATCH_BYTES = 8 * 2**20
 _BATCH_SECONDS = (5, 45)
@@ -50,7 +52,7 @@ def _next_wave(backlog: Backlog, runner: Runner, pending: int) -> list[Batch]:
         size = min(_fair_share(backlog, slots), largest)
         if backlog.is_filling and size < largest and pending + len(wave) >= slots:
             break  # No slot is idle, so a full batch can be waited for.
-        unlisted = _BATCH_BYTES if backlog.is_filling else 0  # The first waves have to guess.
+        unlisted = _UNLISTED_BYTES if backlog.is_filling else 0
         wave.append(Batch(backlog.take(size), seconds, backlog.weight + unlisted))
     return wave
 

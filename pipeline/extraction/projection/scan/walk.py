@@ -253,6 +253,13 @@ def _start_tag(scan: Scan, page: Bytes, out: Buffer, closes_itself: bool, hinted
 
 
 @compiled
+def _closes_only_skipped(scan: Scan) -> bool:
+    """Whether a stray end tag here can be passed over. Between a table's cells it does nothing."""
+    is_between_cells = scan.stack[scan.depth - 1].kind & (tags.TABLE | tags.SECTION | tags.TR)
+    return _is_between_anchors(scan) or (is_between_cells != 0 and scan.kept == NOTHING_KEPT)
+
+
+@compiled
 def _end_tag(scan: Scan, page: Bytes, out: Buffer) -> int:
     tag = scan.stack[_TAG]
     if tree.is_named(scan.stack[scan.depth - 1], page, tag):
@@ -264,7 +271,7 @@ def _end_tag(scan: Scan, page: Bytes, out: Buffer) -> int:
         if not _is_before_body(scan):
             is_followed = tag.kind & (tags.TABLE | tags.TABLE_PART)
             if scan.skips and not (is_followed or skipping.is_self_contained(scan)):
-                return tag.end if _is_between_anchors(scan) else UNSURE
+                return tag.end if _closes_only_skipped(scan) else UNSURE
             depth = tree.after_end_tag(scan, page, tag)
             if scan.skips and depth == scan.depth == scan.kept + 1:  # It was taken to end a leaf.
                 return UNSURE
