@@ -5,7 +5,7 @@ import os
 from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, nullcontext
 from dataclasses import replace
 from typing import Any
 
@@ -69,17 +69,17 @@ def count_logs(
         if client is None and (ranges > 1 or workers is not None):
             options = replace(options, workers=min(count_workers(workers), ranges or 1))
             pool.warm(count_workers(options.workers))
+        is_small = client is None and backlog.weight <= _SMALL_BYTES
         with (
             showing_progress(tally.report, progress),
-            options.open_runner(job, pool) as runner,
+            nullcontext() if is_small else options.open_runner(job, pool) as runner,
             StallWatch(job.source, None, progress) as watch,
         ):
             tally.runner, watch.tally = runner, tally
-            is_small = client is None and backlog.weight <= _SMALL_BYTES
             parts = (
-                _at_once(job, backlog, pool, runner.slots)
-                if is_small
-                else dispatch(backlog, runner, watch)
+                dispatch(backlog, runner, watch)
+                if runner
+                else _at_once(job, backlog, pool, options.local_workers)
             )
             for part, size in parts:
                 total.counts.update(part.counts)

@@ -4,6 +4,7 @@ import lzma
 import os
 import re
 import subprocess
+import sys
 from collections import Counter
 from datetime import date
 from zoneinfo import ZoneInfo
@@ -156,3 +157,9 @@ def test_what_cannot_be_counted_is_refused(tmp_path, content, options, cause):
 def test_the_command_needs_an_output_or_a_count(tmp_path):
     result = cli("logs", tmp_path)
     assert (result.returncode, "either OUT" in result.stderr) == (2, True)
+
+
+def test_a_small_count_does_not_wait_for_dask_to_load(tmp_path):
+    (log := tmp_path / "access.log").write_bytes(numbered(0, 3))
+    code = "import sys, pipeline; pipeline.count_logs(sys.argv[1]); print('dask' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", code, log], text=True) == "False\n"
