@@ -29,8 +29,12 @@ def print_json_lines(records: Iterable[dict[str, Any]]) -> None:
     """One object a line, in UTF-8. Numbers keep every digit."""
     remaining = iter(records)
     while block := list(islice(remaining, _BLOCK)):
-        lines = _ENCODER.encode_lines(map(_without_padding, block)).decode()
-        sys.stdout.buffer.write(display.without_controls(lines).encode())
+        print_lines(_ENCODER.encode_lines(map(_without_padding, block)).decode())
+
+
+def print_lines(lines: str) -> None:
+    """Lines of JSON, which is UTF-8 whatever the console is."""
+    sys.stdout.buffer.write(display.without_controls(lines).encode())
 
 
 def _without_padding(value: Any) -> Any:

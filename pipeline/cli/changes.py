@@ -35,8 +35,9 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def main(options: Namespace) -> int:
-    from pipeline.cli.answers import print_json_lines, print_notes
+    from pipeline.cli.answers import print_lines, print_notes
     from pipeline.dataset.read import open_dataset
+    from pipeline.deliver.change_lines import as_lines
     from pipeline.errors import UsageError
 
     if options.new and options.since:
@@ -45,7 +46,8 @@ def main(options: Namespace) -> int:
     since = open_dataset(options.out) if options.new else options.since
     with dataset.comparing(since, key=options.key, all=options.all) as comparison:
         if options.json:
-            print_json_lines(change.as_json() for change in comparison.changes)
+            for batch in comparison.batches:
+                print_lines(as_lines(batch))
         else:
             _print_table(comparison)
     print_notes(comparison.notes)
@@ -59,7 +61,7 @@ def _print_table(comparison: "Comparison") -> None:
     kinds, fields = Counter[str](), Counter[str]()
 
     def rows() -> Iterator[list[object]]:
-        for change in comparison.changes:
+        for change in comparison.changes():
             kinds[change.change if change.cause != "rules" else "reread"] += 1
             kinds["unsure"] += change.cause == "unsure"
             if change.change == "changed" and change.cause != "rules":

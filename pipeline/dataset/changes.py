@@ -4,8 +4,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import date, datetime, time
 from decimal import Decimal
-from itertools import chain
+from itertools import chain, compress
 from typing import TYPE_CHECKING, Any, NamedTuple
+
+import pyarrow as pa
 
 from pipeline.dataset import compare
 from pipeline.dataset.database import Database, literal, name
@@ -33,15 +35,34 @@ class Change(NamedTuple):
     at: datetime | None
     cause: str
 
-    def as_json(self) -> dict[str, Any]:
-        """The object that `--json` prints."""
-        key = {_key_name(column): value for column, value in self.key.items()}
-        at = {"_at": self.at} if self.at else {}
-        cause = {"_cause": self.cause} if self.cause != "site" else {}
-        return {"change": self.change, **key, "old": self.old, "new": self.new, **at, **cause}
+
+class ChangeBatch(NamedTuple):
+    """Some changes, column by column."""
+
+    change: pa.Array
+    at: pa.Array
+    cause: pa.Array
+    key: dict[str, pa.Array]
+    differs: dict[str, pa.Array]
+    old: dict[str, pa.Array]
+    new: dict[str, pa.Array]
+
+    def rows(self) -> Iterator[Change]:
+        """The same, one at a time."""
+        kinds = self.change.to_pylist()
+        olds: list[Any] = [None if kind == "added" else {} for kind in kinds]
+        news: list[Any] = [None if kind == "removed" else {} for kind in kinds]
+        for field, differs in self.differs.items():
+            for rows, column in ((olds, self.old[field]), (news, self.new[field])):
+                values = column.filter(differs).to_pylist()
+                for row, value in zip(compress(rows, differs.to_pylist()), values, strict=True):
+                    if row is not None:
+                        row[field] = value
+        keys = pa.table(self.key).to_pylist()
+        return map(Change, kinds, keys, olds, news, self.at.to_pylist(), self.cause.to_pylist())
 
 
-def _key_name(column: str) -> str:
+def key_name(column: str) -> str:
     """What a column of the key is called in a change."""
     return f"key.{column}" if column in ("change", "old", "new", "_at", "_cause") else column
 
@@ -50,16 +71,20 @@ class Comparison(NamedTuple):
     """Changes in the order of time and key, and what the user should know about them."""
 
     key: Sequence[str]
-    changes: Iterator[Change]
+    batches: Iterator[ChangeBatch]
     notes: list[str]
     has_times: bool = False
+
+    def changes(self) -> Iterator[Change]:
+        """The changes, one at a time."""
+        return (change for batch in self.batches for change in batch.rows())
 
     def to_pandas(self, exact: bool) -> "pd.DataFrame":
         """A row for each change, with `old` and `new` as dicts. Decimals are floats, or `exact`."""
         import pandas as pd
 
-        rows = [[c.change, *c.key.values(), c.old, c.new, c.at, c.cause] for c in self.changes]
-        columns = ["change", *map(_key_name, self.key), "old", "new", "_at", "_cause"]
+        rows = [[c.change, *c.key.values(), c.old, c.new, c.at, c.cause] for c in self.changes()]
+        columns = ["change", *map(key_name, self.key), "old", "new", "_at", "_cause"]
         frame = pd.DataFrame(rows if exact else _as_floats(rows), columns=columns)
         return frame if self.has_times else frame.drop(columns="_at")
 
@@ -180,16 +205,19 @@ def _comparable(column: str, *kinds: str) -> str:
 
 def _read(
     database: Database, found: str, key: Sequence[str], fields: Sequence[str], at: str, cause: str
-) -> Iterator[Change]:
-    identity = (f"{c} := coalesce(new.{c}, old.{c})" for c in map(name, key))
-    wanted = f"change, struct_pack({', '.join(identity)}), {at}::TIMESTAMPTZ, {cause}"
+) -> Iterator[ChangeBatch]:
+    wanted = ["change", f"{at}::TIMESTAMPTZ", cause]
+    wanted += [f"coalesce(new.{name(column)}, old.{name(column)})" for column in key]
     for field in fields:
         differs = f"change <> 'changed' OR list_contains(fields, {literal(field)})"
-        wanted += f", if({differs}, {{'old': old.{name(field)}, 'new': new.{name(field)}}}, NULL)"
-    for batch in database.batches(f"SELECT {wanted} FROM {found} ORDER BY 3, 2, 1"):
-        rows = zip(*(column.to_pylist() for column in batch.columns), strict=True)
-        for kind, its_key, when, why, *pairs in rows:
-            differing = [(field, pair) for field, pair in zip(fields, pairs, strict=True) if pair]
-            old = None if kind == "added" else {field: pair["old"] for field, pair in differing}
-            new = None if kind == "removed" else {field: pair["new"] for field, pair in differing}
-            yield Change(kind, its_key, old, new, when, why)
+        wanted += [
+            differs,
+            *(f"if({differs}, {row}.{name(field)}, NULL)" for row in ("old", "new")),
+        ]
+    selected = ", ".join(f"{term} AS c{n}" for n, term in enumerate(wanted))
+    order = ", ".join(f"c{n}" for n in (1, *range(3, 3 + len(key)), 0))
+    for batch in database.batches(f"SELECT {selected} FROM {found} ORDER BY {order}"):
+        change, times, causes, *rest = batch.columns
+        keys, values = dict(zip(key, rest, strict=False)), rest[len(key) :]
+        by_field = (dict(zip(fields, values[n::3], strict=True)) for n in range(3))
+        yield ChangeBatch(change, times, causes, keys, *by_field)

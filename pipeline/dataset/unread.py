@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from pipeline.dataset.files import read_ledger
 from pipeline.dataset.state import Commit
-from pipeline.dataset.tables import PROBLEMS, table_of
+from pipeline.dataset.tables import PROBLEMS
 from pipeline.storage.store import Store
 
 if TYPE_CHECKING:
@@ -49,7 +49,8 @@ class PageFates:
     ) -> None:
         troubled = (c for c in commits if c.counts.failed or c.counts.skipped)
         ledgers = [read_ledger(store, commit, "problems")[0] for commit in troubled]
-        problems = database.table(pa.concat_tables(ledgers or [table_of([], PROBLEMS)]))
+        none = pa.Table.from_batches([], PROBLEMS)  # `empty_table` would import pandas.
+        problems = database.table(pa.concat_tables(ledgers or [none]))
         self._rowless = f"""(SELECT path, {page("path")} AS page, reason FROM {problems}
             WHERE kind IN ('failed', 'skipped'))"""
         # A retry that succeeds makes up for a failure. A redirect does not: `http` leads to `https`

@@ -69,7 +69,7 @@ def changes(folder: Folder, out: str, run: str = "", offset: Offset = 0) -> dict
     runs = sorted(filter(None, (each["at"] for each in found)), reverse=True)
     at = next((each for each in runs if each.isoformat() == run), runs[0] if runs else None)
     with dataset.comparing(at) as comparison:
-        changes = takewhile(lambda change: change.at == at, comparison.changes)
+        changes = takewhile(lambda change: change.at == at, comparison.changes())
         lines, total = _cut(((one, cells) for one in changes for cells in cells_of(one)), offset)
     header = ("change", "key", "field", "old", "new")
     cells = ([one.change, list(one.key.values()), *cells] for one, cells in lines)
