@@ -71,8 +71,10 @@ def test_data_that_cannot_be_read_is_a_problem(page):
     assert is_problem(at(page, "item.stock"))
 
 
-def test_a_variable_inside_a_list_is_a_problem():
-    assert is_problem(at("<script>state = {items: [{stock: count}]}</script>", "items[0].stock"))
+@pytest.mark.parametrize("path", ["items[0].stock", "items[].stock"])
+def test_a_variable_inside_a_list_is_a_problem(path):
+    assert is_problem(at("<script>state = {items: [{stock: count}]}</script>", path))
+    assert not is_problem(at("<script>state = {items: [], label: name}</script>", path))
 
 
 def test_a_value_that_is_absent_is_no_problem():

@@ -70,11 +70,13 @@ class Json(FieldSource):
                         found.append(value)
                 except ValueError as error:
                     trouble = trouble or (str(error), f"{each!s:.200}")
-            for text, read, error_text in () if found or trouble else scripts:
+            has_value = any(each != [] for each in found)  # A projection leaves out nulls.
+            for text, read, error_text in () if has_value or trouble else scripts:
                 if reason := self._why_unread(text, read, error_text, len(scripts) == 1):
                     trouble = trouble or (reason, text[:200])
-            if trouble and not found:
+            if trouble and not has_value:
                 context.unconverted.append((name, *trouble))
+                return []
             return found
 
         return find
