@@ -18,16 +18,25 @@ def import_function(reference: str, folder: str | None) -> Callable[..., Any]:
         raise SpecError(f'is "{reference}". Write module:function, such as shop:parse.')
     _prefer(folder := folder or str(Path.cwd()))
     try:
-        function: object = getattr(importlib.import_module(module.removesuffix(".py")), name)
+        function = _import(module.removesuffix(".py"), name)
     except Exception as error:
         raise SpecError(
             f'"{reference}" cannot be loaded ({type(error).__name__}: {error}). '
-            f"The module must be in {folder} or installed, under a name of its own. "
-            "If it was edited since Python imported it, call importlib.reload."
+            f"The module must be in {folder} or installed, under a name of its own."
         ) from None
     if not callable(function):
         raise SpecError(f'"{reference}" is not a function. Name one that takes one argument.')
     return function
+
+
+def _import(module_name: str, name: str) -> object:
+    from pipeline.spec.usage import is_own
+
+    was_imported = module_name in sys.modules
+    module = importlib.import_module(module_name)
+    if was_imported and not hasattr(module, name) and module.__spec__ and is_own(module_name):
+        importlib.reload(module)  # The function was added while a notebook was running.
+    return getattr(module, name)
 
 
 def _prefer(folder: str) -> None:

@@ -3,13 +3,11 @@
 import secrets
 from collections.abc import Iterable
 from decimal import Decimal
-from functools import partial
 from itertools import takewhile
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
-import pyarrow as pa
 
 from pipeline.dataset.change_cells import cells_of
 from pipeline.dataset.database import literal, name
@@ -41,32 +39,50 @@ def rows(folder: Folder, out: str, offset: Offset = 0) -> dict[str, Any]:
     return tables.table(records, total) | {"keys": [[str(r[k]) for k in key] for r in records]}
 
 
-def problems(folder: Folder, out: str, kind: str = "", offset: Offset = 0) -> dict[str, Any]:
-    """The latest run's problems, even if it was refused: one `kind`, or all but skipped pages."""
-    state = existing_state(store := open_store(folder.tree(out, "output")))
-    ask = partial(answer, store, state, state.working.values(), {})
+def problems(
+    folder: Folder, out: str, kind: str = "", text: str = "", offset: Offset = 0
+) -> dict[str, Any]:
+    """The problems of one `kind`, or all but skipped pages, that mention `text`."""
+    store = open_store(folder.tree(out, "output"))
+    state = existing_state(store)
+
+    def ask(query: str) -> list[dict[str, Any]]:
+        """Of the latest run, so that a refusal's causes show."""
+        batches = answer(store, state, state.working.values(), {}, query)
+        return [row for batch in batches for row in batch.to_pylist()]
+
     order = f"list_position([{', '.join(map(literal, tables.KINDS))}], kind)"
-    wanted = f"kind = {literal(kind)}" if kind else "kind <> 'skipped'"
-    counting = f"SELECT kind, count(*) AS count, {wanted} AS is_wanted FROM problems GROUP BY kind"
-    counts = _records(ask(f"{counting} ORDER BY {order}"))
-    listing = f"FROM problems WHERE {wanted} ORDER BY {order}, path, row, field, message"
-    found = _records(ask(f"{listing} LIMIT {_SHOWN} OFFSET {offset}"))
-    kinds = [(each["kind"], f"{tables.KINDS[each['kind']]}s", each["count"]) for each in counts]
-    total = sum(each["count"] for each in counts if each["is_wanted"])
-    return tables.problems(found, total) | {"kinds": kinds}
+    chosen = f"kind = {literal(kind)}" if kind else "kind <> 'skipped'"
+    words = "lower(concat_ws(' ', path, field, message, raw))"
+    wanted = f"{chosen} AND contains({words}, lower({literal(text.strip())}))"
+    counts = ask(
+        f"""SELECT kind, count(*) AS count, count(*) FILTER ({wanted}) AS wanted
+        FROM problems GROUP BY kind ORDER BY {order}""",
+    )
+    found = ask(
+        f"""FROM problems WHERE {wanted} ORDER BY {order}, path, row, field, message
+        LIMIT {_SHOWN} OFFSET {offset}""",
+    )
+    kinds = [
+        (each["kind"], f"{tables.KINDS.get(each['kind'], each['kind'])}s", each["count"])
+        for each in counts
+    ]
+    return tables.problems(found, sum(each["wanted"] for each in counts)) | {"kinds": kinds}
 
 
-def empty(folder: Folder, out: str, field: str, offset: Offset = 0) -> dict[str, Any]:
-    """The pages on which `field` has no value."""
-    return tables.problems(*_cut(list_empty(_open(folder, out), field), offset))
+def empty(
+    folder: Folder, out: str, field: str, text: str = "", offset: Offset = 0
+) -> dict[str, Any]:
+    """The pages on which `field` has no value, and whose path holds `text`."""
+    found, text = list_empty(_open(folder, out), field), text.strip().lower()
+    return tables.problems(*_cut((one for one in found if text in one["path"].lower()), offset))
 
 
 def changes(folder: Folder, out: str, run: str = "", offset: Offset = 0) -> dict[str, Any]:
     """What one of the `runs` changed, one field a line. By default it is the latest of them."""
     dataset = _open(folder, out)
     times = "SELECT DISTINCT unnest([_from, _to]) AS at FROM history"
-    found = _records(dataset.sql_batches(times))
-    runs = sorted(filter(None, (each["at"] for each in found)), reverse=True)
+    runs = sorted(filter(None, (each["at"] for each in _answer(dataset, times))), reverse=True)
     at = next((each for each in runs if each.isoformat() == run), runs[0] if runs else None)
     with dataset.comparing(at) as comparison:
         changes = takewhile(lambda change: change.at == at, comparison.changes())
@@ -85,7 +101,7 @@ def versions(folder: Folder, out: str, key: list[str]) -> dict[str, Any]:
     pairs = zip(dataset.definition.key, key, strict=False)
     is_row = " AND ".join(f"{name(column)} = {literal(text)}" for column, text in pairs)
     latest = f"FROM history WHERE {is_row or 'false'} ORDER BY _from DESC LIMIT 500"
-    found = _records(dataset.sql_batches(latest))
+    found = _answer(dataset, latest)
     numbers = {n for row in found for n in row if type(row[n]) in (int, float, Decimal)}
     return tables.table(found) | {"numbers": list(numbers - {*dataset.definition.key})}
 
@@ -113,8 +129,8 @@ def stored_counts(state: State) -> Counts:
     return Counts(**add_counts(commit.counts for commit in state.published.values()))
 
 
-def _records(batches: Iterable[pa.RecordBatch]) -> list[dict[str, Any]]:
-    return [row for batch in batches for row in batch.to_pylist()]
+def _answer(dataset: Dataset, query: str) -> list[dict[str, Any]]:
+    return [row for batch in dataset.sql_batches(query) for row in batch.to_pylist()]
 
 
 def _cut(items: Iterable[Item], offset: int) -> tuple[list[Item], int]:

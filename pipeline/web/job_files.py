@@ -36,6 +36,8 @@ class JobArguments(msgspec.Struct, frozen=True):
     page_timeout: float | None = None
     memory_limit: int | None = None
     launched: float = 0
+    share_before: float = 0
+    """How much was done when this run resumed."""
     earlier: "JobArguments | None" = None
     """The job that this one follows, which stays the dataset's job if this one is refused."""
 
@@ -83,6 +85,18 @@ def _started_elsewhere(folder: Folder, report: Report) -> JobArguments | None:
 def started(report: Report) -> float:
     """When the report's run began, in seconds since 1970."""
     return datetime.fromisoformat(report.started).timestamp() if report.started else 0
+
+
+def share_done(report: Report, saved: JobArguments | None) -> float | None:
+    """From 0 to 1, with what earlier runs did. None while the total is unknown."""
+    if report.state == "complete":
+        return 1
+    share, read = report.share_done(), report.pages - report.reused
+    if saved and saved.share_before:
+        return saved.share_before + (1 - saved.share_before) * (share or 0)
+    if share and read > 0:
+        return report.pages / (report.reused + read / share)
+    return share if report.state == "running" else 0
 
 
 def last_error(log: Path, since: float = 0) -> str | None:

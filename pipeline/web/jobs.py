@@ -61,11 +61,12 @@ def start(
 def resume(folder: Folder, out: str, refresh: bool = False) -> dict[str, Any]:
     """Run a job once more, on what is left or new. With `refresh`, crawl its site first."""
     dataset = folder.tree(out, "output")
-    if (job := last_job(folder, dataset, open_dataset(dataset).report)) is None:
+    if (job := last_job(folder, dataset, report := open_dataset(dataset).report)) is None:
         raise UsageError(f"{out} holds no spec to run. Run its command again in a terminal.")
     if reason := why_not_resumable(folder, job):
         raise UsageError(reason)
-    return _run(folder, dataset, job, [], refresh)
+    done = job_files.share_done(report, job) if report.state == "stopped" else 0
+    return _run(folder, dataset, replace(job, share_before=done or 0), [], refresh)
 
 
 def stop(folder: Folder, out: str) -> dict[str, Any]:

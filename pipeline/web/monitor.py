@@ -65,12 +65,11 @@ def job(folder: Folder, out: str) -> dict[str, Any]:
         "Changes": report.summary(),
         "Workers": report.state == "running" and f"{report.workers:,}",
     }
-    shares = {"complete": 1, "running": report.share_done()}
     return summary | {
         "out": out,
         "facts": [(name, text) for name, text in facts.items() if text],
         "alerts": alerts,
-        "share": shares.get(report.state, report.share_done() or 0),
+        "share": job_files.share_done(report, saved),
         "can_stop": processes.writing(path) is not None,
         "can_resume": can_resume,
         "obstacle": obstacle or "",

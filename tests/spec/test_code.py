@@ -372,11 +372,10 @@ def test_a_value_that_cannot_be_sent_is_named(load):
         code.describe(rates.f)
 
 
-def test_a_function_added_to_an_imported_module_asks_for_a_reload(load, tmp_path):
+def test_a_function_added_to_an_imported_module_is_found(load, tmp_path):
     load("growing", "def old(page): return 1")
     write_files(tmp_path, {"growing.py": "def old(page): return 1\ndef new(page): return 2"})
-    with pytest.raises(pipeline.SpecError, match=r"call importlib\.reload"):
-        code.import_function("growing:new", str(tmp_path))
+    assert code.import_function("growing:new", str(tmp_path))(None) == 2
 
 
 def test_the_decimal_context_and_a_cached_functions_attributes_are_sent(shop):

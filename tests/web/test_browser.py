@@ -418,6 +418,9 @@ def test_rows_and_problems_are_paged_filtered_and_downloaded(server, tab):
     expect(tab.locator("#problem-totals")).to_contain_text("unconverted values: 240")
     tab.click("#job-view .problems >> text=Last")
     expect(shown).to_have_text("201–242 of 242")
+    tab.fill("#filter input", "017")
+    expect(paths).to_have_text(["017.html"])
+    tab.fill("#filter input", "")
     tab.select_option("#filter select", "skipped")
     expect(paths).to_have_text(["other.html"])
     assert "pipeline problems" not in tab.inner_text("#job-view")
@@ -488,20 +491,21 @@ def test_a_double_click_stops_a_rebuild_whose_old_rows_are_still_shown(server, t
 
 
 @pytest.mark.slow
-def test_a_stopped_job_can_be_downloaded_and_resumed(server, tab):
+def test_progress_goes_on_from_where_the_job_stopped(server, tab):
     pages = {f"{n:02}.html": "<h1>Oak</h1>" + "text " * 200_000 for n in range(30)}
     write_files(server.root / "halves", pages | {"15.html": SLOW_PAGE})
     start_job(tab, source="halves", out="halfway", spec=SPEC, workers="2")
     tab.wait_for_selector("#job-progress[value]:not([value='0'])")
     tab.click("#stop")
     expect(tab.locator("#job-state")).to_have_text("stopped")
-    assert 0 < float(tab.get_attribute("#job-progress", "value")) < 1
+    before = float(tab.get_attribute("#job-progress", "value"))
     with tab.expect_download():
         tab.click("#downloads >> text=CSV")
     expect(tab.locator("#download-alerts")).to_contain_text("has not finished")
     tab.click("#resume")
     expect(tab.locator("#job-state")).to_have_text("running")
     expect(tab.locator("#download-alerts")).to_be_empty()
+    assert 0 < before <= float(tab.get_attribute("#job-progress", "value"))
     tab.click("#stop")
     expect(tab.locator("#job-state")).to_have_text("stopped")
 

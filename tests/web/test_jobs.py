@@ -12,7 +12,8 @@ from msgspec.structs import replace
 
 from pipeline import ShrinkError, Spec, open_dataset, run
 from pipeline.dataset.layout import MANIFEST
-from pipeline.web.job_files import ARGUMENTS, LOG, JobArguments
+from pipeline.report import Report
+from pipeline.web.job_files import ARGUMENTS, LOG, JobArguments, share_done
 from pipeline.web.processes import writing
 from support import (
     cli,
@@ -202,6 +203,13 @@ def test_resume_does_not_connect_to_a_cluster_that_came_with_the_dataset(server)
         out, {ARGUMENTS: msgspec.json.encode(job), "_state/cluster.yaml": "host: localhost"}
     )
     assert "came with a dataset" in server.refusal("resume", out="given")
+
+
+def test_progress_counts_what_earlier_runs_did():
+    resumed = JobArguments("mirror", share_before=0.6)
+    assert share_done(Report(listing=True), resumed) == 0.6
+    halfway = Report(extracted=80, reused=60, bytes_read=5, bytes_found=10)
+    assert share_done(halfway, resumed) == share_done(halfway, None) == pytest.approx(0.8)
 
 
 def test_the_problems_of_a_dataset_without_rows_are_listed(server):

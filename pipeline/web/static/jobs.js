@@ -7,6 +7,7 @@ import { BLANK_FORM, address, prepareStart, runAtOnce } from "./start.js";
 import { number, paged, showFill, showTable } from "./tables.js";
 
 const WORKERS_PAUSE = 3000;
+const TYPING_PAUSE = 300;
 const EMPTY = "empty:";
 const OUTCOMES = { incomplete: "complete, with gaps", refused: "complete, last start refused" };
 const view = $("#job-view");
@@ -114,7 +115,7 @@ async function showTables() {
 
 async function fetchProblems(offset) {
   const kind = filter.kind.value;
-  const request = { out: job.out, offset };
+  const request = { out: job.out, text: filter.text.value, offset };
   if (kind.startsWith(EMPTY)) return call("empty", { ...request, field: kind.slice(EMPTY.length) });
   const table = await call("problems", { ...request, kind });
   const all = table.kinds.reduce((sum, [each, , count]) => sum + (each === "skipped" ? 0 : count), 0);
@@ -132,6 +133,7 @@ async function showEmpty(name) {
     filter.kind.add(make("option", { value: EMPTY + name }, `pages without ${name}`));
   }
   filter.kind.value = EMPTY + name;
+  filter.text.value = "";
   await problems.load(0);
   $("#filter").scrollIntoView();
 }
@@ -186,7 +188,13 @@ on($("#run-repaired"), "click", () => runAtOnce(repaired, true).then(() => ($("#
 on($("#edit"), "click", () => prepareStart({ ...BLANK_FORM, ...job.form }));
 on($("#open-job"), "submit", () => (location.hash = address($("#open-job input").value)));
 
-filter.kind.addEventListener("change", () => problems.load(0).catch(showFailure));
+let timer = null;
+$("#filter").addEventListener("submit", (event) => event.preventDefault());
+$("#filter").addEventListener("input", ({ target }) => {
+  clearTimeout(timer);
+  const load = () => problems.load(0).catch(showFailure);
+  timer = setTimeout(load, target === filter.text ? TYPING_PAUSE : 0);
+});
 
 for (const control of document.querySelectorAll("#downloads button")) {
   on(control, "click", async () => {
