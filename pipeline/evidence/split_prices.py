@@ -12,7 +12,8 @@ from pipeline.evidence.appearance import marks_old_price
 from pipeline.evidence.elements import lineage, text_pieces
 from pipeline.evidence.shapes import MONEY, names_price
 from pipeline.extraction.node import Node
-from pipeline.extraction.parsers.text import BLOCKS, touching_price
+from pipeline.extraction.parsers.text import BLOCKS
+from pipeline.extraction.parsers.typed_text import touching_price
 
 GOES_ON = re.compile(r"[.,€]|[.,€]? ?\d{2,3}(?:[.,]\d\d)?[^\d%]{0,6}")
 """A piece that can be a further part of a number."""

@@ -13,7 +13,8 @@ from pipeline.extraction.fields.without import reading_without, without_queries
 from pipeline.extraction.parsers import lexbor, syntax
 from pipeline.extraction.parsers.engine import Engine
 from pipeline.extraction.parsers.links import link_text, loaded_src, srcset_addresses
-from pipeline.extraction.parsers.text import BLOCKS, typed_text
+from pipeline.extraction.parsers.text import BLOCKS
+from pipeline.extraction.parsers.typed_text import typed_text
 from pipeline.extraction.selectors.compiling import compile_selector
 from pipeline.extraction.selectors.css import CssQuery
 from pipeline.extraction.selectors.query import NODES, MatchReading, Query, Reader, text_reading

@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 
 from pipeline.extraction.parsers.engine import Engine, RawNode
 from pipeline.extraction.parsers.links import LINK_ATTRIBUTES, link_text
-from pipeline.extraction.parsers.text import collapse, typed_text
+from pipeline.extraction.parsers.text import collapse
+from pipeline.extraction.parsers.typed_text import typed_text
 from pipeline.values import READ_TYPES, MachineText
 
 ELEMENTS = "[itemscope], [itemprop]"
