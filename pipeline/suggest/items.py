@@ -135,4 +135,8 @@ def _is_like(item: Node, node: Node, repeats: Repeats) -> bool:
     identity, beside = (each.get("../@id") for each in (item, node))
     if identity and beside != identity and f'"{identity}"'.encode() in node.page.body:
         return False
-    return own == other and repeats.likeness(tree_of(node), tree_of(item)) >= ALIKE - 0.1
+    # In a list of links, an entry that has none is bare text.
+    is_unlinked = node.tag == "li" and node.text and not child_elements(node)
+    is_unlinked = is_unlinked and node.attrs == item.attrs and item.get("> a") == item.text
+    is_alike = is_unlinked or repeats.likeness(tree_of(node), tree_of(item)) >= ALIKE - 0.1
+    return own == other and bool(is_alike)
