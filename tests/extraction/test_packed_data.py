@@ -77,6 +77,11 @@ def test_a_variable_inside_a_list_is_a_problem(path):
     assert not is_problem(at("<script>state = {items: [], label: name}</script>", path))
 
 
+def test_an_empty_list_is_a_value_whatever_other_scripts_hold():
+    page = "<script>s = {tags: []}</script><script>$.ajax({tags: a.b + 1})</script>"
+    assert at(page, "tags") == []
+
+
 def test_a_value_that_is_absent_is_no_problem():
     assert at("<script>state = {item: {stock: null, name: label}}</script>", "item.stock") is None
 

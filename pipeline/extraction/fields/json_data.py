@@ -70,7 +70,8 @@ class Json(FieldSource):
                         found.append(value)
                 except ValueError as error:
                     trouble = trouble or (str(error), f"{each!s:.200}")
-            has_value = any(each != [] for each in found)  # A projection leaves out nulls.
+            # A projection leaves out nulls, so its empty list may stand for variables.
+            has_value = any(each != [] or self.steps is not None for each in found)
             for text, read, error_text in () if has_value or trouble else scripts:
                 if reason := self._why_unread(text, read, error_text, len(scripts) == 1):
                     trouble = trouble or (reason, text[:200])
