@@ -245,5 +245,10 @@ def test_the_author_is_the_first_link_of_a_byline_at_any_depth(byline):
     assert [row["author"] for row in rows] == [f"turner{n}" for n in range(5)]
 
 
+def test_an_article_whose_headings_are_links_has_no_rows():
+    sections = POSTS.replace("article>", "section>")
+    assert rows_of(site(f"<article><h1>Makers</h1>{sections}</article>")) == []
+
+
 def test_a_blogs_index_has_a_row_for_each_whole_post():
     assert [row["title"] for row in rows_of(site(POSTS))] == [f"On {wood}" for wood in WOODS[:5]]

@@ -25,7 +25,9 @@ _LABEL = 20
 _IN_PROSE = {"p", "li", "ul", "ol", "pre", "code", "blockquote", "a", "b", "i", "u", "em", "strong"}
 _MENUS = "nav, body > header, footer, [role=navigation]"
 _BYLINES = "time, [itemprop=author], [class*=author i], [class*=username i], [class*=signature i]"
-_HEADLINES = "*:is(h1, h2, h3, h4) a[href]:not([href*='#']), a[href] :is(h2, h3, h4)"
+_HEADLINES = (
+    "*:is(h1, h2, h3, h4) a[href]:not([href*='#']), a[href]:not([href^='#']) :is(h2, h3, h4)"
+)
 
 
 def items_of(context: Context, locale: str | None) -> Sequence[Item]:
@@ -55,7 +57,8 @@ def _is_subject(cards: list[RawNode], odds: float, context: Context, locale: str
     spans = [slice(*main.blocks.spans.get(card.mem_id, (0, 0))) for card in cards]
     priced = sum(bool(MONEY.search(lexbor.text(card))) for card in cards)
     # A blog's index reads as an article, but each of its parts leads to a page of its own.
-    if share > 0.8 and 2 * priced < len(cards) and all(card.css(_HEADLINES) for card in cards):
+    is_headed = 2 * priced < len(cards) and all(card.css(_HEADLINES) for card in cards)
+    if is_headed and share > 0.8 and not _are_in_one_article(cards, main):
         return True
     odds += min(priced / 20, 0.3)
     lead = (is_paragraph & main.content)[main.blocks.within({"h1"}).argmax() : spans[0].start]
@@ -69,6 +72,13 @@ def _is_subject(cards: list[RawNode], odds: float, context: Context, locale: str
         return False
     # A product has others beside it, but neither so many nor as all of its text.
     return priced > _MAX_RELATED or share > 0.95 or not Product.applies(locale, context)
+
+
+def _are_in_one_article(cards: list[RawNode], main: MainText) -> bool:
+    spans = main.blocks.spans
+    first, last = (spans.get(card.mem_id, (0, 0)) for card in (cards[0], cards[-1]))
+    around = (spans.get(each.mem_id, (0, 0)) for each in main.blocks.root.css("article"))
+    return any(start <= first[0] and last[1] <= end for start, end in around)
 
 
 def _cards(main: MainText, repeats: Repeats) -> list[RawNode]:
