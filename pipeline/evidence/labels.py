@@ -82,9 +82,9 @@ def header_above(cell: Node) -> Node | None:
     around = lineage(cell, levels=4)
     if cell.tag != "td" or len(around) < 4 or len(rows := around[3].select("tr")) != 2:
         return None
-    headings, column = child_elements(rows[0]), child_elements(around[1]).index(cell)
-    is_headed = column < len(headings) and all(each.tag == "th" for each in headings)
-    return headings[column] if is_headed else None
+    headings, cells = child_elements(rows[0]), child_elements(around[1])
+    is_headed = len(cells) == len(headings) and all(each.tag == "th" for each in headings)
+    return headings[cells.index(cell)] if is_headed else None
 
 
 def _text(holder: Node | str) -> str:

@@ -182,8 +182,10 @@ def _mend_require(
     if passing == set(wanted):
         return
     find = partial(conditions.require, wanted)
-    require = find(set(pages) - set(wanted)) or find(foreign)
-    require = require or (before if passing >= set(wanted) else None)
+    if passing >= set(wanted):  # New pages of their kind pass too, and must go on doing so.
+        require: str | None = find(foreign) or before
+    else:
+        require = find(set(pages) - set(wanted)) or find(foreign)
     draft.settings = {k: v for k, v in (draft.settings | {"require": require}).items() if v}
 
 

@@ -319,6 +319,15 @@ def test_the_headers_over_one_row_of_values_are_labels():
     assert [row[name] for name in ("maker", "room", "legs")] == [PEOPLE[3], NAMES[5], 4]
 
 
+def test_a_header_that_spans_cells_shifts_no_name():
+    def layout(n):
+        cells = "".join(f"<td>{c}" for c in (n, n + 40, PEOPLE[n % 5], NAMES[n % 6]))
+        return f"<h1>{title(n)}</h1><table><tr><th colspan=2>Size<th>Maker<th>Room<tr>{cells}"
+
+    row = rows_of(propose(pages_of(layout)).data(), pages_of(layout, 1))[0]
+    assert row.get("maker") in (None, PEOPLE[0])
+
+
 def test_an_article_has_its_stated_tags_and_its_text_once():
     def layout(n):
         tags = "".join(f"<meta property=article:tag content='{name}'>" for name in makers(n))
@@ -408,6 +417,14 @@ def test_a_repair_mends_a_require_that_no_longer_keeps_other_pages_out():
     draft = repair(data, mixed(), [*pages_of(product, 14), *aisles])
     assert len(rows_of(draft.data(), [*pages_of(product, 14), *aisles])) == 14
     assert repair(data, mixed(), mixed()).data()["require"] == data["require"]
+
+
+def test_a_repair_keeps_out_no_new_page_of_the_old_kind():
+    data = {"require": ".product", "fields": {"title": "h1"}}
+    old = pages_of(product, 8)
+    fresh = [Page(p.body + b"<i class=fresh>New</i>", p.path) for p in pages_of(product, 11)[8:]]
+    ads = [Page(b"<main class=product><h1>Ad</h1><hr class=ad></main>", f"ad{n}") for n in range(4)]
+    assert len(rows_of(repair(data, old, old + fresh + ads).data(), old + fresh)) == 11
 
 
 def test_a_repair_finds_new_rows_in_another_order():

@@ -150,14 +150,19 @@ class Alignment:
         self, scope: Node, pieces: list[Piece]
     ) -> Iterator[tuple[Hashable, Column, list[Piece]]]:
         """In a table with one row of values, each has its label above it."""
-        for table in scope.select("table:has(th + th):not(:has(tr:nth-child(3)))"):
-            headers = {tree_of(cell): header_above(cell) for cell in table.select("td")}
-            for piece in (each for each in pieces if not each.attribute):
-                cell = next((each for each in piece.around[::-1] if each in headers), None)
-                if header := headers.pop(cell, None):
-                    self._claimed.add(piece)
-                    whole = piece.widened(piece.around.index(cell) + 1)
-                    yield (header.text, "th"), Column(header.text, is_marked=True), [whole]
+        tables = (
+            each for each in scope.select("table:has(th + th)") if len(each.select("tr")) == 2
+        )
+        cells: dict[str, RawNode] = {}
+        for cell in (cell for table in tables for cell in table.select("td")[:_MAX_VALUES]):
+            if (header := header_above(cell)) and header.text:
+                cells.setdefault(header.text, tree_of(cell))  # A repeated one goes by its place.
+        labels = {cell: text for text, cell in cells.items()}
+        for piece in (each for each in pieces if labels and not each.attribute):
+            if (own := next((each for each in piece.around if each in labels), None)) is not None:
+                self._claimed.add(piece)
+                label, whole = labels.pop(own), piece.widened(piece.around.index(own) + 1)
+                yield (label, "th"), Column(label, is_marked=True), [whole]
 
     def _by_label(self, pieces: list[Piece]) -> Iterator[tuple[Hashable, Column, list[Piece]]]:
         texts = [piece for piece in pieces if not piece.attribute]
