@@ -221,11 +221,11 @@ def test_the_problems_of_a_dataset_without_rows_are_listed(server):
 
 def test_the_problems_of_a_refused_run_are_listed(server):
     source, spec = write_shop(server.root / "emptying", 1), {"fields": {"title": "h1"}}
-    run(source, server.root / "guarded", spec, workers=1)
+    run(source, server.root / "unemptied", spec, workers=1)
     next(source.rglob("*.html")).write_text("")
     with pytest.raises(ShrinkError):
-        run(source, server.root / "guarded", spec, workers=1)
-    assert server.call("problems", out="guarded", kind="skipped")["total"] == 1
+        run(source, server.root / "unemptied", spec, workers=1)
+    assert server.call("problems", out="unemptied", kind="skipped")["total"] == 1
 
 
 def test_a_job_that_cannot_start_leaves_nothing(server):
